@@ -1,0 +1,1 @@
+"""Prompts, checks, scores and comparisons, as pure code."""
