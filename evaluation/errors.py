@@ -1,0 +1,28 @@
+"""The one error for content that a user can correct, and help in wording it."""
+
+import difflib
+from collections.abc import Iterable, Mapping, Sequence
+
+
+class InvalidInput(ValueError):
+    """Every fault found, keyed by the API's field names, so that one round trip fixes them all."""
+
+    def __init__(self, fields: Mapping[str, Sequence[str]]) -> None:
+        self.fields = {name: list(messages) for name, messages in fields.items()}
+        super().__init__(self.fields)
+
+    def __str__(self) -> str:
+        return " ".join(
+            f"{name}: {message}" for name, messages in self.fields.items() for message in messages
+        )
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    """A sentence to append to an "unknown name" message, or "" when nothing is close."""
+    spellings = {_bare(option): option for option in known}
+    nearest = difflib.get_close_matches(_bare(name[:200]), spellings, n=1)
+    return f" Did you mean '{spellings[nearest[0]]}'?" if nearest else ""
+
+
+def _bare(name: str) -> str:
+    return name.casefold().replace("_", "").replace("-", "")
