@@ -1,0 +1,306 @@
+"""Whether a candidate is worse than a baseline, and whether that can be known at all."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from enum import StrEnum
+from typing import Any
+
+from evaluation.results import ERROR, CaseResult, Results
+from evaluation.scoring import round_score
+
+_NAMES_SHOWN = 10
+_UNCHANGED = "Candidate batch matched baseline score and run outcome counts."
+
+
+class Outcome(StrEnum):
+    IMPROVED = "IMPROVED"
+    REGRESSED = "REGRESSED"
+    UNCHANGED = "UNCHANGED"
+    NOT_COMPARABLE = "NOT_COMPARABLE"
+
+
+class Verdict(StrEnum):
+    """The answer for a gate. Unlike the outcome, it never blames the candidate for an outage."""
+
+    HOLDS = "HOLDS"
+    REGRESSED = "REGRESSED"
+    NO_VERDICT = "NO_VERDICT"
+
+
+@dataclass(frozen=True, slots=True)
+class CaseComparison:
+    """`reasons` says why the case regressed or is not comparable, and is otherwise empty."""
+
+    name: str
+    case_id: int | None
+    baseline: CaseResult | None
+    candidate: CaseResult | None
+    score_delta: Decimal | None
+    outcome: Outcome
+    reasons: list[str]
+
+    @property
+    def answered_worse(self) -> bool:
+        """Whether the model's answers regressed, as opposed to a run having errored."""
+        if self.outcome is not Outcome.REGRESSED or not self.baseline or not self.candidate:
+            return False
+        return _compare_answers(self.baseline, self.candidate)[0] is Outcome.REGRESSED
+
+
+@dataclass(frozen=True, slots=True)
+class Comparison:
+    outcome: Outcome
+    verdict: Verdict
+    score_delta: Decimal | None
+    reasons: list[str]
+    cases: list[CaseComparison]
+    added: list[str]
+    removed: list[str]
+    changed: list[str]
+    baseline: Results
+    candidate: Results
+
+
+@dataclass(frozen=True, slots=True)
+class Differences:
+    """How a set of cases differs from a baseline's, by name. False when it does not."""
+
+    added: list[str]
+    removed: list[str]
+    changed_inputs: list[str]
+    changed_checks: list[str]
+    ruleset_differs: bool
+    rubric_differs: bool = False
+
+    def __bool__(self) -> bool:
+        return bool(self.reasons)
+
+    @property
+    def changed(self) -> list[str]:
+        return sorted({*self.changed_inputs, *self.changed_checks})
+
+    @property
+    def only_added(self) -> bool:
+        return bool(self.added) and not (self.removed or self.changed or self.ruleset_differs)
+
+    @property
+    def reasons(self) -> list[str]:
+        reasons = [
+            *_listing("added", self.added),
+            *_listing("removed", self.removed),
+            *_listing("with a changed input", self.changed_inputs),
+            *_listing("with changed checks", self.changed_checks),
+        ]
+        if reasons or self.rubric_differs:
+            reasons.insert(0, "The rubricVersion differs: the cases are not the same.")
+        if self.ruleset_differs:
+            reasons.append("The rulesetVersion differs: the scoring rules are not the same.")
+        return reasons
+
+
+def version_differences(
+    baseline: Results,
+    *,
+    rubric_version: str,
+    ruleset_version: str,
+    entries: Iterable[tuple[str, str, str]],
+) -> Differences:
+    """Needs no results for the new cases, so a refusal can come before any model call is paid."""
+    old = {name: (inputs, checks) for name, inputs, checks in baseline.entries}
+    new = {name: (inputs, checks) for name, inputs, checks in entries}
+    edited = sorted(name for name in old if name in new and old[name] != new[name])
+    return Differences(
+        added=sorted(new.keys() - old.keys()),
+        removed=sorted(old.keys() - new.keys()),
+        changed_inputs=[name for name in edited if old[name][0] != new[name][0]],
+        changed_checks=[name for name in edited if old[name][1] != new[name][1]],
+        ruleset_differs=ruleset_version != baseline.ruleset_version,
+        rubric_differs=rubric_version != baseline.rubric_version,
+    )
+
+
+def compare_case(
+    baseline: CaseResult | None, candidate: CaseResult | None, *, same_ruleset: bool = True
+) -> CaseComparison:
+    """Compare two runs, or two sets of repeats. None stands for a side that lacks the case."""
+    either = candidate or baseline
+    if either is None:
+        raise ValueError("A comparison needs a baseline or a candidate.")
+    case_id, delta = either.case_id, None
+
+    if baseline is None or candidate is None:
+        side = "baseline" if baseline is None else "candidate"
+        outcome, reasons = Outcome.NOT_COMPARABLE, [f"The case is not in the {side}."]
+    else:
+        case_id = baseline.case_id if case_id is None else case_id
+        delta = _delta(baseline.score, candidate.score)
+        if reasons := _case_obstacles(baseline, candidate, same_ruleset):
+            outcome = Outcome.NOT_COMPARABLE
+        else:
+            outcome, reasons = _compare_answers(baseline, candidate)
+            if candidate.status == ERROR:
+                outcome, reasons = Outcome.REGRESSED, [_errored("Candidate", candidate), *reasons]
+    return CaseComparison(either.name, case_id, baseline, candidate, delta, outcome, reasons)
+
+
+def compare_results(
+    baseline: Results, candidate: Results, *, allow_new_cases: bool = False
+) -> Comparison:
+    """Compare case by case, so that a better average cannot hide a broken case."""
+    differences = version_differences(
+        baseline,
+        rubric_version=candidate.rubric_version,
+        ruleset_version=candidate.ruleset_version,
+        entries=candidate.entries,
+    )
+    cases = [
+        compare_case(old, new, same_ruleset=not differences.ruleset_differs)
+        for old, new in _pairs(baseline.cases, candidate.cases)
+    ]
+    ungated = set(differences.added) if allow_new_cases and differences.only_added else set()
+    gated = [case for case in cases if case.name not in ungated]
+
+    obstacles = [
+        f"{side} batch is {results.status}, not completed."
+        for side, results in (("Baseline", baseline), ("Candidate", candidate))
+        if not results.finished
+    ]
+    if not ungated:
+        obstacles += differences.reasons
+    replaced = _replaced(baseline.cases, candidate.cases)
+    obstacles += _listing("replaced by another of the same name", replaced)
+    if not gated:
+        obstacles.append("There are no cases to compare.")
+
+    outcome = Outcome.NOT_COMPARABLE if obstacles else _worst(gated)
+    worse = [case.name for case in gated if case.answered_worse]
+    gaps = _gaps("baseline", baseline) + _gaps("candidate", candidate)
+    if worse:
+        verdict = Verdict.REGRESSED
+    elif gaps or outcome not in (Outcome.UNCHANGED, Outcome.IMPROVED):
+        verdict = Verdict.NO_VERDICT
+    else:
+        verdict = Verdict.HOLDS
+
+    improved = [case.name for case in gated if case.outcome is Outcome.IMPROVED]
+    return Comparison(
+        outcome=outcome,
+        verdict=verdict,
+        score_delta=_delta(baseline.totals.average_score, candidate.totals.average_score),
+        reasons=[
+            *([_UNCHANGED] if outcome is Outcome.UNCHANGED else obstacles),
+            *_listing("regressed", worse),
+            *gaps,
+            *_listing("improved", improved),
+            *_listing("added and not gated", sorted(ungated)),
+        ],
+        cases=cases,
+        added=differences.added,
+        removed=differences.removed,
+        changed=sorted({*differences.changed, *replaced}),
+        baseline=baseline,
+        candidate=candidate,
+    )
+
+
+def _case_obstacles(baseline: CaseResult, candidate: CaseResult, same_ruleset: bool) -> list[str]:
+    reasons = []
+    if baseline.passed is None:
+        reasons.append("Baseline has no result yet.")
+    if candidate.passed is None:
+        reasons.append("Candidate has no result yet.")
+    if _different_ids(baseline.case_id, candidate.case_id):
+        reasons.append("The runs are of different evaluation cases.")
+    else:
+        if baseline.name != candidate.name:
+            reasons.append(f"The case's name changed from '{baseline.name}'.")
+        if baseline.input_digest != candidate.input_digest:
+            reasons.append("The case's input changed.")
+        if baseline.checks_digest != candidate.checks_digest:
+            reasons.append("The case's checks changed.")
+    if not same_ruleset:
+        reasons.append("The runs were scored under different ruleset versions.")
+    if baseline.status == ERROR:
+        reasons.append(_errored("Baseline", baseline))
+    return reasons
+
+
+def _compare_answers(baseline: CaseResult, candidate: CaseResult) -> tuple[Outcome, list[str]]:
+    """Pass rate first, then mean score, both over the runs that got an answer."""
+    if not candidate.answers:
+        return Outcome.NOT_COMPARABLE, []
+    rate_change = candidate.passes * baseline.answers - baseline.passes * candidate.answers
+    score_change = (candidate.score or 0) - (baseline.score or 0)
+    change = rate_change or score_change
+    if change >= 0:
+        return (Outcome.IMPROVED if change else Outcome.UNCHANGED), []
+
+    reasons = []
+    if rate_change < 0 and baseline.runs == candidate.runs == 1:
+        reasons.append("Candidate failed while baseline passed.")
+    elif rate_change < 0:
+        reasons.append(
+            f"Candidate passed {candidate.passes} of {candidate.answers} runs "
+            f"while baseline passed {baseline.passes} of {baseline.answers}."
+        )
+    if score_change < 0:
+        reasons.append("Candidate score is lower than baseline score.")
+    return Outcome.REGRESSED, reasons
+
+
+def _pairs(
+    baseline: Sequence[CaseResult], candidate: Sequence[CaseResult]
+) -> list[tuple[CaseResult | None, CaseResult | None]]:
+    """Report files hold no ids, so there a case is known by its name."""
+    by_id = all(case.case_id is not None for case in (*baseline, *candidate))
+    old: dict[Any, CaseResult] = {case.case_id if by_id else case.name: case for case in baseline}
+    new: dict[Any, CaseResult] = {case.case_id if by_id else case.name: case for case in candidate}
+    if len(old) < len(baseline) or len(new) < len(candidate):
+        raise ValueError("A case appears twice, so one of its results would be ignored.")
+    return [(old.get(key), new.get(key)) for key in sorted(old | new)]
+
+
+def _replaced(baseline: Sequence[CaseResult], candidate: Sequence[CaseResult]) -> list[str]:
+    """Names that now belong to another case, which the digests cannot show."""
+    ids = {case.name: case.case_id for case in baseline}
+    return sorted(c.name for c in candidate if _different_ids(ids.get(c.name), c.case_id))
+
+
+def _different_ids(one: int | None, other: int | None) -> bool:
+    return one is not None and other is not None and one != other
+
+
+def _worst(cases: Sequence[CaseComparison]) -> Outcome:
+    outcomes = {case.outcome for case in cases}
+    ranking = (Outcome.REGRESSED, Outcome.NOT_COMPARABLE, Outcome.IMPROVED, Outcome.UNCHANGED)
+    return min(outcomes, key=ranking.index)
+
+
+def _gaps(side: str, results: Results) -> list[str]:
+    """The cases that lack an answer. Any one of them keeps the gate from holding."""
+    errored = [case.name for case in results.cases if case.errors]
+    pending = [case.name for case in results.cases if case.passed is None]
+    return [
+        *_listing(f"errored in the {side}", errored),
+        *_listing(f"without a result in the {side}", pending),
+    ]
+
+
+def _errored(side: str, case: CaseResult) -> str:
+    if case.runs == 1:
+        return f"{side} errored, so it has no answer to compare."
+    return f"{side} errored in {case.errors} of {case.runs} runs."
+
+
+def _delta(baseline: Decimal | None, candidate: Decimal | None) -> Decimal | None:
+    return None if baseline is None or candidate is None else round_score(candidate - baseline)
+
+
+def _listing(what: str, names: Sequence[str]) -> list[str]:
+    """A reason that names cases, or no reason when there are none."""
+    if not names:
+        return []
+    shown = ", ".join(f"'{name}'" for name in names[:_NAMES_SHOWN])
+    more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
+    return [f"{len(names)} {'case' if len(names) == 1 else 'cases'} {what}: {shown}{more}."]
