@@ -38,7 +38,8 @@ _INSIDE_NUMBER = regex.compile(
     """,
     regex.V1 | regex.VERBOSE,
 )
-_CAMEL_HUMP = regex.compile(r"(?<=[\p{Ll}\p{N}])(?=\p{Lu})|(?<=\p{Lu})(?=\p{Lu}\p{Ll})")
+_CAMEL_HUMP = regex.compile(r"(?<=[\p{Ll}\p{N}]\p{M}?)(?=\p{Lu})|(?<=\p{Lu})(?=\p{Lu}\p{Ll})")
+_NEGATIVE = re.compile(r"[-\u2212]\d")
 _PLAIN_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,99})(\.[0-9]+)?")
 
 
@@ -132,4 +133,6 @@ class Phrase:
         end = start + len(self.text)
         if passage.splits_word(start) or passage.splits_number(start) or passage.splits_number(end):
             return False
+        if _NEGATIVE.match(self.text) and not passage.splits_number(start + 1):
+            return False  # The hyphen in "3-5" is not the sign of "-5".
         return self.mode is MatchMode.WORD_START or not passage.splits_word(end)
