@@ -1,0 +1,36 @@
+"""Short ways to write the values that these tests need."""
+
+import json
+from decimal import Decimal
+from pathlib import Path
+
+from evaluation.cases import Case, rubric_version
+from evaluation.results import CaseResult, Results, RunResult
+
+HERE = Path(__file__).parent
+
+PASS = RunResult("PASSED", Decimal(100))
+ERROR = RunResult("ERROR", Decimal(0))
+WAITING = RunResult("PENDING", None)
+
+
+def fail(score=0, **options):
+    return RunResult("FAILED", Decimal(str(score)), **options)
+
+
+def make_case(**fields):
+    return Case.from_fields({"name": "a case", "inputPayload": {"q": "Where is it?"}, **fields})
+
+
+def folded(*runs, name="a", **options):
+    defaults = {"input_digest": "input", "checks_digest": "checks", "repeats": len(runs)}
+    return CaseResult.of(name=name, results=runs, **defaults | options)
+
+
+def batch(*cases, status="COMPLETED", ruleset="1", repeats=1):
+    version = rubric_version((case.name, case.input_digest, case.checks_digest) for case in cases)
+    return Results(version, ruleset, status, cases, repeats)
+
+
+def read_lines(path):
+    return [json.loads(line) for line in path.read_bytes().splitlines()]
