@@ -1,0 +1,194 @@
+"""The columns of a case file, and how a header or a record's key is matched to one."""
+
+import logging
+import re
+import shlex
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+
+from evaluation.casefiles.cells import PARSERS, CellError
+from evaluation.casefiles.problems import CaseFileError, Problem, quote
+from evaluation.errors import suggest
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Column:
+    """Cells of type `kind` fill the case's `field`, or one `key` inside it."""
+
+    field: str
+    kind: str
+    key: str | None = None
+
+    @property
+    def name(self) -> str:
+        if self.key is not None and self.field in PREFIXES:
+            return f"{PREFIXES[self.field]}.{self.key}"
+        return self.key or self.field
+
+
+# Reading and exporting both follow this table, in this order.
+COLUMNS = (
+    Column("name", "text"),
+    Column("taskType", "text"),
+    Column("enabled", "boolean"),
+    Column("inputPayload", "json"),
+    Column("expectedOutput", "json"),
+    Column("requiredFacts", "list"),
+    Column("forbiddenClaims", "list"),
+    Column("scoringRules", "list", "criticalExpectedFields"),
+    Column("scoringRules", "list", "criticalRequiredFacts"),
+    Column("scoringRules", "list", "criticalForbiddenClaims"),
+    Column("scoringRules", "json"),
+)
+# Objects that can be spread over columns such as input.message.
+PREFIXES = {"inputPayload": "input", "expectedOutput": "expected"}
+IGNORE = "ignore"
+
+_TYPE_SYNONYMS = {"string": "text", "bool": "boolean"}
+
+
+def squash(header: str) -> str:
+    """`Required Facts`, `required_facts` and `requiredFacts` are one name."""
+    return re.sub(r"[\s_\-\u200b\ufeff]", "", header).casefold()
+
+
+_BY_NAME = {squash(column.name): column for column in COLUMNS}
+_BY_PREFIX = {
+    squash(spelling): field for field, prefix in PREFIXES.items() for spelling in (field, prefix)
+}
+
+
+def parse_mapping(items: Iterable[str]) -> dict[str, str]:
+    """Read options such as `--map text=input.message`."""
+    mapping: dict[str, str] = {}
+    problems = []
+    for item in items:
+        theirs, _, ours = (part.strip() for part in item.rpartition("="))
+        if not theirs or not ours:
+            message = f"{quote(item)} must be THEIRS=OURS, as in text=input.message or id=ignore."
+            problems.append(Problem(None, None, message))
+        elif mapping.setdefault(theirs, ours) != ours:
+            problems.append(Problem(None, None, f"{quote(theirs)} is mapped twice. Keep one."))
+    if problems:
+        raise CaseFileError("--map", problems)
+    return mapping
+
+
+class Headers:
+    """Resolves one file's headers, through the user's mapping first."""
+
+    def __init__(self, mapping: Mapping[str, str] | None, source: str) -> None:
+        self._source = source
+        self._mapped: dict[str, Column | None] = {}
+        problems = []
+        for theirs, ours in (mapping or {}).items():
+            try:
+                self._mapped[str(theirs)] = _target(str(ours))
+            except CellError as error:
+                problems.append(Problem(None, str(theirs), str(error)))
+        if problems:
+            raise CaseFileError(source, problems)
+        self._loosely = {squash(theirs): theirs for theirs in self._mapped}
+
+    def is_mapped(self, header: str) -> bool:
+        return squash(header) in self._loosely
+
+    def is_known(self, header: str) -> bool:
+        try:
+            return self.is_mapped(header) or _parse(header) is not None
+        except CellError:
+            return True  # ours, but mistyped: resolve() says how
+
+    def resolve(self, header: str) -> Column | None:
+        """The header's column, or None when the user asked to ignore it."""
+        if self.is_mapped(header):
+            return self._mapped[self._mapping_key(header)]
+        column = _parse(header)
+        if column is None:
+            raise CellError(_unknown(header.strip()))
+        if column.key and column.field in PREFIXES and _was_recased(header, column.key):
+            column = replace(column, key=column.key.lower())
+            logger.warning(
+                "%s: read %s as %s. To keep capitals in the key, write '%s.' in lower case.",
+                self._source,
+                quote(header),
+                quote(column.name),
+                PREFIXES[column.field],
+            )
+        return column
+
+    def unused_mappings(self, headers: Iterable[str]) -> list[Problem]:
+        present = [header for header in headers if header.strip()]
+        used = {self._mapping_key(header) for header in present if self.is_mapped(header)}
+        listed = ", ".join(quote(header, 30) for header in present[:12])
+        message = f"It is mapped, but is not in the file, which has {listed}. Correct the mapping."
+        return [Problem(None, theirs, message) for theirs in self._mapped if theirs not in used]
+
+    def _mapping_key(self, header: str) -> str:
+        return header if header in self._mapped else self._loosely[squash(header)]
+
+
+def _target(ours: str) -> Column | None:
+    if squash(ours) == IGNORE:
+        return None
+    column = _parse(ours)
+    if column is None:
+        raise CellError(
+            f"It is mapped to {quote(ours)}, which is not a column.{_hint(ours)} Map it to "
+            f"input.<key>, expected.<key>, {IGNORE}, or one of "
+            f"{', '.join(known.name for known in COLUMNS)}."
+        )
+    return column
+
+
+def _parse(header: str) -> Column | None:
+    name, colon, kind = header.rpartition(":") if ":" in header else (header, "", "")
+    prefix, _, key = name.partition(".")
+    if key.strip() and squash(prefix) in _BY_PREFIX:
+        column = Column(_BY_PREFIX[squash(prefix)], "text", key.strip())
+        allowed = list(PARSERS)
+    elif squash(name) in _BY_NAME:
+        column = _BY_NAME[squash(name)]
+        allowed = list(dict.fromkeys([column.kind, "json"]))
+    else:
+        return None
+    if not colon:
+        return column
+    kind = _TYPE_SYNONYMS.get(squash(kind), squash(kind))
+    if kind not in allowed:
+        raise CellError(
+            f"{quote(kind)} is not a type for this column. End the header with one of "
+            f"{', '.join(f':{option}' for option in allowed)}."
+        )
+    return replace(column, kind=kind)
+
+
+def _was_recased(header: str, key: str) -> bool:
+    """In INPUT.MESSAGE and Input.Message the capitals are the header's style, not the key's."""
+    prefix = header.partition(".")[0].strip()
+    if key == key.lower():
+        return False
+    if prefix.isupper():
+        return key.isupper()
+    return prefix.istitle() and key in (key.title(), key.capitalize())
+
+
+def _unknown(header: str) -> str:
+    shown = header[:60]
+    key = re.sub(r"\W+", "_", shown).strip("_") or "value"
+    as_input = shlex.quote(f"{shown}=input.{key}")
+    return (
+        f"This name is not known.{_hint(shown)} Map it with --map {as_input} (or to "
+        f"expected.{key}), or skip it with --map {shlex.quote(f'{shown}={IGNORE}')}. "
+        f"In a suite, write columns: {{{shown}: input.{key}}}."
+    )
+
+
+def _hint(name: str) -> str:
+    known = [column.name for column in COLUMNS]
+    if "." in name:
+        known += [f"{prefix}.{name.partition('.')[2]}" for prefix in PREFIXES.values()]
+    hint = suggest(name[:60], known).strip()
+    return f" {hint}" if hint else ""

@@ -1,0 +1,181 @@
+"""Rows of any format become validated, uniquely named cases."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+from evaluation import jsontext
+from evaluation.casefiles.cells import PARSERS, CellError
+from evaluation.casefiles.columns import Column
+from evaluation.casefiles.problems import CaseFileError, Problem, quote
+from evaluation.cases import Case, name_key
+from evaluation.errors import InvalidInput
+
+MAX_TASK_TYPE = 80
+MAX_PROBLEMS = 10_000
+_UNNAMED = "unnamed"
+
+
+@dataclass(frozen=True)
+class CaseEntry:
+    """A case with what the registry keeps beside it. None means that the file did not say."""
+
+    case: Case
+    task_type: str | None = None
+    enabled: bool | None = None
+
+
+class Cell(NamedTuple):
+    header: str
+    column: Column
+    value: Any
+
+
+class Collector:
+    """Gathers every row's problems, so that one attempt shows all that must be fixed."""
+
+    def __init__(self, source: str, unit: str) -> None:
+        self.problems: list[Problem] = []
+        self._source = source
+        self._unit = unit
+        self._entries: list[CaseEntry] = []
+        self._unnamed: list[int] = []
+        self._rows_by_name: dict[str, int] = {}
+
+    def report(self, row: int | None, column: str | None, message: str) -> None:
+        self.problems.append(Problem(row, column, message))
+        if len(self.problems) >= MAX_PROBLEMS:
+            self.raise_problems()
+
+    def raise_problems(self) -> None:
+        if self.problems:
+            raise CaseFileError(self._source, self.problems, self._unit)
+
+    def add(self, row: int, cells: list[Cell]) -> None:
+        problems_before = len(self.problems)
+        fields = self._fields(row, cells)
+        if len(self.problems) > problems_before:
+            return
+        task_type, enabled = fields.pop("taskType", None), fields.pop("enabled", None)
+        errors = _registry_errors(task_type, enabled)
+        try:
+            case = Case.from_fields({"name": _UNNAMED, **fields})
+        except InvalidInput as error:
+            errors |= error.fields
+            if "inputPayload" not in fields:
+                errors["inputPayload"] = ["The case has no input. Fill it in, or remove the case."]
+        for field, messages in errors.items():
+            for message in messages:
+                self.report(row, _header_of(field, cells), message)
+        if errors:
+            return
+        if "name" in fields:
+            self._claim_name(row, case.name, cells)
+        else:
+            self._unnamed.append(len(self._entries))
+        self._entries.append(CaseEntry(case, (task_type or "").strip() or None, enabled))
+
+    def finish(self) -> list[CaseEntry]:
+        if not self._entries and not self.problems:
+            self.report(None, None, "There are no cases. Add at least one.")
+        self.raise_problems()
+        self._name_the_unnamed()
+        return self._entries
+
+    def _fields(self, row: int, cells: list[Cell]) -> dict[str, Any]:
+        fields: dict[str, Any] = {}
+        # Whole objects first, so that single keys are added to them.
+        for header, column, raw in sorted(cells, key=lambda cell: cell.column.key is not None):
+            if is_blank(raw):
+                continue
+            try:
+                _store(fields, column, _parse(column, raw))
+            except CellError as error:
+                self.report(row, header, str(error))
+        return fields
+
+    def _claim_name(self, row: int, name: str, cells: list[Cell]) -> None:
+        key = name_key(name)
+        if key in self._rows_by_name:
+            self.report(
+                row,
+                _header_of("name", cells),
+                f"{quote(name)} is also the name in {self._unit} {self._rows_by_name[key]}. "
+                "Rename one; names must differ by more than letter case.",
+            )
+        self._rows_by_name.setdefault(key, row)
+
+    def _name_the_unnamed(self) -> None:
+        """Repeats are numbered in order of content, so that sorting the rows renames nothing."""
+        taken = set(self._rows_by_name)
+        counts: dict[str, int] = {}
+        for index in sorted(self._unnamed, key=lambda index: _content(self._entries[index])):
+            entry = self._entries[index]
+            name = stem = _name_from_input(entry.case)
+            while name_key(name) in taken:
+                counts[stem] = counts.get(stem, 1) + 1
+                name = f"{stem}-{counts[stem]}"
+            taken.add(name_key(name))
+            self._entries[index] = replace(entry, case=replace(entry.case, name=name))
+
+
+def is_blank(value: Any) -> bool:
+    return value is None or (isinstance(value, str) and not value.strip())
+
+
+def _parse(column: Column, raw: Any) -> Any:
+    if not isinstance(raw, str):
+        is_numbered = column.key is None and column.kind == "text" and type(raw) is int
+        return str(raw) if is_numbered else raw
+    # An input reaches the model as typed. In a check, a stray space could only cause a failure.
+    return PARSERS[column.kind](raw if column.field == "inputPayload" else raw.strip())
+
+
+def _store(fields: dict[str, Any], column: Column, value: Any) -> None:
+    target, key = fields, column.field
+    if column.key is not None:
+        whole = fields.get(column.field, {})
+        if not isinstance(whole, dict):
+            raise CellError(f"It belongs in {column.field}, which must be a JSON object.")
+        target = fields[column.field] = dict(whole)  # the original may be the caller's
+        key = column.key
+    if key in target:
+        raise CellError(f"{quote(column.name)} is given twice. Keep one.")
+    target[key] = value
+
+
+def _registry_errors(task_type: Any, enabled: Any) -> dict[str, list[str]]:
+    errors = {}
+    if task_type is not None:
+        if not isinstance(task_type, str) or len(task_type.strip()) > MAX_TASK_TYPE:
+            errors["taskType"] = [f"Must be text of at most {MAX_TASK_TYPE} characters."]
+        else:
+            try:
+                jsontext.check_storable(task_type)
+            except jsontext.JsonError as error:
+                errors["taskType"] = [str(error)]
+    if enabled is not None and not isinstance(enabled, bool):
+        errors["enabled"] = ["Must be true or false."]
+    return errors
+
+
+def _header_of(field: str, cells: Iterable[Cell]) -> str:
+    """The header behind a field that failed validation, as the file spells it."""
+    owners = [cell for cell in cells if cell.column.field == field.partition(".")[0]]
+    owners = [cell for cell in owners if not is_blank(cell.value)] or owners[:1]
+    return ", ".join(cell.header for cell in owners) or field
+
+
+def _content(entry: CaseEntry) -> tuple[str, ...]:
+    case = entry.case
+    return case.input_digest, case.checks_digest, entry.task_type or "", str(entry.enabled)
+
+
+def _name_from_input(case: Case) -> str:
+    """Baselines store these names: a change here changes users' rubric versions."""
+    texts = (value for value in case.input_payload.values() if isinstance(value, str))
+    # ASCII only, because what counts as a letter elsewhere depends on the version of Python.
+    words = re.findall(r"[A-Za-z0-9]+", " ".join(texts)[:200])
+    slug = "-".join(words).lower()[:40].rstrip("-")
+    return f"{slug or 'case'}-{case.input_digest[-8:]}"

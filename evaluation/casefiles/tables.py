@@ -1,0 +1,196 @@
+"""Cases from rows of text cells, whether they came from a CSV file or a workbook."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from evaluation.casefiles.cells import CellError
+from evaluation.casefiles.columns import Column, Headers, squash
+from evaluation.casefiles.entries import CaseEntry, Cell, Collector
+from evaluation.casefiles.problems import quote
+
+HEADER_SEARCH_ROWS = 50
+MAX_TITLE_ROWS = 3
+
+_NOT_CHECKS = ("name", "taskType", "enabled", "inputPayload")
+_POINT_THOUSANDS = re.compile(r"\s*[-+]?[1-9][0-9]{0,2}\.[0-9]{3}\s*")
+_SPREADSHEET_ERROR = re.compile(r"\s*#(N/A|(REF|VALUE|DIV/0|NUM|NULL|SPILL|CALC)!|NAME\?)\s*")
+
+
+@dataclass(frozen=True, slots=True)
+class Doubt:
+    """Why a cell cannot be trusted. It is no problem in a column that is ignored."""
+
+    message: str
+    only_as_text: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    """A row that is not blank. After a cell with line breaks, `line` runs ahead of `number`."""
+
+    number: int
+    line: int
+    cells: list[str]
+    doubts: dict[int, Doubt] = field(default_factory=dict)
+
+    @property
+    def filled(self) -> list[str]:
+        return [cell for cell in self.cells if cell.strip()]
+
+
+def find_header(rows: Sequence[Row], headers: Headers) -> int:
+    """The index of the first row of nothing but column names, or else of the nearest to that."""
+    top = rows[:HEADER_SEARCH_ROWS]
+    scores = []
+    for index, row in enumerate(top):
+        scores.append(sum(map(headers.is_known, row.filled)))
+        if scores[-1] == len(row.filled) > 1:
+            return index
+    if any(scores):
+        return scores.index(max(scores))
+    return next((index for index, row in enumerate(top[: MAX_TITLE_ROWS + 1]) if row.filled[1:]), 0)
+
+
+def read_table(
+    rows: Sequence[Row], headers: Headers, *, source: str, separator: str | None = None
+) -> list[CaseEntry]:
+    collector = Collector(source, "row")
+    if rows:
+        start = find_header(rows, headers)
+        table = _Table(rows[start], headers, collector, separator)
+        table.check_title(rows[:start])
+        collector.raise_problems()
+        for row in rows[start + 1 :]:
+            table.read(row)
+    return collector.finish()
+
+
+class _Table:
+    def __init__(
+        self, header: Row, headers: Headers, collector: Collector, separator: str | None
+    ) -> None:
+        self._header = header
+        self._collector = collector
+        self._separator = separator
+        self._names = {
+            index: cell.strip() for index, cell in enumerate(header.cells) if cell.strip()
+        }
+        self._columns: dict[int, Column] = {}
+        collector.problems += headers.unused_mappings(self._names.values())
+        self._resolve(headers)
+
+    def check_title(self, above: Sequence[Row]) -> None:
+        """Rows above the header are skipped, so they must not be cases that sorting moved."""
+        for block, row in enumerate(reversed(above), 1):
+            if row.number != self._header.number - block:
+                return  # a blank row sets the title apart
+            is_as_wide = len(row.filled) > 1 and len(row.cells) >= len(self._names)
+            if is_as_wide or block > MAX_TITLE_ROWS:
+                self._collector.report(
+                    row.number,
+                    None,
+                    f"This row is above the header (row {self._header.number}). If it is a case, "
+                    "move it below; if it is a title, leave a blank row under it.",
+                )
+                return
+
+    def read(self, row: Row) -> None:
+        if self._repeats_header(row):
+            return
+        problems = self._collector.problems
+        before = len(problems)
+        cells = [
+            Cell(self._names[index], column, row.cells[index] if index < len(row.cells) else "")
+            for index, column in self._columns.items()
+        ]
+        if message := self._misshapen(row, cells):
+            self._collector.report(row.number, None, message)
+        else:
+            for index, cell in zip(self._columns, cells, strict=True):
+                if message := self._ambiguity(cell, row.doubts.get(index)):
+                    self._collector.report(row.number, cell.header, message)
+        if len(problems) == before:
+            self._collector.add(row.number, cells)
+        if row.line != row.number:
+            problems[before:] = [
+                replace(problem, message=f"{problem.message} (Line {row.line} in an editor.)")
+                for problem in problems[before:]
+            ]
+
+    def _resolve(self, headers: Headers) -> None:
+        report, number = self._collector.report, self._header.number
+        seen: set[str] = set()
+        for index, name in self._names.items():
+            try:
+                column = headers.resolve(name)
+            except CellError as error:
+                report(number, name, str(error))
+                continue
+            if column is None:
+                continue
+            if column.name in seen:
+                report(number, name, f"Another column is {quote(column.name)} too. Keep one.")
+            seen.add(column.name)
+            self._columns[index] = column
+        has_input = any(column.field == "inputPayload" for column in self._columns.values())
+        if not has_input and not self._collector.problems:
+            report(number, None, "No column holds the input. Add or map one, as input.message.")
+
+    def _repeats_header(self, row: Row) -> bool:
+        """As in files that were joined end to end."""
+        return all(
+            index < len(row.cells) and squash(row.cells[index]) == squash(name)
+            for index, name in self._names.items()
+        )
+
+    def _misshapen(self, row: Row, cells: list[Cell]) -> str | None:
+        quoting = (
+            f"Put double quotes around cells that hold {quote(self._separator)} or a line break."
+            if self._separator
+            else ""
+        )
+        for index, text in enumerate(row.cells):
+            if index not in self._names and text.strip():
+                return (
+                    f"Cell {index + 1}, {quote(text)}, has no header. Name its column or "
+                    f"delete it. {quoting}"
+                ).strip()
+        count, width = len(row.cells), len(self._header.cells)
+        if self._separator is None or count == width:
+            return None
+        if count > width:
+            # A harmless trailing separator, unless a sentence was split and pushed the rest along.
+            suspect = any(text.startswith(" ") for text in row.filled)
+        else:
+            # Trailing blanks left off, unless the row was cut and lost all its checks.
+            suspect = count <= max(self._columns) and not any(
+                cell.value.strip() for cell in cells if cell.column.field not in _NOT_CHECKS
+            )
+        if suspect:
+            return (
+                f"The header has {width} cells and this row has {count}. Give it one for each "
+                f"column, even if blank. {quoting}"
+            )
+        return None
+
+    def _ambiguity(self, cell: Cell, doubt: Doubt | None) -> str | None:
+        kind, text = cell.column.kind, cell.value
+        if doubt and (kind in ("text", "list") or not doubt.only_as_text):
+            return doubt.message
+        if kind == "number" and self._separator == ";" and _POINT_THOUSANDS.fullmatch(text):
+            text = text.strip()
+            return (
+                f"{quote(text)} is ambiguous in a file with semicolons. Write "
+                f"{text.replace('.', '')}, or {text}0 for the fraction."
+            )
+        if is_spreadsheet_error(text):
+            return (
+                f"{quote(text)} is a spreadsheet's error. Correct the formula or, to mean this "
+                "text, put it in double quotes in a :json column."
+            )
+        return None
+
+
+def is_spreadsheet_error(text: str) -> bool:
+    return _SPREADSHEET_ERROR.fullmatch(text) is not None

@@ -1,0 +1,140 @@
+import copy
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from evaluation.casefiles import (
+    FORMATS,
+    CaseFileError,
+    cases_from_records,
+    decode_text,
+    load_document,
+)
+
+from .support import places, read, refused
+
+ALIAS_BOMB = "a0: &a0 [x]\n" + "".join(
+    f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 9)}]\n" for n in range(1, 30)
+)
+
+
+def load(text, filename="suite.yaml"):
+    return load_document(text.encode(), filename=filename)
+
+
+@pytest.mark.parametrize("text", ["NO", "on", "2026-01-05", "007", "1:30", "0x1F", ".nan", "1_0"])
+def test_yaml_does_not_guess(text):
+    assert load(f"{text}: {text}") == {text: text}
+
+
+def test_yaml_types_what_json_does():
+    loaded = load("1: [true, False, null, ~, -2, 1.5, 1e3, '1', !!str 2]")
+    assert repr(loaded) == repr({"1": [True, False, None, None, -2, 1.5, 1000.0, "1", "2"]})
+
+
+def test_yaml_merges_defaults():
+    assert load("a: &a {x: 1, y: 1}\nb: {x: 2, <<: *a}")["b"] == {"x": 2, "y": 1}
+
+
+@pytest.mark.parametrize(
+    ("text", "filename", "line", "words"),
+    [
+        ("a: 1\na: 2", "s.yaml", 2, "'a' is repeated"),
+        ("a: 1\n---\nb: 2", "s.yaml", 2, "second document"),
+        ("a: 1\nb: c: d", "s.yaml", 2, "not valid YAML"),
+        ("a: 1\nb: \x1b", "s.yaml", 2, "control characters"),
+        ("a: !!python/name:os.getcwd", "s.yaml", 1, "tag"),
+        ("a: {{name}}", "s.yaml", 1, "key must be text"),
+        ("a: &a [*a]", "s.yaml", 1, "anchor"),
+        ("a: 1e999", "s.yaml", 1, "too large"),
+        pytest.param(ALIAS_BOMB, "s.yaml", 8, "aliases", id="alias bomb"),
+        pytest.param("[" * 100_000, "s.yaml", 1, "nest", id="deep yaml"),
+        pytest.param("[" * 100_000, "s.json", None, "nested", id="deep json"),
+        ('[{"a": 1},\n{"a": 1, "a": 2}]', "s.json", 2, "'a' is repeated"),
+        ('{\n"a": 1,\n}', "s.json", 3, "not valid JSON"),
+        ('{"a": 1}\n{"a": 2}', "s.json", 2, ".jsonl"),
+    ],
+)
+def test_bad_documents(text, filename, line, words):
+    with pytest.raises(CaseFileError) as caught:
+        load(text, filename)
+    (problem,) = caught.value.problems
+    assert problem.row == line
+    assert words in problem.message
+
+
+@pytest.mark.parametrize(
+    ("text", "filename"),
+    [
+        ('[{"input.q": "a"},\n\n {"input.q": "b",\n"enabled": 2}]', "c.json"),
+        ('{"input.q": "a\u2028"}\n\n{"input.q": "b", "enabled": 2}', "c.jsonl"),
+        ("cases:\n- {input.q: a, requiredFacts: [x]}\n- input.q: b\n  enabled: 2", "c.yaml"),
+    ],
+)
+def test_a_bad_record_is_placed_by_its_line(text, filename):
+    error = refused(text, filename)
+    assert places(error) == [(3, "enabled")]
+    assert "line 3, key 'enabled'" in str(error)
+
+
+def test_the_apis_read_only_fields_are_ignored_unless_mapped():
+    record = {"id": 7, "workflowId": 1, "createdAt": "x", "inputPayload": {"q": 1}, "name": "a"}
+    assert cases_from_records([record], source="body")[0].case.name == "a"
+    del record["name"]
+    assert cases_from_records([record], source="body", columns={"id": "name"})[0].case.name == "7"
+
+
+def test_records_are_not_modified():
+    records = [{"inputPayload": {"a": 1}, "input.b": 2}]
+    before = copy.deepcopy(records)
+    assert cases_from_records(records, source="body")[0].case.input_payload == {"a": 1, "b": 2}
+    assert records == before
+
+
+@pytest.mark.parametrize(
+    ("records", "expected"),
+    [
+        ({"input.q": "a"}, [(None, None)]),
+        ([], [(None, None)]),
+        ([{"input.q": "a"}, "b", {1: 2}], [(2, None), (3, None)]),
+        ([{"input.q": "a", "expcted": 1}] * 3, [(1, "expcted")]),
+        ([{"input.q": "a", "taskType": "\0"}], [(1, "taskType")]),
+    ],
+)
+def test_bad_records(records, expected):
+    with pytest.raises(CaseFileError) as caught:
+        cases_from_records(records, source="body")
+    assert places(caught.value) == expected
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252"])
+def test_decode_text(encoding):
+    assert decode_text("Größe “5 €”\r\nb\r".encode(encoding), filename="p") == "Größe “5 €”\nb\n"
+
+
+@pytest.mark.parametrize(
+    "data", ["a\nПривет".encode("cp1251"), "é\n".encode() + b"\xe9", "a\nb".encode("utf-16")[:-1]]
+)
+def test_other_encodings_are_refused_not_garbled(data):
+    with pytest.raises(CaseFileError, match="line 2: The text is damaged"):
+        decode_text(data, filename="p")
+
+
+def test_the_extension_and_the_sheet_must_fit():
+    assert ".xlsx" in str(refused("input.q\na", "cases.xls"))
+    assert "has sheets" in str(refused("input.q\na", sheet="One"))
+
+
+PIECES = [*"[]{}\",;:\t\r\n -&*!<#'\\0\0\xff", "input.q", "name", "cases", "enabled", "sep="]
+
+
+@settings(max_examples=150, derandomize=True, deadline=None, database=None)
+@given(st.binary() | st.lists(st.sampled_from(PIECES)).map(lambda p: "".join(p).encode("latin-1")))
+def test_any_bytes_give_cases_or_a_case_file_error(data):
+    for file_format in FORMATS:
+        try:
+            outcome = read(data, f"cases.{file_format}")
+        except CaseFileError as error:
+            outcome = str(error).encode()
+        assert outcome
