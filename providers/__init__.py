@@ -1,1 +1,23 @@
-"""Calls to models."""
+"""Calls to models and applications, behind one contract."""
+
+from providers.client import Client, connect
+from providers.contract import Failure, ModelSettings, ProviderError, Reply, Request, Stopped
+from providers.environment import Environment
+from providers.run_config import effective_config
+from providers.table import PROVIDER_NAMES
+from providers.validation import settings_faults
+
+__all__ = [
+    "PROVIDER_NAMES",
+    "Client",
+    "Environment",
+    "Failure",
+    "ModelSettings",
+    "ProviderError",
+    "Reply",
+    "Request",
+    "Stopped",
+    "connect",
+    "effective_config",
+    "settings_faults",
+]

@@ -1,0 +1,189 @@
+"""The client that callers hold: set-up, retries and the promise that only two errors escape."""
+
+import json
+import threading
+import time
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, Self
+
+from providers.address import Variables, resolve
+from providers.base import Provider
+from providers.contract import Failure, ModelSettings, ProviderError, Reply, Request, Stopped
+from providers.environment import Environment
+from providers.failures import advise
+from providers.pacing import Pace, backoff, retry_after
+from providers.redaction import Redactor
+from providers.replies import Rejection, Unreadable, parse_json
+from providers.run_config import timeout_seconds
+from providers.table import PROVIDER_NAMES, PROVIDERS
+from providers.validation import settings_faults
+
+if TYPE_CHECKING:
+    from providers.transport import Response
+
+ATTEMPTS = 3
+MODEL_VERSION_SECONDS = 2
+
+
+class Client:
+    """Calls one model with one set of settings, from any number of threads."""
+
+    def __init__(self, settings: ModelSettings, environment: Environment, concurrency: int) -> None:
+        from providers.transport import Transport  # commands that call nothing skip `requests`
+
+        self._pace = Pace()
+        self._fault: str | None = None
+        try:
+            self._provider = _provider(settings, environment)
+            self._transport = Transport(
+                self._provider.address, self._provider.headers(), concurrency
+            )
+        except ProviderError as error:
+            self._fault = str(error)
+        except ValueError:  # `requests` is stricter about host names than the standard library
+            variable = self._provider.address.variables.url
+            self._fault = f"{variable} is not an address. Check its host name."
+        else:
+            self._redactor = Redactor(self._provider.address.secrets)
+            self._timeout = timeout_seconds(settings.run_config)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        if self._fault is None:
+            self._transport.close()
+
+    def complete(self, request: Request, stop: threading.Event | None = None) -> Reply:
+        """Get an answer, or raise `ProviderError` or `Stopped`.
+
+        `stop` never interrupts an attempt, because its answer is already being paid for.
+        """
+        # The clock starts after a pause that other calls caused. Otherwise a pause longer than
+        # the timeout would fail every waiting case without one call being made.
+        self._pace.wait(stop)
+        if self._fault is not None:
+            raise ProviderError(self._fault, Failure.SETUP)
+        try:
+            return self._retry(request, stop, deadline=time.monotonic() + self._timeout)
+        except (ProviderError, Stopped):
+            raise
+        except Exception as error:  # one strange reply must not end a batch
+            raise ProviderError(
+                f"The call to {self._provider.address.origin} failed with an unexpected "
+                f"{type(error).__name__}. Try again, and report it if it recurs.",
+                Failure.TRANSIENT,
+            ) from None
+
+    def model_version(self) -> str | None:
+        """What identifies the model's weights, if the server tells at once."""
+        if self._fault is not None:
+            return None
+        try:
+            version = self._provider.model_version(self._get_json)
+        except Exception:  # a label on a run is never worth failing it
+            return None
+        return self._redactor.quote(version)[:100] if version else None
+
+    def _get_json(self, path: str) -> Any:
+        seconds = min(MODEL_VERSION_SECONDS, self._timeout)
+        return parse_json(self._transport.send(path, None, seconds).body)
+
+    def _retry(self, request: Request, stop: threading.Event | None, deadline: float) -> Reply:
+        attempt = 0
+        while True:
+            attempt += 1
+            body = self._encode(request)
+            headers: Mapping[str, str] = {}
+            try:
+                started = time.monotonic()
+                response = self._transport.send(self._provider.path(), body, deadline - started)
+                headers = response.headers
+                return self._read(response, latency_ms=round((time.monotonic() - started) * 1000))
+            except ProviderError as error:
+                delay = retry_after(headers)
+                if error.kind is Failure.RATE_LIMITED:
+                    self._pace.pause(delay)
+                    delay = 0
+                elif error.permanent:
+                    if self._encode(request) == body:  # the provider has not adapted to it
+                        raise
+                    delay = 0
+                elif delay is None:
+                    delay = backoff(attempt)
+                if attempt == ATTEMPTS or not self._pace.wait(stop, delay, deadline):
+                    raise
+
+    def _encode(self, request: Request) -> bytes:
+        try:
+            return json.dumps(self._provider.body(request), allow_nan=False).encode()
+        except (TypeError, ValueError, RecursionError):
+            raise ProviderError(
+                "The request cannot be written as JSON. Check this case's input.", Failure.REQUEST
+            ) from None
+
+    def _read(self, response: "Response", latency_ms: int) -> Reply:
+        try:
+            if not 200 <= response.status < 300:
+                raise Rejection(response.status, response.body)
+            answer = self._provider.read(response.body)
+        except Rejection as rejection:
+            self._provider.adapt(rejection)
+            raise self._explain(rejection) from None
+        except Unreadable as fault:
+            address = self._provider.address
+            raise ProviderError(
+                f"The reply from {address.origin} {fault}. "
+                f"Try again, or check {address.variables.url}.",
+                Failure.TRANSIENT,
+            ) from None
+        self._pace.succeeded()
+        return Reply(
+            text=self._redactor.answer(answer.text),
+            cut_off=answer.cut_off,
+            refused=answer.refused,
+            latency_ms=latency_ms,
+            input_tokens=answer.input_tokens,
+            output_tokens=answer.output_tokens,
+        )
+
+    def _explain(self, rejection: Rejection) -> ProviderError:
+        provider = self._provider
+        advice = provider.advise(rejection) or advise(rejection, provider.address.variables)
+        what = "reported a failure" if rejection.status == 200 else f"answered {rejection.status}"
+        words = self._redactor.quote(rejection.message).rstrip(".")
+        return ProviderError(
+            f"{provider.label} at {provider.address.origin} {what}"
+            f"{f': {words}' if words else ''}. {advice.text}",
+            advice.kind,
+        )
+
+
+def connect(settings: ModelSettings, environment: Environment, *, concurrency: int = 1) -> Client:
+    """Make a client without sending anything.
+
+    Set-up faults are raised by `complete`, so that callers store them like any other failure.
+    """
+    return Client(settings, environment, concurrency)
+
+
+def _provider(settings: ModelSettings, environment: Environment) -> Provider:
+    if settings.provider not in PROVIDERS:
+        raise ProviderError(
+            f"{settings.provider!r:.40} cannot be called. Use one of {', '.join(PROVIDER_NAMES)}.",
+            Failure.SETUP,
+        )
+    provider_class = PROVIDERS[settings.provider]
+    faults = settings_faults(
+        provider=settings.provider, run_config=settings.run_config, endpoint=settings.endpoint
+    )
+    if faults:
+        raise ProviderError(next(iter(faults.values()))[0], Failure.SETUP)
+    variables = (
+        Variables.of_endpoint(settings.endpoint) if settings.endpoint else provider_class.variables
+    )
+    assert variables is not None  # a missing endpoint is among the faults
+    return provider_class(settings, resolve(variables, environment))

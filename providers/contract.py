@@ -1,0 +1,70 @@
+"""What goes into a call and what comes out, the same for every provider."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any
+
+
+@dataclass(frozen=True)
+class ModelSettings:
+    """Which model to call, and how. `endpoint` is a name: only the operator chooses addresses."""
+
+    provider: str
+    model_name: str
+    temperature: float | None = None
+    run_config: Mapping[str, Any] = field(default_factory=dict)
+    endpoint: str | None = None
+
+
+@dataclass(frozen=True)
+class Request:
+    """One question. Models get `prompt` and `system`; an application gets `input_payload`."""
+
+    prompt: str
+    system: str | None = None
+    json_output: bool = True
+    input_payload: Mapping[str, Any] | None = None
+    repeat: int = 0
+
+
+@dataclass(frozen=True)
+class Reply:
+    """An answer, however bad: judging a blank, cut-off or refused one is the caller's job."""
+
+    text: str
+    cut_off: bool
+    refused: bool
+    latency_ms: int
+    input_tokens: int | None
+    output_tokens: int | None
+
+
+class Failure(StrEnum):
+    """Why no answer was had, in the terms that a batch needs to decide whether to go on."""
+
+    SETUP = "SETUP"  # every call will fail until someone changes a setting
+    UNREACHABLE = "UNREACHABLE"
+    RATE_LIMITED = "RATE_LIMITED"
+    TRANSIENT = "TRANSIENT"
+    REQUEST = "REQUEST"  # this request is unacceptable, and others may be fine
+
+
+class ProviderError(Exception):
+    """No answer was had. The message says what to do, and is safe to store and to show."""
+
+    def __init__(self, message: str, kind: Failure) -> None:
+        super().__init__(message, kind)
+        self.kind = kind
+
+    def __str__(self) -> str:
+        return str(self.args[0])
+
+    @property
+    def permanent(self) -> bool:
+        """Whether sending the same request again is pointless."""
+        return self.kind in (Failure.SETUP, Failure.REQUEST)
+
+
+class Stopped(Exception):
+    """The caller asked to stop, and no attempt was in flight."""

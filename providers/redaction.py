@@ -1,0 +1,42 @@
+"""Making a server's words safe to store: no secrets, and nothing that a database rejects."""
+
+import json
+import re
+from collections.abc import Iterable
+from urllib.parse import quote
+
+MASK = "[redacted]"
+MAX_QUOTE_LENGTH = 300
+
+# Shorter keys are placeholders ("EMPTY", "ollama"). Masking those in answers would change scores.
+MIN_SECRET_LENGTH = 8
+
+_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+_SPACE_OR_CONTROL = re.compile(r"[\s\x00-\x1f\x7f-\x9f]+")
+
+
+class Redactor:
+    def __init__(self, secrets: Iterable[str]) -> None:
+        spellings = {spelling for secret in secrets for spelling in _spellings(secret)}
+        longest_first = sorted(spellings, key=len, reverse=True)
+        self._long = [secret for secret in longest_first if len(secret) >= MIN_SECRET_LENGTH]
+        self._short = [secret for secret in longest_first if len(secret) < MIN_SECRET_LENGTH]
+
+    def answer(self, text: str) -> str:
+        for secret in self._long:
+            text = text.replace(secret, MASK)
+        return _UNSTORABLE.sub("\ufffd", text)
+
+    def quote(self, text: str) -> str:
+        """One short line for an error message. It is cut last, so that no half key is left."""
+        text = self.answer(text)
+        for secret in self._short:
+            text = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", MASK, text)
+        text = _SPACE_OR_CONTROL.sub(" ", text).strip()
+        return text if len(text) <= MAX_QUOTE_LENGTH else text[:MAX_QUOTE_LENGTH] + "…"
+
+
+def _spellings(secret: str) -> set[str]:
+    """A server that echoes a secret may escape it for JSON or for a URL."""
+    in_json = json.dumps(secret)[1:-1]
+    return {secret, in_json, in_json.replace("/", r"\/"), quote(secret, safe="", errors="replace")}

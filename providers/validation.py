@@ -1,0 +1,35 @@
+"""Faults in settings that can be told without an environment or a server."""
+
+import re
+from typing import Any
+
+from providers.run_config import run_config_faults
+from providers.table import PROVIDERS
+
+_ENDPOINT_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
+
+
+def settings_faults(
+    *, provider: str, run_config: Any, endpoint: str | None
+) -> dict[str, list[str]]:
+    """Faults by field. The environment is left out, since the worker's may differ from ours."""
+    faults = {
+        "runConfig": run_config_faults(run_config),
+        "endpoint": _endpoint_faults(provider, endpoint),
+    }
+    return {field: messages for field, messages in faults.items() if messages}
+
+
+def _endpoint_faults(provider: str, endpoint: str | None) -> list[str]:
+    if endpoint is None or endpoint == "":
+        if provider in PROVIDERS and PROVIDERS[provider].variables is None:
+            return [
+                f"{provider} needs an endpoint: a name such as my-server, "
+                "whose address is in EVALREG_ENDPOINT_MY_SERVER_URL."
+            ]
+    elif not (isinstance(endpoint, str) and _ENDPOINT_NAME.fullmatch(endpoint)):
+        return [
+            "endpoint must be a name of up to 64 letters, digits, '-' and '_', not an address. "
+            "The address goes in EVALREG_ENDPOINT_<NAME>_URL."
+        ]
+    return []
