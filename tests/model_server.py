@@ -1,0 +1,289 @@
+"""A scripted model server on loopback that speaks every provider's dialect.
+
+    with ModelServer() as server:
+        server.answer = lambda call: Status(503) if "refund" in call.prompt else '{"ok": true}'
+
+It is a real server, so tests cover sockets, timeouts and keep-alive as users meet them.
+"""
+
+import contextlib
+import json
+import socket
+import struct
+import threading
+from collections.abc import Mapping
+from dataclasses import dataclass
+from http.server import BaseHTTPRequestHandler
+from socketserver import ThreadingTCPServer
+from typing import Any
+from urllib.parse import urlsplit
+
+INPUT_TOKENS = 11
+OUTPUT_TOKENS = 7
+
+
+@dataclass(frozen=True)
+class Call:
+    path: str
+    query: str
+    headers: Mapping[str, str]  # names match in any case
+    body: Any
+    prompt: str  # on /app, the body as it was sent
+    system: str | None
+    client_port: int  # the same for calls that shared a connection
+
+
+@dataclass(frozen=True)
+class CutOff:
+    """An answer that reached the token limit. On /app, which cannot say so, a plain answer."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Refusal:
+    """A refusal. On /api/chat and /app, which cannot say so, a plain answer."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Status:
+    """An error. Unless `headers` name a wait, it asks for 1 ms, so that retries are quick."""
+
+    code: int
+    message: str = "scripted failure"
+    headers: Mapping[str, str] | None = None
+
+
+@dataclass(frozen=True)
+class Raw:
+    """The body of a 200. Bytes that start with `HTTP/` are the whole reply instead."""
+
+    data: bytes
+
+
+@dataclass(frozen=True)
+class Hang:
+    """No reply until the server closes."""
+
+
+@dataclass(frozen=True)
+class Drip:
+    """A reply that never ends: a byte of the body, or of a header, every 20 ms."""
+
+    in_headers: bool = False
+
+
+@dataclass(frozen=True)
+class Reset:
+    """A TCP reset in place of a reply."""
+
+
+def _ollama(text, cut_off, refused):
+    return {
+        "message": {"role": "assistant", "content": text},
+        "done": True,
+        "done_reason": "length" if cut_off else "stop",
+        "prompt_eval_count": INPUT_TOKENS,
+        "eval_count": OUTPUT_TOKENS,
+    }
+
+
+def _responses(text, cut_off, refused):
+    part = (
+        {"type": "refusal", "refusal": text} if refused else {"type": "output_text", "text": text}
+    )
+    return {
+        "status": "incomplete" if cut_off else "completed",
+        "error": None,
+        "incomplete_details": {"reason": "max_output_tokens"} if cut_off else None,
+        "output": [{"type": "message", "role": "assistant", "content": [part]}],
+        "usage": {"input_tokens": INPUT_TOKENS, "output_tokens": OUTPUT_TOKENS},
+    }
+
+
+def _chat_completions(text, cut_off, refused):
+    message = {
+        "role": "assistant",
+        "content": None if refused else text,
+        "refusal": text if refused else None,
+    }
+    return {
+        "choices": [
+            {"index": 0, "message": message, "finish_reason": "length" if cut_off else "stop"}
+        ],
+        "usage": {
+            "prompt_tokens": INPUT_TOKENS,
+            "completion_tokens": OUTPUT_TOKENS,
+            "total_tokens": INPUT_TOKENS + OUTPUT_TOKENS,
+        },
+    }
+
+
+def _messages(text, cut_off, refused):
+    return {
+        "type": "message",
+        "role": "assistant",
+        "content": [{"type": "text", "text": text}],
+        "stop_reason": "max_tokens" if cut_off else "refusal" if refused else "end_turn",
+        "usage": {"input_tokens": INPUT_TOKENS, "output_tokens": OUTPUT_TOKENS},
+    }
+
+
+_APP = "/app"  # answers with the text itself as the whole body
+_DIALECTS = {
+    "/api/chat": _ollama,
+    "/v1/responses": _responses,
+    "/v1/chat/completions": _chat_completions,
+    "/v1/messages": _messages,
+}
+
+
+def _answer_body(path, answer):
+    text = answer if isinstance(answer, str) else answer.text
+    if path == _APP:
+        return text.encode(errors="replace")
+    reply = _DIALECTS[path](text, isinstance(answer, CutOff), isinstance(answer, Refusal))
+    return json.dumps(reply).encode()
+
+
+def _error_body(path, message):
+    error = {"message": message, "type": "error"} if path.startswith("/v1/") else message
+    return json.dumps({"error": error}).encode()
+
+
+def _prompt_and_system(body):
+    messages = body.get("messages") or body["input"]
+    if isinstance(messages, str):
+        return messages, body.get("instructions")
+    by_role = {message["role"]: message["content"] for message in messages}
+    return by_role["user"], by_role.get("system", body.get("system"))
+
+
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def handle(self):
+        with contextlib.suppress(ConnectionError):  # clients that time out hang up
+            super().handle()
+
+    def log_message(self, *args):
+        """Keeps the test output clean."""
+
+    def do_GET(self):
+        if urlsplit(self.path).path != "/api/tags":
+            self._send(404, b"404 page not found")
+            return
+        script = self.server.script
+        models = [{"name": name, "digest": digest} for name, digest in script.models.items()]
+        self._act("/api/tags", script.tags or Raw(json.dumps({"models": models}).encode()))
+
+    def do_POST(self):
+        sent = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        url = urlsplit(self.path)
+        if url.path != _APP and url.path not in _DIALECTS:
+            self._send(404, b"404 page not found")
+            return
+        try:
+            body = json.loads(sent)
+        except ValueError:  # the client was killed in mid-request
+            self._send(400, _error_body(url.path, "the body is not JSON"))
+            return
+        prompt, system = (sent.decode(), None) if url.path == _APP else _prompt_and_system(body)
+        call = Call(url.path, url.query, self.headers, body, prompt, system, self.client_address[1])
+        script = self.server.script
+        script.calls.append(call)
+        answer = script.answer
+        self._act(url.path, answer(call) if callable(answer) else answer)
+
+    def _act(self, path, answer):
+        match answer:
+            case str() | CutOff() | Refusal():
+                self._send(200, _answer_body(path, answer))
+            case Status(code, message, headers):
+                headers = dict(headers or {})
+                if not any(name.lower().startswith("retry-after") for name in headers):
+                    headers["retry-after-ms"] = "1"
+                self._send(code, _error_body(path, message), headers)
+            case Raw(data) if data.startswith(b"HTTP/"):
+                self.close_connection = True
+                self.wfile.write(data)
+            case Raw(data):
+                self._send(200, data)
+            case Hang():
+                self.close_connection = True
+                self.server.closing.wait()
+            case Drip(in_headers):
+                self.close_connection = True
+                rest = b"X-Slow: " if in_headers else b"Content-Length: 1000000\r\n\r\n"
+                self.wfile.write(b"HTTP/1.1 200 OK\r\n" + rest)
+                while not self.server.closing.wait(0.02):
+                    self.wfile.write(b" ")
+            case Reset():
+                self.close_connection = True
+                no_linger = struct.pack("ii", 1, 0)
+                self.connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, no_linger)
+                self.connection.close()
+            case _:
+                raise TypeError(f"{answer!r} is neither text nor a behaviour")
+
+    def _send(self, code, body, headers=None):
+        """One write, since a second would wait for the client's delayed acknowledgement."""
+        fields = {"Content-Type": "application/json", "Content-Length": len(body)} | (headers or {})
+        head = "".join(f"{name}: {value}\r\n" for name, value in fields.items())
+        self.wfile.write(f"HTTP/1.1 {code} Scripted\r\n{head}\r\n".encode() + body)
+
+
+class _Server(ThreadingTCPServer):
+    daemon_threads = True
+    request_queue_size = 1024
+
+    def __init__(self, script):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.script = script
+        self.closing = threading.Event()
+        self.connections = set()
+
+    def process_request(self, request, client_address):
+        self.connections.add(request)
+        super().process_request(request, client_address)
+
+    def shutdown_request(self, request):
+        self.connections.discard(request)
+        super().shutdown_request(request)
+
+
+class ModelServer:
+    """Set `answer` to text, a behaviour, or a function from a `Call` to either.
+
+    /api/tags lists `models` (digests by name), unless `tags` holds a behaviour.
+    With an `ssl.SSLContext` as `tls`, the server speaks HTTPS.
+    """
+
+    def __init__(self, tls=None):
+        self.answer = '{"status": "OK"}'
+        self.calls = []
+        self.models = {}
+        self.tags = None
+        self._server = _Server(self)
+        if tls:
+            self._server.socket = tls.wrap_socket(self._server.socket, server_side=True)
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self._server.server_address[1]}"
+
+    def __enter__(self):
+        threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
+        return self
+
+    def __exit__(self, *exception):
+        self.close()
+
+    def close(self):
+        """Stop as a real outage would: kept-alive connections end too."""
+        self._server.closing.set()
+        self._server.shutdown()
+        self._server.server_close()
+        for connection in self._server.connections.copy():
+            with contextlib.suppress(OSError):
+                connection.shutdown(socket.SHUT_RDWR)
