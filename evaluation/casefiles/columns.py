@@ -178,11 +178,13 @@ def _was_recased(header: str, key: str) -> bool:
 def _unknown(header: str) -> str:
     shown = header[:60]
     key = re.sub(r"\W+", "_", shown).strip("_") or "value"
-    as_input = shlex.quote(f"{shown}=input.{key}")
+    as_input, as_expected, ignored = (
+        shlex.quote(f"{shown}={ours}") for ours in (f"input.{key}", f"expected.{key}", IGNORE)
+    )
     return (
-        f"This name is not known.{_hint(shown)} Map it with --map {as_input} (or to "
-        f"expected.{key}), or skip it with --map {shlex.quote(f'{shown}={IGNORE}')}. "
-        f"In a suite, write columns: {{{shown}: input.{key}}}."
+        f"This name is not known.{_hint(shown)} Use --map {as_input} if the model should see it, "
+        f"--map {as_expected} to check the answer against it, or --map {ignored} to skip it. "
+        f"In a suite, write columns: {{{shown}: {IGNORE}}} and the like."
     )
 
 

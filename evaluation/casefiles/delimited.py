@@ -18,8 +18,6 @@ _SEPARATOR_LINE = re.compile(r'"?sep=([^"\n])"?[,;\t ]*\n', re.IGNORECASE)
 
 def read_rows(text: str, filename: str, headers: Headers) -> tuple[list[Row], str]:
     """The rows that are not blank, and the separator between their cells."""
-    if text.lstrip().startswith("```"):
-        raise refusal(filename, "The table is inside a code fence. Remove the ``` lines.")
     # The limit is process-wide and only ever raised. Its default would refuse a long document.
     csv.field_size_limit(max(csv.field_size_limit(), len(text)))
     candidates, first_line = SEPARATORS, 1

@@ -46,8 +46,8 @@ def jsonl_records(text: str, filename: str) -> Numbered:
                 numbered.append((line, jsontext.loads(content.lstrip("\ufeff"))))
             except jsontext.JsonError as error:
                 cause = str(error).replace("at line 1, ", "at ")
-                message = f"This is not valid JSON: {cause} Write one whole object on each line."
-                problems.append(Problem(line, None, message))
+                fix = _fix(error) or " Write one whole object on each line."
+                problems.append(Problem(line, None, f"This is not valid JSON: {cause}{fix}"))
     if problems:
         raise CaseFileError(filename, problems, "line")
     return numbered
@@ -66,10 +66,26 @@ def _load_json(text: str, filename: str) -> Any:
     try:
         return jsontext.loads(text)
     except jsontext.JsonError as error:
-        is_json_lines = _JSON_LINES.match(text)
-        fix = " A file with one object on each line must end in .jsonl." if is_json_lines else ""
+        fix = _fix(error)
+        if _JSON_LINES.match(text):
+            fix = " A file with one object on each line must end in .jsonl."
         message = f"This is not valid JSON: {error}{fix}"
         raise refusal(filename, message, _line_of(error, text)) from None
+
+
+def _fix(error: jsontext.JsonError) -> str:
+    """Advice for the usual slips of hand-written JSON, which the parser does not name."""
+    cause = error.__context__
+    if not isinstance(cause, json.JSONDecodeError):
+        return ""
+    before, after = cause.doc[: cause.pos].rstrip(), cause.doc[cause.pos :]
+    if after.startswith(("//", "/*", "#")):
+        return " JSON has no comments: remove this one, or use YAML."
+    if after.startswith(("]", "}")) and before.endswith(","):
+        return " Remove the comma after the last item."
+    if after.startswith(("'", "\u201c")):
+        return " Use straight double quotes."
+    return ""
 
 
 def _line_of(error: jsontext.JsonError, text: str) -> int | None:

@@ -1,8 +1,10 @@
 """Rows of any format become validated, uniquely named cases."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from itertools import count
 from typing import Any, NamedTuple
 
 from evaluation import jsontext
@@ -108,16 +110,17 @@ class Collector:
 
     def _name_the_unnamed(self) -> None:
         """Repeats are numbered in order of content, so that sorting the rows renames nothing."""
-        taken = set(self._rows_by_name)
-        counts: dict[str, int] = {}
-        for index in sorted(self._unnamed, key=lambda index: _content(self._entries[index])):
-            entry = self._entries[index]
-            name = stem = _name_from_input(entry.case)
-            while name_key(name) in taken:
-                counts[stem] = counts.get(stem, 1) + 1
-                name = f"{stem}-{counts[stem]}"
-            taken.add(name_key(name))
-            self._entries[index] = replace(entry, case=replace(entry.case, name=name))
+        by_stem: dict[str, list[int]] = defaultdict(list)
+        for index in self._unnamed:
+            by_stem[_name_from_input(self._entries[index].case)].append(index)
+        for stem, indexes in by_stem.items():
+            if len(indexes) > 1:
+                indexes.sort(key=lambda index: _content(self._entries[index]))
+            names = (f"{stem}-{number}" if number > 1 else stem for number in count(1))
+            free = (name for name in names if name_key(name) not in self._rows_by_name)
+            for index, name in zip(indexes, free, strict=False):
+                entry = self._entries[index]
+                self._entries[index] = replace(entry, case=replace(entry.case, name=name))
 
 
 def is_blank(value: Any) -> bool:

@@ -41,6 +41,8 @@ def read_cases(
     if sheet is not None:
         raise refusal(filename, "Only an .xlsx workbook has sheets. Leave 'sheet' out.")
     text = decode_text(data, filename=filename)
+    if text.lstrip().startswith("```"):
+        raise refusal(filename, "The cases are inside a code fence. Remove the ``` lines.")
     if extension in _RECORD_READERS:
         records = _RECORD_READERS[extension](text, filename)
         return read_records(records, headers, source=filename, unit="line")

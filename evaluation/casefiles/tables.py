@@ -85,8 +85,9 @@ class _Table:
         for block, row in enumerate(reversed(above), 1):
             if row.number != self._header.number - block:
                 return  # a blank row sets the title apart
-            is_as_wide = len(row.filled) > 1 and len(row.cells) >= len(self._names)
-            if is_as_wide or block > MAX_TITLE_ROWS:
+            filled = len(row.filled)
+            is_wide = filled > 1 and 2 * filled >= len(self._names)
+            if is_wide or block > MAX_TITLE_ROWS:
                 self._collector.report(
                     row.number,
                     None,

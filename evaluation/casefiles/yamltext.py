@@ -17,6 +17,7 @@ MAX_DEPTH = 100
 MAX_ALIASED_SIZE = 20_000_000  # roughly, characters
 
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?")
+_NO_BREAK_SPACE = re.compile(r":\xa0|^ *-?\xa0", re.MULTILINE)
 _WORDS = {
     **dict.fromkeys(("true", "True", "TRUE"), True),
     **dict.fromkeys(("false", "False", "FALSE"), False),
@@ -35,10 +36,14 @@ def load(text: str, filename: str) -> tuple[Any, list[int]]:
     except yaml.MarkedYAMLError as error:
         start = error.context_mark
         context = f" ({error.context} from line {start.line + 1})" if start else ""
+        fix = (
+            "Replace each no-break space after ':' or in an indent with a plain one."
+            if _NO_BREAK_SPACE.search(text)
+            else "Indent with spaces, and quote text that holds ': ' or begins with a symbol."
+        )
         raise refusal(
             filename,
-            f"This is not valid YAML: {error.problem}{context}. Indent with spaces, and put "
-            "quotes around text that holds ': ' or begins with a symbol.",
+            f"This is not valid YAML: {error.problem}{context}. {fix}",
             error.problem_mark.line + 1 if error.problem_mark else None,
         ) from None
     except (yaml.YAMLError, UnicodeError):

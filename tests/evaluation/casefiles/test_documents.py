@@ -52,7 +52,9 @@ def test_yaml_merges_defaults():
         pytest.param("[" * 100_000, "s.yaml", 1, "nest", id="deep yaml"),
         pytest.param("[" * 100_000, "s.json", None, "nested", id="deep json"),
         ('[{"a": 1},\n{"a": 1, "a": 2}]', "s.json", 2, "'a' is repeated"),
-        ('{\n"a": 1,\n}', "s.json", 3, "not valid JSON"),
+        ('{\n"a": 1,}', "s.json", 2, "comma"),
+        ("// Cases\n[]", "s.json", 1, "no comments"),
+        ("a:\xa01\nb: 2", "s.yaml", 2, "no-break space"),
         ('{"a": 1}\n{"a": 2}', "s.json", 2, ".jsonl"),
     ],
 )

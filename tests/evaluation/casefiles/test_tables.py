@@ -78,6 +78,7 @@ def test_parse_mapping():
     ("text", "place", "words"),
     [
         ("", (None, None), "no cases"),
+        ("```csv\ninput.q\na\n```", (None, None), "code fence"),
         ("input.q\n", (None, None), "no cases"),
         ("input.q,requiredFact\na,b", (1, "requiredFact"), "Did you mean 'requiredFacts'?"),
         ("input.q,expected.n:numbr\na,1", (1, "expected.n:numbr"), "not a type"),
@@ -99,7 +100,7 @@ def test_parse_mapping():
         ("input.q,expected.a\nHi\nyou,b", (2, None), "this row has 1"),
         ('input.q,expected.a\na,b\n"c,d\ne,f', (3, None), "double quote"),
         ('input.q,expected.a\n"a,b\n"c",d', (2, None), "double quote"),
-        ("a,b\ninput.q,expected.a\nz,b", (1, None), "above the header"),
+        ("a,b\ninput.q,expected.a,name\nz,b,", (1, None), "above the header"),
         ('input.q,enabled\n"a\nb",1\nc,2', (3, "enabled"), "Line 4 in an editor"),
     ],
 )
