@@ -1,0 +1,3 @@
+from config.main import main
+
+main()

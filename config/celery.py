@@ -1,0 +1,23 @@
+"""The Celery app. The database is the queue; a message only wakes the worker."""
+
+from celery import Celery
+from django.conf import settings
+
+# Celery's Django fix-up puts the current folder first on sys.path, where a user's
+# own modules would shadow ours.
+app = Celery("evalreg", fixups=[])
+app.conf.update(
+    broker_url=settings.EVALREG_BROKER_URL,
+    broker_connection_retry_on_startup=True,
+    broker_connection_max_retries=None,
+    task_default_queue="evalreg",
+    task_ignore_result=True,
+    task_publish_retry=False,
+    # Threads keep the task in the process that holds the one-batch-at-a-time lock.
+    worker_pool="threads",
+    worker_concurrency=1,
+    worker_prefetch_multiplier=1,
+    worker_enable_remote_control=False,
+    worker_hijack_root_logger=False,
+    worker_redirect_stdouts=False,
+)

@@ -1,0 +1,31 @@
+from registry.models.accounts import ApiToken
+from registry.models.baselines import Baseline
+from registry.models.batches import BatchCase, BatchStatus, EvaluationBatch, Runner
+from registry.models.cases import CaseRevision, EvaluationCase
+from registry.models.experiments import MANUAL, Experiment
+from registry.models.runs import Answer, EvaluationRun, Result, ResultSource, RunStatus
+from registry.models.workers import Worker
+from registry.models.workflows import PromptStatus, PromptVersion, Workflow, WorkflowStatus
+
+__all__ = [
+    "MANUAL",
+    "Answer",
+    "ApiToken",
+    "Baseline",
+    "BatchCase",
+    "BatchStatus",
+    "CaseRevision",
+    "EvaluationBatch",
+    "EvaluationCase",
+    "EvaluationRun",
+    "Experiment",
+    "PromptStatus",
+    "PromptVersion",
+    "Result",
+    "ResultSource",
+    "RunStatus",
+    "Runner",
+    "Worker",
+    "Workflow",
+    "WorkflowStatus",
+]

@@ -1,0 +1,27 @@
+from django.conf import settings
+from django.db import models
+
+from registry.models.base import OrderedJSONField, Timestamped
+from registry.models.batches import EvaluationBatch
+from registry.models.workflows import Workflow
+
+
+class Baseline(Timestamped):
+    """One approval. Append-only; the latest row with a name is that name's baseline."""
+
+    workflow = models.ForeignKey(Workflow, models.PROTECT, related_name="baselines")
+    name = models.CharField(max_length=100)
+    batch = models.ForeignKey(EvaluationBatch, models.PROTECT, related_name="baselines")
+    note = models.CharField(max_length=2000, null=True, blank=True)
+    approved_by = models.ForeignKey(
+        settings.AUTH_USER_MODEL, models.PROTECT, null=True, editable=False, related_name="+"
+    )
+    # Results never change and their ids only grow, so one id freezes them all.
+    last_result_id = models.BigIntegerField(editable=False)
+    totals = OrderedJSONField(editable=False)
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return self.name

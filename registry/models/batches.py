@@ -1,0 +1,105 @@
+from decimal import Decimal
+
+from django.db import models
+
+from evaluation.scoring import round_score
+from registry.models.base import OrderedJSONField, between
+from registry.models.cases import CaseRevision
+from registry.models.experiments import Experiment
+
+
+class BatchStatus(models.TextChoices):
+    QUEUED = "QUEUED"
+    RUNNING = "RUNNING"
+    CANCEL_REQUESTED = "CANCEL_REQUESTED"
+    COMPLETED = "COMPLETED"
+    COMPLETED_WITH_FAILURES = "COMPLETED_WITH_FAILURES"
+    CANCELLED = "CANCELLED"
+    ERROR = "ERROR"
+
+
+class Runner(models.TextChoices):
+    WORKER = "WORKER"
+    COMMAND = "COMMAND"
+    NOBODY = "NOBODY"
+
+
+class EvaluationBatch(Experiment):
+    OPEN = (BatchStatus.QUEUED, BatchStatus.RUNNING, BatchStatus.CANCEL_REQUESTED)
+    COMPLETE = (BatchStatus.COMPLETED, BatchStatus.COMPLETED_WITH_FAILURES)
+
+    concurrency = models.PositiveSmallIntegerField(
+        default=1, validators=between(1, 64), help_text="Model calls at a time."
+    )
+    repeats = models.PositiveSmallIntegerField(
+        default=1, validators=between(1, 50), help_text="Runs of each case."
+    )
+    status = models.CharField(
+        max_length=30,
+        choices=BatchStatus,
+        default=BatchStatus.QUEUED,
+        editable=False,
+        db_index=True,
+    )
+    runner = models.CharField(max_length=10, choices=Runner, default=Runner.WORKER, editable=False)
+    parent = models.ForeignKey(
+        "self",
+        models.PROTECT,
+        null=True,
+        editable=False,
+        related_name="children",
+        help_text="The batch that this one retries or rescores.",
+    )
+    rubric_version = models.CharField(max_length=16, editable=False)
+    ruleset_version = models.CharField(max_length=20, editable=False)
+    total_runs = models.IntegerField(default=0, editable=False)
+    passed_runs = models.IntegerField(default=0, editable=False)
+    failed_runs = models.IntegerField(default=0, editable=False)
+    errored_runs = models.IntegerField(default=0, editable=False)
+    # In hundredths, because SQLite adds decimals as floats.
+    score_sum = models.BigIntegerField(default=0, editable=False)
+    failure_reasons = OrderedJSONField(default=list, editable=False)
+    cancel_requested_at = models.DateTimeField(null=True, editable=False)
+    takeovers = models.IntegerField(
+        default=0, editable=False, help_text="Holders that died since the last stored answer."
+    )
+
+    class Meta:
+        default_permissions = ()
+        verbose_name = "batch"
+        verbose_name_plural = "batches"
+
+    def __str__(self) -> str:
+        return f"Batch {self.pk}"
+
+    @property
+    def completed_runs(self) -> int:
+        return self.passed_runs + self.failed_runs + self.errored_runs
+
+    @property
+    def average_score(self) -> Decimal | None:
+        if not self.completed_runs:
+            return None
+        return round_score(Decimal(self.score_sum) / 100 / self.completed_runs)
+
+    @property
+    def is_open(self) -> bool:
+        return self.status in self.OPEN
+
+    @property
+    def is_complete(self) -> bool:
+        return self.status in self.COMPLETE
+
+
+class BatchCase(models.Model):
+    """One entry of a batch's fixed list of revisions. Ids give the order."""
+
+    batch = models.ForeignKey(EvaluationBatch, models.PROTECT, related_name="cases", db_index=False)
+    revision = models.ForeignKey(CaseRevision, models.PROTECT, related_name="+", db_index=False)
+
+    class Meta:
+        default_permissions = ()
+        indexes = [models.Index(fields=["batch", "id"], name="batch_cases_in_order")]
+
+    def __str__(self) -> str:
+        return f"Revision {self.revision_id} in batch {self.batch_id}"

@@ -1,0 +1,67 @@
+from functools import cached_property
+
+from django.db import models
+from django.utils.text import camel_case_to_spaces
+
+from evaluation.cases import Case
+from registry.models.base import OrderedJSONField, Timestamped
+from registry.models.workflows import Workflow
+
+
+class EvaluationCase(Timestamped):
+    workflow = models.ForeignKey(Workflow, models.PROTECT, related_name="cases")
+    name = models.CharField(max_length=150)
+    name_key = models.TextField(editable=False)
+    task_type = models.CharField(max_length=80)
+    enabled = models.BooleanField(default=True)
+    # Null only inside the transaction that creates the case and its first revision.
+    revision = models.ForeignKey(
+        "CaseRevision", models.PROTECT, null=True, editable=False, related_name="+"
+    )
+    follows_suite = models.BooleanField(
+        default=False,
+        editable=False,
+        help_text="Written by a suite and not edited since, so the suite may update it.",
+    )
+
+    class Meta:
+        default_permissions = ()
+        verbose_name = "case"
+        constraints = [
+            models.UniqueConstraint(fields=["workflow", "name_key"], name="unique_case_name")
+        ]
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def current(self) -> "CaseRevision":
+        assert self.revision is not None
+        return self.revision
+
+
+class CaseRevision(models.Model):
+    """What a case said at one time. Identified by content, so an undo returns to the old row."""
+
+    case = models.ForeignKey(
+        EvaluationCase, models.PROTECT, related_name="revisions", db_index=False
+    )
+    name = models.CharField(max_length=150)
+    content = OrderedJSONField(help_text="The input and the checks, under the API's field names.")
+    digest = models.CharField(max_length=64)
+    input_digest = models.CharField(max_length=16)
+    checks_digest = models.CharField(max_length=16)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        default_permissions = ()
+        constraints = [models.UniqueConstraint(fields=["case", "digest"], name="unique_revision")]
+
+    def __str__(self) -> str:
+        return f"{self.name} ({self.digest[:8]})"
+
+    @cached_property
+    def definition(self) -> Case:
+        """Not validated again, so that a stricter release still reads what is stored."""
+        fields = {camel_case_to_spaces(k).replace(" ", "_"): v for k, v in self.content.items()}
+        return Case(name=self.name, **fields)

@@ -1,0 +1,55 @@
+from typing import Any
+
+from django.db import models
+
+from providers import PROVIDER_NAMES, ModelSettings
+from registry.models.base import Leased, OrderedJSONField, Timestamped, between
+from registry.models.workflows import PromptVersion, Workflow
+
+MANUAL = "MANUAL"
+
+
+def provider_choices() -> list[tuple[str, str]]:
+    """A callable, so that a new provider needs no migration."""
+    return [(name, name) for name in (*PROVIDER_NAMES, MANUAL)]
+
+
+class Experiment(Timestamped, Leased):
+    """A prompt version on a model with its settings: what runs and batches have in common."""
+
+    SETTINGS = ("provider", "model_name", "model_version", "endpoint", "temperature", "run_config")
+
+    workflow = models.ForeignKey(Workflow, models.PROTECT)
+    prompt_version = models.ForeignKey(PromptVersion, models.PROTECT)
+    provider = models.CharField(max_length=30, choices=provider_choices, default="OLLAMA")
+    model_name = models.CharField(max_length=120)
+    model_version = models.CharField(max_length=120, null=True, blank=True)
+    # Kept apart from what the user gave, because a tag can move before the next execution.
+    detected_model_version = models.CharField(max_length=120, null=True, editable=False)
+    endpoint = models.CharField(
+        max_length=60,
+        null=True,
+        blank=True,
+        help_text="The name of an endpoint in the server's environment.",
+    )
+    temperature = models.FloatField(null=True, blank=True, validators=between(0, 2))
+    run_config = OrderedJSONField(null=True, blank=True)
+    started_at = models.DateTimeField(null=True, editable=False)
+    completed_at = models.DateTimeField(null=True, editable=False)
+
+    class Meta:
+        abstract = True
+
+    @property
+    def known_model_version(self) -> str | None:
+        return self.model_version or self.detected_model_version
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.SETTINGS}
+
+    @property
+    def model_settings(self) -> ModelSettings:
+        return ModelSettings(
+            self.provider, self.model_name, self.temperature, self.run_config or {}, self.endpoint
+        )

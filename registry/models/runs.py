@@ -1,0 +1,114 @@
+from django.conf import settings
+from django.db import models
+
+from registry.models.base import OrderedJSONField, between
+from registry.models.batches import EvaluationBatch
+from registry.models.cases import CaseRevision, EvaluationCase
+from registry.models.experiments import Experiment
+
+
+class RunStatus(models.TextChoices):
+    PENDING = "PENDING"
+    RUNNING = "RUNNING"
+    OUTPUT_CAPTURED = "OUTPUT_CAPTURED"
+    PASSED = "PASSED"
+    FAILED = "FAILED"
+    ERROR = "ERROR"
+
+
+class ResultSource(models.TextChoices):
+    CHECKS = "CHECKS"
+    REVIEWER = "REVIEWER"
+
+
+class Answer(models.Model):
+    """What one call gave, or why it gave nothing.
+
+    Never changed once stored, so a retried or rescored batch points at its parent's rows.
+    """
+
+    rendered_prompt = models.TextField(null=True, blank=True)
+    raw_output = models.TextField(null=True, blank=True)
+    cut_off = models.BooleanField(default=False)
+    refused = models.BooleanField(default=False)
+    error = models.TextField(null=True, blank=True)
+    latency_ms = models.BigIntegerField(null=True, blank=True)
+    input_tokens = models.BigIntegerField(null=True, blank=True)
+    output_tokens = models.BigIntegerField(null=True, blank=True)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return f"Answer {self.pk}"
+
+
+class EvaluationRun(Experiment):
+    EXECUTING = (RunStatus.RUNNING, RunStatus.OUTPUT_CAPTURED)
+
+    evaluation_case = models.ForeignKey(EvaluationCase, models.PROTECT, related_name="runs")
+    revision = models.ForeignKey(
+        CaseRevision, models.PROTECT, related_name="+", editable=False, db_index=False
+    )
+    batch = models.ForeignKey(
+        EvaluationBatch, models.PROTECT, null=True, editable=False, related_name="runs"
+    )
+    repeat = models.PositiveSmallIntegerField(default=0, editable=False)
+    status = models.CharField(
+        max_length=20, choices=RunStatus, default=RunStatus.PENDING, editable=False
+    )
+    answer = models.ForeignKey(
+        Answer, models.PROTECT, null=True, editable=False, related_name="+", db_index=False
+    )
+    result = models.ForeignKey(
+        "Result", models.PROTECT, null=True, editable=False, related_name="+", db_index=False
+    )
+    # The latest result that the checks gave, which a reviewer's does not displace.
+    checks_result = models.ForeignKey(
+        "Result", models.PROTECT, null=True, editable=False, related_name="+", db_index=False
+    )
+
+    class Meta:
+        default_permissions = ()
+        verbose_name = "run"
+        constraints = [
+            models.UniqueConstraint(fields=["batch", "revision", "repeat"], name="one_run_a_slot")
+        ]
+        indexes = [models.Index(fields=["batch", "status"], name="runs_by_status")]
+
+    def __str__(self) -> str:
+        return f"Run {self.pk}"
+
+
+class Result(models.Model):
+    """One verdict on a run. Append-only; the run shows its latest."""
+
+    run = models.ForeignKey(EvaluationRun, models.PROTECT, related_name="results")
+    answer = models.ForeignKey(Answer, models.PROTECT, related_name="+", db_index=False)
+    source = models.CharField(max_length=10, choices=ResultSource)
+    author = models.ForeignKey(
+        settings.AUTH_USER_MODEL, models.PROTECT, null=True, blank=True, related_name="+"
+    )
+    status = models.CharField(max_length=20, choices=RunStatus)
+    score = models.DecimalField(max_digits=5, decimal_places=2, validators=between(0, 100))
+    confidence = models.DecimalField(
+        max_digits=5, decimal_places=2, null=True, blank=True, validators=between(0, 100)
+    )
+    critical_failure = models.BooleanField(default=False)
+    parsed_output = OrderedJSONField(null=True, blank=True)
+    failure_reasons = OrderedJSONField(default=list)
+    check_results = OrderedJSONField(default=list)
+    reviewer_notes = models.CharField(max_length=2000, null=True, blank=True)
+    ruleset_version = models.CharField(max_length=20)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return f"Result {self.pk}"
+
+    @property
+    def passed(self) -> bool:
+        return self.status == RunStatus.PASSED
