@@ -87,10 +87,10 @@ class Differences:
     @property
     def reasons(self) -> list[str]:
         reasons = [
-            *_listing("added", self.added),
-            *_listing("removed", self.removed),
-            *_listing("with a changed input", self.changed_inputs),
-            *_listing("with changed checks", self.changed_checks),
+            *listing("added", self.added),
+            *listing("removed", self.removed),
+            *listing("with a changed input", self.changed_inputs),
+            *listing("with changed checks", self.changed_checks),
         ]
         if reasons or self.rubric_differs:
             reasons.insert(0, "The rubricVersion differs: the cases are not the same.")
@@ -169,7 +169,7 @@ def compare_results(
     if not ungated:
         obstacles += differences.reasons
     replaced = _replaced(baseline.cases, candidate.cases)
-    obstacles += _listing("replaced by another of the same name", replaced)
+    obstacles += listing("replaced by another of the same name", replaced)
     if not gated:
         obstacles.append("There are no cases to compare.")
 
@@ -190,10 +190,10 @@ def compare_results(
         score_delta=_delta(baseline.totals.average_score, candidate.totals.average_score),
         reasons=[
             *([_UNCHANGED] if outcome is Outcome.UNCHANGED else obstacles),
-            *_listing("regressed", worse),
+            *listing("regressed", worse),
             *gaps,
-            *_listing("improved", improved),
-            *_listing("added and not gated", sorted(ungated)),
+            *listing("improved", improved),
+            *listing("added and not gated", sorted(ungated)),
         ],
         cases=cases,
         added=differences.added,
@@ -282,8 +282,8 @@ def _gaps(side: str, results: Results) -> list[str]:
     errored = [case.name for case in results.cases if case.errors]
     pending = [case.name for case in results.cases if case.passed is None]
     return [
-        *_listing(f"errored in the {side}", errored),
-        *_listing(f"without a result in the {side}", pending),
+        *listing(f"errored in the {side}", errored),
+        *listing(f"without a result in the {side}", pending),
     ]
 
 
@@ -297,7 +297,7 @@ def _delta(baseline: Decimal | None, candidate: Decimal | None) -> Decimal | Non
     return None if baseline is None or candidate is None else round_score(candidate - baseline)
 
 
-def _listing(what: str, names: Sequence[str]) -> list[str]:
+def listing(what: str, names: Sequence[str]) -> list[str]:
     """A reason that names cases, or no reason when there are none."""
     if not names:
         return []
