@@ -1,0 +1,81 @@
+"""Which slot a batch calls next, and what a failed call means for the rest."""
+
+import time
+from collections import deque
+from collections.abc import Callable
+
+from providers import Failure
+from registry.services.calls import Attempt, Slot
+
+# Failures in a row, beyond the other calls in flight, after which calling on is pointless.
+TOLERANCE = {Failure.SETUP: 5, Failure.UNREACHABLE: 5, Failure.TRANSIENT: 20}
+PASSING = (Failure.UNREACHABLE, Failure.TRANSIENT)
+LONGEST_PAUSE_SECONDS = 30
+
+
+class Agenda:
+    def __init__(
+        self, fetch: Callable[[], list[Slot]], *, concurrency: int, stall_seconds: float
+    ) -> None:
+        self.gave_up: str | None = None
+        self._fetch: Callable[[], list[Slot]] | None = fetch
+        self._concurrency = concurrency
+        self._stall_seconds = stall_seconds
+        self._due: deque[Slot] = deque()
+        self._second_tries: deque[Slot] = deque()
+        self._withheld: dict[Slot, Attempt] = {}
+        self._failures_in_a_row = 0
+        self._limited_since: float | None = None
+        self._paused_until = 0.0
+
+    @property
+    def has_more(self) -> bool:
+        if not self._due and self._fetch:
+            self._due.extend(self._fetch())
+            if not self._due:
+                self._fetch = None
+        return bool(self._due or self._second_tries)
+
+    def next(self) -> Slot | None:
+        if time.monotonic() < self._paused_until or not self.has_more:
+            return None
+        return (self._due or self._second_tries).popleft()
+
+    def is_final(self, attempt: Attempt) -> bool:
+        """Takes note of an attempt, and says whether it is the one to store."""
+        if attempt.answer is None:
+            return False
+        if attempt.failure == Failure.RATE_LIMITED:
+            self._slow_down(attempt.slot, attempt.answer.error)
+            return False
+        self._limited_since = None
+        if attempt.failure in TOLERANCE:
+            self._failures_in_a_row += 1
+            if self._failures_in_a_row >= TOLERANCE[attempt.failure] + self._concurrency - 1:
+                self.gave_up = self.gave_up or (
+                    f"Stopped after {self._failures_in_a_row} failures in a row. "
+                    f"{attempt.answer.error}"
+                )
+        else:
+            self._failures_in_a_row = 0
+        first_try = self._withheld.pop(attempt.slot, None) is None
+        if first_try and attempt.failure in PASSING:
+            self._withheld[attempt.slot] = attempt
+            self._second_tries.append(attempt.slot)
+            return False
+        return True
+
+    def withheld(self) -> list[Attempt]:
+        """Failures that never got their second try."""
+        return list(self._withheld.values())
+
+    def _slow_down(self, slot: Slot, error: str | None) -> None:
+        now = time.monotonic()
+        self._limited_since = self._limited_since or now
+        waited = now - self._limited_since
+        if waited >= self._stall_seconds:
+            self.gave_up = f"Rate limited for {self._stall_seconds:g} s with no answer. {error}"
+        # Pausing for as long as the limit has lasted doubles the pause each time.
+        pause = min(max(waited, 0.5), LONGEST_PAUSE_SECONDS, self._stall_seconds - waited)
+        self._paused_until = now + pause
+        self._due.appendleft(slot)

@@ -1,0 +1,164 @@
+"""A batch's life: opening it, cancelling it and deciding how it ended."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from django.db import transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from evaluation.cases import rubric_version
+from evaluation.scoring import RULESET_VERSION
+from registry.models import (
+    MANUAL,
+    BatchCase,
+    BatchStatus,
+    CaseRevision,
+    EvaluationBatch,
+    EvaluationRun,
+    Runner,
+    RunStatus,
+    Workflow,
+)
+from registry.services.broker import wake_worker
+from registry.services.database import chunks
+from registry.services.errors import InvalidState
+from registry.services.experiments import attach_prompt, validate_experiment
+from registry.services.results import score_captured
+
+
+class Member(NamedTuple):
+    """A revision as a batch lists it, without its content."""
+
+    revision_id: int
+    case_id: int
+    name: str
+    input_digest: str
+    checks_digest: str
+
+
+KeptAnswers = Mapping[tuple[int, int], int]
+"""Ids of answers to start with, by revision id and repeat."""
+
+
+def members(rows: QuerySet[Any]) -> list[Member]:
+    """Lists the revisions that cases, or a batch's entries, point at, oldest row first."""
+    columns = [f"revision__{name}" for name in ("id", *Member._fields[1:])]
+    return list(map(Member._make, rows.order_by("pk").values_list(*columns)))
+
+
+def member(revision: CaseRevision) -> Member:
+    return Member(revision.pk, *(getattr(revision, name) for name in Member._fields[1:]))
+
+
+def create_batch(*, workflow: Workflow, **fields: Any) -> EvaluationBatch:
+    """Opens a batch over the cases that are enabled now."""
+    batch = EvaluationBatch(workflow=workflow, **fields)
+    validate_experiment(batch)
+    attach_prompt(batch)
+    return open_batch(batch=batch, cases=members(workflow.cases.filter(enabled=True)))
+
+
+@transaction.atomic
+def open_batch(
+    *, batch: EvaluationBatch, cases: Sequence[Member], answers: KeptAnswers | None = None
+) -> EvaluationBatch:
+    """Stores a validated batch with its fixed list of cases and any answers it starts with."""
+    if not cases:
+        raise InvalidState("There is no enabled case to run. Add or enable one first.")
+    batch.total_runs = len(cases) * batch.repeats
+    batch.rubric_version = rubric_version(case[2:] for case in cases)
+    batch.ruleset_version = RULESET_VERSION
+    manual = batch.provider == MANUAL
+    if manual:
+        batch.runner = Runner.NOBODY
+        batch.status, batch.started_at = BatchStatus.RUNNING, timezone.now()
+    batch.save()
+    for chunk in chunks(cases, 5000):
+        BatchCase.objects.bulk_create(
+            [BatchCase(batch_id=batch.pk, revision_id=case.revision_id) for case in chunk]
+        )
+    if manual or answers:
+        for runs in chunks(_first_runs(batch, cases, answers or {})):
+            EvaluationRun.objects.bulk_create(runs)
+        score_captured(batch.runs.all())
+        batch = settle(batch.pk)
+    if batch.runner == Runner.WORKER and batch.is_open:
+        transaction.on_commit(lambda: wake_worker(batch.pk))
+    return batch
+
+
+def _first_runs(
+    batch: EvaluationBatch, cases: Sequence[Member], answers: KeptAnswers
+) -> Iterable[EvaluationRun]:
+    for case in cases:
+        for repeat in range(batch.repeats):
+            answer_id = answers.get((case.revision_id, repeat))
+            if answer_id or batch.provider == MANUAL:
+                yield draft_run(batch, case, repeat, answer_id)
+
+
+def draft_run(
+    batch: EvaluationBatch, case: Member, repeat: int, answer_id: int | None
+) -> EvaluationRun:
+    return EvaluationRun(
+        workflow_id=batch.workflow_id,
+        prompt_version_id=batch.prompt_version_id,
+        batch_id=batch.pk,
+        evaluation_case_id=case.case_id,
+        revision_id=case.revision_id,
+        repeat=repeat,
+        answer_id=answer_id,
+        status=RunStatus.OUTPUT_CAPTURED if answer_id else RunStatus.PENDING,
+        detected_model_version=batch.detected_model_version,
+        **batch.settings,
+    )
+
+
+def lock_batch(batch_id: int) -> EvaluationBatch:
+    """Taken before any of its runs is written, which keeps the totals equal to the rows."""
+    return EvaluationBatch.objects.select_for_update(no_key=True).get(pk=batch_id)
+
+
+@transaction.atomic
+def cancel_batch(*, batch: EvaluationBatch) -> EvaluationBatch:
+    batch = lock_batch(batch.pk)
+    if batch.status not in (BatchStatus.QUEUED, BatchStatus.RUNNING):
+        return batch
+    batch.cancel_requested_at = timezone.now()
+    if batch.status == BatchStatus.QUEUED or batch.runner == Runner.NOBODY:
+        return end(batch, BatchStatus.CANCELLED)
+    batch.status = BatchStatus.CANCEL_REQUESTED
+    batch.save()
+    return batch
+
+
+def settle(batch_id: int) -> EvaluationBatch:
+    """Makes the status follow the totals, unless the batch is cancelled, broken or held."""
+    batch = lock_batch(batch_id)
+    idle = batch.status in (BatchStatus.QUEUED, BatchStatus.RUNNING) and not batch.lease_token
+    if (idle or batch.is_complete) and batch.completed_runs == batch.total_runs:
+        return complete(batch)
+    return batch
+
+
+def complete(batch: EvaluationBatch) -> EvaluationBatch:
+    reasons = [
+        f"{count} of {batch.total_runs} runs {fate}."
+        for count, fate in ((batch.failed_runs, "failed"), (batch.errored_runs, "errored"))
+        if count
+    ]
+    status = BatchStatus.COMPLETED_WITH_FAILURES if reasons else BatchStatus.COMPLETED
+    batch.started_at = batch.started_at or timezone.now()
+    return end(batch, status, reasons)
+
+
+def end(
+    batch: EvaluationBatch, status: BatchStatus, reasons: Sequence[str] = ()
+) -> EvaluationBatch:
+    """Gives a locked batch its final status."""
+    batch.status, batch.failure_reasons = status, list(reasons)
+    batch.completed_at = batch.completed_at or timezone.now()
+    batch.lease_token = batch.lease_expires_at = None
+    batch.save()
+    return batch

@@ -1,0 +1,68 @@
+"""One case at a time. Fields carry the API's names, as they do in case files."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from django.db import transaction
+
+from evaluation.cases import FIELDS, Case, name_key
+from evaluation.errors import InvalidInput
+from evaluation.jsontext import digest
+from registry.models import CaseRevision, EvaluationCase, Workflow
+from registry.services.validation import save_unique, validate
+
+
+@transaction.atomic
+def create_case(*, workflow: Workflow, fields: Mapping[str, Any]) -> EvaluationCase:
+    lock_cases(workflow.pk)
+    return _save(EvaluationCase(workflow=workflow), fields)
+
+
+@transaction.atomic
+def update_case(*, case: EvaluationCase, fields: Mapping[str, Any]) -> EvaluationCase:
+    """Changes the given fields. Earlier runs keep the revision that they ran."""
+    lock_cases(case.workflow_id)
+    case = EvaluationCase.objects.select_related("revision").get(pk=case.pk)
+    case.follows_suite = False
+    return _save(case, {"name": case.name, **case.current.content, **fields})
+
+
+def lock_cases(workflow_id: int) -> None:
+    """Makes edits and imports of one workflow's cases take turns."""
+    Workflow.objects.select_for_update(no_key=True).get(pk=workflow_id)
+
+
+def draft_revision(definition: Case) -> CaseRevision:
+    # Absent fields are left out, so that a field added later does not change old digests.
+    content = {
+        key: value for key, value in definition.to_fields().items() if value not in (None, [])
+    }
+    return CaseRevision(
+        digest=digest(content),
+        name=content.pop("name"),
+        content=content,
+        input_digest=definition.input_digest,
+        checks_digest=definition.checks_digest,
+    )
+
+
+def _save(case: EvaluationCase, fields: Mapping[str, Any]) -> EvaluationCase:
+    case.task_type = fields.get("taskType", case.task_type).strip()
+    case.enabled = fields.get("enabled", case.enabled)
+    case.name = fields["name"].strip()
+    try:
+        definition = Case.from_fields({key: fields[key] for key in FIELDS if key in fields})
+    except InvalidInput as error:
+        validate(case, error.fields)
+        raise
+    validate(case)
+    case.name_key = name_key(case.name)
+    save_unique(case, field="name", message=f"A case named '{case.name}' exists in this workflow.")
+
+    revision = draft_revision(definition)
+    revision.case = case
+    if (known := case.revisions.filter(digest=revision.digest).first()) is None:
+        revision.save()
+    case.revision = known or revision
+    case.save(update_fields=["revision"])
+    return case

@@ -1,0 +1,88 @@
+"""Getting the database ready, and riding out its bad moments."""
+
+import itertools
+import logging
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+from django.core.management import call_command
+from django.db import InterfaceError, OperationalError, connection
+from django.db.migrations.executor import MigrationExecutor
+from django.db.models import QuerySet
+
+from registry.services.errors import InvalidState
+
+log = logging.getLogger(__name__)
+T = TypeVar("T")
+
+CHUNK = 500
+PATIENCE_SECONDS = 600
+MIGRATION_LOCK = 0x6576616C
+
+
+def migrate() -> None:
+    """Brings the schema up to date. Safe when several processes start together."""
+    with _migration_lock():
+        if connection.vendor == "sqlite":
+            with connection.cursor() as cursor:
+                cursor.execute("PRAGMA journal_mode=WAL")
+        executor = MigrationExecutor(connection)
+        loader = executor.loader
+        unknown = loader.applied_migrations.keys() - loader.disk_migrations.keys()
+        if any(app == "registry" for app, _ in unknown):
+            raise InvalidState("This database was written by a newer evalreg. Upgrade this one.")
+        if executor.migration_plan(loader.graph.leaf_nodes()):
+            call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
+
+
+@contextmanager
+def _migration_lock() -> Iterator[None]:
+    if connection.vendor == "sqlite":
+        from filelock import FileLock
+
+        with FileLock(f"{connection.settings_dict['NAME']}.lock"):
+            yield
+        return
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT pg_advisory_lock(%s)", [MIGRATION_LOCK])
+        try:
+            yield
+        finally:
+            cursor.execute("SELECT pg_advisory_unlock(%s)", [MIGRATION_LOCK])
+
+
+def patiently(act: Callable[[], T]) -> T:
+    """Repeats a whole transaction while the database is locked or restarting.
+
+    A commit may succeed and still report failure, so `act` must be safe to repeat.
+    """
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while True:
+        try:
+            return act()
+        except (OperationalError, InterfaceError) as error:
+            if connection.in_atomic_block or time.monotonic() > deadline:
+                raise
+            log.warning("Waiting for the database: %s", str(error).strip().partition("\n")[0])
+            connection.close()
+            time.sleep(1)
+
+
+def chunks(items: Iterable[T], size: int = CHUNK) -> Iterator[list[T]]:
+    iterator = iter(items)
+    while chunk := list(itertools.islice(iterator, size)):
+        yield chunk
+
+
+def pages(
+    rows: QuerySet[Any, Any], *, newest_first: bool = False, size: int = CHUNK
+) -> Iterator[list[Any]]:
+    """Walks rows by id, holding neither a cursor nor more than one page."""
+    rest = rows = rows.order_by("-pk" if newest_first else "pk")
+    while page := list(rest[:size]):
+        yield page
+        if len(page) < size:
+            return
+        rest = rows.filter(**{"pk__lt" if newest_first else "pk__gt": page[-1].pk})

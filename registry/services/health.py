@@ -1,0 +1,29 @@
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from django.db import DatabaseError
+from django.db.models import Count, Max, Q
+from django.db.models.functions import Now
+
+from registry.models import Worker
+
+# Several missed heartbeats.
+SILENCE = timedelta(seconds=15)
+
+
+@dataclass(frozen=True)
+class Workers:
+    alive: int
+    last_seen_at: datetime | None
+
+
+def workers() -> Workers | None:
+    """None when the database does not answer."""
+    alive = Q(stopped=False, seen_at__gte=Now() - SILENCE)
+    try:
+        found = Worker.objects.aggregate(
+            alive=Count("pk", filter=alive), last_seen_at=Max("seen_at")
+        )
+    except DatabaseError:
+        return None
+    return Workers(**found)

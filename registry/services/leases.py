@@ -1,0 +1,50 @@
+"""Claims on a batch or a run. Every write by the holder is conditional on still holding it."""
+
+import uuid
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any
+
+from django.conf import settings
+from django.db.models import Q, QuerySet
+from django.db.models.functions import Now
+
+
+class LeaseLost(Exception):
+    """Someone else took the work over, so nothing more may be written."""
+
+
+def _expiry() -> Any:
+    # The database's clock, so that workers on several machines need not agree on the time.
+    return Now() + timedelta(seconds=settings.EVALREG_LEASE_SECONDS)
+
+
+def unheld(rows: QuerySet[Any]) -> QuerySet[Any]:
+    return rows.filter(Q(lease_expires_at=None) | Q(lease_expires_at__lt=Now()))
+
+
+@dataclass(frozen=True)
+class Lease:
+    pk: int
+    row: QuerySet[Any]
+    """Matches the row only while this lease holds it."""
+
+    @classmethod
+    def take(cls, rows: QuerySet[Any], pk: int, **changes: Any) -> "Lease | None":
+        """Claims the row in one statement, if it is still among `rows` and nobody holds it."""
+        token = uuid.uuid4().hex
+        free = unheld(rows.filter(pk=pk))
+        if not free.update(lease_token=token, lease_expires_at=_expiry(), **changes):
+            return None
+        return cls(pk, rows.model.objects.filter(pk=pk, lease_token=token))
+
+    def renew(self, *only_if: Q, **changes: Any) -> bool:
+        return bool(self.row.filter(*only_if).update(lease_expires_at=_expiry(), **changes))
+
+    def hold(self, **changes: Any) -> None:
+        """Renews, and inside a transaction keeps the row locked until it ends."""
+        if not self.renew(**changes):
+            raise LeaseLost
+
+    def release(self) -> None:
+        self.row.update(lease_token=None, lease_expires_at=None)

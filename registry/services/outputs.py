@@ -1,0 +1,69 @@
+"""Answers produced elsewhere, scored into a MANUAL batch."""
+
+from collections import defaultdict, deque
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from django.db import transaction
+
+from evaluation.cases import name_key
+from evaluation.errors import InvalidInput
+from evaluation.jsontext import clean_text
+from registry.models import MANUAL, Answer, EvaluationBatch, EvaluationRun, ResultSource
+from registry.services.batches import lock_batch, settle
+from registry.services.database import chunks
+from registry.services.errors import InvalidState, NotFound
+from registry.services.results import check, record
+
+
+@transaction.atomic
+def submit_outputs(
+    *, batch: EvaluationBatch, outputs: Sequence[Mapping[str, Any]]
+) -> EvaluationBatch:
+    """Scores all of `outputs` or none. Each names its case by `evaluationCaseId` or `caseName`."""
+    batch = lock_batch(batch.pk)
+    if batch.provider != MANUAL:
+        raise InvalidState(f"Batch {batch.pk} gets its answers from {batch.provider}, not MANUAL.")
+    if not batch.is_open:
+        raise InvalidState(f"Batch {batch.pk} is {batch.status} and never reopens.")
+    for chunk in chunks(_assign(batch, outputs).items()):
+        runs = EvaluationRun.objects.select_related("revision", "result").in_bulk(dict(chunk))
+        answers = Answer.objects.bulk_create(
+            [Answer(raw_output=clean_text(text)) for _, text in chunk]
+        )
+        for (run_id, _), answer in zip(chunk, answers, strict=True):
+            runs[run_id].answer = answer
+        record([check(run) for run in runs.values()])
+    return settle(batch.pk)
+
+
+def _assign(batch: EvaluationBatch, outputs: Sequence[Mapping[str, Any]]) -> dict[int, str]:
+    """Finds each output's run: a repeat with no result first, else one to replace."""
+    open_runs: dict[int, deque[tuple[int, str | None]]] = defaultdict(deque)
+    ids_by_name = {}
+    source: str | None
+    rows = batch.runs.order_by("pk").values_list(
+        "pk", "evaluation_case_id", "revision__name", "result__source"
+    )
+    for run_id, case_id, name, source in sorted(rows, key=lambda row: row[3] or ""):
+        open_runs[case_id].append((run_id, source))
+        ids_by_name[name_key(name)] = case_id
+
+    assigned = {}
+    for index, output in enumerate(outputs):
+        given_id, given_name = output.get("evaluationCaseId"), output.get("caseName")
+        if given_id is None and given_name is None:
+            raise InvalidInput({f"[{index}]": ["Give evaluationCaseId or caseName."]})
+        label = f"'{given_name}'" if given_name is not None else given_id
+        found = given_id if given_name is None else ids_by_name.get(name_key(given_name.strip()))
+        if found is None or found not in open_runs:
+            raise NotFound(f"Case {label} is not in batch {batch.pk}.", field=f"[{index}]")
+        if given_id not in (None, found):
+            raise InvalidInput({f"[{index}]": [f"Case {label} has id {found}, not {given_id}."]})
+        if not open_runs[found]:
+            raise InvalidInput({f"[{index}]": [f"Case {label} has more outputs than runs."]})
+        run_id, source = open_runs[found].popleft()
+        if source == ResultSource.REVIEWER:
+            raise InvalidState(f"Case {label} holds a reviewer's result.", field=f"[{index}]")
+        assigned[run_id] = output["rawOutput"]
+    return assigned

@@ -1,0 +1,77 @@
+"""New batches from an old one's answers. A finished batch never reopens."""
+
+from collections.abc import Iterator
+
+from evaluation.comparison import listing
+from registry.models import Answer, CaseRevision, EvaluationBatch, EvaluationCase, EvaluationRun
+from registry.services.batches import members, open_batch
+from registry.services.calls import Slot, build_request
+from registry.services.database import pages
+from registry.services.errors import InvalidState
+
+
+def retry_batch(*, batch: EvaluationBatch) -> EvaluationBatch:
+    """Keeps the answers and calls the model only for errored and unfinished runs."""
+    if batch.is_open:
+        raise InvalidState(f"Batch {batch.pk} is {batch.status}. Wait for it, or cancel it.")
+    kept = {
+        (run.revision_id, run.repeat): answer.pk
+        for run, answer in _answers(batch)
+        if answer.raw_output is not None and _was_asked(batch, run, answer, run.revision)
+    }
+    if len(kept) == batch.total_runs and batch.is_complete and not batch.errored_runs:
+        raise InvalidState(f"Every run of batch {batch.pk} has an answer, so none needs a retry.")
+    return open_batch(batch=_child(batch), cases=members(batch.cases.all()), answers=kept)
+
+
+def rescore_batch(*, batch: EvaluationBatch) -> EvaluationBatch:
+    """Scores the answers to the cases that are still enabled under their checks of today."""
+    if not batch.is_complete:
+        raise InvalidState(f"Batch {batch.pk} is {batch.status}, so it cannot be rescored.")
+    its_cases = batch.cases.values("revision__case")
+    cases = members(EvaluationCase.objects.filter(pk__in=its_cases, enabled=True))
+    revision_ids = {case.case_id: case.revision_id for case in cases}
+    kept, stale = {}, set()
+    for run, answer in _answers(batch):
+        if run.evaluation_case_id in revision_ids:
+            today = run.evaluation_case.current
+            if today.pk != revision_ids[today.case_id] or not _was_asked(batch, run, answer, today):
+                stale.add(today.name)
+            kept[today.pk, run.repeat] = answer.pk
+    if stale:
+        changed = listing("would now be asked differently", sorted(stale))[0]
+        raise InvalidState(f"{changed} Their answers cannot be rescored; run a new batch.")
+    child = _child(batch)
+    child.detected_model_version = batch.detected_model_version
+    return open_batch(batch=child, cases=cases, answers=kept)
+
+
+def _child(parent: EvaluationBatch) -> EvaluationBatch:
+    return EvaluationBatch(
+        parent=parent,
+        workflow_id=parent.workflow_id,
+        prompt_version=parent.prompt_version,
+        concurrency=parent.concurrency,
+        repeats=parent.repeats,
+        **parent.settings,
+    )
+
+
+def _answers(batch: EvaluationBatch) -> Iterator[tuple[EvaluationRun, Answer]]:
+    """The model's own answers, even where a reviewer has since replaced one."""
+    runs = batch.runs.exclude(answer=None).select_related(
+        "answer", "checks_result__answer", "revision", "evaluation_case__revision"
+    )
+    for page in pages(runs):
+        for run in page:
+            yield run, (run.checks_result or run).answer
+
+
+def _was_asked(
+    batch: EvaluationBatch, run: EvaluationRun, answer: Answer, revision: CaseRevision
+) -> bool:
+    """Whether this revision would put to the model the question that `answer` answers."""
+    if revision.input_digest != run.revision.input_digest:
+        return False
+    prompt = build_request(batch.prompt_version, Slot(revision)).prompt
+    return answer.rendered_prompt in (None, prompt)

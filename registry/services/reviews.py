@@ -1,0 +1,81 @@
+"""Results that a person records."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from decimal import Decimal
+from typing import Any
+
+from django.contrib.auth.models import User
+from django.db import transaction
+
+from evaluation.errors import InvalidInput
+from evaluation.parsing import ParseError, parse_output
+from evaluation.scoring import RULESET_VERSION, round_score
+from registry.models import Answer, EvaluationRun, Result, ResultSource, RunStatus
+from registry.services.batches import lock_batch, settle
+from registry.services.errors import InvalidState
+from registry.services.results import record
+from registry.services.runs import free_abandoned_runs
+from registry.services.validation import validate
+
+
+@transaction.atomic
+def record_result(
+    *,
+    run: EvaluationRun,
+    author: User | None,
+    passed: bool,
+    score: Decimal | float,
+    raw_output: str | None = None,
+    parsed_output: dict[str, Any] | None = None,
+    confidence: Decimal | float | None = None,
+    failure_reasons: Sequence[str] | None = None,
+    reviewer_notes: str | None = None,
+) -> Result:
+    """Adds a reviewer's result. Whatever the run showed before stays in its history."""
+    run = _lock_idle(run)
+    answer = _answer_to_review(run, raw_output)
+    if parsed_output is None:
+        with suppress(ParseError):
+            parsed_output = parse_output(answer.raw_output or "")
+    result = Result(
+        run=run,
+        answer=answer,
+        source=ResultSource.REVIEWER,
+        author=author,
+        status=RunStatus.PASSED if passed else RunStatus.FAILED,
+        score=round_score(score),
+        confidence=None if confidence is None else round_score(confidence),
+        parsed_output=parsed_output,
+        failure_reasons=list(failure_reasons or ()),
+        reviewer_notes=reviewer_notes,
+        ruleset_version=run.batch.ruleset_version if run.batch else RULESET_VERSION,
+    )
+    validate(result)
+    record([result])
+    if run.batch_id:
+        settle(run.batch_id)
+    return result
+
+
+def _lock_idle(run: EvaluationRun) -> EvaluationRun:
+    if run.batch_id:
+        lock_batch(run.batch_id)
+    else:
+        free_abandoned_runs(EvaluationRun.objects.filter(pk=run.pk))
+    run = EvaluationRun.objects.select_for_update(no_key=True).get(pk=run.pk)
+    if run.status in EvaluationRun.EXECUTING:
+        raise InvalidState(f"Run {run.pk} is being executed. Record its result afterwards.")
+    return run
+
+
+def _answer_to_review(run: EvaluationRun, raw_output: str | None) -> Answer:
+    known = run.answer
+    if known and known.raw_output is not None and raw_output in (None, known.raw_output):
+        return known
+    if raw_output is None:
+        raise InvalidInput({"rawOutput": ["This run has no output yet, so one is required."]})
+    answer = Answer(raw_output=raw_output, rendered_prompt=known.rendered_prompt if known else None)
+    validate(answer)
+    answer.save()
+    return answer

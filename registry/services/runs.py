@@ -1,0 +1,104 @@
+"""Single runs: creating one, executing it, and freeing it when its execution died."""
+
+from typing import Any
+
+from django.db import transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from registry.models import (
+    MANUAL,
+    Answer,
+    EvaluationCase,
+    EvaluationRun,
+    ResultSource,
+    RunStatus,
+    Workflow,
+)
+from registry.services.calls import Calls, Slot
+from registry.services.database import patiently
+from registry.services.errors import InvalidState
+from registry.services.experiments import attach_prompt, validate_experiment
+from registry.services.leases import Lease, LeaseLost, unheld
+from registry.services.results import score_captured
+from registry.services.validation import find
+
+RENEW_SECONDS = 0.5
+MOST_EXECUTIONS = 32
+INTERRUPTED = "The server stopped while this run was executing. Execute it again."
+
+
+def create_run(*, workflow: Workflow, **fields: Any) -> EvaluationRun:
+    run = EvaluationRun(workflow=workflow, **fields)
+    validate_experiment(run)
+    attach_prompt(run)
+    cases = EvaluationCase.objects.filter(workflow=workflow)
+    run.revision = find(cases, run.evaluation_case_id, field="evaluationCaseId").current
+    run.save()
+    return run
+
+
+def execute_run(*, run: EvaluationRun) -> None:
+    """Calls the model and scores its answer. A provider's failure is stored, not raised."""
+    free_abandoned_runs(EvaluationRun.objects.filter(pk=run.pk))
+    lease = _claim(run)
+    try:
+        with Calls(run) as calls:
+            version = None if run.model_version else calls.model_version()
+            calls.start(Slot(run.revision))
+            while not (attempts := calls.collect(timeout=RENEW_SECONDS)):
+                patiently(lease.hold)
+        assert attempts[0].answer is not None
+        _conclude(lease, attempts[0].answer, detected_model_version=version)
+    except LeaseLost:
+        raise InvalidState(
+            f"Run {run.pk} stalled and was taken from this request. Execute it again."
+        ) from None
+
+
+def free_abandoned_runs(runs: QuerySet[EvaluationRun]) -> None:
+    executing = runs.filter(batch=None, status__in=EvaluationRun.EXECUTING)
+    for pk in unheld(executing).values_list("pk", flat=True):
+        if lease := Lease.take(executing, pk):
+            _conclude(lease, Answer(error=INTERRUPTED))
+
+
+@transaction.atomic
+def _claim(run: EvaluationRun) -> Lease:
+    run = EvaluationRun.objects.select_for_update(no_key=True).get(pk=run.pk)
+    if run.provider == MANUAL:
+        raise InvalidState(f"Run {run.pk} is MANUAL. Record its result instead.")
+    if run.batch_id:
+        raise InvalidState(f"Run {run.pk} belongs to batch {run.batch_id}. Retry the batch.")
+    if run.result and run.result.source == ResultSource.REVIEWER:
+        raise InvalidState(f"Run {run.pk} holds a reviewer's result. Create a new run.")
+    now = timezone.now()
+    lease = Lease.take(
+        EvaluationRun.objects.exclude(status__in=EvaluationRun.EXECUTING),
+        run.pk,
+        status=RunStatus.RUNNING,
+        answer=None,
+        result=None,
+        checks_result=None,
+        started_at=now,
+        completed_at=None,
+        updated_at=now,
+    )
+    if lease is None:
+        raise InvalidState(f"Run {run.pk} is being executed.")
+    return lease
+
+
+def _conclude(lease: Lease, answer: Answer, **changes: Any) -> None:
+    """Stores the answer, unless the run has captured one already, and then scores it."""
+
+    @transaction.atomic
+    def capture() -> None:
+        lease.hold()
+        if lease.row.filter(status=RunStatus.RUNNING).exists():
+            answer.pk = None  # a try that was rolled back leaves one behind
+            answer.save()
+            lease.row.update(answer=answer, status=RunStatus.OUTPUT_CAPTURED, **changes)
+
+    patiently(capture)
+    patiently(lambda: score_captured(lease.row, lease))

@@ -1,0 +1,70 @@
+"""Workflows and their prompt versions."""
+
+from typing import Any
+
+from django.db import transaction
+
+from evaluation.cases import name_key
+from evaluation.errors import InvalidInput
+from registry.models import PromptVersion, Workflow
+from registry.services.errors import Duplicate
+from registry.services.validation import camel, save_unique, validate
+
+PROMPT_FIELDS_THAT_CHANGE = ("status", "change_notes")
+
+
+def create_workflow(**fields: Any) -> Workflow:
+    return _save_workflow(Workflow(**fields))
+
+
+def ensure_workflow(*, name: str) -> Workflow:
+    named = Workflow.objects.filter(name_key=name_key(name.strip()))
+    try:
+        validate(Workflow(name=name))
+        return named.first() or create_workflow(name=name)
+    except Duplicate:
+        return named.get()
+
+
+@transaction.atomic
+def update_workflow(*, workflow: Workflow, **changes: Any) -> Workflow:
+    workflow = Workflow.objects.select_for_update(no_key=True).get(pk=workflow.pk)
+    for name, value in changes.items():
+        setattr(workflow, name, value)
+    return _save_workflow(workflow)
+
+
+def _save_workflow(workflow: Workflow) -> Workflow:
+    workflow.name = workflow.name.strip()
+    workflow.name_key = name_key(workflow.name)
+    validate(workflow)
+    save_unique(workflow, field="name", message=f"A workflow named '{workflow.name}' exists.")
+    return workflow
+
+
+def create_prompt_version(*, workflow: Workflow, **fields: Any) -> PromptVersion:
+    prompt = PromptVersion(workflow=workflow, **fields)
+    prompt.version = prompt.version.strip()
+    prompt.version_key = name_key(prompt.version)
+    validate(prompt)
+    save_unique(
+        prompt, field="version", message=f"Version '{prompt.version}' exists in this workflow."
+    )
+    return prompt
+
+
+@transaction.atomic
+def update_prompt_version(*, prompt_version: PromptVersion, **changes: Any) -> PromptVersion:
+    prompt = PromptVersion.objects.select_for_update(no_key=True).get(pk=prompt_version.pk)
+    faults = {
+        camel(name): ["This cannot change, because runs depend on it. Create a new version."]
+        for name, value in changes.items()
+        if name not in PROMPT_FIELDS_THAT_CHANGE and value != getattr(prompt, name)
+    }
+    if faults:
+        raise InvalidInput(faults)
+    for name, value in changes.items():
+        setattr(prompt, name, value)
+    validate(prompt)
+    prompt.save()
+    return prompt

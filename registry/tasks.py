@@ -1,0 +1,10 @@
+from celery import shared_task
+
+from registry.services import worker
+from registry.services.broker import TASK_NAME
+
+
+@shared_task(name=TASK_NAME)
+def run_batches(batch_id: int) -> None:
+    """The id only says why the worker was woken; the database decides what runs next."""
+    worker.attempt(worker.run_queued_batches)
