@@ -1,0 +1,1 @@
+"""The REST API: shapes and types here, rules in `registry.services`."""

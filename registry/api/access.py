@@ -1,0 +1,66 @@
+"""Who may call: tokens and groups, or anyone on this machine when the server is open."""
+
+from typing import Any
+
+from django.conf import settings
+from django.contrib.auth.models import User
+from django.http import HttpRequest, HttpResponse
+from django.http.request import split_domain_port, validate_host
+from rest_framework.authentication import BaseAuthentication
+from rest_framework.exceptions import AuthenticationFailed
+from rest_framework.permissions import SAFE_METHODS, BasePermission
+from rest_framework.request import Request
+
+from registry.api.errors import error_response
+from registry.api.slashes import View
+from registry.services.accounts import GROUPS, Right, api_is_open, is_loopback, token_owner
+
+FORWARDING = ("forwarded", "x-forwarded-", "x-real-ip", "via", "cf-connecting-ip")
+
+
+class BearerAuthentication(BaseAuthentication):
+    def authenticate(self, request: Request) -> tuple[User, None] | None:
+        scheme, _, token = request.headers.get("Authorization", "").partition(" ")
+        if scheme.lower() != "bearer":
+            return None
+        if (user := token_owner(token.strip())) is None:
+            raise AuthenticationFailed("This token is unknown or revoked.")
+        return user, None
+
+    def authenticate_header(self, request: Request) -> str:
+        return "Bearer"
+
+
+class HasRole(BasePermission):
+    def has_permission(self, request: Request, view: Any) -> bool:
+        right = Right.READ if request.method in SAFE_METHODS else view.right_to_write
+        group = next(name for name, granted in GROUPS.items() if granted == right)
+        self.message = f"This needs the {group} group."
+        # Whoever signs in is held to their groups, even where strangers are let in.
+        return request.user.has_perm(right) if request.user.is_authenticated else api_is_open()
+
+
+def guard_open_server(get_response: View) -> View:
+    """With no token to ask for, keeps out proxies and the pages of other sites."""
+
+    def middleware(request: HttpRequest) -> HttpResponse:
+        return (api_is_open() and _refuse_outsider(request)) or get_response(request)
+
+    return middleware
+
+
+def _refuse_outsider(request: HttpRequest) -> HttpResponse | None:
+    host = request.get_host()
+    domain, _ = split_domain_port(host)
+    if not is_loopback(domain) and not validate_host(domain, settings.EVALREG_ALLOWED_HOSTS):
+        return error_response(400, f"This server asks for no token, so it refuses Host {host}.")
+    if settings.EVALREG_REQUIRE_AUTH is None and any(
+        header.lower().startswith(FORWARDING) for header in request.headers
+    ):
+        return error_response(403, "Behind a reverse proxy, set EVALREG_REQUIRE_AUTH=true.")
+    if request.method not in SAFE_METHODS:
+        ours = (None, f"{request.scheme}://{host}", *settings.CSRF_TRUSTED_ORIGINS)
+        site = request.headers.get("Sec-Fetch-Site", "none")
+        if request.headers.get("Origin") not in ours or site not in ("none", "same-origin"):
+            return error_response(403, "A page of another site cannot write here.")
+    return None

@@ -1,0 +1,77 @@
+from typing import Any
+
+from django.http import HttpResponseBase
+from drf_spectacular.utils import extend_schema_view
+from rest_framework import serializers
+from rest_framework.response import Response
+
+from registry.api.comparisons import BatchComparisonSerializer
+from registry.api.fields import JsonObject, ModelShape, Query, Text, Whole, shown
+from registry.api.schema import documented, listed
+from registry.api.views import RegistryViewSet
+from registry.models import Baseline, EvaluationBatch
+from registry.services import baselines
+from registry.services.validation import find
+
+
+class BaselineSerializer(ModelShape):
+    workflow_id = Whole(read_only=True)
+    batch_id = Whole()
+    approved_by = shown(Text, "approved_by.username")
+    rubric_version = Text(source="batch.rubric_version", read_only=True)
+    ruleset_version = Text(source="batch.ruleset_version", read_only=True)
+    totals = JsonObject(read_only=True)
+
+    class Meta:
+        model = Baseline
+        fields = (
+            *("id", "workflow_id", "name", "batch_id", "note", "approved_by"),
+            *("rubric_version", "ruleset_version", "totals", "created_at", "updated_at"),
+        )
+
+
+class CandidateQuery(Query):
+    candidate_batch_id = serializers.IntegerField()
+
+
+@extend_schema_view(retrieve=documented("Read a baseline's latest approval"))
+class BaselineViewSet(RegistryViewSet):
+    queryset = Baseline.objects.select_related("batch", "approved_by")
+    serializer_class = BaselineSerializer
+
+    def get_object(self) -> Baseline:
+        return baselines.find_baseline(workflow=self.workflow, name=self.kwargs["name"])
+
+    def batch(self, pk: int, field: str) -> EvaluationBatch:
+        return find(EvaluationBatch.objects.filter(workflow=self.workflow), pk, field=field)
+
+    @listed("List each baseline's latest approval")
+    def list(self, *_: Any, **__: Any) -> HttpResponseBase:
+        return self.show_all(baselines.current_baselines(self.rows()))
+
+    @documented(
+        "Approve a batch as a baseline",
+        example={"name": "production", "batchId": 1, "note": "Shipped with prompt v1."},
+    )
+    def create(self, *_: Any, **__: Any) -> Response:
+        fields = self.body()
+        batch = self.batch(fields.pop("batch_id"), "batchId")
+        baseline = baselines.approve_baseline(batch=batch, author=self.author, **fields)
+        return self.show(baseline, status=201)
+
+    @listed("List every approval under a name", responses=BaselineSerializer(many=True))
+    def history(self, *_: Any, **__: Any) -> HttpResponseBase:
+        return self.show_all(self.rows().filter(name=self.get_object().name))
+
+    @documented(
+        "Compare a batch with a baseline's frozen results",
+        parameters=[CandidateQuery],
+        responses=BatchComparisonSerializer,
+    )
+    def compare(self, *_: Any, **__: Any) -> Response:
+        baseline = self.get_object()
+        query = self.query(CandidateQuery)
+        candidate = self.batch(query["candidate_batch_id"], "candidateBatchId")
+        comparison = baselines.compare_with_baseline(baseline=baseline, candidate=candidate)
+        context = {"workflow": self.workflow, "baseline": baseline.batch, "candidate": candidate}
+        return Response(BatchComparisonSerializer(comparison, context=context).data)

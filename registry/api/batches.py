@@ -1,0 +1,119 @@
+from typing import Any
+
+from django.http import HttpResponse, HttpResponseBase
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import extend_schema_view
+from rest_framework.response import Response
+
+from evaluation.reports import dump_report
+from registry.api.comparisons import BatchComparisonSerializer, BatchPair
+from registry.api.experiments import (
+    EXAMPLE_SETTINGS,
+    EXPERIMENT_FIELDS,
+    TIMES,
+    ExperimentSerializer,
+)
+from registry.api.fields import Number, Query, Shape, Text, Whole, shown, texts
+from registry.api.runs import BatchRunsQuery, EvaluationRunSerializer, with_results
+from registry.api.schema import documented, listed
+from registry.api.views import RegistryViewSet, download
+from registry.models import EvaluationBatch
+from registry.services import batches, comparisons, outputs, reports, reruns
+
+
+class EvaluationBatchSerializer(ExperimentSerializer):
+    completed_runs = Whole(read_only=True)
+    average_score = shown(Number)
+    failure_reasons = texts(read_only=True)
+    parent_batch_id = shown(Whole, "parent_id")
+
+    class Meta:
+        model = EvaluationBatch
+        fields = (
+            *EXPERIMENT_FIELDS,
+            *("concurrency", "repeats", "total_runs", "completed_runs", "passed_runs"),
+            *("failed_runs", "errored_runs", "average_score", "failure_reasons"),
+            *("rubric_version", "ruleset_version", "parent_batch_id", "cancel_requested_at"),
+            *TIMES,
+        )
+
+
+class ReportQuery(Query):
+    name = Text(required=False, help_text="The suite's name, if this is to be its baseline.")
+
+
+class OutputSerializer(Shape):
+    # Already camelCase, because the service takes outputs as they are written in files too.
+    evaluationCaseId = Whole(required=False)
+    caseName = Text(required=False)
+    rawOutput = Text(allow_blank=True)
+
+
+@extend_schema_view(list=listed("List batches, newest first"), retrieve=documented("Read a batch"))
+class BatchViewSet(RegistryViewSet):
+    queryset = EvaluationBatch.objects.all()
+    serializer_class = EvaluationBatchSerializer
+    lookup_url_kwarg = "batchId"
+
+    @documented("Queue a batch over the enabled cases", example=EXAMPLE_SETTINGS)
+    def create(self, *_: Any, **__: Any) -> Response:
+        return self.show(batches.create_batch(workflow=self.workflow, **self.body()), status=201)
+
+    @documented("Cancel a batch; calls in flight are still stored", request=None)
+    def cancel(self, *_: Any, **__: Any) -> Response:
+        return self.show(batches.cancel_batch(batch=self.get_object()))
+
+    @listed(
+        "List a batch's runs, oldest first",
+        parameters=[BatchRunsQuery],
+        responses=EvaluationRunSerializer(many=True),
+    )
+    def runs(self, *_: Any, **__: Any) -> HttpResponseBase:
+        rows, query = with_results(self.get_object().runs.all()), self.query(BatchRunsQuery)
+        if "status" in query:
+            rows = rows.filter(status=query["status"])
+        return self.show_all(rows, EvaluationRunSerializer, newest_first=False, page=query)
+
+    @documented(
+        "Score answers produced elsewhere into a MANUAL batch",
+        request=OutputSerializer(many=True),
+        example={"caseName": "No tracking data", "rawOutput": '{"status": "IN_TRANSIT"}'},
+    )
+    def outputs(self, *_: Any, **__: Any) -> Response:
+        batch = self.get_object()
+        given = self.body(OutputSerializer, many=True, allow_empty=False)
+        return self.show(outputs.submit_outputs(batch=batch, outputs=given))
+
+    @documented(
+        "Start a batch that keeps the answers and runs only errored and unfinished cases",
+        request=None,
+        responses={201: EvaluationBatchSerializer},
+    )
+    def retry(self, *_: Any, **__: Any) -> Response:
+        return self.show(reruns.retry_batch(batch=self.get_object()), status=201)
+
+    @documented(
+        "Score the stored answers under today's checks, as a new batch",
+        request=None,
+        responses={201: EvaluationBatchSerializer},
+    )
+    def rescore(self, *_: Any, **__: Any) -> Response:
+        return self.show(reruns.rescore_batch(batch=self.get_object()), status=201)
+
+    @documented(
+        "Download the batch as a report file",
+        parameters=[ReportQuery],
+        responses=OpenApiTypes.OBJECT,
+    )
+    def report(self, *_: Any, **__: Any) -> HttpResponse:
+        batch = self.get_object()
+        name = self.query(ReportQuery).get("name") or f"batch-{batch.pk}"
+        text = dump_report(reports.report_of(batch, name=name))
+        return download(text.encode(), f"{name}.json", "application/json")
+
+    @documented("Compare two batches", parameters=[BatchPair], responses=BatchComparisonSerializer)
+    def compare(self, *_: Any, **__: Any) -> Response:
+        baseline, candidate = self.pair(BatchPair)
+        comparison = comparisons.compare_batches(baseline=baseline, candidate=candidate)
+        context = {"workflow": self.workflow, "baseline": baseline, "candidate": candidate}
+        return Response(BatchComparisonSerializer(comparison, context=context).data)

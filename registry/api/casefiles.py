@@ -1,0 +1,102 @@
+"""Importing and exporting a workflow's cases."""
+
+from typing import IO, Any
+
+from django.http import HttpResponse
+from drf_spectacular.types import OpenApiTypes
+from rest_framework import serializers
+from rest_framework.exceptions import UnsupportedMediaType
+from rest_framework.parsers import BaseParser, MultiPartParser
+from rest_framework.response import Response
+
+from evaluation.casefiles import FORMATS, parse_mapping, read_cases, write_cases
+from evaluation.errors import InvalidInput
+from registry.api.cases import EvaluationCaseSerializer
+from registry.api.fields import Flag, Query, Shape, Text, Whole, texts
+from registry.api.schema import documented
+from registry.api.views import RegistryViewSet, download
+from registry.models import EvaluationCase
+from registry.services import imports
+
+FORMAT_OF = {media_type.partition(";")[0]: name for name, media_type in FORMATS.items()}
+
+
+class ImportQuery(Query):
+    dry_run = serializers.BooleanField(default=False, help_text="Count, but store nothing.")
+    format = serializers.ChoiceField(
+        list(FORMATS), required=False, help_text="By default, from Content-Type or the file name."
+    )
+    map = texts(default=list, help_text="`text=input.message` or `id=ignore`. Repeatable.")
+    sheet = Text(required=False)
+
+
+class ExportQuery(Query):
+    format = serializers.ChoiceField(list(FORMATS), default="json")
+
+
+class UploadSerializer(serializers.Serializer):
+    file = serializers.FileField()
+
+
+class ImportedSerializer(Shape):
+    created = Whole()
+    updated = Whole()
+    unchanged = Whole()
+    dry_run = Flag()
+
+
+class WholeBody(BaseParser):
+    media_type = "*/*"
+
+    def parse(self, stream: IO[Any], media_type: Any = None, parser_context: Any = None) -> Any:
+        return {"body": stream.read()}
+
+
+class CaseFileViewSet(RegistryViewSet):
+    queryset = EvaluationCase.objects.all()
+    serializer_class = ImportedSerializer
+    parser_classes = (MultiPartParser, WholeBody)
+
+    @documented(
+        "Import cases by name, all or nothing",
+        operation_id="evaluation_cases_import",
+        parameters=[ImportQuery],
+        request={
+            "multipart/form-data": UploadSerializer,
+            "application/json": EvaluationCaseSerializer(many=True),
+            "text/csv": OpenApiTypes.STR,
+        },
+    )
+    def load(self, *_: Any, **__: Any) -> Response:
+        workflow, query = self.workflow, self.query(ImportQuery)
+        data, filename = self._file(query.get("format"))
+        entries = read_cases(
+            data, filename=filename, columns=parse_mapping(query["map"]), sheet=query.get("sheet")
+        )
+        imported = imports.import_cases(
+            workflow=workflow, entries=entries, dry_run=query["dry_run"]
+        )
+        counts = {name: len(names) for name, names in vars(imported).items()}
+        return self.show(counts | {"dry_run": query["dry_run"]})
+
+    @documented(
+        "Export every case",
+        operation_id="evaluation_cases_export",
+        parameters=[ExportQuery],
+        responses={(200, media_type): OpenApiTypes.ANY for media_type in FORMAT_OF},
+    )
+    def export(self, *_: Any, **__: Any) -> HttpResponse:
+        file_format = self.query(ExportQuery)["format"]
+        content = write_cases(imports.export_cases(workflow=self.workflow), file_format=file_format)
+        return download(content, f"cases.{file_format}", FORMATS[file_format])
+
+    def _file(self, file_format: str | None) -> tuple[bytes, str]:
+        media_type = self.request.content_type.partition(";")[0].strip().lower()
+        if media_type == MultiPartParser.media_type:
+            if (upload := self.request.FILES.get("file")) is None or self.request.POST:
+                raise InvalidInput({"file": ["Send the file alone, with options in the query."]})
+            return upload.read(), f"{upload.name}{f'.{file_format}' if file_format else ''}"
+        if (file_format := file_format or FORMAT_OF.get(media_type)) is None:
+            detail = f"Send one of {', '.join(FORMAT_OF)}, or name the format as in ?format=csv."
+            raise UnsupportedMediaType(media_type, detail)
+        return dict(self.request.data).get("body", b""), f"body.{file_format}"

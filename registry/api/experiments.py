@@ -1,0 +1,24 @@
+"""The fields that runs and batches share."""
+
+from typing import Any
+
+from registry.api.fields import ModelShape, Whole
+from registry.models import Experiment
+
+EXPERIMENT_FIELDS = ("id", "workflow_id", "prompt_version_id", *Experiment.SETTINGS, "status")
+TIMES = ("started_at", "completed_at", "created_at", "updated_at")
+EXAMPLE_SETTINGS = {
+    "promptVersionId": 1,
+    "provider": "OLLAMA",
+    "modelName": "qwen3:4b",
+    "temperature": 0,
+    "runConfig": {"numPredict": 256},
+}
+
+
+class ExperimentSerializer(ModelShape):
+    workflow_id = Whole(read_only=True)
+    prompt_version_id = Whole()
+
+    def to_representation(self, instance: Any) -> dict[str, Any]:
+        return super().to_representation(instance) | {"modelVersion": instance.known_model_version}

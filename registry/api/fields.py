@@ -1,0 +1,129 @@
+"""Serializers that speak camelCase, refuse unknown names and never coerce a type."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, ClassVar
+
+from django.db import models
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import extend_schema_field
+from rest_framework import serializers
+
+from evaluation.errors import suggest
+from evaluation.jsontext import clip
+from registry.models.base import OrderedJSONField
+from registry.services.validation import camel
+
+
+class _Exact(serializers.Field):
+    json_types: ClassVar[tuple[type, ...]]
+    expected: ClassVar[str]
+
+    def to_internal_value(self, data: Any) -> Any:
+        if type(data) not in self.json_types:
+            raise serializers.ValidationError(f"Must be {self.expected}.")
+        return super().to_internal_value(data)
+
+
+class Text(_Exact, serializers.CharField):
+    json_types, expected = (str,), "a string"
+
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(trim_whitespace=False, **kwargs)
+
+
+class Flag(_Exact, serializers.BooleanField):
+    json_types, expected = (bool,), "true or false"
+
+
+class Whole(_Exact, serializers.IntegerField):
+    json_types, expected = (int, float), "a whole number"
+
+
+class Number(_Exact, serializers.FloatField):
+    json_types, expected = (int, float), "a number"
+
+
+@extend_schema_field(OpenApiTypes.OBJECT)
+class JsonObject(_Exact, serializers.JSONField):
+    json_types, expected = (dict,), "a JSON object"
+
+
+def texts(**kwargs: Any) -> serializers.ListField:
+    return serializers.ListField(child=Text(allow_blank=True), **kwargs)
+
+
+def shown(kind: type[serializers.Field], source: str | None = None, **kwargs: Any) -> Any:
+    """A read-only field that is null while anything on the way to it is."""
+    return kind(source=source, read_only=True, allow_null=True, **kwargs)
+
+
+class Shape(serializers.Serializer):
+    """Declared in snake_case, sent and received in camelCase."""
+
+    def get_fields(self) -> dict[str, serializers.Field]:
+        fields = super().get_fields()
+        for name, field in fields.items():
+            if field.source is None and camel(name) != name:
+                field.source = name
+        return {camel(name): field for name, field in fields.items()}
+
+    def ignored(self) -> Iterable[str]:
+        """Names, beyond this shape's read-only fields, that a client may send back."""
+        return ()
+
+    def to_internal_value(self, data: Any) -> Any:
+        if not isinstance(data, Mapping):
+            raise serializers.ValidationError({"non_field_errors": ["Must be a JSON object."]})
+        writable = {name: field for name, field in self.fields.items() if not field.read_only}
+        faults: dict[str, Any] = {
+            clip(name): [f"Unknown field.{suggest(name, writable)}"]
+            for name in [name for name in data if name not in self.fields][:100]
+            if name not in self.ignored()
+        }
+        # Null for a field that has a default means the same as leaving it out.
+        given = {
+            name: data[name]
+            for name, field in writable.items()
+            if name in data and (data[name] is not None or field.required or field.allow_null)
+        }
+        try:
+            values = super().to_internal_value(given)
+        except serializers.ValidationError as error:
+            faults |= serializers.as_serializer_error(error)
+        if faults:
+            raise serializers.ValidationError(faults)
+        return values
+
+
+class ModelShape(Shape, serializers.ModelSerializer):
+    serializer_field_mapping = {
+        **serializers.ModelSerializer.serializer_field_mapping,
+        models.CharField: Text,
+        models.TextField: Text,
+        models.BooleanField: Flag,
+        models.BigAutoField: Whole,
+        models.PositiveSmallIntegerField: Whole,
+        models.FloatField: Number,
+        OrderedJSONField: JsonObject,
+    }
+
+    def get_validators(self) -> list[Any]:
+        """Uniqueness is the services' rule, and a 409."""
+        return []
+
+    def get_uniqueness_extra_kwargs(self, *args: Any, **kwargs: Any) -> Any:
+        return {}, {}
+
+
+class Query(Shape):
+    """Query parameters. Others are let through, unless one looks like a misspelling of ours."""
+
+    def to_internal_value(self, data: Any) -> Any:
+        lists = [n for n, field in self.fields.items() if isinstance(field, serializers.ListField)]
+        return super().to_internal_value(
+            {
+                name: data.getlist(name) if name in lists else data[name]
+                for name in data
+                if name in self.fields or suggest(name, self.fields)
+            }
+        )

@@ -1,0 +1,194 @@
+import threading
+from collections.abc import Iterable
+from typing import Any
+
+from django.db.models import QuerySet
+from django.http import HttpResponseBase
+from drf_spectacular.utils import extend_schema_view
+from rest_framework import serializers
+from rest_framework.exceptions import Throttled
+from rest_framework.response import Response
+
+from registry.api.comparisons import RunComparisonSerializer, RunPair
+from registry.api.experiments import (
+    EXAMPLE_SETTINGS,
+    EXPERIMENT_FIELDS,
+    TIMES,
+    ExperimentSerializer,
+)
+from registry.api.fields import Flag, JsonObject, Number, Shape, Text, Whole, shown, texts
+from registry.api.schema import ErrorSerializer, documented, listed
+from registry.api.views import PageQuery, RegistryViewSet
+from registry.models import (
+    EvaluationBatch,
+    EvaluationCase,
+    EvaluationRun,
+    PromptVersion,
+    ResultSource,
+    RunStatus,
+)
+from registry.services import comparisons, reviews, runs
+from registry.services.validation import camel, find
+
+# Fewer than the server has threads, so that slow models leave some for other requests.
+_executions = threading.BoundedSemaphore(runs.MOST_EXECUTIONS)
+
+
+class EvidenceSerializer(Shape):
+    raw_output = shown(Text, "answer.raw_output")
+    rendered_prompt = shown(Text, "answer.rendered_prompt")
+    latency_ms = shown(Whole, "answer.latency_ms")
+    input_tokens = shown(Whole, "answer.input_tokens")
+    output_tokens = shown(Whole, "answer.output_tokens")
+
+
+class ResultSerializer(EvidenceSerializer):
+    id = Whole(read_only=True)
+    evaluation_run_id = Whole(source="run_id", read_only=True)
+    status = serializers.ChoiceField(RunStatus.choices, read_only=True)
+    passed = Flag(read_only=True)
+    score = Number(read_only=True)
+    confidence = shown(Number)
+    parsed_output = shown(JsonObject)
+    failure_reasons = texts(read_only=True)
+    check_results = serializers.ListField(child=JsonObject(), read_only=True)
+    reviewer_notes = shown(Text)
+    result_source = serializers.ChoiceField(ResultSource.choices, source="source", read_only=True)
+    recorded_by = shown(Text, "author.username")
+    ruleset_version = Text(read_only=True)
+    created_at = serializers.DateTimeField(read_only=True)
+
+
+class EvaluationRunSerializer(EvidenceSerializer, ExperimentSerializer):
+    evaluation_case_id = Whole()
+    case_name = Text(source="revision.name", read_only=True)
+    revision_id = Whole(read_only=True)
+    batch_id = shown(Whole)
+    passed = shown(Flag, "result.passed")
+    score = shown(Number, "result.score")
+    confidence = shown(Number, "result.confidence")
+    parsed_output = shown(JsonObject, "result.parsed_output")
+    failure_reasons = texts(source="result.failure_reasons", read_only=True, default=list)
+    check_results = serializers.ListField(
+        child=JsonObject(), source="checks_result.check_results", read_only=True, default=list
+    )
+    reviewer_notes = shown(Text, "result.reviewer_notes")
+    result_source = shown(serializers.ChoiceField, "result.source", choices=ResultSource.choices)
+    recorded_by = shown(Text, "result.author.username")
+    ruleset_version = shown(Text, "result.ruleset_version")
+
+    class Meta:
+        model = EvaluationRun
+        fields = (
+            *EXPERIMENT_FIELDS,
+            *("evaluation_case_id", "case_name", "revision_id", "batch_id", "repeat"),
+            *("passed", "score", "confidence", "failure_reasons", "reviewer_notes"),
+            *("raw_output", "parsed_output", "check_results", "rendered_prompt"),
+            *("latency_ms", "input_tokens", "output_tokens"),
+            *("result_source", "recorded_by", "ruleset_version"),
+            *TIMES,
+        )
+
+    def to_representation(self, instance: Any) -> dict[str, Any]:
+        data = super().to_representation(instance)
+        if instance.checks_result and instance.checks_result.answer_id != instance.answer_id:
+            data["checkResults"] = []  # they judged an output that a reviewer has replaced
+        return data
+
+
+class ReviewSerializer(Shape):
+    passed = Flag()
+    score = Number(min_value=0, max_value=100)
+    raw_output = Text(required=False, allow_null=True, allow_blank=True)
+    parsed_output = JsonObject(required=False, allow_null=True)
+    confidence = Number(required=False, allow_null=True, min_value=0, max_value=100)
+    failure_reasons = texts(required=False, allow_null=True)
+    reviewer_notes = Text(required=False, allow_null=True, allow_blank=True, max_length=2000)
+
+    def ignored(self) -> Iterable[str]:
+        return map(camel, EvaluationRunSerializer.Meta.fields)
+
+
+class BatchRunsQuery(PageQuery):
+    status = serializers.ChoiceField(RunStatus.choices, required=False)
+
+
+class RunsQuery(BatchRunsQuery):
+    evaluation_case_id = serializers.IntegerField(required=False)
+    prompt_version_id = serializers.IntegerField(required=False)
+    batch_id = serializers.IntegerField(required=False)
+
+
+def with_results(rows: QuerySet[EvaluationRun]) -> QuerySet[EvaluationRun]:
+    return rows.select_related("revision", "answer", "result__author", "checks_result")
+
+
+@extend_schema_view(retrieve=documented("Read a run"))
+class RunViewSet(RegistryViewSet):
+    queryset = with_results(EvaluationRun.objects.all())
+    serializer_class = EvaluationRunSerializer
+    lookup_url_kwarg = "evaluationRunId"
+
+    @listed("List runs, newest first", parameters=[RunsQuery])
+    def list(self, *_: Any, **__: Any) -> HttpResponseBase:
+        query, rows = self.query(RunsQuery), self.rows()
+        owners: dict[str, Any] = {
+            "evaluation_case_id": EvaluationCase,
+            "prompt_version_id": PromptVersion,
+            "batch_id": EvaluationBatch,
+        }
+        for name in owners.keys() & query.keys():
+            find(
+                owners[name].objects.filter(workflow=self.workflow), query[name], field=camel(name)
+            )
+        filters = {name: query[name] for name in (*owners, "status") if name in query}
+        return self.show_all(rows.filter(**filters), page=query)
+
+    @documented("Create a pending run", example={"evaluationCaseId": 1, **EXAMPLE_SETTINGS})
+    def create(self, *_: Any, **__: Any) -> Response:
+        return self.show(runs.create_run(workflow=self.workflow, **self.body()), status=201)
+
+    @documented(
+        "Call the model and score its answer",
+        request=None,
+        responses={200: EvaluationRunSerializer, 429: ErrorSerializer},
+    )
+    def execute(self, *_: Any, **__: Any) -> Response:
+        run = self.get_object()
+        if not _executions.acquire(blocking=False):
+            raise Throttled(
+                detail=f"{runs.MOST_EXECUTIONS} runs are executing. Wait, or create a batch."
+            )
+        try:
+            runs.execute_run(run=run)
+        finally:
+            _executions.release()
+        return self.show(self.get_object())
+
+    @documented(
+        "Record a reviewer's result",
+        request=ReviewSerializer,
+        example={
+            "passed": True,
+            "score": 92,
+            "rawOutput": '{"status": "INSUFFICIENT_INFORMATION"}',
+            "reviewerNotes": "Right to ask for tracking data.",
+        },
+    )
+    def result(self, *_: Any, **__: Any) -> Response:
+        run = self.get_object()
+        reviews.record_result(run=run, author=self.author, **self.body(ReviewSerializer))
+        return self.show(self.get_object())
+
+    @listed("List the results that were replaced", responses=ResultSerializer(many=True))
+    def history(self, *_: Any, **__: Any) -> HttpResponseBase:
+        run = self.get_object()
+        replaced = run.results.exclude(pk=run.result_id).select_related("answer", "author")
+        return self.show_all(replaced, ResultSerializer)
+
+    @documented("Compare two runs", parameters=[RunPair], responses=RunComparisonSerializer)
+    def compare(self, *_: Any, **__: Any) -> Response:
+        baseline, candidate = self.pair(RunPair)
+        comparison = comparisons.compare_runs(baseline=baseline, candidate=candidate)
+        context = {"workflow": self.workflow}
+        return Response(RunComparisonSerializer(comparison, context=context).data)

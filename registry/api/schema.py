@@ -1,0 +1,65 @@
+"""How the OpenAPI document describes what every endpoint shares."""
+
+from typing import Any
+
+from drf_spectacular.extensions import OpenApiAuthenticationExtension
+from drf_spectacular.openapi import AutoSchema
+from drf_spectacular.utils import OpenApiExample, OpenApiResponse, extend_schema
+from rest_framework import serializers
+
+from registry.api.errors import CODES
+from registry.api.fields import texts
+from registry.api.views import PageQuery
+
+READ_ERRORS = {
+    400: "A value or parameter is not acceptable.",
+    401: "A token is needed.",
+    403: "The caller's groups do not allow this.",
+    404: "No such row in this workflow.",
+}
+WRITE_ERRORS = READ_ERRORS | {
+    409: "The name is taken, or the row's state does not allow this.",
+    413: "The body is over the limit.",
+    415: "The body is of another type.",
+}
+
+
+class ErrorSerializer(serializers.Serializer):
+    error = serializers.ChoiceField([*CODES.values(), "DUPLICATE_RESOURCE"])
+    message = serializers.CharField()
+    timestamp = serializers.DateTimeField()
+    fields = serializers.DictField(child=texts(), required=False)  # type: ignore[assignment]
+
+
+class BearerScheme(OpenApiAuthenticationExtension):
+    target_class = "registry.api.access.BearerAuthentication"
+    name = "token"
+
+    def get_security_definition(self, auto_schema: AutoSchema) -> dict[str, str]:
+        return {"type": "http", "scheme": "bearer"}
+
+
+class Schema(AutoSchema):
+    def _get_response_bodies(self, direction: Any = "response") -> dict[str, Any]:
+        responses = super()._get_response_bodies(direction)
+        for status, meaning in (READ_ERRORS if self.method == "GET" else WRITE_ERRORS).items():
+            described = OpenApiResponse(ErrorSerializer, meaning)
+            responses[str(status)] = self._get_response_for_code(described, str(status))
+        return responses
+
+    def _is_list_view(self, serializer: Any = None) -> bool:
+        serializer = getattr(serializer, "response", serializer)
+        return (
+            serializer is not ErrorSerializer
+            and not isinstance(serializer, ErrorSerializer)
+            and super()._is_list_view(serializer)
+        )
+
+
+def documented(summary: str, *, example: Any = None, **details: Any) -> Any:
+    examples = [OpenApiExample("Example", example, request_only=True)] if example else []
+    return extend_schema(summary=summary, examples=examples, **details)
+
+
+def listed(summary: str, **details: Any) -> Any:
+    return documented(summary, **{"parameters": [PageQuery], **details})

@@ -1,0 +1,137 @@
+"""What all the viewsets share: the workflow in the path, typed input and complete lists."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+from django.db.models import QuerySet
+from django.http import HttpResponse, HttpResponseBase, StreamingHttpResponse
+from django.utils.http import content_disposition_header
+from rest_framework import serializers
+from rest_framework.renderers import JSONRenderer
+from rest_framework.response import Response
+from rest_framework.utils.urls import replace_query_param
+from rest_framework.viewsets import GenericViewSet
+
+from registry.api.fields import Query
+from registry.api.parsers import BODY_LIMIT_MB, check_size
+from registry.models import Workflow
+from registry.services.accounts import Right
+from registry.services.database import CHUNK, pages
+from registry.services.validation import camel, find
+
+LARGEST = 2**31
+
+
+class PageQuery(Query):
+    limit = serializers.IntegerField(required=False, min_value=1, max_value=LARGEST)
+    offset = serializers.IntegerField(required=False, min_value=0, max_value=LARGEST)
+
+
+class RegistryViewSet(GenericViewSet):
+    # A route overrides these two where it needs more: see urls.py.
+    right_to_write = Right.EDIT
+    body_limit_mb = BODY_LIMIT_MB
+    lookup_url_kwarg: str
+    serializer_class: Any
+
+    def initial(self, request: Any, *args: Any, **kwargs: Any) -> None:
+        check_size(request, self.body_limit_mb)
+        super().initial(request, *args, **kwargs)
+
+    @cached_property
+    def workflow(self) -> Workflow:
+        return find(Workflow.objects.all(), self.kwargs["workflowId"])
+
+    @property
+    def author(self) -> Any:
+        return self.request.user if self.request.user.is_authenticated else None
+
+    def rows(self) -> QuerySet[Any]:
+        assert self.queryset is not None
+        return self.queryset.filter(workflow=self.workflow)
+
+    def get_object(self) -> Any:
+        return find(self.rows(), self.kwargs[self.lookup_url_kwarg])
+
+    def body(self, shape: Any = None, **options: Any) -> Any:
+        return _validated((shape or self.serializer_class)(data=self.request.data, **options))
+
+    def query(self, shape: type[Query]) -> dict[str, Any]:
+        return _validated(shape(data=self.request.query_params))
+
+    def pair(self, shape: type[Query]) -> tuple[Any, Any]:
+        """The baseline and the candidate that the query names."""
+        ids = [(name, pk) for name, pk in self.query(shape).items() if name.endswith("_id")]
+        baseline, candidate = (find(self.rows(), pk, field=camel(name)) for name, pk in ids)
+        return baseline, candidate
+
+    def show(self, row: Any, *, status: int = 200) -> Response:
+        return Response(self.get_serializer(row).data, status=status)
+
+    def retrieve(self, *_: Any, **__: Any) -> Response:
+        return self.show(self.get_object())
+
+    def list(self, *_: Any, **__: Any) -> HttpResponseBase:
+        return self.show_all(self.rows())
+
+    def show_all(
+        self,
+        rows: QuerySet[Any],
+        shape: Any = None,
+        *,
+        newest_first: bool = True,
+        page: dict[str, Any] | None = None,
+    ) -> HttpResponseBase:
+        """A long list is streamed, so that it is complete without ever being in memory."""
+        shape = shape or self.serializer_class
+        page = self.query(PageQuery) if page is None else page
+        total, offset = rows.count(), page.get("offset", 0)
+        count = min(page.get("limit", total), max(total - offset, 0))
+        headers = {"X-Total-Count": str(total), **self._links(total, offset, page.get("limit"))}
+
+        # Paging over bare ids spares the database from joining the rows that it skips.
+        ids = rows.order_by("-pk" if newest_first else "pk").values_list("pk", flat=True)
+        if count <= CHUNK:
+            found = rows.filter(pk__in=[*ids[offset : offset + count]])
+            found = found.order_by(*ids.query.order_by)
+            return Response(shape(found, many=True).data, headers=headers)
+        rest = rows.filter(**{"pk__lte" if newest_first else "pk__gte": ids[offset]})
+        chunks = _as_json_array(pages(rest, newest_first=newest_first), shape, count)
+        return StreamingHttpResponse(chunks, content_type="application/json", headers=headers)
+
+    def _links(self, total: int, offset: int, limit: int | None) -> dict[str, str]:
+        if limit is None:
+            return {}
+        starts = {"first": 0, "last": max(total - 1, 0) // limit * limit}
+        if offset:
+            starts["prev"] = max(offset - limit, 0)
+        if offset + limit < total:
+            starts["next"] = offset + limit
+        here = self.request.build_absolute_uri()
+        links = (
+            f'<{replace_query_param(here, "offset", start)}>; rel="{relation}"'
+            for relation, start in starts.items()
+        )
+        return {"Link": ", ".join(links)}
+
+
+def download(content: bytes, filename: str, media_type: str) -> HttpResponse:
+    disposition = content_disposition_header(True, filename)
+    return HttpResponse(content, media_type, headers={"Content-Disposition": disposition})
+
+
+def _validated(serializer: serializers.BaseSerializer) -> Any:
+    serializer.is_valid(raise_exception=True)
+    return serializer.validated_data
+
+
+def _as_json_array(row_pages: Iterator[list[Any]], shape: Any, count: int) -> Iterator[bytes]:
+    yield b"["
+    for number, rows in enumerate(row_pages):
+        items = JSONRenderer().render(shape(rows[:count], many=True).data)[1:-1]
+        yield b"," + items if number else items
+        count -= len(rows)
+        if count <= 0:
+            break
+    yield b"]"

@@ -1,0 +1,86 @@
+from typing import Any
+
+from django.db.models import QuerySet
+from django.http import HttpResponseBase
+from drf_spectacular.utils import extend_schema_view
+from rest_framework.response import Response
+
+from registry.api.fields import ModelShape, Whole
+from registry.api.schema import documented, listed
+from registry.api.views import RegistryViewSet
+from registry.models import PromptVersion, Workflow
+from registry.services import workflows
+
+
+class WorkflowSerializer(ModelShape):
+    class Meta:
+        model = Workflow
+        fields = ("id", "name", "description", "status", "created_at", "updated_at")
+
+
+class PromptVersionSerializer(ModelShape):
+    workflow_id = Whole(read_only=True)
+
+    class Meta:
+        model = PromptVersion
+        fields = (
+            *("id", "workflow_id", "version", "prompt_text", "change_notes", "status"),
+            *("created_at", "updated_at"),
+        )
+
+
+@extend_schema_view(retrieve=documented("Read a workflow"))
+class WorkflowViewSet(RegistryViewSet):
+    queryset = Workflow.objects.all()
+    serializer_class = WorkflowSerializer
+    lookup_url_kwarg = "workflowId"
+
+    def rows(self) -> QuerySet[Workflow]:
+        return Workflow.objects.all()
+
+    @listed("List workflows, oldest first")
+    def list(self, *_: Any, **__: Any) -> HttpResponseBase:
+        return self.show_all(self.rows(), newest_first=False)
+
+    @documented(
+        "Create a workflow",
+        example={"name": "Order tracking", "description": "Answers where-is-my-order questions."},
+    )
+    def create(self, *_: Any, **__: Any) -> Response:
+        return self.show(workflows.create_workflow(**self.body()), status=201)
+
+    @documented("Rename, describe or archive a workflow", example={"status": "ARCHIVED"})
+    def partial_update(self, *_: Any, **__: Any) -> Response:
+        return self.show(
+            workflows.update_workflow(workflow=self.workflow, **self.body(partial=True))
+        )
+
+
+@extend_schema_view(
+    list=listed("List prompt versions, newest first"), retrieve=documented("Read a prompt version")
+)
+class PromptVersionViewSet(RegistryViewSet):
+    queryset = PromptVersion.objects.all()
+    serializer_class = PromptVersionSerializer
+    lookup_url_kwarg = "promptVersionId"
+
+    @documented(
+        "Create a prompt version",
+        example={
+            "version": "v1",
+            "promptText": 'Answer with "status" (IN_TRANSIT, DELIVERED or '
+            'INSUFFICIENT_INFORMATION) and a one-sentence "reply".',
+            "changeNotes": "First version.",
+        },
+    )
+    def create(self, *_: Any, **__: Any) -> Response:
+        prompt = workflows.create_prompt_version(workflow=self.workflow, **self.body())
+        return self.show(prompt, status=201)
+
+    @documented("Change a prompt version's status or notes", example={"status": "ACTIVE"})
+    def partial_update(self, *_: Any, **__: Any) -> Response:
+        return self.show(
+            workflows.update_prompt_version(
+                prompt_version=self.get_object(), **self.body(partial=True)
+            )
+        )
