@@ -1,0 +1,24 @@
+"""The `evalreg` command, one file per subcommand.
+
+Django and the services are imported inside each command: `--help` stays quick, and a
+command that needs no database never opens one.
+"""
+
+import click
+
+from registry import __version__
+from registry.cli.base import Commands
+from registry.cli.manage import manage
+from registry.cli.serve import serve
+from registry.cli.token import token
+from registry.cli.worker import worker
+
+
+@click.group(
+    cls=Commands,
+    commands=[serve, worker, token, manage],
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+@click.version_option(__version__)
+def evalreg() -> None:
+    """A regression gate for LLM prompts and models."""

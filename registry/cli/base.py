@@ -1,0 +1,62 @@
+"""What commands share: starting Django, and turning refusals into exit 2."""
+
+import os
+import sys
+from typing import Any
+
+import click
+
+
+class Refused(click.ClickException):
+    exit_code = 2
+
+
+class Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        # A model's text must not crash a terminal whose encoding lacks its characters.
+        for stream in (sys.stdout, sys.stderr):
+            getattr(stream, "reconfigure", dict)(errors="backslashreplace")
+        try:
+            return super().invoke(ctx)
+        except (click.ClickException, click.exceptions.Exit):
+            raise
+        except (KeyboardInterrupt, click.Abort):
+            click.echo("Interrupted.", err=True)
+            raise click.exceptions.Exit(130) from None
+        except Exception as error:
+            # Python's own exit code for a crash is 1, which CI would read as a regression.
+            if os.environ.get("EVALREG_TRACEBACK"):
+                import traceback
+
+                traceback.print_exc()
+            raise Refused(_explain(error)) from error
+
+
+def _explain(error: Exception) -> str:
+    from django.core.exceptions import ImproperlyConfigured
+    from django.db import Error as DatabaseError
+
+    from evaluation.casefiles import CaseFileError
+    from evaluation.errors import InvalidInput
+    from evaluation.reports import ReportError
+    from registry.services.errors import Refusal
+
+    if isinstance(
+        error, Refusal | InvalidInput | CaseFileError | ReportError | ImproperlyConfigured
+    ):
+        return str(error)
+    if isinstance(error, DatabaseError):
+        return f"Cannot use the database (EVALREG_DATABASE_URL, EVALREG_HOME): {error}"
+    if isinstance(error, OSError):
+        return f"{error.filename}: {error.strerror}." if error.filename else str(error)
+    return f"evalreg broke: {error!r}. Set EVALREG_TRACEBACK=1 to see where."
+
+
+def open_registry() -> None:
+    """Starts Django on an up-to-date database."""
+    import django
+
+    django.setup()
+    from registry.services.database import migrate
+
+    migrate()

@@ -1,0 +1,49 @@
+import click
+
+from registry.cli.base import Refused, open_registry
+
+
+@click.group()
+def token() -> None:
+    """Create, list and revoke API tokens."""
+    open_registry()
+
+
+@token.command()
+@click.argument("user")
+@click.option(
+    "--group",
+    "groups",
+    multiple=True,
+    type=click.Choice(["viewer", "editor", "reviewer", "approver"]),
+    help="Add USER to this group, creating the user if need be. Repeatable.",
+)
+def create(user: str, groups: tuple[str, ...]) -> None:
+    """Print a new token for USER. It is shown only this once."""
+    from registry.services.accounts import create_first_admin, create_token
+
+    if user == "admin" and (password := create_first_admin()):
+        click.echo(f"Admin login, shown only once: admin / {password}", err=True)
+    click.echo(create_token(username=user, groups=groups))
+
+
+@token.command("list")
+def list_tokens() -> None:
+    """List tokens by their first characters."""
+    from registry.models import ApiToken
+
+    for row in ApiToken.objects.select_related("user").order_by("pk"):
+        state = "revoked" if row.revoked_at else "active"
+        click.echo(f"{row.prefix}  {row.created_at:%Y-%m-%d}  {state:7}  {row.user.username}")
+
+
+@token.command()
+@click.argument("prefix")
+def revoke(prefix: str) -> None:
+    """Revoke a token, given whole or as `token list` shows it."""
+    from registry.models import ApiToken
+    from registry.services.accounts import TOKEN_PREFIX_LENGTH, revoke_tokens
+
+    if not revoke_tokens(tokens=ApiToken.objects.filter(prefix=prefix[:TOKEN_PREFIX_LENGTH])):
+        raise Refused("No active token starts like that. See `evalreg token list`.")
+    click.echo("Revoked.")

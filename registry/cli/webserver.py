@@ -1,0 +1,38 @@
+"""Waitress, set up for `evalreg serve`."""
+
+import json
+import socket
+from typing import Any
+
+from django.core.servers.basehttp import get_internal_wsgi_application
+from waitress.server import create_server
+from waitress.utilities import RequestEntityTooLarge
+
+from registry.api.errors import error_body
+from registry.services.runs import MOST_EXECUTIONS
+
+BODY_CEILING_MB = 128
+
+
+def listen(host: str, port: int) -> tuple[Any, int]:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    listener = socket.create_server((host.strip("[]"), port), family=family)
+    RequestEntityTooLarge.to_response = _too_large  # type: ignore[method-assign,assignment]
+    server = create_server(
+        get_internal_wsgi_application(),
+        sockets=[listener],
+        threads=MOST_EXECUTIONS + 16,
+        connection_limit=500,
+        max_request_body_size=BODY_CEILING_MB * 2**20,
+        # An open server has to see forwarding headers in order to refuse them.
+        clear_untrusted_proxy_headers=False,
+        ident="evalreg",
+    )
+    return server, listener.getsockname()[1]
+
+
+def _too_large(*_: Any) -> tuple[str, list[tuple[str, str]], bytes]:
+    """Waitress refuses the largest bodies before Django sees them; this keeps the API's shape."""
+    body = error_body(413, "The body is over the limit of 5 MB (100 MB for imports and outputs).")
+    headers = [("Content-Type", "application/json")]
+    return "413 Content Too Large", headers, json.dumps(body).encode()

@@ -1,0 +1,52 @@
+import os
+import signal
+import sys
+import threading
+from typing import Any
+
+import click
+
+from registry.cli.base import open_registry
+
+
+@click.command()
+@click.option("--until-stdin-closes", is_flag=True, hidden=True)
+def worker(until_stdin_closes: bool) -> None:
+    """Run queued batches, one at a time."""
+    open_registry()
+    from django.conf import settings
+    from django.utils.module_loading import import_string
+
+    from registry import tasks  # noqa: F401
+    from registry.services import worker as service
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, _stop)
+    if until_stdin_closes:
+        threading.Thread(target=_stop_with_parent, daemon=True).start()
+    service.start_sweeping()
+    # Celery listens on a thread: on the main one, it would answer a signal by waiting for a
+    # whole batch or for a broker that is down.
+    listener = import_string(settings.EVALREG_CELERY_APP).WorkController(
+        without_mingle=True, without_gossip=True, without_heartbeat=True, use_eventloop=False
+    )
+    threading.Thread(target=listener.start, name="celery", daemon=True).start()
+    click.echo("The worker is ready.")
+
+    while not service.stopping.wait(0.5):
+        pass
+    service.finish()
+    sys.stdout.flush()
+    os._exit(0)
+
+
+def _stop(*_: Any) -> None:
+    from registry.services.worker import stopping
+
+    stopping.set()
+
+
+def _stop_with_parent() -> None:
+    """The pipe closes however `serve` ends, so no worker is left behind."""
+    sys.stdin.buffer.read()
+    _stop()

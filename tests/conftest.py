@@ -1,0 +1,22 @@
+import pytest
+
+from providers import Environment
+from tests.model_server import ModelServer
+from tests.processes import Deployment
+
+
+@pytest.fixture
+def model(settings):
+    """A scripted model on loopback, which every provider of this process is pointed at."""
+    with ModelServer() as server:
+        settings.EVALREG_ENVIRONMENT = Environment(
+            shell=Deployment.variables_for(server), dotenv={}
+        )
+        yield server
+
+
+@pytest.fixture
+def deployment(tmp_path, model):
+    """An empty registry of its own, for real `evalreg` processes."""
+    with Deployment(tmp_path, model) as made:
+        yield made
