@@ -10,6 +10,8 @@ from typing import Any
 
 from evaluation import jsontext
 from evaluation.casefiles import CaseFileError, decode_text
+from evaluation.comparison import Comparison, Gate, compare_results
+from evaluation.gate import DEFAULT_ALPHA
 from evaluation.results import CaseResult, Results, Totals
 from evaluation.scoring import round_score
 from evaluation.values import canonical
@@ -36,6 +38,8 @@ class Report:
     """Ties the answers file to this report. None while the run is still appending to it."""
     failure_reasons: list[str] = field(default_factory=list)
     """Why an unfinished run stopped."""
+    suite_file: str | None = None
+    """The file name of the suite that was run, if one was."""
 
 
 def baseline_fault(results: Results) -> str | None:
@@ -55,6 +59,7 @@ def dump_report(report: Report) -> str:
         "formatVersion": FORMAT_VERSION,
         "toolVersion": report.tool_version,
         "name": report.name,
+        **({"suite": report.suite_file} if report.suite_file else {}),
         "status": results.status,
         **({"failureReasons": report.failure_reasons} if report.failure_reasons else {}),
         "rubricVersion": results.rubric_version,
@@ -96,6 +101,44 @@ def load_report(path: str | os.PathLike[str]) -> Report:
         return _report(content)
     except (KeyError, TypeError, ValueError, ArithmeticError) as error:
         raise ReportError(f"{path} is not a report that evalreg wrote ({error!r}).") from None
+
+
+def load_baseline(path: str | os.PathLike[str]) -> Report:
+    return _fit_to_gate(load_report(path), f"The baseline {path}")
+
+
+def compare(
+    baseline: Report | str | os.PathLike[str],
+    candidate: Report | str | os.PathLike[str],
+    *,
+    allow_new_cases: bool = False,
+    gate: Gate | str = Gate.STRICT,
+    alpha: float = DEFAULT_ALPHA,
+) -> Comparison:
+    """Compares two reports, or the files that hold them, as `evalreg compare` does.
+
+    Raises ReportError for a file that cannot be trusted, and for a baseline that is unfinished
+    or holds errored runs.
+    """
+    if isinstance(baseline, Report):
+        baseline = _fit_to_gate(baseline, "The baseline")
+    else:
+        baseline = load_baseline(baseline)
+    if not isinstance(candidate, Report):
+        candidate = load_report(candidate)
+    return compare_results(
+        baseline.results,
+        candidate.results,
+        allow_new_cases=allow_new_cases,
+        gate=Gate(gate),
+        alpha=alpha,
+    )
+
+
+def _fit_to_gate(report: Report, label: str) -> Report:
+    if fault := baseline_fault(report.results):
+        raise ReportError(f"{label} {fault}. Approve a report in which every run has an answer.")
+    return report
 
 
 def totals_fields(totals: Totals) -> dict[str, Any]:
@@ -167,4 +210,5 @@ def _report(content: dict[str, Any]) -> Report:
         ),
         answers_digest=content["answersDigest"],
         failure_reasons=content.get("failureReasons", []),
+        suite_file=content.get("suite"),
     )

@@ -7,8 +7,14 @@ command that needs no database never opens one.
 import click
 
 from registry import __version__
+from registry.cli.approve import approve
 from registry.cli.base import Commands
+from registry.cli.compare import compare
+from registry.cli.import_cases import import_cases
+from registry.cli.init import init
 from registry.cli.manage import manage
+from registry.cli.rescore import rescore
+from registry.cli.run import run
 from registry.cli.serve import serve
 from registry.cli.token import token
 from registry.cli.worker import worker
@@ -16,7 +22,7 @@ from registry.cli.worker import worker
 
 @click.group(
     cls=Commands,
-    commands=[serve, worker, token, manage],
+    commands=[init, run, approve, compare, rescore, import_cases, serve, worker, token, manage],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__)

@@ -52,11 +52,15 @@ def _explain(error: Exception) -> str:
     return f"evalreg broke: {error!r}. Set EVALREG_TRACEBACK=1 to see where."
 
 
-def open_registry() -> None:
-    """Starts Django on an up-to-date database."""
+def start_django() -> None:
     import django
 
     django.setup()
+
+
+def open_registry() -> None:
+    """Starts Django on an up-to-date database."""
+    start_django()
     from registry.services.database import migrate
 
     migrate()

@@ -1,21 +1,21 @@
 """A batch as a report file and its answers."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
-
-from django.db.models import QuerySet
 
 from evaluation.answers import StoredAnswer, answers_digest
 from evaluation.errors import InvalidInput
 from evaluation.jsontext import digest
 from evaluation.reports import NAME, NAME_RULE, Report
+from evaluation.results import Results
 from evaluation.values import canonical
 from providers import effective_config
 from registry import __version__
-from registry.models import EvaluationBatch, Experiment, Result
+from registry.models import Answer, EvaluationBatch, Experiment, Result
 from registry.services.calls import Slot, build_request
 from registry.services.comparisons import gated, gated_results
-from registry.services.database import pages
+from registry.services.database import chunks
 from registry.services.validation import camel
 
 ANSWER_FIELDS = (
@@ -27,41 +27,54 @@ ANSWER_FIELDS = (
 def report_of(batch: EvaluationBatch, *, name: str) -> Report:
     if not NAME.fullmatch(name):
         raise InvalidInput({"name": [NAME_RULE]})
-    model = batch.settings | {"detected_model_version": batch.detected_model_version}
+    report = draft_report(batch, name=name, results=gated_results(batch))
+    if batch.is_open:
+        return report
     outputs = gated(batch).values_list("run__revision__name", "answer__raw_output", "run__repeat")
+    return replace(
+        report,
+        answers_digest=answers_digest(StoredAnswer(*row) for row in outputs.iterator()),
+        failure_reasons=[] if batch.is_complete else batch.failure_reasons,
+    )
+
+
+def draft_report(batch: EvaluationBatch, *, name: str, results: Results) -> Report:
+    model = batch.settings | {"detected_model_version": batch.detected_model_version}
     return Report(
         name=name,
         tool_version=__version__,
         prompt_version=batch.prompt_version.as_fields(),
         model={camel(key): value for key, value in model.items() if value is not None},
-        results=gated_results(batch),
-        answers_digest=(
-            None if batch.is_open else answers_digest(StoredAnswer(*r) for r in outputs.iterator())
-        ),
-        failure_reasons=[] if batch.is_complete else batch.failure_reasons,
+        results=results,
     )
 
 
-def stored_answers(
-    batch: EvaluationBatch, results: QuerySet[Result]
-) -> Iterator[tuple[int, StoredAnswer]]:
-    """Some of the batch's results as lines of an answers file, each with its id."""
-    for page in pages(results.select_related("answer", "run__revision")):
-        for result in page:
-            slot = Slot(result.run.revision, result.run.repeat)
-            yield (
-                result.pk,
-                StoredAnswer(
-                    case_name=slot.revision.name,
-                    repeat=slot.repeat,
-                    request_digest=request_digest(batch, slot),
-                    status=result.status,
-                    score=float(result.score),
-                    failure_reasons=result.failure_reasons,
-                    check_results=result.check_results,
-                    **{name: getattr(result.answer, name) for name in ANSWER_FIELDS},
-                ),
+def stored_answers(batch: EvaluationBatch) -> Iterator[StoredAnswer]:
+    """The lines of the batch's answers file."""
+    ids = gated(batch).order_by("pk").values_list("pk", flat=True)
+    for chunk in chunks(list(ids)):
+        for result in Result.objects.filter(pk__in=chunk).select_related("answer", "run__revision"):
+            yield stored_answer(
+                batch,
+                Slot(result.run.revision, result.run.repeat),
+                result.answer,
+                status=result.status,
+                score=float(result.score),
+                failure_reasons=result.failure_reasons,
+                check_results=result.check_results,
             )
+
+
+def stored_answer(
+    batch: EvaluationBatch, slot: Slot, answer: Answer, **verdict: Any
+) -> StoredAnswer:
+    return StoredAnswer(
+        case_name=slot.revision.name,
+        repeat=slot.repeat,
+        request_digest=request_digest(batch, slot),
+        **{name: getattr(answer, name) for name in ANSWER_FIELDS},
+        **verdict,
+    )
 
 
 def request_digest(experiment: Experiment, slot: Slot) -> str:

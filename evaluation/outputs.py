@@ -1,0 +1,36 @@
+"""Matching a file of answers produced elsewhere to a suite's cases."""
+
+from pathlib import Path
+
+from evaluation.answers import StoredAnswer, read_answers
+from evaluation.casefiles import CaseFileError, Problem
+from evaluation.casefiles.problems import quote
+from evaluation.cases import name_key
+from evaluation.errors import suggest
+from evaluation.suites import Suite
+
+MOST_SUGGESTIONS = 20  # each one searches every name
+
+
+def load_outputs(path: Path, suite: Suite) -> dict[tuple[str, int], StoredAnswer]:
+    """By case name and repeat. A case's answers fill its repeats in the file's order."""
+    names = {name_key(entry.case.name): entry.case.name for entry in suite.entries}
+    running = {case.name for case in suite.cases}
+    outputs: dict[tuple[str, int], StoredAnswer] = {}
+    problems: list[Problem] = []
+    for line, answer in read_answers(path.read_bytes(), filename=str(path)):
+        name = names.get(name_key(answer.case_name.strip()))
+        if name is None:
+            hint = suggest(answer.case_name, running) if len(problems) < MOST_SUGGESTIONS else ""
+            fault = f"The suite has no case {quote(answer.case_name)}.{hint or ' Remove the line.'}"
+            problems.append(Problem(line, "caseName", fault))
+        elif name in running:
+            repeat = next((n for n in range(suite.repeats) if (name, n) not in outputs), None)
+            if repeat is None:
+                fault = f"{quote(name)} has more answers than `repeats`. Remove one, or raise it."
+                problems.append(Problem(line, "caseName", fault))
+            else:
+                outputs[name, repeat] = answer
+    if problems:
+        raise CaseFileError(str(path), problems, "line")
+    return outputs

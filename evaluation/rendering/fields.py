@@ -1,0 +1,64 @@
+"""Comparisons as JSON, the same from the API and from `--json`."""
+
+from typing import Any
+
+from evaluation.comparison import CaseComparison, Comparison
+from evaluation.rendering.findings import Findings
+from evaluation.reports import as_number, totals_fields
+from evaluation.results import Results
+
+
+def comparison_fields(comparison: Comparison) -> dict[str, Any]:
+    return {
+        "verdict": comparison.verdict.value,
+        "verdictReasons": comparison.verdict_reasons,
+        "gate": comparison.gate.value,
+        "outcome": comparison.outcome.value,
+        "comparisonReasons": comparison.reasons,
+        "scoreDelta": as_number(comparison.score_delta),
+        **_side_fields("baseline", comparison.baseline),
+        **_side_fields("candidate", comparison.candidate),
+        "addedCases": comparison.added,
+        "removedCases": comparison.removed,
+        "changedCases": comparison.changed,
+        "statistics": comparison.statistics.as_fields(),
+        "caseComparisons": [case_fields(case) for case in comparison.cases],
+    }
+
+
+def case_fields(case: CaseComparison) -> dict[str, Any]:
+    fields: dict[str, Any] = {"evaluationCaseId": case.case_id, "caseName": case.name}
+    for side, result in (("baseline", case.baseline), ("candidate", case.candidate)):
+        fields[f"{side}RunId"] = result and result.run_id
+        fields[f"{side}Status"] = result and result.status
+        fields[f"{side}Passed"] = result and result.passed
+        fields[f"{side}Score"] = result and as_number(result.score)
+        fields[f"{side}Runs"] = result and result.runs
+        fields[f"{side}Passes"] = result and result.passes
+    return fields | {
+        "scoreDelta": as_number(case.score_delta),
+        "outcome": case.outcome.value,
+        "regressionReasons": case.reasons,
+    }
+
+
+def findings_fields(findings: Findings) -> dict[str, Any]:
+    if findings.comparison:
+        fields = comparison_fields(findings.comparison)
+    else:
+        fields = _side_fields("candidate", findings.candidate.results)
+        fields["caseComparisons"] = [case_fields(case) for case in findings.cases]
+    return {
+        "name": findings.candidate.name,
+        "exitCode": findings.exit_code,
+        "summary": findings.headline,
+        **{kind: str(findings.paths.get(kind, "")) or None for kind in ("report", "baseline")},
+        **fields,
+        "verdict": findings.verdict and findings.verdict.value,
+        "verdictReasons": list(findings.reasons),
+    }
+
+
+def _side_fields(side: str, results: Results) -> dict[str, Any]:
+    fields = {"status": results.status, **totals_fields(results.totals)}
+    return {f"{side}{key[0].upper()}{key[1:]}": value for key, value in fields.items()}

@@ -1,0 +1,107 @@
+"""Everything that the renderers show, gathered once."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from evaluation.answers import StoredAnswer
+from evaluation.comparison import CaseComparison, Comparison, Outcome, Verdict, compare_case
+from evaluation.reports import Report, one_line
+from evaluation.results import ERROR, FAILED, PASSED, CaseResult
+
+EXIT_CODES = {None: 0, Verdict.HOLDS: 0, Verdict.REGRESSED: 1, Verdict.NO_VERDICT: 3}
+
+
+class Step(NamedTuple):
+    purpose: str
+    command: str
+
+
+@dataclass(frozen=True)
+class Findings:
+    candidate: Report
+    verdict: Verdict | None
+    """None when nothing was gated and nothing went wrong."""
+    headline: str
+    reasons: Sequence[str] = ()
+    baseline: Report | None = None
+    comparison: Comparison | None = None
+    answers: Iterable[StoredAnswer] = ()
+    paths: Mapping[str, Path] = field(default_factory=dict)
+    """The `report` and the `baseline`, where they exist."""
+    steps: Sequence[Step] = ()
+    ran: bool = True
+    """False when the verdict came before any case was run."""
+
+    @property
+    def exit_code(self) -> int:
+        return EXIT_CODES[self.verdict]
+
+    @cached_property
+    def cases(self) -> Sequence[CaseComparison]:
+        if self.comparison:
+            return self.comparison.cases
+        cases = sorted(self.candidate.results.cases, key=lambda case: case.name)
+        return [compare_case(None, case) for case in cases]
+
+    @property
+    def regressed(self) -> Sequence[CaseComparison]:
+        return self.comparison.failing if self.comparison else ()
+
+    @property
+    def shown(self) -> Sequence[CaseComparison]:
+        """The cases worth a close look: regressions, or with no baseline, failures."""
+        if self.comparison:
+            return self.regressed
+        return [case for case in self.cases if case.candidate and case.candidate.status == FAILED]
+
+    def with_outcome(self, outcome: Outcome) -> list[str]:
+        return [case.name for case in self.cases if case.outcome is outcome]
+
+    @cached_property
+    def evidence(self) -> dict[str, StoredAnswer]:
+        """Each case's worst answer, or its error when it has none that failed."""
+        rank: dict[str | None, int] = {FAILED: 0, ERROR: 1, PASSED: 2}
+        best_first = sorted(
+            self.answers, key=lambda a: (rank.get(a.status, 3), a.score or 0), reverse=True
+        )
+        return {answer.case_name: answer for answer in best_first}
+
+    @cached_property
+    def errors(self) -> dict[str, list[str]]:
+        """Names of cases by the error that they met."""
+        names: dict[str, dict[str, None]] = defaultdict(dict)
+        for answer in self.answers:
+            if answer.status == ERROR:
+                names[" ".join(answer.failure_reasons)][answer.case_name] = None
+        return {error: sorted(cases) for error, cases in names.items()}
+
+
+def changes(old: Report, new: Report) -> list[str]:
+    """What differs between two reports' prompts and settings."""
+    found = []
+    if old.prompt_version != new.prompt_version:
+        before, after = old.prompt_version["version"], new.prompt_version["version"]
+        found.append(f"prompt {before} -> {after}" if before != after else f"text of {after}")
+    was, now = ({**report.model, "repeats": report.results.repeats} for report in (old, new))
+    for key in was | now:
+        if was.get(key) != now.get(key):
+            found.append(f"{key} {_spelt(was.get(key))} -> {_spelt(now.get(key))}")
+    return found
+
+
+def standing(case: CaseResult | None) -> str:
+    if case is None:
+        return "absent"
+    if case.score is None:
+        return "no answer"
+    if case.runs > 1:
+        return f"{case.passes} of {case.runs} passed, {case.score}"
+    return case.status if case.status == ERROR else f"{case.status} {case.score}"
+
+
+def _spelt(value: object) -> str:
+    return "unset" if value is None else value if isinstance(value, str) else one_line(value)

@@ -1,0 +1,57 @@
+"""JUnit XML with one test per case. It is green exactly when the exit code is 0."""
+
+from collections import Counter
+from xml.etree import ElementTree
+
+from evaluation.comparison import CaseComparison, Outcome, Verdict
+from evaluation.rendering.findings import Findings
+from evaluation.rendering.text import case_block, printable, render_text
+
+
+def render_junit(findings: Findings) -> str:
+    regressed = {case.name for case in findings.regressed}
+    marks = [_mark(findings, case, case.name in regressed) for case in findings.cases]
+    if findings.exit_code and not any(tag in ("failure", "error") for tag, _ in marks):
+        # The cause lies with no one case, yet none of them was shown to hold.
+        kind = "failure" if findings.verdict is Verdict.REGRESSED else "error"
+        marks = [(kind, findings.headline)] * len(marks)
+
+    tags = Counter(tag for tag, _ in marks)
+    counts = {
+        "name": findings.candidate.name,
+        "tests": str(len(marks)),
+        "failures": str(tags["failure"]),
+        "errors": str(tags["error"]),
+        "skipped": str(tags["skipped"]),
+    }
+    root = ElementTree.Element("testsuites", counts)
+    suite = ElementTree.SubElement(root, "testsuite", counts)
+    for case, (tag, message) in zip(findings.cases, marks, strict=True):
+        test = ElementTree.SubElement(
+            suite, "testcase", classname=findings.candidate.name, name=printable(case.name)
+        )
+        details = case_block(case, findings.evidence.get(case.name))
+        if tag:
+            ElementTree.SubElement(test, tag, message=printable(message)).text = details
+        else:
+            ElementTree.SubElement(test, "system-out").text = details
+    lines = render_text(findings).split("\n")
+    ElementTree.SubElement(suite, "system-out").text = "\n".join(map(printable, lines))
+    ElementTree.indent(root)
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{ElementTree.tostring(root, "unicode")}\n'
+
+
+def _mark(findings: Findings, case: CaseComparison, regressed: bool) -> tuple[str | None, str]:
+    """A case that failed in the baseline too is no failure here: the gate asks what got worse."""
+    result, reasons = case.candidate, " ".join(case.reasons)
+    if regressed:
+        return "failure", reasons or findings.headline
+    if not findings.ran:
+        return ("error" if findings.exit_code else "skipped"), findings.headline
+    if result and (result.errors or result.passed is None):
+        return "error", "The case errored." if result.errors else "The case has no answer."
+    if findings.comparison is None or (case.baseline is None and not findings.exit_code):
+        return "skipped", f"Not gated: there is no baseline for it. It {result and result.status}."
+    if case.outcome is Outcome.NOT_COMPARABLE:
+        return "error", reasons
+    return None, ""

@@ -1,0 +1,47 @@
+"""A summary for a pull request comment or a CI job.
+
+Anything that a user or a model wrote goes in a fenced block, where it cannot format the
+page, link anywhere or mention anyone.
+"""
+
+import re
+
+from evaluation.rendering.findings import Findings
+from evaluation.rendering.text import case_blocks, error_blocks, labelled, summary, wrap
+
+# GitHub refuses a comment of over 65,536 characters.
+ROOM_FOR_CASES = 40_000
+
+
+def render_markdown(findings: Findings) -> str:
+    label, _, rest = findings.headline.partition(": ")
+    overview = [wrap(reason, "", "  ") for reason in findings.reasons]
+    figures = [labelled(*row) for row in summary(findings)]
+    steps = [f"# {step.purpose}\n{step.command}" for step in findings.steps]
+
+    cases: list[str] = []
+    room = ROOM_FOR_CASES
+    for block in case_blocks(findings, findings.shown):
+        if (room := room - len(block)) < 0:
+            cases.append(f"... and {len(findings.shown) - len(cases):,} more.")
+            break
+        cases.append(block)
+
+    parts = [
+        f"## {label}: `{findings.candidate.name}`",
+        rest[:1].upper() + rest[1:],
+        _section(None, ["\n".join(lines) for lines in (overview, figures) if lines]),
+        _section("Regressed cases" if findings.comparison else "Failed cases", cases),
+        _section("Errors", error_blocks(findings)),
+        _section("Next", steps, "sh"),
+    ]
+    return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def _section(title: str | None, blocks: list[str], language: str = "text") -> str:
+    if not blocks:
+        return ""
+    body = "\n\n".join(blocks)
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", body))])
+    heading = f"### {title}\n\n" if title else ""
+    return f"{heading}{fence}{language}\n{body}\n{fence}"

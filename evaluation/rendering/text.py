@@ -1,0 +1,132 @@
+"""Plain text for 80 columns. The Markdown and JUnit renderers quote these pieces."""
+
+import re
+import textwrap
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from evaluation.answers import StoredAnswer
+from evaluation.comparison import CaseComparison, Comparison, Gate
+from evaluation.jsontext import clip
+from evaluation.phrases import listing
+from evaluation.rendering.findings import Findings, changes, standing
+from evaluation.reports import Report, one_line
+from evaluation.results import Totals
+
+WIDTH = 79
+CASES_IN_FULL = 20
+CHECKS_IN_FULL = 5
+QUOTE_LENGTH = 300
+
+# CI systems obey log lines such as `::error` and `##[group]`, wherever they came from.
+_CI_COMMAND = re.compile(r"(?m)^(\s*:)(?=:)|(##)(?=\w*\[)")
+
+
+def render_text(findings: Findings) -> str:
+    blocks = [
+        wrap(findings.headline),
+        "\n".join(wrap(reason, "  ", "    ") for reason in findings.reasons),
+        "\n".join(labelled(label, value) for label, value in summary(findings)),
+        *case_blocks(findings, findings.shown[:CASES_IN_FULL]),
+        "\n".join(map(case_title, findings.shown[CASES_IN_FULL:])),
+        *error_blocks(findings),
+        # Paths and commands are never wrapped, so that they can be copied.
+        "\n".join(f"{kind.capitalize() + ':':10}{path}" for kind, path in findings.paths.items()),
+        "\n".join(f"{wrap(step.purpose)}\n  {step.command}" for step in findings.steps),
+    ]
+    return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def summary(findings: Findings) -> list[tuple[str, str]]:
+    if not findings.ran:
+        return []
+    rows = totals_rows(findings.baseline, findings.candidate)
+    if findings.baseline:
+        rows += [("changed", change) for change in changes(findings.baseline, findings.candidate)]
+    if (comparison := findings.comparison) and _chance_matters(comparison):
+        lines = comparison.statistics.summary()
+        rows += [("" if number else "noise", line) for number, line in enumerate(lines)]
+    return rows
+
+
+def totals_rows(baseline: Report | None, candidate: Report) -> list[tuple[str, str]]:
+    sides = [report.results.totals for report in (baseline, candidate) if report]
+    return [
+        ("passed", " -> ".join(f"{t.passed_runs:,} of {t.total_runs:,}" for t in sides)),
+        ("score", " -> ".join(map(_average, sides))),
+    ]
+
+
+def case_blocks(findings: Findings, cases: Sequence[CaseComparison]) -> list[str]:
+    return [case_block(case, findings.evidence.get(case.name)) for case in cases]
+
+
+def case_title(case: CaseComparison) -> str:
+    sides = [standing(side) for side in (case.baseline, case.candidate) if side]
+    return wrap(f"{case.name}: {' -> '.join(sides)}", "* ", "    ")
+
+
+def case_block(case: CaseComparison, answer: StoredAnswer | None) -> str:
+    rows = list(_details(answer)) if answer else [("reason", reason) for reason in case.reasons]
+    return "\n".join([case_title(case), *(labelled(label, value) for label, value in rows)])
+
+
+def error_blocks(findings: Findings) -> list[str]:
+    commonest = sorted(findings.errors.items(), key=lambda item: -len(item[1]))
+    return [
+        f"{wrap(listing('errored', names)[0], '* ', '    ')}\n{labelled('reason', error)}"
+        for error, names in commonest[:CHECKS_IN_FULL]
+    ]
+
+
+def labelled(label: str, value: str) -> str:
+    return wrap(value, f"  {label:10}", " " * 12) or f"  {label}"
+
+
+def wrap(text: str, first: str = "", rest: str = "") -> str:
+    filled = textwrap.fill(
+        printable(text), WIDTH, initial_indent=first, subsequent_indent=rest, break_on_hyphens=False
+    )
+    return _CI_COMMAND.sub(r"\1\2\\", filled)
+
+
+def printable(text: str) -> str:
+    """Spells out line ends and control characters, so that text cannot drive a terminal."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def _chance_matters(comparison: Comparison) -> bool:
+    repeated = max(comparison.baseline.repeats, comparison.candidate.repeats) > 1
+    return repeated or comparison.gate is Gate.SIGNIFICANT
+
+
+def _average(totals: Totals) -> str:
+    return "none" if totals.average_score is None else str(totals.average_score)
+
+
+def _details(answer: StoredAnswer) -> Iterator[tuple[str, str]]:
+    failed = [check for check in answer.check_results if not check["passed"]]
+    failed.sort(key=lambda check: not check["critical"])
+    output = clip(answer.raw_output or "(nothing)", QUOTE_LENGTH)
+    if not failed:
+        if answer.raw_output is not None:
+            yield "actual", output
+        yield from (("reason", clip(reason, QUOTE_LENGTH)) for reason in answer.failure_reasons)
+    for check in failed[:CHECKS_IN_FULL]:
+        expected, actual = _expectation(check, output)
+        yield "expected", clip(expected, QUOTE_LENGTH) + " (critical)" * check["critical"]
+        yield "actual", clip(actual, QUOTE_LENGTH)
+        yield "reason", clip(check["reason"], QUOTE_LENGTH)
+    if len(failed) > CHECKS_IN_FULL:
+        yield "and", f"{len(failed) - CHECKS_IN_FULL} more failed checks"
+
+
+def _expectation(check: dict[str, Any], output: str) -> tuple[str, str]:
+    expected, actual = one_line(check["expected"]), one_line(check["actual"])
+    if check["type"] == "expectedField":
+        return f"{check['target']} = {expected}", f"{check['target']} = {actual}"
+    wording = {"requiredFact": "mention of", "forbiddenClaim": "no mention of"}
+    said = output if check["actual"] is None else actual
+    return f"{wording.get(check['type'], check['type'])} {expected}", said

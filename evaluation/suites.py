@@ -1,0 +1,177 @@
+"""A suite file: one experiment with its cases."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from evaluation.casefiles import (
+    CaseEntry,
+    CaseFileError,
+    Problem,
+    cases_from_records,
+    decode_text,
+    load_document,
+    read_cases,
+)
+from evaluation.cases import Case, rubric_version
+from evaluation.errors import suggest
+from evaluation.gate import DEFAULT_ALPHA, Gate
+from evaluation.jsontext import clip, digest
+from evaluation.reports import NAME, NAME_RULE
+from evaluation.results import PENDING, CaseResult, Results
+from evaluation.scoring import RULESET_VERSION
+
+TEXT = (str,), "text; put it in quotes"
+WHOLE = (int,), "a whole number"
+NUMBER = (int, float), "a number"
+MAPPING = (dict,), "a mapping of keys to values"
+
+MODEL_KEYS = {
+    "provider": TEXT,
+    "modelName": TEXT,
+    "modelVersion": TEXT,
+    "endpoint": TEXT,
+    "temperature": NUMBER,
+    "runConfig": MAPPING,
+}
+PROMPT_KEYS = {"version": TEXT, "promptText": TEXT}
+KEYS: dict[str, tuple[tuple[type, ...], str]] = {
+    "name": TEXT,
+    "workflow": TEXT,
+    "promptFile": TEXT,
+    **PROMPT_KEYS,
+    **MODEL_KEYS,
+    "concurrency": WHOLE,
+    "repeats": WHOLE,
+    "gate": TEXT,
+    "alpha": NUMBER,
+    "cases": ((str, list), "a file's path or a list of cases"),
+    "columns": MAPPING,
+    "sheet": TEXT,
+}
+REQUIRED = {"name": "refund-policy", "modelName": "qwen3:4b", "cases": "cases.csv"}
+
+
+@dataclass(frozen=True)
+class Suite:
+    path: Path
+    files: list[Path]
+    """The suite and the files that it names."""
+    name: str
+    workflow: str
+    prompt_version: dict[str, Any]
+    model: dict[str, Any]
+    """This and `prompt_version` are under the API's field names, and the registry checks them."""
+    concurrency: int
+    repeats: int
+    gate: Gate
+    alpha: float
+    entries: list[CaseEntry]
+
+    @property
+    def cases(self) -> list[Case]:
+        """The cases that run."""
+        return [entry.case for entry in self.entries if entry.enabled is not False]
+
+    @property
+    def pending(self) -> Results:
+        """Its results before any case has run, which already have their versions."""
+        entries = [(case.name, case.input_digest, case.checks_digest) for case in self.cases]
+        cases = [CaseResult(*entry, PENDING, None, 0, 0, 0, 0) for entry in entries]
+        return Results(rubric_version(entries), RULESET_VERSION, "RUNNING", cases, self.repeats)
+
+    @property
+    def baseline_path(self) -> Path:
+        return baseline_path(self.path.parent, self.name)
+
+
+def baseline_path(folder: Path, name: str) -> Path:
+    return folder / "baselines" / f"{name}.json"
+
+
+def suite_error(path: Path, faults: Mapping[str, list[str]]) -> CaseFileError:
+    problems = [Problem(None, key, fault) for key in faults for fault in faults[key]]
+    return CaseFileError(str(path), problems, "line")
+
+
+def load_suite(path: Path) -> Suite:
+    """Reads a suite with its prompt and cases, or raises CaseFileError."""
+    document = load_document(path.read_bytes(), filename=str(path))
+    if not isinstance(document, dict):
+        problem = Problem(None, None, "A suite is a mapping of keys. `evalreg init` writes one.")
+        raise CaseFileError(str(path), [problem])
+    given: dict[str, Any] = {
+        # `version: 2` is plainly a label. `1.10` is not accepted, since it has lost a digit.
+        key: str(value) if type(value) is int and KEYS.get(key) is TEXT else value
+        for key, value in document.items()
+        if value is not None or key not in KEYS
+    }
+    if faults := {key: [fault] for key, fault in _faults(given)}:
+        raise suite_error(path, faults)
+
+    files = [path]
+
+    def read(key: str) -> tuple[bytes, str]:
+        files.append(file := path.parent / given[key])
+        try:
+            return file.read_bytes(), str(file)
+        except (OSError, ValueError) as error:
+            cause = getattr(error, "strerror", error)
+            fault = f"Cannot read {file}: {cause}. Paths are relative to the suite."
+            raise suite_error(path, {key: [fault]}) from None
+
+    prompt = {key: given[key] for key in PROMPT_KEYS if key in given}
+    if "promptFile" in given:
+        data, filename = read("promptFile")
+        prompt["promptText"] = decode_text(data, filename=filename)
+    if not prompt["promptText"].strip():
+        key = "promptFile" if "promptFile" in given else "promptText"
+        raise suite_error(path, {key: ["The prompt is blank. Write the instructions there."]})
+    prompt.setdefault("version", digest(prompt)[:12])
+
+    if isinstance(given["cases"], list):
+        entries = cases_from_records(given["cases"], source=str(path), columns=given.get("columns"))
+    else:
+        data, filename = read("cases")
+        entries = read_cases(
+            data, filename=filename, columns=given.get("columns"), sheet=given.get("sheet")
+        )
+    suite = Suite(
+        path=path,
+        files=files,
+        name=given["name"],
+        workflow=given.get("workflow", given["name"]),
+        prompt_version=prompt,
+        model={key: given[key] for key in MODEL_KEYS if key in given},
+        concurrency=given.get("concurrency", 1),
+        repeats=given.get("repeats", 1),
+        gate=Gate(given.get("gate", Gate.STRICT)),
+        alpha=given.get("alpha", DEFAULT_ALPHA),
+        entries=entries,
+    )
+    if not suite.cases:
+        raise suite_error(path, {"cases": ["Every case is disabled. Enable at least one."]})
+    return suite
+
+
+def _faults(given: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    for key, value in given.items():
+        if key not in KEYS:
+            advice = suggest(key, KEYS) or f" A suite has: {', '.join(KEYS)}."
+            yield clip(key), f"Unknown key.{advice}"
+        elif type(value) not in KEYS[key][0]:
+            yield key, f"Must be {KEYS[key][1]}."
+        elif key == "name" and not NAME.fullmatch(value):
+            yield key, NAME_RULE
+        elif key == "gate" and value not in list(Gate):
+            yield key, f"Must be {' or '.join(Gate)}."
+        elif key == "alpha" and not 0 < value <= 0.5:
+            yield key, "Must be above 0 and at most 0.5, such as 0.05."
+        elif key == "columns" and not all(isinstance(to, str) for to in value.values()):
+            yield key, "Map each column to a name such as input.message, or to ignore."
+    for key, example in REQUIRED.items():
+        if key not in given:
+            yield key, f"Is missing. Add a line such as `{key}: {example}`."
+    if ("promptFile" in given) == ("promptText" in given):
+        yield "promptFile", "Give either promptFile or promptText, and not both."

@@ -1,0 +1,114 @@
+import shlex
+import subprocess
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import click
+
+from evaluation.answers import answers_path, load_answers
+from evaluation.casefiles import CaseFileError
+from evaluation.comparison import Outcome, compare_results
+from evaluation.files import replace_files
+from evaluation.phrases import listing
+from evaluation.rendering.findings import changes
+from evaluation.rendering.text import labelled, totals_rows, wrap
+from evaluation.reports import Report, ReportError, baseline_fault, load_report
+from evaluation.suites import Suite, baseline_path, load_suite
+from registry.cli.base import Refused
+from registry.cli.gate import FILE, command
+from registry.cli.steps import differences
+
+
+@click.command()
+@click.argument("report_path", metavar="REPORT", type=FILE)
+@click.option("--suite", "suite_path", type=FILE, help="Put the baseline beside this suite.")
+@click.option("--no-answers", is_flag=True, help="Keep the model's answers out of the repository.")
+def approve(report_path: Path, suite_path: Path | None, no_answers: bool) -> None:
+    """Make a report the baseline of its suite."""
+    report = load_report(report_path)
+    folder, suite = _home(report, report_path, suite_path)
+    if fault := baseline_fault(report.results):
+        resume = command("run", suite.path if suite else "SUITE", "--resume", report_path)
+        raise Refused(f"{report_path} {fault}, so it cannot be a baseline. Try:\n  {resume}")
+    target = baseline_path(folder, report.name)
+    answers, contents = answers_path(target), {}
+    if not no_answers and answers_path(report_path).exists():
+        load_answers(report, report_path)
+        contents[answers] = answers_path(report_path).read_bytes()
+    elif not no_answers:
+        _warn("The report has no answers beside it, so this baseline cannot be rescored.")
+    contents[target] = report_path.read_bytes()
+
+    summary = list(_what_changes(target, report))
+    touched = [target, answers] if answers in contents or _tracked(answers) else [target]
+    replace_files(contents)
+    if answers not in contents:
+        answers.unlink(missing_ok=True)  # those of the baseline that was replaced
+
+    click.echo("\n".join([f"APPROVED: {target}\n", *summary, ""]))
+    if suite:
+        _warn_about(suite, report)
+    click.echo("Commit it:")
+    click.echo(f"  {shlex.join(['git', 'add', *map(str, touched)])}")
+    click.echo(f'  git commit -m "Approve a baseline for {report.name}"')
+
+
+def _home(report: Report, path: Path, suite_path: Path | None) -> tuple[Path, Suite | None]:
+    """The folder that holds `baselines/`, and the suite if it can be found."""
+    if suite_path:
+        suite = load_suite(suite_path)
+        if suite.name != report.name:
+            raise Refused(f"{path} is a report of {report.name}, but the suite is {suite.name}.")
+        return suite_path.parent, suite
+    if path.absolute().parent.name != "reports":
+        raise Refused(f"{path} is not in a reports/ folder. Say where it belongs with --suite.")
+    folder = path.parent.parent if path.parent.name else Path("..")
+    with suppress(OSError, CaseFileError):
+        return folder, load_suite(folder / report.suite_file) if report.suite_file else None
+    return folder, None
+
+
+def _what_changes(target: Path, report: Report) -> Iterator[str]:
+    old, notes = None, ["This is the first baseline."]
+    try:
+        old = load_report(target) if target.exists() else None
+    except ReportError:
+        notes = ["The old baseline was unreadable, so there is nothing to compare with."]
+    yield from (labelled(*row) for row in totals_rows(old, report))
+    if old:
+        yield from (labelled("changed", change) for change in changes(old, report))
+        cases = compare_results(old.results, report.results).cases
+        notes = [
+            *differences(old, report).reasons,
+            *listing("now worse", [c.name for c in cases if c.outcome is Outcome.REGRESSED]),
+            *listing("now better", [c.name for c in cases if c.outcome is Outcome.IMPROVED]),
+        ] or ["No case's result changes."]
+    yield from (wrap(note, "  ", "    ") for note in notes)
+
+
+def _warn_about(suite: Suite, report: Report) -> None:
+    if suite.pending.rubric_version != report.results.rubric_version:
+        _warn("The suite's cases are not those of this report, so its next run has no verdict.")
+    if dirty := [str(file) for file in suite.files if _git(file, "status", "--porcelain")]:
+        _warn(
+            f"Uncommitted changes in {', '.join(dirty)}. Commit them first: a change and its "
+            "new baseline belong in separate commits."
+        )
+
+
+def _tracked(path: Path) -> bool:
+    return bool(_git(path, "ls-files"))
+
+
+def _git(path: Path, *arguments: str) -> str:
+    """What git says of one file; nothing when there is no git or no repository."""
+    line = ["git", "--literal-pathspecs", *arguments, "--", path.name]
+    try:
+        return subprocess.run(line, cwd=path.parent, capture_output=True).stdout.decode("latin-1")
+    except OSError:
+        return ""
+
+
+def _warn(message: str) -> None:
+    click.echo(wrap(f"Warning: {message}") + "\n", err=True)

@@ -1,0 +1,142 @@
+"""What `run` and `compare` share: the options, the verdict and the ways to report it."""
+
+import json
+import shlex
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, NoReturn
+
+import click
+
+from evaluation.answers import StoredAnswer
+from evaluation.comparison import Gate, Outcome, Verdict
+from evaluation.files import replace_files
+from evaluation.phrases import counted, listing
+from evaluation.rendering.findings import Findings
+from evaluation.rendering.text import render_text
+from evaluation.reports import Report, baseline_fault, compare
+
+FILE = click.Path(dir_okay=False, path_type=Path)
+COLOURS = {0: "green", 1: "red", 3: "yellow"}
+
+
+@dataclass(frozen=True)
+class GateOptions:
+    allow_new_cases: bool
+    gate: str | None
+    alpha: float | None
+    as_json: bool
+    junit: Path | None
+    markdown: Path | None
+
+    def check_destinations(self, *protected: Path) -> None:
+        """Refuses before anything is paid for, rather than after."""
+        folders = {path.resolve() for path in protected}
+        for target in filter(None, (self.junit, self.markdown)):
+            place = target.resolve()
+            if folders & {place, *place.parents}:
+                raise click.UsageError(f"{target} would overwrite a baseline or an input.")
+            if not next(parent for parent in place.parents if parent.exists()).is_dir():
+                raise click.UsageError(f"{target} cannot be written: it is not in a folder.")
+
+
+def gate_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    options = [
+        click.option(
+            "--allow-new-cases",
+            is_flag=True,
+            help="When cases were only added, gate the old ones and list the new as ungated.",
+        ),
+        click.option(
+            "--gate",
+            type=click.Choice([gate.value for gate in Gate]),
+            help="Fail on any worse case (strict), or only beyond chance (significant).",
+        ),
+        click.option(
+            "--alpha",
+            type=click.FloatRange(0, 0.5, min_open=True),
+            help="The significant gate's rate of false alarms.",
+        ),
+        click.option("--json", "as_json", is_flag=True, help="Print JSON alone on stdout."),
+        click.option("--junit", type=FILE, help="Write JUnit XML, one test per case."),
+        click.option("--markdown", type=FILE, help="Write a summary for a pull request."),
+    ]
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
+def judge(
+    baseline: Report, candidate: Report, answers: Sequence[StoredAnswer], options: GateOptions
+) -> Findings:
+    comparison = compare(
+        baseline,
+        candidate,
+        allow_new_cases=options.allow_new_cases,
+        **{key: value for key in ("gate", "alpha") if (value := getattr(options, key))},
+    )
+    findings = Findings(
+        candidate=candidate,
+        verdict=comparison.verdict,
+        headline="",
+        baseline=baseline,
+        comparison=comparison,
+        answers=answers,
+    )
+    plain = comparison.gate is Gate.STRICT
+    gated = counted(len(baseline.results.cases), "case")
+    if comparison.verdict is Verdict.REGRESSED:
+        headline = f"REGRESSED: {len(comparison.failing):,} of {gated} got worse."
+    elif comparison.verdict is Verdict.NO_VERDICT:
+        fault = baseline_fault(candidate.results)
+        headline = f"NO VERDICT: the run {fault}." if fault else "NO VERDICT: the gate cannot tell."
+    elif plain:
+        headline = f"HOLDS: none of {gated} got worse."
+    else:
+        headline = f"HOLDS: nothing in {gated} got worse beyond chance."
+    reasons = [
+        *candidate.failure_reasons,
+        *(() if plain and comparison.verdict is Verdict.HOLDS else comparison.verdict_reasons),
+        *listing("added and not gated", comparison.added if options.allow_new_cases else ()),
+        *listing("improved", findings.with_outcome(Outcome.IMPROVED)),
+    ]
+    return replace(findings, headline=headline, reasons=list(dict.fromkeys(reasons)))
+
+
+def conclude(findings: Findings, options: GateOptions) -> NoReturn:
+    """Reports in every form that was asked for, and exits with the verdict."""
+    headline, newline, rest = render_text(findings).partition("\n")
+    colour = COLOURS[findings.exit_code] if findings.verdict else None
+    text = click.style(headline, fg=colour, bold=True) + newline + rest
+    click.echo(text, nl=False, err=options.as_json)
+    if options.junit:
+        from evaluation.rendering.junit import render_junit
+
+        _write(options.junit, render_junit(findings))
+    if options.markdown:
+        from evaluation.rendering.markdown import render_markdown
+
+        _write(options.markdown, render_markdown(findings))
+    if options.as_json:
+        from evaluation.rendering.fields import findings_fields
+
+        click.echo(json.dumps(findings_fields(findings), indent=2))
+    raise click.exceptions.Exit(findings.exit_code)
+
+
+def command(*words: object) -> str:
+    """An `evalreg` command line that can be pasted into a shell."""
+    return shlex.join(["evalreg", *(f"./{w}" if _looks_like_a_flag(w) else str(w) for w in words)])
+
+
+def _looks_like_a_flag(word: object) -> bool:
+    return isinstance(word, Path) and str(word).startswith("-")
+
+
+def _write(path: Path, text: str) -> None:
+    content = text.encode(errors="backslashreplace")
+    if path.exists():
+        path.write_bytes(content)  # in place, since it may be a device or a CI runner's own file
+    else:
+        replace_files({path: content})

@@ -1,0 +1,41 @@
+from pathlib import Path
+
+import click
+
+from evaluation.casefiles import parse_mapping, read_cases
+from evaluation.rendering.text import wrap
+from registry.cli.base import open_registry
+from registry.cli.gate import FILE
+
+
+@click.command("import")
+@click.argument("path", metavar="FILE", type=FILE)
+@click.option("--workflow", required=True, help="The workflow's name; it is created if need be.")
+@click.option(
+    "--map",
+    "mapping",
+    multiple=True,
+    metavar="COLUMN=FIELD",
+    help="Such as text=input.message, or id=ignore. Repeatable.",
+)
+@click.option("--sheet", help="The sheet to read, in a workbook with several.")
+@click.option("--dry-run", is_flag=True, help="Print the counts and store nothing.")
+def import_cases(
+    path: Path, workflow: str, mapping: tuple[str, ...], sheet: str | None, dry_run: bool
+) -> None:
+    """Load a case file into the registry, matching cases by name."""
+    entries = read_cases(
+        path.read_bytes(), filename=str(path), columns=parse_mapping(mapping), sheet=sheet
+    )
+    open_registry()
+    from django.db import transaction
+
+    from registry.services import imports, workflows
+
+    with transaction.atomic():
+        into = workflows.ensure_workflow(name=workflow)
+        imported = imports.import_cases(workflow=into, entries=entries)
+        transaction.set_rollback(dry_run)
+    counts = ", ".join(f"{len(names)} {fate}" for fate, names in vars(imported).items())
+    ending = " Nothing was stored (dry run)." if dry_run else ""
+    click.echo(wrap(f"{into.name}: {counts}.{ending}"))

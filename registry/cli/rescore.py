@@ -1,0 +1,75 @@
+from dataclasses import replace
+from pathlib import Path
+
+import click
+
+from evaluation.answers import load_answers
+from evaluation.phrases import counted, listing
+from evaluation.rendering.text import labelled, totals_rows, wrap
+from evaluation.reports import baseline_fault, load_report
+from evaluation.suites import load_suite
+from registry.cli.base import Refused, start_django
+from registry.cli.gate import FILE, command
+
+
+@click.command()
+@click.argument("report_path", metavar="REPORT", type=FILE)
+@click.option("--suite", "suite_path", type=FILE, required=True, help="Has today's checks.")
+def rescore(report_path: Path, suite_path: Path) -> None:
+    """Score a report's answers under today's checks, into a new report.
+
+    The model under test is never called. The new report keeps the old one's prompt and settings.
+    """
+    today, old = load_suite(suite_path), load_report(report_path)
+    resume = command("run", suite_path, "--resume", report_path, "--no-compare")
+    if not old.results.finished:
+        raise Refused(f"{report_path} {baseline_fault(old.results)}. Finish it with:\n  {resume}")
+    answers = load_answers(old, report_path)
+    known = {case.name for case in old.results.cases}
+    new = [case.name for case in today.cases if case.name not in known]
+    suite = replace(
+        today,
+        prompt_version=old.prompt_version,
+        model=old.model,
+        repeats=old.results.repeats,
+        entries=[entry for entry in today.entries if entry.case.name in known],
+    )
+    if not suite.cases:
+        raise Refused(f"{report_path} answers none of the cases of {suite_path}.")
+
+    start_django()
+    from registry.cli.execution import execute
+    from registry.services.suites import planned_report, still_valid
+
+    kept = still_valid(suite, answers)
+    stale = [
+        case.name
+        for case in suite.cases
+        if any((case.name, repeat) not in kept for repeat in range(suite.repeats))
+    ]
+    if stale:
+        raise Refused(
+            wrap(f"{listing('would now be asked differently', stale)[0]} Old answers cannot")
+            + f"\nstand for them. To call the model where it is needed:\n  {resume}"
+        )
+    report, _, path = execute(suite, planned_report(suite), kept)
+
+    before = {case.name: (case.status, case.score) for case in old.results.cases}
+    moved = [c.name for c in report.results.cases if before[c.name] != (c.status, c.score)]
+    notes = [
+        *listing("with another result", sorted(moved)),
+        *listing("left out for lack of an answer", new),
+    ]
+    if old.prompt_version != today.prompt_version:
+        notes.append("The suite's prompt has changed. These are the answers to the report's.")
+    lines = [
+        f"RESCORED: {counted(len(kept), 'answer')}, without calling the model.\n",
+        *(labelled(*row) for row in totals_rows(old, report)),
+        *(wrap(note, "  ", "    ") for note in notes),
+        f"\nReport:   {path}\n",
+    ]
+    if fault := baseline_fault(report.results):
+        lines += [f"It {fault}. To finish it:", f"  {command('run', suite_path, '--resume', path)}"]
+    else:
+        lines += ["To make this report the baseline:", f"  {command('approve', path)}"]
+    click.echo("\n".join(lines))

@@ -1,0 +1,88 @@
+import os
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import click
+
+from evaluation.answers import load_answers
+from evaluation.outputs import load_outputs
+from evaluation.reports import load_baseline, load_report
+from evaluation.suites import load_suite, suite_error
+from registry.cli.base import start_django
+from registry.cli.gate import FILE, GateOptions, conclude, gate_options
+from registry.cli.verdicts import SuiteGate
+
+
+@click.command()
+@click.argument("suite_path", metavar="SUITE", type=FILE)
+@click.option("--dry-run", is_flag=True, help="Check the suite and the versions; call no model.")
+@click.option("--resume", type=FILE, metavar="REPORT", help="Keep that report's answers.")
+@click.option("--outputs", type=FILE, help="Score answers that were produced elsewhere.")
+@click.option("--baseline", "given_baseline", type=FILE, help="Compare with this file.")
+@click.option(
+    "--require-baseline/--no-require-baseline",
+    default=lambda: os.environ.get("CI", "").strip().lower() not in ("", "0", "false"),
+    help="Treat a missing baseline as no verdict. The default when CI is set.",
+)
+@click.option("--no-compare", is_flag=True, help="Only write a report.")
+@gate_options
+def run(
+    suite_path: Path,
+    dry_run: bool,
+    resume: Path | None,
+    outputs: Path | None,
+    given_baseline: Path | None,
+    require_baseline: bool,
+    no_compare: bool,
+    **given: Any,
+) -> None:
+    """Run a suite and compare it with its baseline.
+
+    Exits 0 when it holds, 1 when it regressed, 2 for a bad file and 3 for no verdict.
+    """
+    if resume and outputs:
+        raise click.UsageError("Give --resume or --outputs, not both.")
+    if no_compare and given_baseline:
+        raise click.UsageError("Give --no-compare or --baseline, not both.")
+    suite = load_suite(suite_path)
+    options = GateOptions(**given)
+    options = replace(options, gate=options.gate or suite.gate, alpha=options.alpha or suite.alpha)
+    baseline_path = given_baseline or suite.baseline_path
+    options.check_destinations(suite.baseline_path.parent, baseline_path, *suite.files)
+
+    # A named baseline that is missing is a mistake, unless the caller said what that means.
+    expected = baseline_path.exists() or (given_baseline and not require_baseline)
+    baseline = load_baseline(baseline_path) if expected and not no_compare else None
+    if outputs:
+        settings = {key: value for key, value in suite.model.items() if key != "endpoint"}
+        suite = replace(suite, model=settings | {"provider": "MANUAL"})
+    elif suite.model.get("provider") == "MANUAL":
+        fault = "MANUAL calls no model. Give its answers with --outputs FILE."
+        raise suite_error(suite_path, {"provider": [fault]})
+
+    start_django()
+    from registry.cli.execution import execute
+    from registry.services import suites
+    from registry.services.database import migrate
+
+    kept: suites.Answers = load_outputs(outputs, suite) if outputs else {}
+    if resume:
+        answers = load_answers(load_report(resume), resume)
+        kept = suites.still_valid(suite, [a for a in answers if a.raw_output is not None])
+    gate = SuiteGate(
+        suite=suite,
+        options=options,
+        baseline=baseline,
+        baseline_path=baseline_path,
+        lacks_baseline=require_baseline and not no_compare and baseline is None,
+        source=("--outputs", outputs) if outputs else (),
+        flags=("--no-compare",) * no_compare
+        + ("--baseline", given_baseline) * bool(given_baseline),
+    )
+    planned = suites.planned_report(suite)
+    if (refusal := gate.refusal(planned)) or dry_run:
+        migrate()
+        suites.check_suite(suite)
+        conclude(refusal or gate.rehearsal(planned, len(kept)), options)
+    conclude(gate.findings(*execute(suite, planned, kept), compared=not no_compare), options)

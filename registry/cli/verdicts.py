@@ -1,0 +1,121 @@
+"""What a run of a suite found, in words, with the command to type next."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from evaluation.answers import StoredAnswer
+from evaluation.comparison import Outcome, Verdict
+from evaluation.phrases import counted
+from evaluation.rendering.findings import Findings, Step
+from evaluation.reports import Report, baseline_fault
+from evaluation.suites import Suite
+from registry.cli.gate import GateOptions, command, judge
+from registry.cli.steps import differences, steps_for_differences
+
+
+@dataclass(frozen=True)
+class SuiteGate:
+    suite: Suite
+    options: GateOptions
+    baseline: Report | None
+    baseline_path: Path
+    lacks_baseline: bool
+    """There is none, and one is required."""
+    source: tuple[object, ...]
+    """The options that give answers in place of the model."""
+    flags: tuple[object, ...]
+    """The options that chose the baseline."""
+
+    def refusal(self, planned: Report) -> Findings | None:
+        """Versions are known before any model call is paid for."""
+        if self.baseline is None:
+            return None
+        found = differences(self.baseline, planned)
+        if not found or (found.only_added and self.options.allow_new_cases):
+            return None
+        return replace(
+            judge(self.baseline, planned, [], self.options),
+            headline="NO VERDICT: the suite no longer matches its baseline. No model was called.",
+            reasons=found.reasons,
+            paths={"baseline": self.baseline_path},
+            steps=steps_for_differences(
+                self.baseline, planned, self.baseline_path, self.suite.path, *self.source
+            ),
+            ran=False,
+        )
+
+    def rehearsal(self, planned: Report, kept: int) -> Findings:
+        calls = 0 if self.source else planned.results.totals.total_runs - kept
+        size = f"{counted(len(self.suite.cases), 'case')}, {counted(calls, 'model call')}"
+        if self.lacks_baseline:
+            return self._without_baseline(Findings(planned, None, "", ran=False))
+        return Findings(
+            planned,
+            None,
+            f"DRY RUN: the suite is sound ({size}).",
+            ["It matches its baseline." if self.baseline else "It would not be compared."],
+            steps=[Step("To run it:", self._again(*self.source))],
+            ran=False,
+        )
+
+    def findings(
+        self, report: Report, answers: Sequence[StoredAnswer], path: Path, *, compared: bool
+    ) -> Findings:
+        approve = command("approve", path)
+        fault = baseline_fault(report.results)
+        if self.baseline:
+            found = judge(self.baseline, report, answers, self.options)
+            found = replace(found, steps=self._after_comparing(found, approve))
+        elif fault:
+            headline = f"NO VERDICT: the run {fault}."
+            found = Findings(
+                report, Verdict.NO_VERDICT, headline, report.failure_reasons, answers=answers
+            )
+        else:
+            label = "NO BASELINE" if compared else "NOT COMPARED"
+            found = Findings(
+                report,
+                None,
+                f"{label}: this run was exploratory, and gated nothing.",
+                answers=answers,
+                steps=[Step("To make this report the baseline:", approve)],
+            )
+            found = self._without_baseline(found) if self.lacks_baseline else found
+        if fault:
+            found = replace(found, steps=[self._finish(path)])
+        paths = {"baseline": self.baseline_path} if self.baseline else {}
+        return replace(found, paths=paths | {"report": path})
+
+    def _without_baseline(self, found: Findings) -> Findings:
+        return replace(
+            found,
+            verdict=Verdict.NO_VERDICT,
+            headline="NO VERDICT: a baseline is required, and there is none.",
+            reasons=[f"{self.baseline_path} does not exist."],
+        )
+
+    def _after_comparing(self, found: Findings, approve: str) -> list[Step]:
+        if found.verdict is Verdict.REGRESSED:
+            return [
+                Step("Fix the cause and run again:", self._again(*self.source)),
+                Step("Or, if the change is intended, make it the baseline:", approve),
+            ]
+        if found.verdict is Verdict.NO_VERDICT:
+            purpose = "Raise `repeats` in the suite, then make a report to approve:"
+            return [Step(purpose, command("run", self.suite.path, *self.source, "--no-compare"))]
+        if found.with_outcome(Outcome.NOT_COMPARABLE):
+            return [Step("To gate the new cases from now on:", approve)]
+        if found.comparison and found.comparison.outcome is Outcome.IMPROVED:
+            return [Step("To protect the improvement, make it the baseline:", approve)]
+        return []
+
+    def _finish(self, path: Path) -> Step:
+        if self.source:
+            return Step("Give every case an answer, then:", self._again(*self.source))
+        return Step("To finish the run, keeping its answers:", self._again("--resume", path))
+
+    def _again(self, *more: object) -> str:
+        allow = ["--allow-new-cases"] * self.options.allow_new_cases
+        gate = ["--gate", self.options.gate] * (self.options.gate != self.suite.gate)
+        return command("run", self.suite.path, *more, *self.flags, *allow, *gate)

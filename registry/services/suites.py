@@ -1,0 +1,161 @@
+"""Running a suite as a batch that the calling command holds."""
+
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+from django.db import transaction
+
+from evaluation.answers import StoredAnswer
+from evaluation.cases import name_key
+from evaluation.errors import InvalidInput
+from evaluation.reports import Report
+from evaluation.suites import Suite, suite_error
+from registry.models import MANUAL, Answer, EvaluationBatch, PromptVersion, Runner, Workflow
+from registry.services import batches, imports, workflows
+from registry.services.calls import Attempt, Slot, build_request
+from registry.services.cases import draft_revision
+from registry.services.database import chunks
+from registry.services.errors import Duplicate
+from registry.services.experiments import validate_experiment
+from registry.services.leases import Lease
+from registry.services.reports import ANSWER_FIELDS, draft_report, request_digest, stored_answer
+from registry.services.runner import close_batch, run_batch, take_batch
+from registry.services.validation import snake, validate
+
+Answers = Mapping[tuple[str, int], StoredAnswer]
+"""By case name and repeat."""
+
+
+def draft_batch(suite: Suite) -> EvaluationBatch:
+    """The suite's batch and prompt version, checked and unsaved. Needs no database."""
+    prompt = PromptVersion(**_snake_keys(suite.prompt_version))
+    batch = EvaluationBatch(
+        prompt_version=prompt,
+        runner=Runner.COMMAND,
+        concurrency=suite.concurrency,
+        repeats=suite.repeats,
+        **_snake_keys(suite.model),
+    )
+    with _blaming(suite):
+        validate_experiment(batch)
+        validate(prompt)
+    with _blaming(suite, key="workflow"):
+        validate(Workflow(name=suite.workflow))
+    return batch
+
+
+def planned_report(suite: Suite) -> Report:
+    """The suite's report before any case has run."""
+    report = draft_report(draft_batch(suite), name=suite.name, results=suite.pending)
+    return replace(report, suite_file=suite.path.name)
+
+
+def still_valid(suite: Suite, answers: list[StoredAnswer]) -> Answers:
+    """The answers that were given to the very requests that this suite would send."""
+    batch = draft_batch(suite)
+    revisions = {case.name: draft_revision(case) for case in suite.cases}
+    return {
+        (answer.case_name, answer.repeat): answer
+        for answer in answers
+        if answer.case_name in revisions
+        and answer.repeat is not None
+        and answer.repeat < suite.repeats
+        and answer.request_digest
+        == request_digest(batch, Slot(revisions[answer.case_name], answer.repeat))
+    }
+
+
+@transaction.atomic
+def check_suite(suite: Suite) -> None:
+    """Refuses what `open_suite` would, and stores nothing."""
+    _store_prompt(suite)
+    transaction.set_rollback(True)
+
+
+@transaction.atomic
+def open_suite(suite: Suite, answers: Answers) -> tuple[EvaluationBatch, Lease | None]:
+    """Stores the suite's batch with the answers it starts from. A lease means calls remain."""
+    batch = draft_batch(suite)
+    batch.prompt_version = _store_prompt(suite)
+    batch.workflow = batch.prompt_version.workflow
+    stored = imports.store_suite_cases(workflow=batch.workflow, entries=suite.entries)
+    running = {case.name for case in suite.cases}
+    cases = {case.name: case for case in stored if case.name in running}
+
+    kept = {}
+    prompts = _prompts(suite, batch) if answers and batch.provider != MANUAL else {}
+    for chunk in chunks(answers.items()):
+        rows = Answer.objects.bulk_create(
+            Answer(
+                rendered_prompt=prompts.get(name),
+                **{field: getattr(answer, field) for field in ANSWER_FIELDS},
+            )
+            for (name, _), answer in chunk
+        )
+        for ((name, repeat), _), row in zip(chunk, rows, strict=True):
+            kept[cases[name].revision_id, repeat] = row.pk
+    batch = batches.open_batch(batch=batch, cases=list(cases.values()), answers=kept)
+    # Taken before the commit, or a server's sweep would think that the command had died.
+    return batch, take_batch(EvaluationBatch.objects.filter(runner=Runner.COMMAND), batch.pk)
+
+
+def run_suite(
+    batch: EvaluationBatch,
+    lease: Lease,
+    *,
+    stop: threading.Event,
+    on_answers: Callable[[list[StoredAnswer]], None],
+    on_progress: Callable[[], None],
+) -> None:
+    """No worker will finish a command's batch, so one that is stopped ends CANCELLED."""
+
+    def note(attempts: list[Attempt]) -> None:
+        on_answers([stored_answer(batch, a.slot, a.answer) for a in attempts if a.answer])
+
+    try:
+        run_batch(lease, stop=stop, on_progress=on_progress, on_stored=note)
+    finally:
+        if batches.cancel_batch(batch=batch).is_open:
+            lease.release()
+            if closing := take_batch(EvaluationBatch.objects.all(), batch.pk):
+                close_batch(closing, reason="The command was interrupted.")
+
+
+def _prompts(suite: Suite, batch: EvaluationBatch) -> dict[str, str]:
+    return {
+        case.name: build_request(batch.prompt_version, Slot(draft_revision(case))).prompt
+        for case in suite.cases
+    }
+
+
+def _store_prompt(suite: Suite) -> PromptVersion:
+    workflow = workflows.ensure_workflow(name=suite.workflow)
+    fields = _snake_keys(suite.prompt_version)
+    try:
+        return workflows.create_prompt_version(workflow=workflow, **fields)
+    except Duplicate:
+        wanted = PromptVersion(**fields)
+        known = workflow.prompt_versions.get(version_key=name_key(wanted.version.strip()))
+    if known.as_fields() | {"version": wanted.version} != wanted.as_fields():
+        fault = (
+            f"'{known.version}' is already stored with another prompt. Give the new one a new "
+            "version, or leave the key out to have one made from its text."
+        )
+        raise suite_error(suite.path, {"version": [fault]})
+    return known
+
+
+def _snake_keys(fields: Mapping[str, Any]) -> dict[str, Any]:
+    return {snake(key): value for key, value in fields.items()}
+
+
+@contextmanager
+def _blaming(suite: Suite, key: str | None = None) -> Iterator[None]:
+    try:
+        yield
+    except InvalidInput as error:
+        faults = {key or name: messages for name, messages in error.fields.items()}
+        raise suite_error(suite.path, faults) from None

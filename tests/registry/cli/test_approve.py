@@ -1,0 +1,60 @@
+import json
+import shutil
+
+from tests.registry.cli.project import CASES
+
+
+def test_it_shows_what_changes(project):
+    project.approved().edit(promptText="Be careless.", version="v2")
+    project.run(exits=1)
+
+    said = project.evalreg("approve", project.report).stdout
+
+    assert "3 of 3 -> 2 of 3" in said
+    assert "now worse: 'late'" in said
+    assert project.baseline.read_bytes() == project.reports[-1].read_bytes()
+    project.run()
+
+
+def test_a_downloaded_report_needs_its_suite(project):
+    project.run()
+    shutil.copy(project.reports[-1], project.folder / "artifact.json")
+
+    assert "--suite" in project.evalreg("approve", "artifact.json", exits=2).stderr
+    done = project.evalreg("approve", "artifact.json", "--suite", "suite.yaml")
+    assert "has no answers" in done.stderr
+    assert project.baseline.exists()
+
+    project.edit(name="other")
+    project.evalreg("approve", "artifact.json", "--suite", "suite.yaml", exits=2)
+
+
+def test_no_answers_removes_those_of_the_old_baseline(project):
+    project.approved().evalreg("approve", project.report, "--no-answers")
+
+    assert list(project.baseline.parent.iterdir()) == [project.baseline]
+
+
+def test_copying_approves_too_but_stale_answers_are_not_rescored(project):
+    project.approved().edit(promptText="Be careless.")
+    project.run(exits=1)
+    # Reformatted as an editor might, which the checksum allows.
+    text = json.dumps(project.read(), indent=4, sort_keys=True).replace("100.0", "100")
+    project.baseline.write_bytes(b"\xef\xbb\xbf" + text.replace("\n", "\r\n").encode())
+
+    project.run()
+    stale = project.evalreg("rescore", project.baseline, "--suite", "suite.yaml", exits=2)
+    assert "belongs to another report" in stale.stderr
+
+
+def test_rescoring_refuses_a_changed_input_and_leaves_out_new_cases(project):
+    rescore = ("rescore", project.approved().baseline, "--suite", "suite.yaml")
+
+    project.edit(cases=[CASES[0] | {"inputPayload": {"order": "other"}}, *CASES[1:]])
+    assert "'early'" in project.evalreg(*rescore, exits=2).stderr
+
+    project.edit(cases=[CASES[0] | {"requiredFacts": ["sorry"]}, CASES[1] | {"name": "new"}])
+    done = project.evalreg(*rescore)
+    assert "left out for lack of an answer: 'new'" in done.stdout
+    assert [(c["name"], c["score"]) for c in project.read()["cases"]] == [("early", 50)]
+    assert done.calls == []

@@ -1,0 +1,45 @@
+"""The workflow in docs/ci.md, run step by step in a scratch repository."""
+
+import os
+import re
+import subprocess
+from pathlib import Path
+
+import yaml
+
+from tests.processes import EVALREG
+
+PAGE = Path(__file__).parents[3] / "docs" / "ci.md"
+
+
+def test_a_pull_request_cannot_approve_itself(project, deployment):
+    workflow = yaml.safe_load(re.search(r"(?s)```yaml\n(.*?)```", PAGE.read_text())[1])
+    steps = {step.get("name"): step.get("run") for step in workflow["jobs"]["gate"]["steps"]}
+    root, summary = project.folder, deployment.root / "summary.md"
+    project.git("init")
+    (root / "suite.yaml").unlink()
+    project.folder = deployment.folder = root / "evals"
+    project.folder.mkdir()
+
+    def commit_approved(prompt):
+        project.edit(promptText=prompt)
+        project.approved().git("add", "-A")
+        project.git("commit", "-m", prompt)
+        return project.git("rev-parse", "HEAD").strip()
+
+    target = commit_approved("Be careful.")
+    commit_approved("Be careless.")
+    env = deployment.env | {
+        "CI": "true",
+        "TARGET": target,
+        "GITHUB_STEP_SUMMARY": str(summary),
+        "PATH": f"{Path(EVALREG).parent}{os.pathsep}{deployment.env['PATH']}",
+    }
+
+    def step(name):
+        return subprocess.run(["bash", "-ec", steps[name]], cwd=root, env=env).returncode
+
+    assert step("Run the gate") == 0
+    assert step("Take the target branch's baselines") == 0
+    assert step("Run the gate") == 1
+    assert summary.read_text().startswith("## REGRESSED")

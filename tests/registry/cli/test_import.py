@@ -1,0 +1,20 @@
+def test_import_counts_and_is_all_or_nothing(project):
+    table = project.folder / "table.csv"
+    load = ("import", table, "--workflow", "Intents")
+    mapping = ("--map", "text=input.message", "--map", "label=expected.intent")
+    table.write_text("text,label\nhello,greet\nbye,leave\n")
+
+    assert "--map" in project.evalreg(*load, exits=2).stderr
+    assert "2 created" in project.evalreg(*load, *mapping, "--dry-run").stdout
+    assert "2 created, 0 updated" in project.evalreg(*load, *mapping).stdout
+
+    table.write_text("text,label\nhello,welcome\nbye,leave\nthanks,thank\n,blank\n")
+    assert "row 5" in project.evalreg(*load, *mapping, exits=2).stderr
+    table.write_text(table.read_text().removesuffix(",blank\n"))
+    assert "1 created, 1 updated, 1 unchanged" in project.evalreg(*load, *mapping).stdout
+
+
+def test_a_missing_file_is_named(project):
+    done = project.evalreg("import", "gone.csv", "--workflow", "w", exits=2)
+
+    assert "gone.csv: No such file" in done.stderr
