@@ -6,10 +6,19 @@ from decimal import Decimal
 from enum import StrEnum
 from typing import Any
 
+from evaluation.gate import (
+    DEFAULT_ALPHA,
+    Gate,
+    Verdict,
+    check_gate,
+    decide_significant,
+    decide_strict,
+)
+from evaluation.phrases import listing
 from evaluation.results import ERROR, CaseResult, Results
 from evaluation.scoring import round_score
+from evaluation.statistics import Statistics, measure
 
-_NAMES_SHOWN = 10
 _UNCHANGED = "Candidate batch matched baseline score and run outcome counts."
 
 
@@ -18,14 +27,6 @@ class Outcome(StrEnum):
     REGRESSED = "REGRESSED"
     UNCHANGED = "UNCHANGED"
     NOT_COMPARABLE = "NOT_COMPARABLE"
-
-
-class Verdict(StrEnum):
-    """The answer for a gate. Unlike the outcome, it never blames the candidate for an outage."""
-
-    HOLDS = "HOLDS"
-    REGRESSED = "REGRESSED"
-    NO_VERDICT = "NO_VERDICT"
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,6 +51,12 @@ class CaseComparison:
 
 @dataclass(frozen=True, slots=True)
 class Comparison:
+    """`reasons` explains the outcome and `verdict_reasons` the verdict, which the gate decides.
+
+    `failing` has the cases held against the candidate, and is empty unless the verdict is
+    REGRESSED.
+    """
+
     outcome: Outcome
     verdict: Verdict
     score_delta: Decimal | None
@@ -60,6 +67,10 @@ class Comparison:
     changed: list[str]
     baseline: Results
     candidate: Results
+    gate: Gate
+    statistics: Statistics
+    verdict_reasons: list[str]
+    failing: list[CaseComparison]
 
 
 @dataclass(frozen=True, slots=True)
@@ -145,9 +156,15 @@ def compare_case(
 
 
 def compare_results(
-    baseline: Results, candidate: Results, *, allow_new_cases: bool = False
+    baseline: Results,
+    candidate: Results,
+    *,
+    allow_new_cases: bool = False,
+    gate: Gate = Gate.STRICT,
+    alpha: float = DEFAULT_ALPHA,
 ) -> Comparison:
     """Compare case by case, so that a better average cannot hide a broken case."""
+    gate, alpha = check_gate(gate, alpha)
     differences = version_differences(
         baseline,
         rubric_version=candidate.rubric_version,
@@ -176,17 +193,28 @@ def compare_results(
     outcome = Outcome.NOT_COMPARABLE if obstacles else _worst(gated)
     worse = [case.name for case in gated if case.answered_worse]
     gaps = _gaps("baseline", baseline) + _gaps("candidate", candidate)
-    if worse:
-        verdict = Verdict.REGRESSED
-    elif gaps or outcome not in (Outcome.UNCHANGED, Outcome.IMPROVED):
-        verdict = Verdict.NO_VERDICT
+    blockers = [*obstacles, *gaps] or listing(
+        "not comparable", [case.name for case in gated if case.outcome is Outcome.NOT_COMPARABLE]
+    )
+
+    answered = _answered(gated)
+    statistics = measure(answered, alpha)
+    if gate is Gate.STRICT:
+        decision = decide_strict(statistics, worse=worse, blockers=blockers)
     else:
-        verdict = Verdict.HOLDS
+        lost_points = [new.name for old, new in answered if (new.score or 0) < (old.score or 0)]
+        decision = decide_significant(
+            statistics,
+            lower=sorted({*worse, *lost_points}),
+            broke=sorted(new.name for old, new in answered if old.passed and not new.passes),
+            blockers=blockers,
+        )
+    failing = set(decision.failing)
 
     improved = [case.name for case in gated if case.outcome is Outcome.IMPROVED]
     return Comparison(
         outcome=outcome,
-        verdict=verdict,
+        verdict=decision.verdict,
         score_delta=_delta(baseline.totals.average_score, candidate.totals.average_score),
         reasons=[
             *([_UNCHANGED] if outcome is Outcome.UNCHANGED else obstacles),
@@ -201,7 +229,27 @@ def compare_results(
         changed=sorted({*differences.changed, *replaced}),
         baseline=baseline,
         candidate=candidate,
+        gate=gate,
+        statistics=statistics,
+        verdict_reasons=decision.reasons,
+        failing=[
+            case
+            for case in gated
+            if case.name in failing and case.outcome is not Outcome.NOT_COMPARABLE
+        ],
     )
+
+
+def _answered(cases: Sequence[CaseComparison]) -> list[tuple[CaseResult, CaseResult]]:
+    """Both sides of each comparable case for which the candidate gave at least one answer."""
+    return [
+        (case.baseline, case.candidate)
+        for case in cases
+        if case.outcome is not Outcome.NOT_COMPARABLE
+        and case.baseline
+        and case.candidate
+        and case.candidate.answers
+    ]
 
 
 def _case_obstacles(baseline: CaseResult, candidate: CaseResult, same_ruleset: bool) -> list[str]:
@@ -295,12 +343,3 @@ def _errored(side: str, case: CaseResult) -> str:
 
 def _delta(baseline: Decimal | None, candidate: Decimal | None) -> Decimal | None:
     return None if baseline is None or candidate is None else round_score(candidate - baseline)
-
-
-def listing(what: str, names: Sequence[str]) -> list[str]:
-    """A reason that names cases, or no reason when there are none."""
-    if not names:
-        return []
-    shown = ", ".join(f"'{name}'" for name in names[:_NAMES_SHOWN])
-    more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
-    return [f"{len(names)} {'case' if len(names) == 1 else 'cases'} {what}: {shown}{more}."]
