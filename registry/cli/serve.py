@@ -2,6 +2,7 @@ import signal
 import subprocess
 import sys
 import threading
+from contextlib import suppress
 from types import TracebackType
 from typing import Self
 
@@ -43,9 +44,10 @@ def serve(host: str, port: int, example: bool, no_worker: bool) -> None:
         from registry.services.example import load_example
 
         baseline, candidate = load_example()
-        lines["Example"] = (
-            f"{base}/api/workflows/{baseline.workflow_id}/evaluation-batches/compare"
-            f"?baselineBatchId={baseline.pk}&candidateBatchId={candidate.pk}"
+        pair = f"baselineBatchId={baseline.pk}&candidateBatchId={candidate.pk}"
+        lines["Example"] = f"{base}/admin/compare/?{pair}"
+        lines["As JSON"] = (
+            f"{base}/api/workflows/{baseline.workflow_id}/evaluation-batches/compare?{pair}"
         )
     if password := accounts.create_first_admin():
         lines["Login"] = f"admin / {password}  (shown only once)"
@@ -56,7 +58,7 @@ def serve(host: str, port: int, example: bool, no_worker: bool) -> None:
         signal.signal(number, signal.default_int_handler)
     if not no_worker:
         reset_embedded_broker()
-    with _Supervisor(enabled=not no_worker):
+    with _Supervisor(enabled=not no_worker), suppress(KeyboardInterrupt):
         for label, value in lines.items():
             click.echo(f"{label + ':':12}{value}")
         click.echo(f"{accounts.describe_access()} Ctrl-C stops the server.")
