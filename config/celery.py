@@ -1,11 +1,18 @@
 """The Celery app. The database is the queue; a message only wakes the worker."""
 
+import os
+
 from celery import Celery
+from celery.loaders.app import AppLoader
 from django.conf import settings
 
-# Celery's Django fix-up puts the current folder first on sys.path, where a user's
-# own modules would shadow ours.
-app = Celery("evalreg", fixups=[])
+# Celery lets these override any configuration, and in a user's shell they name their own broker.
+for name in [name for name in os.environ if name.startswith("CELERY_")]:
+    del os.environ[name]
+
+# Celery's Django fix-up, and finding a loader by name, put the current folder first on
+# sys.path, where a user's own modules would shadow ours.
+app = Celery("evalreg", fixups=[], loader=AppLoader)
 app.conf.update(
     broker_url=settings.EVALREG_BROKER_URL,
     broker_connection_retry_on_startup=True,

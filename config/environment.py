@@ -1,10 +1,12 @@
 """Typed settings from the shell and from `.env` in the current folder."""
 
 import os
+import re
 import secrets
 import tempfile
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 import dj_database_url
 import dotenv
@@ -53,6 +55,15 @@ def items(name: str) -> list[str]:
     return (environment.get(name) or "").replace(",", " ").split()
 
 
+def origins(name: str) -> list[str]:
+    """As browsers send them, since any other spelling would never match."""
+    found = [origin.lower().removesuffix("/") for origin in items(name)]
+    for origin in found:
+        if not re.fullmatch(r"https?://[^/]+", origin):
+            raise ImproperlyConfigured(f"{name} must look like https://host, not {origin!r}.")
+    return found
+
+
 def home() -> Path:
     given = environment.get("EVALREG_HOME")
     path = Path(given).expanduser() if given else platformdirs.user_data_path("evalreg", False)
@@ -69,13 +80,21 @@ def secret_key(folder: Path) -> str:
     path = folder / "secret_key"
     try:
         if not path.exists():
-            # The draft is born 0600 and appears whole, however many processes start at once.
-            with tempfile.NamedTemporaryFile("w", dir=folder, delete=False) as draft:
-                draft.write(secrets.token_urlsafe(50))
-            os.replace(draft.name, path)
+            _create_secret_key(path)
         return path.read_text().strip()
     except OSError as error:
         raise ImproperlyConfigured(f"Cannot keep a secret key in EVALREG_HOME: {error}") from error
+
+
+def _create_secret_key(path: Path) -> None:
+    from filelock import FileLock
+
+    # Processes that start at once must agree on one key. It is born 0600 and appears whole.
+    with FileLock(f"{path}.lock"):
+        if not path.exists():
+            with tempfile.NamedTemporaryFile("w", dir=path.parent, delete=False) as draft:
+                draft.write(secrets.token_urlsafe(50))
+            os.replace(draft.name, path)
 
 
 def database(folder: Path) -> dict[str, Any]:
@@ -89,6 +108,8 @@ def database(folder: Path) -> dict[str, Any]:
             if not url.startswith(("postgres://", "postgresql://", "sqlite://")):
                 raise ValueError("unsupported database")
             config = dict(dj_database_url.parse(url))
+            if config["NAME"] in ("", ":memory:"):
+                raise ValueError("nothing would be kept")
         except ValueError:
             # The address is left out of the message because it holds a password.
             raise ImproperlyConfigured(
@@ -105,6 +126,19 @@ def database(folder: Path) -> dict[str, Any]:
 
 def broker_url(embedded: Path) -> str:
     url = environment.get("EVALREG_BROKER_URL")
-    if url and not url.startswith(("redis://", "rediss://")):
-        raise ImproperlyConfigured("EVALREG_BROKER_URL must look like redis://host:6379/0.")
+    if url and not _is_redis(url):
+        raise ImproperlyConfigured(
+            "EVALREG_BROKER_URL must look like redis://:password@host:6379/0, "
+            "with special characters percent-encoded."
+        )
     return url or f"sqla+sqlite:///{embedded}"
+
+
+def _is_redis(url: str) -> bool:
+    """Checked here, because the client's own complaint would quote part of the password."""
+    try:
+        parts = urlsplit(url)
+        numbered = parts.port != 0 and re.fullmatch(r"/?\d*", parts.path)
+    except ValueError:
+        return False
+    return bool(parts.scheme in ("redis", "rediss") and parts.hostname and numbered)

@@ -22,7 +22,7 @@ DEBUG = False
 ALLOWED_HOSTS = (
     [*EVALREG_ALLOWED_HOSTS, "localhost", "127.0.0.1", "[::1]"] if EVALREG_ALLOWED_HOSTS else ["*"]
 )
-CSRF_TRUSTED_ORIGINS = env.items("EVALREG_TRUSTED_ORIGINS")
+CSRF_TRUSTED_ORIGINS = env.origins("EVALREG_TRUSTED_ORIGINS")
 # Cookies ignore ports, so Django's usual names would clash with a user's own local project.
 SESSION_COOKIE_NAME = "evalreg_session"
 CSRF_COOKIE_NAME = "evalreg_csrf"
@@ -108,6 +108,8 @@ SPECTACULAR_SETTINGS = {
     "OAS_VERSION": "3.1.0",
     "COMPONENT_SPLIT_REQUEST": True,
     "SCHEMA_PATH_PREFIX": r"/api(/workflows/\{workflowId\}(?=/))?",
+    # Docstrings are written for this code's readers, not the API's.
+    "DISABLE_DOCSTRING_DESCRIPTIONS": True,
     "SERVE_INCLUDE_SCHEMA": False,
     "SERVE_AUTHENTICATION": [],
     "SORT_OPERATIONS": False,

@@ -44,8 +44,8 @@ class ReportQuery(Query):
 
 class OutputSerializer(Shape):
     # Already camelCase, because the service takes outputs as they are written in files too.
-    evaluationCaseId = Whole(required=False)
-    caseName = Text(required=False)
+    evaluationCaseId = Whole(required=False, help_text="Give this or caseName.")
+    caseName = Text(required=False, help_text="Matched ignoring case.")
     rawOutput = Text(allow_blank=True)
 
 
@@ -61,11 +61,11 @@ class BatchViewSet(RegistryViewSet):
 
     @documented("Cancel a batch; calls in flight are still stored", request=None)
     def cancel(self, *_: Any, **__: Any) -> Response:
-        return self.show(batches.cancel_batch(batch=self.get_object()))
+        return self.show(batches.cancel_batch(batch=self.bare_object()))
 
     @listed(
         "List a batch's runs, oldest first",
-        parameters=[BatchRunsQuery],
+        query=BatchRunsQuery,
         responses=EvaluationRunSerializer(many=True),
     )
     def runs(self, *_: Any, **__: Any) -> HttpResponseBase:
@@ -90,7 +90,7 @@ class BatchViewSet(RegistryViewSet):
         responses={201: EvaluationBatchSerializer},
     )
     def retry(self, *_: Any, **__: Any) -> Response:
-        return self.show(reruns.retry_batch(batch=self.get_object()), status=201)
+        return self.show(reruns.retry_batch(batch=self.bare_object()), status=201)
 
     @documented(
         "Score the stored answers under today's checks, as a new batch",
@@ -98,7 +98,7 @@ class BatchViewSet(RegistryViewSet):
         responses={201: EvaluationBatchSerializer},
     )
     def rescore(self, *_: Any, **__: Any) -> Response:
-        return self.show(reruns.rescore_batch(batch=self.get_object()), status=201)
+        return self.show(reruns.rescore_batch(batch=self.bare_object()), status=201)
 
     @documented(
         "Download the batch as a report file",

@@ -4,6 +4,7 @@ from typing import IO, Any
 
 from django.http import HttpResponse
 from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import OpenApiExample, OpenApiRequest
 from rest_framework import serializers
 from rest_framework.exceptions import UnsupportedMediaType
 from rest_framework.parsers import BaseParser, MultiPartParser
@@ -11,7 +12,6 @@ from rest_framework.response import Response
 
 from evaluation.casefiles import FORMATS, parse_mapping, read_cases, write_cases
 from evaluation.errors import InvalidInput
-from registry.api.cases import EvaluationCaseSerializer
 from registry.api.fields import Flag, Query, Shape, Text, Whole, texts
 from registry.api.schema import documented
 from registry.api.views import RegistryViewSet, download
@@ -19,6 +19,18 @@ from registry.models import EvaluationCase
 from registry.services import imports
 
 FORMAT_OF = {media_type.partition(";")[0]: name for name, media_type in FORMATS.items()}
+RECORDS = {"type": "array", "items": {"type": "object"}}
+RECORD = {
+    "name": "Delivered order",
+    "inputPayload": {"message": "Where is order 7?", "tracking": "Delivered on Monday"},
+    "expectedOutput": {"status": "DELIVERED"},
+}
+TABLE = "name,input.message,expected.status\nLost order,Where is it?,INSUFFICIENT_INFORMATION\n"
+
+
+def _sample(schema: Any, value: Any, media_type: str) -> OpenApiRequest:
+    example = OpenApiExample("Example", value, media_type=media_type)
+    return OpenApiRequest(schema, examples=[example])
 
 
 class ImportQuery(Query):
@@ -63,8 +75,8 @@ class CaseFileViewSet(RegistryViewSet):
         parameters=[ImportQuery],
         request={
             "multipart/form-data": UploadSerializer,
-            "application/json": EvaluationCaseSerializer(many=True),
-            "text/csv": OpenApiTypes.STR,
+            "application/json": _sample(RECORDS, [RECORD], "application/json"),
+            "text/csv": _sample(OpenApiTypes.STR, TABLE, "text/csv"),
         },
     )
     def load(self, *_: Any, **__: Any) -> Response:

@@ -1,6 +1,6 @@
 from typing import Any
 
-from drf_spectacular.utils import extend_schema_view
+from drf_spectacular.utils import extend_schema_field, extend_schema_view
 from rest_framework.response import Response
 
 from registry.api.fields import JsonObject, ModelShape, Whole, texts
@@ -13,10 +13,15 @@ from registry.services.validation import camel
 OPTIONAL: dict[str, Any] = {"required": False, "allow_null": True}
 
 
+@extend_schema_field({"type": "object", "minProperties": 1})
+class FilledObject(JsonObject):
+    """Only describes the rule, which `evaluation.cases` applies."""
+
+
 class EvaluationCaseSerializer(ModelShape):
     workflow_id = Whole(read_only=True)
     revision_id = Whole(read_only=True)
-    input_payload = JsonObject(source="revision.content.inputPayload")
+    input_payload = FilledObject(source="revision.content.inputPayload")
     expected_output = JsonObject(source="revision.content.expectedOutput", **OPTIONAL)
     required_facts = texts(source="revision.content.requiredFacts", **OPTIONAL)
     forbidden_claims = texts(source="revision.content.forbiddenClaims", **OPTIONAL)

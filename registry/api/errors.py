@@ -1,5 +1,6 @@
 """Every error in one shape: `error`, `message`, `timestamp`, and any `fields` at fault."""
 
+import logging
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -16,6 +17,8 @@ from evaluation.casefiles import CaseFileError
 from evaluation.errors import InvalidInput
 from evaluation.jsontext import clean_text
 from registry.services.errors import Duplicate, NotFound, Refusal
+
+log = logging.getLogger(__name__)
 
 CODES = {
     400: "VALIDATION_ERROR",
@@ -72,6 +75,7 @@ def handle(error: Exception, context: Any) -> Response | None:
         case exceptions.APIException():
             status = error.status_code
         case OperationalError() | InterfaceError():
+            log.warning("The database failed: %s", message.strip().partition("\n")[0])
             status, message = 503, "The database is busy or down. Try again."
         case SuspiciousOperation():
             pass

@@ -95,6 +95,10 @@ class Shape(serializers.Serializer):
         return values
 
 
+class NoFields(Shape):
+    pass
+
+
 class ModelShape(Shape, serializers.ModelSerializer):
     serializer_field_mapping = {
         **serializers.ModelSerializer.serializer_field_mapping,

@@ -4,7 +4,7 @@ from typing import IO, Any
 
 from rest_framework.exceptions import APIException, ParseError
 from rest_framework.negotiation import DefaultContentNegotiation
-from rest_framework.parsers import JSONParser
+from rest_framework.parsers import BaseParser
 
 from evaluation.errors import InvalidInput
 from evaluation.jsontext import JsonError, check_storable, clip, loads
@@ -23,7 +23,10 @@ def check_size(request: Any, limit_mb: int) -> None:
         raise TooLarge(f"The body is over the limit of {limit_mb} MB.")
 
 
-class StrictJSONParser(JSONParser):
+class StrictJSONParser(BaseParser):
+    # Not a JSONParser, which DRF holds to Django's one size limit whatever the route allows.
+    media_type = "application/json"
+
     def parse(self, stream: IO[Any], media_type: Any = None, parser_context: Any = None) -> Any:
         try:
             data = loads(stream.read().decode("utf-8-sig"))

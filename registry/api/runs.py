@@ -129,7 +129,7 @@ class RunViewSet(RegistryViewSet):
     serializer_class = EvaluationRunSerializer
     lookup_url_kwarg = "evaluationRunId"
 
-    @listed("List runs, newest first", parameters=[RunsQuery])
+    @listed("List runs, newest first", query=RunsQuery)
     def list(self, *_: Any, **__: Any) -> HttpResponseBase:
         query, rows = self.query(RunsQuery), self.rows()
         owners: dict[str, Any] = {
@@ -154,7 +154,7 @@ class RunViewSet(RegistryViewSet):
         responses={200: EvaluationRunSerializer, 429: ErrorSerializer},
     )
     def execute(self, *_: Any, **__: Any) -> Response:
-        run = self.get_object()
+        run = self.bare_object()
         if not _executions.acquire(blocking=False):
             raise Throttled(
                 detail=f"{runs.MOST_EXECUTIONS} runs are executing. Wait, or create a batch."

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
+from django.conf import settings
 from django.db.models import QuerySet
 from django.http import HttpResponse, HttpResponseBase, StreamingHttpResponse
 from django.utils.http import content_disposition_header
@@ -13,7 +14,7 @@ from rest_framework.response import Response
 from rest_framework.utils.urls import replace_query_param
 from rest_framework.viewsets import GenericViewSet
 
-from registry.api.fields import Query
+from registry.api.fields import NoFields, Query
 from registry.api.parsers import BODY_LIMIT_MB, check_size
 from registry.models import Workflow
 from registry.services.accounts import Right
@@ -57,6 +58,12 @@ class RegistryViewSet(GenericViewSet):
     def body(self, shape: Any = None, **options: Any) -> Any:
         return _validated((shape or self.serializer_class)(data=self.request.data, **options))
 
+    def bare_object(self) -> Any:
+        """The row for an action that takes no fields, which are refused rather than ignored."""
+        row = self.get_object()
+        self.body(NoFields)
+        return row
+
     def query(self, shape: type[Query]) -> dict[str, Any]:
         return _validated(shape(data=self.request.query_params))
 
@@ -92,11 +99,11 @@ class RegistryViewSet(GenericViewSet):
 
         # Paging over bare ids spares the database from joining the rows that it skips.
         ids = rows.order_by("-pk" if newest_first else "pk").values_list("pk", flat=True)
-        if count <= CHUNK:
-            found = rows.filter(pk__in=[*ids[offset : offset + count]])
-            found = found.order_by(*ids.query.order_by)
+        first = [*ids[offset : offset + min(count, CHUNK + 1)]]
+        if len(first) <= CHUNK:
+            found = rows.filter(pk__in=first).order_by(*ids.query.order_by)
             return Response(shape(found, many=True).data, headers=headers)
-        rest = rows.filter(**{"pk__lte" if newest_first else "pk__gte": ids[offset]})
+        rest = rows.filter(**{"pk__lte" if newest_first else "pk__gte": first[0]})
         chunks = _as_json_array(pages(rest, newest_first=newest_first), shape, count)
         return StreamingHttpResponse(chunks, content_type="application/json", headers=headers)
 
@@ -109,6 +116,9 @@ class RegistryViewSet(GenericViewSet):
         if offset + limit < total:
             starts["next"] = offset + limit
         here = self.request.build_absolute_uri()
+        # Behind a proxy that ends TLS, an http link would send the client's token in the clear.
+        if (public := f"https://{self.request.get_host()}") in settings.CSRF_TRUSTED_ORIGINS:
+            here = public + self.request.get_full_path()
         links = (
             f'<{replace_query_param(here, "offset", start)}>; rel="{relation}"'
             for relation, start in starts.items()

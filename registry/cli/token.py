@@ -6,7 +6,6 @@ from registry.cli.base import Refused, open_registry
 @click.group()
 def token() -> None:
     """Create, list and revoke API tokens."""
-    open_registry()
 
 
 @token.command()
@@ -20,6 +19,7 @@ def token() -> None:
 )
 def create(user: str, groups: tuple[str, ...]) -> None:
     """Print a new token for USER. It is shown only this once."""
+    open_registry()
     from registry.services.accounts import create_first_admin, create_token
 
     if user == "admin" and (password := create_first_admin()):
@@ -30,6 +30,7 @@ def create(user: str, groups: tuple[str, ...]) -> None:
 @token.command("list")
 def list_tokens() -> None:
     """List tokens by their first characters."""
+    open_registry()
     from registry.models import ApiToken
 
     for row in ApiToken.objects.select_related("user").order_by("pk"):
@@ -41,6 +42,7 @@ def list_tokens() -> None:
 @click.argument("prefix")
 def revoke(prefix: str) -> None:
     """Revoke a token, given whole or as `token list` shows it."""
+    open_registry()
     from registry.models import ApiToken
     from registry.services.accounts import TOKEN_PREFIX_LENGTH, revoke_tokens
 

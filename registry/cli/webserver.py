@@ -2,6 +2,7 @@
 
 import json
 import socket
+from functools import partial
 from typing import Any
 
 from django.core.servers.basehttp import get_internal_wsgi_application
@@ -9,6 +10,7 @@ from waitress.server import create_server
 from waitress.utilities import RequestEntityTooLarge
 
 from registry.api.errors import error_body
+from registry.services.runner import GRACE_SECONDS
 from registry.services.runs import MOST_EXECUTIONS
 
 BODY_CEILING_MB = 128
@@ -18,7 +20,7 @@ def listen(host: str, port: int) -> tuple[Any, int]:
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     listener = socket.create_server((host.strip("[]"), port), family=family)
     RequestEntityTooLarge.to_response = _too_large  # type: ignore[method-assign,assignment]
-    server = create_server(
+    server: Any = create_server(
         get_internal_wsgi_application(),
         sockets=[listener],
         threads=MOST_EXECUTIONS + 16,
@@ -28,6 +30,9 @@ def listen(host: str, port: int) -> tuple[Any, int]:
         clear_untrusted_proxy_headers=False,
         ident="evalreg",
     )
+    # An `execute` in flight gets as long to store its answer as a batch's call does.
+    threads = server.task_dispatcher
+    threads.shutdown = partial(threads.shutdown, timeout=GRACE_SECONDS)
     return server, listener.getsockname()[1]
 
 

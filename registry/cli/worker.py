@@ -2,6 +2,7 @@ import os
 import signal
 import sys
 import threading
+import time
 from typing import Any
 
 import click
@@ -33,8 +34,9 @@ def worker(until_stdin_closes: bool) -> None:
     threading.Thread(target=listener.start, name="celery", daemon=True).start()
     click.echo("The worker is ready.")
 
-    while not service.stopping.wait(0.5):
-        pass
+    # Not `wait`: it holds the event's lock, on which a signal's handler would deadlock.
+    while not service.stopping.is_set():
+        time.sleep(0.1)
     service.finish()
     sys.stdout.flush()
     os._exit(0)

@@ -210,7 +210,7 @@ class Migration(migrations.Migration):
                     models.CharField(
                         blank=True,
                         help_text="The name of an endpoint in the server's environment.",
-                        max_length=60,
+                        max_length=64,
                         null=True,
                     ),
                 ),
@@ -420,7 +420,7 @@ class Migration(migrations.Migration):
                     models.CharField(
                         blank=True,
                         help_text="The name of an endpoint in the server's environment.",
-                        max_length=60,
+                        max_length=64,
                         null=True,
                     ),
                 ),

@@ -27,7 +27,7 @@ class Experiment(Timestamped, Leased):
     # Kept apart from what the user gave, because a tag can move before the next execution.
     detected_model_version = models.CharField(max_length=120, null=True, editable=False)
     endpoint = models.CharField(
-        max_length=60,
+        max_length=64,
         null=True,
         blank=True,
         help_text="The name of an endpoint in the server's environment.",

@@ -18,7 +18,7 @@ from django.utils import timezone
 
 from evaluation.errors import InvalidInput
 from registry.models import ApiToken
-from registry.services.errors import NotFound
+from registry.services.errors import InvalidState, NotFound
 
 
 class Right(StrEnum):
@@ -57,7 +57,7 @@ def api_is_open() -> bool:
 def describe_access() -> str:
     if not api_is_open():
         return "The API needs a token: evalreg token create USER"
-    if settings.EVALREG_ON_LOOPBACK:
+    if settings.EVALREG_REQUIRE_AUTH is None:
         return "The API needs no token, because only this machine can reach it."
     return "WARNING: the API needs no token, because EVALREG_REQUIRE_AUTH is false."
 
@@ -101,6 +101,8 @@ def create_token(*, username: str, groups: Sequence[str] = ()) -> str:
         except ValidationError as error:
             raise InvalidInput({"user": error.messages}) from None
         user.save()
+    if not user.is_active:
+        raise InvalidState(f"User {username!r} is inactive, so a token of theirs would not work.")
     user.groups.add(*Group.objects.filter(name__in=groups))
     token = f"evr_{secrets.token_hex(24)}"
     ApiToken.objects.create(user=user, prefix=token[:TOKEN_PREFIX_LENGTH], digest=_digest(token))

@@ -26,6 +26,7 @@ class Agenda:
         self._withheld: dict[Slot, Attempt] = {}
         self._failures_in_a_row = 0
         self._limited_since: float | None = None
+        self._limited_once: set[Slot] = set()
         self._paused_until = 0.0
 
     @property
@@ -49,6 +50,7 @@ class Agenda:
             self._slow_down(attempt.slot, attempt.answer.error)
             return False
         self._limited_since = None
+        self._limited_once.discard(attempt.slot)
         if attempt.failure in TOLERANCE:
             self._failures_in_a_row += 1
             if self._failures_in_a_row >= TOLERANCE[attempt.failure] + self._concurrency - 1:
@@ -78,4 +80,9 @@ class Agenda:
         # Pausing for as long as the limit has lasted doubles the pause each time.
         pause = min(max(waited, 0.5), LONGEST_PAUSE_SECONDS, self._stall_seconds - waited)
         self._paused_until = now + pause
-        self._due.appendleft(slot)
+        # A request too large for the limit is always refused, and must not hold up the rest.
+        if slot in self._limited_once:
+            self._second_tries.append(slot)
+        else:
+            self._limited_once.add(slot)
+            self._due.appendleft(slot)

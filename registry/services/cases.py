@@ -38,7 +38,8 @@ def draft_revision(definition: Case) -> CaseRevision:
         key: value for key, value in definition.to_fields().items() if value not in (None, [])
     }
     return CaseRevision(
-        digest=digest(content),
+        # An empty object says as little as an absent one, and exports leave it out.
+        digest=digest({key: value for key, value in content.items() if value != {}}),
         name=content.pop("name"),
         content=content,
         input_digest=definition.input_digest,

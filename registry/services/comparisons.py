@@ -1,6 +1,7 @@
 """Turns stored rows into the plain results that `evaluation` compares."""
 
 from collections import defaultdict
+from dataclasses import replace
 from typing import Any
 
 from django.db.models import OuterRef, QuerySet, Subquery
@@ -8,7 +9,7 @@ from django.db.models.functions import Coalesce
 
 from evaluation.comparison import CaseComparison, Comparison, compare_case, compare_results
 from evaluation.results import CaseResult, Results, RunResult
-from registry.models import EvaluationBatch, EvaluationRun, Result
+from registry.models import BatchStatus, EvaluationBatch, EvaluationRun, Result
 from registry.services.batches import Member, member, members
 
 
@@ -30,7 +31,13 @@ def latest_results(batch: EvaluationBatch) -> Results:
 def gated_results(batch: EvaluationBatch, *, up_to: int | None = None) -> Results:
     """What reports and baselines hold: the checks' verdict, or a reviewer's if there is none."""
     columns = ("run__evaluation_case_id", "status", "score", "critical_failure", "run_id")
-    return _fold(batch, gated(batch, up_to=up_to).values_list(*columns))
+    results = _fold(batch, gated(batch, up_to=up_to).values_list(*columns))
+    if not batch.is_complete:
+        return results
+    # The batch's own status follows reviews, which these results do not.
+    clean = results.totals.passed_runs == results.totals.total_runs
+    status = BatchStatus.COMPLETED if clean else BatchStatus.COMPLETED_WITH_FAILURES
+    return replace(results, status=status)
 
 
 def gated(batch: EvaluationBatch, *, up_to: int | None = None) -> QuerySet[Result]:

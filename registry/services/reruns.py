@@ -41,9 +41,7 @@ def rescore_batch(*, batch: EvaluationBatch) -> EvaluationBatch:
     if stale:
         changed = listing("would now be asked differently", sorted(stale))[0]
         raise InvalidState(f"{changed} Their answers cannot be rescored; run a new batch.")
-    child = _child(batch)
-    child.detected_model_version = batch.detected_model_version
-    return open_batch(batch=child, cases=cases, answers=kept)
+    return open_batch(batch=_child(batch), cases=cases, answers=kept)
 
 
 def _child(parent: EvaluationBatch) -> EvaluationBatch:
@@ -53,6 +51,7 @@ def _child(parent: EvaluationBatch) -> EvaluationBatch:
         prompt_version=parent.prompt_version,
         concurrency=parent.concurrency,
         repeats=parent.repeats,
+        detected_model_version=parent.detected_model_version,
         **parent.settings,
     )
 

@@ -63,12 +63,16 @@ def close_batch(lease: Lease, *, reason: str) -> None:
 
 
 def run_batch(
-    lease: Lease, *, stop: threading.Event, on_progress: Callable[[], None] = lambda: None
+    lease: Lease,
+    *,
+    stop: threading.Event,
+    on_progress: Callable[[], None] = lambda: None,
+    on_stored: Callable[[list[Attempt]], None] = lambda attempts: None,
 ) -> None:
     """Works until the batch ends, or steps aside once `stop` is set."""
     try:
         try:
-            reason = _Execution(lease, stop, on_progress).work()
+            reason = _Execution(lease, stop, on_progress, on_stored).work()
         except LeaseLost:
             raise
         except Exception as error:
@@ -85,9 +89,14 @@ def run_batch(
 
 class _Execution:
     def __init__(
-        self, lease: Lease, stop: threading.Event, on_progress: Callable[[], None]
+        self,
+        lease: Lease,
+        stop: threading.Event,
+        on_progress: Callable[[], None],
+        on_stored: Callable[[list[Attempt]], None],
     ) -> None:
-        self.lease, self.stop, self.on_progress = lease, stop, on_progress
+        self.lease, self.stop = lease, stop
+        self.on_progress, self.on_stored = on_progress, on_stored
         self.batch = patiently(
             lambda: EvaluationBatch.objects.select_related("prompt_version").get(pk=lease.pk)
         )
@@ -116,7 +125,8 @@ class _Execution:
         return self.agenda.gave_up or "The batch stopped before every case had run."
 
     def _note_model_version(self, calls: Calls) -> None:
-        if not self.batch.known_model_version and (version := calls.model_version()):
+        # Asked at every start, because a tag can move before a batch is resumed or retried.
+        if not self.batch.model_version and (version := calls.model_version()):
             self.batch.detected_model_version = version
             patiently(lambda: self.lease.hold(detected_model_version=version))
 
@@ -174,6 +184,8 @@ class _Execution:
             # An earlier try was committed although its connection reported failure.
             if patiently(lambda: self._without_runs([attempt.slot for attempt in attempts])):
                 raise
+        if attempts:
+            self.on_stored(attempts)
 
     @transaction.atomic
     def _write(self, attempts: list[Attempt]) -> None:

@@ -18,6 +18,10 @@ def camel(name: str) -> str:
     return first + "".join(word.capitalize() for word in rest)
 
 
+def snake(name: str) -> str:
+    return "".join(f"_{letter.lower()}" if letter.isupper() else letter for letter in name)
+
+
 def validate(row: models.Model, more: Mapping[str, list[str]] | None = None) -> None:
     """Refuses what either database would refuse, so that both hold the same things."""
     faults = dict(more or {})
@@ -26,10 +30,13 @@ def validate(row: models.Model, more: Mapping[str, list[str]] | None = None) -> 
             continue
         value = getattr(row, field.attname)
         try:
-            if isinstance(value, str | dict | list):
+            if isinstance(value, str | float | dict | list):
                 check_storable(value)
             if isinstance(value, str) and not value.strip() and not field.blank:
                 raise ValidationError("This field cannot be blank.")
+            options = [option for option, _ in field.flatchoices]
+            if options and value not in options:
+                raise ValidationError(f"Must be one of {', '.join(options)}.")
             field.clean(value, row)
         except JsonError as error:
             faults.setdefault(camel(field.name), [str(error)])

@@ -1,0 +1,60 @@
+import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
+from requests.utils import parse_header_links
+
+from registry.services.database import CHUNK
+from tests.registry.api.support import ids
+
+
+def links(reply):
+    return {link["rel"]: link["url"] for link in parse_header_links(reply["Link"])}
+
+
+def test_a_page_says_where_it_stands(api):
+    flow = api.flow(cases="abcde")
+    reply = flow.send("GET", "/evaluation-cases?limit=2&offset=2")
+    assert [case["name"] for case in reply.json()] == ["c", "b"]
+    assert reply["X-Total-Count"] == "5"
+    here = f"http://localhost{flow.base}/evaluation-cases?limit=2&offset="
+    starts = {"first": 0, "prev": 0, "next": 4, "last": 4}
+    assert links(reply) == {relation: f"{here}{start}" for relation, start in starts.items()}
+    assert "next" not in links(flow.send("GET", "/evaluation-cases?limit=2&offset=3"))
+    assert flow.get("/evaluation-cases?offset=5") == []
+
+
+def test_links_keep_the_filters_and_the_public_scheme(flow, settings):
+    settings.CSRF_TRUSTED_ORIGINS = ["https://localhost"]
+    flow.batch()
+    flow.run()
+    reply = flow.send("GET", "/evaluation-runs?status=PASSED&limit=1")
+    assert reply["X-Total-Count"] == "2"
+    expected = f"https://localhost{flow.base}/evaluation-runs?limit=1&offset=1&status=PASSED"
+    assert links(reply)["next"] == expected
+
+
+@pytest.mark.parametrize("query", ["limit=0", "limit=x", "limit=", "offset=-1", f"offset={10**20}"])
+def test_a_bad_page_is_refused(api, query):
+    assert query.partition("=")[0] in api.refused(400, "GET", f"?{query}")["fields"]
+
+
+def test_a_long_list_is_streamed_complete_and_in_order(api):
+    flow, count = api.flow(), 2 * CHUNK + 1
+    flow.post("/evaluation-cases/import", [{"inputPayload": {"n": n}} for n in range(count)])
+    numbers = list(reversed(range(count)))
+    assert flow.send("GET", "/evaluation-cases").streaming
+    for query, expected in [
+        ("", numbers),
+        ("offset=1", numbers[1:]),
+        (f"offset=7&limit={CHUNK + 1}", numbers[7 : CHUNK + 8]),
+        (f"limit={CHUNK}", numbers[:CHUNK]),
+    ]:
+        listed = flow.get(f"/evaluation-cases?{query}")
+        assert [case["inputPayload"]["n"] for case in listed] == expected
+
+    batch = flow.queue(provider="MANUAL")
+    with CaptureQueriesContext(connection) as queries:
+        runs = flow.runs(batch)
+    assert ids(runs) == sorted(set(ids(runs)))
+    assert len(runs) == count
+    assert len(queries) < 10
