@@ -133,14 +133,17 @@ def _suspicions(statistics: Statistics) -> list[str]:
     if _proof(statistics):
         return reasons
 
+    # A flaky case's score swings this far by chance, so it is only named.
     collapsed = [
         case.name
         for case in statistics.score_drop_cases
-        if case.repeats >= _CONVINCING_REPEATS and case.score_difference <= -_COLLAPSE
+        if case.repeats >= _CONVINCING_REPEATS
+        and case.score_difference <= -_COLLAPSE
+        and not (case.baseline_passes or case.candidate_passes)
     ]
     if collapsed:
         reasons += [
-            *listing(f"lost {_COLLAPSE} points or more, mostly in runs that fail", collapsed),
+            *listing(f"lost {_COLLAPSE} points or more while failing on both sides", collapsed),
             "Single cases are tested by their passes, so the gate cannot tell whether that is "
             "chance. Read the answers, and approve a new baseline if they are acceptable.",
         ]

@@ -101,6 +101,12 @@ def test_a_score_that_falls_in_a_failing_case_is_never_silent(repeats, score, ve
     assert "'case 0'" in said(result)
 
 
+def test_a_flaky_cases_swing_in_score_is_named_and_does_not_block():
+    result = judge([([PASS] * 2 + [fail(75)] * 3, passing(1)), *steady(20)])
+    assert result.verdict == "HOLDS"
+    assert "'case 0'" in said(result)
+
+
 @pytest.mark.parametrize(
     ("old", "new", "verdict"),
     [
