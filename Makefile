@@ -1,0 +1,66 @@
+PYTHON ?= python3
+VENV ?= .venv
+PORT ?= 8080
+EVALREG_HOME ?= $(CURDIR)/.evalreg
+export EVALREG_HOME
+
+BIN := $(VENV)/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+CHECK_PYTHON = $(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null || { \
+	echo "evalreg needs Python 3.11 or newer. $(PYTHON) --version says: $$($(PYTHON) --version 2>&1)"; \
+	echo "Name another Python, such as: make $(MAKECMDGOALS) PYTHON=python3.13"; exit 1; } >&2
+
+.PHONY: help run test lint format smoke constraints
+
+help:
+	@echo "make run           serve the example on port $(PORT)"
+	@echo "make test          run the tests; ARGS go to pytest"
+	@echo "make lint          check style, types, imports and migrations"
+	@echo "make format        fix what ruff can"
+	@echo "make smoke MODEL=  try a running server on a real model; ARGS go to scripts/smoke.py"
+	@echo "make constraints   pin the newest versions in constraints.txt"
+
+run: $(VENV)/.runtime
+	$(BIN)/evalreg serve --example --port $(PORT) $(ARGS)
+
+test: $(VENV)/.dev
+	$(BIN)/pytest -n auto --maxprocesses 4 $(ARGS)
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	EVALREG_DATABASE_URL=sqlite:///$(VENV)/lint.sqlite3 $(BIN)/python manage.py makemigrations --check --dry-run
+
+format: $(VENV)/.dev
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+
+smoke: $(VENV)/.runtime
+	$(if $(MODEL),,$(error Name a model in the server's Ollama: make smoke MODEL=qwen3:4b))
+	$(BIN)/python scripts/smoke.py --url http://127.0.0.1:$(PORT) --model '$(MODEL)' $(ARGS)
+
+# A new environment, so that nothing installed by hand gets pinned.
+constraints:
+	@$(CHECK_PYTHON)
+	set -e; fresh=$$(mktemp -d); trap 'rm -rf "$$fresh"' EXIT; \
+	$(PYTHON) -m venv "$$fresh"; \
+	"$$fresh/bin/pip" install --quiet --disable-pip-version-check --editable '.[dev]'; \
+	"$$fresh/bin/pip" list --disable-pip-version-check --format freeze \
+		--exclude pip --exclude llm-evaluation-registry > "$$fresh/pins"; \
+	{ echo '# Written by `make constraints`.'; cat "$$fresh/pins"; } > constraints.txt
+
+# Stamps rather than the tools themselves, so that an interrupted set-up is taken up again.
+$(VENV)/.created:
+	@$(CHECK_PYTHON)
+	$(PYTHON) -m venv $(VENV)
+	@touch $@
+
+$(VENV)/.runtime: $(VENV)/.created pyproject.toml constraints.txt
+	$(INSTALL) --constraint constraints.txt --editable .
+	@touch $@
+
+$(VENV)/.dev: $(VENV)/.created pyproject.toml constraints.txt
+	$(INSTALL) --constraint constraints.txt --editable '.[dev]'
+	@touch $@ $(VENV)/.runtime
