@@ -1,0 +1,124 @@
+"""The Compose file's commands, run without Docker, and the list of variables."""
+
+import ast
+import os
+import re
+import socket
+import subprocess
+import sys
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import pytest
+import requests
+import yaml
+
+from registry.services.runner import GRACE_SECONDS
+from tests.processes import POSTGRES, REDIS, eventually
+
+ROOT = Path(__file__).parent.parent
+COMPOSE = (ROOT / "docker-compose.yml").read_text()
+SERVICES = yaml.safe_load(COMPOSE)["services"]
+LISTED = set(re.findall(r"^(?:# )?([A-Z_]+)=", (ROOT / ".env.example").read_text(), re.MULTILINE))
+
+# Calls that take a variable's name: os.environ.get, env.switch, Variables and the like.
+READERS = re.compile(r"(^|\.)(environ|environment|env)\.\w+$|(^|\.)getenv$|^Variables$")
+# Made up at run time, or read by requests.
+INDIRECT = {"EVALREG_ENDPOINT_MY_SERVER_URL", "EVALREG_ENDPOINT_MY_SERVER_KEY"}
+INDIRECT |= {"HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY"}
+
+needs_services = pytest.mark.skipif(
+    not (POSTGRES and REDIS), reason="EVALREG_TEST_DATABASE_URL and _BROKER_URL are not set"
+)
+
+
+def names_read_by(node):
+    match node:
+        case ast.Call() if READERS.search(ast.unparse(node.func)):
+            given = [*node.args, *(keyword.value for keyword in node.keywords)]
+        case ast.Subscript(ctx=ast.Load()) if ast.unparse(node.value).endswith("environ"):
+            given = [node.slice]
+        case ast.Compare() if ast.unparse(node.comparators[0]).endswith("environ"):
+            given = [node.left]
+        case ast.keyword(arg="envvar"):
+            given = [node.value]
+        case _:
+            given = []
+    texts = [str(each.value) for each in given if isinstance(each, ast.Constant)]
+    return [text for text in texts if re.fullmatch(r"[A-Z][A-Z_]+", text)]
+
+
+def test_env_example_lists_exactly_the_variables_that_are_read():
+    read = {
+        name
+        for package in ("config", "providers", "registry")
+        for path in (ROOT / package).rglob("*.py")
+        for node in ast.walk(ast.parse(path.read_bytes()))
+        for name in names_read_by(node)
+    }
+    read |= set(re.findall(r"\$\{(\w+)", COMPOSE)) | INDIRECT
+
+    assert read - {"DJANGO_SETTINGS_MODULE"} == LISTED
+
+
+def test_the_docs_explain_every_variable():
+    page = (ROOT / "docs" / "configuration.md").read_text()
+
+    assert [name for name in LISTED if f"`{name.replace('MY_SERVER', '<NAME>')}`" not in page] == []
+
+
+def test_compose_is_safe_by_default():
+    assert int(SERVICES["worker"]["stop_grace_period"].removesuffix("s")) > GRACE_SECONDS
+    assert SERVICES["web"]["environment"]["EVALREG_REQUIRE_AUTH"] == "true"
+    assert [name for name, service in SERVICES.items() if "ports" in service] == ["web"]
+    password = SERVICES["postgres"]["environment"]["POSTGRES_PASSWORD"]
+    assert password.startswith("${EVALREG_POSTGRES_PASSWORD:?")
+    assert "\nEVALREG_POSTGRES_PASSWORD=\n" in (ROOT / ".env.example").read_text()
+
+
+def healthy(name, env=None, swaps=None):
+    """Runs a service's health check, with its ports and hosts swapped for the test's."""
+    swaps = {"python": sys.executable} | (swaps or {})
+    _, *command = (str(swaps.get(word, word)) for word in SERVICES[name]["healthcheck"]["test"])
+    done = subprocess.run(command, cwd=ROOT, env=env, capture_output=True, text=True, timeout=60)
+    assert "Traceback" not in done.stderr, done.stderr
+    return done.returncode == 0
+
+
+@needs_services
+@pytest.mark.parametrize(("name", "usual_port"), [("postgres", "5432"), ("redis", "6379")])
+def test_a_stores_health_check_passes_and_fails(name, usual_port):
+    port = urlsplit(POSTGRES if name == "postgres" else REDIS).port or usual_port
+    assert healthy(name, swaps={usual_port: port})
+
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        assert not healthy(name, swaps={usual_port: closed.getsockname()[1]})
+
+
+@needs_services
+def test_the_web_and_worker_commands_finish_a_batch_and_report_their_health(deployment):
+    env = deployment.env
+    env["EVALREG_REQUIRE_AUTH"] = SERVICES["web"]["environment"]["EVALREG_REQUIRE_AUTH"]
+    web_command = [word.replace("0.0.0.0", "127.0.0.1") for word in SERVICES["web"]["command"]]
+    assert web_command[:2] == ["evalreg", "serve"]
+    web = deployment.serve(*web_command[2:])
+    port = {"8080": urlsplit(web.url).port}
+    assert healthy("web", env, port)
+    assert not healthy("worker", env)
+    assert requests.get(f"{web.url}/api/workflows").status_code == 401
+
+    # As in Compose, the worker shares no folder with the web service.
+    home = str(deployment.root / "worker")
+    worker = deployment.start(*SERVICES["worker"]["command"][1:], EVALREG_HOME=home)
+    eventually(lambda: requests.get(f"{web.url}/healthz").json()["status"] == "UP")
+    assert healthy("worker", env)
+    token = deployment.run("token", "create", "ci", "--group", "editor").stdout.strip()
+    smoke = [sys.executable, "scripts/smoke.py", "batch", "--url", web.url, "--model", "scripted"]
+    subprocess.run(smoke, cwd=ROOT, env=os.environ | {"EVALREG_TOKEN": token}, check=True)
+
+    for process in (worker, web):
+        process.terminate()
+        assert process.wait(60) == 0
+    assert not healthy("worker", env)
+    assert not healthy("web", env, port)
