@@ -13,6 +13,8 @@ for name in [name for name in os.environ if name.startswith("CELERY_")]:
 # Celery's Django fix-up, and finding a loader by name, put the current folder first on
 # sys.path, where a user's own modules would shadow ours.
 app = Celery("evalreg", fixups=[], loader=AppLoader)
+# Or the pool's thread makes an app of its own, which imports the user's `celeryconfig.py`.
+app.set_default()
 app.conf.update(
     broker_url=settings.EVALREG_BROKER_URL,
     broker_connection_retry_on_startup=True,

@@ -4,6 +4,7 @@ import contextlib
 import os
 import re
 import signal
+import socket
 import subprocess
 import sys
 import time
@@ -128,3 +129,11 @@ def kill(process):
 def _administer(statement):
     with psycopg.connect(POSTGRES, autocommit=True) as connection:
         connection.execute(statement)
+
+
+@contextlib.contextmanager
+def closed_port():
+    """A loopback port that refuses connections, and that nothing else can take meanwhile."""
+    with socket.socket() as reserved:
+        reserved.bind(("127.0.0.1", 0))
+        yield reserved.getsockname()[1]

@@ -53,7 +53,9 @@ class Schema(AutoSchema):
         if not self.path.startswith("/api/"):
             return responses
         for status, meaning in (READ_ERRORS if self.method == "GET" else WRITE_ERRORS).items():
-            described = OpenApiResponse(ErrorSerializer, meaning)
+            body = {"error": CODES[status], "message": meaning, "timestamp": "2026-01-05T09:30:00Z"}
+            example = OpenApiExample("Example", body, status_codes=[status])
+            described = OpenApiResponse(ErrorSerializer, meaning, [example])
             responses[str(status)] = self._get_response_for_code(described, str(status))
         return responses
 

@@ -1,3 +1,4 @@
+import logging
 import os
 import signal
 import sys
@@ -8,6 +9,8 @@ from typing import Any
 import click
 
 from registry.cli.base import open_registry
+
+log = logging.getLogger(__name__)
 
 
 @click.command()
@@ -37,6 +40,8 @@ def worker(until_stdin_closes: bool) -> None:
     # Not `wait`: it holds the event's lock, on which a signal's handler would deadlock.
     while not service.stopping.is_set():
         time.sleep(0.1)
+    if not until_stdin_closes:  # or `serve` says it
+        log.info("Stopping once the calls in flight are stored.")
     service.finish()
     sys.stdout.flush()
     os._exit(0)

@@ -7,7 +7,6 @@ import threading
 from collections.abc import Callable
 from datetime import timedelta
 
-from django.conf import settings
 from django.db import connection
 from django.db.models import Q
 from django.db.models.functions import Now
@@ -42,11 +41,8 @@ def run_queued_batches() -> None:
 
 def tidy() -> None:
     """Ends what nobody will come back to: dead commands, cancellations and executions."""
-    # A command that has just opened its batch is given time to take the lease.
-    lease_ago = Now() - timedelta(seconds=settings.EVALREG_LEASE_SECONDS)
-    had_its_turn = Q(lease_token__isnull=False) | Q(updated_at__lt=lease_ago)
     orphans = EvaluationBatch.objects.filter(
-        Q(status=BatchStatus.CANCEL_REQUESTED) | Q(had_its_turn, runner=Runner.COMMAND),
+        Q(status=BatchStatus.CANCEL_REQUESTED) | Q(runner=Runner.COMMAND),
         status__in=EvaluationBatch.OPEN,
     )
     for batch_id in unheld(orphans).values_list("pk", flat=True):

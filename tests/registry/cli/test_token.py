@@ -1,0 +1,54 @@
+import re
+from pathlib import Path
+
+import pytest
+from django.contrib.auth.models import User
+
+from evaluation.errors import InvalidInput
+from registry.services.accounts import create_token
+from registry.services.errors import InvalidState
+from tests.registry.api.support import Api
+
+
+def test_a_token_opens_a_server_on_another_address_until_it_is_revoked(deployment):
+    server = deployment.serve("--no-worker", "--host", "0.0.0.0")
+    assert "needs a token" in server.output()
+    Api(url=server.url).refused(401, "GET")
+
+    printed = deployment.run("token", "create", "ci", "--group", "editor").stdout
+    assert re.fullmatch(r"evr_\w+\n", printed)
+    token = printed.strip()
+    api = Api(url=server.url, headers={"Authorization": f"Bearer {token}"})
+    api.flow().refused(403, "POST", "/baselines")
+
+    prefix, _, state, user = deployment.run("token", "list").stdout.split()
+    assert (prefix, state, user) == (token[:12], "active", "ci")
+    assert deployment.run("token", "revoke", prefix).returncode == 0
+    api.refused(401, "GET")
+    assert deployment.run("token", "revoke", token).returncode == 2
+    assert token not in server.output()
+
+
+def test_the_first_admin_s_password_stays_off_standard_output(deployment):
+    done = deployment.run("token", "create", "admin")
+    assert re.fullmatch(r"evr_\w+\n", done.stdout)
+    assert "admin / " in done.stderr
+
+
+def test_an_unknown_user_needs_a_group(deployment):
+    done = deployment.run("token", "create", "nobody")
+    assert (done.returncode, done.stdout) == (2, "")
+    assert "--group" in done.stderr
+
+
+def test_help_opens_no_database(deployment):
+    assert "--group" in deployment.run("token", "create", "--help").stdout
+    assert not Path(deployment.env["EVALREG_HOME"]).exists()
+
+
+def test_a_token_that_could_not_work_is_not_made(db):
+    User.objects.create(username="left", is_active=False)
+    with pytest.raises(InvalidState, match="inactive"):
+        create_token(username="left")
+    with pytest.raises(InvalidInput, match="username"):
+        create_token(username="two words", groups=["viewer"])

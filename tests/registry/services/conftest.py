@@ -1,0 +1,1 @@
+from tests.registry.api.conftest import api, flow  # noqa: F401

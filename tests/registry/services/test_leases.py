@@ -1,0 +1,126 @@
+"""Work whose holder died, stalled or lost the database."""
+
+import threading
+from datetime import timedelta
+
+import pytest
+from django.db import OperationalError, connection
+from django.utils import timezone
+
+from registry.models import Answer, EvaluationBatch, EvaluationRun, Runner
+from registry.services import runner, worker
+from tests.registry.api.support import GOOD, Api, part
+
+BATCHES = EvaluationBatch.objects.all()
+
+
+def expire(rows):
+    rows.update(lease_expires_at=timezone.now() - timedelta(minutes=1))
+
+
+def take_and_die(batch):
+    assert runner.take_batch(BATCHES, batch["id"])
+    expire(BATCHES)
+
+
+def test_a_held_batch_is_left_to_its_holder(flow, model):
+    batch = flow.queue()
+    assert runner.take_batch(BATCHES, batch["id"])
+    assert runner.take_batch(BATCHES, batch["id"]) is None
+    assert flow.finish(batch)["status"] == "RUNNING"
+    assert model.calls == []
+
+
+@pytest.mark.parametrize(("deaths", "status"), [(4, "COMPLETED"), (5, "ERROR")])
+def test_a_batch_that_keeps_killing_its_worker_ends(flow, deaths, status):
+    batch = flow.queue()
+    for _ in range(deaths):
+        take_and_die(batch)
+    ended = flow.finish(batch)
+    assert ended["status"] == status
+    assert ("5 workers in a row died" in str(ended["failureReasons"])) == (status == "ERROR")
+    assert BATCHES.get().takeovers == (5 if status == "ERROR" else 0)
+
+
+def test_stepping_aside_is_not_a_death(flow):
+    batch, stop = flow.queue(), threading.Event()
+    stop.set()
+    for _ in range(runner.MOST_TAKEOVERS + 1):
+        runner.run_batch(runner.take_batch(BATCHES, batch["id"]), stop=stop)
+    assert flow.finish(batch)["status"] == "COMPLETED"
+
+
+def test_a_holder_that_was_taken_over_writes_nothing_more(flow):
+    batch = flow.queue()
+
+    def take_over():
+        expire(BATCHES)
+        assert runner.take_batch(BATCHES, batch["id"])
+
+    lease = runner.take_batch(BATCHES, batch["id"])
+    runner.run_batch(lease, stop=threading.Event(), on_progress=take_over)
+    assert flow.read(batch)["status"] == "RUNNING"
+    assert not Answer.objects.exists()
+
+
+def test_a_batch_from_before_an_upgrade_is_not_scored_under_other_rules(flow, model):
+    batch = flow.queue()
+    BATCHES.update(ruleset_version="0")
+    assert "Retry the batch" in flow.finish(batch)["failureReasons"][0]
+    assert model.calls == []
+
+
+def test_the_sweep_finishes_a_cancellation_that_the_holder_never_saw(flow):
+    batch = flow.queue()
+    take_and_die(batch)
+    assert flow.cancel(batch)["status"] == "CANCEL_REQUESTED"
+    worker.tidy()
+    assert flow.read(batch)["status"] == "CANCELLED"
+
+
+def test_a_command_s_batch_is_never_run_by_the_worker_and_ends_when_the_command_dies(flow, model):
+    batch = flow.queue()
+    BATCHES.update(runner=Runner.COMMAND)
+    assert runner.take_batch(BATCHES, batch["id"])
+    worker.tidy()
+    expire(BATCHES)
+    assert flow.finish(batch)["status"] == "RUNNING"
+    worker.tidy()
+    assert part(flow.finish(batch), "status", "failureReasons") == ("ERROR", [worker.COMMAND_DIED])
+    assert model.calls == []
+
+
+def test_the_sweep_scores_an_output_that_a_dead_execution_captured(flow, model):
+    run, runs = flow.run(), EvaluationRun.objects.all()
+    runs.update(status="OUTPUT_CAPTURED", answer=Answer.objects.create(raw_output=GOOD))
+    expire(runs)
+    worker.tidy()
+    assert flow.get(f"/evaluation-runs/{run['id']}")["status"] == "PASSED"
+    assert model.calls == []
+
+
+def test_a_dead_execution_is_freed_without_a_worker(flow):
+    run = flow.run()
+    EvaluationRun.objects.update(status="RUNNING")
+    expire(EvaluationRun.objects.all())
+    assert flow.execute(run)["status"] == "PASSED"
+    (interrupted,) = flow.get(f"/evaluation-runs/{run['id']}/history")
+    assert "server stopped" in interrupted["failureReasons"][0]
+
+
+def test_a_paid_answer_waits_out_the_database(transactional_db, settings, model):
+    settings.EVALREG_ON_LOOPBACK = True
+    flow = Api().flow(cases="a")
+    inserts = []
+
+    def fail_every_other(execute, sql, *rest):
+        if sql.startswith('INSERT INTO "registry_answer"'):
+            inserts.append(sql)
+            if len(inserts) % 2:
+                raise OperationalError("database is locked")
+        return execute(sql, *rest)
+
+    with connection.execute_wrapper(fail_every_other):
+        assert flow.batch()["status"] == "COMPLETED"
+        assert flow.execute(flow.run())["status"] == "PASSED"
+    assert (len(inserts), len(model.calls), Answer.objects.count()) == (4, 2, 2)
