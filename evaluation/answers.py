@@ -21,6 +21,8 @@ class StoredAnswer:
     repeat: int | None = None
     request_digest: str | None = None
     """Of the prompt and settings that produced it. It is reused only where they are the same."""
+    judge_version: str | None = None
+    """Of the judge whose verdicts are among `check_results`."""
     error: str | None = None
     cut_off: bool = False
     refused: bool = False
@@ -31,6 +33,18 @@ class StoredAnswer:
     score: float | None = None
     failure_reasons: list[str] = field(default_factory=list)
     check_results: list[dict[str, Any]] = field(default_factory=list)
+
+    def verdicts(self) -> list[dict[str, Any]]:
+        """What the judge decided, so that it need not be asked again."""
+        return [
+            {
+                "question_key": jsontext.clip(str(check.get("questionKey")), 16),
+                "holds": check["holds"],
+                "reason": jsontext.clean_text(str(check.get("judgeReason") or "")) or None,
+            }
+            for check in self.check_results
+            if isinstance(check, dict) and isinstance(check.get("holds"), bool)
+        ]
 
     def line(self) -> str:
         return one_line({key: getattr(self, name) for key, (name, _) in _KEYS.items()}) + "\n"
@@ -51,6 +65,7 @@ _KEYS: dict[str, tuple[str, tuple[type, ...]]] = {
     "inputTokens": ("input_tokens", (int,)),
     "outputTokens": ("output_tokens", (int,)),
     "requestDigest": ("request_digest", (str,)),
+    "judgeVersion": ("judge_version", (str,)),
 }
 _TYPE_NAMES = {str: "a string", int: "a whole number", bool: "true or false", list: "a list"}
 

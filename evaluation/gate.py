@@ -56,7 +56,7 @@ def check_gate(gate: Any, alpha: Any) -> tuple[Gate, float]:
 def decide_strict(statistics: Statistics, *, worse: list[str], blockers: list[str]) -> Decision:
     """`blockers` says what is missing or not comparable. Any one keeps a gate from holding."""
     if worse:
-        reasons = [*listing("answered worse", worse), "The strict gate fails on any such case."]
+        reasons = [*listing("answered worse", worse), "The strict gate fails on any worse case."]
         if statistics.flaky_cases and not _proof(statistics):
             reasons.append(
                 "Some cases are flaky, so this may be chance. The significant gate allows for that."

@@ -14,6 +14,7 @@ from evaluation.comparison import Comparison, Gate, compare_results
 from evaluation.gate import DEFAULT_ALPHA
 from evaluation.results import CaseResult, Results, Totals
 from evaluation.scoring import round_score
+from evaluation.usage import Usage
 from evaluation.values import canonical
 
 FORMAT_VERSION = 1
@@ -68,6 +69,7 @@ def dump_report(report: Report) -> str:
         "model": report.model,
         "repeats": results.repeats,
         "totals": totals_fields(results.totals),
+        "usage": results.usage.as_fields(),
         "answersDigest": report.answers_digest,
     }
     cases = [_case_line(case) for case in sorted(results.cases, key=lambda case: case.name)]
@@ -207,6 +209,7 @@ def _report(content: dict[str, Any]) -> Report:
             status=content["status"],
             cases=cases,
             repeats=int(content["repeats"]),
+            usage=Usage.from_fields(content.get("usage")),
         ),
         answers_digest=content["answersDigest"],
         failure_reasons=content.get("failureReasons", []),

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 
 from evaluation.scoring import round_score
+from evaluation.usage import Usage
 
 PENDING = "PENDING"
 PASSED = "PASSED"
@@ -125,6 +126,7 @@ class Results:
     status: str
     cases: Sequence[CaseResult]
     repeats: int = 1
+    usage: Usage = field(default_factory=Usage)
     totals: Totals = field(init=False, compare=False)
 
     def __post_init__(self) -> None:

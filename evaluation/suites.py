@@ -1,7 +1,7 @@
 """A suite file: one experiment with its cases."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,10 +14,11 @@ from evaluation.casefiles import (
     load_document,
     read_cases,
 )
-from evaluation.cases import Case, rubric_version
+from evaluation.cases import Case, check_list_faults, rubric_version
 from evaluation.errors import suggest
 from evaluation.gate import DEFAULT_ALPHA, Gate
 from evaluation.jsontext import clip, digest
+from evaluation.judge_settings import checks_under_judge, judge_version
 from evaluation.reports import NAME, NAME_RULE
 from evaluation.results import PENDING, CaseResult, Results
 from evaluation.scoring import RULESET_VERSION
@@ -34,8 +35,13 @@ MODEL_KEYS = {
     "endpoint": TEXT,
     "temperature": NUMBER,
     "runConfig": MAPPING,
+    "judge": MAPPING,
+    "pricing": MAPPING,
 }
-PROMPT_KEYS = {"version": TEXT, "promptText": TEXT}
+PROMPT_KEYS = dict.fromkeys(
+    ("version", "promptText", "promptMode", "systemPrompt", "outputFormat"), TEXT
+)
+PROMPT_DEFAULTS = {"promptMode": "CONTROLLED", "systemPrompt": "", "outputFormat": "JSON"}
 KEYS: dict[str, tuple[tuple[type, ...], str]] = {
     "name": TEXT,
     "workflow": TEXT,
@@ -47,6 +53,7 @@ KEYS: dict[str, tuple[tuple[type, ...], str]] = {
     "gate": TEXT,
     "alpha": NUMBER,
     "cases": ((str, list), "a file's path or a list of cases"),
+    "checks": ((list,), "a list of checks"),
     "columns": MAPPING,
     "sheet": TEXT,
 }
@@ -77,7 +84,10 @@ class Suite:
     @property
     def pending(self) -> Results:
         """Its results before any case has run, which already have their versions."""
-        entries = [(case.name, case.input_digest, case.checks_digest) for case in self.cases]
+        judge = judge_version(self.model.get("judge"))
+        entries = [
+            (case.name, case.input_digest, checks_under_judge(case, judge)) for case in self.cases
+        ]
         cases = [CaseResult(*entry, PENDING, None, 0, 0, 0, 0) for entry in entries]
         return Results(rubric_version(entries), RULESET_VERSION, "RUNNING", cases, self.repeats)
 
@@ -107,8 +117,8 @@ def load_suite(path: Path) -> Suite:
         for key, value in document.items()
         if value is not None or key not in KEYS
     }
-    if faults := {key: [fault] for key, fault in _faults(given)}:
-        raise suite_error(path, faults)
+    if problems := [Problem(None, key, fault) for key, fault in _faults(given)]:
+        raise CaseFileError(str(path), problems, "line")
 
     files = [path]
 
@@ -121,14 +131,15 @@ def load_suite(path: Path) -> Suite:
             fault = f"Cannot read {file}: {cause}. Paths are relative to the suite."
             raise suite_error(path, {key: [fault]}) from None
 
-    prompt = {key: given[key] for key in PROMPT_KEYS if key in given}
+    # A default that is spelt out, or the order of keys, must not give the prompt a new version.
+    prompt = {k: given[k] for k in PROMPT_KEYS if k in given and given[k] != PROMPT_DEFAULTS.get(k)}
     if "promptFile" in given:
         data, filename = read("promptFile")
         prompt["promptText"] = decode_text(data, filename=filename)
     if not prompt["promptText"].strip():
         key = "promptFile" if "promptFile" in given else "promptText"
         raise suite_error(path, {key: ["The prompt is blank. Write the instructions there."]})
-    prompt.setdefault("version", digest(prompt)[:12])
+    prompt.setdefault("version", digest(dict(sorted(prompt.items())))[:12])
 
     if isinstance(given["cases"], list):
         entries = cases_from_records(given["cases"], source=str(path), columns=given.get("columns"))
@@ -137,6 +148,8 @@ def load_suite(path: Path) -> Suite:
         entries = read_cases(
             data, filename=filename, columns=given.get("columns"), sheet=given.get("sheet")
         )
+    if shared := given.get("checks"):
+        entries = [replace(entry, case=_with_checks(entry.case, shared)) for entry in entries]
     suite = Suite(
         path=path,
         files=files,
@@ -155,6 +168,10 @@ def load_suite(path: Path) -> Suite:
     return suite
 
 
+def _with_checks(case: Case, shared: list[dict[str, Any]]) -> Case:
+    return replace(case, custom_checks=[*(case.custom_checks or ()), *shared])
+
+
 def _faults(given: dict[str, Any]) -> Iterator[tuple[str, str]]:
     for key, value in given.items():
         if key not in KEYS:
@@ -168,6 +185,8 @@ def _faults(given: dict[str, Any]) -> Iterator[tuple[str, str]]:
             yield key, f"Must be {' or '.join(Gate)}."
         elif key == "alpha" and not 0 < value <= 0.5:
             yield key, "Must be above 0 and at most 0.5, such as 0.05."
+        elif key == "checks":
+            yield from ((key, fault) for fault in check_list_faults(value))
         elif key == "columns" and not all(isinstance(to, str) for to in value.values()):
             yield key, "Map each column to a name such as input.message, or to ignore."
     for key, example in REQUIRED.items():

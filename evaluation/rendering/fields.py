@@ -61,4 +61,5 @@ def findings_fields(findings: Findings) -> dict[str, Any]:
 
 def _side_fields(side: str, results: Results) -> dict[str, Any]:
     fields = {"status": results.status, **totals_fields(results.totals)}
+    fields["usage"] = results.usage.as_fields()
     return {f"{side}{key[0].upper()}{key[1:]}": value for key, value in fields.items()}

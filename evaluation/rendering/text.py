@@ -51,9 +51,20 @@ def summary(findings: Findings) -> list[tuple[str, str]]:
 
 def totals_rows(baseline: Report | None, candidate: Report) -> list[tuple[str, str]]:
     sides = [report.results.totals for report in (baseline, candidate) if report]
+    usages = [report.results.usage.rows() for report in (baseline, candidate) if report]
+
+    def figure(label: str) -> str:
+        return " -> ".join(usage.get(label, "unknown") for usage in usages)
+
+    spending = {
+        "Latency p50": ("latency", f"p50 {figure('Latency p50')}, p95 {figure('Latency p95')}"),
+        "Input tokens": ("tokens", f"in {figure('Input tokens')}, out {figure('Output tokens')}"),
+        "Cost": ("cost", figure("Cost")),
+    }
     return [
         ("passed", " -> ".join(f"{t.passed_runs:,} of {t.total_runs:,}" for t in sides)),
         ("score", " -> ".join(map(_average, sides))),
+        *(row for label, row in spending.items() if label in usages[-1]),
     ]
 
 
@@ -109,7 +120,7 @@ def _average(totals: Totals) -> str:
 def _details(answer: StoredAnswer) -> Iterator[tuple[str, str]]:
     failed = [check for check in answer.check_results if not check["passed"]]
     failed.sort(key=lambda check: not check["critical"])
-    output = clip(answer.raw_output or "(nothing)", QUOTE_LENGTH)
+    output = clip(" ".join((answer.raw_output or "").split()) or "(nothing)", QUOTE_LENGTH)
     if not failed:
         if answer.raw_output is not None:
             yield "actual", output
@@ -127,6 +138,8 @@ def _expectation(check: dict[str, Any], output: str) -> tuple[str, str]:
     expected, actual = one_line(check["expected"]), one_line(check["actual"])
     if check["type"] == "expectedField":
         return f"{check['target']} = {expected}", f"{check['target']} = {actual}"
-    wording = {"requiredFact": "mention of", "forbiddenClaim": "no mention of"}
     said = output if check["actual"] is None else actual
-    return f"{wording.get(check['type'], check['type'])} {expected}", said
+    wording = {"requiredFact": "mention of", "forbiddenClaim": "no mention of"}
+    if check["type"] in wording:
+        return f"{wording[check['type']]} {expected}", said
+    return check["target"], said

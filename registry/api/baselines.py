@@ -5,8 +5,8 @@ from drf_spectacular.utils import extend_schema_view
 from rest_framework import serializers
 from rest_framework.response import Response
 
-from registry.api.comparisons import BatchComparisonSerializer
-from registry.api.fields import JsonObject, ModelShape, Query, Text, Whole, shown
+from registry.api.comparisons import BatchComparisonSerializer, GateQuery, show_comparison
+from registry.api.fields import JsonObject, ModelShape, Text, Whole, shown
 from registry.api.schema import documented, listed
 from registry.api.views import RegistryViewSet
 from registry.models import Baseline, EvaluationBatch
@@ -30,7 +30,7 @@ class BaselineSerializer(ModelShape):
         )
 
 
-class CandidateQuery(Query):
+class CandidateQuery(GateQuery):
     candidate_batch_id = serializers.IntegerField()
 
 
@@ -72,6 +72,7 @@ class BaselineViewSet(RegistryViewSet):
         baseline = self.get_object()
         query = self.query(CandidateQuery)
         candidate = self.batch(query["candidate_batch_id"], "candidateBatchId")
-        comparison = baselines.compare_with_baseline(baseline=baseline, candidate=candidate)
-        context = {"workflow": self.workflow, "baseline": baseline.batch, "candidate": candidate}
-        return Response(BatchComparisonSerializer(comparison, context=context).data)
+        comparison = baselines.compare_with_baseline(
+            baseline=baseline, candidate=candidate, gate=query["gate"], alpha=query["alpha"]
+        )
+        return show_comparison(comparison, baseline.batch, candidate)

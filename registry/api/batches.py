@@ -6,14 +6,19 @@ from drf_spectacular.utils import extend_schema_view
 from rest_framework.response import Response
 
 from evaluation.reports import dump_report
-from registry.api.comparisons import BatchComparisonSerializer, BatchPair
+from registry.api.comparisons import (
+    BatchComparisonSerializer,
+    BatchPair,
+    StoredUsage,
+    show_comparison,
+)
 from registry.api.experiments import (
     EXAMPLE_SETTINGS,
     EXPERIMENT_FIELDS,
     TIMES,
     ExperimentSerializer,
 )
-from registry.api.fields import Number, Query, Shape, Text, Whole, shown, texts
+from registry.api.fields import JsonObject, Number, Query, Shape, Text, Whole, shown, texts
 from registry.api.runs import BatchRunsQuery, EvaluationRunSerializer, with_results
 from registry.api.schema import documented, listed
 from registry.api.views import RegistryViewSet, download
@@ -25,6 +30,7 @@ class EvaluationBatchSerializer(ExperimentSerializer):
     completed_runs = Whole(read_only=True)
     average_score = shown(Number)
     failure_reasons = texts(read_only=True)
+    usage = StoredUsage(source="*", read_only=True)
     parent_batch_id = shown(Whole, "parent_id")
 
     class Meta:
@@ -32,7 +38,14 @@ class EvaluationBatchSerializer(ExperimentSerializer):
         fields = (
             *EXPERIMENT_FIELDS,
             *("concurrency", "repeats", "total_runs", "completed_runs", "passed_runs"),
-            *("failed_runs", "errored_runs", "average_score", "failure_reasons"),
+            *(
+                "failed_runs",
+                "errored_runs",
+                "average_score",
+                "failure_reasons",
+                "pricing",
+                "usage",
+            ),
             *("rubric_version", "ruleset_version", "parent_batch_id", "cancel_requested_at"),
             *TIMES,
         )
@@ -40,6 +53,10 @@ class EvaluationBatchSerializer(ExperimentSerializer):
 
 class ReportQuery(Query):
     name = Text(required=False, help_text="The suite's name, if this is to be its baseline.")
+
+
+class RescoreSerializer(Shape):
+    judge = JsonObject(required=False, allow_null=True, help_text="By default, the batch's own.")
 
 
 class OutputSerializer(Shape):
@@ -94,11 +111,12 @@ class BatchViewSet(RegistryViewSet):
 
     @documented(
         "Score the stored answers under today's checks, as a new batch",
-        request=None,
+        request=RescoreSerializer,
         responses={201: EvaluationBatchSerializer},
     )
     def rescore(self, *_: Any, **__: Any) -> Response:
-        return self.show(reruns.rescore_batch(batch=self.bare_object()), status=201)
+        batch = reruns.rescore_batch(batch=self.get_object(), **self.body(RescoreSerializer))
+        return self.show(batch, status=201)
 
     @documented(
         "Download the batch as a report file",
@@ -114,6 +132,8 @@ class BatchViewSet(RegistryViewSet):
     @documented("Compare two batches", parameters=[BatchPair], responses=BatchComparisonSerializer)
     def compare(self, *_: Any, **__: Any) -> Response:
         baseline, candidate = self.pair(BatchPair)
-        comparison = comparisons.compare_batches(baseline=baseline, candidate=candidate)
-        context = {"workflow": self.workflow, "baseline": baseline, "candidate": candidate}
-        return Response(BatchComparisonSerializer(comparison, context=context).data)
+        query = self.query(BatchPair)
+        comparison = comparisons.compare_batches(
+            baseline=baseline, candidate=candidate, gate=query["gate"], alpha=query["alpha"]
+        )
+        return show_comparison(comparison, baseline, candidate)

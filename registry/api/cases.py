@@ -1,6 +1,7 @@
 from typing import Any
 
 from drf_spectacular.utils import extend_schema_field, extend_schema_view
+from rest_framework import serializers
 from rest_framework.response import Response
 
 from registry.api.fields import JsonObject, ModelShape, Whole, texts
@@ -26,13 +27,14 @@ class EvaluationCaseSerializer(ModelShape):
     required_facts = texts(source="revision.content.requiredFacts", **OPTIONAL)
     forbidden_claims = texts(source="revision.content.forbiddenClaims", **OPTIONAL)
     scoring_rules = JsonObject(source="revision.content.scoringRules", **OPTIONAL)
+    checks = serializers.ListField(child=JsonObject(), source="revision.content.checks", **OPTIONAL)
 
     class Meta:
         model = EvaluationCase
         fields = (
             *("id", "workflow_id", "name", "task_type", "input_payload", "expected_output"),
-            *("required_facts", "forbidden_claims", "scoring_rules", "enabled", "revision_id"),
-            *("created_at", "updated_at"),
+            *("required_facts", "forbidden_claims", "scoring_rules", "checks"),
+            *("enabled", "revision_id", "created_at", "updated_at"),
         )
 
     def to_internal_value(self, data: Any) -> dict[str, Any]:
@@ -42,7 +44,8 @@ class EvaluationCaseSerializer(ModelShape):
 
     def to_representation(self, instance: Any) -> dict[str, Any]:
         data = super().to_representation(instance)
-        return data | {name: data[name] or [] for name in ("requiredFacts", "forbiddenClaims")}
+        lists = ("requiredFacts", "forbiddenClaims", "checks")
+        return data | {name: data[name] or [] for name in lists}
 
 
 @extend_schema_view(list=listed("List cases, newest first"), retrieve=documented("Read a case"))

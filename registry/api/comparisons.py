@@ -1,14 +1,16 @@
-"""Comparisons as the API sends them."""
+"""Comparisons. These shapes describe the JSON that `evaluation.rendering.fields` writes."""
 
 from typing import Any
 
+from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
+from rest_framework.response import Response
 
-from evaluation.comparison import Outcome, Verdict
+from evaluation.comparison import CaseComparison, Comparison, Gate, Outcome, Verdict
+from evaluation.gate import DEFAULT_ALPHA
+from evaluation.rendering.fields import case_fields, comparison_fields
 from registry.api.fields import Flag, Number, Query, Shape, Text, Whole, shown, texts
-from registry.models import BatchStatus, RunStatus
-
-SIDES = ("baseline", "candidate")
+from registry.models import BatchStatus, EvaluationBatch, RunStatus
 
 
 class RunPair(Query):
@@ -16,74 +18,147 @@ class RunPair(Query):
     candidate_run_id = serializers.IntegerField()
 
 
-class BatchPair(Query):
+class GateQuery(Query):
+    gate = serializers.ChoiceField([gate.value for gate in Gate], default=Gate.STRICT.value)
+    alpha = serializers.FloatField(
+        default=DEFAULT_ALPHA, help_text="The significant gate's rate of false alarms, up to 0.5."
+    )
+
+
+class BatchPair(GateQuery):
     baseline_batch_id = serializers.IntegerField()
     candidate_batch_id = serializers.IntegerField()
 
 
-class _Outcome(Shape):
+class UsageSerializer(Shape):
+    input_tokens = shown(Whole)
+    output_tokens = shown(Whole)
+    latency_p50_ms = shown(Whole)
+    latency_p95_ms = shown(Whole)
+    cost = shown(Number)
+
+
+class IntervalSerializer(Shape):
+    low = Number()
+    high = Number()
+
+
+class PassRateSerializer(Shape):
+    rate = Number()
+    interval = IntervalSerializer()
+
+
+class CaseChangeSerializer(Shape):
+    name = Text()
+    baseline_passes = Whole()
+    baseline_answers = Whole()
+    candidate_passes = Whole()
+    candidate_answers = Whole()
+    score_difference = Number()
+    p_value = Number()
+
+
+class StatisticsSerializer(Shape):
+    alpha = Number()
+    compared_cases = Whole()
+    equal_repeats = Flag()
+    mean_difference = shown(Number)
+    interval = IntervalSerializer(allow_null=True)
+    p_value = shown(Number)
+    score_dropped = Flag()
+    baseline_pass_rate = PassRateSerializer(allow_null=True)
+    candidate_pass_rate = PassRateSerializer(allow_null=True)
+    pass_rate_p_value = shown(Number)
+    pass_rate_dropped = Flag()
+    worse_cases = CaseChangeSerializer(many=True)
+    better_cases = CaseChangeSerializer(many=True)
+    flaky_cases = CaseChangeSerializer(many=True)
+    broken_critical_cases = CaseChangeSerializer(many=True)
+    score_drop_cases = CaseChangeSerializer(many=True)
+    can_detect_regression = Flag()
+    can_detect_broken_case = Flag()
+    repeats_needed = shown(Whole)
+    cases_needed = shown(Whole)
+
+
+class _TwoSided(Shape):
     score_delta = shown(Number)
-    outcome = serializers.ChoiceField([outcome.value for outcome in Outcome], read_only=True)
+    outcome = serializers.ChoiceField([outcome.value for outcome in Outcome])
 
-
-class _OfTwoRuns(_Outcome):
-    baseline_run_id = shown(Whole, "baseline.run_id")
-    candidate_run_id = shown(Whole, "candidate.run_id")
-    baseline_status = shown(serializers.ChoiceField, "baseline.status", choices=RunStatus.choices)
-    candidate_status = shown(serializers.ChoiceField, "candidate.status", choices=RunStatus.choices)
-    baseline_passed = shown(Flag, "baseline.passed")
-    candidate_passed = shown(Flag, "candidate.passed")
-    baseline_score = shown(Number, "baseline.score")
-    candidate_score = shown(Number, "candidate.score")
-    regression_reasons = texts(source="reasons", read_only=True)
-
-
-class _InWorkflow(Shape):
-    workflow_id = serializers.SerializerMethodField("get_workflow_id")
-
-    def get_workflow_id(self, comparison: Any) -> int:
-        return self.context["workflow"].pk
-
-
-class RunComparisonSerializer(_InWorkflow, _OfTwoRuns):
-    pass
-
-
-class _Named(Shape):
-    evaluation_case_id = shown(Whole, "case_id")
-    case_name = Text(source="name", read_only=True)
-
-
-class CaseComparisonSerializer(_Named, _OfTwoRuns):
-    pass
-
-
-class BatchComparisonSerializer(_InWorkflow, _Outcome):
-    verdict = serializers.ChoiceField([verdict.value for verdict in Verdict], read_only=True)
-    comparison_reasons = texts(source="reasons", read_only=True)
-    added_cases = texts(source="added", read_only=True)
-    removed_cases = texts(source="removed", read_only=True)
-    changed_cases = texts(source="changed", read_only=True)
-    baseline_batch_id = serializers.SerializerMethodField("get_baseline_batch_id")
-    candidate_batch_id = serializers.SerializerMethodField("get_candidate_batch_id")
+    def side_fields(self) -> dict[str, serializers.Field]:
+        """Each of these appears once for the baseline and once for the candidate."""
+        raise NotImplementedError
 
     def get_fields(self) -> dict[str, serializers.Field]:
-        fields = super().get_fields()
-        for side in SIDES:
-            totals = f"{side}.totals"
-            fields[f"{side}Status"] = serializers.ChoiceField(
-                BatchStatus.choices, source=f"{side}.status", read_only=True
-            )
-            for count in ("total", "completed", "passed", "failed", "errored"):
-                fields[f"{side}{count.capitalize()}Runs"] = Whole(
-                    source=f"{totals}.{count}_runs", read_only=True
-                )
-            fields[f"{side}AverageScore"] = shown(Number, f"{totals}.average_score")
-        cases = CaseComparisonSerializer(source="cases", many=True, read_only=True)
-        return fields | {"caseComparisons": cases}
+        return super().get_fields() | {
+            side + name: field
+            for side in ("baseline", "candidate")
+            for name, field in self.side_fields().items()
+        }
 
-    def get_baseline_batch_id(self, comparison: Any) -> int:
-        return self.context["baseline"].pk
 
-    def get_candidate_batch_id(self, comparison: Any) -> int:
-        return self.context["candidate"].pk
+class _OfTwoRuns(_TwoSided):
+    regression_reasons = texts()
+
+    def side_fields(self) -> dict[str, serializers.Field]:
+        return {
+            "RunId": shown(Whole),
+            "Status": shown(serializers.ChoiceField, choices=RunStatus.choices),
+            "Passed": shown(Flag),
+            "Score": shown(Number),
+        }
+
+
+class RunComparisonSerializer(_OfTwoRuns):
+    workflow_id = Whole()
+
+
+class CaseComparisonSerializer(_OfTwoRuns):
+    evaluation_case_id = shown(Whole)
+    case_name = Text()
+
+    def side_fields(self) -> dict[str, serializers.Field]:
+        return super().side_fields() | {"Runs": shown(Whole), "Passes": shown(Whole)}
+
+
+class BatchComparisonSerializer(_TwoSided):
+    workflow_id = Whole()
+    verdict = serializers.ChoiceField([verdict.value for verdict in Verdict])
+    verdict_reasons = texts()
+    gate = serializers.ChoiceField([gate.value for gate in Gate])
+    comparison_reasons = texts()
+    added_cases = texts()
+    removed_cases = texts()
+    changed_cases = texts()
+    statistics = StatisticsSerializer()
+    case_comparisons = CaseComparisonSerializer(many=True)
+
+    def side_fields(self) -> dict[str, serializers.Field]:
+        counts = ("Total", "Completed", "Passed", "Failed", "Errored")
+        return {
+            "BatchId": Whole(),
+            "Status": serializers.ChoiceField(BatchStatus.choices),
+            **{f"{count}Runs": Whole() for count in counts},
+            "AverageScore": shown(Number),
+            "Usage": UsageSerializer(),
+        }
+
+
+@extend_schema_field(UsageSerializer)
+class StoredUsage(serializers.Field):
+    """Null figures, rather than a null object, until the batch ends."""
+
+    def to_representation(self, value: EvaluationBatch) -> dict[str, Any]:
+        return value.known_usage.as_fields()
+
+
+def show_run_comparison(comparison: CaseComparison, workflow_id: int) -> Response:
+    fields = {"workflowId": workflow_id, **case_fields(comparison)}
+    return Response({name: fields[name] for name in RunComparisonSerializer().fields})
+
+
+def show_comparison(
+    comparison: Comparison, baseline: EvaluationBatch, candidate: EvaluationBatch
+) -> Response:
+    ids = {"baselineBatchId": baseline.pk, "candidateBatchId": candidate.pk}
+    return Response({"workflowId": candidate.workflow_id, **ids, **comparison_fields(comparison)})

@@ -9,7 +9,7 @@ from rest_framework import serializers
 from rest_framework.exceptions import Throttled
 from rest_framework.response import Response
 
-from registry.api.comparisons import RunComparisonSerializer, RunPair
+from registry.api.comparisons import RunComparisonSerializer, RunPair, show_run_comparison
 from registry.api.experiments import (
     EXAMPLE_SETTINGS,
     EXPERIMENT_FIELDS,
@@ -190,5 +190,4 @@ class RunViewSet(RegistryViewSet):
     def compare(self, *_: Any, **__: Any) -> Response:
         baseline, candidate = self.pair(RunPair)
         comparison = comparisons.compare_runs(baseline=baseline, candidate=candidate)
-        context = {"workflow": self.workflow}
-        return Response(RunComparisonSerializer(comparison, context=context).data)
+        return show_run_comparison(comparison, self.workflow.pk)

@@ -25,7 +25,7 @@ class PromptVersionSerializer(ModelShape):
         model = PromptVersion
         fields = (
             *("id", "workflow_id", "version", "prompt_text", "change_notes", "status"),
-            *("created_at", "updated_at"),
+            *("prompt_mode", "system_prompt", "output_format", "created_at", "updated_at"),
         )
 
 

@@ -95,9 +95,13 @@ def judge(
         headline = f"HOLDS: none of {gated} got worse."
     else:
         headline = f"HOLDS: nothing in {gated} got worse beyond chance."
+    # The headline and the cases below it already say these.
+    said = listing("answered worse", [case.name for case in comparison.failing])
+    if plain and comparison.verdict is Verdict.HOLDS:
+        said = comparison.verdict_reasons
     reasons = [
         *candidate.failure_reasons,
-        *(() if plain and comparison.verdict is Verdict.HOLDS else comparison.verdict_reasons),
+        *(reason for reason in comparison.verdict_reasons if reason not in said),
         *listing("added and not gated", comparison.added if options.allow_new_cases else ()),
         *listing("improved", findings.with_outcome(Outcome.IMPROVED)),
     ]

@@ -30,7 +30,7 @@ def rescore(report_path: Path, suite_path: Path) -> None:
     suite = replace(
         today,
         prompt_version=old.prompt_version,
-        model=old.model,
+        model=old.model | {"judge": today.model.get("judge")},
         repeats=old.results.repeats,
         entries=[entry for entry in today.entries if entry.case.name in known],
     )

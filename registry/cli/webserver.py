@@ -10,7 +10,7 @@ from waitress.server import create_server
 from waitress.utilities import RequestEntityTooLarge
 
 from registry.api.errors import error_body
-from registry.services.runner import GRACE_SECONDS
+from registry.services.execution import GRACE_SECONDS
 from registry.services.runs import MOST_EXECUTIONS
 
 BODY_CEILING_MB = 128

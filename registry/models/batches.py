@@ -3,6 +3,7 @@ from decimal import Decimal
 from django.db import models
 
 from evaluation.scoring import round_score
+from evaluation.usage import Usage
 from registry.models.base import OrderedJSONField, between
 from registry.models.cases import CaseRevision
 from registry.models.experiments import Experiment
@@ -33,6 +34,12 @@ class EvaluationBatch(Experiment):
     )
     repeats = models.PositiveSmallIntegerField(
         default=1, validators=between(1, 50), help_text="Runs of each case."
+    )
+    pricing = OrderedJSONField(
+        null=True, blank=True, help_text="inputPerMillion and outputPerMillion, in your currency."
+    )
+    usage = OrderedJSONField(
+        null=True, editable=False, help_text="Tokens, latency and cost, once the batch has ended."
     )
     status = models.CharField(
         max_length=30,
@@ -81,6 +88,10 @@ class EvaluationBatch(Experiment):
         if not self.completed_runs:
             return None
         return round_score(Decimal(self.score_sum) / 100 / self.completed_runs)
+
+    @property
+    def known_usage(self) -> Usage:
+        return Usage.from_fields(self.usage)
 
     @property
     def is_open(self) -> bool:

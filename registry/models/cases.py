@@ -1,7 +1,6 @@
 from functools import cached_property
 
 from django.db import models
-from django.utils.text import camel_case_to_spaces
 
 from evaluation.cases import Case
 from registry.models.base import OrderedJSONField, Timestamped
@@ -51,6 +50,7 @@ class CaseRevision(models.Model):
     digest = models.CharField(max_length=64)
     input_digest = models.CharField(max_length=16)
     checks_digest = models.CharField(max_length=16)
+    needs_judge = models.BooleanField(default=False)
     created_at = models.DateTimeField(auto_now_add=True)
 
     class Meta:
@@ -63,5 +63,4 @@ class CaseRevision(models.Model):
     @cached_property
     def definition(self) -> Case:
         """Not validated again, so that a stricter release still reads what is stored."""
-        fields = {camel_case_to_spaces(k).replace(" ", "_"): v for k, v in self.content.items()}
-        return Case(name=self.name, **fields)
+        return Case.stored(self.name, self.content)

@@ -1,7 +1,9 @@
+from functools import cached_property
 from typing import Any
 
 from django.db import models
 
+from evaluation.judge_settings import judge_version
 from providers import PROVIDER_NAMES, ModelSettings
 from registry.models.base import Leased, OrderedJSONField, Timestamped, between
 from registry.models.workflows import PromptVersion, Workflow
@@ -17,7 +19,10 @@ def provider_choices() -> list[tuple[str, str]]:
 class Experiment(Timestamped, Leased):
     """A prompt version on a model with its settings: what runs and batches have in common."""
 
-    SETTINGS = ("provider", "model_name", "model_version", "endpoint", "temperature", "run_config")
+    SETTINGS = (
+        *("provider", "model_name", "model_version", "endpoint", "temperature", "run_config"),
+        "judge",
+    )
 
     workflow = models.ForeignKey(Workflow, models.PROTECT)
     prompt_version = models.ForeignKey(PromptVersion, models.PROTECT)
@@ -34,6 +39,9 @@ class Experiment(Timestamped, Leased):
     )
     temperature = models.FloatField(null=True, blank=True, validators=between(0, 2))
     run_config = OrderedJSONField(null=True, blank=True)
+    judge = OrderedJSONField(
+        null=True, blank=True, help_text="The provider and modelName that decide judge checks."
+    )
     started_at = models.DateTimeField(null=True, editable=False)
     completed_at = models.DateTimeField(null=True, editable=False)
 
@@ -53,3 +61,17 @@ class Experiment(Timestamped, Leased):
         return ModelSettings(
             self.provider, self.model_name, self.temperature, self.run_config or {}, self.endpoint
         )
+
+    @property
+    def judge_settings(self) -> ModelSettings:
+        return ModelSettings(
+            self.judge.get("provider") or "OLLAMA",
+            self.judge["modelName"].strip(),
+            self.judge.get("temperature"),
+            self.judge.get("runConfig") or {},
+            self.judge.get("endpoint"),
+        )
+
+    @cached_property
+    def judge_version(self) -> str:
+        return judge_version(self.judge)

@@ -1,5 +1,8 @@
+from functools import cached_property
+
 from django.db import models
 
+from evaluation.prompt import OutputFormat, Prompt, PromptMode
 from registry.models.base import Timestamped
 
 
@@ -40,6 +43,18 @@ class PromptVersion(Timestamped):
     version = models.CharField(max_length=50)
     version_key = models.TextField(editable=False)
     prompt_text = models.TextField()
+    prompt_mode = models.CharField(
+        max_length=20,
+        choices=[(mode.value, mode.capitalize()) for mode in PromptMode],
+        default=PromptMode.CONTROLLED.value,
+        help_text="CONTROLLED frames the text and the input. TEMPLATE only fills {{fields}}.",
+    )
+    system_prompt = models.TextField(null=True, blank=True)
+    output_format = models.CharField(
+        max_length=20,
+        choices=[(kind.value, kind.value) for kind in OutputFormat],
+        default=OutputFormat.JSON.value,
+    )
     change_notes = models.CharField(max_length=1000, null=True, blank=True)
     status = models.CharField(max_length=20, choices=PromptStatus, default=PromptStatus.DRAFT)
 
@@ -52,6 +67,17 @@ class PromptVersion(Timestamped):
     def __str__(self) -> str:
         return self.version
 
+    @cached_property
+    def prompt(self) -> Prompt:
+        mode, output_format = PromptMode(self.prompt_mode), OutputFormat(self.output_format)
+        return Prompt(self.prompt_text, mode, self.system_prompt or None, output_format)
+
     def as_fields(self) -> dict[str, str]:
-        """What the model is sent, and its label, under the API's field names."""
-        return {"version": self.version, "promptText": self.prompt_text}
+        """What the model is sent, and its label, under the API's names and without defaults."""
+        options = {
+            "promptMode": self.prompt_mode != PromptMode.CONTROLLED and self.prompt_mode,
+            "systemPrompt": self.system_prompt,
+            "outputFormat": self.output_format != OutputFormat.JSON and self.output_format,
+        }
+        given = {name: value for name, value in options.items() if value}
+        return {"version": self.version, "promptText": self.prompt_text, **given}

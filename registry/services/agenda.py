@@ -1,11 +1,12 @@
-"""Which slot a batch calls next, and what a failed call means for the rest."""
+"""Which job a batch calls next, and what a failed call means for the rest."""
 
 import time
 from collections import deque
 from collections.abc import Callable
+from typing import Generic
 
 from providers import Failure
-from registry.services.calls import Attempt, Slot
+from registry.services.calls import Attempt, Job
 
 # Failures in a row, beyond the other calls in flight, after which calling on is pointless.
 TOLERANCE = {Failure.SETUP: 5, Failure.UNREACHABLE: 5, Failure.TRANSIENT: 20}
@@ -13,44 +14,42 @@ PASSING = (Failure.UNREACHABLE, Failure.TRANSIENT)
 LONGEST_PAUSE_SECONDS = 30
 
 
-class Agenda:
+class Agenda(Generic[Job]):
     def __init__(
-        self, fetch: Callable[[], list[Slot]], *, concurrency: int, stall_seconds: float
+        self, fetch: Callable[[], list[Job]], *, concurrency: int, stall_seconds: float
     ) -> None:
         self.gave_up: str | None = None
-        self._fetch: Callable[[], list[Slot]] | None = fetch
+        self._fetch = fetch
         self._concurrency = concurrency
         self._stall_seconds = stall_seconds
-        self._due: deque[Slot] = deque()
-        self._second_tries: deque[Slot] = deque()
-        self._withheld: dict[Slot, Attempt] = {}
+        self._due: deque[Job] = deque()
+        self._second_tries: deque[Job] = deque()
+        self._withheld: dict[Job, Attempt[Job]] = {}
         self._failures_in_a_row = 0
         self._limited_since: float | None = None
-        self._limited_once: set[Slot] = set()
+        self._limited_once: set[Job] = set()
         self._paused_until = 0.0
 
     @property
     def has_more(self) -> bool:
-        if not self._due and self._fetch:
+        if not self._due:
             self._due.extend(self._fetch())
-            if not self._due:
-                self._fetch = None
         return bool(self._due or self._second_tries)
 
-    def next(self) -> Slot | None:
+    def next(self) -> Job | None:
         if time.monotonic() < self._paused_until or not self.has_more:
             return None
         return (self._due or self._second_tries).popleft()
 
-    def is_final(self, attempt: Attempt) -> bool:
+    def is_final(self, attempt: Attempt[Job]) -> bool:
         """Takes note of an attempt, and says whether it is the one to store."""
         if attempt.answer is None:
             return False
         if attempt.failure == Failure.RATE_LIMITED:
-            self._slow_down(attempt.slot, attempt.answer.error)
+            self._slow_down(attempt.job, attempt.answer.error)
             return False
         self._limited_since = None
-        self._limited_once.discard(attempt.slot)
+        self._limited_once.discard(attempt.job)
         if attempt.failure in TOLERANCE:
             self._failures_in_a_row += 1
             if self._failures_in_a_row >= TOLERANCE[attempt.failure] + self._concurrency - 1:
@@ -60,18 +59,18 @@ class Agenda:
                 )
         else:
             self._failures_in_a_row = 0
-        first_try = self._withheld.pop(attempt.slot, None) is None
+        first_try = self._withheld.pop(attempt.job, None) is None
         if first_try and attempt.failure in PASSING:
-            self._withheld[attempt.slot] = attempt
-            self._second_tries.append(attempt.slot)
+            self._withheld[attempt.job] = attempt
+            self._second_tries.append(attempt.job)
             return False
         return True
 
-    def withheld(self) -> list[Attempt]:
+    def withheld(self) -> list[Attempt[Job]]:
         """Failures that never got their second try."""
         return list(self._withheld.values())
 
-    def _slow_down(self, slot: Slot, error: str | None) -> None:
+    def _slow_down(self, job: Job, error: str | None) -> None:
         now = time.monotonic()
         self._limited_since = self._limited_since or now
         waited = now - self._limited_since
@@ -81,8 +80,8 @@ class Agenda:
         pause = min(max(waited, 0.5), LONGEST_PAUSE_SECONDS, self._stall_seconds - waited)
         self._paused_until = now + pause
         # A request too large for the limit is always refused, and must not hold up the rest.
-        if slot in self._limited_once:
-            self._second_tries.append(slot)
+        if job in self._limited_once:
+            self._second_tries.append(job)
         else:
-            self._limited_once.add(slot)
-            self._due.appendleft(slot)
+            self._limited_once.add(job)
+            self._due.appendleft(job)

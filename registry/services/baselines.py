@@ -5,6 +5,7 @@ from django.db import transaction
 from django.db.models import Max, QuerySet
 
 from evaluation.comparison import Comparison, compare_results
+from evaluation.gate import DEFAULT_ALPHA, Gate
 from evaluation.reports import NAME, NAME_RULE, baseline_fault, totals_fields
 from evaluation.results import Results
 from registry.models import Baseline, EvaluationBatch, Result, Workflow
@@ -50,6 +51,14 @@ def frozen_results(baseline: Baseline) -> Results:
     return gated_results(baseline.batch, up_to=baseline.last_result_id)
 
 
-def compare_with_baseline(*, baseline: Baseline, candidate: EvaluationBatch) -> Comparison:
+def compare_with_baseline(
+    *,
+    baseline: Baseline,
+    candidate: EvaluationBatch,
+    gate: Gate = Gate.STRICT,
+    alpha: float = DEFAULT_ALPHA,
+) -> Comparison:
     """Both sides are the checks' verdicts, as when reports are compared."""
-    return compare_results(frozen_results(baseline), gated_results(candidate))
+    return compare_results(
+        frozen_results(baseline), gated_results(candidate), gate=gate, alpha=alpha
+    )

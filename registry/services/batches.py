@@ -8,7 +8,10 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from evaluation.cases import rubric_version
+from evaluation.judge_settings import checks_under_judge
+from evaluation.prompt import PromptMode
 from evaluation.scoring import RULESET_VERSION
+from evaluation.usage import Usage
 from registry.models import (
     MANUAL,
     BatchCase,
@@ -16,6 +19,7 @@ from registry.models import (
     CaseRevision,
     EvaluationBatch,
     EvaluationRun,
+    Experiment,
     Runner,
     RunStatus,
     Workflow,
@@ -23,8 +27,13 @@ from registry.models import (
 from registry.services.broker import wake_worker
 from registry.services.database import chunks
 from registry.services.errors import InvalidState
-from registry.services.experiments import attach_prompt, validate_experiment
-from registry.services.results import score_captured
+from registry.services.experiments import (
+    attach_prompt,
+    require_fields,
+    require_judge,
+    validate_experiment,
+)
+from registry.services.results import captured, score_captured
 
 
 class Member(NamedTuple):
@@ -35,6 +44,11 @@ class Member(NamedTuple):
     name: str
     input_digest: str
     checks_digest: str
+    needs_judge: bool
+
+    def entry(self, experiment: Experiment) -> tuple[str, str, str]:
+        """Its name and digests in an experiment, whose judge is part of a judged case's checks."""
+        return self.name, self.input_digest, checks_under_judge(self, experiment.judge_version)
 
 
 KeptAnswers = Mapping[tuple[int, int], int]
@@ -56,7 +70,11 @@ def create_batch(*, workflow: Workflow, **fields: Any) -> EvaluationBatch:
     batch = EvaluationBatch(workflow=workflow, **fields)
     validate_experiment(batch)
     attach_prompt(batch)
-    return open_batch(batch=batch, cases=members(workflow.cases.filter(enabled=True)))
+    enabled = workflow.cases.filter(enabled=True)
+    if batch.prompt_version.prompt_mode == PromptMode.TEMPLATE:
+        contents = enabled.values_list("name", "revision__content").iterator()
+        require_fields(batch.prompt_version, ((n, c["inputPayload"]) for n, c in contents))
+    return open_batch(batch=batch, cases=members(enabled))
 
 
 @transaction.atomic
@@ -67,9 +85,11 @@ def open_batch(
     if not cases:
         raise InvalidState("There is no enabled case to run. Add or enable one first.")
     batch.total_runs = len(cases) * batch.repeats
-    batch.rubric_version = rubric_version(case[2:] for case in cases)
+    batch.rubric_version = rubric_version(case.entry(batch) for case in cases)
     batch.ruleset_version = RULESET_VERSION
-    manual = batch.provider == MANUAL
+    manual, runner = batch.provider == MANUAL, batch.runner
+    if answers or not manual:
+        require_judge(batch, [case.name for case in cases if case.needs_judge])
     if manual:
         batch.runner = Runner.NOBODY
         batch.status, batch.started_at = BatchStatus.RUNNING, timezone.now()
@@ -81,8 +101,17 @@ def open_batch(
     if manual or answers:
         for runs in chunks(_first_runs(batch, cases, answers or {})):
             EvaluationRun.objects.bulk_create(runs)
-        score_captured(batch.runs.all())
-        batch = settle(batch.pk)
+    return advance(batch, runner)
+
+
+def advance(batch: EvaluationBatch, runner: str = Runner.WORKER) -> EvaluationBatch:
+    """Scores a locked batch's new answers, and leaves any call that is needed to `runner`."""
+    if not batch.lease_token:
+        score_captured(batch.runs.all(), wait_for_judge=True)
+    batch = settle(batch.pk)
+    if batch.runner == Runner.NOBODY and captured(batch.runs.all()).exists():
+        batch.runner = runner
+        batch.save()
     if batch.runner == Runner.WORKER and batch.is_open:
         transaction.on_commit(lambda: wake_worker(batch.pk))
     return batch
@@ -125,11 +154,14 @@ def cancel_batch(*, batch: EvaluationBatch) -> EvaluationBatch:
     batch = lock_batch(batch.pk)
     if batch.status not in (BatchStatus.QUEUED, BatchStatus.RUNNING):
         return batch
-    batch.cancel_requested_at = timezone.now()
-    if batch.status == BatchStatus.QUEUED or batch.runner == Runner.NOBODY:
-        return end(batch, BatchStatus.CANCELLED)
-    batch.status = BatchStatus.CANCEL_REQUESTED
+    idle = batch.status == BatchStatus.QUEUED or (
+        batch.provider == MANUAL and not batch.lease_token
+    )
+    batch.status, batch.cancel_requested_at = BatchStatus.CANCEL_REQUESTED, timezone.now()
     batch.save()
+    if idle:
+        score_captured(batch.runs.all())
+        return end(lock_batch(batch.pk), BatchStatus.CANCELLED)
     return batch
 
 
@@ -137,7 +169,8 @@ def settle(batch_id: int) -> EvaluationBatch:
     """Makes the status follow the totals, unless the batch is cancelled, broken or held."""
     batch = lock_batch(batch_id)
     idle = batch.status in (BatchStatus.QUEUED, BatchStatus.RUNNING) and not batch.lease_token
-    if (idle or batch.is_complete) and batch.completed_runs == batch.total_runs:
+    scored = batch.completed_runs == batch.total_runs
+    if batch.is_complete or (idle and scored and not captured(batch.runs.all()).exists()):
         return complete(batch)
     return batch
 
@@ -158,7 +191,16 @@ def end(
 ) -> EvaluationBatch:
     """Gives a locked batch its final status."""
     batch.status, batch.failure_reasons = status, list(reasons)
-    batch.completed_at = batch.completed_at or timezone.now()
+    if not batch.completed_at:
+        batch.completed_at, batch.usage = timezone.now(), measure_usage(batch).as_fields()
     batch.lease_token = batch.lease_expires_at = None
     batch.save()
     return batch
+
+
+def measure_usage(batch: EvaluationBatch) -> Usage:
+    """Of the model under test, over the runs that it answered."""
+    answered = batch.runs.filter(checks_result__answer__raw_output__isnull=False)
+    figures = ("latency_ms", "input_tokens", "output_tokens")
+    calls = answered.values_list(*(f"checks_result__answer__{name}" for name in figures))
+    return Usage.of(calls.iterator(), batch.pricing)

@@ -3,18 +3,21 @@
 import logging
 import queue
 import threading
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Self
+from functools import partial
+from typing import Any, Generic, Self, TypeVar
 
 from django.conf import settings
 
 import providers
 from evaluation.jsontext import clean_text
-from evaluation.prompt import render_prompt
-from providers import Failure, ProviderError, Request, Stopped
+from evaluation.prompt import OutputFormat
+from providers import Failure, ModelSettings, ProviderError, Request, Stopped
 from registry.models import Answer, CaseRevision, Experiment, PromptVersion
 
 log = logging.getLogger(__name__)
+Job = TypeVar("Job")
 
 
 @dataclass(frozen=True)
@@ -26,32 +29,44 @@ class Slot:
 
 
 @dataclass(frozen=True)
-class Attempt:
-    slot: Slot
+class Attempt(Generic[Job]):
+    job: Job
     answer: Answer | None
     """Unsaved. None when the call was stopped before it began."""
     failure: Failure | None = None
 
 
-def build_request(prompt: PromptVersion, slot: Slot) -> Request:
+def build_request(version: PromptVersion, slot: Slot) -> Request:
     payload = slot.revision.content["inputPayload"]
+    rendered = version.prompt.render(payload)
     return Request(
-        render_prompt(prompt.prompt_text, payload), input_payload=payload, repeat=slot.repeat
+        rendered.prompt,
+        system=rendered.system,
+        json_output=version.output_format == OutputFormat.JSON,
+        input_payload=payload,
+        repeat=slot.repeat,
     )
 
 
-class Calls:
+def model_calls(experiment: Experiment, *, concurrency: int = 1) -> "Calls[Slot]":
+    build = partial(build_request, experiment.prompt_version)
+    return Calls(experiment.model_settings, build, concurrency=concurrency)
+
+
+class Calls(Generic[Job]):
     """The threads never touch the database, and never keep a stopping process alive."""
 
-    def __init__(self, experiment: Experiment, *, concurrency: int = 1) -> None:
+    def __init__(
+        self, model: ModelSettings, build: Callable[[Job], Request], *, concurrency: int
+    ) -> None:
         self.in_flight = 0
         self.halt = threading.Event()
-        self._prompt = experiment.prompt_version
+        self._build = build
         self._client = providers.connect(
-            experiment.model_settings, settings.EVALREG_ENVIRONMENT, concurrency=concurrency
+            model, settings.EVALREG_ENVIRONMENT, concurrency=concurrency
         )
-        self._waiting: queue.SimpleQueue[Slot | None] = queue.SimpleQueue()
-        self._done: queue.SimpleQueue[Attempt] = queue.SimpleQueue()
+        self._waiting: queue.SimpleQueue[Job | None] = queue.SimpleQueue()
+        self._done: queue.SimpleQueue[Attempt[Job]] = queue.SimpleQueue()
         self._threads = [
             threading.Thread(target=self._serve, daemon=True) for _ in range(concurrency)
         ]
@@ -72,11 +87,11 @@ class Calls:
         version = self._client.model_version()
         return clean_text(version)[:120] if version else None
 
-    def start(self, slot: Slot) -> None:
+    def start(self, job: Job) -> None:
         self.in_flight += 1
-        self._waiting.put(slot)
+        self._waiting.put(job)
 
-    def collect(self, *, timeout: float) -> list[Attempt]:
+    def collect(self, *, timeout: float) -> list[Attempt[Job]]:
         """Waits for one attempt to end, and returns all that have."""
         try:
             attempts = [self._done.get(timeout=timeout)]
@@ -88,26 +103,26 @@ class Calls:
         return attempts
 
     def _serve(self) -> None:
-        while slot := self._waiting.get():
-            self._done.put(self._attempt(slot))
+        while job := self._waiting.get():
+            self._done.put(self._attempt(job))
 
-    def _attempt(self, slot: Slot) -> Attempt:
+    def _attempt(self, job: Job) -> Attempt[Job]:
         answer = Answer()
         try:
-            request = build_request(self._prompt, slot)
+            request = self._build(job)
             answer.rendered_prompt = request.prompt
             reply = self._client.complete(request, self.halt)
         except Stopped:
-            return Attempt(slot, None)
+            return Attempt(job, None)
         except ProviderError as error:
             answer.error = clean_text(str(error))
-            return Attempt(slot, answer, error.kind)
+            return Attempt(job, answer, error.kind)
         except Exception as error:
-            log.exception("The call for case=%s broke", slot.revision.case_id)
+            log.exception("A model call broke")
             answer.error = f"The call broke inside evalreg ({type(error).__name__}). See its log."
-            return Attempt(slot, answer, Failure.REQUEST)
+            return Attempt(job, answer, Failure.REQUEST)
         answer.raw_output = clean_text(reply.text)
         answer.cut_off, answer.refused = reply.cut_off, reply.refused
         answer.latency_ms = reply.latency_ms
         answer.input_tokens, answer.output_tokens = reply.input_tokens, reply.output_tokens
-        return Attempt(slot, answer)
+        return Attempt(job, answer)

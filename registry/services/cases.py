@@ -44,6 +44,7 @@ def draft_revision(definition: Case) -> CaseRevision:
         content=content,
         input_digest=definition.input_digest,
         checks_digest=definition.checks_digest,
+        needs_judge=definition.needs_judge,
     )
 
 

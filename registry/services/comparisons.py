@@ -8,8 +8,9 @@ from django.db.models import OuterRef, QuerySet, Subquery
 from django.db.models.functions import Coalesce
 
 from evaluation.comparison import CaseComparison, Comparison, compare_case, compare_results
+from evaluation.gate import DEFAULT_ALPHA, Gate
 from evaluation.results import CaseResult, Results, RunResult
-from registry.models import BatchStatus, EvaluationBatch, EvaluationRun, Result
+from registry.models import BatchStatus, EvaluationBatch, EvaluationRun, Experiment, Result
 from registry.services.batches import Member, member, members
 
 
@@ -18,9 +19,17 @@ def compare_runs(*, baseline: EvaluationRun, candidate: EvaluationRun) -> CaseCo
     return compare_case(_single(baseline), _single(candidate), same_ruleset=len(rulesets) < 2)
 
 
-def compare_batches(*, baseline: EvaluationBatch, candidate: EvaluationBatch) -> Comparison:
+def compare_batches(
+    *,
+    baseline: EvaluationBatch,
+    candidate: EvaluationBatch,
+    gate: Gate = Gate.STRICT,
+    alpha: float = DEFAULT_ALPHA,
+) -> Comparison:
     """Compares what the runs show now, reviewers' results included."""
-    return compare_results(latest_results(baseline), latest_results(candidate))
+    return compare_results(
+        latest_results(baseline), latest_results(candidate), gate=gate, alpha=alpha
+    )
 
 
 def latest_results(batch: EvaluationBatch) -> Results:
@@ -60,8 +69,9 @@ def _fold(batch: EvaluationBatch, rows: QuerySet[Any, Any]) -> Results:
         ruleset_version=batch.ruleset_version,
         status=batch.status,
         repeats=batch.repeats,
+        usage=batch.known_usage,
         cases=[
-            _case_result(case, by_case[case.case_id], batch.repeats)
+            _case_result(case, batch, by_case[case.case_id], batch.repeats)
             for case in members(batch.cases.all())
         ],
     )
@@ -70,14 +80,19 @@ def _fold(batch: EvaluationBatch, rows: QuerySet[Any, Any]) -> Results:
 def _single(run: EvaluationRun) -> CaseResult:
     result = run.result
     score, critical = (result.score, result.critical_failure) if result else (None, False)
-    return _case_result(member(run.revision), [RunResult(run.status, score, critical, run.pk)], 1)
+    return _case_result(
+        member(run.revision), run, [RunResult(run.status, score, critical, run.pk)], 1
+    )
 
 
-def _case_result(case: Member, results: list[RunResult], repeats: int) -> CaseResult:
+def _case_result(
+    case: Member, experiment: Experiment, results: list[RunResult], repeats: int
+) -> CaseResult:
+    name, input_digest, checks_digest = case.entry(experiment)
     return CaseResult.of(
-        name=case.name,
-        input_digest=case.input_digest,
-        checks_digest=case.checks_digest,
+        name=name,
+        input_digest=input_digest,
+        checks_digest=checks_digest,
         case_id=case.case_id,
         results=results,
         repeats=repeats,

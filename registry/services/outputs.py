@@ -9,11 +9,18 @@ from django.db import transaction
 from evaluation.cases import name_key
 from evaluation.errors import InvalidInput
 from evaluation.jsontext import clean_text
-from registry.models import MANUAL, Answer, EvaluationBatch, EvaluationRun, ResultSource
-from registry.services.batches import lock_batch, settle
+from registry.models import (
+    MANUAL,
+    Answer,
+    BatchStatus,
+    EvaluationBatch,
+    EvaluationRun,
+    ResultSource,
+    RunStatus,
+)
+from registry.services.batches import advance, lock_batch
 from registry.services.database import chunks
 from registry.services.errors import InvalidState, NotFound
-from registry.services.results import check, record
 
 
 @transaction.atomic
@@ -24,17 +31,19 @@ def submit_outputs(
     batch = lock_batch(batch.pk)
     if batch.provider != MANUAL:
         raise InvalidState(f"Batch {batch.pk} gets its answers from {batch.provider}, not MANUAL.")
-    if not batch.is_open:
+    if batch.status != BatchStatus.RUNNING:
         raise InvalidState(f"Batch {batch.pk} is {batch.status} and never reopens.")
     for chunk in chunks(_assign(batch, outputs).items()):
-        runs = EvaluationRun.objects.select_related("revision", "result").in_bulk(dict(chunk))
         answers = Answer.objects.bulk_create(
             [Answer(raw_output=clean_text(text)) for _, text in chunk]
         )
-        for (run_id, _), answer in zip(chunk, answers, strict=True):
-            runs[run_id].answer = answer
-        record([check(run) for run in runs.values()])
-    return settle(batch.pk)
+        runs = [
+            EvaluationRun(pk=run_id, answer=answer)
+            for (run_id, _), answer in zip(chunk, answers, strict=True)
+        ]
+        EvaluationRun.objects.bulk_update(runs, ["answer"], batch_size=100)
+        batch.runs.filter(pk__in=dict(chunk)).update(status=RunStatus.OUTPUT_CAPTURED)
+    return advance(batch)
 
 
 def _assign(batch: EvaluationBatch, outputs: Sequence[Mapping[str, Any]]) -> dict[int, str]:
@@ -42,10 +51,13 @@ def _assign(batch: EvaluationBatch, outputs: Sequence[Mapping[str, Any]]) -> dic
     open_runs: dict[int, deque[tuple[int, str | None]]] = defaultdict(deque)
     ids_by_name = {}
     source: str | None
+    judging = set(batch.runs.filter(status=RunStatus.OUTPUT_CAPTURED).values_list("pk", flat=True))
     rows = batch.runs.order_by("pk").values_list(
         "pk", "evaluation_case_id", "revision__name", "result__source"
     )
-    for run_id, case_id, name, source in sorted(rows, key=lambda row: row[3] or ""):
+    for run_id, case_id, name, source in sorted(
+        rows, key=lambda row: (row[0] in judging, row[3] or "")
+    ):
         open_runs[case_id].append((run_id, source))
         ids_by_name[name_key(name)] = case_id
 
@@ -65,5 +77,7 @@ def _assign(batch: EvaluationBatch, outputs: Sequence[Mapping[str, Any]]) -> dic
         run_id, source = open_runs[found].popleft()
         if source == ResultSource.REVIEWER:
             raise InvalidState(f"Case {label} holds a reviewer's result.", field=f"[{index}]")
+        if run_id in judging:
+            raise InvalidState(f"Case {label} has an output with the judge.", field=f"[{index}]")
         assigned[run_id] = output["rawOutput"]
     return assigned

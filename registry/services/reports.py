@@ -40,6 +40,7 @@ def report_of(batch: EvaluationBatch, *, name: str) -> Report:
 
 def draft_report(batch: EvaluationBatch, *, name: str, results: Results) -> Report:
     model = batch.settings | {"detected_model_version": batch.detected_model_version}
+    model["pricing"] = batch.pricing
     return Report(
         name=name,
         tool_version=__version__,
@@ -72,6 +73,7 @@ def stored_answer(
         case_name=slot.revision.name,
         repeat=slot.repeat,
         request_digest=request_digest(batch, slot),
+        judge_version=batch.judge_version if slot.revision.needs_judge else None,
         **{name: getattr(answer, name) for name in ANSWER_FIELDS},
         **verdict,
     )
@@ -82,6 +84,8 @@ def request_digest(experiment: Experiment, slot: Slot) -> str:
     request = build_request(experiment.prompt_version, slot)
     shaping: dict[str, Any] = {
         "prompt": request.prompt,
+        "system": request.system,
+        "text": None if request.json_output else True,
         "input": slot.revision.input_digest,
         "repeat": slot.repeat,
         "provider": experiment.provider,

@@ -1,13 +1,15 @@
 """New batches from an old one's answers. A finished batch never reopens."""
 
 from collections.abc import Iterator
+from typing import Any
 
-from evaluation.comparison import listing
+from evaluation.phrases import listing
 from registry.models import Answer, CaseRevision, EvaluationBatch, EvaluationCase, EvaluationRun
 from registry.services.batches import members, open_batch
 from registry.services.calls import Slot, build_request
 from registry.services.database import pages
 from registry.services.errors import InvalidState
+from registry.services.experiments import validate_experiment
 
 
 def retry_batch(*, batch: EvaluationBatch) -> EvaluationBatch:
@@ -24,7 +26,9 @@ def retry_batch(*, batch: EvaluationBatch) -> EvaluationBatch:
     return open_batch(batch=_child(batch), cases=members(batch.cases.all()), answers=kept)
 
 
-def rescore_batch(*, batch: EvaluationBatch) -> EvaluationBatch:
+def rescore_batch(
+    *, batch: EvaluationBatch, judge: dict[str, Any] | None = None
+) -> EvaluationBatch:
     """Scores the answers to the cases that are still enabled under their checks of today."""
     if not batch.is_complete:
         raise InvalidState(f"Batch {batch.pk} is {batch.status}, so it cannot be rescored.")
@@ -41,7 +45,10 @@ def rescore_batch(*, batch: EvaluationBatch) -> EvaluationBatch:
     if stale:
         changed = listing("would now be asked differently", sorted(stale))[0]
         raise InvalidState(f"{changed} Their answers cannot be rescored; run a new batch.")
-    return open_batch(batch=_child(batch), cases=cases, answers=kept)
+    child = _child(batch)
+    child.judge = batch.judge if judge is None else judge
+    validate_experiment(child)
+    return open_batch(batch=child, cases=cases, answers=kept)
 
 
 def _child(parent: EvaluationBatch) -> EvaluationBatch:
@@ -51,6 +58,7 @@ def _child(parent: EvaluationBatch) -> EvaluationBatch:
         prompt_version=parent.prompt_version,
         concurrency=parent.concurrency,
         repeats=parent.repeats,
+        pricing=parent.pricing,
         detected_model_version=parent.detected_model_version,
         **parent.settings,
     )
@@ -72,5 +80,6 @@ def _was_asked(
     """Whether this revision would put to the model the question that `answer` answers."""
     if revision.input_digest != run.revision.input_digest:
         return False
-    prompt = build_request(batch.prompt_version, Slot(revision)).prompt
-    return answer.rendered_prompt in (None, prompt)
+    if answer.rendered_prompt is None:
+        return True
+    return answer.rendered_prompt == build_request(batch.prompt_version, Slot(revision)).prompt

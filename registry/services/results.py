@@ -12,6 +12,7 @@ from django.utils import timezone
 from evaluation.scoring import RULESET_VERSION, score_answer
 from registry.models import EvaluationBatch, EvaluationRun, Result, ResultSource, RunStatus
 from registry.services.database import pages
+from registry.services.judging import Judgements, judgements, open_inquiries
 from registry.services.leases import Lease
 
 log = logging.getLogger(__name__)
@@ -23,21 +24,34 @@ COUNTERS: dict[str, str] = {
 }
 
 
-def score_captured(runs: QuerySet[EvaluationRun], lease: Lease | None = None) -> None:
-    """Gives a result to each of `runs` that has an answer and awaits one.
+def captured(runs: QuerySet[EvaluationRun]) -> QuerySet[EvaluationRun]:
+    """Those that have an answer and await a result, with all that scoring reads."""
+    waiting = runs.filter(status=RunStatus.OUTPUT_CAPTURED)
+    return waiting.select_related("answer", "revision", "result").prefetch_related("prompt_version")
+
+
+def score_captured(
+    runs: QuerySet[EvaluationRun], lease: Lease | None = None, *, wait_for_judge: bool = False
+) -> None:
+    """Gives a result to each captured run. One that lacks a verdict waits, or is an ERROR.
 
     Without a lease, the caller's transaction must hold the lock on the runs' batch.
     """
-    captured = runs.filter(status=RunStatus.OUTPUT_CAPTURED)
-    for page in pages(captured.select_related("answer", "revision", "result"), size=200):
-        results = [check(run) for run in page]
+    for page in pages(captured(runs), size=200):
+        known = judgements(page)
+        results = [
+            check(run, known[run.pk])
+            for run in page
+            if not (wait_for_judge and open_inquiries(run, known[run.pk]))
+        ]
         with transaction.atomic():
             if lease:
                 lease.hold()
-            record(results)
+            if results:
+                record(results)
 
 
-def check(run: EvaluationRun) -> Result:
+def check(run: EvaluationRun, verdicts: Judgements | None = None) -> Result:
     """The checks' verdict on the run's answer, unsaved."""
     answer = run.answer
     assert answer is not None
@@ -59,6 +73,8 @@ def check(run: EvaluationRun) -> Result:
             answer.raw_output,
             cut_off=answer.cut_off,
             refused=answer.refused,
+            output_format=run.prompt_version.output_format,
+            judgements=verdicts,
         )
     except Exception as error:
         log.exception("batch=%s run=%s could not be scored", run.batch_id, run.pk)
@@ -66,7 +82,8 @@ def check(run: EvaluationRun) -> Result:
             f"Scoring broke inside evalreg ({type(error).__name__}). The answer is kept."
         ]
         return result
-    result.status = RunStatus.PASSED if scored.passed else RunStatus.FAILED
+    if not scored.errored:
+        result.status = RunStatus.PASSED if scored.passed else RunStatus.FAILED
     result.score = scored.score
     result.critical_failure = scored.critical_failure
     result.parsed_output = scored.parsed_output

@@ -1,5 +1,6 @@
 """Single runs: creating one, executing it, and freeing it when its execution died."""
 
+from functools import partial
 from typing import Any
 
 from django.db import transaction
@@ -15,12 +16,18 @@ from registry.models import (
     RunStatus,
     Workflow,
 )
-from registry.services.calls import Calls, Slot
+from registry.services.calls import Attempt, Calls, Job, Slot, model_calls
 from registry.services.database import patiently
 from registry.services.errors import InvalidState
-from registry.services.experiments import attach_prompt, validate_experiment
+from registry.services.experiments import (
+    attach_prompt,
+    require_fields,
+    require_judge,
+    validate_experiment,
+)
+from registry.services.judging import judge_calls, open_inquiries, store_verdicts
 from registry.services.leases import Lease, LeaseLost, unheld
-from registry.services.results import score_captured
+from registry.services.results import captured, score_captured
 from registry.services.validation import find
 
 RENEW_SECONDS = 0.5
@@ -34,6 +41,11 @@ def create_run(*, workflow: Workflow, **fields: Any) -> EvaluationRun:
     attach_prompt(run)
     cases = EvaluationCase.objects.filter(workflow=workflow)
     run.revision = find(cases, run.evaluation_case_id, field="evaluationCaseId").current
+    if run.provider != MANUAL:
+        require_fields(
+            run.prompt_version, [(run.revision.name, run.revision.content["inputPayload"])]
+        )
+        require_judge(run, [run.revision.name] * run.revision.needs_judge)
     run.save()
     return run
 
@@ -43,13 +55,14 @@ def execute_run(*, run: EvaluationRun) -> None:
     free_abandoned_runs(EvaluationRun.objects.filter(pk=run.pk))
     lease = _claim(run)
     try:
-        with Calls(run) as calls:
+        with model_calls(run) as calls:
             version = None if run.model_version else calls.model_version()
-            calls.start(Slot(run.revision))
-            while not (attempts := calls.collect(timeout=RENEW_SECONDS)):
-                patiently(lease.hold)
-        assert attempts[0].answer is not None
-        _conclude(lease, attempts[0].answer, detected_model_version=version)
+            answer = _attempt(calls, Slot(run.revision), lease).answer
+        assert answer is not None
+        patiently(lambda: _capture(lease, answer, detected_model_version=version))
+        if run.judge:
+            _ask_judge(patiently(captured(EvaluationRun.objects.filter(pk=run.pk)).first), lease)
+        patiently(lambda: score_captured(lease.row, lease))
     except LeaseLost:
         raise InvalidState(
             f"Run {run.pk} stalled and was taken from this request. Execute it again."
@@ -60,7 +73,8 @@ def free_abandoned_runs(runs: QuerySet[EvaluationRun]) -> None:
     executing = runs.filter(batch=None, status__in=EvaluationRun.EXECUTING)
     for pk in unheld(executing).values_list("pk", flat=True):
         if lease := Lease.take(executing, pk):
-            _conclude(lease, Answer(error=INTERRUPTED))
+            _capture(lease, Answer(error=INTERRUPTED))
+            score_captured(lease.row, lease)
 
 
 @transaction.atomic
@@ -89,16 +103,26 @@ def _claim(run: EvaluationRun) -> Lease:
     return lease
 
 
-def _conclude(lease: Lease, answer: Answer, **changes: Any) -> None:
-    """Stores the answer, unless the run has captured one already, and then scores it."""
+def _attempt(calls: Calls[Job], job: Job, lease: Lease) -> Attempt[Job]:
+    calls.start(job)
+    while not (attempts := calls.collect(timeout=RENEW_SECONDS)):
+        patiently(lease.hold)
+    return attempts[0]
 
-    @transaction.atomic
-    def capture() -> None:
-        lease.hold()
-        if lease.row.filter(status=RunStatus.RUNNING).exists():
-            answer.pk = None  # a try that was rolled back leaves one behind
-            answer.save()
-            lease.row.update(answer=answer, status=RunStatus.OUTPUT_CAPTURED, **changes)
 
-    patiently(capture)
-    patiently(lambda: score_captured(lease.row, lease))
+@transaction.atomic
+def _capture(lease: Lease, answer: Answer, **changes: Any) -> None:
+    """Stores the answer, unless the run has captured one already."""
+    lease.hold()
+    if lease.row.filter(status=RunStatus.RUNNING).exists():
+        answer.pk = None  # a try that was rolled back leaves one behind
+        answer.save()
+        lease.row.update(answer=answer, status=RunStatus.OUTPUT_CAPTURED, **changes)
+
+
+def _ask_judge(run: EvaluationRun | None, lease: Lease) -> None:
+    if run is None:
+        raise LeaseLost
+    with judge_calls(run) as calls:
+        for inquiry in open_inquiries(run, {}):
+            patiently(partial(store_verdicts, [_attempt(calls, inquiry, lease)]))

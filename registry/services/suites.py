@@ -13,13 +13,22 @@ from evaluation.cases import name_key
 from evaluation.errors import InvalidInput
 from evaluation.reports import Report
 from evaluation.suites import Suite, suite_error
-from registry.models import MANUAL, Answer, EvaluationBatch, PromptVersion, Runner, Workflow
+from registry.models import (
+    MANUAL,
+    Answer,
+    EvaluationBatch,
+    JudgeVerdict,
+    PromptVersion,
+    Runner,
+    Workflow,
+)
 from registry.services import batches, imports, workflows
 from registry.services.calls import Attempt, Slot, build_request
 from registry.services.cases import draft_revision
 from registry.services.database import chunks
 from registry.services.errors import Duplicate
-from registry.services.experiments import validate_experiment
+from registry.services.execution import Watcher
+from registry.services.experiments import require_fields, require_judge, validate_experiment
 from registry.services.leases import Lease
 from registry.services.reports import ANSWER_FIELDS, draft_report, request_digest, stored_answer
 from registry.services.runner import close_batch, run_batch, take_batch
@@ -41,7 +50,10 @@ def draft_batch(suite: Suite) -> EvaluationBatch:
     )
     with _blaming(suite):
         validate_experiment(batch)
-        validate(prompt)
+        workflows.validate_prompt(prompt)
+        inputs = ((case.name, case.input_payload) for case in suite.cases)
+        require_fields(prompt, inputs, field="cases")
+        require_judge(batch, [case.name for case in suite.cases if case.needs_judge])
     with _blaming(suite, key="workflow"):
         validate(Workflow(name=suite.workflow))
     return batch
@@ -97,6 +109,12 @@ def open_suite(suite: Suite, answers: Answers) -> tuple[EvaluationBatch, Lease |
         )
         for ((name, repeat), _), row in zip(chunk, rows, strict=True):
             kept[cases[name].revision_id, repeat] = row.pk
+        JudgeVerdict.objects.bulk_create(
+            JudgeVerdict(answer=row, judge_version=answer.judge_version or "", **verdict)
+            for (_, answer), row in zip(chunk, rows, strict=True)
+            if answer.judge_version == batch.judge_version
+            for verdict in answer.verdicts()
+        )
     batch = batches.open_batch(batch=batch, cases=list(cases.values()), answers=kept)
     # Taken before the commit, or a server's sweep would think that the command had died.
     return batch, take_batch(EvaluationBatch.objects.filter(runner=Runner.COMMAND), batch.pk)
@@ -112,11 +130,11 @@ def run_suite(
 ) -> None:
     """No worker will finish a command's batch, so one that is stopped ends CANCELLED."""
 
-    def note(attempts: list[Attempt]) -> None:
-        on_answers([stored_answer(batch, a.slot, a.answer) for a in attempts if a.answer])
+    def note(attempts: list[Attempt[Slot]]) -> None:
+        on_answers([stored_answer(batch, a.job, a.answer) for a in attempts if a.answer])
 
     try:
-        run_batch(lease, stop=stop, on_progress=on_progress, on_stored=note)
+        run_batch(lease, Watcher(stop, on_progress, note))
     finally:
         if batches.cancel_batch(batch=batch).is_open:
             lease.release()

@@ -12,6 +12,7 @@ from django.db.models import Q
 from django.db.models.functions import Now
 
 from registry.models import BatchStatus, EvaluationBatch, EvaluationRun, Runner, Worker
+from registry.services.execution import Watcher
 from registry.services.leases import unheld
 from registry.services.runner import close_batch, run_batch, take_batch
 from registry.services.runs import free_abandoned_runs
@@ -34,7 +35,7 @@ def run_queued_batches() -> None:
         oldest = unheld(ours).order_by("pk").values_list("pk", flat=True)
         while not stopping.is_set() and (batch_id := oldest.first()):
             if lease := take_batch(ours, batch_id):
-                run_batch(lease, stop=stopping)
+                run_batch(lease, Watcher(stopping))
     finally:
         _busy.release()
 

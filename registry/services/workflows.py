@@ -46,7 +46,7 @@ def create_prompt_version(*, workflow: Workflow, **fields: Any) -> PromptVersion
     prompt = PromptVersion(workflow=workflow, **fields)
     prompt.version = prompt.version.strip()
     prompt.version_key = name_key(prompt.version)
-    validate(prompt)
+    validate_prompt(prompt)
     save_unique(
         prompt, field="version", message=f"Version '{prompt.version}' exists in this workflow."
     )
@@ -68,3 +68,10 @@ def update_prompt_version(*, prompt_version: PromptVersion, **changes: Any) -> P
     validate(prompt)
     prompt.save()
     return prompt
+
+
+def validate_prompt(prompt: PromptVersion) -> None:
+    prompt.system_prompt = prompt.system_prompt or None
+    validate(prompt)
+    if faults := prompt.prompt.faults():
+        raise InvalidInput(faults)

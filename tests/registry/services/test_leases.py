@@ -9,6 +9,7 @@ from django.utils import timezone
 
 from registry.models import Answer, EvaluationBatch, EvaluationRun, Runner
 from registry.services import runner, worker
+from registry.services.execution import Watcher
 from tests.registry.api.support import GOOD, Api, part
 
 BATCHES = EvaluationBatch.objects.all()
@@ -46,7 +47,7 @@ def test_stepping_aside_is_not_a_death(flow):
     batch, stop = flow.queue(), threading.Event()
     stop.set()
     for _ in range(runner.MOST_TAKEOVERS + 1):
-        runner.run_batch(runner.take_batch(BATCHES, batch["id"]), stop=stop)
+        runner.run_batch(runner.take_batch(BATCHES, batch["id"]), Watcher(stop))
     assert flow.finish(batch)["status"] == "COMPLETED"
 
 
@@ -58,7 +59,7 @@ def test_a_holder_that_was_taken_over_writes_nothing_more(flow):
         assert runner.take_batch(BATCHES, batch["id"])
 
     lease = runner.take_batch(BATCHES, batch["id"])
-    runner.run_batch(lease, stop=threading.Event(), on_progress=take_over)
+    runner.run_batch(lease, Watcher(threading.Event(), take_over))
     assert flow.read(batch)["status"] == "RUNNING"
     assert not Answer.objects.exists()
 

@@ -1,0 +1,28 @@
+from django.db import models
+
+from registry.models.runs import Answer, EvaluationRun
+
+
+class JudgeVerdict(models.Model):
+    """What a judge said to one question about one answer.
+
+    It belongs to the answer, so a rescored batch asks only the questions that are new.
+    """
+
+    answer = models.ForeignKey(Answer, models.PROTECT, related_name="verdicts")
+    judge_version = models.CharField(max_length=64)
+    question_key = models.CharField(max_length=16)
+    holds = models.BooleanField(null=True)
+    reason = models.TextField(null=True, blank=True)
+    error = models.TextField(null=True, blank=True)
+    # An error counts only for the run that met it; any other asks again.
+    run = models.ForeignKey(
+        EvaluationRun, models.PROTECT, null=True, related_name="+", db_index=False
+    )
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return f"Verdict {self.pk}"
