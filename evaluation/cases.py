@@ -5,11 +5,19 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from evaluation.checks import Check, ExpectedField, ForbiddenClaim, RequiredFact
+from evaluation.checks import (
+    Check,
+    ExpectedField,
+    ForbiddenClaim,
+    Judge,
+    RequiredFact,
+    build_check,
+    check_list_faults,
+)
 from evaluation.errors import InvalidInput, suggest
 from evaluation.jsontext import JsonError, check_storable, clip, digest
 from evaluation.rules import Rules, phrase_list_faults, rule_faults
-from evaluation.values import nfc
+from evaluation.values import canonical, nfc
 
 FIELDS = (
     "name",
@@ -18,6 +26,7 @@ FIELDS = (
     "requiredFacts",
     "forbiddenClaims",
     "scoringRules",
+    "checks",
 )
 MAX_NAME_LENGTH = 150
 
@@ -32,6 +41,8 @@ class Case:
     required_facts: list[str] | None = None
     forbidden_claims: list[str] | None = None
     scoring_rules: dict[str, Any] | None = None
+    custom_checks: list[dict[str, Any]] | None = None
+    """The API's `checks`."""
 
     @classmethod
     def from_fields(cls, fields: Mapping[str, Any]) -> "Case":
@@ -41,13 +52,19 @@ class Case:
             faults[unknown] = [f"Unknown field.{suggest(unknown, FIELDS)}"]
         if faults:
             raise InvalidInput(faults)
+        return cls.stored(fields["name"].strip(), fields)
+
+    @classmethod
+    def stored(cls, name: str, content: Mapping[str, Any]) -> "Case":
+        """Build a case from content, under the API's field names, that was validated before."""
         return cls(
-            name=fields["name"].strip(),
-            input_payload=fields["inputPayload"],
-            expected_output=fields.get("expectedOutput"),
-            required_facts=fields.get("requiredFacts"),
-            forbidden_claims=fields.get("forbiddenClaims"),
-            scoring_rules=fields.get("scoringRules"),
+            name=name,
+            input_payload=content["inputPayload"],
+            expected_output=content.get("expectedOutput"),
+            required_facts=content.get("requiredFacts"),
+            forbidden_claims=content.get("forbiddenClaims"),
+            scoring_rules=content.get("scoringRules"),
+            custom_checks=content.get("checks"),
         )
 
     def to_fields(self) -> dict[str, Any]:
@@ -58,7 +75,12 @@ class Case:
             "requiredFacts": self.required_facts,
             "forbiddenClaims": self.forbidden_claims,
             "scoringRules": self.scoring_rules,
+            "checks": self.custom_checks,
         }
+
+    @property
+    def needs_judge(self) -> bool:
+        return any(spec["type"] == Judge.type for spec in self.custom_checks or ())
 
     @cached_property
     def rules(self) -> Rules:
@@ -66,10 +88,12 @@ class Case:
 
     @cached_property
     def checks(self) -> tuple[Check, ...]:
-        """Each distinct check once, in the author's order; critical if any mention of it is."""
+        """Each distinct check once, in the author's order, as critical and heavy as any mention."""
         distinct: dict[tuple[str, ...], Check] = {}
         for check in self._listed_checks():
-            distinct.setdefault(check.identity, check).critical |= check.critical
+            first = distinct.setdefault(check.identity, check)
+            first.critical |= check.critical
+            first.weight = max(first.weight, check.weight)
         return tuple(distinct.values())
 
     @cached_property
@@ -88,6 +112,8 @@ class Case:
         }
         if self.rules.strict_json:
             content["strictJson"] = True
+        if weighted := [check for check in self.checks if check.weight != 1]:
+            content["weights"] = sorted((c.identity, canonical(float(c.weight))) for c in weighted)
         return _short_digest(content)
 
     def _listed_checks(self) -> Iterator[Check]:
@@ -103,6 +129,7 @@ class Case:
         ):
             for phrase in phrases or ():
                 yield kind(phrase, rules.match_mode, critical=critical)
+        yield from map(build_check, self.custom_checks or ())
 
 
 def name_key(name: str) -> str:
@@ -123,6 +150,8 @@ def _field_faults(field: str, fields: Mapping[str, Any]) -> list[str]:
     value = fields.get(field)
     if value is None:
         return ["This field is required."] if field in ("name", "inputPayload") else []
+    if field == "checks":
+        return check_list_faults(value)
     try:
         check_storable(value)
     except JsonError as error:

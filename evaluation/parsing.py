@@ -1,16 +1,15 @@
-"""From a model's text to one JSON object. Nothing is repaired: a guess could pass a bad answer."""
+"""From a model's text to its answer. Nothing is repaired: a guess could pass a bad answer."""
 
 import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from evaluation.jsontext import JsonError, clean_text, clip, loads
-from evaluation.values import nfc
+from evaluation.values import kind_of, nfc
 
 _OPENING_FENCE = re.compile(r"`{3,}+[ \t]*+([A-Za-z][\w+-]*+)?")
 # A JSON string cannot hold a line break, so backticks at either end of a line are never in one.
 _CLOSING_FENCE = re.compile(r"^[ \t]*+`{3,}+|(?<!`)`{3,}+[ \t\r]*+$", re.MULTILINE)
-_KINDS = {list: "array", str: "string", int: "number", float: "number", bool: "boolean"}
 
 
 class ParseError(ValueError):
@@ -25,7 +24,16 @@ class _Block(NamedTuple):
 
 def parse_output(raw: str, *, strict: bool = False) -> dict[str, Any]:
     """The object that the model answered with. `strict` refuses one in a fenced block."""
-    text = _without_preamble(clean_text(raw))
+    value = parse_value(parse_text(raw), strict=strict)
+    if not isinstance(value, dict):
+        raise ParseError(f"The output is a JSON {kind_of(value)}, not an object.")
+    if not value:
+        raise ParseError("The output is an empty JSON object.")
+    return value
+
+
+def parse_value(text: str, *, strict: bool = False) -> Any:
+    """The JSON value, of any type, in what `parse_text` returned."""
     try:
         value = loads(text)
     except JsonError as error:
@@ -37,16 +45,12 @@ def parse_output(raw: str, *, strict: bool = False) -> dict[str, Any]:
                 "The output has a fenced block, but strictJson accepts only a bare JSON object."
             ) from None
         value = _fenced_value(text)
-
-    if not isinstance(value, dict):
-        raise ParseError(f"The output is a JSON {_KINDS.get(type(value), 'null')}, not an object.")
-    if not value:
-        raise ParseError("The output is an empty JSON object.")
     return _cleaned(value)
 
 
-def _without_preamble(text: str) -> str:
-    text = text.removeprefix("\ufeff").strip()
+def parse_text(raw: str) -> str:
+    """The answer itself, trimmed, without a byte-order mark or a leading <think> block."""
+    text = clean_text(raw).removeprefix("\ufeff").strip()
     if not text:
         raise ParseError("The output is blank.")
     if text.startswith("<think>"):

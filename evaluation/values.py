@@ -1,9 +1,24 @@
-"""When two JSON values are the same. Python's `==` will not do: it says that `True == 1`."""
+"""JSON values: finding one, and when two are the same (Python says that `True == 1`)."""
 
 import json
+import re
 import unicodedata
+from collections.abc import Mapping
 from decimal import Decimal
 from typing import Any
+
+MISSING: Any = object()
+
+_KINDS = {
+    dict: "object",
+    list: "array",
+    str: "string",
+    int: "number",
+    float: "number",
+    bool: "boolean",
+}
+_BRACKETED_INDEX = re.compile(r"\[([0-9]+)\]")
+_INDEX = re.compile(r"[0-9]{1,9}")
 
 
 def nfc(text: str) -> str:
@@ -22,3 +37,52 @@ def canonical(value: Any) -> str:
     if isinstance(value, float) and value.is_integer():
         return str(int(Decimal(repr(value))))  # int(1e23) is not 10**23.
     return json.dumps(value)
+
+
+def kind_of(value: Any) -> str:
+    """Its type, by JSON's name for it."""
+    return _KINDS.get(type(value), "null")
+
+
+def is_number(value: Any) -> bool:
+    return isinstance(value, (int, float)) and not isinstance(value, bool)
+
+
+def as_text(value: Any) -> str:
+    """A string as it is, and anything else as JSON."""
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+class Path:
+    """A place in a JSON value: `order.items.0.sku`, or `order.items[0].sku`."""
+
+    def __init__(self, written: str) -> None:
+        self.written = written
+        dotted = _BRACKETED_INDEX.sub(r".\1", nfc(written))
+        self.steps = (dotted.removeprefix(".") if written.startswith("[") else dotted).split(".")
+
+    @classmethod
+    def is_valid(cls, written: str) -> bool:
+        return all(
+            step == step.strip() and step not in ("", "$", "*") and not {"[", "]"} & set(step)
+            for step in cls(written).steps
+        )
+
+    def find(self, value: Any) -> Any:
+        """What is there, or MISSING."""
+        return _find(value, self.steps)
+
+
+def _find(value: Any, steps: list[str]) -> Any:
+    if not steps:
+        return value
+    if isinstance(value, list) and _INDEX.fullmatch(steps[0]) and int(steps[0]) < len(value):
+        return _find(value[int(steps[0])], steps[1:])
+    if isinstance(value, Mapping):
+        # A key may hold dots itself, as the column input.a.b makes the key "a.b".
+        for taken in range(1, len(steps) + 1):
+            name = ".".join(steps[:taken])
+            key = name if name in value else next((k for k in value if nfc(k) == name), None)
+            if key is not None and (found := _find(value[key], steps[taken:])) is not MISSING:
+                return found
+    return MISSING

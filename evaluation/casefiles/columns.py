@@ -41,6 +41,7 @@ COLUMNS = (
     Column("scoringRules", "list", "criticalRequiredFacts"),
     Column("scoringRules", "list", "criticalForbiddenClaims"),
     Column("scoringRules", "json"),
+    Column("checks", "json"),
 )
 # Objects that can be spread over columns such as input.message.
 PREFIXES = {"inputPayload": "input", "expectedOutput": "expected"}

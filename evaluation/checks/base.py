@@ -1,0 +1,102 @@
+"""An answer as checks see it, and what every check has in common."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from decimal import Decimal
+from functools import cached_property
+from typing import Any, ClassVar
+
+from evaluation.jsontext import clip
+from evaluation.judge import Judgement
+from evaluation.matching import Passage, passages
+from evaluation.parsing import ParseError, parse_value
+from evaluation.values import as_text, kind_of, nfc
+
+_QUOTE_LENGTH = 2000  # A runaway answer must not become a runaway reason.
+
+
+class Unfit(Exception):
+    """The answer lacks what the check looks at. That fails, and `negate` does not rescue it."""
+
+    def __init__(self, cause: str, actual: Any = None) -> None:
+        super().__init__(cause)
+        self.actual = actual
+
+
+class Undecided(Exception):
+    """Nobody knows whether the check holds, so the run is an error and not a result."""
+
+
+@dataclass(frozen=True)
+class Answer:
+    """A model's answer, with the views of it that its checks share."""
+
+    text: str
+    output: dict[str, Any] | None
+    """None for a TEXT answer, which is parsed only for the checks that need JSON."""
+    input_payload: dict[str, Any]
+    strict_json: bool = False
+    judgements: Mapping[str, Judgement] = field(default_factory=dict)
+
+    @property
+    def whole(self) -> Any:
+        return self.text if self.output is None else self.output
+
+    @cached_property
+    def json(self) -> Any:
+        if self.output is not None:
+            return self.output
+        try:
+            return parse_value(self.text, strict=self.strict_json)
+        except ParseError as error:
+            raise Unfit(f"the check needs JSON. {error}") from None
+
+    @cached_property
+    def fields(self) -> dict[str, Any]:
+        if not isinstance(self.json, dict):
+            raise Unfit(f"the output is a JSON {kind_of(self.json)}, not an object.")
+        return {nfc(name): value for name, value in self.json.items()}
+
+    @cached_property
+    def passages(self) -> list[Passage]:
+        return list(passages(self.whole))
+
+
+class Check(ABC):
+    type: ClassVar[str]
+    label: ClassVar[str]
+    weight = Decimal(1)
+
+    def __init__(self, target: str, expected: Any, *, critical: bool) -> None:
+        self.target = target
+        self.expected = expected
+        self.critical = critical
+
+    @property
+    @abstractmethod
+    def identity(self) -> tuple[str, ...]:
+        """What the check tests, however it was spelt.
+
+        Committed baselines hold digests of this, so a new option may add to it only when it is
+        not at its default.
+        """
+
+    @abstractmethod
+    def examine(self, answer: Answer) -> tuple[Any, str | None]:
+        """What the answer holds, and why that fails or None. May raise Undecided."""
+
+    def result(self, answer: Answer, actual: Any, reason: str | None) -> dict[str, Any]:
+        return {
+            "type": self.type,
+            "target": self.target,
+            "passed": reason is None,
+            "critical": self.critical,
+            "expected": self.expected,
+            "actual": actual,
+            "reason": reason,
+        }
+
+
+def spell(value: Any) -> str:
+    return clip(as_text(value), _QUOTE_LENGTH)

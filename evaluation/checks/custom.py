@@ -1,0 +1,102 @@
+"""What the items of a case's `checks` share: a path, negation, a weight and their wording."""
+
+import json
+from abc import abstractmethod
+from collections.abc import Iterator, Mapping
+from decimal import Decimal
+from typing import Any, ClassVar
+
+from evaluation.checks.base import Answer, Check, Unfit, spell
+from evaluation.jsontext import clip, digest
+from evaluation.values import MISSING, Path, canonical, kind_of
+
+_LABEL_LENGTH = 80
+_ACTUAL_LENGTH = 200
+
+
+class CustomCheck(Check):
+    """A type gives `type`, `description`, `wording` and `holds`, and a row in the table."""
+
+    label = "check"
+    description: ClassVar[str]
+    wording: ClassVar[str]
+    """Completes "The answer must", before the value."""
+    value_key: ClassVar[str] = "value"
+    options: ClassVar[tuple[str, ...]] = ()
+    kinds: tuple[str, ...] = ()
+    """The JSON types that it can test. Empty means all."""
+
+    def __init__(self, spec: Mapping[str, Any]) -> None:
+        self.spec = spec
+        self.value = spec[self.value_key]
+        self.path = None if spec.get("path") is None else Path(spec["path"])
+        self.negate = bool(spec.get("negate"))
+        self.weight = Decimal(str(spec.get("weight") or 1))
+        claim = self.claim()
+        if len(claim) > _LABEL_LENGTH:  # Two long values may begin alike.
+            claim = f"{clip(claim, _LABEL_LENGTH)} ({digest(self.meaning())[:6]})"
+        self._demand = f"must not {claim}" if self.negate else f"must {claim}"
+        target = f"{clip(self.path.written) if self.path else 'answer'} {self._demand}"
+        super().__init__(target, self.value, critical=bool(spec.get("critical")))
+
+    @classmethod
+    def faults(cls, spec: Mapping[str, Any]) -> Iterator[str]:
+        """What is wrong with the value and the type's own options."""
+        return iter(())
+
+    @abstractmethod
+    def holds(self, subject: Any, answer: Answer) -> tuple[bool, str | None]:
+        """Whether it holds before `negate`, and a sentence of evidence if the value is not one."""
+
+    def claim(self) -> str:
+        return f"{self.wording} {json.dumps(self.value, ensure_ascii=False)}"
+
+    def meaning(self) -> str:
+        """Equal for two checks of this type only when they give the same results."""
+        return canonical(self.value)
+
+    def whole(self, answer: Answer) -> Any:
+        """What is tested when there is no path."""
+        return answer.whole
+
+    @property
+    def identity(self) -> tuple[str, ...]:
+        where = ".".join(self.path.steps) if self.path else ""
+        return self.type, where, self.meaning(), "negate" if self.negate else ""
+
+    def subject(self, answer: Answer) -> Any:
+        value = self.path.find(answer.json) if self.path else self.whole(answer)
+        if value is MISSING:
+            raise Unfit("it is missing.")
+        if self.kinds and kind_of(value) not in self.kinds:
+            wanted = " or ".join(self.kinds)
+            raise Unfit(f"its type is {kind_of(value)}, not {wanted}: {_brief(value)}", value)
+        return value
+
+    def examine(self, answer: Answer) -> tuple[Any, str | None]:
+        name = f"Output field '{clip(self.path.written)}'" if self.path else "The answer"
+        try:
+            subject = self.subject(answer)
+        except Unfit as unfit:
+            return _kept(unfit.actual), f"{name} {self._demand}, but {unfit}"
+        holds, evidence = self.holds(subject, answer)
+        if holds != self.negate:
+            return _kept(subject), None
+        evidence = evidence or f"It was '{_brief(subject)}'."
+        return _kept(subject), f"{name} {self._demand}. {evidence}"
+
+    def result(self, answer: Answer, actual: Any, reason: str | None) -> dict[str, Any]:
+        return super().result(answer, actual, reason) | {
+            "negate": self.negate,
+            "weight": int(self.weight) if self.weight == int(self.weight) else float(self.weight),
+            "path": self.path.written if self.path else None,
+        }
+
+
+def _brief(value: Any) -> str:
+    return clip(spell(value), _ACTUAL_LENGTH)
+
+
+def _kept(value: Any) -> Any:
+    """The run already stores the whole answer, so each check need not."""
+    return value if len(spell(value)) <= _ACTUAL_LENGTH else _brief(value)

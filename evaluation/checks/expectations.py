@@ -1,0 +1,60 @@
+"""The checks behind `expectedOutput`, `requiredFacts` and `forbiddenClaims`."""
+
+from typing import Any
+
+from evaluation.checks.base import Answer, Check, Unfit, spell
+from evaluation.matching import MatchMode, Phrase
+from evaluation.values import canonical, nfc
+
+
+class ExpectedField(Check):
+    type = "expectedField"
+    label = "expected field"
+
+    @property
+    def identity(self) -> tuple[str, ...]:
+        return self.type, nfc(self.target), canonical(self.expected)
+
+    def examine(self, answer: Answer) -> tuple[Any, str | None]:
+        name = nfc(self.target)
+        try:
+            actual = answer.fields.get(name)
+        except Unfit as unfit:
+            return None, f"Expected output field '{self.target}', but {unfit}"
+        if name in answer.fields and canonical(actual) == canonical(self.expected):
+            return actual, None
+        was = "missing" if actual is None and self.expected is None else spell(actual)
+        wanted = spell(self.expected)
+        return actual, f"Expected output field '{self.target}' to be '{wanted}' but was '{was}'."
+
+
+class PhraseCheck(Check):
+    def __init__(self, phrase: str, mode: MatchMode, *, critical: bool) -> None:
+        super().__init__(phrase, phrase, critical=critical)
+        self.phrase = Phrase(phrase, mode)
+
+    @property
+    def identity(self) -> tuple[str, ...]:
+        return self.type, self.phrase.text, self.phrase.mode.value
+
+
+class RequiredFact(PhraseCheck):
+    type = "requiredFact"
+    label = "required fact"
+
+    def examine(self, answer: Answer) -> tuple[Any, str | None]:
+        found = self.phrase.find(answer.passages)
+        if found is None:
+            return None, f"Required fact '{self.target}' was not found in the output."
+        return found, None
+
+
+class ForbiddenClaim(PhraseCheck):
+    type = "forbiddenClaim"
+    label = "forbidden claim"
+
+    def examine(self, answer: Answer) -> tuple[Any, str | None]:
+        found = self.phrase.find(answer.passages)
+        if found is None:
+            return None, None
+        return found, f"Forbidden claim '{self.target}' was found in the output."

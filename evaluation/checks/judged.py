@@ -1,0 +1,56 @@
+"""The `judge` check. It calls nothing: it poses a question and reads the stored judgement."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from evaluation.checks.base import Answer, Undecided, Unfit
+from evaluation.checks.custom import CustomCheck
+from evaluation.judge import Judgement, Question, ask
+
+_UNASKED = Judgement(None, error="The judge has not been asked.")
+
+
+class Judge(CustomCheck):
+    type = "judge"
+    description = "Meets the criterion, in the opinion of the judge model."
+    wording = "meet"
+    value_key = "criterion"
+
+    @classmethod
+    def faults(cls, spec: Mapping[str, Any]) -> Iterator[str]:
+        if not isinstance(spec["criterion"], str) or not spec["criterion"].strip():
+            yield 'criterion must be a sentence, such as "The answer apologises."'
+
+    def meaning(self) -> str:
+        return str(self.value).strip()
+
+    def whole(self, answer: Answer) -> Any:
+        return answer.text
+
+    def question(self, answer: Answer) -> Question | None:
+        """None when the check fails whatever a judge might say."""
+        try:
+            subject = self.subject(answer)
+        except Unfit:
+            return None
+        return ask(self.meaning(), answer.input_payload, subject)
+
+    def holds(self, subject: Any, answer: Answer) -> tuple[bool, str | None]:
+        _, judgement = self._judgement(answer)
+        if judgement.error is not None or judgement.holds is None:
+            raise Undecided(judgement.error or "The judge gave no verdict.")
+        finding = f"The judge found that it {'does' if judgement.holds else 'does not'}"
+        return judgement.holds, finding + (f": {judgement.reason}" if judgement.reason else ".")
+
+    def result(self, answer: Answer, actual: Any, reason: str | None) -> dict[str, Any]:
+        key, judgement = self._judgement(answer)
+        return super().result(answer, actual, reason) | {
+            "questionKey": key,
+            "holds": judgement.holds if judgement.error is None else None,
+            "judgeReason": judgement.reason,
+        }
+
+    def _judgement(self, answer: Answer) -> tuple[str | None, Judgement]:
+        if question := self.question(answer):
+            return question.key, answer.judgements.get(question.key, _UNASKED)
+        return None, _UNASKED

@@ -1,0 +1,88 @@
+"""Users' regular expressions, which must neither hang a run nor fill its memory."""
+
+import re
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+import regex
+
+from evaluation.checks.base import Undecided
+from evaluation.jsontext import clip
+from evaluation.values import nfc
+
+TIME_LIMIT_SECONDS = 1.0
+MAX_SIZE = 100_000
+
+_deadline: ContextVar[float] = ContextVar("deadline")
+_TOKEN = re.compile(r"\\[pPN]\{[^{}]*\}|\\.|\[\^?\]?(?:\\.|[^\]\\])*+\]|\{([\d\s]+)[,}]|.", re.S)
+_LOOKS_AROUND = re.compile(r"\$|\\[bBmMzZ]|\(\?<?[=!]|\(\*")
+_SLASHED = re.compile(r"/.+/(i|g|gi|ig)", re.S)
+
+
+def fault(pattern: str) -> str | None:
+    """Why a pattern cannot be used, with the fix."""
+    shown = f"The pattern '{clip(pattern)}'"
+    if "\b" in pattern:
+        return "The pattern holds a backspace. Inside double quotes, write \\\\b for \\b."
+    if _SLASHED.fullmatch(pattern):
+        return f"{shown} has slashes and flags. Leave them out; a leading (?i) ignores case."
+    try:
+        if _size(pattern) > MAX_SIZE:
+            return f"{shown} repeats too much. Use smaller counts, or + or *."
+        regex.compile(nfc(pattern))
+    except (regex.error, ValueError, KeyError, OverflowError, RecursionError) as error:
+        return f"{shown} is not a valid regular expression: {clip(str(error))}."
+    return None
+
+
+def matches_everything(pattern: str) -> bool:
+    """What matches nothing at all, and never looks ahead, matches at the start of any text."""
+    try:
+        with time_limit():
+            return not _LOOKS_AROUND.search(pattern) and search(pattern, "") is not None
+    except Undecided:
+        return False
+
+
+@contextmanager
+def time_limit() -> Iterator[None]:
+    """One allowance for all of a check's searches, in processor time so that load is no cause."""
+    token = _deadline.set(time.thread_time() + TIME_LIMIT_SECONDS)
+    try:
+        yield
+    except TimeoutError:
+        raise Undecided(f"It took over {TIME_LIMIT_SECONDS:g} s. Simplify it.") from None
+    except (MemoryError, RecursionError):
+        raise Undecided("It refers to itself too deeply. Simplify it.") from None
+    finally:
+        _deadline.reset(token)
+
+
+def time_left() -> float:
+    left = _deadline.get() - time.thread_time()
+    if left <= 0:
+        raise TimeoutError
+    return left
+
+
+def search(pattern: str, text: str) -> str | None:
+    """The first match. Call it inside `time_limit`."""
+    match = regex.search(nfc(pattern), nfc(text), timeout=time_left())
+    return match[0] if match else None
+
+
+def _size(pattern: str) -> int:
+    """Roughly how large it compiles. Counted repeats are written out, and with no time limit."""
+    groups = [0]
+    last = 0
+    for token in _TOKEN.finditer(pattern):
+        if count := "".join((token[1] or "").split()):
+            groups[-1] += last * max(int(count[:12]) - 1, 0)
+        elif token[0] == "(":
+            groups.append(0)
+        elif not token[0].isspace():
+            last = groups.pop() if token[0] == ")" and len(groups) > 1 else 1
+            groups[-1] += last
+    return sum(groups)

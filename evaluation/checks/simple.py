@@ -1,0 +1,177 @@
+"""The check types that need nothing but the answer."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from fractions import Fraction
+from typing import Any
+
+from evaluation.checks import patterns
+from evaluation.checks.base import Answer, Unfit
+from evaluation.checks.custom import CustomCheck
+from evaluation.jsontext import clip
+from evaluation.matching import MatchMode, Phrase, normalise, passages
+from evaluation.values import canonical, is_number, kind_of, nfc
+
+
+class _Choice(CustomCheck):
+    def __init__(self, spec: Mapping[str, Any]) -> None:
+        choices = self.choices(spec["value"])
+        self._allowed = {canonical(choice) for choice in choices}
+        kinds = {kind_of(choice) for choice in choices}
+        # "Not null" is only of use if every other type satisfies it.
+        self.kinds = () if kinds == {"null"} else tuple(sorted(kinds))
+        super().__init__(spec)
+
+    @staticmethod
+    def choices(value: Any) -> list[Any]:
+        return [value]
+
+    @classmethod
+    def faults(cls, spec: Mapping[str, Any]) -> Iterator[str]:
+        if spec.get("path") is None and any(
+            isinstance(choice, str) and (not choice or choice != choice.strip())
+            for choice in cls.choices(spec["value"])
+        ):
+            yield "An answer is trimmed and never blank, so it cannot equal this. Trim the value."
+
+    def meaning(self) -> str:
+        return ",".join(sorted(self._allowed))
+
+    def whole(self, answer: Answer) -> Any:
+        if "string" not in self.kinds:
+            return answer.json
+        if answer.output is None and canonical(answer.text) not in self._allowed:
+            # Among ["none", 0], the text 0 is the number.
+            with suppress(Unfit):
+                if canonical(answer.json) in self._allowed and not isinstance(answer.json, str):
+                    return answer.json
+        return answer.whole
+
+    def holds(self, subject: Any, answer: Answer) -> tuple[bool, str | None]:
+        return canonical(subject) in self._allowed, None
+
+
+class Equals(_Choice):
+    type = "equals"
+    description = "Is exactly the value."
+    wording = "equal"
+
+
+class OneOf(_Choice):
+    type = "oneOf"
+    description = "Is exactly one of a list of values."
+    wording = "be one of"
+
+    @staticmethod
+    def choices(value: Any) -> list[Any]:
+        return list(value)
+
+    @classmethod
+    def faults(cls, spec: Mapping[str, Any]) -> Iterator[str]:
+        if not isinstance(spec["value"], list) or not spec["value"]:
+            yield 'value must be a list of at least one choice, such as ["yes", "no"].'
+        else:
+            yield from super().faults(spec)
+
+
+class Contains(CustomCheck):
+    type = "contains"
+    description = "Holds the text anywhere, in any letter case."
+    wording = "contain"
+    kinds = ("string", "array", "object")
+
+    @classmethod
+    def faults(cls, spec: Mapping[str, Any]) -> Iterator[str]:
+        if not isinstance(spec["value"], str):
+            yield "value must be text. Put it in quotes, and give each phrase its own check."
+        elif not normalise(spec["value"]):
+            yield "value is blank, which every answer contains. Give the text to look for."
+
+    def meaning(self) -> str:
+        return normalise(self.value)
+
+    def holds(self, subject: Any, answer: Answer) -> tuple[bool, str | None]:
+        found = Phrase(self.value, MatchMode.SUBSTRING).find(passages(subject))
+        return found is not None, found and f"It was found in '{found}'."
+
+
+class Regex(CustomCheck):
+    type = "regex"
+    description = "Has a match for the regular expression."
+    wording = "match"
+    kinds = ("string",)
+
+    @classmethod
+    def faults(cls, spec: Mapping[str, Any]) -> Iterator[str]:
+        if not isinstance(spec["value"], str):
+            yield "value must be a regular expression, as text."
+        elif fault := patterns.fault(spec["value"]):
+            yield fault
+        elif patterns.matches_everything(spec["value"]):
+            yield "The pattern matches every text. Anchor it with ^ and $, or use + for *."
+
+    def claim(self) -> str:
+        return f"{self.wording} /{self.value}/"
+
+    def whole(self, answer: Answer) -> Any:
+        return answer.text
+
+    def holds(self, subject: Any, answer: Answer) -> tuple[bool, str | None]:
+        with patterns.time_limit():
+            found = patterns.search(self.value, subject)
+        return found is not None, found and f"It matched '{clip(found)}'."
+
+
+class Number(CustomCheck):
+    type = "number"
+    description = "Is a number within the tolerance of the value."
+    wording = "be"
+    options = ("tolerance",)
+    kinds = ("number",)
+
+    @classmethod
+    def faults(cls, spec: Mapping[str, Any]) -> Iterator[str]:
+        if not is_number(spec["value"]):
+            yield "value must be a number, without quotes."
+        tolerance = spec.get("tolerance")
+        if tolerance is not None and not (is_number(tolerance) and tolerance >= 0):
+            yield "tolerance must be a number, 0 or more."
+
+    @property
+    def tolerance(self) -> float:
+        return self.spec.get("tolerance") or 0
+
+    def claim(self) -> str:
+        return super().claim() + (f" ± {self.tolerance}" if self.tolerance else "")
+
+    def meaning(self) -> str:
+        return canonical([self.value, self.tolerance])
+
+    def whole(self, answer: Answer) -> Any:
+        return answer.json
+
+    def holds(self, subject: Any, answer: Answer) -> tuple[bool, str | None]:
+        # As written: in floating point, 1.1 is more than 0.1 away from 1.
+        distance = abs(Fraction(str(subject)) - Fraction(str(self.value)))
+        return distance <= Fraction(str(self.tolerance)), None
+
+
+class MaxLength(CustomCheck):
+    type = "maxLength"
+    description = "Has at most this many characters, or items if it is a list."
+    wording = "have a length of at most"
+    kinds = ("string", "array")
+
+    @classmethod
+    def faults(cls, spec: Mapping[str, Any]) -> Iterator[str]:
+        least = 1 if spec.get("path") is None else 0  # A whole answer is never empty.
+        value = spec["value"]
+        if not is_number(value) or value != int(value) or value < least:
+            yield f"value must be a whole number, {least} or more."
+
+    def whole(self, answer: Answer) -> Any:
+        return answer.text
+
+    def holds(self, subject: Any, answer: Answer) -> tuple[bool, str | None]:
+        length = len(nfc(subject) if isinstance(subject, str) else subject)
+        return length <= self.value, f"Its length is {length}."

@@ -1,0 +1,200 @@
+"""JSON Schema, held to this project's terms: no network, no hang, no keyword silently ignored.
+
+Schemas arrive as JSON text, so that one shared by every case is prepared once.
+"""
+
+import json
+import re
+from collections.abc import Iterator
+from datetime import datetime
+from fractions import Fraction
+from functools import cache, lru_cache
+from typing import Any
+
+import jsonschema
+from jsonschema.exceptions import SchemaError, ValidationError, best_match
+from referencing import Registry
+from referencing.exceptions import Unresolvable
+from referencing.jsonschema import specification_with
+
+from evaluation.checks import patterns
+from evaluation.checks.base import Undecided
+from evaluation.errors import suggest
+from evaluation.jsontext import clip
+
+_LATEST = "json-schema.org/draft/2020-12/schema"
+_DRAFTS: dict[str, Any] = {
+    "json-schema.org/draft-07/schema": jsonschema.Draft7Validator,
+    "json-schema.org/draft/2019-09/schema": jsonschema.Draft201909Validator,
+    _LATEST: jsonschema.Draft202012Validator,
+}
+_REFERENCES = ("$ref", "$dynamicRef", "$recursiveRef")
+# Keywords that describe, or that another keyword reads.
+_PASSIVE = frozenset(
+    {"$id", "$anchor", "$dynamicAnchor", "$recursiveAnchor", "$comment", "$defs", "definitions"}
+    | {"title", "description", "default", "examples", "deprecated", "readOnly", "writeOnly"}
+    | {"then", "else", "minContains", "maxContains", "discriminator"}
+)
+_DATE_TIME = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)")
+# The library checks other formats only when optional packages happen to be installed.
+_FORMATS = jsonschema.FormatChecker(["date", "email", "ipv4", "ipv6", "uuid"])
+
+
+@_FORMATS.checks("date-time", raises=ValueError)
+def _is_date_time(value: object) -> bool:
+    if not isinstance(value, str):
+        return True
+    return bool(_DATE_TIME.fullmatch(value.upper()) and datetime.fromisoformat(value.upper()))
+
+
+def violation(schema_text: str, instance: Any) -> str | None:
+    """The most telling way in which the instance breaks the schema, or None."""
+    validator = _validator(schema_text)
+    with patterns.time_limit():
+        error = best_match(validator.iter_errors(instance))
+    if error is None:
+        return None
+    where = ".".join(map(str, error.absolute_path))
+    return f"At {clip(where) or 'the top'}: {clip(error.message, 300)}."
+
+
+@lru_cache(maxsize=256)
+def schema_faults(schema_text: str) -> tuple[str, ...]:
+    schema, draft = _read(schema_text)
+    if draft is None:
+        return ("$schema must name draft-07, 2019-09 or 2020-12. Leave it out for the last.",)
+    if faults := tuple(dict.fromkeys(_faults(schema, draft))):
+        return faults
+    if all(
+        key not in draft.VALIDATORS or (key != "const" and key != "not" and value in ({}, []))
+        for key, value in schema.items()
+    ):
+        return ("The schema asks for nothing. Add a keyword such as type or required.",)
+    try:
+        for probe in (None, {}, []):  # type: ignore[var-annotated]
+            violation(schema_text, probe)
+    except Undecided:
+        return ("The schema's references never end. Remove the $ref that leads back to itself.",)
+    return ()
+
+
+def _read(schema_text: str) -> tuple[dict[str, Any], Any]:
+    """`$schema` is taken out: on meeting it, the library goes back to its own validator."""
+    schema = json.loads(schema_text)
+    name = str(schema.pop("$schema", _LATEST))
+    return schema, _DRAFTS.get(name.split("://")[-1].removesuffix("#"))
+
+
+def _faults(root: dict[str, Any], draft: Any) -> Iterator[str]:
+    specification = specification_with(draft.META_SCHEMA["$schema"])
+    resolver = Registry().with_resource("", specification.create_resource(root)).resolver()
+    # A reference can lead anywhere in the document, so its target is inspected too.
+    targets: list[Any] = [root]
+    seen: set[int] = set()
+    used: set[str] = set()
+    while targets:
+        pending = [target] if id(target := targets.pop()) not in seen else []
+        try:
+            for schema in pending:
+                draft.check_schema(schema, format_checker=None)
+        except SchemaError as error:
+            where = clip(".".join(map(str, error.absolute_path))) or "the top"
+            yield f"The schema is not valid at {where}: {clip(error.message, 200)}."
+            return
+        while pending:
+            schema = pending.pop()
+            if not isinstance(schema, dict) or id(schema) in seen:
+                continue
+            seen.add(id(schema))
+            used.update(schema)
+            yield from _keyword_faults(schema, draft, is_root=schema is root)
+            pending += specification.subresources_of(schema)
+            for key in _REFERENCES:
+                if not isinstance(reference := schema.get(key), str):
+                    continue
+                shown = f"{key} '{clip(reference)}'"
+                if not reference.startswith("#"):
+                    yield f"{shown} is outside the schema, and nothing is fetched. Use $defs."
+                    continue
+                try:
+                    targets.append(resolver.lookup(reference).contents)
+                except (Unresolvable, ValueError, TypeError, AttributeError):
+                    yield f"{shown} leads nowhere. Point it at a part of the schema."
+    if {"patternProperties", "unevaluatedProperties"} <= used:
+        yield "unevaluatedProperties cannot go with patternProperties. Use additionalProperties."
+
+
+def _keyword_faults(schema: dict[str, Any], draft: Any, *, is_root: bool) -> Iterator[str]:
+    known = {*draft.VALIDATORS, *_PASSIVE}
+    for key in schema:
+        if key in ("$schema", "$id") and not is_root:
+            yield f"{key} belongs only at the top of the schema. Remove the inner one."
+        elif key not in known and not key.startswith("x-"):
+            hint = suggest(key, sorted(known)) or " Fields go under properties; notes start x-."
+            yield f"The schema's keyword '{clip(key)}' is unknown and would be ignored.{hint}"
+    if "format" in schema and schema["format"] not in _FORMATS.checkers:
+        yield (
+            f"The format '{clip(schema['format'])}' would not be checked. Use a pattern, or one "
+            f"of {', '.join(sorted(_FORMATS.checkers))}."
+        )
+    if schema.get("enum") == []:
+        yield "An empty enum allows nothing. List the values."
+    for pattern in (schema.get("pattern", ""), *schema.get("patternProperties", ())):
+        if fault := patterns.fault(pattern):
+            yield fault
+
+
+@lru_cache(maxsize=256)
+def _validator(schema_text: str) -> Any:
+    schema, draft = _read(schema_text)
+    # Given a registry, the library retrieves nothing.
+    return _limited(draft)(schema, registry=Registry(), format_checker=_FORMATS)
+
+
+@cache
+def _limited(draft: Any) -> Any:
+    def timed(keyword: Any) -> Any:
+        def run(*arguments: Any) -> Any:
+            patterns.time_left()
+            return keyword(*arguments)
+
+        return run
+
+    def additional(validator: Any, allowed: Any, instance: Any, schema: Any) -> Any:
+        """Hands over the keys that the patterns match, or the library would search unlimited."""
+        if isinstance(instance, dict) and "patternProperties" in schema:
+            matched = {
+                key: True
+                for key in instance
+                for pattern in schema["patternProperties"]
+                if patterns.search(pattern, key) is not None
+            }
+            schema = {"properties": schema.get("properties", {}) | matched}
+        return draft.VALIDATORS["additionalProperties"](validator, allowed, instance, schema)
+
+    keywords = draft.VALIDATORS | {
+        "pattern": _pattern,
+        "patternProperties": _pattern_properties,
+        "additionalProperties": additional,
+        "multipleOf": _multiple_of,
+    }
+    extend: Any = jsonschema.validators.extend
+    return extend(draft, {name: timed(keyword) for name, keyword in keywords.items()})
+
+
+def _pattern(validator: Any, pattern: str, instance: Any, schema: Any) -> Iterator[Any]:
+    if isinstance(instance, str) and patterns.search(pattern, instance) is None:
+        yield ValidationError(f"{clip(instance)!r} does not match {pattern!r}")
+
+
+def _pattern_properties(validator: Any, given: Any, instance: Any, schema: Any) -> Iterator[Any]:
+    for key, value in instance.items() if isinstance(instance, dict) else ():
+        for pattern, inner in given.items():
+            if patterns.search(pattern, key) is not None:
+                yield from validator.descend(value, inner, path=key, schema_path=pattern)
+
+
+def _multiple_of(validator: Any, step: float, instance: Any, schema: Any) -> Iterator[Any]:
+    """As written: in floating point, 19.99 is no multiple of 0.01."""
+    if validator.is_type(instance, "number") and Fraction(str(instance)) % Fraction(str(step)):
+        yield ValidationError(f"{instance} is not a multiple of {step}")
