@@ -6,8 +6,9 @@ The wording of reasons is left out: improving it must not invalidate anyone's ba
 
 import json
 
-from evaluation.prompt import render_prompt
-from evaluation.scoring import RULESET_VERSION, score_answer
+from evaluation.judge import judge_digest, judged_checks_digest
+from evaluation.prompt import Prompt
+from evaluation.scoring import RULESET_VERSION, judge_questions, score_answer
 from tests.evaluation.builders import HERE, make_case, read_lines
 
 GOLDEN = HERE / "golden.jsonl"
@@ -15,7 +16,7 @@ ADVICE = "Scoring changed. Raise RULESET_VERSION, then run: python -m tests.eval
 
 
 def header():
-    prompt = render_prompt("Say {what}.\n", {"z": "café", "a": [1.0, {"b": None}]})
+    prompt = Prompt("Say {what}.\n").render({"z": "café", "a": [1.0, {"b": None}]}).prompt
     return {"rulesetVersion": RULESET_VERSION, "prompt": prompt}
 
 
@@ -37,6 +38,25 @@ def test_results_are_the_ones_recorded_for_this_version():
     lines = read_lines(GOLDEN)[1:]
     assert lines
     assert [line for line in lines if result(line) != line["result"]] == [], ADVICE
+
+
+def test_the_text_frame_is_the_json_frame_without_its_last_line():
+    text, full = (Prompt("Say.", output_format=f).render({"a": 1}).prompt for f in ("TEXT", "JSON"))
+    assert text == full.rpartition("\n")[0], ADVICE
+    assert "JSON" not in text
+
+
+def test_the_digests_that_baselines_and_stored_judgements_hold_do_not_move():
+    checks = [
+        line["case"]["checks"][0] for line in read_lines(GOLDEN)[1:] if "checks" in line["case"]
+    ]
+    one_of_each = list({check["type"]: check for check in reversed(checks)}.values())
+    case = make_case(checks=[*one_of_each, {"type": "judge", "criterion": "Is kind.", "weight": 2}])
+    assert case.checks_digest == "8f6659d2d5f0ee89"
+    assert judged_checks_digest("checks", judge_digest({"modelName": "a"})) == "ec2c3df6c61eae64"
+    assert [question.key for question in judge_questions(case, '{"a": "é"}')] == [
+        "a4a9f8e67cf18f46"
+    ]
 
 
 def record():

@@ -134,3 +134,14 @@ def test_an_empty_export_is_a_valid_file_with_no_cases(file_format):
 def test_an_unknown_format_is_refused():
     with pytest.raises(CaseFileError, match="'xls' is not a format"):
         write_cases([], file_format="xls")
+
+
+@pytest.mark.parametrize("file_format", FORMATS)
+def test_checks_round_trip(file_format):
+    checks = [
+        {"type": "regex", "value": r"^=\d+,\b", "negate": True, "weight": 0.5},
+        {"type": "equals", "path": "a.0", "value": None},
+        {"type": "judge", "criterion": 'Says "no".\nPolitely.'},
+    ]
+    entries = [entry(inputPayload={"q": "a"}, checks=checks), entry("b", inputPayload={"q": "b"})]
+    assert_round_trips(entries, file_format)
