@@ -51,7 +51,11 @@ def violation(schema_text: str, instance: Any) -> str | None:
     """The most telling way in which the instance breaks the schema, or None."""
     validator = _validator(schema_text)
     with patterns.time_limit():
-        error = best_match(validator.iter_errors(instance))
+        try:
+            error = best_match(validator.iter_errors(instance))
+        except (Unresolvable, AttributeError, TypeError) as failure:
+            # The library trips on a few legal schemas, which must not cost the run its answer.
+            raise Undecided(f"The validator failed on it: {clip(str(failure))}.") from None
     if error is None:
         return None
     where = ".".join(map(str, error.absolute_path))
@@ -73,8 +77,8 @@ def schema_faults(schema_text: str) -> tuple[str, ...]:
     try:
         for probe in (None, {}, []):  # type: ignore[var-annotated]
             violation(schema_text, probe)
-    except Undecided:
-        return ("The schema's references never end. Remove the $ref that leads back to itself.",)
+    except Undecided as error:
+        return (f"The schema cannot be applied. {error}",)
     return ()
 
 
@@ -93,10 +97,11 @@ def _faults(root: dict[str, Any], draft: Any) -> Iterator[str]:
     seen: set[int] = set()
     used: set[str] = set()
     while targets:
-        pending = [target] if id(target := targets.pop()) not in seen else []
+        pending = [targets.pop()]
+        if id(pending[0]) in seen:
+            continue
         try:
-            for schema in pending:
-                draft.check_schema(schema, format_checker=None)
+            draft.check_schema(pending[0], format_checker=None)
         except SchemaError as error:
             where = clip(".".join(map(str, error.absolute_path))) or "the top"
             yield f"The schema is not valid at {where}: {clip(error.message, 200)}."
@@ -109,6 +114,8 @@ def _faults(root: dict[str, Any], draft: Any) -> Iterator[str]:
             used.update(schema)
             yield from _keyword_faults(schema, draft, is_root=schema is root)
             pending += specification.subresources_of(schema)
+            if "dependencies" in draft.VALIDATORS:  # The library misses those after a list.
+                pending += schema.get("dependencies", {}).values()
             for key in _REFERENCES:
                 if not isinstance(reference := schema.get(key), str):
                     continue

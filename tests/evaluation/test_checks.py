@@ -11,6 +11,7 @@ from tests.evaluation.builders import make_case
 
 ORDER = json.dumps({"status": "Late", "total": 1.1, "tags": ["a", "bc"], "note": None, "a.b": 1})
 SLOW = "^(a|a)+$"
+DRAFT_7 = {"$schema": "http://json-schema.org/draft-07/schema#"}
 
 
 def check(kind, value, path=None, **options):
@@ -156,7 +157,7 @@ def test_blank_or_unfinished_prose_fails(raw, flags, reason):
         schema(
             properties={"inner": {"$ref": "#"}},
             pattern=SLOW,
-            **{"$schema": "http://json-schema.org/draft-07/schema#"},
+            **DRAFT_7,
         ),
     ],
 )
@@ -207,7 +208,9 @@ def test_a_pattern_that_runs_out_of_time_is_an_error(spec, negate, monkeypatch):
         (schema(items={"$ref": "other.json"}), "nothing is fetched"),
         (schema(**{"$ref": "#/default", "default": {"$ref": "other.json"}}), "nothing is fetched"),
         (schema(**{"$ref": "#/$defs/none"}), "leads nowhere"),
-        (schema(**{"$ref": "#"}), "never end"),
+        (schema(**{"$ref": "#"}), "refers to itself"),
+        (schema(items=True, additionalItems=False, **DRAFT_7), "cannot be applied"),
+        (schema(dependencies={"b": ["a"], "a": {"$ref": "other.json"}}, **DRAFT_7), "fetched"),
         (schema(type="object", **{"$schema": "mine"}), "$schema must"),
     ],
 )
