@@ -142,7 +142,3 @@ def _parse(text: str) -> _Template:
     parts.append(text[position:])
     paths = tuple(part for part in parts if isinstance(part, Path))
     return _Template(tuple(parts), paths, tuple(dict.fromkeys(faults)))
-
-
-def render_prompt(prompt_text: str, input_payload: dict[str, Any]) -> str:
-    return Prompt(prompt_text).render(input_payload).prompt

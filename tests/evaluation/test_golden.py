@@ -53,9 +53,9 @@ def test_the_digests_that_baselines_and_stored_judgements_hold_do_not_move():
     one_of_each = list({check["type"]: check for check in reversed(checks)}.values())
     case = make_case(checks=[*one_of_each, {"type": "judge", "criterion": "Is kind.", "weight": 2}])
     assert case.checks_digest == "8f6659d2d5f0ee89"
-    assert judged_checks_digest("checks", judge_digest({"modelName": "a"})) == "ec2c3df6c61eae64"
+    assert judged_checks_digest("checks", judge_digest({"modelName": "a"})) == "eba54c787c049725"
     assert [question.key for question in judge_questions(case, '{"a": "é"}')] == [
-        "a4a9f8e67cf18f46"
+        "b38ba3100e5da1ee"
     ]
 
 
