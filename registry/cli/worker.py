@@ -8,22 +8,23 @@ from typing import Any
 
 import click
 
-from registry.cli.base import open_registry
+from registry.cli.base import start_django
 
 log = logging.getLogger(__name__)
+
+RELISTEN_SECONDS = 5
 
 
 @click.command()
 @click.option("--until-stdin-closes", is_flag=True, hidden=True)
 def worker(until_stdin_closes: bool) -> None:
     """Run queued batches, one at a time."""
-    open_registry()
-    from django.conf import settings
-    from django.utils.module_loading import import_string
-
+    start_django()
     from registry import tasks  # noqa: F401
     from registry.services import worker as service
+    from registry.services.database import migrate, patiently
 
+    patiently(migrate)
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _stop)
     if until_stdin_closes:
@@ -31,10 +32,7 @@ def worker(until_stdin_closes: bool) -> None:
     service.start_sweeping()
     # Celery listens on a thread: on the main one, it would answer a signal by waiting for a
     # whole batch or for a broker that is down.
-    listener = import_string(settings.EVALREG_CELERY_APP).WorkController(
-        without_mingle=True, without_gossip=True, without_heartbeat=True, use_eventloop=False
-    )
-    threading.Thread(target=listener.start, name="celery", daemon=True).start()
+    threading.Thread(target=_listen, name="celery", daemon=True).start()
     click.echo("The worker is ready.")
 
     # Not `wait`: it holds the event's lock, on which a signal's handler would deadlock.
@@ -45,6 +43,20 @@ def worker(until_stdin_closes: bool) -> None:
     service.finish()
     sys.stdout.flush()
     os._exit(0)
+
+
+def _listen() -> None:
+    """Celery reconnects by itself, but gives up on any other error from the broker."""
+    from django.conf import settings
+    from django.utils.module_loading import import_string
+
+    app = import_string(settings.EVALREG_CELERY_APP)
+    while True:
+        app.WorkController(
+            without_mingle=True, without_gossip=True, without_heartbeat=True, use_eventloop=False
+        ).start()
+        log.warning("The broker's listener ended; another starts in %s s.", RELISTEN_SECONDS)
+        time.sleep(RELISTEN_SECONDS)
 
 
 def _stop(*_: Any) -> None:

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from django.core.management import call_command
-from django.db import InterfaceError, OperationalError, connection
+from django.db import Error, InterfaceError, OperationalError, connection
 from django.db.migrations.executor import MigrationExecutor
 from django.db.models import QuerySet
 
@@ -20,6 +20,7 @@ T = TypeVar("T")
 CHUNK = 500
 PATIENCE_SECONDS = 600
 MIGRATION_LOCK = 0x6576616C
+IDLE_TRANSACTION_ENDED = "25P03"
 
 
 def migrate() -> None:
@@ -62,12 +63,17 @@ def patiently(act: Callable[[], T]) -> T:
     while True:
         try:
             return act()
-        except (OperationalError, InterfaceError) as error:
-            if connection.in_atomic_block or time.monotonic() > deadline:
+        except Error as error:
+            if not _may_pass(error) or connection.in_atomic_block or time.monotonic() > deadline:
                 raise
             log.warning("Waiting for the database: %s", str(error).strip().partition("\n")[0])
             connection.close()
             time.sleep(1)
+
+
+def _may_pass(error: Error) -> bool:
+    stalled = getattr(error.__cause__, "sqlstate", None) == IDLE_TRANSACTION_ENDED
+    return stalled or isinstance(error, OperationalError | InterfaceError)
 
 
 def chunks(items: Iterable[T], size: int = CHUNK) -> Iterator[list[T]]:

@@ -6,6 +6,7 @@ from datetime import timedelta
 from typing import Any
 
 from django.conf import settings
+from django.db import connection, transaction
 from django.db.models import Q, QuerySet
 from django.db.models.functions import Now
 
@@ -19,6 +20,14 @@ def _expiry() -> Any:
     return Now() + timedelta(seconds=settings.EVALREG_LEASE_SECONDS)
 
 
+def _bound_row_locks() -> None:
+    """Has PostgreSQL end this transaction if it stalls, so that no lock outlasts the lease."""
+    if connection.vendor == "postgresql" and connection.in_atomic_block:
+        with connection.cursor() as cursor:
+            limit = f"'{settings.EVALREG_LEASE_SECONDS:d}s'"
+            cursor.execute(f"SET LOCAL idle_in_transaction_session_timeout = {limit}")
+
+
 def unheld(rows: QuerySet[Any]) -> QuerySet[Any]:
     return rows.filter(Q(lease_expires_at=None) | Q(lease_expires_at__lt=Now()))
 
@@ -30,15 +39,20 @@ class Lease:
     """Matches the row only while this lease holds it."""
 
     @classmethod
+    @transaction.atomic(savepoint=False)
     def take(cls, rows: QuerySet[Any], pk: int, **changes: Any) -> "Lease | None":
-        """Claims the row in one statement, if it is still among `rows` and nobody holds it."""
+        """Claims the row, if it is still among `rows` and nobody holds it or has it locked."""
+        _bound_row_locks()
         token = uuid.uuid4().hex
-        free = unheld(rows.filter(pk=pk))
+        # Waiting for one locked row would hold up all the work behind it.
+        row = unheld(rows.filter(pk=pk)).select_for_update(no_key=True, skip_locked=True)
+        free = rows.model.objects.filter(pk__in=row.values("pk"))
         if not free.update(lease_token=token, lease_expires_at=_expiry(), **changes):
             return None
         return cls(pk, rows.model.objects.filter(pk=pk, lease_token=token))
 
     def renew(self, *only_if: Q, **changes: Any) -> bool:
+        _bound_row_locks()
         return bool(self.row.filter(*only_if).update(lease_expires_at=_expiry(), **changes))
 
     def hold(self, **changes: Any) -> None:

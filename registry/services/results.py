@@ -47,8 +47,16 @@ def score_captured(
         with transaction.atomic():
             if lease:
                 lease.hold()
+                results = _still_due(results)
             if results:
                 record(results)
+
+
+def _still_due(results: list[Result]) -> list[Result]:
+    """A commit whose connection broke may land after its repeat has read the runs."""
+    runs = EvaluationRun.objects.filter(pk__in=[result.run_id for result in results])
+    statuses = dict(runs.values_list("pk", "status"))
+    return [result for result in results if statuses[result.run_id] == RunStatus.OUTPUT_CAPTURED]
 
 
 def check(run: EvaluationRun, verdicts: Judgements | None = None) -> Result:
@@ -82,7 +90,10 @@ def check(run: EvaluationRun, verdicts: Judgements | None = None) -> Result:
             f"Scoring broke inside evalreg ({type(error).__name__}). The answer is kept."
         ]
         return result
-    if not scored.errored:
+    if scored.errored:
+        reasons = " ".join(scored.failure_reasons)
+        log.warning("batch=%s run=%s errored: %r", run.batch_id, run.pk, reasons)
+    else:
         result.status = RunStatus.PASSED if scored.passed else RunStatus.FAILED
     result.score = scored.score
     result.critical_failure = scored.critical_failure

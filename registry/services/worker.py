@@ -13,7 +13,7 @@ from django.db.models.functions import Now
 
 from registry.models import BatchStatus, EvaluationBatch, EvaluationRun, Runner, Worker
 from registry.services.execution import Watcher
-from registry.services.leases import unheld
+from registry.services.leases import Lease, unheld
 from registry.services.runner import close_batch, run_batch, take_batch
 from registry.services.runs import free_abandoned_runs
 
@@ -31,13 +31,18 @@ def run_queued_batches() -> None:
     if not _busy.acquire(blocking=False):
         return
     try:
-        ours = EvaluationBatch.objects.filter(runner=Runner.WORKER, status__in=EvaluationBatch.OPEN)
-        oldest = unheld(ours).order_by("pk").values_list("pk", flat=True)
-        while not stopping.is_set() and (batch_id := oldest.first()):
-            if lease := take_batch(ours, batch_id):
-                run_batch(lease, Watcher(stopping))
+        while not stopping.is_set() and (lease := _take_oldest()):
+            run_batch(lease, Watcher(stopping))
     finally:
         _busy.release()
+
+
+def _take_oldest() -> Lease | None:
+    ours = EvaluationBatch.objects.filter(runner=Runner.WORKER, status__in=EvaluationBatch.OPEN)
+    for batch_id in unheld(ours).order_by("pk").values_list("pk", flat=True):
+        if lease := take_batch(ours, batch_id):
+            return lease
+    return None
 
 
 def tidy() -> None:

@@ -1,15 +1,18 @@
 """Work whose holder died, stalled or lost the database."""
 
+import re
 import threading
+from contextlib import closing
 from datetime import timedelta
 
 import pytest
 from django.db import OperationalError, connection
 from django.utils import timezone
 
-from registry.models import Answer, EvaluationBatch, EvaluationRun, Runner
-from registry.services import runner, worker
+from registry.models import Answer, EvaluationBatch, EvaluationRun, Result, Runner
+from registry.services import results, runner, worker
 from registry.services.execution import Watcher
+from tests.processes import POSTGRES, eventually
 from tests.registry.api.support import GOOD, Api, part
 
 BATCHES = EvaluationBatch.objects.all()
@@ -109,10 +112,8 @@ def test_a_dead_execution_is_freed_without_a_worker(flow):
     assert "server stopped" in interrupted["failureReasons"][0]
 
 
-def test_a_paid_answer_waits_out_the_database(transactional_db, settings, model):
-    settings.EVALREG_ON_LOOPBACK = True
-    flow = Api().flow(cases="a")
-    inserts = []
+def test_a_paid_answer_waits_out_the_database(committing, model):
+    flow, inserts = committing, []
 
     def fail_every_other(execute, sql, *rest):
         if sql.startswith('INSERT INTO "registry_answer"'):
@@ -125,3 +126,81 @@ def test_a_paid_answer_waits_out_the_database(transactional_db, settings, model)
         assert flow.batch()["status"] == "COMPLETED"
         assert flow.execute(flow.run())["status"] == "PASSED"
     assert (len(inserts), len(model.calls), Answer.objects.count()) == (4, 2, 2)
+
+
+@pytest.fixture
+def committing(transactional_db, settings, model):
+    """A workflow whose transactions are real."""
+    settings.EVALREG_ON_LOOPBACK = True
+    return Api().flow(cases="a")
+
+
+def test_a_commit_that_succeeds_and_reports_failure_doubles_nothing(committing, model, monkeypatch):
+    flow, commit, written, doubted = committing, connection.commit, [], []
+
+    def note(execute, sql, *rest):
+        written[:] = re.findall(r'^INSERT INTO "registry_(answer|result)"', sql) or written
+        return execute(sql, *rest)
+
+    def commit_and_fail():
+        commit()
+        if written:
+            doubted.append(written.pop())
+            raise OperationalError("server closed the connection unexpectedly")
+
+    monkeypatch.setattr(connection, "commit", commit_and_fail)
+    with connection.execute_wrapper(note):
+        assert part(flow.batch(), "status", "completedRuns") == ("COMPLETED", 1)
+        assert flow.execute(flow.run())["status"] == "PASSED"
+    assert set(doubted) == {"answer", "result"}
+    assert (len(model.calls), Answer.objects.count(), Result.objects.count()) == (2, 2, 2)
+
+
+def test_a_commit_that_lands_during_its_own_repeat_is_counted_once(flow, monkeypatch):
+    check = results.check
+
+    def check_and_let_it_land(run, verdicts):
+        monkeypatch.undo()
+        results.score_captured(EvaluationRun.objects.all())
+        return check(run, verdicts)
+
+    monkeypatch.setattr(results, "check", check_and_let_it_land)
+    batch = flow.batch()
+    assert batch["status"] == "COMPLETED"
+    assert batch["passedRuns"] == batch["totalRuns"] == Result.objects.count()
+
+
+on_postgresql = pytest.mark.skipif(not POSTGRES, reason="SQLite has no row locks")
+
+
+@on_postgresql
+def test_a_locked_batch_does_not_hold_up_the_queue(committing):
+    locked, behind = committing.queue(), committing.queue()
+    with closing(connection.copy()) as other, other.cursor() as cursor:
+        # The limit only keeps a failure from hanging.
+        cursor.execute("BEGIN; SET LOCAL idle_in_transaction_session_timeout = '60s'")
+        cursor.execute(f"SELECT 1 FROM registry_evaluationbatch WHERE id={locked['id']} FOR UPDATE")
+        assert committing.finish(behind)["status"] == "COMPLETED"
+        assert committing.read(locked)["status"] == "QUEUED"
+        cursor.execute("ROLLBACK")
+    assert committing.finish(locked)["status"] == "COMPLETED"
+
+
+@on_postgresql
+def test_a_holder_that_stalls_in_a_transaction_loses_its_lock_and_not_its_answer(
+    committing, model, settings, caplog
+):
+    settings.EVALREG_LEASE_SECONDS = 1
+    stalls = [True]
+
+    def stall(execute, sql, *rest):
+        if sql.startswith('INSERT INTO "registry_answer"') and stalls and stalls.pop():
+            with closing(connection.copy()) as other, other.cursor() as cursor:
+                free = "SELECT 1 FROM registry_evaluationbatch FOR NO KEY UPDATE SKIP LOCKED"
+                eventually(lambda: cursor.execute(free).fetchall())
+        return execute(sql, *rest)
+
+    with connection.execute_wrapper(stall):
+        assert committing.batch()["status"] == "COMPLETED"
+    assert "Waiting for the database" in caplog.text
+    assert len(model.calls) == 1
