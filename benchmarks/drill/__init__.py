@@ -1,0 +1,1 @@
+"""Injects faults into running batches, with real processes, and checks that nothing is lost."""

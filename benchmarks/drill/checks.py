@@ -1,0 +1,92 @@
+"""What must hold after every fault, judged from the database and the model's own log."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import NamedTuple
+
+OPEN = ("QUEUED", "RUNNING", "CANCEL_REQUESTED")
+COMPLETE = "COMPLETED_WITH_FAILURES"  # the drill's model gets some cases wrong
+
+
+class Run(NamedTuple):
+    id: int
+    case: str
+    output: str | None
+    status: str
+    result: int | None
+    score: Decimal | float | None
+    results: int
+
+
+class Stored(NamedTuple):
+    status: str
+    totals: tuple[int, ...]
+    """Passed, failed, errored, and the sum of the scores in hundredths."""
+    runs: list[Run]
+
+
+class Served(NamedTuple):
+    case: str
+    output: str | None
+    """Different for every call. None when the fault took the answer's place."""
+
+
+@dataclass(frozen=True)
+class Evidence:
+    cases: Sequence[str]
+    before: Stored
+    """Just before the fault."""
+    calls_before: int
+    after: Stored
+    calls: Sequence[Served]
+    ending: str
+    in_flight: int
+    """How many answers the fault may cost: none, unless it took a worker away."""
+
+    @property
+    def wasted(self) -> int:
+        kept = {run.output for run in self.after.runs}
+        return sum(call.output not in kept for call in self.calls if call.output)
+
+
+def violations(seen: Evidence) -> Iterator[str]:
+    before, after = seen.before, seen.after
+    if before.status != "RUNNING" or not 0 < len(before.runs) < len(seen.cases):
+        yield f"The fault missed the batch: {before.status} with {len(before.runs)} runs."
+    if after.status != seen.ending:
+        yield f"The batch is {after.status}, not {seen.ending}."
+
+    runs = Counter(run.case for run in after.runs)
+    if twice := [case for case, count in runs.items() if count > 1]:
+        yield f"Run twice: {twice}."
+    if after.status == COMPLETE and (lacking := [c for c in seen.cases if c not in runs]):
+        yield f"A completed batch lacks {lacking}."
+    if odd := [run.case for run in after.runs if run.results != 1]:
+        yield f"Not scored exactly once: {odd}."
+    for stored in (before, after):
+        if stored.totals != (counted := _count(stored.runs)):
+            yield f"The totals are {stored.totals} and the rows {counted}."
+
+    now = {run.id: run for run in after.runs}
+    if lost := [run.case for run in before.runs if not _survives(run, now.get(run.id))]:
+        yield f"Lost or changed: {lost}."
+    given = {call for call in seen.calls if call.output}
+    if foreign := [run.case for run in after.runs if (run.case, run.output) not in given]:
+        yield f"Without the model's answer: {foreign}."
+    safe = {run.case for run in before.runs}
+    if again := [call.case for call in seen.calls[seen.calls_before :] if call.case in safe]:
+        yield f"Called again although stored: {again}."
+    if seen.wasted > seen.in_flight:
+        yield f"{seen.wasted} answers were thrown away, with {seen.in_flight} in flight."
+
+
+def _count(runs: Sequence[Run]) -> tuple[int, ...]:
+    statuses = Counter(run.status for run in runs)
+    hundredths = sum(round((run.score or 0) * 100) for run in runs)
+    return statuses["PASSED"], statuses["FAILED"], statuses["ERROR"], hundredths
+
+
+def _survives(old: Run, new: Run | None) -> bool:
+    return new == old if old.result else new is not None and new.output == old.output

@@ -1,0 +1,95 @@
+"""A seeded part of the fault drill, and proof that its checks can fail."""
+
+from dataclasses import replace
+
+import psycopg
+import pytest
+
+from benchmarks.drill.checks import COMPLETE, Evidence, Run, Served, Stored, violations
+from benchmarks.drill.faults import FAULTS, strike
+from benchmarks.drill.rig import QUEUE, deployed
+from benchmarks.drill.servers import missing_programs
+from tests.processes import eventually
+
+BY_NAME = {fault.name: fault for fault in FAULTS}
+EMBEDDED = [
+    "worker SIGKILL",
+    "worker SIGTERM",
+    "worker paused",
+    "cancel racing completion",
+    "provider drips",
+    "provider resets",
+]
+TEAM = [
+    "worker paused in a transaction",
+    "Redis stopped",
+    "Redis flushed",
+    "PostgreSQL restarted",
+    "message doubled",
+]
+needs_servers = pytest.mark.skipif(
+    bool(missing_programs()), reason=f"not on the PATH: {', '.join(missing_programs())}"
+)
+
+
+@pytest.mark.parametrize("team", [False, pytest.param(True, marks=needs_servers)])
+def test_no_fault_loses_or_doubles_a_result(team):
+    with deployed(team=team) as rig:
+        for name in TEAM if team else EMBEDDED:
+            seen, _ = strike(rig, BY_NAME[name], seed=name)
+            assert list(violations(seen)) == [], name
+
+
+A = Run(1, "a", "first", "PASSED", 1, 100, 1)
+B = Run(2, "b", "third", "FAILED", 2, 12.5, 1)
+CALLS = [Served("a", "first"), Served("b", "second"), Served("b", None), Served("b", "third")]
+BEFORE, AFTER = Stored("RUNNING", (1, 0, 0, 10000), [A]), Stored(COMPLETE, (1, 1, 0, 11250), [A, B])
+SOUND = Evidence("ab", BEFORE, 2, AFTER, CALLS, COMPLETE, in_flight=1)
+
+
+@pytest.mark.parametrize(
+    ("damage", "words"),
+    [
+        ({"before": AFTER}, "missed the batch"),
+        ({"before": Stored("RUNNING", (0, 0, 0, 0), [])}, "missed the batch"),
+        ({"after": AFTER._replace(status="RUNNING")}, "is RUNNING"),
+        ({"after": AFTER._replace(runs=[A, B, B._replace(id=3)])}, "Run twice"),
+        ({"after": BEFORE._replace(status=COMPLETE)}, "lacks ['b']"),
+        ({"after": AFTER._replace(runs=[A, B._replace(results=2)])}, "exactly once"),
+        ({"after": AFTER._replace(totals=(2, 0, 0, 11250))}, "The totals"),
+        ({"after": AFTER._replace(totals=(1, 1, 0, 11251))}, "The totals"),
+        ({"after": AFTER._replace(runs=[A._replace(id=9), B])}, "Lost or changed"),
+        ({"after": AFTER._replace(runs=[A._replace(result=9), B])}, "Lost or changed"),
+        ({"after": AFTER._replace(runs=[A, B._replace(output="first")])}, "model's answer"),
+        ({"calls": [*CALLS, Served("a", None)]}, "Called again"),
+        ({"in_flight": 0}, "thrown away"),
+    ],
+)
+def test_each_check_can_fail(damage, words):
+    assert list(violations(SOUND)) == []
+    assert words in " ".join(violations(replace(SOUND, **damage)))
+
+
+@needs_servers
+def test_a_worker_waits_for_postgresql_and_outlives_errors_from_redis():
+    with deployed(team=True) as rig:
+        rig.postgres.stop()
+        eventually(lambda: "beat failed" in rig.worker.output())
+        late = rig.deployment.start("worker")
+        eventually(lambda: "Waiting for the database" in late.output())
+        rig.postgres.start()
+        eventually(lambda: "The worker is ready" in late.output())
+        eventually(lambda: len(fresh_heartbeats(rig)) == 2)
+
+        rig.keep_only(late)
+        rig.redis.ask("SET", QUEUE, "not a list")
+        eventually(lambda: "WRONGTYPE" in late.output())
+        rig.redis.ask("DEL", QUEUE)
+        rig.send_message(1)
+        eventually(lambda: not rig.undelivered())
+
+
+def fresh_heartbeats(rig):
+    with psycopg.connect(rig.postgres.url) as database:
+        query = "SELECT name FROM registry_worker WHERE seen_at > pg_postmaster_start_time()"
+        return database.execute(query).fetchall()
