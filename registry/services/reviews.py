@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from copy import copy
 from decimal import Decimal
+from types import EllipsisType
 from typing import Any
 
 from django.contrib.auth.models import User
@@ -14,9 +16,13 @@ from evaluation.scoring import RULESET_VERSION, round_score
 from registry.models import Answer, EvaluationRun, Result, ResultSource, RunStatus
 from registry.services.batches import lock_batch, settle
 from registry.services.errors import InvalidState
-from registry.services.results import record
+from registry.services.results import check, record
 from registry.services.runs import free_abandoned_runs
 from registry.services.validation import validate
+
+
+class Superseded(InvalidState):
+    """The run got another result after the reviewer opened it."""
 
 
 @transaction.atomic
@@ -31,9 +37,16 @@ def record_result(
     confidence: Decimal | float | None = None,
     failure_reasons: Sequence[str] | None = None,
     reviewer_notes: str | None = None,
+    seen_result_id: int | EllipsisType | None = ...,
 ) -> Result:
-    """Adds a reviewer's result. Whatever the run showed before stays in its history."""
+    """Adds a reviewer's result. Whatever the run showed before stays in its history.
+
+    `seen_result_id` is the result that the reviewer was shown, or None if there was none. When
+    it is given, a run that has moved on is refused.
+    """
     run = _lock_idle(run)
+    if seen_result_id not in (..., run.result_id):
+        raise Superseded(f"{_news(run)} while you had it open.")
     answer = _answer_to_review(run, raw_output)
     if parsed_output is None:
         with suppress(ParseError):
@@ -56,6 +69,19 @@ def record_result(
     if run.batch_id:
         settle(run.batch_id)
     return result
+
+
+def try_output(*, run: EvaluationRun, raw_output: str) -> Result:
+    """What the checks would say of this output. Nothing is stored."""
+    trial = copy(run)
+    trial.answer = Answer(raw_output=raw_output)
+    return check(trial)
+
+
+def _news(run: EvaluationRun) -> str:
+    if run.result is None or run.result.source != ResultSource.REVIEWER:
+        return "This run got a new result"
+    return f"This run was reviewed by {run.result.author or 'someone else'}"
 
 
 def _lock_idle(run: EvaluationRun) -> EvaluationRun:
