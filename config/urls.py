@@ -1,8 +1,7 @@
-from django.contrib import admin
 from django.urls import include, path
 from django.views.generic import RedirectView
 
-admin.autodiscover()
+from registry import admin
 
 urlpatterns = [
     path("", RedirectView.as_view(pattern_name="admin:index")),

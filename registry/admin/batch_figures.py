@@ -1,0 +1,75 @@
+"""What a batch's page works out from its runs."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from django.db.models import Avg, Max, Sum
+from django.utils import timezone
+
+from evaluation.jsontext import clip, digest
+from registry.models import BatchStatus, EvaluationBatch, ResultSource, Runner, RunStatus
+from registry.templatetags.workspace import words
+
+MOST_GROUPED = 5000
+
+
+@dataclass
+class FailureGroup:
+    kind: str
+    target: str
+    critical: bool = False
+    run_ids: list[int] = field(default_factory=list)
+
+    @property
+    def key(self) -> str:
+        return digest([self.kind, self.target])[:12]
+
+
+def failure_groups(batch: EvaluationBatch) -> list[FailureGroup]:
+    """The largest first. A run is in the group of each check that it failed."""
+    runs = batch.runs.filter(status__in=(RunStatus.FAILED, RunStatus.ERROR)).order_by("pk")
+    columns = ("pk", "status", "result__source", "result__failure_reasons")
+    groups: dict[tuple[str, str], FailureGroup] = {}
+    for pk, *verdict in runs.values_list(*columns, "checks_result__check_results")[:MOST_GROUPED]:
+        for kind, target, critical in _causes(*verdict):
+            group = groups.setdefault((kind, target), FailureGroup(kind, target))
+            group.critical |= critical
+            if group.run_ids[-1:] != [pk]:
+                group.run_ids.append(pk)
+    return sorted(groups.values(), key=lambda group: -len(group.run_ids))
+
+
+def _causes(status: Any, source: Any, reasons: Any, checks: Any) -> Iterator[tuple[str, str, bool]]:
+    failed = [check for check in checks or () if not check["passed"]]
+    for check in failed:
+        yield words(check["type"]), str(check.get("target") or ""), bool(check.get("critical"))
+    if failed:
+        return
+    if source == ResultSource.REVIEWER:
+        yield "Failed by a reviewer", "", False
+    else:
+        # Later sentences give positions and ids, which would make every run a group of its own.
+        cause = clip(str(reasons[0] if reasons else "").partition(". ")[0].rstrip("."), 160)
+        yield "No answer" if status == RunStatus.ERROR else "No check ran", cause, False
+
+
+def usage(batch: EvaluationBatch) -> dict[str, Any]:
+    """Over the model's own answers, even where a reviewer has since pasted another."""
+    answer = "checks_result__answer__"
+    return batch.runs.aggregate(
+        mean_latency=Avg(f"{answer}latency_ms"),
+        longest_latency=Max(f"{answer}latency_ms"),
+        input_tokens=Sum(f"{answer}input_tokens"),
+        output_tokens=Sum(f"{answer}output_tokens"),
+    )
+
+
+def seconds_left(batch: EvaluationBatch) -> float | None:
+    if batch.status != BatchStatus.RUNNING or batch.runner == Runner.NOBODY or not batch.started_at:
+        return None
+    done = batch.completed_runs
+    if batch.parent_id:  # answers kept from the parent took no time
+        done = batch.runs.filter(completed_at__gte=batch.started_at).count()
+    elapsed = (timezone.now() - batch.started_at).total_seconds()
+    return elapsed / done * (batch.total_runs - batch.completed_runs) if done else None

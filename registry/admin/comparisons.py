@@ -1,0 +1,177 @@
+"""The comparison page: the verdict, what changed, and then the cases, worst first."""
+
+from collections import Counter
+from typing import Any
+
+from django.contrib import messages
+from django.db import transaction
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponseBase, HttpResponseRedirect
+
+from evaluation.comparison import CaseComparison, Comparison, Outcome
+from evaluation.reports import baseline_fault
+from registry.admin import awaiting
+from registry.admin.baselines import ApprovalForm, suggested_name
+from registry.admin.diffs import prompt_diff, settings_diff
+from registry.admin.links import asked_for, url
+from registry.admin.outputs import shown_output
+from registry.admin.pages import Action, Fragment, Page
+from registry.admin.pairs import BATCHES, Pair
+from registry.models import Baseline, EvaluationBatch, Result, Workflow
+from registry.services import reruns
+from registry.services.baselines import current_baselines
+from registry.services.errors import InvalidState
+
+WORST_FIRST = (Outcome.REGRESSED, Outcome.NOT_COMPARABLE, Outcome.IMPROVED, Outcome.UNCHANGED)
+OFFERED = 100
+NAMED = 50
+
+
+class ComparisonPage(Page):
+    template = "registry/compare/page.html"
+    title = "Compare"
+    section = "compare"
+
+    def get(self, request: HttpRequest, **_: Any) -> HttpResponseBase:
+        given = request.GET
+        # One menu offers both batches and baselines, so its value says which it is.
+        side, _colon, pk = given.get("against", "").partition(":")
+        if side in ("baselineId", "baselineBatchId"):
+            chosen = {side: pk, "candidateBatchId": given.get("candidateBatchId")}
+            return HttpResponseRedirect(url("compare", **chosen))
+        if given.get("baselineId") or given.get("baselineBatchId"):
+            return self.show(**self._compared(Pair.named_in(request)))
+        candidate = asked_for(request, "candidateBatchId", BATCHES)
+        if candidate and (against := _natural_baseline(candidate)):
+            return HttpResponseRedirect(Pair.of(against, candidate).url)
+        if candidate:
+            return self.show(**_offer(candidate.workflow, candidate))
+        if workflow := asked_for(request, "workflowId", Workflow.objects.all()):
+            return self.show(**_offer(workflow))
+        workflows = Workflow.objects.filter(pk__in=BATCHES.values("workflow")).order_by("name_key")
+        if len(workflows) == 1:
+            return self.show(**_offer(workflows[0]))
+        return self.show(workflows=workflows)
+
+    def _compared(self, pair: Pair) -> dict[str, Any]:
+        comparison, candidate = pair.compare(), pair.candidate
+        tally = Counter(case.outcome for case in comparison.cases)
+        outcome = self.request.GET.get("outcome", "")
+        cases = [
+            case for case in comparison.cases if outcome not in tally or case.outcome == outcome
+        ]
+        name = {"name": pair.approval.name} if pair.approval else suggested_name(candidate)
+        return _offer(candidate.workflow, candidate, pair) | {
+            "title": f"{candidate} against {pair.approval or str(pair.baseline).lower()}",
+            "pair": pair,
+            "comparison": comparison,
+            "refusal": _refusal(pair, comparison),
+            "prompt_diff": prompt_diff(pair.baseline.prompt_version, candidate.prompt_version),
+            "settings_diff": settings_diff(pair.baseline, candidate),
+            "tabs": {each.value: tally[each] for each in WORST_FIRST},
+            "outcome": outcome if outcome in tally else "",
+            "page": self.paged(sorted(cases, key=_severity)),
+            "to_review": len(awaiting.regressions(pair, comparison)),
+            "approval_form": ApprovalForm(initial=name),
+            "approval_fault": baseline_fault(comparison.candidate),
+        }
+
+
+def _severity(case: CaseComparison) -> tuple[Any, ...]:
+    delta = float(case.score_delta or 0)
+    return WORST_FIRST.index(case.outcome), not case.answered_worse, -abs(delta)
+
+
+def _natural_baseline(candidate: EvaluationBatch) -> Baseline | EvaluationBatch | None:
+    approvals = current_baselines(candidate.workflow.baselines.exclude(batch=candidate))
+    earlier = candidate.workflow.evaluationbatch_set.filter(
+        pk__lt=candidate.pk, status__in=EvaluationBatch.COMPLETE
+    )
+    return approvals.order_by("pk").last() or earlier.order_by("pk").last()
+
+
+def _offer(
+    workflow: Workflow, candidate: EvaluationBatch | None = None, pair: Pair | None = None
+) -> dict[str, Any]:
+    """The menus' choices. What is being compared is among them, however old it is."""
+    recent = BATCHES.filter(workflow=workflow).defer("prompt_version__prompt_text")
+    batches = {*recent.order_by("-pk")[:OFFERED], candidate, pair and pair.baseline}
+    approvals = {*current_baselines(workflow.baselines.all()), pair and pair.approval}
+    offered, named = _newest_first(batches), _newest_first(approvals)
+    against = (pair.approval or pair.baseline) if pair else next(iter(named + offered[1:]), None)
+    return {
+        "workflow": workflow,
+        "offered": offered,
+        "approvals": named,
+        "candidate": candidate,
+        "against": against,
+    }
+
+
+def _newest_first(rows: set[Any]) -> list[Any]:
+    return sorted(filter(None, rows), key=lambda row: -row.pk)
+
+
+def _refusal(pair: Pair, comparison: Comparison) -> dict[str, Any] | None:
+    """Which cases keep the two sides from being compared, and what can be done about it."""
+    kinds = {
+        "Changed": comparison.changed,
+        "Added": comparison.added,
+        "Removed": comparison.removed,
+    }
+    rules_differ = pair.baseline.ruleset_version != pair.candidate.ruleset_version
+    if not rules_differ and not any(kinds.values()):
+        return None
+    ids = {case.name: case.case_id for case in comparison.cases}
+    return {
+        "lists": [
+            (kind, [(name, ids.get(name)) for name in names[:NAMED]], len(names[NAMED:]))
+            for kind, names in kinds.items()
+            if names
+        ],
+        "outdated": pair.outdated(),
+    }
+
+
+class CaseOutputs(Fragment):
+    """One case's two outputs. Of several repeats it shows the first that did not pass."""
+
+    template = "registry/compare/outputs.html"
+
+    def context(self) -> dict[str, Any]:
+        pair = Pair.named_in(self.request)
+        before, after = (self._of_case(results) for results in pair.results())
+        old, new = (min(side, key=lambda r: r.passed, default=None) for side in (before, after))
+        either = new or old
+        sides = [
+            ("Baseline", old and shown_output(old, new), before),
+            ("Candidate", new and shown_output(new, old), after),
+        ]
+        alone = self.request.GET.get("side") == "baseline"  # beside a run that is under review
+        return {
+            "revision": either and either.run.revision,
+            "sides": sides[:1] if alone else sides,
+            "alone": alone,
+        }
+
+    def _of_case(self, results: QuerySet[Result]) -> list[Result]:
+        related = results.select_related("answer", "author", "run__revision", "run__checks_result")
+        return list(related.filter(run__evaluation_case=self.kwargs["pk"]).order_by("run"))
+
+
+class RescorePair(Action):
+    def origin(self) -> str:
+        return Pair.named_in(self.request).url
+
+    def act(self) -> str:
+        pair = Pair.named_in(self.request)
+        with transaction.atomic():
+            new = {batch: reruns.rescore_batch(batch=batch) for batch in pair.outdated()}
+        if not new:
+            raise InvalidState("Both sides were scored under today's checks already.")
+        told = [f"{old} was rescored as batch {batch.pk}." for old, batch in new.items()]
+        if pair.approval and pair.baseline in new:
+            told.append(f"The baseline {pair.approval} stays as it is until another is approved.")
+        messages.success(self.request, " ".join(told))
+        against = new.get(pair.baseline) or pair.approval or pair.baseline
+        return Pair.of(against, new.get(pair.candidate, pair.candidate)).url

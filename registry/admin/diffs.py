@@ -1,0 +1,99 @@
+"""What differs between two texts, and between two batches' settings."""
+
+import json
+import re
+from collections.abc import Iterator
+from difflib import SequenceMatcher
+from typing import Any, NamedTuple
+
+from registry.models import EvaluationBatch, PromptVersion
+
+CONTEXT_LINES = 2
+# Matching is quadratic at worst, so a longer rewrite is shown as one removal and one addition.
+MOST_TOKENS = 3000
+_TOKEN = re.compile(r"\w+|\s+|.")
+
+
+class Piece(NamedTuple):
+    kind: str  # same, del, ins or skip
+    text: str
+
+
+def text_diff(old: str, new: str) -> list[Piece]:
+    """Word by word within the lines that changed. Empty when the texts are equal."""
+    if old == new:
+        return []
+    pieces: list[Piece] = []
+    before, after = (f"{text}\n".splitlines(keepends=True) for text in (old, new))
+    for kind, a, b, c, d in SequenceMatcher(None, before, after).get_opcodes():
+        if kind == "equal":
+            pieces += _context(before[a:b])
+        else:
+            pieces += _words("".join(before[a:b]), "".join(after[c:d]))
+    return [piece for piece in pieces if piece.text]
+
+
+def _context(lines: list[str]) -> list[Piece]:
+    hidden = len(lines) - 2 * CONTEXT_LINES
+    if hidden < 2:
+        return [Piece("same", "".join(lines))]
+    return [
+        Piece("same", "".join(lines[:CONTEXT_LINES])),
+        Piece("skip", f"{hidden} unchanged lines"),
+        Piece("same", "".join(lines[-CONTEXT_LINES:])),
+    ]
+
+
+def _words(old: str, new: str) -> Iterator[Piece]:
+    before, after = _TOKEN.findall(old), _TOKEN.findall(new)
+    if len(before) + len(after) > MOST_TOKENS:
+        yield from (Piece("del", old), Piece("ins", new))
+        return
+    removed = added = ""
+    for kind, a, b, c, d in SequenceMatcher(None, before, after, autojunk=False).get_opcodes():
+        left, right = "".join(before[a:b]), "".join(after[c:d])
+        # A space or a comma that two rewrites share would only chop them into confetti.
+        if kind != "equal" or (removed and added and len(left.strip()) < 3 and b < len(before)):
+            removed, added = removed + left, added + right
+        else:
+            yield from (Piece("del", removed), Piece("ins", added), Piece("same", left))
+            removed = added = ""
+    yield from (Piece("del", removed), Piece("ins", added))
+
+
+def prompt_diff(old: PromptVersion, new: PromptVersion) -> list[Piece]:
+    return text_diff(whole_prompt(old), whole_prompt(new))
+
+
+def whole_prompt(prompt: PromptVersion) -> str:
+    """The text, under whatever else of the version shapes what the model is sent."""
+    fields = prompt.as_fields()
+    del fields["version"]
+    text = fields.pop("promptText")
+    return "".join(f"[{name}] {value}\n\n" for name, value in fields.items()) + text
+
+
+def settings_of(batch: EvaluationBatch) -> dict[str, Any]:
+    named = {
+        "Provider": batch.provider,
+        "Model": batch.model_name,
+        "Model version": batch.known_model_version,
+        "Endpoint": batch.endpoint,
+        "Temperature": batch.temperature,
+        "Repeats": batch.repeats,
+        "Judge": batch.judge and json.dumps(batch.judge, ensure_ascii=False),
+        **{
+            f"runConfig.{key}": json.dumps(value, ensure_ascii=False)
+            for key, value in (batch.run_config or {}).items()
+        },
+    }
+    return {label: value for label, value in named.items() if value is not None}
+
+
+def settings_diff(old: EvaluationBatch, new: EvaluationBatch) -> list[tuple[str, Any, Any]]:
+    before, after = settings_of(old), settings_of(new)
+    return [
+        (label, before.get(label), after.get(label))
+        for label in before | after
+        if before.get(label) != after.get(label)
+    ]

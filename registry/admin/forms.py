@@ -1,0 +1,82 @@
+"""Forms only read what was typed. The rules are the services', whose refusals they show."""
+
+import json
+from typing import Any
+
+from django import forms
+
+from evaluation import jsontext
+from registry.services.validation import camel
+
+
+class ServiceForm(forms.Form):
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.label_suffix = ""
+
+    def refuse(self, error: Exception) -> None:
+        """Puts each of a service's messages beside the field that it is about."""
+        ours = {camel(name) + end: name for name in self.fields for end in ("", "Id")}
+        faults = getattr(error, "fields", None)
+        if not faults:
+            self.add_error(None, str(error))
+            return
+        for field, messages in faults.items():
+            for message in messages:
+                rule, _, rest = message.partition(": ")
+                if field in ours:
+                    self.add_error(ours[field], message)
+                elif rule in ours:
+                    self.add_error(ours[rule], rest)
+                else:
+                    self.add_error(None, f"{field}: {message}")
+
+
+class Text(forms.CharField):
+    """Text of several lines. Browsers send CRLF, which would change what a model is sent."""
+
+    def __init__(self, *, rows: int = 3, code: bool = False, **options: Any) -> None:
+        looks = {"class": "code", "spellcheck": "false"} if code else {}
+        super().__init__(widget=forms.Textarea({"rows": rows, **looks}), **options)
+
+    def to_python(self, value: Any) -> Any:
+        text = super().to_python(value)
+        return text and text.replace("\r\n", "\n")
+
+
+class Lines(Text):
+    """A list of strings, one to a line."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(required=False, **options)
+
+    def prepare_value(self, value: Any) -> Any:
+        return "\n".join(map(one_line, value)) if isinstance(value, list) else value
+
+    def clean(self, value: Any) -> list[str]:
+        return [line for each in super().clean(value).split("\n") if (line := one_line(each))]
+
+
+class JsonObject(Text):
+    """Read as strictly as the API reads JSON, and with its keys in the order typed."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(code=True, **options)
+
+    def prepare_value(self, value: Any) -> Any:
+        return json.dumps(value, indent=2, ensure_ascii=False) if isinstance(value, dict) else value
+
+    def clean(self, value: Any) -> dict[str, Any] | None:
+        if not (text := super().clean(value)):
+            return None
+        try:
+            parsed = jsontext.loads(text)
+        except jsontext.JsonError as error:
+            raise forms.ValidationError(f"This is not valid JSON. {error}") from None
+        if not isinstance(parsed, dict):
+            raise forms.ValidationError('Must be a JSON object, such as {"key": "value"}.')
+        return parsed
+
+
+def one_line(text: str) -> str:
+    return " ".join(text.splitlines()).strip()

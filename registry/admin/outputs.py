@@ -1,0 +1,128 @@
+"""An output cut into spans of plain text, so that templates can mark it and still escape it all."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import regex
+
+from evaluation.checks import ForbiddenClaim, PhraseCheck
+from evaluation.matching import Passage, normalise, passages
+from evaluation.values import canonical, nfc
+from registry.models import Result
+
+LONGEST_SHOWN = 50_000
+_CONTEXT = 3  # as far as matching looks around a phrase, for the edge of a word or a number
+
+
+class Span(NamedTuple):
+    text: str
+    mark: str = ""  # required, forbidden or none
+
+
+class Field(NamedTuple):
+    spans: list[Span]
+    differs: bool
+
+
+@dataclass(frozen=True)
+class Output:
+    result: Result
+    checked: Result | None
+    """The checks' verdict on this same answer, if they gave one."""
+    fields: list[Field]
+    """Empty when the output is not a JSON object. `text` is then what to show."""
+    text: list[Span]
+    clipped: bool
+
+
+def shown_output(result: Result, other: Result | None = None) -> Output:
+    """Marks the phrases that the checks found, and the fields that differ from `other`'s."""
+    checked = result if result.check_results else result.run.checks_result
+    if checked and checked.answer_id != result.answer_id:
+        checked = None
+    found = {
+        (each["type"], each["target"])
+        for each in (checked.check_results if checked else ())
+        if each.get("actual") is not None
+    }
+    phrases = [
+        check
+        for check in result.run.revision.definition.checks
+        if isinstance(check, PhraseCheck) and (check.type, check.target) in found
+    ]
+    raw = result.answer.raw_output or ""
+    if result.parsed_output is None or len(raw) > LONGEST_SHOWN:
+        text = list(_text(raw[:LONGEST_SHOWN], phrases))
+        return Output(result, checked, [], text, clipped=len(raw) > LONGEST_SHOWN)
+
+    theirs = other.parsed_output if other else None
+    others = {nfc(key): canonical(value) for key, value in (theirs or {}).items()}
+    fields = [
+        Field(
+            list(_member(key, value, phrases, "")),
+            differs=theirs is not None and others.get(nfc(key)) != canonical(value),
+        )
+        for key, value in result.parsed_output.items()
+    ]
+    return Output(result, checked, fields, [], clipped=False)
+
+
+def _member(key: str, value: Any, phrases: Sequence[PhraseCheck], indent: str) -> Iterator[Span]:
+    yield Span(key, _mark(next(passages({key: value}), None), phrases))
+    yield Span(": ")
+    yield from _value(value, phrases, indent)
+
+
+def _value(value: Any, phrases: Sequence[PhraseCheck], indent: str) -> Iterator[Span]:
+    deeper = f"{indent}  "
+    if isinstance(value, str):
+        yield from (Span('"'), *_text(value, phrases), Span('"'))
+    elif isinstance(value, dict) and value:
+        yield Span("{")
+        for key, child in value.items():
+            yield from (Span(f"\n{deeper}"), *_member(key, child, phrases, deeper))
+        yield Span(f"\n{indent}}}")
+    elif isinstance(value, list) and value:
+        yield Span("[")
+        for child in value:
+            yield from (Span(f"\n{deeper}"), *_value(child, phrases, deeper))
+        yield Span(f"\n{indent}]")
+    else:
+        yield Span(json.dumps(value), _mark(next(passages(value), None), phrases))
+
+
+def _mark(passage: Passage | None, phrases: Sequence[PhraseCheck]) -> str:
+    kinds = {_kind(check) for check in phrases if passage and check.phrase.find([passage])}
+    return min(kinds, default="")
+
+
+def _kind(check: PhraseCheck) -> str:
+    return "forbidden" if isinstance(check, ForbiddenClaim) else "required"
+
+
+def _text(text: str, phrases: Sequence[PhraseCheck]) -> Iterator[Span]:
+    marks = [""] * len(text)
+    for check in sorted(phrases, key=_kind, reverse=True):  # forbidden last, so that it shows
+        if check.phrase.find(passages(text)):
+            for start, end in list(_places(text, check)) or [(0, len(text))]:
+                marks[start:end] = [_kind(check)] * (end - start)
+    start = 0
+    for end in range(1, len(text) + 1):
+        if end == len(text) or marks[end] != marks[start]:
+            yield Span(text[start:end], marks[start])
+            start = end
+
+
+def _places(text: str, check: PhraseCheck) -> Iterator[tuple[int, int]]:
+    """Where the phrase stands in the text as written. Matching itself knows only folded text."""
+    folded, origins = [], []
+    for letter in regex.finditer(r"\s+|\X", text):
+        spelt = normalise(letter[0]) or " "
+        folded.append(spelt)
+        origins += [letter.span()] * len(spelt)
+    for hit in regex.finditer(regex.escape(check.phrase.text), "".join(folded)):
+        start, end = origins[hit.start()][0], origins[hit.end() - 1][1]
+        if check.phrase.find(passages(text[max(start - _CONTEXT, 0) : end + _CONTEXT])):
+            yield start, end

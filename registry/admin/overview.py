@@ -1,0 +1,35 @@
+"""The first page."""
+
+from typing import Any
+
+from registry.admin import awaiting
+from registry.admin.pages import Fragment, Page
+from registry.admin.pairs import Pair
+from registry.admin.summaries import active_workflows, summarise
+from registry.models import Workflow, WorkflowStatus
+
+
+class Overview(Page):
+    template = "registry/overview.html"
+    title = "Overview"
+    section = "overview"
+
+    def context(self) -> dict[str, Any]:
+        page = self.paged(active_workflows(), 20)
+        archived = Workflow.objects.filter(status=WorkflowStatus.ARCHIVED).count()
+        return {"page": page, "summaries": summarise(page), "archived": archived}
+
+
+class Standing(Fragment):
+    """One verdict. It reads every run of two batches, so the overview does not wait for it."""
+
+    template = "registry/workflow/standing.html"
+
+    def context(self) -> dict[str, Any]:
+        pair = Pair.named_in(self.request)
+        comparison = pair.compare()
+        return {
+            "pair": pair,
+            "comparison": comparison,
+            "regressions": len(awaiting.regressions(pair, comparison)),
+        }

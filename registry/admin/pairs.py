@@ -1,0 +1,88 @@
+"""The two sides of a comparison, as an address names them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from django.db.models import F, QuerySet
+from django.http import Http404, HttpRequest
+from django.utils.http import urlencode
+
+from evaluation.comparison import Comparison
+from evaluation.scoring import RULESET_VERSION
+from registry.admin.links import asked_for, url
+from registry.models import Baseline, EvaluationBatch, Result
+from registry.services import baselines, comparisons
+
+BATCHES = EvaluationBatch.objects.select_related("workflow", "prompt_version")
+
+
+@dataclass(frozen=True)
+class Pair:
+    baseline: EvaluationBatch
+    candidate: EvaluationBatch
+    approval: Baseline | None = None
+    """Set when the baseline side is a named baseline, and so frozen."""
+
+    @classmethod
+    def of(cls, against: Baseline | EvaluationBatch, candidate: EvaluationBatch) -> "Pair":
+        if isinstance(against, Baseline):
+            return cls(against.batch, candidate, against)
+        return cls(against, candidate)
+
+    @classmethod
+    def named_in(cls, request: HttpRequest) -> "Pair":
+        approvals = Baseline.objects.select_related("approved_by", "batch__prompt_version")
+        candidate = asked_for(request, "candidateBatchId", BATCHES)
+        against = asked_for(request, "baselineId", approvals) or asked_for(
+            request, "baselineBatchId", BATCHES
+        )
+        if not candidate or not against:
+            raise Http404("Name a candidateBatchId, and a baselineBatchId or a baselineId.")
+        if against.workflow_id != candidate.workflow_id:
+            raise Http404("The two sides belong to different workflows, so they share no cases.")
+        return cls.of(against, candidate)
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        against = (
+            {"baselineId": self.approval.pk}
+            if self.approval
+            else {"baselineBatchId": self.baseline.pk}
+        )
+        return against | {"candidateBatchId": self.candidate.pk}
+
+    @property
+    def query(self) -> str:
+        return urlencode(self.parameters)
+
+    @property
+    def url(self) -> str:
+        return url("compare", **self.parameters)
+
+    def compare(self) -> Comparison:
+        if self.approval:
+            return baselines.compare_with_baseline(baseline=self.approval, candidate=self.candidate)
+        return comparisons.compare_batches(baseline=self.baseline, candidate=self.candidate)
+
+    def results(self) -> tuple[QuerySet[Result], QuerySet[Result]]:
+        """The rows that `compare` judges by, for each side."""
+        if self.approval:
+            frozen = comparisons.gated(self.baseline, up_to=self.approval.last_result_id)
+            return frozen, comparisons.gated(self.candidate)
+        return _latest(self.baseline), _latest(self.candidate)
+
+    def outdated(self) -> list[EvaluationBatch]:
+        """The finished sides whose cases or scoring rules have changed since they ran."""
+        sides = dict.fromkeys((self.baseline, self.candidate))
+        return [batch for batch in sides if batch.is_complete and _is_outdated(batch)]
+
+
+def _latest(batch: EvaluationBatch) -> QuerySet[Result]:
+    return Result.objects.filter(pk__in=batch.runs.values("result"))
+
+
+def _is_outdated(batch: EvaluationBatch) -> bool:
+    changed = batch.cases.exclude(
+        revision=F("revision__case__revision"), revision__case__enabled=True
+    )
+    return batch.ruleset_version != RULESET_VERSION or changed.exists()

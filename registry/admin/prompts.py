@@ -1,0 +1,114 @@
+"""Prompt versions. Their text never changes, so a new one starts from an old one."""
+
+import re
+from functools import cached_property
+from typing import Any
+
+from django import forms
+from django.contrib import admin
+
+from evaluation.jsontext import clip
+from registry.admin.diffs import prompt_diff, whole_prompt
+from registry.admin.forms import ServiceForm, Text
+from registry.admin.links import asked_for, page_of
+from registry.admin.lists import Listing
+from registry.admin.pages import FormPage, Page, WorkflowFormPage
+from registry.models import PromptStatus, PromptVersion
+from registry.services import workflows
+
+
+class PromptNotesForm(ServiceForm):
+    change_notes = Text(rows=2, required=False, empty_value=None)
+    status = forms.ChoiceField(choices=PromptStatus.choices)
+
+
+class PromptForm(PromptNotesForm):
+    version = forms.CharField()
+    prompt_text = Text(
+        rows=16, code=True, strip=False, help_text="Once saved, the text cannot change."
+    )
+    field_order = ["version", "prompt_text"]
+
+
+class AddPrompt(WorkflowFormPage):
+    title = "New prompt version"
+    section = "promptversion"
+    form_class = PromptForm
+    button = "Save version"
+
+    @cached_property
+    def source(self) -> PromptVersion | None:
+        versions = self.workflow.prompt_versions.order_by("pk")
+        return asked_for(self.request, "from", versions) or versions.last()
+
+    def context(self) -> dict[str, Any]:
+        lead = self.source and f"Starts from {self.source.version}."
+        return super().context() | {"lead": lead}
+
+    def form_options(self) -> dict[str, Any]:
+        last = self.workflow.prompt_versions.order_by("pk").last()
+        text = self.source.prompt_text if self.source else ""
+        return {"initial": {"version": _after(last.version) if last else "v1", "prompt_text": text}}
+
+    def save(self, form: PromptForm) -> str:
+        # What the form does not offer is inherited, so that only the edit differs.
+        kept = forms.model_to_dict(self.source, exclude=["id", "workflow"]) if self.source else {}
+        fields = kept | form.cleaned_data
+        return page_of(workflows.create_prompt_version(workflow=self.workflow, **fields))
+
+
+def _after(version: str) -> str:
+    """v9 gives v10. A label that is not counted, such as a digest, gives nothing."""
+    counted = re.fullmatch(r"(\D*(?:\d+\.)*)(\d{1,6})", version)
+    return f"{counted[1]}{int(counted[2]) + 1:0{len(counted[2])}}" if counted else ""
+
+
+class EditPrompt(FormPage):
+    section = "promptversion"
+    form_class = PromptNotesForm
+    rows = PromptVersion.objects.select_related("workflow")
+
+    def context(self) -> dict[str, Any]:
+        return {"title": f"Notes and status of {self.row}", "workflow": self.row.workflow}
+
+    def form_options(self) -> dict[str, Any]:
+        return {"initial": forms.model_to_dict(self.row)}
+
+    def save(self, form: PromptNotesForm) -> str:
+        workflows.update_prompt_version(prompt_version=self.row, **form.cleaned_data)
+        return page_of(self.row)
+
+
+class PromptPage(Page):
+    template = "registry/prompt.html"
+    section = "promptversion"
+    rows = PromptVersion.objects.select_related("workflow")
+
+    def context(self) -> dict[str, Any]:
+        prompt = self.row
+        previous = prompt.workflow.prompt_versions.filter(pk__lt=prompt.pk).order_by("pk").last()
+        return {
+            "title": f"Prompt {prompt}",
+            "workflow": prompt.workflow,
+            "prompt": prompt,
+            "previous": previous,
+            "diff": previous and prompt_diff(previous, prompt),
+            "text": whole_prompt(prompt),
+            "batches": prompt.evaluationbatch_set.order_by("-pk")[:10],
+        }
+
+
+class PromptAdmin(Listing):
+    list_display = ("version", "workflow", "state", "notes", "created")
+    list_filter = ("workflow", "status")
+    search_fields = ("version", "prompt_text", "change_notes")
+    prefetch = ("workflow",)
+    pages = {
+        "add": ("add/", AddPrompt),
+        "change": ("<id:pk>/change/", PromptPage),
+        "edit": ("<id:pk>/edit/", EditPrompt),
+    }
+
+    @admin.display(description="change notes")
+    def notes(self, prompt: PromptVersion) -> str:
+        return clip(prompt.change_notes or "", 80)

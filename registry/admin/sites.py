@@ -1,0 +1,63 @@
+"""The admin site: its own pages, and what every page has in common."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
+from django.contrib import admin
+from django.core.exceptions import PermissionDenied
+from django.http import Http404, HttpRequest, HttpResponse
+from django.template.response import TemplateResponse
+
+from registry.admin import comparisons, overview, queues
+from registry.admin.pages import route
+from registry.services import health
+
+# Outputs are strangers' text. Should escaping ever slip, the browser still runs none of it.
+CONTENT_POLICY = "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data:"
+
+
+class RegistrySite(admin.AdminSite):
+    site_header = site_title = "LLM Evaluation Registry"
+    site_url = None
+    enable_nav_sidebar = False
+
+    def get_urls(self) -> list[Any]:
+        return [
+            route(self, "standing/", overview.Standing, "standing"),
+            route(self, "compare/", comparisons.ComparisonPage, "compare"),
+            route(self, "compare/case/<id:pk>/", comparisons.CaseOutputs, "compare_case"),
+            route(self, "compare/rescore/", comparisons.RescorePair, "compare_rescore"),
+            route(self, "review/", queues.QueuePage, "review"),
+            *super().get_urls(),
+        ]
+
+    def index(self, request: HttpRequest, extra_context: Any = None) -> Any:
+        return overview.Overview.as_view(site=self)(request)
+
+    def each_context(self, request: HttpRequest) -> dict[str, Any]:
+        workers = health.workers() if self.has_permission(request) else None
+        return super().each_context(request) | {"workers": workers}
+
+    def admin_view(self, view: Callable[..., Any], cacheable: bool = False) -> Any:
+        @wraps(view)
+        def guarded(request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+            try:
+                # PostgreSQL cannot even search for NUL.
+                if "%00" in request.get_full_path():
+                    raise Http404("An address cannot hold a NUL character.")
+                response = view(request, *args, **kwargs)
+            except PermissionDenied as error:
+                cause = str(error) or "Your groups do not allow this."
+                response = self._refusal(request, 403, "Not allowed", cause)
+            except Http404 as error:
+                cause = str(error) or "There is no such page."
+                response = self._refusal(request, 404, "Not found", cause)
+            response.headers["Content-Security-Policy"] = CONTENT_POLICY
+            return response
+
+        return super().admin_view(guarded, cacheable)
+
+    def _refusal(self, request: HttpRequest, status: int, title: str, cause: str) -> HttpResponse:
+        context = self.each_context(request) | {"title": title, "cause": cause}
+        return TemplateResponse(request, "registry/refusal.html", context, status=status)

@@ -1,0 +1,98 @@
+"""Where each workflow stands, in a fixed number of queries however many there are."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from django.db.models import Count, F, QuerySet, Window
+from django.db.models.functions import RowNumber
+
+from registry.admin import awaiting
+from registry.admin.pairs import Pair
+from registry.admin.plot import plot
+from registry.models import (
+    Baseline,
+    EvaluationBatch,
+    EvaluationCase,
+    PromptVersion,
+    Workflow,
+    WorkflowStatus,
+)
+from registry.services.baselines import current_baselines
+
+PLOTTED = 30
+
+
+@dataclass
+class Summary:
+    workflow: Workflow
+    latest: EvaluationBatch | None
+    finished: list[EvaluationBatch]
+    """Oldest first."""
+    baselines: list[Baseline]
+    cases: int
+    prompts: int
+    pending: int
+    failures: int
+
+    @cached_property
+    def plot(self) -> dict[str, Any] | None:
+        return plot((batch, batch.average_score) for batch in self.finished)
+
+    @cached_property
+    def pairs(self) -> list[Pair]:
+        """The latest finished batch against each baseline, or else against the batch before."""
+        if not self.finished:
+            return []
+        against = self.baselines or self.finished[-2:-1]
+        return [Pair.of(each, self.finished[-1]) for each in against]
+
+
+def active_workflows() -> QuerySet[Workflow]:
+    return Workflow.objects.filter(status=WorkflowStatus.ACTIVE).order_by("name_key")
+
+
+def summarise(workflows: Iterable[Workflow]) -> list[Summary]:
+    ids = [workflow.pk for workflow in workflows]
+    batches = EvaluationBatch.objects.filter(workflow__in=ids)
+    latest = _by_workflow(_newest(batches, 1))
+    finished = _by_workflow(_newest(batches.filter(status__in=EvaluationBatch.COMPLETE), PLOTTED))
+    approvals = current_baselines(Baseline.objects.filter(workflow__in=ids))
+    baselines = _by_workflow(approvals.select_related("batch").order_by("-pk"))
+    cases = _counts(EvaluationCase.objects.filter(workflow__in=ids, enabled=True))
+    prompts = _counts(PromptVersion.objects.filter(workflow__in=ids))
+    pending, failures = _counts(awaiting.pending(ids)), _counts(awaiting.failures(ids))
+    return [
+        Summary(
+            workflow=workflow,
+            latest=next(iter(latest[workflow.pk]), None),
+            finished=finished[workflow.pk],
+            baselines=baselines[workflow.pk],
+            cases=cases.get(workflow.pk, 0),
+            prompts=prompts.get(workflow.pk, 0),
+            pending=pending.get(workflow.pk, 0),
+            failures=failures.get(workflow.pk, 0),
+        )
+        for workflow in workflows
+    ]
+
+
+def _newest(batches: QuerySet[EvaluationBatch], count: int) -> QuerySet[EvaluationBatch]:
+    age = Window(RowNumber(), partition_by=F("workflow"), order_by="-pk")
+    newest = batches.annotate(age=age).filter(age__lte=count).values("pk")
+    rows = EvaluationBatch.objects.filter(pk__in=newest).select_related("prompt_version")
+    return rows.defer("prompt_version__prompt_text").order_by("pk")
+
+
+def _by_workflow(rows: Iterable[Any]) -> dict[int, list[Any]]:
+    grouped = defaultdict(list)
+    for row in rows:
+        grouped[row.workflow_id].append(row)
+    return grouped
+
+
+def _counts(rows: QuerySet[Any]) -> dict[int, int]:
+    owners = rows.values_list(F("workflow") + 0)  # see `awaiting` for why it is a sum
+    return dict(owners.annotate(Count("pk")))

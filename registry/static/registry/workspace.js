@@ -1,0 +1,109 @@
+// What every page may use. All markup comes from the server's templates, already escaped.
+"use strict";
+{
+  const POLL_MS = 1000;
+  const POLLS_PER_REFRESH = 5;
+
+  async function fetchHtml(url, options) {
+    const response = await fetch(url, options);
+    if (response.redirected) location.reload(); // The login has expired.
+    if (response.redirected || !response.ok) throw new Error(`HTTP ${response.status}`);
+    return response.text();
+  }
+
+  const parse = (html) => new DOMParser().parseFromString(html, "text/html");
+
+  function complain(place, text) {
+    place.querySelector(":scope > .trouble")?.remove();
+    const notice = Object.assign(document.createElement("p"), { textContent: text });
+    notice.className = "notice warn trouble";
+    notice.role = "alert";
+    place.prepend(notice);
+  }
+
+  // data-load: a part that is fetched when it comes into view.
+  const watcher = new IntersectionObserver((entries) => {
+    for (const { target, isIntersecting } of entries) {
+      if (!isIntersecting) continue;
+      watcher.unobserve(target);
+      fetchHtml(target.dataset.load).then(
+        (html) => { target.innerHTML = html; },
+        (error) => complain(target, `This could not be loaded (${error.message}). Reload the page.`),
+      );
+    }
+  }, { rootMargin: "600px" });
+  for (const part of document.querySelectorAll("[data-load]")) {
+    const folder = part.closest("details:not([open])");
+    if (folder) folder.addEventListener("toggle", () => watcher.observe(part), { once: true });
+    else watcher.observe(part);
+  }
+
+  // data-poll: a batch's progress. The costlier data-live parts follow less often.
+  async function poll(panel, count) {
+    try {
+      if (!document.hidden) {
+        const html = await fetchHtml(panel.dataset.poll);
+        const moved = html !== panel.lastHtml;
+        if (moved) panel.innerHTML = panel.lastHtml = html;
+        if (panel.querySelector("[data-finished]")) return location.reload();
+        panel.behind ||= moved;
+        if (panel.behind && count % POLLS_PER_REFRESH === 0) {
+          panel.behind = false;
+          await refreshLiveParts();
+        }
+      }
+    } catch {
+      panel.lastHtml = null;
+      complain(panel, "The server does not answer, so these figures are old. Still trying.");
+    }
+    setTimeout(poll, POLL_MS, panel, count + 1);
+  }
+
+  async function refreshLiveParts() {
+    const page = parse(await fetchHtml(location.href));
+    for (const part of document.querySelectorAll("[data-live]:not(:focus-within)")) {
+      part.replaceChildren(...page.getElementById(part.id).childNodes);
+    }
+  }
+  for (const panel of document.querySelectorAll("[data-poll]")) setTimeout(poll, POLL_MS, panel, 1);
+
+  // data-preview: shows the reply in place, so that the chosen file stays chosen.
+  for (const form of document.querySelectorAll("form[data-preview]")) {
+    const place = form.querySelector(form.dataset.preview);
+    let edits = 0;
+    form.addEventListener("input", () => {
+      edits += 1;
+      place.replaceChildren();
+    });
+    form.addEventListener("submit", async (event) => {
+      if (event.submitter?.name) return;
+      event.preventDefault();
+      const sent = edits;
+      form.ariaBusy = "true";
+      try {
+        const page = parse(await fetchHtml(location.href, { method: "POST", body: new FormData(form) }));
+        if (sent === edits) place.replaceChildren(...page.querySelector(form.dataset.preview).childNodes);
+      } catch (error) {
+        complain(place, `The file could not be sent (${error.message}). Choose it again.`);
+      }
+      form.ariaBusy = null;
+    });
+  }
+
+  // A second click would start a second batch.
+  document.addEventListener("submit", (event) => {
+    const form = event.target;
+    if (event.defaultPrevented || form.method !== "post") return;
+    if (form.ariaBusy) event.preventDefault();
+    form.ariaBusy = "true";
+  });
+  window.addEventListener("pageshow", () => {
+    for (const form of document.forms) form.ariaBusy = null;
+  });
+
+  const closeMenus = (except) => {
+    for (const menu of document.querySelectorAll(".menu[open]")) menu.open = menu.contains(except);
+  };
+  document.addEventListener("click", (event) => closeMenus(event.target));
+  document.addEventListener("keydown", (event) => event.key === "Escape" && closeMenus(null));
+}

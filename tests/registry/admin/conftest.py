@@ -1,0 +1,34 @@
+import pytest
+from django.contrib.auth.models import User
+from django.test import Client
+
+from tests.factories import make_user
+from tests.registry.admin.support import Scene
+
+
+@pytest.fixture(autouse=True)
+def _database(db):
+    pass
+
+
+@pytest.fixture
+def login():
+    """A browser that is logged in as a member of these groups, or as a superuser for none."""
+
+    def logged_in(*groups):
+        client = Client()
+        client.user = make_user(*groups) if groups else User.objects.create_superuser("root")
+        client.force_login(client.user)
+        return client
+
+    return logged_in
+
+
+@pytest.fixture
+def root(login):
+    return login()
+
+
+@pytest.fixture
+def scene():
+    return Scene()
