@@ -1,6 +1,6 @@
 """The answers that travel beside a report, and files of answers produced elsewhere."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -43,7 +43,7 @@ class StoredAnswer:
                 "reason": jsontext.clean_text(str(check.get("judgeReason") or "")) or None,
             }
             for check in self.check_results
-            if isinstance(check, dict) and isinstance(check.get("holds"), bool)
+            if isinstance(check.get("holds"), bool)
         ]
 
     def line(self) -> str:
@@ -118,6 +118,20 @@ def _answer(record: dict[str, Any]) -> StoredAnswer:
     return StoredAnswer(**values)
 
 
+def _is_check_result(item: Any) -> bool:
+    if not isinstance(item, dict) or not {"expected", "actual"} <= item.keys():
+        return False
+    flags = [item.get("passed"), item.get("critical")]
+    texts = [item.get("type"), item.get("target"), "" if flags[0] else item.get("reason")]
+    return all(type(flag) is bool for flag in flags) and all(type(text) is str for text in texts)
+
+
+_ITEMS: dict[str, Callable[[Any], bool]] = {
+    "failureReasons": lambda item: isinstance(item, str),
+    "checkResults": _is_check_result,
+}
+
+
 def _faults(record: Any) -> Iterable[tuple[str | None, str]]:
     if not isinstance(record, dict):
         yield None, 'Write an object such as {"caseName": "…", "rawOutput": "…"}.'
@@ -130,6 +144,8 @@ def _faults(record: Any) -> Iterable[tuple[str | None, str]]:
             yield key, f"Must be {_TYPE_NAMES[kinds[0]]}."
         elif type(value) is int and not 0 <= value < 2**63:
             yield key, "Is out of range."
+        elif key in _ITEMS and not all(map(_ITEMS[key], value or ())):
+            yield key, "Is not as evalreg wrote it. Restore it, or remove the key."
     if record.get("caseName") is None:
         yield "caseName", "Is missing. Name the case that this answers."
     if record.get("rawOutput") is None and not record.get("error"):

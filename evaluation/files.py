@@ -36,9 +36,11 @@ class ReportFile:
 
     def __init__(self, folder: Path, name: str) -> None:
         reports = folder / "reports"
-        if not reports.is_dir():
+        if not (ignore := reports / ".gitignore").exists():
+            # A folder that is already there may hold files that the user wants tracked.
+            patterns = ".gitignore\n*Z.json\n*Z.answers.jsonl\n" if reports.is_dir() else "*\n"
             reports.mkdir(exist_ok=True)
-            (reports / ".gitignore").write_text("*\n")
+            ignore.write_text(patterns)
         moment = datetime.now(UTC)
         while True:
             self.path = reports / f"{name}-{moment:%Y%m%dT%H%M%SZ}.json"

@@ -1,5 +1,6 @@
 """Matching a file of answers produced elsewhere to a suite's cases."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from evaluation.answers import StoredAnswer, read_answers
@@ -30,7 +31,8 @@ def load_outputs(path: Path, suite: Suite) -> dict[tuple[str, int], StoredAnswer
                 fault = f"{quote(name)} has more answers than `repeats`. Remove one, or raise it."
                 problems.append(Problem(line, "caseName", fault))
             else:
-                outputs[name, repeat] = answer
+                # Scripts write "" or half an answer beside an error. It is an outage all the same.
+                outputs[name, repeat] = replace(answer, raw_output=None) if answer.error else answer
     if problems:
         raise CaseFileError(str(path), problems, "line")
     return outputs
