@@ -13,11 +13,15 @@ from evaluation.reports import Report, one_line
 from evaluation.results import ERROR, FAILED, PASSED, CaseResult
 
 EXIT_CODES = {None: 0, Verdict.HOLDS: 0, Verdict.REGRESSED: 1, Verdict.NO_VERDICT: 3}
+DETECTED_VERSION = "detectedModelVersion"
 
 
 class Step(NamedTuple):
     purpose: str
     command: str
+
+    def __str__(self) -> str:
+        return f"{self.purpose}\n  {self.command}"
 
 
 @dataclass(frozen=True)
@@ -53,7 +57,9 @@ class Findings:
 
     @property
     def shown(self) -> Sequence[CaseComparison]:
-        """The cases worth a close look: regressions, or with no baseline, failures."""
+        """The cases worth a close look: those that did worse, or with no baseline, failures."""
+        if self.comparison and self.verdict is Verdict.NO_VERDICT:
+            return [case for case in self.cases if case.answered_worse]
         if self.comparison:
             return self.regressed
         return [case for case in self.cases if case.candidate and case.candidate.status == FAILED]
@@ -88,6 +94,8 @@ def changes(old: Report, new: Report) -> list[str]:
         found.append(f"prompt {before} -> {after}" if before != after else f"text of {after}")
     was, now = ({**report.model, "repeats": report.results.repeats} for report in (old, new))
     for key in was | now:
+        if key == DETECTED_VERSION and not (was.get(key) and now.get(key)):
+            continue  # not knowing it is no change
         if was.get(key) != now.get(key):
             found.append(f"{key} {_spelt(was.get(key))} -> {_spelt(now.get(key))}")
     return found

@@ -4,6 +4,8 @@ from collections import Counter
 from xml.etree import ElementTree
 
 from evaluation.comparison import CaseComparison, Outcome, Verdict
+from evaluation.jsontext import clip
+from evaluation.rendering.evidence import QUOTE_LENGTH
 from evaluation.rendering.findings import Findings
 from evaluation.rendering.text import case_block, printable, render_text
 
@@ -45,7 +47,9 @@ def _mark(findings: Findings, case: CaseComparison, regressed: bool) -> tuple[st
     """A case that failed in the baseline too is no failure here: the gate asks what got worse."""
     result, reasons = case.candidate, " ".join(case.reasons)
     if regressed:
-        return "failure", reasons or findings.headline
+        answer = findings.evidence.get(case.name)
+        cause = answer.failure_reasons[0] if answer and answer.failure_reasons else reasons
+        return "failure", clip(cause, QUOTE_LENGTH) or findings.headline
     if not findings.ran:
         return ("error" if findings.exit_code else "skipped"), findings.headline
     if result and (result.errors or result.passed is None):

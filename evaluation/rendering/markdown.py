@@ -31,7 +31,7 @@ def render_markdown(findings: Findings) -> str:
         f"## {label}: `{findings.candidate.name}`",
         rest[:1].upper() + rest[1:],
         _section(None, ["\n".join(lines) for lines in (overview, figures) if lines]),
-        _section("Regressed cases" if findings.comparison else "Failed cases", cases),
+        _section("Cases that did worse" if findings.comparison else "Failed cases", cases),
         _section("Errors", error_blocks(findings)),
         _section("Next", steps, "sh"),
     ]

@@ -2,21 +2,19 @@
 
 import re
 import textwrap
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 from evaluation.answers import StoredAnswer
-from evaluation.comparison import CaseComparison, Comparison, Gate
-from evaluation.jsontext import clip
-from evaluation.phrases import listing
+from evaluation.comparison import CaseComparison, Comparison, Gate, Outcome
+from evaluation.phrases import counted, listing
+from evaluation.rendering.evidence import evidence_rows
 from evaluation.rendering.findings import Findings, changes, standing
-from evaluation.reports import Report, one_line
+from evaluation.reports import Report
 from evaluation.results import Totals
 
 WIDTH = 79
 CASES_IN_FULL = 20
-CHECKS_IN_FULL = 5
-QUOTE_LENGTH = 300
+ERRORS_IN_FULL = 5
 
 # CI systems obey log lines such as `::error` and `##[group]`, wherever they came from.
 _CI_COMMAND = re.compile(r"(?m)^(\s*:)(?=:)|(##)(?=\w*\[)")
@@ -28,7 +26,7 @@ def render_text(findings: Findings) -> str:
         "\n".join(wrap(reason, "  ", "    ") for reason in findings.reasons),
         "\n".join(labelled(label, value) for label, value in summary(findings)),
         *case_blocks(findings, findings.shown[:CASES_IN_FULL]),
-        "\n".join(map(case_title, findings.shown[CASES_IN_FULL:])),
+        _remaining(findings),
         *error_blocks(findings),
         # Paths and commands are never wrapped, so that they can be copied.
         "\n".join(f"{kind.capitalize() + ':':10}{path}" for kind, path in findings.paths.items()),
@@ -78,16 +76,19 @@ def case_title(case: CaseComparison) -> str:
 
 
 def case_block(case: CaseComparison, answer: StoredAnswer | None) -> str:
-    rows = list(_details(answer)) if answer else [("reason", reason) for reason in case.reasons]
+    rows = list(evidence_rows(answer)) if answer else [("reason", text) for text in case.reasons]
     return "\n".join([case_title(case), *(labelled(label, value) for label, value in rows)])
 
 
 def error_blocks(findings: Findings) -> list[str]:
     commonest = sorted(findings.errors.items(), key=lambda item: -len(item[1]))
-    return [
+    blocks = [
         f"{wrap(listing('errored', names)[0], '* ', '    ')}\n{labelled('reason', error)}"
-        for error, names in commonest[:CHECKS_IN_FULL]
+        for error, names in commonest[:ERRORS_IN_FULL]
     ]
+    if rest := commonest[ERRORS_IN_FULL:]:
+        blocks.append(f"... and {counted(len(rest), 'other error')}, in the report's answers.")
+    return blocks
 
 
 def labelled(label: str, value: str) -> str:
@@ -108,38 +109,20 @@ def printable(text: str) -> str:
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 
+def _remaining(findings: Findings) -> str:
+    """Every regression is named. Mere failures would only push the verdict off the screen."""
+    rest = findings.shown[CASES_IN_FULL:]
+    if rest and not findings.comparison:
+        return f"... and {counted(len(rest), 'more failed case')}, in the report."
+    return "\n".join(map(case_title, rest))
+
+
 def _chance_matters(comparison: Comparison) -> bool:
     repeated = max(comparison.baseline.repeats, comparison.candidate.repeats) > 1
-    return repeated or comparison.gate is Gate.SIGNIFICANT
+    moved = any(c.outcome in (Outcome.REGRESSED, Outcome.IMPROVED) for c in comparison.cases)
+    measurable = moved and comparison.statistics.interval is not None
+    return repeated or measurable or comparison.gate is Gate.SIGNIFICANT
 
 
 def _average(totals: Totals) -> str:
     return "none" if totals.average_score is None else str(totals.average_score)
-
-
-def _details(answer: StoredAnswer) -> Iterator[tuple[str, str]]:
-    failed = [check for check in answer.check_results if not check["passed"]]
-    failed.sort(key=lambda check: not check["critical"])
-    output = clip(" ".join((answer.raw_output or "").split()) or "(nothing)", QUOTE_LENGTH)
-    if not failed:
-        if answer.raw_output is not None:
-            yield "actual", output
-        yield from (("reason", clip(reason, QUOTE_LENGTH)) for reason in answer.failure_reasons)
-    for check in failed[:CHECKS_IN_FULL]:
-        expected, actual = _expectation(check, output)
-        yield "expected", clip(expected, QUOTE_LENGTH) + " (critical)" * check["critical"]
-        yield "actual", clip(actual, QUOTE_LENGTH)
-        yield "reason", clip(check["reason"], QUOTE_LENGTH)
-    if len(failed) > CHECKS_IN_FULL:
-        yield "and", f"{len(failed) - CHECKS_IN_FULL} more failed checks"
-
-
-def _expectation(check: dict[str, Any], output: str) -> tuple[str, str]:
-    expected, actual = one_line(check["expected"]), one_line(check["actual"])
-    if check["type"] == "expectedField":
-        return f"{check['target']} = {expected}", f"{check['target']} = {actual}"
-    said = output if check["actual"] is None else actual
-    wording = {"requiredFact": "mention of", "forbiddenClaim": "no mention of"}
-    if check["type"] in wording:
-        return f"{wording[check['type']]} {expected}", said
-    return check["target"], said
