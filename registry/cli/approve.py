@@ -16,21 +16,25 @@ from evaluation.rendering.text import labelled, totals_rows, wrap
 from evaluation.reports import Report, ReportError, baseline_fault, load_report
 from evaluation.suites import Suite, baseline_path, load_suite
 from registry.cli.base import Refused
-from registry.cli.gate import FILE, command
-from registry.cli.steps import differences
+from registry.cli.gate import FILE, TOOTHLESS, command, is_toothless
+from registry.cli.steps import differences, folder_of, step_to_finish
 
 
 @click.command()
-@click.argument("report_path", metavar="REPORT", type=FILE)
+@click.argument("report_paths", metavar="REPORT", type=FILE, nargs=-1, required=True)
 @click.option("--suite", "suite_path", type=FILE, help="Put the baseline beside this suite.")
 @click.option("--no-answers", is_flag=True, help="Keep the model's answers out of the repository.")
-def approve(report_path: Path, suite_path: Path | None, no_answers: bool) -> None:
+def approve(report_paths: tuple[Path, ...], suite_path: Path | None, no_answers: bool) -> None:
     """Make a report the baseline of its suite."""
+    report_path = max(report_paths)
+    if len(report_paths) > 1:  # a pattern such as reports/*.json
+        newest = command("approve", report_path, *("--suite", suite_path) * bool(suite_path))
+        raise Refused(f"Approve one report, not {len(report_paths)}. The last by name:\n  {newest}")
     report = load_report(report_path)
     folder, suite = _home(report, report_path, suite_path)
     if fault := baseline_fault(report.results):
-        resume = command("run", suite.path if suite else "SUITE", "--resume", report_path)
-        raise Refused(f"{report_path} {fault}, so it cannot be a baseline. Try:\n  {resume}")
+        step = step_to_finish(report, report_path, suite.path if suite else None)
+        raise Refused(f"{report_path}\n{fault}, so it cannot be a baseline.\n{step}")
     target = baseline_path(folder, report.name)
     answers, contents = answers_path(target), {}
     if not no_answers and answers_path(report_path).exists():
@@ -47,6 +51,8 @@ def approve(report_path: Path, suite_path: Path | None, no_answers: bool) -> Non
         answers.unlink(missing_ok=True)  # those of the baseline that was replaced
 
     click.echo("\n".join([f"APPROVED: {target}\n", *summary, ""]))
+    if is_toothless(report):
+        _warn(TOOTHLESS)
     if suite:
         _warn_about(suite, report)
     click.echo("Commit it:")
@@ -61,9 +67,8 @@ def _home(report: Report, path: Path, suite_path: Path | None) -> tuple[Path, Su
         if suite.name != report.name:
             raise Refused(f"{path} is a report of {report.name}, but the suite is {suite.name}.")
         return suite_path.parent, suite
-    if path.absolute().parent.name != "reports":
+    if (folder := folder_of(path, "reports")) is None:
         raise Refused(f"{path} is not in a reports/ folder. Say where it belongs with --suite.")
-    folder = path.parent.parent if path.parent.name else Path("..")
     with suppress(OSError, CaseFileError):
         return folder, load_suite(folder / report.suite_file) if report.suite_file else None
     return folder, None

@@ -10,7 +10,13 @@ from evaluation.comparison import Verdict
 from evaluation.rendering.findings import Step
 from evaluation.reports import Report, ReportError, baseline_fault, load_baseline, load_report
 from registry.cli.gate import FILE, GateOptions, command, conclude, gate_options, judge
-from registry.cli.steps import steps_for_differences
+from registry.cli.steps import (
+    differences,
+    folder_of,
+    step_to_be_strict,
+    step_to_finish,
+    steps_for_differences,
+)
 
 
 @click.command()
@@ -27,13 +33,20 @@ def compare(baseline_path: Path, report_path: Path, **given: Any) -> None:
     baseline, candidate = load_baseline(baseline_path), load_report(report_path)
     findings = judge(baseline, candidate, _evidence(candidate, report_path), options)
 
-    suite = report_path.parent.parent / (candidate.suite_file or "SUITE")
-    steps = steps_for_differences(baseline, candidate, baseline_path, suite)
+    home = folder_of(report_path, "reports")
+    folder = home or folder_of(baseline_path, "baselines")
+    suite = folder / candidate.suite_file if folder and candidate.suite_file else Path("SUITE")
+    found = differences(baseline, candidate)
     if baseline_fault(candidate.results):
-        resume = command("run", suite, "--resume", report_path)
-        steps = [Step("To finish the run, keeping its answers:", resume)]
-    elif findings.verdict is Verdict.REGRESSED and not steps:
-        steps = [Step("If this change is intended, approve it:", command("approve", report_path))]
+        steps = [step_to_finish(candidate, report_path, suite)]
+    elif found and not (found.only_added and options.allow_new_cases):
+        again = command("compare", baseline_path, report_path, *options.flags())
+        steps = steps_for_differences(baseline, candidate, baseline_path, suite, again=again)
+    elif findings.verdict is Verdict.REGRESSED:
+        approve = command("approve", report_path, *(() if home else ("--suite", suite)))
+        steps = [Step("If this change is intended, approve it:", approve)]
+    else:
+        steps = [step_to_be_strict(baseline_path, report_path, options)]
     paths = {"baseline": baseline_path, "report": report_path}
     conclude(replace(findings, paths=paths, steps=steps if findings.exit_code else []), options)
 

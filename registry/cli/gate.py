@@ -1,7 +1,9 @@
 """What `run` and `compare` share: the options, the verdict and the ways to report it."""
 
 import json
+import os
 import shlex
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,9 +11,10 @@ from typing import Any, NoReturn
 
 import click
 
-from evaluation.answers import StoredAnswer
+from evaluation.answers import StoredAnswer, answers_path
 from evaluation.comparison import Gate, Outcome, Verdict
 from evaluation.files import replace_files
+from evaluation.gate import check_gate
 from evaluation.phrases import counted, listing
 from evaluation.rendering.findings import Findings
 from evaluation.rendering.text import render_text
@@ -19,6 +22,7 @@ from evaluation.reports import Report, baseline_fault, compare
 
 FILE = click.Path(dir_okay=False, path_type=Path)
 COLOURS = {0: "green", 1: "red", 3: "yellow"}
+TOOTHLESS = "Every case scores 0 in the baseline, so no answer can ever be worse."
 
 
 @dataclass(frozen=True)
@@ -30,15 +34,32 @@ class GateOptions:
     junit: Path | None
     markdown: Path | None
 
-    def check_destinations(self, *protected: Path) -> None:
+    def __post_init__(self) -> None:
+        if self.alpha is not None:
+            check_gate(Gate.STRICT, self.alpha)  # nan is inside every range that click checks
+
+    def flags(self, *, gate: str | None = None, alpha: float | None = None) -> list[object]:
+        """The options that decide the verdict, less those that a suite already gives."""
+        return [
+            *["--allow-new-cases"] * self.allow_new_cases,
+            *["--gate", self.gate] * (self.gate != gate),
+            *["--alpha", self.alpha] * (self.alpha != alpha),
+        ]
+
+    def check_destinations(self, *protected: Path | None) -> None:
         """Refuses before anything is paid for, rather than after."""
-        folders = {path.resolve() for path in protected}
+        given = [path.resolve() for path in protected if path]
+        folders = {*given, *(answers_path(path) for path in given if path.name)}
+        if self.junit and self.markdown and self.junit.resolve() == self.markdown.resolve():
+            raise click.UsageError("Give --junit and --markdown different files.")
         for target in filter(None, (self.junit, self.markdown)):
             place = target.resolve()
             if folders & {place, *place.parents}:
                 raise click.UsageError(f"{target} would overwrite a baseline or an input.")
             if not next(parent for parent in place.parents if parent.exists()).is_dir():
                 raise click.UsageError(f"{target} cannot be written: it is not in a folder.")
+            if not os.access(next(p for p in (target, *place.parents) if p.exists()), os.W_OK):
+                raise click.UsageError(f"{target} cannot be written: permission denied.")
 
 
 def gate_options(command: Callable[..., Any]) -> Callable[..., Any]:
@@ -104,8 +125,13 @@ def judge(
         *(reason for reason in comparison.verdict_reasons if reason not in said),
         *listing("added and not gated", comparison.added if options.allow_new_cases else ()),
         *listing("improved", findings.with_outcome(Outcome.IMPROVED)),
+        *([TOOTHLESS] if is_toothless(baseline) else []),
     ]
     return replace(findings, headline=headline, reasons=list(dict.fromkeys(reasons)))
+
+
+def is_toothless(baseline: Report) -> bool:
+    return not any(case.score for case in baseline.results.cases)
 
 
 def conclude(findings: Findings, options: GateOptions) -> NoReturn:
@@ -113,7 +139,7 @@ def conclude(findings: Findings, options: GateOptions) -> NoReturn:
     headline, newline, rest = render_text(findings).partition("\n")
     colour = COLOURS[findings.exit_code] if findings.verdict else None
     text = click.style(headline, fg=colour, bold=True) + newline + rest
-    click.echo(text, nl=False, err=options.as_json)
+    _say(text, err=options.as_json)
     if options.junit:
         from evaluation.rendering.junit import render_junit
 
@@ -125,7 +151,7 @@ def conclude(findings: Findings, options: GateOptions) -> NoReturn:
     if options.as_json:
         from evaluation.rendering.fields import findings_fields
 
-        click.echo(json.dumps(findings_fields(findings), indent=2))
+        _say(json.dumps(findings_fields(findings), indent=2) + "\n")
     raise click.exceptions.Exit(findings.exit_code)
 
 
@@ -136,6 +162,15 @@ def command(*words: object) -> str:
 
 def _looks_like_a_flag(word: object) -> bool:
     return isinstance(word, Path) and str(word).startswith("-")
+
+
+def _say(text: str, *, err: bool = False) -> None:
+    """A reader that leaves early, as `head` does, changes neither the files nor the exit code."""
+    try:
+        click.echo(text, nl=False, err=err)
+    except BrokenPipeError:
+        # Python flushes again as it exits, and would then exit 120.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), (sys.stderr if err else sys.stdout).fileno())
 
 
 def _write(path: Path, text: str) -> None:

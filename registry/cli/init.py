@@ -1,3 +1,4 @@
+import itertools
 from importlib import resources
 from pathlib import Path
 
@@ -17,7 +18,10 @@ def init(folder: Path) -> None:
     starter = resources.files("registry") / "data" / "starter"
     files = {folder / file.name: file.read_bytes() for file in starter.iterdir()}
     if taken := sorted(str(path) for path in files if path.exists()):
-        raise Refused(f"{', '.join(taken)} would be overwritten. Try: {command('init', 'evals')}")
+        names = (Path(f"evals{number if number > 1 else ''}") for number in itertools.count(1))
+        free = command("init", next(name for name in names if not name.exists()))
+        files_taken = "".join(f"  {path}\n" for path in taken)
+        raise Refused(f"These would be overwritten:\n{files_taken}Use a new folder:\n  {free}")
     replace_files(files)
 
     suite = folder / "suite.yaml"

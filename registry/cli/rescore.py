@@ -4,12 +4,16 @@ from pathlib import Path
 import click
 
 from evaluation.answers import load_answers
+from evaluation.comparison import Verdict
 from evaluation.phrases import counted, listing
-from evaluation.rendering.text import labelled, totals_rows, wrap
+from evaluation.rendering.findings import EXIT_CODES, Findings, Step
+from evaluation.rendering.text import error_blocks, labelled, totals_rows, wrap
 from evaluation.reports import baseline_fault, load_report
+from evaluation.results import ERROR
 from evaluation.suites import load_suite
 from registry.cli.base import Refused, start_django
 from registry.cli.gate import FILE, command
+from registry.cli.steps import step_to_finish
 
 
 @click.command()
@@ -19,11 +23,13 @@ def rescore(report_path: Path, suite_path: Path) -> None:
     """Score a report's answers under today's checks, into a new report.
 
     The model under test is never called. The new report keeps the old one's prompt and settings.
+    Exits 3 when the checks could not decide an answer, as when the judge is down.
     """
     today, old = load_suite(suite_path), load_report(report_path)
     resume = command("run", suite_path, "--resume", report_path, "--no-compare")
     if not old.results.finished:
-        raise Refused(f"{report_path} {baseline_fault(old.results)}. Finish it with:\n  {resume}")
+        step = step_to_finish(old, report_path, suite_path)
+        raise Refused(f"{report_path}\n{baseline_fault(old.results)}.\n{step}")
     answers = load_answers(old, report_path)
     known = {case.name for case in old.results.cases}
     new = [case.name for case in today.cases if case.name not in known]
@@ -52,7 +58,7 @@ def rescore(report_path: Path, suite_path: Path) -> None:
             wrap(f"{listing('would now be asked differently', stale)[0]} Old answers cannot")
             + f"\nstand for them. To call the model where it is needed:\n  {resume}"
         )
-    report, _, path = execute(suite, planned_report(suite), kept)
+    report, scored, path = execute(suite, planned_report(suite), kept)
 
     before = {case.name: (case.status, case.score) for case in old.results.cases}
     moved = [c.name for c in report.results.cases if before[c.name] != (c.status, c.score)]
@@ -62,14 +68,25 @@ def rescore(report_path: Path, suite_path: Path) -> None:
     ]
     if old.prompt_version != today.prompt_version:
         notes.append("The suite's prompt has changed. These are the answers to the report's.")
+    headline = f"RESCORED: {counted(len(kept), 'answer')}, without calling the model."
+    step = Step("To make this report the baseline:", command("approve", path))
+    finished = report.results.finished
+    undecided = not finished or any(a.status == ERROR and a.raw_output is not None for a in scored)
+    if undecided:
+        headline = f"NO VERDICT: the rescored report {baseline_fault(report.results)}."
+        again = command("rescore", path if finished else report_path, "--suite", suite_path)
+        step = Step("Fix the cause, then:", again)
+    elif fault := baseline_fault(report.results):
+        notes.append(f"It {fault}, as the old report did.")
+        step = step_to_finish(report, path, suite_path)
     lines = [
-        f"RESCORED: {counted(len(kept), 'answer')}, without calling the model.\n",
+        f"{headline}\n",
         *(labelled(*row) for row in totals_rows(old, report)),
         *(wrap(note, "  ", "    ") for note in notes),
+        *(f"\n{block}" for block in error_blocks(Findings(report, None, "", answers=scored))),
         f"\nReport:   {path}\n",
+        str(step),
     ]
-    if fault := baseline_fault(report.results):
-        lines += [f"It {fault}. To finish it:", f"  {command('run', suite_path, '--resume', path)}"]
-    else:
-        lines += ["To make this report the baseline:", f"  {command('approve', path)}"]
     click.echo("\n".join(lines))
+    if undecided:
+        raise click.exceptions.Exit(EXIT_CODES[Verdict.NO_VERDICT])

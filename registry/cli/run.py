@@ -11,7 +11,7 @@ from evaluation.reports import load_baseline, load_report
 from evaluation.suites import load_suite, suite_error
 from registry.cli.base import start_django
 from registry.cli.gate import FILE, GateOptions, conclude, gate_options
-from registry.cli.verdicts import SuiteGate
+from registry.cli.verdicts import Resumed, SuiteGate
 
 
 @click.command()
@@ -45,14 +45,19 @@ def run(
         raise click.UsageError("Give --resume or --outputs, not both.")
     if no_compare and given_baseline:
         raise click.UsageError("Give --no-compare or --baseline, not both.")
+    typed = click.get_current_context().get_parameter_source("require_baseline")
+    if no_compare and require_baseline and typed is click.core.ParameterSource.COMMANDLINE:
+        raise click.UsageError("Give --no-compare or --require-baseline, not both.")
     suite = load_suite(suite_path)
     options = GateOptions(**given)
     options = replace(options, gate=options.gate or suite.gate, alpha=options.alpha or suite.alpha)
     baseline_path = given_baseline or suite.baseline_path
-    options.check_destinations(suite.baseline_path.parent, baseline_path, *suite.files)
+    options.check_destinations(
+        suite.baseline_path.parent, baseline_path, resume, outputs, *suite.files
+    )
 
     # A named baseline that is missing is a mistake, unless the caller said what that means.
-    expected = baseline_path.exists() or (given_baseline and not require_baseline)
+    expected = os.path.lexists(baseline_path) or (given_baseline and not require_baseline)
     baseline = load_baseline(baseline_path) if expected and not no_compare else None
     if outputs:
         settings = {key: value for key, value in suite.model.items() if key != "endpoint"}
@@ -67,9 +72,11 @@ def run(
     from registry.services.database import migrate
 
     kept: suites.Answers = load_outputs(outputs, suite) if outputs else {}
+    resumed = None
     if resume:
-        answers = load_answers(load_report(resume), resume)
+        answers = load_answers(earlier := load_report(resume), resume)
         kept = suites.still_valid(suite, [a for a in answers if a.raw_output is not None])
+        resumed = Resumed(resume, earlier, len(kept))
     gate = SuiteGate(
         suite=suite,
         options=options,
@@ -79,6 +86,7 @@ def run(
         source=("--outputs", outputs) if outputs else (),
         flags=("--no-compare",) * no_compare
         + ("--baseline", given_baseline) * bool(given_baseline),
+        resumed=resumed,
     )
     planned = suites.planned_report(suite)
     if (refusal := gate.refusal(planned)) or dry_run:

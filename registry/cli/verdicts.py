@@ -3,15 +3,28 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from evaluation.answers import StoredAnswer
 from evaluation.comparison import Outcome, Verdict
 from evaluation.phrases import counted
-from evaluation.rendering.findings import Findings, Step
+from evaluation.rendering.findings import DETECTED_VERSION, Findings, Step
 from evaluation.reports import Report, baseline_fault
 from evaluation.suites import Suite
 from registry.cli.gate import GateOptions, command, judge
-from registry.cli.steps import differences, steps_for_differences
+from registry.cli.steps import (
+    COMPLETE_OUTPUTS,
+    RESUME,
+    differences,
+    step_to_be_strict,
+    steps_for_differences,
+)
+
+
+class Resumed(NamedTuple):
+    path: Path
+    report: Report
+    kept: int
 
 
 @dataclass(frozen=True)
@@ -26,6 +39,7 @@ class SuiteGate:
     """The options that give answers in place of the model."""
     flags: tuple[object, ...]
     """The options that chose the baseline."""
+    resumed: Resumed | None = None
 
     def refusal(self, planned: Report) -> Findings | None:
         """Versions are known before any model call is paid for."""
@@ -40,7 +54,12 @@ class SuiteGate:
             reasons=found.reasons,
             paths={"baseline": self.baseline_path},
             steps=steps_for_differences(
-                self.baseline, planned, self.baseline_path, self.suite.path, *self.source
+                self.baseline,
+                planned,
+                self.baseline_path,
+                self.suite.path,
+                *self.source,
+                again=self._as_typed(),
             ),
             ran=False,
         )
@@ -55,7 +74,7 @@ class SuiteGate:
             None,
             f"DRY RUN: the suite is sound ({size}).",
             ["It matches its baseline." if self.baseline else "It would not be compared."],
-            steps=[Step("To run it:", self._again(*self.source))],
+            steps=[Step("To run it:", self._as_typed())],
             ran=False,
         )
 
@@ -66,7 +85,7 @@ class SuiteGate:
         fault = baseline_fault(report.results)
         if self.baseline:
             found = judge(self.baseline, report, answers, self.options)
-            found = replace(found, steps=self._after_comparing(found, approve))
+            found = replace(found, steps=self._after_comparing(found, path))
         elif fault:
             headline = f"NO VERDICT: the run {fault}."
             found = Findings(
@@ -78,12 +97,15 @@ class SuiteGate:
                 report,
                 None,
                 f"{label}: this run was exploratory, and gated nothing.",
+                [f"{self.baseline_path} does not exist."] * compared,
                 answers=answers,
                 steps=[Step("To make this report the baseline:", approve)],
             )
             found = self._without_baseline(found) if self.lacks_baseline else found
         if fault:
             found = replace(found, steps=[self._finish(path)])
+        if self.resumed:
+            found = self._after_resuming(found, self.resumed)
         paths = {"baseline": self.baseline_path} if self.baseline else {}
         return replace(found, paths=paths | {"report": path})
 
@@ -95,15 +117,36 @@ class SuiteGate:
             reasons=[f"{self.baseline_path} does not exist."],
         )
 
-    def _after_comparing(self, found: Findings, approve: str) -> list[Step]:
+    def _after_resuming(self, found: Findings, resumed: Resumed) -> Findings:
+        """A pass on stored answers must not read as a pass by today's model."""
+        total = counted(found.candidate.results.totals.total_runs, "answer")
+        reasons = [*found.reasons, f"Kept {resumed.kept} of {total} from {resumed.path}."]
+        old, new = (r.model.get(DETECTED_VERSION) for r in (resumed.report, found.candidate))
+        if not (resumed.kept and old and new and old != new):
+            return replace(found, reasons=reasons)
+        reasons.append("The server now has another model under that name than gave those answers.")
+        if not found.exit_code:
+            headline = "NO VERDICT: the answers come from two versions of the model."
+            found = replace(found, verdict=Verdict.NO_VERDICT, headline=headline)
+        return replace(found, reasons=reasons, steps=[Step("To ask afresh:", self._again())])
+
+    def _after_comparing(self, found: Findings, path: Path) -> list[Step]:
+        approve = command("approve", path)
         if found.verdict is Verdict.REGRESSED:
             return [
                 Step("Fix the cause and run again:", self._again(*self.source)),
                 Step("Or, if the change is intended, make it the baseline:", approve),
             ]
         if found.verdict is Verdict.NO_VERDICT:
-            purpose = "Raise `repeats` in the suite, then make a report to approve:"
-            return [Step(purpose, command("run", self.suite.path, *self.source, "--no-compare"))]
+            # Approving today's prompt would make the very behaviour in doubt the baseline.
+            purpose = (
+                "Or raise `repeats`, go back to the baseline's prompt and model, and make a larger "
+                "baseline to approve:"
+            )
+            return [
+                step_to_be_strict(self.baseline_path, path, self.options),
+                Step(purpose, command("run", self.suite.path, *self.source, "--no-compare")),
+            ]
         if found.with_outcome(Outcome.NOT_COMPARABLE):
             return [Step("To gate the new cases from now on:", approve)]
         if found.comparison and found.comparison.outcome is Outcome.IMPROVED:
@@ -112,10 +155,12 @@ class SuiteGate:
 
     def _finish(self, path: Path) -> Step:
         if self.source:
-            return Step("Give every case an answer, then:", self._again(*self.source))
-        return Step("To finish the run, keeping its answers:", self._again("--resume", path))
+            return Step(COMPLETE_OUTPUTS, self._again(*self.source))
+        return Step(RESUME, self._again("--resume", path))
+
+    def _as_typed(self) -> str:
+        return self._again(*(("--resume", self.resumed.path) if self.resumed else self.source))
 
     def _again(self, *more: object) -> str:
-        allow = ["--allow-new-cases"] * self.options.allow_new_cases
-        gate = ["--gate", self.options.gate] * (self.options.gate != self.suite.gate)
-        return command("run", self.suite.path, *more, *self.flags, *allow, *gate)
+        gating = self.options.flags(gate=self.suite.gate, alpha=self.suite.alpha)
+        return command("run", self.suite.path, *more, *self.flags, *gating)
