@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections.abc import Mapping
 from decimal import Decimal
+from json.encoder import encode_basestring_ascii
 from typing import Any
 
 MISSING: Any = object()
@@ -28,7 +29,7 @@ def nfc(text: str) -> str:
 def canonical(value: Any) -> str:
     """One spelling for all equal values, so that checks and digests agree on what is equal."""
     if isinstance(value, str):
-        return json.dumps(nfc(value))
+        return encode_basestring_ascii(nfc(value))
     if isinstance(value, dict):
         members = sorted(f"{canonical(key)}:{canonical(child)}" for key, child in value.items())
         return "{" + ",".join(members) + "}"

@@ -141,6 +141,8 @@ class RunViewSet(RegistryViewSet):
             find(
                 owners[name].objects.filter(workflow=self.workflow), query[name], field=camel(name)
             )
+            # The owner implies the workflow, whose index would lure SQLite through all its runs.
+            rows = self.queryset
         filters = {name: query[name] for name in (*owners, "status") if name in query}
         return self.show_all(rows.filter(**filters), page=query)
 

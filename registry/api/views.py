@@ -137,9 +137,11 @@ def _validated(serializer: serializers.BaseSerializer) -> Any:
 
 
 def _as_json_array(row_pages: Iterator[list[Any]], shape: Any, count: int) -> Iterator[bytes]:
+    # Never given the rows to keep: a serializer is a reference cycle, and is freed late.
+    serializer = shape(many=True)
     yield b"["
     for number, rows in enumerate(row_pages):
-        items = JSONRenderer().render(shape(rows[:count], many=True).data)[1:-1]
+        items = JSONRenderer().render(serializer.to_representation(rows[:count]))[1:-1]
         yield b"," + items if number else items
         count -= len(rows)
         if count <= 0:

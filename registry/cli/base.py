@@ -1,5 +1,6 @@
 """What commands share: starting Django, and turning refusals into exit 2."""
 
+import gc
 import os
 import sys
 from typing import Any
@@ -13,6 +14,8 @@ class Refused(click.ClickException):
 
 class Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
+        # By default, the collector keeps rereading modules and rows that are all still in use.
+        gc.set_threshold(10_000)
         # A model's text must not crash a terminal whose encoding lacks its characters.
         for stream in (sys.stdout, sys.stderr):
             getattr(stream, "reconfigure", dict)(errors="backslashreplace")

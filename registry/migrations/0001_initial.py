@@ -516,6 +516,7 @@ class Migration(migrations.Migration):
                 (
                     "batch",
                     models.ForeignKey(
+                        db_index=False,
                         editable=False,
                         null=True,
                         on_delete=django.db.models.deletion.PROTECT,
@@ -814,7 +815,11 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name="evaluationrun",
-            index=models.Index(fields=["batch", "status"], name="runs_by_status"),
+            index=models.Index(fields=["batch", "id"], name="runs_in_order"),
+        ),
+        migrations.AddIndex(
+            model_name="evaluationrun",
+            index=models.Index(fields=["batch", "status", "id"], name="runs_by_status"),
         ),
         migrations.AddConstraint(
             model_name="evaluationrun",

@@ -52,7 +52,12 @@ class EvaluationRun(Experiment):
         CaseRevision, models.PROTECT, related_name="+", editable=False, db_index=False
     )
     batch = models.ForeignKey(
-        EvaluationBatch, models.PROTECT, null=True, editable=False, related_name="runs"
+        EvaluationBatch,
+        models.PROTECT,
+        null=True,
+        editable=False,
+        related_name="runs",
+        db_index=False,
     )
     repeat = models.PositiveSmallIntegerField(default=0, editable=False)
     status = models.CharField(
@@ -75,7 +80,11 @@ class EvaluationRun(Experiment):
         constraints = [
             models.UniqueConstraint(fields=["batch", "revision", "repeat"], name="one_run_a_slot")
         ]
-        indexes = [models.Index(fields=["batch", "status"], name="runs_by_status")]
+        # With the id, PostgreSQL reads a page in order instead of sorting the whole batch.
+        indexes = [
+            models.Index(fields=["batch", "id"], name="runs_in_order"),
+            models.Index(fields=["batch", "status", "id"], name="runs_by_status"),
+        ]
 
     def __str__(self) -> str:
         return f"Run {self.pk}"

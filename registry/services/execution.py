@@ -7,6 +7,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import cached_property
 from typing import Any, Generic
 
 from django.conf import settings
@@ -14,7 +15,14 @@ from django.db import IntegrityError, transaction
 from django.db.models import Q
 from django.utils import timezone
 
-from registry.models import MANUAL, Answer, BatchStatus, EvaluationBatch, EvaluationRun
+from registry.models import (
+    MANUAL,
+    Answer,
+    BatchStatus,
+    CaseRevision,
+    EvaluationBatch,
+    EvaluationRun,
+)
 from registry.services import batches, judging
 from registry.services.agenda import Agenda
 from registry.services.calls import Attempt, Calls, Job, Slot, model_calls
@@ -53,8 +61,7 @@ class Execution:
         self.batch, self.lease, self.watcher = batch, lease, watcher
         self.cancelled = False
         self._stages: list[_Stage[Any]] = []
-        self._last_entry = self._last_judged = 0
-        self._listed_all = False
+        self._listed = self._last_judged = 0
         self._unscored = True  # a predecessor may have left answers
         self._leave_at = math.inf
 
@@ -144,15 +151,17 @@ class Execution:
         self._unscored = False
         self.watcher.on_progress()
 
+    @cached_property
+    def _revision_ids(self) -> list[int]:
+        # Read once: with no statistics on a new batch, PostgreSQL sorts all of it for each page.
+        return list(self.batch.cases.order_by("pk").values_list("revision_id", flat=True))
+
     def _next_slots(self) -> list[Slot]:
         """The next slots that have no run, or none at the end of the list."""
-        entries = self.batch.cases.select_related("revision").order_by("pk")
-        while not self._listed_all:
-            page = list(entries.filter(pk__gt=self._last_entry)[:ROWS_A_FETCH])
-            repeats = range(self.batch.repeats)
-            slots = self._without_runs([Slot(e.revision, n) for e in page for n in repeats])
-            self._listed_all = len(page) < ROWS_A_FETCH
-            self._last_entry = page[-1].pk if page else self._last_entry
+        while ids := self._revision_ids[self._listed : self._listed + ROWS_A_FETCH]:
+            revisions, repeats = CaseRevision.objects.in_bulk(ids), range(self.batch.repeats)
+            slots = self._without_runs([Slot(revisions[pk], n) for pk in ids for n in repeats])
+            self._listed += len(ids)
             if slots:
                 return slots
             self.lease.hold()

@@ -32,10 +32,9 @@ def import_cases(
     *, workflow: Workflow, entries: Sequence[CaseEntry], dry_run: bool = False
 ) -> Imported:
     """Matches by name, all or nothing. Cases that the file leaves out stay as they are."""
-    lock_cases(workflow.pk)
-    imported = Imported()
+    imported, ids = Imported(), _locked_ids(workflow)
     for chunk in chunks(entries):
-        _merge(workflow, chunk, imported, from_suite=False)
+        _merge(workflow, chunk, ids, imported, from_suite=False)
     transaction.set_rollback(dry_run)
     return imported
 
@@ -43,11 +42,11 @@ def import_cases(
 @transaction.atomic
 def store_suite_cases(*, workflow: Workflow, entries: Sequence[CaseEntry]) -> list[Member]:
     """Returns the suite's own revisions, without displacing an edit made in the registry."""
-    lock_cases(workflow.pk)
+    ids = _locked_ids(workflow)
     return [
         member(revision)
         for chunk in chunks(entries)
-        for revision in _merge(workflow, chunk, Imported(), from_suite=True)
+        for revision in _merge(workflow, chunk, ids, Imported(), from_suite=True)
     ]
 
 
@@ -57,11 +56,23 @@ def export_cases(*, workflow: Workflow) -> Iterator[CaseEntry]:
             yield CaseEntry(case.current.definition, case.task_type, case.enabled)
 
 
+def _locked_ids(workflow: Workflow) -> dict[str, int]:
+    """By name key. Asked chunk by chunk, PostgreSQL would reread a new workflow for each."""
+    lock_cases(workflow.pk)
+    return dict(workflow.cases.values_list("name_key", "pk"))
+
+
 def _merge(
-    workflow: Workflow, entries: list[CaseEntry], imported: Imported, *, from_suite: bool
+    workflow: Workflow,
+    entries: list[CaseEntry],
+    ids: dict[str, int],
+    imported: Imported,
+    *,
+    from_suite: bool,
 ) -> list[CaseRevision]:
     keys = [name_key(entry.case.name) for entry in entries]
-    known = {case.name_key: case for case in workflow.cases.filter(name_key__in=keys)}
+    stored = EvaluationCase.objects.filter(pk__in=[ids[key] for key in keys if key in ids])
+    known = {case.name_key: case for case in stored}
     cases = [
         known.get(key) or EvaluationCase(workflow=workflow, name_key=key, follows_suite=from_suite)
         for key in keys
@@ -98,7 +109,7 @@ def _state(case: EvaluationCase) -> tuple[object, ...]:
 
 
 def _store_revisions(cases: list[EvaluationCase], entries: list[CaseEntry]) -> list[CaseRevision]:
-    stored = CaseRevision.objects.filter(case__in=[case.pk for case in cases])
+    stored = CaseRevision.objects.filter(case__in=[case.pk for case in cases if case.revision_id])
     ids = {(case, digest): pk for case, digest, pk in stored.values_list("case", "digest", "pk")}
     revisions = [draft_revision(entry.case) for entry in entries]
     for case, revision in zip(cases, revisions, strict=True):
