@@ -1,6 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 PORT ?= 8080
+PEERS ?= $(VENV)/peers
 EVALREG_HOME ?= $(CURDIR)/.evalreg
 export EVALREG_HOME
 
@@ -10,7 +11,7 @@ CHECK_PYTHON = $(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2
 	echo "evalreg needs Python 3.11 or newer. $(PYTHON) --version says: $$($(PYTHON) --version 2>&1)"; \
 	echo "Name another Python, such as: make $(MAKECMDGOALS) PYTHON=python3.13"; exit 1; } >&2
 
-.PHONY: help run test lint format smoke constraints
+.PHONY: help run test lint format smoke bench bench-scale drill constraints
 
 help:
 	@echo "make run           serve the example on port $(PORT)"
@@ -18,6 +19,9 @@ help:
 	@echo "make lint          check style, types, imports and migrations"
 	@echo "make format        fix what ruff can"
 	@echo "make smoke MODEL=  try a running server on a real model; ARGS go to scripts/smoke.py"
+	@echo "make drill         inject 100 faults into running batches"
+	@echo "make bench         time evalreg beside promptfoo and Inspect; needs Node 22"
+	@echo "make bench-scale   time 100,000 cases and a million runs; ARGS go to benchmarks/scale.py"
 	@echo "make constraints   pin the newest versions in constraints.txt"
 
 run: $(VENV)/.runtime
@@ -40,6 +44,22 @@ format: $(VENV)/.dev
 smoke: $(VENV)/.runtime
 	$(if $(MODEL),,$(error Name a model in the server's Ollama: make smoke MODEL=qwen3:4b))
 	$(BIN)/python scripts/smoke.py --url http://127.0.0.1:$(PORT) --model '$(MODEL)' $(ARGS)
+
+drill: $(VENV)/.runtime
+	$(BIN)/python -m benchmarks.drill $(ARGS)
+
+bench: $(VENV)/.runtime $(PEERS)/.installed
+	$(BIN)/python -m benchmarks.speed --peers $(PEERS) $(ARGS)
+
+bench-scale: $(VENV)/.runtime
+	$(BIN)/python -m benchmarks.scale $(ARGS)
+
+$(PEERS)/.installed:
+	npm install --prefix $(PEERS) --engine-strict --ignore-scripts --no-audit --no-fund \
+		--no-update-notifier promptfoo@0.126
+	$(PYTHON) -m venv $(PEERS)/inspect
+	$(PEERS)/inspect/bin/pip install --quiet --disable-pip-version-check inspect-ai==0.3.298 openai
+	@touch $@
 
 # A new environment, so that nothing installed by hand gets pinned.
 constraints:

@@ -1,0 +1,1 @@
+"""Measurements behind the figures in docs/. They are not part of the installed package."""

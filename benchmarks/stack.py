@@ -1,0 +1,138 @@
+"""A server and workers on an empty database, watched from outside. Reads Linux's /proc."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+import tempfile
+import time
+import uuid
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import psycopg
+import requests
+
+from benchmarks.harness import EVALREG, PROMPT, Model, case, environment, passing, require
+
+
+class Process:
+    def __init__(self, stack: "Stack", *arguments: str, ready: str) -> None:
+        self.log = stack.home / f"{uuid.uuid4().hex}.log"
+        with self.log.open("w") as output:
+            self._process = subprocess.Popen(
+                [EVALREG, *arguments], cwd=stack.home, env=stack.env, stdout=output, stderr=output
+            )
+        stack.callback(self.stop)
+        while ready not in self.log.read_text():
+            self.require_alive()
+            time.sleep(0.1)
+
+    def require_alive(self) -> None:
+        require(self._process.poll() is None, self.log.read_text()[-2000:])
+
+    def stop(self) -> None:
+        self._process.kill()
+        self._process.wait()
+
+    @property
+    def cpu_seconds(self) -> float:
+        fields = Path(f"/proc/{self._process.pid}/stat").read_text().rpartition(")")[2].split()
+        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+    @property
+    def peak_mb(self) -> float:
+        status = Path(f"/proc/{self._process.pid}/status").read_text()
+        return int(re.findall(r"VmHWM:\s+(\d+)", status)[0]) * 1024 / 1e6
+
+
+class Stack(ExitStack):
+    """`postgres` names a server, on which a database is made and dropped. None means SQLite."""
+
+    def __init__(self, postgres: str | None, redis: str | None, *, delay: float = 0) -> None:
+        super().__init__()
+        self._postgres, self._redis, self._delay = postgres, redis, delay
+        self._workers: list[Process] = []
+
+    def __enter__(self) -> "Stack":
+        try:
+            self.home = Path(self.enter_context(tempfile.TemporaryDirectory()))
+            self.model = self.enter_context(Model(self._delay))
+            self.env = environment(self.model, self.home)
+            self.env["EVALREG_BROKER_URL"] = self._redis or ""
+            if self._postgres:
+                self.env["EVALREG_DATABASE_URL"] = self.enter_context(_database(self._postgres))
+            self._session = self.enter_context(requests.Session())
+            self._session.trust_env = False
+            self._serve()
+            self.send("POST", "", json={"name": "bench"})
+            prompt = {"version": "1", "promptText": PROMPT, "promptMode": "TEMPLATE"}
+            self.send("POST", "/1/prompt-versions", json=prompt)
+        except BaseException:
+            self.close()
+            raise
+        return self
+
+    def _serve(self) -> None:
+        self.server = Process(self, "serve", "--port", "0", "--no-worker", ready="Ctrl-C stops")
+        port = re.findall(r":(\d+)/admin/", self.server.log.read_text())[0]
+        self._url = f"http://127.0.0.1:{port}/api/workflows"
+        # Loads the broker's client, whose one-off cost would flatter the growth figures.
+        self._session.get(f"http://127.0.0.1:{port}/healthz")
+
+    def restart_server(self) -> None:
+        """So that its peak memory is that of what follows."""
+        self.server.stop()
+        self._serve()
+
+    def start_worker(self) -> Process:
+        self._workers.append(Process(self, "worker", ready="The worker is ready"))
+        return self._workers[-1]
+
+    def send(self, method: str, path: str, **options: Any) -> requests.Response:
+        reply = self._session.request(method, self._url + path, **options)
+        if not reply.ok:
+            require(False, f"{method} {path} gave {reply.status_code}: {reply.text[:500]}")
+        return reply
+
+    def import_cases(self, file: bytes) -> int:
+        reply = self.send("POST", "/1/evaluation-cases/import?format=jsonl", data=file)
+        return reply.json()["created"]
+
+    def create_batch(self, *, concurrency: int) -> int:
+        settings = {"provider": "OPENAI_COMPATIBLE", "endpoint": "bench", "modelName": "scripted"}
+        body = {"promptVersionId": 1, "concurrency": concurrency, **settings}
+        return self.send("POST", "/1/evaluation-batches", json=body).json()["id"]
+
+    def finish(self, batch_id: int, *, cases: int) -> None:
+        """Waits for the batch, and checks its totals against the model's script."""
+        path = f"/1/evaluation-batches/{batch_id}"
+        while not (batch := self.send("GET", path).json())["completedAt"]:
+            for worker in self._workers:
+                worker.require_alive()
+            time.sleep(0.2)
+        totals = batch["completedRuns"], batch["passedRuns"]
+        require(totals == (cases, len(passing(cases))), f"the batch ended as {batch}")
+
+    def copy_batch(self, first: int, last: int) -> None:
+        command = [sys.executable, Path(__file__).with_name("seed.py"), str(first), str(last)]
+        subprocess.run(list(map(str, command)), cwd=self.home, env=self.env, check=True)
+
+
+def case_file(cases: int) -> bytes:
+    return "".join(f"{json.dumps(case(number))}\n" for number in range(cases)).encode()
+
+
+@contextmanager
+def _database(server: str) -> Iterator[str]:
+    name = f"evalreg_bench_{uuid.uuid4().hex}"
+    with psycopg.connect(server, autocommit=True) as connection:
+        connection.execute(f"CREATE DATABASE {name}")
+        try:
+            yield urlsplit(server)._replace(path=name).geturl()
+        finally:
+            connection.execute(f"DROP DATABASE {name} WITH (FORCE)")
