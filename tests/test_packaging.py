@@ -103,7 +103,9 @@ def test_an_install_works_in_an_empty_folder(way, wheel, deployment, tmp_path, m
         return page
 
     assert "swagger-ui-bundle.js" in load(printed["Swagger UI"]).text
-    assert "/api/workflows" in browser.get(f"{server.url}/v3/api-docs").json()["paths"]
+    document = browser.get(f"{server.url}/v3/api-docs")
+    assert document.status_code == 200, server.output()
+    assert "/api/workflows" in document.json()["paths"]
 
     login = load(printed["Example"])
     form = {"username": "admin", "password": printed["Login"].split()[2]}
