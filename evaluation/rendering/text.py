@@ -3,6 +3,7 @@
 import re
 import textwrap
 from collections.abc import Sequence
+from unicodedata import east_asian_width
 
 from evaluation.answers import StoredAnswer
 from evaluation.comparison import CaseComparison, Comparison, Gate, Outcome
@@ -96,10 +97,14 @@ def labelled(label: str, value: str) -> str:
 
 
 def wrap(text: str, first: str = "", rest: str = "") -> str:
+    text = printable(text)
+    if not text.isascii():
+        # textwrap counts characters, so one that fills two columns is padded meanwhile.
+        text = "".join(char + "\0" * (east_asian_width(char) in "WF") for char in text)
     filled = textwrap.fill(
-        printable(text), WIDTH, initial_indent=first, subsequent_indent=rest, break_on_hyphens=False
+        text, WIDTH, initial_indent=first, subsequent_indent=rest, break_on_hyphens=False
     )
-    return _CI_COMMAND.sub(r"\1\2\\", filled)
+    return _CI_COMMAND.sub(r"\1\2\\", filled.replace("\0", ""))
 
 
 def printable(text: str) -> str:

@@ -12,7 +12,7 @@ from evaluation.rendering.evidence import evidence_rows
 from evaluation.rendering.findings import Findings
 from evaluation.rendering.junit import render_junit
 from evaluation.rendering.markdown import render_markdown
-from evaluation.rendering.text import render_text
+from evaluation.rendering.text import labelled, render_text
 from evaluation.reports import Report
 from evaluation.results import CaseResult, Results
 from evaluation.scoring import judge_questions, score_answer
@@ -64,6 +64,13 @@ def test_a_missing_field_shows_what_came_instead():
     shown = rows('{"b": 1}', expectedOutput={"a": 1, "c": 2})
 
     assert (shown[1], shown[4]) == ('{"b": 1}', "(as above)")
+
+
+def test_wide_characters_stay_within_80_columns():
+    lines = labelled("actual", "漢" * 100).split("\n")
+
+    assert max(len(line) + line.count("漢") for line in lines) <= 80
+    assert "".join(lines).count("漢") == 100
 
 
 def report(passes):
