@@ -139,7 +139,7 @@ def load_suite(path: Path) -> Suite:
     if not prompt["promptText"].strip():
         key = "promptFile" if "promptFile" in given else "promptText"
         raise suite_error(path, {key: ["The prompt is blank. Write the instructions there."]})
-    prompt.setdefault("version", digest(dict(sorted(prompt.items())))[:12])
+    prompt["version"] = prompt.get("version", digest(dict(sorted(prompt.items())))[:12]).strip()
 
     if isinstance(given["cases"], list):
         entries = cases_from_records(given["cases"], source=str(path), columns=given.get("columns"))

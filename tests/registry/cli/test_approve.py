@@ -48,6 +48,7 @@ def test_copying_approves_too_but_stale_answers_are_not_rescored(project):
 
 
 def test_rescoring_refuses_a_changed_input_and_leaves_out_new_cases(project):
+    project.edit(version=" padded ")
     rescore = ("rescore", project.approved().baseline, "--suite", "suite.yaml")
 
     project.edit(cases=[CASES[0] | {"inputPayload": {"order": "other"}}, *CASES[1:]])
@@ -55,6 +56,7 @@ def test_rescoring_refuses_a_changed_input_and_leaves_out_new_cases(project):
 
     project.edit(cases=[CASES[0] | {"requiredFacts": ["sorry"]}, CASES[1] | {"name": "new"}])
     done = project.evalreg(*rescore)
+    assert "prompt has changed" not in done.stdout
     assert "left out for lack of an answer: 'new'" in done.stdout
     assert [(c["name"], c["score"]) for c in project.read()["cases"]] == [("early", 50)]
     assert done.calls == []
