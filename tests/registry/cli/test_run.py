@@ -63,6 +63,7 @@ def test_one_changed_result_changes_one_case_line(project, model):
 
     old, new = (p.read_text().splitlines() for p in (project.baseline, project.reports[-1]))
     changed = [after for before, after in zip(old, new, strict=True) if before != after]
+    changed = [line for line in changed if '"usage"' not in line]  # latency varies by itself
     assert [line.split('"')[1] for line in changed] == [
         "status",
         "totals",
