@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from django.db.models import Avg, Max, Sum
 from django.utils import timezone
 
 from evaluation.jsontext import clip, digest
@@ -52,17 +51,6 @@ def _causes(status: Any, source: Any, reasons: Any, checks: Any) -> Iterator[tup
         # Later sentences give positions and ids, which would make every run a group of its own.
         cause = clip(str(reasons[0] if reasons else "").partition(". ")[0].rstrip("."), 160)
         yield "No answer" if status == RunStatus.ERROR else "No check ran", cause, False
-
-
-def usage(batch: EvaluationBatch) -> dict[str, Any]:
-    """Over the model's own answers, even where a reviewer has since pasted another."""
-    answer = "checks_result__answer__"
-    return batch.runs.aggregate(
-        mean_latency=Avg(f"{answer}latency_ms"),
-        longest_latency=Max(f"{answer}latency_ms"),
-        input_tokens=Sum(f"{answer}input_tokens"),
-        output_tokens=Sum(f"{answer}output_tokens"),
-    )
 
 
 def seconds_left(batch: EvaluationBatch) -> float | None:

@@ -81,7 +81,7 @@ class BatchPage(Page):
             "title": str(batch),
             "workflow": batch.workflow,
             "settings": settings_of(batch),
-            "usage": batch_figures.usage(batch),
+            "usage": batches.measure_usage(batch) if batch.is_open else batch.known_usage,
             "groups": groups[:GROUPS_SHOWN],
             "more_groups": groups[GROUPS_SHOWN:200],
             "grouped": min(unsuccessful, batch_figures.MOST_GROUPED),

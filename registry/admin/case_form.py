@@ -5,13 +5,14 @@ from typing import Any
 
 from django import forms
 
+from evaluation.checks import CHECK_TYPES
 from evaluation.matching import MatchMode
-from registry.admin.forms import JsonObject, Lines, ServiceForm, one_line
+from registry.admin.forms import JsonObject, Lines, Mappings, ServiceForm, one_line
 from registry.models import CaseRevision, EvaluationCase
 from registry.services.imports import DEFAULT_TASK_TYPE
 from registry.services.validation import camel
 
-CONTENT = ("input_payload", "expected_output", "required_facts", "forbidden_claims")
+CONTENT = ("input_payload", "expected_output", "required_facts", "forbidden_claims", "checks")
 RULES = (
     "critical_expected_fields",
     "critical_required_facts",
@@ -46,6 +47,11 @@ class CaseForm(ServiceForm):
     critical_required_facts = Lines(help_text="If one is missing, the score is 0.")
     forbidden_claims = Lines(help_text="Phrases that must not appear, one to a line.")
     critical_forbidden_claims = Lines(help_text="If one appears, the score is 0.")
+    checks = Mappings(
+        label="More checks",
+        help_text="One to a line, such as {type: maxLength, value: 240}. Any can add path, negate, "
+        f"critical and weight. The types are {', '.join(CHECK_TYPES)}.",
+    )
     match_mode = forms.ChoiceField(
         label="Phrases match", choices=[(mode.value, text) for mode, text in MATCH_MODES.items()]
     )
@@ -71,7 +77,7 @@ class CaseForm(ServiceForm):
 
     def _value(self, name: str) -> Any:
         value = self.cleaned_data[name]
-        if isinstance(value, list):
+        if isinstance(self.fields[name], Lines):
             # An item with a line break in it was shown on one line.
             written = {one_line(item): item for item in self.initial[name]}
             return [written.get(line, line) for line in value]

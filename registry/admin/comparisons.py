@@ -1,6 +1,7 @@
 """The comparison page: the verdict, what changed, and then the cases, worst first."""
 
 from collections import Counter
+from dataclasses import replace
 from typing import Any
 
 from django.contrib import messages
@@ -8,7 +9,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponseBase, HttpResponseRedirect
 
-from evaluation.comparison import CaseComparison, Comparison, Outcome
+from evaluation.comparison import CaseComparison, Comparison, Gate, Outcome
 from evaluation.reports import baseline_fault
 from registry.admin import awaiting
 from registry.admin.baselines import ApprovalForm, suggested_name
@@ -17,6 +18,7 @@ from registry.admin.links import asked_for, url
 from registry.admin.outputs import shown_output
 from registry.admin.pages import Action, Fragment, Page
 from registry.admin.pairs import BATCHES, Pair
+from registry.admin.plot import interval_plot
 from registry.models import Baseline, EvaluationBatch, Result, Workflow
 from registry.services import reruns
 from registry.services.baselines import current_baselines
@@ -65,6 +67,12 @@ class ComparisonPage(Page):
             "title": f"{candidate} against {pair.approval or str(pair.baseline).lower()}",
             "pair": pair,
             "comparison": comparison,
+            "reasons": comparison.reasons
+            if pair.gate is Gate.STRICT
+            else comparison.verdict_reasons,
+            "gates": [(gate, replace(pair, gate=gate).url) for gate in Gate],
+            "interval": interval_plot(comparison.statistics),
+            "usage": _usage(comparison),
             "refusal": _refusal(pair, comparison),
             "prompt_diff": prompt_diff(pair.baseline.prompt_version, candidate.prompt_version),
             "settings_diff": settings_diff(pair.baseline, candidate),
@@ -75,6 +83,11 @@ class ComparisonPage(Page):
             "approval_form": ApprovalForm(initial=name),
             "approval_fault": baseline_fault(comparison.candidate),
         }
+
+
+def _usage(comparison: Comparison) -> list[tuple[str, str | None, str | None]]:
+    before, after = comparison.baseline.usage.rows(), comparison.candidate.usage.rows()
+    return [(label, before.get(label), after.get(label)) for label in before | after]
 
 
 def _severity(case: CaseComparison) -> tuple[Any, ...]:
@@ -98,7 +111,10 @@ def _offer(
     batches = {*recent.order_by("-pk")[:OFFERED], candidate, pair and pair.baseline}
     approvals = {*current_baselines(workflow.baselines.all()), pair and pair.approval}
     offered, named = _newest_first(batches), _newest_first(approvals)
-    against = (pair.approval or pair.baseline) if pair else next(iter(named + offered[1:]), None)
+    likely = sorted(offered, key=lambda batch: not batch.is_complete)
+    candidate = candidate or next(iter(likely), None)
+    others = [each for each in (*named, *likely) if each != candidate]
+    against = (pair.approval or pair.baseline) if pair else next(iter(others), None)
     return {
         "workflow": workflow,
         "offered": offered,

@@ -1,11 +1,13 @@
 """Forms only read what was typed. The rules are the services', whose refusals they show."""
 
 import json
+from contextlib import suppress
 from typing import Any
 
 from django import forms
 
 from evaluation import jsontext
+from evaluation.casefiles import CaseFileError, load_document
 from registry.services.validation import camel
 
 
@@ -76,6 +78,30 @@ class JsonObject(Text):
         if not isinstance(parsed, dict):
             raise forms.ValidationError('Must be a JSON object, such as {"key": "value"}.')
         return parsed
+
+
+class Mappings(Text):
+    """A list of objects, one to a line, in JSON or in a suite's YAML."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(code=True, required=False, **options)
+
+    def prepare_value(self, value: Any) -> Any:
+        if not isinstance(value, list):
+            return value
+        return "\n".join(json.dumps(item, ensure_ascii=False) for item in value)
+
+    def clean(self, value: Any) -> list[Any]:
+        lines = [line for line in super().clean(value).split("\n") if line.strip()]
+        return [self._read(line, number) for number, line in enumerate(lines, 1)]
+
+    def _read(self, line: str, number: int) -> Any:
+        with suppress(jsontext.JsonError):
+            return jsontext.loads(line)
+        try:
+            return load_document(line.encode(), filename="line.yaml")
+        except CaseFileError as error:
+            raise forms.ValidationError(f"Line {number}: {error.problems[0].message}") from None
 
 
 def one_line(text: str) -> str:

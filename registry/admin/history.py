@@ -9,7 +9,7 @@ from registry.templatetags.workspace import when
 
 
 class RevisionAdmin(Listing):
-    list_display = ("__str__", "of_case", "input_digest", "checks_digest", "created")
+    list_display = ("__str__", "of_case", "created")
     list_filter = ("case__workflow",)
     search_fields = ("name", "content")
     sortable_by = ("created",)

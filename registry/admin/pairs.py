@@ -1,6 +1,6 @@
 """The two sides of a comparison, as an address names them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from django.db.models import F, QuerySet
@@ -8,6 +8,7 @@ from django.http import Http404, HttpRequest
 from django.utils.http import urlencode
 
 from evaluation.comparison import Comparison
+from evaluation.gate import DEFAULT_ALPHA, Gate, check_gate
 from evaluation.scoring import RULESET_VERSION
 from registry.admin.links import asked_for, url
 from registry.models import Baseline, EvaluationBatch, Result
@@ -22,6 +23,8 @@ class Pair:
     candidate: EvaluationBatch
     approval: Baseline | None = None
     """Set when the baseline side is a named baseline, and so frozen."""
+    gate: Gate = Gate.STRICT
+    alpha: float = DEFAULT_ALPHA
 
     @classmethod
     def of(cls, against: Baseline | EvaluationBatch, candidate: EvaluationBatch) -> "Pair":
@@ -40,7 +43,12 @@ class Pair:
             raise Http404("Name a candidateBatchId, and a baselineBatchId or a baselineId.")
         if against.workflow_id != candidate.workflow_id:
             raise Http404("The two sides belong to different workflows, so they share no cases.")
-        return cls.of(against, candidate)
+        try:
+            given = request.GET.get("gate", cls.gate), float(request.GET.get("alpha", cls.alpha))
+            gate, alpha = check_gate(*given)
+        except ValueError:
+            raise Http404("The gate is strict or significant, and alpha is up to 0.5.") from None
+        return replace(cls.of(against, candidate), gate=gate, alpha=alpha)
 
     @property
     def parameters(self) -> dict[str, Any]:
@@ -49,7 +57,8 @@ class Pair:
             if self.approval
             else {"baselineBatchId": self.baseline.pk}
         )
-        return against | {"candidateBatchId": self.candidate.pk}
+        chosen = {n: v for n in ("gate", "alpha") if (v := getattr(self, n)) != getattr(Pair, n)}
+        return against | {"candidateBatchId": self.candidate.pk, **chosen}
 
     @property
     def query(self) -> str:
@@ -60,9 +69,10 @@ class Pair:
         return url("compare", **self.parameters)
 
     def compare(self) -> Comparison:
+        rest: dict[str, Any] = {"candidate": self.candidate, "gate": self.gate, "alpha": self.alpha}
         if self.approval:
-            return baselines.compare_with_baseline(baseline=self.approval, candidate=self.candidate)
-        return comparisons.compare_batches(baseline=self.baseline, candidate=self.candidate)
+            return baselines.compare_with_baseline(baseline=self.approval, **rest)
+        return comparisons.compare_batches(baseline=self.baseline, **rest)
 
     def results(self) -> tuple[QuerySet[Result], QuerySet[Result]]:
         """The rows that `compare` judges by, for each side."""

@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
+from evaluation.phrases import points
+from evaluation.statistics import Statistics
 from registry.admin.links import page_of
 from registry.models import Experiment
 
@@ -57,3 +59,18 @@ def plot(scored: Iterable[tuple[Experiment, Decimal | None]]) -> dict[str, Any] 
         "grid": [(100, TOP), (50, (TOP + BOTTOM) // 2), (0, BOTTOM)],
         "bottom": BOTTOM,
     }
+
+
+class Mark(NamedTuple):
+    x: float
+    """A percentage of the plot's width."""
+    label: str
+
+
+def interval_plot(statistics: Statistics) -> dict[str, Mark] | None:
+    """The mean difference and its interval, with zero in the middle and room for labels."""
+    if statistics.interval is None or statistics.mean_difference is None:
+        return None
+    values = {"mean": statistics.mean_difference, **statistics.interval._asdict()}
+    reach = max(map(abs, values.values())) or 1
+    return {name: Mark(round(50 + 36 * v / reach, 2), points(v)) for name, v in values.items()}

@@ -8,6 +8,7 @@ from django import forms
 from django.contrib import admin
 
 from evaluation.jsontext import clip
+from evaluation.prompt import OutputFormat, PromptMode
 from registry.admin.diffs import prompt_diff, whole_prompt
 from registry.admin.forms import ServiceForm, Text
 from registry.admin.links import asked_for, page_of
@@ -27,7 +28,17 @@ class PromptForm(PromptNotesForm):
     prompt_text = Text(
         rows=16, code=True, strip=False, help_text="Once saved, the text cannot change."
     )
-    field_order = ["version", "prompt_text"]
+    prompt_mode = forms.ChoiceField(
+        choices=[
+            (PromptMode.CONTROLLED.value, "Controlled: a fixed frame adds the case's input"),
+            (PromptMode.TEMPLATE.value, "Template: sent as written, with {{field}} filled in"),
+        ]
+    )
+    output_format = forms.ChoiceField(
+        choices=[(OutputFormat.JSON.value, "A JSON object"), (OutputFormat.TEXT.value, "Text")]
+    )
+    system_prompt = Text(code=True, strip=False, required=False, empty_value=None)
+    field_order = ["version", "prompt_mode", "system_prompt", "prompt_text", "output_format"]
 
 
 class AddPrompt(WorkflowFormPage):
@@ -47,14 +58,12 @@ class AddPrompt(WorkflowFormPage):
 
     def form_options(self) -> dict[str, Any]:
         last = self.workflow.prompt_versions.order_by("pk").last()
-        text = self.source.prompt_text if self.source else ""
-        return {"initial": {"version": _after(last.version) if last else "v1", "prompt_text": text}}
+        inherited = ["prompt_text", "prompt_mode", "system_prompt", "output_format"]
+        initial = forms.model_to_dict(self.source, inherited) if self.source else {}
+        return {"initial": initial | {"version": _after(last.version) if last else "v1"}}
 
     def save(self, form: PromptForm) -> str:
-        # What the form does not offer is inherited, so that only the edit differs.
-        kept = forms.model_to_dict(self.source, exclude=["id", "workflow"]) if self.source else {}
-        fields = kept | form.cleaned_data
-        return page_of(workflows.create_prompt_version(workflow=self.workflow, **fields))
+        return page_of(workflows.create_prompt_version(workflow=self.workflow, **form.cleaned_data))
 
 
 def _after(version: str) -> str:

@@ -7,6 +7,7 @@ from django.contrib import admin
 
 from evaluation.casefiles import FORMATS
 from evaluation.jsontext import clip
+from registry.admin.agreement import AgreementPage
 from registry.admin.casefiles import ExportCases
 from registry.admin.forms import ServiceForm, Text
 from registry.admin.links import page_of
@@ -68,6 +69,7 @@ class WorkflowPage(Page):
             "batches": batches.order_by("-pk")[:SHOWN],
             "prompts": workflow.prompt_versions.order_by("-pk")[:SHOWN],
             "approvals": workflow.baselines.select_related("approved_by").order_by("-pk")[:SHOWN],
+            "judged": workflow.cases.filter(revision__needs_judge=True).exists(),
             "formats": list(FORMATS),
         }
 
@@ -80,6 +82,7 @@ class WorkflowAdmin(Listing):
         "add": ("add/", AddWorkflow),
         "change": ("<id:pk>/change/", WorkflowPage),
         "edit": ("<id:pk>/edit/", EditWorkflow),
+        "agreement": ("<id:pk>/agreement/", AgreementPage),
         "export": ("<id:pk>/export/", ExportCases),
     }
 

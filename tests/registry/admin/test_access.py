@@ -34,7 +34,13 @@ def writes(scene):
         (page_of(scene.v1, "edit"), {"status": "DEPRECATED"}),
         (
             url("registry_promptversion_add", **inside),
-            {"version": "next", "prompt_text": "p", "status": "DRAFT"},
+            {
+                "version": "next",
+                "prompt_text": "p",
+                "prompt_mode": "CONTROLLED",
+                "output_format": "JSON",
+                "status": "DRAFT",
+            },
         ),
         (
             url("registry_evaluationbatch_add", **inside),
@@ -101,7 +107,16 @@ def test_not_even_a_superuser_can_delete_or_rewrite_history(root):
         pk = model.objects.order_by("pk").values_list("pk", flat=True).last() or 1
         root.post(base, {"action": "delete_selected", "_selected_action": pk, "post": "yes"})
         assert root.post(f"{base}{pk}/delete/", {"post": "yes"}).status_code in (403, 404)
-        root.post(f"{base}{pk}/change/", {"name": "y", "raw_output": "y", "prompt_text": "y"})
+        root.post(
+            f"{base}{pk}/change/",
+            {
+                "name": "y",
+                "raw_output": "y",
+                "prompt_text": "y",
+                "prompt_mode": "CONTROLLED",
+                "output_format": "JSON",
+            },
+        )
     assert (everything(), User.objects.count()) == (before, users)
 
 
