@@ -119,9 +119,9 @@ def race_cancel(trial: Trial) -> None:
 
 def spoil_calls(trial: Trial, behaviour: object) -> None:
     """A few calls in a row go wrong, and every case must still get its answer."""
-    # One case may meet them all, and its second try must find the model well.
+    # Few enough to be used up before any case has run out of tries.
     stalls = isinstance(behaviour, Hang | Drip)
-    spoilt = [behaviour] * (trial.concurrency if stalls else trial.chance.randint(3, 5))
+    spoilt = [behaviour] * (min(trial.concurrency, 4) if stalls else trial.chance.randint(3, 5))
     trial.begin(timeoutSeconds=3)
     trial.sabotage = lambda: spoilt.pop() if spoilt else None
     trial.release()
