@@ -64,7 +64,7 @@ def test_errors_are_grouped_and_retried_and_usage_is_summed(root, scene, model):
     assert "Completed with failures 3 of 3 runs done" in text
     assert "1 No answer" in text
     assert f"Input tokens {2 * INPUT_TOKENS}" in text
-    assert "ms on average" in text
+    assert "Latency p95" in text
 
     retried = text_of(root.post(page_of(batch, "retry"), follow=True))
     assert "Queued 2 of 3 runs done" in retried
