@@ -8,10 +8,10 @@ from django.forms import model_to_dict
 from registry.admin import awaiting, batch_figures
 from registry.admin.baselines import Approve
 from registry.admin.diffs import settings_of
-from registry.admin.experiments import BatchForm, last_settings
+from registry.admin.experiments import BatchForm, RescoreForm, last_settings
 from registry.admin.links import asked_for, page_of
 from registry.admin.lists import Listing
-from registry.admin.pages import Action, Fragment, Page, WorkflowFormPage
+from registry.admin.pages import Action, FormPage, Fragment, Page, WorkflowFormPage
 from registry.admin.pairs import BATCHES
 from registry.models import EvaluationBatch, RunStatus
 from registry.services import batches, health, reruns
@@ -114,9 +114,26 @@ class Retry(BatchAction):
         return page_of(reruns.retry_batch(batch=self.row))
 
 
-class Rescore(BatchAction):
-    def act(self) -> str:
-        return page_of(reruns.rescore_batch(batch=self.row))
+class Rescore(FormPage):
+    """A batch with no judge posts straight here, and meets the form only if it now needs one."""
+
+    section = "evaluationbatch"
+    form_class = RescoreForm
+    button = "Rescore"
+    rows = BATCHES
+
+    def context(self) -> dict[str, Any]:
+        return {
+            "title": f"Rescore batch {self.row.pk}",
+            "workflow": self.row.workflow,
+            "lead": "Puts its answers through today's checks, as a new batch.",
+        }
+
+    def form_options(self) -> dict[str, Any]:
+        return {"initial": {"judge": self.row.judge}}
+
+    def save(self, form: RescoreForm) -> str:
+        return page_of(reruns.rescore_batch(batch=self.row, **form.cleaned_data))
 
 
 class BatchAdmin(Listing):

@@ -40,12 +40,13 @@ class ComparisonPage(Page):
         side, _colon, pk = given.get("against", "").partition(":")
         if side in ("baselineId", "baselineBatchId"):
             chosen = {side: pk, "candidateBatchId": given.get("candidateBatchId")}
+            chosen |= {name: given.get(name) for name in ("gate", "alpha")}
             return HttpResponseRedirect(url("compare", **chosen))
         if given.get("baselineId") or given.get("baselineBatchId"):
             return self.show(**self._compared(Pair.named_in(request)))
         candidate = asked_for(request, "candidateBatchId", BATCHES)
         if candidate and (against := _natural_baseline(candidate)):
-            return HttpResponseRedirect(Pair.of(against, candidate).url)
+            return HttpResponseRedirect(Pair.of(against, candidate).under_gate_in(request).url)
         if candidate:
             return self.show(**_offer(candidate.workflow, candidate))
         if workflow := asked_for(request, "workflowId", Workflow.objects.all()):
@@ -74,6 +75,8 @@ class ComparisonPage(Page):
             "interval": interval_plot(comparison.statistics),
             "usage": _usage(comparison),
             "refusal": _refusal(pair, comparison),
+            "outdated": pair.outdated(),
+            "running": [batch for batch in pair.sides if batch.is_open],
             "prompt_diff": prompt_diff(pair.baseline.prompt_version, candidate.prompt_version),
             "settings_diff": settings_diff(pair.baseline, candidate),
             "tabs": {each.value: tally[each] for each in WORST_FIRST},
@@ -145,7 +148,7 @@ def _refusal(pair: Pair, comparison: Comparison) -> dict[str, Any] | None:
             for kind, names in kinds.items()
             if names
         ],
-        "outdated": pair.outdated(),
+        "judges_differ": any(map(pair.had_another_judge, pair.sides)),
     }
 
 
@@ -182,12 +185,19 @@ class RescorePair(Action):
     def act(self) -> str:
         pair = Pair.named_in(self.request)
         with transaction.atomic():
-            new = {batch: reruns.rescore_batch(batch=batch) for batch in pair.outdated()}
+            new = {
+                batch: reruns.rescore_batch(batch=batch, judge=pair.judge)
+                for batch in pair.outdated()
+            }
         if not new:
             raise InvalidState("Both sides were scored under today's checks already.")
-        told = [f"{old} was rescored as batch {batch.pk}." for old, batch in new.items()]
+        told = [
+            f"{old} {'is being' if batch.is_open else 'was'} rescored as batch {batch.pk}."
+            for old, batch in new.items()
+        ]
         if pair.approval and pair.baseline in new:
             told.append(f"The baseline {pair.approval} stays as it is until another is approved.")
         messages.success(self.request, " ".join(told))
         against = new.get(pair.baseline) or pair.approval or pair.baseline
-        return Pair.of(against, new.get(pair.candidate, pair.candidate)).url
+        candidate = new.get(pair.candidate, pair.candidate)
+        return Pair.of(against, candidate).under_gate_in(self.request).url

@@ -1,4 +1,4 @@
-"""The forms that start a batch or a single run."""
+"""The forms that start a batch or a single run, or rescore a batch."""
 
 from typing import Any
 
@@ -7,6 +7,8 @@ from django import forms
 from registry.admin.forms import JsonObject, ServiceForm
 from registry.models import PromptVersion, Workflow
 from registry.models.experiments import provider_choices
+
+JUDGE_HELP = 'For judge checks, such as {"provider": "OLLAMA", "modelName": "qwen3:4b"}.'
 
 
 class ExperimentForm(ServiceForm):
@@ -21,10 +23,7 @@ class ExperimentForm(ServiceForm):
     )
     temperature = forms.FloatField(required=False, help_text="0 to 2. Blank: the model's own.")
     run_config = JsonObject(required=False, help_text='Such as {"numPredict": 128, "seed": 1}.')
-    judge = JsonObject(
-        required=False,
-        help_text='For judge checks, such as {"provider": "OLLAMA", "modelName": "qwen3:4b"}.',
-    )
+    judge = JsonObject(required=False, help_text=JUDGE_HELP)
 
     def __init__(self, *args: Any, workflow: Workflow, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -42,6 +41,10 @@ class BatchForm(ExperimentForm):
         *("prompt_version", "provider", "model_name", "model_version", "endpoint", "temperature"),
         *("repeats", "concurrency"),
     ]
+
+
+class RescoreForm(ServiceForm):
+    judge = JsonObject(required=False, help_text=JUDGE_HELP)
 
 
 def last_settings(workflow: Workflow) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from django.utils.http import urlencode
 
 from evaluation.comparison import Comparison
 from evaluation.gate import DEFAULT_ALPHA, Gate, check_gate
+from evaluation.judge_settings import judge_version
 from evaluation.scoring import RULESET_VERSION
 from registry.admin.links import asked_for, url
 from registry.models import Baseline, EvaluationBatch, Result
@@ -32,6 +33,14 @@ class Pair:
             return cls(against.batch, candidate, against)
         return cls(against, candidate)
 
+    def under_gate_in(self, request: HttpRequest) -> "Pair":
+        try:
+            alpha = float(request.GET.get("alpha", DEFAULT_ALPHA))
+            gate, alpha = check_gate(request.GET.get("gate", Gate.STRICT), alpha)
+        except ValueError:
+            raise Http404("The gate is strict or significant, and alpha is up to 0.5.") from None
+        return replace(self, gate=gate, alpha=alpha)
+
     @classmethod
     def named_in(cls, request: HttpRequest) -> "Pair":
         approvals = Baseline.objects.select_related("approved_by", "batch__prompt_version")
@@ -43,12 +52,7 @@ class Pair:
             raise Http404("Name a candidateBatchId, and a baselineBatchId or a baselineId.")
         if against.workflow_id != candidate.workflow_id:
             raise Http404("The two sides belong to different workflows, so they share no cases.")
-        try:
-            given = request.GET.get("gate", cls.gate), float(request.GET.get("alpha", cls.alpha))
-            gate, alpha = check_gate(*given)
-        except ValueError:
-            raise Http404("The gate is strict or significant, and alpha is up to 0.5.") from None
-        return replace(cls.of(against, candidate), gate=gate, alpha=alpha)
+        return cls.of(against, candidate).under_gate_in(request)
 
     @property
     def parameters(self) -> dict[str, Any]:
@@ -82,9 +86,25 @@ class Pair:
         return _latest(self.baseline), _latest(self.candidate)
 
     def outdated(self) -> list[EvaluationBatch]:
-        """The finished sides whose cases or scoring rules have changed since they ran."""
-        sides = dict.fromkeys((self.baseline, self.candidate))
-        return [batch for batch in sides if batch.is_complete and _is_outdated(batch)]
+        """The finished sides that today's cases, rules and `judge` could score differently."""
+        return [
+            batch
+            for batch in self.sides
+            if batch.is_complete and (_is_outdated(batch) or self.had_another_judge(batch))
+        ]
+
+    @property
+    def sides(self) -> list[EvaluationBatch]:
+        return list(dict.fromkeys((self.baseline, self.candidate)))
+
+    @property
+    def judge(self) -> dict[str, Any] | None:
+        """The one that both sides are rescored under."""
+        return self.candidate.judge or self.baseline.judge
+
+    def had_another_judge(self, batch: EvaluationBatch) -> bool:
+        differs = batch.judge_version != judge_version(self.judge)
+        return differs and batch.cases.filter(revision__needs_judge=True).exists()
 
 
 def _latest(batch: EvaluationBatch) -> QuerySet[Result]:

@@ -60,6 +60,7 @@
   }
 
   async function refreshLiveParts() {
+    if (!document.querySelector("[data-live]")) return;
     const page = parse(await fetchHtml(location.href));
     for (const part of document.querySelectorAll("[data-live]:not(:focus-within)")) {
       part.replaceChildren(...page.getElementById(part.id).childNodes);

@@ -71,6 +71,12 @@ def test_the_picker_leads_to_the_pair_and_a_lone_candidate_finds_its_baseline(ro
     assert f"baselineId={approval.pk}" in root.get(alone).url
 
 
+def test_a_batch_against_itself_says_that_it_tests_nothing(root, scene):
+    itself = url("compare", baselineBatchId=scene.new.pk, candidateBatchId=scene.new.pk)
+    assert "this tests nothing" in text_of(root.get(itself))
+    assert "this tests nothing" not in text_of(root.get(scene.comparison))
+
+
 def test_batches_of_two_workflows_are_refused(root, scene):
     page = root.get(url("compare", baselineBatchId=Scene().old.pk, candidateBatchId=scene.new.pk))
     assert page.status_code == 404
