@@ -9,7 +9,7 @@ from evaluation.reports import dump_report
 from registry.api.comparisons import (
     BatchComparisonSerializer,
     BatchPair,
-    StoredUsage,
+    UsageSerializer,
     show_comparison,
 )
 from registry.api.experiments import (
@@ -30,7 +30,7 @@ class EvaluationBatchSerializer(ExperimentSerializer):
     completed_runs = Whole(read_only=True)
     average_score = shown(Number)
     failure_reasons = texts(read_only=True)
-    usage = StoredUsage(source="*", read_only=True)
+    usage = UsageSerializer(source="known_usage", read_only=True)
     parent_batch_id = shown(Whole, "parent_id")
 
     class Meta:
@@ -38,14 +38,8 @@ class EvaluationBatchSerializer(ExperimentSerializer):
         fields = (
             *EXPERIMENT_FIELDS,
             *("concurrency", "repeats", "total_runs", "completed_runs", "passed_runs"),
-            *(
-                "failed_runs",
-                "errored_runs",
-                "average_score",
-                "failure_reasons",
-                "pricing",
-                "usage",
-            ),
+            *("failed_runs", "errored_runs", "average_score", "failure_reasons"),
+            *("pricing", "usage"),
             *("rubric_version", "ruleset_version", "parent_batch_id", "cancel_requested_at"),
             *TIMES,
         )
@@ -112,6 +106,7 @@ class BatchViewSet(RegistryViewSet):
     @documented(
         "Score the stored answers under today's checks, as a new batch",
         request=RescoreSerializer,
+        example={"judge": {"provider": "OLLAMA", "modelName": "qwen3:4b"}},
         responses={201: EvaluationBatchSerializer},
     )
     def rescore(self, *_: Any, **__: Any) -> Response:

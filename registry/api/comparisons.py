@@ -2,12 +2,11 @@
 
 from typing import Any
 
-from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 from rest_framework.response import Response
 
-from evaluation.comparison import CaseComparison, Comparison, Gate, Outcome, Verdict
-from evaluation.gate import DEFAULT_ALPHA
+from evaluation.comparison import CaseComparison, Comparison, Outcome
+from evaluation.gate import DEFAULT_ALPHA, MAX_ALPHA, Gate, Verdict
 from evaluation.rendering.fields import case_fields, comparison_fields
 from registry.api.fields import Flag, Number, Query, Shape, Text, Whole, shown, texts
 from registry.models import BatchStatus, EvaluationBatch, RunStatus
@@ -21,7 +20,8 @@ class RunPair(Query):
 class GateQuery(Query):
     gate = serializers.ChoiceField([gate.value for gate in Gate], default=Gate.STRICT.value)
     alpha = serializers.FloatField(
-        default=DEFAULT_ALPHA, help_text="The significant gate's rate of false alarms, up to 0.5."
+        default=DEFAULT_ALPHA,
+        help_text=f"The significant gate's rate of false alarms, up to {MAX_ALPHA}.",
     )
 
 
@@ -144,16 +144,8 @@ class BatchComparisonSerializer(_TwoSided):
         }
 
 
-@extend_schema_field(UsageSerializer)
-class StoredUsage(serializers.Field):
-    """Null figures, rather than a null object, until the batch ends."""
-
-    def to_representation(self, value: EvaluationBatch) -> dict[str, Any]:
-        return value.known_usage.as_fields()
-
-
 def show_run_comparison(comparison: CaseComparison, workflow_id: int) -> Response:
-    fields = {"workflowId": workflow_id, **case_fields(comparison)}
+    fields: dict[Any, Any] = {"workflowId": workflow_id, **case_fields(comparison)}
     return Response({name: fields[name] for name in RunComparisonSerializer().fields})
 
 

@@ -6,10 +6,12 @@ from functools import partial
 from typing import Any
 
 from django.core.servers.basehttp import get_internal_wsgi_application
+from django.urls import get_resolver
 from waitress.server import create_server
 from waitress.utilities import RequestEntityTooLarge
 
 from registry.api.errors import error_body
+from registry.api.parsers import BODY_LIMIT_MB, BULK_LIMIT_MB
 from registry.services.execution import GRACE_SECONDS
 from registry.services.runs import MOST_EXECUTIONS
 
@@ -17,6 +19,7 @@ BODY_CEILING_MB = 128
 
 
 def listen(host: str, port: int) -> tuple[Any, int]:
+    get_resolver().check()  # loads the routes now, so that a broken install fails at the start
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     listener = socket.create_server((host.strip("[]"), port), family=family)
     RequestEntityTooLarge.to_response = _too_large  # type: ignore[method-assign,assignment]
@@ -38,6 +41,7 @@ def listen(host: str, port: int) -> tuple[Any, int]:
 
 def _too_large(*_: Any) -> tuple[str, list[tuple[str, str]], bytes]:
     """Waitress refuses the largest bodies before Django sees them; this keeps the API's shape."""
-    body = error_body(413, "The body is over the limit of 5 MB (100 MB for imports and outputs).")
+    limits = f"{BODY_LIMIT_MB} MB ({BULK_LIMIT_MB} MB for imports and outputs)"
+    body = error_body(413, f"The body is over the limit of {limits}.")
     headers = [("Content-Type", "application/json")]
     return "413 Content Too Large", headers, json.dumps(body).encode()

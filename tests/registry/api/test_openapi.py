@@ -50,6 +50,7 @@ def test_the_document_is_valid_and_covers_every_route(document):
 def test_the_fields_said_to_be_required_are_those_that_an_empty_body_lacks(document, flow):
     known = {"workflowId": flow.id, "promptVersionId": flow.prompt["id"]}
     known |= {"evaluationCaseId": flow.cases["a"]["id"], "evaluationRunId": flow.run()["id"]}
+    known["batchId"] = flow.batch()["id"]
     checked = []
     for method, path, operation in operations(document):
         body = operation.get("requestBody", {}).get("content", {}).get("application/json", {})
@@ -82,6 +83,7 @@ def test_every_body_has_an_example_that_works(document, api, model):
     send("POST", f"{W}/evaluation-batches", "batchId", provider="MANUAL")
     send("POST", f"{W}/evaluation-batches/{{batchId}}/outputs")
     send("POST", f"{W}/baselines")
+    send("POST", f"{W}/evaluation-batches/{{batchId}}/rescore")
     send("POST", f"{W}/evaluation-cases/import")
     for method, path, _ in operations(document):
         if method == "PATCH":
