@@ -14,6 +14,7 @@ from evaluation.reports import baseline_fault
 from registry.admin import awaiting
 from registry.admin.baselines import ApprovalForm, suggested_name
 from registry.admin.diffs import prompt_diff, settings_diff
+from registry.admin.lineage import Lineage
 from registry.admin.links import asked_for, url
 from registry.admin.outputs import shown_output
 from registry.admin.pages import Action, Fragment, Page
@@ -100,10 +101,13 @@ def _severity(case: CaseComparison) -> tuple[Any, ...]:
 
 def _natural_baseline(candidate: EvaluationBatch) -> Baseline | EvaluationBatch | None:
     approvals = current_baselines(candidate.workflow.baselines.exclude(batch=candidate))
-    earlier = candidate.workflow.evaluationbatch_set.filter(
-        pk__lt=candidate.pk, status__in=EvaluationBatch.COMPLETE
-    )
-    return approvals.order_by("pk").last() or earlier.order_by("pk").last()
+    if approval := approvals.order_by("pk").last():
+        return approval
+    finished = BATCHES.filter(workflow=candidate.workflow, status__in=EvaluationBatch.COMPLETE)
+    lineage = Lineage([candidate.workflow_id])
+    experiments = lineage.experiments(finished.values_list("pk", flat=True))
+    earlier = [pk for pk in experiments if lineage.origin(pk) < lineage.origin(candidate.pk)]
+    return finished.get(pk=earlier[-1]) if earlier else None
 
 
 def _offer(

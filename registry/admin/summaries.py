@@ -10,6 +10,7 @@ from django.db.models import Count, F, QuerySet, Window
 from django.db.models.functions import RowNumber
 
 from registry.admin import awaiting
+from registry.admin.lineage import Lineage
 from registry.admin.pairs import Pair
 from registry.admin.plot import plot
 from registry.models import (
@@ -31,6 +32,7 @@ class Summary:
     latest: EvaluationBatch | None
     finished: list[EvaluationBatch]
     """Oldest first."""
+    lineage: Lineage
     baselines: list[Baseline]
     cases: int
     prompts: int
@@ -43,11 +45,12 @@ class Summary:
 
     @cached_property
     def pairs(self) -> list[Pair]:
-        """The latest finished batch against each baseline, or else against the batch before."""
+        """The latest experiment against each baseline, or else against the one before."""
         if not self.finished:
             return []
-        against = self.baselines or self.finished[-2:-1]
-        return [Pair.of(each, self.finished[-1]) for each in against]
+        by_id = {batch.pk: batch for batch in self.finished}
+        *earlier, latest = (by_id[pk] for pk in self.lineage.experiments(by_id))
+        return [Pair.of(each, latest) for each in self.baselines or earlier[-1:]]
 
 
 def active_workflows() -> QuerySet[Workflow]:
@@ -59,6 +62,7 @@ def summarise(workflows: Iterable[Workflow]) -> list[Summary]:
     batches = EvaluationBatch.objects.filter(workflow__in=ids)
     latest = _by_workflow(_newest(batches, 1))
     finished = _by_workflow(_newest(batches.filter(status__in=EvaluationBatch.COMPLETE), PLOTTED))
+    lineage = Lineage(ids)
     approvals = current_baselines(Baseline.objects.filter(workflow__in=ids))
     baselines = _by_workflow(approvals.select_related("batch").order_by("-pk"))
     cases = _counts(EvaluationCase.objects.filter(workflow__in=ids, enabled=True))
@@ -69,6 +73,7 @@ def summarise(workflows: Iterable[Workflow]) -> list[Summary]:
             workflow=workflow,
             latest=next(iter(latest[workflow.pk]), None),
             finished=finished[workflow.pk],
+            lineage=lineage,
             baselines=baselines[workflow.pk],
             cases=cases.get(workflow.pk, 0),
             prompts=prompts.get(workflow.pk, 0),

@@ -6,7 +6,7 @@ import pytest
 
 from registry.admin.links import page_of, url
 from registry.models import EvaluationBatch
-from registry.services import cases, worker
+from registry.services import baselines, cases, reruns, worker
 from tests.factories import BatchFactory, CaseFactory, WorkflowFactory
 from tests.registry.admin.support import GOOD, Form, text_of
 
@@ -72,3 +72,17 @@ def test_the_gate_outlives_the_picker_and_a_rescore(root, scene):
     rescored = root.post(url("compare_rescore", **scene.pair, **gate)).url
     assert rescored != address
     assert rescored.endswith("&gate=significant&alpha=0.1")
+
+
+@pytest.mark.parametrize("approved", [False, True])
+@pytest.mark.parametrize("side", ["old", "new"])
+def test_rescoring_either_side_does_not_hide_a_regression(root, scene, side, approved):
+    if approved:
+        baselines.approve_baseline(batch=scene.old, name="production", author=None)
+    rescored = reruns.rescore_batch(batch=reruns.rescore_batch(batch=getattr(scene, side)))
+    candidate = rescored if side == "new" else scene.new
+
+    (pair,) = root.get(url("index")).context["summaries"][0].pairs
+    assert pair.candidate == candidate
+    assert "Regressed" in text_of(root.get(url("standing", **pair.parameters)))
+    assert root.get(url("compare", candidateBatchId=candidate.pk)).url == pair.url
