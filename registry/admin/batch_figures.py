@@ -42,7 +42,10 @@ def failure_groups(batch: EvaluationBatch) -> list[FailureGroup]:
 def _causes(status: Any, source: Any, reasons: Any, checks: Any) -> Iterator[tuple[str, str, bool]]:
     failed = [check for check in checks or () if not check["passed"]]
     for check in failed:
-        yield words(check["type"]), str(check.get("target") or ""), bool(check.get("critical"))
+        kind = words(check["type"])
+        if status == RunStatus.ERROR and check.get("reason") in reasons:
+            kind = f"Undecided: {kind.lower()}"
+        yield kind, str(check.get("target") or ""), bool(check.get("critical"))
     if failed:
         return
     if source == ResultSource.REVIEWER:

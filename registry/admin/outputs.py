@@ -53,7 +53,7 @@ def shown_output(result: Result, other: Result | None = None) -> Output:
         if isinstance(check, PhraseCheck) and (check.type, check.target) in found
     ]
     raw = result.answer.raw_output or ""
-    if result.parsed_output is None or len(raw) > LONGEST_SHOWN:
+    if not result.parsed_output or len(raw) > LONGEST_SHOWN:
         text = list(_text(raw[:LONGEST_SHOWN], phrases))
         return Output(result, checked, [], text, clipped=len(raw) > LONGEST_SHOWN)
 

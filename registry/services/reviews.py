@@ -12,6 +12,7 @@ from django.db import transaction
 
 from evaluation.errors import InvalidInput
 from evaluation.parsing import ParseError, parse_output
+from evaluation.prompt import OutputFormat
 from evaluation.scoring import RULESET_VERSION, round_score
 from registry.models import Answer, EvaluationRun, Result, ResultSource, RunStatus
 from registry.services.batches import lock_batch, settle
@@ -48,7 +49,7 @@ def record_result(
     if seen_result_id not in (..., run.result_id):
         raise Superseded(f"{_news(run)} while you had it open.")
     answer = _answer_to_review(run, raw_output)
-    if parsed_output is None:
+    if parsed_output is None and run.prompt_version.output_format == OutputFormat.JSON:
         with suppress(ParseError):
             parsed_output = parse_output(answer.raw_output or "")
     result = Result(

@@ -21,7 +21,7 @@ LOOKS = {
     ("bad", "✕"): ("FAILED",),
     ("bad", "↓"): ("REGRESSED",),
     ("warn", "!"): ("ERROR", "COMPLETED_WITH_FAILURES"),
-    ("warn", "?"): ("NO_VERDICT", "NOT_COMPARABLE"),
+    ("warn", "?"): ("NO_VERDICT", "NOT_COMPARABLE", "UNDECIDED"),
     ("busy", "●"): ("RUNNING", "OUTPUT_CAPTURED", "CANCEL_REQUESTED", "UPDATED"),
     ("plain", "="): ("UNCHANGED",),
 }

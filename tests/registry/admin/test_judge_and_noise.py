@@ -7,7 +7,7 @@ from django.test.utils import CaptureQueriesContext
 
 from registry.admin.links import page_of, url
 from registry.services import reviews, worker
-from tests.factories import BatchFactory, CaseFactory, WorkflowFactory
+from tests.factories import BatchFactory, CaseFactory, PromptVersionFactory, WorkflowFactory
 from tests.registry.admin.support import BAD, GOOD, Form, answered, text_of
 
 POLITE = {"type": "judge", "criterion": "It is polite."}
@@ -92,3 +92,26 @@ def test_agreement_counts_what_the_judge_alone_decided(root, model):
     assert [run.revision.name for run in page.context["runs"]] == ["kind 3"]
     assert "<xss" not in page.content.decode()
     assert len(set(queries[2:])) == 1
+
+
+def test_a_check_that_the_judge_could_not_decide_is_not_shown_as_failed(root, model):
+    workflow = WorkflowFactory()
+    CaseFactory(workflow=workflow, checks=[POLITE], requiredFacts=["absent"])
+    model.answer = lambda call: "Hm." if call.body["model"] == "small-judge" else GOOD
+    batch = BatchFactory(workflow=workflow, judge={"modelName": "small-judge"})
+    worker.run_queued_batches()
+    text = text_of(root.get(page_of(batch.runs.get())))
+    assert "Undecided Judge" in text
+    assert "Failed Required fact absent" in text
+    assert "1 Undecided: judge" in text_of(root.get(page_of(batch)))
+
+
+def test_a_review_keeps_the_prose_around_a_fenced_block(root):
+    workflow = WorkflowFactory()
+    CaseFactory(workflow=workflow, expectedOutput=None, forbiddenClaims=["refund"])
+    prompt = PromptVersionFactory(workflow=workflow, output_format="TEXT")
+    prose = 'We promise a refund.\n```json\n{"a": 1}\n```'
+    run = answered(workflow, [prose], prompt_version=prompt).runs.get()
+    page = Form(root.get(page_of(run)), "reviewer_notes").send()
+    assert run.results.get(source="REVIEWER").parsed_output is None
+    assert 'title="Forbidden claim">refund</mark>' in page.content.decode()
