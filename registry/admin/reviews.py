@@ -33,6 +33,12 @@ class ReviewForm(ServiceForm):
         label="Paste the output", rows=7, code=True, required=False, strip=False, empty_value=None
     )
     seen_result_id = forms.IntegerField(widget=forms.HiddenInput, required=False)
+    # The reasons that the form was filled with, to tell them from the reviewer's own.
+    suggested = Lines()
+
+    def own_reasons(self) -> list[str]:
+        typed, suggested = (self.cleaned_data.get(n, []) for n in ("failure_reasons", "suggested"))
+        return [reason for reason in typed if reason not in suggested]
 
 
 def _verdict_of(result: Result | None) -> dict[str, Any]:
@@ -43,6 +49,7 @@ def _verdict_of(result: Result | None) -> dict[str, Any]:
         "passed": "pass" if result.passed else "fail",
         "score": f"{result.score.normalize():f}",
         "failure_reasons": result.failure_reasons,
+        "suggested": result.failure_reasons,
     }
 
 
@@ -88,6 +95,7 @@ class RunPage(FormPage):
     def save(self, form: ReviewForm) -> str | HttpResponseBase:
         author: Any = self.request.user
         queue = self.queue  # a bad address is refused before anything is stored
+        del form.cleaned_data["suggested"]
         try:
             result = reviews.record_result(run=self.row, author=author, **form.cleaned_data)
         except reviews.Superseded as news:
@@ -122,5 +130,8 @@ class RunPage(FormPage):
             messages.error(self.request, str(faults[0]))
             return self.show(form=ReviewForm(initial=typed))
         trial = reviews.try_output(run=self.row, raw_output=raw_output)
-        form = ReviewForm(initial=typed | _verdict_of(trial))
+        # A trial that cannot decide must not leave the last output's verdict ticked.
+        verdict = _verdict_of(trial) or {"passed": None, "score": None, "suggested": []}
+        verdict["failure_reasons"] = [*verdict["suggested"], *form.own_reasons()]
+        form = ReviewForm(initial=typed | verdict)
         return self.show(form=form, trial=trial, output=shown_output(trial))

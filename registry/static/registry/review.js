@@ -10,6 +10,7 @@
     // The score and the reasons follow the verdict, until the reviewer writes their own.
     const opened = { verdict: passed.value, score: score.value, reasons: failure_reasons.value };
     const written = new Set(form.querySelector("[role=alert]") ? [score, failure_reasons] : []);
+    if (failure_reasons.value !== form.elements.suggested.value) written.add(failure_reasons);
     let unsaved = "unsaved" in form.dataset;
     form.addEventListener("input", ({ target }) => {
       unsaved = true;

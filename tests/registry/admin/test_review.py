@@ -2,7 +2,7 @@ import pytest
 
 from registry.admin.links import page_of, url
 from registry.models import Answer, Result
-from registry.services import batches
+from registry.services import batches, cases
 from tests.factories import BatchFactory
 from tests.registry.admin.support import BAD, GOOD, Form, answered, text_of
 
@@ -73,6 +73,26 @@ def test_pasted_output_is_scored_first_and_stored_only_on_saving(root, scene):
     result = run.results.get()
     assert (result.status, result.reviewer_notes) == ("FAILED", "Kept.")
     assert result.answer.raw_output == f"{BAD}\n"
+
+
+def test_a_trial_replaces_the_checks_reasons_and_keeps_the_reviewers(root, scene):
+    form = review_form(root.get(page_of(scene.regressed)))
+    reasons = form.values["failure_reasons"] + "\r\nToo curt."
+    form = review_form(form.send(raw_output="{", failure_reasons=reasons, **{"try": ""}))
+    first, own = form.values["failure_reasons"].splitlines()
+    assert ("not valid JSON" in first, own) == (True, "Too curt.")
+    form = review_form(form.send(raw_output=GOOD, **{"try": ""}))
+    assert form.values["failure_reasons"] == "Too curt."
+
+
+def test_a_trial_that_needs_the_judge_leaves_no_verdict_ticked(root, scene):
+    cases.update_case(
+        case=scene.cases[0], fields={"checks": [{"type": "judge", "criterion": "It is kind."}]}
+    )
+    run = BatchFactory(workflow=scene.workflow, provider="MANUAL").runs.earliest("pk")
+    passed = review_form(root.get(page_of(run))).send(passed="pass", score=100, raw_output=GOOD)
+    tried = review_form(passed).send(raw_output=BAD, **{"try": ""})
+    assert "passed" not in review_form(tried).values
 
 
 @pytest.mark.parametrize(
