@@ -56,6 +56,9 @@ class CaseForm(ServiceForm):
         label="Phrases match", choices=[(mode.value, text) for mode, text in MATCH_MODES.items()]
     )
     strict_json = forms.BooleanField(required=False, label="Strict JSON: refuse a code fence")
+    # These two are in no revision, so the form carries what they were when it was opened.
+    opened_task_type = forms.CharField(widget=forms.HiddenInput, required=False)
+    opened_enabled = forms.NullBooleanField(widget=forms.HiddenInput)
     opened_revision = forms.CharField(widget=forms.HiddenInput, required=False)
 
     def edits(self, current: dict[str, Any]) -> dict[str, Any]:
@@ -63,7 +66,7 @@ class CaseForm(ServiceForm):
         edited = {
             name: value
             for name in ("name", "task_type", "enabled", *CONTENT, *RULES)
-            if json.dumps(value := self._value(name)) != json.dumps(self.initial[name])
+            if json.dumps(value := self._value(name)) != json.dumps(self._opened(name))
         }
         fields = {camel(name): value for name, value in edited.items() if name not in RULES}
         if edited.keys() & RULES:
@@ -74,6 +77,10 @@ class CaseForm(ServiceForm):
                     del rules[camel(name)]
             fields["scoringRules"] = rules or None
         return fields
+
+    def _opened(self, name: str) -> Any:
+        carried = self.cleaned_data.get(f"opened_{name}")
+        return self.initial[name] if carried in (None, "") else carried
 
     def _value(self, name: str) -> Any:
         value = self.cleaned_data[name]
@@ -90,10 +97,13 @@ def initial_values(case: EvaluationCase | None, revision: CaseRevision | None) -
     blank: dict[str, Any] = {"match_mode": MatchMode.WORD_START.value, "strict_json": False}
     blank |= {"input_payload": None, "expected_output": None}
     stored = {name: given.get(camel(name)) for name in (*CONTENT, *RULES)}
+    task_type, enabled = (case.task_type, case.enabled) if case else (DEFAULT_TASK_TYPE, True)
     return {
         "name": revision.name if revision else "",
-        "task_type": case.task_type if case else DEFAULT_TASK_TYPE,
-        "enabled": case.enabled if case else True,
+        "task_type": task_type,
+        "enabled": enabled,
+        "opened_task_type": task_type,
+        "opened_enabled": enabled,
         "opened_revision": revision.pk if revision else "",
         **{name: blank.get(name, []) if value is None else value for name, value in stored.items()},
     }

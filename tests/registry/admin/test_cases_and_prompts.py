@@ -147,3 +147,14 @@ def test_a_prompts_text_cannot_be_edited(root, scene):
     root.post(page_of(scene.v1, "edit"), {"status": "DEPRECATED", "prompt_text": "Other."})
     scene.v1.refresh_from_db()
     assert (scene.v1.status, scene.v1.prompt_text) == ("DEPRECATED", "Answer fully.")
+
+
+def test_an_open_form_does_not_enable_a_case_that_a_colleague_disabled(root, scene):
+    case = scene.cases[0]
+    mine, theirs = (Form(root.get(page_of(case, "edit")), "input_payload") for _ in range(2))
+    del theirs.values["enabled"]
+    theirs.send(task_type="retired")
+    mine.send(required_facts="arrives")
+    case.refresh_from_db()
+    assert (case.enabled, case.task_type) == (False, "retired")
+    assert case.current.content["requiredFacts"] == ["arrives"]
