@@ -120,6 +120,11 @@ class Listing(admin.ModelAdmin):
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
         return super().get_queryset(request).prefetch_related(*self.prefetch)
 
+    def lookup_allowed(self, lookup: str, value: str, request: Any = None) -> bool:
+        """Only what the filters use. Others, such as regex, hand any text to the database."""
+        plain = "__" not in lookup or lookup.endswith(("__exact", "__isnull", "__isempty"))
+        return plain and super().lookup_allowed(lookup, value, request)
+
     def get_paginator(self, request: HttpRequest, queryset: Any, per_page: int, *_: Any) -> Any:
         paginator = BoundedPaginator(queryset, per_page)
         page = request.GET.get("p", "")

@@ -97,3 +97,8 @@ def test_a_bad_id_is_not_found(root, scene, bad):
         assert (
             root.get(url("registry_evaluationrun_changelist", **{parameter: bad})).status_code < 500
         )
+
+
+@pytest.mark.parametrize("query", ["model_name__regex=(", "id__range=1"])
+def test_a_filter_that_no_list_offers_is_refused(root, scene, query):
+    assert root.get(f"{url('registry_evaluationrun_changelist')}?{query}").status_code == 400
