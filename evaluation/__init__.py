@@ -3,7 +3,8 @@
 The names below are the public Python API. Everything in the submodules may change.
 """
 
-from evaluation.comparison import CaseComparison, Comparison, Gate, Outcome, Verdict
+from evaluation.comparison import CaseComparison, Comparison, Outcome
+from evaluation.gate import Gate, Verdict
 from evaluation.reports import Report, ReportError, compare, load_report
 
 __all__ = [

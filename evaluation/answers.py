@@ -9,7 +9,7 @@ from evaluation import jsontext
 from evaluation.casefiles import CaseFileError, Problem, decode_text
 from evaluation.casefiles.documents import json_records, jsonl_records
 from evaluation.errors import suggest
-from evaluation.reports import Report, ReportError, one_line
+from evaluation.reports import Report, ReportError
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,7 +47,7 @@ class StoredAnswer:
         ]
 
     def line(self) -> str:
-        return one_line({key: getattr(self, name) for key, (name, _) in _KEYS.items()}) + "\n"
+        return jsontext.dumps({key: getattr(self, name) for key, (name, _) in _KEYS.items()}) + "\n"
 
 
 _KEYS: dict[str, tuple[str, tuple[type, ...]]] = {
@@ -76,7 +76,7 @@ def answers_path(report_path: Path) -> Path:
 
 def answers_digest(answers: Iterable[StoredAnswer]) -> str:
     marks = [jsontext.digest([a.case_name, a.repeat, a.raw_output]) for a in answers]
-    return jsontext.digest(sorted(marks))[:16]
+    return jsontext.short_digest(sorted(marks))
 
 
 def load_answers(report: Report, report_path: Path) -> list[StoredAnswer]:

@@ -15,7 +15,7 @@ from evaluation.checks import (
     check_list_faults,
 )
 from evaluation.errors import InvalidInput, suggest
-from evaluation.jsontext import JsonError, check_storable, clip, digest
+from evaluation.jsontext import JsonError, check_storable, clip, short_digest
 from evaluation.rules import Rules, phrase_list_faults, rule_faults
 from evaluation.values import canonical, nfc
 
@@ -29,6 +29,7 @@ FIELDS = (
     "checks",
 )
 MAX_NAME_LENGTH = 150
+MAX_TASK_TYPE = 80
 
 
 @dataclass(frozen=True)
@@ -99,7 +100,7 @@ class Case:
     @cached_property
     def input_digest(self) -> str:
         """Key order counts, because the model sees it."""
-        return _short_digest(self.input_payload)
+        return short_digest(self.input_payload)
 
     @cached_property
     def checks_digest(self) -> str:
@@ -114,7 +115,7 @@ class Case:
             content["strictJson"] = True
         if weighted := [check for check in self.checks if check.weight != 1]:
             content["weights"] = sorted((c.identity, canonical(float(c.weight))) for c in weighted)
-        return _short_digest(content)
+        return short_digest(content)
 
     def _listed_checks(self) -> Iterator[Check]:
         rules = self.rules
@@ -139,11 +140,7 @@ def name_key(name: str) -> str:
 
 def rubric_version(entries: Iterable[tuple[str, str, str]]) -> str:
     """Identify a set of cases from each one's name, input digest and checks digest."""
-    return _short_digest(sorted(entries))
-
-
-def _short_digest(value: Any) -> str:
-    return digest(value)[:16]
+    return short_digest(sorted(entries))
 
 
 def _field_faults(field: str, fields: Mapping[str, Any]) -> list[str]:

@@ -1,6 +1,6 @@
 """Whether a candidate is worse than a baseline, and whether that can be known at all."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from enum import StrEnum
@@ -82,7 +82,7 @@ class Differences:
     changed_inputs: list[str]
     changed_checks: list[str]
     ruleset_differs: bool
-    rubric_differs: bool = False
+    rubric_differs: bool
 
     def __bool__(self) -> bool:
         return bool(self.reasons)
@@ -110,24 +110,18 @@ class Differences:
         return reasons
 
 
-def version_differences(
-    baseline: Results,
-    *,
-    rubric_version: str,
-    ruleset_version: str,
-    entries: Iterable[tuple[str, str, str]],
-) -> Differences:
-    """Needs no results for the new cases, so a refusal can come before any model call is paid."""
+def version_differences(baseline: Results, candidate: Results) -> Differences:
+    """Reads no case's result, so a refusal can come before any model call is paid."""
     old = {name: (inputs, checks) for name, inputs, checks in baseline.entries}
-    new = {name: (inputs, checks) for name, inputs, checks in entries}
+    new = {name: (inputs, checks) for name, inputs, checks in candidate.entries}
     edited = sorted(name for name in old if name in new and old[name] != new[name])
     return Differences(
         added=sorted(new.keys() - old.keys()),
         removed=sorted(old.keys() - new.keys()),
         changed_inputs=[name for name in edited if old[name][0] != new[name][0]],
         changed_checks=[name for name in edited if old[name][1] != new[name][1]],
-        ruleset_differs=ruleset_version != baseline.ruleset_version,
-        rubric_differs=rubric_version != baseline.rubric_version,
+        ruleset_differs=candidate.ruleset_version != baseline.ruleset_version,
+        rubric_differs=candidate.rubric_version != baseline.rubric_version,
     )
 
 
@@ -165,12 +159,7 @@ def compare_results(
 ) -> Comparison:
     """Compare case by case, so that a better average cannot hide a broken case."""
     gate, alpha = check_gate(gate, alpha)
-    differences = version_differences(
-        baseline,
-        rubric_version=candidate.rubric_version,
-        ruleset_version=candidate.ruleset_version,
-        entries=candidate.entries,
-    )
+    differences = version_differences(baseline, candidate)
     cases = [
         compare_case(old, new, same_ruleset=not differences.ruleset_differs)
         for old, new in _pairs(baseline.cases, candidate.cases)

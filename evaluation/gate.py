@@ -13,6 +13,7 @@ from evaluation.statistics.paired import NOTABLE_SCORE_DROP
 from evaluation.statistics.power import MOST_REPEATS
 
 DEFAULT_ALPHA = 0.05
+MAX_ALPHA = 0.5
 _CONVINCING_REPEATS = 5
 _COLLAPSE = 50
 
@@ -46,8 +47,8 @@ def check_gate(gate: Any, alpha: Any) -> tuple[Gate, float]:
         faults["gate"] = [f"Must be 'strict' or 'significant'.{suggest(str(gate), Gate)}"]
     if isinstance(alpha, Decimal) and alpha.is_finite():
         alpha = float(alpha)
-    if not isinstance(alpha, int | float) or not 0 < alpha <= 0.5:
-        faults["alpha"] = ["Must be a number above 0 and at most 0.5."]
+    if not isinstance(alpha, int | float) or not 0 < alpha <= MAX_ALPHA:
+        faults["alpha"] = [f"Must be a number above 0 and at most {MAX_ALPHA}."]
     if faults:
         raise InvalidInput(faults)
     return Gate(gate), alpha

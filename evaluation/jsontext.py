@@ -32,6 +32,11 @@ def loads(text: str) -> Any:
     return value
 
 
+def dumps(value: Any) -> str:
+    """JSON on one line, with every script as it is written."""
+    return json.dumps(value, ensure_ascii=False)
+
+
 def check_storable(value: Any) -> None:
     """Refuse a value that would not come back from a database as the same JSON."""
     _check(value, [])
@@ -47,9 +52,21 @@ def clip(text: str, limit: int = 80) -> str:
     return clean_text(text if len(text) <= limit else text[: limit - 1] + "…")
 
 
+def printable(text: str) -> str:
+    """Spells out line ends and control characters, so that text cannot drive a terminal."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
 def digest(value: Any) -> str:
     """SHA-256 of the value as compact JSON. Key order counts."""
     return hashlib.sha256(json.dumps(value, separators=(",", ":")).encode()).hexdigest()
+
+
+def short_digest(value: Any) -> str:
+    """The length that reports, answers files and the tables hold."""
+    return digest(value)[:16]
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -1,12 +1,11 @@
 """What a judge model is asked, and how its reply is read. The calls are made elsewhere."""
 
-import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from evaluation.jsontext import clip, digest
+from evaluation.jsontext import clip, digest, dumps, short_digest
 from evaluation.parsing import ParseError, parse_output, parse_text
 from evaluation.values import as_text, canonical
 
@@ -57,14 +56,13 @@ class Judgement:
 def ask(criterion: str, input_payload: Mapping[str, Any], answer: Any) -> Question:
     """Takes no case, so that expectations cannot reach the judge."""
     shown_input, shown_answer = (
-        _CONTROL_TOKEN.sub(r"\g<0> ", text)
-        for text in (json.dumps(input_payload, ensure_ascii=False), as_text(answer))
+        _CONTROL_TOKEN.sub(r"\g<0> ", text) for text in (dumps(input_payload), as_text(answer))
     )
     tag = digest([shown_input, shown_answer])[:6]
     while tag in shown_input or tag in shown_answer:  # So that neither can close its fence.
         tag = digest(tag)[: len(tag) + 1]
     prompt = _FRAME.format(tag=tag, input=shown_input, answer=shown_answer, criterion=criterion)
-    return Question(digest(prompt)[:16], prompt)
+    return Question(short_digest(prompt), prompt)
 
 
 def read_judgement(raw: str, *, cut_off: bool = False, refused: bool = False) -> Judgement:
@@ -87,12 +85,12 @@ def read_judgement(raw: str, *, cut_off: bool = False, refused: bool = False) ->
 
 def judge_digest(identity: Mapping[str, Any]) -> str:
     """Identify a judge by its settings, in any key order, and by how it is asked."""
-    return digest([canonical(dict(identity)), _FRAME])[:16]
+    return short_digest([canonical(dict(identity)), _FRAME])
 
 
 def judged_checks_digest(checks_digest: str, judge_digest: str) -> str:
     """Stands in for the checks digest of a case that has a judge check."""
-    return digest([checks_digest, judge_digest])[:16]
+    return short_digest([checks_digest, judge_digest])
 
 
 def _reply(raw: str) -> dict[str, Any]:

@@ -1,7 +1,8 @@
-"""Pieces of the sentences that explain a comparison."""
+"""Pieces of the sentences that evalreg writes for people."""
 
 from collections.abc import Sequence
 
+WIDTH = 79
 _NAMES_SHOWN = 10
 
 

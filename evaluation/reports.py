@@ -1,6 +1,5 @@
 """The report file. A baseline is an approved report, in the same format."""
 
-import json
 import os
 import re
 from dataclasses import dataclass, field
@@ -10,8 +9,9 @@ from typing import Any
 
 from evaluation import jsontext
 from evaluation.casefiles import CaseFileError, decode_text
-from evaluation.comparison import Comparison, Gate, compare_results
-from evaluation.gate import DEFAULT_ALPHA
+from evaluation.comparison import Comparison, compare_results
+from evaluation.gate import DEFAULT_ALPHA, Gate
+from evaluation.phrases import counted
 from evaluation.results import CaseResult, Results, Totals
 from evaluation.scoring import round_score
 from evaluation.usage import Usage
@@ -49,7 +49,7 @@ def baseline_fault(results: Results) -> str | None:
     if not results.finished or totals.completed_runs < totals.total_runs:
         return f"is unfinished ({totals.completed_runs} of {totals.total_runs} runs)"
     if totals.errored_runs:
-        return f"holds {totals.errored_runs} errored run{'s' * (totals.errored_runs > 1)}"
+        return f"holds {counted(totals.errored_runs, 'errored run')}"
     return None
 
 
@@ -74,8 +74,8 @@ def dump_report(report: Report) -> str:
     }
     cases = [_case_line(case) for case in sorted(results.cases, key=lambda case: case.name)]
     header["checksum"] = _checksum({**header, "cases": cases})
-    head = "".join(f'  "{key}": {one_line(value)},\n' for key, value in header.items())
-    body = ",\n".join(f"    {one_line(case)}" for case in cases)
+    head = "".join(f'  "{key}": {jsontext.dumps(value)},\n' for key, value in header.items())
+    body = ",\n".join(f"    {jsontext.dumps(case)}" for case in cases)
     return f'{{\n{head}  "cases": [\n{body}\n  ]\n}}\n'
 
 
@@ -156,10 +156,6 @@ def totals_fields(totals: Totals) -> dict[str, Any]:
 
 def as_number(score: Decimal | None) -> float | None:
     return None if score is None else float(score)
-
-
-def one_line(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False)
 
 
 def _checksum(content: dict[str, Any]) -> str:

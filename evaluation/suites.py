@@ -14,9 +14,10 @@ from evaluation.casefiles import (
     load_document,
     read_cases,
 )
-from evaluation.cases import Case, check_list_faults, rubric_version
+from evaluation.cases import Case, rubric_version
+from evaluation.checks import check_list_faults
 from evaluation.errors import suggest
-from evaluation.gate import DEFAULT_ALPHA, Gate
+from evaluation.gate import DEFAULT_ALPHA, MAX_ALPHA, Gate
 from evaluation.jsontext import clip, digest
 from evaluation.judge_settings import checks_under_judge, judge_version
 from evaluation.reports import NAME, NAME_RULE
@@ -183,8 +184,8 @@ def _faults(given: dict[str, Any]) -> Iterator[tuple[str, str]]:
             yield key, NAME_RULE
         elif key == "gate" and value not in list(Gate):
             yield key, f"Must be {' or '.join(Gate)}."
-        elif key == "alpha" and not 0 < value <= 0.5:
-            yield key, "Must be above 0 and at most 0.5, such as 0.05."
+        elif key == "alpha" and not 0 < value <= MAX_ALPHA:
+            yield key, f"Must be above 0 and at most {MAX_ALPHA}, such as {DEFAULT_ALPHA}."
         elif key == "checks":
             yield from ((key, fault) for fault in check_list_faults(value))
         elif key == "columns" and not all(isinstance(to, str) for to in value.values()):

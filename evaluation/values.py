@@ -8,6 +8,8 @@ from decimal import Decimal
 from json.encoder import encode_basestring_ascii
 from typing import Any
 
+from evaluation.jsontext import dumps
+
 MISSING: Any = object()
 
 _KINDS = {
@@ -51,7 +53,7 @@ def is_number(value: Any) -> bool:
 
 def as_text(value: Any) -> str:
     """A string as it is, and anything else as JSON."""
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return value if isinstance(value, str) else dumps(value)
 
 
 class Path:

@@ -1,5 +1,6 @@
 """Calls to models and applications, behind one contract."""
 
+from providers.address import is_loopback
 from providers.client import Client, connect
 from providers.contract import Failure, ModelSettings, ProviderError, Reply, Request, Stopped
 from providers.environment import Environment
@@ -19,5 +20,6 @@ __all__ = [
     "Stopped",
     "connect",
     "effective_config",
+    "is_loopback",
     "settings_faults",
 ]

@@ -79,9 +79,9 @@ def resolve(variables: Variables, environment: Environment) -> Address:
 
 def is_loopback(host: str) -> bool:
     try:
-        return ipaddress.ip_address(host).is_loopback
+        return ipaddress.ip_address(host.strip("[]")).is_loopback
     except ValueError:
-        return host == "localhost"
+        return host.lower() == "localhost"
 
 
 def _key(variables: Variables, environment: Environment) -> str | None:

@@ -193,5 +193,4 @@ def _hint(name: str) -> str:
     known = [column.name for column in COLUMNS]
     if "." in name:
         known += [f"{prefix}.{name.partition('.')[2]}" for prefix in PREFIXES.values()]
-    hint = suggest(name[:60], known).strip()
-    return f" {hint}" if hint else ""
+    return suggest(name[:60], known)

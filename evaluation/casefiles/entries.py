@@ -11,10 +11,9 @@ from evaluation import jsontext
 from evaluation.casefiles.cells import PARSERS, CellError
 from evaluation.casefiles.columns import Column
 from evaluation.casefiles.problems import CaseFileError, Problem, quote
-from evaluation.cases import Case, name_key
+from evaluation.cases import MAX_TASK_TYPE, Case, name_key
 from evaluation.errors import InvalidInput
 
-MAX_TASK_TYPE = 80
 MAX_PROBLEMS = 10_000
 _UNNAMED = "unnamed"
 

@@ -5,7 +5,6 @@ where it sits safely inside quotes. The usual leading apostrophe would need a re
 apostrophes, and that would misread other people's files.
 """
 
-import json
 import re
 from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
@@ -13,6 +12,7 @@ from typing import Any
 
 from evaluation.casefiles.columns import COLUMNS, PREFIXES, Column, squash
 from evaluation.casefiles.tables import is_spreadsheet_error
+from evaluation.jsontext import dumps
 
 MAX_SPREAD_KEYS = 100
 
@@ -81,7 +81,7 @@ def _cell(value: Any, kind: str, column: Column) -> str:
         return str(value)
     if kind == "list" and all(_survives_as_line(item, column) for item in value) and value:
         return "\n".join(value)
-    text = json.dumps(value, ensure_ascii=False)
+    text = dumps(value)
     return _FRAGILE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
 
 

@@ -4,8 +4,10 @@ import textwrap
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from evaluation.jsontext import printable
+from evaluation.phrases import WIDTH, counted
+
 MAX_LISTED = 20
-WIDTH = 79
 
 
 @dataclass(frozen=True)
@@ -26,7 +28,7 @@ class CaseFileError(ValueError):
 
     def __str__(self) -> str:
         count = len(self.problems)
-        lines = [f"{_printable(self.source)} has {count} problem{'' if count == 1 else 's'}:"]
+        lines = [f"{printable(self.source)} has {counted(count, 'problem')}:"]
         lines += [self._describe(problem) for problem in self.problems[:MAX_LISTED]]
         if count > MAX_LISTED:
             lines.append(f"  ... and {count - MAX_LISTED:,} more.")
@@ -40,7 +42,7 @@ class CaseFileError(ValueError):
             place.append(f"{'column' if self.unit == 'row' else 'key'} {quote(problem.column)}")
         text = f"{', '.join(place)}: {problem.message}" if place else problem.message
         return textwrap.fill(
-            _printable(text),
+            printable(text),
             WIDTH,
             initial_indent="  ",
             subsequent_indent="    ",
@@ -55,8 +57,4 @@ def refusal(source: str, message: str, row: int | None = None, unit: str = "line
 
 def quote(text: str, limit: int = 60) -> str:
     """A value as messages show it: short, and harmless to a terminal."""
-    return f"'{_printable(text[:limit])}{'...' if len(text) > limit else ''}'"
-
-
-def _printable(text: str) -> str:
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+    return f"'{printable(text[:limit])}{'...' if len(text) > limit else ''}'"

@@ -8,6 +8,7 @@ from evaluation.casefiles import delimited, layout
 from evaluation.casefiles.columns import COLUMNS
 from evaluation.casefiles.entries import CaseEntry
 from evaluation.casefiles.problems import quote, refusal
+from evaluation.jsontext import dumps
 
 FORMATS = {
     "json": "application/json",
@@ -28,7 +29,7 @@ def write_cases(entries: Iterable[CaseEntry], *, file_format: str) -> bytes:
     if file_format == "json":
         return (json.dumps(records, ensure_ascii=False, indent=2) + "\n").encode()
     if file_format == "jsonl":
-        return "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in records).encode()
+        return "".join(dumps(record) + "\n" for record in records).encode()
     if file_format == "yaml":
         from evaluation.casefiles import yamltext
 

@@ -1,7 +1,6 @@
 """The kinds of check. Each is a small class that says what it is and tests an answer."""
 
 from evaluation.checks.base import Answer, Check, Undecided
-from evaluation.checks.custom import CustomCheck
 from evaluation.checks.expectations import ExpectedField, ForbiddenClaim, PhraseCheck, RequiredFact
 from evaluation.checks.judged import Judge
 from evaluation.checks.table import CHECK_TYPES, build_check, check_list_faults
@@ -10,7 +9,6 @@ __all__ = [
     "CHECK_TYPES",
     "Answer",
     "Check",
-    "CustomCheck",
     "ExpectedField",
     "ForbiddenClaim",
     "Judge",

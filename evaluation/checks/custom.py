@@ -1,13 +1,12 @@
 """What the items of a case's `checks` share: a path, negation, a weight and their wording."""
 
-import json
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping
 from decimal import Decimal
 from typing import Any, ClassVar
 
 from evaluation.checks.base import Answer, Check, Unfit, spell
-from evaluation.jsontext import clip, digest
+from evaluation.jsontext import clip, digest, dumps
 from evaluation.values import MISSING, Path, canonical, kind_of
 
 _LABEL_LENGTH = 80
@@ -49,7 +48,7 @@ class CustomCheck(Check):
         """Whether it holds before `negate`, and a sentence of evidence if the value is not one."""
 
     def claim(self) -> str:
-        return f"{self.wording} {json.dumps(self.value, ensure_ascii=False)}"
+        return f"{self.wording} {dumps(self.value)}"
 
     def meaning(self) -> str:
         """Equal for two checks of this type only when they give the same results."""

@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from evaluation.answers import StoredAnswer
-from evaluation.jsontext import clip
-from evaluation.reports import one_line
+from evaluation.jsontext import clip, dumps
 
 CHECKS_IN_FULL = 5
 QUOTE_LENGTH = 300
@@ -37,7 +36,7 @@ def evidence_rows(answer: StoredAnswer) -> Iterator[tuple[str, str]]:
 
 def _expected(check: dict[str, Any]) -> str:
     target: str = check["target"]
-    value = one_line(check["expected"])
+    value = dumps(check["expected"])
     if check["type"] == "expectedField":
         return f"{target} = {value}"
     if check["type"] in _PHRASES:
@@ -49,7 +48,7 @@ def _expected(check: dict[str, Any]) -> str:
 
 
 def _actual(check: dict[str, Any]) -> str:
-    value = one_line(check["actual"])
+    value = dumps(check["actual"])
     return f"{check['target']} = {value}" if check["type"] == "expectedField" else value
 
 

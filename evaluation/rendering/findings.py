@@ -8,9 +8,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from evaluation.answers import StoredAnswer
-from evaluation.comparison import CaseComparison, Comparison, Outcome, Verdict, compare_case
-from evaluation.reports import Report, one_line
+from evaluation.comparison import CaseComparison, Comparison, Outcome, compare_case
+from evaluation.gate import Verdict
+from evaluation.reports import Report
 from evaluation.results import ERROR, FAILED, PASSED, CaseResult
+from evaluation.values import as_text
 
 EXIT_CODES = {None: 0, Verdict.HOLDS: 0, Verdict.REGRESSED: 1, Verdict.NO_VERDICT: 3}
 DETECTED_VERSION = "detectedModelVersion"
@@ -112,4 +114,4 @@ def standing(case: CaseResult | None) -> str:
 
 
 def _spelt(value: object) -> str:
-    return "unset" if value is None else value if isinstance(value, str) else one_line(value)
+    return "unset" if value is None else as_text(value)

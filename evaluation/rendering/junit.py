@@ -3,11 +3,12 @@
 from collections import Counter
 from xml.etree import ElementTree
 
-from evaluation.comparison import CaseComparison, Outcome, Verdict
-from evaluation.jsontext import clip
+from evaluation.comparison import CaseComparison, Outcome
+from evaluation.gate import Verdict
+from evaluation.jsontext import clip, printable
 from evaluation.rendering.evidence import QUOTE_LENGTH
 from evaluation.rendering.findings import Findings
-from evaluation.rendering.text import case_block, printable, render_text
+from evaluation.rendering.text import case_block, render_text
 
 
 def render_junit(findings: Findings) -> str:

@@ -6,14 +6,15 @@ from collections.abc import Sequence
 from unicodedata import east_asian_width
 
 from evaluation.answers import StoredAnswer
-from evaluation.comparison import CaseComparison, Comparison, Gate, Outcome
-from evaluation.phrases import counted, listing
+from evaluation.comparison import CaseComparison, Comparison, Outcome
+from evaluation.gate import Gate
+from evaluation.jsontext import printable
+from evaluation.phrases import WIDTH, counted, listing
 from evaluation.rendering.evidence import evidence_rows
 from evaluation.rendering.findings import Findings, changes, standing
 from evaluation.reports import Report
 from evaluation.results import Totals
 
-WIDTH = 79
 CASES_IN_FULL = 20
 ERRORS_IN_FULL = 5
 
@@ -105,13 +106,6 @@ def wrap(text: str, first: str = "", rest: str = "") -> str:
         text, WIDTH, initial_indent=first, subsequent_indent=rest, break_on_hyphens=False
     )
     return _CI_COMMAND.sub(r"\1\2\\", filled.replace("\0", ""))
-
-
-def printable(text: str) -> str:
-    """Spells out line ends and control characters, so that text cannot drive a terminal."""
-    if text.isprintable():
-        return text
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 
 def _remaining(findings: Findings) -> str:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, fields
 from typing import Any, NamedTuple
 
+from evaluation.naming import camel
 from evaluation.phrases import counted, listing, percent, points
 
 
@@ -117,8 +118,7 @@ def _as_json(value: Any) -> Any:
     return value
 
 
-# Each field's name, and the same in camel case.
 _KEYS: dict[type, list[tuple[str, str]]] = {
-    kind: [(f.name, f.name[0] + f.name.title().replace("_", "")[1:]) for f in fields(kind)]
+    kind: [(f.name, camel(f.name)) for f in fields(kind)]
     for kind in (Statistics, CaseChange, PassRate)
 }

@@ -11,9 +11,10 @@ from rest_framework.exceptions import AuthenticationFailed
 from rest_framework.permissions import SAFE_METHODS, BasePermission
 from rest_framework.request import Request
 
+from providers import is_loopback
 from registry.api.errors import error_response
 from registry.api.slashes import View
-from registry.services.accounts import GROUPS, Right, api_is_open, is_loopback, token_owner
+from registry.services.accounts import GROUPS, Right, api_is_open, token_owner
 
 FORWARDING = ("forwarded", "x-forwarded-", "x-real-ip", "via", "cf-connecting-ip")
 

@@ -18,7 +18,7 @@ from registry.api.views import RegistryViewSet, download
 from registry.models import EvaluationCase
 from registry.services import imports
 
-FORMAT_OF = {media_type.partition(";")[0]: name for name, media_type in FORMATS.items()}
+FORMAT_OF = {media_type: name for name, media_type in FORMATS.items()}
 RECORDS = {"type": "array", "items": {"type": "object"}}
 RECORD = {
     "name": "Delivered order",

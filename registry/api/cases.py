@@ -4,12 +4,12 @@ from drf_spectacular.utils import extend_schema_field, extend_schema_view
 from rest_framework import serializers
 from rest_framework.response import Response
 
+from evaluation.naming import camel
 from registry.api.fields import JsonObject, ModelShape, Whole, texts
 from registry.api.schema import documented, listed
 from registry.api.views import RegistryViewSet
 from registry.models import EvaluationCase
 from registry.services import cases
-from registry.services.validation import camel
 
 OPTIONAL: dict[str, Any] = {"required": False, "allow_null": True}
 

@@ -10,8 +10,8 @@ from rest_framework import serializers
 
 from evaluation.errors import suggest
 from evaluation.jsontext import clip
+from evaluation.naming import camel
 from registry.models.base import OrderedJSONField
-from registry.services.validation import camel
 
 
 class _Exact(serializers.Field):

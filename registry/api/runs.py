@@ -9,6 +9,7 @@ from rest_framework import serializers
 from rest_framework.exceptions import Throttled
 from rest_framework.response import Response
 
+from evaluation.naming import camel
 from registry.api.comparisons import RunComparisonSerializer, RunPair, show_run_comparison
 from registry.api.experiments import (
     EXAMPLE_SETTINGS,
@@ -28,7 +29,7 @@ from registry.models import (
     RunStatus,
 )
 from registry.services import comparisons, reviews, runs
-from registry.services.validation import camel, find
+from registry.services.validation import find
 
 # Fewer than the server has threads, so that slow models leave some for other requests.
 _executions = threading.BoundedSemaphore(runs.MOST_EXECUTIONS)

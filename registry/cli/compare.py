@@ -6,7 +6,7 @@ import click
 
 from evaluation.answers import StoredAnswer, answers_path, load_answers
 from evaluation.casefiles import CaseFileError
-from evaluation.comparison import Verdict
+from evaluation.gate import Verdict
 from evaluation.rendering.findings import Step
 from evaluation.reports import Report, ReportError, baseline_fault, load_baseline, load_report
 from registry.cli.gate import FILE, GateOptions, command, conclude, gate_options, judge

@@ -12,9 +12,9 @@ from typing import Any, NoReturn
 import click
 
 from evaluation.answers import StoredAnswer, answers_path
-from evaluation.comparison import Gate, Outcome, Verdict
+from evaluation.comparison import Outcome
 from evaluation.files import replace_files
-from evaluation.gate import check_gate
+from evaluation.gate import MAX_ALPHA, Gate, Verdict, check_gate
 from evaluation.phrases import counted, listing
 from evaluation.rendering.findings import Findings
 from evaluation.rendering.text import render_text
@@ -76,7 +76,7 @@ def gate_options(command: Callable[..., Any]) -> Callable[..., Any]:
         ),
         click.option(
             "--alpha",
-            type=click.FloatRange(0, 0.5, min_open=True),
+            type=click.FloatRange(0, MAX_ALPHA, min_open=True),
             help="The significant gate's rate of false alarms.",
         ),
         click.option("--json", "as_json", is_flag=True, help="Print JSON alone on stdout."),

@@ -4,7 +4,7 @@ from pathlib import Path
 import click
 
 from evaluation.answers import load_answers
-from evaluation.comparison import Verdict
+from evaluation.gate import Verdict
 from evaluation.phrases import counted, listing
 from evaluation.rendering.findings import EXIT_CODES, Findings, Step
 from evaluation.rendering.text import error_blocks, labelled, totals_rows, wrap

@@ -13,12 +13,7 @@ COMPLETE_OUTPUTS = "Give every case an answer and fix any error, then:"
 
 
 def differences(baseline: Report, candidate: Report) -> Differences:
-    return version_differences(
-        baseline.results,
-        rubric_version=candidate.results.rubric_version,
-        ruleset_version=candidate.results.ruleset_version,
-        entries=candidate.results.entries,
-    )
+    return version_differences(baseline.results, candidate.results)
 
 
 def steps_for_differences(

@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from evaluation.answers import StoredAnswer
-from evaluation.comparison import Outcome, Verdict
+from evaluation.comparison import Outcome
+from evaluation.gate import Verdict
 from evaluation.phrases import counted
 from evaluation.rendering.findings import DETECTED_VERSION, Findings, Step
 from evaluation.reports import Report, baseline_fault

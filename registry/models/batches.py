@@ -3,6 +3,7 @@ from decimal import Decimal
 from django.db import models
 
 from evaluation.scoring import round_score
+from evaluation.statistics.power import MOST_REPEATS
 from evaluation.usage import Usage
 from registry.models.base import OrderedJSONField, between
 from registry.models.cases import CaseRevision
@@ -33,7 +34,7 @@ class EvaluationBatch(Experiment):
         default=1, validators=between(1, 64), help_text="Model calls at a time."
     )
     repeats = models.PositiveSmallIntegerField(
-        default=1, validators=between(1, 50), help_text="Runs of each case."
+        default=1, validators=between(1, MOST_REPEATS), help_text="Runs of each case."
     )
     pricing = OrderedJSONField(
         null=True, blank=True, help_text="inputPerMillion and outputPerMillion, in your currency."

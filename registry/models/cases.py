@@ -2,16 +2,16 @@ from functools import cached_property
 
 from django.db import models
 
-from evaluation.cases import Case
+from evaluation.cases import MAX_NAME_LENGTH, MAX_TASK_TYPE, Case
 from registry.models.base import OrderedJSONField, Timestamped
 from registry.models.workflows import Workflow
 
 
 class EvaluationCase(Timestamped):
     workflow = models.ForeignKey(Workflow, models.PROTECT, related_name="cases")
-    name = models.CharField(max_length=150)
+    name = models.CharField(max_length=MAX_NAME_LENGTH)
     name_key = models.TextField(editable=False)
-    task_type = models.CharField(max_length=80)
+    task_type = models.CharField(max_length=MAX_TASK_TYPE)
     enabled = models.BooleanField(default=True)
     # Null only inside the transaction that creates the case and its first revision.
     revision = models.ForeignKey(
@@ -45,7 +45,7 @@ class CaseRevision(models.Model):
     case = models.ForeignKey(
         EvaluationCase, models.PROTECT, related_name="revisions", db_index=False
     )
-    name = models.CharField(max_length=150)
+    name = models.CharField(max_length=MAX_NAME_LENGTH)
     content = OrderedJSONField(help_text="The input and the checks, under the API's field names.")
     digest = models.CharField(max_length=64)
     input_digest = models.CharField(max_length=16)

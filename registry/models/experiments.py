@@ -9,6 +9,7 @@ from registry.models.base import Leased, OrderedJSONField, Timestamped, between
 from registry.models.workflows import PromptVersion, Workflow
 
 MANUAL = "MANUAL"
+DEFAULT_PROVIDER = "OLLAMA"
 
 
 def provider_choices() -> list[tuple[str, str]]:
@@ -26,7 +27,7 @@ class Experiment(Timestamped, Leased):
 
     workflow = models.ForeignKey(Workflow, models.PROTECT)
     prompt_version = models.ForeignKey(PromptVersion, models.PROTECT)
-    provider = models.CharField(max_length=30, choices=provider_choices, default="OLLAMA")
+    provider = models.CharField(max_length=30, choices=provider_choices, default=DEFAULT_PROVIDER)
     model_name = models.CharField(max_length=120)
     model_version = models.CharField(max_length=120, null=True, blank=True)
     # Kept apart from what the user gave, because a tag can move before the next execution.
@@ -65,7 +66,7 @@ class Experiment(Timestamped, Leased):
     @property
     def judge_settings(self) -> ModelSettings:
         return ModelSettings(
-            self.judge.get("provider") or "OLLAMA",
+            self.judge.get("provider") or DEFAULT_PROVIDER,
             self.judge["modelName"].strip(),
             self.judge.get("temperature"),
             self.judge.get("runConfig") or {},

@@ -1,7 +1,6 @@
 """Who is let in: groups, the first administrator, API tokens and the open server."""
 
 import hashlib
-import ipaddress
 import secrets
 from collections.abc import Sequence
 from enum import StrEnum
@@ -17,6 +16,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from evaluation.errors import InvalidInput
+from providers import is_loopback
 from registry.models import ApiToken
 from registry.services.errors import InvalidState, NotFound
 
@@ -35,13 +35,6 @@ GROUPS = {
     "approver": Right.APPROVE,
 }
 TOKEN_PREFIX_LENGTH = 12
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host.strip("[]")).is_loopback
-    except ValueError:
-        return host.lower() == "localhost"
 
 
 def note_bound_address(host: str) -> None:

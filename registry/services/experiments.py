@@ -10,7 +10,7 @@ from evaluation.phrases import listing
 from evaluation.usage import pricing_faults
 from providers import PROVIDER_NAMES, settings_faults
 from registry.models import EvaluationBatch, Experiment, PromptVersion
-from registry.models.experiments import provider_choices
+from registry.models.experiments import DEFAULT_PROVIDER, provider_choices
 from registry.services.validation import find, validate
 
 JUDGE_KEYS = ("provider", "modelName", "endpoint", "temperature", "runConfig")
@@ -81,7 +81,7 @@ def _judge_faults(judge: Any) -> Iterator[str]:
         type(temperature) in (int, float) and 0 <= temperature <= 2
     ):
         yield "temperature must be a number from 0 to 2."
-    if (provider := judge.get("provider") or "OLLAMA") not in JUDGE_PROVIDERS:
+    if (provider := judge.get("provider") or DEFAULT_PROVIDER) not in JUDGE_PROVIDERS:
         yield f"provider must be one of {', '.join(JUDGE_PROVIDERS)}."
         return
     settings = {"run_config": judge.get("runConfig"), "endpoint": judge.get("endpoint")}

@@ -6,7 +6,8 @@ from typing import Any
 
 from evaluation.answers import StoredAnswer, answers_digest
 from evaluation.errors import InvalidInput
-from evaluation.jsontext import digest
+from evaluation.jsontext import short_digest
+from evaluation.naming import camel
 from evaluation.reports import NAME, NAME_RULE, Report
 from evaluation.results import Results
 from evaluation.values import canonical
@@ -16,7 +17,6 @@ from registry.models import Answer, EvaluationBatch, Experiment, Result
 from registry.services.calls import Slot, build_request
 from registry.services.comparisons import gated, gated_results
 from registry.services.database import chunks
-from registry.services.validation import camel
 
 ANSWER_FIELDS = (
     *("raw_output", "error", "cut_off", "refused"),
@@ -95,4 +95,4 @@ def request_digest(experiment: Experiment, slot: Slot) -> str:
         "temperature": experiment.temperature,
         "runConfig": effective_config(experiment.run_config or {}),
     }
-    return digest(canonical({k: v for k, v in shaping.items() if v is not None}))[:16]
+    return short_digest(canonical({k: v for k, v in shaping.items() if v is not None}))

@@ -11,6 +11,7 @@ from django.db import transaction
 from evaluation.answers import StoredAnswer
 from evaluation.cases import name_key
 from evaluation.errors import InvalidInput
+from evaluation.naming import snake
 from evaluation.reports import Report
 from evaluation.suites import Suite, suite_error
 from registry.models import (
@@ -32,7 +33,7 @@ from registry.services.experiments import require_fields, require_judge, validat
 from registry.services.leases import Lease
 from registry.services.reports import ANSWER_FIELDS, draft_report, request_digest, stored_answer
 from registry.services.runner import close_batch, run_batch, take_batch
-from registry.services.validation import snake, validate
+from registry.services.validation import validate
 
 Answers = Mapping[tuple[str, int], StoredAnswer]
 """By case name and repeat."""

@@ -8,18 +8,10 @@ from django.db import IntegrityError, models, transaction
 
 from evaluation.errors import InvalidInput
 from evaluation.jsontext import JsonError, check_storable
+from evaluation.naming import camel
 from registry.services.errors import Duplicate, NotFound
 
 Row = TypeVar("Row", bound=models.Model)
-
-
-def camel(name: str) -> str:
-    first, *rest = name.split("_")
-    return first + "".join(word.capitalize() for word in rest)
-
-
-def snake(name: str) -> str:
-    return "".join(f"_{letter.lower()}" if letter.isupper() else letter for letter in name)
 
 
 def validate(row: models.Model, more: Mapping[str, list[str]] | None = None) -> None:

@@ -6,9 +6,10 @@ from django.db import transaction
 
 from evaluation.cases import name_key
 from evaluation.errors import InvalidInput
+from evaluation.naming import camel
 from registry.models import PromptVersion, Workflow
 from registry.services.errors import Duplicate
-from registry.services.validation import camel, save_unique, validate
+from registry.services.validation import save_unique, validate
 
 PROMPT_FIELDS_THAT_CHANGE = ("status", "change_notes")
 

@@ -153,13 +153,13 @@ def test_a_reason_names_ten_cases_at_most():
 
 def test_differences_are_known_without_results():
     baseline = suite(a=PASS, b=PASS, c=PASS)
-    entries = [("a", "x", "checks"), ("b", "input", "x"), ("d", "input", "checks")]
-    assert version_differences(
-        baseline, rubric_version="x", ruleset_version="2", entries=iter(entries)
-    ) == Differences(["d"], ["c"], ["a"], ["b"], ruleset_differs=True, rubric_differs=True)
-    assert not version_differences(
-        baseline,
-        rubric_version=baseline.rubric_version,
-        ruleset_version="1",
-        entries=baseline.entries,
+    planned = batch(
+        folded(WAITING, name="a", input_digest="x"),
+        folded(WAITING, name="b", checks_digest="x"),
+        folded(WAITING, name="d"),
+        ruleset="2",
     )
+    assert version_differences(baseline, planned) == Differences(
+        ["d"], ["c"], ["a"], ["b"], ruleset_differs=True, rubric_differs=True
+    )
+    assert not version_differences(baseline, suite(a=WAITING, b=WAITING, c=WAITING))

@@ -3,8 +3,9 @@ from dataclasses import replace
 
 import pytest
 
-from evaluation.comparison import Gate, compare_results
+from evaluation.comparison import compare_results
 from evaluation.errors import InvalidInput
+from evaluation.gate import Gate
 from tests.evaluation.builders import ERROR, PASS, WAITING, batch, fail, folded
 from tests.evaluation.test_statistics import passing, suite
 
