@@ -16,7 +16,7 @@ from rest_framework.response import Response
 from evaluation.casefiles import CaseFileError
 from evaluation.errors import InvalidInput
 from evaluation.jsontext import clean_text
-from registry.services.errors import Duplicate, NotFound, Refusal
+from registry.services.errors import Busy, Duplicate, NotFound, Refusal
 
 log = logging.getLogger(__name__)
 
@@ -68,7 +68,7 @@ def handle(error: Exception, context: Any) -> Response | None:
                 where = clean_text(", ".join(filter(None, place)) or "file")
                 fields.setdefault(where, []).append(clean_text(problem.message))
         case Refusal():
-            status, fields = 404 if isinstance(error, NotFound) else 409, error.fields
+            status, fields = {NotFound: 404, Busy: 429}.get(type(error), 409), error.fields
         case exceptions.NotAuthenticated() | exceptions.AuthenticationFailed():
             status, headers = 401, {"WWW-Authenticate": "Bearer"}
             message += " Send 'Authorization: Bearer <token>'; see `evalreg token create`."

@@ -1,4 +1,3 @@
-import threading
 from collections.abc import Iterable
 from typing import Any
 
@@ -6,7 +5,6 @@ from django.db.models import QuerySet
 from django.http import HttpResponseBase
 from drf_spectacular.utils import extend_schema_view
 from rest_framework import serializers
-from rest_framework.exceptions import Throttled
 from rest_framework.response import Response
 
 from evaluation.naming import camel
@@ -30,9 +28,6 @@ from registry.models import (
 )
 from registry.services import comparisons, reviews, runs
 from registry.services.validation import find
-
-# Fewer than the server has threads, so that slow models leave some for other requests.
-_executions = threading.BoundedSemaphore(runs.MOST_EXECUTIONS)
 
 
 class EvidenceSerializer(Shape):
@@ -157,15 +152,7 @@ class RunViewSet(RegistryViewSet):
         responses={200: EvaluationRunSerializer, 429: ErrorSerializer},
     )
     def execute(self, *_: Any, **__: Any) -> Response:
-        run = self.bare_object()
-        if not _executions.acquire(blocking=False):
-            raise Throttled(
-                detail=f"{runs.MOST_EXECUTIONS} runs are executing. Wait, or create a batch."
-            )
-        try:
-            runs.execute_run(run=run)
-        finally:
-            _executions.release()
+        runs.execute_run(run=self.bare_object())
         return self.show(self.get_object())
 
     @documented(

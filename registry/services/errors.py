@@ -17,3 +17,7 @@ class Duplicate(Refusal):
 
 class InvalidState(Refusal):
     pass
+
+
+class Busy(Refusal):
+    pass

@@ -1,5 +1,6 @@
 """Single runs: creating one, executing it, and freeing it when its execution died."""
 
+import threading
 from functools import partial
 from typing import Any
 
@@ -18,7 +19,7 @@ from registry.models import (
 )
 from registry.services.calls import Attempt, Calls, Job, Slot, model_calls
 from registry.services.database import patiently
-from registry.services.errors import InvalidState
+from registry.services.errors import Busy, InvalidState
 from registry.services.experiments import (
     attach_prompt,
     require_fields,
@@ -31,7 +32,9 @@ from registry.services.results import captured, score_captured
 from registry.services.validation import find
 
 RENEW_SECONDS = 0.5
+# Fewer than the server has threads, so that slow models leave some for other requests.
 MOST_EXECUTIONS = 32
+_executions = threading.BoundedSemaphore(MOST_EXECUTIONS)
 INTERRUPTED = "The server stopped while this run was executing. Execute it again."
 
 
@@ -52,6 +55,15 @@ def create_run(*, workflow: Workflow, **fields: Any) -> EvaluationRun:
 
 def execute_run(*, run: EvaluationRun) -> None:
     """Calls the model and scores its answer. A provider's failure is stored, not raised."""
+    if not _executions.acquire(blocking=False):
+        raise Busy(f"{MOST_EXECUTIONS} runs are executing. Wait, or create a batch.")
+    try:
+        _execute(run)
+    finally:
+        _executions.release()
+
+
+def _execute(run: EvaluationRun) -> None:
     free_abandoned_runs(EvaluationRun.objects.filter(pk=run.pk))
     lease = _claim(run)
     try:

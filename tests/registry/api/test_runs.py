@@ -2,7 +2,7 @@ import threading
 
 import pytest
 
-from registry.api import runs
+from registry.services import runs
 from tests.model_server import INPUT_TOKENS, OUTPUT_TOKENS, CutOff, Raw, Status
 from tests.registry.api.support import BAD, GOOD, by_case, ids, part
 
