@@ -22,8 +22,8 @@ _BEST_FAILING_SCORE = Decimal("99.99")
 _REFUSED = "The model refused to answer."
 _CUT_OFF = "The token limit cut the answer off. Raise numPredict in runConfig."
 _NO_CHECKS = (
-    "The case has no checks, so it cannot pass. Add expectedOutput, requiredFacts or "
-    "forbiddenClaims, or record a result by hand."
+    "The case has no checks, so it cannot pass. Add expectedOutput, requiredFacts, "
+    "forbiddenClaims or checks, or record a result by hand."
 )
 
 
