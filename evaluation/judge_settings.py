@@ -18,9 +18,12 @@ def judge_version(judge: Mapping[str, Any] | None) -> str:
     """A default that is spelt out, or a longer wait, is the same judge."""
     given = dict(judge or {})
     given["provider"] = given.get("provider") or "OLLAMA"
+    given["modelName"] = str(given.get("modelName") or "").strip()
     options = given.get("runConfig")
     if isinstance(options, Mapping):
-        given["runConfig"] = {k: v for k, v in options.items() if k != "timeoutSeconds"}
+        given["runConfig"] = {
+            k: v for k, v in options.items() if k != "timeoutSeconds" and v is not None
+        }
     return judge_digest({k: v for k, v in given.items() if v not in (None, "", {})})
 
 

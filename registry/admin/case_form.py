@@ -7,10 +7,10 @@ from django import forms
 
 from evaluation.checks import CHECK_TYPES
 from evaluation.matching import MatchMode
+from evaluation.naming import camel
 from registry.admin.forms import JsonObject, Lines, Mappings, ServiceForm, one_line
 from registry.models import CaseRevision, EvaluationCase
 from registry.services.imports import DEFAULT_TASK_TYPE
-from registry.services.validation import camel
 
 CONTENT = ("input_payload", "expected_output", "required_facts", "forbidden_claims", "checks")
 RULES = (

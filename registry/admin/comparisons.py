@@ -9,7 +9,8 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponseBase, HttpResponseRedirect
 
-from evaluation.comparison import CaseComparison, Comparison, Gate, Outcome
+from evaluation.comparison import CaseComparison, Comparison, Outcome
+from evaluation.gate import Gate
 from evaluation.reports import baseline_fault
 from registry.admin import awaiting
 from registry.admin.baselines import ApprovalForm, suggested_name

@@ -8,7 +8,7 @@ from django import forms
 
 from evaluation import jsontext
 from evaluation.casefiles import CaseFileError, load_document
-from registry.services.validation import camel
+from evaluation.naming import camel
 
 
 class ServiceForm(forms.Form):

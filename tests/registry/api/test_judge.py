@@ -114,6 +114,11 @@ def test_a_judge_that_no_case_needs_is_no_part_of_the_rubric(flow):
     assert flow.queue()["rubricVersion"] == flow.queue(judge=None)["rubricVersion"]
 
 
+def test_another_spelling_of_a_judge_is_the_same_judge(flow):
+    respelt = {"modelName": "judge ", "endpoint": None, "runConfig": {"seed": None}}
+    assert flow.queue()["rubricVersion"] == flow.queue(judge=respelt)["rubricVersion"]
+
+
 def test_outputs_wait_for_the_judge_in_the_queue(flow, model):
     batch = flow.queue(provider="MANUAL")
     output = [{"caseName": "a", "rawOutput": GOOD}]
