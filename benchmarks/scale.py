@@ -18,7 +18,7 @@ from typing import NamedTuple
 from benchmarks.harness import require
 from benchmarks.stack import Process, Stack, case_file
 
-CONCURRENCY, BATCHES, PAGE, REQUESTS = 8, 10, 50, 200
+CONCURRENCY, PAGE, REQUESTS = 8, 50, 200
 SLOW_CASES, SLOW_DELAY = 50, 0.2
 
 
@@ -76,17 +76,17 @@ def cost_of_cases(stack: Stack, cases: int, costs: dict[str, float]) -> Iterator
         yield Figure(f"{act}: ms a case at {cases:,}", cost)
 
 
-def cost_of_runs(stack: Stack, cases: int) -> Iterator[Figure]:
-    stack.copy_batch(2, BATCHES - 1)
+def cost_of_runs(stack: Stack, cases: int, batches: int) -> Iterator[Figure]:
+    stack.copy_batch(2, batches - 1)
     stack.restart_server()
     stored = int(stack.send("GET", "/1/evaluation-runs?limit=1").headers["X-Total-Count"])
-    require(stored == cases * BATCHES, f"{stored} runs are stored.")
+    require(stored == cases * batches, f"{stored} runs are stored.")
     chance = random.Random(0)
 
     def p95(tail: Callable[[], str], rows: int | None = None) -> float:
         times = []
         for _ in range(REQUESTS):
-            path = f"/1/evaluation-batches/{chance.randint(1, BATCHES)}{tail()}"
+            path = f"/1/evaluation-batches/{chance.randint(1, batches)}{tail()}"
             start = time.perf_counter()
             reply = stack.send("GET", path)
             times.append((time.perf_counter() - start) * 1000)
@@ -149,7 +149,7 @@ def figures(options: argparse.Namespace) -> Iterator[Figure]:
             for act in small:
                 growth = (large[act] / small[act] - 1) * 100
                 yield Figure(f"{act}: % growth in time a case", growth, ("under", 20))
-            yield from cost_of_runs(stack, options.cases)
+            yield from cost_of_runs(stack, options.cases, max(options.runs // options.cases, 2))
     if options.only != "size" and options.postgres and options.redis:
         yield from gain_from_workers(options.postgres, options.redis)
 
@@ -159,6 +159,7 @@ def main() -> int:
     parser.add_argument("--postgres", metavar="URL", help="as a superuser; by default, SQLite")
     parser.add_argument("--redis", metavar="URL", help="with --postgres, measures three workers")
     parser.add_argument("--cases", type=int, default=100_000, help="the larger of the two sizes")
+    parser.add_argument("--runs", type=int, default=1_000_000, help="stored while pages are read")
     parser.add_argument("--only", choices=("size", "workers"))
     options = parser.parse_args()
     if options.only == "workers" and not (options.postgres and options.redis):
