@@ -19,7 +19,7 @@ def test_a_bad_setting_stops_a_command_by_name(deployment, command):
 def test_a_database_that_is_down_is_named_without_its_password(deployment):
     with closed_port() as port:
         url = f"postgresql://user:hush@127.0.0.1:{port}/app"
-        done = deployment.run("worker", EVALREG_DATABASE_URL=url)
+        done = deployment.run("token", "list", EVALREG_DATABASE_URL=url)
     assert done.returncode == 2
     assert "EVALREG_DATABASE_URL" in done.stderr
     assert "hush" not in done.stderr

@@ -90,6 +90,8 @@ def test_two_batches_show_their_totals_and_each_case_and_follow_reviews(flow, mo
         compared["caseComparisons"], flow.runs(baseline), flow.runs(candidate), strict=True
     ):
         named = {name: old[name] for name in ("evaluationCaseId", "caseName")}
+        for side, run in (("baseline", old), ("candidate", new)):
+            named |= {f"{side}Runs": 1, f"{side}Passes": int(run["passed"])}
         assert case | {"workflowId": flow.id} == of_runs(flow, old, new) | named
 
     flow.review(flow.runs(candidate)[1], passed=True, score=100)
