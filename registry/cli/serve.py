@@ -24,7 +24,7 @@ def serve(host: str, port: int, example: bool, no_worker: bool) -> None:
 
     from registry.cli.webserver import listen
     from registry.services import accounts
-    from registry.services.broker import reset_embedded_broker
+    from registry.services.broker import prepare_embedded_broker
 
     accounts.note_bound_address(host)
     try:
@@ -56,8 +56,7 @@ def serve(host: str, port: int, example: bool, no_worker: bool) -> None:
     # Waitress stops cleanly on KeyboardInterrupt, so both signals raise it.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
-    if not no_worker:
-        reset_embedded_broker()
+    prepare_embedded_broker(empty=not no_worker)
     with _Supervisor(enabled=not no_worker), suppress(KeyboardInterrupt):
         for label, value in lines.items():
             click.echo(f"{label + ':':12}{value}")

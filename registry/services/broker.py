@@ -40,9 +40,10 @@ def broker_is_up() -> bool:
     return True
 
 
-def reset_embedded_broker() -> None:
-    """It never deletes a delivered message and holds nothing of value, so it starts empty."""
+def prepare_embedded_broker(*, empty: bool) -> None:
+    """It never deletes a delivered message, so it starts empty unless a worker may be using it."""
     if not settings.EVALREG_BROKER_URL.startswith("redis"):
-        settings.EVALREG_BROKER_FILE.unlink(missing_ok=True)
-        # Makes its tables now, before two processes race to.
+        if empty:
+            settings.EVALREG_BROKER_FILE.unlink(missing_ok=True)
+        # Makes its tables and its queue now, before two processes race to.
         broker_is_up()
