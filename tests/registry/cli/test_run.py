@@ -97,7 +97,8 @@ def test_beside_a_server_it_runs_each_case_once_and_respects_edits(project, depl
     project.edit(cases=cases, concurrency=4)
     assert len({call.prompt for call in project.run().calls}) == len(model.calls) == 150
 
-    api = f"{server.url}/api/workflows/1"
+    (workflow,) = requests.get(f"{server.url}/api/workflows").json()
+    api = f"{server.url}/api/workflows/{workflow['id']}"
     requests.patch(f"{api}/evaluation-cases/1", json={"expectedOutput": {"status": "MINE"}})
     requests.patch(f"{api}/evaluation-cases/2", json={"enabled": False})
     cases[2] = cases[2] | {"requiredFacts": ["OK"]}
