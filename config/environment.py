@@ -12,6 +12,7 @@ import dj_database_url
 import dotenv
 import platformdirs
 from django.core.exceptions import ImproperlyConfigured
+from django.core.files import locks
 
 from providers import Environment
 
@@ -87,10 +88,9 @@ def secret_key(folder: Path) -> str:
 
 
 def _create_secret_key(path: Path) -> None:
-    from filelock import FileLock
-
     # Processes that start at once must agree on one key. It is born 0600 and appears whole.
-    with FileLock(f"{path}.lock"):
+    with open(f"{path}.lock", "ab") as lock:
+        locks.lock(lock, locks.LOCK_EX)
         if not path.exists():
             with tempfile.NamedTemporaryFile("w", dir=path.parent, delete=False) as draft:
                 draft.write(secrets.token_urlsafe(50))

@@ -11,6 +11,8 @@ MAX_INTEGER_DIGITS = 308  # Longer ones overflow a double, which is all that mos
 
 _INTEGER_LIMIT = 10**MAX_INTEGER_DIGITS
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+_READABLE = json.JSONEncoder(ensure_ascii=False)
+_COMPACT = json.JSONEncoder(separators=(",", ":"))
 _TOO_DEEP = f"JSON is nested more than {MAX_DEPTH} levels deep"
 _TOO_LONG = f"An integer has more than {MAX_INTEGER_DIGITS} digits"
 
@@ -34,7 +36,7 @@ def loads(text: str) -> Any:
 
 def dumps(value: Any) -> str:
     """JSON on one line, with every script as it is written."""
-    return json.dumps(value, ensure_ascii=False)
+    return _READABLE.encode(value)
 
 
 def check_storable(value: Any) -> None:
@@ -61,7 +63,7 @@ def printable(text: str) -> str:
 
 def digest(value: Any) -> str:
     """SHA-256 of the value as compact JSON. Key order counts."""
-    return hashlib.sha256(json.dumps(value, separators=(",", ":")).encode()).hexdigest()
+    return hashlib.sha256(_COMPACT.encode(value).encode()).hexdigest()
 
 
 def short_digest(value: Any) -> str:

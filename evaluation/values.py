@@ -33,13 +33,13 @@ def canonical(value: Any) -> str:
     if isinstance(value, str):
         return encode_basestring_ascii(nfc(value))
     if isinstance(value, dict):
-        members = sorted(f"{canonical(key)}:{canonical(child)}" for key, child in value.items())
-        return "{" + ",".join(members) + "}"
+        members = [f"{canonical(key)}:{canonical(child)}" for key, child in value.items()]
+        return "{" + ",".join(sorted(members)) + "}"
     if isinstance(value, list):
         return "[" + ",".join(map(canonical, value)) + "]"
     if isinstance(value, float) and value.is_integer():
         return str(int(Decimal(repr(value))))  # int(1e23) is not 10**23.
-    return json.dumps(value)
+    return str(value) if type(value) is int else json.dumps(value)
 
 
 def kind_of(value: Any) -> str:

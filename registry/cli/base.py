@@ -1,5 +1,6 @@
 """What commands share: starting Django, and turning refusals into exit 2."""
 
+import atexit
 import gc
 import os
 import sys
@@ -57,8 +58,13 @@ def _explain(error: Exception) -> str:
 
 def start_django() -> None:
     import django
+    from django.db import connections
 
     django.setup()
+    # Spares the exit from collecting every module and row, which is also what would have closed
+    # the database and so folded SQLite's log into its file.
+    atexit.register(gc.freeze)
+    atexit.register(connections.close_all)
 
 
 def open_registry() -> None:

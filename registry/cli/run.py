@@ -1,3 +1,4 @@
+import gc
 import os
 from dataclasses import replace
 from pathlib import Path
@@ -48,6 +49,7 @@ def run(
     typed = click.get_current_context().get_parameter_source("require_baseline")
     if no_compare and require_baseline and typed is click.core.ParameterSource.COMMANDLINE:
         raise click.UsageError("Give --no-compare or --require-baseline, not both.")
+    gc.set_threshold(100_000)  # rarer than a server can afford, since little here becomes garbage
     suite = load_suite(suite_path)
     options = GateOptions(**given)
     options = replace(options, gate=options.gate or suite.gate, alpha=options.alpha or suite.alpha)

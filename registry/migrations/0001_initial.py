@@ -11,10 +11,27 @@ class Migration(migrations.Migration):
     initial = True
 
     dependencies = [
-        migrations.swappable_dependency(settings.AUTH_USER_MODEL),
+        ("auth", "__first__"),
     ]
 
     operations = [
+        migrations.CreateModel(
+            name="Worker",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("name", models.CharField(max_length=300, unique=True)),
+                ("seen_at", models.DateTimeField()),
+                ("stopped", models.BooleanField(default=False)),
+            ],
+            options={
+                "default_permissions": (),
+            },
+        ),
         migrations.CreateModel(
             name="Answer",
             fields=[
@@ -39,6 +56,112 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="ApiToken",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "prefix",
+                    models.CharField(
+                        help_text="Enough of the token to recognise it.", max_length=16
+                    ),
+                ),
+                ("digest", models.CharField(editable=False, max_length=64, unique=True)),
+                ("created_at", models.DateTimeField(auto_now_add=True)),
+                ("revoked_at", models.DateTimeField(editable=False, null=True)),
+                (
+                    "user",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+            ],
+            options={
+                "verbose_name": "API token",
+            },
+        ),
+        migrations.CreateModel(
+            name="Workflow",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("created_at", models.DateTimeField(auto_now_add=True)),
+                ("updated_at", models.DateTimeField(auto_now=True)),
+                ("name", models.CharField(max_length=120)),
+                ("name_key", models.TextField(editable=False, unique=True)),
+                ("description", models.CharField(blank=True, max_length=1000, null=True)),
+                (
+                    "status",
+                    models.CharField(
+                        choices=[("ACTIVE", "Active"), ("ARCHIVED", "Archived")],
+                        default="ACTIVE",
+                        max_length=20,
+                    ),
+                ),
+            ],
+            options={
+                "permissions": [
+                    ("read", "Can read the registry"),
+                    ("edit", "Can write and run"),
+                    ("review", "Can record results"),
+                    ("approve", "Can approve baselines"),
+                ],
+                "default_permissions": (),
+            },
+        ),
+        migrations.CreateModel(
+            name="EvaluationCase",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("created_at", models.DateTimeField(auto_now_add=True)),
+                ("updated_at", models.DateTimeField(auto_now=True)),
+                ("name", models.CharField(max_length=150)),
+                ("name_key", models.TextField(editable=False)),
+                ("task_type", models.CharField(max_length=80)),
+                ("enabled", models.BooleanField(default=True)),
+                (
+                    "follows_suite",
+                    models.BooleanField(
+                        default=False,
+                        editable=False,
+                        help_text="Written by a suite and not edited since, so the suite may update it.",
+                    ),
+                ),
+                (
+                    "workflow",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="cases",
+                        to="registry.workflow",
+                    ),
+                ),
+            ],
+            options={
+                "verbose_name": "case",
+                "default_permissions": (),
+                "constraints": [
+                    models.UniqueConstraint(
+                        fields=("workflow", "name_key"), name="unique_case_name"
+                    )
+                ],
+            },
+        ),
+        migrations.CreateModel(
             name="CaseRevision",
             fields=[
                 (
@@ -59,10 +182,33 @@ class Migration(migrations.Migration):
                 ("checks_digest", models.CharField(max_length=16)),
                 ("needs_judge", models.BooleanField(default=False)),
                 ("created_at", models.DateTimeField(auto_now_add=True)),
+                (
+                    "case",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="revisions",
+                        to="registry.evaluationcase",
+                    ),
+                ),
             ],
             options={
                 "default_permissions": (),
+                "constraints": [
+                    models.UniqueConstraint(fields=("case", "digest"), name="unique_revision")
+                ],
             },
+        ),
+        migrations.AddField(
+            model_name="evaluationcase",
+            name="revision",
+            field=models.ForeignKey(
+                editable=False,
+                null=True,
+                on_delete=django.db.models.deletion.PROTECT,
+                related_name="+",
+                to="registry.caserevision",
+            ),
         ),
         migrations.CreateModel(
             name="PromptVersion",
@@ -107,90 +253,22 @@ class Migration(migrations.Migration):
                         max_length=20,
                     ),
                 ),
-            ],
-            options={
-                "default_permissions": (),
-            },
-        ),
-        migrations.CreateModel(
-            name="Worker",
-            fields=[
                 (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("name", models.CharField(max_length=300, unique=True)),
-                ("seen_at", models.DateTimeField()),
-                ("stopped", models.BooleanField(default=False)),
-            ],
-            options={
-                "default_permissions": (),
-            },
-        ),
-        migrations.CreateModel(
-            name="Workflow",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("created_at", models.DateTimeField(auto_now_add=True)),
-                ("updated_at", models.DateTimeField(auto_now=True)),
-                ("name", models.CharField(max_length=120)),
-                ("name_key", models.TextField(editable=False, unique=True)),
-                ("description", models.CharField(blank=True, max_length=1000, null=True)),
-                (
-                    "status",
-                    models.CharField(
-                        choices=[("ACTIVE", "Active"), ("ARCHIVED", "Archived")],
-                        default="ACTIVE",
-                        max_length=20,
-                    ),
-                ),
-            ],
-            options={
-                "permissions": [
-                    ("read", "Can read the registry"),
-                    ("edit", "Can write and run"),
-                    ("review", "Can record results"),
-                    ("approve", "Can approve baselines"),
-                ],
-                "default_permissions": (),
-            },
-        ),
-        migrations.CreateModel(
-            name="ApiToken",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                (
-                    "prefix",
-                    models.CharField(
-                        help_text="Enough of the token to recognise it.", max_length=16
-                    ),
-                ),
-                ("digest", models.CharField(editable=False, max_length=64, unique=True)),
-                ("created_at", models.DateTimeField(auto_now_add=True)),
-                ("revoked_at", models.DateTimeField(editable=False, null=True)),
-                (
-                    "user",
+                    "workflow",
                     models.ForeignKey(
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="+",
-                        to=settings.AUTH_USER_MODEL,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="prompt_versions",
+                        to="registry.workflow",
                     ),
                 ),
             ],
             options={
-                "verbose_name": "API token",
+                "default_permissions": (),
+                "constraints": [
+                    models.UniqueConstraint(
+                        fields=("workflow", "version_key"), name="unique_version"
+                    )
+                ],
             },
         ),
         migrations.CreateModel(
@@ -371,7 +449,40 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
-            name="EvaluationCase",
+            name="BatchCase",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "revision",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="registry.caserevision",
+                    ),
+                ),
+                (
+                    "batch",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="cases",
+                        to="registry.evaluationbatch",
+                    ),
+                ),
+            ],
+            options={
+                "default_permissions": (),
+                "indexes": [models.Index(fields=["batch", "id"], name="batch_cases_in_order")],
+            },
+        ),
+        migrations.CreateModel(
+            name="Baseline",
             fields=[
                 (
                     "id",
@@ -381,51 +492,40 @@ class Migration(migrations.Migration):
                 ),
                 ("created_at", models.DateTimeField(auto_now_add=True)),
                 ("updated_at", models.DateTimeField(auto_now=True)),
-                ("name", models.CharField(max_length=150)),
-                ("name_key", models.TextField(editable=False)),
-                ("task_type", models.CharField(max_length=80)),
-                ("enabled", models.BooleanField(default=True)),
+                ("name", models.CharField(max_length=100)),
+                ("note", models.CharField(blank=True, max_length=2000, null=True)),
+                ("last_result_id", models.BigIntegerField(editable=False)),
+                ("totals", registry.models.base.OrderedJSONField(editable=False)),
                 (
-                    "follows_suite",
-                    models.BooleanField(
-                        default=False,
-                        editable=False,
-                        help_text="Written by a suite and not edited since, so the suite may update it.",
-                    ),
-                ),
-                (
-                    "revision",
+                    "approved_by",
                     models.ForeignKey(
                         editable=False,
                         null=True,
                         on_delete=django.db.models.deletion.PROTECT,
                         related_name="+",
-                        to="registry.caserevision",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "batch",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="baselines",
+                        to="registry.evaluationbatch",
                     ),
                 ),
                 (
                     "workflow",
                     models.ForeignKey(
                         on_delete=django.db.models.deletion.PROTECT,
-                        related_name="cases",
+                        related_name="baselines",
                         to="registry.workflow",
                     ),
                 ),
             ],
             options={
-                "verbose_name": "case",
                 "default_permissions": (),
             },
-        ),
-        migrations.AddField(
-            model_name="caserevision",
-            name="case",
-            field=models.ForeignKey(
-                db_index=False,
-                on_delete=django.db.models.deletion.PROTECT,
-                related_name="revisions",
-                to="registry.evaluationcase",
-            ),
         ),
         migrations.CreateModel(
             name="EvaluationRun",
@@ -548,48 +648,25 @@ class Migration(migrations.Migration):
                         on_delete=django.db.models.deletion.PROTECT, to="registry.promptversion"
                     ),
                 ),
+                (
+                    "workflow",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT, to="registry.workflow"
+                    ),
+                ),
             ],
             options={
                 "verbose_name": "run",
                 "default_permissions": (),
-            },
-        ),
-        migrations.CreateModel(
-            name="JudgeVerdict",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("judge_version", models.CharField(max_length=64)),
-                ("question_key", models.CharField(max_length=16)),
-                ("holds", models.BooleanField(null=True)),
-                ("reason", models.TextField(blank=True, null=True)),
-                ("error", models.TextField(blank=True, null=True)),
-                ("created_at", models.DateTimeField(auto_now_add=True)),
-                (
-                    "answer",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.PROTECT,
-                        related_name="verdicts",
-                        to="registry.answer",
-                    ),
-                ),
-                (
-                    "run",
-                    models.ForeignKey(
-                        db_index=False,
-                        null=True,
-                        on_delete=django.db.models.deletion.PROTECT,
-                        related_name="+",
-                        to="registry.evaluationrun",
-                    ),
-                ),
-            ],
-            options={
-                "default_permissions": (),
+                "indexes": [
+                    models.Index(fields=["batch", "id"], name="runs_in_order"),
+                    models.Index(fields=["batch", "status", "id"], name="runs_by_status"),
+                ],
+                "constraints": [
+                    models.UniqueConstraint(
+                        fields=("batch", "revision", "repeat"), name="one_run_a_slot"
+                    )
+                ],
             },
         ),
         migrations.CreateModel(
@@ -708,24 +785,8 @@ class Migration(migrations.Migration):
                 to="registry.result",
             ),
         ),
-        migrations.AddField(
-            model_name="promptversion",
-            name="workflow",
-            field=models.ForeignKey(
-                on_delete=django.db.models.deletion.PROTECT,
-                related_name="prompt_versions",
-                to="registry.workflow",
-            ),
-        ),
-        migrations.AddField(
-            model_name="evaluationrun",
-            name="workflow",
-            field=models.ForeignKey(
-                on_delete=django.db.models.deletion.PROTECT, to="registry.workflow"
-            ),
-        ),
         migrations.CreateModel(
-            name="Baseline",
+            name="JudgeVerdict",
             fields=[
                 (
                     "id",
@@ -733,104 +794,33 @@ class Migration(migrations.Migration):
                         auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
                     ),
                 ),
+                ("judge_version", models.CharField(max_length=64)),
+                ("question_key", models.CharField(max_length=16)),
+                ("holds", models.BooleanField(null=True)),
+                ("reason", models.TextField(blank=True, null=True)),
+                ("error", models.TextField(blank=True, null=True)),
                 ("created_at", models.DateTimeField(auto_now_add=True)),
-                ("updated_at", models.DateTimeField(auto_now=True)),
-                ("name", models.CharField(max_length=100)),
-                ("note", models.CharField(blank=True, max_length=2000, null=True)),
-                ("last_result_id", models.BigIntegerField(editable=False)),
-                ("totals", registry.models.base.OrderedJSONField(editable=False)),
                 (
-                    "approved_by",
+                    "answer",
                     models.ForeignKey(
-                        editable=False,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="verdicts",
+                        to="registry.answer",
+                    ),
+                ),
+                (
+                    "run",
+                    models.ForeignKey(
+                        db_index=False,
                         null=True,
                         on_delete=django.db.models.deletion.PROTECT,
                         related_name="+",
-                        to=settings.AUTH_USER_MODEL,
-                    ),
-                ),
-                (
-                    "batch",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.PROTECT,
-                        related_name="baselines",
-                        to="registry.evaluationbatch",
-                    ),
-                ),
-                (
-                    "workflow",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.PROTECT,
-                        related_name="baselines",
-                        to="registry.workflow",
+                        to="registry.evaluationrun",
                     ),
                 ),
             ],
             options={
                 "default_permissions": (),
             },
-        ),
-        migrations.CreateModel(
-            name="BatchCase",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                (
-                    "revision",
-                    models.ForeignKey(
-                        db_index=False,
-                        on_delete=django.db.models.deletion.PROTECT,
-                        related_name="+",
-                        to="registry.caserevision",
-                    ),
-                ),
-                (
-                    "batch",
-                    models.ForeignKey(
-                        db_index=False,
-                        on_delete=django.db.models.deletion.PROTECT,
-                        related_name="cases",
-                        to="registry.evaluationbatch",
-                    ),
-                ),
-            ],
-            options={
-                "default_permissions": (),
-                "indexes": [models.Index(fields=["batch", "id"], name="batch_cases_in_order")],
-            },
-        ),
-        migrations.AddConstraint(
-            model_name="caserevision",
-            constraint=models.UniqueConstraint(fields=("case", "digest"), name="unique_revision"),
-        ),
-        migrations.AddConstraint(
-            model_name="promptversion",
-            constraint=models.UniqueConstraint(
-                fields=("workflow", "version_key"), name="unique_version"
-            ),
-        ),
-        migrations.AddIndex(
-            model_name="evaluationrun",
-            index=models.Index(fields=["batch", "id"], name="runs_in_order"),
-        ),
-        migrations.AddIndex(
-            model_name="evaluationrun",
-            index=models.Index(fields=["batch", "status", "id"], name="runs_by_status"),
-        ),
-        migrations.AddConstraint(
-            model_name="evaluationrun",
-            constraint=models.UniqueConstraint(
-                fields=("batch", "revision", "repeat"), name="one_run_a_slot"
-            ),
-        ),
-        migrations.AddConstraint(
-            model_name="evaluationcase",
-            constraint=models.UniqueConstraint(
-                fields=("workflow", "name_key"), name="unique_case_name"
-            ),
         ),
     ]

@@ -7,6 +7,8 @@ from django import forms
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 
+_ENCODER = json.JSONEncoder(ensure_ascii=False, allow_nan=False)
+
 
 class OrderedJSONField(models.Field):
     """JSON kept as text.
@@ -24,7 +26,7 @@ class OrderedJSONField(models.Field):
         return None if value is None else json.loads(value)
 
     def get_prep_value(self, value: Any) -> str | None:
-        return None if value is None else json.dumps(value, ensure_ascii=False, allow_nan=False)
+        return None if value is None else _ENCODER.encode(value)
 
     def value_to_string(self, obj: models.Model) -> Any:
         return self.value_from_object(obj)

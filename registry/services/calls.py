@@ -4,6 +4,7 @@ import logging
 import queue
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Generic, Self, TypeVar
@@ -67,6 +68,7 @@ class Calls(Generic[Job]):
         )
         self._waiting: queue.SimpleQueue[Job | None] = queue.SimpleQueue()
         self._done: queue.SimpleQueue[Attempt[Job]] = queue.SimpleQueue()
+        self._ended: list[Attempt[Job]] = []
         self._threads = [
             threading.Thread(target=self._serve, daemon=True) for _ in range(concurrency)
         ]
@@ -91,12 +93,17 @@ class Calls(Generic[Job]):
         self.in_flight += 1
         self._waiting.put(job)
 
+    def wait(self, timeout: float) -> bool:
+        """Whether an attempt is there to collect, or ends in time."""
+        if not self._ended:
+            with suppress(queue.Empty):
+                self._ended.append(self._done.get(timeout=timeout))
+        return bool(self._ended)
+
     def collect(self, *, timeout: float) -> list[Attempt[Job]]:
         """Waits for one attempt to end, and returns all that have."""
-        try:
-            attempts = [self._done.get(timeout=timeout)]
-        except queue.Empty:
-            return []
+        self.wait(timeout)
+        attempts, self._ended = self._ended, []
         while not self._done.empty():
             attempts.append(self._done.get())
         self.in_flight -= len(attempts)

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
+from django.core.files import locks
 from django.core.management import call_command
 from django.db import Error, InterfaceError, OperationalError, connection
 from django.db.migrations.executor import MigrationExecutor
@@ -41,9 +42,8 @@ def migrate() -> None:
 @contextmanager
 def _migration_lock() -> Iterator[None]:
     if connection.vendor == "sqlite":
-        from filelock import FileLock
-
-        with FileLock(f"{connection.settings_dict['NAME']}.lock"):
+        with open(f"{connection.settings_dict['NAME']}.lock", "ab") as lock:
+            locks.lock(lock, locks.LOCK_EX)
             yield
         return
     with connection.cursor() as cursor:

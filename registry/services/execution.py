@@ -12,7 +12,6 @@ from typing import Any, Generic
 
 from django.conf import settings
 from django.db import IntegrityError, transaction
-from django.db.models import Q
 from django.utils import timezone
 
 from registry.models import (
@@ -31,8 +30,10 @@ from registry.services.judging import Inquiry
 from registry.services.leases import Lease
 from registry.services.results import captured, score_captured
 
-# How often the lease is renewed, a cancellation noticed and new answers scored.
+# How often, at least, the lease is renewed and a cancellation noticed.
 TICK_SECONDS = 0.25
+# Scoring holds up the answers that arrive meanwhile, so it waits for a lull, though not for long.
+LULL_SECONDS, SCORE_WITHIN_SECONDS = 0.02, 1
 # How long a stopping process waits for calls in flight before leaving them to its successor.
 GRACE_SECONDS = 20
 ROWS_A_FETCH = 200
@@ -60,10 +61,11 @@ class Execution:
     def __init__(self, batch: EvaluationBatch, lease: Lease, watcher: Watcher) -> None:
         self.batch, self.lease, self.watcher = batch, lease, watcher
         self.cancelled = False
+        self._running = lease.only_while(status=BatchStatus.RUNNING)
         self._stages: list[_Stage[Any]] = []
         self._listed = self._last_judged = 0
         self._unscored = True  # a predecessor may have left answers
-        self._leave_at = math.inf
+        self._score_by, self._leave_at = 0.0, math.inf
 
     @property
     def gave_up(self) -> str | None:
@@ -123,7 +125,7 @@ class Execution:
             patiently(lambda: self.lease.hold(detected_model_version=version))
 
     def _call(self, stage: _Stage[Job], *, at_most: float = math.inf) -> None:
-        calls, agenda, score_at = stage.calls, stage.agenda, 0.0
+        calls, agenda = stage.calls, stage.agenda
         while time.monotonic() < self._leave_at:
             if self.watcher.stop.is_set():
                 self._leave_at = min(self._leave_at, time.monotonic() + GRACE_SECONDS)
@@ -136,10 +138,11 @@ class Execution:
                 at_most -= 1
             if not calls.in_flight and (not at_most or calls.halt.is_set() or not agenda.has_more):
                 return
-            # An answer is stored before the next call starts; scoring can wait for company.
-            if self._unscored and time.monotonic() >= score_at:
+            if self._unscored and (
+                time.monotonic() >= self._score_by or not calls.wait(LULL_SECONDS)
+            ):
                 self._score()
-                score_at = time.monotonic() + TICK_SECONDS
+            # An answer is stored before the next call starts.
             attempts = calls.collect(timeout=TICK_SECONDS)
             stage.store([attempt for attempt in attempts if agenda.is_final(attempt)])
 
@@ -148,7 +151,7 @@ class Execution:
         if self.batch.judge:
             runs = runs.filter(pk__lte=self._last_judged)
         patiently(lambda: score_captured(runs, self.lease, wait_for_judge=True))
-        self._unscored = False
+        self._unscored, self._score_by = False, time.monotonic() + SCORE_WITHIN_SECONDS
         self.watcher.on_progress()
 
     @cached_property
@@ -200,7 +203,7 @@ class Execution:
     def _write(self, insert: Callable[[list[Any]], None], attempts: list[Any]) -> None:
         """Renews the lease, learns of a cancellation and stores the attempts, as one."""
         progress = {"takeovers": 0} if attempts else {}
-        if not self.lease.renew(Q(status=BatchStatus.RUNNING), **progress):
+        if not self._running.renew(**progress):
             self.lease.hold(**progress)
             self.cancelled = True
         if attempts:

@@ -2,12 +2,11 @@
 
 import uuid
 from dataclasses import dataclass
-from datetime import timedelta
 from typing import Any
 
 from django.conf import settings
 from django.db import connection, transaction
-from django.db.models import Q, QuerySet
+from django.db.models import DateTimeField, Expression, Q, QuerySet
 from django.db.models.functions import Now
 
 
@@ -15,9 +14,22 @@ class LeaseLost(Exception):
     """Someone else took the work over, so nothing more may be written."""
 
 
-def _expiry() -> Any:
-    # The database's clock, so that workers on several machines need not agree on the time.
-    return Now() + timedelta(seconds=settings.EVALREG_LEASE_SECONDS)
+class _Expiry(Expression):
+    """By the database's clock, so that workers on several machines need not agree on the time.
+
+    Every stored answer pays for this, and `Now() + timedelta` takes longer to compile than to run.
+    """
+
+    output_field = DateTimeField()
+
+    def as_postgresql(self, *_: Any) -> tuple[str, list[str]]:
+        return "STATEMENT_TIMESTAMP() + %s::interval", [self._length()]
+
+    def as_sqlite(self, *_: Any) -> tuple[str, list[str]]:
+        return "STRFTIME(%s, 'NOW', %s)", ["%Y-%m-%d %H:%M:%f", self._length()]
+
+    def _length(self) -> str:
+        return f"+{settings.EVALREG_LEASE_SECONDS} seconds"
 
 
 def _bound_row_locks() -> None:
@@ -47,13 +59,16 @@ class Lease:
         # Waiting for one locked row would hold up all the work behind it.
         row = unheld(rows.filter(pk=pk)).select_for_update(no_key=True, skip_locked=True)
         free = rows.model.objects.filter(pk__in=row.values("pk"))
-        if not free.update(lease_token=token, lease_expires_at=_expiry(), **changes):
+        if not free.update(lease_token=token, lease_expires_at=_Expiry(), **changes):
             return None
         return cls(pk, rows.model.objects.filter(pk=pk, lease_token=token))
 
-    def renew(self, *only_if: Q, **changes: Any) -> bool:
+    def only_while(self, **state: Any) -> "Lease":
+        return Lease(self.pk, self.row.filter(**state))
+
+    def renew(self, **changes: Any) -> bool:
         _bound_row_locks()
-        return bool(self.row.filter(*only_if).update(lease_expires_at=_expiry(), **changes))
+        return bool(self.row.update(lease_expires_at=_Expiry(), **changes))
 
     def hold(self, **changes: Any) -> None:
         """Renews, and inside a transaction keeps the row locked until it ends."""

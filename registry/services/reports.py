@@ -53,8 +53,13 @@ def draft_report(batch: EvaluationBatch, *, name: str, results: Results) -> Repo
 def stored_answers(batch: EvaluationBatch) -> Iterator[StoredAnswer]:
     """The lines of the batch's answers file."""
     ids = gated(batch).order_by("pk").values_list("pk", flat=True)
+    results = Result.objects.select_related("answer", "run__revision").only(
+        *("status", "score", "failure_reasons", "check_results", "run__repeat"),
+        *(f"answer__{name}" for name in ANSWER_FIELDS),
+        *(f"run__revision__{name}" for name in ("name", "content", "input_digest", "needs_judge")),
+    )
     for chunk in chunks(list(ids)):
-        for result in Result.objects.filter(pk__in=chunk).select_related("answer", "run__revision"):
+        for result in results.filter(pk__in=chunk):
             yield stored_answer(
                 batch,
                 Slot(result.run.revision, result.run.repeat),

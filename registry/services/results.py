@@ -25,9 +25,13 @@ COUNTERS: dict[str, str] = {
 
 
 def captured(runs: QuerySet[EvaluationRun]) -> QuerySet[EvaluationRun]:
-    """Those that have an answer and await a result, with all that scoring reads."""
+    """Those that have an answer and await a result, with just what scoring reads."""
     waiting = runs.filter(status=RunStatus.OUTPUT_CAPTURED)
-    return waiting.select_related("answer", "revision", "result").prefetch_related("prompt_version")
+    return waiting.select_related("answer", "revision", "result", "prompt_version").only(
+        *("batch", "judge", "result__status", "result__score", "prompt_version__output_format"),
+        *("answer__raw_output", "answer__error", "answer__cut_off", "answer__refused"),
+        *("revision__name", "revision__content", "revision__needs_judge"),
+    )
 
 
 def score_captured(
