@@ -154,19 +154,27 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--peers", type=Path, required=True, help="where the peers are installed")
     parser.add_argument("--tools", nargs="+", choices=TOOLS, default=list(TOOLS))
-    parser.add_argument("--rounds", type=int, default=1, help="the median round is shown")
+    parser.add_argument("--rounds", type=int, default=3, help="the median round counts")
     options = parser.parse_args()
 
-    print("| setting | tool | seconds | CPU seconds | peak MB |\n|---|---|---|---|---|")
-    seconds = {}
+    print("| setting | tool | seconds | range | CPU seconds | peak MB |\n" + "|---" * 6 + "|")
+    seconds, peers = {}, options.peers.resolve()
     for setting in (INSTANT, SLOW):
+        # The tools take turns, so that a change in the machine's speed falls on them all.
+        rounds = [
+            {name: verified(TOOLS[name], setting, peers) for name in options.tools}
+            for _ in range(options.rounds)
+        ]
         for name in options.tools:
-            peers = options.peers.resolve()
-            rounds = [verified(TOOLS[name], setting, peers) for _ in range(options.rounds)]
-            cost = statistics.median_high(rounds)
+            costs = sorted(each[name] for each in rounds)
+            cost = statistics.median_high(costs)
             seconds[setting, name] = cost.seconds
-            row = "| {} | {} | {:.1f} | {:.1f} | {:.0f} |".format(setting.title, name, *cost)
-            print(row, flush=True)
+            print(
+                f"| {setting.title} | {name} | {cost.seconds:.1f} "
+                f"| {costs[0].seconds:.1f} to {costs[-1].seconds:.1f} "
+                f"| {cost.cpu_seconds:.1f} | {cost.peak_mb:.0f} |",
+                flush=True,
+            )
     if "evalreg" not in options.tools:
         return 0
 

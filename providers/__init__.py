@@ -1,7 +1,7 @@
 """Calls to models and applications, behind one contract."""
 
 from providers.address import is_loopback
-from providers.client import Client, connect
+from providers.client import Client, connect, setup_fault
 from providers.contract import Failure, ModelSettings, ProviderError, Reply, Request, Stopped
 from providers.environment import Environment
 from providers.run_config import effective_config
@@ -22,4 +22,5 @@ __all__ = [
     "effective_config",
     "is_loopback",
     "settings_faults",
+    "setup_fault",
 ]

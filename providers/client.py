@@ -170,6 +170,12 @@ def connect(settings: ModelSettings, environment: Environment, *, concurrency: i
     return Client(settings, environment, concurrency)
 
 
+def setup_fault(settings: ModelSettings, environment: Environment) -> str | None:
+    """Why no call could be made, such as a missing key. Sends nothing."""
+    with Client(settings, environment, 1) as client:
+        return client._fault
+
+
 def _provider(settings: ModelSettings, environment: Environment) -> Provider:
     if settings.provider not in PROVIDERS:
         raise ProviderError(

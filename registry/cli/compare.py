@@ -29,6 +29,7 @@ def compare(baseline_path: Path, report_path: Path, **given: Any) -> None:
     Exits 0 when the candidate holds, 1 when it regressed, 2 for a bad file and 3 for no verdict.
     """
     options = GateOptions(**given)
+    options.empty_earlier_results()
     options.check_destinations(baseline_path, report_path)
     baseline, candidate = load_baseline(baseline_path), load_report(report_path)
     findings = judge(baseline, candidate, _evidence(candidate, report_path), options)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 import sys
 from collections.abc import Callable, Sequence
@@ -22,6 +23,7 @@ from evaluation.reports import Report, baseline_fault, compare
 
 FILE = click.Path(dir_okay=False, path_type=Path)
 COLOURS = {0: "green", 1: "red", 3: "yellow"}
+OUR_FILE = re.compile(rb"<\?xml [^>]*>\s*<testsuites |## [A-Z ]+: `")
 TOOTHLESS = "Every case scores 0 in the baseline, so no answer can ever be worse."
 
 
@@ -45,6 +47,14 @@ class GateOptions:
             *["--gate", self.gate] * (self.gate != gate),
             *["--alpha", self.alpha] * (self.alpha != alpha),
         ]
+
+    def empty_earlier_results(self) -> None:
+        """So that a command which is refused or killed cannot leave the last one's pass behind."""
+        for target in filter(None, (self.junit, self.markdown)):
+            if target.is_file() and os.access(target, os.R_OK | os.W_OK):
+                with target.open("r+b") as stream:
+                    if OUR_FILE.match(stream.read(100)):
+                        stream.truncate(0)
 
     def check_destinations(self, *protected: Path | None) -> None:
         """Refuses before anything is paid for, rather than after."""

@@ -42,6 +42,8 @@ def run(
 
     Exits 0 when it holds, 1 when it regressed, 2 for a bad file and 3 for no verdict.
     """
+    options = GateOptions(**given)
+    options.empty_earlier_results()
     if resume and outputs:
         raise click.UsageError("Give --resume or --outputs, not both.")
     if no_compare and given_baseline:
@@ -51,7 +53,6 @@ def run(
         raise click.UsageError("Give --no-compare or --require-baseline, not both.")
     gc.set_threshold(100_000)  # rarer than a server can afford, since little here becomes garbage
     suite = load_suite(suite_path)
-    options = GateOptions(**given)
     options = replace(options, gate=options.gate or suite.gate, alpha=options.alpha or suite.alpha)
     baseline_path = given_baseline or suite.baseline_path
     options.check_destinations(
@@ -94,5 +95,5 @@ def run(
     if (refusal := gate.refusal(planned)) or dry_run:
         migrate()
         suites.check_suite(suite)
-        conclude(refusal or gate.rehearsal(planned, len(kept)), options)
+        conclude(refusal or gate.rehearsal(planned, len(kept), suites.setup_faults(suite)), options)
     conclude(gate.findings(*execute(suite, planned, kept), compared=not no_compare), options)

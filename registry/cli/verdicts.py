@@ -65,7 +65,8 @@ class SuiteGate:
             ran=False,
         )
 
-    def rehearsal(self, planned: Report, kept: int) -> Findings:
+    def rehearsal(self, planned: Report, kept: int, setup_faults: list[str]) -> Findings:
+        """A set-up fault is only a warning, since a job that checks a suite may have no keys."""
         calls = 0 if self.source else planned.results.totals.total_runs - kept
         size = f"{counted(len(self.suite.cases), 'case')}, {counted(calls, 'model call')}"
         if self.lacks_baseline:
@@ -74,7 +75,10 @@ class SuiteGate:
             planned,
             None,
             f"DRY RUN: the suite is sound ({size}).",
-            ["It matches its baseline." if self.baseline else "It would not be compared."],
+            [
+                "It matches its baseline." if self.baseline else "It would not be compared.",
+                *(f"Calls would fail here. {fault}" for fault in setup_faults),
+            ],
             steps=[Step("To run it:", self._as_typed())],
             ran=False,
         )

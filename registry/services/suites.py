@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
+from django.conf import settings
 from django.db import transaction
 
 from evaluation.answers import StoredAnswer
@@ -14,6 +15,7 @@ from evaluation.errors import InvalidInput
 from evaluation.naming import snake
 from evaluation.reports import Report
 from evaluation.suites import Suite, suite_error
+from providers import setup_fault
 from registry.models import (
     MANUAL,
     Answer,
@@ -64,6 +66,16 @@ def planned_report(suite: Suite) -> Report:
     """The suite's report before any case has run."""
     report = draft_report(draft_batch(suite), name=suite.name, results=suite.pending)
     return replace(report, suite_file=suite.path.name)
+
+
+def setup_faults(suite: Suite) -> list[str]:
+    """Why this environment could not call the suite's model or judge, as far as it can tell."""
+    batch = draft_batch(suite)
+    models = [] if batch.provider == MANUAL else [batch.model_settings]
+    if any(case.needs_judge for case in suite.cases) and batch.judge:
+        models.append(batch.judge_settings)
+    faults = (setup_fault(model, settings.EVALREG_ENVIRONMENT) for model in models)
+    return list(dict.fromkeys(filter(None, faults)))
 
 
 def still_valid(suite: Suite, answers: list[StoredAnswer]) -> Answers:

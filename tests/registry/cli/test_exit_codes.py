@@ -70,6 +70,26 @@ def test_bad_options_are_refused_before_anything_is_written(project, options):
     assert (done.calls, project.reports) == ([], [])
 
 
+@pytest.mark.parametrize("line", ["run suite.yaml", "compare baselines/orders.json gone.json"])
+def test_a_refused_command_leaves_no_earlier_pass_behind(project, line):
+    files = ["--junit", "junit.xml", "--markdown", "summary.md"]
+    project.approved().run(*files)
+    project.edit(promptText=" ")
+
+    project.evalreg(*line.split(), *files, exits=2)
+
+    assert [(project.folder / name).read_text() for name in files[1::2]] == ["", ""]
+
+
+def test_a_refused_command_empties_no_file_that_is_not_a_result(project):
+    (project.folder / "prompt.md").write_text("## Rules\nBe careful.")
+    project.edit(promptText=None, promptFile="prompt.md")
+
+    project.run("--markdown", "prompt.md", exits=2)
+
+    assert (project.folder / "prompt.md").read_text() == "## Rules\nBe careful."
+
+
 def test_a_reader_that_leaves_early_changes_no_verdict(project, deployment):
     project.approved().edit(promptText="Be careless.")
     reading, writing = os.pipe()

@@ -1,6 +1,7 @@
 import json
 import signal
 import threading
+from pathlib import Path
 
 import pytest
 import requests
@@ -163,6 +164,21 @@ def test_a_dry_run_checks_versions_and_leaves_nothing(project):
     assert len(project.reports) == 1
 
 
+def test_a_dry_run_warns_of_what_would_fail_every_call(project):
+    assert "would fail" not in project.run("--dry-run").stdout
+    project.edit(
+        provider="OPENAI_COMPATIBLE",
+        endpoint="typo",
+        judge={"provider": "ANTHROPIC", "modelName": "j"},
+        checks=[{"type": "judge", "criterion": "It is polite."}],
+    )
+
+    said = project.run("--dry-run", ANTHROPIC_API_KEY="").stdout
+
+    assert "EVALREG_ENDPOINT_TYPO_URL" in said
+    assert "ANTHROPIC_API_KEY" in said
+
+
 def test_a_named_baseline_is_used_and_must_exist(project):
     project.approved().baseline.rename(project.folder / "target.json")
     project.edit(promptText="Be careless.")
@@ -222,3 +238,13 @@ def test_a_bad_suite_is_named_and_stores_nothing(project, deployment, change, wo
     assert [word for word in ["suite.yaml", *words] if word not in message] == []
     assert not list(deployment.root.rglob("*.sqlite3"))
     assert not (project.folder / "reports").exists()
+
+
+def test_a_finished_run_leaves_everything_in_the_database_file(project, deployment):
+    deployment.start_afresh(sqlite=True)
+
+    project.run()
+
+    home = Path(deployment.env["EVALREG_HOME"])
+    assert (home / "registry.sqlite3").exists()
+    assert not (home / "registry.sqlite3-wal").exists()
