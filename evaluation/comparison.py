@@ -29,6 +29,9 @@ class Outcome(StrEnum):
     NOT_COMPARABLE = "NOT_COMPARABLE"
 
 
+WORST_FIRST = (Outcome.REGRESSED, Outcome.NOT_COMPARABLE, Outcome.IMPROVED, Outcome.UNCHANGED)
+
+
 @dataclass(frozen=True, slots=True)
 class CaseComparison:
     """`reasons` says why the case regressed or is not comparable, and is otherwise empty."""
@@ -310,8 +313,7 @@ def _different_ids(one: int | None, other: int | None) -> bool:
 
 def _worst(cases: Sequence[CaseComparison]) -> Outcome:
     outcomes = {case.outcome for case in cases}
-    ranking = (Outcome.REGRESSED, Outcome.NOT_COMPARABLE, Outcome.IMPROVED, Outcome.UNCHANGED)
-    return min(outcomes, key=ranking.index)
+    return min(outcomes, key=WORST_FIRST.index)
 
 
 def _gaps(side: str, results: Results) -> list[str]:

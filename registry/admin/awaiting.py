@@ -2,9 +2,10 @@
 
 from collections.abc import Collection
 
-from django.db.models import F, Max, Q, QuerySet
+from django.db.models import F, Q, QuerySet
 
 from evaluation.comparison import Comparison
+from registry.admin.lineage import Lineage
 from registry.admin.pairs import Pair
 from registry.models import MANUAL, EvaluationBatch, EvaluationRun, RunStatus
 
@@ -21,12 +22,14 @@ def pending(workflow_ids: Collection[int]) -> QuerySet[EvaluationRun]:
 
 
 def failures(workflow_ids: Collection[int]) -> QuerySet[EvaluationRun]:
-    """Those of single runs and of each workflow's latest finished batch. Older ones are history."""
+    """Those of single runs and of each workflow's latest experiment. Older ones are history."""
     finished = EvaluationBatch.objects.filter(
         workflow__in=workflow_ids, status__in=EvaluationBatch.COMPLETE
     )
-    latest = finished.values("workflow").annotate(last=Max("pk")).values_list("last", flat=True)
-    return _single_or_in(list(latest), workflow_ids).filter(UNREVIEWED, status=RunStatus.FAILED)
+    owners = dict(finished.values_list("pk", "workflow"))
+    latest = {owners[pk]: pk for pk in Lineage(workflow_ids).experiments(owners)}
+    runs = _single_or_in(list(latest.values()), workflow_ids)
+    return runs.filter(UNREVIEWED, status=RunStatus.FAILED)
 
 
 def regressions(pair: Pair, comparison: Comparison) -> list[int]:

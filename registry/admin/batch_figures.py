@@ -10,7 +10,8 @@ from evaluation.jsontext import clip, digest
 from registry.models import BatchStatus, EvaluationBatch, ResultSource, Runner, RunStatus
 from registry.templatetags.workspace import words
 
-MOST_GROUPED = 5000
+# An open batch's page is fetched again every few seconds, so it reads no more runs than this.
+MOST_READ = 5000
 
 
 @dataclass
@@ -30,7 +31,7 @@ def failure_groups(batch: EvaluationBatch) -> list[FailureGroup]:
     runs = batch.runs.filter(status__in=(RunStatus.FAILED, RunStatus.ERROR)).order_by("pk")
     columns = ("pk", "status", "result__source", "result__failure_reasons")
     groups: dict[tuple[str, str], FailureGroup] = {}
-    for pk, *verdict in runs.values_list(*columns, "checks_result__check_results")[:MOST_GROUPED]:
+    for pk, *verdict in runs.values_list(*columns, "checks_result__check_results")[:MOST_READ]:
         for kind, target, critical in _causes(*verdict):
             group = groups.setdefault((kind, target), FailureGroup(kind, target))
             group.critical |= critical
@@ -54,6 +55,14 @@ def _causes(status: Any, source: Any, reasons: Any, checks: Any) -> Iterator[tup
         # Later sentences give positions and ids, which would make every run a group of its own.
         cause = clip(str(reasons[0] if reasons else "").partition(". ")[0].rstrip("."), 160)
         yield "No answer" if status == RunStatus.ERROR else "No check ran", cause, False
+
+
+def checks_errored(batch: EvaluationBatch) -> bool:
+    """A review takes an error out of the totals, but not out of a baseline or a report."""
+    return (
+        bool(batch.errored_runs)
+        or batch.runs.filter(checks_result__status=RunStatus.ERROR).exists()
+    )
 
 
 def seconds_left(batch: EvaluationBatch) -> float | None:

@@ -77,14 +77,16 @@ class BatchPage(Page):
             RunStatus.PENDING: batch.runs.filter(status=RunStatus.PENDING).count(),
         }
         unsuccessful = batch.failed_runs + batch.errored_runs
+        measurable = batch.is_open and batch.completed_runs <= batch_figures.MOST_READ
         return _progress(batch) | {
             "title": str(batch),
             "workflow": batch.workflow,
             "settings": settings_of(batch),
-            "usage": batches.measure_usage(batch) if batch.is_open else batch.known_usage,
+            "usage": batches.measure_usage(batch) if measurable else batch.known_usage,
+            "errored": batch.is_complete and batch_figures.checks_errored(batch),
             "groups": groups[:GROUPS_SHOWN],
             "more_groups": groups[GROUPS_SHOWN:200],
-            "grouped": min(unsuccessful, batch_figures.MOST_GROUPED),
+            "grouped": min(unsuccessful, batch_figures.MOST_READ),
             "unsuccessful": unsuccessful,
             "chosen": chosen,
             "status": status,

@@ -9,7 +9,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponseBase, HttpResponseRedirect
 
-from evaluation.comparison import CaseComparison, Comparison, Outcome
+from evaluation.comparison import WORST_FIRST, CaseComparison, Comparison
 from evaluation.gate import Gate
 from evaluation.reports import baseline_fault
 from registry.admin import awaiting
@@ -26,7 +26,6 @@ from registry.services import reruns
 from registry.services.baselines import current_baselines
 from registry.services.errors import InvalidState
 
-WORST_FIRST = (Outcome.REGRESSED, Outcome.NOT_COMPARABLE, Outcome.IMPROVED, Outcome.UNCHANGED)
 OFFERED = 100
 NAMED = 50
 
@@ -164,7 +163,7 @@ class CaseOutputs(Fragment):
 
     def context(self) -> dict[str, Any]:
         pair = Pair.named_in(self.request)
-        before, after = (self._of_case(results) for results in pair.results())
+        before, after = map(_with_evidence, pair.results(self.kwargs["pk"]))
         old, new = (min(side, key=lambda r: r.passed, default=None) for side in (before, after))
         either = new or old
         sides = [
@@ -178,9 +177,10 @@ class CaseOutputs(Fragment):
             "alone": alone,
         }
 
-    def _of_case(self, results: QuerySet[Result]) -> list[Result]:
-        related = results.select_related("answer", "author", "run__revision", "run__checks_result")
-        return list(related.filter(run__evaluation_case=self.kwargs["pk"]).order_by("run"))
+
+def _with_evidence(results: QuerySet[Result]) -> list[Result]:
+    related = results.select_related("answer", "author", "run__revision", "run__checks_result")
+    return list(related.order_by("run"))
 
 
 class RescorePair(Action):

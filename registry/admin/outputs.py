@@ -10,7 +10,7 @@ import regex
 from evaluation.checks import ForbiddenClaim, PhraseCheck
 from evaluation.matching import Passage, normalise, passages
 from evaluation.values import canonical, nfc
-from registry.models import Result
+from registry.models import Result, ResultSource
 
 LONGEST_SHOWN = 50_000
 _CONTEXT = 3  # as far as matching looks around a phrase, for the edge of a word or a number
@@ -39,7 +39,7 @@ class Output:
 
 def shown_output(result: Result, other: Result | None = None) -> Output:
     """Marks the phrases that the checks found, and the fields that differ from `other`'s."""
-    checked = result if result.check_results else result.run.checks_result
+    checked = result if result.source == ResultSource.CHECKS else result.run.checks_result
     if checked and checked.answer_id != result.answer_id:
         checked = None
     found = {

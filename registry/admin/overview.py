@@ -1,5 +1,6 @@
 """The first page."""
 
+import threading
 from typing import Any
 
 from registry.admin import awaiting
@@ -7,6 +8,9 @@ from registry.admin.pages import Fragment, Page
 from registry.admin.pairs import Pair
 from registry.admin.summaries import active_workflows, summarise
 from registry.models import Workflow, WorkflowStatus
+
+# A page asks for all its standings at once, and each holds two batches in memory.
+_one_at_a_time = threading.Lock()
 
 
 class Overview(Page):
@@ -27,9 +31,7 @@ class Standing(Fragment):
 
     def context(self) -> dict[str, Any]:
         pair = Pair.named_in(self.request)
-        comparison = pair.compare()
-        return {
-            "pair": pair,
-            "comparison": comparison,
-            "regressions": len(awaiting.regressions(pair, comparison)),
-        }
+        with _one_at_a_time:
+            comparison = pair.compare()
+            regressions = len(awaiting.regressions(pair, comparison))
+        return {"pair": pair, "comparison": comparison, "regressions": regressions}

@@ -18,7 +18,7 @@ from evaluation.errors import InvalidInput
 from registry.admin.forms import ServiceForm
 from registry.admin.links import asked_for, get_row
 from registry.models import Workflow, WorkflowStatus
-from registry.services.accounts import GROUPS, Right
+from registry.services.accounts import GROUP_WITH, Right
 from registry.services.errors import Refusal
 
 REFUSALS = (InvalidInput, Refusal, CaseFileError)
@@ -30,7 +30,7 @@ def route(site: AdminSite, pattern: str, page: type["Guarded"], name: str) -> UR
 
 def require(request: HttpRequest, right: Right) -> None:
     if not request.user.has_perm(right):
-        group = next(name for name, granted in GROUPS.items() if granted == right)
+        group = GROUP_WITH[right]
         raise PermissionDenied(f"This needs the {group} group. An administrator can add you to it.")
 
 

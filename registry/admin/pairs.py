@@ -12,7 +12,7 @@ from evaluation.gate import DEFAULT_ALPHA, Gate, check_gate
 from evaluation.judge_settings import judge_version
 from evaluation.scoring import RULESET_VERSION
 from registry.admin.links import asked_for, url
-from registry.models import Baseline, EvaluationBatch, Result
+from registry.models import Baseline, CaseRevision, EvaluationBatch, EvaluationRun, Result
 from registry.services import baselines, comparisons
 
 BATCHES = EvaluationBatch.objects.select_related("workflow", "prompt_version")
@@ -78,12 +78,15 @@ class Pair:
             return baselines.compare_with_baseline(baseline=self.approval, **rest)
         return comparisons.compare_batches(baseline=self.baseline, **rest)
 
-    def results(self) -> tuple[QuerySet[Result], QuerySet[Result]]:
-        """The rows that `compare` judges by, for each side."""
+    def results(self, case_id: int) -> tuple[QuerySet[Result], QuerySet[Result]]:
+        """The rows that `compare` judges a case by, for each side."""
+        # By revision, which a batch's runs are indexed by.
+        revisions = CaseRevision.objects.filter(case=case_id)
+        old, new = (b.runs.filter(revision__in=revisions) for b in (self.baseline, self.candidate))
         if self.approval:
-            frozen = comparisons.gated(self.baseline, up_to=self.approval.last_result_id)
-            return frozen, comparisons.gated(self.candidate)
-        return _latest(self.baseline), _latest(self.candidate)
+            frozen = comparisons.gated(old, up_to=self.approval.last_result_id)
+            return frozen, comparisons.gated(new)
+        return _latest(old), _latest(new)
 
     def outdated(self) -> list[EvaluationBatch]:
         """The finished sides that today's cases, rules and `judge` could score differently."""
@@ -107,8 +110,8 @@ class Pair:
         return differs and batch.cases.filter(revision__needs_judge=True).exists()
 
 
-def _latest(batch: EvaluationBatch) -> QuerySet[Result]:
-    return Result.objects.filter(pk__in=batch.runs.values("result"))
+def _latest(runs: QuerySet[EvaluationRun]) -> QuerySet[Result]:
+    return Result.objects.filter(pk__in=runs.values("result"))
 
 
 def _is_outdated(batch: EvaluationBatch) -> bool:

@@ -30,9 +30,8 @@ PLOTTED = 30
 class Summary:
     workflow: Workflow
     latest: EvaluationBatch | None
-    finished: list[EvaluationBatch]
-    """Oldest first."""
-    lineage: Lineage
+    experiments: list[EvaluationBatch]
+    """The last few that finished, oldest first."""
     baselines: list[Baseline]
     cases: int
     prompts: int
@@ -41,15 +40,14 @@ class Summary:
 
     @cached_property
     def plot(self) -> dict[str, Any] | None:
-        return plot((batch, batch.average_score) for batch in self.finished)
+        return plot((batch, batch.average_score) for batch in self.experiments)
 
     @cached_property
     def pairs(self) -> list[Pair]:
         """The latest experiment against each baseline, or else against the one before."""
-        if not self.finished:
+        if not self.experiments:
             return []
-        by_id = {batch.pk: batch for batch in self.finished}
-        *earlier, latest = (by_id[pk] for pk in self.lineage.experiments(by_id))
+        *earlier, latest = self.experiments
         return [Pair.of(each, latest) for each in self.baselines or earlier[-1:]]
 
 
@@ -61,8 +59,9 @@ def summarise(workflows: Iterable[Workflow]) -> list[Summary]:
     ids = [workflow.pk for workflow in workflows]
     batches = EvaluationBatch.objects.filter(workflow__in=ids)
     latest = _by_workflow(_newest(batches, 1))
-    finished = _by_workflow(_newest(batches.filter(status__in=EvaluationBatch.COMPLETE), PLOTTED))
-    lineage = Lineage(ids)
+    recent = _newest(batches.filter(status__in=EvaluationBatch.COMPLETE), PLOTTED)
+    finished = {batch.pk: batch for batch in recent}
+    experiments = _by_workflow(finished[pk] for pk in Lineage(ids).experiments(finished))
     approvals = current_baselines(Baseline.objects.filter(workflow__in=ids))
     baselines = _by_workflow(approvals.select_related("batch").order_by("-pk"))
     cases = _counts(EvaluationCase.objects.filter(workflow__in=ids, enabled=True))
@@ -72,8 +71,7 @@ def summarise(workflows: Iterable[Workflow]) -> list[Summary]:
         Summary(
             workflow=workflow,
             latest=next(iter(latest[workflow.pk]), None),
-            finished=finished[workflow.pk],
-            lineage=lineage,
+            experiments=experiments[workflow.pk],
             baselines=baselines[workflow.pk],
             cases=cases.get(workflow.pk, 0),
             prompts=prompts.get(workflow.pk, 0),

@@ -14,7 +14,7 @@ from rest_framework.request import Request
 from providers import is_loopback
 from registry.api.errors import error_response
 from registry.api.slashes import View
-from registry.services.accounts import GROUPS, Right, api_is_open, token_owner
+from registry.services.accounts import GROUP_WITH, Right, api_is_open, token_owner
 
 FORWARDING = ("forwarded", "x-forwarded-", "x-real-ip", "via", "cf-connecting-ip")
 
@@ -35,7 +35,7 @@ class BearerAuthentication(BaseAuthentication):
 class HasRole(BasePermission):
     def has_permission(self, request: Request, view: Any) -> bool:
         right = Right.READ if request.method in SAFE_METHODS else view.right_to_write
-        group = next(name for name, granted in GROUPS.items() if granted == right)
+        group = GROUP_WITH[right]
         self.message = f"This needs the {group} group."
         # Whoever signs in is held to their groups, even where strangers are let in.
         return request.user.has_perm(right) if request.user.is_authenticated else api_is_open()

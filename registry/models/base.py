@@ -3,7 +3,6 @@
 import json
 from typing import Any
 
-from django import forms
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 
@@ -30,9 +29,6 @@ class OrderedJSONField(models.Field):
 
     def value_to_string(self, obj: models.Model) -> Any:
         return self.value_from_object(obj)
-
-    def formfield(self, *args: Any, **kwargs: Any) -> Any:
-        return super().formfield(**{"form_class": forms.JSONField, **kwargs})
 
 
 def between(low: int, high: int) -> list[Any]:

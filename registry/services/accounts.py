@@ -34,6 +34,7 @@ GROUPS = {
     "reviewer": Right.REVIEW,
     "approver": Right.APPROVE,
 }
+GROUP_WITH = {right: name for name, right in GROUPS.items()}
 TOKEN_PREFIX_LENGTH = 12
 
 

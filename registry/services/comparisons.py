@@ -40,7 +40,7 @@ def latest_results(batch: EvaluationBatch) -> Results:
 def gated_results(batch: EvaluationBatch, *, up_to: int | None = None) -> Results:
     """What reports and baselines hold: the checks' verdict, or a reviewer's if there is none."""
     columns = ("run__evaluation_case_id", "status", "score", "critical_failure", "run_id")
-    results = _fold(batch, gated(batch, up_to=up_to).values_list(*columns))
+    results = _fold(batch, gated(batch.runs.all(), up_to=up_to).values_list(*columns))
     if not batch.is_complete:
         return results
     # The batch's own status follows reviews, which these results do not.
@@ -49,14 +49,12 @@ def gated_results(batch: EvaluationBatch, *, up_to: int | None = None) -> Result
     return replace(results, status=status)
 
 
-def gated(batch: EvaluationBatch, *, up_to: int | None = None) -> QuerySet[Result]:
+def gated(runs: QuerySet[EvaluationRun], *, up_to: int | None = None) -> QuerySet[Result]:
     stand_in: Any = "result"
     if up_to is not None:
         earlier = Result.objects.filter(run=OuterRef("pk"), pk__lte=up_to).order_by("-pk")
         stand_in = Subquery(earlier.values("pk")[:1])
-    chosen = batch.runs.values_list(
-        Coalesce("checks_result", stand_in, output_field=Result._meta.pk)
-    )
+    chosen = runs.values_list(Coalesce("checks_result", stand_in, output_field=Result._meta.pk))
     return Result.objects.filter(pk__in=chosen)
 
 

@@ -30,7 +30,9 @@ def report_of(batch: EvaluationBatch, *, name: str) -> Report:
     report = draft_report(batch, name=name, results=gated_results(batch))
     if batch.is_open:
         return report
-    outputs = gated(batch).values_list("run__revision__name", "answer__raw_output", "run__repeat")
+    outputs = gated(batch.runs.all()).values_list(
+        "run__revision__name", "answer__raw_output", "run__repeat"
+    )
     return replace(
         report,
         answers_digest=answers_digest(StoredAnswer(*row) for row in outputs.iterator()),
@@ -52,7 +54,7 @@ def draft_report(batch: EvaluationBatch, *, name: str, results: Results) -> Repo
 
 def stored_answers(batch: EvaluationBatch) -> Iterator[StoredAnswer]:
     """The lines of the batch's answers file."""
-    ids = gated(batch).order_by("pk").values_list("pk", flat=True)
+    ids = gated(batch.runs.all()).order_by("pk").values_list("pk", flat=True)
     results = Result.objects.select_related("answer", "run__revision").only(
         *("status", "score", "failure_reasons", "check_results", "run__repeat"),
         *(f"answer__{name}" for name in ANSWER_FIELDS),

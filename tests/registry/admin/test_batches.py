@@ -5,7 +5,7 @@ from django.utils import timezone
 
 from registry.admin.links import page_of, url
 from registry.models import EvaluationBatch, EvaluationRun, Worker
-from registry.services import baselines, worker
+from registry.services import baselines, reviews, worker
 from tests.factories import BatchFactory, WorkflowFactory
 from tests.model_server import INPUT_TOKENS, Status
 from tests.registry.admin.support import BAD, GOOD, Form, answered, text_of
@@ -129,3 +129,16 @@ def test_a_stopped_worker_is_plain_to_see(root):
     assert "1 worker running" in text_of(root.get(url("index")))
     Worker.objects.update(seen_at=timezone.now() - timedelta(minutes=5))
     assert "No worker is running" in text_of(root.get(url("index")))
+
+
+def test_a_reviewed_error_still_asks_for_a_retry_before_approval(root, scene, model):
+    model.answer = lambda call: Status(400) if len(model.calls) == 1 else GOOD
+    batch = BatchFactory(workflow=scene.workflow)
+    worker.run_queued_batches()
+    errored = batch.runs.get(status="ERROR")
+    reviews.record_result(run=errored, author=None, passed=True, score=100, raw_output=GOOD)
+
+    page = root.get(page_of(batch)).content.decode()
+
+    assert page_of(batch, "retry") in page
+    assert page_of(batch, "approve") not in page

@@ -82,7 +82,11 @@ def test_rescoring_either_side_does_not_hide_a_regression(root, scene, side, app
     rescored = reruns.rescore_batch(batch=reruns.rescore_batch(batch=getattr(scene, side)))
     candidate = rescored if side == "new" else scene.new
 
-    (pair,) = root.get(url("index")).context["summaries"][0].pairs
+    summary = root.get(url("index")).context["summaries"][0]
+    (pair,) = summary.pairs
     assert pair.candidate == candidate
+    assert len(summary.plot["points"]) == 2
+    queue = root.get(url("review", queue="failures", workflowId=scene.workflow.pk), follow=True)
+    assert queue.context["run"] == candidate.runs.get(status="FAILED")
     assert "Regressed" in text_of(root.get(url("standing", **pair.parameters)))
     assert root.get(url("compare", candidateBatchId=candidate.pk)).url == pair.url

@@ -85,6 +85,11 @@ def test_a_trial_replaces_the_checks_reasons_and_keeps_the_reviewers(root, scene
     assert form.values["failure_reasons"] == "Too curt."
 
 
+def test_a_trial_that_does_not_parse_is_still_the_checks_verdict(root, scene):
+    tried = review_form(root.get(page_of(scene.regressed))).send(raw_output="{", **{"try": ""})
+    assert "have not scored" not in text_of(tried)
+
+
 def test_a_trial_that_needs_the_judge_leaves_no_verdict_ticked(root, scene):
     cases.update_case(
         case=scene.cases[0], fields={"checks": [{"type": "judge", "criterion": "It is kind."}]}
