@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from decimal import Decimal
 from enum import StrEnum
 from typing import Any
 
@@ -45,8 +44,6 @@ def check_gate(gate: Any, alpha: Any) -> tuple[Gate, float]:
     faults = {}
     if gate not in list(Gate):
         faults["gate"] = [f"Must be 'strict' or 'significant'.{suggest(str(gate), Gate)}"]
-    if isinstance(alpha, Decimal) and alpha.is_finite():
-        alpha = float(alpha)
     if not isinstance(alpha, int | float) or not 0 < alpha <= MAX_ALPHA:
         faults["alpha"] = [f"Must be a number above 0 and at most {MAX_ALPHA}."]
     if faults:

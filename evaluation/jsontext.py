@@ -30,7 +30,8 @@ def loads(text: str) -> Any:
         raise JsonError(f"{cause} at line {error.lineno}, column {error.colno}.") from None
     except RecursionError:
         raise JsonError(f"{_TOO_DEEP}.") from None
-    _check_depth(value)
+    if deeper_than(MAX_DEPTH, value):
+        raise JsonError(f"{_TOO_DEEP}.")
     return value
 
 
@@ -104,20 +105,19 @@ _DECODER = json.JSONDecoder(
 )
 
 
-def _check_depth(value: Any) -> None:
-    """Walk a level at a time, which costs no function call per value."""
+def deeper_than(levels: int, value: Any) -> bool:
+    """Walks a level at a time, which costs no function call per value."""
     level = [value] if isinstance(value, (dict, list)) else []
-    for _ in range(MAX_DEPTH):
+    for _ in range(levels):
         if not level:
-            return
+            break
         level = [
             child
             for parent in level
             for child in (parent.values() if isinstance(parent, dict) else parent)
             if isinstance(child, (dict, list))
         ]
-    if level:
-        raise JsonError(f"{_TOO_DEEP}.")
+    return bool(level)
 
 
 def _check(value: Any, path: list[str | int]) -> None:

@@ -5,6 +5,8 @@ from typing import Any, Protocol
 
 from evaluation.judge import judge_digest, judged_checks_digest
 
+DEFAULT_PROVIDER = "OLLAMA"
+
 
 class Checked(Protocol):
     @property
@@ -15,9 +17,9 @@ class Checked(Protocol):
 
 
 def judge_version(judge: Mapping[str, Any] | None) -> str:
-    """A default that is spelt out, or a longer wait, is the same judge."""
+    """The default provider spelt out, or a longer wait, is the same judge."""
     given = dict(judge or {})
-    given["provider"] = given.get("provider") or "OLLAMA"
+    given["provider"] = given.get("provider") or DEFAULT_PROVIDER
     given["modelName"] = str(given.get("modelName") or "").strip()
     options = given.get("runConfig")
     if isinstance(options, Mapping):

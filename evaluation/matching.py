@@ -10,6 +10,8 @@ from typing import Any
 
 import regex
 
+from evaluation.values import is_number
+
 EXCERPT_LENGTH = 200
 
 
@@ -98,7 +100,7 @@ def passages(value: Any) -> Iterator[Passage]:
     elif isinstance(value, list):
         for child in value:
             yield from passages(child)
-    elif isinstance(value, (int, float)) and not isinstance(value, bool):
+    elif is_number(value):
         yield Passage(str(value), str(value), number=value)
 
 

@@ -10,7 +10,7 @@ from evaluation.cases import name_key
 from evaluation.errors import suggest
 from evaluation.suites import Suite
 
-MOST_SUGGESTIONS = 20  # each one searches every name
+MOST_NAMES_SEARCHED = 20_000  # each suggestion searches every name
 
 
 def load_outputs(path: Path, suite: Suite) -> dict[tuple[str, int], StoredAnswer]:
@@ -22,7 +22,8 @@ def load_outputs(path: Path, suite: Suite) -> dict[tuple[str, int], StoredAnswer
     for line, answer in read_answers(path.read_bytes(), filename=str(path)):
         name = names.get(name_key(answer.case_name.strip()))
         if name is None:
-            hint = suggest(answer.case_name, running) if len(problems) < MOST_SUGGESTIONS else ""
+            affordable = (len(problems) + 1) * len(running) <= MOST_NAMES_SEARCHED
+            hint = suggest(answer.case_name, running) if affordable else ""
             fault = f"The suite has no case {quote(answer.case_name)}.{hint or ' Remove the line.'}"
             problems.append(Problem(line, "caseName", fault))
         elif name in running:

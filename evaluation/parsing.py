@@ -4,9 +4,12 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+import regex
+
 from evaluation.jsontext import JsonError, clean_text, clip, loads
 from evaluation.values import kind_of, nfc
 
+_VISIBLE = regex.compile(r"[^\s\p{Cc}\p{Cf}\ufffd]")
 _OPENING_FENCE = re.compile(r"`{3,}+[ \t]*+([A-Za-z][\w+-]*+)?")
 # A JSON string cannot hold a line break, so backticks at either end of a line are never in one.
 _CLOSING_FENCE = re.compile(r"^[ \t]*+`{3,}+|(?<!`)`{3,}+[ \t\r]*+$", re.MULTILINE)
@@ -51,13 +54,13 @@ def parse_value(text: str, *, strict: bool = False) -> Any:
 def parse_text(raw: str) -> str:
     """The answer itself, trimmed, without a byte-order mark or a leading <think> block."""
     text = clean_text(raw).removeprefix("\ufeff").strip()
-    if not text:
+    if not _VISIBLE.search(text):
         raise ParseError("The output is blank.")
     if text.startswith("<think>"):
         _, closed, text = text.partition("</think>")
         if not closed:
             raise ParseError("The output ends inside its <think> block, before any answer.")
-        if not text:
+        if not _VISIBLE.search(text):
             raise ParseError("The output is blank after its <think> block.")
     return text.lstrip()
 

@@ -42,7 +42,7 @@ class Usage:
 
     @classmethod
     def from_fields(cls, fields: Mapping[str, Any] | None) -> "Usage":
-        """Anything but a number of 0 or more reads as unknown, since files can be edited."""
+        """Anything but a number of 0 or more reads as unknown."""
         values = (fields.get(name) if isinstance(fields, Mapping) else None for name in _FIELDS)
         known: list[Any] = [value if _is_amount(value) else None for value in values]
         return cls(*known)

@@ -9,7 +9,7 @@ from urllib.parse import SplitResult, parse_qsl, unquote, urlsplit
 from providers.contract import Failure, ProviderError
 from providers.environment import Environment
 
-_SECRET_PARAMETER = re.compile(r"key|token|secret|password|auth|^sig|^code$", re.IGNORECASE)
+_SECRET_PARAMETER = re.compile(r"key(?!word)|token|secret|password|auth(?!ors?$)|^sig|^code$", re.I)
 
 
 @dataclass(frozen=True)

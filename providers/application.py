@@ -1,6 +1,7 @@
 """The HTTP provider: the user's own application, which gets the case's input and no prompt."""
 
 import json
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -28,8 +29,8 @@ class Application(Provider):
     def read(self, body: bytes) -> Answer:
         if path := self.config.get("answerPath"):
             value = _follow(parse_json(body), path)
-            if isinstance(value, str):
-                return Answer(value)
+            if value is None or isinstance(value, str):
+                return Answer(value or "")  # the word "null" could pass a case's checks
             return Answer(json.dumps(value, ensure_ascii=False))
         try:
             return Answer(body.decode("utf-8-sig"))
@@ -47,7 +48,7 @@ class Application(Provider):
 
 
 def _follow(value: Any, path: str) -> Any:
-    for step in path.split("."):
+    for step in re.sub(r"\[(\d+)\]", r".\1", path).removeprefix(".").split("."):
         if isinstance(value, dict) and step in value:
             value = value[step]
         elif isinstance(value, list) and step.isdecimal() and int(step) < len(value):

@@ -164,7 +164,7 @@ def _registry_errors(task_type: Any, enabled: Any) -> dict[str, list[str]]:
 
 def _header_of(field: str, cells: Iterable[Cell]) -> str:
     """The header behind a field that failed validation, as the file spells it."""
-    owners = [cell for cell in cells if cell.column.field == field.partition(".")[0]]
+    owners = [cell for cell in cells if cell.column.field == field]
     owners = [cell for cell in owners if not is_blank(cell.value)] or owners[:1]
     return ", ".join(cell.header for cell in owners) or field
 

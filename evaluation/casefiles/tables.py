@@ -40,12 +40,12 @@ class Row:
 
 
 def find_header(rows: Sequence[Row], headers: Headers) -> int:
-    """The index of the first row of nothing but column names, or else of the nearest to that."""
+    """The index of the first row that is mostly column names, or else of the nearest to that."""
     top = rows[:HEADER_SEARCH_ROWS]
     scores = []
     for index, row in enumerate(top):
         scores.append(sum(map(headers.is_known, row.filled)))
-        if scores[-1] == len(row.filled) > 1:
+        if scores[-1] > max(len(row.filled) / 2, 1):
             return index
     if any(scores):
         return scores.index(max(scores))

@@ -7,7 +7,7 @@ from decimal import Decimal
 from functools import cached_property
 from typing import Any, ClassVar
 
-from evaluation.jsontext import clip
+from evaluation.jsontext import MAX_DEPTH, clip, deeper_than
 from evaluation.judge import Judgement
 from evaluation.matching import Passage, passages
 from evaluation.parsing import ParseError, parse_value
@@ -92,10 +92,15 @@ class Check(ABC):
             "target": self.target,
             "passed": reason is None,
             "critical": self.critical,
-            "expected": self.expected,
-            "actual": actual,
+            "expected": _shallow(self.expected),
+            "actual": _shallow(actual),
             "reason": reason,
         }
+
+
+def _shallow(value: Any) -> Any:
+    """An answers file puts it four levels down, and must stay readable."""
+    return spell(value) if deeper_than(MAX_DEPTH - 4, value) else value
 
 
 def spell(value: Any) -> str:

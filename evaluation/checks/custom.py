@@ -14,10 +14,9 @@ _ACTUAL_LENGTH = 200
 
 
 class CustomCheck(Check):
-    """A type gives `type`, `description`, `wording` and `holds`, and a row in the table."""
+    """A type gives `type`, `wording` and `holds`, and a row in the table."""
 
     label = "check"
-    description: ClassVar[str]
     wording: ClassVar[str]
     """Completes "The answer must", before the value."""
     value_key: ClassVar[str] = "value"

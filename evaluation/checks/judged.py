@@ -12,7 +12,6 @@ _UNASKED = Judgement(None, error="The judge has not been asked.")
 
 class Judge(CustomCheck):
     type = "judge"
-    description = "Meets the criterion, in the opinion of the judge model."
     wording = "meet"
     value_key = "criterion"
 

@@ -10,7 +10,6 @@ from evaluation.checks.custom import CustomCheck
 
 class JsonSchema(CustomCheck):
     type = "jsonSchema"
-    description = "Is valid against the JSON Schema."
     wording = "fit the schema"
 
     @classmethod

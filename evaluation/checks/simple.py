@@ -53,13 +53,11 @@ class _Choice(CustomCheck):
 
 class Equals(_Choice):
     type = "equals"
-    description = "Is exactly the value."
     wording = "equal"
 
 
 class OneOf(_Choice):
     type = "oneOf"
-    description = "Is exactly one of a list of values."
     wording = "be one of"
 
     @staticmethod
@@ -76,7 +74,6 @@ class OneOf(_Choice):
 
 class Contains(CustomCheck):
     type = "contains"
-    description = "Holds the text anywhere, in any letter case."
     wording = "contain"
     kinds = ("string", "array", "object")
 
@@ -97,7 +94,6 @@ class Contains(CustomCheck):
 
 class Regex(CustomCheck):
     type = "regex"
-    description = "Has a match for the regular expression."
     wording = "match"
     kinds = ("string",)
 
@@ -124,7 +120,6 @@ class Regex(CustomCheck):
 
 class Number(CustomCheck):
     type = "number"
-    description = "Is a number within the tolerance of the value."
     wording = "be"
     options = ("tolerance",)
     kinds = ("number",)
@@ -158,7 +153,6 @@ class Number(CustomCheck):
 
 class MaxLength(CustomCheck):
     type = "maxLength"
-    description = "Has at most this many characters, or items if it is a list."
     wording = "have a length of at most"
     kinds = ("string", "array")
 

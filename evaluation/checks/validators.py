@@ -28,6 +28,7 @@ _DRAFTS: dict[str, Any] = {
     "json-schema.org/draft/2019-09/schema": jsonschema.Draft201909Validator,
     _LATEST: jsonschema.Draft202012Validator,
 }
+_COMPANIONS = {"then": "if", "else": "if", "minContains": "contains", "maxContains": "contains"}
 _REFERENCES = ("$ref", "$dynamicRef", "$recursiveRef")
 # Keywords that describe, or that another keyword reads.
 _PASSIVE = frozenset(
@@ -139,6 +140,12 @@ def _keyword_faults(schema: dict[str, Any], draft: Any, *, is_root: bool) -> Ite
         elif key not in known and not key.startswith("x-"):
             hint = suggest(key, sorted(known)) or " Fields go under properties; notes start x-."
             yield f"The schema's keyword '{clip(key)}' is unknown and would be ignored.{hint}"
+    for key, needed in _COMPANIONS.items():
+        if key in schema and needed not in schema:
+            yield f"{key} would be ignored without {needed} beside it."
+    if draft is jsonschema.Draft7Validator and "$ref" in schema:
+        for key in sorted(schema.keys() & draft.VALIDATORS.keys() - {"$ref"}):
+            yield f"Draft 7 ignores {key} beside $ref. Put both under allOf."
     if "format" in schema and schema["format"] not in _FORMATS.checkers:
         yield (
             f"The format '{clip(schema['format'])}' would not be checked. Use a pattern, or one "

@@ -79,8 +79,7 @@ def measure(results: Iterable[tuple[CaseResult, CaseResult]], alpha: float) -> S
             for pair in pairs
             if pair.hundredths < 0 and _unexplained_drop(pair) >= NOTABLE_SCORE_DROP
         ),
-        can_detect_regression=len(pairs) >= enough_cases
-        or any(table._replace(new_passes=0).p_drop <= level for table in tables),
+        can_detect_regression=len(pairs) >= enough_cases or _wipeout_shows(pairs, level),
         can_detect_broken_case=caught,
         repeats_needed=repeats_needed,
         cases_needed=enough_cases,
@@ -95,6 +94,12 @@ def _pair(old: CaseResult, new: CaseResult) -> _Pair:
         bool(old.score or old.passes),
         not old.critical_failures and new.critical_failures == new.answers,
     )
+
+
+def _wipeout_shows(pairs: Iterable[_Pair], level: float) -> bool:
+    """Whether some case would be beyond chance if every run failed, when they all share `level`."""
+    tables = Counter(pair.table._replace(new_passes=0) for pair in pairs)
+    return bool(worse_beyond_chance(tables, level)[0])
 
 
 def _pass_rate_p_value(tables: Counter[Table]) -> float:

@@ -8,7 +8,7 @@ from django.http import Http404, HttpRequest
 from django.utils.http import urlencode
 
 from evaluation.comparison import Comparison
-from evaluation.gate import DEFAULT_ALPHA, Gate, check_gate
+from evaluation.gate import DEFAULT_ALPHA, MAX_ALPHA, Gate, check_gate
 from evaluation.judge_settings import judge_version
 from evaluation.scoring import RULESET_VERSION
 from registry.admin.links import asked_for, url
@@ -38,7 +38,7 @@ class Pair:
             alpha = float(request.GET.get("alpha", DEFAULT_ALPHA))
             gate, alpha = check_gate(request.GET.get("gate", Gate.STRICT), alpha)
         except ValueError:
-            raise Http404("The gate is strict or significant, and alpha is up to 0.5.") from None
+            raise Http404(f"Use gate strict or significant, and alpha up to {MAX_ALPHA}.") from None
         return replace(self, gate=gate, alpha=alpha)
 
     @classmethod

@@ -62,5 +62,5 @@ class CaseRevision(models.Model):
 
     @cached_property
     def definition(self) -> Case:
-        """Not validated again, so that a stricter release still reads what is stored."""
+        """Only its scoring rules are validated again, so a stricter release still reads it."""
         return Case.stored(self.name, self.content)

@@ -3,13 +3,12 @@ from typing import Any
 
 from django.db import models
 
-from evaluation.judge_settings import judge_version
+from evaluation.judge_settings import DEFAULT_PROVIDER, judge_version
 from providers import PROVIDER_NAMES, ModelSettings
 from registry.models.base import Leased, OrderedJSONField, Timestamped, between
 from registry.models.workflows import PromptVersion, Workflow
 
 MANUAL = "MANUAL"
-DEFAULT_PROVIDER = "OLLAMA"
 
 
 def provider_choices() -> list[tuple[str, str]]:

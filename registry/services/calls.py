@@ -86,8 +86,7 @@ class Calls(Generic[Job]):
         self._client.__exit__(*exception)
 
     def model_version(self) -> str | None:
-        version = self._client.model_version()
-        return clean_text(version)[:120] if version else None
+        return self._client.model_version()
 
     def start(self, job: Job) -> None:
         self.in_flight += 1
@@ -128,7 +127,7 @@ class Calls(Generic[Job]):
             log.exception("A model call broke")
             answer.error = f"The call broke inside evalreg ({type(error).__name__}). See its log."
             return Attempt(job, answer, Failure.REQUEST)
-        answer.raw_output = clean_text(reply.text)
+        answer.raw_output = reply.text
         answer.cut_off, answer.refused = reply.cut_off, reply.refused
         answer.latency_ms = reply.latency_ms
         answer.input_tokens, answer.output_tokens = reply.input_tokens, reply.output_tokens

@@ -6,11 +6,12 @@ from typing import Any
 
 from evaluation.errors import InvalidInput, suggest
 from evaluation.jsontext import clip
+from evaluation.judge_settings import DEFAULT_PROVIDER
 from evaluation.phrases import listing
 from evaluation.usage import pricing_faults
 from providers import PROVIDER_NAMES, settings_faults
 from registry.models import EvaluationBatch, Experiment, PromptVersion
-from registry.models.experiments import DEFAULT_PROVIDER, provider_choices
+from registry.models.experiments import provider_choices
 from registry.services.validation import find, validate
 
 JUDGE_KEYS = ("provider", "modelName", "endpoint", "temperature", "runConfig")

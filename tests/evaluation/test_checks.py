@@ -204,6 +204,9 @@ def test_a_pattern_that_runs_out_of_time_is_an_error(spec, negate, monkeypatch):
         (schema(type="text"), "not valid at type"),
         (schema(items={"requierd": ["a"]}), "Did you mean 'required'"),
         (schema(format="phone"), "would not be checked"),
+        (schema(then={"required": ["a"]}), "without if"),
+        (schema(items={"minContains": 1}), "without contains"),
+        (schema(required=["a"], **{"$ref": "#/default", "default": {}}, **DRAFT_7), "beside $ref"),
         (schema(items={"pattern": "("}), "not a valid"),
         (schema(items={"$ref": "other.json"}), "nothing is fetched"),
         (schema(**{"$ref": "#/default", "default": {"$ref": "other.json"}}), "nothing is fetched"),
@@ -247,5 +250,5 @@ def test_a_stored_case_is_not_validated_again():
 
 def test_the_manual_lists_every_type():
     manual = (Path(__file__).parents[2] / "docs" / "checks.md").read_text()
-    for name, kind in CHECK_TYPES.items():
-        assert f"| `{name}` | {kind.description} |" in manual
+    for name in CHECK_TYPES:
+        assert f"| `{name}` |" in manual

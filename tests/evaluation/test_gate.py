@@ -1,5 +1,6 @@
 import random
 from dataclasses import replace
+from itertools import combinations_with_replacement
 
 import pytest
 
@@ -40,6 +41,12 @@ def said(comparison):
 
 def failing(comparison):
     return sorted(int(case.name.split()[1]) for case in comparison.failing)
+
+
+def test_failing_every_run_never_holds():
+    for cases in range(1, 6):
+        for passes in combinations_with_replacement(range(1, 6), cases):
+            assert judge([(passing(n), passing(0)) for n in passes]).verdict != "HOLDS", passes
 
 
 def test_noise_fails_the_strict_gate_only_and_the_outcome_is_the_same():

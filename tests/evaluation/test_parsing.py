@@ -13,7 +13,9 @@ ACCEPTED = [
 ]
 REFUSED = [
     (" \n", "blank"),
+    ("\u200b\x00\u2060", "blank"),
     ("<think>hm</think>\n", "blank after"),
+    ("<think>hm</think>\ufeff", "blank after"),
     ('<think>```json\n{"a": 1}\n```', "inside its <think> block"),
     ("{}", "empty JSON object"),
     ("```json\n{}\n```", "empty JSON object"),

@@ -27,7 +27,8 @@ def test_posts_the_input_in_its_order_and_nothing_else(server, client_for):
         (None, BODY),
         ("data.0.text", "Grüße"),
         ("data.0.tags", '["é", 1]'),
-        ("data.0.none", "null"),
+        ("data[0].text", "Grüße"),
+        ("data.0.none", ""),
         ("0", "true"),
     ],
 )

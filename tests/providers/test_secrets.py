@@ -64,6 +64,12 @@ def test_credentials_in_the_address_are_sent_and_never_shown(server, client_for,
     assert [secret for secret in (basic, "ssword1", "t0ken") if secret in shown] == []
 
 
+def test_an_ordinary_parameter_of_the_address_is_not_masked_in_answers(server, client_for):
+    server.answer = "It was delivered by Margaret."
+    url = f"{server.url}/app?keyword=delivered&author=Margaret"
+    assert client_for("HTTP", url=url).complete(QUESTION).text == server.answer
+
+
 @pytest.mark.parametrize("key", ["sk-test\nX-Extra: 1", "sk-test…"])
 def test_a_mangled_key_is_neither_sent_nor_shown(server, client_for, key):
     error = failure(client_for("OPENAI", key=key))

@@ -144,3 +144,8 @@ def test_a_generated_name_avoids_a_written_one():
     stem = read("input.q\nHi")[0].case.name
     entries = read(f"name,input.q\n,Hi\n{stem.upper()},Hi")
     assert entries[0].case.name == f"{stem}-2"
+
+
+def test_a_misspelt_header_is_not_taken_for_a_title_above_a_later_one():
+    joined = "name,input.m,forbidenClaims\na,x,no\nb,y,no\n\nname,input.m,forbiddenClaims\nc,z,no\n"
+    assert places(refused(joined)) == [(1, "forbidenClaims")]

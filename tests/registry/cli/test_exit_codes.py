@@ -115,6 +115,13 @@ def test_damaged_check_results_cost_only_the_details(project):
     )
 
 
+def test_one_deeply_nested_answer_does_not_cost_the_others(project, model):
+    model.answer = '{"status": ' + "[" * 62 + "]" * 62 + "}"
+    project.run()
+
+    assert project.run("--resume", project.report).calls == []
+
+
 def test_git_ignores_reports_in_a_folder_that_was_already_there(project):
     project.git("init")
     (project.folder / "reports").mkdir()
