@@ -11,6 +11,7 @@ import random
 import statistics
 import sys
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
@@ -18,7 +19,7 @@ from typing import NamedTuple
 from benchmarks.harness import require
 from benchmarks.stack import Process, Stack, case_file
 
-CONCURRENCY, PAGE, REQUESTS = 8, 50, 200
+CONCURRENCY, PAGE, REQUESTS, COMPARISONS = 8, 50, 200, 5
 SLOW_CASES, SLOW_DELAY = 50, 0.2
 
 
@@ -37,15 +38,19 @@ class Figure(NamedTuple):
         return f"| {self.title} | {self.value:.3f} | {target}{': MISSED' * self.missed} |"
 
 
-def cost_of_cases(stack: Stack, cases: int, costs: dict[str, float]) -> Iterator[Figure]:
-    """Fills `costs`, in ms a case. Leaves the batch and one copy of it in the database."""
+Costs = defaultdict[str, list[float]]
+"""Each timing of an act, in ms a case."""
+
+
+def cost_of_cases(stack: Stack, cases: int, costs: Costs) -> Iterator[Figure]:
+    """Adds to `costs`. Leaves the batch and one copy of it in the database."""
 
     @contextmanager
     def timed(act: str, process: Process) -> Iterator[None]:
         start, cpu = time.perf_counter(), process.cpu_seconds
         yield
-        costs[act] = (time.perf_counter() - start) * 1000 / cases
-        costs[f"{act} CPU"] = (process.cpu_seconds - cpu) * 1000 / cases
+        costs[act].append((time.perf_counter() - start) * 1000 / cases)
+        costs[f"{act} CPU"].append((process.cpu_seconds - cpu) * 1000 / cases)
 
     file = case_file(cases)
     with timed("import", stack.server):
@@ -66,14 +71,13 @@ def cost_of_cases(stack: Stack, cases: int, costs: dict[str, float]) -> Iterator
 
     stack.copy_batch(1, 1)
     pair = {"baselineBatchId": 1, "candidateBatchId": 2}
-    with timed("comparison", stack.server):
-        reply = stack.send("GET", "/1/evaluation-batches/compare", params=pair)
+    for _ in range(COMPARISONS):
+        with timed("comparison", stack.server):
+            reply = stack.send("GET", "/1/evaluation-batches/compare", params=pair)
     found = reply.json()
     compared = found["verdict"], len(found["caseComparisons"])
     require(compared == ("REGRESSED", cases), f"the comparison gave {compared}.")
     yield Figure(f"server's peak MB, once it has compared {cases:,}", stack.server.peak_mb)
-    for act, cost in costs.items():
-        yield Figure(f"{act}: ms a case at {cases:,}", cost)
 
 
 def cost_of_runs(stack: Stack, cases: int, batches: int) -> Iterator[Figure]:
@@ -105,13 +109,13 @@ def cost_of_runs(stack: Stack, cases: int, batches: int) -> Iterator[Figure]:
 
     yield Figure("server's peak MB before an unpaged list", stack.server.peak_mb)
     start = time.perf_counter()
-    with stack.send("GET", "/1/evaluation-batches/1/runs", stream=True) as reply:
+    with stack.send("GET", "/1/evaluation-runs", stream=True) as reply:
         listed = sum(
             line.count(b'"caseName"') for line in _whole_objects(reply.iter_content(2**16))
         )
-    require(listed == cases, f"the list held {listed} runs.")
-    yield Figure(f"seconds to list {cases:,} runs", time.perf_counter() - start)
-    yield Figure(f"server's peak MB, listing {cases:,} runs", stack.server.peak_mb, ("under", 300))
+    require(listed == stored, f"the list held {listed} runs.")
+    yield Figure(f"seconds to list {stored:,} runs", time.perf_counter() - start)
+    yield Figure(f"server's peak MB, listing {stored:,} runs", stack.server.peak_mb, ("under", 300))
 
 
 def _whole_objects(chunks: Iterator[bytes]) -> Iterator[bytes]:
@@ -138,18 +142,31 @@ def gain_from_workers(postgres: str, redis: str) -> Iterator[Figure]:
     yield Figure("speed of three workers against one", seconds[1] / seconds[3], ("at least", 2.7))
 
 
+def cost_of_size(options: argparse.Namespace) -> Iterator[Figure]:
+    """The smaller size is timed before and after the larger, since a machine's speed drifts."""
+    small: Costs = defaultdict(list)
+    large: Costs = defaultdict(list)
+
+    def smaller() -> Iterator[Figure]:
+        for _ in range(2):
+            with Stack(options.postgres, options.redis) as stack:
+                yield from cost_of_cases(stack, options.cases // 10, small)
+
+    yield from smaller()
+    with Stack(options.postgres, options.redis) as stack:
+        yield from cost_of_cases(stack, options.cases, large)
+        yield from smaller()
+        for act in small:
+            before, after = statistics.mean(small[act]), statistics.mean(large[act])
+            yield Figure(f"{act}: ms a case at {options.cases // 10:,}", before)
+            yield Figure(f"{act}: ms a case at {options.cases:,}", after)
+            yield Figure(f"{act}: % growth", (after / before - 1) * 100, ("under", 20))
+        yield from cost_of_runs(stack, options.cases, max(options.runs // options.cases, 2))
+
+
 def figures(options: argparse.Namespace) -> Iterator[Figure]:
     if options.only != "workers":
-        small: dict[str, float] = {}
-        large: dict[str, float] = {}
-        with Stack(options.postgres, options.redis) as stack:
-            yield from cost_of_cases(stack, options.cases // 10, small)
-        with Stack(options.postgres, options.redis) as stack:
-            yield from cost_of_cases(stack, options.cases, large)
-            for act in small:
-                growth = (large[act] / small[act] - 1) * 100
-                yield Figure(f"{act}: % growth in time a case", growth, ("under", 20))
-            yield from cost_of_runs(stack, options.cases, max(options.runs // options.cases, 2))
+        yield from cost_of_size(options)
     if options.only != "size" and options.postgres and options.redis:
         yield from gain_from_workers(options.postgres, options.redis)
 

@@ -80,10 +80,13 @@ class BatchViewSet(RegistryViewSet):
         responses=EvaluationRunSerializer(many=True),
     )
     def runs(self, *_: Any, **__: Any) -> HttpResponseBase:
-        rows, query = with_results(self.get_object().runs.all()), self.query(BatchRunsQuery)
-        if "status" in query:
-            rows = rows.filter(status=query["status"])
-        return self.show_all(rows, EvaluationRunSerializer, newest_first=False, page=query)
+        batch, query = self.get_object(), self.query(BatchRunsQuery)
+        status = query.get("status")
+        rows = with_results(batch.runs.filter(status=status) if status else batch.runs.all())
+        total = batches.known_count(batch, status)
+        return self.show_all(
+            rows, EvaluationRunSerializer, newest_first=False, page=query, settled_total=total
+        )
 
     @documented(
         "Score answers produced elsewhere into a MANUAL batch",

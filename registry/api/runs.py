@@ -116,7 +116,10 @@ class RunsQuery(BatchRunsQuery):
 
 
 def with_results(rows: QuerySet[EvaluationRun]) -> QuerySet[EvaluationRun]:
-    return rows.select_related("revision", "answer", "result__author", "checks_result")
+    return rows.select_related("revision", "answer", "result__author", "checks_result").defer(
+        *("revision__content", "result__check_results", "checks_result__parsed_output"),
+        *(f"{row}__created_at" for row in ("revision", "answer", "result", "checks_result")),
+    )
 
 
 @extend_schema_view(retrieve=documented("Read a run"))

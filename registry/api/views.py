@@ -90,17 +90,26 @@ class RegistryViewSet(GenericViewSet):
         *,
         newest_first: bool = True,
         page: dict[str, Any] | None = None,
+        settled_total: int | None = None,
     ) -> HttpResponseBase:
-        """A long list is streamed, so that it is complete without ever being in memory."""
+        """A long list is streamed, so that it is complete without ever being in memory.
+
+        `settled_total` is the length of a list that no longer grows, if the caller knows it.
+        """
         shape = shape or self.serializer_class
         page = self.query(PageQuery) if page is None else page
-        total, offset = rows.count(), page.get("offset", 0)
+        total = rows.count() if settled_total is None else settled_total
+        offset = page.get("offset", 0)
         count = min(page.get("limit", total), max(total - offset, 0))
         headers = {"X-Total-Count": str(total), **self._links(total, offset, page.get("limit"))}
 
         # Paging over bare ids spares the database from joining the rows that it skips.
         ids = rows.order_by("-pk" if newest_first else "pk").values_list("pk", flat=True)
-        first = [*ids[offset : offset + min(count, CHUNK + 1)]]
+        wanted = min(count, CHUNK + 1)
+        if settled_total and 0 <= (behind := total - offset - wanted) < offset:
+            first = [*ids.reverse()[behind : behind + wanted]][::-1]  # fewer rows to skip
+        else:
+            first = [*ids[offset : offset + wanted]]
         if len(first) <= CHUNK:
             found = rows.filter(pk__in=first).order_by(*ids.query.order_by)
             return Response(shape(found, many=True).data, headers=headers)

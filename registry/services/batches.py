@@ -33,7 +33,7 @@ from registry.services.experiments import (
     require_judge,
     validate_experiment,
 )
-from registry.services.results import captured, score_captured
+from registry.services.results import COUNTERS, captured, score_captured
 
 
 class Member(NamedTuple):
@@ -196,6 +196,15 @@ def end(
     batch.lease_token = batch.lease_expires_at = None
     batch.save()
     return batch
+
+
+def known_count(batch: EvaluationBatch, status: str | None = None) -> int | None:
+    """How many runs it has, or has in that status, if its totals can tell."""
+    if not batch.is_complete:
+        return None
+    if status is None:
+        return batch.total_runs
+    return getattr(batch, COUNTERS[status]) if status in COUNTERS else 0
 
 
 def measure_usage(batch: EvaluationBatch) -> Usage:

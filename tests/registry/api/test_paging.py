@@ -1,10 +1,14 @@
+import itertools
+import json
+
 import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from requests.utils import parse_header_links
 
+from registry.api import views
 from registry.services.database import CHUNK
-from tests.registry.api.support import ids
+from tests.registry.api.support import BAD, by_case, content, ids
 
 
 def links(reply):
@@ -58,3 +62,18 @@ def test_a_long_list_is_streamed_complete_and_in_order(api):
     assert ids(runs) == sorted(set(ids(runs)))
     assert len(runs) == count
     assert len(queries) < 10
+
+
+@pytest.mark.parametrize("status", ["", "PASSED", "FAILED", "ERROR", "PENDING"])
+def test_every_page_of_a_finished_batch_is_a_slice_of_its_runs(api, monkeypatch, model, status):
+    model.answer = by_case(b=BAD, e=BAD)
+    flow = api.flow(cases="abcdefg")
+    batch = flow.batch()
+    runs = [run for run in flow.runs(batch) if status in ("", run["status"])]
+    path = f"/evaluation-batches/{batch['id']}/runs?{status and 'status='}{status}"
+    monkeypatch.setattr(views, "CHUNK", 2)  # so that the longer pages are streamed
+
+    for offset, limit in itertools.product(range(9), (1, 2, 4)):
+        reply = flow.send("GET", f"{path}&offset={offset}&limit={limit}")
+        assert json.loads(content(reply)) == runs[offset : offset + limit]
+        assert reply["X-Total-Count"] == str(len(runs))
