@@ -11,6 +11,7 @@ from django.utils import timezone
 from registry.models import (
     MANUAL,
     Answer,
+    CaseRevision,
     EvaluationCase,
     EvaluationRun,
     ResultSource,
@@ -65,11 +66,12 @@ def execute_run(*, run: EvaluationRun) -> None:
 
 def _execute(run: EvaluationRun) -> None:
     free_abandoned_runs(EvaluationRun.objects.filter(pk=run.pk))
-    lease = _claim(run)
+    # Read whole, because the thread that makes the call may load nothing.
+    slot, lease = Slot(CaseRevision.objects.get(pk=run.revision_id)), _claim(run)
     try:
         with model_calls(run) as calls:
             version = None if run.model_version else calls.model_version()
-            answer = _attempt(calls, Slot(run.revision), lease).answer
+            answer = _attempt(calls, slot, lease).answer
         assert answer is not None
         patiently(lambda: _capture(lease, answer, detected_model_version=version))
         if run.judge:
