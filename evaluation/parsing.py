@@ -9,7 +9,7 @@ import regex
 from evaluation.jsontext import JsonError, clean_text, clip, loads
 from evaluation.values import kind_of, nfc
 
-_VISIBLE = regex.compile(r"[^\s\p{Cc}\p{Cf}\ufffd]")
+_VISIBLE = regex.compile(r"[^\s\p{Cc}\p{Cf}\p{DI}\u2800\ufffd]")
 _OPENING_FENCE = re.compile(r"`{3,}+[ \t]*+([A-Za-z][\w+-]*+)?")
 # A JSON string cannot hold a line break, so backticks at either end of a line are never in one.
 _CLOSING_FENCE = re.compile(r"^[ \t]*+`{3,}+|(?<!`)`{3,}+[ \t\r]*+$", re.MULTILINE)

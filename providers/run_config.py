@@ -47,7 +47,7 @@ KEYS = {
         f"one of {', '.join(EFFORTS)}", lambda value: value in EFFORTS, ("reasoning", "effort")
     ),
     "answerPath": Key(
-        "a dotted path such as choices.0.text",
+        "a dotted path such as choices[0].text",
         lambda value: isinstance(value, str) and all(value.split(".")),
         ("responsePath", "outputPath", "jsonPath"),
     ),

@@ -57,14 +57,6 @@ def _causes(status: Any, source: Any, reasons: Any, checks: Any) -> Iterator[tup
         yield "No answer" if status == RunStatus.ERROR else "No check ran", cause, False
 
 
-def checks_errored(batch: EvaluationBatch) -> bool:
-    """A review takes an error out of the totals, but not out of a baseline or a report."""
-    return (
-        bool(batch.errored_runs)
-        or batch.runs.filter(checks_result__status=RunStatus.ERROR).exists()
-    )
-
-
 def seconds_left(batch: EvaluationBatch) -> float | None:
     if batch.status != BatchStatus.RUNNING or batch.runner == Runner.NOBODY or not batch.started_at:
         return None

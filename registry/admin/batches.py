@@ -83,7 +83,7 @@ class BatchPage(Page):
             "workflow": batch.workflow,
             "settings": settings_of(batch),
             "usage": batches.measure_usage(batch) if measurable else batch.known_usage,
-            "errored": batch.is_complete and batch_figures.checks_errored(batch),
+            "errored": batch.is_complete and batches.checks_errored(batch),
             "groups": groups[:GROUPS_SHOWN],
             "more_groups": groups[GROUPS_SHOWN:200],
             "grouped": min(unsuccessful, batch_figures.MOST_READ),

@@ -23,7 +23,10 @@ from evaluation.reports import Report, baseline_fault, compare
 
 FILE = click.Path(dir_okay=False, path_type=Path)
 COLOURS = {0: "green", 1: "red", 3: "yellow"}
-OUR_FILE = re.compile(rb"<\?xml [^>]*>\s*<testsuites |## [A-Z ]+: `")
+OUR_FILE = re.compile(
+    rb"<\?xml [^>]*>\s*<testsuites "
+    rb"|## (HOLDS|REGRESSED|NO VERDICT|NO BASELINE|NOT COMPARED|DRY RUN): `"
+)
 TOOTHLESS = "Every case scores 0 in the baseline, so no answer can ever be worse."
 
 

@@ -198,6 +198,12 @@ def end(
     return batch
 
 
+def checks_errored(batch: EvaluationBatch) -> bool:
+    """A review takes an error out of the totals, but not out of a baseline or a report."""
+    reviewed = batch.runs.filter(checks_result__status=RunStatus.ERROR)
+    return bool(batch.errored_runs) or reviewed.exists()
+
+
 def known_count(batch: EvaluationBatch, status: str | None = None) -> int | None:
     """How many runs it has, or has in that status, if its totals can tell."""
     if not batch.is_complete:

@@ -5,6 +5,7 @@ import logging
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, TypeVar
 
 from django.core.files import locks
@@ -42,7 +43,9 @@ def migrate() -> None:
 @contextmanager
 def _migration_lock() -> Iterator[None]:
     if connection.vendor == "sqlite":
-        with open(f"{connection.settings_dict['NAME']}.lock", "ab") as lock:
+        path = Path(f"{connection.settings_dict['NAME']}.lock")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("ab") as lock:
             locks.lock(lock, locks.LOCK_EX)
             yield
         return

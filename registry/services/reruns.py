@@ -5,7 +5,7 @@ from typing import Any
 
 from evaluation.phrases import listing
 from registry.models import Answer, CaseRevision, EvaluationBatch, EvaluationCase, EvaluationRun
-from registry.services.batches import members, open_batch
+from registry.services.batches import checks_errored, members, open_batch
 from registry.services.calls import Slot, build_request
 from registry.services.database import pages
 from registry.services.errors import InvalidState
@@ -21,7 +21,7 @@ def retry_batch(*, batch: EvaluationBatch) -> EvaluationBatch:
         for run, answer in _answers(batch)
         if answer.raw_output is not None and _was_asked(batch, run, answer, run.revision)
     }
-    if len(kept) == batch.total_runs and batch.is_complete and not batch.errored_runs:
+    if len(kept) == batch.total_runs and batch.is_complete and not checks_errored(batch):
         raise InvalidState(f"Every run of batch {batch.pk} has an answer, so none needs a retry.")
     return open_batch(batch=_child(batch), cases=members(batch.cases.all()), answers=kept)
 

@@ -13,7 +13,7 @@ ACCEPTED = [
 ]
 REFUSED = [
     (" \n", "blank"),
-    ("\u200b\x00\u2060", "blank"),
+    ("\u200b\x00\u2060\u3164\u2800\ufe0f", "blank"),
     ("<think>hm</think>\n", "blank after"),
     ("<think>hm</think>\ufeff", "blank after"),
     ('<think>```json\n{"a": 1}\n```', "inside its <think> block"),

@@ -6,7 +6,7 @@ from django.utils import timezone
 from registry.admin.links import page_of, url
 from registry.models import EvaluationBatch, EvaluationRun, Worker
 from registry.services import baselines, reviews, worker
-from tests.factories import BatchFactory, WorkflowFactory
+from tests.factories import BatchFactory, CaseFactory, WorkflowFactory
 from tests.model_server import INPUT_TOKENS, Status
 from tests.registry.admin.support import BAD, GOOD, Form, answered, text_of
 
@@ -131,14 +131,22 @@ def test_a_stopped_worker_is_plain_to_see(root):
     assert "No worker is running" in text_of(root.get(url("index")))
 
 
-def test_a_reviewed_error_still_asks_for_a_retry_before_approval(root, scene, model):
-    model.answer = lambda call: Status(400) if len(model.calls) == 1 else GOOD
-    batch = BatchFactory(workflow=scene.workflow)
+@pytest.mark.parametrize("down", ["model", "judge"])
+def test_a_reviewed_error_is_retried_before_approval(root, model, down):
+    replies = {"model": GOOD, "judge": '{"verdict": "yes"}'}
+    model.answer = lambda call: (replies | {down: Status(400)})[call.body["model"]]
+    case = CaseFactory(checks=[{"type": "judge", "criterion": "It is polite."}])
+    batch = BatchFactory(workflow=case.workflow, model_name="model", judge={"modelName": "judge"})
     worker.run_queued_batches()
     errored = batch.runs.get(status="ERROR")
     reviews.record_result(run=errored, author=None, passed=True, score=100, raw_output=GOOD)
 
     page = root.get(page_of(batch)).content.decode()
-
     assert page_of(batch, "retry") in page
     assert page_of(batch, "approve") not in page
+
+    model.answer = lambda call: replies[call.body["model"]]
+    root.post(page_of(batch, "retry"))
+    worker.run_queued_batches()
+    child = batch.children.get()
+    assert page_of(child, "approve") in root.get(page_of(child)).content.decode()

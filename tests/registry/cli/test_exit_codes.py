@@ -82,12 +82,12 @@ def test_a_refused_command_leaves_no_earlier_pass_behind(project, line):
 
 
 def test_a_refused_command_empties_no_file_that_is_not_a_result(project):
-    (project.folder / "prompt.md").write_text("## Rules\nBe careful.")
+    (project.folder / "prompt.md").write_text("## ROLE: `agent`\nBe careful.")
     project.edit(promptText=None, promptFile="prompt.md")
 
     project.run("--markdown", "prompt.md", exits=2)
 
-    assert (project.folder / "prompt.md").read_text() == "## Rules\nBe careful."
+    assert (project.folder / "prompt.md").read_text() == "## ROLE: `agent`\nBe careful."
 
 
 def test_a_reader_that_leaves_early_changes_no_verdict(project, deployment):

@@ -1,7 +1,6 @@
 import json
 import signal
 import threading
-from pathlib import Path
 
 import pytest
 import requests
@@ -240,11 +239,10 @@ def test_a_bad_suite_is_named_and_stores_nothing(project, deployment, change, wo
     assert not (project.folder / "reports").exists()
 
 
-def test_a_finished_run_leaves_everything_in_the_database_file(project, deployment):
-    deployment.start_afresh(sqlite=True)
+def test_a_run_makes_its_database_and_leaves_everything_in_that_one_file(project):
+    database = project.folder / "new" / "db.sqlite3"
 
-    project.run()
+    project.run(EVALREG_DATABASE_URL=f"sqlite:///{database}")
 
-    home = Path(deployment.env["EVALREG_HOME"])
-    assert (home / "registry.sqlite3").exists()
-    assert not (home / "registry.sqlite3-wal").exists()
+    assert database.exists()
+    assert not database.with_name("db.sqlite3-wal").exists()
