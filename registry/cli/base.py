@@ -61,7 +61,8 @@ def start_django() -> None:
     from django.db import connections
 
     django.setup()
-    # Spares the exit from collecting every module and row, which is also what would have closed
+    gc.freeze()  # modules never become garbage
+    # Spares the exit from collecting every row, which is also what would have closed
     # the database and so folded SQLite's log into its file.
     atexit.register(gc.freeze)
     atexit.register(connections.close_all)

@@ -44,8 +44,9 @@ def execute(suite: Suite, planned: Report, kept: suites.Answers) -> Executed:
             suites.run_suite(batch, lease, stop=stop, on_answers=file.append, on_progress=show)
             show()
     batch.refresh_from_db()
-    report = replace(reports.report_of(batch, name=suite.name), suite_file=planned.suite_file)
     answers = list(reports.stored_answers(batch))
+    report = reports.report_of(batch, name=suite.name, answers=answers)
+    report = replace(report, suite_file=planned.suite_file)
     file.finish(report, answers)
     return Executed(report, answers, file.path)
 

@@ -21,7 +21,7 @@ BODY_CEILING_MB = 128
 
 def listen(host: str, port: int) -> tuple[Any, int]:
     get_resolver().check()  # loads the routes now, so that a broken install fails at the start
-    gc.freeze()  # or collections stall requests to reread every module
+    gc.freeze()  # or collections stall requests to reread the modules that came with them
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     listener = socket.create_server((host.strip("[]"), port), family=family)
     RequestEntityTooLarge.to_response = _too_large  # type: ignore[method-assign,assignment]

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from django.db import transaction
+from django.db import connection, transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
@@ -94,10 +94,7 @@ def open_batch(
         batch.runner = Runner.NOBODY
         batch.status, batch.started_at = BatchStatus.RUNNING, timezone.now()
     batch.save()
-    for chunk in chunks(cases, 5000):
-        BatchCase.objects.bulk_create(
-            [BatchCase(batch_id=batch.pk, revision_id=case.revision_id) for case in chunk]
-        )
+    _list_cases(batch, cases)
     if manual or answers:
         for runs in chunks(_first_runs(batch, cases, answers or {})):
             EvaluationRun.objects.bulk_create(runs)
@@ -115,6 +112,15 @@ def advance(batch: EvaluationBatch, runner: str = Runner.WORKER) -> EvaluationBa
     if batch.runner == Runner.WORKER and batch.is_open:
         transaction.on_commit(lambda: wake_worker(batch.pk))
     return batch
+
+
+def _list_cases(batch: EvaluationBatch, cases: Sequence[Member]) -> None:
+    """In SQL, because making a model of each pair of ids took a third of creating a batch."""
+    insert = f"INSERT INTO {BatchCase._meta.db_table} (batch_id, revision_id) VALUES "
+    with connection.cursor() as cursor:
+        for chunk in chunks(cases, 400):
+            ids = [pk for case in chunk for pk in (batch.pk, case.revision_id)]
+            cursor.execute(insert + ", ".join(["(%s, %s)"] * len(chunk)), ids)
 
 
 def _first_runs(

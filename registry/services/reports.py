@@ -1,7 +1,8 @@
 """A batch as a report file and its answers."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import starmap
 from typing import Any
 
 from evaluation.answers import StoredAnswer, answers_digest
@@ -24,18 +25,21 @@ ANSWER_FIELDS = (
 )
 
 
-def report_of(batch: EvaluationBatch, *, name: str) -> Report:
+def report_of(
+    batch: EvaluationBatch, *, name: str, answers: Iterable[StoredAnswer] | None = None
+) -> Report:
+    """`answers` are the batch's `stored_answers`, if the caller has read them already."""
     if not NAME.fullmatch(name):
         raise InvalidInput({"name": [NAME_RULE]})
     report = draft_report(batch, name=name, results=gated_results(batch))
     if batch.is_open:
         return report
-    outputs = gated(batch.runs.all()).values_list(
-        "run__revision__name", "answer__raw_output", "run__repeat"
-    )
+    if answers is None:
+        columns = ("run__revision__name", "answer__raw_output", "run__repeat")
+        answers = starmap(StoredAnswer, gated(batch.runs.all()).values_list(*columns).iterator())
     return replace(
         report,
-        answers_digest=answers_digest(StoredAnswer(*row) for row in outputs.iterator()),
+        answers_digest=answers_digest(answers),
         failure_reasons=[] if batch.is_complete else batch.failure_reasons,
     )
 
