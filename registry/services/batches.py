@@ -115,7 +115,7 @@ def advance(batch: EvaluationBatch, runner: str = Runner.WORKER) -> EvaluationBa
 
 
 def _list_cases(batch: EvaluationBatch, cases: Sequence[Member]) -> None:
-    """In SQL, because making a model of each pair of ids took a third of creating a batch."""
+    """In SQL, because making a model of each pair of ids is much of the time to create a batch."""
     insert = f"INSERT INTO {BatchCase._meta.db_table} (batch_id, revision_id) VALUES "
     with connection.cursor() as cursor:
         for chunk in chunks(cases, 400):
