@@ -14,9 +14,9 @@ from decimal import Decimal
 from functools import cache, partial
 from typing import NamedTuple
 
-from evaluation.comparison import compare_results
-from evaluation.gate import Gate, Verdict
-from evaluation.results import FAILED, PASSED, CaseResult, Results, RunResult
+from evaluation.comparison.compare import compare_results
+from evaluation.comparison.gate import Gate, Verdict
+from evaluation.comparison.results import FAILED, PASSED, CaseResult, Results, RunResult
 
 MOST_FALSE_ALARMS, FEWEST_CATCHES = 0.05, 0.95
 

@@ -3,9 +3,11 @@
 The names below are the public Python API. Everything in the submodules may change.
 """
 
-from evaluation.comparison import CaseComparison, Comparison, Outcome
-from evaluation.gate import Gate, Verdict
-from evaluation.reports import Report, ReportError, compare, load_report
+from evaluation.comparison.compare import CaseComparison, Comparison, Outcome
+from evaluation.comparison.gate import Gate, Verdict
+from evaluation.reports.baselines import compare
+from evaluation.reports.format import load_report
+from evaluation.reports.report import Report, ReportError
 
 __all__ = [
     "CaseComparison",

@@ -1,9 +1,9 @@
 """Calls to models and applications, behind one contract."""
 
-from providers.address import is_loopback
 from providers.client import Client, connect, setup_fault
 from providers.contract import Failure, ModelSettings, ProviderError, Reply, Request, Stopped
 from providers.environment import Environment
+from providers.http.address import is_loopback
 from providers.run_config import effective_config
 from providers.table import PROVIDER_NAMES
 from providers.validation import settings_faults

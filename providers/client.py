@@ -6,20 +6,20 @@ import time
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Self
 
-from providers.address import Variables, resolve
-from providers.base import Provider
 from providers.contract import Failure, ModelSettings, ProviderError, Reply, Request, Stopped
+from providers.dialects.base import Provider
+from providers.dialects.failures import advise
+from providers.dialects.replies import Rejection, Unreadable, parse_json
 from providers.environment import Environment
-from providers.failures import advise
-from providers.pacing import Pace, backoff, retry_after
-from providers.redaction import Redactor
-from providers.replies import Rejection, Unreadable, parse_json
+from providers.http.address import Variables, resolve
+from providers.http.pacing import Pace, backoff, retry_after
+from providers.http.redaction import Redactor
 from providers.run_config import timeout_seconds
 from providers.table import PROVIDER_NAMES, PROVIDERS
 from providers.validation import settings_faults
 
 if TYPE_CHECKING:
-    from providers.transport import Response
+    from providers.http.transport import Response
 
 ATTEMPTS = 3
 MODEL_VERSION_SECONDS = 2
@@ -29,7 +29,7 @@ class Client:
     """Calls one model with one set of settings, from any number of threads."""
 
     def __init__(self, settings: ModelSettings, environment: Environment, concurrency: int) -> None:
-        from providers.transport import Transport  # commands that call nothing skip `requests`
+        from providers.http.transport import Transport
 
         self._pace = Pace()
         self._fault: str | None = None

@@ -1,11 +1,11 @@
 """Every provider, by the name that users write."""
 
-from providers.anthropic import Anthropic
-from providers.application import Application
-from providers.base import Provider
-from providers.ollama import Ollama
-from providers.openai import OpenAI
-from providers.openai_compatible import OpenAICompatible
+from providers.dialects.anthropic import Anthropic
+from providers.dialects.application import Application
+from providers.dialects.base import Provider
+from providers.dialects.ollama import Ollama
+from providers.dialects.openai import OpenAI
+from providers.dialects.openai_compatible import OpenAICompatible
 
 PROVIDERS: dict[str, type[Provider]] = {
     "OLLAMA": Ollama,

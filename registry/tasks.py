@@ -1,7 +1,7 @@
 from celery import shared_task
 
-from registry.services import worker
-from registry.services.broker import TASK_NAME
+from registry.services.queue import worker
+from registry.services.queue.broker import TASK_NAME
 
 
 @shared_task(name=TASK_NAME)

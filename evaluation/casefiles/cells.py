@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from evaluation import jsontext
 from evaluation.casefiles.problems import quote
+from evaluation.common import jsontext
 
 _NUMBER = re.compile(r"([-+]?)(?=\.?[0-9])0*([1-9][0-9]*)?(\.[0-9]*)?([eE][-+]?[0-9]+)?")
 # With three digits after it, the comma could as well be grouping thousands.

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 from evaluation.casefiles.cells import PARSERS, CellError
 from evaluation.casefiles.problems import CaseFileError, Problem, quote
-from evaluation.errors import suggest
+from evaluation.common.errors import suggest
 
 logger = logging.getLogger(__name__)
 

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from evaluation import jsontext
 from evaluation.casefiles.encoding import decode_text
 from evaluation.casefiles.problems import CaseFileError, Problem, refusal
+from evaluation.common import jsontext
 
 Numbered = list[tuple[int, Any]]
 

@@ -7,12 +7,13 @@ from dataclasses import dataclass, replace
 from itertools import count
 from typing import Any, NamedTuple
 
-from evaluation import jsontext
 from evaluation.casefiles.cells import PARSERS, CellError
 from evaluation.casefiles.columns import Column
 from evaluation.casefiles.problems import CaseFileError, Problem, quote
-from evaluation.cases import MAX_TASK_TYPE, Case, name_key
-from evaluation.errors import InvalidInput
+from evaluation.cases.case import MAX_TASK_TYPE, Case, name_key
+from evaluation.common import jsontext
+from evaluation.common.errors import InvalidInput
+from evaluation.common.storable import check_storable
 
 MAX_PROBLEMS = 10_000
 _UNNAMED = "unnamed"
@@ -154,7 +155,7 @@ def _registry_errors(task_type: Any, enabled: Any) -> dict[str, list[str]]:
             errors["taskType"] = [f"Must be text of at most {MAX_TASK_TYPE} characters."]
         else:
             try:
-                jsontext.check_storable(task_type)
+                check_storable(task_type)
             except jsontext.JsonError as error:
                 errors["taskType"] = [str(error)]
     if enabled is not None and not isinstance(enabled, bool):

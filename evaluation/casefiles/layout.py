@@ -12,7 +12,7 @@ from typing import Any
 
 from evaluation.casefiles.columns import COLUMNS, PREFIXES, Column, squash
 from evaluation.casefiles.tables import is_spreadsheet_error
-from evaluation.jsontext import dumps
+from evaluation.common.jsontext import dumps
 
 MAX_SPREAD_KEYS = 100
 

@@ -4,8 +4,8 @@ import textwrap
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from evaluation.jsontext import printable
-from evaluation.phrases import WIDTH, counted
+from evaluation.common.phrases import WIDTH, counted
+from evaluation.common.text import printable
 
 MAX_LISTED = 20
 

@@ -8,7 +8,7 @@ from evaluation.casefiles import delimited, layout
 from evaluation.casefiles.columns import COLUMNS
 from evaluation.casefiles.entries import CaseEntry
 from evaluation.casefiles.problems import quote, refusal
-from evaluation.jsontext import dumps
+from evaluation.common.jsontext import dumps
 
 FORMATS = {
     "json": "application/json",

@@ -10,8 +10,8 @@ from typing import Any
 
 import yaml
 
-from evaluation import jsontext
 from evaluation.casefiles.problems import CaseFileError, quote, refusal
+from evaluation.common import jsontext
 
 MAX_DEPTH = 100
 MAX_ALIASED_SIZE = 20_000_000  # roughly, characters

@@ -7,11 +7,12 @@ from decimal import Decimal
 from functools import cached_property
 from typing import Any, ClassVar
 
-from evaluation.jsontext import MAX_DEPTH, clip, deeper_than
-from evaluation.judge import Judgement
-from evaluation.matching import Passage, passages
-from evaluation.parsing import ParseError, parse_value
-from evaluation.values import as_text, kind_of, nfc
+from evaluation.checks.judge import Judgement
+from evaluation.checks.matching import Passage, passages
+from evaluation.checks.parsing import ParseError, parse_value
+from evaluation.common.jsontext import MAX_DEPTH, deeper_than
+from evaluation.common.text import clip
+from evaluation.common.values import as_text, kind_of, nfc
 
 _QUOTE_LENGTH = 2000  # A runaway answer must not become a runaway reason.
 

@@ -6,8 +6,10 @@ from decimal import Decimal
 from typing import Any, ClassVar
 
 from evaluation.checks.base import Answer, Check, Unfit, spell
-from evaluation.jsontext import clip, digest, dumps
-from evaluation.values import MISSING, Path, canonical, kind_of
+from evaluation.common.digests import digest
+from evaluation.common.jsontext import dumps
+from evaluation.common.text import clip
+from evaluation.common.values import MISSING, Path, canonical, kind_of
 
 _LABEL_LENGTH = 80
 _ACTUAL_LENGTH = 200

@@ -3,8 +3,8 @@
 from typing import Any
 
 from evaluation.checks.base import Answer, Check, Unfit, spell
-from evaluation.matching import MatchMode, Phrase
-from evaluation.values import canonical, nfc
+from evaluation.checks.matching import MatchMode, Phrase
+from evaluation.common.values import canonical, nfc
 
 
 class ExpectedField(Check):

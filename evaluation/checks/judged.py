@@ -5,7 +5,7 @@ from typing import Any
 
 from evaluation.checks.base import Answer, Undecided, Unfit
 from evaluation.checks.custom import CustomCheck
-from evaluation.judge import Judgement, Question, ask
+from evaluation.checks.judge import Judgement, Question, ask
 
 _UNASKED = Judgement(None, error="The judge has not been asked.")
 

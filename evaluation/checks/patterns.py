@@ -9,8 +9,8 @@ from contextvars import ContextVar
 import regex
 
 from evaluation.checks.base import Undecided
-from evaluation.jsontext import clip
-from evaluation.values import nfc
+from evaluation.common.text import clip
+from evaluation.common.values import nfc
 
 TIME_LIMIT_SECONDS = 1.0
 MAX_SIZE = 100_000

@@ -8,9 +8,9 @@ from typing import Any
 from evaluation.checks import patterns
 from evaluation.checks.base import Answer, Unfit
 from evaluation.checks.custom import CustomCheck
-from evaluation.jsontext import clip
-from evaluation.matching import MatchMode, Phrase, normalise, passages
-from evaluation.values import canonical, is_number, kind_of, nfc
+from evaluation.checks.matching import MatchMode, Phrase, normalise, passages
+from evaluation.common.text import clip
+from evaluation.common.values import canonical, is_number, kind_of, nfc
 
 
 class _Choice(CustomCheck):

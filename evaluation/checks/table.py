@@ -7,9 +7,11 @@ from evaluation.checks.custom import CustomCheck
 from evaluation.checks.judged import Judge
 from evaluation.checks.schema import JsonSchema
 from evaluation.checks.simple import Contains, Equals, MaxLength, Number, OneOf, Regex
-from evaluation.errors import suggest
-from evaluation.jsontext import JsonError, check_storable, clip
-from evaluation.values import Path, is_number
+from evaluation.common.errors import suggest
+from evaluation.common.jsontext import JsonError
+from evaluation.common.storable import check_storable
+from evaluation.common.text import clip
+from evaluation.common.values import Path, is_number
 
 CHECK_TYPES: dict[str, type[CustomCheck]] = {
     kind.type: kind

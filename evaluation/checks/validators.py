@@ -19,8 +19,8 @@ from referencing.jsonschema import specification_with
 
 from evaluation.checks import patterns
 from evaluation.checks.base import Undecided
-from evaluation.errors import suggest
-from evaluation.jsontext import clip
+from evaluation.common.errors import suggest
+from evaluation.common.text import clip
 
 _LATEST = "json-schema.org/draft/2020-12/schema"
 _DRAFTS: dict[str, Any] = {

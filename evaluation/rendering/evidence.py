@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from evaluation.answers import StoredAnswer
-from evaluation.jsontext import clip, dumps
+from evaluation.common.jsontext import dumps
+from evaluation.common.text import clip
+from evaluation.reports.answers import StoredAnswer
 
 CHECKS_IN_FULL = 5
 QUOTE_LENGTH = 300

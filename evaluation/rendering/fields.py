@@ -2,10 +2,9 @@
 
 from typing import Any
 
-from evaluation.comparison import CaseComparison, Comparison
+from evaluation.comparison.compare import CaseComparison, Comparison
+from evaluation.comparison.results import Results, as_number, totals_fields
 from evaluation.rendering.findings import Findings
-from evaluation.reports import as_number, totals_fields
-from evaluation.results import Results
 
 
 def comparison_fields(comparison: Comparison) -> dict[str, Any]:

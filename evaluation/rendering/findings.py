@@ -7,12 +7,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from evaluation.answers import StoredAnswer
-from evaluation.comparison import CaseComparison, Comparison, Outcome, compare_case
-from evaluation.gate import Verdict
-from evaluation.reports import Report
-from evaluation.results import ERROR, FAILED, PASSED, CaseResult
-from evaluation.values import as_text
+from evaluation.common.values import as_text
+from evaluation.comparison.compare import CaseComparison, Comparison, Outcome, compare_case
+from evaluation.comparison.gate import Verdict
+from evaluation.comparison.results import ERROR, FAILED, PASSED, CaseResult
+from evaluation.reports.answers import StoredAnswer
+from evaluation.reports.report import Report
 
 EXIT_CODES = {None: 0, Verdict.HOLDS: 0, Verdict.REGRESSED: 1, Verdict.NO_VERDICT: 3}
 DETECTED_VERSION = "detectedModelVersion"

@@ -3,9 +3,9 @@
 from collections import Counter
 from xml.etree import ElementTree
 
-from evaluation.comparison import CaseComparison, Outcome
-from evaluation.gate import Verdict
-from evaluation.jsontext import clip, printable
+from evaluation.common.text import clip, printable
+from evaluation.comparison.compare import CaseComparison, Outcome
+from evaluation.comparison.gate import Verdict
 from evaluation.rendering.evidence import QUOTE_LENGTH
 from evaluation.rendering.findings import Findings
 from evaluation.rendering.text import case_block, render_text

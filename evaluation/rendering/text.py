@@ -5,15 +5,15 @@ import textwrap
 from collections.abc import Sequence
 from unicodedata import east_asian_width
 
-from evaluation.answers import StoredAnswer
-from evaluation.comparison import CaseComparison, Comparison, Outcome
-from evaluation.gate import Gate
-from evaluation.jsontext import printable
-from evaluation.phrases import WIDTH, counted, listing
+from evaluation.common.phrases import WIDTH, counted, listing
+from evaluation.common.text import printable
+from evaluation.comparison.compare import CaseComparison, Comparison, Outcome
+from evaluation.comparison.gate import Gate
+from evaluation.comparison.results import Totals
 from evaluation.rendering.evidence import evidence_rows
 from evaluation.rendering.findings import Findings, changes, standing
-from evaluation.reports import Report
-from evaluation.results import Totals
+from evaluation.reports.answers import StoredAnswer
+from evaluation.reports.report import Report
 
 CASES_IN_FULL = 20
 ERRORS_IN_FULL = 5

@@ -6,8 +6,8 @@ from typing import Any
 
 from django.db.models import F
 
-from evaluation.agreement import agreement
 from evaluation.checks import Judge
+from evaluation.comparison.statistics.agreement import agreement
 from registry.admin.pages import Page
 from registry.models import EvaluationRun, ResultSource, RunStatus, Workflow
 

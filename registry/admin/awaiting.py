@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from django.db.models import F, Q, QuerySet
 
-from evaluation.comparison import Comparison
+from evaluation.comparison.compare import Comparison
 from registry.admin.lineage import Lineage
 from registry.admin.pairs import Pair
 from registry.models import MANUAL, EvaluationBatch, EvaluationRun, RunStatus

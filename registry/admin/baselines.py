@@ -5,7 +5,7 @@ from typing import Any
 from django import forms
 from django.contrib import admin, messages
 
-from evaluation.jsontext import clip
+from evaluation.common.text import clip
 from registry.admin.forms import ServiceForm, Text
 from registry.admin.links import page_of
 from registry.admin.lists import Listing, link

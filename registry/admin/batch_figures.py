@@ -6,7 +6,8 @@ from typing import Any
 
 from django.utils import timezone
 
-from evaluation.jsontext import clip, digest
+from evaluation.common.digests import digest
+from evaluation.common.text import clip
 from registry.models import BatchStatus, EvaluationBatch, ResultSource, Runner, RunStatus
 from registry.templatetags.workspace import words
 

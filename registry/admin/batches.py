@@ -14,7 +14,10 @@ from registry.admin.lists import Listing
 from registry.admin.pages import Action, FormPage, Fragment, Page, WorkflowFormPage
 from registry.admin.pairs import BATCHES
 from registry.models import EvaluationBatch, RunStatus
-from registry.services import batches, health, reruns
+from registry.queries import health
+from registry.queries.batches import checks_errored, measure_usage
+from registry.services import batches, reruns
+from registry.services.batch_status import cancel_batch
 
 GROUPS_SHOWN = 12
 
@@ -82,8 +85,8 @@ class BatchPage(Page):
             "title": str(batch),
             "workflow": batch.workflow,
             "settings": settings_of(batch),
-            "usage": batches.measure_usage(batch) if measurable else batch.known_usage,
-            "errored": batch.is_complete and batches.checks_errored(batch),
+            "usage": measure_usage(batch) if measurable else batch.known_usage,
+            "errored": batch.is_complete and checks_errored(batch),
             "groups": groups[:GROUPS_SHOWN],
             "more_groups": groups[GROUPS_SHOWN:200],
             "grouped": min(unsuccessful, batch_figures.MOST_READ),
@@ -108,7 +111,7 @@ class BatchAction(Action):
 
 class Cancel(BatchAction):
     def act(self) -> str:
-        return page_of(batches.cancel_batch(batch=self.row))
+        return page_of(cancel_batch(batch=self.row))
 
 
 class Retry(BatchAction):

@@ -6,8 +6,8 @@ from typing import Any
 from django import forms
 
 from evaluation.checks import CHECK_TYPES
-from evaluation.matching import MatchMode
-from evaluation.naming import camel
+from evaluation.checks.matching import MatchMode
+from evaluation.common.naming import camel
 from registry.admin.forms import JsonObject, Lines, Mappings, ServiceForm, one_line
 from registry.models import CaseRevision, EvaluationCase
 from registry.services.imports import DEFAULT_TASK_TYPE

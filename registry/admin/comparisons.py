@@ -9,9 +9,9 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponseBase, HttpResponseRedirect
 
-from evaluation.comparison import WORST_FIRST, CaseComparison, Comparison
-from evaluation.gate import Gate
-from evaluation.reports import baseline_fault
+from evaluation.comparison.compare import WORST_FIRST, CaseComparison, Comparison
+from evaluation.comparison.gate import Gate
+from evaluation.comparison.results import baseline_fault
 from registry.admin import awaiting
 from registry.admin.baselines import ApprovalForm, suggested_name
 from registry.admin.diffs import prompt_diff, settings_diff
@@ -21,10 +21,10 @@ from registry.admin.outputs import shown_output
 from registry.admin.pages import Action, Fragment, Page
 from registry.admin.pairs import BATCHES, Pair
 from registry.admin.plot import interval_plot
+from registry.errors import InvalidState
 from registry.models import Baseline, EvaluationBatch, Result, Workflow
+from registry.queries.baselines import current_baselines
 from registry.services import reruns
-from registry.services.baselines import current_baselines
-from registry.services.errors import InvalidState
 
 OFFERED = 100
 NAMED = 50

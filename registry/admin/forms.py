@@ -6,9 +6,9 @@ from typing import Any
 
 from django import forms
 
-from evaluation import jsontext
 from evaluation.casefiles import CaseFileError, load_document
-from evaluation.naming import camel
+from evaluation.common import jsontext
+from evaluation.common.naming import camel
 
 
 class ServiceForm(forms.Form):

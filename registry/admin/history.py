@@ -2,7 +2,7 @@
 
 from django.contrib import admin
 
-from evaluation.jsontext import clip
+from evaluation.common.text import clip
 from registry.admin.lists import Listing, link
 from registry.models import Answer, BatchCase, CaseRevision, JudgeVerdict, Result, Worker
 from registry.templatetags.workspace import when

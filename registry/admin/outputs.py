@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import regex
 
 from evaluation.checks import ForbiddenClaim, PhraseCheck
-from evaluation.matching import Passage, normalise, passages
-from evaluation.values import canonical, nfc
+from evaluation.checks.matching import Passage, normalise, passages
+from evaluation.common.values import canonical, nfc
 from registry.models import Result, ResultSource
 
 LONGEST_SHOWN = 50_000

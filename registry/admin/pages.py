@@ -14,12 +14,12 @@ from django.urls import URLPattern, path
 from django.views import View
 
 from evaluation.casefiles import CaseFileError
-from evaluation.errors import InvalidInput
+from evaluation.common.errors import InvalidInput
 from registry.admin.forms import ServiceForm
 from registry.admin.links import asked_for, get_row
+from registry.errors import Refusal
 from registry.models import Workflow, WorkflowStatus
 from registry.services.accounts import GROUP_WITH, Right
-from registry.services.errors import Refusal
 
 REFUSALS = (InvalidInput, Refusal, CaseFileError)
 

@@ -7,13 +7,14 @@ from django.db.models import F, QuerySet
 from django.http import Http404, HttpRequest
 from django.utils.http import urlencode
 
-from evaluation.comparison import Comparison
-from evaluation.gate import DEFAULT_ALPHA, MAX_ALPHA, Gate, check_gate
-from evaluation.judge_settings import judge_version
-from evaluation.scoring import RULESET_VERSION
+from evaluation.comparison.compare import Comparison
+from evaluation.comparison.gate import DEFAULT_ALPHA, MAX_ALPHA, Gate, check_gate
+from evaluation.experiments.judge_settings import judge_version
+from evaluation.scoring.score import RULESET_VERSION
 from registry.admin.links import asked_for, url
 from registry.models import Baseline, CaseRevision, EvaluationBatch, EvaluationRun, Result
-from registry.services import baselines, comparisons
+from registry.queries import comparisons
+from registry.queries.baselines import compare_with_baseline
 
 BATCHES = EvaluationBatch.objects.select_related("workflow", "prompt_version")
 
@@ -75,7 +76,7 @@ class Pair:
     def compare(self) -> Comparison:
         rest: dict[str, Any] = {"candidate": self.candidate, "gate": self.gate, "alpha": self.alpha}
         if self.approval:
-            return baselines.compare_with_baseline(baseline=self.approval, **rest)
+            return compare_with_baseline(baseline=self.approval, **rest)
         return comparisons.compare_batches(baseline=self.baseline, **rest)
 
     def results(self, case_id: int) -> tuple[QuerySet[Result], QuerySet[Result]]:

@@ -7,8 +7,8 @@ from decimal import Decimal
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from evaluation.phrases import points
-from evaluation.statistics import Statistics
+from evaluation.common.phrases import points
+from evaluation.comparison.statistics import Statistics
 from registry.admin.links import page_of
 from registry.models import Experiment
 

@@ -7,8 +7,8 @@ from typing import Any
 from django import forms
 from django.contrib import admin
 
-from evaluation.jsontext import clip
-from evaluation.prompt import OutputFormat, PromptMode
+from evaluation.common.text import clip
+from evaluation.experiments.prompt import OutputFormat, PromptMode
 from registry.admin.diffs import prompt_diff, whole_prompt
 from registry.admin.forms import ServiceForm, Text
 from registry.admin.links import asked_for, page_of

@@ -11,7 +11,7 @@ from django.template.response import TemplateResponse
 
 from registry.admin import comparisons, overview, queues
 from registry.admin.pages import route
-from registry.services import health
+from registry.queries import health
 
 # Outputs are strangers' text. Should escaping ever slip, the browser still runs none of it.
 CONTENT_POLICY = "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data:"

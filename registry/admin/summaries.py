@@ -21,7 +21,7 @@ from registry.models import (
     Workflow,
     WorkflowStatus,
 )
-from registry.services.baselines import current_baselines
+from registry.queries.baselines import current_baselines
 
 PLOTTED = 30
 

@@ -6,7 +6,7 @@ from django import forms
 from django.contrib import admin
 
 from evaluation.casefiles import FORMATS
-from evaluation.jsontext import clip
+from evaluation.common.text import clip
 from registry.admin.agreement import AgreementPage
 from registry.admin.casefiles import ExportCases
 from registry.admin.forms import ServiceForm, Text

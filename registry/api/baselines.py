@@ -6,17 +6,18 @@ from rest_framework import serializers
 from rest_framework.response import Response
 
 from registry.api.comparisons import BatchComparisonSerializer, GateQuery, show_comparison
-from registry.api.fields import JsonObject, ModelShape, Text, Whole, shown
+from registry.api.fields import Integer, JsonObject, ModelShape, Text, shown
 from registry.api.schema import documented, listed
 from registry.api.views import RegistryViewSet
 from registry.models import Baseline, EvaluationBatch
+from registry.queries.baselines import compare_with_baseline, current_baselines, find_baseline
 from registry.services import baselines
 from registry.services.validation import find
 
 
 class BaselineSerializer(ModelShape):
-    workflow_id = Whole(read_only=True)
-    batch_id = Whole()
+    workflow_id = Integer(read_only=True)
+    batch_id = Integer()
     approved_by = shown(Text, "approved_by.username")
     rubric_version = Text(source="batch.rubric_version", read_only=True)
     ruleset_version = Text(source="batch.ruleset_version", read_only=True)
@@ -40,14 +41,14 @@ class BaselineViewSet(RegistryViewSet):
     serializer_class = BaselineSerializer
 
     def get_object(self) -> Baseline:
-        return baselines.find_baseline(workflow=self.workflow, name=self.kwargs["name"])
+        return find_baseline(workflow=self.workflow, name=self.kwargs["name"])
 
     def batch(self, pk: int, field: str) -> EvaluationBatch:
         return find(EvaluationBatch.objects.filter(workflow=self.workflow), pk, field=field)
 
     @listed("List each baseline's latest approval")
     def list(self, *_: Any, **__: Any) -> HttpResponseBase:
-        return self.show_all(baselines.current_baselines(self.rows()))
+        return self.show_all(current_baselines(self.rows()))
 
     @documented(
         "Approve a batch as a baseline",
@@ -72,7 +73,7 @@ class BaselineViewSet(RegistryViewSet):
         baseline = self.get_object()
         query = self.query(CandidateQuery)
         candidate = self.batch(query["candidate_batch_id"], "candidateBatchId")
-        comparison = baselines.compare_with_baseline(
+        comparison = compare_with_baseline(
             baseline=baseline, candidate=candidate, gate=query["gate"], alpha=query["alpha"]
         )
         return show_comparison(comparison, baseline.batch, candidate)

@@ -5,7 +5,7 @@ from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema_view
 from rest_framework.response import Response
 
-from evaluation.reports import dump_report
+from evaluation.reports.format import dump_report
 from registry.api.comparisons import (
     BatchComparisonSerializer,
     BatchPair,
@@ -18,20 +18,23 @@ from registry.api.experiments import (
     TIMES,
     ExperimentSerializer,
 )
-from registry.api.fields import JsonObject, Number, Query, Shape, Text, Whole, shown, texts
+from registry.api.fields import Integer, JsonObject, Number, Query, Shape, Text, shown, texts
 from registry.api.runs import BatchRunsQuery, EvaluationRunSerializer, with_results
 from registry.api.schema import documented, listed
 from registry.api.views import RegistryViewSet, download
 from registry.models import EvaluationBatch
-from registry.services import batches, comparisons, outputs, reports, reruns
+from registry.queries import comparisons, reports
+from registry.queries.batches import known_count
+from registry.services import batches, outputs, reruns
+from registry.services.batch_status import cancel_batch
 
 
 class EvaluationBatchSerializer(ExperimentSerializer):
-    completed_runs = Whole(read_only=True)
+    completed_runs = Integer(read_only=True)
     average_score = shown(Number)
     failure_reasons = texts(read_only=True)
     usage = UsageSerializer(source="known_usage", read_only=True)
-    parent_batch_id = shown(Whole, "parent_id")
+    parent_batch_id = shown(Integer, "parent_id")
 
     class Meta:
         model = EvaluationBatch
@@ -55,7 +58,7 @@ class RescoreSerializer(Shape):
 
 class OutputSerializer(Shape):
     # Already camelCase, because the service takes outputs as they are written in files too.
-    evaluationCaseId = Whole(required=False, help_text="Give this or caseName.")
+    evaluationCaseId = Integer(required=False, help_text="Give this or caseName.")
     caseName = Text(required=False, help_text="Matched ignoring case.")
     rawOutput = Text(allow_blank=True)
 
@@ -72,7 +75,7 @@ class BatchViewSet(RegistryViewSet):
 
     @documented("Cancel a batch; calls in flight are still stored", request=None)
     def cancel(self, *_: Any, **__: Any) -> Response:
-        return self.show(batches.cancel_batch(batch=self.bare_object()))
+        return self.show(cancel_batch(batch=self.bare_object()))
 
     @listed(
         "List a batch's runs, oldest first",
@@ -83,7 +86,7 @@ class BatchViewSet(RegistryViewSet):
         batch, query = self.get_object(), self.query(BatchRunsQuery)
         status = query.get("status")
         rows = with_results(batch.runs.filter(status=status) if status else batch.runs.all())
-        total = batches.known_count(batch, status)
+        total = known_count(batch, status)
         return self.show_all(
             rows, EvaluationRunSerializer, newest_first=False, page=query, settled_total=total
         )

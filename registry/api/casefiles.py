@@ -11,8 +11,8 @@ from rest_framework.parsers import BaseParser, MultiPartParser
 from rest_framework.response import Response
 
 from evaluation.casefiles import FORMATS, parse_mapping, read_cases, write_cases
-from evaluation.errors import InvalidInput
-from registry.api.fields import Flag, Query, Shape, Text, Whole, texts
+from evaluation.common.errors import InvalidInput
+from registry.api.fields import Flag, Integer, Query, Shape, Text, texts
 from registry.api.schema import documented
 from registry.api.views import RegistryViewSet, download
 from registry.models import EvaluationCase
@@ -51,9 +51,9 @@ class UploadSerializer(serializers.Serializer):
 
 
 class ImportedSerializer(Shape):
-    created = Whole()
-    updated = Whole()
-    unchanged = Whole()
+    created = Integer()
+    updated = Integer()
+    unchanged = Integer()
     dry_run = Flag()
 
 

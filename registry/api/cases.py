@@ -4,8 +4,8 @@ from drf_spectacular.utils import extend_schema_field, extend_schema_view
 from rest_framework import serializers
 from rest_framework.response import Response
 
-from evaluation.naming import camel
-from registry.api.fields import JsonObject, ModelShape, Whole, texts
+from evaluation.common.naming import camel
+from registry.api.fields import Integer, JsonObject, ModelShape, texts
 from registry.api.schema import documented, listed
 from registry.api.views import RegistryViewSet
 from registry.models import EvaluationCase
@@ -20,8 +20,8 @@ class FilledObject(JsonObject):
 
 
 class EvaluationCaseSerializer(ModelShape):
-    workflow_id = Whole(read_only=True)
-    revision_id = Whole(read_only=True)
+    workflow_id = Integer(read_only=True)
+    revision_id = Integer(read_only=True)
     input_payload = FilledObject(source="revision.content.inputPayload")
     expected_output = JsonObject(source="revision.content.expectedOutput", **OPTIONAL)
     required_facts = texts(source="revision.content.requiredFacts", **OPTIONAL)

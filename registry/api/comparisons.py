@@ -5,10 +5,10 @@ from typing import Any
 from rest_framework import serializers
 from rest_framework.response import Response
 
-from evaluation.comparison import CaseComparison, Comparison, Outcome
-from evaluation.gate import DEFAULT_ALPHA, MAX_ALPHA, Gate, Verdict
+from evaluation.comparison.compare import CaseComparison, Comparison, Outcome
+from evaluation.comparison.gate import DEFAULT_ALPHA, MAX_ALPHA, Gate, Verdict
 from evaluation.rendering.fields import case_fields, comparison_fields
-from registry.api.fields import Flag, Number, Query, Shape, Text, Whole, shown, texts
+from registry.api.fields import Flag, Integer, Number, Query, Shape, Text, shown, texts
 from registry.models import BatchStatus, EvaluationBatch, RunStatus
 
 
@@ -31,10 +31,10 @@ class BatchPair(GateQuery):
 
 
 class UsageSerializer(Shape):
-    input_tokens = shown(Whole)
-    output_tokens = shown(Whole)
-    latency_p50_ms = shown(Whole)
-    latency_p95_ms = shown(Whole)
+    input_tokens = shown(Integer)
+    output_tokens = shown(Integer)
+    latency_p50_ms = shown(Integer)
+    latency_p95_ms = shown(Integer)
     cost = shown(Number)
 
 
@@ -50,17 +50,17 @@ class PassRateSerializer(Shape):
 
 class CaseChangeSerializer(Shape):
     name = Text()
-    baseline_passes = Whole()
-    baseline_answers = Whole()
-    candidate_passes = Whole()
-    candidate_answers = Whole()
+    baseline_passes = Integer()
+    baseline_answers = Integer()
+    candidate_passes = Integer()
+    candidate_answers = Integer()
     score_difference = Number()
     p_value = Number()
 
 
 class StatisticsSerializer(Shape):
     alpha = Number()
-    compared_cases = Whole()
+    compared_cases = Integer()
     equal_repeats = Flag()
     mean_difference = shown(Number)
     interval = IntervalSerializer(allow_null=True)
@@ -77,8 +77,8 @@ class StatisticsSerializer(Shape):
     score_drop_cases = CaseChangeSerializer(many=True)
     can_detect_regression = Flag()
     can_detect_broken_case = Flag()
-    repeats_needed = shown(Whole)
-    cases_needed = shown(Whole)
+    repeats_needed = shown(Integer)
+    cases_needed = shown(Integer)
 
 
 class _TwoSided(Shape):
@@ -102,7 +102,7 @@ class _OfTwoRuns(_TwoSided):
 
     def side_fields(self) -> dict[str, serializers.Field]:
         return {
-            "RunId": shown(Whole),
+            "RunId": shown(Integer),
             "Status": shown(serializers.ChoiceField, choices=RunStatus.choices),
             "Passed": shown(Flag),
             "Score": shown(Number),
@@ -110,19 +110,19 @@ class _OfTwoRuns(_TwoSided):
 
 
 class RunComparisonSerializer(_OfTwoRuns):
-    workflow_id = Whole()
+    workflow_id = Integer()
 
 
 class CaseComparisonSerializer(_OfTwoRuns):
-    evaluation_case_id = shown(Whole)
+    evaluation_case_id = shown(Integer)
     case_name = Text()
 
     def side_fields(self) -> dict[str, serializers.Field]:
-        return super().side_fields() | {"Runs": shown(Whole), "Passes": shown(Whole)}
+        return super().side_fields() | {"Runs": shown(Integer), "Passes": shown(Integer)}
 
 
 class BatchComparisonSerializer(_TwoSided):
-    workflow_id = Whole()
+    workflow_id = Integer()
     verdict = serializers.ChoiceField([verdict.value for verdict in Verdict])
     verdict_reasons = texts()
     gate = serializers.ChoiceField([gate.value for gate in Gate])
@@ -136,9 +136,9 @@ class BatchComparisonSerializer(_TwoSided):
     def side_fields(self) -> dict[str, serializers.Field]:
         counts = ("Total", "Completed", "Passed", "Failed", "Errored")
         return {
-            "BatchId": Whole(),
+            "BatchId": Integer(),
             "Status": serializers.ChoiceField(BatchStatus.choices),
-            **{f"{count}Runs": Whole() for count in counts},
+            **{f"{count}Runs": Integer() for count in counts},
             "AverageScore": shown(Number),
             "Usage": UsageSerializer(),
         }

@@ -14,9 +14,9 @@ from rest_framework import exceptions
 from rest_framework.response import Response
 
 from evaluation.casefiles import CaseFileError
-from evaluation.errors import InvalidInput
-from evaluation.jsontext import clean_text
-from registry.services.errors import Busy, Duplicate, NotFound, Refusal
+from evaluation.common.errors import InvalidInput
+from evaluation.common.text import clean_text
+from registry.errors import Busy, Duplicate, NotFound, Refusal
 
 log = logging.getLogger(__name__)
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from registry.api.fields import ModelShape, Whole
+from registry.api.fields import Integer, ModelShape
 from registry.models import Experiment
 
 EXPERIMENT_FIELDS = ("id", "workflow_id", "prompt_version_id", *Experiment.SETTINGS, "status")
@@ -17,8 +17,8 @@ EXAMPLE_SETTINGS = {
 
 
 class ExperimentSerializer(ModelShape):
-    workflow_id = Whole(read_only=True)
-    prompt_version_id = Whole()
+    workflow_id = Integer(read_only=True)
+    prompt_version_id = Integer()
 
     def to_representation(self, instance: Any) -> dict[str, Any]:
         return super().to_representation(instance) | {"modelVersion": instance.known_model_version}

@@ -8,9 +8,9 @@ from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
-from evaluation.errors import suggest
-from evaluation.jsontext import clip
-from evaluation.naming import camel
+from evaluation.common.errors import suggest
+from evaluation.common.naming import camel
+from evaluation.common.text import clip
 from registry.models.base import OrderedJSONField
 
 
@@ -35,7 +35,7 @@ class Flag(_Exact, serializers.BooleanField):
     json_types, expected = (bool,), "true or false"
 
 
-class Whole(_Exact, serializers.IntegerField):
+class Integer(_Exact, serializers.IntegerField):
     json_types, expected = (int, float), "a whole number"
 
 
@@ -105,8 +105,8 @@ class ModelShape(Shape, serializers.ModelSerializer):
         models.CharField: Text,
         models.TextField: Text,
         models.BooleanField: Flag,
-        models.BigAutoField: Whole,
-        models.PositiveSmallIntegerField: Whole,
+        models.BigAutoField: Integer,
+        models.PositiveSmallIntegerField: Integer,
         models.FloatField: Number,
         OrderedJSONField: JsonObject,
     }

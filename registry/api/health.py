@@ -5,8 +5,8 @@ from rest_framework.views import APIView
 
 from registry.api.fields import Shape, shown
 from registry.api.schema import documented
-from registry.services.broker import broker_is_up
-from registry.services.health import workers
+from registry.queries.health import workers
+from registry.services.queue.broker import broker_is_up
 
 
 class HealthSerializer(Shape):

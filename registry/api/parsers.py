@@ -6,8 +6,10 @@ from rest_framework.exceptions import APIException, ParseError
 from rest_framework.negotiation import DefaultContentNegotiation
 from rest_framework.parsers import BaseParser
 
-from evaluation.errors import InvalidInput
-from evaluation.jsontext import JsonError, check_storable, clip, loads
+from evaluation.common.errors import InvalidInput
+from evaluation.common.jsontext import JsonError, loads
+from evaluation.common.storable import check_storable
+from evaluation.common.text import clip
 
 BODY_LIMIT_MB = 5
 BULK_LIMIT_MB = 100

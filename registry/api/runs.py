@@ -7,7 +7,7 @@ from drf_spectacular.utils import extend_schema_view
 from rest_framework import serializers
 from rest_framework.response import Response
 
-from evaluation.naming import camel
+from evaluation.common.naming import camel
 from registry.api.comparisons import RunComparisonSerializer, RunPair, show_run_comparison
 from registry.api.experiments import (
     EXAMPLE_SETTINGS,
@@ -15,7 +15,7 @@ from registry.api.experiments import (
     TIMES,
     ExperimentSerializer,
 )
-from registry.api.fields import Flag, JsonObject, Number, Shape, Text, Whole, shown, texts
+from registry.api.fields import Flag, Integer, JsonObject, Number, Shape, Text, shown, texts
 from registry.api.schema import ErrorSerializer, documented, listed
 from registry.api.views import PageQuery, RegistryViewSet
 from registry.models import (
@@ -26,21 +26,22 @@ from registry.models import (
     ResultSource,
     RunStatus,
 )
-from registry.services import comparisons, reviews, runs
+from registry.queries import comparisons
+from registry.services import reviews, runs
 from registry.services.validation import find
 
 
 class EvidenceSerializer(Shape):
     raw_output = shown(Text, "answer.raw_output")
     rendered_prompt = shown(Text, "answer.rendered_prompt")
-    latency_ms = shown(Whole, "answer.latency_ms")
-    input_tokens = shown(Whole, "answer.input_tokens")
-    output_tokens = shown(Whole, "answer.output_tokens")
+    latency_ms = shown(Integer, "answer.latency_ms")
+    input_tokens = shown(Integer, "answer.input_tokens")
+    output_tokens = shown(Integer, "answer.output_tokens")
 
 
 class ResultSerializer(EvidenceSerializer):
-    id = Whole(read_only=True)
-    evaluation_run_id = Whole(source="run_id", read_only=True)
+    id = Integer(read_only=True)
+    evaluation_run_id = Integer(source="run_id", read_only=True)
     status = serializers.ChoiceField(RunStatus.choices, read_only=True)
     passed = Flag(read_only=True)
     score = Number(read_only=True)
@@ -56,10 +57,10 @@ class ResultSerializer(EvidenceSerializer):
 
 
 class EvaluationRunSerializer(EvidenceSerializer, ExperimentSerializer):
-    evaluation_case_id = Whole()
+    evaluation_case_id = Integer()
     case_name = Text(source="revision.name", read_only=True)
-    revision_id = Whole(read_only=True)
-    batch_id = shown(Whole)
+    revision_id = Integer(read_only=True)
+    batch_id = shown(Integer)
     passed = shown(Flag, "result.passed")
     score = shown(Number, "result.score")
     confidence = shown(Number, "result.confidence")

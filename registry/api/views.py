@@ -14,12 +14,12 @@ from rest_framework.response import Response
 from rest_framework.utils.urls import replace_query_param
 from rest_framework.viewsets import GenericViewSet
 
-from evaluation.naming import camel
+from evaluation.common.naming import camel
 from registry.api.fields import NoFields, Query
 from registry.api.parsers import BODY_LIMIT_MB, check_size
 from registry.models import Workflow
+from registry.queries.paging import CHUNK, pages
 from registry.services.accounts import Right
-from registry.services.database import CHUNK, pages
 from registry.services.validation import find
 
 LARGEST = 2**31

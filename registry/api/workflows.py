@@ -5,7 +5,7 @@ from django.http import HttpResponseBase
 from drf_spectacular.utils import extend_schema_view
 from rest_framework.response import Response
 
-from registry.api.fields import ModelShape, Whole
+from registry.api.fields import Integer, ModelShape
 from registry.api.schema import documented, listed
 from registry.api.views import RegistryViewSet
 from registry.models import PromptVersion, Workflow
@@ -19,7 +19,7 @@ class WorkflowSerializer(ModelShape):
 
 
 class PromptVersionSerializer(ModelShape):
-    workflow_id = Whole(read_only=True)
+    workflow_id = Integer(read_only=True)
 
     class Meta:
         model = PromptVersion

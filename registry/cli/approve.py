@@ -6,17 +6,21 @@ from pathlib import Path
 
 import click
 
-from evaluation.answers import answers_path, load_answers
 from evaluation.casefiles import CaseFileError
-from evaluation.comparison import Outcome, compare_results
-from evaluation.files import replace_files
-from evaluation.phrases import listing
+from evaluation.common.files import replace_files
+from evaluation.common.phrases import listing
+from evaluation.comparison.compare import Outcome, compare_results
+from evaluation.comparison.results import baseline_fault
+from evaluation.rendering.explain import ALL_ZERO_WARNING, scores_zero_everywhere
 from evaluation.rendering.findings import changes
 from evaluation.rendering.text import labelled, totals_rows, wrap
-from evaluation.reports import Report, ReportError, baseline_fault, load_report
-from evaluation.suites import Suite, baseline_path, load_suite
+from evaluation.reports.answers import answers_path, load_answers
+from evaluation.reports.format import load_report
+from evaluation.reports.report import Report, ReportError
+from evaluation.suites.suite import Suite, baseline_path, load_suite
 from registry.cli.base import Refused
-from registry.cli.gate import FILE, TOOTHLESS, command, is_toothless
+from registry.cli.options import FILE
+from registry.cli.shell import command
 from registry.cli.steps import differences, folder_of, step_to_finish
 
 
@@ -51,8 +55,8 @@ def approve(report_paths: tuple[Path, ...], suite_path: Path | None, no_answers:
         answers.unlink(missing_ok=True)  # those of the baseline that was replaced
 
     click.echo("\n".join([f"APPROVED: {target}\n", *summary, ""]))
-    if is_toothless(report):
-        _warn(TOOTHLESS)
+    if scores_zero_everywhere(report):
+        _warn(ALL_ZERO_WARNING)
     if suite:
         _warn_about(suite, report)
     click.echo("Commit it:")

@@ -41,9 +41,9 @@ def _explain(error: Exception) -> str:
     from django.db import Error as DatabaseError
 
     from evaluation.casefiles import CaseFileError
-    from evaluation.errors import InvalidInput
-    from evaluation.reports import ReportError
-    from registry.services.errors import Refusal
+    from evaluation.common.errors import InvalidInput
+    from evaluation.reports.report import ReportError
+    from registry.errors import Refusal
 
     if isinstance(
         error, Refusal | InvalidInput | CaseFileError | ReportError | ImproperlyConfigured

@@ -4,12 +4,18 @@ from typing import Any
 
 import click
 
-from evaluation.answers import StoredAnswer, answers_path, load_answers
 from evaluation.casefiles import CaseFileError
-from evaluation.gate import Verdict
+from evaluation.comparison.gate import Verdict
+from evaluation.comparison.results import baseline_fault
+from evaluation.rendering.explain import explain
 from evaluation.rendering.findings import Step
-from evaluation.reports import Report, ReportError, baseline_fault, load_baseline, load_report
-from registry.cli.gate import FILE, GateOptions, command, conclude, gate_options, judge
+from evaluation.reports.answers import StoredAnswer, answers_path, load_answers
+from evaluation.reports.baselines import load_baseline
+from evaluation.reports.format import load_report
+from evaluation.reports.report import Report, ReportError
+from registry.cli.options import FILE, GateOptions, gate_options
+from registry.cli.output import conclude
+from registry.cli.shell import command
 from registry.cli.steps import (
     differences,
     folder_of,
@@ -32,7 +38,7 @@ def compare(baseline_path: Path, report_path: Path, **given: Any) -> None:
     options.empty_earlier_results()
     options.check_destinations(baseline_path, report_path)
     baseline, candidate = load_baseline(baseline_path), load_report(report_path)
-    findings = judge(baseline, candidate, _evidence(candidate, report_path), options)
+    findings = explain(baseline, candidate, _evidence(candidate, report_path), **options.comparing)
 
     home = folder_of(report_path, "reports")
     folder = home or folder_of(baseline_path, "baselines")

@@ -12,13 +12,14 @@ from typing import Any, NamedTuple
 
 import click
 
-from evaluation.answers import StoredAnswer
-from evaluation.files import ReportFile
-from evaluation.reports import Report
-from evaluation.suites import Suite
+from evaluation.reports.answers import StoredAnswer
+from evaluation.reports.report import Report
+from evaluation.reports.writing import ReportFile
+from evaluation.suites.suite import Suite
 from registry.models import EvaluationBatch
-from registry.services import reports, suites
-from registry.services.database import migrate, patiently
+from registry.queries import reports
+from registry.services import suites
+from registry.services.database import migrate, with_retries
 
 PLAIN_LINES = 10
 
@@ -34,10 +35,10 @@ def execute(suite: Suite, planned: Report, kept: suites.Answers) -> Executed:
     logging.getLogger("registry").setLevel(logging.WARNING)
     logging.getLogger("registry.services.results").setLevel(logging.ERROR)
     migrate()
-    patiently(lambda: suites.check_suite(suite))
+    with_retries(lambda: suites.check_suite(suite))
     file = ReportFile(suite.path.parent, suite.name)
     file.begin(planned, kept.values())
-    batch, lease = patiently(lambda: suites.open_suite(suite, kept))
+    batch, lease = with_retries(lambda: suites.open_suite(suite, kept))
     if lease:
         stop = threading.Event()
         with _interruptible(stop), _progress(suite, batch, file.path) as show:
@@ -82,7 +83,7 @@ def _progress(suite: Suite, batch: EvaluationBatch, path: Path) -> Iterator[Call
     def show() -> None:
         nonlocal shown
         counters = ["passed_runs", "failed_runs", "errored_runs"]
-        patiently(lambda: batch.refresh_from_db(fields=counters))
+        with_retries(lambda: batch.refresh_from_db(fields=counters))
         done = batch.completed_runs
         bar.update(done - shown)
         if not terminal and done * PLAIN_LINES // total > shown * PLAIN_LINES // total:

@@ -5,7 +5,7 @@ import click
 from evaluation.casefiles import parse_mapping, read_cases
 from evaluation.rendering.text import wrap
 from registry.cli.base import open_registry
-from registry.cli.gate import FILE
+from registry.cli.options import FILE
 
 
 @click.command("import")

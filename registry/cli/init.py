@@ -4,9 +4,9 @@ from pathlib import Path
 
 import click
 
-from evaluation.files import replace_files
+from evaluation.common.files import replace_files
 from registry.cli.base import Refused
-from registry.cli.gate import command
+from registry.cli.shell import command
 
 
 @click.command()

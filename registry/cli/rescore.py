@@ -3,16 +3,17 @@ from pathlib import Path
 
 import click
 
-from evaluation.answers import load_answers
-from evaluation.gate import Verdict
-from evaluation.phrases import counted, listing
+from evaluation.common.phrases import counted, listing
+from evaluation.comparison.gate import Verdict
+from evaluation.comparison.results import ERROR, baseline_fault
 from evaluation.rendering.findings import EXIT_CODES, Findings, Step
 from evaluation.rendering.text import error_blocks, labelled, totals_rows, wrap
-from evaluation.reports import baseline_fault, load_report
-from evaluation.results import ERROR
-from evaluation.suites import load_suite
+from evaluation.reports.answers import load_answers
+from evaluation.reports.format import load_report
+from evaluation.suites.suite import load_suite
 from registry.cli.base import Refused, start_django
-from registry.cli.gate import FILE, command
+from registry.cli.options import FILE
+from registry.cli.shell import command
 from registry.cli.steps import step_to_finish
 
 

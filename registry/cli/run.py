@@ -6,13 +6,15 @@ from typing import Any
 
 import click
 
-from evaluation.answers import load_answers
-from evaluation.outputs import load_outputs
-from evaluation.reports import load_baseline, load_report
-from evaluation.suites import load_suite, suite_error
+from evaluation.reports.answers import load_answers
+from evaluation.reports.baselines import load_baseline
+from evaluation.reports.format import load_report
+from evaluation.suites.outputs import load_outputs
+from evaluation.suites.suite import load_suite, suite_error
 from registry.cli.base import start_django
-from registry.cli.gate import FILE, GateOptions, conclude, gate_options
-from registry.cli.verdicts import Resumed, SuiteGate
+from registry.cli.options import FILE, GateOptions, gate_options
+from registry.cli.output import conclude
+from registry.cli.suite_gate import Resumed, SuiteGate
 
 
 @click.command()
@@ -95,5 +97,5 @@ def run(
     if (refusal := gate.refusal(planned)) or dry_run:
         migrate()
         suites.check_suite(suite)
-        conclude(refusal or gate.rehearsal(planned, len(kept), suites.setup_faults(suite)), options)
+        conclude(refusal or gate.dry_run(planned, len(kept), suites.setup_faults(suite)), options)
     conclude(gate.findings(*execute(suite, planned, kept), compared=not no_compare), options)

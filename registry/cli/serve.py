@@ -24,7 +24,7 @@ def serve(host: str, port: int, example: bool, no_worker: bool) -> None:
 
     from registry.cli.webserver import listen
     from registry.services import accounts
-    from registry.services.broker import prepare_embedded_broker
+    from registry.services.queue.broker import prepare_embedded_broker
 
     accounts.note_bound_address(host)
     try:

@@ -2,11 +2,12 @@
 
 from pathlib import Path
 
-from evaluation.answers import answers_path
-from evaluation.comparison import Differences, version_differences
+from evaluation.comparison.compare import Differences, version_differences
 from evaluation.rendering.findings import Step
-from evaluation.reports import Report
-from registry.cli.gate import GateOptions, command
+from evaluation.reports.answers import answers_path
+from evaluation.reports.report import Report
+from registry.cli.options import GateOptions
+from registry.cli.shell import command
 
 RESUME = "To finish the run, keeping its answers:"
 COMPLETE_OUTPUTS = "Give every case an answer and fix any error, then:"

@@ -21,10 +21,10 @@ def worker(until_stdin_closes: bool) -> None:
     """Run queued batches, one at a time."""
     start_django()
     from registry import tasks  # noqa: F401
-    from registry.services import worker as service
-    from registry.services.database import migrate, patiently
+    from registry.services.database import migrate, with_retries
+    from registry.services.queue import worker as service
 
-    patiently(migrate)
+    with_retries(migrate)
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _stop)
     if until_stdin_closes:
@@ -60,7 +60,7 @@ def _listen() -> None:
 
 
 def _stop(*_: Any) -> None:
-    from registry.services.worker import stopping
+    from registry.services.queue.worker import stopping
 
     stopping.set()
 

@@ -2,9 +2,9 @@ from decimal import Decimal
 
 from django.db import models
 
-from evaluation.scoring import round_score
-from evaluation.statistics.power import MOST_REPEATS
-from evaluation.usage import Usage
+from evaluation.comparison.statistics.power import MOST_REPEATS
+from evaluation.experiments.usage import Usage
+from evaluation.scoring.score import round_score
 from registry.models.base import OrderedJSONField, between
 from registry.models.cases import CaseRevision
 from registry.models.experiments import Experiment
@@ -70,6 +70,16 @@ class EvaluationBatch(Experiment):
     cancel_requested_at = models.DateTimeField(null=True, editable=False)
     takeovers = models.IntegerField(
         default=0, editable=False, help_text="Holders that died since the last stored answer."
+    )
+    journal = models.CharField(
+        max_length=100,
+        null=True,
+        unique=True,
+        editable=False,
+        help_text="The name of the journal that a command's batch is ingested from.",
+    )
+    journal_offset = models.BigIntegerField(
+        default=0, editable=False, help_text="How many bytes of the journal are ingested."
     )
 
     class Meta:

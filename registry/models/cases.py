@@ -2,7 +2,7 @@ from functools import cached_property
 
 from django.db import models
 
-from evaluation.cases import MAX_NAME_LENGTH, MAX_TASK_TYPE, Case
+from evaluation.cases.case import MAX_NAME_LENGTH, MAX_TASK_TYPE, Case
 from registry.models.base import OrderedJSONField, Timestamped
 from registry.models.workflows import Workflow
 

@@ -3,7 +3,7 @@ from typing import Any
 
 from django.db import models
 
-from evaluation.judge_settings import DEFAULT_PROVIDER, judge_version
+from evaluation.experiments.judge_settings import DEFAULT_PROVIDER, judge_version
 from providers import PROVIDER_NAMES, ModelSettings
 from registry.models.base import Leased, OrderedJSONField, Timestamped, between
 from registry.models.workflows import PromptVersion, Workflow

@@ -2,7 +2,7 @@ from functools import cached_property
 
 from django.db import models
 
-from evaluation.prompt import OutputFormat, Prompt, PromptMode
+from evaluation.experiments.prompt import OutputFormat, Prompt, PromptMode
 from registry.models.base import Timestamped
 
 

@@ -15,10 +15,10 @@ from django.db import IntegrityError, transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from evaluation.errors import InvalidInput
+from evaluation.common.errors import InvalidInput
 from providers import is_loopback
+from registry.errors import InvalidState, NotFound
 from registry.models import ApiToken
-from registry.services.errors import InvalidState, NotFound
 
 
 class Right(StrEnum):

@@ -12,8 +12,8 @@ from typing import Any, Generic, Self, TypeVar
 from django.conf import settings
 
 import providers
-from evaluation.jsontext import clean_text
-from evaluation.prompt import OutputFormat
+from evaluation.common.text import clean_text
+from evaluation.experiments.prompt import OutputFormat
 from providers import Failure, ModelSettings, ProviderError, Request, Stopped
 from registry.models import Answer, CaseRevision, Experiment, PromptVersion
 

@@ -5,9 +5,9 @@ from typing import Any
 
 from django.db import transaction
 
-from evaluation.cases import FIELDS, Case, name_key
-from evaluation.errors import InvalidInput
-from evaluation.jsontext import digest
+from evaluation.cases.case import FIELDS, Case, name_key
+from evaluation.common.digests import digest
+from evaluation.common.errors import InvalidInput
 from registry.models import CaseRevision, EvaluationCase, Workflow
 from registry.services.validation import save_unique, validate
 

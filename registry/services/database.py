@@ -1,25 +1,22 @@
 """Getting the database ready, and riding out its bad moments."""
 
-import itertools
 import logging
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from django.core.files import locks
 from django.core.management import call_command
 from django.db import Error, InterfaceError, OperationalError, connection
 from django.db.migrations.executor import MigrationExecutor
-from django.db.models import QuerySet
 
-from registry.services.errors import InvalidState
+from registry.errors import InvalidState
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 
-CHUNK = 500
 PATIENCE_SECONDS = 600
 MIGRATION_LOCK = 0x6576616C
 IDLE_TRANSACTION_ENDED = "25P03"
@@ -57,7 +54,7 @@ def _migration_lock() -> Iterator[None]:
             cursor.execute("SELECT pg_advisory_unlock(%s)", [MIGRATION_LOCK])
 
 
-def patiently(act: Callable[[], T]) -> T:
+def with_retries(act: Callable[[], T]) -> T:
     """Repeats a whole transaction while the database is locked or restarting.
 
     A commit may succeed and still report failure, so `act` must be safe to repeat.
@@ -77,21 +74,3 @@ def patiently(act: Callable[[], T]) -> T:
 def _may_pass(error: Error) -> bool:
     stalled = getattr(error.__cause__, "sqlstate", None) == IDLE_TRANSACTION_ENDED
     return stalled or isinstance(error, OperationalError | InterfaceError)
-
-
-def chunks(items: Iterable[T], size: int = CHUNK) -> Iterator[list[T]]:
-    iterator = iter(items)
-    while chunk := list(itertools.islice(iterator, size)):
-        yield chunk
-
-
-def pages(
-    rows: QuerySet[Any, Any], *, newest_first: bool = False, size: int = CHUNK
-) -> Iterator[list[Any]]:
-    """Walks rows by id, holding neither a cursor nor more than one page."""
-    rest = rows = rows.order_by("-pk" if newest_first else "pk")
-    while page := list(rest[:size]):
-        yield page
-        if len(page) < size:
-            return
-        rest = rows.filter(**{"pk__lt" if newest_first else "pk__gt": page[-1].pk})

@@ -8,10 +8,10 @@ from typing import Any
 from django.db import transaction
 
 from evaluation.casefiles import read_cases
+from registry.errors import Duplicate
 from registry.models import MANUAL, EvaluationBatch, PromptStatus, Workflow
 from registry.services.baselines import approve_baseline
 from registry.services.batches import create_batch
-from registry.services.errors import Duplicate
 from registry.services.imports import import_cases
 from registry.services.outputs import submit_outputs
 from registry.services.workflows import create_prompt_version, create_workflow

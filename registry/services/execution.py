@@ -22,12 +22,13 @@ from registry.models import (
     EvaluationBatch,
     EvaluationRun,
 )
+from registry.queries.cases import listed_case
 from registry.services import batches, judging
 from registry.services.agenda import Agenda
 from registry.services.calls import Attempt, Calls, Job, Slot, model_calls
-from registry.services.database import patiently
+from registry.services.database import with_retries
 from registry.services.judging import Inquiry
-from registry.services.leases import Lease
+from registry.services.queue.leases import Lease
 from registry.services.results import captured, score_captured
 
 # How often, at least, the lease is renewed and a cancellation noticed.
@@ -107,7 +108,7 @@ class Execution:
         store: Callable[[list[Attempt[Job]]], None],
     ) -> _Stage[Job]:
         agenda = Agenda(
-            lambda: patiently(fetch),
+            lambda: with_retries(fetch),
             concurrency=self.batch.concurrency,
             stall_seconds=settings.EVALREG_STALL_SECONDS,
         )
@@ -122,7 +123,7 @@ class Execution:
         # Asked at every start, because a tag can move before a batch is resumed or retried.
         if not self.batch.model_version and (version := calls.model_version()):
             self.batch.detected_model_version = version
-            patiently(lambda: self.lease.hold(detected_model_version=version))
+            with_retries(lambda: self.lease.hold(detected_model_version=version))
 
     def _call(self, stage: _Stage[Job], *, at_most: float = math.inf) -> None:
         calls, agenda = stage.calls, stage.agenda
@@ -150,7 +151,7 @@ class Execution:
         runs = self.batch.runs.all()
         if self.batch.judge:
             runs = runs.filter(pk__lte=self._last_judged)
-        patiently(lambda: score_captured(runs, self.lease, wait_for_judge=True))
+        with_retries(lambda: score_captured(runs, self.lease, wait_for_judge=True))
         self._unscored, self._score_by = False, time.monotonic() + SCORE_WITHIN_SECONDS
         self.watcher.on_progress()
 
@@ -187,14 +188,14 @@ class Execution:
         return [slot for slot in slots if (slot.revision.pk, slot.repeat) not in taken]
 
     def _store_verdicts(self, attempts: list[Attempt[Inquiry]]) -> None:
-        patiently(lambda: self._write(judging.store_verdicts, attempts))
+        with_retries(lambda: self._write(judging.store_verdicts, attempts))
 
     def _store_answers(self, attempts: list[Attempt[Slot]]) -> None:
         try:
-            patiently(lambda: self._write(self._insert_runs, attempts))
+            with_retries(lambda: self._write(self._insert_runs, attempts))
         except IntegrityError:
             # An earlier try was committed although its connection reported failure.
-            if patiently(lambda: self._without_runs([attempt.job for attempt in attempts])):
+            if with_retries(lambda: self._without_runs([attempt.job for attempt in attempts])):
                 raise
         if attempts:
             self.watcher.on_stored(attempts)
@@ -217,7 +218,7 @@ class Execution:
         Answer.objects.bulk_create(answers)
         now, runs = timezone.now(), []
         for attempt, answer in zip(attempts, answers, strict=True):
-            case = batches.member(attempt.job.revision)
+            case = listed_case(attempt.job.revision)
             run = batches.draft_run(self.batch, case, attempt.job.repeat, answer.pk)
             run.started_at = now - timedelta(milliseconds=answer.latency_ms or 0)
             runs.append(run)

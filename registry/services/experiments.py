@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from evaluation.errors import InvalidInput, suggest
-from evaluation.jsontext import clip
-from evaluation.judge_settings import DEFAULT_PROVIDER
-from evaluation.phrases import listing
-from evaluation.usage import pricing_faults
+from evaluation.common.errors import InvalidInput, suggest
+from evaluation.common.phrases import listing
+from evaluation.common.text import clip
+from evaluation.experiments.judge_settings import DEFAULT_PROVIDER
+from evaluation.experiments.usage import pricing_faults
 from providers import PROVIDER_NAMES, settings_faults
 from registry.models import EvaluationBatch, Experiment, PromptVersion
 from registry.models.experiments import provider_choices

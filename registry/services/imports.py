@@ -8,11 +8,12 @@ from django.db.models import OuterRef, Subquery
 from django.utils import timezone
 
 from evaluation.casefiles import CaseEntry
-from evaluation.cases import name_key
+from evaluation.cases.case import name_key
+from evaluation.common.chunks import chunks
 from registry.models import CaseRevision, EvaluationCase, Workflow
-from registry.services.batches import Member, member
+from registry.queries.cases import ListedCase, listed_case
+from registry.queries.paging import pages
 from registry.services.cases import draft_revision, lock_cases
-from registry.services.database import chunks, pages
 
 DEFAULT_TASK_TYPE = "general"
 IMPORTED_FIELDS = ("name", "task_type", "enabled", "revision", "follows_suite", "updated_at")
@@ -40,11 +41,11 @@ def import_cases(
 
 
 @transaction.atomic
-def store_suite_cases(*, workflow: Workflow, entries: Sequence[CaseEntry]) -> list[Member]:
+def store_suite_cases(*, workflow: Workflow, entries: Sequence[CaseEntry]) -> list[ListedCase]:
     """Returns the suite's own revisions, without displacing an edit made in the registry."""
     ids = _locked_ids(workflow)
     return [
-        member(revision)
+        listed_case(revision)
         for chunk in chunks(entries)
         for revision in _merge(workflow, chunk, ids, Imported(), from_suite=True)
     ]

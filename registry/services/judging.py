@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from evaluation.judge import Judgement, Question, read_judgement
-from evaluation.scoring import judge_questions
+from evaluation.checks.judge import Judgement, Question, read_judgement
+from evaluation.scoring.score import judge_questions
 from providers import Request
 from registry.models import EvaluationRun, Experiment, JudgeVerdict
 from registry.services.calls import Attempt, Calls

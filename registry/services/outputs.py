@@ -6,9 +6,11 @@ from typing import Any
 
 from django.db import transaction
 
-from evaluation.cases import name_key
-from evaluation.errors import InvalidInput
-from evaluation.jsontext import clean_text
+from evaluation.cases.case import name_key
+from evaluation.common.chunks import chunks
+from evaluation.common.errors import InvalidInput
+from evaluation.common.text import clean_text
+from registry.errors import InvalidState, NotFound
 from registry.models import (
     MANUAL,
     Answer,
@@ -18,9 +20,8 @@ from registry.models import (
     ResultSource,
     RunStatus,
 )
-from registry.services.batches import advance, lock_batch
-from registry.services.database import chunks
-from registry.services.errors import InvalidState, NotFound
+from registry.services.batch_status import lock_batch
+from registry.services.batches import advance
 
 
 @transaction.atomic

@@ -3,12 +3,14 @@
 from collections.abc import Iterator
 from typing import Any
 
-from evaluation.phrases import listing
+from evaluation.common.phrases import listing
+from registry.errors import InvalidState
 from registry.models import Answer, CaseRevision, EvaluationBatch, EvaluationCase, EvaluationRun
-from registry.services.batches import checks_errored, members, open_batch
+from registry.queries.batches import checks_errored
+from registry.queries.cases import listed_cases
+from registry.queries.paging import pages
+from registry.services.batches import open_batch
 from registry.services.calls import Slot, build_request
-from registry.services.database import pages
-from registry.services.errors import InvalidState
 from registry.services.experiments import validate_experiment
 
 
@@ -23,7 +25,7 @@ def retry_batch(*, batch: EvaluationBatch) -> EvaluationBatch:
     }
     if len(kept) == batch.total_runs and batch.is_complete and not checks_errored(batch):
         raise InvalidState(f"Every run of batch {batch.pk} has an answer, so none needs a retry.")
-    return open_batch(batch=_child(batch), cases=members(batch.cases.all()), answers=kept)
+    return open_batch(batch=_child(batch), cases=listed_cases(batch.cases.all()), answers=kept)
 
 
 def rescore_batch(
@@ -33,7 +35,7 @@ def rescore_batch(
     if not batch.is_complete:
         raise InvalidState(f"Batch {batch.pk} is {batch.status}, so it cannot be rescored.")
     its_cases = batch.cases.values("revision__case")
-    cases = members(EvaluationCase.objects.filter(pk__in=its_cases, enabled=True))
+    cases = listed_cases(EvaluationCase.objects.filter(pk__in=its_cases, enabled=True))
     revision_ids = {case.case_id: case.revision_id for case in cases}
     kept, stale = {}, set()
     for run, answer in _answers(batch):

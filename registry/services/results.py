@@ -9,19 +9,14 @@ from django.db import transaction
 from django.db.models import F, OuterRef, QuerySet, Subquery
 from django.utils import timezone
 
-from evaluation.scoring import RULESET_VERSION, score_answer
+from evaluation.scoring.score import RULESET_VERSION, score_answer
 from registry.models import EvaluationBatch, EvaluationRun, Result, ResultSource, RunStatus
-from registry.services.database import pages
+from registry.queries.batches import COUNTERS
+from registry.queries.paging import pages
 from registry.services.judging import Judgements, judgements, open_inquiries
-from registry.services.leases import Lease
+from registry.services.queue.leases import Lease
 
 log = logging.getLogger(__name__)
-
-COUNTERS: dict[str, str] = {
-    RunStatus.PASSED: "passed_runs",
-    RunStatus.FAILED: "failed_runs",
-    RunStatus.ERROR: "errored_runs",
-}
 
 
 def captured(runs: QuerySet[EvaluationRun]) -> QuerySet[EvaluationRun]:

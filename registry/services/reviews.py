@@ -10,13 +10,13 @@ from typing import Any
 from django.contrib.auth.models import User
 from django.db import transaction
 
-from evaluation.errors import InvalidInput
-from evaluation.parsing import ParseError, parse_output
-from evaluation.prompt import OutputFormat
-from evaluation.scoring import RULESET_VERSION, round_score
+from evaluation.checks.parsing import ParseError, parse_output
+from evaluation.common.errors import InvalidInput
+from evaluation.experiments.prompt import OutputFormat
+from evaluation.scoring.score import RULESET_VERSION, round_score
+from registry.errors import InvalidState
 from registry.models import Answer, EvaluationRun, Result, ResultSource, RunStatus
-from registry.services.batches import lock_batch, settle
-from registry.services.errors import InvalidState
+from registry.services.batch_status import lock_batch, settle
 from registry.services.results import check, record
 from registry.services.runs import free_abandoned_runs
 from registry.services.validation import validate

@@ -8,6 +8,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from registry.errors import Busy, InvalidState
 from registry.models import (
     MANUAL,
     Answer,
@@ -19,8 +20,7 @@ from registry.models import (
     Workflow,
 )
 from registry.services.calls import Attempt, Calls, Job, Slot, model_calls
-from registry.services.database import patiently
-from registry.services.errors import Busy, InvalidState
+from registry.services.database import with_retries
 from registry.services.experiments import (
     attach_prompt,
     require_fields,
@@ -28,7 +28,7 @@ from registry.services.experiments import (
     validate_experiment,
 )
 from registry.services.judging import judge_calls, open_inquiries, store_verdicts
-from registry.services.leases import Lease, LeaseLost, unheld
+from registry.services.queue.leases import Lease, LeaseLost, unheld
 from registry.services.results import captured, score_captured
 from registry.services.validation import find
 
@@ -73,10 +73,10 @@ def _execute(run: EvaluationRun) -> None:
             version = None if run.model_version else calls.model_version()
             answer = _attempt(calls, slot, lease).answer
         assert answer is not None
-        patiently(lambda: _capture(lease, answer, detected_model_version=version))
+        with_retries(lambda: _capture(lease, answer, detected_model_version=version))
         if run.judge:
-            _ask_judge(patiently(captured(EvaluationRun.objects.filter(pk=run.pk)).first), lease)
-        patiently(lambda: score_captured(lease.row, lease))
+            _ask_judge(with_retries(captured(EvaluationRun.objects.filter(pk=run.pk)).first), lease)
+        with_retries(lambda: score_captured(lease.row, lease))
     except LeaseLost:
         raise InvalidState(
             f"Run {run.pk} stalled and was taken from this request. Execute it again."
@@ -120,7 +120,7 @@ def _claim(run: EvaluationRun) -> Lease:
 def _attempt(calls: Calls[Job], job: Job, lease: Lease) -> Attempt[Job]:
     calls.start(job)
     while not (attempts := calls.collect(timeout=RENEW_SECONDS)):
-        patiently(lease.hold)
+        with_retries(lease.hold)
     return attempts[0]
 
 
@@ -139,4 +139,4 @@ def _ask_judge(run: EvaluationRun | None, lease: Lease) -> None:
         raise LeaseLost
     with judge_calls(run) as calls:
         for inquiry in open_inquiries(run, {}):
-            patiently(partial(store_verdicts, [_attempt(calls, inquiry, lease)]))
+            with_retries(partial(store_verdicts, [_attempt(calls, inquiry, lease)]))

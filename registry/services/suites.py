@@ -9,13 +9,15 @@ from typing import Any
 from django.conf import settings
 from django.db import transaction
 
-from evaluation.answers import StoredAnswer
-from evaluation.cases import name_key
-from evaluation.errors import InvalidInput
-from evaluation.naming import snake
-from evaluation.reports import Report
-from evaluation.suites import Suite, suite_error
+from evaluation.cases.case import name_key
+from evaluation.common.chunks import chunks
+from evaluation.common.errors import InvalidInput
+from evaluation.common.naming import snake
+from evaluation.reports.answers import StoredAnswer
+from evaluation.reports.report import Report
+from evaluation.suites.suite import Suite, suite_error
 from providers import setup_fault
+from registry.errors import Duplicate
 from registry.models import (
     MANUAL,
     Answer,
@@ -25,16 +27,15 @@ from registry.models import (
     Runner,
     Workflow,
 )
+from registry.queries.reports import ANSWER_FIELDS, draft_report, request_digest, stored_answer
 from registry.services import batches, imports, workflows
+from registry.services.batch_status import cancel_batch
 from registry.services.calls import Attempt, Slot, build_request
 from registry.services.cases import draft_revision
-from registry.services.database import chunks
-from registry.services.errors import Duplicate
 from registry.services.execution import Watcher
 from registry.services.experiments import require_fields, require_judge, validate_experiment
-from registry.services.leases import Lease
-from registry.services.reports import ANSWER_FIELDS, draft_report, request_digest, stored_answer
-from registry.services.runner import close_batch, run_batch, take_batch
+from registry.services.queue.leases import Lease
+from registry.services.queue.runner import close_batch, run_batch, take_batch
 from registry.services.validation import validate
 
 Answers = Mapping[tuple[str, int], StoredAnswer]
@@ -149,7 +150,7 @@ def run_suite(
     try:
         run_batch(lease, Watcher(stop, on_progress, note))
     finally:
-        if batches.cancel_batch(batch=batch).is_open:
+        if cancel_batch(batch=batch).is_open:
             lease.release()
             if closing := take_batch(EvaluationBatch.objects.all(), batch.pk):
                 close_batch(closing, reason="The command was interrupted.")

@@ -6,10 +6,11 @@ from typing import Any, TypeVar
 from django.core.exceptions import ValidationError
 from django.db import IntegrityError, models, transaction
 
-from evaluation.errors import InvalidInput
-from evaluation.jsontext import JsonError, check_storable
-from evaluation.naming import camel
-from registry.services.errors import Duplicate, NotFound
+from evaluation.common.errors import InvalidInput
+from evaluation.common.jsontext import JsonError
+from evaluation.common.naming import camel
+from evaluation.common.storable import check_storable
+from registry.errors import Duplicate, NotFound
 
 Row = TypeVar("Row", bound=models.Model)
 

@@ -4,11 +4,11 @@ from typing import Any
 
 from django.db import transaction
 
-from evaluation.cases import name_key
-from evaluation.errors import InvalidInput
-from evaluation.naming import camel
+from evaluation.cases.case import name_key
+from evaluation.common.errors import InvalidInput
+from evaluation.common.naming import camel
+from registry.errors import Duplicate
 from registry.models import PromptVersion, Workflow
-from registry.services.errors import Duplicate
 from registry.services.validation import save_unique, validate
 
 PROMPT_FIELDS_THAT_CHANGE = ("status", "change_notes")

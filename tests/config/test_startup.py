@@ -4,8 +4,8 @@ import pytest
 from django.db import connection
 from django.db.migrations.recorder import MigrationRecorder
 
+from registry.errors import InvalidState
 from registry.services.database import migrate
-from registry.services.errors import InvalidState
 from tests.processes import closed_port
 
 

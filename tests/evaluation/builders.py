@@ -4,8 +4,8 @@ import json
 from decimal import Decimal
 from pathlib import Path
 
-from evaluation.cases import Case, rubric_version
-from evaluation.results import CaseResult, Results, RunResult
+from evaluation.cases.case import Case, rubric_version
+from evaluation.comparison.results import CaseResult, Results, RunResult
 
 HERE = Path(__file__).parent
 

@@ -6,9 +6,9 @@ The wording of reasons is left out: improving it must not invalidate anyone's ba
 
 import json
 
-from evaluation.judge import judge_digest, judged_checks_digest
-from evaluation.prompt import Prompt
-from evaluation.scoring import RULESET_VERSION, judge_questions, score_answer
+from evaluation.checks.judge import judge_digest, judged_checks_digest
+from evaluation.experiments.prompt import Prompt
+from evaluation.scoring.score import RULESET_VERSION, judge_questions, score_answer
 from tests.evaluation.builders import HERE, make_case, read_lines
 
 GOLDEN = HERE / "golden.jsonl"

@@ -47,4 +47,4 @@ def client_for(server):
 
 @pytest.fixture
 def quick_backoff(monkeypatch):
-    monkeypatch.setattr("providers.pacing.FIRST_BACKOFF_SECONDS", 0.001)
+    monkeypatch.setattr("providers.http.pacing.FIRST_BACKOFF_SECONDS", 0.001)

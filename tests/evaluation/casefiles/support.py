@@ -4,7 +4,7 @@ import openpyxl
 import pytest
 
 from evaluation.casefiles import CaseFileError, read_cases
-from evaluation.cases import rubric_version
+from evaluation.cases.case import rubric_version
 
 
 def read(content, filename="cases.csv", **options):

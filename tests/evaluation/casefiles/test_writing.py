@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from evaluation.casefiles import FORMATS, CaseEntry, CaseFileError, write_cases
-from evaluation.cases import Case
+from evaluation.cases.case import Case
 
 from .support import identities, read
 

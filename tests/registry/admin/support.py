@@ -11,7 +11,8 @@ from django.contrib.auth.models import User
 from registry.admin import site
 from registry.admin.links import page_of, url
 from registry.models import Worker
-from registry.services import accounts, baselines, cases, outputs, reviews, runs, worker
+from registry.services import accounts, baselines, cases, outputs, reviews, runs
+from registry.services.queue import worker
 from tests.factories import BatchFactory, CaseFactory, PromptVersionFactory, WorkflowFactory
 
 GOOD = json.dumps({"status": "OK", "reply": "It arrives on Monday."})

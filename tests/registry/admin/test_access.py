@@ -6,7 +6,8 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from registry.admin import site
 from registry.admin.links import page_of, url
 from registry.models import ApiToken
-from registry.services import accounts, batches, cases, runs
+from registry.services import accounts, cases, runs
+from registry.services.batch_status import cancel_batch
 from tests.factories import BatchFactory
 from tests.registry.admin.support import Form, crowd, text_of
 
@@ -26,7 +27,7 @@ def writes(scene):
     single = runs.create_run(
         workflow=workflow, evaluation_case=case, prompt_version=scene.v1, model_name="m"
     )
-    cancelled = batches.cancel_batch(batch=BatchFactory(workflow=workflow))
+    cancelled = cancel_batch(batch=BatchFactory(workflow=workflow))
     cases.update_case(case=scene.cases[1], fields={"requiredFacts": ["arrives"]})
     editing = [
         (url("registry_workflow_add"), {"name": "Another"}),

@@ -5,7 +5,8 @@ from django.utils import timezone
 
 from registry.admin.links import page_of, url
 from registry.models import EvaluationBatch, EvaluationRun, Worker
-from registry.services import baselines, reviews, worker
+from registry.services import baselines, reviews
+from registry.services.queue import worker
 from tests.factories import BatchFactory, CaseFactory, WorkflowFactory
 from tests.model_server import INPUT_TOKENS, Status
 from tests.registry.admin.support import BAD, GOOD, Form, answered, text_of

@@ -6,7 +6,8 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from registry.admin.links import page_of, url
-from registry.services import reviews, worker
+from registry.services import reviews
+from registry.services.queue import worker
 from tests.factories import BatchFactory, CaseFactory, PromptVersionFactory, WorkflowFactory
 from tests.registry.admin.support import BAD, GOOD, Form, answered, text_of
 

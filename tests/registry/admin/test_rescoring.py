@@ -6,7 +6,8 @@ import pytest
 
 from registry.admin.links import page_of, url
 from registry.models import EvaluationBatch
-from registry.services import baselines, cases, reruns, worker
+from registry.services import baselines, cases, reruns
+from registry.services.queue import worker
 from tests.factories import BatchFactory, CaseFactory, WorkflowFactory
 from tests.registry.admin.support import GOOD, Form, text_of
 

@@ -2,7 +2,8 @@ import pytest
 
 from registry.admin.links import page_of, url
 from registry.models import Answer, Result
-from registry.services import batches, cases
+from registry.services import cases
+from registry.services.batch_status import cancel_batch
 from tests.factories import BatchFactory
 from tests.registry.admin.support import BAD, GOOD, Form, answered, text_of
 
@@ -144,7 +145,7 @@ def test_the_regression_queue_leaves_out_what_failed_before(root, scene):
 def test_a_cancelled_batch_leaves_the_pending_queue(root, scene):
     batch = BatchFactory(workflow=scene.workflow, provider="MANUAL")
     assert "3 pending manual runs 1 failure" in text_of(root.get(url("review")))
-    batches.cancel_batch(batch=batch)
+    cancel_batch(batch=batch)
     assert "pending manual" not in text_of(root.get(url("review")))
 
 

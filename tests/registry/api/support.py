@@ -5,7 +5,7 @@ import json
 import requests
 from rest_framework.test import APIClient
 
-from registry.services import worker
+from registry.services.queue import worker
 from tests.processes import eventually
 
 GOOD = '{"status": "OK"}'

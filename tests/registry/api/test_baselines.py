@@ -2,7 +2,7 @@
 
 import pytest
 
-from evaluation.reports import load_report
+from evaluation.reports.format import load_report
 from tests.model_server import Status
 from tests.registry.api.support import BAD, GOOD, by_case, part
 

@@ -4,7 +4,7 @@ from django.db import OperationalError, connection
 from django.utils import timezone
 
 from registry.models import Worker
-from registry.services import worker
+from registry.services.queue import worker
 from tests.registry.api.support import Api, part
 
 health = Api(base="/healthz")

@@ -7,7 +7,7 @@ from django.test.utils import CaptureQueriesContext
 from requests.utils import parse_header_links
 
 from registry.api import views
-from registry.services.database import CHUNK
+from registry.queries.paging import CHUNK
 from tests.registry.api.support import BAD, by_case, content, ids
 
 

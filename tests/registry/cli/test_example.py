@@ -5,9 +5,9 @@ import pytest
 import requests
 
 from registry.models import EvaluationBatch, EvaluationRun, Workflow
+from registry.queries.comparisons import compare_batches
 from registry.services import example
 from registry.services.batches import create_batch
-from registry.services.comparisons import compare_batches
 from registry.services.example import load_example
 from registry.services.reruns import rescore_batch
 from registry.services.workflows import create_workflow, update_workflow

@@ -4,9 +4,9 @@ from pathlib import Path
 import pytest
 from django.contrib.auth.models import User
 
-from evaluation.errors import InvalidInput
+from evaluation.common.errors import InvalidInput
+from registry.errors import InvalidState
 from registry.services.accounts import create_token
-from registry.services.errors import InvalidState
 from tests.registry.api.support import Api
 
 

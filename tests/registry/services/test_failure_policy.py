@@ -64,7 +64,7 @@ def test_an_answer_between_failures_keeps_a_batch_going(api, model):
 
 
 def test_a_server_that_is_down_stops_a_batch(api, model, monkeypatch):
-    monkeypatch.setattr("providers.pacing.FIRST_BACKOFF_SECONDS", 0.001)
+    monkeypatch.setattr("providers.http.pacing.FIRST_BACKOFF_SECONDS", 0.001)
     model.close()
     assert part(numbered(api, 9).batch(), "status", "erroredRuns") == ("ERROR", 5)
 

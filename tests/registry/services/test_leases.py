@@ -10,8 +10,9 @@ from django.db import OperationalError, connection
 from django.utils import timezone
 
 from registry.models import Answer, EvaluationBatch, EvaluationRun, Result, Runner
-from registry.services import results, runner, worker
+from registry.services import results
 from registry.services.execution import Watcher
+from registry.services.queue import runner, worker
 from tests.processes import POSTGRES, eventually
 from tests.registry.api.support import GOOD, Api, part
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from evaluation.errors import InvalidInput
+from evaluation.common.errors import InvalidInput
 from tests.factories import BatchFactory, CaseFactory
 
 

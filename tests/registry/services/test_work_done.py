@@ -6,7 +6,8 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from registry.models import EvaluationBatch, EvaluationRun, RunStatus
-from registry.services import reports, results
+from registry.queries import reports
+from registry.services import results
 from tests.registry.api.support import GOOD
 
 YES = json.dumps({"verdict": "yes", "reason": "It is."})

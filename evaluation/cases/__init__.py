@@ -1,0 +1,1 @@
+"""A case: its input, its checks and its digests."""

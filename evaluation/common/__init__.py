@@ -1,0 +1,1 @@
+"""What every part uses: strict JSON, digests, errors and pieces of sentences."""

@@ -1,0 +1,91 @@
+"""JSON values: finding one, and when two are the same (Python says that `True == 1`)."""
+
+import json
+import re
+import unicodedata
+from collections.abc import Mapping
+from decimal import Decimal
+from json.encoder import encode_basestring_ascii
+from typing import Any
+
+from evaluation.common.jsontext import dumps
+
+MISSING: Any = object()
+
+_KINDS = {
+    dict: "object",
+    list: "array",
+    str: "string",
+    int: "number",
+    float: "number",
+    bool: "boolean",
+}
+_BRACKETED_INDEX = re.compile(r"\[([0-9]+)\]")
+_INDEX = re.compile(r"[0-9]{1,9}")
+
+
+def nfc(text: str) -> str:
+    return unicodedata.normalize("NFC", text)
+
+
+def canonical(value: Any) -> str:
+    """One spelling for all equal values, so that checks and digests agree on what is equal."""
+    if isinstance(value, str):
+        return encode_basestring_ascii(nfc(value))
+    if isinstance(value, dict):
+        members = [f"{canonical(key)}:{canonical(child)}" for key, child in value.items()]
+        return "{" + ",".join(sorted(members)) + "}"
+    if isinstance(value, list):
+        return "[" + ",".join(map(canonical, value)) + "]"
+    if isinstance(value, float) and value.is_integer():
+        return str(int(Decimal(repr(value))))  # int(1e23) is not 10**23.
+    return str(value) if type(value) is int else json.dumps(value)
+
+
+def kind_of(value: Any) -> str:
+    """Its type, by JSON's name for it."""
+    return _KINDS.get(type(value), "null")
+
+
+def is_number(value: Any) -> bool:
+    return isinstance(value, (int, float)) and not isinstance(value, bool)
+
+
+def as_text(value: Any) -> str:
+    """A string as it is, and anything else as JSON."""
+    return value if isinstance(value, str) else dumps(value)
+
+
+class Path:
+    """A place in a JSON value: `order.items.0.sku`, or `order.items[0].sku`."""
+
+    def __init__(self, written: str) -> None:
+        self.written = written
+        dotted = _BRACKETED_INDEX.sub(r".\1", nfc(written))
+        self.steps = (dotted.removeprefix(".") if written.startswith("[") else dotted).split(".")
+
+    @classmethod
+    def is_valid(cls, written: str) -> bool:
+        return all(
+            step == step.strip() and step not in ("", "$", "*") and not {"[", "]"} & set(step)
+            for step in cls(written).steps
+        )
+
+    def find(self, value: Any) -> Any:
+        """What is there, or MISSING."""
+        return _find(value, self.steps)
+
+
+def _find(value: Any, steps: list[str]) -> Any:
+    if not steps:
+        return value
+    if isinstance(value, list) and _INDEX.fullmatch(steps[0]) and int(steps[0]) < len(value):
+        return _find(value[int(steps[0])], steps[1:])
+    if isinstance(value, Mapping):
+        # A key may hold dots itself, as the column input.a.b makes the key "a.b".
+        for taken in range(1, len(steps) + 1):
+            name = ".".join(steps[:taken])
+            key = name if name in value else next((k for k in value if nfc(k) == name), None)
+            if key is not None and (found := _find(value[key], steps[taken:])) is not MISSING:
+                return found
+    return MISSING

@@ -1,0 +1,193 @@
+"""The two gates: what each decides, and how it explains itself."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any
+
+from evaluation.common.errors import InvalidInput, suggest
+from evaluation.common.phrases import counted, listing, percent
+from evaluation.comparison.statistics.figures import Statistics, names
+from evaluation.comparison.statistics.paired import NOTABLE_SCORE_DROP
+from evaluation.comparison.statistics.power import MOST_REPEATS
+
+DEFAULT_ALPHA = 0.05
+MAX_ALPHA = 0.5
+_CONVINCING_REPEATS = 5
+_COLLAPSE = 50
+
+
+class Gate(StrEnum):
+    STRICT = "strict"
+    SIGNIFICANT = "significant"
+
+
+class Verdict(StrEnum):
+    """The answer for a gate. Unlike the outcome, it never blames the candidate for an outage."""
+
+    HOLDS = "HOLDS"
+    REGRESSED = "REGRESSED"
+    NO_VERDICT = "NO_VERDICT"
+
+
+@dataclass(frozen=True, slots=True)
+class Decision:
+    """`failing` names cases, and is empty unless the verdict is REGRESSED."""
+
+    verdict: Verdict
+    reasons: list[str]
+    failing: Sequence[str] = ()
+
+
+def check_gate(gate: Any, alpha: Any) -> tuple[Gate, float]:
+    """Needs no results, so a refusal can come before any model call is paid."""
+    faults = {}
+    if gate not in list(Gate):
+        faults["gate"] = [f"Must be 'strict' or 'significant'.{suggest(str(gate), Gate)}"]
+    if not isinstance(alpha, int | float) or not 0 < alpha <= MAX_ALPHA:
+        faults["alpha"] = [f"Must be a number above 0 and at most {MAX_ALPHA}."]
+    if faults:
+        raise InvalidInput(faults)
+    return Gate(gate), alpha
+
+
+def decide_strict(statistics: Statistics, *, worse: list[str], blockers: list[str]) -> Decision:
+    """`blockers` says what is missing or not comparable. Any one keeps a gate from holding."""
+    if worse:
+        reasons = [*listing("answered worse", worse), "The strict gate fails on any worse case."]
+        if statistics.flaky_cases and not _proof(statistics):
+            reasons.append(
+                "Some cases are flaky, so this may be chance. The significant gate allows for that."
+            )
+        return Decision(Verdict.REGRESSED, [*reasons, *blockers], worse)
+    if blockers:
+        return Decision(Verdict.NO_VERDICT, [_INCOMPLETE, *blockers])
+    return Decision(Verdict.HOLDS, ["No case answered worse than in the baseline."])
+
+
+def decide_significant(
+    statistics: Statistics, *, lower: list[str], broke: list[str], blockers: list[str]
+) -> Decision:
+    """`lower` lost passes or points. `broke` went from always passing to always failing."""
+    if proof := _proof(statistics):
+        failing = [*names(statistics.worse_cases), *_critical(statistics, convincing=True)]
+        if statistics.score_dropped or statistics.pass_rate_dropped:
+            failing += lower
+        return Decision(Verdict.REGRESSED, [*proof, *_suspicions(statistics), *blockers], failing)
+
+    doubts = _suspicions(statistics)
+    if blockers:
+        return Decision(Verdict.NO_VERDICT, [_INCOMPLETE, *blockers, *doubts])
+    if not statistics.can_detect_regression:
+        return Decision(Verdict.NO_VERDICT, [*doubts, *_too_small(statistics)])
+    if doubts:
+        return Decision(Verdict.NO_VERDICT, doubts)
+    return Decision(Verdict.HOLDS, _holds(statistics, lower, broke))
+
+
+_INCOMPLETE = "The gate cannot pass, because not every case could be compared."
+
+
+def _proof(statistics: Statistics) -> list[str]:
+    reasons = []
+    if statistics.score_dropped:
+        reasons.append(
+            f"The mean score fell by {-(statistics.mean_difference or 0):.3g} points, which chance "
+            f"alone does {percent(statistics.p_value or 0)} of the time."
+        )
+    old, new = statistics.baseline_pass_rate, statistics.candidate_pass_rate
+    if statistics.pass_rate_dropped and old and new:
+        reasons.append(
+            f"The pass rate fell from {percent(old.rate)} to {percent(new.rate)}, which chance "
+            f"alone does {percent(statistics.pass_rate_p_value or 0)} of the time."
+        )
+    return [
+        *reasons,
+        *listing("lost more passes than chance explains", names(statistics.worse_cases)),
+        *listing(_BROKEN_CRITICAL, _critical(statistics, convincing=True)),
+    ]
+
+
+_BROKEN_CRITICAL = "never failed a critical check in the baseline and failed one in every run now"
+
+
+def _critical(statistics: Statistics, *, convincing: bool) -> list[str]:
+    return [
+        case.name
+        for case in statistics.broken_critical_cases
+        if (case.repeats >= _CONVINCING_REPEATS) == convincing
+    ]
+
+
+def _suspicions(statistics: Statistics) -> list[str]:
+    """Signs too serious for a pass, which no test can prove at the promised error rate."""
+    reasons = []
+    if critical := _critical(statistics, convincing=False):
+        reasons += [
+            *listing(_BROKEN_CRITICAL, critical),
+            f"That is never a pass. Telling it from chance takes {_CONVINCING_REPEATS} repeats on "
+            "both sides.",
+        ]
+    if _proof(statistics):
+        return reasons
+
+    # A flaky case's score swings this far by chance, so it is only named.
+    collapsed = [
+        case.name
+        for case in statistics.score_drop_cases
+        if case.repeats >= _CONVINCING_REPEATS
+        and case.score_difference <= -_COLLAPSE
+        and not (case.baseline_passes or case.candidate_passes)
+    ]
+    if collapsed:
+        reasons += [
+            *listing(f"lost {_COLLAPSE} points or more while failing on both sides", collapsed),
+            "Single cases are tested by their passes, so the gate cannot tell whether that is "
+            "chance. Read the answers, and approve a new baseline if they are acceptable.",
+        ]
+    if statistics.p_value is not None and statistics.p_value <= statistics.alpha / 2:
+        reasons.append(
+            "The mean score looks lower, but the sides have different numbers of repeats, which "
+            "can cause that by itself. Run both with the same repeats."
+        )
+    return reasons
+
+
+def _too_small(statistics: Statistics) -> list[str]:
+    remedy = f"Use at least {statistics.cases_needed} cases"
+    if statistics.repeats_needed and not statistics.can_detect_broken_case:
+        remedy += f", or {counted(statistics.repeats_needed, 'repeat')} on both sides"
+    return [
+        f"With {counted(statistics.compared_cases, 'case')} and these baseline results, even the "
+        "worst possible answers could not be told from chance, so a pass would mean nothing.",
+        f"{remedy}, or the strict gate. Only cases that score above 0 in the baseline can show "
+        "a drop.",
+    ]
+
+
+def _holds(statistics: Statistics, lower: list[str], broke: list[str]) -> list[str]:
+    reasons = ["No case answered worse than in the baseline."]
+    if lower:
+        reasons = [
+            f"{counted(len(lower), 'case')} did worse, but no more than chance can explain when "
+            f"false alarms are kept to {100 * statistics.alpha:g}%."
+        ]
+    if statistics.interval and statistics.interval.low < 0:
+        reasons.append(
+            f"A real drop of up to {-statistics.interval.low:.3g} points in the mean score cannot "
+            "be ruled out."
+        )
+    if not statistics.can_detect_broken_case:
+        remedy = f"Even {MOST_REPEATS} repeats would not catch one at this alpha."
+        if statistics.repeats_needed:
+            remedy = f"Catching one takes {statistics.repeats_needed} repeats on both sides."
+        reasons.append(f"A single broken case could slip through. {remedy}")
+    return [
+        *reasons,
+        *listing("went from passing every run to failing every run, which may be chance", broke),
+        *listing(
+            f"lost {NOTABLE_SCORE_DROP} points or more in runs that fail, which the gate cannot "
+            "test case by case",
+            names(statistics.score_drop_cases),
+        ),
+    ]

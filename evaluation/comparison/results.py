@@ -1,0 +1,170 @@
+"""Results in the one shape that comparison reads, whether they came from rows or a report file."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from decimal import Decimal
+from typing import Any
+
+from evaluation.common.phrases import counted
+from evaluation.experiments.usage import Usage
+from evaluation.scoring.score import round_score
+
+PENDING = "PENDING"
+PASSED = "PASSED"
+FAILED = "FAILED"
+ERROR = "ERROR"
+
+_FINISHED_RUN = (PASSED, FAILED, ERROR)
+_FINISHED_BATCH = ("COMPLETED", "COMPLETED_WITH_FAILURES")
+
+
+@dataclass(frozen=True, slots=True)
+class RunResult:
+    status: str
+    score: Decimal | None
+    critical_failure: bool = False
+    run_id: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class CaseResult:
+    """A case's repeats folded into one line. `runs` counts the finished ones, errors included."""
+
+    name: str
+    input_digest: str
+    checks_digest: str
+    status: str
+    score: Decimal | None
+    runs: int
+    passes: int
+    errors: int
+    critical_failures: int
+    case_id: int | None = None
+    run_id: int | None = None
+
+    @classmethod
+    def of(
+        cls,
+        *,
+        name: str,
+        input_digest: str,
+        checks_digest: str,
+        results: Sequence[RunResult],
+        repeats: int = 1,
+        case_id: int | None = None,
+    ) -> "CaseResult":
+        """The score leaves errored runs out, since an outage says nothing about the model."""
+        finished = [run for run in results if run.status in _FINISHED_RUN]
+        answered = [run for run in finished if run.status != ERROR]
+        passes = sum(run.status == PASSED for run in answered)
+        errors = len(finished) - len(answered)
+
+        if not finished or len(finished) < repeats:
+            status = PENDING
+        elif errors:
+            status = ERROR
+        else:
+            status = PASSED if passes == len(finished) else FAILED
+
+        total = sum((run.score or 0 for run in answered), Decimal(0))
+        telling = [run for run in results if run.status != PASSED] or results
+        return cls(
+            name=name,
+            input_digest=input_digest,
+            checks_digest=checks_digest,
+            status=status,
+            score=round_score(total / max(len(answered), 1)) if finished else None,
+            runs=len(finished),
+            passes=passes,
+            errors=errors,
+            critical_failures=sum(run.critical_failure for run in answered),
+            case_id=case_id,
+            run_id=telling[0].run_id if telling else None,
+        )
+
+    @property
+    def passed(self) -> bool | None:
+        """None until the case has a result."""
+        return self.status == PASSED if self.status in _FINISHED_RUN else None
+
+    @property
+    def answers(self) -> int:
+        """How many runs got an answer from the model."""
+        return self.runs - self.errors
+
+
+@dataclass(frozen=True, slots=True)
+class Totals:
+    total_runs: int
+    completed_runs: int
+    passed_runs: int
+    failed_runs: int
+    errored_runs: int
+    average_score: Decimal | None
+
+    @classmethod
+    def of(cls, cases: Sequence[CaseResult], repeats: int) -> "Totals":
+        """The average is over completed runs, with errors as 0."""
+        completed = sum(case.runs for case in cases)
+        passed = sum(case.passes for case in cases)
+        errored = sum(case.errors for case in cases)
+        points = sum(((case.score or 0) * case.answers for case in cases), Decimal(0))
+        return cls(
+            total_runs=len(cases) * repeats,
+            completed_runs=completed,
+            passed_runs=passed,
+            failed_runs=completed - passed - errored,
+            errored_runs=errored,
+            average_score=round_score(points / completed) if completed else None,
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Results:
+    """One batch or one report file. `status` is the batch's."""
+
+    rubric_version: str
+    ruleset_version: str
+    status: str
+    cases: Sequence[CaseResult]
+    repeats: int = 1
+    usage: Usage = field(default_factory=Usage)
+    totals: Totals = field(init=False, compare=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "totals", Totals.of(self.cases, self.repeats))
+
+    @property
+    def finished(self) -> bool:
+        """False for a batch that was cancelled or broke, as for one that is still going."""
+        return self.status in _FINISHED_BATCH
+
+    @property
+    def entries(self) -> list[tuple[str, str, str]]:
+        """Each case's name and digests: what `rubric_version` is computed from."""
+        return [(case.name, case.input_digest, case.checks_digest) for case in self.cases]
+
+
+def baseline_fault(results: Results) -> str | None:
+    """Why these results cannot state known-good behaviour, if they cannot."""
+    totals = results.totals
+    if not results.finished or totals.completed_runs < totals.total_runs:
+        return f"is unfinished ({totals.completed_runs} of {totals.total_runs} runs)"
+    if totals.errored_runs:
+        return f"holds {counted(totals.errored_runs, 'errored run')}"
+    return None
+
+
+def totals_fields(totals: Totals) -> dict[str, Any]:
+    return {
+        "totalRuns": totals.total_runs,
+        "completedRuns": totals.completed_runs,
+        "passedRuns": totals.passed_runs,
+        "failedRuns": totals.failed_runs,
+        "erroredRuns": totals.errored_runs,
+        "averageScore": as_number(totals.average_score),
+    }
+
+
+def as_number(score: Decimal | None) -> float | None:
+    return None if score is None else float(score)

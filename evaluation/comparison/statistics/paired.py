@@ -1,0 +1,135 @@
+"""From pairs of results to their statistics.
+
+Half of alpha goes to the mean score and half to single cases. The pass rate, which scores can
+hide, gets what those two cannot use. So all the tests together stay within alpha.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+from evaluation.comparison.results import CaseResult
+from evaluation.comparison.statistics.counts import (
+    Table,
+    pooled_p_drop,
+    wilson,
+    worse_beyond_chance,
+)
+from evaluation.comparison.statistics.figures import CaseChange, Interval, PassRate, Statistics
+from evaluation.comparison.statistics.power import broken_case_power, cases_needed
+from evaluation.comparison.statistics.signflip import SignFlip
+
+NOTABLE_SCORE_DROP = 25
+
+
+class _Pair(NamedTuple):
+    name: str
+    table: Table
+    hundredths: int
+    scored_before: bool
+    broke_critical: bool
+
+
+def measure(results: Iterable[tuple[CaseResult, CaseResult]], alpha: float) -> Statistics:
+    """Each pair is one case's baseline and candidate, both with at least one answer."""
+    pairs = [_pair(old, new) for old, new in results]
+    if not pairs:
+        return Statistics(alpha=alpha)
+    level = alpha / 2
+    tables = Counter(pair.table for pair in pairs)
+
+    worse, spare = worse_beyond_chance(tables, level)
+    rises, _ = worse_beyond_chance({table.swapped: n for table, n in tables.items()}, level)
+    better = {table.swapped for table in rises}
+    flaky = {t for t in tables if 0 < t.old_passes < t.old_runs or 0 < t.new_passes < t.new_runs}
+
+    # A mean of few runs is more skewed than a mean of many, so with unequal repeats the signs are
+    # not a fair coin. Only the cases with equal repeats can prove that the score dropped.
+    scores = SignFlip(pair.hundredths for pair in pairs)
+    even = [pair.hundredths for pair in pairs if pair.table.old_runs == pair.table.new_runs]
+    equal_repeats = len(even) == len(pairs)
+    score_dropped = scores.p_drop <= level and (equal_repeats or SignFlip(even).p_drop <= level)
+    interval = scores.interval()
+
+    rate_p_value = _pass_rate_p_value(tables)
+    if rate_p_value <= alpha and not equal_repeats:
+        rate_p_value = max(rate_p_value, pooled_p_drop(tables))
+    caught, repeats_needed = broken_case_power(
+        {table: n for table, n in tables.items() if table not in worse and table not in better},
+        max(table.old_runs for table in tables),
+        max(table.new_runs for table in tables),
+        level,
+    )
+    # A case that scored 0 in the baseline has nothing to lose.
+    enough_cases = cases_needed(level) + sum(not pair.scored_before for pair in pairs)
+    return Statistics(
+        alpha=alpha,
+        compared_cases=len(pairs),
+        equal_repeats=equal_repeats,
+        mean_difference=sum(pair.hundredths for pair in pairs) / (100 * len(pairs)),
+        interval=Interval(interval[0] / 100, interval[1] / 100) if interval else None,
+        p_value=scores.p_drop,
+        score_dropped=score_dropped,
+        baseline_pass_rate=_old_pass_rate(tables),
+        candidate_pass_rate=_old_pass_rate({table.swapped: n for table, n in tables.items()}),
+        pass_rate_p_value=rate_p_value,
+        pass_rate_dropped=rate_p_value <= (spare if even else spare + level),
+        worse_cases=_changes(pair for pair in pairs if pair.table in worse),
+        better_cases=_changes(pair for pair in pairs if pair.table in better),
+        flaky_cases=_changes(pair for pair in pairs if pair.table in flaky),
+        broken_critical_cases=_changes(pair for pair in pairs if pair.broke_critical),
+        score_drop_cases=_changes(
+            pair
+            for pair in pairs
+            if pair.hundredths < 0 and _unexplained_drop(pair) >= NOTABLE_SCORE_DROP
+        ),
+        can_detect_regression=len(pairs) >= enough_cases or _wipeout_shows(pairs, level),
+        can_detect_broken_case=caught,
+        repeats_needed=repeats_needed,
+        cases_needed=enough_cases,
+    )
+
+
+def _pair(old: CaseResult, new: CaseResult) -> _Pair:
+    return _Pair(
+        new.name,
+        Table(old.passes, old.answers, new.passes, new.answers),
+        round(100 * ((new.score or 0) - (old.score or 0))),
+        bool(old.score or old.passes),
+        not old.critical_failures and new.critical_failures == new.answers,
+    )
+
+
+def _wipeout_shows(pairs: Iterable[_Pair], level: float) -> bool:
+    """Whether some case would be beyond chance if every run failed, when they all share `level`."""
+    tables = Counter(pair.table._replace(new_passes=0) for pair in pairs)
+    return bool(worse_beyond_chance(tables, level)[0])
+
+
+def _pass_rate_p_value(tables: Counter[Table]) -> float:
+    whole = math.lcm(*{runs for table in tables for runs in (table.old_runs, table.new_runs)})
+    changes: Counter[int] = Counter()
+    for (old_passes, old_runs, new_passes, new_runs), cases in tables.items():
+        if change := new_passes * whole // new_runs - old_passes * whole // old_runs:
+            changes[change] += cases
+    return SignFlip(changes.elements()).p_drop
+
+
+def _old_pass_rate(tables: Mapping[Table, int]) -> PassRate:
+    cases = sum(tables.values())
+    rate = math.fsum(n * table.old_passes / table.old_runs for table, n in tables.items()) / cases
+    return PassRate(rate, Interval(*wilson(rate, cases)))
+
+
+def _unexplained_drop(pair: _Pair) -> float:
+    """The points lost beyond what the lost passes could cost, which pass counts cannot show."""
+    old_passes, old_runs, new_passes, new_runs = pair.table
+    lost_passes = max(0, old_passes * new_runs - new_passes * old_runs)
+    return -pair.hundredths / 100 - 100 * lost_passes / (old_runs * new_runs)
+
+
+def _changes(pairs: Iterable[_Pair]) -> list[CaseChange]:
+    pairs = sorted(pairs, key=lambda pair: pair.name)
+    p_values = {t: min(t.p_drop, t.swapped.p_drop) for t in {pair.table for pair in pairs}}
+    return [CaseChange(p.name, *p.table, p.hundredths / 100, p_values[p.table]) for p in pairs]

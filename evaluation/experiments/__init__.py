@@ -1,0 +1,1 @@
+"""An experiment: a prompt, and the model and settings to try it with."""

@@ -1,0 +1,144 @@
+"""What the model is sent. Changing a frame changes answers, so it needs a new ruleset version."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import regex
+
+from evaluation.common.errors import InvalidInput, suggest
+from evaluation.common.text import clip
+from evaluation.common.values import MISSING, Path, as_text
+
+
+class PromptMode(StrEnum):
+    CONTROLLED = "CONTROLLED"
+    TEMPLATE = "TEMPLATE"
+
+
+class OutputFormat(StrEnum):
+    JSON = "JSON"
+    TEXT = "TEXT"
+
+
+# The format comes last, where small models heed it best. The frame names no field or value,
+# since a small model would copy it into its answer.
+_FRAME = """\
+Instructions:
+{instructions}
+
+Input:
+{input}
+
+Follow the instructions using only facts from the input. If the input lacks what you need, \
+say so in your answer instead of guessing."""
+_FRAMES = {
+    OutputFormat.JSON: f"{_FRAME}\nAnswer with one JSON object and nothing else.",
+    OutputFormat.TEXT: _FRAME,
+}
+
+_KEY = r"\w[\w\-]*+(?:\ ++[\w\-]++)*+"
+_MARKUP = regex.compile(
+    rf"""
+      \{{\{{ \s*+ " (?P<literal>\{{[{{%]) " \s*+ \}}\}}
+    | (?P<stray>\{{\{{\{{ [^{{}}]*+ \}}\}}\}})                # Mustache's unescaped form
+    | \{{\{{ \s*+ (?P<path>{_KEY} (?:\.{_KEY}|\[[0-9]++\])*+) \s*+ \}}\}}
+    | (?P<stray>\{{\{{ (?!\{{|\s*+"[^"\n]*+"\s*+:) [^{{}}\n]*+ \}}{{0,2}})   # but not {{"key":
+    | (?P<stray>\{{%[-+]?\s*+(?:if|for|set|include|extends|block|macro|raw)\b [^{{}}\n]*+ \}}?)
+    """,
+    regex.VERBOSE,
+)
+_NO_PLACEHOLDER = (
+    "A TEMPLATE with no placeholder never shows the model the case. Add one such as "
+    "{{message}}, or use promptMode CONTROLLED."
+)
+
+
+class Rendered(NamedTuple):
+    prompt: str
+    system: str | None
+
+
+@dataclass(frozen=True)
+class Prompt:
+    """Renders from an input and not a case, so that expectations cannot reach the model."""
+
+    text: str
+    mode: PromptMode | str = PromptMode.CONTROLLED
+    system: str | None = None
+    output_format: OutputFormat | str = OutputFormat.JSON
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "mode", PromptMode(self.mode))
+        object.__setattr__(self, "output_format", OutputFormat(self.output_format))
+
+    def faults(self) -> dict[str, list[str]]:
+        """What is wrong whatever the input."""
+        if not self.text.strip():
+            return {"promptText": ["Must not be blank."]}
+        templates = self._templates()
+        faults = {name: list(each.faults) for name, each in templates.items() if each.faults}
+        if templates and not faults and not any(each.paths for each in templates.values()):
+            return {"promptText": [_NO_PLACEHOLDER]}
+        return faults
+
+    def missing_fields(self, input_payload: Mapping[str, Any]) -> list[str]:
+        """The placeholders that this input cannot fill, each once."""
+        paths = (path for each in self._templates().values() for path in each.paths)
+        return list(dict.fromkeys(p.written for p in paths if p.find(input_payload) is MISSING))
+
+    def render(self, input_payload: Mapping[str, Any]) -> Rendered:
+        """Raises InvalidInput for a faulty template or a missing field."""
+        if self.mode is PromptMode.CONTROLLED:
+            shown = json.dumps(input_payload, indent=2, ensure_ascii=False)
+            frame = _FRAMES[OutputFormat(self.output_format)]
+            return Rendered(frame.format(instructions=self.text, input=shown), self.system or None)
+        if faults := self.faults():
+            raise InvalidInput(faults)
+        if missing := self.missing_fields(input_payload):
+            needs = [
+                f"The prompt needs '{clip(name)}', which the input lacks."
+                + suggest(name, input_payload)
+                for name in missing
+            ]
+            raise InvalidInput({"inputPayload": needs})
+        prompt, system = (each.fill(input_payload) for each in self._templates().values())
+        return Rendered(prompt, system or None)
+
+    def _templates(self) -> dict[str, "_Template"]:
+        if self.mode is PromptMode.CONTROLLED:
+            return {}
+        return {"promptText": _parse(self.text), "systemPrompt": _parse(self.system or "")}
+
+
+class _Template(NamedTuple):
+    parts: tuple[str | Path, ...]
+    paths: tuple[Path, ...]
+    faults: tuple[str, ...]
+
+    def fill(self, values: Mapping[str, Any]) -> str:
+        return "".join(p if isinstance(p, str) else as_text(p.find(values)) for p in self.parts)
+
+
+@lru_cache(maxsize=64)
+def _parse(text: str) -> _Template:
+    parts: list[str | Path] = []
+    faults = []
+    position = 0
+    for match in _MARKUP.finditer(text):
+        parts.append(text[position : match.start()])
+        position = match.end()
+        if match["stray"]:
+            faults.append(
+                f"'{clip(match['stray'])}' is not a placeholder. Write {{{{field}}}} or "
+                "{{a.b}}; there are no filters, conditions or loops. To send its opening as it "
+                f'is, write {{{{"{match["stray"][:2]}"}}}}.'
+            )
+        else:
+            parts.append(match["literal"] or Path(match["path"]))
+    parts.append(text[position:])
+    paths = tuple(part for part in parts if isinstance(part, Path))
+    return _Template(tuple(parts), paths, tuple(dict.fromkeys(faults)))

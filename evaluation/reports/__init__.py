@@ -1,0 +1,1 @@
+"""The report file, and the answers file beside it."""

@@ -1,0 +1,128 @@
+"""The report file's JSON, written and read."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from evaluation.casefiles import CaseFileError, decode_text
+from evaluation.common import jsontext
+from evaluation.common.digests import digest
+from evaluation.common.values import canonical
+from evaluation.comparison.results import (
+    CaseResult,
+    Results,
+    as_number,
+    totals_fields,
+)
+from evaluation.experiments.usage import Usage
+from evaluation.reports.report import NAME, Report, ReportError
+from evaluation.scoring.score import round_score
+
+FORMAT_VERSION = 1
+
+
+def dump_report(report: Report) -> str:
+    """One line for each header field and each case, so that a diff shows only what changed."""
+    results = report.results
+    header: dict[str, Any] = {
+        "formatVersion": FORMAT_VERSION,
+        "toolVersion": report.tool_version,
+        "name": report.name,
+        **({"suite": report.suite_file} if report.suite_file else {}),
+        "status": results.status,
+        **({"failureReasons": report.failure_reasons} if report.failure_reasons else {}),
+        "rubricVersion": results.rubric_version,
+        "rulesetVersion": results.ruleset_version,
+        "promptVersion": report.prompt_version,
+        "model": report.model,
+        "repeats": results.repeats,
+        "totals": totals_fields(results.totals),
+        "usage": results.usage.as_fields(),
+        "answersDigest": report.answers_digest,
+    }
+    cases = [_case_line(case) for case in sorted(results.cases, key=lambda case: case.name)]
+    header["checksum"] = _checksum({**header, "cases": cases})
+    head = "".join(f'  "{key}": {jsontext.dumps(value)},\n' for key, value in header.items())
+    body = ",\n".join(f"    {jsontext.dumps(case)}" for case in cases)
+    return f'{{\n{head}  "cases": [\n{body}\n  ]\n}}\n'
+
+
+def load_report(path: str | os.PathLike[str]) -> Report:
+    """Reads a report or a baseline, or raises ReportError if it is unreadable or was edited."""
+    try:
+        content = jsontext.loads(decode_text(Path(path).read_bytes(), filename=str(path)))
+    except OSError as error:
+        raise ReportError(f"Cannot read {path}: {error.strerror}.") from None
+    except (CaseFileError, jsontext.JsonError) as error:
+        raise ReportError(
+            f"{path} is not a report: {error} If a merge changed it, restore one side whole."
+        ) from None
+    version = content.get("formatVersion") if isinstance(content, dict) else None
+    if not isinstance(version, int | float):
+        raise ReportError(f"{path} is not a report: it has no formatVersion.")
+    if version > FORMAT_VERSION:
+        raise ReportError(f"{path} has format {version}, from a newer evalreg. Upgrade this one.")
+    if content.pop("checksum", None) != _checksum(content):
+        raise ReportError(
+            f"{path} fails its checksum: it was edited after it was written. "
+            "Restore it, or approve a new report."
+        )
+    try:
+        return _report(content)
+    except (KeyError, TypeError, ValueError, ArithmeticError) as error:
+        raise ReportError(f"{path} is not a report that evalreg wrote ({error!r}).") from None
+
+
+def _checksum(content: dict[str, Any]) -> str:
+    # Over the parsed content, so line ends, indentation, key order and 100.0 for 100 are free.
+    return digest(canonical(content))
+
+
+def _case_line(case: CaseResult) -> dict[str, Any]:
+    return {
+        "name": case.name,
+        "status": case.status,
+        "score": as_number(case.score),
+        "runs": case.runs,
+        "passes": case.passes,
+        "errors": case.errors,
+        "criticalFailures": case.critical_failures,
+        "inputDigest": case.input_digest,
+        "checksDigest": case.checks_digest,
+    }
+
+
+def _report(content: dict[str, Any]) -> Report:
+    cases = [
+        CaseResult(
+            name=line["name"],
+            input_digest=line["inputDigest"],
+            checks_digest=line["checksDigest"],
+            status=line["status"],
+            score=None if line["score"] is None else round_score(line["score"]),
+            runs=int(line["runs"]),
+            passes=int(line["passes"]),
+            errors=int(line["errors"]),
+            critical_failures=int(line["criticalFailures"]),
+        )
+        for line in content["cases"]
+    ]
+    if not NAME.fullmatch(content["name"]):
+        raise ValueError("its name is not a file name")
+    return Report(
+        name=content["name"],
+        tool_version=content["toolVersion"],
+        prompt_version=content["promptVersion"],
+        model=content["model"],
+        results=Results(
+            rubric_version=content["rubricVersion"],
+            ruleset_version=content["rulesetVersion"],
+            status=content["status"],
+            cases=cases,
+            repeats=int(content["repeats"]),
+            usage=Usage.from_fields(content.get("usage")),
+        ),
+        answers_digest=content["answersDigest"],
+        failure_reasons=content.get("failureReasons", []),
+        suite_file=content.get("suite"),
+    )

@@ -1,0 +1,1 @@
+"""From a case and an answer to a result."""

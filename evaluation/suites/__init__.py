@@ -1,0 +1,1 @@
+"""Suite files: reading one, and running it into a report."""

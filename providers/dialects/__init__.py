@@ -1,0 +1,1 @@
+"""One file for each wire format. They build and read JSON, and do no I/O."""

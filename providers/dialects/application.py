@@ -1,0 +1,62 @@
+"""The HTTP provider: the user's own application, which gets the case's input and no prompt."""
+
+import json
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from providers.contract import Failure, ProviderError, Request
+from providers.dialects.base import Provider
+from providers.dialects.failures import Advice
+from providers.dialects.replies import Answer, Rejection, Unreadable, parse_json
+
+
+class Application(Provider):
+    label = "The application"
+
+    def path(self) -> str:
+        return self.address.path or "/"
+
+    def body(self, request: Request) -> Mapping[str, Any]:
+        if request.input_payload is None:
+            raise ProviderError(
+                "The HTTP provider posts a case's input, and this request has none. "
+                "Use a model provider here.",
+                Failure.REQUEST,
+            )
+        return dict(request.input_payload)
+
+    def read(self, body: bytes) -> Answer:
+        if path := self.config.get("answerPath"):
+            value = _follow(parse_json(body), path)
+            if value is None or isinstance(value, str):
+                return Answer(value or "")  # the word "null" could pass a case's checks
+            return Answer(json.dumps(value, ensure_ascii=False))
+        try:
+            return Answer(body.decode("utf-8-sig"))
+        except UnicodeDecodeError:
+            raise Unreadable("is not UTF-8 text") from None
+
+    def advise(self, rejection: Rejection) -> Advice | None:
+        """An application's messages are its own, so the words of model servers do not apply."""
+        if rejection.status in (400, 413, 422):
+            return Advice(Failure.REQUEST, "Check this case's input.")
+        if rejection.status in (404, 405):
+            variable = self.address.variables.url
+            return Advice(Failure.SETUP, f"Set {variable} to a full address that takes a POST.")
+        return None
+
+
+def _follow(value: Any, path: str) -> Any:
+    for step in re.sub(r"\[(\d+)\]", r".\1", path).removeprefix(".").split("."):
+        if isinstance(value, dict) and step in value:
+            value = value[step]
+        elif isinstance(value, list) and step.isdecimal() and int(step) < len(value):
+            value = value[int(step)]
+        else:
+            raise ProviderError(
+                f"The application's reply has nothing at {path!r:.100}: {step!r:.50} is missing. "
+                "Check runConfig.answerPath.",
+                Failure.REQUEST,
+            )
+    return value

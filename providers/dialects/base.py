@@ -1,0 +1,57 @@
+"""What a provider must say about its dialect. Providers do no I/O: the client does."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar
+
+from providers.contract import ModelSettings, Request
+from providers.dialects.failures import Advice
+from providers.dialects.replies import Answer, Rejection
+from providers.http.address import Address, Variables
+from providers.run_config import effective_config
+
+
+class Provider(ABC):
+    label: ClassVar[str]  # the subject of error messages
+    variables: ClassVar[Variables | None] = None  # None: a named endpoint is required
+
+    def __init__(self, settings: ModelSettings, address: Address) -> None:
+        self.settings = settings
+        self.address = address
+        self.config = effective_config(settings.run_config)
+
+    @abstractmethod
+    def path(self) -> str:
+        """The path to post to."""
+
+    @abstractmethod
+    def body(self, request: Request) -> Mapping[str, Any]:
+        """The JSON to post."""
+
+    @abstractmethod
+    def read(self, body: bytes) -> Answer:
+        """Read a successful reply, or raise `Unreadable` or `Rejection`."""
+
+    def headers(self) -> dict[str, str]:
+        return {"Authorization": f"Bearer {self.address.key}"} if self.address.key else {}
+
+    def advise(self, rejection: Rejection) -> Advice | None:
+        """Advice for a failure that only this provider understands."""
+        return None
+
+    def adapt(self, rejection: Rejection) -> None:  # noqa: B027
+        """Learn from a rejection. If `body` then differs, the request is sent again."""
+
+    def model_version(self, get_json: Callable[[str], Any]) -> str | None:
+        """What identifies the weights behind the model's name, if the server tells."""
+        return None
+
+
+def given(**fields: Any) -> dict[str, Any]:
+    """The fields that have a value. 0 and false are values, and some models reject a null."""
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+def chat_messages(request: Request) -> list[dict[str, str]]:
+    system = [{"role": "system", "content": request.system}] if request.system else []
+    return [*system, {"role": "user", "content": request.prompt}]

@@ -1,0 +1,56 @@
+"""What a server's rejection means for the caller, and what the user can do about it."""
+
+from typing import NamedTuple
+
+from providers.contract import Failure
+from providers.dialects.replies import Rejection
+from providers.http.address import Variables
+
+
+class Advice(NamedTuple):
+    kind: Failure
+    text: str
+
+
+_NO_QUOTA = ("insufficient_quota", "credit balance", "billing_error")
+_BAD_SETTING = ("unsupported_parameter", "unsupported_value", "unsupported parameter")
+_MODEL_SETTINGS = ("temperature", "top_p", "top_k", "reasoning.effort", "reasoning_effort")
+
+
+def is_overflow(rejection: Rejection) -> bool:
+    return rejection.mentions(
+        "context_length_exceeded",
+        "context length",
+        "context window",
+        "context size",
+        "prompt is too long",
+    )
+
+
+def advise(rejection: Rejection, variables: Variables) -> Advice:
+    status = rejection.status
+    if status == 402 or rejection.mentions(*_NO_QUOTA):
+        return Advice(Failure.SETUP, "Add credit or raise the account's quota.")
+    if status == 429 or rejection.mentions("rate_limit_exceeded"):
+        return Advice(Failure.RATE_LIMITED, "Lower the concurrency or try again later.")
+    if status in (408, 409) or status >= 500:
+        return Advice(Failure.TRANSIENT, "Try again later.")
+    if 300 <= status < 400:
+        return Advice(
+            Failure.SETUP, f"Redirects are not followed. Set {variables.url} to the final address."
+        )
+    if status in (401, 403):
+        return Advice(Failure.SETUP, f"Check {variables.key or variables.url}.")
+    if status == 407:
+        return Advice(Failure.SETUP, "Check the credentials in HTTPS_PROXY or HTTP_PROXY.")
+    if status in (404, 405) or rejection.mentions("model_not_found"):
+        return Advice(Failure.SETUP, f"Check the model name and {variables.url}.")
+    if status == 413 or is_overflow(rejection):
+        return Advice(
+            Failure.REQUEST, "Shorten the input, or use a model with a larger context window."
+        )
+    if rejection.mentions(*_BAD_SETTING, *_MODEL_SETTINGS):
+        return Advice(Failure.SETUP, "Change or remove that setting for this model.")
+    if status >= 400 or rejection.mentions("invalid_prompt"):
+        return Advice(Failure.REQUEST, "Check this case's input and the run's settings.")
+    return Advice(Failure.TRANSIENT, "Try again later.")

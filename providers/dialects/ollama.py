@@ -1,0 +1,82 @@
+"""Ollama's chat API. On /api/generate, thinking models can put the whole answer in `thinking`."""
+
+from collections.abc import Callable
+from typing import Any
+
+from providers.contract import Failure, Request
+from providers.dialects.base import Provider, chat_messages, given
+from providers.dialects.failures import Advice, is_overflow
+from providers.dialects.replies import (
+    Answer,
+    Rejection,
+    Unreadable,
+    dig,
+    objects_of,
+    parse_model_reply,
+    text_of,
+    token_count,
+)
+from providers.http.address import Variables
+from providers.run_config import seed_for
+
+
+class Ollama(Provider):
+    label = "Ollama"
+    variables = Variables("OLLAMA_BASE_URL", default_url="http://localhost:11434")
+
+    def path(self) -> str:
+        return f"{self._root()}/api/chat"
+
+    def body(self, request: Request) -> dict[str, Any]:
+        return given(
+            model=self.settings.model_name,
+            messages=chat_messages(request),
+            stream=False,
+            format="json" if request.json_output else None,
+            think=self.config.get("think", False),
+            # Without these two, a prompt that overflows is silently cut and then answered.
+            truncate=False,
+            shift=False,
+            options=given(
+                temperature=self.settings.temperature,
+                num_predict=self.config.get("numPredict"),
+                num_ctx=self.config.get("contextWindow"),
+                top_p=self.config.get("topP"),
+                top_k=self.config.get("topK"),
+                seed=seed_for(self.config.get("seed"), request.repeat),
+            ),
+        )
+
+    def read(self, body: bytes) -> Answer:
+        reply = parse_model_reply(body)
+        text = text_of(dig(reply, "message", "content"), "message.content")
+        if reply.get("done") is not True:
+            raise Unreadable("was aborted before its end")
+        return Answer(
+            text,
+            cut_off=reply.get("done_reason") == "length",
+            input_tokens=token_count(reply.get("prompt_eval_count")),
+            output_tokens=token_count(reply.get("eval_count")),
+        )
+
+    def advise(self, rejection: Rejection) -> Advice | None:
+        if rejection.status == 404 and not rejection.mentions("page not found"):
+            return Advice(Failure.SETUP, f"Run `ollama pull {self.settings.model_name}`.")
+        if rejection.status == 400 and is_overflow(rejection):
+            return Advice(Failure.REQUEST, "Raise runConfig.contextWindow or shorten the input.")
+        if rejection.status == 400 and rejection.mentions("think"):
+            return Advice(Failure.SETUP, "Remove runConfig.think for this model.")
+        if rejection.status == 400 and rejection.mentions("does not support", "invalid model"):
+            return Advice(Failure.SETUP, "Check the model name.")
+        return None
+
+    def model_version(self, get_json: Callable[[str], Any]) -> str | None:
+        name = self.settings.model_name.lower()
+        for model in objects_of(dig(get_json(f"{self._root()}/api/tags"), "models"), "models"):
+            if str(model.get("name")).lower() in (name, f"{name}:latest"):
+                return text_of(model.get("digest"), "digest")
+        return None
+
+    def _root(self) -> str:
+        """People copy the address from an OpenAI client's settings, or from an API example."""
+        return self.address.path.rstrip("/").removesuffix("/v1").removesuffix("/api")

@@ -1,0 +1,82 @@
+"""OpenAI's Responses API."""
+
+import re
+from typing import Any
+
+from providers.contract import Request
+from providers.dialects.base import Provider, chat_messages, given
+from providers.dialects.replies import (
+    Answer,
+    Unreadable,
+    dig,
+    joined,
+    objects_of,
+    parse_model_reply,
+    token_count,
+)
+from providers.http.address import Variables
+
+MIN_OUTPUT_TOKENS = 16  # the API rejects less
+
+
+class OpenAI(Provider):
+    label = "OpenAI"
+    variables = Variables(
+        "OPENAI_BASE_URL", "OPENAI_API_KEY", "https://api.openai.com", key_required=True
+    )
+
+    def path(self) -> str:
+        return versioned_path(self.address.path, "/responses")
+
+    def body(self, request: Request) -> dict[str, Any]:
+        effort = self.config.get("reasoningEffort")
+        return given(
+            model=self.settings.model_name,
+            input=chat_messages(request),
+            store=False,  # by default, OpenAI keeps the data
+            text={"format": {"type": "json_object"}} if json_mode(request) else None,
+            temperature=self.settings.temperature,
+            max_output_tokens=self._output_limit(),
+            top_p=self.config.get("topP"),
+            reasoning={"effort": effort} if effort else None,
+        )
+
+    def read(self, body: bytes) -> Answer:
+        reply = parse_model_reply(body)
+        status = dig(reply, "status")
+        if status not in ("completed", "incomplete", None):
+            raise Unreadable("was aborted before its end")
+        parts = [
+            part
+            for item in objects_of(dig(reply, "output"), "output")
+            if item.get("type") == "message" and item.get("phase") != "commentary"
+            for part in objects_of(item.get("content"), "a message's content")
+        ]
+        filtered = dig(reply, "incomplete_details", "reason") == "content_filter"
+        output_tokens = token_count(dig(reply, "usage", "output_tokens"))
+        # Ollama's version of this API says "completed" even then.
+        used_up = output_tokens is not None and output_tokens == self._output_limit()
+        return Answer(
+            joined(parts, "output_text") or joined(parts, "refusal", "refusal"),
+            cut_off=(status == "incomplete" and not filtered) or used_up,
+            refused=filtered or any(part.get("type") == "refusal" for part in parts),
+            input_tokens=token_count(dig(reply, "usage", "input_tokens")),
+            output_tokens=output_tokens,
+        )
+
+    def _output_limit(self) -> int | None:
+        limit = self.config.get("numPredict")
+        return None if limit is None else max(limit, MIN_OUTPUT_TOKENS)
+
+
+def versioned_path(base: str, route: str) -> str:
+    """OpenAI's SDKs expect the version in the base address, and people also leave it out."""
+    base = base.rstrip("/")
+    if base.endswith(route):
+        return base
+    return base + route if re.search(r"/v\d", base) else f"{base}/v1{route}"
+
+
+def json_mode(request: Request) -> bool:
+    """OpenAI rejects JSON mode unless the prompt says "JSON", and prompts are not ours to edit."""
+    return request.json_output and "json" in f"{request.system or ''} {request.prompt}".lower()

@@ -1,0 +1,96 @@
+"""The options that `run` and `compare` share."""
+
+import os
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import click
+
+from evaluation.comparison.gate import MAX_ALPHA, Gate, check_gate
+from evaluation.reports.answers import answers_path
+
+FILE = click.Path(dir_okay=False, path_type=Path)
+OUR_FILE = re.compile(
+    rb"<\?xml [^>]*>\s*<testsuites "
+    rb"|## (HOLDS|REGRESSED|NO VERDICT|NO BASELINE|NOT COMPARED|DRY RUN): `"
+)
+
+
+@dataclass(frozen=True)
+class GateOptions:
+    allow_new_cases: bool
+    gate: str | None
+    alpha: float | None
+    as_json: bool
+    junit: Path | None
+    markdown: Path | None
+
+    def __post_init__(self) -> None:
+        if self.alpha is not None:
+            check_gate(Gate.STRICT, self.alpha)  # nan is inside every range that click checks
+
+    @property
+    def comparing(self) -> dict[str, Any]:
+        """The keywords for `compare`."""
+        given = {"allow_new_cases": self.allow_new_cases, "gate": self.gate, "alpha": self.alpha}
+        return {key: value for key, value in given.items() if value}
+
+    def flags(self, *, gate: str | None = None, alpha: float | None = None) -> list[object]:
+        """The options that decide the verdict, less those that a suite already gives."""
+        return [
+            *["--allow-new-cases"] * self.allow_new_cases,
+            *["--gate", self.gate] * (self.gate != gate),
+            *["--alpha", self.alpha] * (self.alpha != alpha),
+        ]
+
+    def empty_earlier_results(self) -> None:
+        """So that a command which is refused or killed cannot leave the last one's pass behind."""
+        for target in filter(None, (self.junit, self.markdown)):
+            if target.is_file() and os.access(target, os.R_OK | os.W_OK):
+                with target.open("r+b") as stream:
+                    if OUR_FILE.match(stream.read(100)):
+                        stream.truncate(0)
+
+    def check_destinations(self, *protected: Path | None) -> None:
+        """Refuses before anything is paid for, rather than after."""
+        given = [path.resolve() for path in protected if path]
+        folders = {*given, *(answers_path(path) for path in given if path.name)}
+        if self.junit and self.markdown and self.junit.resolve() == self.markdown.resolve():
+            raise click.UsageError("Give --junit and --markdown different files.")
+        for target in filter(None, (self.junit, self.markdown)):
+            place = target.resolve()
+            if folders & {place, *place.parents}:
+                raise click.UsageError(f"{target} would overwrite a baseline or an input.")
+            if not next(parent for parent in place.parents if parent.exists()).is_dir():
+                raise click.UsageError(f"{target} cannot be written: it is not in a folder.")
+            if not os.access(next(p for p in (target, *place.parents) if p.exists()), os.W_OK):
+                raise click.UsageError(f"{target} cannot be written: permission denied.")
+
+
+def gate_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    options = [
+        click.option(
+            "--allow-new-cases",
+            is_flag=True,
+            help="When cases were only added, gate the old ones and list the new as ungated.",
+        ),
+        click.option(
+            "--gate",
+            type=click.Choice([gate.value for gate in Gate]),
+            help="Fail on any worse case (strict), or only beyond chance (significant).",
+        ),
+        click.option(
+            "--alpha",
+            type=click.FloatRange(0, MAX_ALPHA, min_open=True),
+            help="The significant gate's rate of false alarms.",
+        ),
+        click.option("--json", "as_json", is_flag=True, help="Print JSON alone on stdout."),
+        click.option("--junit", type=FILE, help="Write JUnit XML, one test per case."),
+        click.option("--markdown", type=FILE, help="Write a summary for a pull request."),
+    ]
+    for option in reversed(options):
+        command = option(command)
+    return command

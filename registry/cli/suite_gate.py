@@ -1,0 +1,174 @@
+"""What a run of a suite found, in words, with the command to type next."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple
+
+from evaluation.common.phrases import counted
+from evaluation.comparison.compare import Outcome
+from evaluation.comparison.gate import Verdict
+from evaluation.comparison.results import baseline_fault
+from evaluation.rendering.explain import explain
+from evaluation.rendering.findings import DETECTED_VERSION, Findings, Step
+from evaluation.reports.answers import StoredAnswer
+from evaluation.reports.report import Report
+from evaluation.suites.suite import Suite
+from registry.cli.options import GateOptions
+from registry.cli.shell import command
+from registry.cli.steps import (
+    COMPLETE_OUTPUTS,
+    RESUME,
+    differences,
+    step_to_be_strict,
+    steps_for_differences,
+)
+
+
+class Resumed(NamedTuple):
+    path: Path
+    report: Report
+    kept: int
+
+
+@dataclass(frozen=True)
+class SuiteGate:
+    suite: Suite
+    options: GateOptions
+    baseline: Report | None
+    baseline_path: Path
+    lacks_baseline: bool
+    """There is none, and one is required."""
+    source: tuple[object, ...]
+    """The options that give answers in place of the model."""
+    flags: tuple[object, ...]
+    """The options that chose the baseline."""
+    resumed: Resumed | None = None
+
+    def refusal(self, planned: Report) -> Findings | None:
+        """Versions are known before any model call is paid for."""
+        if self.baseline is None:
+            return None
+        found = differences(self.baseline, planned)
+        if not found or (found.only_added and self.options.allow_new_cases):
+            return None
+        return replace(
+            explain(self.baseline, planned, [], **self.options.comparing),
+            headline="NO VERDICT: the suite no longer matches its baseline. No model was called.",
+            reasons=found.reasons,
+            paths={"baseline": self.baseline_path},
+            steps=steps_for_differences(
+                self.baseline,
+                planned,
+                self.baseline_path,
+                self.suite.path,
+                *self.source,
+                again=self._as_typed(),
+            ),
+            ran=False,
+        )
+
+    def dry_run(self, planned: Report, kept: int, setup_faults: list[str]) -> Findings:
+        """A set-up fault is only a warning, since a job that checks a suite may have no keys."""
+        calls = 0 if self.source else planned.results.totals.total_runs - kept
+        size = f"{counted(len(self.suite.cases), 'case')}, {counted(calls, 'model call')}"
+        if self.lacks_baseline:
+            return self._without_baseline(Findings(planned, None, "", ran=False))
+        return Findings(
+            planned,
+            None,
+            f"DRY RUN: the suite is sound ({size}).",
+            [
+                "It matches its baseline." if self.baseline else "It would not be compared.",
+                *(f"Calls would fail here. {fault}" for fault in setup_faults),
+            ],
+            steps=[Step("To run it:", self._as_typed())],
+            ran=False,
+        )
+
+    def findings(
+        self, report: Report, answers: Sequence[StoredAnswer], path: Path, *, compared: bool
+    ) -> Findings:
+        approve = command("approve", path)
+        fault = baseline_fault(report.results)
+        if self.baseline:
+            found = explain(self.baseline, report, answers, **self.options.comparing)
+            found = replace(found, steps=self._after_comparing(found, path))
+        elif fault:
+            headline = f"NO VERDICT: the run {fault}."
+            found = Findings(
+                report, Verdict.NO_VERDICT, headline, report.failure_reasons, answers=answers
+            )
+        else:
+            label = "NO BASELINE" if compared else "NOT COMPARED"
+            found = Findings(
+                report,
+                None,
+                f"{label}: this run was exploratory, and gated nothing.",
+                [f"{self.baseline_path} does not exist."] * compared,
+                answers=answers,
+                steps=[Step("To make this report the baseline:", approve)],
+            )
+            found = self._without_baseline(found) if self.lacks_baseline else found
+        if fault:
+            found = replace(found, steps=[self._finish(path)])
+        if self.resumed:
+            found = self._after_resuming(found, self.resumed)
+        paths = {"baseline": self.baseline_path} if self.baseline else {}
+        return replace(found, paths=paths | {"report": path})
+
+    def _without_baseline(self, found: Findings) -> Findings:
+        return replace(
+            found,
+            verdict=Verdict.NO_VERDICT,
+            headline="NO VERDICT: a baseline is required, and there is none.",
+            reasons=[f"{self.baseline_path} does not exist."],
+        )
+
+    def _after_resuming(self, found: Findings, resumed: Resumed) -> Findings:
+        """A pass on stored answers must not read as a pass by today's model."""
+        total = counted(found.candidate.results.totals.total_runs, "answer")
+        reasons = [*found.reasons, f"Kept {resumed.kept} of {total} from {resumed.path}."]
+        old, new = (r.model.get(DETECTED_VERSION) for r in (resumed.report, found.candidate))
+        if not (resumed.kept and old and new and old != new):
+            return replace(found, reasons=reasons)
+        reasons.append("The server now has another model under that name than gave those answers.")
+        if not found.exit_code:
+            headline = "NO VERDICT: the answers come from two versions of the model."
+            found = replace(found, verdict=Verdict.NO_VERDICT, headline=headline)
+        return replace(found, reasons=reasons, steps=[Step("To ask afresh:", self._again())])
+
+    def _after_comparing(self, found: Findings, path: Path) -> list[Step]:
+        approve = command("approve", path)
+        if found.verdict is Verdict.REGRESSED:
+            return [
+                Step("Fix the cause and run again:", self._again(*self.source)),
+                Step("Or, if the change is intended, make it the baseline:", approve),
+            ]
+        if found.verdict is Verdict.NO_VERDICT:
+            # Approving today's prompt would make the very behaviour in doubt the baseline.
+            purpose = (
+                "Or raise `repeats`, go back to the baseline's prompt and model, and make a larger "
+                "baseline to approve:"
+            )
+            return [
+                step_to_be_strict(self.baseline_path, path, self.options),
+                Step(purpose, command("run", self.suite.path, *self.source, "--no-compare")),
+            ]
+        if found.with_outcome(Outcome.NOT_COMPARABLE):
+            return [Step("To gate the new cases from now on:", approve)]
+        if found.comparison and found.comparison.outcome is Outcome.IMPROVED:
+            return [Step("To protect the improvement, make it the baseline:", approve)]
+        return []
+
+    def _finish(self, path: Path) -> Step:
+        if self.source:
+            return Step(COMPLETE_OUTPUTS, self._again(*self.source))
+        return Step(RESUME, self._again("--resume", path))
+
+    def _as_typed(self) -> str:
+        return self._again(*(("--resume", self.resumed.path) if self.resumed else self.source))
+
+    def _again(self, *more: object) -> str:
+        gating = self.options.flags(gate=self.suite.gate, alpha=self.suite.alpha)
+        return command("run", self.suite.path, *more, *self.flags, *gating)

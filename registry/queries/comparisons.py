@@ -1,0 +1,97 @@
+"""Turns stored rows into the plain results that `evaluation` compares."""
+
+from collections import defaultdict
+from dataclasses import replace
+from typing import Any
+
+from django.db.models import OuterRef, QuerySet, Subquery
+from django.db.models.functions import Coalesce
+
+from evaluation.comparison.compare import CaseComparison, Comparison, compare_case, compare_results
+from evaluation.comparison.gate import DEFAULT_ALPHA, Gate
+from evaluation.comparison.results import CaseResult, Results, RunResult
+from registry.models import BatchStatus, EvaluationBatch, EvaluationRun, Experiment, Result
+from registry.queries.cases import ListedCase, listed_case, listed_cases
+
+
+def compare_runs(*, baseline: EvaluationRun, candidate: EvaluationRun) -> CaseComparison:
+    rulesets = {run.result.ruleset_version for run in (baseline, candidate) if run.result}
+    return compare_case(_single(baseline), _single(candidate), same_ruleset=len(rulesets) < 2)
+
+
+def compare_batches(
+    *,
+    baseline: EvaluationBatch,
+    candidate: EvaluationBatch,
+    gate: Gate = Gate.STRICT,
+    alpha: float = DEFAULT_ALPHA,
+) -> Comparison:
+    """Compares what the runs show now, reviewers' results included."""
+    return compare_results(
+        latest_results(baseline), latest_results(candidate), gate=gate, alpha=alpha
+    )
+
+
+def latest_results(batch: EvaluationBatch) -> Results:
+    columns = ("status", "result__score", "result__critical_failure")
+    return _fold(batch, batch.runs.values_list("evaluation_case_id", *columns, "pk"))
+
+
+def gated_results(batch: EvaluationBatch, *, up_to: int | None = None) -> Results:
+    """What reports and baselines hold: the checks' verdict, or a reviewer's if there is none."""
+    columns = ("run__evaluation_case_id", "status", "score", "critical_failure", "run_id")
+    results = _fold(batch, gated(batch.runs.all(), up_to=up_to).values_list(*columns))
+    if not batch.is_complete:
+        return results
+    # The batch's own status follows reviews, which these results do not.
+    clean = results.totals.passed_runs == results.totals.total_runs
+    status = BatchStatus.COMPLETED if clean else BatchStatus.COMPLETED_WITH_FAILURES
+    return replace(results, status=status)
+
+
+def gated(runs: QuerySet[EvaluationRun], *, up_to: int | None = None) -> QuerySet[Result]:
+    stand_in: Any = "result"
+    if up_to is not None:
+        earlier = Result.objects.filter(run=OuterRef("pk"), pk__lte=up_to).order_by("-pk")
+        stand_in = Subquery(earlier.values("pk")[:1])
+    chosen = runs.values_list(Coalesce("checks_result", stand_in, output_field=Result._meta.pk))
+    return Result.objects.filter(pk__in=chosen)
+
+
+def _fold(batch: EvaluationBatch, rows: QuerySet[Any, Any]) -> Results:
+    by_case = defaultdict(list)
+    for case_id, status, score, critical, run_id in sorted(rows, key=lambda row: row[-1]):
+        by_case[case_id].append(RunResult(status, score, bool(critical), run_id))
+    return Results(
+        rubric_version=batch.rubric_version,
+        ruleset_version=batch.ruleset_version,
+        status=batch.status,
+        repeats=batch.repeats,
+        usage=batch.known_usage,
+        cases=[
+            _case_result(case, batch, by_case[case.case_id], batch.repeats)
+            for case in listed_cases(batch.cases.all())
+        ],
+    )
+
+
+def _single(run: EvaluationRun) -> CaseResult:
+    result = run.result
+    score, critical = (result.score, result.critical_failure) if result else (None, False)
+    return _case_result(
+        listed_case(run.revision), run, [RunResult(run.status, score, critical, run.pk)], 1
+    )
+
+
+def _case_result(
+    case: ListedCase, experiment: Experiment, results: list[RunResult], repeats: int
+) -> CaseResult:
+    name, input_digest, checks_digest = case.entry(experiment)
+    return CaseResult.of(
+        name=name,
+        input_digest=input_digest,
+        checks_digest=checks_digest,
+        case_id=case.case_id,
+        results=results,
+        repeats=repeats,
+    )

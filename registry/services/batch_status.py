@@ -1,0 +1,68 @@
+"""Cancelling a batch, and deciding how it ended."""
+
+from collections.abc import Sequence
+
+from django.db import transaction
+from django.utils import timezone
+
+from registry.models import (
+    MANUAL,
+    BatchStatus,
+    EvaluationBatch,
+)
+from registry.queries.batches import measure_usage
+from registry.services.results import captured, score_captured
+
+
+def lock_batch(batch_id: int) -> EvaluationBatch:
+    """Taken before any of its runs is written, which keeps the totals equal to the rows."""
+    return EvaluationBatch.objects.select_for_update(no_key=True).get(pk=batch_id)
+
+
+@transaction.atomic
+def cancel_batch(*, batch: EvaluationBatch) -> EvaluationBatch:
+    batch = lock_batch(batch.pk)
+    if batch.status not in (BatchStatus.QUEUED, BatchStatus.RUNNING):
+        return batch
+    idle = batch.status == BatchStatus.QUEUED or (
+        batch.provider == MANUAL and not batch.lease_token
+    )
+    batch.status, batch.cancel_requested_at = BatchStatus.CANCEL_REQUESTED, timezone.now()
+    batch.save()
+    if idle:
+        score_captured(batch.runs.all())
+        return end(lock_batch(batch.pk), BatchStatus.CANCELLED)
+    return batch
+
+
+def settle(batch_id: int) -> EvaluationBatch:
+    """Makes the status follow the totals, unless the batch is cancelled, broken or held."""
+    batch = lock_batch(batch_id)
+    idle = batch.status in (BatchStatus.QUEUED, BatchStatus.RUNNING) and not batch.lease_token
+    scored = batch.completed_runs == batch.total_runs
+    if batch.is_complete or (idle and scored and not captured(batch.runs.all()).exists()):
+        return complete(batch)
+    return batch
+
+
+def complete(batch: EvaluationBatch) -> EvaluationBatch:
+    reasons = [
+        f"{count} of {batch.total_runs} runs {fate}."
+        for count, fate in ((batch.failed_runs, "failed"), (batch.errored_runs, "errored"))
+        if count
+    ]
+    status = BatchStatus.COMPLETED_WITH_FAILURES if reasons else BatchStatus.COMPLETED
+    batch.started_at = batch.started_at or timezone.now()
+    return end(batch, status, reasons)
+
+
+def end(
+    batch: EvaluationBatch, status: BatchStatus, reasons: Sequence[str] = ()
+) -> EvaluationBatch:
+    """Gives a locked batch its final status."""
+    batch.status, batch.failure_reasons = status, list(reasons)
+    if not batch.completed_at:
+        batch.completed_at, batch.usage = timezone.now(), measure_usage(batch).as_fields()
+    batch.lease_token = batch.lease_expires_at = None
+    batch.save()
+    return batch

@@ -1,0 +1,38 @@
+import pytest
+
+from evaluation.experiments.usage import Usage, pricing_faults
+
+PRICING = {"inputPerMillion": 0.1, "outputPerMillion": 2}
+
+
+def test_totals_percentiles_and_cost():
+    usage = Usage.of(((ms, 100, 10) for ms in range(20, 0, -1)), PRICING)
+    assert usage == Usage(2000, 200, 10, 19, 0.0006)
+    assert Usage.from_fields(usage.as_fields()) == usage
+    assert usage.rows() == {
+        "Input tokens": "2,000",
+        "Output tokens": "200",
+        "Latency p50": "10 ms",
+        "Latency p95": "19 ms",
+        "Cost": "0.000600",
+    }
+
+
+def test_unknown_is_never_zero_and_zero_is_known():
+    assert Usage.of([], PRICING) == Usage.from_fields(None) == Usage.from_fields({"cost": "x"})
+    assert Usage.of([], PRICING).rows() == {}
+    assert Usage.of([(None, 5, None), (7, 5, 1)], PRICING) == Usage(10, None, 7, 7, None)
+    assert Usage.of([(0, 1, 0)], None) == Usage(1, 0, 0, 0, None)
+    assert Usage.of([(1, 1, 1)], dict.fromkeys(PRICING, 0)).rows()["Cost"] == "0.00"
+
+
+@pytest.mark.parametrize("price", [None, -1, True, "1", float("nan"), float("inf"), 10**400])
+def test_a_bad_price_is_named(price):
+    (fault,) = pricing_faults(PRICING | {"inputPerMillion": price})
+    assert fault.startswith("inputPerMillion")
+
+
+def test_pricing_has_exactly_two_keys():
+    assert pricing_faults(PRICING) == []
+    assert "Must be an object" in pricing_faults([1, 2])[0]
+    assert "Did you mean 'inputPerMillion'" in pricing_faults({"input_per_million": 1})[0]

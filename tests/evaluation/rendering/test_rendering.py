@@ -1,0 +1,106 @@
+"""How results read, from real scoring."""
+
+from decimal import Decimal
+
+import pytest
+
+from evaluation.casefiles import cases_from_records
+from evaluation.checks.judge import Judgement
+from evaluation.comparison.compare import compare_results
+from evaluation.comparison.results import CaseResult, Results
+from evaluation.rendering.evidence import evidence_rows
+from evaluation.rendering.findings import Findings
+from evaluation.rendering.junit import render_junit
+from evaluation.rendering.markdown import render_markdown
+from evaluation.rendering.text import labelled, render_text
+from evaluation.reports.answers import StoredAnswer
+from evaluation.reports.report import Report
+from evaluation.scoring.score import judge_questions, score_answer
+
+CRITERION = "The answer says that the parcel was not delivered, and apologises for the trouble."
+
+
+def rows(text, **fields):
+    record = {"name": "c", "inputPayload": {"q": 1}, **fields}
+    case = cases_from_records([record], source="test")[0].case
+    questions = judge_questions(case, text, output_format="TEXT")
+    verdicts = {question.key: Judgement(False, "No apology.") for question in questions}
+    scored = score_answer(case, text, output_format="TEXT", judgements=verdicts)
+    return [
+        v for _, v in evidence_rows(StoredAnswer("c", text, check_results=scored.check_results))
+    ]
+
+
+@pytest.mark.parametrize(
+    ("check", "text", "shown"),
+    [
+        ({"type": "equals", "value": "yes"}, "no", ['answer must equal "yes"', '"no"']),
+        (
+            {"type": "maxLength", "value": 2},
+            "long",
+            ["answer must have a length of at most 2", '"long"', "Its length is 4."],
+        ),
+        (
+            {"type": "equals", "path": "a", "value": 1},
+            '{"b": 1}',
+            ["a must equal 1", '{"b": 1}', "It is missing."],
+        ),
+        (
+            {"type": "judge", "criterion": CRITERION},
+            "Gone.",
+            [
+                f'answer must meet "{CRITERION}"',
+                '"Gone."',
+                "The judge found that it does not: No apology.",
+            ],
+        ),
+    ],
+)
+def test_a_failed_check_says_each_thing_once(check, text, shown):
+    assert rows(text, checks=[check]) == shown
+
+
+def test_a_missing_field_shows_what_came_instead():
+    shown = rows('{"b": 1}', expectedOutput={"a": 1, "c": 2})
+
+    assert (shown[1], shown[4]) == ('{"b": 1}', "(as above)")
+
+
+def test_wide_characters_stay_within_80_columns():
+    lines = labelled("actual", "漢" * 100).split("\n")
+
+    assert max(len(line) + line.count("漢") for line in lines) <= 80
+    assert "".join(lines).count("漢") == 100
+
+
+def report(passes):
+    cases = [
+        CaseResult(f"c{n:02}", "i", "c", "PASSED" if p else "FAILED", Decimal(100 * p), 1, p, 0, 0)
+        for n, p in enumerate(passes)
+    ]
+    return Report("r", "1", {"version": "v"}, {}, Results("r", "1", "COMPLETED", cases))
+
+
+@pytest.mark.parametrize("render", [render_text, render_markdown, render_junit])
+def test_the_strict_gate_shows_statistics_once_a_result_has_moved(render):
+    def said(new):
+        old = report([1] * 8)
+        found = compare_results(old.results, new.results)
+        return render(Findings(new, found.verdict, "X: y", baseline=old, comparison=found))
+
+    assert "95% interval" in said(report([0] + [1] * 7))
+    assert "95% interval" not in said(report([1] * 8))
+
+
+def test_an_exploratory_run_does_not_list_every_failure():
+    text = render_text(Findings(report([0] * 50), None, "NO BASELINE: none."))
+
+    assert "c19" in text
+    assert "c20" not in text
+    assert "30 more failed cases" in text
+
+
+def test_errors_that_are_left_out_are_counted():
+    answers = [StoredAnswer(f"c{n}", status="ERROR", failure_reasons=[f"e{n}"]) for n in range(7)]
+
+    assert "2 other errors" in render_text(Findings(report([1]), None, "X: y", answers=answers))
