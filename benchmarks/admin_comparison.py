@@ -22,7 +22,7 @@ REQUESTS = 9
 def build(cases: int) -> dict[str, str]:
     """Returns the addresses to time."""
     from evaluation.casefiles import cases_from_records
-    from registry.admin.links import url
+    from registry.admin.shared.links import url
     from registry.services import baselines, batches, imports, outputs, workflows
 
     workflow = workflows.create_workflow(name="Benchmark")

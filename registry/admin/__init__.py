@@ -1,24 +1,34 @@
-"""The reviewers' workspace. Imported with the routes, so commands never load it."""
+"""The admin, with one folder for each screen. Only the routes import it, so commands start fast.
+
+In a screen's folder, `lists.py` holds the model's list and names the routes of its other pages.
+"""
 
 from django.contrib.auth.models import Group, User
 
 from registry import models
-from registry.admin import accounts, baselines, batches, cases, history, prompts, runs, workflows
+from registry.admin.accounts.lists import AccountAdmin, GroupAdmin, TokenAdmin
+from registry.admin.baselines.lists import BaselineAdmin
+from registry.admin.batches.lists import BatchAdmin
+from registry.admin.cases.lists import CaseAdmin
+from registry.admin.history import lists as history
+from registry.admin.prompts.lists import PromptAdmin
+from registry.admin.runs.lists import RunAdmin
 from registry.admin.sites import RegistrySite
+from registry.admin.workflows.lists import WorkflowAdmin
 
 site = RegistrySite()
-site.register(models.Workflow, workflows.WorkflowAdmin)
-site.register(models.PromptVersion, prompts.PromptAdmin)
-site.register(models.EvaluationCase, cases.CaseAdmin)
-site.register(models.EvaluationBatch, batches.BatchAdmin)
-site.register(models.EvaluationRun, runs.RunAdmin)
-site.register(models.Baseline, baselines.BaselineAdmin)
+site.register(models.Workflow, WorkflowAdmin)
+site.register(models.PromptVersion, PromptAdmin)
+site.register(models.EvaluationCase, CaseAdmin)
+site.register(models.EvaluationBatch, BatchAdmin)
+site.register(models.EvaluationRun, RunAdmin)
+site.register(models.Baseline, BaselineAdmin)
 site.register(models.CaseRevision, history.RevisionAdmin)
 site.register(models.BatchCase, history.BatchCaseAdmin)
 site.register(models.Answer, history.AnswerAdmin)
 site.register(models.Result, history.ResultAdmin)
 site.register(models.JudgeVerdict, history.JudgeVerdictAdmin)
 site.register(models.Worker, history.WorkerAdmin)
-site.register(models.ApiToken, accounts.TokenAdmin)
-site.register(User, accounts.AccountAdmin)
-site.register(Group, accounts.GroupAdmin)
+site.register(models.ApiToken, TokenAdmin)
+site.register(User, AccountAdmin)
+site.register(Group, GroupAdmin)

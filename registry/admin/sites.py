@@ -9,8 +9,12 @@ from django.core.exceptions import PermissionDenied
 from django.http import Http404, HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
 
-from registry.admin import comparisons, overview, queues
-from registry.admin.pages import route
+from registry.admin.comparison.actions import RescorePair
+from registry.admin.comparison.outputs import CaseOutputs
+from registry.admin.comparison.page import ComparisonPage
+from registry.admin.overview.page import Overview, Standing
+from registry.admin.review.page import QueuePage
+from registry.admin.shared.pages import route
 from registry.queries import health
 
 # Outputs are strangers' text. Should escaping ever slip, the browser still runs none of it.
@@ -24,16 +28,16 @@ class RegistrySite(admin.AdminSite):
 
     def get_urls(self) -> list[Any]:
         return [
-            route(self, "standing/", overview.Standing, "standing"),
-            route(self, "compare/", comparisons.ComparisonPage, "compare"),
-            route(self, "compare/case/<id:pk>/", comparisons.CaseOutputs, "compare_case"),
-            route(self, "compare/rescore/", comparisons.RescorePair, "compare_rescore"),
-            route(self, "review/", queues.QueuePage, "review"),
+            route(self, "standing/", Standing, "standing"),
+            route(self, "compare/", ComparisonPage, "compare"),
+            route(self, "compare/case/<id:pk>/", CaseOutputs, "compare_case"),
+            route(self, "compare/rescore/", RescorePair, "compare_rescore"),
+            route(self, "review/", QueuePage, "review"),
             *super().get_urls(),
         ]
 
     def index(self, request: HttpRequest, extra_context: Any = None) -> Any:
-        return overview.Overview.as_view(site=self)(request)
+        return Overview.as_view(site=self)(request)
 
     def each_context(self, request: HttpRequest) -> dict[str, Any]:
         workers = health.workers() if self.has_permission(request) else None

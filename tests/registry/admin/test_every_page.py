@@ -7,8 +7,9 @@ from django.apps import apps
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from registry.admin import lists, site
-from registry.admin.links import page_of, url
+from registry.admin import site
+from registry.admin.shared import lists
+from registry.admin.shared.links import page_of, url
 from tests.registry.admin.support import crowd, text_of
 
 MARKUP = "</textarea>\"'><xss onload=a>"

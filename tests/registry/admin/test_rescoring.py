@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from registry.admin.links import page_of, url
+from registry.admin.shared.links import page_of, url
 from registry.models import EvaluationBatch
 from registry.services import baselines, cases, reruns
 from registry.services.queue import worker

@@ -1,0 +1,104 @@
+"""Users, groups and tokens. Only a superuser changes who may do what."""
+
+from typing import Any
+
+from django.contrib import admin, messages
+from django.contrib.auth.admin import UserAdmin
+from django.contrib.auth.models import Group, User
+from django.db.models import QuerySet
+from django.forms import CheckboxSelectMultiple
+from django.http import HttpRequest
+
+from registry.admin.shared.lists import Listing
+from registry.models import ApiToken
+from registry.services import accounts
+from registry.templatetags.workspace import badge
+
+GROUPS_HELP = (
+    "All four can read. An editor writes and runs, a reviewer records results, "
+    "and an approver approves baselines."
+)
+
+
+class AccountAdmin(UserAdmin):
+    """Django's own permissions on users count for nothing: their holder could become anyone."""
+
+    actions = None
+    filter_horizontal = ()
+    show_facets = admin.ShowFacets.NEVER
+    list_display = ("username", "email", "member_of", "is_active", "is_superuser")
+    list_filter = ("groups", "is_active", "is_superuser")
+    fieldsets = (
+        (None, {"fields": ("username", "password", "first_name", "last_name", "email")}),
+        ("Access", {"fields": ("groups", "is_active", "is_staff", "is_superuser")}),
+    )
+    add_fieldsets = ((None, {"fields": ("username", "password1", "password2", "groups")}),)
+
+    def has_module_permission(self, request: Any) -> bool:
+        return request.user.is_superuser
+
+    def has_add_permission(self, request: Any) -> bool:
+        return request.user.is_superuser
+
+    def has_view_permission(self, request: Any, obj: Any = None) -> bool:
+        return request.user.is_superuser
+
+    def has_change_permission(self, request: Any, obj: Any = None) -> bool:
+        return request.user.is_superuser
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[User]:
+        return super().get_queryset(request).prefetch_related("groups")
+
+    def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> tuple[str, ...]:
+        """Nobody can lock themselves out, so one superuser always remains."""
+        return ("is_active", "is_staff", "is_superuser") if obj == request.user else ()
+
+    def formfield_for_manytomany(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
+        return db_field.formfield(widget=CheckboxSelectMultiple, help_text=GROUPS_HELP)
+
+    def save_model(self, request: HttpRequest, obj: User, form: Any, change: bool) -> None:
+        obj.is_staff |= not change  # without it, a new user could not log in
+        super().save_model(request, obj, form, change)
+
+    @admin.display(description="groups")
+    def member_of(self, user: User) -> str:
+        return ", ".join(sorted(group.name for group in user.groups.all()))
+
+
+class GroupAdmin(Listing):
+    list_display = ("name", "rights")
+    search_fields = ("name",)
+    ordering = ("pk",)
+    prefetch = ("permissions",)
+
+    def has_view_permission(self, request: Any, obj: Any = None) -> bool:
+        return request.user.is_superuser
+
+    def rights(self, group: Group) -> str:
+        return "; ".join(permission.name for permission in group.permissions.all())
+
+
+class TokenAdmin(Listing):
+    list_display = ("__str__", "user", "standing", "created")
+    list_filter = (("revoked_at", admin.EmptyFieldListFilter),)
+    search_fields = ("prefix", "user__username")
+    prefetch = ("user",)
+    actions = ("revoke",)
+
+    def get_queryset(self, request: Any) -> QuerySet[ApiToken]:
+        tokens = super().get_queryset(request)
+        return tokens if request.user.is_superuser else tokens.filter(user=request.user)
+
+    def has_revoke_permission(self, request: Any) -> bool:
+        return request.user.is_superuser
+
+    @admin.display(description="status")
+    def standing(self, token: ApiToken) -> str:
+        return badge("REVOKED" if token.revoked_at else "ACTIVE")
+
+    @admin.action(description="Revoke the selected tokens", permissions=["revoke"])
+    def revoke(self, request: HttpRequest, tokens: QuerySet[ApiToken]) -> None:
+        messages.success(request, f"Tokens revoked: {accounts.revoke_tokens(tokens=tokens)}.")

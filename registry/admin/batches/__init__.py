@@ -1,0 +1,1 @@
+"""Batches: starting one, following it, and repeating it."""

@@ -1,0 +1,75 @@
+"""Starting, cancelling, retrying and rescoring a batch."""
+
+from typing import Any
+
+from django.forms import model_to_dict
+
+from registry.admin.shared.experiment_forms import BatchForm, RescoreForm, last_settings
+from registry.admin.shared.links import asked_for, page_of
+from registry.admin.shared.pages import Action, FormPage, WorkflowFormPage
+from registry.admin.shared.pairs import BATCHES
+from registry.services import batches, reruns
+from registry.services.batch_status import cancel_batch
+
+
+class StartBatch(WorkflowFormPage):
+    template = "registry/batch/form.html"
+    title = "Start a batch"
+    section = "evaluationbatch"
+    form_class = BatchForm
+    button = "Start batch"
+
+    def context(self) -> dict[str, Any]:
+        return super().context() | {"cases": self.workflow.cases.filter(enabled=True).count()}
+
+    def form_options(self) -> dict[str, Any]:
+        initial = last_settings(self.workflow)
+        if old := asked_for(self.request, "from", self.workflow.evaluationbatch_set.all()):
+            initial = model_to_dict(old)
+        if prompt := asked_for(
+            self.request, "promptVersionId", self.workflow.prompt_versions.all()
+        ):
+            initial["prompt_version"] = prompt.pk
+        return {"workflow": self.workflow, "initial": initial}
+
+    def save(self, form: BatchForm) -> str:
+        return page_of(batches.create_batch(workflow=self.workflow, **form.cleaned_data))
+
+
+class BatchAction(Action):
+    rows = BATCHES
+
+    def origin(self) -> str:
+        return page_of(self.row)
+
+
+class Cancel(BatchAction):
+    def act(self) -> str:
+        return page_of(cancel_batch(batch=self.row))
+
+
+class Retry(BatchAction):
+    def act(self) -> str:
+        return page_of(reruns.retry_batch(batch=self.row))
+
+
+class Rescore(FormPage):
+    """A batch with no judge posts straight here, and meets the form only if it now needs one."""
+
+    section = "evaluationbatch"
+    form_class = RescoreForm
+    button = "Rescore"
+    rows = BATCHES
+
+    def context(self) -> dict[str, Any]:
+        return {
+            "title": f"Rescore batch {self.row.pk}",
+            "workflow": self.row.workflow,
+            "lead": "Puts its answers through today's checks, as a new batch.",
+        }
+
+    def form_options(self) -> dict[str, Any]:
+        return {"initial": {"judge": self.row.judge}}
+
+    def save(self, form: RescoreForm) -> str:
+        return page_of(reruns.rescore_batch(batch=self.row, **form.cleaned_data))

@@ -1,0 +1,69 @@
+"""A batch's page, and the progress bar that it refreshes."""
+
+from typing import Any
+
+from registry.admin.batches.figures import MOST_READ, failure_groups, seconds_left
+from registry.admin.shared.diffs import settings_of
+from registry.admin.shared.pages import Fragment, Page
+from registry.admin.shared.pairs import BATCHES
+from registry.models import EvaluationBatch, RunStatus
+from registry.queries import health, review_queues
+from registry.queries.batches import checks_errored, measure_usage
+
+GROUPS_SHOWN = 12
+
+
+def _progress(batch: EvaluationBatch) -> dict[str, Any]:
+    return {"batch": batch, "seconds_left": seconds_left(batch)}
+
+
+class Progress(Fragment):
+    template = "registry/batch/progress.html"
+    rows = EvaluationBatch.objects.all()
+
+    def context(self) -> dict[str, Any]:
+        return _progress(self.row) | {"workers": health.workers()}
+
+
+class BatchPage(Page):
+    template = "registry/batch/page.html"
+    section = "evaluationbatch"
+    rows = BATCHES
+
+    def context(self) -> dict[str, Any]:
+        batch = self.row
+        groups = failure_groups(batch)
+        chosen = next((each for each in groups if each.key == self.request.GET.get("check")), None)
+        status = self.request.GET.get("status", "")
+        runs = batch.runs.select_related("revision", "result__author", "answer").order_by("pk")
+        if chosen:
+            runs = runs.filter(pk__in=chosen.run_ids)
+        elif status in RunStatus.values:
+            runs = runs.filter(status=status)
+        tabs = {
+            RunStatus.FAILED: batch.failed_runs,
+            RunStatus.ERROR: batch.errored_runs,
+            RunStatus.PASSED: batch.passed_runs,
+            RunStatus.PENDING: batch.runs.filter(status=RunStatus.PENDING).count(),
+        }
+        unsuccessful = batch.failed_runs + batch.errored_runs
+        measurable = batch.is_open and batch.completed_runs <= MOST_READ
+        return _progress(batch) | {
+            "title": str(batch),
+            "workflow": batch.workflow,
+            "settings": settings_of(batch),
+            "usage": measure_usage(batch) if measurable else batch.known_usage,
+            "errored": batch.is_complete and checks_errored(batch),
+            "groups": groups[:GROUPS_SHOWN],
+            "more_groups": groups[GROUPS_SHOWN:200],
+            "grouped": min(unsuccessful, MOST_READ),
+            "unsuccessful": unsuccessful,
+            "chosen": chosen,
+            "status": status,
+            "tabs": tabs,
+            "page": self.paged(runs.defer("answer__raw_output", "answer__rendered_prompt")),
+            "to_review": review_queues.of_batch(batch, "failures").count(),
+            "to_record": review_queues.of_batch(batch, "pending").count(),
+            "approvals": batch.baselines.order_by("-pk")[:5],
+            "children": batch.children.order_by("-pk")[:5],
+        }

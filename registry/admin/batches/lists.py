@@ -1,0 +1,37 @@
+"""The list of batches, and the routes of their pages."""
+
+from typing import Any
+
+from django.contrib import admin
+
+from registry.admin.baselines.approve import Approve
+from registry.admin.batches.actions import Cancel, Rescore, Retry, StartBatch
+from registry.admin.batches.detail import BatchPage, Progress
+from registry.admin.shared.lists import Listing
+from registry.models import EvaluationBatch
+
+
+class BatchAdmin(Listing):
+    list_display = (
+        *("__str__", "workflow", "prompt_version", "model_name"),
+        *("state", "passed", "score", "created"),
+    )
+    list_filter = ("workflow", "status", "provider")
+    search_fields = ("model_name", "prompt_version__version", "workflow__name")
+    prefetch = ("workflow", "prompt_version")
+    pages = {
+        "add": ("add/", StartBatch),
+        "change": ("<id:pk>/change/", BatchPage),
+        "progress": ("<id:pk>/progress/", Progress),
+        "cancel": ("<id:pk>/cancel/", Cancel),
+        "retry": ("<id:pk>/retry/", Retry),
+        "rescore": ("<id:pk>/rescore/", Rescore),
+        "approve": ("<id:pk>/approve/", Approve),
+    }
+
+    def passed(self, batch: EvaluationBatch) -> str:
+        return f"{batch.passed_runs:,} of {batch.total_runs:,}"
+
+    @admin.display(description="score")
+    def score(self, batch: EvaluationBatch) -> Any:
+        return batch.average_score

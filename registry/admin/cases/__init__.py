@@ -1,0 +1,1 @@
+"""Cases: reading, editing, importing and exporting them."""

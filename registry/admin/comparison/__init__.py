@@ -1,0 +1,1 @@
+"""The comparison of a batch with a baseline or with another batch."""

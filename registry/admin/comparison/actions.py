@@ -1,0 +1,34 @@
+"""Rescoring the sides of a comparison that were scored under older checks."""
+
+from django.contrib import messages
+from django.db import transaction
+
+from registry.admin.shared.pages import Action
+from registry.admin.shared.pairs import Pair
+from registry.errors import InvalidState
+from registry.services import reruns
+
+
+class RescorePair(Action):
+    def origin(self) -> str:
+        return Pair.named_in(self.request).url
+
+    def act(self) -> str:
+        pair = Pair.named_in(self.request)
+        with transaction.atomic():
+            new = {
+                batch: reruns.rescore_batch(batch=batch, judge=pair.judge)
+                for batch in pair.outdated()
+            }
+        if not new:
+            raise InvalidState("Both sides were scored under today's checks already.")
+        told = [
+            f"{old} {'is being' if batch.is_open else 'was'} rescored as batch {batch.pk}."
+            for old, batch in new.items()
+        ]
+        if pair.approval and pair.baseline in new:
+            told.append(f"The baseline {pair.approval} stays as it is until another is approved.")
+        messages.success(self.request, " ".join(told))
+        against = new.get(pair.baseline) or pair.approval or pair.baseline
+        candidate = new.get(pair.candidate, pair.candidate)
+        return Pair.of(against, candidate).under_gate_in(self.request).url

@@ -1,0 +1,46 @@
+"""What the comparison page offers to compare, and what it chooses by default."""
+
+from typing import Any
+
+from registry.admin.shared.pairs import BATCHES, Pair
+from registry.models import Baseline, EvaluationBatch, Workflow
+from registry.queries.baselines import current_baselines
+from registry.queries.lineage import Lineage
+
+OFFERED = 100
+
+
+def default_baseline(candidate: EvaluationBatch) -> Baseline | EvaluationBatch | None:
+    approvals = current_baselines(candidate.workflow.baselines.exclude(batch=candidate))
+    if approval := approvals.order_by("pk").last():
+        return approval
+    finished = BATCHES.filter(workflow=candidate.workflow, status__in=EvaluationBatch.COMPLETE)
+    lineage = Lineage([candidate.workflow_id])
+    experiments = lineage.experiments(finished.values_list("pk", flat=True))
+    earlier = [pk for pk in experiments if lineage.origin(pk) < lineage.origin(candidate.pk)]
+    return finished.get(pk=earlier[-1]) if earlier else None
+
+
+def menu_choices(
+    workflow: Workflow, candidate: EvaluationBatch | None = None, pair: Pair | None = None
+) -> dict[str, Any]:
+    """The menus' choices. What is being compared is among them, however old it is."""
+    recent = BATCHES.filter(workflow=workflow).defer("prompt_version__prompt_text")
+    batches = {*recent.order_by("-pk")[:OFFERED], candidate, pair and pair.baseline}
+    approvals = {*current_baselines(workflow.baselines.all()), pair and pair.approval}
+    offered, named = _newest_first(batches), _newest_first(approvals)
+    likely = sorted(offered, key=lambda batch: not batch.is_complete)
+    candidate = candidate or next(iter(likely), None)
+    others = [each for each in (*named, *likely) if each != candidate]
+    against = (pair.approval or pair.baseline) if pair else next(iter(others), None)
+    return {
+        "workflow": workflow,
+        "offered": offered,
+        "approvals": named,
+        "candidate": candidate,
+        "against": against,
+    }
+
+
+def _newest_first(rows: set[Any]) -> list[Any]:
+    return sorted(filter(None, rows), key=lambda row: -row.pk)

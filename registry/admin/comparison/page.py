@@ -1,0 +1,112 @@
+"""The comparison page: the verdict, what changed, and then the cases, worst first."""
+
+from collections import Counter
+from dataclasses import replace
+from typing import Any
+
+from django.http import HttpRequest, HttpResponseBase, HttpResponseRedirect
+
+from evaluation.comparison.compare import WORST_FIRST, CaseComparison, Comparison
+from evaluation.comparison.gate import Gate
+from evaluation.comparison.results import baseline_fault
+from registry.admin.baselines.approve import ApprovalForm, suggested_name
+from registry.admin.comparison.menus import default_baseline, menu_choices
+from registry.admin.shared.diffs import prompt_diff, settings_diff
+from registry.admin.shared.links import asked_for, url
+from registry.admin.shared.pages import Page
+from registry.admin.shared.pairs import BATCHES, Pair
+from registry.admin.shared.plots import interval_plot
+from registry.models import Workflow
+from registry.queries import review_queues
+
+NAMED = 50
+
+
+class ComparisonPage(Page):
+    template = "registry/compare/page.html"
+    title = "Compare"
+    section = "compare"
+
+    def get(self, request: HttpRequest, **_: Any) -> HttpResponseBase:
+        given = request.GET
+        # One menu offers both batches and baselines, so its value says which it is.
+        side, _colon, pk = given.get("against", "").partition(":")
+        if side in ("baselineId", "baselineBatchId"):
+            chosen = {side: pk, "candidateBatchId": given.get("candidateBatchId")}
+            chosen |= {name: given.get(name) for name in ("gate", "alpha")}
+            return HttpResponseRedirect(url("compare", **chosen))
+        if given.get("baselineId") or given.get("baselineBatchId"):
+            return self.show(**self._compared(Pair.named_in(request)))
+        candidate = asked_for(request, "candidateBatchId", BATCHES)
+        if candidate and (against := default_baseline(candidate)):
+            return HttpResponseRedirect(Pair.of(against, candidate).under_gate_in(request).url)
+        if candidate:
+            return self.show(**menu_choices(candidate.workflow, candidate))
+        if workflow := asked_for(request, "workflowId", Workflow.objects.all()):
+            return self.show(**menu_choices(workflow))
+        workflows = Workflow.objects.filter(pk__in=BATCHES.values("workflow")).order_by("name_key")
+        if len(workflows) == 1:
+            return self.show(**menu_choices(workflows[0]))
+        return self.show(workflows=workflows)
+
+    def _compared(self, pair: Pair) -> dict[str, Any]:
+        comparison, candidate = pair.compare(), pair.candidate
+        tally = Counter(case.outcome for case in comparison.cases)
+        outcome = self.request.GET.get("outcome", "")
+        cases = [
+            case for case in comparison.cases if outcome not in tally or case.outcome == outcome
+        ]
+        name = {"name": pair.approval.name} if pair.approval else suggested_name(candidate)
+        return menu_choices(candidate.workflow, candidate, pair) | {
+            "title": f"{candidate} against {pair.approval or str(pair.baseline).lower()}",
+            "pair": pair,
+            "comparison": comparison,
+            "reasons": comparison.reasons
+            if pair.gate is Gate.STRICT
+            else comparison.verdict_reasons,
+            "gates": [(gate, replace(pair, gate=gate).url) for gate in Gate],
+            "interval": interval_plot(comparison.statistics),
+            "usage": _usage(comparison),
+            "refusal": _refusal(pair, comparison),
+            "outdated": pair.outdated(),
+            "running": [batch for batch in pair.sides if batch.is_open],
+            "prompt_diff": prompt_diff(pair.baseline.prompt_version, candidate.prompt_version),
+            "settings_diff": settings_diff(pair.baseline, candidate),
+            "tabs": {each.value: tally[each] for each in WORST_FIRST},
+            "outcome": outcome if outcome in tally else "",
+            "page": self.paged(sorted(cases, key=_severity)),
+            "to_review": len(review_queues.regressions(pair.candidate, comparison)),
+            "approval_form": ApprovalForm(initial=name),
+            "approval_fault": baseline_fault(comparison.candidate),
+        }
+
+
+def _usage(comparison: Comparison) -> list[tuple[str, str | None, str | None]]:
+    before, after = comparison.baseline.usage.rows(), comparison.candidate.usage.rows()
+    return [(label, before.get(label), after.get(label)) for label in before | after]
+
+
+def _severity(case: CaseComparison) -> tuple[Any, ...]:
+    delta = float(case.score_delta or 0)
+    return WORST_FIRST.index(case.outcome), not case.answered_worse, -abs(delta)
+
+
+def _refusal(pair: Pair, comparison: Comparison) -> dict[str, Any] | None:
+    """Which cases keep the two sides from being compared, and what can be done about it."""
+    kinds = {
+        "Changed": comparison.changed,
+        "Added": comparison.added,
+        "Removed": comparison.removed,
+    }
+    rules_differ = pair.baseline.ruleset_version != pair.candidate.ruleset_version
+    if not rules_differ and not any(kinds.values()):
+        return None
+    ids = {case.name: case.case_id for case in comparison.cases}
+    return {
+        "lists": [
+            (kind, [(name, ids.get(name)) for name in names[:NAMED]], len(names[NAMED:]))
+            for kind, names in kinds.items()
+            if names
+        ],
+        "judges_differ": any(map(pair.had_another_judge, pair.sides)),
+    }

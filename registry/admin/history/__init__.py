@@ -1,0 +1,1 @@
+"""Read-only lists of revisions, answers, results, judge verdicts and workers."""

@@ -1,0 +1,1 @@
+"""The first page, which shows where each workflow stands."""

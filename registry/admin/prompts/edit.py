@@ -1,0 +1,84 @@
+"""Adding a prompt version, and editing its notes. The text of a saved version never changes."""
+
+import re
+from functools import cached_property
+from typing import Any
+
+from django import forms
+
+from evaluation.experiments.prompt import OutputFormat, PromptMode
+from registry.admin.shared.forms import ServiceForm, Text
+from registry.admin.shared.links import asked_for, page_of
+from registry.admin.shared.pages import FormPage, WorkflowFormPage
+from registry.models import PromptStatus, PromptVersion
+from registry.services import workflows
+
+
+class PromptNotesForm(ServiceForm):
+    change_notes = Text(rows=2, required=False, empty_value=None)
+    status = forms.ChoiceField(choices=PromptStatus.choices)
+
+
+class PromptForm(PromptNotesForm):
+    version = forms.CharField()
+    prompt_text = Text(
+        rows=16, code=True, strip=False, help_text="Once saved, the text cannot change."
+    )
+    prompt_mode = forms.ChoiceField(
+        choices=[
+            (PromptMode.CONTROLLED.value, "Controlled: a fixed frame adds the case's input"),
+            (PromptMode.TEMPLATE.value, "Template: sent as written, with {{field}} filled in"),
+        ]
+    )
+    output_format = forms.ChoiceField(
+        choices=[(OutputFormat.JSON.value, "A JSON object"), (OutputFormat.TEXT.value, "Text")]
+    )
+    system_prompt = Text(code=True, strip=False, required=False, empty_value=None)
+    field_order = ["version", "prompt_mode", "system_prompt", "prompt_text", "output_format"]
+
+
+class AddPrompt(WorkflowFormPage):
+    title = "New prompt version"
+    section = "promptversion"
+    form_class = PromptForm
+    button = "Save version"
+
+    @cached_property
+    def source(self) -> PromptVersion | None:
+        versions = self.workflow.prompt_versions.order_by("pk")
+        return asked_for(self.request, "from", versions) or versions.last()
+
+    def context(self) -> dict[str, Any]:
+        lead = self.source and f"Starts from {self.source.version}."
+        return super().context() | {"lead": lead}
+
+    def form_options(self) -> dict[str, Any]:
+        last = self.workflow.prompt_versions.order_by("pk").last()
+        inherited = ["prompt_text", "prompt_mode", "system_prompt", "output_format"]
+        initial = forms.model_to_dict(self.source, inherited) if self.source else {}
+        return {"initial": initial | {"version": _after(last.version) if last else "v1"}}
+
+    def save(self, form: PromptForm) -> str:
+        return page_of(workflows.create_prompt_version(workflow=self.workflow, **form.cleaned_data))
+
+
+def _after(version: str) -> str:
+    """v9 gives v10. A label that is not counted, such as a digest, gives nothing."""
+    counted = re.fullmatch(r"(\D*(?:\d+\.)*)(\d{1,6})", version)
+    return f"{counted[1]}{int(counted[2]) + 1:0{len(counted[2])}}" if counted else ""
+
+
+class EditPrompt(FormPage):
+    section = "promptversion"
+    form_class = PromptNotesForm
+    rows = PromptVersion.objects.select_related("workflow")
+
+    def context(self) -> dict[str, Any]:
+        return {"title": f"Notes and status of {self.row}", "workflow": self.row.workflow}
+
+    def form_options(self) -> dict[str, Any]:
+        return {"initial": forms.model_to_dict(self.row)}
+
+    def save(self, form: PromptNotesForm) -> str:
+        workflows.update_prompt_version(prompt_version=self.row, **form.cleaned_data)
+        return page_of(self.row)

@@ -1,0 +1,1 @@
+"""The queues of runs that wait for a reviewer."""

@@ -1,0 +1,63 @@
+"""A review queue is named by its address and worked out afresh on each page."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from django.db.models import QuerySet
+from django.http import Http404, HttpRequest
+from django.utils.http import urlencode
+
+from registry.admin.shared.links import asked_for, page_of, url
+from registry.admin.shared.pairs import Pair
+from registry.models import EvaluationBatch, EvaluationRun, Workflow
+from registry.queries.review_queues import failures, of_batch, pending, regressions
+
+TITLES = {"pending": "Pending manual runs", "failures": "Failures", "regressions": "Regressions"}
+
+
+@dataclass(frozen=True)
+class Queue:
+    title: str
+    parameters: dict[str, Any]
+    run_ids: list[int]
+    origin: str
+    """The page to return to when the queue is done."""
+    pair: Pair | None = None
+
+    @classmethod
+    def named_in(cls, request: HttpRequest) -> "Queue | None":
+        if not (kind := request.GET.get("queue")):
+            return None
+        if kind not in TITLES:
+            raise Http404(f"The queues are {', '.join(TITLES)}.")
+        title, named = TITLES[kind], {"queue": kind}
+        if kind == "regressions":
+            pair = Pair.named_in(request)
+            ids = regressions(pair.candidate, pair.compare())
+            return cls(title, named | pair.parameters, ids, pair.url, pair)
+        if batch := asked_for(request, "batchId", EvaluationBatch.objects.all()):
+            ids = _ids(of_batch(batch, kind))
+            return cls(title, named | {"batchId": batch.pk}, ids, page_of(batch))
+        if workflow := asked_for(request, "workflowId", Workflow.objects.all()):
+            ids = _ids((pending if kind == "pending" else failures)([workflow.pk]))
+            return cls(title, named | {"workflowId": workflow.pk}, ids, url("review"))
+        raise Http404("Name a batchId or a workflowId.")
+
+    @property
+    def query(self) -> str:
+        return urlencode(self.parameters)
+
+    def after(self, run_id: int) -> str | None:
+        """Comes round to the runs that were skipped."""
+        others = [pk for pk in self.run_ids if pk != run_id]
+        return self._page(min(others, key=lambda pk: (pk < run_id, pk), default=None))
+
+    def before(self, run_id: int) -> str | None:
+        return self._page(max((pk for pk in self.run_ids if pk < run_id), default=None))
+
+    def _page(self, run_id: int | None) -> str | None:
+        return url("registry_evaluationrun_change", run_id, **self.parameters) if run_id else None
+
+
+def _ids(runs: QuerySet[EvaluationRun]) -> list[int]:
+    return sorted(runs.values_list("pk", flat=True))

@@ -1,0 +1,1 @@
+"""Runs: starting one, reading it, and recording a review of it."""

@@ -1,0 +1,1 @@
+"""The base classes and the parts that several screens use."""

@@ -1,0 +1,52 @@
+"""The forms that start a batch or a single run, or rescore a batch."""
+
+from typing import Any
+
+from django import forms
+
+from registry.admin.shared.forms import JsonObject, ServiceForm
+from registry.models import PromptVersion, Workflow
+from registry.models.experiments import provider_choices
+
+JUDGE_HELP = 'For judge checks, such as {"provider": "OLLAMA", "modelName": "qwen3:4b"}.'
+
+
+class ExperimentForm(ServiceForm):
+    prompt_version = forms.ModelChoiceField(PromptVersion.objects.none(), empty_label=None)
+    provider = forms.ChoiceField(
+        choices=provider_choices, help_text="MANUAL calls no model: reviewers paste the outputs."
+    )
+    model_name = forms.CharField(help_text="Such as qwen3:4b.")
+    model_version = forms.CharField(required=False, help_text="Blank: detected where possible.")
+    endpoint = forms.CharField(
+        required=False, help_text="The NAME in the server's EVALREG_ENDPOINT_<NAME>_URL."
+    )
+    temperature = forms.FloatField(required=False, help_text="0 to 2. Blank: the model's own.")
+    run_config = JsonObject(required=False, help_text='Such as {"numPredict": 128, "seed": 1}.')
+    judge = JsonObject(required=False, help_text=JUDGE_HELP)
+
+    def __init__(self, *args: Any, workflow: Workflow, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        choice: Any = self.fields["prompt_version"]
+        choice.queryset = workflow.prompt_versions.defer("prompt_text").order_by("-pk")
+
+
+class BatchForm(ExperimentForm):
+    repeats = forms.IntegerField(initial=1, help_text="Runs of each case, to see a model's noise.")
+    concurrency = forms.IntegerField(initial=1, help_text="Model calls at a time.")
+    pricing = JsonObject(
+        required=False, help_text='Such as {"inputPerMillion": 0.15, "outputPerMillion": 0.6}.'
+    )
+    field_order = [
+        *("prompt_version", "provider", "model_name", "model_version", "endpoint", "temperature"),
+        *("repeats", "concurrency"),
+    ]
+
+
+class RescoreForm(ServiceForm):
+    judge = JsonObject(required=False, help_text=JUDGE_HELP)
+
+
+def last_settings(workflow: Workflow) -> dict[str, Any]:
+    last = workflow.evaluationbatch_set.order_by("pk").last()
+    return last.settings if last else {}

@@ -1,0 +1,122 @@
+"""The two sides of a comparison, as an address names them."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from django.db.models import F, QuerySet
+from django.http import Http404, HttpRequest
+from django.utils.http import urlencode
+
+from evaluation.comparison.compare import Comparison
+from evaluation.comparison.gate import DEFAULT_ALPHA, MAX_ALPHA, Gate, check_gate
+from evaluation.experiments.judge_settings import judge_version
+from evaluation.scoring.score import RULESET_VERSION
+from registry.admin.shared.links import asked_for, url
+from registry.models import Baseline, CaseRevision, EvaluationBatch, EvaluationRun, Result
+from registry.queries import comparisons
+from registry.queries.baselines import compare_with_baseline
+
+BATCHES = EvaluationBatch.objects.select_related("workflow", "prompt_version")
+
+
+@dataclass(frozen=True)
+class Pair:
+    baseline: EvaluationBatch
+    candidate: EvaluationBatch
+    approval: Baseline | None = None
+    """Set when the baseline side is a named baseline, and so frozen."""
+    gate: Gate = Gate.STRICT
+    alpha: float = DEFAULT_ALPHA
+
+    @classmethod
+    def of(cls, against: Baseline | EvaluationBatch, candidate: EvaluationBatch) -> "Pair":
+        if isinstance(against, Baseline):
+            return cls(against.batch, candidate, against)
+        return cls(against, candidate)
+
+    def under_gate_in(self, request: HttpRequest) -> "Pair":
+        try:
+            alpha = float(request.GET.get("alpha", DEFAULT_ALPHA))
+            gate, alpha = check_gate(request.GET.get("gate", Gate.STRICT), alpha)
+        except ValueError:
+            raise Http404(f"Use gate strict or significant, and alpha up to {MAX_ALPHA}.") from None
+        return replace(self, gate=gate, alpha=alpha)
+
+    @classmethod
+    def named_in(cls, request: HttpRequest) -> "Pair":
+        approvals = Baseline.objects.select_related("approved_by", "batch__prompt_version")
+        candidate = asked_for(request, "candidateBatchId", BATCHES)
+        against = asked_for(request, "baselineId", approvals) or asked_for(
+            request, "baselineBatchId", BATCHES
+        )
+        if not candidate or not against:
+            raise Http404("Name a candidateBatchId, and a baselineBatchId or a baselineId.")
+        if against.workflow_id != candidate.workflow_id:
+            raise Http404("The two sides belong to different workflows, so they share no cases.")
+        return cls.of(against, candidate).under_gate_in(request)
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        against = (
+            {"baselineId": self.approval.pk}
+            if self.approval
+            else {"baselineBatchId": self.baseline.pk}
+        )
+        chosen = {n: v for n in ("gate", "alpha") if (v := getattr(self, n)) != getattr(Pair, n)}
+        return against | {"candidateBatchId": self.candidate.pk, **chosen}
+
+    @property
+    def query(self) -> str:
+        return urlencode(self.parameters)
+
+    @property
+    def url(self) -> str:
+        return url("compare", **self.parameters)
+
+    def compare(self) -> Comparison:
+        rest: dict[str, Any] = {"candidate": self.candidate, "gate": self.gate, "alpha": self.alpha}
+        if self.approval:
+            return compare_with_baseline(baseline=self.approval, **rest)
+        return comparisons.compare_batches(baseline=self.baseline, **rest)
+
+    def results(self, case_id: int) -> tuple[QuerySet[Result], QuerySet[Result]]:
+        """The rows that `compare` judges a case by, for each side."""
+        # By revision, which a batch's runs are indexed by.
+        revisions = CaseRevision.objects.filter(case=case_id)
+        old, new = (b.runs.filter(revision__in=revisions) for b in (self.baseline, self.candidate))
+        if self.approval:
+            frozen = comparisons.gated(old, up_to=self.approval.last_result_id)
+            return frozen, comparisons.gated(new)
+        return _latest(old), _latest(new)
+
+    def outdated(self) -> list[EvaluationBatch]:
+        """The finished sides that today's cases, rules and `judge` could score differently."""
+        return [
+            batch
+            for batch in self.sides
+            if batch.is_complete and (_is_outdated(batch) or self.had_another_judge(batch))
+        ]
+
+    @property
+    def sides(self) -> list[EvaluationBatch]:
+        return list(dict.fromkeys((self.baseline, self.candidate)))
+
+    @property
+    def judge(self) -> dict[str, Any] | None:
+        """The one that both sides are rescored under."""
+        return self.candidate.judge or self.baseline.judge
+
+    def had_another_judge(self, batch: EvaluationBatch) -> bool:
+        differs = batch.judge_version != judge_version(self.judge)
+        return differs and batch.cases.filter(revision__needs_judge=True).exists()
+
+
+def _latest(runs: QuerySet[EvaluationRun]) -> QuerySet[Result]:
+    return Result.objects.filter(pk__in=runs.values("result"))
+
+
+def _is_outdated(batch: EvaluationBatch) -> bool:
+    changed = batch.cases.exclude(
+        revision=F("revision__case__revision"), revision__case__enabled=True
+    )
+    return batch.ruleset_version != RULESET_VERSION or changed.exists()

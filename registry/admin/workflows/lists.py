@@ -1,0 +1,28 @@
+"""The list of workflows, and the routes of their pages."""
+
+from django.contrib import admin
+
+from evaluation.common.text import clip
+from registry.admin.cases.files import ExportCases
+from registry.admin.shared.lists import Listing
+from registry.admin.workflows.agreement import AgreementPage
+from registry.admin.workflows.detail import WorkflowPage
+from registry.admin.workflows.edit import AddWorkflow, EditWorkflow
+from registry.models import Workflow
+
+
+class WorkflowAdmin(Listing):
+    list_display = ("name", "about", "state", "created")
+    list_filter = ("status",)
+    search_fields = ("name", "description")
+    pages = {
+        "add": ("add/", AddWorkflow),
+        "change": ("<id:pk>/change/", WorkflowPage),
+        "edit": ("<id:pk>/edit/", EditWorkflow),
+        "agreement": ("<id:pk>/agreement/", AgreementPage),
+        "export": ("<id:pk>/export/", ExportCases),
+    }
+
+    @admin.display(description="description")
+    def about(self, workflow: Workflow) -> str:
+        return clip(workflow.description or "", 100)
