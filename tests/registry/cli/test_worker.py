@@ -91,7 +91,7 @@ def without_the_sweep(deployment, tmp_path, monkeypatch):
             django.setup()
             from config.celery import app
             from config.main import main
-            from registry.services import worker
+            from registry.services.queue import worker
             app.conf.task_default_queue = "{uuid.uuid4().hex}"
             worker.start_sweeping = lambda: None
             main()
