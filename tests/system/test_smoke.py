@@ -9,7 +9,7 @@ import requests
 
 from tests.model_server import Status
 
-SMOKE = Path(__file__).parent.parent / "scripts" / "smoke.py"
+SMOKE = Path(__file__).parents[2] / "scripts" / "smoke.py"
 FLOWS = ["batch", "comparison", "cancel-queued", "cancel-running", "openai"]
 LIVE_MODEL = os.environ.get("EVALREG_LIVE_MODEL", "").strip()
 

@@ -18,7 +18,7 @@ from tests.processes import closed_port, eventually, kill
 from tests.registry.api.support import GOOD, Api, part
 from tests.registry.cli.turnstile import Turnstile
 
-MANAGE = Path(__file__).parents[3] / "manage.py"
+MANAGE = Path(__file__).parents[2] / "manage.py"
 TRAP = "import traceback\nopen('imported', 'w').writelines(traceback.format_stack())\nexit(9)"
 
 

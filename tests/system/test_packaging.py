@@ -18,7 +18,7 @@ from packaging.utils import canonicalize_name
 
 from tests import processes
 
-ROOT = Path(__file__).parent.parent
+ROOT = Path(__file__).parents[2]
 PACKAGES = {"config", "evaluation", "providers", "registry"}
 
 downloads = pytest.mark.skipif(

@@ -9,7 +9,7 @@ import yaml
 
 from tests.processes import EVALREG
 
-PAGE = Path(__file__).parents[3] / "docs" / "ci.md"
+PAGE = Path(__file__).parents[2] / "docs" / "ci.md"
 
 
 def test_a_pull_request_cannot_approve_itself(project, deployment):

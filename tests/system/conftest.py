@@ -1,0 +1,1 @@
+from tests.registry.cli.conftest import project  # noqa: F401
