@@ -58,7 +58,7 @@ def _list(text: str) -> Any:
     try:
         return jsontext.loads(text.strip())
     except jsontext.JsonError:
-        # Taken as one phrase, a mistyped list of forbidden claims would never match: a free pass.
+        # Read as one phrase, a mistyped list of forbidden claims would pass every answer.
         raise CellError(
             f"{quote(text)} begins like a JSON list but is not one. Write it like "
             '["one", "[two]"], or put one item on each line of the cell.'

@@ -100,7 +100,7 @@ class Headers:
         try:
             return self.is_mapped(header) or _parse(header) is not None
         except CellError:
-            return True  # ours, but mistyped: resolve() says how
+            return True  # one of our columns with a wrong type, which resolve() reports
 
     def resolve(self, header: str) -> Column | None:
         """The header's column, or None when the user asked to ignore it."""

@@ -3,12 +3,15 @@
 import csv
 import io
 import re
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import partial
 from itertools import islice
 from typing import Any
 
 from evaluation.casefiles.columns import Headers
+from evaluation.casefiles.encoding import TextFile
 from evaluation.casefiles.problems import CaseFileError, refusal
 from evaluation.casefiles.tables import HEADER_SEARCH_ROWS, Row, find_header
 
@@ -16,29 +19,24 @@ SEPARATORS = ",;\t|"
 _SEPARATOR_LINE = re.compile(r'"?sep=([^"\n])"?[,;\t ]*\n', re.IGNORECASE)
 
 
-def read_rows(text: str, filename: str, headers: Headers) -> tuple[list[Row], str]:
+def read_rows(file: TextFile, headers: Headers) -> tuple[Iterator[Row], str]:
     """The rows that are not blank, and the separator between their cells."""
     # The limit is process-wide and only ever raised. Its default would refuse a long document.
-    csv.field_size_limit(max(csv.field_size_limit(), len(text)))
+    csv.field_size_limit(max(csv.field_size_limit(), file.size))
     candidates, first_line = SEPARATORS, 1
-    if declared := _SEPARATOR_LINE.match(text):
-        text, candidates, first_line = text[declared.end() :], declared[1], 2
-    samples = {separator: _header(text, separator, headers) for separator in candidates}
+    if declared := _SEPARATOR_LINE.match(next(file.lines())):
+        candidates, first_line = declared[1], 2
+    samples = {separator: _header(file, first_line, separator, headers) for separator in candidates}
     separator = max(samples, key=lambda candidate: _rank(samples[candidate], headers))
     # A space after a separator is layout only if the header is written that way too.
     later_headers = [cell for cell in samples[separator].cells[1:] if cell.strip()]
     padded = bool(later_headers) and all(cell.startswith(" ") for cell in later_headers)
-    dialect = {"delimiter": separator, "skipinitialspace": padded, "strict": True}
-    try:
-        return list(_rows(text, filename, first_line, **dialect)), separator
-    except CaseFileError:
-        if separator != "\t":
-            raise
-        # Many programs write TSV with no quoting at all, so a quote there is just a character.
-        rows = list(_rows(text, filename, first_line, **dialect, quoting=csv.QUOTE_NONE))
-        if len({len(row.cells) for row in rows}) > 1 or any(map(_has_quoted_cell, rows)):
-            raise
-        return rows, separator
+    rows = partial(
+        _rows, file, first_line, delimiter=separator, skipinitialspace=padded, strict=True
+    )
+    if separator == "\t" and _is_unquoted(rows):
+        return rows(quoting=csv.QUOTE_NONE), separator
+    return rows(), separator
 
 
 def write_rows(rows: list[list[str]], separator: str) -> bytes:
@@ -48,11 +46,24 @@ def write_rows(rows: list[list[str]], separator: str) -> bytes:
     return output.getvalue().encode("utf-8-sig")
 
 
-def _header(text: str, separator: str, headers: Headers) -> Row:
+def _is_unquoted(rows: Callable[..., Iterator[Row]]) -> bool:
+    """Many programs write TSV with no quoting at all, so a quote there is just a character."""
+    with suppress(CaseFileError):
+        deque(rows(), maxlen=0)
+        return False
+    widths = set()
+    for row in rows(quoting=csv.QUOTE_NONE):
+        widths.add(len(row.cells))
+        if len(widths) > 1 or _has_quoted_cell(row):
+            return False
+    return True
+
+
+def _header(file: TextFile, first_line: int, separator: str, headers: Headers) -> Row:
     """The header as it would be with this separator."""
     rows: list[Row] = []
     with suppress(CaseFileError):
-        rows += islice(_rows(text, "", 1, delimiter=separator), HEADER_SEARCH_ROWS)
+        rows += islice(_rows(file, first_line, delimiter=separator), HEADER_SEARCH_ROWS)
     return rows[find_header(rows, headers)] if rows else Row(1, 1, [])
 
 
@@ -65,8 +76,8 @@ def _rank(header: Row, headers: Headers) -> tuple[int, ...]:
     return 0, known, width > 1, -header.line, width
 
 
-def _rows(text: str, filename: str, first_line: int, **dialect: Any) -> Iterator[Row]:
-    reader = csv.reader(io.StringIO(text), **dialect)
+def _rows(file: TextFile, first_line: int, **dialect: Any) -> Iterator[Row]:
+    reader = csv.reader(islice(file.lines(), first_line - 1, None), **dialect)
     number, line = 1, first_line
     try:
         for cells in reader:
@@ -76,7 +87,7 @@ def _rows(text: str, filename: str, first_line: int, **dialect: Any) -> Iterator
     except csv.Error:
         where = f" (Line {line} in an editor.)" if line != number else ""
         raise refusal(
-            filename,
+            file.filename,
             "A cell opens with a double quote but does not end with one. Put quotes around the "
             f'whole cell and double those inside it: "a ""quoted"" word".{where}',
             number,

@@ -6,13 +6,15 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from evaluation.casefiles.encoding import decode_text
+from evaluation.casefiles.encoding import TextFile, decode_text
 from evaluation.casefiles.problems import CaseFileError, Problem, refusal
 from evaluation.common import jsontext
 
-Numbered = list[tuple[int, Any]]
+Numbered = Iterator[tuple[int, Any]]
 
 _ITEM_START = re.compile(r"[^\s,]")
+_KEYS_ONLY = json.JSONDecoder(object_pairs_hook=lambda pairs: tuple(key for key, _ in pairs))
+_LIST_OF_CASES = re.compile(r'\s*(\{\s*"cases"\s*:\s*)?\[')
 _JSON_LINES = re.compile(r"\s*\{.*\}\s*\{")
 
 
@@ -26,40 +28,58 @@ def load_document(data: bytes, *, filename: str) -> Any:
     return yamltext.load(text, filename)[0]
 
 
-def json_records(text: str, filename: str) -> Numbered:
+def json_records(file: TextFile) -> Numbered:
+    text = file.read()
     if not text.strip():
-        return []
-    records = _list_of_cases(_load_json(text, filename), filename)
-    return [(line, record) for record, (line, _) in zip(records, _items(text), strict=True)]
+        return
+    if not _is_list_of_cases(text):
+        _list_of_cases(_load_json(text, file.filename), file.filename)
+    for line, item in _items(text):
+        try:
+            record = jsontext.loads(item)
+        except jsontext.JsonError as error:
+            raise refusal(file.filename, f"This is not valid JSON: {error}", line) from None
+        yield line, record
 
 
-def jsonl_records(text: str, filename: str) -> Numbered:
-    if text.lstrip().startswith("["):
+def jsonl_records(file: TextFile) -> Numbered:
+    """Lines that are not JSON are reported together, after the last line."""
+    if file.starts_with("["):
         raise refusal(
-            filename, "JSON Lines has one object on each line. For a list, rename it to .json."
+            file.filename,
+            "JSON Lines has one object on each line. For a list, rename it to .json.",
         )
-    numbered, problems = [], []
-    # Not splitlines(): it also splits at characters that JSON allows inside a string.
-    for line, content in enumerate(text.split("\n"), 1):
-        if content.strip():
-            try:
-                numbered.append((line, jsontext.loads(content.lstrip("\ufeff"))))
-            except jsontext.JsonError as error:
-                cause = str(error).replace("at line 1, ", "at ")
-                fix = _fix(error) or " Write one whole object on each line."
-                problems.append(Problem(line, None, f"This is not valid JSON: {cause}{fix}"))
+    problems = []
+    for line, content in enumerate(file.lines(), 1):
+        if not content.strip():
+            continue
+        try:
+            record = jsontext.loads(content.lstrip("\ufeff").removesuffix("\n"))
+        except jsontext.JsonError as error:
+            cause = str(error).replace("at line 1, ", "at ")
+            fix = _fix(error) or " Write one whole object on each line."
+            problems.append(Problem(line, None, f"This is not valid JSON: {cause}{fix}"))
+        else:
+            yield line, record
     if problems:
-        raise CaseFileError(filename, problems, "line")
-    return numbered
+        raise CaseFileError(file.filename, problems, "line")
 
 
-def yaml_records(text: str, filename: str) -> Numbered:
+def yaml_records(file: TextFile) -> Numbered:
     from evaluation.casefiles import yamltext
 
-    document, lines = yamltext.load(text, filename)
-    if document is None:
-        return []
-    return list(zip(lines, _list_of_cases(document, filename), strict=True))
+    document, lines = yamltext.load(file.read(), file.filename)
+    if document is not None:
+        yield from zip(lines, _list_of_cases(document, file.filename), strict=True)
+
+
+def _is_list_of_cases(text: str) -> bool:
+    """Checks the syntax and the outer shape, without holding every case in memory."""
+    try:
+        outline = _KEYS_ONLY.decode(text)
+    except (ValueError, RecursionError):
+        return False
+    return bool(_LIST_OF_CASES.match(text)) and (isinstance(outline, list) or len(outline) == 1)
 
 
 def _load_json(text: str, filename: str) -> Any:

@@ -1,73 +1,101 @@
 """Bytes to text, for files saved by any editor or spreadsheet."""
 
-import codecs
-import re
+import io
+import logging
+from collections.abc import Iterator
+from typing import IO
+
+import chardet
 
 from evaluation.casefiles.problems import refusal
+from evaluation.common.text import printable
 
-# UTF-32's little-endian mark begins with UTF-16's, so it is tried first.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32-le"),
-    (codecs.BOM_UTF32_BE, "utf-32-be"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
-    (codecs.BOM_UTF8, "utf-8"),
-)
-_BINARY_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b", b"%PDF-")
+logger = logging.getLogger(__name__)
 
-# Nearly any bytes decode as Windows-1252, so look for what Western text never holds: UTF-8
-# sequences (a file of mixed encodings), or whole words of high bytes (another script).
-_NOT_WESTERN = re.compile(
-    rb"[\xc2\xc3][\x80-\xbf]|\xe2\x80[\x80-\xbf]|[\xc0-\xff]{4}|[\x80-\xff]{6}"
-)
+# chardet copies what it examines, so a larger file is judged by this much of its start.
+DETECTED_BYTES = 32 * 2**20
+
+_UTF_FORMS = [f"utf-{bits}{order}" for bits in (16, 32) for order in ("", "-le", "-be")]
+_CODE_PAGES = {
+    "cp1252": "Windows-1252",
+    "cp1251": "Windows-1251",
+    "cp932": "Shift_JIS",
+    "gb18030": "GB18030",
+    "cp949": "Windows-949",
+}
+
+
+class TextFile:
+    """A file's text, with every line end as a line feed.
+
+    `encoding` names the code page that it is read in, and is None for Unicode.
+    """
+
+    def __init__(self, source: IO[bytes] | bytes, filename: str) -> None:
+        """An open file must be seekable, and is closed when this object is dropped."""
+        self.filename = filename
+        self._stream = io.BytesIO(source) if isinstance(source, bytes) else source
+        self.size = self._stream.seek(0, io.SEEK_END)
+        self._stream.seek(0)
+        start = self._stream.read(min(self.size, DETECTED_BYTES + 1))
+        codec = chardet.detect(
+            start,
+            max_bytes=DETECTED_BYTES,
+            include_encodings=["ascii", "utf-8", "utf-8-sig", *_UTF_FORMS, *_CODE_PAGES],
+            no_match_encoding="utf-8",
+            compat_names=False,
+        )["encoding"]
+        if codec is None:
+            raise refusal(
+                filename,
+                "This is not a text file, or it is full of control characters. If it is a "
+                "workbook, save it as .xlsx; if it is an archive, unpack it.",
+            )
+        self._text = io.TextIOWrapper(self._stream, "utf-8" if codec == "ascii" else codec)
+        self.encoding = None if start.isascii() else _CODE_PAGES.get(codec)
+        if self.encoding:
+            logger.warning("%s", encoding_notice(filename, self.encoding))
+
+    def read(self) -> str:
+        self._stream.seek(0)
+        data = self._stream.read()
+        try:
+            return unify_line_ends(data.decode(self._text.encoding).lstrip("\ufeff"))
+        except UnicodeDecodeError as error:
+            before = error.object[: error.start].decode(self._text.encoding, "replace")
+            raise refusal(
+                self.filename,
+                "The text is damaged, or its encoding is not supported. Save the file as UTF-8.",
+                unify_line_ends(before).count("\n") + 1,
+            ) from None
+
+    def lines(self) -> Iterator[str]:
+        """Each line with its line feed. A new call starts again, and ends any earlier one."""
+        self._text.seek(0)
+        try:
+            yield self._text.readline().lstrip("\ufeff")
+            yield from iter(self._text.readline, "")
+        except UnicodeDecodeError:
+            self.read()  # raises the error that names the line
+            raise
+
+    def starts_with(self, prefix: str) -> bool:
+        """Leading white space does not count."""
+        return next(filter(None, map(str.lstrip, self.lines())), "").startswith(prefix)
 
 
 def decode_text(data: bytes, *, filename: str) -> str:
-    """Decode UTF-8, UTF-16, UTF-32 or Windows-1252, with every line end as a line feed."""
-    if data.startswith(_BINARY_SIGNATURES):
-        raise refusal(
-            filename,
-            "This is not a text file. If it is a workbook, save it as .xlsx; "
-            "if it is an archive, unpack it.",
-        )
-    data, encoding = _detect(data)
-    try:
-        text = data.decode(encoding or "utf-8")
-    except UnicodeDecodeError as error:
-        western = None if encoding else _as_western(data)
-        if western is None:
-            before = data[: error.start].decode(encoding or "utf-8", "replace")
-            raise refusal(
-                filename,
-                "The text is damaged, or its encoding is not UTF-8, UTF-16 or Windows-1252. "
-                "Save the file as UTF-8.",
-                unify_line_ends(before).count("\n") + 1,
-            ) from None
-        text = western
-    return unify_line_ends(text.lstrip("\ufeff"))
+    return TextFile(data, filename).read()
+
+
+def encoding_notice(filename: str, encoding: str) -> str:
+    """A code page is a guess, so the user must hear of it."""
+    return (
+        f"The file {printable(filename)} is not UTF-8, and was read as {encoding}. "
+        "If that is wrong, save it as UTF-8."
+    )
 
 
 def unify_line_ends(text: str) -> str:
     """Git and Windows change line ends freely; that must not change a case."""
     return text.replace("\r\n", "\n").replace("\r", "\n")
-
-
-def _detect(data: bytes) -> tuple[bytes, str | None]:
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return data[len(mark) :], encoding
-    # Files begin mostly in ASCII, which unmarked UTF-16 pads with a zero byte on one side.
-    head = data[:32]
-    for zeros, encoding in ((head[1::2], "utf-16-le"), (head[::2], "utf-16-be")):
-        if zeros.count(0) * 2 > len(zeros):
-            return data, encoding
-    return data, None
-
-
-def _as_western(data: bytes) -> str | None:
-    if _NOT_WESTERN.search(data):
-        return None
-    try:
-        return data.decode("cp1252")
-    except UnicodeDecodeError:
-        return None

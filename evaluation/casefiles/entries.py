@@ -3,10 +3,10 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
 from itertools import count
 from typing import Any, NamedTuple
 
+from evaluation.casefiles.caselist import CaseEntry, CaseList
 from evaluation.casefiles.cells import PARSERS, CellError
 from evaluation.casefiles.columns import Column
 from evaluation.casefiles.problems import CaseFileError, Problem, quote
@@ -17,15 +17,6 @@ from evaluation.common.storable import check_storable
 
 MAX_PROBLEMS = 10_000
 _UNNAMED = "unnamed"
-
-
-@dataclass(frozen=True)
-class CaseEntry:
-    """A case with what the registry keeps beside it. None means that the file did not say."""
-
-    case: Case
-    task_type: str | None = None
-    enabled: bool | None = None
 
 
 class Cell(NamedTuple):
@@ -41,8 +32,8 @@ class Collector:
         self.problems: list[Problem] = []
         self._source = source
         self._unit = unit
-        self._entries: list[CaseEntry] = []
-        self._unnamed: list[int] = []
+        self._entries = CaseList()
+        self._unnamed: dict[str, list[int]] = defaultdict(list)
         self._rows_by_name: dict[str, int] = {}
 
     def report(self, row: int | None, column: str | None, message: str) -> None:
@@ -75,10 +66,10 @@ class Collector:
         if "name" in fields:
             self._claim_name(row, case.name, cells)
         else:
-            self._unnamed.append(len(self._entries))
+            self._unnamed[_name_from_input(case)].append(len(self._entries))
         self._entries.append(CaseEntry(case, (task_type or "").strip() or None, enabled))
 
-    def finish(self) -> list[CaseEntry]:
+    def finish(self) -> CaseList:
         if not self._entries and not self.problems:
             self.report(None, None, "There are no cases. Add at least one.")
         self.raise_problems()
@@ -110,17 +101,13 @@ class Collector:
 
     def _name_the_unnamed(self) -> None:
         """Repeats are numbered in order of content, so that sorting the rows renames nothing."""
-        by_stem: dict[str, list[int]] = defaultdict(list)
-        for index in self._unnamed:
-            by_stem[_name_from_input(self._entries[index].case)].append(index)
-        for stem, indexes in by_stem.items():
+        for stem, indexes in self._unnamed.items():
             if len(indexes) > 1:
                 indexes.sort(key=lambda index: _content(self._entries[index]))
             names = (f"{stem}-{number}" if number > 1 else stem for number in count(1))
             free = (name for name in names if name_key(name) not in self._rows_by_name)
             for index, name in zip(indexes, free, strict=False):
-                entry = self._entries[index]
-                self._entries[index] = replace(entry, case=replace(entry.case, name=name))
+                self._entries.rename(index, name)
 
 
 def is_blank(value: Any) -> bool:
@@ -131,7 +118,7 @@ def _parse(column: Column, raw: Any) -> Any:
     if not isinstance(raw, str):
         is_numbered = column.key is None and column.kind == "text" and type(raw) is int
         return str(raw) if is_numbered else raw
-    # An input reaches the model as typed. In a check, a stray space could only cause a failure.
+    # An input reaches the model as typed. In a check, a stray space would only make it fail.
     return PARSERS[column.kind](raw if column.field == "inputPayload" else raw.strip())
 
 

@@ -1,12 +1,13 @@
-"""The ways in: a file's bytes, or records that are already parsed."""
+"""Reads cases from a file, or from records that are already parsed."""
 
 from collections.abc import Mapping
-from typing import Any
+from pathlib import Path
+from typing import IO, Any
 
 from evaluation.casefiles import delimited, documents
+from evaluation.casefiles.caselist import CaseList
 from evaluation.casefiles.columns import Headers
-from evaluation.casefiles.encoding import decode_text
-from evaluation.casefiles.entries import CaseEntry
+from evaluation.casefiles.encoding import TextFile
 from evaluation.casefiles.problems import refusal
 from evaluation.casefiles.records import read_records
 from evaluation.casefiles.tables import read_table
@@ -22,13 +23,21 @@ _EXTENSIONS = (*_RECORD_READERS, "csv", "tsv", "xlsx")
 
 
 def read_cases(
-    data: bytes,
+    source: Path | IO[bytes] | bytes,
     *,
-    filename: str,
+    filename: str = "",
     columns: Mapping[str, str] | None = None,
     sheet: str | None = None,
-) -> list[CaseEntry]:
-    """Every case in the file, in its order, or a CaseFileError that lists what to fix."""
+) -> CaseList:
+    """Every case in the file, in its order, or a CaseFileError that lists what to fix.
+
+    `filename` gives the format and names the file in messages. It defaults to the path.
+    """
+    if isinstance(source, Path):
+        with source.open("rb") as stream:
+            return read_cases(
+                stream, filename=filename or str(source), columns=columns, sheet=sheet
+            )
     extension = filename.rpartition(".")[2].lower()
     if extension not in _EXTENSIONS:
         known = ", ".join(f".{known}" for known in _EXTENSIONS)
@@ -37,22 +46,26 @@ def read_cases(
     if extension == "xlsx":
         from evaluation.casefiles import workbook
 
+        data = source if isinstance(source, bytes) else source.read()
         return read_table(workbook.read_rows(data, filename, sheet), headers, source=filename)
     if sheet is not None:
         raise refusal(filename, "Only an .xlsx workbook has sheets. Leave 'sheet' out.")
-    text = decode_text(data, filename=filename)
-    if text.lstrip().startswith("```"):
+    file = TextFile(source, filename)
+    if file.starts_with("```"):
         raise refusal(filename, "The cases are inside a code fence. Remove the ``` lines.")
     if extension in _RECORD_READERS:
-        records = _RECORD_READERS[extension](text, filename)
-        return read_records(records, headers, source=filename, unit="line")
-    rows, separator = delimited.read_rows(text, filename, headers)
-    return read_table(rows, headers, source=filename, separator=separator)
+        records = _RECORD_READERS[extension](file)
+        cases = read_records(records, headers, source=filename, unit="line")
+    else:
+        rows, separator = delimited.read_rows(file, headers)
+        cases = read_table(rows, headers, source=filename, separator=separator)
+    cases.encoding = file.encoding
+    return cases
 
 
 def cases_from_records(
     records: Any, *, source: str, columns: Mapping[str, str] | None = None
-) -> list[CaseEntry]:
+) -> CaseList:
     """As read_cases, for a parsed list. A problem's row is the position in it, from 1."""
     if not isinstance(records, list | tuple):
         raise refusal(source, "The cases must be a list, with one object for each case.")

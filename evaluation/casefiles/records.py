@@ -3,9 +3,10 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from evaluation.casefiles.caselist import CaseList
 from evaluation.casefiles.cells import CellError
 from evaluation.casefiles.columns import Column, Headers
-from evaluation.casefiles.entries import CaseEntry, Cell, Collector
+from evaluation.casefiles.entries import Cell, Collector
 
 # The API returns these with a case, and its replies should load as they are.
 READ_ONLY = frozenset({"id", "workflowId", "createdAt", "updatedAt", "revisionId"})
@@ -13,7 +14,7 @@ READ_ONLY = frozenset({"id", "workflowId", "createdAt", "updatedAt", "revisionId
 
 def read_records(
     numbered: Iterable[tuple[int, Any]], headers: Headers, *, source: str, unit: str
-) -> list[CaseEntry]:
+) -> CaseList:
     collector = Collector(source, unit)
     columns: dict[str, Column | None] = {}
     refused: set[str] = set()

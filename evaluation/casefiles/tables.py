@@ -1,12 +1,14 @@
 """Cases from rows of text cells, whether they came from a CSV file or a workbook."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain, islice
 
+from evaluation.casefiles.caselist import CaseList
 from evaluation.casefiles.cells import CellError
 from evaluation.casefiles.columns import Column, Headers, squash
-from evaluation.casefiles.entries import CaseEntry, Cell, Collector
+from evaluation.casefiles.entries import Cell, Collector
 from evaluation.casefiles.problems import quote
 
 HEADER_SEARCH_ROWS = 50
@@ -18,8 +20,8 @@ _SPREADSHEET_ERROR = re.compile(r"\s*#(N/A|(REF|VALUE|DIV/0|NUM|NULL|SPILL|CALC)
 
 
 @dataclass(frozen=True, slots=True)
-class Doubt:
-    """Why a cell cannot be trusted. It is no problem in a column that is ignored."""
+class CellFault:
+    """Why a workbook's cell cannot be trusted. It is reported unless its column is ignored."""
 
     message: str
     only_as_text: bool = False
@@ -32,7 +34,7 @@ class Row:
     number: int
     line: int
     cells: list[str]
-    doubts: dict[int, Doubt] = field(default_factory=dict)
+    faults: dict[int, CellFault] = field(default_factory=dict)
 
     @property
     def filled(self) -> list[str]:
@@ -53,15 +55,16 @@ def find_header(rows: Sequence[Row], headers: Headers) -> int:
 
 
 def read_table(
-    rows: Sequence[Row], headers: Headers, *, source: str, separator: str | None = None
-) -> list[CaseEntry]:
+    rows: Iterable[Row], headers: Headers, *, source: str, separator: str | None = None
+) -> CaseList:
     collector = Collector(source, "row")
-    if rows:
-        start = find_header(rows, headers)
-        table = _Table(rows[start], headers, collector, separator)
-        table.check_title(rows[:start])
+    rest = iter(rows)
+    if top := list(islice(rest, HEADER_SEARCH_ROWS)):
+        start = find_header(top, headers)
+        table = _Table(top[start], headers, collector, separator)
+        table.check_title(top[:start])
         collector.raise_problems()
-        for row in rows[start + 1 :]:
+        for row in chain(top[start + 1 :], rest):
             table.read(row)
     return collector.finish()
 
@@ -105,11 +108,11 @@ class _Table:
             Cell(self._names[index], column, row.cells[index] if index < len(row.cells) else "")
             for index, column in self._columns.items()
         ]
-        if message := self._misshapen(row, cells):
+        if message := self._width_fault(row, cells):
             self._collector.report(row.number, None, message)
         else:
             for index, cell in zip(self._columns, cells, strict=True):
-                if message := self._ambiguity(cell, row.doubts.get(index)):
+                if message := self._cell_fault(cell, row.faults.get(index)):
                     self._collector.report(row.number, cell.header, message)
         if len(problems) == before:
             self._collector.add(row.number, cells)
@@ -139,13 +142,13 @@ class _Table:
             report(number, None, "No column holds the input. Add or map one, as input.message.")
 
     def _repeats_header(self, row: Row) -> bool:
-        """As in files that were joined end to end."""
+        """Files that were joined end to end have their header more than once."""
         return all(
             index < len(row.cells) and squash(row.cells[index]) == squash(name)
             for index, name in self._names.items()
         )
 
-    def _misshapen(self, row: Row, cells: list[Cell]) -> str | None:
+    def _width_fault(self, row: Row, cells: list[Cell]) -> str | None:
         quoting = (
             f"Put double quotes around cells that hold {quote(self._separator)} or a line break."
             if self._separator
@@ -161,10 +164,11 @@ class _Table:
         if self._separator is None or count == width:
             return None
         if count > width:
-            # A harmless trailing separator, unless a sentence was split and pushed the rest along.
+            # Extra blank cells are harmless, but a cell that starts with a space suggests
+            # that an unquoted sentence was split at its comma.
             suspect = any(text.startswith(" ") for text in row.filled)
         else:
-            # Trailing blanks left off, unless the row was cut and lost all its checks.
+            # Missing cells count as blank, but a short row with no check was probably cut.
             suspect = count <= max(self._columns) and not any(
                 cell.value.strip() for cell in cells if cell.column.field not in _NOT_CHECKS
             )
@@ -175,10 +179,10 @@ class _Table:
             )
         return None
 
-    def _ambiguity(self, cell: Cell, doubt: Doubt | None) -> str | None:
+    def _cell_fault(self, cell: Cell, fault: CellFault | None) -> str | None:
         kind, text = cell.column.kind, cell.value
-        if doubt and (kind in ("text", "list") or not doubt.only_as_text):
-            return doubt.message
+        if fault and (kind in ("text", "list") or not fault.only_as_text):
+            return fault.message
         if kind == "number" and self._separator == ";" and _POINT_THOUSANDS.fullmatch(text):
             text = text.strip()
             return (

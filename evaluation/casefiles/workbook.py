@@ -14,11 +14,11 @@ from openpyxl.utils.cell import get_column_letter, range_boundaries
 
 from evaluation.casefiles.encoding import unify_line_ends
 from evaluation.casefiles.problems import CaseFileError, Problem, quote, refusal
-from evaluation.casefiles.tables import Doubt, Row
+from evaluation.casefiles.tables import CellFault, Row
 
 MAX_UNPACKED_BYTES = 200_000_000
 MAX_CELLS = 10_000_000
-MAX_CELL_LENGTH = 32_767  # Excel's limit; openpyxl cuts longer text without a word
+MAX_CELL_LENGTH = 32_767  # Excel's limit; openpyxl cuts longer text silently
 
 _FORMULA = re.compile(rb"<(?:\w+:)?f[\s>/]")
 _MERGED = re.compile(rb"""<(?:\w+:)?mergeCell\s+ref=["']([A-Z]+[0-9]+:[A-Z]+[0-9]+)""")
@@ -103,7 +103,7 @@ class _Workbook:
         sheet = self._choose(self._open(values=True).worksheets, wanted)
         if sheet is None:
             return []
-        # Streaming keeps memory flat, but tells of neither formulas nor merged cells.
+        # openpyxl's read-only mode reports neither formulas nor merged cells, so look in the XML.
         with sheet._get_source() as source:
             xml = source.read()
         formulas = self._formulas(sheet.title) if _FORMULA.search(xml) else set()
@@ -111,10 +111,10 @@ class _Workbook:
         for number, cells in self._scan(sheet):
             row = Row(number, number, [])
             for index, cell in enumerate(cells):
-                text, doubt = _read_cell(cell, (number, index) in formulas)
+                text, fault = _read_cell(cell, (number, index) in formulas)
                 row.cells.append(text)
-                if doubt:
-                    row.doubts[index] = doubt
+                if fault:
+                    row.faults[index] = fault
             if row.filled:
                 rows.append(row)
         _fill_merged(rows, [reference.decode() for reference in _MERGED.findall(xml)])
@@ -179,22 +179,22 @@ def _fill_merged(rows: list[Row], references: list[str]) -> None:
         for index, (first, _) in active.items():
             row.cells.extend([""] * (index + 1 - len(row.cells)))
             row.cells[index] = first.cells[index]
-            if index in first.doubts:
-                row.doubts[index] = first.doubts[index]
+            if index in first.faults:
+                row.faults[index] = first.faults[index]
         for index, bottom in last_rows.get(row.number, {}).items():
             if index < len(row.cells):
                 active[index] = (row, bottom)
 
 
-def _read_cell(cell: Any, is_formula: bool) -> tuple[str, Doubt | None]:
+def _read_cell(cell: Any, is_formula: bool) -> tuple[str, CellFault | None]:
     value = cell.value
     if value is None:
         if is_formula and cell.data_type != "str":
             message = "The formula has no saved result. Open the workbook and save it again."
-            return "=", Doubt(message)
+            return "=", CellFault(message)
         return "", None
     if cell.data_type == "e":
-        return str(value), Doubt(f"The cell shows the error {quote(str(value))}. Correct it.")
+        return str(value), CellFault(f"The cell shows the error {quote(str(value))}. Correct it.")
     if isinstance(value, bool):
         return str(value).lower(), None
     if isinstance(value, int | float):
@@ -209,14 +209,14 @@ def _read_cell(cell: Any, is_formula: bool) -> tuple[str, Doubt | None]:
     return unify_line_ends(_ESCAPED_CONTROL.sub(lambda code: chr(int(code[1], 16)), value)), None
 
 
-def _read_number(value: float, number_format: str) -> tuple[str, Doubt | None]:
+def _read_number(value: float, number_format: str) -> tuple[str, CellFault | None]:
     # Spreadsheets work to 15 digits; more would turn =0.1+0.2 into 0.30000000000000004.
     number = Decimal(f"{value:.15g}")
     text = f"{number:f}"
     retype = "Format the cell as Text and type it again, or use a :number column."
     if abs(number) >= 10**15:
         message = f"{quote(text)} has more digits than a spreadsheet keeps. {retype}"
-        return str(value), Doubt(message, only_as_text=True)
+        return str(value), CellFault(message, only_as_text=True)
     if number_format.lower() in ("general", "@"):
         return text, None
     if digits := _DIGITS_FORMAT.fullmatch(number_format):
@@ -229,4 +229,4 @@ def _read_number(value: float, number_format: str) -> tuple[str, Doubt | None]:
         f"The cell holds {text} but shows it in the format {quote(number_format)}, so its text "
         f"is ambiguous. {retype}"
     )
-    return text, Doubt(message, only_as_text=True)
+    return text, CellFault(message, only_as_text=True)

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from typing import Any
 
 from evaluation.casefiles import delimited, layout
+from evaluation.casefiles.caselist import CaseEntry
 from evaluation.casefiles.columns import COLUMNS
-from evaluation.casefiles.entries import CaseEntry
 from evaluation.casefiles.problems import quote, refusal
 from evaluation.common.jsontext import dumps
 

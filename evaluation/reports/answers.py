@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from evaluation.casefiles import CaseFileError, Problem, decode_text
+from evaluation.casefiles import CaseFileError, Problem, TextFile
 from evaluation.casefiles.documents import json_records, jsonl_records
 from evaluation.common import jsontext
 from evaluation.common.digests import digest, short_digest
@@ -100,9 +100,8 @@ def load_answers(report: Report, report_path: Path) -> list[StoredAnswer]:
 
 def read_answers(data: bytes, *, filename: str) -> list[tuple[int, StoredAnswer]]:
     """Reads JSON Lines, or a JSON list, giving each answer with its line number."""
-    text = decode_text(data, filename=filename)
-    read = json_records if text.lstrip().startswith("[") else jsonl_records
-    records = read(text, filename)
+    file = TextFile(data, filename)
+    records = list(json_records(file) if file.starts_with("[") else jsonl_records(file))
     problems = [
         Problem(line, key, fault) for line, record in records for key, fault in _faults(record)
     ]

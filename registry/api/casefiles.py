@@ -1,5 +1,7 @@
 """Importing and exporting a workflow's cases."""
 
+import shutil
+from tempfile import SpooledTemporaryFile
 from typing import IO, Any
 
 from django.http import HttpResponse
@@ -12,6 +14,7 @@ from rest_framework.response import Response
 
 from evaluation.casefiles import FORMATS, parse_mapping, read_cases, write_cases
 from evaluation.common.errors import InvalidInput
+from evaluation.common.spool import MEMORY_BYTES
 from registry.api.fields import Flag, Integer, Query, Shape, Text, texts
 from registry.api.schema import documented
 from registry.api.views import RegistryViewSet, download
@@ -55,13 +58,19 @@ class ImportedSerializer(Shape):
     updated = Integer()
     unchanged = Integer()
     dry_run = Flag()
+    encoding = Text(
+        required=False, help_text="The code page that the file was read in. Absent for Unicode."
+    )
 
 
 class WholeBody(BaseParser):
     media_type = "*/*"
 
     def parse(self, stream: IO[Any], media_type: Any = None, parser_context: Any = None) -> Any:
-        return {"body": stream.read()}
+        body = SpooledTemporaryFile(MEMORY_BYTES)  # noqa: SIM115
+        shutil.copyfileobj(stream, body)
+        body.seek(0)
+        return {"body": body}
 
 
 class CaseFileViewSet(RegistryViewSet):
@@ -81,15 +90,16 @@ class CaseFileViewSet(RegistryViewSet):
     )
     def load(self, *_: Any, **__: Any) -> Response:
         workflow, query = self.workflow, self.query(ImportQuery)
-        data, filename = self._file(query.get("format"))
+        file, filename = self._file(query.get("format"))
         entries = read_cases(
-            data, filename=filename, columns=parse_mapping(query["map"]), sheet=query.get("sheet")
+            file, filename=filename, columns=parse_mapping(query["map"]), sheet=query.get("sheet")
         )
         imported = imports.import_cases(
             workflow=workflow, entries=entries, dry_run=query["dry_run"]
         )
         counts = {name: len(names) for name, names in vars(imported).items()}
-        return self.show(counts | {"dry_run": query["dry_run"]})
+        guessed = {"encoding": entries.encoding} if entries.encoding else {}
+        return self.show({**counts, "dry_run": query["dry_run"], **guessed})
 
     @documented(
         "Export every case",
@@ -102,12 +112,12 @@ class CaseFileViewSet(RegistryViewSet):
         content = write_cases(imports.export_cases(workflow=self.workflow), file_format=file_format)
         return download(content, f"cases.{file_format}", FORMATS[file_format])
 
-    def _file(self, file_format: str | None) -> tuple[bytes, str]:
+    def _file(self, file_format: str | None) -> tuple[IO[bytes] | bytes, str]:
         media_type = self.request.content_type.partition(";")[0].strip().lower()
         if media_type == MultiPartParser.media_type:
             if (upload := self.request.FILES.get("file")) is None or self.request.POST:
                 raise InvalidInput({"file": ["Send the file alone, with options in the query."]})
-            return upload.read(), f"{upload.name}{f'.{file_format}' if file_format else ''}"
+            return upload.file, f"{upload.name}{f'.{file_format}' if file_format else ''}"
         if (file_format := file_format or FORMAT_OF.get(media_type)) is None:
             detail = f"Send one of {', '.join(FORMAT_OF)}, or name the format as in ?format=csv."
             raise UnsupportedMediaType(media_type, detail)

@@ -24,9 +24,7 @@ def import_cases(
     path: Path, workflow: str, mapping: tuple[str, ...], sheet: str | None, dry_run: bool
 ) -> None:
     """Load a case file into the registry, matching cases by name."""
-    entries = read_cases(
-        path.read_bytes(), filename=str(path), columns=parse_mapping(mapping), sheet=sheet
-    )
+    entries = read_cases(path, columns=parse_mapping(mapping), sheet=sheet)
     open_registry()
     from django.db import transaction
 

@@ -7,7 +7,14 @@ from django.contrib import messages
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, HttpResponseRedirect
 from django.utils.http import content_disposition_header
 
-from evaluation.casefiles import FORMATS, CaseFileError, parse_mapping, read_cases, write_cases
+from evaluation.casefiles import (
+    FORMATS,
+    CaseFileError,
+    encoding_notice,
+    parse_mapping,
+    read_cases,
+    write_cases,
+)
 from registry.admin.shared.forms import Lines, ServiceForm
 from registry.admin.shared.links import page_of
 from registry.admin.shared.pages import Guarded, WorkflowFormPage
@@ -41,7 +48,7 @@ class ImportCases(WorkflowFormPage):
     def save(self, form: ImportForm) -> str | HttpResponseBase:
         given = form.cleaned_data
         entries = read_cases(
-            given["file"].read(),
+            given["file"].file,
             filename=given["file"].name,
             columns=parse_mapping(given["columns"]),
             sheet=given["sheet"],
@@ -50,17 +57,22 @@ class ImportCases(WorkflowFormPage):
         done = imports.import_cases(workflow=self.workflow, entries=entries, dry_run=not confirmed)
         tally = f"{len(done.created)} new, {len(done.updated)} updated"
         tally += f", {len(done.unchanged)} unchanged"
+        notice = entries.encoding and encoding_notice(given["file"].name, entries.encoding)
         if confirmed:
+            if notice:
+                messages.warning(self.request, notice)
             messages.success(self.request, f"Imported: {tally}.")
             return page_of(self.workflow)
-        cases = {entry.case.name: entry.case for entry in entries}
         fates = {"UPDATED": done.updated, "NEW": done.created, "UNCHANGED": done.unchanged}
-        rows = [(fate, cases[name]) for fate, names in fates.items() for name in names[:PREVIEWED]]
+        first = [(name, fate) for fate, names in fates.items() for name in names[:PREVIEWED]]
+        shown = dict(first[:PREVIEWED])
+        cases = {entry.case.name: entry.case for entry in entries if entry.case.name in shown}
         preview = {
             "tally": tally,
             "total": len(entries),
-            "rows": rows[:PREVIEWED],
-            "unchecked": sum(not case.checks for case in cases.values()),
+            "rows": [(fate, cases[name]) for name, fate in shown.items()],
+            "unchecked": sum(not entry.case.checks for entry in entries),
+            "encoding_notice": notice,
         }
         return self.show(form=form, preview=preview)
 

@@ -1,4 +1,5 @@
 import copy
+import tracemalloc
 
 import pytest
 from hypothesis import given, settings
@@ -10,9 +11,11 @@ from evaluation.casefiles import (
     cases_from_records,
     decode_text,
     load_document,
+    read_cases,
+    write_cases,
 )
 
-from .support import places, read, refused
+from .support import places, read, refused, workbook
 
 ALIAS_BOMB = "a0: &a0 [x]\n" + "".join(
     f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 9)}]\n" for n in range(1, 30)
@@ -43,7 +46,7 @@ def test_yaml_merges_defaults():
         ("a: 1\na: 2", "s.yaml", 2, "'a' is repeated"),
         ("a: 1\n---\nb: 2", "s.yaml", 2, "second document"),
         ("a: 1\nb: c: d", "s.yaml", 2, "not valid YAML"),
-        ("a: 1\nb: \x1b", "s.yaml", 2, "control characters"),
+        (f"a: {'x' * 100}\nb: \x1b", "s.yaml", 2, "control characters"),
         ("a: !!python/name:os.getcwd", "s.yaml", 1, "tag"),
         ("a: {{name}}", "s.yaml", 1, "key must be text"),
         ("a: &a [*a]", "s.yaml", 1, "anchor"),
@@ -116,11 +119,73 @@ def test_decode_text(encoding):
 
 
 @pytest.mark.parametrize(
-    "data", ["a\nПривет".encode("cp1251"), "é\n".encode() + b"\xe9", "a\nb".encode("utf-16")[:-1]]
+    ("text", "codec", "name"),
+    [
+        ("Où est ma commande ? Je voudrais être remboursé.", "cp1252", "Windows-1252"),
+        ("Где мой заказ? Я жду его уже две недели.", "cp1251", "Windows-1251"),
+        ("注文した商品がまだ届いていません。いつ届きますか。", "cp932", "Shift_JIS"),
+        ("我的订单还没有到，请问什么时候可以发货？", "gb18030", "GB18030"),
+        ("주문한 상품이 아직 도착하지 않았습니다. 언제 오나요?", "cp949", "Windows-949"),
+        ("Где мой заказ?", "utf-8", None),
+        ("Где мой заказ?", "utf-32", None),
+        ("Plain text with one \x1b in it. " + "More words. " * 10, "ascii", None),
+    ],
 )
-def test_other_encodings_are_refused_not_garbled(data):
-    with pytest.raises(CaseFileError, match="line 2: The text is damaged"):
-        decode_text(data, filename="p")
+def test_a_code_page_is_read_and_named(text, codec, name, caplog):
+    entries = read(f"input.q\n{text}\n".encode(codec))
+    assert entries[0].case.input_payload == {"q": text}
+    assert entries.encoding == name
+    assert (f"was read as {name}" in caplog.text) if name else not caplog.text
+
+
+def test_a_late_accent_is_read():
+    entries = read("input.q\n" + "x" * 300_000 + "\nGröße\n")
+    assert entries[-1].case.input_payload == {"q": "Größe"}
+
+
+@pytest.mark.parametrize("filename", ["c.csv", "c.jsonl", "c.json", "c.yaml"])
+@pytest.mark.parametrize("data", ["é\n".encode() + b"\xe9", "a\nb".encode("utf-16")[:-1]])
+def test_damaged_text_is_refused_by_its_line(data, filename):
+    assert "line 2: The text is damaged" in str(refused(data, filename))
+
+
+def test_a_binary_file_is_refused():
+    assert "not a text file" in str(refused(workbook([["input.q"], ["a"]]), "cases.csv"))
+
+
+@pytest.mark.parametrize(
+    ("text", "line", "words"),
+    [
+        ('[{"input.q": "a"},\n{"input.q": "b", "input.q": "c"}]', 2, "is repeated"),
+        ('{"cases": [{"input.q": "a"},\n{"input.q": NaN}]}', 2, "NaN"),
+        ('[{"input.q": "a"}\n{"input.q": "b"}]', 2, "not valid JSON"),
+        ('{"cases": [{"input.q": "a"}], "cases": []}', None, "is repeated"),
+        ('{"cases": [{"input.q": "a"}], "more": []}', None, "a list of cases"),
+    ],
+)
+def test_a_json_list_is_read_strictly(text, line, words):
+    (problem,) = refused(text, "c.json").problems
+    assert problem.row == line
+    assert words in problem.message
+
+
+@pytest.mark.parametrize("file_format", ["csv", "tsv", "jsonl"])
+def test_a_large_file_is_never_whole_in_memory(file_format, tmp_path, monkeypatch):
+    monkeypatch.setattr("evaluation.casefiles.encoding.DETECTED_BYTES", 10_000)
+    monkeypatch.setattr("evaluation.common.spool.MEMORY_BYTES", 10_000)
+    texts = [f"{number} {'word ' * 1_000}" for number in range(400)] + ["Größe"]
+    cases = cases_from_records([{"name": t[:4], "input.q": t} for t in texts], source="")
+    path = tmp_path / f"cases.{file_format}"
+    path.write_bytes(write_cases(cases, file_format=file_format))
+    read("input.q\nThis loads the detector's tables.")
+    tracemalloc.start()
+    try:
+        entries = read_cases(path)
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert peak < path.stat().st_size / 2
+    assert [entry.case.input_payload["q"] for entry in entries] == texts
 
 
 def test_the_extension_and_the_sheet_must_fit():

@@ -125,6 +125,13 @@ def test_an_import_is_previewed_before_anything_is_stored(root, scene):
     assert scene.workflow.cases.count() == 4
 
 
+def test_an_import_names_an_encoding_that_is_not_unicode(root, scene):
+    table = "name,input.message\nfresh,Où est ma commande ?\n".encode("cp1252")
+    for step in ({}, {"confirm": ""}):
+        page = text_of(upload(root, scene.workflow, "a.csv", table, **step))
+        assert "a.csv is not UTF-8, and was read as Windows-1252" in page
+
+
 @pytest.mark.parametrize("file_format", FORMATS)
 def test_an_export_imports_back_unchanged(root, scene, file_format):
     exported = root.get(page_of(scene.workflow, "export", format=file_format))

@@ -30,6 +30,13 @@ def test_an_import_matches_by_name_after_a_dry_run_that_stores_nothing(flow):
     assert a == flow.cases["a"]
 
 
+def test_an_import_names_an_encoding_that_is_not_unicode(flow):
+    table = "name,input.message\nc,Где мой заказ? Я жду его уже две недели.\n"
+    assert flow.post(IMPORT, table.encode("cp1251"), **CSV)["encoding"] == "Windows-1251"
+    again = flow.post(IMPORT, table.encode(), **CSV)
+    assert again == {"created": 0, "updated": 0, "unchanged": 1, "dryRun": False}
+
+
 def test_a_misspelt_dry_run_imports_nothing(flow):
     assert "dryRun" in flow.refused(400, "POST", f"{IMPORT}?dry_run=1", TABLE, **CSV)["message"]
     assert len(flow.get("/evaluation-cases")) == 2

@@ -14,6 +14,13 @@ def test_import_counts_and_is_all_or_nothing(project):
     assert "1 created, 1 updated, 1 unchanged" in project.evalreg(*load, *mapping).stdout
 
 
+def test_an_encoding_that_is_not_unicode_is_named(project):
+    table = project.folder / "table.csv"
+    table.write_text("input.message\nOù est ma commande ?\n", "cp1252")
+
+    assert "read as Windows-1252" in project.evalreg("import", table, "--workflow", "w").stderr
+
+
 def test_a_missing_file_is_named(project):
     done = project.evalreg("import", "gone.csv", "--workflow", "w", exits=2)
 
