@@ -4,6 +4,7 @@ from registry.models.batches import BatchCase, BatchStatus, EvaluationBatch, Run
 from registry.models.cases import CaseRevision, EvaluationCase
 from registry.models.experiments import MANUAL, Experiment
 from registry.models.runs import Answer, EvaluationRun, Result, ResultSource, RunStatus
+from registry.models.texts import Text
 from registry.models.verdicts import JudgeVerdict
 from registry.models.workers import Worker
 from registry.models.workflows import PromptStatus, PromptVersion, Workflow, WorkflowStatus
@@ -27,6 +28,7 @@ __all__ = [
     "ResultSource",
     "RunStatus",
     "Runner",
+    "Text",
     "Worker",
     "Workflow",
     "WorkflowStatus",

@@ -3,7 +3,8 @@ from functools import cached_property
 from django.db import models
 
 from evaluation.cases.case import MAX_NAME_LENGTH, MAX_TASK_TYPE, Case
-from registry.models.base import OrderedJSONField, Timestamped
+from registry.models.base import Timestamped
+from registry.models.texts import SharedJSONField, Text
 from registry.models.workflows import Workflow
 
 
@@ -46,7 +47,8 @@ class CaseRevision(models.Model):
         EvaluationCase, models.PROTECT, related_name="revisions", db_index=False
     )
     name = models.CharField(max_length=MAX_NAME_LENGTH)
-    content = OrderedJSONField(help_text="The input and the checks, under the API's field names.")
+    content = SharedJSONField(help_text="The input and the checks, under the API's field names.")
+    texts = models.ManyToManyField(Text, editable=False, related_name="revisions")
     digest = models.CharField(max_length=64)
     input_digest = models.CharField(max_length=16)
     checks_digest = models.CharField(max_length=16)

@@ -5,6 +5,7 @@ from registry.models.base import OrderedJSONField, between
 from registry.models.batches import EvaluationBatch
 from registry.models.cases import CaseRevision, EvaluationCase
 from registry.models.experiments import Experiment
+from registry.models.texts import SharedTextField, Text
 
 
 class RunStatus(models.TextChoices):
@@ -27,7 +28,8 @@ class Answer(models.Model):
     Never changed once stored, so a retried or rescored batch points at its parent's rows.
     """
 
-    rendered_prompt = models.TextField(null=True, blank=True)
+    rendered_prompt = SharedTextField(null=True, blank=True)
+    texts = models.ManyToManyField(Text, editable=False, related_name="answers")
     raw_output = models.TextField(null=True, blank=True)
     cut_off = models.BooleanField(default=False)
     refused = models.BooleanField(default=False)
@@ -84,6 +86,10 @@ class EvaluationRun(Experiment):
         indexes = [
             models.Index(fields=["batch", "id"], name="runs_in_order"),
             models.Index(fields=["batch", "status", "id"], name="runs_by_status"),
+            # Without these, the database reads every run for each row that a prune deletes.
+            models.Index(fields=["answer"], name="runs_by_answer"),
+            models.Index(fields=["result"], name="runs_by_result"),
+            models.Index(fields=["checks_result"], name="runs_by_checks_result"),
         ]
 
     def __str__(self) -> str:
@@ -91,7 +97,7 @@ class EvaluationRun(Experiment):
 
 
 class Result(models.Model):
-    """One verdict on a run. Append-only; the run shows its latest."""
+    """The checks' or a reviewer's score for an answer. Append-only; the run shows its latest."""
 
     run = models.ForeignKey(EvaluationRun, models.PROTECT, related_name="results")
     answer = models.ForeignKey(Answer, models.PROTECT, related_name="+", db_index=False)
@@ -114,6 +120,7 @@ class Result(models.Model):
 
     class Meta:
         default_permissions = ()
+        indexes = [models.Index(fields=["answer"], name="results_by_answer")]
 
     def __str__(self) -> str:
         return f"Result {self.pk}"

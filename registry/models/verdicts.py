@@ -23,6 +23,7 @@ class JudgeVerdict(models.Model):
 
     class Meta:
         default_permissions = ()
+        indexes = [models.Index(fields=["run"], name="judgements_by_run")]
 
     def __str__(self) -> str:
         return f"Verdict {self.pk}"

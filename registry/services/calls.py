@@ -28,6 +28,9 @@ class Slot:
     revision: CaseRevision
     repeat: int = 0
 
+    def __post_init__(self) -> None:
+        _ = self.revision.content  # fetches its large texts, which a call's thread may not do
+
 
 @dataclass(frozen=True)
 class Attempt(Generic[Job]):

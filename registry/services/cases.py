@@ -1,6 +1,6 @@
 """One case at a time. Fields carry the API's names, as they do in case files."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from django.db import transaction
@@ -9,6 +9,7 @@ from evaluation.cases.case import FIELDS, Case, name_key
 from evaluation.common.digests import digest
 from evaluation.common.errors import InvalidInput
 from registry.models import CaseRevision, EvaluationCase, Workflow
+from registry.services.texts import create_sharing_texts
 from registry.services.validation import save_unique, validate
 
 
@@ -48,6 +49,12 @@ def draft_revision(definition: Case) -> CaseRevision:
     )
 
 
+def save_revisions(revisions: Sequence[CaseRevision]) -> None:
+    """The one place where a revision is written."""
+    inputs = [(revision, revision.content["inputPayload"]) for revision in revisions]
+    create_sharing_texts(CaseRevision, "content", inputs)
+
+
 def _save(case: EvaluationCase, fields: Mapping[str, Any]) -> EvaluationCase:
     case.task_type = fields.get("taskType", case.task_type).strip()
     case.enabled = fields.get("enabled", case.enabled)
@@ -64,7 +71,7 @@ def _save(case: EvaluationCase, fields: Mapping[str, Any]) -> EvaluationCase:
     revision = draft_revision(definition)
     revision.case = case
     if (known := case.revisions.filter(digest=revision.digest).first()) is None:
-        revision.save()
+        save_revisions([revision])
     case.revision = known or revision
     case.save(update_fields=["revision"])
     return case

@@ -16,7 +16,6 @@ from django.utils import timezone
 
 from registry.models import (
     MANUAL,
-    Answer,
     BatchStatus,
     CaseRevision,
     EvaluationBatch,
@@ -25,6 +24,7 @@ from registry.models import (
 from registry.queries.cases import listed_case
 from registry.services import batches, judging
 from registry.services.agenda import Agenda
+from registry.services.answers import save_answers
 from registry.services.calls import Attempt, Calls, Job, Slot, model_calls
 from registry.services.database import with_retries
 from registry.services.judging import Inquiry
@@ -215,7 +215,9 @@ class Execution:
         answers = [attempt.answer for attempt in attempts if attempt.answer]
         for answer in answers:
             answer.pk = None  # a try that was rolled back leaves one behind
-        Answer.objects.bulk_create(answers)
+        save_answers(
+            [(a.answer, a.job.revision.content["inputPayload"]) for a in attempts if a.answer]
+        )
         now, runs = timezone.now(), []
         for attempt, answer in zip(attempts, answers, strict=True):
             case = listed_case(attempt.job.revision)

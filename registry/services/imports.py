@@ -13,7 +13,7 @@ from evaluation.common.chunks import chunks
 from registry.models import CaseRevision, EvaluationCase, Workflow
 from registry.queries.cases import ListedCase, listed_case
 from registry.queries.paging import pages
-from registry.services.cases import draft_revision, lock_cases
+from registry.services.cases import draft_revision, lock_cases, save_revisions
 
 DEFAULT_TASK_TYPE = "general"
 IMPORTED_FIELDS = ("name", "task_type", "enabled", "revision", "follows_suite", "updated_at")
@@ -116,5 +116,5 @@ def _store_revisions(cases: list[EvaluationCase], entries: list[CaseEntry]) -> l
     for case, revision in zip(cases, revisions, strict=True):
         revision.case_id = case.pk
         revision.pk = ids.get((case.pk, revision.digest))
-    CaseRevision.objects.bulk_create([revision for revision in revisions if revision.pk is None])
+    save_revisions([revision for revision in revisions if revision.pk is None])
     return revisions

@@ -20,6 +20,7 @@ from registry.models import (
     ResultSource,
     RunStatus,
 )
+from registry.services.answers import save_answers
 from registry.services.batch_status import lock_batch
 from registry.services.batches import advance
 
@@ -35,9 +36,7 @@ def submit_outputs(
     if batch.status != BatchStatus.RUNNING:
         raise InvalidState(f"Batch {batch.pk} is {batch.status} and never reopens.")
     for chunk in chunks(_assign(batch, outputs).items()):
-        answers = Answer.objects.bulk_create(
-            [Answer(raw_output=clean_text(text)) for _, text in chunk]
-        )
+        answers = save_answers([(Answer(raw_output=clean_text(text)), None) for _, text in chunk])
         runs = [
             EvaluationRun(pk=run_id, answer=answer)
             for (run_id, _), answer in zip(chunk, answers, strict=True)

@@ -16,6 +16,7 @@ from evaluation.experiments.prompt import OutputFormat
 from evaluation.scoring.score import RULESET_VERSION, round_score
 from registry.errors import InvalidState
 from registry.models import Answer, EvaluationRun, Result, ResultSource, RunStatus
+from registry.services.answers import save_answers
 from registry.services.batch_status import lock_batch, settle
 from registry.services.results import check, record
 from registry.services.runs import free_abandoned_runs
@@ -104,5 +105,5 @@ def _answer_to_review(run: EvaluationRun, raw_output: str | None) -> Answer:
         raise InvalidInput({"rawOutput": ["This run has no output yet, so one is required."]})
     answer = Answer(raw_output=raw_output, rendered_prompt=known.rendered_prompt if known else None)
     validate(answer)
-    answer.save()
+    save_answers([(answer, run.revision.content["inputPayload"])])
     return answer

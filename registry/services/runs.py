@@ -19,6 +19,7 @@ from registry.models import (
     RunStatus,
     Workflow,
 )
+from registry.services.answers import save_answers
 from registry.services.calls import Attempt, Calls, Job, Slot, model_calls
 from registry.services.database import with_retries
 from registry.services.experiments import (
@@ -130,7 +131,7 @@ def _capture(lease: Lease, answer: Answer, **changes: Any) -> None:
     lease.hold()
     if lease.row.filter(status=RunStatus.RUNNING).exists():
         answer.pk = None  # a try that was rolled back leaves one behind
-        answer.save()
+        save_answers([(answer, lease.row.get().revision.content["inputPayload"])])
         lease.row.update(answer=answer, status=RunStatus.OUTPUT_CAPTURED, **changes)
 
 

@@ -29,6 +29,7 @@ from registry.models import (
 )
 from registry.queries.reports import ANSWER_FIELDS, draft_report, request_digest, stored_answer
 from registry.services import batches, imports, workflows
+from registry.services.answers import save_answers
 from registry.services.batch_status import cancel_batch
 from registry.services.calls import Attempt, Slot, build_request
 from registry.services.cases import draft_revision
@@ -111,15 +112,20 @@ def open_suite(suite: Suite, answers: Answers) -> tuple[EvaluationBatch, Lease |
     running = {case.name for case in suite.cases}
     cases = {case.name: case for case in stored if case.name in running}
 
-    kept = {}
+    kept, inputs = {}, {case.name: case.input_payload for case in suite.cases}
     prompts = _prompts(suite, batch) if answers and batch.provider != MANUAL else {}
     for chunk in chunks(answers.items()):
-        rows = Answer.objects.bulk_create(
-            Answer(
-                rendered_prompt=prompts.get(name),
-                **{field: getattr(answer, field) for field in ANSWER_FIELDS},
-            )
-            for (name, _), answer in chunk
+        rows = save_answers(
+            [
+                (
+                    Answer(
+                        rendered_prompt=prompts.get(name),
+                        **{field: getattr(answer, field) for field in ANSWER_FIELDS},
+                    ),
+                    inputs[name],
+                )
+                for (name, _), answer in chunk
+            ]
         )
         for ((name, repeat), _), row in zip(chunk, rows, strict=True):
             kept[cases[name].revision_id, repeat] = row.pk

@@ -4,7 +4,7 @@ from django.contrib import admin
 
 from evaluation.common.text import clip
 from registry.admin.shared.lists import Listing, link
-from registry.models import Answer, BatchCase, CaseRevision, JudgeVerdict, Result, Worker
+from registry.models import Answer, BatchCase, CaseRevision, JudgeVerdict, Result, Text, Worker
 from registry.templatetags.workspace import when
 
 
@@ -75,6 +75,17 @@ class JudgeVerdictAdmin(Listing):
 
     def why(self, verdict: JudgeVerdict) -> str:
         return clip(verdict.reason or verdict.error or "", 100)
+
+
+class TextAdmin(Listing):
+    list_display = ("__str__", "beginning", "characters")
+    search_fields = ("content",)
+
+    def beginning(self, text: Text) -> str:
+        return clip(text.content, 100)
+
+    def characters(self, text: Text) -> str:
+        return f"{len(text.content):,}"
 
 
 class WorkerAdmin(Listing):

@@ -15,7 +15,9 @@ from django.utils.text import capfirst
 
 from registry.admin.shared.links import IdConverter, page_of
 from registry.admin.shared.pages import Guarded, Page, route
+from registry.models import Text
 from registry.models.base import OrderedJSONField
+from registry.models.texts import SharesTexts
 from registry.services.accounts import Right
 from registry.templatetags.workspace import badge, when
 
@@ -171,6 +173,11 @@ def link(row: Model | None) -> str:
 def _containing(model: Any, field: str, word: str) -> Q:
     name, _, rest = field.partition("__")
     if not rest:
-        return Q(**{f"{name}__icontains": word})
+        matches = Q(**{f"{name}__icontains": word})
+        if isinstance(model._meta.get_field(name), SharesTexts):
+            texts = Text.objects.filter(content__icontains=word)
+            links = model.texts.through.objects.filter(text__in=texts)
+            matches |= Q(pk__in=links.values(model._meta.model_name))
+        return matches
     related = model._meta.get_field(name).related_model
     return Q(**{f"{name}__in": related.objects.filter(_containing(related, rest, word))})

@@ -68,7 +68,7 @@ def crowd(text, size):
                 workflow=workflow,
                 name=f"{text} {index}",
                 taskType=text,
-                inputPayload={text: text, "items": [text]},
+                inputPayload={text: text, "items": [text], "context": f"{index} {text} " * 200},
                 expectedOutput={text: text},
                 requiredFacts=[text],
                 forbiddenClaims=[f"no {text}"],

@@ -165,3 +165,19 @@ def test_an_open_form_does_not_enable_a_case_that_a_colleague_disabled(root, sce
     case.refresh_from_db()
     assert (case.enabled, case.task_type) == (False, "retired")
     assert case.current.content["requiredFacts"] == ["arrives"]
+
+
+def test_a_large_input_is_shown_whole_and_can_be_searched(root):
+    context = "filler " * 500 + "the Needle"
+    case = CaseFactory(name="large", inputPayload={"context": context, "tag": "label"})
+    CaseFactory(name="other", inputPayload={"context": "filler " * 500})
+    for page in (page_of(case), page_of(case, "edit"), page_of(case.current)):
+        assert context in text_of(root.get(page))
+
+    def found(name, words):
+        listing = root.get(url(f"registry_{name}_changelist", q=words)).context["cl"]
+        return [row.name for row in listing.result_list]
+
+    for name in ("evaluationcase", "caserevision"):
+        assert found(name, "needle label") == ["large"]
+        assert found(name, str(case.current.texts.get().pk)) == []

@@ -1,0 +1,98 @@
+"""Saving rows so that the large texts in them are stored once."""
+
+from collections.abc import Collection, Sequence
+from typing import Any, TypeVar
+
+from django.db import connection, models, transaction
+
+from evaluation.common.chunks import chunks
+from registry.models import Text
+from registry.models.texts import MARK, SEPARATOR, PackedColumn
+from registry.text_parts import Part, split
+from registry.texts import LARGE, text_digest
+
+Row = TypeVar("Row", bound=models.Model)
+
+# The parts are copies, so only this many rows are cut up at a time.
+ROWS_AT_A_TIME = 100
+
+
+def create_sharing_texts(
+    model: type[Row], field: str, rows: Sequence[tuple[Row, Any]]
+) -> list[Row]:
+    """Like `bulk_create`. Each row comes with the input that `field` was made from, or None."""
+    created = [row for row, _ in rows]
+    if not any(_needs_packing(_column(row, field)) for row in created):
+        return model._default_manager.bulk_create(created)
+    with transaction.atomic():
+        for chunk in chunks(rows, ROWS_AT_A_TIME):
+            _create(model, field, chunk)
+    return created
+
+
+def _column(row: Any, field: str) -> str:
+    return row._meta.get_field(field).get_prep_value(getattr(row, field)) or ""
+
+
+def _needs_packing(column: str) -> bool:
+    # Stored as it is, a short text that starts with the mark would be misread.
+    return len(column) >= LARGE or column.startswith(MARK)
+
+
+def _create(model: Any, field: str, rows: Sequence[tuple[Any, Any]]) -> None:
+    packed = [
+        (row, getattr(row, field), parts)
+        for row, input_payload in rows
+        if (parts := _parts(_column(row, field), input_payload))
+    ]
+    ids = _store({part.text for *_, parts in packed for part in parts if part.shared})
+    try:
+        for row, _, parts in packed:
+            setattr(row, field, PackedColumn.of(parts, ids))
+        model.objects.bulk_create([row for row, _ in rows])
+    finally:
+        for row, whole, _ in packed:
+            setattr(row, field, whole)
+    link, owner = model.texts.through, f"{model._meta.model_name}_id"
+    link.objects.bulk_create(
+        link(**{owner: row.pk}, text_id=text_id)
+        for row, _, parts in packed
+        for text_id in {ids[part.text] for part in parts if part.shared}
+    )
+
+
+def _parts(column: str, input_payload: Any) -> list[Part]:
+    """Empty when the column is to be stored whole."""
+    if not _needs_packing(column):
+        return []
+    return [
+        part._replace(shared=True) if SEPARATOR in part.text else part
+        for part in split(column, input_payload)
+    ]
+
+
+def _store(texts: Collection[str]) -> dict[str, int]:
+    """Adds those that are new, and returns the id of each."""
+    by_digest = {text_digest(text): text for text in texts}
+    ids = _hold(by_digest)
+    # Sorted, so that two writers of the same texts wait for each other in the same order.
+    while missing := sorted(by_digest.keys() - ids.keys()):
+        new = (Text(digest=digest, content=by_digest[digest]) for digest in missing)
+        Text.objects.bulk_create(new, ignore_conflicts=True)
+        ids |= _hold(missing)
+    return {text: ids[digest] for digest, text in by_digest.items()}
+
+
+def _hold(digests: Collection[str]) -> dict[str, int]:
+    """The ids of the stored ones, which a prune cannot remove until this transaction ends."""
+    # Django has no shared row lock. On SQLite, the transaction already locks out other writers.
+    lock = " FOR KEY SHARE" if connection.vendor == "postgresql" else ""
+    ids: dict[str, int] = {}
+    with connection.cursor() as cursor:
+        for chunk in chunks(digests):
+            places = ", ".join(["%s"] * len(chunk))
+            cursor.execute(
+                f"SELECT digest, id FROM registry_text WHERE digest IN ({places}){lock}", chunk
+            )
+            ids.update(cursor.fetchall())
+    return ids
