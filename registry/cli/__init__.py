@@ -13,6 +13,7 @@ from registry.cli.compare import compare
 from registry.cli.import_cases import import_cases
 from registry.cli.init import init
 from registry.cli.manage import manage
+from registry.cli.prune import prune
 from registry.cli.rescore import rescore
 from registry.cli.run import run
 from registry.cli.serve import serve
@@ -22,7 +23,19 @@ from registry.cli.worker import worker
 
 @click.group(
     cls=Commands,
-    commands=[init, run, approve, compare, rescore, import_cases, serve, worker, token, manage],
+    commands=[
+        init,
+        run,
+        approve,
+        compare,
+        rescore,
+        import_cases,
+        serve,
+        worker,
+        token,
+        prune,
+        manage,
+    ],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__)

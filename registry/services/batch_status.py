@@ -12,11 +12,12 @@ from registry.models import (
 )
 from registry.queries.batches import measure_usage
 from registry.services.results import captured, score_captured
+from registry.services.validation import find
 
 
 def lock_batch(batch_id: int) -> EvaluationBatch:
     """Taken before any of its runs is written, which keeps the totals equal to the rows."""
-    return EvaluationBatch.objects.select_for_update(no_key=True).get(pk=batch_id)
+    return find(EvaluationBatch.objects.select_for_update(no_key=True), batch_id)
 
 
 @transaction.atomic

@@ -22,7 +22,7 @@ from registry.models import (
     Workflow,
 )
 from registry.queries.cases import ListedCase, listed_cases
-from registry.services.batch_status import settle
+from registry.services.batch_status import lock_batch, settle
 from registry.services.experiments import (
     attach_prompt,
     require_fields,
@@ -55,6 +55,8 @@ def open_batch(
     """Stores a validated batch with its fixed list of cases and any answers it starts with."""
     if not cases:
         raise InvalidState("There is no enabled case to run. Add or enable one first.")
+    if batch.parent_id:
+        lock_batch(batch.parent_id)  # or a prune could remove the answers that are reused
     batch.total_runs = len(cases) * batch.repeats
     batch.rubric_version = rubric_version(case.entry(batch) for case in cases)
     batch.ruleset_version = RULESET_VERSION

@@ -1,0 +1,94 @@
+"""The only code that deletes: old batches, and the answers and texts that only they used."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from django.db import connection, transaction
+from django.db.models import Exists, OuterRef, QuerySet
+
+from evaluation.common.chunks import chunks
+from registry.models import (
+    Answer,
+    CaseRevision,
+    EvaluationBatch,
+    EvaluationRun,
+    JudgeVerdict,
+    Result,
+    Text,
+)
+from registry.queries.old_batches import without_baseline_or_review
+
+# Longer than a waiting SQLite writer sleeps between its tries.
+LONGEST_PAUSE_SECONDS = 0.15
+
+
+def remove_batch(batch_id: int) -> bool:
+    """Removes all of a finished batch or none. False if something has come to depend on it."""
+    with _short_transaction():
+        batch = EvaluationBatch.objects.filter(pk=batch_id)
+        # Reviews, approvals and retries take this lock too, so the check below sees them all.
+        if not (locked := batch.select_for_update().first()) or locked.is_open:
+            return False
+        if not without_baseline_or_review(batch).filter(children=None).exists():
+            return False
+        runs = locked.runs.all()
+        results = Result.objects.filter(run__in=runs)
+        answer_ids = set(runs.exclude(answer=None).values_list("answer", flat=True))
+        answer_ids.update(results.values_list("answer", flat=True))
+        # A kept batch may share the answer, and with it what the judge said about it.
+        JudgeVerdict.objects.filter(run__in=runs).update(run=None)
+        for rows in (results, runs, locked.cases.all(), batch):
+            _delete(rows)
+        for ids in chunks(sorted(answer_ids)):
+            _remove_unused_answers(ids)
+    return True
+
+
+def _remove_unused_answers(ids: list[int]) -> None:
+    unused = Answer.objects.filter(
+        ~Exists(EvaluationRun.objects.filter(answer=OuterRef("pk"))),
+        ~Exists(Result.objects.filter(answer=OuterRef("pk"))),
+        pk__in=ids,
+    )
+    ids = list(unused.values_list("pk", flat=True))
+    if ids:
+        _delete(JudgeVerdict.objects.filter(answer__in=ids))
+        _delete(Answer.texts.through.objects.filter(answer__in=ids))
+        _delete(Answer.objects.filter(pk__in=ids))
+
+
+def remove_unused_texts() -> int:
+    """Removes the texts that no revision or answer refers to, and returns how many."""
+    unused = Text.objects.filter(
+        ~Exists(Answer.texts.through.objects.filter(text=OuterRef("pk"))),
+        ~Exists(CaseRevision.texts.through.objects.filter(text=OuterRef("pk"))),
+    )
+    removed = 0
+    for ids in chunks(list(unused.values_list("pk", flat=True))):
+        with _short_transaction():
+            # A writer locks a text that it is about to refer to.
+            free = Text.objects.filter(pk__in=ids).select_for_update(skip_locked=True)
+            removed += _delete(unused.filter(pk__in=list(free.values_list("pk", flat=True))))
+    return removed
+
+
+@contextmanager
+def _short_transaction() -> Iterator[None]:
+    """Pauses afterwards, because SQLite has no queue for writers and they would never get in."""
+    started = time.monotonic()
+    with transaction.atomic():
+        yield
+    time.sleep(min(time.monotonic() - started, LONGEST_PAUSE_SECONDS))
+
+
+def _delete(rows: QuerySet[Any]) -> int:
+    """In SQL, because Django's `delete` refuses runs and results, which protect each other.
+
+    The database still checks every foreign key at the commit.
+    """
+    ids, parameters = rows.values("pk").query.sql_with_params()
+    with connection.cursor() as cursor:
+        cursor.execute(f"DELETE FROM {rows.model._meta.db_table} WHERE id IN ({ids})", parameters)
+        return cursor.rowcount
