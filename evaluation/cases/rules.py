@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from evaluation.checks.matching import MatchMode, normalise
-from evaluation.common.errors import InvalidInput, suggest
+from evaluation.common.errors import InvalidInput, KeyFault, suggest
 from evaluation.common.text import clip
 from evaluation.common.values import nfc
 
@@ -41,14 +41,16 @@ def rule_faults(given: Mapping[str, Any], expected_output: Mapping[str, Any] | N
             hint = suggest(key, _VALIDATORS) or f" The rules are {', '.join(_VALIDATORS)}."
             faults.append(f"Unknown rule '{clip(key)}'.{hint}")
         elif value is not None:
-            faults += [f"{key}: {fault}" for fault in _VALIDATORS[key](value)]
+            faults += [KeyFault(key, fault) for fault in _VALIDATORS[key](value)]
 
     critical = given.get("criticalExpectedFields")
     if expected_output is not None and isinstance(critical, list):
         expected = {nfc(name) for name in expected_output}
         faults += [
-            f"criticalExpectedFields: '{clip(name)}' is not in expectedOutput."
-            + suggest(name, expected_output)
+            KeyFault(
+                "criticalExpectedFields",
+                f"'{clip(name)}' is not in expectedOutput." + suggest(name, expected_output),
+            )
             for name in critical
             if isinstance(name, str) and nfc(name) not in expected
         ]

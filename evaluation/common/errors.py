@@ -17,6 +17,21 @@ class InvalidInput(ValueError):
         )
 
 
+class KeyFault(str):
+    """A message about one key inside a field. It reads as `key: message`, and keeps both."""
+
+    key: str
+    message: str
+
+    def __new__(cls, key: str, message: str) -> "KeyFault":
+        fault = super().__new__(cls, f"{key}: {message}")
+        fault.key, fault.message = key, message
+        return fault
+
+    def __reduce__(self) -> tuple[type, tuple[str, str]]:
+        return KeyFault, (self.key, self.message)
+
+
 def suggest(name: str, known: Iterable[str]) -> str:
     """A sentence to append to an "unknown name" message, or "" when nothing is close."""
     spellings = {_bare(option): option for option in known}

@@ -8,6 +8,7 @@ from django import forms
 
 from evaluation.casefiles import CaseFileError, load_document
 from evaluation.common import jsontext
+from evaluation.common.errors import KeyFault
 from evaluation.common.naming import camel
 
 
@@ -18,18 +19,17 @@ class ServiceForm(forms.Form):
 
     def refuse(self, error: Exception) -> None:
         """Puts each of a service's messages beside the field that it is about."""
-        ours = {camel(name) + end: name for name in self.fields for end in ("", "Id")}
+        names = {camel(name) + end: name for name in self.fields for end in ("", "Id")}
         faults = getattr(error, "fields", None)
         if not faults:
             self.add_error(None, str(error))
             return
         for field, messages in faults.items():
             for message in messages:
-                rule, _, rest = message.partition(": ")
-                if field in ours:
-                    self.add_error(ours[field], message)
-                elif rule in ours:
-                    self.add_error(ours[rule], rest)
+                if field in names:
+                    self.add_error(names[field], message)
+                elif isinstance(message, KeyFault) and message.key in names:
+                    self.add_error(names[message.key], message.message)
                 else:
                     self.add_error(None, f"{field}: {message}")
 

@@ -181,3 +181,10 @@ def test_a_large_input_is_shown_whole_and_can_be_searched(root):
     for name in ("evaluationcase", "caserevision"):
         assert found(name, "needle label") == ["large"]
         assert found(name, str(case.current.texts.get().pk)) == []
+
+
+def test_a_fault_in_a_scoring_rule_is_shown_beside_that_rules_field(root):
+    form = Form(root.get(page_of(CaseFactory(), "edit")), "name")
+    refused = form.send(critical_expected_fields="state: now")
+    [fault] = refused.context["form"].errors["critical_expected_fields"]
+    assert fault.startswith("'state: now' is not in expectedOutput.")
