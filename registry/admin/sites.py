@@ -12,12 +12,12 @@ from django.template.response import TemplateResponse
 from registry.admin.comparison.actions import RescorePair
 from registry.admin.comparison.outputs import CaseOutputs
 from registry.admin.comparison.page import ComparisonPage
-from registry.admin.overview.page import Overview, Standing
+from registry.admin.overview.page import Overview, VerdictFragment
 from registry.admin.review.page import QueuePage
 from registry.admin.shared.pages import route
 from registry.queries import health
 
-# Outputs are strangers' text. Should escaping ever slip, the browser still runs none of it.
+# Model outputs are untrusted. If escaping ever fails, the browser still runs no inline script.
 CONTENT_POLICY = "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data:"
 
 
@@ -28,7 +28,7 @@ class RegistrySite(admin.AdminSite):
 
     def get_urls(self) -> list[Any]:
         return [
-            route(self, "standing/", Standing, "standing"),
+            route(self, "standing/", VerdictFragment, "standing"),
             route(self, "compare/", ComparisonPage, "compare"),
             route(self, "compare/case/<id:pk>/", CaseOutputs, "compare_case"),
             route(self, "compare/rescore/", RescorePair, "compare_rescore"),

@@ -37,12 +37,12 @@ class HasRole(BasePermission):
         right = Right.READ if request.method in SAFE_METHODS else view.right_to_write
         group = GROUP_WITH[right]
         self.message = f"This needs the {group} group."
-        # Whoever signs in is held to their groups, even where strangers are let in.
+        # A signed-in user is limited to their groups, even when the API needs no token.
         return request.user.has_perm(right) if request.user.is_authenticated else api_is_open()
 
 
 def guard_open_server(get_response: View) -> View:
-    """With no token to ask for, keeps out proxies and the pages of other sites."""
+    """When the API needs no token, refuses requests from proxies and from other sites' pages."""
 
     def middleware(request: HttpRequest) -> HttpResponse:
         return (api_is_open() and _refuse_outsider(request)) or get_response(request)

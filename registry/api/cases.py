@@ -16,7 +16,7 @@ OPTIONAL: dict[str, Any] = {"required": False, "allow_null": True}
 
 @extend_schema_field({"type": "object", "minProperties": 1})
 class FilledObject(JsonObject):
-    """Only describes the rule, which `evaluation.cases` applies."""
+    """Tells OpenAPI that the object must not be empty. `evaluation.cases` enforces it."""
 
 
 class EvaluationCaseSerializer(ModelShape):

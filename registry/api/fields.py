@@ -53,7 +53,7 @@ def texts(**kwargs: Any) -> serializers.ListField:
 
 
 def shown(kind: type[serializers.Field], source: str | None = None, **kwargs: Any) -> Any:
-    """A read-only field that is null while anything on the way to it is."""
+    """A read-only field that is null when any step of its source is null."""
     return kind(source=source, read_only=True, allow_null=True, **kwargs)
 
 

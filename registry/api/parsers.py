@@ -26,7 +26,7 @@ def check_size(request: Any, limit_mb: int) -> None:
 
 
 class StrictJSONParser(BaseParser):
-    # Not a JSONParser, which DRF holds to Django's one size limit whatever the route allows.
+    # Not a JSONParser, because DRF would apply Django's global size limit instead of the route's.
     media_type = "application/json"
 
     def parse(self, stream: IO[Any], media_type: Any = None, parser_context: Any = None) -> Any:

@@ -89,7 +89,7 @@ class EvaluationRunSerializer(EvidenceSerializer, ExperimentSerializer):
     def to_representation(self, instance: Any) -> dict[str, Any]:
         data = super().to_representation(instance)
         if instance.checks_result and instance.checks_result.answer_id != instance.answer_id:
-            data["checkResults"] = []  # they judged an output that a reviewer has replaced
+            data["checkResults"] = []  # they were made for an output that a reviewer has replaced
         return data
 
 
@@ -141,7 +141,7 @@ class RunViewSet(RegistryViewSet):
             find(
                 owners[name].objects.filter(workflow=self.workflow), query[name], field=camel(name)
             )
-            # The owner implies the workflow, whose index would lure SQLite through all its runs.
+            # This filter implies the workflow. Naming that too makes SQLite read all its runs.
             rows = self.queryset
         filters = {name: query[name] for name in (*owners, "status") if name in query}
         return self.show_all(rows.filter(**filters), page=query)

@@ -6,7 +6,7 @@ View = Callable[[HttpRequest], HttpResponse]
 
 
 def tolerate_trailing_slash(get_response: View) -> View:
-    """A redirect would turn a client's POST into a GET."""
+    """Ignores a trailing slash. Redirecting instead would turn a client's POST into a GET."""
 
     def middleware(request: HttpRequest) -> HttpResponse:
         if request.path_info.startswith(("/api/", "/v3/", "/healthz")):

@@ -147,7 +147,7 @@ def _validated(serializer: serializers.BaseSerializer) -> Any:
 
 
 def _as_json_array(row_pages: Iterator[list[Any]], shape: Any, count: int) -> Iterator[bytes]:
-    # Never given the rows to keep: a serializer is a reference cycle, and is freed late.
+    # The serializer is not given the rows: it is a reference cycle, and would keep them in memory.
     serializer = shape(many=True)
     yield b"["
     for number, rows in enumerate(row_pages):

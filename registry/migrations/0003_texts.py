@@ -11,6 +11,9 @@ class Migration(migrations.Migration):
     ]
 
     operations = [
+        migrations.AlterModelOptions(
+            name="judgeverdict", options={"default_permissions": (), "verbose_name": "judgement"}
+        ),
         migrations.CreateModel(
             name="Text",
             fields=[

@@ -23,7 +23,8 @@ class JudgeVerdict(models.Model):
 
     class Meta:
         default_permissions = ()
+        verbose_name = "judgement"
         indexes = [models.Index(fields=["run"], name="judgements_by_run")]
 
     def __str__(self) -> str:
-        return f"Verdict {self.pk}"
+        return f"Judgement {self.pk}"

@@ -1,4 +1,4 @@
-"""The runs on which both a judge and a reviewer gave a verdict."""
+"""The runs that both a judge and a reviewer assessed."""
 
 from collections.abc import Iterator
 
@@ -9,7 +9,7 @@ from registry.models import EvaluationRun, ResultSource, RunStatus, Workflow
 
 
 def judged_and_reviewed(workflow: Workflow) -> Iterator[tuple[int, str, bool, bool]]:
-    """Runs whose one output both saw, with whether the judge and the reviewer passed it."""
+    """Each run's id and judge, and whether the judge and the reviewer passed the same output."""
     reviewed = EvaluationRun.objects.filter(
         workflow=workflow,
         revision__needs_judge=True,
@@ -20,6 +20,6 @@ def judged_and_reviewed(workflow: Workflow) -> Iterator[tuple[int, str, bool, bo
     columns = ("pk", "judge", "status", "checks_result__check_results")
     for run_id, judge, status, checks in reviewed.order_by("-pk").values_list(*columns).iterator():
         judged = [check["passed"] for check in checks if check["type"] == Judge.type]
-        # Where another check failed, the reviewer's verdict may be about that one.
+        # Where another check failed, the reviewer's result may be about that one.
         if judged and all(check["passed"] for check in checks if check["type"] != Judge.type):
             yield run_id, judge["modelName"], all(judged), status == RunStatus.PASSED

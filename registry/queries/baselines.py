@@ -34,7 +34,7 @@ def compare_with_baseline(
     gate: Gate = Gate.STRICT,
     alpha: float = DEFAULT_ALPHA,
 ) -> Comparison:
-    """Both sides are the checks' verdicts, as when reports are compared."""
+    """Both sides use the checks' results, not reviewers', as when reports are compared."""
     return compare_results(
         frozen_results(baseline), gated_results(candidate), gate=gate, alpha=alpha
     )

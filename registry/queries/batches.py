@@ -8,7 +8,7 @@ from registry.models import (
 
 
 def checks_errored(batch: EvaluationBatch) -> bool:
-    """A review takes an error out of the totals, but not out of a baseline or a report."""
+    """Counts errors that a review replaced too, because baselines and reports still hold them."""
     reviewed = batch.runs.filter(checks_result__status=RunStatus.ERROR)
     return bool(batch.errored_runs) or reviewed.exists()
 
@@ -23,7 +23,7 @@ def known_count(batch: EvaluationBatch, status: str | None = None) -> int | None
 
 
 def measure_usage(batch: EvaluationBatch) -> Usage:
-    """Of the model under test, over the runs that it answered."""
+    """Tokens, latency and cost of the model under test, over the runs that it answered."""
     answered = batch.runs.filter(checks_result__answer__raw_output__isnull=False)
     figures = ("latency_ms", "input_tokens", "output_tokens")
     calls = answered.values_list(*(f"checks_result__answer__{name}" for name in figures))

@@ -7,7 +7,7 @@ from django.db.models.functions import Now
 
 from registry.models import Worker
 
-# Several missed heartbeats.
+# A worker that has missed several heartbeats is taken for dead.
 SILENCE = timedelta(seconds=15)
 
 

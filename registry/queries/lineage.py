@@ -1,4 +1,4 @@
-"""A retry or a rescore is an old experiment again, however new its batch is."""
+"""Groups retries and rescores with the batch that they came from, as one experiment."""
 
 from collections.abc import Collection, Iterable
 

@@ -21,7 +21,7 @@ def pending(workflow_ids: Collection[int]) -> QuerySet[EvaluationRun]:
 
 
 def failures(workflow_ids: Collection[int]) -> QuerySet[EvaluationRun]:
-    """Those of single runs and of each workflow's latest experiment. Older ones are history."""
+    """Unreviewed failures among single runs and in each workflow's latest experiment."""
     finished = EvaluationBatch.objects.filter(
         workflow__in=workflow_ids, status__in=EvaluationBatch.COMPLETE
     )
@@ -50,6 +50,6 @@ def of_batch(batch: EvaluationBatch, kind: str) -> QuerySet[EvaluationRun]:
 
 
 def _single_or_in(batch_ids: list[int], workflow_ids: Collection[int]) -> QuerySet[EvaluationRun]:
-    # The sum keeps the database on the index by batch, and off the one over a whole workflow.
+    # Adding 0 makes the database use the index on batch, not the far larger one on workflow.
     runs = EvaluationRun.objects.alias(owner=F("workflow") + 0).filter(owner__in=workflow_ids)
     return runs.filter(Q(batch=None) | Q(batch__in=batch_ids))

@@ -13,7 +13,7 @@ from django.utils.html import format_html
 
 register = template.Library()
 
-# A status always has its word and a sign, so its colour only repeats them.
+# Every status has a word and a sign, so that nobody depends on seeing its colour.
 LOOKS = {
     ("good", "✓"): ("PASSED", "COMPLETED", "HOLDS", "ACTIVE", "ENABLED"),
     ("good", "↑"): ("IMPROVED",),
@@ -66,7 +66,7 @@ def duration(seconds: float) -> str:
 
 @register.filter
 def figure(number: Decimal | float | None) -> str:
-    """A score with its two places, or any other number whole."""
+    """A score to two decimal places, and any other number to none."""
     if number is None or isinstance(number, str):
         return "—"
     return f"{number:.2f}" if isinstance(number, Decimal) else f"{number:,.0f}"
@@ -80,7 +80,7 @@ def signed(delta: Decimal | None) -> str:
 
 
 @register.filter
-def spelt(value: Any) -> str:
+def as_json(value: Any) -> str:
     """JSON on one line, so that "7" and 7 look different."""
     return json.dumps(value, ensure_ascii=False)
 
@@ -90,12 +90,12 @@ def readable(value: Any) -> str:
     """Text as it is, and anything else as JSON, on one line when it is short."""
     if isinstance(value, str):
         return value
-    line = spelt(value)
+    line = as_json(value)
     return line if len(line) <= 140 else json.dumps(value, indent=2, ensure_ascii=False)
 
 
 @register.filter
-def halves(reason: str) -> tuple[str, str]:
+def split_off_names(reason: str) -> tuple[str, str]:
     """A reason's statement, and the names of cases that follow it."""
     statement, colon, names = reason.partition(": '")
     return statement + colon[:1], colon[1:] + names

@@ -9,7 +9,7 @@ from django.db.models import QuerySet
 from django.forms import CheckboxSelectMultiple
 from django.http import HttpRequest
 
-from registry.admin.shared.lists import Listing
+from registry.admin.shared.lists import ReadOnlyList
 from registry.models import ApiToken
 from registry.services import accounts
 from registry.templatetags.workspace import badge
@@ -21,7 +21,7 @@ GROUPS_HELP = (
 
 
 class AccountAdmin(UserAdmin):
-    """Django's own permissions on users count for nothing: their holder could become anyone."""
+    """Only for superusers, because anyone who may edit users could give themselves any right."""
 
     actions = None
     filter_horizontal = ()
@@ -53,7 +53,7 @@ class AccountAdmin(UserAdmin):
         return super().get_queryset(request).prefetch_related("groups")
 
     def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> tuple[str, ...]:
-        """Nobody can lock themselves out, so one superuser always remains."""
+        """Users cannot remove their own access, so one superuser always remains."""
         return ("is_active", "is_staff", "is_superuser") if obj == request.user else ()
 
     def formfield_for_manytomany(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
@@ -68,7 +68,7 @@ class AccountAdmin(UserAdmin):
         return ", ".join(sorted(group.name for group in user.groups.all()))
 
 
-class GroupAdmin(Listing):
+class GroupAdmin(ReadOnlyList):
     list_display = ("name", "rights")
     search_fields = ("name",)
     ordering = ("pk",)
@@ -81,8 +81,8 @@ class GroupAdmin(Listing):
         return "; ".join(permission.name for permission in group.permissions.all())
 
 
-class TokenAdmin(Listing):
-    list_display = ("__str__", "user", "standing", "created")
+class TokenAdmin(ReadOnlyList):
+    list_display = ("__str__", "user", "status", "created")
     list_filter = (("revoked_at", admin.EmptyFieldListFilter),)
     search_fields = ("prefix", "user__username")
     prefetch = ("user",)
@@ -95,8 +95,7 @@ class TokenAdmin(Listing):
     def has_revoke_permission(self, request: Any) -> bool:
         return request.user.is_superuser
 
-    @admin.display(description="status")
-    def standing(self, token: ApiToken) -> str:
+    def status(self, token: ApiToken) -> str:
         return badge("REVOKED" if token.revoked_at else "ACTIVE")
 
     @admin.action(description="Revoke the selected tokens", permissions=["revoke"])

@@ -37,7 +37,7 @@ class Approve(FormPage):
         return {
             "title": f"Approve batch {self.row.pk} as a baseline",
             "workflow": self.row.workflow,
-            "lead": "This freezes the checks' verdicts. Later batches are compared with them.",
+            "lead": "This freezes the checks' results. Later batches are compared with them.",
         }
 
     def form_options(self) -> dict[str, Any]:

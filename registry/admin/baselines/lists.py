@@ -3,11 +3,11 @@
 from django.contrib import admin
 
 from evaluation.common.text import clip
-from registry.admin.shared.lists import Listing, link
+from registry.admin.shared.lists import ReadOnlyList, link
 from registry.models import Baseline
 
 
-class BaselineAdmin(Listing):
+class BaselineAdmin(ReadOnlyList):
     list_display = ("name", "workflow", "of_batch", "score", "approved_by", "why", "created")
     list_filter = ("workflow",)
     search_fields = ("name", "note", "approved_by__username")

@@ -5,7 +5,7 @@ from typing import Any
 from django.forms import model_to_dict
 
 from registry.admin.shared.experiment_forms import BatchForm, RescoreForm, last_settings
-from registry.admin.shared.links import asked_for, page_of
+from registry.admin.shared.links import page_of, row_from_query
 from registry.admin.shared.pages import Action, FormPage, WorkflowFormPage
 from registry.admin.shared.pairs import BATCHES
 from registry.services import batches, reruns
@@ -24,9 +24,9 @@ class StartBatch(WorkflowFormPage):
 
     def form_options(self) -> dict[str, Any]:
         initial = last_settings(self.workflow)
-        if old := asked_for(self.request, "from", self.workflow.evaluationbatch_set.all()):
+        if old := row_from_query(self.request, "from", self.workflow.evaluationbatch_set.all()):
             initial = model_to_dict(old)
-        if prompt := asked_for(
+        if prompt := row_from_query(
             self.request, "promptVersionId", self.workflow.prompt_versions.all()
         ):
             initial["prompt_version"] = prompt.pk
@@ -54,7 +54,7 @@ class Retry(BatchAction):
 
 
 class Rescore(FormPage):
-    """A batch with no judge posts straight here, and meets the form only if it now needs one."""
+    """For a batch with no judge, the form is shown only if today's checks need one."""
 
     section = "evaluationbatch"
     form_class = RescoreForm

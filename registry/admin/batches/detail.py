@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from registry.admin.batches.figures import MOST_READ, failure_groups, seconds_left
+from registry.admin.batches.figures import MOST_RUNS_READ, failure_groups, seconds_left
 from registry.admin.shared.diffs import settings_of
 from registry.admin.shared.pages import Fragment, Page
 from registry.admin.shared.pairs import BATCHES
@@ -47,7 +47,7 @@ class BatchPage(Page):
             RunStatus.PENDING: batch.runs.filter(status=RunStatus.PENDING).count(),
         }
         unsuccessful = batch.failed_runs + batch.errored_runs
-        measurable = batch.is_open and batch.completed_runs <= MOST_READ
+        measurable = batch.is_open and batch.completed_runs <= MOST_RUNS_READ
         return _progress(batch) | {
             "title": str(batch),
             "workflow": batch.workflow,
@@ -56,7 +56,7 @@ class BatchPage(Page):
             "errored": batch.is_complete and checks_errored(batch),
             "groups": groups[:GROUPS_SHOWN],
             "more_groups": groups[GROUPS_SHOWN:200],
-            "grouped": min(unsuccessful, MOST_READ),
+            "grouped": min(unsuccessful, MOST_RUNS_READ),
             "unsuccessful": unsuccessful,
             "chosen": chosen,
             "status": status,

@@ -12,7 +12,7 @@ from registry.models import BatchStatus, EvaluationBatch, ResultSource, Runner, 
 from registry.templatetags.workspace import words
 
 # An open batch's page is fetched again every few seconds, so it reads no more runs than this.
-MOST_READ = 5000
+MOST_RUNS_READ = 5000
 
 
 @dataclass
@@ -32,8 +32,8 @@ def failure_groups(batch: EvaluationBatch) -> list[FailureGroup]:
     runs = batch.runs.filter(status__in=(RunStatus.FAILED, RunStatus.ERROR)).order_by("pk")
     columns = ("pk", "status", "result__source", "result__failure_reasons")
     groups: dict[tuple[str, str], FailureGroup] = {}
-    for pk, *verdict in runs.values_list(*columns, "checks_result__check_results")[:MOST_READ]:
-        for kind, target, critical in _causes(*verdict):
+    for pk, *result in runs.values_list(*columns, "checks_result__check_results")[:MOST_RUNS_READ]:
+        for kind, target, critical in _causes(*result):
             group = groups.setdefault((kind, target), FailureGroup(kind, target))
             group.critical |= critical
             if group.run_ids[-1:] != [pk]:
@@ -53,7 +53,7 @@ def _causes(status: Any, source: Any, reasons: Any, checks: Any) -> Iterator[tup
     if source == ResultSource.REVIEWER:
         yield "Failed by a reviewer", "", False
     else:
-        # Later sentences give positions and ids, which would make every run a group of its own.
+        # Only the first sentence: later ones hold positions and ids, which differ for every run.
         cause = clip(str(reasons[0] if reasons else "").partition(". ")[0].rstrip("."), 160)
         yield "No answer" if status == RunStatus.ERROR else "No check ran", cause, False
 

@@ -7,11 +7,11 @@ from django.contrib import admin
 from registry.admin.baselines.approve import Approve
 from registry.admin.batches.actions import Cancel, Rescore, Retry, StartBatch
 from registry.admin.batches.detail import BatchPage, Progress
-from registry.admin.shared.lists import Listing
+from registry.admin.shared.lists import ReadOnlyList
 from registry.models import EvaluationBatch
 
 
-class BatchAdmin(Listing):
+class BatchAdmin(ReadOnlyList):
     list_display = (
         *("__str__", "workflow", "prompt_version", "model_name"),
         *("state", "passed", "score", "created"),

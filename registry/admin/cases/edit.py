@@ -8,7 +8,7 @@ from django.utils.http import url_has_allowed_host_and_scheme
 
 from registry.admin.cases.detail import CASES
 from registry.admin.cases.forms import CaseForm, initial_values
-from registry.admin.shared.links import asked_for, get_row, page_of
+from registry.admin.shared.links import get_row, page_of, row_from_query
 from registry.admin.shared.outputs import shown_output
 from registry.admin.shared.pages import FormPage, WorkflowFormPage
 from registry.services import cases
@@ -37,7 +37,7 @@ class EditCase(FormPage):
     rows = CASES
 
     def context(self) -> dict[str, Any]:
-        run = asked_for(self.request, "runId", self.row.runs.all())
+        run = row_from_query(self.request, "runId", self.row.runs.all())
         return {
             "title": f"Edit {self.row}",
             "workflow": self.row.workflow,
@@ -47,7 +47,7 @@ class EditCase(FormPage):
         }
 
     def form_options(self) -> dict[str, Any]:
-        # Edits count from the revision that was opened, so a colleague's are not undone.
+        # Edits are found against the revision that was opened, so they undo nobody else's.
         opened = self.request.POST.get("opened_revision") or self.row.revision_id
         return {"initial": initial_values(self.row, get_row(self.row.revisions.all(), opened))}
 
@@ -57,8 +57,8 @@ class EditCase(FormPage):
             case = CASES.get(pk=self.row.pk)
             if edits := form.edits(case.current.content):
                 cases.update_case(case=case, fields=edits)
-        told = "Saved. Earlier runs keep their results until their batch is rescored."
-        messages.success(self.request, told if edits else "Nothing was changed.")
+        notice = "Saved. Earlier runs keep their results until their batch is rescored."
+        messages.success(self.request, notice if edits else "Nothing was changed.")
         back = self.request.GET.get("next", "")
         return (
             back

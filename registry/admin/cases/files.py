@@ -17,11 +17,11 @@ from evaluation.casefiles import (
 )
 from registry.admin.shared.forms import Lines, ServiceForm
 from registry.admin.shared.links import page_of
-from registry.admin.shared.pages import Guarded, WorkflowFormPage
+from registry.admin.shared.pages import AdminView, WorkflowFormPage
 from registry.models import Workflow
 from registry.services import imports
 
-PREVIEWED = 50
+MOST_SHOWN = 50
 
 
 class ImportForm(ServiceForm):
@@ -63,21 +63,21 @@ class ImportCases(WorkflowFormPage):
                 messages.warning(self.request, notice)
             messages.success(self.request, f"Imported: {tally}.")
             return page_of(self.workflow)
-        fates = {"UPDATED": done.updated, "NEW": done.created, "UNCHANGED": done.unchanged}
-        first = [(name, fate) for fate, names in fates.items() for name in names[:PREVIEWED]]
-        shown = dict(first[:PREVIEWED])
+        changes = {"UPDATED": done.updated, "NEW": done.created, "UNCHANGED": done.unchanged}
+        first = [(name, change) for change, names in changes.items() for name in names[:MOST_SHOWN]]
+        shown = dict(first[:MOST_SHOWN])
         cases = {entry.case.name: entry.case for entry in entries if entry.case.name in shown}
         preview = {
             "tally": tally,
             "total": len(entries),
-            "rows": [(fate, cases[name]) for name, fate in shown.items()],
+            "rows": [(change, cases[name]) for name, change in shown.items()],
             "unchecked": sum(not entry.case.checks for entry in entries),
             "encoding_notice": notice,
         }
         return self.show(form=form, preview=preview)
 
 
-class ExportCases(Guarded):
+class ExportCases(AdminView):
     rows = Workflow.objects.all()
 
     def get(self, request: HttpRequest, **_: Any) -> HttpResponseBase:

@@ -56,7 +56,7 @@ class CaseForm(ServiceForm):
         label="Phrases match", choices=[(mode.value, text) for mode, text in MATCH_MODES.items()]
     )
     strict_json = forms.BooleanField(required=False, label="Strict JSON: refuse a code fence")
-    # These two are in no revision, so the form carries what they were when it was opened.
+    # A revision holds neither the task type nor `enabled`, so the form carries their old values.
     opened_task_type = forms.CharField(widget=forms.HiddenInput, required=False)
     opened_enabled = forms.NullBooleanField(widget=forms.HiddenInput)
     opened_revision = forms.CharField(widget=forms.HiddenInput, required=False)

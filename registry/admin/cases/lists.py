@@ -5,13 +5,13 @@ from django.contrib import admin
 from registry.admin.cases.detail import CasePage
 from registry.admin.cases.edit import AddCase, EditCase
 from registry.admin.cases.files import ImportCases
-from registry.admin.shared.lists import Listing
+from registry.admin.shared.lists import ReadOnlyList
 from registry.models import EvaluationCase
 from registry.templatetags.workspace import badge
 
 
-class CaseAdmin(Listing):
-    list_display = ("name", "workflow", "task_type", "checks", "standing", "created")
+class CaseAdmin(ReadOnlyList):
+    list_display = ("name", "workflow", "task_type", "checks", "status", "created")
     list_filter = ("workflow", "enabled", "task_type")
     search_fields = ("name", "task_type", "revision__content")
     prefetch = ("workflow", "revision")
@@ -25,6 +25,6 @@ class CaseAdmin(Listing):
     def checks(self, case: EvaluationCase) -> int | str:
         return len(case.current.definition.checks) or "none"
 
-    @admin.display(description="status", ordering="enabled")
-    def standing(self, case: EvaluationCase) -> str:
+    @admin.display(ordering="enabled")
+    def status(self, case: EvaluationCase) -> str:
         return badge("ENABLED" if case.enabled else "DISABLED")

@@ -11,10 +11,10 @@ from registry.services import reruns
 
 class RescorePair(Action):
     def origin(self) -> str:
-        return Pair.named_in(self.request).url
+        return Pair.from_request(self.request).url
 
     def act(self) -> str:
-        pair = Pair.named_in(self.request)
+        pair = Pair.from_request(self.request)
         with transaction.atomic():
             new = {
                 batch: reruns.rescore_batch(batch=batch, judge=pair.judge)
@@ -22,13 +22,13 @@ class RescorePair(Action):
             }
         if not new:
             raise InvalidState("Both sides were scored under today's checks already.")
-        told = [
+        notice = [
             f"{old} {'is being' if batch.is_open else 'was'} rescored as batch {batch.pk}."
             for old, batch in new.items()
         ]
         if pair.approval and pair.baseline in new:
-            told.append(f"The baseline {pair.approval} stays as it is until another is approved.")
-        messages.success(self.request, " ".join(told))
+            notice.append(f"The baseline {pair.approval} stays as it is until another is approved.")
+        messages.success(self.request, " ".join(notice))
         against = new.get(pair.baseline) or pair.approval or pair.baseline
         candidate = new.get(pair.candidate, pair.candidate)
-        return Pair.of(against, candidate).under_gate_in(self.request).url
+        return Pair.of(against, candidate).with_gate_from(self.request).url

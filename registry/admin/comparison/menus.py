@@ -7,7 +7,7 @@ from registry.models import Baseline, EvaluationBatch, Workflow
 from registry.queries.baselines import current_baselines
 from registry.queries.lineage import Lineage
 
-OFFERED = 100
+BATCHES_OFFERED = 100
 
 
 def default_baseline(candidate: EvaluationBatch) -> Baseline | EvaluationBatch | None:
@@ -24,9 +24,9 @@ def default_baseline(candidate: EvaluationBatch) -> Baseline | EvaluationBatch |
 def menu_choices(
     workflow: Workflow, candidate: EvaluationBatch | None = None, pair: Pair | None = None
 ) -> dict[str, Any]:
-    """The menus' choices. What is being compared is among them, however old it is."""
+    """The menus' choices. They include the two sides being compared, however old those are."""
     recent = BATCHES.filter(workflow=workflow).defer("prompt_version__prompt_text")
-    batches = {*recent.order_by("-pk")[:OFFERED], candidate, pair and pair.baseline}
+    batches = {*recent.order_by("-pk")[:BATCHES_OFFERED], candidate, pair and pair.baseline}
     approvals = {*current_baselines(workflow.baselines.all()), pair and pair.approval}
     offered, named = _newest_first(batches), _newest_first(approvals)
     likely = sorted(offered, key=lambda batch: not batch.is_complete)

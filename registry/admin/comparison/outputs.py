@@ -11,12 +11,12 @@ from registry.models import Result
 
 
 class CaseOutputs(Fragment):
-    """One case's two outputs. Of several repeats it shows the first that did not pass."""
+    """Of several repeats, it shows the first that did not pass."""
 
     template = "registry/compare/outputs.html"
 
     def context(self) -> dict[str, Any]:
-        pair = Pair.named_in(self.request)
+        pair = Pair.from_request(self.request)
         before, after = map(_with_evidence, pair.results(self.kwargs["pk"]))
         old, new = (min(side, key=lambda r: r.passed, default=None) for side in (before, after))
         either = new or old
@@ -24,7 +24,7 @@ class CaseOutputs(Fragment):
             ("Baseline", old and shown_output(old, new), before),
             ("Candidate", new and shown_output(new, old), after),
         ]
-        alone = self.request.GET.get("side") == "baseline"  # beside a run that is under review
+        alone = self.request.GET.get("side") == "baseline"  # as on a run's review page
         return {
             "revision": either and either.run.revision,
             "sides": sides[:1] if alone else sides,

@@ -12,14 +12,14 @@ from evaluation.comparison.results import baseline_fault
 from registry.admin.baselines.approve import ApprovalForm, suggested_name
 from registry.admin.comparison.menus import default_baseline, menu_choices
 from registry.admin.shared.diffs import prompt_diff, settings_diff
-from registry.admin.shared.links import asked_for, url
+from registry.admin.shared.links import row_from_query, url
 from registry.admin.shared.pages import Page
 from registry.admin.shared.pairs import BATCHES, Pair
 from registry.admin.shared.plots import interval_plot
 from registry.models import Workflow
 from registry.queries import review_queues
 
-NAMED = 50
+MOST_NAMES = 50
 
 
 class ComparisonPage(Page):
@@ -36,13 +36,13 @@ class ComparisonPage(Page):
             chosen |= {name: given.get(name) for name in ("gate", "alpha")}
             return HttpResponseRedirect(url("compare", **chosen))
         if given.get("baselineId") or given.get("baselineBatchId"):
-            return self.show(**self._compared(Pair.named_in(request)))
-        candidate = asked_for(request, "candidateBatchId", BATCHES)
+            return self.show(**self._compared(Pair.from_request(request)))
+        candidate = row_from_query(request, "candidateBatchId", BATCHES)
         if candidate and (against := default_baseline(candidate)):
-            return HttpResponseRedirect(Pair.of(against, candidate).under_gate_in(request).url)
+            return HttpResponseRedirect(Pair.of(against, candidate).with_gate_from(request).url)
         if candidate:
             return self.show(**menu_choices(candidate.workflow, candidate))
-        if workflow := asked_for(request, "workflowId", Workflow.objects.all()):
+        if workflow := row_from_query(request, "workflowId", Workflow.objects.all()):
             return self.show(**menu_choices(workflow))
         workflows = Workflow.objects.filter(pk__in=BATCHES.values("workflow")).order_by("name_key")
         if len(workflows) == 1:
@@ -104,7 +104,11 @@ def _refusal(pair: Pair, comparison: Comparison) -> dict[str, Any] | None:
     ids = {case.name: case.case_id for case in comparison.cases}
     return {
         "lists": [
-            (kind, [(name, ids.get(name)) for name in names[:NAMED]], len(names[NAMED:]))
+            (
+                kind,
+                [(name, ids.get(name)) for name in names[:MOST_NAMES]],
+                len(names[MOST_NAMES:]),
+            )
             for kind, names in kinds.items()
             if names
         ],

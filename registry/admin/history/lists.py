@@ -3,12 +3,12 @@
 from django.contrib import admin
 
 from evaluation.common.text import clip
-from registry.admin.shared.lists import Listing, link
+from registry.admin.shared.lists import ReadOnlyList, link
 from registry.models import Answer, BatchCase, CaseRevision, JudgeVerdict, Result, Text, Worker
 from registry.templatetags.workspace import when
 
 
-class RevisionAdmin(Listing):
+class RevisionAdmin(ReadOnlyList):
     list_display = ("__str__", "of_case", "created")
     list_filter = ("case__workflow",)
     search_fields = ("name", "content")
@@ -20,7 +20,7 @@ class RevisionAdmin(Listing):
         return link(revision.case)
 
 
-class BatchCaseAdmin(Listing):
+class BatchCaseAdmin(ReadOnlyList):
     list_display = ("id", "in_batch", "of_revision")
     list_filter = ("batch__workflow",)
     search_fields = ("revision__name",)
@@ -36,7 +36,7 @@ class BatchCaseAdmin(Listing):
         return link(entry.revision)
 
 
-class AnswerAdmin(Listing):
+class AnswerAdmin(ReadOnlyList):
     list_display = ("__str__", "text", "latency_ms", "input_tokens", "output_tokens", "created")
     list_filter = ("cut_off", "refused", ("error", admin.EmptyFieldListFilter))
     search_fields = ("raw_output", "error")
@@ -47,7 +47,7 @@ class AnswerAdmin(Listing):
         return clip(answer.raw_output or answer.error or "", 100)
 
 
-class ResultAdmin(Listing):
+class ResultAdmin(ReadOnlyList):
     list_display = ("__str__", "of_run", "state", "score", "source", "author", "notes", "created")
     list_filter = ("source", "status", "critical_failure")
     search_fields = ("reviewer_notes", "failure_reasons", "author__username")
@@ -62,7 +62,7 @@ class ResultAdmin(Listing):
         return clip(result.reviewer_notes or "", 60)
 
 
-class JudgeVerdictAdmin(Listing):
+class JudgementAdmin(ReadOnlyList):
     list_display = ("__str__", "of_answer", "holds", "why", "created")
     list_filter = ("holds",)
     search_fields = ("reason", "error")
@@ -70,14 +70,14 @@ class JudgeVerdictAdmin(Listing):
     prefetch = ("answer",)
 
     @admin.display(description="answer")
-    def of_answer(self, verdict: JudgeVerdict) -> str:
-        return link(verdict.answer)
+    def of_answer(self, judgement: JudgeVerdict) -> str:
+        return link(judgement.answer)
 
-    def why(self, verdict: JudgeVerdict) -> str:
-        return clip(verdict.reason or verdict.error or "", 100)
+    def why(self, judgement: JudgeVerdict) -> str:
+        return clip(judgement.reason or judgement.error or "", 100)
 
 
-class TextAdmin(Listing):
+class TextAdmin(ReadOnlyList):
     list_display = ("__str__", "beginning", "characters")
     search_fields = ("content",)
 
@@ -88,7 +88,7 @@ class TextAdmin(Listing):
         return f"{len(text.content):,}"
 
 
-class WorkerAdmin(Listing):
+class WorkerAdmin(ReadOnlyList):
     list_display = ("name", "seen", "stopped")
     list_filter = ("stopped",)
     search_fields = ("name",)

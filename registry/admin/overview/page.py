@@ -9,8 +9,8 @@ from registry.admin.shared.summaries import active_workflows, summarise
 from registry.models import Workflow, WorkflowStatus
 from registry.queries import review_queues
 
-# A page asks for all its standings at once, and each holds two batches in memory.
-_one_at_a_time = threading.Lock()
+# The page fetches all its verdicts at once. Each loads two batches, so they take turns.
+_comparing = threading.Lock()
 
 
 class Overview(Page):
@@ -24,14 +24,14 @@ class Overview(Page):
         return {"page": page, "summaries": summarise(page), "archived": archived}
 
 
-class Standing(Fragment):
-    """One verdict. It reads every run of two batches, so the overview does not wait for it."""
+class VerdictFragment(Fragment):
+    """A workflow's verdict, fetched after the page because it reads every run of two batches."""
 
-    template = "registry/workflow/standing.html"
+    template = "registry/workflow/verdict.html"
 
     def context(self) -> dict[str, Any]:
-        pair = Pair.named_in(self.request)
-        with _one_at_a_time:
+        pair = Pair.from_request(self.request)
+        with _comparing:
             comparison = pair.compare()
             regressions = len(review_queues.regressions(pair.candidate, comparison))
         return {"pair": pair, "comparison": comparison, "regressions": regressions}

@@ -8,7 +8,7 @@ from django import forms
 
 from evaluation.experiments.prompt import OutputFormat, PromptMode
 from registry.admin.shared.forms import ServiceForm, Text
-from registry.admin.shared.links import asked_for, page_of
+from registry.admin.shared.links import page_of, row_from_query
 from registry.admin.shared.pages import FormPage, WorkflowFormPage
 from registry.models import PromptStatus, PromptVersion
 from registry.services import workflows
@@ -46,7 +46,7 @@ class AddPrompt(WorkflowFormPage):
     @cached_property
     def source(self) -> PromptVersion | None:
         versions = self.workflow.prompt_versions.order_by("pk")
-        return asked_for(self.request, "from", versions) or versions.last()
+        return row_from_query(self.request, "from", versions) or versions.last()
 
     def context(self) -> dict[str, Any]:
         lead = self.source and f"Starts from {self.source.version}."
@@ -56,14 +56,14 @@ class AddPrompt(WorkflowFormPage):
         last = self.workflow.prompt_versions.order_by("pk").last()
         inherited = ["prompt_text", "prompt_mode", "system_prompt", "output_format"]
         initial = forms.model_to_dict(self.source, inherited) if self.source else {}
-        return {"initial": initial | {"version": _after(last.version) if last else "v1"}}
+        return {"initial": initial | {"version": _next_version(last.version) if last else "v1"}}
 
     def save(self, form: PromptForm) -> str:
         return page_of(workflows.create_prompt_version(workflow=self.workflow, **form.cleaned_data))
 
 
-def _after(version: str) -> str:
-    """v9 gives v10. A label that is not counted, such as a digest, gives nothing."""
+def _next_version(version: str) -> str:
+    """v9 gives v10. A label with no number to raise, such as a digest, gives ""."""
     counted = re.fullmatch(r"(\D*(?:\d+\.)*)(\d{1,6})", version)
     return f"{counted[1]}{int(counted[2]) + 1:0{len(counted[2])}}" if counted else ""
 

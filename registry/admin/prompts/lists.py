@@ -5,11 +5,11 @@ from django.contrib import admin
 from evaluation.common.text import clip
 from registry.admin.prompts.detail import PromptPage
 from registry.admin.prompts.edit import AddPrompt, EditPrompt
-from registry.admin.shared.lists import Listing
+from registry.admin.shared.lists import ReadOnlyList
 from registry.models import PromptVersion
 
 
-class PromptAdmin(Listing):
+class PromptAdmin(ReadOnlyList):
     list_display = ("version", "workflow", "state", "notes", "created")
     list_filter = ("workflow", "status")
     search_fields = ("version", "prompt_text", "change_notes")

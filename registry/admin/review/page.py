@@ -17,7 +17,7 @@ class QueuePage(Page):
     section = "review"
 
     def get(self, request: HttpRequest, **_: Any) -> HttpResponseBase:
-        queue = Queue.named_in(request)
+        queue = Queue.from_request(request)
         if queue and (first := queue.after(0)):
             return HttpResponseRedirect(first)
         return self.show(emptied=queue)

@@ -1,4 +1,4 @@
-"""A review queue is named by its address and worked out afresh on each page."""
+"""A review queue is not stored: each page works it out from its query parameters."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -7,7 +7,7 @@ from django.db.models import QuerySet
 from django.http import Http404, HttpRequest
 from django.utils.http import urlencode
 
-from registry.admin.shared.links import asked_for, page_of, url
+from registry.admin.shared.links import page_of, row_from_query, url
 from registry.admin.shared.pairs import Pair
 from registry.models import EvaluationBatch, EvaluationRun, Workflow
 from registry.queries.review_queues import failures, of_batch, pending, regressions
@@ -25,20 +25,20 @@ class Queue:
     pair: Pair | None = None
 
     @classmethod
-    def named_in(cls, request: HttpRequest) -> "Queue | None":
+    def from_request(cls, request: HttpRequest) -> "Queue | None":
         if not (kind := request.GET.get("queue")):
             return None
         if kind not in TITLES:
             raise Http404(f"The queues are {', '.join(TITLES)}.")
         title, named = TITLES[kind], {"queue": kind}
         if kind == "regressions":
-            pair = Pair.named_in(request)
+            pair = Pair.from_request(request)
             ids = regressions(pair.candidate, pair.compare())
             return cls(title, named | pair.parameters, ids, pair.url, pair)
-        if batch := asked_for(request, "batchId", EvaluationBatch.objects.all()):
+        if batch := row_from_query(request, "batchId", EvaluationBatch.objects.all()):
             ids = _ids(of_batch(batch, kind))
             return cls(title, named | {"batchId": batch.pk}, ids, page_of(batch))
-        if workflow := asked_for(request, "workflowId", Workflow.objects.all()):
+        if workflow := row_from_query(request, "workflowId", Workflow.objects.all()):
             ids = _ids((pending if kind == "pending" else failures)([workflow.pk]))
             return cls(title, named | {"workflowId": workflow.pk}, ids, url("review"))
         raise Http404("Name a batchId or a workflowId.")
@@ -48,7 +48,7 @@ class Queue:
         return urlencode(self.parameters)
 
     def after(self, run_id: int) -> str | None:
-        """Comes round to the runs that were skipped."""
+        """The next run's page. After the last run, it returns to those that were skipped."""
         others = [pk for pk in self.run_ids if pk != run_id]
         return self._page(min(others, key=lambda pk: (pk < run_id, pk), default=None))
 

@@ -6,7 +6,7 @@ from typing import Any
 from django.http import Http404
 
 from registry.admin.shared.experiment_forms import ExperimentForm, last_settings
-from registry.admin.shared.links import asked_for, page_of
+from registry.admin.shared.links import page_of, row_from_query
 from registry.admin.shared.pages import Action, FormPage
 from registry.models import MANUAL, EvaluationCase, EvaluationRun
 from registry.services import runs
@@ -20,7 +20,9 @@ class RunCase(FormPage):
 
     @cached_property
     def case(self) -> EvaluationCase:
-        case = asked_for(self.request, "caseId", EvaluationCase.objects.select_related("workflow"))
+        case = row_from_query(
+            self.request, "caseId", EvaluationCase.objects.select_related("workflow")
+        )
         if case is None:
             raise Http404("Open a case, and choose Run this case.")
         return case

@@ -19,9 +19,9 @@ from registry.services.accounts import Right
 
 class ReviewForm(ServiceForm):
     passed = forms.TypedChoiceField(
-        label="Verdict",
+        label="Result",
         choices=[("pass", "Pass"), ("fail", "Fail")],
-        coerce=lambda verdict: verdict == "pass",
+        coerce=lambda choice: choice == "pass",
         widget=forms.RadioSelect,
         error_messages={"required": "Choose Pass or Fail."},
     )
@@ -41,8 +41,8 @@ class ReviewForm(ServiceForm):
         return [reason for reason in typed if reason not in suggested]
 
 
-def _verdict_of(result: Result | None) -> dict[str, Any]:
-    """A start for the form, so that agreeing with a result takes one key."""
+def _prefill_from(result: Result | None) -> dict[str, Any]:
+    """The form's initial values, so that a reviewer who agrees only has to save."""
     if result is None or result.status == RunStatus.ERROR:
         return {}
     return {
@@ -65,7 +65,7 @@ class RunPage(FormPage):
 
     @cached_property
     def queue(self) -> Queue | None:
-        return Queue.named_in(self.request)
+        return Queue.from_request(self.request)
 
     def context(self) -> dict[str, Any]:
         run, queue = self.row, self.queue
@@ -87,7 +87,7 @@ class RunPage(FormPage):
         }
 
     def form_options(self) -> dict[str, Any]:
-        return {"initial": _verdict_of(self.row.result) | {"seen_result_id": self.row.result_id}}
+        return {"initial": _prefill_from(self.row.result) | {"seen_result_id": self.row.result_id}}
 
     def post(self, request: HttpRequest, **_: Any) -> HttpResponseBase:
         return self._try_output() if "try" in request.POST else super().post(request)
@@ -98,8 +98,8 @@ class RunPage(FormPage):
         del form.cleaned_data["suggested"]
         try:
             result = reviews.record_result(run=self.row, author=author, **form.cleaned_data)
-        except reviews.Superseded as news:
-            return self._tell_of(news)
+        except reviews.Superseded as conflict:
+            return self._show_conflict(conflict)
         saved = f"Saved run {self.row.pk} as {result.status.lower()}."
         if queue is None:
             messages.success(self.request, saved)
@@ -108,15 +108,15 @@ class RunPage(FormPage):
         messages.success(self.request, saved if following else f"{saved} That was the last one.")
         return following or queue.origin
 
-    def _tell_of(self, news: reviews.Superseded) -> HttpResponseBase:
-        """Shows the other result with what was typed, ready to be saved over it knowingly."""
+    def _show_conflict(self, conflict: reviews.Superseded) -> HttpResponseBase:
+        """Shows the newer result and keeps what was typed, so that saving again succeeds."""
         del self.row
         typed = self.request.POST.copy()
         typed["seen_result_id"] = self.row.result_id or ""
         form = ReviewForm(typed)
         form.add_error(
             None,
-            f"{news} Yours is not saved, and what you typed is kept. "
+            f"{conflict} Yours is not saved, and what you typed is kept. "
             "Read the history, then save again to put yours on top.",
         )
         return self.show(form=form)
@@ -130,8 +130,8 @@ class RunPage(FormPage):
             messages.error(self.request, str(faults[0]))
             return self.show(form=ReviewForm(initial=typed))
         trial = reviews.try_output(run=self.row, raw_output=raw_output)
-        # A trial that cannot decide must not leave the last output's verdict ticked.
-        verdict = _verdict_of(trial) or {"passed": None, "score": None, "suggested": []}
-        verdict["failure_reasons"] = [*verdict["suggested"], *form.own_reasons()]
-        form = ReviewForm(initial=typed | verdict)
+        # When the checks cannot decide, clear the Pass or Fail left by the previous output.
+        prefill = _prefill_from(trial) or {"passed": None, "score": None, "suggested": []}
+        prefill["failure_reasons"] = [*prefill["suggested"], *form.own_reasons()]
+        form = ReviewForm(initial=typed | prefill)
         return self.show(form=form, trial=trial, output=shown_output(trial))

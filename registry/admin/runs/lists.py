@@ -6,11 +6,11 @@ from django.contrib import admin
 
 from registry.admin.runs.actions import Execute, RunCase
 from registry.admin.runs.detail import RunPage
-from registry.admin.shared.lists import Listing, link
+from registry.admin.shared.lists import ReadOnlyList, link
 from registry.models import EvaluationRun
 
 
-class RunAdmin(Listing):
+class RunAdmin(ReadOnlyList):
     list_display = (
         *("__str__", "case", "in_batch", "prompt_version", "model_name"),
         *("state", "score", "created"),

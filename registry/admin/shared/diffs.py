@@ -52,7 +52,7 @@ def _words(old: str, new: str) -> Iterator[Piece]:
     removed = added = ""
     for kind, a, b, c, d in SequenceMatcher(None, before, after, autojunk=False).get_opcodes():
         left, right = "".join(before[a:b]), "".join(after[c:d])
-        # A space or a comma that two rewrites share would only chop them into confetti.
+        # A shared space or comma between two changes is merged into them, for easier reading.
         if kind != "equal" or (removed and added and len(left.strip()) < 3 and b < len(before)):
             removed, added = removed + left, added + right
         else:
@@ -66,7 +66,7 @@ def prompt_diff(old: PromptVersion, new: PromptVersion) -> list[Piece]:
 
 
 def whole_prompt(prompt: PromptVersion) -> str:
-    """The text, under whatever else of the version shapes what the model is sent."""
+    """The prompt's text, preceded by the version's other fields that change the request."""
     fields = prompt.as_fields()
     del fields["version"]
     text = fields.pop("promptText")

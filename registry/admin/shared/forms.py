@@ -1,4 +1,4 @@
-"""Forms only read what was typed. The rules are the services', whose refusals they show."""
+"""Forms only parse what was typed. The services validate it, and the forms show their errors."""
 
 import json
 from contextlib import suppress

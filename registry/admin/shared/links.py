@@ -34,7 +34,7 @@ def get_row(rows: QuerySet[Row], pk: Any) -> Row:
     return row
 
 
-def asked_for(request: HttpRequest, parameter: str, rows: QuerySet[Row]) -> Row | None:
+def row_from_query(request: HttpRequest, parameter: str, rows: QuerySet[Row]) -> Row | None:
     """The row that a query parameter names, or None when the parameter is left out."""
     pk = request.GET.get(parameter)
     return get_row(rows, pk) if pk else None

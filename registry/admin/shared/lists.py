@@ -14,7 +14,7 @@ from django.utils.html import format_html
 from django.utils.text import capfirst
 
 from registry.admin.shared.links import IdConverter, page_of
-from registry.admin.shared.pages import Guarded, Page, route
+from registry.admin.shared.pages import AdminView, Page, route
 from registry.models import Text
 from registry.models.base import OrderedJSONField
 from registry.models.texts import SharesTexts
@@ -25,7 +25,7 @@ COUNTED_AHEAD = 10_000
 
 
 class BoundedPaginator(Paginator):
-    """Counts only some way past the page asked for, so paging on still reaches every row."""
+    """Counts only `COUNTED_AHEAD` rows past the current page, since a full count is slow."""
 
     page_asked = 1
 
@@ -49,7 +49,7 @@ class RecordPage(Page):
         return self.listing.get_queryset(self.request)
 
     @property
-    def listing(self) -> "Listing":
+    def listing(self) -> "ReadOnlyList":
         return self.kwargs["listing"]
 
     def context(self) -> dict[str, Any]:
@@ -77,10 +77,13 @@ class RecordPage(Page):
         return when(value) if field.name.endswith("_at") else value
 
 
-class Listing(admin.ModelAdmin):
-    """Has none of the stock pages that write. `pages` names ours, by the end of their URL name."""
+class ReadOnlyList(admin.ModelAdmin):
+    """A model's list, without Django's pages that write.
 
-    pages: dict[str, tuple[str, type[Guarded]]] = {}
+    `pages` adds ours: it maps the end of a URL name to a path and a view.
+    """
+
+    pages: dict[str, tuple[str, type[AdminView]]] = {}
     prefetch: tuple[str, ...] = ()
     """Related rows to fetch for one page. A join could make the database sort the whole table."""
 
@@ -123,7 +126,7 @@ class Listing(admin.ModelAdmin):
         return super().get_queryset(request).prefetch_related(*self.prefetch)
 
     def lookup_allowed(self, lookup: str, value: str, request: Any = None) -> bool:
-        """Only what the filters use. Others, such as regex, hand any text to the database."""
+        """Allows only the filters' lookups. With others, such as regex, bad text causes a 500."""
         plain = "__" not in lookup or lookup.endswith(("__exact", "__isnull", "__isempty"))
         return plain and super().lookup_allowed(lookup, value, request)
 
@@ -136,7 +139,7 @@ class Listing(admin.ModelAdmin):
     def get_search_results(
         self, request: HttpRequest, queryset: QuerySet[Any], search_term: str
     ) -> tuple[QuerySet[Any], bool]:
-        """`#12` finds an id. A related name is sought in its own table, which is the smaller."""
+        """`#12` finds an id. A related field is searched in its own table, which is smaller."""
         term = search_term.strip()
         if re.fullmatch(f"#{IdConverter.regex}", term):
             return queryset.filter(pk=term[1:]), False
@@ -154,7 +157,7 @@ class Listing(admin.ModelAdmin):
         }
         try:
             return super().changelist_view(request, context)
-        except OverflowError:  # SQLite's answer to a filter by an impossibly long id
+        except OverflowError:  # SQLite raises it for an id beyond 64 bits
             raise Http404("No row has such an id.") from None
 
     @admin.display(description="status", ordering="status")

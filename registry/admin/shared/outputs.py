@@ -30,7 +30,7 @@ class Field(NamedTuple):
 class Output:
     result: Result
     checked: Result | None
-    """The checks' verdict on this same answer, if they gave one."""
+    """The checks' result for this same answer, if they gave one."""
     fields: list[Field]
     """Empty when the output is not a JSON object. `text` is then what to show."""
     text: list[Span]
@@ -61,7 +61,7 @@ def shown_output(result: Result, other: Result | None = None) -> Output:
     others = {nfc(key): canonical(value) for key, value in (theirs or {}).items()}
     fields = [
         Field(
-            list(_member(key, value, phrases, "")),
+            list(_key_value(key, value, phrases, "")),
             differs=theirs is not None and others.get(nfc(key)) != canonical(value),
         )
         for key, value in result.parsed_output.items()
@@ -69,7 +69,7 @@ def shown_output(result: Result, other: Result | None = None) -> Output:
     return Output(result, checked, fields, [], clipped=False)
 
 
-def _member(key: str, value: Any, phrases: Sequence[PhraseCheck], indent: str) -> Iterator[Span]:
+def _key_value(key: str, value: Any, phrases: Sequence[PhraseCheck], indent: str) -> Iterator[Span]:
     yield Span(key, _mark(next(passages({key: value}), None), phrases))
     yield Span(": ")
     yield from _value(value, phrases, indent)
@@ -82,7 +82,7 @@ def _value(value: Any, phrases: Sequence[PhraseCheck], indent: str) -> Iterator[
     elif isinstance(value, dict) and value:
         yield Span("{")
         for key, child in value.items():
-            yield from (Span(f"\n{deeper}"), *_member(key, child, phrases, deeper))
+            yield from (Span(f"\n{deeper}"), *_key_value(key, child, phrases, deeper))
         yield Span(f"\n{indent}}}")
     elif isinstance(value, list) and value:
         yield Span("[")
@@ -116,12 +116,12 @@ def _text(text: str, phrases: Sequence[PhraseCheck]) -> Iterator[Span]:
 
 
 def _places(text: str, check: PhraseCheck) -> Iterator[tuple[int, int]]:
-    """Where the phrase stands in the text as written. Matching itself knows only folded text."""
+    """The phrase's positions in the original text. The check matches only normalised text."""
     folded, origins = [], []
     for letter in regex.finditer(r"\s+|\X", text):
-        spelt = normalise(letter[0]) or " "
-        folded.append(spelt)
-        origins += [letter.span()] * len(spelt)
+        normalised = normalise(letter[0]) or " "
+        folded.append(normalised)
+        origins += [letter.span()] * len(normalised)
     for hit in regex.finditer(regex.escape(check.phrase.text), "".join(folded)):
         start, end = origins[hit.start()][0], origins[hit.end() - 1][1]
         if check.phrase.find(passages(text[max(start - _CONTEXT, 0) : end + _CONTEXT])):

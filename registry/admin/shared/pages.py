@@ -16,7 +16,7 @@ from django.views import View
 from evaluation.casefiles import CaseFileError
 from evaluation.common.errors import InvalidInput
 from registry.admin.shared.forms import ServiceForm
-from registry.admin.shared.links import asked_for, get_row
+from registry.admin.shared.links import get_row, row_from_query
 from registry.errors import Refusal
 from registry.models import Workflow, WorkflowStatus
 from registry.services.accounts import GROUP_WITH, Right
@@ -24,7 +24,7 @@ from registry.services.accounts import GROUP_WITH, Right
 REFUSALS = (InvalidInput, Refusal, CaseFileError)
 
 
-def route(site: AdminSite, pattern: str, page: type["Guarded"], name: str) -> URLPattern:
+def route(site: AdminSite, pattern: str, page: type["AdminView"], name: str) -> URLPattern:
     return path(pattern, site.admin_view(page.as_view(site=site)), name=name)
 
 
@@ -34,7 +34,9 @@ def require(request: HttpRequest, right: Right) -> None:
         raise PermissionDenied(f"This needs the {group} group. An administrator can add you to it.")
 
 
-class Guarded(View):
+class AdminView(View):
+    """Checks the user's rights, and finds the row that the path names."""
+
     site: Any = None
     right = Right.READ
     right_to_write = Right.EDIT
@@ -52,7 +54,7 @@ class Guarded(View):
         return get_row(self.rows, self.kwargs["pk"])
 
 
-class Page(Guarded):
+class Page(AdminView):
     template: str
     title = ""
     section = ""
@@ -114,11 +116,11 @@ class FormPage(Page):
 
 
 class WorkflowFormPage(FormPage):
-    """A form that makes something in a workflow, and first asks which when that is not plain."""
+    """A form that makes something in a workflow, and asks which one if there are several."""
 
     @cached_property
     def workflow(self) -> Any:
-        named = asked_for(self.request, "workflowId", Workflow.objects.all())
+        named = row_from_query(self.request, "workflowId", Workflow.objects.all())
         if named is None and len(only := Workflow.objects.all()[:2]) == 1:
             return only[0]
         return named
@@ -139,8 +141,8 @@ class WorkflowFormPage(FormPage):
         return TemplateResponse(self.request, "registry/choose_workflow.html", common | context)
 
 
-class Action(Guarded):
-    """A button. A refusal is told on the page that the button is on."""
+class Action(AdminView):
+    """A button. A refusal is shown on the page that the button is on."""
 
     def act(self) -> str:
         """Returns where to go next."""

@@ -1,4 +1,4 @@
-"""The two sides of a comparison, as an address names them."""
+"""The two sides of a comparison, as the query parameters name them."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -11,7 +11,7 @@ from evaluation.comparison.compare import Comparison
 from evaluation.comparison.gate import DEFAULT_ALPHA, MAX_ALPHA, Gate, check_gate
 from evaluation.experiments.judge_settings import judge_version
 from evaluation.scoring.score import RULESET_VERSION
-from registry.admin.shared.links import asked_for, url
+from registry.admin.shared.links import row_from_query, url
 from registry.models import Baseline, CaseRevision, EvaluationBatch, EvaluationRun, Result
 from registry.queries import comparisons
 from registry.queries.baselines import compare_with_baseline
@@ -34,7 +34,7 @@ class Pair:
             return cls(against.batch, candidate, against)
         return cls(against, candidate)
 
-    def under_gate_in(self, request: HttpRequest) -> "Pair":
+    def with_gate_from(self, request: HttpRequest) -> "Pair":
         try:
             alpha = float(request.GET.get("alpha", DEFAULT_ALPHA))
             gate, alpha = check_gate(request.GET.get("gate", Gate.STRICT), alpha)
@@ -43,17 +43,17 @@ class Pair:
         return replace(self, gate=gate, alpha=alpha)
 
     @classmethod
-    def named_in(cls, request: HttpRequest) -> "Pair":
+    def from_request(cls, request: HttpRequest) -> "Pair":
         approvals = Baseline.objects.select_related("approved_by", "batch__prompt_version")
-        candidate = asked_for(request, "candidateBatchId", BATCHES)
-        against = asked_for(request, "baselineId", approvals) or asked_for(
+        candidate = row_from_query(request, "candidateBatchId", BATCHES)
+        against = row_from_query(request, "baselineId", approvals) or row_from_query(
             request, "baselineBatchId", BATCHES
         )
         if not candidate or not against:
             raise Http404("Name a candidateBatchId, and a baselineBatchId or a baselineId.")
         if against.workflow_id != candidate.workflow_id:
             raise Http404("The two sides belong to different workflows, so they share no cases.")
-        return cls.of(against, candidate).under_gate_in(request)
+        return cls.of(against, candidate).with_gate_from(request)
 
     @property
     def parameters(self) -> dict[str, Any]:
@@ -80,8 +80,8 @@ class Pair:
         return comparisons.compare_batches(baseline=self.baseline, **rest)
 
     def results(self, case_id: int) -> tuple[QuerySet[Result], QuerySet[Result]]:
-        """The rows that `compare` judges a case by, for each side."""
-        # By revision, which a batch's runs are indexed by.
+        """The results that `compare` uses for one case, for each side."""
+        # A batch's runs are indexed by revision, not by case.
         revisions = CaseRevision.objects.filter(case=case_id)
         old, new = (b.runs.filter(revision__in=revisions) for b in (self.baseline, self.candidate))
         if self.approval:
@@ -103,7 +103,7 @@ class Pair:
 
     @property
     def judge(self) -> dict[str, Any] | None:
-        """The one that both sides are rescored under."""
+        """The judge that both sides are rescored with."""
         return self.candidate.judge or self.baseline.judge
 
     def had_another_judge(self, batch: EvaluationBatch) -> bool:

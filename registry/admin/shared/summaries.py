@@ -1,4 +1,4 @@
-"""Where each workflow stands, in a fixed number of queries however many there are."""
+"""A summary of each workflow, in the same number of queries for any number of workflows."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -23,7 +23,7 @@ from registry.queries import review_queues
 from registry.queries.baselines import current_baselines
 from registry.queries.lineage import Lineage
 
-PLOTTED = 30
+BATCHES_PLOTTED = 30
 
 
 @dataclass
@@ -59,7 +59,7 @@ def summarise(workflows: Iterable[Workflow]) -> list[Summary]:
     ids = [workflow.pk for workflow in workflows]
     batches = EvaluationBatch.objects.filter(workflow__in=ids)
     latest = _by_workflow(_newest(batches, 1))
-    recent = _newest(batches.filter(status__in=EvaluationBatch.COMPLETE), PLOTTED)
+    recent = _newest(batches.filter(status__in=EvaluationBatch.COMPLETE), BATCHES_PLOTTED)
     finished = {batch.pk: batch for batch in recent}
     experiments = _by_workflow(finished[pk] for pk in Lineage(ids).experiments(finished))
     approvals = current_baselines(Baseline.objects.filter(workflow__in=ids))
@@ -97,5 +97,6 @@ def _by_workflow(rows: Iterable[Any]) -> dict[int, list[Any]]:
 
 
 def _counts(rows: QuerySet[Any]) -> dict[int, int]:
-    owners = rows.values_list(F("workflow") + 0)  # see `awaiting` for why it is a sum
+    # Adding 0 stops the database from using the index on workflow, which reads all its rows.
+    owners = rows.values_list(F("workflow") + 0)
     return dict(owners.annotate(Count("pk")))

@@ -7,6 +7,7 @@ from registry.admin.shared.pages import Page
 from registry.admin.shared.summaries import summarise
 from registry.models import Workflow
 
+# Rows in each of the page's lists.
 SHOWN = 10
 
 

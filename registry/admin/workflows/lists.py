@@ -4,14 +4,14 @@ from django.contrib import admin
 
 from evaluation.common.text import clip
 from registry.admin.cases.files import ExportCases
-from registry.admin.shared.lists import Listing
+from registry.admin.shared.lists import ReadOnlyList
 from registry.admin.workflows.agreement import AgreementPage
 from registry.admin.workflows.detail import WorkflowPage
 from registry.admin.workflows.edit import AddWorkflow, EditWorkflow
 from registry.models import Workflow
 
 
-class WorkflowAdmin(Listing):
+class WorkflowAdmin(ReadOnlyList):
     list_display = ("name", "about", "state", "created")
     list_filter = ("status",)
     search_fields = ("name", "description")

@@ -1,4 +1,5 @@
-// What every page may use. All markup comes from the server's templates, already escaped.
+// Behaviour that any page can ask for with a data- attribute.
+// All markup comes from the server's templates, already escaped.
 "use strict";
 {
   const POLL_MS = 1000;
@@ -13,7 +14,7 @@
 
   const parse = (html) => new DOMParser().parseFromString(html, "text/html");
 
-  function complain(place, text) {
+  function showError(place, text) {
     place.querySelector(":scope > .trouble")?.remove();
     const notice = Object.assign(document.createElement("p"), { textContent: text });
     notice.className = "notice warn trouble";
@@ -28,17 +29,17 @@
       watcher.unobserve(target);
       fetchHtml(target.dataset.load).then(
         (html) => { target.innerHTML = html; },
-        (error) => complain(target, `This could not be loaded (${error.message}). Reload the page.`),
+        (error) => showError(target, `This could not be loaded (${error.message}). Reload the page.`),
       );
     }
   }, { rootMargin: "600px" });
   for (const part of document.querySelectorAll("[data-load]")) {
-    const folder = part.closest("details:not([open])");
-    if (folder) folder.addEventListener("toggle", () => watcher.observe(part), { once: true });
+    const closed = part.closest("details:not([open])");
+    if (closed) closed.addEventListener("toggle", () => watcher.observe(part), { once: true });
     else watcher.observe(part);
   }
 
-  // data-poll: a batch's progress. The costlier data-live parts follow less often.
+  // data-poll: a batch's progress. Parts marked data-live cost more, and are refreshed less often.
   async function poll(panel, count) {
     try {
       if (!document.hidden) {
@@ -54,7 +55,7 @@
       }
     } catch {
       panel.lastHtml = null;
-      complain(panel, "The server does not answer, so these figures are old. Still trying.");
+      showError(panel, "The server does not answer, so these figures are old. Still trying.");
     }
     setTimeout(poll, POLL_MS, panel, count + 1);
   }
@@ -85,7 +86,7 @@
         const page = parse(await fetchHtml(location.href, { method: "POST", body: new FormData(form) }));
         if (sent === edits) place.replaceChildren(...page.querySelector(form.dataset.preview).childNodes);
       } catch (error) {
-        complain(place, `The file could not be sent (${error.message}). Choose it again.`);
+        showError(place, `The file could not be sent (${error.message}). Choose it again.`);
       }
       form.ariaBusy = null;
     });

@@ -109,7 +109,7 @@ def test_one_case_runs_from_its_page(root, scene, model):
     assert EvaluationRun.objects.latest("pk").batch is None
 
 
-def test_the_overview_shows_each_workflows_standing_and_plot(root, scene):
+def test_the_overview_shows_each_workflows_verdict_and_plot(root, scene):
     approval = baselines.approve_baseline(batch=scene.old, name="production", author=None)
     WorkflowFactory(name="Shelved", status="ARCHIVED")
     page = root.get(url("index"))

@@ -76,7 +76,7 @@ def test_a_hash_finds_an_id(root, scene):
 
 def test_a_long_list_is_not_counted_to_its_end_but_can_be_paged_to_it(root, scene, monkeypatch):
     monkeypatch.setattr(lists, "COUNTED_AHEAD", 4)
-    monkeypatch.setattr(lists.Listing, "list_per_page", 2)
+    monkeypatch.setattr(lists.ReadOnlyList, "list_per_page", 2)
     assert "At least 4 runs" in text_of(root.get(url("registry_evaluationrun_changelist")))
     last = root.get(url("registry_evaluationrun_changelist", p=3))
     assert list(last.context["cl"].result_list)[-1] == scene.old.runs.order_by("pk").first()

@@ -12,7 +12,7 @@ def review_form(page):
     return Form(page, "reviewer_notes")
 
 
-def test_a_review_is_added_beside_the_machines_verdict_and_moves_the_totals(login, scene):
+def test_a_review_is_added_beside_the_checks_result_and_moves_the_totals(login, scene):
     reviewer = login("reviewer")
     page = review_form(reviewer.get(page_of(scene.regressed))).send(
         passed="pass", score="87.5", confidence="60", failure_reasons="", reviewer_notes="Fine."
@@ -41,13 +41,13 @@ def test_the_second_reviewer_is_told_and_keeps_what_they_typed(login, root, scen
     first.send(passed="fail", score=10, reviewer_notes="Rude.", raw_output=BAD)
     typed = {"passed": "pass", "score": "95", "reviewer_notes": "Polite.", "raw_output": GOOD}
 
-    told = second.send(**typed)
-    assert "reviewed by reviewer while you had it open" in text_of(told)
-    assert "Rude." in text_of(told)
-    assert typed.items() <= review_form(told).values.items()
+    notice = second.send(**typed)
+    assert "reviewed by reviewer while you had it open" in text_of(notice)
+    assert "Rude." in text_of(notice)
+    assert typed.items() <= review_form(notice).values.items()
     assert run.results.latest("pk").reviewer_notes == "Rude."
 
-    review_form(told).send()
+    review_form(notice).send()
     notes = run.results.filter(source="REVIEWER").order_by("pk").values_list("reviewer_notes")
     assert list(notes) == [("Rude.",), ("Polite.",)]
 
@@ -86,12 +86,12 @@ def test_a_trial_replaces_the_checks_reasons_and_keeps_the_reviewers(root, scene
     assert form.values["failure_reasons"] == "Too curt."
 
 
-def test_a_trial_that_does_not_parse_is_still_the_checks_verdict(root, scene):
+def test_a_trial_that_does_not_parse_is_still_the_checks_result(root, scene):
     tried = review_form(root.get(page_of(scene.regressed))).send(raw_output="{", **{"try": ""})
     assert "have not scored" not in text_of(tried)
 
 
-def test_a_trial_that_needs_the_judge_leaves_no_verdict_ticked(root, scene):
+def test_a_trial_that_needs_the_judge_leaves_no_result_ticked(root, scene):
     cases.update_case(
         case=scene.cases[0], fields={"checks": [{"type": "judge", "criterion": "It is kind."}]}
     )
