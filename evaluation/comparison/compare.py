@@ -1,6 +1,6 @@
-"""Whether a candidate is worse than a baseline, and whether that can be known at all."""
+"""Compares a candidate's results with a baseline's, case by case."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from enum import StrEnum
@@ -15,9 +15,8 @@ from evaluation.comparison.gate import (
     decide_significant,
     decide_strict,
 )
-from evaluation.comparison.results import ERROR, CaseResult, Results
+from evaluation.comparison.results import ERROR, CaseResult, Results, shared_score
 from evaluation.comparison.statistics import Statistics, measure
-from evaluation.scoring.score import round_score
 
 _UNCHANGED = "Candidate batch matched baseline score and run outcome counts."
 
@@ -114,15 +113,15 @@ class Differences:
 
 
 def version_differences(baseline: Results, candidate: Results) -> Differences:
-    """Reads no case's result, so a refusal can come before any model call is paid."""
-    old = {name: (inputs, checks) for name, inputs, checks in baseline.entries}
-    new = {name: (inputs, checks) for name, inputs, checks in candidate.entries}
-    edited = sorted(name for name in old if name in new and old[name] != new[name])
+    """Uses only names and digests, so a run can be refused before it calls the model."""
+    old = {case.name: case for case in baseline.cases}
+    new = {case.name: case for case in candidate.cases}
+    kept = sorted(name for name in old if name in new)
     return Differences(
-        added=sorted(new.keys() - old.keys()),
-        removed=sorted(old.keys() - new.keys()),
-        changed_inputs=[name for name in edited if old[name][0] != new[name][0]],
-        changed_checks=[name for name in edited if old[name][1] != new[name][1]],
+        added=sorted(name for name in new if name not in old),
+        removed=sorted(name for name in old if name not in new),
+        changed_inputs=[n for n in kept if old[n].input_digest != new[n].input_digest],
+        changed_checks=[n for n in kept if old[n].checks_digest != new[n].checks_digest],
         ruleset_differs=candidate.ruleset_version != baseline.ruleset_version,
         rubric_differs=candidate.rubric_version != baseline.rubric_version,
     )
@@ -189,16 +188,19 @@ def compare_results(
         "not comparable", [case.name for case in gated if case.outcome is Outcome.NOT_COMPARABLE]
     )
 
-    answered = _answered(gated)
-    statistics = measure(answered, alpha)
+    statistics = measure(_answered(gated), alpha)
     if gate is Gate.STRICT:
         decision = decide_strict(statistics, worse=worse, blockers=blockers)
     else:
-        lost_points = [new.name for old, new in answered if (new.score or 0) < (old.score or 0)]
+        lost_points = [
+            new.name for old, new in _answered(gated) if (new.score or 0) < (old.score or 0)
+        ]
         decision = decide_significant(
             statistics,
             lower=sorted({*worse, *lost_points}),
-            broke=sorted(new.name for old, new in answered if old.passed and not new.passes),
+            broke=sorted(
+                new.name for old, new in _answered(gated) if old.passed and not new.passes
+            ),
             blockers=blockers,
         )
     failing = set(decision.failing)
@@ -232,16 +234,16 @@ def compare_results(
     )
 
 
-def _answered(cases: Sequence[CaseComparison]) -> list[tuple[CaseResult, CaseResult]]:
+def _answered(cases: Sequence[CaseComparison]) -> Iterator[tuple[CaseResult, CaseResult]]:
     """Both sides of each comparable case for which the candidate gave at least one answer."""
-    return [
+    return (
         (case.baseline, case.candidate)
         for case in cases
         if case.outcome is not Outcome.NOT_COMPARABLE
         and case.baseline
         and case.candidate
         and case.candidate.answers
-    ]
+    )
 
 
 def _case_obstacles(baseline: CaseResult, candidate: CaseResult, same_ruleset: bool) -> list[str]:
@@ -291,14 +293,14 @@ def _compare_answers(baseline: CaseResult, candidate: CaseResult) -> tuple[Outco
 
 def _pairs(
     baseline: Sequence[CaseResult], candidate: Sequence[CaseResult]
-) -> list[tuple[CaseResult | None, CaseResult | None]]:
-    """Report files hold no ids, so there a case is known by its name."""
+) -> Iterator[tuple[CaseResult | None, CaseResult | None]]:
+    """Matches cases by id, or by name when they come from a report file, which has no ids."""
     by_id = all(case.case_id is not None for case in (*baseline, *candidate))
     old: dict[Any, CaseResult] = {case.case_id if by_id else case.name: case for case in baseline}
     new: dict[Any, CaseResult] = {case.case_id if by_id else case.name: case for case in candidate}
     if len(old) < len(baseline) or len(new) < len(candidate):
         raise ValueError("A case appears twice, so one of its results would be ignored.")
-    return [(old.get(key), new.get(key)) for key in sorted(old | new)]
+    return ((old.get(key), new.get(key)) for key in sorted(old | new))
 
 
 def _replaced(baseline: Sequence[CaseResult], candidate: Sequence[CaseResult]) -> list[str]:
@@ -333,4 +335,4 @@ def _errored(side: str, case: CaseResult) -> str:
 
 
 def _delta(baseline: Decimal | None, candidate: Decimal | None) -> Decimal | None:
-    return None if baseline is None or candidate is None else round_score(candidate - baseline)
+    return None if baseline is None or candidate is None else shared_score(candidate - baseline)

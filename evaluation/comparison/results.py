@@ -1,8 +1,10 @@
 """Results in the one shape that comparison reads, whether they came from rows or a report file."""
 
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
+from functools import lru_cache
 from typing import Any
 
 from evaluation.common.phrases import counted
@@ -17,6 +19,9 @@ ERROR = "ERROR"
 _FINISHED_RUN = (PASSED, FAILED, ERROR)
 _FINISHED_BATCH = ("COMPLETED", "COMPLETED_WITH_FAILURES")
 
+# Few scores occur, so equal ones share one object.
+shared_score = lru_cache(maxsize=4096, typed=True)(round_score)
+
 
 @dataclass(frozen=True, slots=True)
 class RunResult:
@@ -28,7 +33,10 @@ class RunResult:
 
 @dataclass(frozen=True, slots=True)
 class CaseResult:
-    """A case's repeats folded into one line. `runs` counts the finished ones, errors included."""
+    """A summary of one case's repeats. `runs` counts the finished ones, errors included.
+
+    Its texts are interned, so that the two sides of a large comparison share them.
+    """
 
     name: str
     input_digest: str
@@ -67,19 +75,19 @@ class CaseResult:
             status = PASSED if passes == len(finished) else FAILED
 
         total = sum((run.score or 0 for run in answered), Decimal(0))
-        telling = [run for run in results if run.status != PASSED] or results
+        worst_runs = [run for run in results if run.status != PASSED] or results
         return cls(
-            name=name,
-            input_digest=input_digest,
-            checks_digest=checks_digest,
+            name=sys.intern(name),
+            input_digest=sys.intern(input_digest),
+            checks_digest=sys.intern(checks_digest),
             status=status,
-            score=round_score(total / max(len(answered), 1)) if finished else None,
+            score=shared_score(total / max(len(answered), 1)) if finished else None,
             runs=len(finished),
             passes=passes,
             errors=errors,
             critical_failures=sum(run.critical_failure for run in answered),
             case_id=case_id,
-            run_id=telling[0].run_id if telling else None,
+            run_id=worst_runs[0].run_id if worst_runs else None,
         )
 
     @property
@@ -146,7 +154,7 @@ class Results:
 
 
 def baseline_fault(results: Results) -> str | None:
-    """Why these results cannot state known-good behaviour, if they cannot."""
+    """Why these results cannot be a baseline, or None if they can."""
     totals = results.totals
     if not results.finished or totals.completed_runs < totals.total_runs:
         return f"is unfinished ({totals.completed_runs} of {totals.total_runs} runs)"

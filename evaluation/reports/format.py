@@ -1,27 +1,34 @@
 """The report file's JSON, written and read."""
 
+import hashlib
+import json
 import os
+import sys
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 from evaluation.casefiles import CaseFileError, decode_text
 from evaluation.common import jsontext
-from evaluation.common.digests import digest
 from evaluation.common.values import canonical
 from evaluation.comparison.results import (
     CaseResult,
     Results,
     as_number,
+    shared_score,
     totals_fields,
 )
 from evaluation.experiments.usage import Usage
 from evaluation.reports.report import NAME, Report, ReportError
-from evaluation.scoring.score import round_score
 
 FORMAT_VERSION = 1
 
 
 def dump_report(report: Report) -> str:
+    return "".join(report_lines(report))
+
+
+def report_lines(report: Report) -> Iterator[str]:
     """One line for each header field and each case, so that a diff shows only what changed."""
     results = report.results
     header: dict[str, Any] = {
@@ -40,11 +47,15 @@ def dump_report(report: Report) -> str:
         "usage": results.usage.as_fields(),
         "answersDigest": report.answers_digest,
     }
-    cases = [_case_line(case) for case in sorted(results.cases, key=lambda case: case.name)]
-    header["checksum"] = _checksum({**header, "cases": cases})
-    head = "".join(f'  "{key}": {jsontext.dumps(value)},\n' for key, value in header.items())
-    body = ",\n".join(f"    {jsontext.dumps(case)}" for case in cases)
-    return f'{{\n{head}  "cases": [\n{body}\n  ]\n}}\n'
+    cases = sorted(results.cases, key=lambda case: case.name)
+    header["checksum"] = _checksum(header, map(_case_line, cases))
+    yield "{\n"
+    for key, value in header.items():
+        yield f'  "{key}": {jsontext.dumps(value)},\n'
+    yield '  "cases": [\n' if cases else '  "cases": [\n\n'
+    for number, case in enumerate(cases, 1):
+        yield f"    {jsontext.dumps(_case_line(case))}{',' if number < len(cases) else ''}\n"
+    yield "  ]\n}\n"
 
 
 def load_report(path: str | os.PathLike[str]) -> Report:
@@ -62,20 +73,38 @@ def load_report(path: str | os.PathLike[str]) -> Report:
         raise ReportError(f"{path} is not a report: it has no formatVersion.")
     if version > FORMAT_VERSION:
         raise ReportError(f"{path} has format {version}, from a newer evalreg. Upgrade this one.")
-    if content.pop("checksum", None) != _checksum(content):
+    checksum, lines = content.pop("checksum", None), content.pop("cases", None)
+    if not isinstance(lines, list) or checksum != _checksum(content, lines):
         raise ReportError(
             f"{path} fails its checksum: it was edited after it was written. "
             "Restore it, or approve a new report."
         )
     try:
-        return _report(content)
+        return _report(content, lines)
     except (KeyError, TypeError, ValueError, ArithmeticError) as error:
         raise ReportError(f"{path} is not a report that evalreg wrote ({error!r}).") from None
 
 
-def _checksum(content: dict[str, Any]) -> str:
-    # Over the parsed content, so line ends, indentation, key order and 100.0 for 100 are free.
-    return digest(canonical(content))
+def _checksum(header: dict[str, Any], cases: Iterable[Any]) -> str:
+    """`digest(canonical({**header, "cases": cases}))`, computed one case at a time.
+
+    It covers the parsed content, so line ends, indentation, key order and writing 100.0 for 100
+    do not change it.
+    """
+    checksum = hashlib.sha256(b'"')
+    for piece in _canonical_pieces(header, cases):
+        checksum.update(json.dumps(piece)[1:-1].encode())
+    checksum.update(b'"')
+    return checksum.hexdigest()
+
+
+def _canonical_pieces(header: dict[str, Any], cases: Iterable[Any]) -> Iterator[str]:
+    opening = '"cases":['
+    fields = sorted(f"{canonical(key)}:{canonical(value)}" for key, value in header.items())
+    yield "{" + "".join(f"{field}," for field in fields if field < opening) + opening
+    for number, case in enumerate(cases):
+        yield f",{canonical(case)}" if number else canonical(case)
+    yield "]" + "".join(f",{field}" for field in fields if field >= opening) + "}"
 
 
 def _case_line(case: CaseResult) -> dict[str, Any]:
@@ -92,21 +121,23 @@ def _case_line(case: CaseResult) -> dict[str, Any]:
     }
 
 
-def _report(content: dict[str, Any]) -> Report:
-    cases = [
-        CaseResult(
-            name=line["name"],
-            input_digest=line["inputDigest"],
-            checks_digest=line["checksDigest"],
-            status=line["status"],
-            score=None if line["score"] is None else round_score(line["score"]),
-            runs=int(line["runs"]),
-            passes=int(line["passes"]),
-            errors=int(line["errors"]),
-            critical_failures=int(line["criticalFailures"]),
-        )
-        for line in content["cases"]
-    ]
+def _case_result(line: dict[str, Any]) -> CaseResult:
+    return CaseResult(
+        name=sys.intern(line["name"]),
+        input_digest=sys.intern(line["inputDigest"]),
+        checks_digest=sys.intern(line["checksDigest"]),
+        status=sys.intern(line["status"]),
+        score=None if line["score"] is None else shared_score(line["score"]),
+        runs=int(line["runs"]),
+        passes=int(line["passes"]),
+        errors=int(line["errors"]),
+        critical_failures=int(line["criticalFailures"]),
+    )
+
+
+def _report(content: dict[str, Any], lines: list[Any]) -> Report:
+    # Taking each line off the list frees it before the next result is built.
+    cases = [_case_result(lines.pop()) for _ in range(len(lines))][::-1]
     if not NAME.fullmatch(content["name"]):
         raise ValueError("its name is not a file name")
     return Report(

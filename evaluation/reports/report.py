@@ -4,9 +4,7 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
-from evaluation.comparison.results import (
-    Results,
-)
+from evaluation.comparison.results import Results
 
 NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9._-]{0,99}")
 NAME_RULE = "Use 1 to 100 letters, digits, '.', '_' and '-', not starting with '.' or '-'."

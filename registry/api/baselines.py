@@ -69,7 +69,7 @@ class BaselineViewSet(RegistryViewSet):
         parameters=[CandidateQuery],
         responses=BatchComparisonSerializer,
     )
-    def compare(self, *_: Any, **__: Any) -> Response:
+    def compare(self, *_: Any, **__: Any) -> HttpResponseBase:
         baseline = self.get_object()
         query = self.query(CandidateQuery)
         candidate = self.batch(query["candidate_batch_id"], "candidateBatchId")

@@ -131,7 +131,7 @@ class BatchViewSet(RegistryViewSet):
         return download(text.encode(), f"{name}.json", "application/json")
 
     @documented("Compare two batches", parameters=[BatchPair], responses=BatchComparisonSerializer)
-    def compare(self, *_: Any, **__: Any) -> Response:
+    def compare(self, *_: Any, **__: Any) -> HttpResponseBase:
         baseline, candidate = self.pair(BatchPair)
         query = self.query(BatchPair)
         comparison = comparisons.compare_batches(

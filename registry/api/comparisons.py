@@ -1,15 +1,21 @@
 """Comparisons. These shapes describe the JSON that `evaluation.rendering.fields` writes."""
 
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
+from django.http import HttpResponseBase, StreamingHttpResponse
 from rest_framework import serializers
+from rest_framework.renderers import JSONRenderer
 from rest_framework.response import Response
 
+from evaluation.common.chunks import chunks
 from evaluation.comparison.compare import CaseComparison, Comparison, Outcome
 from evaluation.comparison.gate import DEFAULT_ALPHA, MAX_ALPHA, Gate, Verdict
 from evaluation.rendering.fields import case_fields, comparison_fields
 from registry.api.fields import Flag, Integer, Number, Query, Shape, Text, shown, texts
 from registry.models import BatchStatus, EvaluationBatch, RunStatus
+from registry.queries.paging import CHUNK
 
 
 class RunPair(Query):
@@ -151,6 +157,24 @@ def show_run_comparison(comparison: CaseComparison, workflow_id: int) -> Respons
 
 def show_comparison(
     comparison: Comparison, baseline: EvaluationBatch, candidate: EvaluationBatch
-) -> Response:
-    ids = {"baselineBatchId": baseline.pk, "candidateBatchId": candidate.pk}
-    return Response({"workflowId": candidate.workflow_id, **ids, **comparison_fields(comparison)})
+) -> HttpResponseBase:
+    """A long comparison is streamed, because its JSON is several times its size in memory."""
+    ids = {
+        "workflowId": candidate.workflow_id,
+        "baselineBatchId": baseline.pk,
+        "candidateBatchId": candidate.pk,
+    }
+    if len(comparison.cases) <= CHUNK:
+        return Response(ids | comparison_fields(comparison))
+    return StreamingHttpResponse(_json_pieces(ids, comparison), content_type="application/json")
+
+
+def _json_pieces(ids: dict[str, int], comparison: Comparison) -> Iterator[bytes]:
+    render = JSONRenderer().render
+    summary = ids | comparison_fields(replace(comparison, cases=[]))
+    del summary["caseComparisons"]
+    yield render(summary).removesuffix(b"}") + b',"caseComparisons":['
+    for number, cases in enumerate(chunks(comparison.cases, CHUNK)):
+        items = render([case_fields(case) for case in cases])[1:-1]
+        yield b"," + items if number else items
+    yield b"]}"

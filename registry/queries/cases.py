@@ -1,5 +1,6 @@
 """The cases of a batch or a workflow, without their content."""
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from django.db.models import QuerySet
@@ -27,9 +28,13 @@ class ListedCase(NamedTuple):
 
 
 def listed_cases(rows: QuerySet[Any]) -> list[ListedCase]:
-    """Lists the revisions that cases, or a batch's entries, point at, oldest row first."""
+    return list(iter_listed_cases(rows))
+
+
+def iter_listed_cases(rows: QuerySet[Any]) -> Iterator[ListedCase]:
+    """The revisions that cases, or a batch's entries, point at, oldest row first."""
     columns = [f"revision__{name}" for name in ("id", *ListedCase._fields[1:])]
-    return list(map(ListedCase._make, rows.order_by("pk").values_list(*columns)))
+    return map(ListedCase._make, rows.order_by("pk").values_list(*columns).iterator())
 
 
 def listed_case(revision: CaseRevision) -> ListedCase:

@@ -1,5 +1,6 @@
 """Turns stored rows into the plain results that `evaluation` compares."""
 
+import sys
 from collections import defaultdict
 from dataclasses import replace
 from typing import Any
@@ -9,9 +10,9 @@ from django.db.models.functions import Coalesce
 
 from evaluation.comparison.compare import CaseComparison, Comparison, compare_case, compare_results
 from evaluation.comparison.gate import DEFAULT_ALPHA, Gate
-from evaluation.comparison.results import CaseResult, Results, RunResult
+from evaluation.comparison.results import CaseResult, Results, RunResult, shared_score
 from registry.models import BatchStatus, EvaluationBatch, EvaluationRun, Experiment, Result
-from registry.queries.cases import ListedCase, listed_case, listed_cases
+from registry.queries.cases import ListedCase, iter_listed_cases, listed_case
 
 
 def compare_runs(*, baseline: EvaluationRun, candidate: EvaluationRun) -> CaseComparison:
@@ -34,13 +35,13 @@ def compare_batches(
 
 def latest_results(batch: EvaluationBatch) -> Results:
     columns = ("status", "result__score", "result__critical_failure")
-    return _fold(batch, batch.runs.values_list("evaluation_case_id", *columns, "pk"))
+    return _results_of(batch, batch.runs.values_list("evaluation_case_id", *columns, "pk"))
 
 
 def gated_results(batch: EvaluationBatch, *, up_to: int | None = None) -> Results:
     """What reports and baselines hold: the checks' verdict, or a reviewer's if there is none."""
     columns = ("run__evaluation_case_id", "status", "score", "critical_failure", "run_id")
-    results = _fold(batch, gated(batch.runs.all(), up_to=up_to).values_list(*columns))
+    results = _results_of(batch, gated(batch.runs.all(), up_to=up_to).values_list(*columns))
     if not batch.is_complete:
         return results
     # The batch's own status follows reviews, which these results do not.
@@ -50,18 +51,20 @@ def gated_results(batch: EvaluationBatch, *, up_to: int | None = None) -> Result
 
 
 def gated(runs: QuerySet[EvaluationRun], *, up_to: int | None = None) -> QuerySet[Result]:
-    stand_in: Any = "result"
+    """Each run's result from the checks, or else its latest with an id of at most `up_to`."""
+    fallback: Any = "result"
     if up_to is not None:
         earlier = Result.objects.filter(run=OuterRef("pk"), pk__lte=up_to).order_by("-pk")
-        stand_in = Subquery(earlier.values("pk")[:1])
-    chosen = runs.values_list(Coalesce("checks_result", stand_in, output_field=Result._meta.pk))
+        fallback = Subquery(earlier.values("pk")[:1])
+    chosen = runs.values_list(Coalesce("checks_result", fallback, output_field=Result._meta.pk))
     return Result.objects.filter(pk__in=chosen)
 
 
-def _fold(batch: EvaluationBatch, rows: QuerySet[Any, Any]) -> Results:
+def _results_of(batch: EvaluationBatch, rows: QuerySet[Any, Any]) -> Results:
     by_case = defaultdict(list)
-    for case_id, status, score, critical, run_id in sorted(rows, key=lambda row: row[-1]):
-        by_case[case_id].append(RunResult(status, score, bool(critical), run_id))
+    for case_id, status, score, critical, run_id in rows.iterator():
+        score = None if score is None else shared_score(score)
+        by_case[case_id].append(RunResult(sys.intern(status), score, bool(critical), run_id))
     return Results(
         rubric_version=batch.rubric_version,
         ruleset_version=batch.ruleset_version,
@@ -69,8 +72,8 @@ def _fold(batch: EvaluationBatch, rows: QuerySet[Any, Any]) -> Results:
         repeats=batch.repeats,
         usage=batch.known_usage,
         cases=[
-            _case_result(case, batch, by_case[case.case_id], batch.repeats)
-            for case in listed_cases(batch.cases.all())
+            _case_result(case, batch, by_case.pop(case.case_id, []), batch.repeats)
+            for case in iter_listed_cases(batch.cases.all())
         ],
     )
 
@@ -92,6 +95,6 @@ def _case_result(
         input_digest=input_digest,
         checks_digest=checks_digest,
         case_id=case.case_id,
-        results=results,
+        results=sorted(results, key=lambda result: result.run_id or 0),
         repeats=repeats,
     )

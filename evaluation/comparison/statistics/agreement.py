@@ -11,7 +11,7 @@ class Agreement:
     rate: float | None
     """From 0 to 1. None when there are no pairs."""
     kappa: float | None
-    """Cohen's: 1 is full agreement, 0 is chance. None when both only ever gave one same verdict."""
+    """Cohen's: 1 is full agreement, 0 is chance. None if every verdict is the same."""
 
 
 def agreement(pairs: Iterable[tuple[bool, bool]]) -> Agreement:
@@ -21,10 +21,10 @@ def agreement(pairs: Iterable[tuple[bool, bool]]) -> Agreement:
     first_yes, second_yes = sum(pair[0] for pair in rated), sum(pair[1] for pair in rated)
     # Scaled by count squared, so that whole numbers decide whether kappa is defined.
     chance = first_yes * second_yes + (count - first_yes) * (count - second_yes)
-    room = count * count - chance
+    most_above_chance = count * count - chance
     return Agreement(
         count=count,
         agreed=agreed,
         rate=agreed / count if count else None,
-        kappa=(agreed * count - chance) / room if room else None,
+        kappa=(agreed * count - chance) / most_above_chance if most_above_chance else None,
     )

@@ -35,7 +35,7 @@ class Table(NamedTuple):
 
     @property
     def tails(self) -> tuple[float, ...]:
-        """Every p-value that these passes could give if shared out otherwise, smallest first."""
+        """The p-value of each way to split these passes between the sides, smallest first."""
         return _tails(self.old_runs, self.new_runs, self.passes)
 
     @property
@@ -45,6 +45,7 @@ class Table(NamedTuple):
 
     @property
     def above_fewest(self) -> int:
+        """How many more passes the new side has than the fewest that the total allows."""
         return self.new_passes - max(0, self.passes - self.old_runs)
 
 
@@ -63,18 +64,18 @@ def worse_beyond_chance(tables: Mapping[Table, int], level: float) -> tuple[set[
 
     # Each broken case tightens the limit for the others, so two could hide where one would not.
     # Chance breaks k cases at once with a probability of at most expected^k / k!.
-    rivals = {
+    could_break = {
         table: count
         for table, count in tables.items()
         if table.passes == table.old_runs and limit < table.tails[0] <= level
     }
-    expected = math.fsum(count * table.tails[0] for table, count in rivals.items())
-    broken = {table for table in rivals if table.broke}
-    for together in range(2, sum(rivals.values()) + 1):
+    expected = math.fsum(count * table.tails[0] for table, count in could_break.items())
+    broken = {table for table in could_break if table.broke}
+    for together in range(2, sum(could_break.values()) + 1):
         log_chance = together * math.log(expected) - math.lgamma(together + 1)
         if log_chance < 0 and (chance := math.exp(log_chance)) <= spare / 2:
             spare -= chance
-            if sum(rivals[table] for table in broken) >= together:
+            if sum(could_break[table] for table in broken) >= together:
                 worse |= broken
             break
     return worse, max(spare, 0.0)
@@ -93,7 +94,7 @@ def tarone_limit(tables: Mapping[Table, int], level: float) -> float:
 
 
 def pooled_p_drop(tables: Mapping[Table, int]) -> float:
-    """How often the new side gets so few passes in all, when each case's runs are dealt anew.
+    """The chance of so few new passes in all, if each case's runs are shuffled between sides.
 
     Unlike flipping signs, this is exact when the sides have different numbers of runs. Rounding
     only ever raises the result, by far less than any useful alpha.
@@ -101,7 +102,7 @@ def pooled_p_drop(tables: Mapping[Table, int]) -> float:
     alike: Counter[tuple[int, int, int]] = Counter()
     for table, count in tables.items():
         alike[table.old_runs, table.new_runs, table.passes] += count
-    parts = [_Spread.of(_ways(*key)).times(count) for key, count in sorted(alike.items())]
+    parts = [_Distribution.of(_ways(*key)).times(count) for key, count in sorted(alike.items())]
     while len(parts) > 1:
         parts = [*parts[2:], parts[0].plus(parts[1])]
     observed = sum(table.above_fewest * count for table, count in tables.items())
@@ -131,18 +132,18 @@ def _tails(old_runs: int, new_runs: int, passes: int) -> tuple[float, ...]:
     return tuple(so_far / total for so_far in accumulate(ways))
 
 
-class _Spread(NamedTuple):
+class _Distribution(NamedTuple):
     """The probabilities of `start`, `start + 1` and so on, in fixed point."""
 
     start: int
     weights: list[int]
 
     @classmethod
-    def of(cls, ways: list[int]) -> "_Spread":
+    def of(cls, ways: list[int]) -> "_Distribution":
         total = sum(ways)
         return cls(0, [(way << _PRECISION) // total for way in ways])
 
-    def plus(self, other: "_Spread") -> "_Spread":
+    def plus(self, other: "_Distribution") -> "_Distribution":
         """A convolution, done as one multiplication of long integers."""
         length = (len(self.weights) + len(other.weights)) * _SLOT_BYTES
         product = (self._packed() * other._packed()).to_bytes(length, "little")
@@ -151,9 +152,9 @@ class _Spread(NamedTuple):
             for at in range(0, length, _SLOT_BYTES)
         ]
         kept = [at for at, weight in enumerate(weights) if weight]
-        return _Spread(self.start + other.start + kept[0], weights[kept[0] : kept[-1] + 1])
+        return _Distribution(self.start + other.start + kept[0], weights[kept[0] : kept[-1] + 1])
 
-    def times(self, count: int) -> "_Spread":
+    def times(self, count: int) -> "_Distribution":
         if count == 1:
             return self
         half = self.times(count // 2)

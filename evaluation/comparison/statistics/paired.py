@@ -1,12 +1,13 @@
 """From pairs of results to their statistics.
 
-Half of alpha goes to the mean score and half to single cases. The pass rate, which scores can
-hide, gets what those two cannot use. So all the tests together stay within alpha.
+Half of alpha goes to the test of the mean score and half to the tests of single cases. The test of
+the pass rate gets what those leave unused, so all the tests together stay within alpha.
 """
 
 import math
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from typing import NamedTuple
 
 from evaluation.comparison.results import CaseResult
@@ -21,6 +22,9 @@ from evaluation.comparison.statistics.power import broken_case_power, cases_need
 from evaluation.comparison.statistics.signflip import SignFlip
 
 NOTABLE_SCORE_DROP = 25
+
+# Most cases have the same counts, so equal tables share one object.
+_shared_table = lru_cache(maxsize=4096)(Table)
 
 
 class _Pair(NamedTuple):
@@ -84,7 +88,8 @@ def measure(results: Iterable[tuple[CaseResult, CaseResult]], alpha: float) -> S
             for pair in pairs
             if pair.hundredths < 0 and _unexplained_drop(pair) >= NOTABLE_SCORE_DROP
         ),
-        can_detect_regression=len(pairs) >= enough_cases or _wipeout_shows(pairs, level),
+        can_detect_regression=len(pairs) >= enough_cases
+        or _total_failure_is_detectable(pairs, level),
         can_detect_broken_case=caught,
         repeats_needed=repeats_needed,
         cases_needed=enough_cases,
@@ -94,14 +99,14 @@ def measure(results: Iterable[tuple[CaseResult, CaseResult]], alpha: float) -> S
 def _pair(old: CaseResult, new: CaseResult) -> _Pair:
     return _Pair(
         new.name,
-        Table(old.passes, old.answers, new.passes, new.answers),
+        _shared_table(old.passes, old.answers, new.passes, new.answers),
         round(100 * ((new.score or 0) - (old.score or 0))),
         bool(old.score or old.passes),
         not old.critical_failures and new.critical_failures == new.answers,
     )
 
 
-def _wipeout_shows(pairs: Iterable[_Pair], level: float) -> bool:
+def _total_failure_is_detectable(pairs: Iterable[_Pair], level: float) -> bool:
     """Whether some case would be beyond chance if every run failed, when they all share `level`."""
     tables = Counter(pair.table._replace(new_passes=0) for pair in pairs)
     return bool(worse_beyond_chance(tables, level)[0])

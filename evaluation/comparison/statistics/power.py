@@ -45,19 +45,21 @@ def _usually_caught(broken: Table, rates: Counter[float], level: float) -> bool:
     if not shares or flaky < shares:
         return bool(shares)
     runs = broken.old_runs + broken.new_runs
-    rival_totals = [
+    competing_totals = [
         passes
         for passes in range(1, runs)
         if broken._replace(old_passes=passes).tails[0] <= level / shares
     ]
-    rivals = math.fsum(
+    competing = math.fsum(
         cases * _binomial(passes, runs, rate)
         for rate, cases in rates.items()
-        for passes in rival_totals
+        for passes in competing_totals
     )
-    if not rivals:
+    if not competing:
         return True
-    return math.fsum(_binomial(few, flaky, rivals / flaky) for few in range(shares)) >= _CONFIDENCE
+    return (
+        math.fsum(_binomial(few, flaky, competing / flaky) for few in range(shares)) >= _CONFIDENCE
+    )
 
 
 def _binomial(hits: int, tries: int, chance: float) -> float:

@@ -24,7 +24,7 @@ _DRAWS, _FEWER_DRAWS, _MANY_CASES = 9_999, 1_999, 300
 
 class SignFlip:
     def __init__(self, differences: Iterable[int]) -> None:
-        # Sorted, so that the order of the cases cannot reach the random draws.
+        # Sorted, so that the random draws do not depend on the order of the cases.
         values = sorted(differences)
         self._unit = math.gcd(*values) or 1
         self._size = len(values)
@@ -75,7 +75,8 @@ class SignFlip:
         counts, mask = 1, (1 << width * (reach + 1)) - 1
         for step in steps:
             counts = (counts + (counts << width * step)) & mask
-        within = counts % ((1 << width) - 1)  # The sum of the counts, as in casting out nines.
+        # A number in base b is congruent to the sum of its digits modulo b - 1.
+        within = counts % ((1 << width) - 1)
         short = within - (counts >> width * reach)
         subsets = 1 << len(self._changes)
         near, far = within / subsets, (subsets - short) / subsets

@@ -77,3 +77,17 @@ def test_every_page_of_a_finished_batch_is_a_slice_of_its_runs(api, monkeypatch,
         reply = flow.send("GET", f"{path}&offset={offset}&limit={limit}")
         assert json.loads(content(reply)) == runs[offset : offset + limit]
         assert reply["X-Total-Count"] == str(len(runs))
+
+
+def test_a_streamed_comparison_equals_a_whole_one(api, monkeypatch, model):
+    flow = api.flow(cases="abcde")
+    baseline = flow.batch()
+    model.answer = by_case(b=BAD)
+    pair = f"baselineBatchId={baseline['id']}&candidateBatchId={flow.batch()['id']}"
+    whole = flow.send("GET", f"/evaluation-batches/compare?{pair}")
+    monkeypatch.setattr("registry.api.comparisons.CHUNK", 2)
+    streamed = flow.send("GET", f"/evaluation-batches/compare?{pair}")
+
+    assert whole.json()["verdict"] == "REGRESSED"
+    assert streamed.streaming
+    assert content(streamed) == whole.content
