@@ -13,7 +13,7 @@ for name in [name for name in os.environ if name.startswith("CELERY_")]:
 # Celery's Django fix-up, and finding a loader by name, put the current folder first on
 # sys.path, where a user's own modules would shadow ours.
 app = Celery("evalreg", fixups=[], loader=AppLoader)
-# Or the pool's thread makes an app of its own, which imports the user's `celeryconfig.py`.
+# Otherwise the pool's thread makes its own app, which imports the user's `celeryconfig.py`.
 app.set_default()
 app.conf.update(
     broker_url=settings.EVALREG_BROKER_URL,
@@ -30,3 +30,11 @@ app.conf.update(
     worker_hijack_root_logger=False,
     worker_redirect_stdouts=False,
 )
+if not settings.EVALREG_BROKER_URL.startswith("redis"):
+    folder = settings.EVALREG_BROKER_FOLDER
+    folder.mkdir(exist_ok=True)
+    app.conf.broker_transport_options = {
+        "data_folder_in": str(folder),
+        "data_folder_out": str(folder),
+        "control_folder": str(folder),
+    }

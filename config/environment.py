@@ -124,14 +124,14 @@ def database(folder: Path) -> dict[str, Any]:
     return config | {"OPTIONS": options | config.get("OPTIONS", {})}
 
 
-def broker_url(embedded: Path) -> str:
+def broker_url() -> str:
     url = environment.get("EVALREG_BROKER_URL")
     if url and not _is_redis(url):
         raise ImproperlyConfigured(
             "EVALREG_BROKER_URL must look like redis://:password@host:6379/0, "
             "with special characters percent-encoded."
         )
-    return url or f"sqla+sqlite:///{embedded}"
+    return url or "filesystem://"
 
 
 def _is_redis(url: str) -> bool:

@@ -11,8 +11,9 @@ EVALREG_ON_LOOPBACK = False
 EVALREG_ALLOWED_HOSTS = env.items("EVALREG_ALLOWED_HOSTS")
 EVALREG_LEASE_SECONDS = env.seconds("EVALREG_LEASE_SECONDS", 15)
 EVALREG_STALL_SECONDS = env.seconds("EVALREG_STALL_SECONDS", 600)
-EVALREG_BROKER_FILE = EVALREG_HOME / "broker.sqlite3"
-EVALREG_BROKER_URL = env.broker_url(EVALREG_BROKER_FILE)
+EVALREG_BROKER_URL = env.broker_url()
+# Without Redis, each message is a file here.
+EVALREG_BROKER_FOLDER = EVALREG_HOME / "broker"
 # Named rather than imported, so that commands which queue nothing never load Celery.
 EVALREG_CELERY_APP = "config.celery.app"
 

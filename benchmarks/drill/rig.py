@@ -106,8 +106,11 @@ class Rig:
             return False
 
     def send_message(self, batch: int) -> None:
-        url = self.redis.url if self.team else f"sqla+sqlite:///{self.home / 'broker.sqlite3'}"
-        with Celery(set_as_current=False, fixups=[]) as app, app.connection_for_write(url) as link:
+        url, options = (self.redis.url, {}) if self.team else ("filesystem://", self._folders())
+        with (
+            Celery(set_as_current=False, fixups=[]) as app,
+            app.connection_for_write(url, transport_options=options) as link,
+        ):
             app.send_task(
                 "registry.run_batches", [batch], queue=QUEUE, connection=link, ignore_result=True
             )
@@ -115,8 +118,10 @@ class Rig:
     def undelivered(self) -> int:
         if self.team:
             return self.redis.ask("LLEN", QUEUE)
-        with closing(sqlite3.connect(self.home / "broker.sqlite3")) as broker:
-            return broker.execute("SELECT count(*) FROM kombu_message WHERE visible").fetchone()[0]
+        return len(list(self.home.glob("broker/*.msg")))
+
+    def _folders(self) -> dict[str, str]:
+        return dict.fromkeys(("data_folder_out", "control_folder"), str(self.home / "broker"))
 
 
 @contextmanager

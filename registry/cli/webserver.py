@@ -14,21 +14,24 @@ from waitress.utilities import RequestEntityTooLarge
 from registry.api.errors import error_body
 from registry.api.parsers import BODY_LIMIT_MB, BULK_LIMIT_MB
 from registry.services.execution import GRACE_SECONDS
+from registry.services.pool import pool_connections
 from registry.services.runs import MOST_EXECUTIONS
 
 BODY_CEILING_MB = 128
+THREADS = MOST_EXECUTIONS + 16
 
 
 def listen(host: str, port: int) -> tuple[Any, int]:
     get_resolver().check()  # loads the routes now, so that a broken install fails at the start
     gc.freeze()  # or collections stall requests to reread the modules that came with them
+    pool_connections(most=2 * THREADS)  # a request may have a helper thread
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     listener = socket.create_server((host.strip("[]"), port), family=family)
     RequestEntityTooLarge.to_response = _too_large  # type: ignore[method-assign,assignment]
     server: Any = create_server(
         get_internal_wsgi_application(),
         sockets=[listener],
-        threads=MOST_EXECUTIONS + 16,
+        threads=THREADS,
         connection_limit=500,
         max_request_body_size=BODY_CEILING_MB * 2**20,
         # An open server has to see forwarding headers in order to refuse them.

@@ -10,13 +10,13 @@ log = logging.getLogger(__name__)
 
 TASK_NAME = "registry.run_batches"
 # Celery's defaults block for over 100 s on a Redis that accepts and never answers.
-IMPATIENT = {"socket_timeout": 2, "socket_connect_timeout": 2, "max_retries": 0}
+REDIS_TIMEOUTS = {"socket_timeout": 2, "socket_connect_timeout": 2, "max_retries": 0}
 
 
 def _connect() -> tuple[Any, Any]:
     app = import_string(settings.EVALREG_CELERY_APP)
     url = settings.EVALREG_BROKER_URL
-    options = IMPATIENT if url.startswith("redis") else {}
+    options = REDIS_TIMEOUTS if url.startswith("redis") else {}
     return app, app.connection_for_write(url, transport_options=options)
 
 
@@ -41,9 +41,12 @@ def broker_is_up() -> bool:
 
 
 def prepare_embedded_broker(*, empty: bool) -> None:
-    """It never deletes a delivered message, so it starts empty unless a worker may be using it."""
+    """Declares the queue before two processes race to. `empty` first removes any earlier files.
+
+    A killed process can leave half a file, and no message is needed: the sweep finds its batch.
+    """
     if not settings.EVALREG_BROKER_URL.startswith("redis"):
         if empty:
-            settings.EVALREG_BROKER_FILE.unlink(missing_ok=True)
-        # Makes its tables and its queue now, before two processes race to.
+            for file in settings.EVALREG_BROKER_FOLDER.glob("*"):
+                file.unlink(missing_ok=True)
         broker_is_up()
