@@ -1,15 +1,18 @@
-"""What the speed and scale benchmarks share: cases, a scripted model and a clean environment."""
+"""What the benchmarks share: cases, a scripted model and a way to measure."""
 
 import json
 import os
 import re
+import subprocess
 import sys
+import tempfile
 import threading
 import time
 from collections import Counter
+from collections.abc import Sequence
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 EVALREG = str(Path(sys.executable).with_name("evalreg"))
 PROMPT = "Answer the customer as a JSON object with a status and a reply.\n\n{{message}}"
@@ -23,6 +26,19 @@ def case(number: int) -> dict[str, Any]:
         "expectedOutput": {"status": STATUS},
         "requiredFacts": [FACT],
         "forbiddenClaims": [CLAIM],
+    }
+
+
+def suite(cases: str | list[dict[str, Any]], *, concurrency: int) -> dict[str, Any]:
+    return {
+        "name": "bench",
+        "promptText": PROMPT,
+        "promptMode": "TEMPLATE",
+        "provider": "OPENAI_COMPATIBLE",
+        "endpoint": "bench",
+        "modelName": "scripted",
+        "concurrency": concurrency,
+        "cases": cases,
     }
 
 
@@ -53,6 +69,35 @@ def environment(model: "Model", home: Path) -> dict[str, str]:
         "EVALREG_HOME": str(home),
         "EVALREG_ENDPOINT_BENCH_URL": model.url,
     }
+
+
+class Cost(NamedTuple):
+    seconds: float
+    cpu_seconds: float
+    peak_mb: float
+    """Linux counts in the parent's peak, so a benchmark must stay smaller than what it measures."""
+
+
+def measure(command: Sequence[object], folder: Path, env: dict[str, str], exits: int = 0) -> Cost:
+    """Runs a whole process, which must end with the code `exits`."""
+    with tempfile.TemporaryFile() as output:
+        start = time.perf_counter()
+        process = subprocess.Popen(
+            list(map(str, command)),
+            cwd=folder,
+            env=env,
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+        )
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - start
+        process.returncode = os.waitstatus_to_exitcode(status)
+        output.seek(max(output.seek(0, os.SEEK_END) - 2000, 0))
+        said = output.read().decode(errors="replace")
+    require(process.returncode == exits, f"{command[0]} exited {process.returncode}:\n{said}")
+    peak_bytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    return Cost(seconds, usage.ru_utime + usage.ru_stime, peak_bytes / 1e6)
 
 
 class Model(ThreadingHTTPServer):
@@ -89,7 +134,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self) -> None:
         request = self.rfile.read(int(self.headers["Content-Length"]))
-        number = int(re.findall(rb"order (\d+)", request)[0])
+        number = int(next(re.finditer(rb"order (\d+)", request))[1])
         self.server.calls.append(number)
         if self.server.delay:
             time.sleep(self.server.delay)

@@ -1,4 +1,4 @@
-"""How evalreg's costs grow with cases, stored runs and workers: real processes, through the API.
+"""How costs grow with cases, stored runs and workers: real processes, watched from outside.
 
     make bench-scale
 
@@ -6,7 +6,6 @@ Prints a Markdown table, and exits 1 if a figure misses its target.
 """
 
 import argparse
-import operator
 import random
 import statistics
 import sys
@@ -14,28 +13,23 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import NamedTuple
 
+from benchmarks import memory
+from benchmarks.figures import Figure, print_figures
 from benchmarks.harness import require
 from benchmarks.stack import Process, Stack, case_file
 
 CONCURRENCY, PAGE, REQUESTS, COMPARISONS = 8, 50, 200, 5
 SLOW_CASES, SLOW_DELAY = 50, 0.2
-
-
-class Figure(NamedTuple):
-    title: str
-    value: float
-    target: tuple[str, float] | None = None
-
-    @property
-    def missed(self) -> bool:
-        meets = {"under": operator.lt, "at least": operator.ge}
-        return bool(self.target and not meets[self.target[0]](self.value, self.target[1]))
-
-    def __str__(self) -> str:
-        target = "{} {:g}".format(*self.target) if self.target else ""
-        return f"| {self.title} | {self.value:.3f} | {target}{': MISSED' * self.missed} |"
+REAL_CASES = 500
+PARTS = {
+    "long": "memory and storage with 2,000 cases of 50 KB, always on SQLite",
+    "memory": "peak memory of a run, an import and a comparison, always on SQLite",
+    "pages": "the time for a page among --runs stored runs",
+    "list": "the time and memory to list them all",
+    "size": "how the time for a case grows from a tenth of --cases",
+    "workers": "three workers against one",
+}
 
 
 Costs = defaultdict[str, list[float]]
@@ -43,7 +37,7 @@ Costs = defaultdict[str, list[float]]
 
 
 def cost_of_cases(stack: Stack, cases: int, costs: Costs) -> Iterator[Figure]:
-    """Adds to `costs`. Leaves the batch and one copy of it in the database."""
+    """Adds to `costs`."""
 
     @contextmanager
     def timed(act: str, process: Process) -> Iterator[None]:
@@ -52,10 +46,10 @@ def cost_of_cases(stack: Stack, cases: int, costs: Costs) -> Iterator[Figure]:
         costs[act].append((time.perf_counter() - start) * 1000 / cases)
         costs[f"{act} CPU"].append((process.cpu_seconds - cpu) * 1000 / cases)
 
+    stack.serve_workflow()
     file = case_file(cases)
     with timed("import", stack.server):
         require(stack.import_cases(file) == cases, "the import lost cases.")
-    yield Figure(f"server's peak MB, importing {cases:,}", stack.server.peak_mb)
 
     worker = stack.start_worker()
     with timed("batch", worker):
@@ -66,10 +60,10 @@ def cost_of_cases(stack: Stack, cases: int, costs: Costs) -> Iterator[Figure]:
     stack.model.require_calls(cases)
     limit = ("under", 1) if cases <= 10_000 else None
     yield Figure(f"seconds to create a batch of {cases:,}", created, limit)
-    yield Figure(f"worker's peak MB at {cases:,}", worker.peak_mb, ("under", 300))
+    yield Figure(f"worker's peak MB at {cases:,}", worker.peak_mb, memory.MEMORY)
     worker.stop()
 
-    stack.copy_batch(1, 1)
+    stack.multiply_batch(width=1, batches=2)
     pair = {"baselineBatchId": 1, "candidateBatchId": 2}
     for _ in range(COMPARISONS):
         with timed("comparison", stack.server):
@@ -77,14 +71,23 @@ def cost_of_cases(stack: Stack, cases: int, costs: Costs) -> Iterator[Figure]:
     found = reply.json()
     compared = found["verdict"], len(found["caseComparisons"])
     require(compared == ("REGRESSED", cases), f"the comparison gave {compared}.")
-    yield Figure(f"server's peak MB, once it has compared {cases:,}", stack.server.peak_mb)
 
 
-def cost_of_runs(stack: Stack, cases: int, batches: int) -> Iterator[Figure]:
-    stack.copy_batch(2, batches - 1)
-    stack.restart_server()
+def store_runs(stack: Stack, cases: int, batches: int) -> None:
+    """Runs a small batch, and multiplies it inside the database."""
+    stack.serve_workflow()
+    stack.import_cases(case_file(REAL_CASES))
+    worker = stack.start_worker()
+    stack.finish(stack.create_batch(concurrency=CONCURRENCY), cases=REAL_CASES)
+    worker.stop()
+    stack.multiply_batch(width=cases // REAL_CASES, batches=batches)
+    stack.serve()
     stored = int(stack.send("GET", "/1/evaluation-runs?limit=1").headers["X-Total-Count"])
     require(stored == cases * batches, f"{stored} runs are stored.")
+
+
+def cost_of_pages(stack: Stack, cases: int, batches: int) -> Iterator[Figure]:
+    stored = cases * batches
     chance = random.Random(0)
 
     def p95(tail: Callable[[], str], rows: int | None = None) -> float:
@@ -105,31 +108,23 @@ def cost_of_runs(stack: Stack, cases: int, batches: int) -> Iterator[Figure]:
         ("a page of its failed runs", p95(page(cases // 10, "&status=FAILED"), PAGE)),
         ("a batch's progress", p95(str)),
     ):
-        yield Figure(f"p95 ms of {title}, {stored:,} stored", time_taken, ("under", 100))
+        yield Figure(f"p95 ms of {title}, {stored:,} stored", time_taken, ("at most", 100))
 
+
+def cost_of_list(stack: Stack, stored: int) -> Iterator[Figure]:
     yield Figure("server's peak MB before an unpaged list", stack.server.peak_mb)
     start = time.perf_counter()
-    with stack.send("GET", "/1/evaluation-runs", stream=True) as reply:
-        listed = sum(
-            line.count(b'"caseName"') for line in _whole_objects(reply.iter_content(2**16))
-        )
+    listed = stack.count_names("/1/evaluation-runs")
     require(listed == stored, f"the list held {listed} runs.")
     yield Figure(f"seconds to list {stored:,} runs", time.perf_counter() - start)
     yield Figure(f"server's peak MB, listing {stored:,} runs", stack.server.peak_mb, ("under", 300))
-
-
-def _whole_objects(chunks: Iterator[bytes]) -> Iterator[bytes]:
-    """Cuts only at braces, so that no key is split."""
-    rest = b""
-    for chunk in chunks:
-        whole, _, rest = (rest + chunk).rpartition(b"}")
-        yield whole
 
 
 def gain_from_workers(postgres: str, redis: str) -> Iterator[Figure]:
     seconds = {}
     for workers in (1, 3):
         with Stack(postgres, redis, delay=SLOW_DELAY) as stack:
+            stack.serve_workflow()
             stack.import_cases(case_file(SLOW_CASES))
             for _ in range(workers):
                 stack.start_worker()
@@ -155,19 +150,32 @@ def cost_of_size(options: argparse.Namespace) -> Iterator[Figure]:
     yield from smaller()
     with Stack(options.postgres, options.redis) as stack:
         yield from cost_of_cases(stack, options.cases, large)
-        yield from smaller()
-        for act in small:
-            before, after = statistics.mean(small[act]), statistics.mean(large[act])
-            yield Figure(f"{act}: ms a case at {options.cases // 10:,}", before)
-            yield Figure(f"{act}: ms a case at {options.cases:,}", after)
-            yield Figure(f"{act}: % growth", (after / before - 1) * 100, ("under", 20))
-        yield from cost_of_runs(stack, options.cases, max(options.runs // options.cases, 2))
+    yield from smaller()
+    for act in small:
+        before, after = statistics.mean(small[act]), statistics.mean(large[act])
+        yield Figure(f"{act}: ms a case at {options.cases // 10:,}", before)
+        yield Figure(f"{act}: ms a case at {options.cases:,}", after)
+        yield Figure(f"{act}: % growth", (after / before - 1) * 100, ("under", 20))
 
 
 def figures(options: argparse.Namespace) -> Iterator[Figure]:
-    if options.only != "workers":
+    parts = set(options.only or PARTS)
+    # These two come first, while this process is small: see Cost.peak_mb.
+    if "long" in parts:
+        yield from memory.long_cases()
+    if "memory" in parts:
+        yield from memory.many_cases(options.cases)
+    if parts & {"pages", "list"}:
+        batches = max(options.runs // options.cases, 2)
+        with Stack(options.postgres, options.redis) as stack:
+            store_runs(stack, options.cases, batches)
+            if "pages" in parts:
+                yield from cost_of_pages(stack, options.cases, batches)
+            if "list" in parts:
+                yield from cost_of_list(stack, options.cases * batches)
+    if "size" in parts:
         yield from cost_of_size(options)
-    if options.only != "size" and options.postgres and options.redis:
+    if "workers" in parts and options.postgres and options.redis:
         yield from gain_from_workers(options.postgres, options.redis)
 
 
@@ -177,19 +185,14 @@ def main() -> int:
     parser.add_argument("--redis", metavar="URL", help="with --postgres, measures three workers")
     parser.add_argument("--cases", type=int, default=100_000, help="the larger of the two sizes")
     parser.add_argument("--runs", type=int, default=1_000_000, help="stored while pages are read")
-    parser.add_argument("--only", choices=("size", "workers"))
+    described = "; ".join(f"{name}: {what}" for name, what in PARTS.items())
+    parser.add_argument("--only", nargs="+", choices=PARTS, metavar="PART", help=described)
     options = parser.parse_args()
-    if options.only == "workers" and not (options.postgres and options.redis):
+    if "workers" in (options.only or ()) and not (options.postgres and options.redis):
         parser.error("--only workers needs --postgres and --redis.")
-    if options.cases < 10 * PAGE:
-        parser.error(f"--cases must be at least {10 * PAGE}.")
-
-    print("| figure | measured | target |\n|---|---|---|")
-    missed = False
-    for figure in figures(options):
-        print(figure, flush=True)
-        missed |= figure.missed
-    return int(missed)
+    if options.cases < REAL_CASES or options.cases % REAL_CASES:
+        parser.error(f"--cases must be a multiple of {REAL_CASES}.")
+    return print_figures(figures(options))
 
 
 if __name__ == "__main__":

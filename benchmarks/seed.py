@@ -1,9 +1,10 @@
-"""Copies the registry's only batch, with its runs, answers and results, inside the database.
+"""Multiplies the registry's only batch inside the database.
 
-    python benchmarks/seed.py FIRST LAST
+    python benchmarks/seed.py WIDTH BATCHES
 
-Copy n is batch n + 1, and fails one more case in 50 than the original. The scale benchmark uses
-this to get a million runs without a million calls. It skips the services: use a scratch database.
+The batch gets WIDTH times its cases and runs. It is then copied until there are BATCHES, and each
+copy fails one more case in 50. The scale benchmark uses this to get a million runs without a
+million calls. It skips the services: use a scratch database.
 """
 
 import os
@@ -11,41 +12,60 @@ import sys
 from typing import Any
 
 import django
+from django.apps import apps
 from django.db import connection, transaction
 from django.db.models import Count, F, Max, Q, Sum
 
+RUN_TABLES = ("BatchCase", "Answer", "EvaluationRun", "Result")
 
-def copy_batch(number: int) -> None:
-    from registry.models import Answer, BatchCase, EvaluationBatch, EvaluationRun, Result
 
-    tables: list[Any] = [EvaluationBatch, BatchCase, Answer, EvaluationRun, Result]
-    # In a new database, each table's ids start at 1 and the original has a row for each run.
-    runs = EvaluationBatch.objects.get(pk=1).total_runs
-    sizes = dict.fromkeys(tables, runs) | {EvaluationBatch: 1}
-    for table in tables:
-        assert table.objects.aggregate(last=Max("pk"))["last"] == number * sizes[table]
-        columns, values = [], []
-        for field in table._meta.concrete_fields:
-            shift = number * sizes.get(table if field.primary_key else field.related_model, 0)
-            columns.append(column := connection.ops.quote_name(field.column))
-            values.append(f"{column} + {shift}" if shift else column)
-        with connection.cursor() as cursor:
-            cursor.execute(
-                f"INSERT INTO {table._meta.db_table} ({', '.join(columns)}) "
-                f"SELECT {', '.join(values)} FROM {table._meta.db_table} "
-                f"WHERE id <= {sizes[table]}"
-            )
+def table(name: str) -> Any:
+    return apps.get_model("registry", name)
 
-    copied = EvaluationRun.objects.filter(batch=number + 1)
-    broken = copied.alias(rest=F("pk") % 50).filter(rest=0)
-    Result.objects.filter(pk__in=broken.values("result")).update(status="FAILED", score=0)
+
+def multiply(names: tuple[str, ...], times: int) -> None:
+    """Copies every row of these tables. A copy's references among them point at copies."""
+    sizes = {model: model.objects.aggregate(last=Max("pk"))["last"] for model in map(table, names)}
+    for number in range(1, times):
+        with transaction.atomic():
+            for model in sizes:
+                _copy_rows(model, number, sizes)
+
+
+def _copy_rows(model: Any, number: int, sizes: dict[Any, int]) -> None:
+    columns, values = [], []
+    for field in model._meta.concrete_fields:
+        columns.append(column := connection.ops.quote_name(field.column))
+        if shift := number * sizes.get(model if field.primary_key else field.related_model, 0):
+            values.append(f"{column} + {shift}")
+        elif field.name in ("name", "name_key"):
+            values.append(f"{column} || '-{number}'")
+        else:
+            values.append(column)
+    with connection.cursor() as cursor:
+        cursor.execute(
+            f"INSERT INTO {model._meta.db_table} ({', '.join(columns)}) "
+            f"SELECT {', '.join(values)} FROM {model._meta.db_table} "
+            f"WHERE id <= {sizes[model]} ORDER BY id"
+        )
+
+
+def fail_more(batch: int) -> None:
+    runs = table("EvaluationRun").objects.filter(batch=batch).alias(rest=F("pk") % 50)
+    broken = runs.filter(rest=0)
+    table("Result").objects.filter(pk__in=broken.values("result")).update(status="FAILED", score=0)
     broken.update(status="FAILED")
-    totals = copied.aggregate(
-        passed=Count("pk", filter=Q(status="PASSED")), score=Sum("result__score")
+
+
+def recount(batch: int) -> None:
+    runs = table("EvaluationRun").objects.filter(batch=batch)
+    totals = runs.aggregate(
+        runs=Count("pk"), passed=Count("pk", filter=Q(status="PASSED")), score=Sum("result__score")
     )
-    EvaluationBatch.objects.filter(pk=number + 1).update(
+    table("EvaluationBatch").objects.filter(pk=batch).update(
+        total_runs=totals["runs"],
         passed_runs=totals["passed"],
-        failed_runs=runs - totals["passed"],
+        failed_runs=totals["runs"] - totals["passed"],
         score_sum=round(totals["score"] * 100),
     )
 
@@ -57,7 +77,10 @@ if __name__ == "__main__":
     connection.disable_constraint_checking()
     if connection.vendor == "postgresql":
         connection.cursor().execute("SET session_replication_role = replica")
-    first, last = map(int, sys.argv[1:])
-    for number in range(first, last + 1):
-        with transaction.atomic():
-            copy_batch(number)
+    width, batches = map(int, sys.argv[1:])
+    multiply(("EvaluationCase", "CaseRevision", *RUN_TABLES), width)
+    recount(1)
+    multiply(("EvaluationBatch", *RUN_TABLES), batches)
+    for copy in range(2, batches + 1):
+        fail_more(copy)
+        recount(copy)

@@ -1,8 +1,8 @@
 """`evalreg run` beside promptfoo and Inspect: whole processes, on the same cases and checks.
 
-    make bench
+    make bench ARGS="--earlier /path/to/an/earlier/evalreg"
 
-Prints a Markdown table, and exits 1 if evalreg misses a target.
+Prints two Markdown tables, and exits 1 if evalreg misses a target.
 """
 
 import argparse
@@ -14,83 +14,73 @@ import statistics
 import subprocess
 import sys
 import tempfile
-import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from benchmarks.harness import EVALREG, PROMPT, Model, case, environment, passing, require
-
-CASES = 1000
-LEAST_LEAD, MOST_OVER_FLOOR = 3, 1.5
+from benchmarks.figures import Figure, print_figures
+from benchmarks.harness import (
+    EVALREG,
+    PROMPT,
+    Cost,
+    Model,
+    case,
+    environment,
+    measure,
+    passing,
+    require,
+    suite,
+)
 
 
 class Setting(NamedTuple):
     title: str
+    cases: int
     delay: float
     concurrency: int
 
     @property
     def floor(self) -> float:
-        return math.ceil(CASES / self.concurrency) * self.delay
+        """The seconds that the calls alone take."""
+        return math.ceil(self.cases / self.concurrency) * self.delay
 
 
-INSTANT = Setting("instant model, one call at a time", 0, 1)
-SLOW = Setting("200 ms model, 32 at a time", 0.2, 32)
-
-
-class Cost(NamedTuple):
-    seconds: float
-    cpu_seconds: float
-    peak_mb: float
+INSTANT = Setting("1,000 cases, instant model, one call at a time", 1000, 0, 1)
+SLOW = Setting("1,000 cases, 200 ms model, 32 at a time", 1000, 0.2, 32)
+START = Setting("one case in an empty home", 1, 0, 1)
+SETTINGS = {"instant": INSTANT, "slow": SLOW, "start": START}
+PEERS = ("promptfoo", "inspect")
 
 
 class Trial:
     """One tool's one run, in an empty folder that is also its home, as on a CI runner."""
 
-    def __init__(self, folder: Path, model: Model, concurrency: int, peers: Path) -> None:
-        self.folder, self.model, self.concurrency, self.peers = folder, model, concurrency, peers
-        self.cases = [case(number) for number in range(CASES)]
-        suite = {
-            "name": "bench",
-            "promptText": PROMPT,
-            "promptMode": "TEMPLATE",
-            "provider": "OPENAI_COMPATIBLE",
-            "endpoint": "bench",
-            "modelName": "scripted",
-            "concurrency": concurrency,
-            "cases": self.cases,
-        }
-        (folder / "suite.json").write_text(json.dumps(suite))
+    def __init__(
+        self, folder: Path, model: Model, setting: Setting, options: argparse.Namespace
+    ) -> None:
+        self.folder, self.model, self.concurrency = folder, model, setting.concurrency
+        self.peers, self.earlier = Path(options.peers or ""), options.earlier
+        self.cases = [case(number) for number in range(setting.cases)]
+        fields = suite(self.cases, concurrency=self.concurrency)
+        (folder / "suite.json").write_text(json.dumps(fields))
 
     def measure(self, *command: object, exits: int = 0, **variables: str) -> Cost:
-        log = self.folder / "output.log"
-        with log.open("w") as output:
-            start = time.perf_counter()
-            process = subprocess.Popen(
-                list(map(str, command)),
-                cwd=self.folder,
-                env=environment(self.model, self.folder) | variables,
-                stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=output,
-            )
-            _, status, usage = os.wait4(process.pid, 0)
-            seconds = time.perf_counter() - start
-        process.returncode = os.waitstatus_to_exitcode(status)
-        require(process.returncode == exits, f"{command[0]} said:\n{log.read_text()[-2000:]}")
-        peak_bytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-        return Cost(seconds, usage.ru_utime + usage.ru_stime, peak_bytes / 1e6)
+        env = environment(self.model, self.folder) | variables
+        return measure(command, self.folder, env, exits)
 
 
 Outcome = tuple[Cost, set[str]]
 """With the names of the cases that the tool passed."""
 
 
-def evalreg(trial: Trial) -> Outcome:
-    cost = trial.measure(EVALREG, "run", "suite.json")
+def evalreg(trial: Trial, program: str = EVALREG) -> Outcome:
+    cost = trial.measure(program, "run", "suite.json")
     report = json.loads(next(trial.folder.glob("reports/*.json")).read_text())
     return cost, {each["name"] for each in report["cases"] if each["status"] == "PASSED"}
+
+
+def earlier(trial: Trial) -> Outcome:
+    return evalreg(trial, trial.earlier)
 
 
 def promptfoo(trial: Trial) -> Outcome:
@@ -138,55 +128,78 @@ def inspect(trial: Trial) -> Outcome:
     return cost, set(subprocess.check_output(reader, cwd=trial.folder, text=True).split())
 
 
-TOOLS = {tool.__name__: tool for tool in (evalreg, promptfoo, inspect)}
+TOOLS: dict[str, Callable[[Trial], Outcome]] = {
+    "evalreg": evalreg,
+    "earlier": earlier,
+    "promptfoo": promptfoo,
+    "inspect": inspect,
+}
 
 
-def verified(tool: Callable[[Trial], Outcome], setting: Setting, peers: Path) -> Cost:
+def verified(name: str, setting: Setting, options: argparse.Namespace) -> Cost:
     with tempfile.TemporaryDirectory() as folder, Model(setting.delay) as model:
-        cost, passed = tool(Trial(Path(folder), model, setting.concurrency, peers))
-        model.require_calls(CASES)
-    wrong = passed ^ passing(CASES)
-    require(not wrong, f"{tool.__name__} scored {len(wrong)} cases wrongly.")
+        cost, passed = TOOLS[name](Trial(Path(folder), model, setting, options))
+        model.require_calls(setting.cases)
+    wrong = passed ^ passing(setting.cases)
+    require(not wrong, f"{name} scored {len(wrong)} cases wrongly.")
     return cost
+
+
+def median_seconds(setting: Setting, options: argparse.Namespace) -> dict[str, float]:
+    """By tool. Prints a row for each."""
+    names = ["evalreg", *["earlier"] * bool(options.earlier)]
+    names += [] if setting is START else options.against
+    # A short run is noisier, and cheap to repeat.
+    count = options.rounds * (5 if setting is START else 1)
+    # The tools take turns, so that a change in the machine's speed falls on them all.
+    rounds = [{name: verified(name, setting, options) for name in names} for _ in range(count)]
+    seconds = {}
+    for name in names:
+        costs = sorted(each[name] for each in rounds)
+        cost = statistics.median_high(costs)
+        seconds[name] = cost.seconds
+        print(
+            f"| {setting.title} | {name} | {cost.seconds:.2f} "
+            f"| {costs[0].seconds:.2f} to {costs[-1].seconds:.2f} "
+            f"| {cost.cpu_seconds:.2f} | {cost.peak_mb:.0f} |",
+            flush=True,
+        )
+    return seconds
+
+
+def figures(setting: Setting, seconds: dict[str, float]) -> Iterator[Figure]:
+    for name in PEERS:
+        if name in seconds:
+            target = ("at least", 10) if setting is INSTANT else None
+            lead = seconds[name] / seconds["evalreg"]
+            yield Figure(f"{setting.title}: times as fast as {name}", lead, target)
+    own = {name: seconds[name] - setting.floor for name in seconds if name not in PEERS}
+    unit = f"seconds above the floor of {setting.floor:.1f}" if setting.floor else "seconds"
+    for name in own:
+        yield Figure(f"{setting.title}: {unit}, {name}", own[name])
+    if "earlier" in own:
+        half = None if setting is INSTANT else ("at most", 0.5)
+        share = own["evalreg"] / own["earlier"]
+        yield Figure(f"{setting.title}: evalreg's share of the earlier", share, half)
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--peers", type=Path, required=True, help="where the peers are installed")
-    parser.add_argument("--tools", nargs="+", choices=TOOLS, default=list(TOOLS))
+    parser.add_argument("--peers", type=os.path.abspath, help="where the peers are installed")
+    parser.add_argument("--against", nargs="*", choices=PEERS, default=PEERS, help="which peers")
+    parser.add_argument("--earlier", type=os.path.abspath, help="another install's evalreg")
+    parser.add_argument("--only", nargs="+", choices=SETTINGS, default=list(SETTINGS))
     parser.add_argument("--rounds", type=int, default=3, help="the median round counts")
     options = parser.parse_args()
+    if options.against and not options.peers:
+        parser.error("Give --peers, or --against with no name.")
+    if options.earlier and not shutil.which(options.earlier):
+        parser.error(f"--earlier: {options.earlier} is not a program.")
 
     print("| setting | tool | seconds | range | CPU seconds | peak MB |\n" + "|---" * 6 + "|")
-    seconds, peers = {}, options.peers.resolve()
-    for setting in (INSTANT, SLOW):
-        # The tools take turns, so that a change in the machine's speed falls on them all.
-        rounds = [
-            {name: verified(TOOLS[name], setting, peers) for name in options.tools}
-            for _ in range(options.rounds)
-        ]
-        for name in options.tools:
-            costs = sorted(each[name] for each in rounds)
-            cost = statistics.median_high(costs)
-            seconds[setting, name] = cost.seconds
-            print(
-                f"| {setting.title} | {name} | {cost.seconds:.1f} "
-                f"| {costs[0].seconds:.1f} to {costs[-1].seconds:.1f} "
-                f"| {cost.cpu_seconds:.1f} | {cost.peak_mb:.0f} |",
-                flush=True,
-            )
-    if "evalreg" not in options.tools:
-        return 0
-
+    seconds = {SETTINGS[name]: median_seconds(SETTINGS[name], options) for name in options.only}
     print()
-    leads = {key: time / seconds[key[0], "evalreg"] for key, time in seconds.items()}
-    leads = {key: lead for key, lead in leads.items() if key[1] != "evalreg"}
-    for (setting, name), lead in leads.items():
-        print(f"{setting.title}: {lead:.1f} times as fast as {name}")
-    over = seconds[SLOW, "evalreg"] / SLOW.floor
-    print(f"{SLOW.title}: {over:.2f} times the floor of {SLOW.floor:.1f} s")
-    behind = any(lead < LEAST_LEAD for (setting, _), lead in leads.items() if setting == INSTANT)
-    return int(behind or over > MOST_OVER_FLOOR)
+    return print_figures(figure for each in seconds.items() for figure in figures(*each))
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""A server and workers on an empty database, watched from outside. Reads Linux's /proc."""
+"""Commands, a server and workers on an empty database, watched through Linux's /proc."""
 
 import json
 import os
@@ -11,21 +11,21 @@ import uuid
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 from urllib.parse import urlsplit
 
 import psycopg
 import requests
 
-from benchmarks.harness import EVALREG, PROMPT, Model, case, environment, passing, require
+from benchmarks.harness import EVALREG, PROMPT, Model, case, environment, measure, passing, require
 
 
 class Process:
     def __init__(self, stack: "Stack", *arguments: str, ready: str) -> None:
-        self.log = stack.home / f"{uuid.uuid4().hex}.log"
+        self.log = stack.folder / f"{uuid.uuid4().hex}.log"
         with self.log.open("w") as output:
             self._process = subprocess.Popen(
-                [EVALREG, *arguments], cwd=stack.home, env=stack.env, stdout=output, stderr=output
+                [EVALREG, *arguments], cwd=stack.folder, env=stack.env, stdout=output, stderr=output
             )
         stack.callback(self.stop)
         while ready not in self.log.read_text():
@@ -53,7 +53,11 @@ class Process:
 class Stack(ExitStack):
     """`postgres` names a server, on which a database is made and dropped. None means SQLite."""
 
-    def __init__(self, postgres: str | None, redis: str | None, *, delay: float = 0) -> None:
+    server: Process
+
+    def __init__(
+        self, postgres: str | None = None, redis: str | None = None, *, delay: float = 0
+    ) -> None:
         super().__init__()
         self._postgres, self._redis, self._delay = postgres, redis, delay
         self._workers: list[Process] = []
@@ -61,6 +65,7 @@ class Stack(ExitStack):
     def __enter__(self) -> "Stack":
         try:
             self.home = Path(self.enter_context(tempfile.TemporaryDirectory()))
+            self.folder = Path(self.enter_context(tempfile.TemporaryDirectory()))
             self.model = self.enter_context(Model(self._delay))
             self.env = environment(self.model, self.home)
             self.env["EVALREG_BROKER_URL"] = self._redis or ""
@@ -68,39 +73,67 @@ class Stack(ExitStack):
                 self.env["EVALREG_DATABASE_URL"] = self.enter_context(_database(self._postgres))
             self._session = self.enter_context(requests.Session())
             self._session.trust_env = False
-            self._serve()
-            self.send("POST", "", json={"name": "bench"})
-            prompt = {"version": "1", "promptText": PROMPT, "promptMode": "TEMPLATE"}
-            self.send("POST", "/1/prompt-versions", json=prompt)
         except BaseException:
             self.close()
             raise
         return self
 
-    def _serve(self) -> None:
+    def run(self, *arguments: object) -> float:
+        """Runs a command, and returns its peak MB."""
+        return measure([EVALREG, *arguments], self.folder, self.env).peak_mb
+
+    def serve(self) -> None:
+        """Replaces any earlier server, so that the peak memory is that of what follows."""
+        if hasattr(self, "server"):
+            self.server.stop()
         self.server = Process(self, "serve", "--port", "0", "--no-worker", ready="Ctrl-C stops")
         port = re.findall(r":(\d+)/admin/", self.server.log.read_text())[0]
-        self._url = f"http://127.0.0.1:{port}/api/workflows"
+        self._url = f"http://127.0.0.1:{port}"
         # Loads the broker's client, whose one-off cost would flatter the growth figures.
-        self._session.get(f"http://127.0.0.1:{port}/healthz")
+        self._session.get(f"{self._url}/healthz")
 
-    def restart_server(self) -> None:
-        """So that its peak memory is that of what follows."""
-        self.server.stop()
-        self._serve()
+    def serve_workflow(self) -> None:
+        """Starts the server with workflow 1 and prompt version 1."""
+        self.serve()
+        self.send("POST", "", json={"name": "bench"})
+        prompt = {"version": "1", "promptText": PROMPT, "promptMode": "TEMPLATE"}
+        self.send("POST", "/1/prompt-versions", json=prompt)
+
+    def log_in(self) -> None:
+        """Only the first server on a database shows the password."""
+        password = re.findall(r"admin / (\S+)", self.server.log.read_text())[0]
+        self._browser = self.enter_context(requests.Session())
+        self._browser.trust_env = False
+        self.admin_page("/login/")
+        token = self._browser.cookies["evalreg_csrf"]
+        form = {"username": "admin", "password": password, "csrfmiddlewaretoken": token}
+        self._browser.post(f"{self._url}/admin/login/", form, allow_redirects=False)
+
+    def admin_page(self, path: str, **options: Any) -> str:
+        return self._browser.get(f"{self._url}/admin{path}", **options).text
 
     def start_worker(self) -> Process:
         self._workers.append(Process(self, "worker", ready="The worker is ready"))
         return self._workers[-1]
 
     def send(self, method: str, path: str, **options: Any) -> requests.Response:
-        reply = self._session.request(method, self._url + path, **options)
+        reply = self._session.request(method, f"{self._url}/api/workflows{path}", **options)
         if not reply.ok:
             require(False, f"{method} {path} gave {reply.status_code}: {reply.text[:500]}")
         return reply
 
-    def import_cases(self, file: bytes) -> int:
-        reply = self.send("POST", "/1/evaluation-cases/import?format=jsonl", data=file)
+    def count_names(self, path: str, **options: Any) -> int:
+        """How many objects of a long reply have a caseName, without holding the reply."""
+        count, rest = 0, b""
+        with self.send("GET", path, stream=True, **options) as reply:
+            for chunk in reply.iter_content(2**16):
+                # Cuts only at braces, so that no key is split.
+                whole, _, rest = (rest + chunk).rpartition(b"}")
+                count += whole.count(b'"caseName"')
+        return count
+
+    def import_cases(self, file: IO[bytes] | bytes, workflow: int = 1) -> int:
+        reply = self.send("POST", f"/{workflow}/evaluation-cases/import?format=jsonl", data=file)
         return reply.json()["created"]
 
     def create_batch(self, *, concurrency: int) -> int:
@@ -118,9 +151,9 @@ class Stack(ExitStack):
         totals = batch["completedRuns"], batch["passedRuns"]
         require(totals == (cases, len(passing(cases))), f"the batch ended as {batch}")
 
-    def copy_batch(self, first: int, last: int) -> None:
-        command = [sys.executable, Path(__file__).with_name("seed.py"), str(first), str(last)]
-        subprocess.run(list(map(str, command)), cwd=self.home, env=self.env, check=True)
+    def multiply_batch(self, *, width: int, batches: int) -> None:
+        command = [sys.executable, Path(__file__).with_name("seed.py"), width, batches]
+        subprocess.run(list(map(str, command)), cwd=self.folder, env=self.env, check=True)
 
 
 def case_file(cases: int) -> bytes:

@@ -1,0 +1,117 @@
+"""Peak memory with many cases and with long ones, and how much a second run stores."""
+
+import json
+import random
+import sqlite3
+import string
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from benchmarks.figures import Figure
+from benchmarks.harness import PROMPT, answer, case, passing, require, suite
+from benchmarks.stack import Stack
+
+MEMORY = ("at most", 250)
+GROWTH = ("at most", 10)
+LONG_CASES, CONTEXT_BYTES = 2000, 50_000
+CONCURRENCY = 8
+
+
+def many_cases(cases: int) -> Iterator[Figure]:
+    """Two runs, their comparison in each place that offers one, and both kinds of import."""
+
+    def peak(act: str, megabytes: float) -> Figure:
+        return Figure(f"peak MB at {cases:,} cases: {act}", megabytes, MEMORY)
+
+    with Stack() as stack:
+        file = _write_suite(stack, map(case, range(cases)), PROMPT)
+        # The baseline's answers come from a file, which spares half of the calls.
+        outputs = ({"caseName": f"case-{n}", "rawOutput": answer(n)} for n in range(cases))
+        _write_lines(stack.folder / "outputs.jsonl", outputs)
+        yield peak("run --outputs", stack.run("run", "suite.json", "--outputs", "outputs.jsonl"))
+        yield peak("approve", stack.run("approve", _last_report(stack, cases)))
+        yield peak("run, with a baseline", stack.run("run", "suite.json"))
+        stack.model.require_calls(cases)
+        reports = "baselines/bench.json", _last_report(stack, cases)
+        yield peak("compare", stack.run("compare", *reports))
+        yield peak("ingest of both runs", _ingest(stack, runs=2 * cases))
+        yield peak("import", stack.run("import", file, "--workflow", "by command"))
+
+        pair = {"baselineBatchId": 1, "candidateBatchId": 2}
+        stack.serve()
+        stack.log_in()
+        page = stack.admin_page("/compare/", params=pair)
+        require(f"All <b>{cases:,}</b>" in page, "the admin did not compare every case.")
+        yield peak("comparison in the admin", stack.server.peak_mb)
+
+        stack.serve()
+        listed = stack.count_names("/1/evaluation-batches/compare", params=pair)
+        require(listed == cases, f"the API compared {listed} cases.")
+        yield peak("comparison in the API", stack.server.peak_mb)
+
+        stack.serve()
+        workflow = stack.send("POST", "", json={"name": "by API"}).json()["id"]
+        with file.open("rb") as body:
+            require(stack.import_cases(body, workflow) == cases, "the import lost cases.")
+        yield peak("import in the API", stack.server.peak_mb)
+
+
+def long_cases() -> Iterator[Figure]:
+    title = f"{LONG_CASES:,} cases of {CONTEXT_BYTES // 1000} KB"
+    with Stack() as stack:
+        _write_suite(stack, _cases_with_context(), PROMPT + "\n\n{{context}}")
+        sizes = []
+        for number, run in enumerate(("first", "second"), 1):
+            yield Figure(
+                f"{title}: peak MB of the {run} run", stack.run("run", "suite.json"), MEMORY
+            )
+            stack.model.require_calls(LONG_CASES)
+            _last_report(stack, LONG_CASES)
+            megabytes = _ingest(stack, runs=number * LONG_CASES)
+            yield Figure(f"{title}: peak MB of its ingest", megabytes, MEMORY)
+            sizes.append(sum(f.stat().st_size for f in stack.home.rglob("*") if f.is_file()) / 1e6)
+        yield Figure(f"{title}: MB in the home after the first run", sizes[0])
+        yield Figure(f"{title}: MB added by the second run", sizes[1] - sizes[0], GROWTH)
+
+
+def _cases_with_context() -> Iterator[dict[str, Any]]:
+    """No two contexts are alike, so that nothing is saved by storing one for all."""
+    chance = random.Random(0)
+    words = ["".join(chance.choices(string.ascii_lowercase, k=7)) for _ in range(5000)]
+    for number in range(LONG_CASES):
+        fields = case(number)
+        fields["inputPayload"]["context"] = " ".join(chance.choices(words, k=CONTEXT_BYTES // 8))
+        yield fields
+
+
+def _write_suite(stack: Stack, cases: Iterable[dict[str, Any]], prompt: str) -> Path:
+    """Returns the path of its case file."""
+    _write_lines(file := stack.folder / "cases.jsonl", cases)
+    fields = suite(file.name, concurrency=CONCURRENCY) | {"promptText": prompt}
+    (stack.folder / "suite.json").write_text(json.dumps(fields))
+    return file
+
+
+def _write_lines(path: Path, records: Iterable[dict[str, Any]]) -> None:
+    with path.open("w") as stream:
+        stream.writelines(f"{json.dumps(record)}\n" for record in records)
+
+
+def _last_report(stack: Stack, cases: int) -> Path:
+    """Checks its count of passes against the model's script."""
+    path = max(stack.folder.glob("reports/*.json"))
+    with path.open() as lines:
+        passed = sum('"status": "PASSED"' in line for line in lines)
+    require(passed == len(passing(cases)), f"{path.name} has {passed} passes.")
+    return path
+
+
+def _ingest(stack: Stack, *, runs: int) -> float:
+    """Any command that opens the database ingests first. Returns its peak MB."""
+    megabytes = stack.run("manage", "check")
+    with closing(sqlite3.connect(stack.home / "registry.sqlite3")) as database:
+        (stored,) = database.execute("SELECT count(*) FROM registry_evaluationrun").fetchone()
+    require(stored == runs, f"the registry holds {stored} runs, not {runs}.")
+    return megabytes
