@@ -117,7 +117,7 @@ class CaseFileViewSet(RegistryViewSet):
         if media_type == MultiPartParser.media_type:
             if (upload := self.request.FILES.get("file")) is None or self.request.POST:
                 raise InvalidInput({"file": ["Send the file alone, with options in the query."]})
-            return upload.file, f"{upload.name}{f'.{file_format}' if file_format else ''}"
+            return upload.file or b"", f"{upload.name}{f'.{file_format}' if file_format else ''}"
         if (file_format := file_format or FORMAT_OF.get(media_type)) is None:
             detail = f"Send one of {', '.join(FORMAT_OF)}, or name the format as in ?format=csv."
             raise UnsupportedMediaType(media_type, detail)

@@ -58,7 +58,7 @@ def _loaded() -> Pair | None:
 def _fill(workflow: Workflow, recording: dict[str, Any]) -> Pair:
     import yaml
 
-    entries = read_cases(FOLDER / "cases.yaml")
+    entries = read_cases((FOLDER / "cases.yaml").read_bytes(), filename="cases.yaml")
     import_cases(workflow=workflow, entries=entries)
     first, second = yaml.safe_load((FOLDER / "prompts.yaml").read_bytes())
     baseline = _replay(workflow, first, recording, PromptStatus.ACTIVE)

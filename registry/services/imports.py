@@ -1,6 +1,6 @@
 """Cases in bulk: imports, exports and the cases of a suite."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from django.db import transaction
@@ -30,7 +30,7 @@ class Imported:
 
 @transaction.atomic
 def import_cases(
-    *, workflow: Workflow, entries: Sequence[CaseEntry], dry_run: bool = False
+    *, workflow: Workflow, entries: Iterable[CaseEntry], dry_run: bool = False
 ) -> Imported:
     """Matches by name, all or nothing. Cases that the file leaves out stay as they are."""
     imported, ids = Imported(), _locked_ids(workflow)
@@ -41,7 +41,7 @@ def import_cases(
 
 
 @transaction.atomic
-def store_suite_cases(*, workflow: Workflow, entries: Sequence[CaseEntry]) -> list[ListedCase]:
+def store_suite_cases(*, workflow: Workflow, entries: Iterable[CaseEntry]) -> list[ListedCase]:
     """Returns the suite's own revisions, without displacing an edit made in the registry."""
     ids = _locked_ids(workflow)
     return [
@@ -58,9 +58,13 @@ def export_cases(*, workflow: Workflow) -> Iterator[CaseEntry]:
 
 
 def _locked_ids(workflow: Workflow) -> dict[str, int]:
-    """By name key. Asked chunk by chunk, PostgreSQL would reread a new workflow for each."""
+    """Locks the workflow's cases, and returns their ids by name key.
+
+    They are read at once, because PostgreSQL has no statistics for a new workflow and would scan
+    all of its cases to look up each chunk's names.
+    """
     lock_cases(workflow.pk)
-    return dict(workflow.cases.values_list("name_key", "pk"))
+    return dict(workflow.cases.values_list("name_key", "pk").iterator())
 
 
 def _merge(
