@@ -2,7 +2,7 @@ import pytest
 
 from providers import Environment
 from tests.model_server import ModelServer
-from tests.processes import Deployment
+from tests.processes import Deployment, prepared_shortcuts
 
 
 @pytest.fixture
@@ -15,8 +15,14 @@ def model(settings):
         yield server
 
 
+@pytest.fixture(scope="session")
+def shortcuts(tmp_path_factory):
+    with ModelServer() as model, prepared_shortcuts(tmp_path_factory.mktemp("warm"), model) as made:
+        yield made
+
+
 @pytest.fixture
-def deployment(tmp_path, model):
+def deployment(tmp_path, model, shortcuts):
     """An empty registry of its own, for real `evalreg` processes."""
-    with Deployment(tmp_path, model) as made:
+    with Deployment(tmp_path, model, shortcuts) as made:
         yield made

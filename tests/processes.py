@@ -7,12 +7,16 @@ import signal
 import socket
 import subprocess
 import sys
+import tempfile
 import time
 import uuid
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import urlsplit
 
 import psycopg
+
+from tests.forking.launcher import Launcher
 
 EVALREG = str(Path(sys.executable).with_name("evalreg"))
 POSTGRES = os.environ.get("EVALREG_TEST_DATABASE_URL")
@@ -24,25 +28,59 @@ def eventually(probe, seconds=90):
     deadline = time.monotonic() + seconds
     while not (value := probe()):
         assert time.monotonic() < deadline, "the awaited state never came"
-        time.sleep(0.05)
+        time.sleep(0.02)
     return value
 
 
-class Deployment:
-    """`folder` is the commands' working folder, and `env` their environment."""
+def plain_environment():
+    """This process's variables, without those that would change what a command does."""
+    ours = ("EVALREG_", "OLLAMA_", "OPENAI_", "ANTHROPIC_", "DJANGO_", "GITHUB_")
+    # Container images often set the last two. One hides a missing flush, and the other makes
+    # every command compile the whole product again.
+    others = ("CI", "PYTHONUNBUFFERED", "PYTHONDONTWRITEBYTECODE")
+    return {k: v for k, v in os.environ.items() if not k.startswith(ours) and k not in others}
 
-    def __init__(self, root, model):
+
+class Shortcuts(NamedTuple):
+    """What spares a deployment's commands from importing libraries and migrating a database."""
+
+    launcher: Launcher | None = None
+    sqlite_template: Path | None = None
+    postgres_template: str | None = None
+
+
+@contextlib.contextmanager
+def prepared_shortcuts(root, model):
+    with (
+        Launcher(plain_environment()) as launcher,
+        Deployment(root, model, Shortcuts(launcher)) as blank,
+    ):
+
+        def migrated(**where):
+            blank.start_afresh(**where)
+            done = blank.run("token", "list")
+            assert done.returncode == 0, done.stderr
+            return Path(blank.env["EVALREG_HOME"])
+
+        sqlite_template = migrated(sqlite=True) / "registry.sqlite3"
+        yield Shortcuts(launcher, sqlite_template, migrated().name if POSTGRES else None)
+
+
+class Deployment:
+    """`folder` is the commands' working folder, and `env` their environment.
+
+    With `forks` set to False, each command starts a new Python, as a user's does.
+    """
+
+    def __init__(self, root, model, shortcuts=None):
         self.root = root
         self.folder = root / "work"
         self.folder.mkdir()
+        self._shortcuts = shortcuts or Shortcuts()
+        self.forks = self._shortcuts.launcher is not None
         self._cleanup = contextlib.ExitStack()
-        inherited = ("EVALREG_", "OLLAMA_", "OPENAI_", "ANTHROPIC_", "DJANGO_", "GITHUB_")
-        self.env = {
-            name: value
-            for name, value in os.environ.items()
-            if not name.startswith(inherited) and name != "CI"
-        }
-        self.env |= self.variables_for(model) | {"EVALREG_BROKER_URL": REDIS or ""}
+        self.env = plain_environment() | self.variables_for(model)
+        self.env["EVALREG_BROKER_URL"] = REDIS or ""
         self.start_afresh()
 
     @staticmethod
@@ -63,25 +101,30 @@ class Deployment:
     def __exit__(self, *exception):
         self._cleanup.close()
 
-    def start_afresh(self, *, sqlite=False):
-        """Later commands get a new home and an empty database, as on a CI runner."""
+    def start_afresh(self, *, sqlite=False, empty=False):
+        """Later commands get a new home and a database with no rows, as on a CI runner.
+
+        With `empty` it has no tables either, so the first command runs every migration.
+        """
         name = f"evalreg_{uuid.uuid4().hex}"
         self.env |= {"EVALREG_HOME": str(self.root / name), "EVALREG_DATABASE_URL": ""}
+        self._sqlite_template = None if empty else self._shortcuts.sqlite_template
         if POSTGRES and not sqlite:
-            _administer(f"CREATE DATABASE {name}")
+            template = None if empty else self._shortcuts.postgres_template
+            _administer(f"CREATE DATABASE {name} TEMPLATE {template or 'template1'}")
             self._cleanup.callback(_administer, f"DROP DATABASE {name} WITH (FORCE)")
             self.env["EVALREG_DATABASE_URL"] = urlsplit(POSTGRES)._replace(path=name).geturl()
 
     def run(self, *arguments, **env):
         """Runs a command to its end. No command may show a traceback."""
-        done = subprocess.run(
-            [EVALREG, *map(str, arguments)],
-            cwd=self.folder,
-            env=self.env | env,
-            capture_output=True,
-            encoding="utf-8",
-            timeout=180,
-        )
+        with _capture() as stdout, _capture() as stderr:
+            process = self._launch(arguments, env, stdout, stderr)
+            try:
+                code = process.wait(180)
+            except BaseException:
+                kill(process)
+                raise
+            done = subprocess.CompletedProcess(process.args, code, _read(stdout), _read(stderr))
         assert "Traceback" not in done.stderr, done.stderr
         assert "evalreg broke" not in done.stderr, done.stderr
         return done
@@ -90,18 +133,21 @@ class Deployment:
         """Starts a command in a process group of its own. `.output()` is all it has printed."""
         log = self.root / f"{uuid.uuid4().hex}.log"
         with log.open("w") as stream:
-            process = subprocess.Popen(
-                [EVALREG, *map(str, arguments)],
-                cwd=self.folder,
-                env=self.env | env,
-                stdin=subprocess.DEVNULL,
-                stdout=stream,
-                stderr=stream,
-                start_new_session=True,
-            )
+            process = self._launch(arguments, env, stream, stream)
         process.output = log.read_text
         self._cleanup.callback(kill, process)
         return process
+
+    def _launch(self, arguments, env, stdout, stderr):
+        command, launcher = [EVALREG, *map(str, arguments)], self._shortcuts.launcher
+        options = {"env": self.env | env, "stdout": stdout, "stderr": stderr}
+        if self.forks and launcher.can_fork(command, options["env"]):
+            return launcher.fork(
+                command, folder=self.folder, template=self._sqlite_template, **options
+            )
+        return subprocess.Popen(
+            command, cwd=self.folder, stdin=subprocess.DEVNULL, start_new_session=True, **options
+        )
 
     def serve(self, *arguments, **env):
         """Starts `evalreg serve` on a free port. `.url` is its address."""
@@ -124,6 +170,15 @@ def kill(process):
     with contextlib.suppress(ProcessLookupError):
         os.killpg(process.pid, signal.SIGKILL)
     process.wait()
+
+
+def _capture():
+    return tempfile.TemporaryFile("w+", encoding="utf-8")
+
+
+def _read(captured):
+    captured.seek(0)
+    return captured.read()
 
 
 def _administer(statement):

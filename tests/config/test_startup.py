@@ -26,6 +26,7 @@ def test_a_database_that_is_down_is_named_without_its_password(deployment):
 
 
 def test_commands_that_start_together_share_one_migration(deployment):
+    deployment.start_afresh(empty=True)
     started = [deployment.start("token", "list") for _ in range(3)]
     assert [(process.wait(180), process.output()) for process in started] == [(0, "")] * 3
 

@@ -159,6 +159,7 @@ def test_a_port_in_use_is_refused_before_the_password_is_spent(deployment):
 
 
 def test_the_user_s_own_project_shadows_nothing(deployment):
+    deployment.forks = False
     (deployment.folder / "registry").mkdir()
     for name in ("config", "registry/__init__", "yaml", "requests", "celery", "celeryconfig"):
         (deployment.folder / f"{name}.py").write_text(TRAP)
