@@ -1,0 +1,25 @@
+"""Comparing what a release said with what is said today."""
+
+
+def differences(old, new, place=""):
+    """Each place where `new` lacks or changes a part of `old`. New keys are no difference."""
+    if isinstance(old, dict) and isinstance(new, dict):
+        for key, value in old.items():
+            if key in new:
+                yield from differences(value, new[key], f"{place}.{key}")
+            else:
+                yield f"{place}.{key} is gone"
+        if [key for key in new if key in old] != [key for key in old if key in new]:
+            yield f"{place} has its keys in another order"
+    elif isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
+        for index, pair in enumerate(zip(old, new, strict=True)):
+            yield from differences(*pair, f"{place}[{index}]")
+    elif type(old) is not type(new) or old != new:
+        yield f"{place} was {old!r:.200} and is {new!r:.200}"
+
+
+def without(names, value):
+    """A copy of JSON that lacks these keys at every depth."""
+    if isinstance(value, dict):
+        return {key: without(names, inner) for key, inner in value.items() if key not in names}
+    return [without(names, inner) for inner in value] if isinstance(value, list) else value
