@@ -13,6 +13,7 @@ from django.db import models
 from django.db.models.query_utils import DeferredAttribute
 from django.utils.functional import SimpleLazyObject
 
+from registry.errors import NotFound
 from registry.models.base import OrderedJSONField
 from registry.text_parts import Part, escape
 
@@ -76,7 +77,7 @@ class _TextGroup:
             pieces = [first]
             for reference, following in zip(references, rest[1::2], strict=True):
                 if (text := self.texts.get(abs(reference))) is None:
-                    raise Text.DoesNotExist("This row was pruned while it was being read.")
+                    raise NotFound("This row was pruned while it was being read.")
                 pieces += [escape(text) if reference < 0 else text, following]
             return "".join(pieces)
 

@@ -70,7 +70,8 @@ def remove_unused_texts() -> int:
         with _short_transaction():
             # A writer locks a text that it is about to refer to.
             free = Text.objects.filter(pk__in=ids).select_for_update(skip_locked=True)
-            removed += _delete(unused.filter(pk__in=list(free.values_list("pk", flat=True))))
+            if held := list(free.values_list("pk", flat=True)):
+                removed += _delete(unused.filter(pk__in=held))
     return removed
 
 

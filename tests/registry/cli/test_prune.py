@@ -157,6 +157,25 @@ def test_a_rescore_of_a_batch_that_is_pruned_meanwhile_is_not_found(flow, monkey
     assert remaining(flow) == []
 
 
+@pytest.mark.parametrize("used_again", [False, True], ids=["removed", "used again"])
+def test_a_text_may_be_removed_or_used_again_after_it_was_listed(flow, monkeypatch, used_again):
+    text = "Be careful. " * 200
+    prompt = long_prompt(flow, text)
+    assert service.remove_batch(flow.batch(promptVersionId=prompt)["id"])
+
+    def overtaken(listed):
+        if used_again:
+            flow.batch(promptVersionId=prompt)
+        else:
+            Text.objects.filter(pk__in=listed).delete()
+        return [listed]
+
+    monkeypatch.setattr(service, "chunks", overtaken)
+    prune("--yes")
+    shown = [text in run["renderedPrompt"] for run in flow.get("/evaluation-runs")]
+    assert shown == [True, True] * used_again
+
+
 def test_an_interrupted_prune_leaves_the_batch_whole(flow, monkeypatch):
     batch = aged(flow.batch())
     stored, runs = row_counts(), flow.runs(batch)
