@@ -18,7 +18,7 @@ from evaluation.common.naming import camel
 from registry.api.fields import NoFields, Query
 from registry.api.parsers import BODY_LIMIT_MB, check_size
 from registry.models import Workflow
-from registry.queries.paging import CHUNK, pages
+from registry.queries.paging import CHUNK, pages, slice_ids
 from registry.services.accounts import Right
 from registry.services.validation import find
 
@@ -107,11 +107,13 @@ class RegistryViewSet(GenericViewSet):
         ids = rows.order_by("-pk" if newest_first else "pk").values_list("pk", flat=True)
         wanted = min(count, CHUNK + 1)
         if settled_total and 0 <= (behind := total - offset - wanted) < offset:
-            first = [*ids.reverse()[behind : behind + wanted]][::-1]  # fewer rows to skip
+            first = slice_ids(ids.reverse(), behind, wanted)[::-1]  # fewer rows to skip
         else:
-            first = [*ids[offset : offset + wanted]]
+            first = slice_ids(ids, offset, wanted)
         if len(first) <= CHUNK:
-            found = rows.filter(pk__in=first).order_by(*ids.query.order_by)
+            # Given only the list, PostgreSQL may test every row that the other filters match.
+            span = min(first, default=0), max(first, default=0)
+            found = rows.filter(pk__in=first, pk__range=span).order_by(*ids.query.order_by)
             return Response(shape(found, many=True).data, headers=headers)
         rest = rows.filter(**{"pk__lte" if newest_first else "pk__gte": first[0]})
         chunks = _as_json_array(pages(rest, newest_first=newest_first), shape, count)

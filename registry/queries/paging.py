@@ -3,9 +3,11 @@
 from collections.abc import Iterator
 from typing import Any
 
+from django.db import connection, transaction
 from django.db.models import QuerySet
 
 CHUNK = 500
+DEEP_OFFSET = 1000
 
 
 def pages(
@@ -18,3 +20,15 @@ def pages(
         if len(page) < size:
             return
         rest = rows.filter(**{"pk__lt" if newest_first else "pk__gt": page[-1].pk})
+
+
+def slice_ids(ids: QuerySet[Any, int], offset: int, count: int) -> list[int]:
+    """`ids` must be ordered."""
+    page = ids[offset : offset + count]
+    if connection.vendor != "postgresql" or offset < DEEP_OFFSET:
+        return list(page)
+    # Until it has analysed a new batch, PostgreSQL expects few rows, and so it fetches and sorts
+    # them all. That takes four times as long as walking the index.
+    with transaction.atomic(), connection.cursor() as cursor:
+        cursor.execute("SET LOCAL enable_bitmapscan = off")
+        return list(page)

@@ -72,6 +72,7 @@ def test_every_page_of_a_finished_batch_is_a_slice_of_its_runs(api, monkeypatch,
     runs = [run for run in flow.runs(batch) if status in ("", run["status"])]
     path = f"/evaluation-batches/{batch['id']}/runs?{status and 'status='}{status}"
     monkeypatch.setattr(views, "CHUNK", 2)  # so that the longer pages are streamed
+    monkeypatch.setattr("registry.queries.paging.DEEP_OFFSET", 2)
 
     for offset, limit in itertools.product(range(9), (1, 2, 4)):
         reply = flow.send("GET", f"{path}&offset={offset}&limit={limit}")
