@@ -1,13 +1,22 @@
 """Comparisons as JSON, the same from the API and from `--json`."""
 
+import json
+from collections.abc import Iterator
 from typing import Any
 
+from evaluation.common.chunks import chunks
 from evaluation.comparison.compare import CaseComparison, Comparison
 from evaluation.comparison.results import Results, as_number, totals_fields
 from evaluation.rendering.findings import Findings
 
 
 def comparison_fields(comparison: Comparison) -> dict[str, Any]:
+    cases = [case_fields(case) for case in comparison.cases]
+    return summary_fields(comparison) | {"caseComparisons": cases}
+
+
+def summary_fields(comparison: Comparison) -> dict[str, Any]:
+    """Every field but the list of cases."""
     return {
         "verdict": comparison.verdict.value,
         "verdictReasons": comparison.verdict_reasons,
@@ -21,7 +30,6 @@ def comparison_fields(comparison: Comparison) -> dict[str, Any]:
         "removedCases": comparison.removed,
         "changedCases": comparison.changed,
         "statistics": comparison.statistics.as_fields(),
-        "caseComparisons": [case_fields(case) for case in comparison.cases],
     }
 
 
@@ -41,12 +49,19 @@ def case_fields(case: CaseComparison) -> dict[str, Any]:
     }
 
 
-def findings_fields(findings: Findings) -> dict[str, Any]:
+def findings_json(findings: Findings) -> Iterator[str]:
+    """The text in pieces. Each case's fields are built only as they are written."""
+    encoder = json.JSONEncoder(indent=2, default=case_fields)
+    yield from map("".join, chunks(encoder.iterencode(_findings_fields(findings)), 10_000))
+    yield "\n"
+
+
+def _findings_fields(findings: Findings) -> dict[str, Any]:
     if findings.comparison:
-        fields = comparison_fields(findings.comparison)
+        fields = summary_fields(findings.comparison)
     else:
         fields = _side_fields("candidate", findings.candidate.results)
-        fields["caseComparisons"] = [case_fields(case) for case in findings.cases]
+    fields["caseComparisons"] = findings.cases
     return {
         "name": findings.candidate.name,
         "exitCode": findings.exit_code,

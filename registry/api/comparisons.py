@@ -1,7 +1,6 @@
 """Comparisons. These shapes describe the JSON that `evaluation.rendering.fields` writes."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
 
 from django.http import HttpResponseBase, StreamingHttpResponse
@@ -12,7 +11,7 @@ from rest_framework.response import Response
 from evaluation.common.chunks import chunks
 from evaluation.comparison.compare import CaseComparison, Comparison, Outcome
 from evaluation.comparison.gate import DEFAULT_ALPHA, MAX_ALPHA, Gate, Verdict
-from evaluation.rendering.fields import case_fields, comparison_fields
+from evaluation.rendering.fields import case_fields, comparison_fields, summary_fields
 from registry.api.fields import Flag, Integer, Number, Query, Shape, Text, shown, texts
 from registry.models import BatchStatus, EvaluationBatch, RunStatus
 from registry.queries.paging import CHUNK
@@ -171,9 +170,7 @@ def show_comparison(
 
 def _json_pieces(ids: dict[str, int], comparison: Comparison) -> Iterator[bytes]:
     render = JSONRenderer().render
-    summary = ids | comparison_fields(replace(comparison, cases=[]))
-    del summary["caseComparisons"]
-    yield render(summary).removesuffix(b"}") + b',"caseComparisons":['
+    yield render(ids | summary_fields(comparison)).removesuffix(b"}") + b',"caseComparisons":['
     for number, cases in enumerate(chunks(comparison.cases, CHUNK)):
         items = render([case_fields(case) for case in cases])[1:-1]
         yield b"," + items if number else items

@@ -1,6 +1,5 @@
 """Printing and writing what a gate found."""
 
-import json
 import os
 import sys
 from pathlib import Path
@@ -31,9 +30,10 @@ def conclude(findings: Findings, options: GateOptions) -> NoReturn:
 
         _write(options.markdown, render_markdown(findings))
     if options.as_json:
-        from evaluation.rendering.fields import findings_fields
+        from evaluation.rendering.fields import findings_json
 
-        _say(json.dumps(findings_fields(findings), indent=2) + "\n")
+        for piece in findings_json(findings):
+            _say(piece)
     raise click.exceptions.Exit(findings.exit_code)
 
 
