@@ -300,7 +300,8 @@ def _pairs(
     new: dict[Any, CaseResult] = {case.case_id if by_id else case.name: case for case in candidate}
     if len(old) < len(baseline) or len(new) < len(candidate):
         raise ValueError("A case appears twice, so one of its results would be ignored.")
-    return ((old.get(key), new.get(key)) for key in sorted(old | new))
+    keys = sorted([*old, *(key for key in new if key not in old)])
+    return ((old.get(key), new.get(key)) for key in keys)
 
 
 def _replaced(baseline: Sequence[CaseResult], candidate: Sequence[CaseResult]) -> list[str]:
