@@ -6,7 +6,7 @@ from rest_framework import serializers
 from rest_framework.response import Response
 
 from registry.api.comparisons import BatchComparisonSerializer, GateQuery, show_comparison
-from registry.api.fields import Integer, JsonObject, ModelShape, Text, shown
+from registry.api.fields import CamelModelSerializer, Integer, JsonObject, Text, nullable
 from registry.api.schema import documented, listed
 from registry.api.views import RegistryViewSet
 from registry.models import Baseline, EvaluationBatch
@@ -15,10 +15,10 @@ from registry.services import baselines
 from registry.services.validation import find
 
 
-class BaselineSerializer(ModelShape):
+class BaselineSerializer(CamelModelSerializer):
     workflow_id = Integer(read_only=True)
     batch_id = Integer()
-    approved_by = shown(Text, "approved_by.username")
+    approved_by = nullable(Text, "approved_by.username")
     rubric_version = Text(source="batch.rubric_version", read_only=True)
     ruleset_version = Text(source="batch.ruleset_version", read_only=True)
     totals = JsonObject(read_only=True)

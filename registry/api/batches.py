@@ -18,7 +18,16 @@ from registry.api.experiments import (
     TIMES,
     ExperimentSerializer,
 )
-from registry.api.fields import Integer, JsonObject, Number, Query, Shape, Text, shown, texts
+from registry.api.fields import (
+    CamelSerializer,
+    Integer,
+    JsonObject,
+    Number,
+    Query,
+    Text,
+    nullable,
+    texts,
+)
 from registry.api.runs import BatchRunsQuery, EvaluationRunSerializer, with_results
 from registry.api.schema import documented, listed
 from registry.api.views import RegistryViewSet, download
@@ -31,10 +40,10 @@ from registry.services.batch_status import cancel_batch
 
 class EvaluationBatchSerializer(ExperimentSerializer):
     completed_runs = Integer(read_only=True)
-    average_score = shown(Number)
+    average_score = nullable(Number)
     failure_reasons = texts(read_only=True)
     usage = UsageSerializer(source="known_usage", read_only=True)
-    parent_batch_id = shown(Integer, "parent_id")
+    parent_batch_id = nullable(Integer, "parent_id")
 
     class Meta:
         model = EvaluationBatch
@@ -52,11 +61,11 @@ class ReportQuery(Query):
     name = Text(required=False, help_text="The suite's name, if this is to be its baseline.")
 
 
-class RescoreSerializer(Shape):
+class RescoreSerializer(CamelSerializer):
     judge = JsonObject(required=False, allow_null=True, help_text="By default, the batch's own.")
 
 
-class OutputSerializer(Shape):
+class OutputSerializer(CamelSerializer):
     # Already camelCase, because the service takes outputs as they are written in files too.
     evaluationCaseId = Integer(required=False, help_text="Give this or caseName.")
     caseName = Text(required=False, help_text="Matched ignoring case.")
@@ -75,7 +84,7 @@ class BatchViewSet(RegistryViewSet):
 
     @documented("Cancel a batch; calls in flight are still stored", request=None)
     def cancel(self, *_: Any, **__: Any) -> Response:
-        return self.show(cancel_batch(batch=self.bare_object()))
+        return self.show(cancel_batch(batch=self.object_without_body()))
 
     @listed(
         "List a batch's runs, oldest first",
@@ -107,7 +116,7 @@ class BatchViewSet(RegistryViewSet):
         responses={201: EvaluationBatchSerializer},
     )
     def retry(self, *_: Any, **__: Any) -> Response:
-        return self.show(reruns.retry_batch(batch=self.bare_object()), status=201)
+        return self.show(reruns.retry_batch(batch=self.object_without_body()), status=201)
 
     @documented(
         "Score the stored answers under today's checks, as a new batch",

@@ -15,7 +15,7 @@ from rest_framework.response import Response
 from evaluation.casefiles import FORMATS, parse_mapping, read_cases, write_cases
 from evaluation.common.errors import InvalidInput
 from evaluation.common.spool import MEMORY_BYTES
-from registry.api.fields import Flag, Integer, Query, Shape, Text, texts
+from registry.api.fields import CamelSerializer, Flag, Integer, Query, Text, texts
 from registry.api.schema import documented
 from registry.api.views import RegistryViewSet, download
 from registry.models import EvaluationCase
@@ -53,7 +53,7 @@ class UploadSerializer(serializers.Serializer):
     file = serializers.FileField()
 
 
-class ImportedSerializer(Shape):
+class ImportedSerializer(CamelSerializer):
     created = Integer()
     updated = Integer()
     unchanged = Integer()

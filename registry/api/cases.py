@@ -5,7 +5,7 @@ from rest_framework import serializers
 from rest_framework.response import Response
 
 from evaluation.common.naming import camel
-from registry.api.fields import Integer, JsonObject, ModelShape, texts
+from registry.api.fields import CamelModelSerializer, Integer, JsonObject, texts
 from registry.api.schema import documented, listed
 from registry.api.views import RegistryViewSet
 from registry.models import EvaluationCase
@@ -19,7 +19,7 @@ class FilledObject(JsonObject):
     """Tells OpenAPI that the object must not be empty. `evaluation.cases` enforces it."""
 
 
-class EvaluationCaseSerializer(ModelShape):
+class EvaluationCaseSerializer(CamelModelSerializer):
     workflow_id = Integer(read_only=True)
     revision_id = Integer(read_only=True)
     input_payload = FilledObject(source="revision.content.inputPayload")

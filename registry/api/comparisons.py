@@ -1,4 +1,4 @@
-"""Comparisons. These shapes describe the JSON that `evaluation.rendering.fields` writes."""
+"""Comparisons. These serializers describe the JSON that `evaluation.rendering.fields` writes."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -12,7 +12,7 @@ from evaluation.common.chunks import chunks
 from evaluation.comparison.compare import CaseComparison, Comparison, Outcome
 from evaluation.comparison.gate import DEFAULT_ALPHA, MAX_ALPHA, Gate, Verdict
 from evaluation.rendering.fields import case_fields, comparison_fields, summary_fields
-from registry.api.fields import Flag, Integer, Number, Query, Shape, Text, shown, texts
+from registry.api.fields import CamelSerializer, Flag, Integer, Number, Query, Text, nullable, texts
 from registry.models import BatchStatus, EvaluationBatch, RunStatus
 from registry.queries.paging import CHUNK
 
@@ -35,25 +35,25 @@ class BatchPair(GateQuery):
     candidate_batch_id = serializers.IntegerField()
 
 
-class UsageSerializer(Shape):
-    input_tokens = shown(Integer)
-    output_tokens = shown(Integer)
-    latency_p50_ms = shown(Integer)
-    latency_p95_ms = shown(Integer)
-    cost = shown(Number)
+class UsageSerializer(CamelSerializer):
+    input_tokens = nullable(Integer)
+    output_tokens = nullable(Integer)
+    latency_p50_ms = nullable(Integer)
+    latency_p95_ms = nullable(Integer)
+    cost = nullable(Number)
 
 
-class IntervalSerializer(Shape):
+class IntervalSerializer(CamelSerializer):
     low = Number()
     high = Number()
 
 
-class PassRateSerializer(Shape):
+class PassRateSerializer(CamelSerializer):
     rate = Number()
     interval = IntervalSerializer()
 
 
-class CaseChangeSerializer(Shape):
+class CaseChangeSerializer(CamelSerializer):
     name = Text()
     baseline_passes = Integer()
     baseline_answers = Integer()
@@ -63,17 +63,17 @@ class CaseChangeSerializer(Shape):
     p_value = Number()
 
 
-class StatisticsSerializer(Shape):
+class StatisticsSerializer(CamelSerializer):
     alpha = Number()
     compared_cases = Integer()
     equal_repeats = Flag()
-    mean_difference = shown(Number)
+    mean_difference = nullable(Number)
     interval = IntervalSerializer(allow_null=True)
-    p_value = shown(Number)
+    p_value = nullable(Number)
     score_dropped = Flag()
     baseline_pass_rate = PassRateSerializer(allow_null=True)
     candidate_pass_rate = PassRateSerializer(allow_null=True)
-    pass_rate_p_value = shown(Number)
+    pass_rate_p_value = nullable(Number)
     pass_rate_dropped = Flag()
     worse_cases = CaseChangeSerializer(many=True)
     better_cases = CaseChangeSerializer(many=True)
@@ -82,12 +82,12 @@ class StatisticsSerializer(Shape):
     score_drop_cases = CaseChangeSerializer(many=True)
     can_detect_regression = Flag()
     can_detect_broken_case = Flag()
-    repeats_needed = shown(Integer)
-    cases_needed = shown(Integer)
+    repeats_needed = nullable(Integer)
+    cases_needed = nullable(Integer)
 
 
-class _TwoSided(Shape):
-    score_delta = shown(Number)
+class _PairSerializer(CamelSerializer):
+    score_delta = nullable(Number)
     outcome = serializers.ChoiceField([outcome.value for outcome in Outcome])
 
     def side_fields(self) -> dict[str, serializers.Field]:
@@ -102,31 +102,31 @@ class _TwoSided(Shape):
         }
 
 
-class _OfTwoRuns(_TwoSided):
+class _RunPairSerializer(_PairSerializer):
     regression_reasons = texts()
 
     def side_fields(self) -> dict[str, serializers.Field]:
         return {
-            "RunId": shown(Integer),
-            "Status": shown(serializers.ChoiceField, choices=RunStatus.choices),
-            "Passed": shown(Flag),
-            "Score": shown(Number),
+            "RunId": nullable(Integer),
+            "Status": nullable(serializers.ChoiceField, choices=RunStatus.choices),
+            "Passed": nullable(Flag),
+            "Score": nullable(Number),
         }
 
 
-class RunComparisonSerializer(_OfTwoRuns):
+class RunComparisonSerializer(_RunPairSerializer):
     workflow_id = Integer()
 
 
-class CaseComparisonSerializer(_OfTwoRuns):
-    evaluation_case_id = shown(Integer)
+class CaseComparisonSerializer(_RunPairSerializer):
+    evaluation_case_id = nullable(Integer)
     case_name = Text()
 
     def side_fields(self) -> dict[str, serializers.Field]:
-        return super().side_fields() | {"Runs": shown(Integer), "Passes": shown(Integer)}
+        return super().side_fields() | {"Runs": nullable(Integer), "Passes": nullable(Integer)}
 
 
-class BatchComparisonSerializer(_TwoSided):
+class BatchComparisonSerializer(_PairSerializer):
     workflow_id = Integer()
     verdict = serializers.ChoiceField([verdict.value for verdict in Verdict])
     verdict_reasons = texts()
@@ -144,7 +144,7 @@ class BatchComparisonSerializer(_TwoSided):
             "BatchId": Integer(),
             "Status": serializers.ChoiceField(BatchStatus.choices),
             **{f"{count}Runs": Integer() for count in counts},
-            "AverageScore": shown(Number),
+            "AverageScore": nullable(Number),
             "Usage": UsageSerializer(),
         }
 

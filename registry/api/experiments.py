@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from registry.api.fields import Integer, ModelShape
+from registry.api.fields import CamelModelSerializer, Integer
 from registry.models import Experiment
 
 EXPERIMENT_FIELDS = ("id", "workflow_id", "prompt_version_id", *Experiment.SETTINGS, "status")
@@ -16,7 +16,7 @@ EXAMPLE_SETTINGS = {
 }
 
 
-class ExperimentSerializer(ModelShape):
+class ExperimentSerializer(CamelModelSerializer):
     workflow_id = Integer(read_only=True)
     prompt_version_id = Integer()
 

@@ -52,12 +52,12 @@ def texts(**kwargs: Any) -> serializers.ListField:
     return serializers.ListField(child=Text(allow_blank=True), **kwargs)
 
 
-def shown(kind: type[serializers.Field], source: str | None = None, **kwargs: Any) -> Any:
+def nullable(kind: type[serializers.Field], source: str | None = None, **kwargs: Any) -> Any:
     """A read-only field that is null when any step of its source is null."""
     return kind(source=source, read_only=True, allow_null=True, **kwargs)
 
 
-class Shape(serializers.Serializer):
+class CamelSerializer(serializers.Serializer):
     """Declared in snake_case, sent and received in camelCase."""
 
     def get_fields(self) -> dict[str, serializers.Field]:
@@ -68,7 +68,7 @@ class Shape(serializers.Serializer):
         return {camel(name): field for name, field in fields.items()}
 
     def ignored(self) -> Iterable[str]:
-        """Names, beyond this shape's read-only fields, that a client may send back."""
+        """Names, beyond this serializer's read-only fields, that a client may send back."""
         return ()
 
     def to_internal_value(self, data: Any) -> Any:
@@ -95,11 +95,11 @@ class Shape(serializers.Serializer):
         return values
 
 
-class NoFields(Shape):
+class NoFields(CamelSerializer):
     pass
 
 
-class ModelShape(Shape, serializers.ModelSerializer):
+class CamelModelSerializer(CamelSerializer, serializers.ModelSerializer):
     serializer_field_mapping = {
         **serializers.ModelSerializer.serializer_field_mapping,
         models.CharField: Text,
@@ -119,7 +119,7 @@ class ModelShape(Shape, serializers.ModelSerializer):
         return {}, {}
 
 
-class Query(Shape):
+class Query(CamelSerializer):
     """Query parameters. Others are let through, unless one looks like a misspelling of ours."""
 
     def to_internal_value(self, data: Any) -> Any:

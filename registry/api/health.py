@@ -3,18 +3,18 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from registry.api.fields import Shape, shown
+from registry.api.fields import CamelSerializer, nullable
 from registry.api.schema import documented
 from registry.queries.health import workers
 from registry.services.queue.broker import broker_is_up
 
 
-class HealthSerializer(Shape):
+class HealthSerializer(CamelSerializer):
     status = serializers.CharField(help_text="UP, DEGRADED (no broker or no worker) or DOWN.")
     database = serializers.CharField(help_text="UP or DOWN.")
     broker = serializers.CharField(help_text="UP or DOWN.")
     worker = serializers.CharField(help_text="UP or DOWN.")
-    worker_last_seen_at = shown(serializers.DateTimeField)
+    worker_last_seen_at = nullable(serializers.DateTimeField)
 
 
 class HealthView(APIView):

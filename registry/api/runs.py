@@ -15,7 +15,16 @@ from registry.api.experiments import (
     TIMES,
     ExperimentSerializer,
 )
-from registry.api.fields import Flag, Integer, JsonObject, Number, Shape, Text, shown, texts
+from registry.api.fields import (
+    CamelSerializer,
+    Flag,
+    Integer,
+    JsonObject,
+    Number,
+    Text,
+    nullable,
+    texts,
+)
 from registry.api.schema import ErrorSerializer, documented, listed
 from registry.api.views import PageQuery, RegistryViewSet
 from registry.models import (
@@ -31,12 +40,12 @@ from registry.services import reviews, runs
 from registry.services.validation import find
 
 
-class EvidenceSerializer(Shape):
-    raw_output = shown(Text, "answer.raw_output")
-    rendered_prompt = shown(Text, "answer.rendered_prompt")
-    latency_ms = shown(Integer, "answer.latency_ms")
-    input_tokens = shown(Integer, "answer.input_tokens")
-    output_tokens = shown(Integer, "answer.output_tokens")
+class EvidenceSerializer(CamelSerializer):
+    raw_output = nullable(Text, "answer.raw_output")
+    rendered_prompt = nullable(Text, "answer.rendered_prompt")
+    latency_ms = nullable(Integer, "answer.latency_ms")
+    input_tokens = nullable(Integer, "answer.input_tokens")
+    output_tokens = nullable(Integer, "answer.output_tokens")
 
 
 class ResultSerializer(EvidenceSerializer):
@@ -45,13 +54,13 @@ class ResultSerializer(EvidenceSerializer):
     status = serializers.ChoiceField(RunStatus.choices, read_only=True)
     passed = Flag(read_only=True)
     score = Number(read_only=True)
-    confidence = shown(Number)
-    parsed_output = shown(JsonObject)
+    confidence = nullable(Number)
+    parsed_output = nullable(JsonObject)
     failure_reasons = texts(read_only=True)
     check_results = serializers.ListField(child=JsonObject(), read_only=True)
-    reviewer_notes = shown(Text)
+    reviewer_notes = nullable(Text)
     result_source = serializers.ChoiceField(ResultSource.choices, source="source", read_only=True)
-    recorded_by = shown(Text, "author.username")
+    recorded_by = nullable(Text, "author.username")
     ruleset_version = Text(read_only=True)
     created_at = serializers.DateTimeField(read_only=True)
 
@@ -60,19 +69,19 @@ class EvaluationRunSerializer(EvidenceSerializer, ExperimentSerializer):
     evaluation_case_id = Integer()
     case_name = Text(source="revision.name", read_only=True)
     revision_id = Integer(read_only=True)
-    batch_id = shown(Integer)
-    passed = shown(Flag, "result.passed")
-    score = shown(Number, "result.score")
-    confidence = shown(Number, "result.confidence")
-    parsed_output = shown(JsonObject, "result.parsed_output")
+    batch_id = nullable(Integer)
+    passed = nullable(Flag, "result.passed")
+    score = nullable(Number, "result.score")
+    confidence = nullable(Number, "result.confidence")
+    parsed_output = nullable(JsonObject, "result.parsed_output")
     failure_reasons = texts(source="result.failure_reasons", read_only=True, default=list)
     check_results = serializers.ListField(
         child=JsonObject(), source="checks_result.check_results", read_only=True, default=list
     )
-    reviewer_notes = shown(Text, "result.reviewer_notes")
-    result_source = shown(serializers.ChoiceField, "result.source", choices=ResultSource.choices)
-    recorded_by = shown(Text, "result.author.username")
-    ruleset_version = shown(Text, "result.ruleset_version")
+    reviewer_notes = nullable(Text, "result.reviewer_notes")
+    result_source = nullable(serializers.ChoiceField, "result.source", choices=ResultSource.choices)
+    recorded_by = nullable(Text, "result.author.username")
+    ruleset_version = nullable(Text, "result.ruleset_version")
 
     class Meta:
         model = EvaluationRun
@@ -93,7 +102,7 @@ class EvaluationRunSerializer(EvidenceSerializer, ExperimentSerializer):
         return data
 
 
-class ReviewSerializer(Shape):
+class ReviewSerializer(CamelSerializer):
     passed = Flag()
     score = Number(min_value=0, max_value=100)
     raw_output = Text(required=False, allow_null=True, allow_blank=True)
@@ -156,7 +165,7 @@ class RunViewSet(RegistryViewSet):
         responses={200: EvaluationRunSerializer, 429: ErrorSerializer},
     )
     def execute(self, *_: Any, **__: Any) -> Response:
-        runs.execute_run(run=self.bare_object())
+        runs.execute_run(run=self.object_without_body())
         return self.show(self.get_object())
 
     @documented(

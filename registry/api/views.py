@@ -56,21 +56,25 @@ class RegistryViewSet(GenericViewSet):
     def get_object(self) -> Any:
         return find(self.rows(), self.kwargs[self.lookup_url_kwarg])
 
-    def body(self, shape: Any = None, **options: Any) -> Any:
-        return _validated((shape or self.serializer_class)(data=self.request.data, **options))
+    def body(self, serializer_class: Any = None, **options: Any) -> Any:
+        return _validated(
+            (serializer_class or self.serializer_class)(data=self.request.data, **options)
+        )
 
-    def bare_object(self) -> Any:
+    def object_without_body(self) -> Any:
         """The row for an action that takes no fields, which are refused rather than ignored."""
         row = self.get_object()
         self.body(NoFields)
         return row
 
-    def query(self, shape: type[Query]) -> dict[str, Any]:
-        return _validated(shape(data=self.request.query_params))
+    def query(self, serializer_class: type[Query]) -> dict[str, Any]:
+        return _validated(serializer_class(data=self.request.query_params))
 
-    def pair(self, shape: type[Query]) -> tuple[Any, Any]:
+    def pair(self, serializer_class: type[Query]) -> tuple[Any, Any]:
         """The baseline and the candidate that the query names."""
-        ids = [(name, pk) for name, pk in self.query(shape).items() if name.endswith("_id")]
+        ids = [
+            (name, pk) for name, pk in self.query(serializer_class).items() if name.endswith("_id")
+        ]
         baseline, candidate = (find(self.rows(), pk, field=camel(name)) for name, pk in ids)
         return baseline, candidate
 
@@ -86,7 +90,7 @@ class RegistryViewSet(GenericViewSet):
     def show_all(
         self,
         rows: QuerySet[Any],
-        shape: Any = None,
+        serializer_class: Any = None,
         *,
         newest_first: bool = True,
         page: dict[str, Any] | None = None,
@@ -96,7 +100,7 @@ class RegistryViewSet(GenericViewSet):
 
         `settled_total` is the length of a list that no longer grows, if the caller knows it.
         """
-        shape = shape or self.serializer_class
+        serializer_class = serializer_class or self.serializer_class
         page = self.query(PageQuery) if page is None else page
         total = rows.count() if settled_total is None else settled_total
         offset = page.get("offset", 0)
@@ -114,9 +118,9 @@ class RegistryViewSet(GenericViewSet):
             # Given only the list, PostgreSQL may test every row that the other filters match.
             span = min(first, default=0), max(first, default=0)
             found = rows.filter(pk__in=first, pk__range=span).order_by(*ids.query.order_by)
-            return Response(shape(found, many=True).data, headers=headers)
+            return Response(serializer_class(found, many=True).data, headers=headers)
         rest = rows.filter(**{"pk__lte" if newest_first else "pk__gte": first[0]})
-        chunks = _as_json_array(pages(rest, newest_first=newest_first), shape, count)
+        chunks = _as_json_array(pages(rest, newest_first=newest_first), serializer_class, count)
         return StreamingHttpResponse(chunks, content_type="application/json", headers=headers)
 
     def _links(self, total: int, offset: int, limit: int | None) -> dict[str, str]:
@@ -148,9 +152,11 @@ def _validated(serializer: serializers.BaseSerializer) -> Any:
     return serializer.validated_data
 
 
-def _as_json_array(row_pages: Iterator[list[Any]], shape: Any, count: int) -> Iterator[bytes]:
+def _as_json_array(
+    row_pages: Iterator[list[Any]], serializer_class: Any, count: int
+) -> Iterator[bytes]:
     # The serializer is not given the rows: it is a reference cycle, and would keep them in memory.
-    serializer = shape(many=True)
+    serializer = serializer_class(many=True)
     yield b"["
     for number, rows in enumerate(row_pages):
         items = JSONRenderer().render(serializer.to_representation(rows[:count]))[1:-1]

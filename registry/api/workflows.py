@@ -5,20 +5,20 @@ from django.http import HttpResponseBase
 from drf_spectacular.utils import extend_schema_view
 from rest_framework.response import Response
 
-from registry.api.fields import Integer, ModelShape
+from registry.api.fields import CamelModelSerializer, Integer
 from registry.api.schema import documented, listed
 from registry.api.views import RegistryViewSet
 from registry.models import PromptVersion, Workflow
 from registry.services import workflows
 
 
-class WorkflowSerializer(ModelShape):
+class WorkflowSerializer(CamelModelSerializer):
     class Meta:
         model = Workflow
         fields = ("id", "name", "description", "status", "created_at", "updated_at")
 
 
-class PromptVersionSerializer(ModelShape):
+class PromptVersionSerializer(CamelModelSerializer):
     workflow_id = Integer(read_only=True)
 
     class Meta:

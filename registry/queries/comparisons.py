@@ -39,7 +39,7 @@ def latest_results(batch: EvaluationBatch) -> Results:
 
 
 def gated_results(batch: EvaluationBatch, *, up_to: int | None = None) -> Results:
-    """What reports and baselines hold: the checks' verdict, or a reviewer's if there is none."""
+    """What reports and baselines hold: the checks' result, or a reviewer's if there is none."""
     columns = ("run__evaluation_case_id", "status", "score", "critical_failure", "run_id")
     results = _results_of(batch, gated(batch.runs.all(), up_to=up_to).values_list(*columns))
     if not batch.is_complete:
