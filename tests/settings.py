@@ -27,3 +27,5 @@ if not os.environ["EVALREG_DATABASE_URL"]:
     # A file, so that threads get connections of their own as they do in use.
     DATABASES["default"]["TEST"] = {"NAME": os.path.join(_home, "test.sqlite3")}  # noqa: F405
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
+# Or each new test client lists every static file before its first request.
+WHITENOISE_AUTOREFRESH = True

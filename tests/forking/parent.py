@@ -3,6 +3,7 @@
 It never reads the settings, so each command starts Django from its own environment and folder.
 """
 
+import atexit
 import contextlib
 import gc
 import importlib
@@ -14,6 +15,7 @@ import socket
 import sqlite3
 import sys
 import tempfile
+import threading
 from pathlib import Path
 
 # Only a matter of speed: a command imports for itself whatever is missing here.
@@ -25,8 +27,9 @@ LIBRARIES = """
     django.contrib.staticfiles.finders django.core.management.commands.migrate
     django.core.servers.basehttp django.db.backends.postgresql.base django.db.backends.sqlite3.base
     django.db.migrations.executor django.template.defaulttags django.test django.views.generic
-    dotenv jsonschema kombu.transport.redis kombu.transport.sqlalchemy platformdirs regex requests
-    sqlalchemy.dialects.sqlite waitress.server whitenoise.middleware yaml
+    dotenv jsonschema kombu.transport.redis platformdirs regex requests
+    chardet psycopg_pool pygments.formatters.html pygments.lexers waitress.server whitenoise.middleware
+    yaml
 """
 
 
@@ -103,9 +106,23 @@ def copy_on_first_connection(template):
     sqlite3.connect = sqlite3.dbapi2.connect = connect_to_copy
 
 
+def run_command():
+    """Ends as Python would, but frees nothing, since that would copy every page of the parent."""
+    from config.main import main
+
+    try:
+        sys.exit(main())
+    except SystemExit as leaving:
+        if not isinstance(leaving.code, int | None):
+            raise
+        threading._shutdown()
+        atexit._run_exitfuncs()
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(leaving.code or 0)
+
+
 if __name__ == "__main__":
     warm_up()
     become(*await_request(socket.socket(fileno=int(sys.argv[1]))))
-    from config.main import main
-
-    sys.exit(main())
+    run_command()
