@@ -27,8 +27,10 @@ help:
 run: $(VENV)/.runtime
 	$(BIN)/evalreg serve --example --port $(PORT) $(ARGS)
 
+# Four workers suit two cores too, since system tests mostly wait. Without bytecode, each worker
+# would compile every test again.
 test: $(VENV)/.dev
-	$(BIN)/pytest -n auto --maxprocesses 4 $(ARGS)
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n 4 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

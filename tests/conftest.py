@@ -1,8 +1,38 @@
+import gc
+from pathlib import Path
+
 import pytest
 
 from providers import Environment
 from tests.model_server import ModelServer
 from tests.processes import Deployment, prepared_shortcuts
+
+SYSTEM = Path(__file__).parent / "system"
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in filter(needs_a_run_on_postgres, items):
+        item.add_marker("postgres")
+    # These spend most of their time waiting, so the others fill the processors meanwhile.
+    items.sort(key=lambda item: not item.path.is_relative_to(SYSTEM))
+
+
+def needs_a_run_on_postgres(item):
+    """A system test runs once, unless it is marked by hand or cannot run on SQLite."""
+    reasons = [mark.kwargs.get("reason", "") for mark in item.iter_markers("skipif")]
+    return (
+        any("EVALREG_TEST_DATABASE_URL" in reason for reason in reasons)
+        or item.get_closest_marker("django_db")
+        or {"db", "transactional_db"} & set(item.fixturenames)
+        or ("deployment" in item.fixturenames and not item.path.is_relative_to(SYSTEM))
+    )
+
+
+def pytest_collection_finish():
+    # By default, the collector keeps rereading modules and tests that are all still in use.
+    gc.freeze()
+    gc.set_threshold(10_000)
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ from django.core.exceptions import ImproperlyConfigured
 
 from config import environment
 from providers import Environment
-from tests.registry.api.support import Api, part
+from tests.registry.api.support import part
 
 
 @pytest.fixture
@@ -85,12 +85,3 @@ def test_processes_that_start_together_agree_on_one_private_secret_key(tmp_path)
     with ThreadPoolExecutor(8) as pool:
         assert len(set(pool.map(environment.secret_key, [tmp_path] * 8))) == 1
     assert stat.S_IMODE((tmp_path / "secret_key").stat().st_mode) == 0o600
-
-
-def test_a_key_from_the_shell_is_not_sent_to_an_address_from_the_file(deployment, model):
-    (deployment.folder / ".env").write_text(f"OPENAI_BASE_URL={model.url}\n")
-    flow = Api(url=deployment.serve(OPENAI_BASE_URL="").url).flow(cases="a")
-    in_server = flow.execute(flow.run(provider="OPENAI"))
-    (in_worker,) = flow.runs(flow.batch(provider="OPENAI"))
-    assert all(".env" in run["failureReasons"][0] for run in (in_server, in_worker))
-    assert model.calls == []

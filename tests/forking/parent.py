@@ -21,14 +21,14 @@ from pathlib import Path
 # Only a matter of speed: a command imports for itself whatever is missing here.
 LIBRARIES = """
     celery.app.amqp celery.app.base celery.app.control celery.app.log celery.app.trace
-    celery.backends.base celery.concurrency.thread celery.loaders.app celery.worker.consumer
-    celery.worker.components celery.worker.strategy click dj_database_url
-    django.contrib.admin django.contrib.auth.hashers django.contrib.auth.password_validation
+    celery.backends.base celery.concurrency.thread celery.loaders.app celery.worker.components
+    celery.worker.consumer celery.worker.strategy chardet click dj_database_url django.contrib.admin
+    django.contrib.auth.hashers django.contrib.auth.password_validation
     django.contrib.staticfiles.finders django.core.management.commands.migrate
     django.core.servers.basehttp django.db.backends.postgresql.base django.db.backends.sqlite3.base
     django.db.migrations.executor django.template.defaulttags django.test django.views.generic
-    dotenv jsonschema kombu.transport.redis platformdirs regex requests
-    chardet psycopg_pool pygments.formatters.html pygments.lexers waitress.server whitenoise.middleware
+    dotenv jsonschema kombu.transport.filesystem kombu.transport.redis platformdirs psycopg_pool
+    pygments.formatters.html pygments.lexers regex requests waitress.server whitenoise.middleware
     yaml
 """
 

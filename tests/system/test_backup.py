@@ -30,6 +30,7 @@ def documented_commands(env):
 
 
 @pytest.mark.skipif(not shutil.which(PROGRAM), reason=f"{PROGRAM} is not on the PATH")
+@pytest.mark.postgres
 def test_a_restored_registry_is_as_it_was_and_resumes_its_batch(deployment, model):
     def shell(line):
         subprocess.run(line, shell=True, cwd=deployment.folder, env=deployment.env, check=True)

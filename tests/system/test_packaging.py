@@ -21,9 +21,10 @@ from tests import processes
 ROOT = Path(__file__).parents[2]
 PACKAGES = {"config", "evaluation", "providers", "registry"}
 
-downloads = pytest.mark.skipif(
-    not os.environ.get("EVALREG_TEST_INSTALLS"), reason="EVALREG_TEST_INSTALLS is not set"
-)
+
+def downloads(way):
+    wanted = os.environ.get("EVALREG_TEST_INSTALLS") in (way, "1")
+    return pytest.mark.skipif(not wanted, reason=f"EVALREG_TEST_INSTALLS is neither 1 nor {way}")
 
 
 def run(*command, cwd):
@@ -78,7 +79,13 @@ def test_the_wheel_holds_the_four_packages_whole_and_nothing_else(source, wheel)
 
 
 @pytest.mark.parametrize(
-    "way", ["offline", pytest.param("wheel", marks=downloads), pytest.param("git", marks=downloads)]
+    "way",
+    [
+        "offline",
+        pytest.param("git", marks=downloads("git")),
+        # The development tools can hide a dependency that only PostgreSQL or Redis needs.
+        pytest.param("wheel", marks=[downloads("wheel"), pytest.mark.postgres]),
+    ],
 )
 def test_an_install_works_in_an_empty_folder(way, wheel, deployment, tmp_path, monkeypatch):
     python = install(way, wheel, tmp_path / "venv")
@@ -134,6 +141,8 @@ def test_every_dependency_is_pinned_within_its_bounds():
     for needed in map(
         Requirement, project["dependencies"] + project["optional-dependencies"]["dev"]
     ):
+        if needed.marker and not needed.marker.evaluate():
+            continue  # `make constraints` pins only what this platform installs
         version = versions.get(canonicalize_name(needed.name))
         assert version, f"{needed.name} has no pin. Run make constraints."
         assert version in needed.specifier

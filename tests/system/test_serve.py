@@ -63,6 +63,7 @@ def test_it_runs_batches_stops_cleanly_and_prints_the_password_once(deployment):
     assert list(deployment.folder.iterdir()) == []
 
 
+@pytest.mark.postgres
 def test_calls_in_flight_are_stored_before_it_stops(deployment, model):
     server, calls = deployment.serve(), Turnstile(model)
     flow = Api(url=server.url).flow(cases="a")
@@ -95,6 +96,7 @@ def test_its_worker_is_replaced_and_does_not_outlive_it(deployment):
     eventually(lambda: deployment.run("manage", "shell", "-c", stopped).returncode == 0)
 
 
+@pytest.mark.postgres
 def test_an_execution_is_exclusive_and_is_freed_when_its_server_dies(deployment, model):
     server, calls = deployment.serve("--no-worker", EVALREG_LEASE_SECONDS="5"), Turnstile(model)
     flow = Api(url=server.url).flow(cases="a")
@@ -117,6 +119,7 @@ def test_an_execution_is_exclusive_and_is_freed_when_its_server_dies(deployment,
     assert flow.execute(run)["status"] == "PASSED"
 
 
+@pytest.mark.postgres
 def test_racing_requests_keep_names_unique_and_totals_true(deployment):
     api = Api(url=deployment.serve("--no-worker").url)
     flow = api.flow(cases="abcd")

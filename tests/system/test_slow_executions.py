@@ -2,11 +2,14 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from registry.services.runs import MOST_EXECUTIONS
 from tests.registry.api.support import Api
 from tests.registry.cli.turnstile import Turnstile
 
 
+@pytest.mark.postgres
 def test_slow_executions_leave_the_rest_of_the_api_answering(deployment, model):
     url, calls = deployment.serve("--no-worker").url, Turnstile(model)
     flow = Api(url=url).flow(cases="a")

@@ -16,6 +16,7 @@ def serve_alone(deployment):
     return Api(url=deployment.serve("--no-worker").url)
 
 
+@pytest.mark.postgres
 def test_order_progress_concurrency_and_cancelling(deployment, model):
     flow, calls = serve_alone(deployment).flow(cases="abcd"), Turnstile(model)
     first, dropped, wide = flow.queue(), flow.queue(), flow.queue(concurrency=3)
@@ -68,6 +69,7 @@ def test_a_batch_survives_a_worker_that_is_stopped_and_one_that_is_killed(deploy
     assert calls.asked == "abccde", "only the call that died unanswered is made again"
 
 
+@pytest.mark.postgres
 def test_two_workers_share_the_queue_and_run_no_case_twice(deployment, model):
     flow, calls = serve_alone(deployment).flow(cases="abc"), Turnstile(model)
     batches = [flow.queue() for _ in range(4)]
@@ -101,6 +103,7 @@ def without_the_sweep(deployment, tmp_path, monkeypatch):
     monkeypatch.setattr("tests.processes.EVALREG", str(script))
 
 
+@pytest.mark.postgres
 def test_a_message_wakes_the_worker_whatever_the_user_s_own_celery_uses(
     deployment, without_the_sweep
 ):

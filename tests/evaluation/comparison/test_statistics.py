@@ -7,7 +7,7 @@ from math import prod
 
 import numpy as np
 import pytest
-from scipy import stats
+import scipy  # loads scipy.stats on first use, which spares the other workers a second
 
 from evaluation.comparison.compare import compare_results
 from evaluation.comparison.statistics.counts import Table, pooled_p_drop, worse_beyond_chance
@@ -38,7 +38,7 @@ def varied(size, seed=1, shift=0):
 
 
 def scipy_p(differences, alternative="less", resamples=np.inf):
-    return stats.permutation_test(
+    return scipy.stats.permutation_test(
         (np.array(differences, dtype=float),),
         lambda sample, axis: np.round(np.sum(sample, axis=axis), 8),
         permutation_type="samples",
@@ -78,13 +78,15 @@ def test_drawn_figures_are_close_to_scipys(size, tolerance):
     differences = varied(size, shift=-1) + [0] * 10
     found = measured(moved(differences))
     assert found.p_value == pytest.approx(scipy_p(differences, resamples=9999), abs=tolerance)
-    low, high = stats.ttest_1samp(differences, 0).confidence_interval()
+    low, high = scipy.stats.ttest_1samp(differences, 0).confidence_interval()
     assert found.interval == pytest.approx((low, high), abs=(high - low) / 20)
 
 
 def test_equal_changes_give_the_exact_sign_test_however_many():
     found = measured(moved([-10] * 230 + [10] * 190 + [0] * 50))
-    assert found.p_value == pytest.approx(stats.binomtest(190, 420, alternative="less").pvalue)
+    assert found.p_value == pytest.approx(
+        scipy.stats.binomtest(190, 420, alternative="less").pvalue
+    )
 
 
 @pytest.mark.parametrize("size", [15, 40, 320])
@@ -106,7 +108,7 @@ def test_a_drawn_p_value_can_reach_a_tiny_alpha_and_is_never_zero():
 @pytest.mark.parametrize(("new", "worse"), [(fail(), 0), (PASS, 1)])
 def test_a_single_case_has_a_p_value_and_no_interval(new, worse):
     found = measured([([PASS], [new])])
-    assert found.p_value == stats.binomtest(worse, 1, alternative="less").pvalue
+    assert found.p_value == scipy.stats.binomtest(worse, 1, alternative="less").pvalue
     assert found.interval is None
     assert "too few cases" in found.summary()[0]
 
@@ -124,14 +126,14 @@ def test_wilson_intervals_are_scipys_and_count_cases_not_runs(passes, cases, rep
     for rate, hits in ((found.baseline_pass_rate, cases), (found.candidate_pass_rate, passes)):
         assert rate.rate == hits / cases
         assert rate.interval == pytest.approx(
-            tuple(stats.binomtest(hits, cases).proportion_ci(method="wilson"))
+            tuple(scipy.stats.binomtest(hits, cases).proportion_ci(method="wilson"))
         )
 
 
 @pytest.mark.parametrize(("old_runs", "new_runs"), [(1, 1), (5, 5), (3, 8), (8, 3)])
 def test_a_cases_p_value_is_fishers(old_runs, new_runs):
     for old, new in product(range(old_runs + 1), range(new_runs + 1)):
-        expected = stats.fisher_exact([[new, new_runs - new], [old, old_runs - old]], "less")
+        expected = scipy.stats.fisher_exact([[new, new_runs - new], [old, old_runs - old]], "less")
         assert Table(old, old_runs, new, new_runs).p_drop == pytest.approx(expected.pvalue)
 
 
@@ -144,7 +146,7 @@ def test_the_pooled_test_is_a_sum_of_scipys_hypergeometrics():
     }
     spread = [1]
     for table in Counter(tables).elements():
-        dealt = stats.hypergeom(table.old_runs + table.new_runs, table.passes, table.new_runs)
+        dealt = scipy.stats.hypergeom(table.old_runs + table.new_runs, table.passes, table.new_runs)
         spread = np.convolve(spread, dealt.pmf(range(table.new_runs + 1)))
     observed = sum(table.new_passes * count for table, count in tables.items())
     assert pooled_p_drop(tables) == pytest.approx(spread[: observed + 1].sum())
@@ -154,7 +156,7 @@ def test_the_pooled_test_is_a_sum_of_scipys_hypergeometrics():
 def test_the_case_tests_raise_no_more_false_alarms_than_they_account_for(totals):
     alarms, spares = 0, set()
     deals = [
-        [(Table(t - new, 4, new, 4), stats.hypergeom.pmf(new, 8, t, 4)) for new in range(5)]
+        [(Table(t - new, 4, new, 4), scipy.stats.hypergeom.pmf(new, 8, t, 4)) for new in range(5)]
         for t in totals
     ]
     for deal in product(*deals):

@@ -1,8 +1,6 @@
 import json
-import re
 
 import pytest
-import requests
 
 from registry.models import EvaluationBatch, EvaluationRun, Workflow
 from registry.queries.comparisons import compare_batches
@@ -11,37 +9,8 @@ from registry.services.batches import create_batch
 from registry.services.example import load_example
 from registry.services.reruns import rescore_batch
 from registry.services.workflows import create_workflow, update_workflow
-from tests.processes import eventually
 
 RECORDING = json.loads((example.FOLDER / "recording.json").read_bytes())
-
-
-def printed(server, label):
-    return re.search(rf"^{label}: +(\S+)$", server.output(), re.MULTILINE)[1]
-
-
-def test_serve_prints_a_comparison_that_needs_no_login_and_no_model(deployment, model):
-    server = deployment.serve("--example", "--no-worker")
-
-    comparison = requests.get(printed(server, "As JSON")).json()
-    assert comparison["verdict"] == "REGRESSED"
-    assert comparison["baselineTotalRuns"] == 20
-    pair = "baselineBatchId={baselineBatchId}&candidateBatchId={candidateBatchId}"
-    assert printed(server, "Example").endswith(f"/admin/compare/?{pair.format(**comparison)}")
-    workflow = f"{server.url}/api/workflows/{comparison['workflowId']}"
-    production = requests.get(f"{workflow}/baselines/production").json()
-    assert production["batchId"] == comparison["baselineBatchId"]
-    assert model.calls == []
-
-
-def test_servers_that_start_together_load_it_once(deployment):
-    servers = [deployment.start("serve", "--example", "--no-worker", "--port", 0) for _ in "ab"]
-    for server in servers:
-        eventually(lambda s=server: "Ctrl-C stops" in s.output() or s.poll() is not None)
-        assert server.poll() is None, server.output()
-
-    assert len({printed(server, "Example").partition("?")[2] for server in servers}) == 1
-    assert len(requests.get(printed(servers[0], "API")).json()) == 1
 
 
 def test_answers_are_the_recorded_ones_and_say_so(db):

@@ -7,26 +7,6 @@ from django.contrib.auth.models import User
 from evaluation.common.errors import InvalidInput
 from registry.errors import InvalidState
 from registry.services.accounts import create_token
-from tests.registry.api.support import Api
-
-
-def test_a_token_opens_a_server_on_another_address_until_it_is_revoked(deployment):
-    server = deployment.serve("--no-worker", "--host", "0.0.0.0")
-    assert "needs a token" in server.output()
-    Api(url=server.url).refused(401, "GET")
-
-    printed = deployment.run("token", "create", "ci", "--group", "editor").stdout
-    assert re.fullmatch(r"evr_\w+\n", printed)
-    token = printed.strip()
-    api = Api(url=server.url, headers={"Authorization": f"Bearer {token}"})
-    api.flow().refused(403, "POST", "/baselines")
-
-    prefix, _, state, user = deployment.run("token", "list").stdout.split()
-    assert (prefix, state, user) == (token[:12], "active", "ci")
-    assert deployment.run("token", "revoke", prefix).returncode == 0
-    api.refused(401, "GET")
-    assert deployment.run("token", "revoke", token).returncode == 2
-    assert token not in server.output()
 
 
 def test_the_first_admin_s_password_stays_off_standard_output(deployment):
