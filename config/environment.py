@@ -131,7 +131,8 @@ def broker_url() -> str:
             "EVALREG_BROKER_URL must look like redis://:password@host:6379/0, "
             "with special characters percent-encoded."
         )
-    return url or "filesystem://"
+    # The host is unused, but kombu logs a warning without one.
+    return url or "filesystem://localhost"
 
 
 def _is_redis(url: str) -> bool:

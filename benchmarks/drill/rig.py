@@ -106,7 +106,9 @@ class Rig:
             return False
 
     def send_message(self, batch: int) -> None:
-        url, options = (self.redis.url, {}) if self.team else ("filesystem://", self._folders())
+        url, options = (
+            (self.redis.url, {}) if self.team else ("filesystem://localhost", self._folders())
+        )
         with (
             Celery(set_as_current=False, fixups=[]) as app,
             app.connection_for_write(url, transport_options=options) as link,
@@ -121,7 +123,8 @@ class Rig:
         return len(list(self.home.glob("broker/*.msg")))
 
     def _folders(self) -> dict[str, str]:
-        return dict.fromkeys(("data_folder_out", "control_folder"), str(self.home / "broker"))
+        names = ("data_folder_in", "data_folder_out", "control_folder")
+        return dict.fromkeys(names, str(self.home / "broker"))
 
 
 @contextmanager

@@ -28,7 +28,7 @@ def load(tmp_path, monkeypatch):
 def test_the_defaults_are_embedded_and_leave_the_user_s_own_settings_alone(load, tmp_path):
     settings = load(b"DATABASE_URL=postgresql://theirs/app\nDEBUG=true\nSECRET_KEY=theirs\n")
     assert settings["DATABASES"]["default"]["NAME"] == str(tmp_path / "home" / "registry.sqlite3")
-    assert settings["EVALREG_BROKER_URL"] == "filesystem://"
+    assert settings["EVALREG_BROKER_URL"] == "filesystem://localhost"
     assert part(settings, "DEBUG", "EVALREG_REQUIRE_AUTH") == (False, None)
     assert settings["SECRET_KEY"] == (tmp_path / "home" / "secret_key").read_text()
 
