@@ -4,8 +4,8 @@
 import os
 import sys
 
-from django.core.management import execute_from_command_line
+from registry.cli.manage import run_django_command
 
 if __name__ == "__main__":
     os.environ["DJANGO_SETTINGS_MODULE"] = "config.settings"
-    execute_from_command_line(sys.argv)
+    run_django_command(sys.argv)

@@ -50,7 +50,7 @@ def measure(cases: int) -> None:
     from django.contrib.auth.models import User
     from django.test import Client
 
-    from registry.services.database import migrate
+    from registry.services.migrating import migrate
 
     migrate()
     client = Client()

@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 from evaluation.comparison.compare import compare_results
 from evaluation.comparison.gate import Gate, Verdict
-from evaluation.comparison.results import FAILED, PASSED, CaseResult, Results, RunResult
+from evaluation.comparison.results import FAILED, PASSED, CaseResult, Results, RunScore
 
 MOST_FALSE_ALARMS, FEWEST_CATCHES = 0.05, 0.95
 
@@ -41,8 +41,8 @@ SCENARIOS = [
 
 @cache
 def case_result(number: int, passes: int, repeats: int) -> CaseResult:
-    runs = [RunResult(PASSED, Decimal(100))] * passes
-    runs += [RunResult(FAILED, Decimal(0))] * (repeats - passes)
+    runs = [RunScore(PASSED, Decimal(100))] * passes
+    runs += [RunScore(FAILED, Decimal(0))] * (repeats - passes)
     return CaseResult.of(
         name=f"case {number}", input_digest="", checks_digest="", results=runs, repeats=repeats
     )

@@ -9,47 +9,26 @@ from typing import Any
 from urllib.parse import urlsplit
 
 import dj_database_url
-import dotenv
-import platformdirs
-from django.core.exceptions import ImproperlyConfigured
 from django.core.files import locks
 
-from providers import Environment
+from evaluation.common.digests import short_digest
+from registry.environment import DATABASE_FILE, read_environment
+from registry.errors import BadSetting
+from registry.inbox.folder import EMBEDDED_INBOX
 
 SWITCHES = dict.fromkeys(("1", "true", "yes", "on"), True) | dict.fromkeys(
     ("0", "false", "no", "off"), False
 )
 
 
-def _read_dotenv() -> dict[str, str]:
-    path = Path(".env")
-    try:
-        # Interpolation would let the file copy a key from the shell and send it anywhere.
-        values = (
-            dotenv.dotenv_values(path, interpolate=False, encoding="utf-8-sig")
-            if path.is_file()
-            else {}
-        )
-    except (OSError, UnicodeError) as error:
-        raise ImproperlyConfigured(f"Cannot read {path.resolve()} as UTF-8: {error}") from error
-    return {name: value for name, value in values.items() if value}
-
-
-environment = Environment(shell=dict(os.environ), dotenv=_read_dotenv())
+environment = read_environment()
 
 
 def switch(name: str) -> bool | None:
     value = environment.get(name)
     if value is not None and value.lower() not in SWITCHES:
-        raise ImproperlyConfigured(f"{name} must be true or false, not {value!r}.")
+        raise BadSetting(f"{name} must be true or false, not {value!r}.")
     return None if value is None else SWITCHES[value.lower()]
-
-
-def seconds(name: str, default: int) -> int:
-    value = environment.get(name) or str(default)
-    if not value.isdecimal() or not 1 <= int(value) <= 86_400:
-        raise ImproperlyConfigured(f"{name} must be 1 to 86400 seconds, not {value!r}.")
-    return int(value)
 
 
 def items(name: str) -> list[str]:
@@ -61,18 +40,8 @@ def origins(name: str) -> list[str]:
     found = [origin.lower().removesuffix("/") for origin in items(name)]
     for origin in found:
         if not re.fullmatch(r"https?://[^/]+", origin):
-            raise ImproperlyConfigured(f"{name} must look like https://host, not {origin!r}.")
+            raise BadSetting(f"{name} must look like https://host, not {origin!r}.")
     return found
-
-
-def home() -> Path:
-    given = environment.get("EVALREG_HOME")
-    path = Path(given).expanduser() if given else platformdirs.user_data_path("evalreg", False)
-    try:
-        path.mkdir(mode=0o700, parents=True, exist_ok=True)
-    except OSError as error:
-        raise ImproperlyConfigured(f"Cannot use {path} as EVALREG_HOME: {error}") from error
-    return path.resolve()
 
 
 def secret_key(folder: Path) -> str:
@@ -84,7 +53,7 @@ def secret_key(folder: Path) -> str:
             _create_secret_key(path)
         return path.read_text().strip()
     except OSError as error:
-        raise ImproperlyConfigured(f"Cannot keep a secret key in EVALREG_HOME: {error}") from error
+        raise BadSetting(f"Cannot keep a secret key in EVALREG_HOME: {error}") from error
 
 
 def _create_secret_key(path: Path) -> None:
@@ -101,7 +70,7 @@ def database(folder: Path) -> dict[str, Any]:
     url = environment.get("EVALREG_DATABASE_URL")
     config: dict[str, Any] = {
         "ENGINE": "django.db.backends.sqlite3",
-        "NAME": str(folder / "registry.sqlite3"),
+        "NAME": str(folder / DATABASE_FILE),
     }
     if url:
         try:
@@ -112,7 +81,7 @@ def database(folder: Path) -> dict[str, Any]:
                 raise ValueError("nothing would be kept")
         except ValueError:
             # The address is left out of the message because it holds a password.
-            raise ImproperlyConfigured(
+            raise BadSetting(
                 "EVALREG_DATABASE_URL must look like postgresql://user:password@host:5432/name "
                 "or sqlite:////path/to/file, with special characters percent-encoded."
             ) from None
@@ -124,10 +93,21 @@ def database(folder: Path) -> dict[str, Any]:
     return config | {"OPTIONS": options | config.get("OPTIONS", {})}
 
 
+def inbox(folder: Path, database: dict[str, Any]) -> Path:
+    """Each database that a home is used with has its own, so a run lands where it was meant to."""
+    name = database["NAME"]
+    if database["ENGINE"].endswith("sqlite3"):
+        name = str(Path(name).resolve())
+        if name == str((folder / DATABASE_FILE).resolve()):
+            return folder / EMBEDDED_INBOX
+    place = [database.get("HOST"), str(database.get("PORT")), name]
+    return folder / f"{EMBEDDED_INBOX}-{short_digest(place)}"
+
+
 def broker_url() -> str:
     url = environment.get("EVALREG_BROKER_URL")
     if url and not _is_redis(url):
-        raise ImproperlyConfigured(
+        raise BadSetting(
             "EVALREG_BROKER_URL must look like redis://:password@host:6379/0, "
             "with special characters percent-encoded."
         )

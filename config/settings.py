@@ -2,15 +2,16 @@
 
 from config import environment as env
 from registry import __version__
+from registry.environment import home, seconds, stall_seconds
 
 EVALREG_ENVIRONMENT = env.environment
-EVALREG_HOME = env.home()
+EVALREG_HOME = home(env.environment)
 # None leaves it to the server: `serve` and `runserver` are open when bound to loopback.
 EVALREG_REQUIRE_AUTH = env.switch("EVALREG_REQUIRE_AUTH")
 EVALREG_ON_LOOPBACK = False
 EVALREG_ALLOWED_HOSTS = env.items("EVALREG_ALLOWED_HOSTS")
-EVALREG_LEASE_SECONDS = env.seconds("EVALREG_LEASE_SECONDS", 15)
-EVALREG_STALL_SECONDS = env.seconds("EVALREG_STALL_SECONDS", 600)
+EVALREG_LEASE_SECONDS = seconds(env.environment, "EVALREG_LEASE_SECONDS", 15)
+EVALREG_STALL_SECONDS = stall_seconds(env.environment)
 EVALREG_BROKER_URL = env.broker_url()
 # Without Redis, each message is a file here.
 EVALREG_BROKER_FOLDER = EVALREG_HOME / "broker"
@@ -36,6 +37,7 @@ AUTH_PASSWORD_VALIDATORS = [
 ]
 
 DATABASES = {"default": env.database(EVALREG_HOME)}
+EVALREG_INBOX = env.inbox(EVALREG_HOME, DATABASES["default"])
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 TIME_ZONE = "UTC"
 USE_I18N = False
@@ -58,6 +60,7 @@ MIDDLEWARE = [
     "registry.api.access.guard_open_server",
     "registry.api.slashes.tolerate_trailing_slash",
     "whitenoise.middleware.WhiteNoiseMiddleware",
+    "registry.middleware.ingest_first",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",

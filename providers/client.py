@@ -4,6 +4,7 @@ import json
 import threading
 import time
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 
 from providers.contract import Failure, ModelSettings, ProviderError, Reply, Request, Stopped
@@ -129,7 +130,7 @@ class Client:
         try:
             if not 200 <= response.status < 300:
                 raise Rejection(response.status, response.body)
-            answer = self._provider.read(response.body)
+            reply = self._provider.read(response.body)
         except Rejection as rejection:
             self._provider.adapt(rejection)
             raise self._explain(rejection) from None
@@ -141,14 +142,7 @@ class Client:
                 Failure.TRANSIENT,
             ) from None
         self._pace.succeeded()
-        return Reply(
-            text=self._redactor.answer(answer.text),
-            cut_off=answer.cut_off,
-            refused=answer.refused,
-            latency_ms=latency_ms,
-            input_tokens=answer.input_tokens,
-            output_tokens=answer.output_tokens,
-        )
+        return replace(reply, text=self._redactor.answer(reply.text), latency_ms=latency_ms)
 
     def _explain(self, rejection: Rejection) -> ProviderError:
         provider = self._provider

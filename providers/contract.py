@@ -33,11 +33,12 @@ class Reply:
     """An answer, however bad: judging a blank, cut-off or refused one is the caller's job."""
 
     text: str
-    cut_off: bool
-    refused: bool
-    latency_ms: int
-    input_tokens: int | None
-    output_tokens: int | None
+    cut_off: bool = False
+    refused: bool = False
+    latency_ms: int = 0
+    """A dialect leaves this to the client."""
+    input_tokens: int | None = None
+    output_tokens: int | None = None
 
 
 class Failure(StrEnum):

@@ -1,4 +1,4 @@
-"""Why a service refuses. Bad values raise `evaluation.errors.InvalidInput` instead."""
+"""Why a service refuses. Bad values raise `InvalidInput` instead."""
 
 
 class Refusal(Exception):
@@ -21,3 +21,7 @@ class InvalidState(Refusal):
 
 class Busy(Refusal):
     pass
+
+
+class BadSetting(Exception):
+    """A variable of the environment that cannot be used. The message names it."""

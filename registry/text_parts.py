@@ -12,8 +12,9 @@ from typing import Any, NamedTuple
 
 from evaluation.common.jsontext import dumps
 from evaluation.common.values import as_text
-from registry.texts import LARGE
 
+LARGE = 1000
+"""In characters."""
 # A reference to a shorter part would take as much room as the part.
 SHORTEST_SHARED = 100
 # A value with more large strings is kept as one part, so that a row needs few references.

@@ -1,17 +1,19 @@
 """The kinds of check. Each is a small class that says what it is and tests an answer."""
 
-from evaluation.checks.base import Answer, Check, Undecided
+from evaluation.checks.base import Check, ParsedAnswer, Undecided
 from evaluation.checks.expectations import ExpectedField, ForbiddenClaim, PhraseCheck, RequiredFact
 from evaluation.checks.judged import Judge
+from evaluation.checks.result import CheckResult
 from evaluation.checks.table import CHECK_TYPES, build_check, check_list_faults
 
 __all__ = [
     "CHECK_TYPES",
-    "Answer",
     "Check",
+    "CheckResult",
     "ExpectedField",
     "ForbiddenClaim",
     "Judge",
+    "ParsedAnswer",
     "PhraseCheck",
     "RequiredFact",
     "Undecided",

@@ -10,6 +10,7 @@ from typing import Any, ClassVar
 from evaluation.checks.judge import Judgement
 from evaluation.checks.matching import Passage, passages
 from evaluation.checks.parsing import ParseError, parse_value
+from evaluation.checks.result import CheckResult
 from evaluation.common.jsontext import MAX_DEPTH, deeper_than
 from evaluation.common.text import clip
 from evaluation.common.values import as_text, kind_of, nfc
@@ -30,7 +31,7 @@ class Undecided(Exception):
 
 
 @dataclass(frozen=True)
-class Answer:
+class ParsedAnswer:
     """A model's answer, with the views of it that its checks share."""
 
     text: str
@@ -84,23 +85,22 @@ class Check(ABC):
         """
 
     @abstractmethod
-    def examine(self, answer: Answer) -> tuple[Any, str | None]:
-        """What the answer holds, and why that fails or None. May raise Undecided."""
+    def examine(self, answer: ParsedAnswer) -> CheckResult:
+        """May raise Undecided."""
 
-    def result(self, answer: Answer, actual: Any, reason: str | None) -> dict[str, Any]:
-        return {
-            "type": self.type,
-            "target": self.target,
-            "passed": reason is None,
-            "critical": self.critical,
-            "expected": _shallow(self.expected),
-            "actual": _shallow(actual),
-            "reason": reason,
-        }
+    def result(
+        self, answer: ParsedAnswer, actual: Any, reason: str | None = None, **more: Any
+    ) -> CheckResult:
+        """`actual` is what the answer holds, and `reason` why that fails."""
+        expected, actual = _shallow(self.expected), _shallow(actual)
+        passed = reason is None
+        return CheckResult(
+            self.type, self.target, passed, self.critical, expected, actual, reason, **more
+        )
 
 
 def _shallow(value: Any) -> Any:
-    """An answers file puts it four levels down, and must stay readable."""
+    """As text if it is so deep that its line in an answers file would pass the limit."""
     return spell(value) if deeper_than(MAX_DEPTH - 4, value) else value
 
 

@@ -5,13 +5,15 @@ from collections.abc import Iterator, Mapping
 from decimal import Decimal
 from typing import Any, ClassVar
 
-from evaluation.checks.base import Answer, Check, Unfit, spell
+from evaluation.checks.base import Check, ParsedAnswer, Unfit, spell
+from evaluation.checks.result import CheckResult
 from evaluation.common.digests import digest
 from evaluation.common.jsontext import dumps
 from evaluation.common.text import clip
 from evaluation.common.values import MISSING, Path, canonical, kind_of
 
 _LABEL_LENGTH = 80
+_FULL_LABEL_LENGTH = 300
 _ACTUAL_LENGTH = 200
 
 
@@ -25,6 +27,8 @@ class CustomCheck(Check):
     options: ClassVar[tuple[str, ...]] = ()
     kinds: tuple[str, ...] = ()
     """The JSON types that it can test. Empty means all."""
+    evidence_quotes_answer: ClassVar[bool] = False
+    """Whether the evidence of `holds` says nothing that the actual value does not."""
 
     def __init__(self, spec: Mapping[str, Any]) -> None:
         self.spec = spec
@@ -32,11 +36,13 @@ class CustomCheck(Check):
         self.path = None if spec.get("path") is None else Path(spec["path"])
         self.negate = bool(spec.get("negate"))
         self.weight = Decimal(str(spec.get("weight") or 1))
-        claim = self.claim()
+        self._claim = claim = self.claim()
         if len(claim) > _LABEL_LENGTH:  # Two long values may begin alike.
             claim = f"{clip(claim, _LABEL_LENGTH)} ({digest(self.meaning())[:6]})"
-        self._demand = f"must not {claim}" if self.negate else f"must {claim}"
-        target = f"{clip(self.path.written) if self.path else 'answer'} {self._demand}"
+        self._must = "must not" if self.negate else "must"
+        self._demand = f"{self._must} {claim}"
+        self._place = clip(self.path.written) if self.path else "answer"
+        target = f"{self._place} {self._demand}"
         super().__init__(target, self.value, critical=bool(spec.get("critical")))
 
     @classmethod
@@ -45,7 +51,7 @@ class CustomCheck(Check):
         return iter(())
 
     @abstractmethod
-    def holds(self, subject: Any, answer: Answer) -> tuple[bool, str | None]:
+    def holds(self, subject: Any, answer: ParsedAnswer) -> tuple[bool, str | None]:
         """Whether it holds before `negate`, and a sentence of evidence if the value is not one."""
 
     def claim(self) -> str:
@@ -55,7 +61,7 @@ class CustomCheck(Check):
         """Equal for two checks of this type only when they give the same results."""
         return canonical(self.value)
 
-    def whole(self, answer: Answer) -> Any:
+    def whole(self, answer: ParsedAnswer) -> Any:
         """What is tested when there is no path."""
         return answer.whole
 
@@ -64,7 +70,7 @@ class CustomCheck(Check):
         where = ".".join(self.path.steps) if self.path else ""
         return self.type, where, self.meaning(), "negate" if self.negate else ""
 
-    def subject(self, answer: Answer) -> Any:
+    def subject(self, answer: ParsedAnswer) -> Any:
         value = self.path.find(answer.json) if self.path else self.whole(answer)
         if value is MISSING:
             raise Unfit("it is missing.")
@@ -73,24 +79,35 @@ class CustomCheck(Check):
             raise Unfit(f"its type is {kind_of(value)}, not {wanted}: {_brief(value)}", value)
         return value
 
-    def examine(self, answer: Answer) -> tuple[Any, str | None]:
-        name = f"Output field '{clip(self.path.written)}'" if self.path else "The answer"
+    def examine(self, answer: ParsedAnswer) -> CheckResult:
+        name = f"Output field '{self._place}'" if self.path else "The answer"
         try:
             subject = self.subject(answer)
         except Unfit as unfit:
-            return _kept(unfit.actual), f"{name} {self._demand}, but {unfit}"
+            reason = f"{name} {self._demand}, but {unfit}"
+            return self._failure(answer, unfit.actual, reason, str(unfit))
         holds, evidence = self.holds(subject, answer)
         if holds != self.negate:
-            return _kept(subject), None
-        evidence = evidence or f"It was '{_brief(subject)}'."
-        return _kept(subject), f"{name} {self._demand}. {evidence}"
+            return self.result(answer, _kept(subject))
+        sentence = evidence or f"It was '{_brief(subject)}'."
+        detail = "" if self.evidence_quotes_answer else evidence or ""
+        return self._failure(answer, subject, f"{name} {self._demand}. {sentence}", detail)
 
-    def result(self, answer: Answer, actual: Any, reason: str | None) -> dict[str, Any]:
-        return super().result(answer, actual, reason) | {
-            "negate": self.negate,
-            "weight": int(self.weight) if self.weight == int(self.weight) else float(self.weight),
-            "path": self.path.written if self.path else None,
-        }
+    def result(
+        self, answer: ParsedAnswer, actual: Any, reason: str | None = None, **more: Any
+    ) -> CheckResult:
+        weight = int(self.weight) if self.weight == int(self.weight) else float(self.weight)
+        path = self.path.written if self.path else None
+        return super().result(
+            answer, actual, reason, negate=self.negate, weight=weight, path=path, **more
+        )
+
+    def _failure(self, answer: ParsedAnswer, actual: Any, reason: str, detail: str) -> CheckResult:
+        full_target = None
+        if len(self._claim) > _LABEL_LENGTH:
+            full_target = clip(f"{self._place} {self._must} {self._claim}", _FULL_LABEL_LENGTH)
+        detail = detail[:1].upper() + detail[1:]
+        return self.result(answer, _kept(actual), reason, detail=detail, full_target=full_target)
 
 
 def _brief(value: Any) -> str:

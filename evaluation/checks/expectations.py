@@ -1,9 +1,8 @@
 """The checks behind `expectedOutput`, `requiredFacts` and `forbiddenClaims`."""
 
-from typing import Any
-
-from evaluation.checks.base import Answer, Check, Unfit, spell
+from evaluation.checks.base import Check, ParsedAnswer, Unfit, spell
 from evaluation.checks.matching import MatchMode, Phrase
+from evaluation.checks.result import CheckResult
 from evaluation.common.values import canonical, nfc
 
 
@@ -15,17 +14,18 @@ class ExpectedField(Check):
     def identity(self) -> tuple[str, ...]:
         return self.type, nfc(self.target), canonical(self.expected)
 
-    def examine(self, answer: Answer) -> tuple[Any, str | None]:
+    def examine(self, answer: ParsedAnswer) -> CheckResult:
         name = nfc(self.target)
         try:
             actual = answer.fields.get(name)
         except Unfit as unfit:
-            return None, f"Expected output field '{self.target}', but {unfit}"
+            return self.result(answer, None, f"Expected output field '{self.target}', but {unfit}")
         if name in answer.fields and canonical(actual) == canonical(self.expected):
-            return actual, None
+            return self.result(answer, actual)
         was = "missing" if actual is None and self.expected is None else spell(actual)
         wanted = spell(self.expected)
-        return actual, f"Expected output field '{self.target}' to be '{wanted}' but was '{was}'."
+        reason = f"Expected output field '{self.target}' to be '{wanted}' but was '{was}'."
+        return self.result(answer, actual, reason)
 
 
 class PhraseCheck(Check):
@@ -42,19 +42,17 @@ class RequiredFact(PhraseCheck):
     type = "requiredFact"
     label = "required fact"
 
-    def examine(self, answer: Answer) -> tuple[Any, str | None]:
+    def examine(self, answer: ParsedAnswer) -> CheckResult:
         found = self.phrase.find(answer.passages)
-        if found is None:
-            return None, f"Required fact '{self.target}' was not found in the output."
-        return found, None
+        reason = f"Required fact '{self.target}' was not found in the output."
+        return self.result(answer, found, reason if found is None else None)
 
 
 class ForbiddenClaim(PhraseCheck):
     type = "forbiddenClaim"
     label = "forbidden claim"
 
-    def examine(self, answer: Answer) -> tuple[Any, str | None]:
+    def examine(self, answer: ParsedAnswer) -> CheckResult:
         found = self.phrase.find(answer.passages)
-        if found is None:
-            return None, None
-        return found, f"Forbidden claim '{self.target}' was found in the output."
+        reason = f"Forbidden claim '{self.target}' was found in the output."
+        return self.result(answer, found, None if found is None else reason)

@@ -3,15 +3,16 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from evaluation.checks.base import Answer, Undecided, Unfit
+from evaluation.checks.base import ParsedAnswer, Undecided, Unfit
 from evaluation.checks.custom import CustomCheck
 from evaluation.checks.judge import Judgement, Question, ask
+from evaluation.checks.result import JUDGE, CheckResult
 
 _UNASKED = Judgement(None, error="The judge has not been asked.")
 
 
 class Judge(CustomCheck):
-    type = "judge"
+    type = JUDGE
     wording = "meet"
     value_key = "criterion"
 
@@ -23,10 +24,10 @@ class Judge(CustomCheck):
     def meaning(self) -> str:
         return str(self.value).strip()
 
-    def whole(self, answer: Answer) -> Any:
+    def whole(self, answer: ParsedAnswer) -> Any:
         return answer.text
 
-    def question(self, answer: Answer) -> Question | None:
+    def question(self, answer: ParsedAnswer) -> Question | None:
         """None when the check fails whatever a judge might say."""
         try:
             subject = self.subject(answer)
@@ -34,22 +35,22 @@ class Judge(CustomCheck):
             return None
         return ask(self.meaning(), answer.input_payload, subject)
 
-    def holds(self, subject: Any, answer: Answer) -> tuple[bool, str | None]:
+    def holds(self, subject: Any, answer: ParsedAnswer) -> tuple[bool, str | None]:
         _, judgement = self._judgement(answer)
         if judgement.error is not None or judgement.holds is None:
             raise Undecided(judgement.error or "The judge gave no verdict.")
         finding = f"The judge found that it {'does' if judgement.holds else 'does not'}"
         return judgement.holds, finding + (f": {judgement.reason}" if judgement.reason else ".")
 
-    def result(self, answer: Answer, actual: Any, reason: str | None) -> dict[str, Any]:
+    def result(
+        self, answer: ParsedAnswer, actual: Any, reason: str | None = None, **more: Any
+    ) -> CheckResult:
         key, judgement = self._judgement(answer)
-        return super().result(answer, actual, reason) | {
-            "questionKey": key,
-            "holds": judgement.holds if judgement.error is None else None,
-            "judgeReason": judgement.reason,
-        }
+        more["holds"] = judgement.holds if judgement.error is None else None
+        more |= {"question_key": key, "judge_reason": judgement.reason}
+        return super().result(answer, actual, reason, **more)
 
-    def _judgement(self, answer: Answer) -> tuple[str | None, Judgement]:
+    def _judgement(self, answer: ParsedAnswer) -> tuple[str | None, Judgement]:
         if question := self.question(answer):
             return question.key, answer.judgements.get(question.key, _UNASKED)
         return None, _UNASKED

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from evaluation.checks.base import Answer
+from evaluation.checks.base import ParsedAnswer
 from evaluation.checks.custom import CustomCheck
 
 
@@ -24,10 +24,10 @@ class JsonSchema(CustomCheck):
     def meaning(self) -> str:
         return json.dumps(self.value, sort_keys=True)
 
-    def whole(self, answer: Answer) -> Any:
+    def whole(self, answer: ParsedAnswer) -> Any:
         return answer.json
 
-    def holds(self, subject: Any, answer: Answer) -> tuple[bool, str | None]:
+    def holds(self, subject: Any, answer: ParsedAnswer) -> tuple[bool, str | None]:
         from evaluation.checks import validators
 
         violation = validators.violation(self.meaning(), subject)

@@ -6,7 +6,7 @@ from fractions import Fraction
 from typing import Any
 
 from evaluation.checks import patterns
-from evaluation.checks.base import Answer, Unfit
+from evaluation.checks.base import ParsedAnswer, Unfit
 from evaluation.checks.custom import CustomCheck
 from evaluation.checks.matching import MatchMode, Phrase, normalise, passages
 from evaluation.common.text import clip
@@ -37,7 +37,7 @@ class _Choice(CustomCheck):
     def meaning(self) -> str:
         return ",".join(sorted(self._allowed))
 
-    def whole(self, answer: Answer) -> Any:
+    def whole(self, answer: ParsedAnswer) -> Any:
         if "string" not in self.kinds:
             return answer.json
         if answer.output is None and canonical(answer.text) not in self._allowed:
@@ -47,7 +47,7 @@ class _Choice(CustomCheck):
                     return answer.json
         return answer.whole
 
-    def holds(self, subject: Any, answer: Answer) -> tuple[bool, str | None]:
+    def holds(self, subject: Any, answer: ParsedAnswer) -> tuple[bool, str | None]:
         return canonical(subject) in self._allowed, None
 
 
@@ -76,6 +76,7 @@ class Contains(CustomCheck):
     type = "contains"
     wording = "contain"
     kinds = ("string", "array", "object")
+    evidence_quotes_answer = True
 
     @classmethod
     def faults(cls, spec: Mapping[str, Any]) -> Iterator[str]:
@@ -87,7 +88,7 @@ class Contains(CustomCheck):
     def meaning(self) -> str:
         return normalise(self.value)
 
-    def holds(self, subject: Any, answer: Answer) -> tuple[bool, str | None]:
+    def holds(self, subject: Any, answer: ParsedAnswer) -> tuple[bool, str | None]:
         found = Phrase(self.value, MatchMode.SUBSTRING).find(passages(subject))
         return found is not None, found and f"It was found in '{found}'."
 
@@ -109,10 +110,10 @@ class Regex(CustomCheck):
     def claim(self) -> str:
         return f"{self.wording} /{self.value}/"
 
-    def whole(self, answer: Answer) -> Any:
+    def whole(self, answer: ParsedAnswer) -> Any:
         return answer.text
 
-    def holds(self, subject: Any, answer: Answer) -> tuple[bool, str | None]:
+    def holds(self, subject: Any, answer: ParsedAnswer) -> tuple[bool, str | None]:
         with patterns.time_limit():
             found = patterns.search(self.value, subject)
         return found is not None, found and f"It matched '{clip(found)}'."
@@ -142,10 +143,10 @@ class Number(CustomCheck):
     def meaning(self) -> str:
         return canonical([self.value, self.tolerance])
 
-    def whole(self, answer: Answer) -> Any:
+    def whole(self, answer: ParsedAnswer) -> Any:
         return answer.json
 
-    def holds(self, subject: Any, answer: Answer) -> tuple[bool, str | None]:
+    def holds(self, subject: Any, answer: ParsedAnswer) -> tuple[bool, str | None]:
         # As written: in floating point, 1.1 is more than 0.1 away from 1.
         distance = abs(Fraction(str(subject)) - Fraction(str(self.value)))
         return distance <= Fraction(str(self.tolerance)), None
@@ -163,9 +164,9 @@ class MaxLength(CustomCheck):
         if not is_number(value) or value != int(value) or value < least:
             yield f"value must be a whole number, {least} or more."
 
-    def whole(self, answer: Answer) -> Any:
+    def whole(self, answer: ParsedAnswer) -> Any:
         return answer.text
 
-    def holds(self, subject: Any, answer: Answer) -> tuple[bool, str | None]:
+    def holds(self, subject: Any, answer: ParsedAnswer) -> tuple[bool, str | None]:
         length = len(nfc(subject) if isinstance(subject, str) else subject)
         return length <= self.value, f"Its length is {length}."

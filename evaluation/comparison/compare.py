@@ -1,7 +1,7 @@
 """Compares a candidate's results with a baseline's, case by case."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from decimal import Decimal
 from enum import StrEnum
 from typing import Any
@@ -73,6 +73,8 @@ class Comparison:
     statistics: Statistics
     verdict_reasons: list[str]
     failing: list[CaseComparison]
+    _further_reasons: Sequence[str] = field(default=(), repr=False)
+    """The `verdict_reasons` that add to a headline and a list of the failing cases."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -225,7 +227,8 @@ def compare_results(
         candidate=candidate,
         gate=gate,
         statistics=statistics,
-        verdict_reasons=decision.reasons,
+        verdict_reasons=[*decision.summary, *decision.reasons],
+        _further_reasons=decision.reasons,
         failing=[
             case
             for case in gated

@@ -9,7 +9,7 @@ from evaluation.common.errors import InvalidInput, suggest
 from evaluation.common.phrases import counted, listing, percent
 from evaluation.comparison.statistics.figures import Statistics, names
 from evaluation.comparison.statistics.paired import NOTABLE_SCORE_DROP
-from evaluation.comparison.statistics.power import MOST_REPEATS
+from evaluation.experiments.validation import MAX_REPEATS
 
 DEFAULT_ALPHA = 0.05
 MAX_ALPHA = 0.5
@@ -37,16 +37,22 @@ class Decision:
     verdict: Verdict
     reasons: list[str]
     failing: Sequence[str] = ()
+    summary: Sequence[str] = ()
+    """Comes before `reasons`, and says no more than the verdict and `failing` do."""
 
 
-def check_gate(gate: Any, alpha: Any) -> tuple[Gate, float]:
-    """Needs no results, so a refusal can come before any model call is paid."""
+def gate_faults(gate: Any = Gate.STRICT, alpha: Any = DEFAULT_ALPHA) -> dict[str, list[str]]:
     faults = {}
     if gate not in list(Gate):
         faults["gate"] = [f"Must be 'strict' or 'significant'.{suggest(str(gate), Gate)}"]
     if not isinstance(alpha, int | float) or not 0 < alpha <= MAX_ALPHA:
         faults["alpha"] = [f"Must be a number above 0 and at most {MAX_ALPHA}."]
-    if faults:
+    return faults
+
+
+def check_gate(gate: Any, alpha: Any) -> tuple[Gate, float]:
+    """Needs no results, so a refusal can come before any model call is paid."""
+    if faults := gate_faults(gate, alpha):
         raise InvalidInput(faults)
     return Gate(gate), alpha
 
@@ -54,15 +60,17 @@ def check_gate(gate: Any, alpha: Any) -> tuple[Gate, float]:
 def decide_strict(statistics: Statistics, *, worse: list[str], blockers: list[str]) -> Decision:
     """`blockers` says what is missing or not comparable. Any one keeps a gate from holding."""
     if worse:
-        reasons = [*listing("answered worse", worse), "The strict gate fails on any worse case."]
+        reasons = ["The strict gate fails on any worse case."]
         if statistics.flaky_cases and not _proof(statistics):
             reasons.append(
                 "Some cases are flaky, so this may be chance. The significant gate allows for that."
             )
-        return Decision(Verdict.REGRESSED, [*reasons, *blockers], worse)
+        return Decision(
+            Verdict.REGRESSED, [*reasons, *blockers], worse, listing("answered worse", worse)
+        )
     if blockers:
         return Decision(Verdict.NO_VERDICT, [_INCOMPLETE, *blockers])
-    return Decision(Verdict.HOLDS, ["No case answered worse than in the baseline."])
+    return Decision(Verdict.HOLDS, [], summary=["No case answered worse than in the baseline."])
 
 
 def decide_significant(
@@ -178,7 +186,7 @@ def _holds(statistics: Statistics, lower: list[str], broke: list[str]) -> list[s
             "be ruled out."
         )
     if not statistics.can_detect_broken_case:
-        remedy = f"Even {MOST_REPEATS} repeats would not catch one at this alpha."
+        remedy = f"Even {MAX_REPEATS} repeats would not catch one at this alpha."
         if statistics.repeats_needed:
             remedy = f"Catching one takes {statistics.repeats_needed} repeats on both sides."
         reasons.append(f"A single broken case could slip through. {remedy}")

@@ -9,12 +9,7 @@ from typing import Any
 
 from evaluation.common.phrases import counted
 from evaluation.experiments.usage import Usage
-from evaluation.scoring.score import round_score
-
-PENDING = "PENDING"
-PASSED = "PASSED"
-FAILED = "FAILED"
-ERROR = "ERROR"
+from evaluation.scoring.result import ERROR, FAILED, PASSED, PENDING, round_score
 
 _FINISHED_RUN = (PASSED, FAILED, ERROR)
 _FINISHED_BATCH = ("COMPLETED", "COMPLETED_WITH_FAILURES")
@@ -24,7 +19,9 @@ shared_score = lru_cache(maxsize=4096, typed=True)(round_score)
 
 
 @dataclass(frozen=True, slots=True)
-class RunResult:
+class RunScore:
+    """As much of a run's result as a comparison reads."""
+
     status: str
     score: Decimal | None
     critical_failure: bool = False
@@ -57,7 +54,7 @@ class CaseResult:
         name: str,
         input_digest: str,
         checks_digest: str,
-        results: Sequence[RunResult],
+        results: Sequence[RunScore],
         repeats: int = 1,
         case_id: int | None = None,
     ) -> "CaseResult":

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import regex
 
+from evaluation.common.digests import digest
 from evaluation.common.errors import InvalidInput, suggest
 from evaluation.common.text import clip
 from evaluation.common.values import MISSING, Path, as_text
@@ -75,6 +76,24 @@ class Prompt:
         object.__setattr__(self, "mode", PromptMode(self.mode))
         object.__setattr__(self, "output_format", OutputFormat(self.output_format))
 
+    @classmethod
+    def from_fields(cls, fields: Mapping[str, Any]) -> "Prompt":
+        return cls(
+            fields["promptText"],
+            fields.get("promptMode") or PromptMode.CONTROLLED,
+            fields.get("systemPrompt") or None,
+            fields.get("outputFormat") or OutputFormat.JSON,
+        )
+
+    def as_fields(self) -> dict[str, str]:
+        """Under the API's names, and without the defaults."""
+        options = {
+            "promptMode": self.mode != PromptMode.CONTROLLED and str(self.mode),
+            "systemPrompt": self.system,
+            "outputFormat": self.output_format != OutputFormat.JSON and str(self.output_format),
+        }
+        return {"promptText": self.text} | {key: value for key, value in options.items() if value}
+
     def faults(self) -> dict[str, list[str]]:
         """What is wrong whatever the input."""
         if not self.text.strip():
@@ -112,6 +131,11 @@ class Prompt:
         if self.mode is PromptMode.CONTROLLED:
             return {}
         return {"promptText": _parse(self.text), "systemPrompt": _parse(self.system or "")}
+
+
+def derived_version(fields: Mapping[str, Any]) -> str:
+    """The label of a prompt whose author gave it none, from what `Prompt.as_fields` gives."""
+    return digest(dict(sorted(fields.items())))[:12]
 
 
 class _Template(NamedTuple):

@@ -1,6 +1,5 @@
 """A comparison of two reports, with its headline and reasons."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,16 +8,14 @@ from evaluation.comparison.compare import Outcome
 from evaluation.comparison.gate import Gate, Verdict
 from evaluation.comparison.results import baseline_fault
 from evaluation.rendering.findings import Findings
-from evaluation.reports.answers import StoredAnswer
 from evaluation.reports.baselines import compare
+from evaluation.reports.recorded import RecordedRuns
 from evaluation.reports.report import Report
 
 ALL_ZERO_WARNING = "Every case scores 0 in the baseline, so no answer can ever be worse."
 
 
-def explain(
-    baseline: Report, candidate: Report, answers: Sequence[StoredAnswer], **options: Any
-) -> Findings:
+def explain(baseline: Report, candidate: Report, runs: RecordedRuns, **options: Any) -> Findings:
     """`options` are those of `compare`."""
     comparison = compare(baseline, candidate, **options)
     findings = Findings(
@@ -27,7 +24,7 @@ def explain(
         headline="",
         baseline=baseline,
         comparison=comparison,
-        answers=answers,
+        runs=runs,
     )
     plain = comparison.gate is Gate.STRICT
     gated = counted(len(baseline.results.cases), "case")
@@ -40,13 +37,9 @@ def explain(
         headline = f"HOLDS: none of {gated} got worse."
     else:
         headline = f"HOLDS: nothing in {gated} got worse beyond chance."
-    # The headline and the cases below it already say these.
-    said = listing("answered worse", [case.name for case in comparison.failing])
-    if plain and comparison.verdict is Verdict.HOLDS:
-        said = comparison.verdict_reasons
     reasons = [
         *candidate.failure_reasons,
-        *(reason for reason in comparison.verdict_reasons if reason not in said),
+        *comparison._further_reasons,
         *listing("added and not gated", comparison.added if options.get("allow_new_cases") else ()),
         *listing("improved", findings.with_outcome(Outcome.IMPROVED)),
         *([ALL_ZERO_WARNING] if scores_zero_everywhere(baseline) else []),

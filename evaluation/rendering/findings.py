@@ -1,8 +1,9 @@
 """Everything that the renderers show, gathered once."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from decimal import Decimal
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -11,8 +12,9 @@ from evaluation.common.values import as_text
 from evaluation.comparison.compare import CaseComparison, Comparison, Outcome, compare_case
 from evaluation.comparison.gate import Verdict
 from evaluation.comparison.results import ERROR, FAILED, PASSED, CaseResult
-from evaluation.reports.answers import StoredAnswer
+from evaluation.reports.recorded import RecordedRun, RecordedRuns
 from evaluation.reports.report import Report
+from evaluation.scoring.result import PENDING, Result
 
 EXIT_CODES = {None: 0, Verdict.HOLDS: 0, Verdict.REGRESSED: 1, Verdict.NO_VERDICT: 3}
 DETECTED_VERSION = "detectedModelVersion"
@@ -35,7 +37,7 @@ class Findings:
     reasons: Sequence[str] = ()
     baseline: Report | None = None
     comparison: Comparison | None = None
-    answers: Iterable[StoredAnswer] = ()
+    runs: RecordedRuns = field(default_factory=RecordedRuns)
     paths: Mapping[str, Path] = field(default_factory=dict)
     """The `report` and the `baseline`, where they exist."""
     steps: Sequence[Step] = ()
@@ -69,23 +71,24 @@ class Findings:
     def with_outcome(self, outcome: Outcome) -> list[str]:
         return [case.name for case in self.cases if case.outcome is outcome]
 
-    @cached_property
-    def evidence(self) -> dict[str, StoredAnswer]:
-        """Each case's worst answer, or its error when it has none that failed."""
-        rank: dict[str | None, int] = {FAILED: 0, ERROR: 1, PASSED: 2}
-        best_first = sorted(
-            self.answers, key=lambda a: (rank.get(a.status, 3), a.score or 0), reverse=True
-        )
-        return {answer.case_name: answer for answer in best_first}
+    def evidence(self, name: str) -> RecordedRun | None:
+        """The case's worst answer, or its error when it has none that failed."""
+        return min(reversed(self.runs.of_case(name)), key=_rank, default=None)
 
     @cached_property
     def errors(self) -> dict[str, list[str]]:
         """Names of cases by the error that they met."""
-        names: dict[str, dict[str, None]] = defaultdict(dict)
-        for answer in self.answers:
-            if answer.status == ERROR:
-                names[" ".join(answer.failure_reasons)][answer.case_name] = None
+        names: dict[str, set[str]] = defaultdict(set)
+        for case in self.candidate.results.cases:
+            for run in self.runs.of_case(case.name) if case.errors else ():
+                if run.result and run.result.status == ERROR:
+                    names[" ".join(run.result.failure_reasons)].add(case.name)
         return {error: sorted(cases) for error, cases in names.items()}
+
+
+def _rank(run: RecordedRun) -> tuple[int, Decimal]:
+    result = run.result or Result(PENDING)
+    return {FAILED: 0, ERROR: 1, PASSED: 2}.get(result.status, 3), result.score
 
 
 def changes(old: Report, new: Report) -> list[str]:

@@ -33,7 +33,7 @@ def render_junit(findings: Findings) -> str:
         test = ElementTree.SubElement(
             suite, "testcase", classname=findings.candidate.name, name=printable(case.name)
         )
-        details = case_block(case, findings.evidence.get(case.name))
+        details = case_block(case, findings.evidence(case.name))
         if tag:
             ElementTree.SubElement(test, tag, message=printable(message)).text = details
         else:
@@ -48,8 +48,8 @@ def _mark(findings: Findings, case: CaseComparison, regressed: bool) -> tuple[st
     """A case that failed in the baseline too is no failure here: the gate asks what got worse."""
     result, reasons = case.candidate, " ".join(case.reasons)
     if regressed:
-        answer = findings.evidence.get(case.name)
-        cause = answer.failure_reasons[0] if answer and answer.failure_reasons else reasons
+        run = findings.evidence(case.name)
+        cause = next(iter(run.result.failure_reasons), reasons) if run and run.result else reasons
         return "failure", clip(cause, QUOTE_LENGTH) or findings.headline
     if not findings.ran:
         return ("error" if findings.exit_code else "skipped"), findings.headline

@@ -12,7 +12,7 @@ from evaluation.comparison.gate import Gate
 from evaluation.comparison.results import Totals
 from evaluation.rendering.evidence import evidence_rows
 from evaluation.rendering.findings import Findings, changes, standing
-from evaluation.reports.answers import StoredAnswer
+from evaluation.reports.recorded import RecordedRun
 from evaluation.reports.report import Report
 
 CASES_IN_FULL = 20
@@ -69,7 +69,7 @@ def totals_rows(baseline: Report | None, candidate: Report) -> list[tuple[str, s
 
 
 def case_blocks(findings: Findings, cases: Sequence[CaseComparison]) -> list[str]:
-    return [case_block(case, findings.evidence.get(case.name)) for case in cases]
+    return [case_block(case, findings.evidence(case.name)) for case in cases]
 
 
 def case_title(case: CaseComparison) -> str:
@@ -77,8 +77,8 @@ def case_title(case: CaseComparison) -> str:
     return wrap(f"{case.name}: {' -> '.join(sides)}", "* ", "    ")
 
 
-def case_block(case: CaseComparison, answer: StoredAnswer | None) -> str:
-    rows = list(evidence_rows(answer)) if answer else [("reason", text) for text in case.reasons]
+def case_block(case: CaseComparison, run: RecordedRun | None) -> str:
+    rows = list(evidence_rows(run)) if run else [("reason", text) for text in case.reasons]
     return "\n".join([case_title(case), *(labelled(label, value) for label, value in rows)])
 
 

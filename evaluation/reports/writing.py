@@ -1,13 +1,13 @@
 """Writing a report while its run goes on."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from evaluation.common.files import replace_files
-from evaluation.reports.answers import StoredAnswer, answers_path
-from evaluation.reports.format import dump_report
+from evaluation.common.files import Appender, replace_files
+from evaluation.reports.answers import answers_path
+from evaluation.reports.format import report_lines
+from evaluation.reports.recorded import RecordedRun, RecordedRuns, line
 from evaluation.reports.report import Report
 
 
@@ -15,6 +15,7 @@ class ReportFile:
     """A new report in `reports/`, which can be resumed at every moment of the run."""
 
     def __init__(self, folder: Path, name: str) -> None:
+        self._answers: Appender | None = None
         reports = folder / "reports"
         if not (ignore := reports / ".gitignore").exists():
             # A folder that is already there may hold files that the user wants tracked.
@@ -30,19 +31,26 @@ class ReportFile:
             except FileExistsError:
                 moment += timedelta(seconds=1)
 
-    def begin(self, report: Report, answers: Iterable[StoredAnswer]) -> None:
-        self.finish(replace(report, answers_digest=None), answers)
-
-    def append(self, answers: Iterable[StoredAnswer]) -> None:
-        with answers_path(self.path).open("ab") as stream:
-            stream.write(_lines(answers))
-
-    def finish(self, report: Report, answers: Iterable[StoredAnswer]) -> None:
-        in_order = sorted(answers, key=lambda answer: (answer.case_name, answer.repeat or 0))
+    def write(self, report: Report, runs: RecordedRuns) -> None:
+        """Replaces both files. Until `report` has an answers digest, runs may be appended."""
+        self.close()
         replace_files(
-            {answers_path(self.path): _lines(in_order), self.path: dump_report(report).encode()}
+            {
+                answers_path(self.path): runs.lines(),
+                self.path: map(str.encode, report_lines(report)),
+            }
         )
 
+    def append(self, runs: Iterable[RecordedRun]) -> None:
+        self._answers = self._answers or Appender(answers_path(self.path))
+        self._answers.append(b"".join(line(run.as_fields()) for run in runs))
 
-def _lines(answers: Iterable[StoredAnswer]) -> bytes:
-    return "".join(answer.line() for answer in answers).encode()
+    def close(self) -> None:
+        if self._answers:
+            self._answers.close()
+            self._answers = None
+
+    def discard(self) -> None:
+        """For a run that could not start."""
+        answers_path(self.path).unlink(missing_ok=True)
+        self.path.unlink(missing_ok=True)

@@ -1,22 +1,23 @@
-"""From a case and a model's text to a score with its evidence."""
+"""From a case and an answer to a result."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from decimal import ROUND_HALF_UP, Decimal
+from dataclasses import replace
+from decimal import Decimal
 from typing import Any
 
 from evaluation.cases.case import Case
-from evaluation.checks import Answer, Judge, Undecided
+from evaluation.checks import Judge, ParsedAnswer, Undecided
 from evaluation.checks.judge import Judgement, Question
 from evaluation.checks.parsing import ParseError, parse_output, parse_text
 from evaluation.experiments.prompt import OutputFormat
+from evaluation.scoring.answer import Answer
+from evaluation.scoring.result import ERROR, FAILED, PASSED, ZERO, Result, round_score
 
 # Names the behaviour of the prompt frame, parsing and checks. Results from different versions are
 # never compared, so raise it whenever an existing case could get another prompt or result.
 RULESET_VERSION = "1"
 
-_HUNDREDTH = Decimal("0.01")
-_ZERO = Decimal("0.00")
+_FULL_SCORE = Decimal("100.00")
 _BEST_FAILING_SCORE = Decimal("99.99")
 
 _REFUSED = "The model refused to answer."
@@ -27,121 +28,91 @@ _NO_CHECKS = (
 )
 
 
-@dataclass(frozen=True)
-class Scored:
-    passed: bool
-    score: Decimal
-    parsed_output: dict[str, Any] | None
-    failure_reasons: list[str]
-    check_results: list[dict[str, Any]]
-    critical_failure: bool
-    errored: bool = False
-    """A check could not be decided, so this is no verdict on the answer."""
-
-
-def round_score(value: Decimal | float | int) -> Decimal:
-    """Two places, half up. A float is read as it prints, so 2.675 rounds up as people expect."""
-    rounded = Decimal(str(value)).quantize(_HUNDREDTH, ROUND_HALF_UP)
-    return rounded or _ZERO  # Never -0.00.
-
-
 def score_answer(
     case: Case,
-    raw_output: str,
-    *,
-    cut_off: bool = False,
-    refused: bool = False,
+    answer: Answer,
     output_format: str = OutputFormat.JSON,
     judgements: Mapping[str, Judgement] | None = None,
-) -> Scored:
-    """Score an answer. `cut_off` and `refused` are what the provider said about it.
-
-    `judgements` holds the judge's reply to each of `judge_questions`, by the question's key.
-    """
-    answer = _read(case, raw_output, cut_off, refused, output_format)
-    if not isinstance(answer, Answer):
-        return _unchecked(case, answer)
+) -> Result:
+    """`judgements` holds the judge's reply to each of `judge_questions`, by the question's key."""
+    if answer.raw_output is None:
+        return Result(ERROR, failure_reasons=[answer.error or ""])
+    parsed = _parse(case, answer, output_format)
+    if not isinstance(parsed, ParsedAnswer):
+        return _unchecked(case, parsed)
     if not case.checks:
-        return _unchecked(case, [], answer.output)
+        return _unchecked(case, [], parsed.output)
     if judgements:
-        answer = replace(answer, judgements=judgements)
+        parsed = replace(parsed, judgements=judgements)
 
-    results, reasons, undecided, failed = [], [], [], []
+    results, undecided = [], []
     for check in case.checks:
         try:
-            actual, reason = check.examine(answer)
+            results.append(check.examine(parsed))
         except Undecided as error:
-            actual, reason = None, f"The check '{check.target}' could not be decided. {error}"
-            undecided.append(reason)
-        results.append(check.result(answer, actual, reason))
-        if reason is not None:
-            reasons.append(reason)
-            failed.append(check)
+            undecided.append(f"The check '{check.target}' could not be decided. {error}")
+            results.append(check.result(parsed, None, undecided[-1]))
     if undecided:
-        return Scored(False, _ZERO, answer.output, undecided, results, False, errored=True)
+        return Result(ERROR, ZERO, undecided, results, parsed_output=parsed.output)
+    failed = [
+        check for check, result in zip(case.checks, results, strict=True) if not result.passed
+    ]
+    if not failed:
+        return Result(PASSED, _FULL_SCORE, [], results, parsed_output=parsed.output)
 
+    reasons = [result.reason for result in results if result.reason is not None]
     critical_reasons = [
         f"Critical {check.label} '{check.target}' failed, and a critical failure scores 0."
         for check in failed
         if check.critical
     ]
-    total = sum((check.weight for check in case.checks), _ZERO)
+    total = sum((check.weight for check in case.checks), ZERO)
     score = round_score(100 * (total - sum(check.weight for check in failed)) / total)
-    if failed:
-        score = _ZERO if critical_reasons else min(score, _BEST_FAILING_SCORE)
-    return Scored(
-        passed=not failed,
-        score=score,
-        parsed_output=answer.output,
+    return Result(
+        status=FAILED,
+        score=ZERO if critical_reasons else min(score, _BEST_FAILING_SCORE),
         failure_reasons=reasons + critical_reasons,
         check_results=results,
         critical_failure=bool(critical_reasons),
+        parsed_output=parsed.output,
     )
 
 
 def judge_questions(
-    case: Case,
-    raw_output: str,
-    *,
-    cut_off: bool = False,
-    refused: bool = False,
-    output_format: str = OutputFormat.JSON,
+    case: Case, answer: Answer, output_format: str = OutputFormat.JSON
 ) -> list[Question]:
     """What the judge must be asked before the answer can be scored, each question once."""
-    if not case.needs_judge:
+    if not case.needs_judge or answer.raw_output is None:
         return []
-    answer = _read(case, raw_output, cut_off, refused, output_format)
-    if not isinstance(answer, Answer):
+    parsed = _parse(case, answer, output_format)
+    if not isinstance(parsed, ParsedAnswer):
         return []
-    questions = (check.question(answer) for check in case.checks if isinstance(check, Judge))
+    questions = (check.question(parsed) for check in case.checks if isinstance(check, Judge))
     return list(dict.fromkeys(filter(None, questions)))
 
 
-def _read(
-    case: Case, raw_output: str, cut_off: bool, refused: bool, output_format: str
-) -> Answer | list[str]:
-    """The answer, or the reasons why it fails before any check runs."""
+def _parse(case: Case, answer: Answer, output_format: str) -> ParsedAnswer | list[str]:
+    """The answer as checks see it, or the reasons why it fails before any check runs."""
     is_json = OutputFormat(output_format) is OutputFormat.JSON
-    strict = case.rules.strict_json
-    if refused:
+    raw_output, strict = answer.raw_output or "", case.rules.strict_json
+    if answer.refused:
         return [_REFUSED]
     try:
         text = parse_text(raw_output)
         output = parse_output(raw_output, strict=strict) if is_json else None
     except ParseError as error:
-        return [_CUT_OFF, str(error)] if cut_off else [str(error)]
-    if cut_off and not is_json:
+        return [_CUT_OFF, str(error)] if answer.cut_off else [str(error)]
+    if answer.cut_off and not is_json:
         return [_CUT_OFF]  # Unlike half an object, half a text still reads as an answer.
-    return Answer(text, output, case.input_payload, strict)
+    return ParsedAnswer(text, output, case.input_payload, strict)
 
 
-def _unchecked(case: Case, reasons: list[str], output: dict[str, Any] | None = None) -> Scored:
+def _unchecked(case: Case, reasons: list[str], output: dict[str, Any] | None = None) -> Result:
     """No check ran. A critical check that could not be shown to hold counts as failed."""
-    return Scored(
-        passed=False,
-        score=_ZERO,
-        parsed_output=output,
+    return Result(
+        status=FAILED,
         failure_reasons=reasons if case.checks else [*reasons, _NO_CHECKS],
         check_results=[],
         critical_failure=any(check.critical for check in case.checks),
+        parsed_output=output,
     )

@@ -1,13 +1,16 @@
 """A suite file: one experiment with its cases."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from evaluation.casefiles import (
     CaseEntry,
     CaseFileError,
+    CaseList,
     Problem,
     cases_from_records,
     decode_text,
@@ -16,12 +19,12 @@ from evaluation.casefiles import (
 )
 from evaluation.cases.case import Case, rubric_version
 from evaluation.checks import check_list_faults
-from evaluation.common.digests import digest
 from evaluation.common.errors import suggest
 from evaluation.common.text import clip
-from evaluation.comparison.gate import DEFAULT_ALPHA, MAX_ALPHA, Gate
+from evaluation.comparison.gate import DEFAULT_ALPHA, Gate, gate_faults
 from evaluation.comparison.results import PENDING, CaseResult, Results
 from evaluation.experiments.judge_settings import checks_under_judge, judge_version
+from evaluation.experiments.prompt import derived_version
 from evaluation.reports.report import NAME, NAME_RULE
 from evaluation.scoring.score import RULESET_VERSION
 
@@ -71,25 +74,39 @@ class Suite:
     workflow: str
     prompt_version: dict[str, Any]
     model: dict[str, Any]
-    """This and `prompt_version` are under the API's field names, and the registry checks them."""
+    """This and `prompt_version` are under the API's field names. `plan_suite` checks them."""
     concurrency: int
     repeats: int
     gate: Gate
     alpha: float
-    entries: list[CaseEntry]
+    listed: CaseList
+    """The cases as their file has them."""
+    shared_checks: list[dict[str, Any]]
 
-    @property
-    def cases(self) -> list[Case]:
+    def entries(self) -> Iterator[CaseEntry]:
+        """Every case, with the suite's own checks added."""
+        for entry in self.listed:
+            if self.shared_checks:
+                checks = [*(entry.case.custom_checks or ()), *self.shared_checks]
+                entry = replace(entry, case=replace(entry.case, custom_checks=checks))
+            yield entry
+
+    def cases(self) -> Iterator[Case]:
         """The cases that run."""
-        return [entry.case for entry in self.entries if entry.enabled is not False]
+        return (entry.case for entry in self.entries() if entry.enabled is not False)
 
-    @property
+    def only(self, names: Container[str]) -> "Suite":
+        listed = CaseList()
+        for entry in self.listed:
+            if entry.case.name in names:
+                listed.append(entry)
+        return replace(self, listed=listed)
+
+    @cached_property
     def pending(self) -> Results:
         """Its results before any case has run, which already have their versions."""
         judge = judge_version(self.model.get("judge"))
-        entries = [
-            (case.name, case.input_digest, checks_under_judge(case, judge)) for case in self.cases
-        ]
+        entries = [(c.name, c.input_digest, checks_under_judge(c, judge)) for c in self.cases()]
         cases = [CaseResult(*entry, PENDING, None, 0, 0, 0, 0) for entry in entries]
         return Results(rubric_version(entries), RULESET_VERSION, "RUNNING", cases, self.repeats)
 
@@ -124,34 +141,34 @@ def load_suite(path: Path) -> Suite:
 
     files = [path]
 
-    def read(key: str) -> tuple[bytes, str]:
+    @contextmanager
+    def opened(key: str) -> Iterator[BinaryIO]:
         files.append(file := path.parent / given[key])
         try:
-            return file.read_bytes(), str(file)
+            stream = file.open("rb")
         except (OSError, ValueError) as error:
             cause = getattr(error, "strerror", error)
             fault = f"Cannot read {file}: {cause}. Paths are relative to the suite."
             raise suite_error(path, {key: [fault]}) from None
+        with stream:
+            yield stream
 
     # A default that is spelt out, or the order of keys, must not give the prompt a new version.
     prompt = {k: given[k] for k in PROMPT_KEYS if k in given and given[k] != PROMPT_DEFAULTS.get(k)}
     if "promptFile" in given:
-        data, filename = read("promptFile")
-        prompt["promptText"] = decode_text(data, filename=filename)
+        with opened("promptFile") as stream:
+            prompt["promptText"] = decode_text(stream.read(), filename=stream.name)
     if not prompt["promptText"].strip():
         key = "promptFile" if "promptFile" in given else "promptText"
         raise suite_error(path, {key: ["The prompt is blank. Write the instructions there."]})
-    prompt["version"] = prompt.get("version", digest(dict(sorted(prompt.items())))[:12]).strip()
+    prompt["version"] = prompt.get("version", derived_version(prompt)).strip()
 
+    columns, sheet = given.get("columns"), given.get("sheet")
     if isinstance(given["cases"], list):
-        entries = cases_from_records(given["cases"], source=str(path), columns=given.get("columns"))
+        listed = cases_from_records(given["cases"], source=str(path), columns=columns)
     else:
-        data, filename = read("cases")
-        entries = read_cases(
-            data, filename=filename, columns=given.get("columns"), sheet=given.get("sheet")
-        )
-    if shared := given.get("checks"):
-        entries = [replace(entry, case=_with_checks(entry.case, shared)) for entry in entries]
+        with opened("cases") as stream:
+            listed = read_cases(stream, filename=stream.name, columns=columns, sheet=sheet)
     suite = Suite(
         path=path,
         files=files,
@@ -163,15 +180,12 @@ def load_suite(path: Path) -> Suite:
         repeats=given.get("repeats", 1),
         gate=Gate(given.get("gate", Gate.STRICT)),
         alpha=given.get("alpha", DEFAULT_ALPHA),
-        entries=entries,
+        listed=listed,
+        shared_checks=given.get("checks", []),
     )
-    if not suite.cases:
+    if not any(suite.cases()):
         raise suite_error(path, {"cases": ["Every case is disabled. Enable at least one."]})
     return suite
-
-
-def _with_checks(case: Case, shared: list[dict[str, Any]]) -> Case:
-    return replace(case, custom_checks=[*(case.custom_checks or ()), *shared])
 
 
 def _faults(given: dict[str, Any]) -> Iterator[tuple[str, str]]:
@@ -183,10 +197,8 @@ def _faults(given: dict[str, Any]) -> Iterator[tuple[str, str]]:
             yield key, f"Must be {KEYS[key][1]}."
         elif key == "name" and not NAME.fullmatch(value):
             yield key, NAME_RULE
-        elif key == "gate" and value not in list(Gate):
-            yield key, f"Must be {' or '.join(Gate)}."
-        elif key == "alpha" and not 0 < value <= MAX_ALPHA:
-            yield key, f"Must be above 0 and at most {MAX_ALPHA}, such as {DEFAULT_ALPHA}."
+        elif key in ("gate", "alpha"):
+            yield from ((key, fault) for fault in gate_faults(**{key: value}).get(key, ()))
         elif key == "checks":
             yield from ((key, fault) for fault in check_list_faults(value))
         elif key == "columns" and not all(isinstance(to, str) for to in value.values()):

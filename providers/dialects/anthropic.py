@@ -2,10 +2,9 @@
 
 from typing import Any
 
-from providers.contract import Request
+from providers.contract import Reply, Request
 from providers.dialects.base import Provider, given
 from providers.dialects.replies import (
-    Answer,
     dig,
     joined,
     objects_of,
@@ -40,10 +39,10 @@ class Anthropic(Provider):
             top_k=self.config.get("topK"),
         )
 
-    def read(self, body: bytes) -> Answer:
+    def read(self, body: bytes) -> Reply:
         reply = parse_model_reply(body)
         stop_reason = dig(reply, "stop_reason")
-        return Answer(
+        return Reply(
             joined(objects_of(dig(reply, "content"), "content"), "text"),
             cut_off=stop_reason in ("max_tokens", "model_context_window_exceeded"),
             refused=stop_reason == "refusal",

@@ -5,10 +5,10 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from providers.contract import Failure, ProviderError, Request
+from providers.contract import Failure, ProviderError, Reply, Request
 from providers.dialects.base import Provider
 from providers.dialects.failures import Advice
-from providers.dialects.replies import Answer, Rejection, Unreadable, parse_json
+from providers.dialects.replies import Rejection, Unreadable, parse_json
 
 
 class Application(Provider):
@@ -26,14 +26,14 @@ class Application(Provider):
             )
         return dict(request.input_payload)
 
-    def read(self, body: bytes) -> Answer:
+    def read(self, body: bytes) -> Reply:
         if path := self.config.get("answerPath"):
             value = _follow(parse_json(body), path)
             if value is None or isinstance(value, str):
-                return Answer(value or "")  # the word "null" could pass a case's checks
-            return Answer(json.dumps(value, ensure_ascii=False))
+                return Reply(value or "")  # the word "null" could pass a case's checks
+            return Reply(json.dumps(value, ensure_ascii=False))
         try:
-            return Answer(body.decode("utf-8-sig"))
+            return Reply(body.decode("utf-8-sig"))
         except UnicodeDecodeError:
             raise Unreadable("is not UTF-8 text") from None
 

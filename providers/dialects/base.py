@@ -4,9 +4,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from typing import Any, ClassVar
 
-from providers.contract import ModelSettings, Request
+from providers.contract import ModelSettings, Reply, Request
 from providers.dialects.failures import Advice
-from providers.dialects.replies import Answer, Rejection
+from providers.dialects.replies import Rejection
 from providers.http.address import Address, Variables
 from providers.run_config import effective_config
 
@@ -29,7 +29,7 @@ class Provider(ABC):
         """The JSON to post."""
 
     @abstractmethod
-    def read(self, body: bytes) -> Answer:
+    def read(self, body: bytes) -> Reply:
         """Read a successful reply, or raise `Unreadable` or `Rejection`."""
 
     def headers(self) -> dict[str, str]:

@@ -3,11 +3,10 @@
 from collections.abc import Callable
 from typing import Any
 
-from providers.contract import Failure, Request
+from providers.contract import Failure, Reply, Request
 from providers.dialects.base import Provider, chat_messages, given
 from providers.dialects.failures import Advice, is_overflow
 from providers.dialects.replies import (
-    Answer,
     Rejection,
     Unreadable,
     dig,
@@ -47,12 +46,12 @@ class Ollama(Provider):
             ),
         )
 
-    def read(self, body: bytes) -> Answer:
+    def read(self, body: bytes) -> Reply:
         reply = parse_model_reply(body)
         text = text_of(dig(reply, "message", "content"), "message.content")
         if reply.get("done") is not True:
             raise Unreadable("was aborted before its end")
-        return Answer(
+        return Reply(
             text,
             cut_off=reply.get("done_reason") == "length",
             input_tokens=token_count(reply.get("prompt_eval_count")),

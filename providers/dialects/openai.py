@@ -3,10 +3,9 @@
 import re
 from typing import Any
 
-from providers.contract import Request
+from providers.contract import Reply, Request
 from providers.dialects.base import Provider, chat_messages, given
 from providers.dialects.replies import (
-    Answer,
     Unreadable,
     dig,
     joined,
@@ -41,7 +40,7 @@ class OpenAI(Provider):
             reasoning={"effort": effort} if effort else None,
         )
 
-    def read(self, body: bytes) -> Answer:
+    def read(self, body: bytes) -> Reply:
         reply = parse_model_reply(body)
         status = dig(reply, "status")
         if status not in ("completed", "incomplete", None):
@@ -56,7 +55,7 @@ class OpenAI(Provider):
         output_tokens = token_count(dig(reply, "usage", "output_tokens"))
         # Ollama's version of this API says "completed" even then.
         used_up = output_tokens is not None and output_tokens == self._output_limit()
-        return Answer(
+        return Reply(
             joined(parts, "output_text") or joined(parts, "refusal", "refusal"),
             cut_off=(status == "incomplete" and not filtered) or used_up,
             refused=filtered or any(part.get("type") == "refusal" for part in parts),

@@ -2,11 +2,10 @@
 
 from typing import Any
 
-from providers.contract import Request
+from providers.contract import Reply, Request
 from providers.dialects.base import Provider, chat_messages, given
 from providers.dialects.openai import json_mode, versioned_path
 from providers.dialects.replies import (
-    Answer,
     Rejection,
     Unreadable,
     dig,
@@ -51,7 +50,7 @@ class OpenAICompatible(Provider):
         if rejection.mentions("response_format"):
             self._has_json_mode = False
 
-    def read(self, body: bytes) -> Answer:
+    def read(self, body: bytes) -> Reply:
         reply = parse_model_reply(body)
         choices = objects_of(dig(reply, "choices"), "choices")
         if not choices or not isinstance(choices[0].get("message"), dict):
@@ -60,7 +59,7 @@ class OpenAICompatible(Provider):
         if finish in ("error", "abort"):
             raise Unreadable("was aborted before its end")
         refusal = _text(message.get("refusal"))
-        return Answer(
+        return Reply(
             _text(message.get("content")) or refusal,
             cut_off=finish == "length",
             refused=bool(refusal) or finish == "content_filter",

@@ -1,19 +1,7 @@
 """Reading JSON from a server that may send anything."""
 
 import json
-from dataclasses import dataclass
 from typing import Any
-
-
-@dataclass(frozen=True)
-class Answer:
-    """What a provider reads from a reply. The client adds the latency and removes secrets."""
-
-    text: str
-    cut_off: bool = False
-    refused: bool = False
-    input_tokens: int | None = None
-    output_tokens: int | None = None
 
 
 class Unreadable(Exception):

@@ -3,9 +3,9 @@
 from typing import Any
 
 from registry.api.fields import CamelModelSerializer, Integer
-from registry.models import Experiment
+from registry.models import ExperimentRow
 
-EXPERIMENT_FIELDS = ("id", "workflow_id", "prompt_version_id", *Experiment.SETTINGS, "status")
+EXPERIMENT_FIELDS = ("id", "workflow_id", "prompt_version_id", *ExperimentRow.SETTINGS, "status")
 TIMES = ("started_at", "completed_at", "created_at", "updated_at")
 EXAMPLE_SETTINGS = {
     "promptVersionId": 1,

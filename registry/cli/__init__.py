@@ -11,6 +11,7 @@ from registry.cli.approve import approve
 from registry.cli.base import Commands
 from registry.cli.compare import compare
 from registry.cli.import_cases import import_cases
+from registry.cli.ingest import ingest
 from registry.cli.init import init
 from registry.cli.manage import manage
 from registry.cli.prune import prune
@@ -33,6 +34,7 @@ from registry.cli.worker import worker
         serve,
         worker,
         token,
+        ingest,
         prune,
         manage,
     ],

@@ -8,6 +8,11 @@ from typing import Any
 
 import click
 
+from evaluation.casefiles import CaseFileError
+from evaluation.common.errors import InvalidInput
+from evaluation.reports.report import ReportError
+from registry.errors import BadSetting, Refusal
+
 
 class Refused(click.ClickException):
     exit_code = 2
@@ -33,24 +38,17 @@ class Commands(click.Group):
                 import traceback
 
                 traceback.print_exc()
-            raise Refused(_explain(error)) from error
+            raise Refused(describe(error)) from error
 
 
-def _explain(error: Exception) -> str:
-    from django.core.exceptions import ImproperlyConfigured
-    from django.db import Error as DatabaseError
-
-    from evaluation.casefiles import CaseFileError
-    from evaluation.common.errors import InvalidInput
-    from evaluation.reports.report import ReportError
-    from registry.errors import Refusal
-
-    if isinstance(
-        error, Refusal | InvalidInput | CaseFileError | ReportError | ImproperlyConfigured
-    ):
+def describe(error: Exception) -> str:
+    if isinstance(error, Refusal | BadSetting | InvalidInput | CaseFileError | ReportError):
         return str(error)
-    if isinstance(error, DatabaseError):
-        return f"Cannot use the database (EVALREG_DATABASE_URL, EVALREG_HOME): {error}"
+    if "django" in sys.modules:
+        from django.db import Error as DatabaseError
+
+        if isinstance(error, DatabaseError):
+            return f"Cannot use the database (EVALREG_DATABASE_URL, EVALREG_HOME): {error}"
     if isinstance(error, OSError):
         return f"{error.filename}: {error.strerror}." if error.filename else str(error)
     return f"evalreg broke: {error!r}. Set EVALREG_TRACEBACK=1 to see where."
@@ -68,9 +66,12 @@ def start_django() -> None:
     atexit.register(connections.close_all)
 
 
-def open_registry() -> None:
-    """Starts Django on an up-to-date database."""
+def open_registry() -> int:
+    """Starts Django on an up-to-date database, and returns how many runs it had to ingest."""
     start_django()
-    from registry.services.database import migrate
+    from registry.services.database import with_retries
+    from registry.services.ingest.inbox import ingest_inbox
+    from registry.services.migrating import migrate
 
     migrate()
+    return with_retries(ingest_inbox)

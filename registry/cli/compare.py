@@ -9,9 +9,10 @@ from evaluation.comparison.gate import Verdict
 from evaluation.comparison.results import baseline_fault
 from evaluation.rendering.explain import explain
 from evaluation.rendering.findings import Step
-from evaluation.reports.answers import StoredAnswer, answers_path, load_answers
+from evaluation.reports.answers import answers_path, load_answers
 from evaluation.reports.baselines import load_baseline
 from evaluation.reports.format import load_report
+from evaluation.reports.recorded import RecordedRuns
 from evaluation.reports.report import Report, ReportError
 from registry.cli.options import FILE, GateOptions, gate_options
 from registry.cli.output import conclude
@@ -58,10 +59,10 @@ def compare(baseline_path: Path, report_path: Path, **given: Any) -> None:
     conclude(replace(findings, paths=paths, steps=steps if findings.exit_code else []), options)
 
 
-def _evidence(report: Report, path: Path) -> list[StoredAnswer]:
+def _evidence(report: Report, path: Path) -> RecordedRuns:
     """The verdict never depends on the answers, so a bad file only costs the details."""
     try:
-        return load_answers(report, path) if answers_path(path).exists() else []
+        return load_answers(report, path) if answers_path(path).exists() else RecordedRuns()
     except (ReportError, CaseFileError) as error:
         click.echo(f"Warning: {error}", err=True)
-        return []
+        return RecordedRuns()

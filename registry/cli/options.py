@@ -30,7 +30,7 @@ class GateOptions:
 
     def __post_init__(self) -> None:
         if self.alpha is not None:
-            check_gate(Gate.STRICT, self.alpha)  # nan is inside every range that click checks
+            check_gate(Gate.STRICT, self.alpha)
 
     @property
     def comparing(self) -> dict[str, Any]:
@@ -84,8 +84,8 @@ def gate_options(command: Callable[..., Any]) -> Callable[..., Any]:
         ),
         click.option(
             "--alpha",
-            type=click.FloatRange(0, MAX_ALPHA, min_open=True),
-            help="The significant gate's rate of false alarms.",
+            type=float,
+            help=f"The significant gate's rate of false alarms, up to {MAX_ALPHA}.",
         ),
         click.option("--json", "as_json", is_flag=True, help="Print JSON alone on stdout."),
         click.option("--junit", type=FILE, help="Write JUnit XML, one test per case."),

@@ -10,9 +10,12 @@ from evaluation.rendering.findings import EXIT_CODES, Findings, Step
 from evaluation.rendering.text import error_blocks, labelled, totals_rows, wrap
 from evaluation.reports.answers import load_answers
 from evaluation.reports.format import load_report
+from evaluation.suites.plan import plan_suite
 from evaluation.suites.suite import load_suite
-from registry.cli.base import Refused, start_django
+from registry import __version__
+from registry.cli.base import Refused
 from registry.cli.options import FILE
+from registry.cli.running import run_suite
 from registry.cli.shell import command
 from registry.cli.steps import step_to_finish
 
@@ -33,33 +36,25 @@ def rescore(report_path: Path, suite_path: Path) -> None:
         raise Refused(f"{report_path}\n{baseline_fault(old.results)}.\n{step}")
     answers = load_answers(old, report_path)
     known = {case.name for case in old.results.cases}
-    new = [case.name for case in today.cases if case.name not in known]
+    names = [case.name for case in today.pending.cases]
+    new = [name for name in names if name not in known]
+    if len(new) == len(names):
+        raise Refused(f"{report_path} answers none of the cases of {suite_path}.")
     suite = replace(
-        today,
+        today.only(known),
         prompt_version=old.prompt_version,
         model=old.model | {"judge": today.model.get("judge")},
         repeats=old.results.repeats,
-        entries=[entry for entry in today.entries if entry.case.name in known],
     )
-    if not suite.cases:
-        raise Refused(f"{report_path} answers none of the cases of {suite_path}.")
-
-    start_django()
-    from registry.cli.execution import execute
-    from registry.services.suites import planned_report, still_valid
-
-    kept = still_valid(suite, answers)
-    stale = [
-        case.name
-        for case in suite.cases
-        if any((case.name, repeat) not in kept for repeat in range(suite.repeats))
-    ]
+    plan = plan_suite(suite, tool_version=__version__)
+    kept = plan.reusable(answers, errors=True)
+    stale = [name for name in names if name in known and len(kept.of_case(name)) < suite.repeats]
     if stale:
         raise Refused(
             wrap(f"{listing('would now be asked differently', stale)[0]} Old answers cannot")
             + f"\nstand for them. To call the model where it is needed:\n  {resume}"
         )
-    report, scored, path = execute(suite, planned_report(suite), kept)
+    report, scored, path = run_suite(plan, kept)
 
     before = {case.name: (case.status, case.score) for case in old.results.cases}
     moved = [c.name for c in report.results.cases if before[c.name] != (c.status, c.score)]
@@ -72,7 +67,13 @@ def rescore(report_path: Path, suite_path: Path) -> None:
     headline = f"RESCORED: {counted(len(kept), 'answer')}, without calling the model."
     step = Step("To make this report the baseline:", command("approve", path))
     finished = report.results.finished
-    undecided = not finished or any(a.status == ERROR and a.raw_output is not None for a in scored)
+    errored = (
+        run for case in report.results.cases if case.errors for run in scored.of_case(case.name)
+    )
+    undecided = not finished or any(
+        run.result and run.result.status == ERROR and run.answer.raw_output is not None
+        for run in errored
+    )
     if undecided:
         headline = f"NO VERDICT: the rescored report {baseline_fault(report.results)}."
         again = command("rescore", path if finished else report_path, "--suite", suite_path)
@@ -84,7 +85,7 @@ def rescore(report_path: Path, suite_path: Path) -> None:
         f"{headline}\n",
         *(labelled(*row) for row in totals_rows(old, report)),
         *(wrap(note, "  ", "    ") for note in notes),
-        *(f"\n{block}" for block in error_blocks(Findings(report, None, "", answers=scored))),
+        *(f"\n{block}" for block in error_blocks(Findings(report, None, "", runs=scored))),
         f"\nReport:   {path}\n",
         str(step),
     ]

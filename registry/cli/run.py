@@ -9,12 +9,16 @@ import click
 from evaluation.reports.answers import load_answers
 from evaluation.reports.baselines import load_baseline
 from evaluation.reports.format import load_report
+from evaluation.reports.recorded import RecordedRuns
 from evaluation.suites.outputs import load_outputs
+from evaluation.suites.plan import plan_suite
 from evaluation.suites.suite import load_suite, suite_error
-from registry.cli.base import start_django
+from registry import __version__
 from registry.cli.options import FILE, GateOptions, gate_options
 from registry.cli.output import conclude
+from registry.cli.running import check_suite, run_suite
 from registry.cli.suite_gate import Resumed, SuiteGate
+from registry.environment import read_environment
 
 
 @click.command()
@@ -71,16 +75,10 @@ def run(
         fault = "MANUAL calls no model. Give its answers with --outputs FILE."
         raise suite_error(suite_path, {"provider": [fault]})
 
-    start_django()
-    from registry.cli.execution import execute
-    from registry.services import suites
-    from registry.services.database import migrate
-
-    kept: suites.Answers = load_outputs(outputs, suite) if outputs else {}
-    resumed = None
+    plan = plan_suite(suite, tool_version=__version__)
+    kept, resumed = load_outputs(outputs, suite) if outputs else RecordedRuns(), None
     if resume:
-        answers = load_answers(earlier := load_report(resume), resume)
-        kept = suites.still_valid(suite, [a for a in answers if a.raw_output is not None])
+        kept = plan.reusable(load_answers(earlier := load_report(resume), resume), errors=False)
         resumed = Resumed(resume, earlier, len(kept))
     gate = SuiteGate(
         suite=suite,
@@ -93,9 +91,9 @@ def run(
         + ("--baseline", given_baseline) * bool(given_baseline),
         resumed=resumed,
     )
-    planned = suites.planned_report(suite)
-    if (refusal := gate.refusal(planned)) or dry_run:
-        migrate()
-        suites.check_suite(suite)
-        conclude(refusal or gate.dry_run(planned, len(kept), suites.setup_faults(suite)), options)
-    conclude(gate.findings(*execute(suite, planned, kept), compared=not no_compare), options)
+    if (refusal := gate.refusal(plan.report)) or dry_run:
+        environment = read_environment()
+        check_suite(plan, environment)
+        found = refusal or gate.dry_run(plan.report, len(kept), plan.setup_faults(environment))
+        conclude(found, options)
+    conclude(gate.findings(*run_suite(plan, kept), compared=not no_compare), options)

@@ -1,6 +1,5 @@
 """What a run of a suite found, in words, with the command to type next."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -11,7 +10,7 @@ from evaluation.comparison.gate import Verdict
 from evaluation.comparison.results import baseline_fault
 from evaluation.rendering.explain import explain
 from evaluation.rendering.findings import DETECTED_VERSION, Findings, Step
-from evaluation.reports.answers import StoredAnswer
+from evaluation.reports.recorded import RecordedRuns
 from evaluation.reports.report import Report
 from evaluation.suites.suite import Suite
 from registry.cli.options import GateOptions
@@ -53,7 +52,7 @@ class SuiteGate:
         if not found or (found.only_added and self.options.allow_new_cases):
             return None
         return replace(
-            explain(self.baseline, planned, [], **self.options.comparing),
+            explain(self.baseline, planned, RecordedRuns(), **self.options.comparing),
             headline="NO VERDICT: the suite no longer matches its baseline. No model was called.",
             reasons=found.reasons,
             paths={"baseline": self.baseline_path},
@@ -71,7 +70,7 @@ class SuiteGate:
     def dry_run(self, planned: Report, kept: int, setup_faults: list[str]) -> Findings:
         """A set-up fault is only a warning, since a job that checks a suite may have no keys."""
         calls = 0 if self.source else planned.results.totals.total_runs - kept
-        size = f"{counted(len(self.suite.cases), 'case')}, {counted(calls, 'model call')}"
+        size = f"{counted(len(planned.results.cases), 'case')}, {counted(calls, 'model call')}"
         if self.lacks_baseline:
             return self._without_baseline(Findings(planned, None, "", ran=False))
         return Findings(
@@ -87,17 +86,17 @@ class SuiteGate:
         )
 
     def findings(
-        self, report: Report, answers: Sequence[StoredAnswer], path: Path, *, compared: bool
+        self, report: Report, runs: RecordedRuns, path: Path, *, compared: bool
     ) -> Findings:
         approve = command("approve", path)
         fault = baseline_fault(report.results)
         if self.baseline:
-            found = explain(self.baseline, report, answers, **self.options.comparing)
+            found = explain(self.baseline, report, runs, **self.options.comparing)
             found = replace(found, steps=self._after_comparing(found, path))
         elif fault:
             headline = f"NO VERDICT: the run {fault}."
             found = Findings(
-                report, Verdict.NO_VERDICT, headline, report.failure_reasons, answers=answers
+                report, Verdict.NO_VERDICT, headline, report.failure_reasons, runs=runs
             )
         else:
             label = "NO BASELINE" if compared else "NOT COMPARED"
@@ -106,7 +105,7 @@ class SuiteGate:
                 None,
                 f"{label}: this run was exploratory, and gated nothing.",
                 [f"{self.baseline_path} does not exist."] * compared,
-                answers=answers,
+                runs=runs,
                 steps=[Step("To make this report the baseline:", approve)],
             )
             found = self._without_baseline(found) if self.lacks_baseline else found

@@ -3,6 +3,7 @@
 import gc
 import json
 import socket
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -11,11 +12,12 @@ from django.urls import get_resolver
 from waitress.server import create_server
 from waitress.utilities import RequestEntityTooLarge
 
+from evaluation.engine.engine import GRACE_SECONDS
 from registry.api.errors import error_body
 from registry.api.parsers import BODY_LIMIT_MB, BULK_LIMIT_MB
-from registry.services.execution import GRACE_SECONDS
+from registry.services.database import stopping
 from registry.services.pool import pool_connections
-from registry.services.runs import MOST_EXECUTIONS
+from registry.services.runs import MOST_EXECUTIONS, wait_for_executions
 
 BODY_CEILING_MB = 128
 THREADS = MOST_EXECUTIONS + 16
@@ -38,10 +40,15 @@ def listen(host: str, port: int) -> tuple[Any, int]:
         clear_untrusted_proxy_headers=False,
         ident="evalreg",
     )
-    # An `execute` in flight gets as long to store its answer as a batch's call does.
-    threads = server.task_dispatcher
-    threads.shutdown = partial(threads.shutdown, timeout=GRACE_SECONDS)
+    server.task_dispatcher.shutdown = partial(_shut_down, server.task_dispatcher.shutdown)
     return server, listener.getsockname()[1]
+
+
+def _shut_down(stop_threads: Callable[[], object]) -> None:
+    """An `execute` gets as long to store its answer as a batch's call does."""
+    stopping.set()
+    wait_for_executions(GRACE_SECONDS)
+    stop_threads()
 
 
 def _too_large(*_: Any) -> tuple[str, list[tuple[str, str]], bytes]:

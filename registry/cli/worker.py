@@ -21,7 +21,8 @@ def worker(until_stdin_closes: bool) -> None:
     """Run queued batches, one at a time."""
     start_django()
     from registry import tasks  # noqa: F401
-    from registry.services.database import migrate, with_retries
+    from registry.services.database import stopping, with_retries
+    from registry.services.migrating import migrate
     from registry.services.queue import worker as service
 
     with_retries(migrate)
@@ -36,7 +37,7 @@ def worker(until_stdin_closes: bool) -> None:
     click.echo("The worker is ready.")
 
     # Not `wait`: it holds the event's lock, on which a signal's handler would deadlock.
-    while not service.stopping.is_set():
+    while not stopping.is_set():
         time.sleep(0.1)
     if not until_stdin_closes:  # or `serve` says it
         log.info("Stopping once the calls in flight are stored.")
@@ -60,7 +61,7 @@ def _listen() -> None:
 
 
 def _stop(*_: Any) -> None:
-    from registry.services.queue.worker import stopping
+    from registry.services.database import stopping
 
     stopping.set()
 

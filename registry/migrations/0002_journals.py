@@ -1,3 +1,4 @@
+import django.utils.timezone
 from django.db import migrations, models
 
 
@@ -24,5 +25,15 @@ class Migration(migrations.Migration):
             field=models.BigIntegerField(
                 default=0, editable=False, help_text="How many bytes of the journal are ingested."
             ),
+        ),
+        # The column stays as it is, so SQLite need not copy the table.
+        migrations.SeparateDatabaseAndState(
+            state_operations=[
+                migrations.AlterField(
+                    model_name="result",
+                    name="created_at",
+                    field=models.DateTimeField(default=django.utils.timezone.now, editable=False),
+                )
+            ]
         ),
     ]

@@ -1,8 +1,9 @@
+from evaluation.experiments.validation import MANUAL
 from registry.models.accounts import ApiToken
 from registry.models.baselines import Baseline
 from registry.models.batches import BatchCase, BatchStatus, EvaluationBatch, Runner
 from registry.models.cases import CaseRevision, EvaluationCase
-from registry.models.experiments import MANUAL, Experiment
+from registry.models.experiments import ExperimentRow
 from registry.models.runs import Answer, EvaluationRun, Result, ResultSource, RunStatus
 from registry.models.texts import Text
 from registry.models.verdicts import JudgeVerdict
@@ -20,7 +21,7 @@ __all__ = [
     "EvaluationBatch",
     "EvaluationCase",
     "EvaluationRun",
-    "Experiment",
+    "ExperimentRow",
     "JudgeVerdict",
     "PromptStatus",
     "PromptVersion",

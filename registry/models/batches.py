@@ -2,12 +2,12 @@ from decimal import Decimal
 
 from django.db import models
 
-from evaluation.comparison.statistics.power import MOST_REPEATS
 from evaluation.experiments.usage import Usage
-from evaluation.scoring.score import round_score
+from evaluation.experiments.validation import MAX_CONCURRENCY, MAX_REPEATS
+from evaluation.scoring.result import round_score
 from registry.models.base import OrderedJSONField, between
 from registry.models.cases import CaseRevision
-from registry.models.experiments import Experiment
+from registry.models.experiments import ExperimentRow
 
 
 class BatchStatus(models.TextChoices):
@@ -26,15 +26,16 @@ class Runner(models.TextChoices):
     NOBODY = "NOBODY"
 
 
-class EvaluationBatch(Experiment):
+class EvaluationBatch(ExperimentRow):
     OPEN = (BatchStatus.QUEUED, BatchStatus.RUNNING, BatchStatus.CANCEL_REQUESTED)
     COMPLETE = (BatchStatus.COMPLETED, BatchStatus.COMPLETED_WITH_FAILURES)
+    EXPERIMENT_FIELDS = (*ExperimentRow.EXPERIMENT_FIELDS, "concurrency", "repeats", "pricing")
 
     concurrency = models.PositiveSmallIntegerField(
-        default=1, validators=between(1, 64), help_text="Model calls at a time."
+        default=1, validators=between(1, MAX_CONCURRENCY), help_text="Model calls at a time."
     )
     repeats = models.PositiveSmallIntegerField(
-        default=1, validators=between(1, MOST_REPEATS), help_text="Runs of each case."
+        default=1, validators=between(1, MAX_REPEATS), help_text="Runs of each case."
     )
     pricing = OrderedJSONField(
         null=True, blank=True, help_text="inputPerMillion and outputPerMillion, in your currency."

@@ -3,41 +3,42 @@ from typing import Any
 
 from django.db import models
 
+from evaluation.experiments.experiment import Experiment
 from evaluation.experiments.judge_settings import DEFAULT_PROVIDER, judge_version
-from providers import PROVIDER_NAMES, ModelSettings
+from evaluation.experiments.validation import MAX_NAME, MAX_TEMPERATURE, PROVIDERS
 from registry.models.base import Leased, OrderedJSONField, Timestamped, between
 from registry.models.workflows import PromptVersion, Workflow
-
-MANUAL = "MANUAL"
 
 
 def provider_choices() -> list[tuple[str, str]]:
     """A callable, so that a new provider needs no migration."""
-    return [(name, name) for name in (*PROVIDER_NAMES, MANUAL)]
+    return [(name, name) for name in PROVIDERS]
 
 
-class Experiment(Timestamped, Leased):
+class ExperimentRow(Timestamped, Leased):
     """A prompt version on a model with its settings: what runs and batches have in common."""
 
     SETTINGS = (
         *("provider", "model_name", "model_version", "endpoint", "temperature", "run_config"),
         "judge",
     )
+    EXPERIMENT_FIELDS: tuple[str, ...] = (*SETTINGS, "detected_model_version")
+    """The columns that an `Experiment` has under the same names."""
 
     workflow = models.ForeignKey(Workflow, models.PROTECT)
     prompt_version = models.ForeignKey(PromptVersion, models.PROTECT)
     provider = models.CharField(max_length=30, choices=provider_choices, default=DEFAULT_PROVIDER)
-    model_name = models.CharField(max_length=120)
-    model_version = models.CharField(max_length=120, null=True, blank=True)
+    model_name = models.CharField(max_length=MAX_NAME)
+    model_version = models.CharField(max_length=MAX_NAME, null=True, blank=True)
     # Kept apart from what the user gave, because a tag can move before the next execution.
-    detected_model_version = models.CharField(max_length=120, null=True, editable=False)
+    detected_model_version = models.CharField(max_length=MAX_NAME, null=True, editable=False)
     endpoint = models.CharField(
         max_length=64,
         null=True,
         blank=True,
         help_text="The name of an endpoint in the server's environment.",
     )
-    temperature = models.FloatField(null=True, blank=True, validators=between(0, 2))
+    temperature = models.FloatField(null=True, blank=True, validators=between(0, MAX_TEMPERATURE))
     run_config = OrderedJSONField(null=True, blank=True)
     judge = OrderedJSONField(
         null=True, blank=True, help_text="The provider and modelName that decide judge checks."
@@ -57,20 +58,9 @@ class Experiment(Timestamped, Leased):
         return {name: getattr(self, name) for name in self.SETTINGS}
 
     @property
-    def model_settings(self) -> ModelSettings:
-        return ModelSettings(
-            self.provider, self.model_name, self.temperature, self.run_config or {}, self.endpoint
-        )
-
-    @property
-    def judge_settings(self) -> ModelSettings:
-        return ModelSettings(
-            self.judge.get("provider") or DEFAULT_PROVIDER,
-            self.judge["modelName"].strip(),
-            self.judge.get("temperature"),
-            self.judge.get("runConfig") or {},
-            self.judge.get("endpoint"),
-        )
+    def experiment(self) -> Experiment:
+        values = {name: getattr(self, name) for name in self.EXPERIMENT_FIELDS}
+        return Experiment(self.prompt_version.prompt, self.prompt_version.version, **values)
 
     @cached_property
     def judge_version(self) -> str:

@@ -1,10 +1,12 @@
 from django.conf import settings
 from django.db import models
+from django.utils import timezone
 
+from evaluation.scoring import answer as scoring
 from registry.models.base import OrderedJSONField, between
 from registry.models.batches import EvaluationBatch
 from registry.models.cases import CaseRevision, EvaluationCase
-from registry.models.experiments import Experiment
+from registry.models.experiments import ExperimentRow
 from registry.models.texts import SharedTextField, Text
 
 
@@ -45,8 +47,12 @@ class Answer(models.Model):
     def __str__(self) -> str:
         return f"Answer {self.pk}"
 
+    @property
+    def value(self) -> scoring.Answer:
+        return scoring.Answer(**{name: getattr(self, name) for name in scoring.ANSWER_FIELDS})
 
-class EvaluationRun(Experiment):
+
+class EvaluationRun(ExperimentRow):
     EXECUTING = (RunStatus.RUNNING, RunStatus.OUTPUT_CAPTURED)
 
     evaluation_case = models.ForeignKey(EvaluationCase, models.PROTECT, related_name="runs")
@@ -116,7 +122,7 @@ class Result(models.Model):
     check_results = OrderedJSONField(default=list)
     reviewer_notes = models.CharField(max_length=2000, null=True, blank=True)
     ruleset_version = models.CharField(max_length=20)
-    created_at = models.DateTimeField(auto_now_add=True)
+    created_at = models.DateTimeField(default=timezone.now, editable=False)
 
     class Meta:
         default_permissions = ()

@@ -3,6 +3,7 @@ from functools import cached_property
 from django.db import models
 
 from evaluation.experiments.prompt import OutputFormat, Prompt, PromptMode
+from evaluation.experiments.validation import MAX_NAME, MAX_VERSION
 from registry.models.base import Timestamped
 
 
@@ -18,7 +19,7 @@ class PromptStatus(models.TextChoices):
 
 
 class Workflow(Timestamped):
-    name = models.CharField(max_length=120)
+    name = models.CharField(max_length=MAX_NAME)
     # Folded in Python: SQLite's LOWER() knows only ASCII.
     name_key = models.TextField(unique=True, editable=False)
     description = models.CharField(max_length=1000, null=True, blank=True)
@@ -40,7 +41,7 @@ class Workflow(Timestamped):
 
 class PromptVersion(Timestamped):
     workflow = models.ForeignKey(Workflow, models.PROTECT, related_name="prompt_versions")
-    version = models.CharField(max_length=50)
+    version = models.CharField(max_length=MAX_VERSION)
     version_key = models.TextField(editable=False)
     prompt_text = models.TextField()
     prompt_mode = models.CharField(
@@ -74,10 +75,4 @@ class PromptVersion(Timestamped):
 
     def as_fields(self) -> dict[str, str]:
         """What the model is sent, and its label, under the API's names and without defaults."""
-        options = {
-            "promptMode": self.prompt_mode != PromptMode.CONTROLLED and self.prompt_mode,
-            "systemPrompt": self.system_prompt,
-            "outputFormat": self.output_format != OutputFormat.JSON and self.output_format,
-        }
-        given = {name: value for name, value in options.items() if value}
-        return {"version": self.version, "promptText": self.prompt_text, **given}
+        return {"version": self.version, **self.prompt.as_fields()}

@@ -10,8 +10,8 @@ from django.db.models.functions import Coalesce
 
 from evaluation.comparison.compare import CaseComparison, Comparison, compare_case, compare_results
 from evaluation.comparison.gate import DEFAULT_ALPHA, Gate
-from evaluation.comparison.results import CaseResult, Results, RunResult, shared_score
-from registry.models import BatchStatus, EvaluationBatch, EvaluationRun, Experiment, Result
+from evaluation.comparison.results import CaseResult, Results, RunScore, shared_score
+from registry.models import BatchStatus, EvaluationBatch, EvaluationRun, ExperimentRow, Result
 from registry.queries.cases import ListedCase, iter_listed_cases, listed_case
 
 
@@ -64,7 +64,7 @@ def _results_of(batch: EvaluationBatch, rows: QuerySet[Any, Any]) -> Results:
     by_case = defaultdict(list)
     for case_id, status, score, critical, run_id in rows.iterator():
         score = None if score is None else shared_score(score)
-        by_case[case_id].append(RunResult(sys.intern(status), score, bool(critical), run_id))
+        by_case[case_id].append(RunScore(sys.intern(status), score, bool(critical), run_id))
     return Results(
         rubric_version=batch.rubric_version,
         ruleset_version=batch.ruleset_version,
@@ -82,12 +82,12 @@ def _single(run: EvaluationRun) -> CaseResult:
     result = run.result
     score, critical = (result.score, result.critical_failure) if result else (None, False)
     return _case_result(
-        listed_case(run.revision), run, [RunResult(run.status, score, critical, run.pk)], 1
+        listed_case(run.revision), run, [RunScore(run.status, score, critical, run.pk)], 1
     )
 
 
 def _case_result(
-    case: ListedCase, experiment: Experiment, results: list[RunResult], repeats: int
+    case: ListedCase, experiment: ExperimentRow, results: list[RunScore], repeats: int
 ) -> CaseResult:
     name, input_digest, checks_digest = case.entry(experiment)
     return CaseResult.of(

@@ -2,16 +2,19 @@
 
 from collections.abc import Sequence
 
+from django.conf import settings
 from django.db import transaction
 from django.utils import timezone
 
+from registry.inbox.folder import Inbox
 from registry.models import (
     MANUAL,
     BatchStatus,
     EvaluationBatch,
 )
 from registry.queries.batches import measure_usage
-from registry.services.results import captured, score_captured
+from registry.queries.runs import captured
+from registry.services.results import score_captured
 from registry.services.validation import find
 
 
@@ -30,6 +33,9 @@ def cancel_batch(*, batch: EvaluationBatch) -> EvaluationBatch:
     )
     batch.status, batch.cancel_requested_at = BatchStatus.CANCEL_REQUESTED, timezone.now()
     batch.save()
+    if journal := batch.journal:
+        inbox = Inbox(settings.EVALREG_INBOX)
+        transaction.on_commit(lambda: inbox.request_cancel(journal), robust=True)
     if idle:
         score_captured(batch.runs.all())
         return end(lock_batch(batch.pk), BatchStatus.CANCELLED)
@@ -44,6 +50,15 @@ def settle(batch_id: int) -> EvaluationBatch:
     if batch.is_complete or (idle and scored and not captured(batch.runs.all()).exists()):
         return complete(batch)
     return batch
+
+
+def close(batch: EvaluationBatch, *, reason: str) -> EvaluationBatch:
+    """Ends a locked batch that will get no more answers. `reason` says why any are missing."""
+    if batch.status == BatchStatus.CANCEL_REQUESTED:
+        return end(batch, BatchStatus.CANCELLED)
+    if batch.completed_runs == batch.total_runs:
+        return complete(batch)
+    return end(batch, BatchStatus.ERROR, [reason])
 
 
 def complete(batch: EvaluationBatch) -> EvaluationBatch:

@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from evaluation.cases.case import rubric_version
 from evaluation.common.chunks import chunks
-from evaluation.experiments.prompt import PromptMode
+from evaluation.experiments.validation import require_fields, require_judge
 from evaluation.scoring.score import RULESET_VERSION
 from registry.errors import InvalidState
 from registry.models import (
@@ -22,15 +22,11 @@ from registry.models import (
     Workflow,
 )
 from registry.queries.cases import ListedCase, listed_cases
+from registry.queries.runs import captured
 from registry.services.batch_status import lock_batch, settle
-from registry.services.experiments import (
-    attach_prompt,
-    require_fields,
-    require_judge,
-    validate_experiment,
-)
+from registry.services.experiments import attach_prompt, validate_experiment
 from registry.services.queue.broker import wake_worker
-from registry.services.results import captured, score_captured
+from registry.services.results import score_captured
 
 KeptAnswers = Mapping[tuple[int, int], int]
 """Ids of answers to start with, by revision id and repeat."""
@@ -42,9 +38,9 @@ def create_batch(*, workflow: Workflow, **fields: Any) -> EvaluationBatch:
     validate_experiment(batch)
     attach_prompt(batch)
     enabled = workflow.cases.filter(enabled=True)
-    if batch.prompt_version.prompt_mode == PromptMode.TEMPLATE:
-        contents = enabled.values_list("name", "revision__content").iterator()
-        require_fields(batch.prompt_version, ((n, c["inputPayload"]) for n, c in contents))
+    contents = enabled.values_list("name", "revision__content").iterator()
+    inputs = ((name, content["inputPayload"]) for name, content in contents)
+    require_fields(batch.prompt_version.prompt, inputs, field="promptVersionId")
     return open_batch(batch=batch, cases=listed_cases(enabled))
 
 
@@ -60,34 +56,34 @@ def open_batch(
     batch.total_runs = len(cases) * batch.repeats
     batch.rubric_version = rubric_version(case.entry(batch) for case in cases)
     batch.ruleset_version = RULESET_VERSION
-    manual, runner = batch.provider == MANUAL, batch.runner
+    manual = batch.provider == MANUAL
     if answers or not manual:
-        require_judge(batch, [case.name for case in cases if case.needs_judge])
+        require_judge(batch.judge, [case.name for case in cases if case.needs_judge])
     if manual:
         batch.runner = Runner.NOBODY
         batch.status, batch.started_at = BatchStatus.RUNNING, timezone.now()
     batch.save()
-    _list_cases(batch, cases)
+    list_cases(batch, cases)
     if manual or answers:
         for runs in chunks(_first_runs(batch, cases, answers or {})):
             EvaluationRun.objects.bulk_create(runs)
-    return advance(batch, runner)
+    return advance(batch)
 
 
-def advance(batch: EvaluationBatch, runner: str = Runner.WORKER) -> EvaluationBatch:
-    """Scores a locked batch's new answers, and leaves any call that is needed to `runner`."""
+def advance(batch: EvaluationBatch) -> EvaluationBatch:
+    """Scores a locked batch's new answers, and leaves any call that is needed to a worker."""
     if not batch.lease_token:
         score_captured(batch.runs.all(), wait_for_judge=True)
     batch = settle(batch.pk)
     if batch.runner == Runner.NOBODY and captured(batch.runs.all()).exists():
-        batch.runner = runner
+        batch.runner = Runner.WORKER
         batch.save()
     if batch.runner == Runner.WORKER and batch.is_open:
         transaction.on_commit(lambda: wake_worker(batch.pk))
     return batch
 
 
-def _list_cases(batch: EvaluationBatch, cases: Sequence[ListedCase]) -> None:
+def list_cases(batch: EvaluationBatch, cases: Sequence[ListedCase]) -> None:
     """In SQL, because making a model of each pair of ids is much of the time to create a batch."""
     insert = f"INSERT INTO {BatchCase._meta.db_table} (batch_id, revision_id) VALUES "
     with connection.cursor() as cursor:
@@ -103,18 +99,18 @@ def _first_runs(
         for repeat in range(batch.repeats):
             answer_id = answers.get((case.revision_id, repeat))
             if answer_id or batch.provider == MANUAL:
-                yield draft_run(batch, case, repeat, answer_id)
+                yield draft_run(batch, case.revision_id, case.case_id, repeat, answer_id)
 
 
 def draft_run(
-    batch: EvaluationBatch, case: ListedCase, repeat: int, answer_id: int | None
+    batch: EvaluationBatch, revision_id: int, case_id: int, repeat: int, answer_id: int | None
 ) -> EvaluationRun:
     return EvaluationRun(
         workflow_id=batch.workflow_id,
         prompt_version_id=batch.prompt_version_id,
         batch_id=batch.pk,
-        evaluation_case_id=case.case_id,
-        revision_id=case.revision_id,
+        evaluation_case_id=case_id,
+        revision_id=revision_id,
         repeat=repeat,
         answer_id=answer_id,
         status=RunStatus.OUTPUT_CAPTURED if answer_id else RunStatus.PENDING,

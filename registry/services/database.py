@@ -1,76 +1,91 @@
-"""Getting the database ready, and riding out its bad moments."""
+"""Waiting for a database that is locked or restarting, and for nothing else."""
 
 import logging
+import sqlite3
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import TypeVar
 
-from django.core.files import locks
-from django.core.management import call_command
-from django.db import Error, InterfaceError, OperationalError, connection
-from django.db.migrations.executor import MigrationExecutor
-
-from registry.errors import InvalidState
+from django.conf import settings
+from django.db import Error, InterfaceError, InternalError, OperationalError, connection
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 
-PATIENCE_SECONDS = 600
-MIGRATION_LOCK = 0x6576616C
-IDLE_TRANSACTION_ENDED = "25P03"
+UNAVAILABLE = (OperationalError, InterfaceError, InternalError)
+"""The database could not do it now, as opposed to refusing what it was given."""
+
+stopping = threading.Event()
+"""Set once this process has been told to stop."""
+
+MOST_WAIT_SECONDS = 600
+MOST_WAIT_WHILE_STOPPING_SECONDS = 2
+# A wait inside the database cannot be interrupted, so a long one is made of short ones.
+LOCK_WAIT_MS = 1000
+PAUSE_SECONDS = 0.2
+LOG_EVERY_SECONDS = 30
+# PostgreSQL's codes for: a lost connection, a deadlock, a shutdown, a lock that timed out, too
+# many connections, and a transaction that was ended for idling.
+PASSING_STATES = ("08", "40", "57P", "55P03", "53300", "25P03")
 
 
-def migrate() -> None:
-    """Brings the schema up to date. Safe when several processes start together."""
-    with _migration_lock():
-        if connection.vendor == "sqlite":
-            with connection.cursor() as cursor:
-                cursor.execute("PRAGMA journal_mode=WAL")
-        executor = MigrationExecutor(connection)
-        loader = executor.loader
-        unknown = loader.applied_migrations.keys() - loader.disk_migrations.keys()
-        if any(app == "registry" for app, _ in unknown):
-            raise InvalidState("This database was written by a newer evalreg. Upgrade this one.")
-        if executor.migration_plan(loader.graph.leaf_nodes()):
-            call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
-
-
-@contextmanager
-def _migration_lock() -> Iterator[None]:
-    if connection.vendor == "sqlite":
-        path = Path(f"{connection.settings_dict['NAME']}.lock")
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with path.open("ab") as lock:
-            locks.lock(lock, locks.LOCK_EX)
-            yield
-        return
-    with connection.cursor() as cursor:
-        cursor.execute("SELECT pg_advisory_lock(%s)", [MIGRATION_LOCK])
-        try:
-            yield
-        finally:
-            cursor.execute("SELECT pg_advisory_unlock(%s)", [MIGRATION_LOCK])
-
-
-def with_retries(act: Callable[[], T]) -> T:
+def with_retries(act: Callable[[], T], stop: threading.Event = stopping) -> T:
     """Repeats a whole transaction while the database is locked or restarting.
 
     A commit may succeed and still report failure, so `act` must be safe to repeat.
     """
-    deadline = time.monotonic() + PATIENCE_SECONDS
+    deadline, log_at = time.monotonic() + MOST_WAIT_SECONDS, 0.0
     while True:
         try:
-            return act()
+            with short_waits():
+                return act()
         except Error as error:
-            if not _may_pass(error) or connection.in_atomic_block or time.monotonic() > deadline:
+            now = time.monotonic()
+            if stop.is_set():
+                deadline = min(deadline, now + MOST_WAIT_WHILE_STOPPING_SECONDS)
+            if not _may_pass(error) or connection.in_atomic_block or now > deadline:
                 raise
-            log.warning("Waiting for the database: %s", str(error).strip().partition("\n")[0])
+            if now >= log_at:
+                log.warning("Waiting for the database: %s", str(error).strip().partition("\n")[0])
+                log_at = now + LOG_EVERY_SECONDS
             connection.close()
-            time.sleep(1)
+            time.sleep(PAUSE_SECONDS)
+
+
+@contextmanager
+def short_waits() -> Iterator[None]:
+    """Has SQLite give up on a lock after LOCK_WAIT_MS. `limit_locks` does that for PostgreSQL."""
+    if connection.vendor != "sqlite":
+        yield
+        return
+    connection.ensure_connection()
+    sqlite = connection.connection
+    (usual,) = sqlite.execute("PRAGMA busy_timeout").fetchone()
+    sqlite.execute(f"PRAGMA busy_timeout = {LOCK_WAIT_MS}")
+    try:
+        yield
+    finally:
+        if connection.connection is sqlite:
+            sqlite.execute(f"PRAGMA busy_timeout = {usual}")
+
+
+def limit_locks() -> None:
+    """Has PostgreSQL end this transaction if it waits long for a lock, or stalls for a lease."""
+    if connection.vendor == "postgresql" and connection.in_atomic_block:
+        with connection.cursor() as cursor:
+            cursor.execute(
+                "SELECT set_config('lock_timeout', %s, true), "
+                "set_config('idle_in_transaction_session_timeout', %s, true)",
+                [f"{LOCK_WAIT_MS}ms", f"{settings.EVALREG_LEASE_SECONDS}s"],
+            )
 
 
 def _may_pass(error: Error) -> bool:
-    stalled = getattr(error.__cause__, "sqlstate", None) == IDLE_TRANSACTION_ENDED
-    return stalled or isinstance(error, OperationalError | InterfaceError)
+    """A full disk or a read-only database needs a person, so waiting would only hide it."""
+    if code := getattr(error.__cause__, "sqlite_errorcode", None):
+        return code & 0xFF in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED)
+    if state := getattr(error.__cause__, "sqlstate", None):
+        return state.startswith(PASSING_STATES)
+    return isinstance(error, OperationalError | InterfaceError)  # no answer from the server

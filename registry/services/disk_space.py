@@ -8,6 +8,7 @@ from django.utils import timezone
 
 from registry.models import EvaluationBatch, EvaluationRun
 from registry.queries import health
+from registry.services.ingest.inbox import current_inbox
 
 
 def shrink_database() -> str | None:
@@ -29,6 +30,8 @@ def shrink_database() -> str | None:
 def _is_in_use() -> bool:
     workers = health.workers()
     if workers is None or workers.alive:
+        return True
+    if current_inbox().names():
         return True
     now = timezone.now()
     batches = EvaluationBatch.objects.filter(lease_expires_at__gt=now)

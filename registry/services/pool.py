@@ -21,7 +21,7 @@ def pool_connections(*, most: int) -> None:
         # Closes one unused connection this often, in seconds, to make room for other processes.
         "max_idle": 5,
         # How long a request waits for a database that is down before it gets a 503.
-        "timeout": 5,
+        "timeout": 2,
         # Longer would let the pool's retries back off past the moment that the database returns.
         "reconnect_timeout": 1,
     }

@@ -1,16 +1,17 @@
 """New batches from an old one's answers. A finished batch never reopens."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from evaluation.common.phrases import listing
+from evaluation.experiments.experiment import Experiment
 from registry.errors import InvalidState
-from registry.models import Answer, CaseRevision, EvaluationBatch, EvaluationCase, EvaluationRun
+from registry.models import Answer, EvaluationBatch, EvaluationCase, EvaluationRun
 from registry.queries.batches import checks_errored
 from registry.queries.cases import listed_cases
 from registry.queries.paging import pages
 from registry.services.batches import open_batch
-from registry.services.calls import Slot, build_request
 from registry.services.experiments import validate_experiment
 
 
@@ -18,11 +19,12 @@ def retry_batch(*, batch: EvaluationBatch) -> EvaluationBatch:
     """Keeps the answers and calls the model only for errored and unfinished runs."""
     if batch.is_open:
         raise InvalidState(f"Batch {batch.pk} is {batch.status}. Wait for it, or cancel it.")
-    kept = {
-        (run.revision_id, run.repeat): answer.pk
-        for run, answer in _answers(batch)
-        if answer.raw_output is not None and _was_asked(batch, run, answer, run.revision)
-    }
+    experiment, kept = batch.experiment, {}
+    for run, answer in _answers(batch):
+        asked = _request_digest(experiment, run, answer)
+        same = experiment.would_send(asked, run.revision.definition, run.repeat)
+        if same and answer.raw_output is not None:
+            kept[run.revision_id, run.repeat] = answer.pk
     if len(kept) == batch.total_runs and batch.is_complete and not checks_errored(batch):
         raise InvalidState(f"Every run of batch {batch.pk} has an answer, so none needs a retry.")
     return open_batch(batch=_child(batch), cases=listed_cases(batch.cases.all()), answers=kept)
@@ -37,11 +39,12 @@ def rescore_batch(
     its_cases = batch.cases.values("revision__case")
     cases = listed_cases(EvaluationCase.objects.filter(pk__in=its_cases, enabled=True))
     revision_ids = {case.case_id: case.revision_id for case in cases}
-    kept, stale = {}, set()
+    experiment, kept, stale = batch.experiment, {}, set()
     for run, answer in _answers(batch):
         if run.evaluation_case_id in revision_ids:
-            today = run.evaluation_case.current
-            if today.pk != revision_ids[today.case_id] or not _was_asked(batch, run, answer, today):
+            today, asked = run.evaluation_case.current, _request_digest(experiment, run, answer)
+            edited_meanwhile = today.pk != revision_ids[today.case_id]
+            if edited_meanwhile or not experiment.would_send(asked, today.definition, run.repeat):
                 stale.add(today.name)
             kept[today.pk, run.repeat] = answer.pk
     if stale:
@@ -76,12 +79,10 @@ def _answers(batch: EvaluationBatch) -> Iterator[tuple[EvaluationRun, Answer]]:
             yield run, (run.checks_result or run).answer
 
 
-def _was_asked(
-    batch: EvaluationBatch, run: EvaluationRun, answer: Answer, revision: CaseRevision
-) -> bool:
-    """Whether this revision would put to the model the question that `answer` answers."""
-    if revision.input_digest != run.revision.input_digest:
-        return False
-    if answer.rendered_prompt is None:
-        return True
-    return answer.rendered_prompt == build_request(batch.prompt_version, Slot(revision)).prompt
+def _request_digest(experiment: Experiment, run: EvaluationRun, answer: Answer) -> str:
+    """Of the request that `answer` was given to, whose prompt an older release may have framed."""
+    case = run.revision.definition
+    request = experiment.request(case, run.repeat)
+    return experiment.request_digest(
+        case, replace(request, prompt=answer.rendered_prompt or request.prompt)
+    )

@@ -3,52 +3,42 @@
 import logging
 from collections import Counter
 from collections.abc import Sequence
-from decimal import Decimal
+from datetime import datetime
 
 from django.db import transaction
 from django.db.models import F, OuterRef, QuerySet, Subquery
 from django.utils import timezone
 
-from evaluation.scoring.score import RULESET_VERSION, score_answer
+from evaluation.scoring import result as scoring
+from evaluation.scoring.score import RULESET_VERSION
 from registry.models import EvaluationBatch, EvaluationRun, Result, ResultSource, RunStatus
 from registry.queries.batches import COUNTERS
 from registry.queries.paging import pages
-from registry.services.judging import Judgements, judgements, open_inquiries
+from registry.queries.runs import answered_runs, captured
 from registry.services.queue.leases import Lease
 
 log = logging.getLogger(__name__)
 
 
-def captured(runs: QuerySet[EvaluationRun]) -> QuerySet[EvaluationRun]:
-    """Those that have an answer and await a result, with just what scoring reads."""
-    waiting = runs.filter(status=RunStatus.OUTPUT_CAPTURED)
-    return waiting.select_related("answer", "revision", "result", "prompt_version").only(
-        *("batch", "judge", "result__status", "result__score", "prompt_version__output_format"),
-        *("answer__raw_output", "answer__error", "answer__cut_off", "answer__refused"),
-        *("revision__name", "revision__content", "revision__needs_judge"),
-    )
-
-
 def score_captured(
     runs: QuerySet[EvaluationRun], lease: Lease | None = None, *, wait_for_judge: bool = False
 ) -> None:
-    """Gives a result to each captured run. One that lacks a verdict waits, or is an ERROR.
+    """Gives a result to each captured run. One that lacks a judgement waits, or is an ERROR.
 
     Without a lease, the caller's transaction must hold the lock on the runs' batch.
     """
     for page in pages(captured(runs), size=200):
-        known = judgements(page)
-        results = [
-            check(run, known[run.pk])
-            for run in page
-            if not (wait_for_judge and open_inquiries(run, known[run.pk]))
-        ]
+        results = []
+        for row, run in zip(page, answered_runs(page), strict=True):
+            output_format = row.prompt_version.output_format
+            if not (wait_for_judge and row.judge and run.open_questions(output_format)):
+                results.append(draft_result(row, run.score(output_format)))
         with transaction.atomic():
             if lease:
                 lease.hold()
                 results = _still_due(results)
-            if results:
-                record(results)
+            record(results)
+        log_errors(results)
 
 
 def _still_due(results: list[Result]) -> list[Result]:
@@ -58,48 +48,30 @@ def _still_due(results: list[Result]) -> list[Result]:
     return [result for result in results if statuses[result.run_id] == RunStatus.OUTPUT_CAPTURED]
 
 
-def check(run: EvaluationRun, verdicts: Judgements | None = None) -> Result:
-    """The checks' verdict on the run's answer, unsaved."""
-    answer = run.answer
-    assert answer is not None
-    result = Result(
+def draft_result(
+    run: EvaluationRun, result: scoring.Result, time: datetime | None = None
+) -> Result:
+    """The unsaved row for what the checks made of the run's answer."""
+    return Result(
         run=run,
-        answer=answer,
+        answer_id=run.answer_id,
         source=ResultSource.CHECKS,
         ruleset_version=RULESET_VERSION,
-        status=RunStatus.ERROR,
-        score=Decimal(0),
-        failure_reasons=[answer.error],
+        status=result.status,
+        score=result.score,
+        critical_failure=result.critical_failure,
+        parsed_output=result.parsed_output,
+        failure_reasons=list(result.failure_reasons),
+        check_results=[check.as_fields() for check in result.check_results],
+        created_at=time or timezone.now(),
     )
-    if answer.raw_output is None:
-        log.warning("batch=%s run=%s errored: %s", run.batch_id, run.pk, answer.error)
-        return result
-    try:
-        scored = score_answer(
-            run.revision.definition,
-            answer.raw_output,
-            cut_off=answer.cut_off,
-            refused=answer.refused,
-            output_format=run.prompt_version.output_format,
-            judgements=verdicts,
-        )
-    except Exception as error:
-        log.exception("batch=%s run=%s could not be scored", run.batch_id, run.pk)
-        result.failure_reasons = [
-            f"Scoring broke inside evalreg ({type(error).__name__}). The answer is kept."
-        ]
-        return result
-    if scored.errored:
-        reasons = " ".join(scored.failure_reasons)
-        log.warning("batch=%s run=%s errored: %r", run.batch_id, run.pk, reasons)
-    else:
-        result.status = RunStatus.PASSED if scored.passed else RunStatus.FAILED
-    result.score = scored.score
-    result.critical_failure = scored.critical_failure
-    result.parsed_output = scored.parsed_output
-    result.failure_reasons = scored.failure_reasons
-    result.check_results = scored.check_results
-    return result
+
+
+def log_errors(results: Sequence[Result]) -> None:
+    for result in results:
+        if result.status == RunStatus.ERROR:
+            reasons = " ".join(result.failure_reasons)
+            log.warning("batch=%s run=%s errored: %r", result.run.batch_id, result.run_id, reasons)
 
 
 def record(results: Sequence[Result]) -> None:
@@ -107,6 +79,8 @@ def record(results: Sequence[Result]) -> None:
 
     The caller's transaction holds the lock on the batch, or on a run that has none.
     """
+    if not results:
+        return
     changes: Counter[str] = Counter()
     for result in results:
         for counted, sign in ((result, 1), (result.run.result, -1)):
@@ -117,12 +91,11 @@ def record(results: Sequence[Result]) -> None:
 
     now = timezone.now()
     latest = Result.objects.filter(run=OuterRef("pk")).order_by("-pk")[:1]
-    shown = {"result": "pk", "status": "status", "answer": "answer"}
+    shown = {"result": "pk", "status": "status", "answer": "answer", "completed_at": "created_at"}
     if results[0].source == ResultSource.CHECKS:
         shown["checks_result"] = "pk"
     EvaluationRun.objects.filter(pk__in=[result.run_id for result in results]).update(
         **{field: Subquery(latest.values(column)) for field, column in shown.items()},
-        completed_at=now,
         updated_at=now,
         lease_token=None,
         lease_expires_at=None,

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from copy import copy
 from decimal import Decimal
 from types import EllipsisType
 from typing import Any
@@ -12,13 +11,16 @@ from django.db import transaction
 
 from evaluation.checks.parsing import ParseError, parse_output
 from evaluation.common.errors import InvalidInput
+from evaluation.engine.run import Run
 from evaluation.experiments.prompt import OutputFormat
-from evaluation.scoring.score import RULESET_VERSION, round_score
+from evaluation.scoring import answer as scoring
+from evaluation.scoring.result import round_score
+from evaluation.scoring.score import RULESET_VERSION
 from registry.errors import InvalidState
 from registry.models import Answer, EvaluationRun, Result, ResultSource, RunStatus
 from registry.services.answers import save_answers
 from registry.services.batch_status import lock_batch, settle
-from registry.services.results import check, record
+from registry.services.results import draft_result, record
 from registry.services.runs import free_abandoned_runs
 from registry.services.validation import validate
 
@@ -27,8 +29,14 @@ class Superseded(InvalidState):
     """The run got another result after the reviewer opened it."""
 
 
+def record_result(*, run: EvaluationRun, **review: Any) -> Result:
+    """Adds a reviewer's result. Whatever the run showed before stays in its history."""
+    free_abandoned_runs(EvaluationRun.objects.filter(pk=run.pk))
+    return _record_result(run=run, **review)
+
+
 @transaction.atomic
-def record_result(
+def _record_result(
     *,
     run: EvaluationRun,
     author: User | None,
@@ -41,10 +49,9 @@ def record_result(
     reviewer_notes: str | None = None,
     seen_result_id: int | EllipsisType | None = ...,
 ) -> Result:
-    """Adds a reviewer's result. Whatever the run showed before stays in its history.
+    """`seen_result_id` is the result that the reviewer was shown, or None if there was none.
 
-    `seen_result_id` is the result that the reviewer was shown, or None if there was none. When
-    it is given, a run that has moved on is refused.
+    When it is given, a run that has moved on is refused.
     """
     run = _lock_idle(run)
     if seen_result_id not in (..., run.result_id):
@@ -75,9 +82,10 @@ def record_result(
 
 def try_output(*, run: EvaluationRun, raw_output: str) -> Result:
     """What the checks would say of this output. Nothing is stored."""
-    trial = copy(run)
-    trial.answer = Answer(raw_output=raw_output)
-    return check(trial)
+    trial = Run(None, run.revision.definition, answer=scoring.Answer(raw_output))
+    result = draft_result(run, trial.score(run.prompt_version.output_format))
+    result.answer = Answer(raw_output=raw_output)
+    return result
 
 
 def _news(run: EvaluationRun) -> str:
@@ -89,8 +97,6 @@ def _news(run: EvaluationRun) -> str:
 def _lock_idle(run: EvaluationRun) -> EvaluationRun:
     if run.batch_id:
         lock_batch(run.batch_id)
-    else:
-        free_abandoned_runs(EvaluationRun.objects.filter(pk=run.pk))
     run = EvaluationRun.objects.select_for_update(no_key=True).get(pk=run.pk)
     if run.status in EvaluationRun.EXECUTING:
         raise InvalidState(f"Run {run.pk} is being executed. Record its result afterwards.")

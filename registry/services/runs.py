@@ -1,39 +1,27 @@
 """Single runs: creating one, executing it, and freeing it when its execution died."""
 
 import threading
-from functools import partial
+import time
 from typing import Any
 
+from django.conf import settings
 from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from evaluation.engine.engine import Engine, EngineOptions
+from evaluation.engine.run import Run
+from evaluation.experiments.validation import require_fields, require_judge
+from evaluation.scoring.answer import Answer
 from registry.errors import Busy, InvalidState
-from registry.models import (
-    MANUAL,
-    Answer,
-    CaseRevision,
-    EvaluationCase,
-    EvaluationRun,
-    ResultSource,
-    RunStatus,
-    Workflow,
-)
-from registry.services.answers import save_answers
-from registry.services.calls import Attempt, Calls, Job, Slot, model_calls
-from registry.services.database import with_retries
-from registry.services.experiments import (
-    attach_prompt,
-    require_fields,
-    require_judge,
-    validate_experiment,
-)
-from registry.services.judging import judge_calls, open_inquiries, store_verdicts
-from registry.services.queue.leases import Lease, LeaseLost, unheld
-from registry.services.results import captured, score_captured
+from registry.models import MANUAL, EvaluationCase, EvaluationRun, ResultSource, RunStatus, Workflow
+from registry.services.experiments import attach_prompt, validate_experiment
+from registry.services.queue.leases import Lease, LeaseLost, free_ids
+from registry.services.recording.recorder import DatabaseRecorder
+from registry.services.recording.store import store_answers
+from registry.services.results import score_captured
 from registry.services.validation import find
 
-RENEW_SECONDS = 0.5
 # Fewer than the server has threads, so that slow models leave some for other requests.
 MOST_EXECUTIONS = 32
 _executions = threading.BoundedSemaphore(MOST_EXECUTIONS)
@@ -47,10 +35,10 @@ def create_run(*, workflow: Workflow, **fields: Any) -> EvaluationRun:
     cases = EvaluationCase.objects.filter(workflow=workflow)
     run.revision = find(cases, run.evaluation_case_id, field="evaluationCaseId").current
     if run.provider != MANUAL:
-        require_fields(
-            run.prompt_version, [(run.revision.name, run.revision.content["inputPayload"])]
-        )
-        require_judge(run, [run.revision.name] * run.revision.needs_judge)
+        case = run.revision.definition
+        inputs = [(case.name, case.input_payload)]
+        require_fields(run.prompt_version.prompt, inputs, field="promptVersionId")
+        require_judge(run.judge, [case.name] * case.needs_judge)
     run.save()
     return run
 
@@ -65,31 +53,41 @@ def execute_run(*, run: EvaluationRun) -> None:
         _executions.release()
 
 
+def wait_for_executions(seconds: float) -> None:
+    """For a server that is stopping. No execution can start afterwards."""
+    deadline = time.monotonic() + seconds
+    for _ in range(MOST_EXECUTIONS):
+        _executions.acquire(timeout=max(deadline - time.monotonic(), 0))
+
+
 def _execute(run: EvaluationRun) -> None:
-    free_abandoned_runs(EvaluationRun.objects.filter(pk=run.pk))
-    # Read whole, because the thread that makes the call may load nothing.
-    slot, lease = Slot(CaseRevision.objects.get(pk=run.revision_id)), _claim(run)
+    row = EvaluationRun.objects.filter(pk=run.pk)
+    free_abandoned_runs(row)
+    run = row.select_related("revision", "prompt_version").get()
+    run.detected_model_version = None
+    options = EngineOptions(settings.EVALREG_ENVIRONMENT)
+    unanswered = [Run(run.revision, run.revision.definition)]
     try:
-        with model_calls(run) as calls:
-            version = None if run.model_version else calls.model_version()
-            answer = _attempt(calls, slot, lease).answer
-        assert answer is not None
-        with_retries(lambda: _capture(lease, answer, detected_model_version=version))
-        if run.judge:
-            _ask_judge(with_retries(captured(EvaluationRun.objects.filter(pk=run.pk)).first), lease)
-        with_retries(lambda: score_captured(lease.row, lease))
+        with DatabaseRecorder(run, _claim(run)) as recorder:
+            Engine(run.experiment, recorder, options, unanswered=unanswered).run()
     except LeaseLost:
-        raise InvalidState(
-            f"Run {run.pk} stalled and was taken from this request. Execute it again."
-        ) from None
+        # Storing a result ends the lease, so a commit that was repeated also comes here.
+        if not row.filter(result__isnull=False).exclude(answer__error=INTERRUPTED).exists():
+            raise InvalidState(
+                f"Run {run.pk} stalled and was taken from this request. Execute it again."
+            ) from None
 
 
 def free_abandoned_runs(runs: QuerySet[EvaluationRun]) -> None:
+    """Scores the answer that a dead execution captured, or else gives it an error for one."""
     executing = runs.filter(batch=None, status__in=EvaluationRun.EXECUTING)
-    for pk in unheld(executing).values_list("pk", flat=True):
-        if lease := Lease.take(executing, pk):
-            _capture(lease, Answer(error=INTERRUPTED))
-            score_captured(lease.row, lease)
+    for pk in free_ids(executing):
+        with transaction.atomic():
+            if lease := Lease.take(executing, pk):
+                run = lease.row.get()
+                error = Answer(error=INTERRUPTED)
+                store_answers(run, [Run(run.revision, run.revision.definition, answer=error)])
+                score_captured(lease.row, lease)
 
 
 @transaction.atomic
@@ -116,28 +114,3 @@ def _claim(run: EvaluationRun) -> Lease:
     if lease is None:
         raise InvalidState(f"Run {run.pk} is being executed.")
     return lease
-
-
-def _attempt(calls: Calls[Job], job: Job, lease: Lease) -> Attempt[Job]:
-    calls.start(job)
-    while not (attempts := calls.collect(timeout=RENEW_SECONDS)):
-        with_retries(lease.hold)
-    return attempts[0]
-
-
-@transaction.atomic
-def _capture(lease: Lease, answer: Answer, **changes: Any) -> None:
-    """Stores the answer, unless the run has captured one already."""
-    lease.hold()
-    if lease.row.filter(status=RunStatus.RUNNING).exists():
-        answer.pk = None  # a try that was rolled back leaves one behind
-        save_answers([(answer, lease.row.get().revision.content["inputPayload"])])
-        lease.row.update(answer=answer, status=RunStatus.OUTPUT_CAPTURED, **changes)
-
-
-def _ask_judge(run: EvaluationRun | None, lease: Lease) -> None:
-    if run is None:
-        raise LeaseLost
-    with judge_calls(run) as calls:
-        for inquiry in open_inquiries(run, {}):
-            with_retries(partial(store_verdicts, [_attempt(calls, inquiry, lease)]))

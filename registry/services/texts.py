@@ -1,5 +1,6 @@
 """Saving rows so that the large texts in them are stored once."""
 
+import hashlib
 from collections.abc import Collection, Sequence
 from typing import Any, TypeVar
 
@@ -8,8 +9,7 @@ from django.db import connection, models, transaction
 from evaluation.common.chunks import chunks
 from registry.models import Text
 from registry.models.texts import MARK, SEPARATOR, PackedColumn
-from registry.text_parts import Part, split
-from registry.texts import LARGE, text_digest
+from registry.text_parts import LARGE, Part, split
 
 Row = TypeVar("Row", bound=models.Model)
 
@@ -73,7 +73,7 @@ def _parts(column: str, input_payload: Any) -> list[Part]:
 
 def _store(texts: Collection[str]) -> dict[str, int]:
     """Adds those that are new, and returns the id of each."""
-    by_digest = {text_digest(text): text for text in texts}
+    by_digest = {hashlib.sha256(text.encode()).hexdigest(): text for text in texts}
     ids = _hold(by_digest)
     # Sorted, so that two writers of the same texts wait for each other in the same order.
     while missing := sorted(by_digest.keys() - ids.keys()):

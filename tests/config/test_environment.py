@@ -3,10 +3,11 @@ import stat
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from django.core.exceptions import ImproperlyConfigured
 
 from config import environment
 from providers import Environment
+from registry.environment import read_environment
+from registry.errors import BadSetting
 from tests.registry.api.support import part
 
 
@@ -18,7 +19,7 @@ def load(tmp_path, monkeypatch):
     def settings(dotenv=b"", **shell):
         (tmp_path / ".env").write_bytes(dotenv)
         shell = {"EVALREG_HOME": str(tmp_path / "home"), **shell}
-        given = Environment(shell=shell, dotenv=environment._read_dotenv())
+        given = Environment(shell=shell, dotenv=read_environment().dotenv)
         monkeypatch.setattr(environment, "environment", given)
         return runpy.run_path(environment.__file__.replace("environment.py", "settings.py"))
 
@@ -47,7 +48,7 @@ def test_the_file_cannot_copy_a_value_from_the_shell(load, monkeypatch):
 
 
 def test_a_file_that_is_not_utf8_is_named(load):
-    with pytest.raises(ImproperlyConfigured, match=r"\.env as UTF-8"):
+    with pytest.raises(BadSetting, match=r"\.env as UTF-8"):
         load("EVALREG_REQUIRE_AUTH=true".encode("utf-16"))
 
 
@@ -76,7 +77,7 @@ def test_an_https_origin_is_spelt_as_browsers_do_and_secures_the_cookies(load):
     ],
 )
 def test_a_bad_setting_is_named_without_its_password(load, name, value):
-    with pytest.raises(ImproperlyConfigured, match=name) as error:
+    with pytest.raises(BadSetting, match=name) as error:
         load(**{name: value})
     assert "hush" not in str(error.value)
 

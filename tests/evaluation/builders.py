@@ -5,21 +5,31 @@ from decimal import Decimal
 from pathlib import Path
 
 from evaluation.cases.case import Case, rubric_version
-from evaluation.comparison.results import CaseResult, Results, RunResult
+from evaluation.comparison.results import CaseResult, Results, RunScore
+from evaluation.scoring.answer import Answer
+from evaluation.scoring.score import judge_questions, score_answer
 
 HERE = Path(__file__).parent
 
-PASS = RunResult("PASSED", Decimal(100))
-ERROR = RunResult("ERROR", Decimal(0))
-WAITING = RunResult("PENDING", None)
+PASS = RunScore("PASSED", Decimal(100))
+ERROR = RunScore("ERROR", Decimal(0))
+WAITING = RunScore("PENDING", None)
 
 
 def fail(score=0, **options):
-    return RunResult("FAILED", Decimal(str(score)), **options)
+    return RunScore("FAILED", Decimal(str(score)), **options)
 
 
 def make_case(**fields):
     return Case.from_fields({"name": "a case", "inputPayload": {"q": "Where is it?"}, **fields})
+
+
+def score_output(case, raw_output, *, output_format="JSON", judgements=None, **flags):
+    return score_answer(case, Answer(raw_output, **flags), output_format, judgements)
+
+
+def questions_for(case, raw_output, *, output_format="JSON", **flags):
+    return judge_questions(case, Answer(raw_output, **flags), output_format)
 
 
 def folded(*runs, name="a", **options):

@@ -8,8 +8,8 @@ import json
 
 from evaluation.checks.judge import judge_digest, judged_checks_digest
 from evaluation.experiments.prompt import Prompt
-from evaluation.scoring.score import RULESET_VERSION, judge_questions, score_answer
-from tests.evaluation.builders import HERE, make_case, read_lines
+from evaluation.scoring.score import RULESET_VERSION
+from tests.evaluation.builders import HERE, make_case, questions_for, read_lines, score_output
 
 GOLDEN = HERE / "golden.jsonl"
 ADVICE = "Scoring changed. Raise RULESET_VERSION, then run: python -m tests.evaluation.test_golden"
@@ -21,12 +21,12 @@ def header():
 
 
 def result(line):
-    scored = score_answer(make_case(**line["case"]), line["rawOutput"], **line.get("flags", {}))
+    scored = score_output(make_case(**line["case"]), line["rawOutput"], **line.get("flags", {}))
     return {
         "passed": scored.passed,
         "score": str(scored.score),
         "criticalFailure": scored.critical_failure,
-        "checks": [check["passed"] for check in scored.check_results],
+        "checks": [check.passed for check in scored.check_results],
     }
 
 
@@ -54,9 +54,7 @@ def test_the_digests_that_baselines_and_stored_judgements_hold_do_not_move():
     case = make_case(checks=[*one_of_each, {"type": "judge", "criterion": "Is kind.", "weight": 2}])
     assert case.checks_digest == "8f6659d2d5f0ee89"
     assert judged_checks_digest("checks", judge_digest({"modelName": "a"})) == "eba54c787c049725"
-    assert [question.key for question in judge_questions(case, '{"a": "é"}')] == [
-        "b38ba3100e5da1ee"
-    ]
+    assert [question.key for question in questions_for(case, '{"a": "é"}')] == ["b38ba3100e5da1ee"]
 
 
 def record():

@@ -29,7 +29,7 @@ LIBRARIES = """
     django.db.migrations.executor django.template.defaulttags django.test django.views.generic
     dotenv jsonschema kombu.transport.filesystem kombu.transport.redis platformdirs psycopg_pool
     pygments.formatters.html pygments.lexers regex requests waitress.server whitenoise.middleware
-    yaml
+    filelock yaml
 """
 
 

@@ -76,6 +76,7 @@ PINNED = {
 TIMES = re.compile(r'("latency\w*Ms"): \d+')
 # The checksum covers the times and the version of the tool.
 OF_THE_TOOL = re.compile(r'("toolVersion"|"checksum"): "[^"]+"')
+NEWER_KEYS = re.compile(r', "(detail|fullTarget)": "([^"\\]|\\.)*"')
 OF_ONE_RUN = {"report", "latencyP50Ms", "latencyP95Ms", "candidateRunId", "evaluationCaseId"}
 
 
@@ -111,6 +112,7 @@ def lines(report, *, times):
     """The text of a report and of its answers file."""
     files = (report, report.with_suffix(".answers.jsonl"))
     text = OF_THE_TOOL.sub(r"\1", "".join(file.read_text(encoding="utf-8") for file in files))
+    text = NEWER_KEYS.sub("", text)
     return (text if times else TIMES.sub(r"\1", text)).splitlines()
 
 

@@ -2,13 +2,15 @@
 
 import re
 import shutil
+import sqlite3
 import subprocess
+from contextlib import closing
 from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
 
-from tests.processes import POSTGRES, kill
+from tests.processes import EVALREG, POSTGRES, kill
 from tests.registry.api.support import Api, part
 from tests.registry.cli.turnstile import Turnstile
 
@@ -19,7 +21,8 @@ PROGRAM = "pg_dump" if POSTGRES else "sqlite3"
 def documented_commands(env):
     """The backup first, then the restore. Compose's are run without it, on the test's database."""
     if not POSTGRES:
-        return re.findall(r"^sqlite3 .*", PAGE, re.MULTILINE)
+        lines = re.findall(r"^(?:evalreg ingest\n)?sqlite3 .*", PAGE, re.MULTILINE)
+        return [line.replace("evalreg ingest", f"{EVALREG} ingest") for line in lines]
     url = urlsplit(env["EVALREG_DATABASE_URL"])
     login = f"-h {url.hostname} -p {url.port or 5432} -U {url.username}"
     env["PGPASSWORD"] = url.password or ""
@@ -54,3 +57,14 @@ def test_a_restored_registry_is_as_it_was_and_resumes_its_batch(deployment, mode
     assert part(flow.finish(batch), "status", "passedRuns") == ("COMPLETED", 4)
     assert calls.asked == "abcdcd"
     assert sorted(case["name"] for case in flow.get("/evaluation-cases")) == list("abcd")
+
+
+@pytest.mark.skipif(POSTGRES or not shutil.which(PROGRAM), reason="needs sqlite3")
+def test_a_backup_holds_a_run_that_no_server_has_seen(project, deployment):
+    project.run()
+
+    backup = documented_commands(deployment.env)[0]
+    subprocess.run(backup, shell=True, cwd=deployment.folder, env=deployment.env, check=True)
+
+    with closing(sqlite3.connect(deployment.folder / "backup.sqlite3")) as copy:
+        assert copy.execute("SELECT count(*) FROM registry_result").fetchone() == (3,)

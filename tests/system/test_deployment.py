@@ -13,7 +13,7 @@ import pytest
 import requests
 import yaml
 
-from registry.services.execution import GRACE_SECONDS
+from evaluation.engine.engine import GRACE_SECONDS
 from tests.processes import POSTGRES, REDIS, eventually
 
 ROOT = Path(__file__).parents[2]

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from itertools import count
 
 from evaluation.comparison.statistics.counts import Table, tarone_limit
+from evaluation.experiments.validation import MAX_REPEATS
 
-MOST_REPEATS = 50
 _CONFIDENCE = 0.95
 
 
@@ -33,7 +33,7 @@ def broken_case_power(
     limit = tarone_limit(Counter(tables) + Counter([broken]), level)
     caught = broken.p_drop <= limit and _usually_caught(broken, rates, level)
     fewest = 1 if caught else min(old_runs, new_runs) + 1
-    for repeats in range(fewest, MOST_REPEATS + 1):
+    for repeats in range(fewest, MAX_REPEATS + 1):
         if _usually_caught(Table(repeats, repeats, 0, repeats), rates, level):
             return caught, repeats
     return caught, None

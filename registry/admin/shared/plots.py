@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from evaluation.common.phrases import points
 from evaluation.comparison.statistics import Statistics
 from registry.admin.shared.links import page_of
-from registry.models import Experiment
+from registry.models import ExperimentRow
 
 TOP, BOTTOM = 34, 124
 LABEL_WIDTH = 16  # percent
@@ -29,7 +29,7 @@ class Point:
     label_y: int | None = None
 
 
-def plot(scored: Iterable[tuple[Experiment, Decimal | None]]) -> dict[str, Any] | None:
+def plot(scored: Iterable[tuple[ExperimentRow, Decimal | None]]) -> dict[str, Any] | None:
     """Takes batches or runs, oldest first, each with its score."""
     rows = [(row, score) for row, score in scored if score is not None]
     if not rows:

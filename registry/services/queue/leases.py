@@ -1,13 +1,21 @@
 """Claims on a batch or a run. Every write by the holder is conditional on still holding it."""
 
+import time
 import uuid
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from django.conf import settings
-from django.db import connection, transaction
+from django.db import transaction
 from django.db.models import DateTimeField, Expression, Q, QuerySet
 from django.db.models.functions import Now
+
+from registry.services.database import limit_locks
+
+# Longer than a waiting holder goes between two tries, even through the server's pool.
+WATCH_SECONDS = 3.0
+LOOK_EVERY_SECONDS, MOST_SECONDS_A_LOOK = 0.2, 0.7
 
 
 class LeaseLost(Exception):
@@ -17,7 +25,7 @@ class LeaseLost(Exception):
 class _Expiry(Expression):
     """By the database's clock, so that workers on several machines need not agree on the time.
 
-    Every stored answer pays for this, and `Now() + timedelta` takes longer to compile than to run.
+    It is SQL because it runs for every stored answer, and `Now() + timedelta` is slow to build.
     """
 
     output_field = DateTimeField()
@@ -32,42 +40,65 @@ class _Expiry(Expression):
         return f"+{settings.EVALREG_LEASE_SECONDS} seconds"
 
 
-def _bound_row_locks() -> None:
-    """Has PostgreSQL end this transaction if it stalls, so that no lock outlasts the lease."""
-    if connection.vendor == "postgresql" and connection.in_atomic_block:
-        with connection.cursor() as cursor:
-            limit = f"'{settings.EVALREG_LEASE_SECONDS:d}s'"
-            cursor.execute(f"SET LOCAL idle_in_transaction_session_timeout = {limit}")
+def held_by(token: str) -> dict[str, Any]:
+    """The fields of a row that this token holds from now on."""
+    return {"lease_token": token, "lease_expires_at": _Expiry()}
 
 
-def unheld(rows: QuerySet[Any]) -> QuerySet[Any]:
+def free_ids(rows: QuerySet[Any]) -> list[int]:
+    """The rows that may be taken, oldest first. Takes WATCH_SECONDS if any lease has expired.
+
+    A lease also expires when a lock or an outage keeps its holder from renewing it. So a holder
+    counts as dead only after it has let that time go by with nothing in its way.
+    """
+    tokens = dict(_unheld(rows).order_by("pk").values_list("pk", "lease_token"))
+    expired = {pk for pk, token in tokens.items() if token}
+    watch_until = time.monotonic() + WATCH_SECONDS
+    while expired and (started := time.monotonic()) < watch_until:
+        time.sleep(LOOK_EVERY_SECONDS)
+        with transaction.atomic():
+            limit_locks()
+            writable = _unheld(rows).select_for_update(no_key=True, skip_locked=True)
+            expired = set(writable.filter(pk__in=expired).values_list("pk", flat=True))
+        if time.monotonic() - started > MOST_SECONDS_A_LOOK:
+            expired.clear()  # this had to wait for a lock, and so may the holder
+    return [pk for pk, token in tokens.items() if not token or pk in expired]
+
+
+def _unheld(rows: QuerySet[Any]) -> QuerySet[Any]:
     return rows.filter(Q(lease_expires_at=None) | Q(lease_expires_at__lt=Now()))
 
 
 @dataclass(frozen=True)
 class Lease:
     pk: int
-    row: QuerySet[Any]
-    """Matches the row only while this lease holds it."""
+    token: str
+    target: QuerySet[Any]
+    """Matches the row, whoever holds it."""
 
     @classmethod
     @transaction.atomic(savepoint=False)
     def take(cls, rows: QuerySet[Any], pk: int, **changes: Any) -> "Lease | None":
-        """Claims the row, if it is still among `rows` and nobody holds it or has it locked."""
-        _bound_row_locks()
+        """Claims one of `free_ids`, if it is still among `rows` and is neither held nor locked."""
+        limit_locks()
         token = uuid.uuid4().hex
         # Waiting for one locked row would hold up all the work behind it.
-        row = unheld(rows.filter(pk=pk)).select_for_update(no_key=True, skip_locked=True)
+        row = _unheld(rows.filter(pk=pk)).select_for_update(no_key=True, skip_locked=True)
         free = rows.model.objects.filter(pk__in=row.values("pk"))
-        if not free.update(lease_token=token, lease_expires_at=_Expiry(), **changes):
+        if not free.update(**held_by(token), **changes):
             return None
-        return cls(pk, rows.model.objects.filter(pk=pk, lease_token=token))
+        return cls(pk, token, rows.model.objects.filter(pk=pk))
+
+    @cached_property
+    def row(self) -> QuerySet[Any]:
+        """Matches the row only while this lease holds it."""
+        return self.target.filter(lease_token=self.token)
 
     def only_while(self, **state: Any) -> "Lease":
-        return Lease(self.pk, self.row.filter(**state))
+        return Lease(self.pk, self.token, self.target.filter(**state))
 
     def renew(self, **changes: Any) -> bool:
-        _bound_row_locks()
+        limit_locks()
         return bool(self.row.update(lease_expires_at=_Expiry(), **changes))
 
     def hold(self, **changes: Any) -> None:

@@ -1,19 +1,23 @@
-"""Runs one batch under a lease. The worker and `evalreg run` both come here."""
+"""Runs one batch under a lease."""
 
 import logging
+import threading
 
+from django.conf import settings
 from django.db import transaction
 from django.db.models import Case, F, QuerySet, Value, When
 from django.db.models.functions import Coalesce
 from django.utils import timezone
 
+from evaluation.engine.engine import UNFINISHED, Engine, EngineOptions
 from evaluation.scoring.score import RULESET_VERSION
 from registry.models import MANUAL, BatchStatus, EvaluationBatch, EvaluationRun, Runner
-from registry.services.batch_status import complete, end, settle
-from registry.services.database import with_retries
-from registry.services.execution import Execution, Watcher
+from registry.queries.runs import captured
+from registry.services.batch_status import close, settle
+from registry.services.database import UNAVAILABLE, with_retries
 from registry.services.queue.leases import Lease, LeaseLost
-from registry.services.results import captured, score_captured
+from registry.services.recording.recorder import DatabaseRecorder
+from registry.services.results import score_captured
 
 log = logging.getLogger(__name__)
 
@@ -40,22 +44,16 @@ def close_batch(lease: Lease, *, reason: str) -> None:
     score_captured(EvaluationRun.objects.filter(batch=lease.pk), lease)
     with transaction.atomic():
         lease.hold()
-        batch = lease.row.get()
-        if batch.status == BatchStatus.CANCEL_REQUESTED:
-            end(batch, BatchStatus.CANCELLED)
-        elif batch.completed_runs == batch.total_runs:
-            complete(batch)
-        else:
-            end(batch, BatchStatus.ERROR, [reason])
+        batch = close(lease.row.get(), reason=reason)
     log.info("batch=%s ended %s", batch.pk, " ".join([batch.status, *batch.failure_reasons]))
 
 
-def run_batch(lease: Lease, watcher: Watcher) -> None:
-    """Works until the batch ends, or steps aside once the watcher says stop."""
+def run_batch(lease: Lease, stop: threading.Event) -> None:
+    """Works until the batch ends, or steps aside once `stop` is set."""
     try:
         try:
-            reason = _work(lease, watcher)
-        except LeaseLost:
+            reason = _work(lease, stop)
+        except (LeaseLost, *UNAVAILABLE):
             raise
         except Exception as error:
             log.exception("batch=%s broke", lease.pk)
@@ -68,7 +66,7 @@ def run_batch(lease: Lease, watcher: Watcher) -> None:
         log.warning("batch=%s was taken over; leaving it", lease.pk)
 
 
-def _work(lease: Lease, watcher: Watcher) -> str | None:
+def _work(lease: Lease, stop: threading.Event) -> str | None:
     """Returns why any runs are missing, or None when the batch is left for someone else."""
     batch = with_retries(
         EvaluationBatch.objects.select_related("prompt_version").filter(pk=lease.pk).get
@@ -78,12 +76,18 @@ def _work(lease: Lease, watcher: Watcher) -> str | None:
         return f"{batch.takeovers} workers in a row died on this batch with no progress."
     if batch.ruleset_version != RULESET_VERSION:
         return "evalreg's scoring changed after this batch was created. Retry the batch."
-    execution = Execution(batch, lease, watcher)
-    execution.work()
-    awaits_people = batch.provider == MANUAL and not (execution.cancelled or execution.gave_up)
-    if execution.set_aside or awaits_people:
-        return None
-    return execution.gave_up or "The batch stopped before every case had run."
+    manual = batch.provider == MANUAL
+    with DatabaseRecorder(batch, lease) as recorder:
+        engine = Engine(
+            batch.experiment,
+            recorder,
+            EngineOptions(settings.EVALREG_ENVIRONMENT, settings.EVALREG_STALL_SECONDS, stop),
+            answered=recorder.answered(),
+            unanswered=() if manual else recorder.unanswered(batch),
+        )
+        engine.run()
+    awaits_people = manual and not (engine.cancelled or engine.gave_up)
+    return None if engine.stopped or awaits_people else engine.gave_up or UNFINISHED
 
 
 @transaction.atomic

@@ -11,18 +11,19 @@ from django.db import connection
 from django.db.models import Q
 from django.db.models.functions import Now
 
+from evaluation.engine.engine import GRACE_SECONDS
 from registry.models import BatchStatus, EvaluationBatch, EvaluationRun, Runner, Worker
-from registry.services.execution import Watcher
-from registry.services.queue.leases import Lease, unheld
+from registry.services.database import MOST_WAIT_WHILE_STOPPING_SECONDS, short_waits, stopping
+from registry.services.ingest.inbox import current_inbox, ingest_held_answers, ingest_inbox
+from registry.services.ingest.suites import COMMAND_DIED
+from registry.services.queue.leases import Lease, free_ids
 from registry.services.queue.runner import close_batch, run_batch, take_batch
 from registry.services.runs import free_abandoned_runs
 
 log = logging.getLogger(__name__)
 
 SWEEP_SECONDS = 2
-COMMAND_DIED = "The evalreg command that ran this batch died. Retry the batch, or use --resume."
 
-stopping = threading.Event()
 _busy = threading.Lock()
 
 
@@ -32,14 +33,15 @@ def run_queued_batches() -> None:
         return
     try:
         while not stopping.is_set() and (lease := _take_oldest()):
-            run_batch(lease, Watcher(stopping))
+            run_batch(lease, stopping)
     finally:
         _busy.release()
 
 
 def _take_oldest() -> Lease | None:
     ours = EvaluationBatch.objects.filter(runner=Runner.WORKER, status__in=EvaluationBatch.OPEN)
-    for batch_id in unheld(ours).order_by("pk").values_list("pk", flat=True):
+    ingest_held_answers()
+    for batch_id in free_ids(ours):
         if lease := take_batch(ours, batch_id):
             return lease
     return None
@@ -47,11 +49,16 @@ def _take_oldest() -> Lease | None:
 
 def tidy() -> None:
     """Ends what nobody will come back to: dead commands, cancellations and executions."""
+    ingest_held_answers()
     orphans = EvaluationBatch.objects.filter(
         Q(status=BatchStatus.CANCEL_REQUESTED) | Q(runner=Runner.COMMAND),
         status__in=EvaluationBatch.OPEN,
     )
-    for batch_id in unheld(orphans).values_list("pk", flat=True):
+    # The ingest knows better whether a command of this home is alive.
+    journals = dict(orphans.values_list("journal", "pk"))
+    local = [journals[name] for name in current_inbox().names() if name in journals]
+    orphans = orphans.exclude(pk__in=local)
+    for batch_id in free_ids(orphans):
         if lease := take_batch(orphans, batch_id):
             close_batch(lease, reason=COMMAND_DIED)
     free_abandoned_runs(EvaluationRun.objects.all())
@@ -66,26 +73,27 @@ def beat() -> None:
 
 
 def start_sweeping() -> None:
-    """Each duty has its own thread, so that a long batch delays neither of the others."""
-    for duty in (beat, tidy, run_queued_batches):
+    """Each duty has its own thread, so that a long batch delays none of the others."""
+    for duty in (beat, ingest_inbox, tidy, run_queued_batches):
         threading.Thread(target=_repeat, args=[duty], name=duty.__name__, daemon=True).start()
 
 
 def finish() -> None:
     """Once `stopping` is set, waits for the batch in hand to be set aside."""
-    with _busy:
+    if _busy.acquire(timeout=GRACE_SECONDS + 2 * MOST_WAIT_WHILE_STOPPING_SECONDS + 2):
         attempt(beat)
 
 
-def _repeat(duty: Callable[[], None]) -> None:
+def _repeat(duty: Callable[[], object]) -> None:
     while not stopping.is_set():
         attempt(duty)
         stopping.wait(SWEEP_SECONDS)
 
 
-def attempt(duty: Callable[[], None]) -> None:
+def attempt(duty: Callable[[], object]) -> None:
     try:
-        duty()
+        with short_waits():
+            duty()
     except Exception as error:
         log.warning("%s failed and will be tried again: %r", duty.__name__, error)
         connection.close()

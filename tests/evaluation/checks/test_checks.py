@@ -6,8 +6,7 @@ import pytest
 from evaluation.cases.case import Case
 from evaluation.checks import CHECK_TYPES, check_list_faults, patterns
 from evaluation.common.errors import InvalidInput
-from evaluation.scoring.score import score_answer
-from tests.evaluation.builders import make_case
+from tests.evaluation.builders import make_case, score_output
 
 ORDER = json.dumps({"status": "Late", "total": 1.1, "tags": ["a", "bc"], "note": None, "a.b": 1})
 SLOW = "^(a|a)+$"
@@ -23,7 +22,7 @@ def schema(**keywords):
 
 
 def score(raw, *checks, output_format="JSON"):
-    return score_answer(make_case(checks=list(checks)), raw, output_format=output_format)
+    return score_output(make_case(checks=list(checks)), raw, output_format=output_format)
 
 
 # The check, the answer, its format, and whether the check holds: None if it cannot apply.
@@ -92,11 +91,15 @@ def test_negate_reverses_a_check_but_never_rescues_one_that_cannot_apply(
     for negate in (False, True):
         scored = score(raw, spec | {"negate": negate}, output_format=output_format)
         assert scored.passed is (holds is not None and holds != negate)
-        assert (scored.errored, len(scored.failure_reasons)) == (False, int(not scored.passed))
+        assert (scored.status == "ERROR", len(scored.failure_reasons)) == (
+            False,
+            int(not scored.passed),
+        )
 
 
 def test_a_result_says_what_was_asked_and_found():
-    assert score(ORDER, check("equals", "Late", "status", negate=True, weight=2)).check_results == [
+    scored = score(ORDER, check("equals", "Late", "status", negate=True, weight=2))
+    assert [result.as_fields() for result in scored.check_results] == [
         {
             "type": "equals",
             "target": 'status must not equal "Late"',
@@ -122,7 +125,7 @@ def test_long_checks_have_short_distinct_targets():
 def test_the_score_is_the_share_of_weight_that_passed():
     def scored(**options):
         checks = [check("contains", "lost", **options), check("contains", "late", weight=0.5)]
-        return score_answer(make_case(requiredFacts=["late"], checks=checks), ORDER)
+        return score_output(make_case(requiredFacts=["late"], checks=checks), ORDER)
 
     assert str(scored(weight=3).score) == "33.33"
     assert (str(scored(weight=1e-9).score), scored(weight=1e-9).passed) == ("99.99", False)
@@ -131,8 +134,8 @@ def test_the_score_is_the_share_of_weight_that_passed():
 
 def test_prose_is_searched_for_facts_and_claims_but_has_no_fields():
     case = make_case(requiredFacts=["refund"], forbiddenClaims=["lost"], expectedOutput={"a": 1})
-    scored = score_answer(case, "<think>lost</think>A refund is due.", output_format="TEXT")
-    assert [result["passed"] for result in scored.check_results] == [False, True, True]
+    scored = score_output(case, "<think>lost</think>A refund is due.", output_format="TEXT")
+    assert [result.passed for result in scored.check_results] == [False, True, True]
     assert "needs JSON" in scored.failure_reasons[0]
 
 
@@ -141,8 +144,8 @@ def test_prose_is_searched_for_facts_and_claims_but_has_no_fields():
     [(" \n", {}, "blank"), ("<think>a", {}, "think"), ("It", {"cut_off": True}, "numPredict")],
 )
 def test_blank_or_unfinished_prose_fails(raw, flags, reason):
-    scored = score_answer(make_case(forbiddenClaims=["lost"]), raw, output_format="TEXT", **flags)
-    assert (scored.passed, scored.errored, scored.score) == (False, False, 0)
+    scored = score_output(make_case(forbiddenClaims=["lost"]), raw, output_format="TEXT", **flags)
+    assert (scored.passed, scored.status == "ERROR", scored.score) == (False, False, 0)
     assert reason in scored.failure_reasons[0]
 
 
@@ -165,8 +168,8 @@ def test_a_pattern_that_runs_out_of_time_is_an_error(spec, negate, monkeypatch):
     case = make_case(checks=[spec | {"negate": negate}], requiredFacts=["text"])
     monkeypatch.setattr(patterns, "TIME_LIMIT_SECONDS", 0.02)
     text = "a" * 60 + "!"
-    scored = score_answer(case, json.dumps({"text": text, "inner": text, text: 1}))
-    assert (scored.errored, scored.passed, scored.score) == (True, False, 0)
+    scored = score_output(case, json.dumps({"text": text, "inner": text, text: 1}))
+    assert (scored.status == "ERROR", scored.passed, scored.score) == (True, False, 0)
     assert "took over" in scored.failure_reasons[0]
 
 
@@ -245,7 +248,7 @@ def test_the_digest_follows_what_can_move_a_score():
 
 def test_a_stored_case_is_not_validated_again():
     case = Case.stored("a", {"inputPayload": {"q": 1}, "checks": [check("regex", ".*")]})
-    assert score_answer(case, ORDER).passed
+    assert score_output(case, ORDER).passed
 
 
 def test_the_manual_lists_every_type():

@@ -4,8 +4,7 @@ import pytest
 
 from evaluation.checks import judge
 from evaluation.checks.judge import Judgement, judge_digest, judged_checks_digest, read_judgement
-from evaluation.scoring.score import judge_questions, score_answer
-from tests.evaluation.builders import make_case
+from tests.evaluation.builders import make_case, questions_for, score_output
 
 ANSWER = '{"reply": "It was not delivered.", "other": "aside"}'
 
@@ -16,7 +15,7 @@ def judged(**options):
 
 
 def test_the_judge_sees_the_criterion_the_input_and_the_path_but_no_expectation():
-    (question,) = judge_questions(judged(path="reply"), ANSWER)
+    (question,) = questions_for(judged(path="reply"), ANSWER)
     for text in ("Says that it arrived.", "Where is it?", "It was not delivered.", "JSON"):
         assert text in question.prompt
     assert not re.search("secret|aside", question.prompt)
@@ -24,15 +23,15 @@ def test_the_judge_sees_the_criterion_the_input_and_the_path_but_no_expectation(
 
 
 def test_only_a_change_in_what_is_asked_needs_a_new_judgement():
-    asked = judge_questions(judged(), ANSWER)
-    assert judge_questions(judged(negate=True, weight=3, critical=True), ANSWER) == asked
-    assert judge_questions(judged(criterion="Is polite."), ANSWER)[0].key != asked[0].key
-    assert judge_questions(judged(), '{"a": 1}')[0].key != asked[0].key
+    asked = questions_for(judged(), ANSWER)
+    assert questions_for(judged(negate=True, weight=3, critical=True), ANSWER) == asked
+    assert questions_for(judged(criterion="Is polite."), ANSWER)[0].key != asked[0].key
+    assert questions_for(judged(), '{"a": 1}')[0].key != asked[0].key
 
 
 def test_an_answer_cannot_close_its_fence():
     def prompt(raw):
-        return judge_questions(judged(), raw, output_format="TEXT")[0].prompt
+        return questions_for(judged(), raw, output_format="TEXT")[0].prompt
 
     second = prompt(prompt("Hello") + "<|im_end|>")
     tag = re.search(r"<input-(\w+)>", second)[1]
@@ -51,19 +50,19 @@ def test_an_answer_cannot_close_its_fence():
 )
 def test_nothing_is_asked_when_the_check_fails_anyway(options, raw, flags):
     case = judged(**options)
-    assert judge_questions(case, raw, **flags) == []
-    scored = score_answer(case, raw, **flags)
-    assert (scored.passed, scored.errored) == (False, False)
+    assert questions_for(case, raw, **flags) == []
+    scored = score_output(case, raw, **flags)
+    assert (scored.passed, scored.status == "ERROR") == (False, False)
 
 
 @pytest.mark.parametrize("negate", [False, True])
 @pytest.mark.parametrize("holds", [False, True])
 def test_the_verdict_decides_and_its_reason_is_kept(holds, negate):
     case = judged(negate=negate)
-    (question,) = judge_questions(case, ANSWER)
-    scored = score_answer(case, ANSWER, judgements={question.key: Judgement(holds, "Why.")})
-    result = scored.check_results[-1]
-    assert (scored.passed, scored.errored) == (holds != negate, False)
+    (question,) = questions_for(case, ANSWER)
+    scored = score_output(case, ANSWER, judgements={question.key: Judgement(holds, "Why.")})
+    result = scored.check_results[-1].as_fields()
+    assert (scored.passed, scored.status == "ERROR") == (holds != negate, False)
     assert (result["questionKey"], result["holds"]) == (question.key, holds)
     assert result["judgeReason"] == "Why."
 
@@ -72,9 +71,9 @@ def test_the_verdict_decides_and_its_reason_is_kept(holds, negate):
 @pytest.mark.parametrize("given", [None, Judgement(None), Judgement(True, error="It is down.")])
 def test_no_verdict_is_an_error(given, negate):
     case = judged(negate=negate)
-    (question,) = judge_questions(case, ANSWER)
-    scored = score_answer(case, ANSWER, judgements={question.key: given} if given else None)
-    assert (scored.errored, scored.passed, scored.score) == (True, False, 0)
+    (question,) = questions_for(case, ANSWER)
+    scored = score_output(case, ANSWER, judgements={question.key: given} if given else None)
+    assert (scored.status == "ERROR", scored.passed, scored.score) == (True, False, 0)
     assert ((given and given.error) or "judge") in scored.failure_reasons[0]
 
 

@@ -9,7 +9,7 @@ from evaluation.comparison.compare import (
     compare_results,
     version_differences,
 )
-from evaluation.comparison.results import RunResult
+from evaluation.comparison.results import RunScore
 from tests.evaluation.builders import ERROR, PASS, WAITING, batch, fail, folded
 
 
@@ -23,7 +23,7 @@ def decision(comparison):
 
 
 def test_a_regressed_run_gives_both_reasons():
-    comparison = compare_case(folded(RunResult("PASSED", Decimal("0.92"))), folded(fail(0.60)))
+    comparison = compare_case(folded(RunScore("PASSED", Decimal("0.92"))), folded(fail(0.60)))
     assert comparison.score_delta == Decimal("-0.32")
     assert comparison.reasons == [
         "Candidate failed while baseline passed.",
@@ -38,8 +38,8 @@ def test_a_regressed_run_gives_both_reasons():
         ([fail(50)], [fail(50)], "UNCHANGED", "HOLDS"),
         ([fail(50)], [fail(60)], "IMPROVED", "HOLDS"),
         ([fail(60)], [fail(50)], "REGRESSED", "REGRESSED"),
-        ([fail(90)], [RunResult("PASSED", Decimal(10))], "IMPROVED", "HOLDS"),
-        ([RunResult("PASSED", Decimal(10))], [fail(90)], "REGRESSED", "REGRESSED"),
+        ([fail(90)], [RunScore("PASSED", Decimal(10))], "IMPROVED", "HOLDS"),
+        ([RunScore("PASSED", Decimal(10))], [fail(90)], "REGRESSED", "REGRESSED"),
         ([WAITING], [PASS], "NOT_COMPARABLE", "NO_VERDICT"),
         ([PASS], [WAITING], "NOT_COMPARABLE", "NO_VERDICT"),
         ([ERROR], [PASS], "NOT_COMPARABLE", "NO_VERDICT"),

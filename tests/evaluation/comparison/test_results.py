@@ -2,7 +2,7 @@ from decimal import Decimal
 
 import pytest
 
-from evaluation.comparison.results import RunResult, Totals
+from evaluation.comparison.results import RunScore, Totals
 from tests.evaluation.builders import ERROR, PASS, WAITING, batch, fail, folded
 
 
@@ -10,7 +10,7 @@ from tests.evaluation.builders import ERROR, PASS, WAITING, batch, fail, folded
     ("runs", "status", "passed", "score", "counts"),
     [
         ([], "PENDING", None, None, (0, 0, 0)),
-        ([RunResult("OUTPUT_CAPTURED", None)], "PENDING", None, None, (0, 0, 0)),
+        ([RunScore("OUTPUT_CAPTURED", None)], "PENDING", None, None, (0, 0, 0)),
         ([PASS, WAITING], "PENDING", None, 100, (1, 1, 0)),
         ([PASS, PASS], "PASSED", True, 100, (2, 2, 0)),
         ([PASS, PASS, fail()], "FAILED", False, Decimal("66.67"), (3, 2, 0)),
@@ -25,7 +25,7 @@ def test_repeats_fold_into_one_result(runs, status, passed, score, counts):
 
 
 def test_a_case_points_at_the_run_worth_reading():
-    first = RunResult("PASSED", Decimal(100), run_id=1)
+    first = RunScore("PASSED", Decimal(100), run_id=1)
     assert folded(first, PASS).run_id == 1
     case = folded(first, fail(run_id=2, critical_failure=True), fail(run_id=3))
     assert (case.run_id, case.critical_failures) == (2, 1)

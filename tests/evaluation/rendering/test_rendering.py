@@ -1,5 +1,6 @@
 """How results read, from real scoring."""
 
+from dataclasses import replace
 from decimal import Decimal
 
 import pytest
@@ -13,9 +14,11 @@ from evaluation.rendering.findings import Findings
 from evaluation.rendering.junit import render_junit
 from evaluation.rendering.markdown import render_markdown
 from evaluation.rendering.text import labelled, render_text
-from evaluation.reports.answers import StoredAnswer
+from evaluation.reports.recorded import RecordedRun, RecordedRuns
 from evaluation.reports.report import Report
-from evaluation.scoring.score import judge_questions, score_answer
+from evaluation.scoring.answer import Answer
+from evaluation.scoring.result import Result
+from tests.evaluation.builders import ERROR, batch, folded, questions_for, score_output
 
 CRITERION = "The answer says that the parcel was not delivered, and apologises for the trouble."
 
@@ -23,12 +26,11 @@ CRITERION = "The answer says that the parcel was not delivered, and apologises f
 def rows(text, **fields):
     record = {"name": "c", "inputPayload": {"q": 1}, **fields}
     case = cases_from_records([record], source="test")[0].case
-    questions = judge_questions(case, text, output_format="TEXT")
+    questions = questions_for(case, text, output_format="TEXT")
     verdicts = {question.key: Judgement(False, "No apology.") for question in questions}
-    scored = score_answer(case, text, output_format="TEXT", judgements=verdicts)
-    return [
-        v for _, v in evidence_rows(StoredAnswer("c", text, check_results=scored.check_results))
-    ]
+    scored = score_output(case, text, output_format="TEXT", judgements=verdicts)
+    written = RecordedRun("c", Answer(text), result=scored).as_fields()
+    return [value for _, value in evidence_rows(RecordedRun.from_fields(written))]
 
 
 @pytest.mark.parametrize(
@@ -101,6 +103,10 @@ def test_an_exploratory_run_does_not_list_every_failure():
 
 
 def test_errors_that_are_left_out_are_counted():
-    answers = [StoredAnswer(f"c{n}", status="ERROR", failure_reasons=[f"e{n}"]) for n in range(7)]
+    errored = replace(report([1]), results=batch(*(folded(ERROR, name=n) for n in "abcdefg")))
+    runs = RecordedRuns(
+        RecordedRun(name, Answer(error=name), result=Result("ERROR", failure_reasons=[name]))
+        for name in "abcdefg"
+    )
 
-    assert "2 other errors" in render_text(Findings(report([1]), None, "X: y", answers=answers))
+    assert "2 other errors" in render_text(Findings(errored, None, "X: y", runs=runs))

@@ -6,8 +6,16 @@ from hypothesis import strategies as st
 from evaluation.checks.matching import MatchMode, Phrase, normalise, passages
 from evaluation.common.storable import check_storable
 from evaluation.comparison.compare import compare_results
-from evaluation.scoring.score import score_answer
-from tests.evaluation.builders import ERROR, PASS, WAITING, batch, fail, folded, make_case
+from tests.evaluation.builders import (
+    ERROR,
+    PASS,
+    WAITING,
+    batch,
+    fail,
+    folded,
+    make_case,
+    score_output,
+)
 
 quick = settings(max_examples=60, derandomize=True, deadline=None, database=None)
 
@@ -28,15 +36,16 @@ runs = st.sampled_from([PASS, fail(), fail(50), ERROR, WAITING])
 )
 def test_the_expected_output_passes(expected, wrapper):
     raw = wrapper % json.dumps(expected, ensure_ascii=False)
-    assert score_answer(make_case(expectedOutput=expected), raw).passed
+    assert score_output(make_case(expectedOutput=expected), raw).passed
 
 
 @quick
 @given(st.lists(fragments, max_size=4).map("".join))
 def test_any_answer_gets_a_result_that_can_be_stored(noise):
     case = make_case(expectedOutput={"a": "a"}, forbiddenClaims=["a"])
-    scored = score_answer(case, '{"a": "' + noise + '"}')
-    check_storable([scored.parsed_output, scored.failure_reasons, scored.check_results])
+    scored = score_output(case, '{"a": "' + noise + '"}')
+    checks = [check.as_fields(details=True) for check in scored.check_results]
+    check_storable([scored.parsed_output, scored.failure_reasons, checks])
     assert scored.passed == (scored.score == 100) == (not scored.failure_reasons)
 
 

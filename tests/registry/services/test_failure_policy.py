@@ -4,7 +4,6 @@ import itertools
 
 import pytest
 
-from registry.services import results
 from tests.model_server import Status
 from tests.registry.api.support import BAD, GOOD, asked, by_case, part
 
@@ -91,7 +90,7 @@ def test_a_case_that_is_always_rate_limited_lets_the_others_go_first(flow, model
 
 def test_an_answer_outlives_a_fault_in_scoring(flow, model, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(results, "score_answer", None)
+        patch.setattr("evaluation.engine.run.score_answer", None)
         broken = flow.batch()
     assert {part(run, "status", "rawOutput") for run in flow.runs(broken)} == {("ERROR", GOOD)}
     assert flow.create(f"/evaluation-batches/{broken['id']}/retry")["status"] == "COMPLETED"

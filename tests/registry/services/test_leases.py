@@ -11,12 +11,17 @@ from django.utils import timezone
 
 from registry.models import Answer, EvaluationBatch, EvaluationRun, Result, Runner
 from registry.services import results
-from registry.services.execution import Watcher
 from registry.services.queue import runner, worker
 from tests.processes import POSTGRES, eventually
 from tests.registry.api.support import GOOD, Api, part
 
 BATCHES = EvaluationBatch.objects.all()
+
+
+@pytest.fixture(autouse=True)
+def short_watch(monkeypatch):
+    monkeypatch.setattr("registry.services.queue.leases.WATCH_SECONDS", 0.02)
+    monkeypatch.setattr("registry.services.queue.leases.LOOK_EVERY_SECONDS", 0.01)
 
 
 def expire(rows):
@@ -51,21 +56,34 @@ def test_stepping_aside_is_not_a_death(flow):
     batch, stop = flow.queue(), threading.Event()
     stop.set()
     for _ in range(runner.MOST_TAKEOVERS + 1):
-        runner.run_batch(runner.take_batch(BATCHES, batch["id"]), Watcher(stop))
+        runner.run_batch(runner.take_batch(BATCHES, batch["id"]), stop)
     assert flow.finish(batch)["status"] == "COMPLETED"
 
 
-def test_a_holder_that_was_taken_over_writes_nothing_more(flow):
-    batch = flow.queue()
+def test_a_holder_that_was_taken_over_writes_nothing_more(committing, model):
+    batch = committing.queue()
 
-    def take_over():
-        expire(BATCHES)
-        assert runner.take_batch(BATCHES, batch["id"])
+    def take_over_and_answer(_):
+        with closing(connection):
+            expire(BATCHES)
+            assert runner.take_batch(BATCHES, batch["id"])
+        return GOOD
 
-    lease = runner.take_batch(BATCHES, batch["id"])
-    runner.run_batch(lease, Watcher(threading.Event(), take_over))
-    assert flow.read(batch)["status"] == "RUNNING"
+    model.answer = take_over_and_answer
+    assert committing.finish(batch)["status"] == "RUNNING"
+    assert len(model.calls) == 1
     assert not Answer.objects.exists()
+
+
+def test_a_holder_that_renews_while_it_is_watched_keeps_its_batch(flow, model, monkeypatch):
+    batch = flow.queue()
+    lease = runner.take_batch(BATCHES, batch["id"])
+    expire(BATCHES)
+    monkeypatch.setattr("registry.services.queue.leases.time.sleep", lambda _: lease.hold())
+
+    assert flow.finish(batch)["status"] == "RUNNING"
+    assert lease.renew()
+    assert model.calls == []
 
 
 def test_a_batch_from_before_an_upgrade_is_not_scored_under_other_rules(flow, model):
@@ -158,17 +176,23 @@ def test_a_commit_that_succeeds_and_reports_failure_doubles_nothing(committing, 
 
 
 def test_a_commit_that_lands_during_its_own_repeat_is_counted_once(flow, monkeypatch):
-    check = results.check
+    batch, draft_result = flow.queue(), results.draft_result
+    lease = runner.take_batch(BATCHES, batch["id"])
+    with monkeypatch.context() as patch:
+        patch.setattr("registry.services.recording.store.store_results", lambda *_: [])
+        patch.setattr(runner, "close_batch", lambda *_, **__: None)
+        runner.run_batch(lease, threading.Event())
 
-    def check_and_let_it_land(run, verdicts):
+    def draft_and_let_it_land(*arguments):
         monkeypatch.undo()
         results.score_captured(EvaluationRun.objects.all())
-        return check(run, verdicts)
+        return draft_result(*arguments)
 
-    monkeypatch.setattr(results, "check", check_and_let_it_land)
-    batch = flow.batch()
+    monkeypatch.setattr(results, "draft_result", draft_and_let_it_land)
+    runner.close_batch(lease, reason="")
+    batch = flow.read(batch)
     assert batch["status"] == "COMPLETED"
-    assert batch["passedRuns"] == batch["totalRuns"] == Result.objects.count()
+    assert batch["passedRuns"] == batch["totalRuns"] == Result.objects.count() == 2
 
 
 on_postgresql = pytest.mark.skipif(not POSTGRES, reason="SQLite has no row locks")

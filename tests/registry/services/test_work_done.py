@@ -26,8 +26,8 @@ def test_scoring_and_reporting_load_no_field_row_by_row(api, model):
 
         with CaptureQueriesContext(connection) as queries:
             results.score_captured(batch.runs.all(), wait_for_judge=True)
-            answers = list(reports.stored_answers(batch))
+            report = reports.report_of(batch, name="any")
 
-        assert [answer.status for answer in answers] == ["PASSED"] * len(names)
+        assert [case.status for case in report.results.cases] == ["PASSED"] * len(names)
         counts.append(len(queries))
     assert counts[0] == counts[1]

@@ -1,30 +1,33 @@
-"""Which job a batch calls next, and what a failed call means for the rest."""
+"""Which call comes next, and what a failed call means for the rest."""
 
 import time
 from collections import deque
 from collections.abc import Callable
 from typing import Generic
 
+from evaluation.engine.calls import Attempt, Job
 from providers import Failure
-from registry.services.calls import Attempt, Job
 
-# Failures in a row, beyond the other calls in flight, after which calling on is pointless.
+# Failures in a row, beyond the other calls in flight, after which more calls are pointless.
 TOLERANCE = {Failure.SETUP: 5, Failure.UNREACHABLE: 5, Failure.TRANSIENT: 20}
-PASSING = (Failure.UNREACHABLE, Failure.TRANSIENT)
+WORTH_A_SECOND_TRY = (Failure.UNREACHABLE, Failure.TRANSIENT)
 LONGEST_PAUSE_SECONDS = 30
 
 
-class Agenda(Generic[Job]):
+class Schedule(Generic[Job]):
+    """`fetch` gives a new job, or None. Without `stall_seconds`, no job is tried twice."""
+
     def __init__(
-        self, fetch: Callable[[], list[Job]], *, concurrency: int, stall_seconds: float
+        self, fetch: Callable[[], Job | None], *, concurrency: int, stall_seconds: float | None
     ) -> None:
         self.gave_up: str | None = None
+        """Why no more calls should be made."""
         self._fetch = fetch
         self._concurrency = concurrency
         self._stall_seconds = stall_seconds
         self._due: deque[Job] = deque()
         self._second_tries: deque[Job] = deque()
-        self._withheld: dict[Job, Attempt[Job]] = {}
+        self._first_failures: dict[Job, Attempt[Job]] = {}
         self._failures_in_a_row = 0
         self._limited_since: float | None = None
         self._limited_once: set[Job] = set()
@@ -32,8 +35,8 @@ class Agenda(Generic[Job]):
 
     @property
     def has_more(self) -> bool:
-        if not self._due:
-            self._due.extend(self._fetch())
+        if not self._due and (job := self._fetch()) is not None:
+            self._due.append(job)
         return bool(self._due or self._second_tries)
 
     def next(self) -> Job | None:
@@ -42,11 +45,13 @@ class Agenda(Generic[Job]):
         return (self._due or self._second_tries).popleft()
 
     def is_final(self, attempt: Attempt[Job]) -> bool:
-        """Takes note of an attempt, and says whether it is the one to store."""
+        """Takes note of an attempt, and says whether it is the one to record."""
         if attempt.answer is None:
             return False
+        if self._stall_seconds is None:
+            return True
         if attempt.failure == Failure.RATE_LIMITED:
-            self._slow_down(attempt.job, attempt.answer.error)
+            self._slow_down(attempt.job, attempt.answer.error, self._stall_seconds)
             return False
         self._limited_since = None
         self._limited_once.discard(attempt.job)
@@ -59,25 +64,25 @@ class Agenda(Generic[Job]):
                 )
         else:
             self._failures_in_a_row = 0
-        first_try = self._withheld.pop(attempt.job, None) is None
-        if first_try and attempt.failure in PASSING:
-            self._withheld[attempt.job] = attempt
+        first_try = self._first_failures.pop(attempt.job, None) is None
+        if first_try and attempt.failure in WORTH_A_SECOND_TRY:
+            self._first_failures[attempt.job] = attempt
             self._second_tries.append(attempt.job)
             return False
         return True
 
-    def withheld(self) -> list[Attempt[Job]]:
-        """Failures that never got their second try."""
-        return list(self._withheld.values())
+    def unretried(self) -> list[Attempt[Job]]:
+        """The failures that never got their second try."""
+        return list(self._first_failures.values())
 
-    def _slow_down(self, job: Job, error: str | None) -> None:
+    def _slow_down(self, job: Job, error: str | None, stall_seconds: float) -> None:
         now = time.monotonic()
         self._limited_since = self._limited_since or now
         waited = now - self._limited_since
-        if waited >= self._stall_seconds:
-            self.gave_up = f"Rate limited for {self._stall_seconds:g} s with no answer. {error}"
+        if waited >= stall_seconds:
+            self.gave_up = f"Rate limited for {stall_seconds:g} s with no answer. {error}"
         # Pausing for as long as the limit has lasted doubles the pause each time.
-        pause = min(max(waited, 0.5), LONGEST_PAUSE_SECONDS, self._stall_seconds - waited)
+        pause = min(max(waited, 0.5), LONGEST_PAUSE_SECONDS, stall_seconds - waited)
         self._paused_until = now + pause
         # A request too large for the limit is always refused, and must not hold up the rest.
         if job in self._limited_once:

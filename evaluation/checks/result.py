@@ -1,0 +1,91 @@
+"""What one check found in one answer."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+JUDGE = "judge"
+
+
+@dataclass(frozen=True, slots=True)
+class CheckResult:
+    type: str
+    target: str
+    """The field, the phrase, or for an item of `checks`, a label that says what it demands."""
+    passed: bool
+    critical: bool
+    expected: Any
+    actual: Any
+    reason: str | None
+
+    negate: bool | None = None
+    """None unless the check is an item of `checks`. Only those have a weight and a path."""
+    weight: float = 1
+    path: str | None = None
+    full_target: str | None = None
+    """The label of a failed check with more of its value, when `target` had to shorten that."""
+    detail: str | None = None
+    """What the reason adds to the target and the actual value. None stands for all of it."""
+
+    question_key: str | None = None
+    holds: bool | None = None
+    judge_reason: str | None = None
+
+    def as_fields(self, *, details: bool = False) -> dict[str, Any]:
+        """Under the API's names. An answers file also keeps the `details` that the gate prints."""
+        fields = {
+            "type": self.type,
+            "target": self.target,
+            "passed": self.passed,
+            "critical": self.critical,
+            "expected": self.expected,
+            "actual": self.actual,
+            "reason": self.reason,
+        }
+        if self.negate is not None:
+            fields |= {"negate": self.negate, "weight": self.weight, "path": self.path}
+        if self.type == JUDGE:
+            fields["questionKey"] = self.question_key
+            fields |= {"holds": self.holds, "judgeReason": self.judge_reason}
+        if details and self.full_target is not None:
+            fields["fullTarget"] = self.full_target
+        if details and self.detail is not None:
+            fields["detail"] = self.detail
+        return fields
+
+    @classmethod
+    def from_fields(cls, fields: Mapping[str, Any]) -> "CheckResult":
+        """From a value that `is_check_result` accepts."""
+        return cls(
+            *(fields.get(key) for key in _REQUIRED),  # type: ignore[arg-type]
+            **{name: fields[key] for key, (name, _) in _OPTIONAL.items() if key in fields},
+        )
+
+
+_REQUIRED = ("type", "target", "passed", "critical", "expected", "actual", "reason")
+_OPTIONAL: dict[str, tuple[str, type | tuple[type, ...]]] = {
+    "negate": ("negate", bool),
+    "weight": ("weight", (int, float)),
+    "path": ("path", str),
+    "fullTarget": ("full_target", str),
+    "detail": ("detail", str),
+    "questionKey": ("question_key", str),
+    "holds": ("holds", bool),
+    "judgeReason": ("judge_reason", str),
+}
+
+
+def is_check_result(item: Any) -> bool:
+    """Whether a value from a file has the shape that `as_fields` gives."""
+    if not isinstance(item, dict) or not {"expected", "actual"} <= item.keys():
+        return False
+    flags = [item.get("passed"), item.get("critical")]
+    texts = [item.get("type"), item.get("target"), "" if flags[0] else item.get("reason")]
+    return (
+        all(type(flag) is bool for flag in flags)
+        and all(type(text) is str for text in texts)
+        and all(
+            item.get(key) is None or isinstance(item[key], kind)
+            for key, (_, kind) in _OPTIONAL.items()
+        )
+    )

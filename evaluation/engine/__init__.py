@@ -1,0 +1,1 @@
+"""The one engine: it calls the model and the judge, scores, and tells a recorder."""

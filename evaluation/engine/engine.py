@@ -1,0 +1,214 @@
+"""Takes runs to their results: the model's calls, and in turns with those, the judge's."""
+
+import math
+import threading
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Any, Generic
+
+import providers
+from evaluation.common.chunks import chunks
+from evaluation.engine.calls import Attempt, Calls, Job
+from evaluation.engine.judging import JudgeCall, Judging, judgement_of
+from evaluation.engine.recorder import Judged, Recorder, Scored
+from evaluation.engine.run import Run
+from evaluation.engine.schedule import Schedule
+from evaluation.experiments.experiment import Experiment
+from providers import Environment, ModelSettings, Request
+
+# The longest that the recorder goes unasked while calls are in flight.
+TICK_SECONDS = 0.25
+# Scoring delays the answers that arrive meanwhile. So it waits until none has come for
+# LULL_SECONDS, but for no longer than SCORE_WITHIN_SECONDS or MOST_UNSCORED answers.
+LULL_SECONDS, SCORE_WITHIN_SECONDS, MOST_UNSCORED = 0.02, 1, 200
+# How long a stopping process waits for the calls in flight.
+GRACE_SECONDS = 20
+# Long turns spare a local server from swapping two models in and out for every case.
+CALLS_A_TURN = 20
+
+UNFINISHED = "The batch stopped before every case had run."
+
+
+@dataclass(frozen=True)
+class EngineOptions:
+    environment: Environment
+    stall_seconds: float | None = None
+    """How long a rate limit may last. None records every failure at once, with no second try."""
+    stop: threading.Event = field(default_factory=threading.Event)
+    """Once set, no call starts, and those in flight have GRACE_SECONDS to end."""
+    abandon: threading.Event = field(default_factory=threading.Event)
+    """Cuts that grace short."""
+
+
+@dataclass
+class _Stage(Generic[Job]):
+    """The model or the judge. Its client is made for the first call, if there is one."""
+
+    connect: Callable[[], Calls[Job]]
+    schedule: Schedule[Job]
+    record: Callable[[list[Attempt[Job]]], None]
+    calls: Calls[Job] | None = None
+
+
+class Engine:
+    """`answered` are runs that only lack a result. `unanswered` need a call to the model.
+
+    Both are read as they are needed, so memory does not grow with their number.
+    """
+
+    def __init__(
+        self,
+        experiment: Experiment,
+        recorder: Recorder,
+        options: EngineOptions,
+        *,
+        answered: Iterable[Run] = (),
+        unanswered: Iterable[Run] = (),
+    ) -> None:
+        self.cancelled = False
+        self._experiment, self._recorder, self._options = experiment, recorder, options
+        self._answered, self._unanswered = iter(answered), iter(unanswered)
+        self._format = experiment.prompt.output_format
+        self._judging = Judging()
+        self._unscored: list[Run] = []
+        self._score_by, self._leave_at = 0.0, math.inf
+        self._model: _Stage[Run] = _Stage(
+            lambda: self._connect(experiment.model_settings, self._request),
+            self._schedule(lambda: next(self._unanswered, None)),
+            self._record_answers,
+        )
+        self._judge: _Stage[JudgeCall] = _Stage(
+            lambda: self._connect(experiment.judge_settings, lambda c: Request(c.question.prompt)),
+            self._schedule(self._next_judge_call),
+            self._record_judgements,
+        )
+
+    @property
+    def gave_up(self) -> str | None:
+        """Why the calls were ended early, if failures were the cause."""
+        return self._model.schedule.gave_up or self._judge.schedule.gave_up
+
+    @property
+    def stopped(self) -> bool:
+        """Whether the process is stopping, and the rest of the work may be taken up later."""
+        return self._options.stop.is_set() and not self.cancelled
+
+    def run(self) -> None:
+        """Returns when every run has a result, or after a cancellation, a stop or giving up."""
+        stages: list[_Stage[Any]] = [self._model, self._judge]
+        turn = CALLS_A_TURN * self._experiment.concurrency if self._experiment.judge else math.inf
+        try:
+            self._call(self._judge)
+            while not (self._halted(self._model) or self.gave_up) and self._model.schedule.has_more:
+                self._call(self._model, at_most=turn)
+                self._call(self._judge)
+        finally:
+            for stage in stages:
+                if stage.calls:
+                    stage.calls.close()
+        if not self.stopped:
+            for stage in stages:
+                stage.record(stage.schedule.unretried())
+        self._score()
+
+    def score_the_rest(self) -> None:
+        """After `run`, gives a result to each answer that has none: ERROR if it needs a judge."""
+        self._unscored += self._judging.unfinished()
+        self._score()
+        for runs in chunks(self._answered, MOST_UNSCORED):
+            self._unscored = runs
+            self._score()
+
+    def _call(self, stage: _Stage[Job], *, at_most: float = math.inf) -> None:
+        schedule = stage.schedule
+        if self._halted(stage) or not schedule.has_more:
+            return
+        calls = stage.calls = stage.calls or stage.connect()
+        while time.monotonic() < self._leave_at and not self._options.abandon.is_set():
+            if self._options.stop.is_set():
+                self._leave_at = min(self._leave_at, time.monotonic() + GRACE_SECONDS)
+            if halted := self._halted(stage):
+                calls.halt.set()
+            while at_most and not halted and calls.in_flight < self._experiment.concurrency:
+                if (job := schedule.next()) is None:
+                    break
+                calls.start(job)
+                at_most -= 1
+            if not calls.in_flight and (not at_most or halted or not schedule.has_more):
+                return
+            if self._unscored and (self._scoring_is_due() or not calls.wait(LULL_SECONDS)):
+                self._score()
+            attempts = calls.collect(timeout=TICK_SECONDS)
+            stage.record([attempt for attempt in attempts if schedule.is_final(attempt)])
+
+    def _halted(self, stage: _Stage[Any]) -> bool:
+        self.cancelled = self._recorder.is_cancelled() or self.cancelled
+        return self.cancelled or self._options.stop.is_set() or bool(stage.schedule.gave_up)
+
+    def _schedule(self, fetch: Callable[[], Job | None]) -> Schedule[Job]:
+        concurrency, stall_seconds = self._experiment.concurrency, self._options.stall_seconds
+        return Schedule(fetch, concurrency=concurrency, stall_seconds=stall_seconds)
+
+    def _client(self, model: ModelSettings) -> providers.Client:
+        concurrency = self._experiment.concurrency
+        return providers.connect(model, self._options.environment, concurrency=concurrency)
+
+    def _connect(self, model: ModelSettings, build: Callable[[Job], Request]) -> Calls[Job]:
+        if not (self._model.calls or self._judge.calls):
+            self._detect_model_version()
+        return Calls(self._client(model), build)
+
+    def _detect_model_version(self) -> None:
+        """Asked at every start, because a tag can move before a batch is resumed or retried."""
+        if self._experiment.is_manual or self._experiment.model_version:
+            return
+        with self._client(self._experiment.model_settings) as client:
+            version = client.model_version()
+        if version:
+            self._recorder.record_model_version(version)
+
+    def _request(self, run: Run) -> Request:
+        return self._experiment.request(run.case, run.repeat)
+
+    def _next_judge_call(self) -> JudgeCall | None:
+        """Also takes in the runs that came with an answer, and scores those that need no judge."""
+        while not self._judging.calls and (run := next(self._answered, None)):
+            self._accept(run)
+            if len(self._unscored) >= MOST_UNSCORED:
+                self._score()
+                if self._halted(self._judge):
+                    return None
+        return self._judging.calls.popleft() if self._judging.calls else None
+
+    def _accept(self, run: Run) -> None:
+        if self._experiment.judge and (questions := run.open_questions(self._format)):
+            self._judging.add(run, questions)
+        else:
+            self._unscored.append(run)
+
+    def _record_answers(self, attempts: list[Attempt[Run]]) -> None:
+        runs = [
+            Run(job.key, job.case, job.repeat, answer, sent) for job, sent, answer, _ in attempts
+        ]
+        if runs:
+            self._recorder.record_answers(runs)
+        for run in runs:
+            self._accept(run)
+
+    def _record_judgements(self, attempts: list[Attempt[JudgeCall]]) -> None:
+        replies = [(call, judgement_of(reply)) for call, _, reply, _ in attempts if reply]
+        if replies:
+            self._recorder.record_judgements([Judged(c.run, c.question.key, j) for c, j in replies])
+        for call, judgement in replies:
+            if run := self._judging.note(call, judgement):
+                self._unscored.append(run)
+
+    def _scoring_is_due(self) -> bool:
+        return len(self._unscored) >= MOST_UNSCORED or time.monotonic() >= self._score_by
+
+    def _score(self) -> None:
+        runs, self._unscored = self._unscored, []
+        if runs:
+            self._recorder.record_results([Scored(run, run.score(self._format)) for run in runs])
+        self._score_by = time.monotonic() + SCORE_WITHIN_SECONDS

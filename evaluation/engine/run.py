@@ -1,0 +1,50 @@
+"""One repeat of one case, on its way to a result."""
+
+import logging
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+from evaluation.cases.case import Case
+from evaluation.checks.judge import Judgement, Question
+from evaluation.scoring.answer import Answer
+from evaluation.scoring.result import ERROR, Result
+from evaluation.scoring.score import judge_questions, score_answer
+from providers import Request
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Run:
+    key: Any
+    """What the recorder knows the case by. The engine only hands it back."""
+    case: Case
+    repeat: int = 0
+    answer: Answer | None = None
+    request: Request | None = None
+    """What was sent for the answer. None for an answer that was there from the start."""
+    judgements: Mapping[str, Judgement] = field(default_factory=dict)
+    """By the key of the question."""
+    time: datetime | None = None
+    """When it got this far, if that was not just now."""
+
+    def open_questions(self, output_format: str) -> list[Question]:
+        """What the judge has yet to be asked about the answer."""
+        assert self.answer is not None
+        try:
+            questions = judge_questions(self.case, self.answer, output_format)
+        except Exception:
+            return []  # `score` meets the same fault, and reports it
+        return [question for question in questions if question.key not in self.judgements]
+
+    def score(self, output_format: str) -> Result:
+        """Never raises, so that a fault in one check costs no other run its result."""
+        assert self.answer is not None
+        try:
+            return score_answer(self.case, self.answer, output_format, self.judgements)
+        except Exception as error:
+            log.exception("The case %r could not be scored", self.case.name)
+            reason = f"Scoring broke inside evalreg ({type(error).__name__}). The answer is kept."
+            return Result(ERROR, failure_reasons=[reason])

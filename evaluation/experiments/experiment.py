@@ -1,0 +1,134 @@
+"""A prompt on a model with its settings."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from evaluation.cases.case import Case
+from evaluation.common.digests import short_digest
+from evaluation.common.errors import InvalidInput
+from evaluation.common.naming import camel
+from evaluation.common.values import canonical
+from evaluation.experiments.judge_settings import DEFAULT_PROVIDER, judge_version
+from evaluation.experiments.prompt import OutputFormat, Prompt
+from evaluation.experiments.validation import MANUAL, experiment_faults, prompt_faults
+from providers import ModelSettings, Request, effective_config
+
+# In the order that a report lists them.
+_MODEL_FIELDS = (
+    *("provider", "model_name", "model_version", "endpoint", "temperature", "run_config"),
+    *("judge", "detected_model_version", "pricing"),
+)
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """Use `from_fields` for values that are not yet validated."""
+
+    prompt: Prompt
+    version: str
+    """The prompt's label."""
+    model_name: str
+    provider: str = DEFAULT_PROVIDER
+    model_version: str | None = None
+    endpoint: str | None = None
+    temperature: float | None = None
+    run_config: dict[str, Any] | None = None
+    judge: dict[str, Any] | None = None
+    detected_model_version: str | None = None
+    """What the server said of the model's weights, when the user gave no `model_version`."""
+    pricing: dict[str, Any] | None = None
+    concurrency: int = 1
+    repeats: int = 1
+
+    @classmethod
+    def from_fields(cls, fields: Mapping[str, Any]) -> "Experiment":
+        """Builds one from the API's field names, or raises InvalidInput with every fault."""
+        given = {"provider": DEFAULT_PROVIDER, **fields}
+        given["modelName"] = given["modelName"].strip()
+        given["modelVersion"] = (given.get("modelVersion") or "").strip() or None
+        given["endpoint"] = given.get("endpoint") or None
+        if faults := experiment_faults(given) | prompt_faults(given):
+            raise InvalidInput(faults)
+        if given.get("temperature") is not None:
+            given["temperature"] = float(given["temperature"])  # as a database gives it back
+        return cls.stored(given)
+
+    @classmethod
+    def stored(cls, fields: Mapping[str, Any]) -> "Experiment":
+        """Builds one from what `as_fields` gave."""
+        names = ("version", *_MODEL_FIELDS, "concurrency", "repeats")
+        values = {name: fields[camel(name)] for name in names if camel(name) in fields}
+        return cls(prompt=Prompt.from_fields(fields), **values)
+
+    def as_fields(self) -> dict[str, Any]:
+        counts = {"concurrency": self.concurrency, "repeats": self.repeats}
+        return self.prompt_fields() | self.model_fields() | counts
+
+    def prompt_fields(self) -> dict[str, str]:
+        return {"version": self.version, **self.prompt.as_fields()}
+
+    def model_fields(self) -> dict[str, Any]:
+        values = {camel(name): getattr(self, name) for name in _MODEL_FIELDS}
+        return {key: value for key, value in values.items() if value is not None}
+
+    @property
+    def is_manual(self) -> bool:
+        """Whether its answers are produced elsewhere."""
+        return self.provider == MANUAL
+
+    @property
+    def model_settings(self) -> ModelSettings:
+        return ModelSettings(
+            self.provider, self.model_name, self.temperature, self.run_config or {}, self.endpoint
+        )
+
+    @property
+    def judge_settings(self) -> ModelSettings:
+        assert self.judge is not None
+        return ModelSettings(
+            self.judge.get("provider") or DEFAULT_PROVIDER,
+            self.judge["modelName"].strip(),
+            self.judge.get("temperature"),
+            self.judge.get("runConfig") or {},
+            self.judge.get("endpoint"),
+        )
+
+    @cached_property
+    def judge_version(self) -> str:
+        return judge_version(self.judge)
+
+    def request(self, case: Case, repeat: int = 0) -> Request:
+        """Raises InvalidInput when the case lacks a field that the prompt names."""
+        prompt, system = self.prompt.render(case.input_payload)
+        json_output = self.prompt.output_format is OutputFormat.JSON
+        return Request(prompt, system, json_output, case.input_payload, repeat)
+
+    def request_digest(self, case: Case, request: Request) -> str:
+        """Covers all that can shape an answer. Committed answers hold it, so keep it stable."""
+        shaping = {
+            "prompt": request.prompt,
+            "system": request.system,
+            "text": None if request.json_output else True,
+            "input": case.input_digest,
+            "repeat": request.repeat,
+            "provider": self.provider,
+            "modelName": self.model_name,
+            "modelVersion": self.model_version,
+            "endpoint": self.endpoint,
+            "temperature": self.temperature,
+            "runConfig": self._effective_config,
+        }
+        return short_digest(canonical({k: v for k, v in shaping.items() if v is not None}))
+
+    def would_send(self, request_digest: str | None, case: Case, repeat: int) -> bool:
+        """Whether this run makes that very request. Only then may its old answer be kept."""
+        try:
+            return request_digest == self.request_digest(case, self.request(case, repeat))
+        except InvalidInput:
+            return False
+
+    @cached_property
+    def _effective_config(self) -> dict[str, Any]:
+        return effective_config(self.run_config)

@@ -1,0 +1,76 @@
+"""A suite that is checked and ready to run."""
+
+from dataclasses import dataclass
+
+from evaluation.common.errors import InvalidInput
+from evaluation.experiments.experiment import Experiment
+from evaluation.experiments.validation import (
+    MAX_NAME,
+    require_fields,
+    require_judge,
+    text_faults,
+)
+from evaluation.reports.recorded import RecordedRuns
+from evaluation.reports.report import Report
+from evaluation.suites.suite import Suite, suite_error
+from providers import Environment, setup_fault
+
+
+@dataclass(frozen=True)
+class Plan:
+    suite: Suite
+    experiment: Experiment
+    report: Report
+    """As it stands before any case has run, which is enough to compare its versions."""
+    needs_judge: bool
+
+    @property
+    def total_runs(self) -> int:
+        return self.report.results.totals.total_runs
+
+    def setup_faults(self, environment: Environment) -> list[str]:
+        """Why this environment could not call the model or the judge, as far as it can tell."""
+        models = [] if self.experiment.is_manual else [self.experiment.model_settings]
+        if self.needs_judge:
+            models.append(self.experiment.judge_settings)
+        faults = (setup_fault(model, environment) for model in models)
+        return list(dict.fromkeys(filter(None, faults)))
+
+    def reusable(self, earlier: RecordedRuns, *, errors: bool) -> RecordedRuns:
+        """The runs that answer the very requests of this plan. `errors` keeps failed calls too."""
+        kept, experiment = RecordedRuns(), self.experiment
+        for case in self.suite.cases():
+            by_repeat = {
+                run.repeat: run
+                for run in earlier.of_case(case.name)
+                if run.repeat in range(experiment.repeats)
+                and (errors or run.answer.raw_output is not None)
+                and experiment.would_send(run.request_digest, case, run.repeat or 0)
+            }
+            for run in by_repeat.values():
+                kept.add(run)
+        return kept
+
+
+def plan_suite(suite: Suite, *, tool_version: str) -> Plan:
+    """Raises CaseFileError for all that a registry would refuse, so before any call is paid."""
+    counts = {"concurrency": suite.concurrency, "repeats": suite.repeats}
+    judged = [case.name for case in suite.cases() if case.needs_judge]
+    try:
+        experiment = Experiment.from_fields(suite.prompt_version | suite.model | counts)
+        inputs = ((case.name, case.input_payload) for case in suite.cases())
+        require_fields(experiment.prompt, inputs, field="cases")
+        require_judge(experiment.judge, judged)
+    except InvalidInput as error:
+        raise suite_error(suite.path, error.fields) from None
+    if faults := text_faults(suite.workflow, MAX_NAME):
+        raise suite_error(suite.path, {"workflow": faults})
+    report = Report(
+        name=suite.name,
+        tool_version=tool_version,
+        prompt_version=experiment.prompt_fields(),
+        model=experiment.model_fields(),
+        results=suite.pending,
+        suite_file=suite.path.name,
+    )
+    return Plan(suite, experiment, report, bool(judged))

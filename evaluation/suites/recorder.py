@@ -1,0 +1,89 @@
+"""The recorder that makes a report of the engine's work."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+
+from evaluation.comparison.results import CaseResult, Results, RunScore
+from evaluation.engine.recorder import Judged, Scored
+from evaluation.engine.run import Run
+from evaluation.experiments.usage import Usage
+from evaluation.reports.recorded import RecordedRun, RecordedRuns
+from evaluation.reports.report import Report
+from evaluation.reports.writing import ReportFile
+from evaluation.scoring.result import Result
+from evaluation.suites.plan import Plan
+
+
+class ReportRecorder:
+    """A run's key is the position of its case in the plan's report."""
+
+    def __init__(self, plan: Plan, file: ReportFile) -> None:
+        self.runs = RecordedRuns()
+        """Those that have a result."""
+        self._plan, self._file, self._experiment = plan, file, plan.experiment
+        self._cases = list(plan.report.results.cases)
+        self._unfinished: dict[int, list[RunScore]] = defaultdict(list)
+        self._request_digests: dict[tuple[int, int], str] = {}
+        self._calls: list[tuple[int | None, int | None, int | None]] = []
+
+    def record_model_version(self, version: str) -> None:
+        self._experiment = replace(self._experiment, detected_model_version=version)
+
+    def record_answers(self, runs: Sequence[Run]) -> None:
+        for run in runs:
+            self._request_digests[run.key, run.repeat] = self._request_digest(run)
+        self._file.append(self._recorded(run, None) for run in runs)
+
+    def record_judgements(self, judged: Sequence[Judged]) -> None:
+        """A report holds them as part of their run's result."""
+
+    def record_results(self, scored: Sequence[Scored]) -> None:
+        for run, result in scored:
+            self.runs.add(self._recorded(run, result))
+            self._request_digests.pop((run.key, run.repeat), None)
+            scores = self._unfinished[run.key]
+            scores.append(RunScore(result.status, result.score, result.critical_failure))
+            if len(scores) == self._experiment.repeats:
+                self._fold(run.key)
+            if (answer := run.answer) and answer.raw_output is not None:
+                self._calls.append((answer.latency_ms, answer.input_tokens, answer.output_tokens))
+
+    def is_cancelled(self) -> bool:
+        return False
+
+    def results(self) -> Results:
+        """As they stand, with the status of a run that is still going."""
+        for position in list(self._unfinished):
+            self._fold(position)
+        usage = Usage.of(self._calls, self._experiment.pricing)
+        return replace(self._plan.report.results, cases=self._cases, usage=usage)
+
+    def report(self, results: Results, failure_reasons: list[str]) -> Report:
+        return replace(
+            self._plan.report,
+            model=self._experiment.model_fields(),
+            results=results,
+            answers_digest=self.runs.digest(),
+            failure_reasons=failure_reasons,
+        )
+
+    def _fold(self, position: int) -> None:
+        case = self._cases[position]
+        self._cases[position] = CaseResult.of(
+            name=case.name,
+            input_digest=case.input_digest,
+            checks_digest=case.checks_digest,
+            results=self._unfinished.pop(position),
+            repeats=self._experiment.repeats,
+        )
+
+    def _recorded(self, run: Run, result: Result | None) -> RecordedRun:
+        assert run.answer is not None
+        digest = self._request_digests.get((run.key, run.repeat)) or self._request_digest(run)
+        judge_version = self._experiment.judge_version if run.case.needs_judge else None
+        return RecordedRun(run.case.name, run.answer, run.repeat, result, digest, judge_version)
+
+    def _request_digest(self, run: Run) -> str:
+        request = run.request or self._experiment.request(run.case, run.repeat)
+        return self._experiment.request_digest(run.case, request)

@@ -1,0 +1,87 @@
+"""Running a suite into a report. It needs no database."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from evaluation.comparison.results import Results
+from evaluation.engine.engine import UNFINISHED, Engine, EngineOptions
+from evaluation.engine.recorder import Recorder, Recorders
+from evaluation.engine.run import Run
+from evaluation.experiments.usage import Usage
+from evaluation.reports.recorded import RecordedRuns
+from evaluation.reports.report import Report
+from evaluation.reports.writing import ReportFile
+from evaluation.suites.plan import Plan
+from evaluation.suites.recorder import ReportRecorder
+
+
+class Finished(NamedTuple):
+    report: Report
+    runs: RecordedRuns
+    path: Path
+
+
+def kept_runs(plan: Plan, kept: RecordedRuns) -> Iterator[Run]:
+    """The answers that a run starts with, as the engine takes them."""
+    judge = plan.experiment.judge_version
+    for position, case in enumerate(plan.suite.cases() if len(kept) else ()):
+        for run in kept.of_case(case.name):
+            judgements = run.judgements(judge)
+            yield Run(position, case, run.repeat or 0, run.answer, judgements=judgements)
+
+
+class SuiteRun:
+    """`kept` are the answers to start with. `listeners` hear all that the report records."""
+
+    def __init__(
+        self,
+        plan: Plan,
+        kept: RecordedRuns,
+        file: ReportFile,
+        options: EngineOptions,
+        listeners: Sequence[Recorder] = (),
+    ) -> None:
+        self._plan, self._kept, self._file = plan, kept, file
+        self._recorder = ReportRecorder(plan, file)
+        self._engine = Engine(
+            plan.experiment,
+            Recorders([self._recorder, *listeners]),
+            options,
+            answered=kept_runs(plan, kept),
+            unanswered=() if plan.experiment.is_manual else self._unanswered(),
+        )
+
+    def run(self) -> Finished:
+        engine, runs = self._engine, self._recorder.runs
+        engine.run()
+        cancelled = engine.cancelled or (engine.stopped and len(runs) < self._plan.total_runs)
+        engine.score_the_rest()
+        report = self._report(self._recorder.results(), cancelled)
+        self._file.write(report, runs)
+        return Finished(report, runs, self._file.path)
+
+    def _report(self, results: Results, cancelled: bool) -> Report:
+        totals, reasons = results.totals, []
+        if cancelled:
+            status = "CANCELLED"
+        elif totals.completed_runs == totals.total_runs:
+            clean = totals.passed_runs == totals.total_runs
+            status = "COMPLETED" if clean else "COMPLETED_WITH_FAILURES"
+        elif self._plan.experiment.is_manual and not self._engine.gave_up:
+            # As in a registry, it stays open for the answers that are missing.
+            report = self._recorder.report(replace(results, usage=Usage()), [])
+            return replace(report, answers_digest=None)
+        else:
+            status, reasons = "ERROR", [self._engine.gave_up or UNFINISHED]
+        return self._recorder.report(replace(results, status=status), reasons)
+
+    def _unanswered(self) -> Iterator[Run]:
+        if len(self._kept) == self._plan.total_runs:
+            return
+        for position, case in enumerate(self._plan.suite.cases()):
+            answered = {run.repeat for run in self._kept.of_case(case.name)}
+            for repeat in range(self._plan.experiment.repeats):
+                if repeat not in answered:
+                    yield Run(position, case, repeat)

@@ -1,0 +1,48 @@
+"""The settings that `evalreg run` needs, which are read without Django."""
+
+import os
+from pathlib import Path
+
+from providers import Environment
+from registry.errors import BadSetting
+
+DATABASE_FILE = "registry.sqlite3"
+
+
+def read_environment() -> Environment:
+    """The shell's variables, and those of `.env` in the current folder."""
+    path, values = Path(".env"), {}
+    if path.is_file():
+        import dotenv
+
+        try:
+            # Interpolation would let the file copy a key from the shell and send it anywhere.
+            values = dotenv.dotenv_values(path, interpolate=False, encoding="utf-8-sig")
+        except (OSError, UnicodeError) as error:
+            raise BadSetting(f"Cannot read {path.resolve()} as UTF-8: {error}") from error
+    return Environment(shell=dict(os.environ), dotenv={k: v for k, v in values.items() if v})
+
+
+def seconds(environment: Environment, name: str, default: int) -> int:
+    value = environment.get(name) or str(default)
+    if not value.isdecimal() or not 1 <= int(value) <= 86_400:
+        raise BadSetting(f"{name} must be 1 to 86400 seconds, not {value!r}.")
+    return int(value)
+
+
+def stall_seconds(environment: Environment) -> int:
+    return seconds(environment, "EVALREG_STALL_SECONDS", 600)
+
+
+def home(environment: Environment) -> Path:
+    if given := environment.get("EVALREG_HOME"):
+        path = Path(given).expanduser()
+    else:
+        import platformdirs
+
+        path = platformdirs.user_data_path("evalreg", False)
+    try:
+        path.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise BadSetting(f"Cannot use {path} as EVALREG_HOME: {error}") from error
+    return path.resolve()

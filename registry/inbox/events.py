@@ -1,0 +1,94 @@
+"""A journal's lines: one JSON object each, with its kind under `event`.
+
+    suite     the workflow and the experiment; followed by a `case` for each of its cases
+    held      in place of those: the batch or the run that a worker could not write to
+    answer, judgement, result, modelVersion    what the engine recorded
+    end       how the run ended
+
+A journal can outlast an upgrade, so a release must read the formats of those before it.
+"""
+
+import json
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from decimal import Decimal
+from pathlib import Path
+from typing import Any
+
+from evaluation.checks import CheckResult
+from evaluation.checks.judge import Judgement
+from evaluation.engine.recorder import Judged, Scored
+from evaluation.engine.run import Run
+from evaluation.scoring.answer import Answer
+from evaluation.scoring.result import Result
+
+FORMAT = 1
+
+Event = dict[str, Any]
+_ENCODER = json.JSONEncoder(separators=(",", ":"))
+
+
+def event(kind: str, **fields: Any) -> Event:
+    return {"event": kind, "time": time.time(), **fields}
+
+
+def answer_event(run: Run) -> Event:
+    assert run.answer is not None
+    answer, kept = run.answer.as_dict(), run.request is None
+    return event("answer", case=run.key, repeat=run.repeat, answer=answer, kept=kept)
+
+
+def judgement_event(judged: Judged) -> Event:
+    run, question, judgement = judged
+    return event(
+        "judgement", case=run.key, repeat=run.repeat, question=question, judgement=vars(judgement)
+    )
+
+
+def result_event(scored: Scored) -> Event:
+    run, result = scored
+    return event(
+        "result",
+        case=run.key,
+        repeat=run.repeat,
+        status=result.status,
+        score=str(result.score),
+        reasons=result.failure_reasons,
+        checks=[check.as_fields() for check in result.check_results],
+        critical=result.critical_failure,
+        output=result.parsed_output,
+    )
+
+
+def answer_of(event: Event) -> Answer:
+    return Answer(**event["answer"])
+
+
+def judgement_of(event: Event) -> Judgement:
+    return Judgement(**event["judgement"])
+
+
+def result_of(event: Event) -> Result:
+    return Result(
+        status=event["status"],
+        score=Decimal(event["score"]),
+        failure_reasons=event["reasons"],
+        check_results=[CheckResult.from_fields(check) for check in event["checks"]],
+        critical_failure=event["critical"],
+        parsed_output=event["output"],
+    )
+
+
+def encode(events: Iterable[Mapping[str, Any]]) -> bytes:
+    return "".join(f"{_ENCODER.encode(event)}\n" for event in events).encode()
+
+
+def read_events(path: Path, offset: int = 0) -> Iterator[tuple[Event, int]]:
+    """Each event with the offset of the next. Half a line at the end is left for later."""
+    with path.open("rb") as stream:
+        stream.seek(offset)
+        for line in stream:
+            if not line.endswith(b"\n"):
+                return
+            offset += len(line)
+            yield json.loads(line), offset

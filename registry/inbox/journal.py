@@ -1,0 +1,69 @@
+"""Writing a journal. It is a recorder, for runs whose key is a number."""
+
+import secrets
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+from evaluation.common.chunks import chunks
+from evaluation.common.files import Appender
+from evaluation.engine.recorder import Judged, Scored
+from evaluation.engine.run import Run
+from registry.inbox import events
+from registry.inbox.folder import CANCEL, DRAFT, Inbox
+
+
+class Journal:
+    """Starts as a draft, which an ingest ignores until `publish`. `label` goes into its name."""
+
+    def __init__(self, inbox: Inbox, label: str, kind: str, **header: Any) -> None:
+        self.inbox = inbox
+        self.name = f"{datetime.now(UTC):%Y%m%dT%H%M%S%fZ}-{label}-{secrets.token_hex(8)}"
+        self.fault: OSError | None = None
+        """Why it stopped recording. The run is then cancelled, so that no more calls are paid."""
+        self._cancel = inbox.file(self.name, CANCEL)
+        self._lock = inbox.writer_lock(self.name)
+        with inbox.locked():
+            self._lock.acquire()
+            self._file = Appender(inbox.file(self.name, DRAFT))
+        self.write([events.event(kind, format=events.FORMAT, **header)])
+
+    def write(self, written: Iterable[events.Event]) -> None:
+        for chunk in chunks(written, 200):
+            self._file.append(events.encode(chunk))
+
+    def publish(self) -> None:
+        self._file.close()
+        self._file = Appender(self._file.path.replace(self.inbox.file(self.name)))
+
+    def end(self, status: str, reasons: Sequence[str]) -> None:
+        self._record([events.event("end", status=status, reasons=reasons)])
+        self._file.sync()
+
+    def close(self) -> None:
+        self._file.close()
+        if self._file.path.suffix == DRAFT:
+            self._file.path.unlink(missing_ok=True)
+        self._lock.release()
+
+    def record_model_version(self, version: str) -> None:
+        self._record([events.event("modelVersion", version=version)])
+
+    def record_answers(self, runs: Sequence[Run]) -> None:
+        self._record(map(events.answer_event, runs))
+
+    def record_judgements(self, judged: Sequence[Judged]) -> None:
+        self._record(map(events.judgement_event, judged))
+
+    def record_results(self, scored: Sequence[Scored]) -> None:
+        self._record(map(events.result_event, scored))
+
+    def is_cancelled(self) -> bool:
+        return self.fault is not None or self._cancel.exists()
+
+    def _record(self, written: Iterable[events.Event]) -> None:
+        if self.fault is None:  # or these would follow half a line
+            try:
+                self.write(written)
+            except OSError as error:
+                self.fault = error

@@ -1,0 +1,66 @@
+"""Rows as the engine's runs. The key of such a run is its case's revision."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from django.db.models import QuerySet
+
+from evaluation.checks.judge import Judgement
+from evaluation.engine.run import Run
+from registry.models import CaseRevision, EvaluationBatch, EvaluationRun, JudgeVerdict, RunStatus
+
+
+def captured(runs: QuerySet[EvaluationRun]) -> QuerySet[EvaluationRun]:
+    """Those that have an answer and await a result, with just what scoring reads."""
+    waiting = runs.filter(status=RunStatus.OUTPUT_CAPTURED)
+    return waiting.select_related("answer", "revision", "result", "prompt_version").only(
+        *("batch", "judge", "repeat", "result__status", "result__score"),
+        "prompt_version__output_format",
+        *("answer__raw_output", "answer__error", "answer__cut_off", "answer__refused"),
+        *("answer__latency_ms", "answer__input_tokens", "answer__output_tokens"),
+        *("revision__name", "revision__content", "revision__needs_judge"),
+    )
+
+
+def answered_runs(rows: Sequence[EvaluationRun]) -> list[Run]:
+    """For rows from `captured`, each with what its judge has already said."""
+    known = _judgements(rows)
+    return [
+        Run(
+            key=row.revision,
+            case=row.revision.definition,
+            repeat=row.repeat,
+            answer=row.answer.value if row.answer else None,
+            judgements=known[row.pk],
+        )
+        for row in rows
+    ]
+
+
+def unanswered_runs(batch: EvaluationBatch, revision_ids: Sequence[int]) -> list[Run]:
+    """The repeats of these cases that the batch has no run for."""
+    taken = taken_places(batch, revision_ids)
+    revisions = CaseRevision.objects.in_bulk(revision_ids)
+    return [
+        Run(revisions[pk], revisions[pk].definition, repeat)
+        for pk in revision_ids
+        for repeat in range(batch.repeats)
+        if (pk, repeat) not in taken
+    ]
+
+
+def taken_places(batch: EvaluationBatch, revision_ids: Sequence[int]) -> set[tuple[int, int]]:
+    """The revision and the repeat of each run that the batch has for these cases."""
+    return set(batch.runs.filter(revision__in=revision_ids).values_list("revision_id", "repeat"))
+
+
+def _judgements(rows: Sequence[EvaluationRun]) -> dict[int, dict[str, Judgement]]:
+    judged = {row.answer_id: row for row in rows if row.judge and row.revision.needs_judge}
+    known: dict[int, dict[str, Judgement]] = defaultdict(dict)
+    for stored in JudgeVerdict.objects.filter(answer__in=judged).order_by("pk"):
+        row = judged[stored.answer_id]
+        usable = stored.holds is not None or stored.run_id == row.pk
+        if usable and stored.judge_version == row.judge_version:
+            judgement = Judgement(stored.holds, stored.reason, stored.error)
+            known[row.pk].setdefault(stored.question_key, judgement)
+    return known

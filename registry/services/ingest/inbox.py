@@ -1,0 +1,90 @@
+"""Ingesting whatever waits in the inbox."""
+
+import logging
+import math
+import time
+
+from django.conf import settings
+
+from registry.errors import Refusal
+from registry.inbox import events
+from registry.inbox.folder import Inbox
+from registry.services.database import UNAVAILABLE
+from registry.services.ingest.held import ingest_held
+from registry.services.ingest.suites import SuiteIngest
+from registry.services.recording.recorder import HELD
+
+log = logging.getLogger(__name__)
+
+
+class NewerJournal(Refusal):
+    pass
+
+
+def current_inbox() -> Inbox:
+    return Inbox(settings.EVALREG_INBOX)
+
+
+def ingest_inbox(*, seconds: float = math.inf) -> int:
+    """Takes the journals oldest first, for about `seconds`. Returns how many it finished."""
+    inbox, deadline = current_inbox(), time.monotonic() + seconds
+    finished = 0
+    for name in sorted(inbox.names(), key=lambda name: not _is_held(name)):
+        if time.monotonic() < deadline:
+            finished += _ingest_or_set_aside(inbox, name, deadline)
+    inbox.clean_up()
+    return finished
+
+
+def ingest_held_answers() -> None:
+    """Comes before taking a batch over, which would otherwise pay for those answers again."""
+    inbox = current_inbox()
+    for name in filter(_is_held, inbox.names()):
+        _ingest_or_set_aside(inbox, name, math.inf)
+
+
+def ingest_journal(
+    inbox: Inbox, name: str, *, deadline: float = math.inf, renew: bool = False
+) -> bool:
+    """Stores what the journal holds so far. Returns whether that was all, and it is now removed.
+
+    `renew` keeps the batch's lease even when there is nothing new.
+    """
+    # Asked first: once the writer is gone, whatever is read afterwards is all there will be.
+    complete = not inbox.is_being_written(name)
+    try:
+        header, _ = next(events.read_events(inbox.file(name)))
+        if header["format"] > events.FORMAT:
+            raise NewerJournal(f"{inbox.file(name)} is from a newer evalreg. Upgrade this one.")
+        if header["event"] == HELD:
+            done = complete and ingest_held(inbox.file(name), header)
+        else:
+            ingest = SuiteIngest(inbox, name, complete=complete)
+            done = ingest.catch_up(deadline=deadline, renew=renew)
+    except FileNotFoundError:
+        if inbox.file(name).exists():
+            raise
+        return True  # another process has just finished it
+    if done:
+        inbox.remove(name)
+    return done
+
+
+def _ingest_or_set_aside(inbox: Inbox, name: str, deadline: float) -> bool:
+    """One damaged journal must not keep the others out, or keep a server from starting."""
+    try:
+        return ingest_journal(inbox, name, deadline=deadline)
+    except (*UNAVAILABLE, OSError, NewerJournal):
+        raise
+    except Exception as error:
+        log.error(
+            "A run could not be ingested (%r). Its report is not affected. To try again, give %s "
+            "the ending .jsonl.",
+            error,
+            inbox.set_aside(name),
+        )
+        return False
+
+
+def _is_held(name: str) -> bool:
+    return f"-{HELD}-" in name

@@ -1,0 +1,126 @@
+"""Ingesting the journal of a suite's run, a piece at a time, as it grows."""
+
+import time
+from array import array
+from functools import lru_cache
+from itertools import islice
+
+from django.db import transaction
+
+from evaluation.common.chunks import chunks
+from registry.inbox.events import Event, read_events
+from registry.inbox.folder import Inbox
+from registry.models import BatchCase, BatchStatus, EvaluationBatch, EvaluationRun, Runner
+from registry.queries.cases import listed_cases
+from registry.queries.runs import taken_places
+from registry.services.batch_status import close, lock_batch, settle
+from registry.services.batches import draft_run
+from registry.services.database import limit_locks
+from registry.services.ingest.opening import journal_token, open_journal
+from registry.services.ingest.replay import Replay, time_of
+from registry.services.queue.leases import held_by
+from registry.services.results import score_captured
+
+EVENTS_A_TRANSACTION = 400
+COMMAND_DIED = "The evalreg command that ran this batch died. Retry the batch, or use --resume."
+
+
+class SuiteIngest:
+    """The batch holds the offset that it has reached, and moves it along with each piece.
+
+    `complete` says that the writer is gone, and so the journal will not grow.
+    """
+
+    def __init__(self, inbox: Inbox, name: str, *, complete: bool) -> None:
+        self._inbox, self._name, self._complete = inbox, name, complete
+        self._batches = EvaluationBatch.objects.filter(journal=name)
+
+    def catch_up(self, *, deadline: float, renew: bool) -> bool:
+        """Returns whether the journal has nothing more to give, now or later."""
+        if not self._batches.exists():
+            open_journal(self._inbox, self._name)
+        while time.monotonic() < deadline:
+            batch = self._batches.select_related("prompt_version").get()
+            if batch.status == BatchStatus.CANCEL_REQUESTED:
+                self._inbox.request_cancel(self._name)
+            lines = read_events(self._inbox.file(self._name), batch.journal_offset)
+            piece = list(islice(lines, EVENTS_A_TRANSACTION))
+            if piece:
+                self._store(batch, [event for event, _ in piece], offset=piece[-1][1])
+            elif self._complete:
+                self._close_if_abandoned(batch)
+                return True
+            elif renew:
+                self._renew()
+            if len(piece) < EVENTS_A_TRANSACTION and not self._complete:
+                break
+        return False
+
+    def _store(self, seen: EvaluationBatch, piece: list[Event], *, offset: int) -> None:
+        replay = Replay(seen, piece, _revision_ids(seen.pk, self._name).__getitem__)
+        with transaction.atomic():
+            limit_locks()
+            batch = lock_batch(seen.pk)
+            if batch.journal_offset != seen.journal_offset:
+                return  # another process has stored this piece
+            for event in piece:
+                if event["event"] == "modelVersion":
+                    batch.detected_model_version = event["version"]
+            version = batch.detected_model_version
+            self._batches.update(journal_offset=offset, detected_model_version=version)
+            self._renew()
+            replay.store(batch)
+            if piece[-1]["event"] == "end":
+                _end(lock_batch(batch.pk), piece[-1])
+
+    @transaction.atomic
+    def _renew(self) -> None:
+        """A server with another home cannot see the journal, and goes by the lease."""
+        limit_locks()
+        running = self._batches.filter(status__in=EvaluationBatch.OPEN, runner=Runner.COMMAND)
+        running.update(**held_by(journal_token(self._name)))
+
+    def _close_if_abandoned(self, seen: EvaluationBatch) -> None:
+        if seen.is_open and seen.runner == Runner.COMMAND:
+            with transaction.atomic():
+                limit_locks()
+                if lock_batch(seen.pk).is_open:
+                    score_captured(seen.runs.all())
+                    close(lock_batch(seen.pk), reason=COMMAND_DIED)
+
+
+def _end(batch: EvaluationBatch, event: Event) -> None:
+    """The batch ends as its report did, even if it was cancelled or given up on too late."""
+    status, reasons = event["status"], event["reasons"]
+    if status == BatchStatus.RUNNING:
+        _await_outputs(batch)
+        return
+    cancelled = status == BatchStatus.CANCELLED
+    batch.status = BatchStatus.CANCEL_REQUESTED if cancelled else BatchStatus.RUNNING
+    if cancelled:
+        batch.cancel_requested_at = batch.cancel_requested_at or time_of(event)
+    batch.completed_at = None
+    close(batch, reason=" ".join(reasons) or COMMAND_DIED)
+    EvaluationBatch.objects.filter(pk=batch.pk).update(completed_at=time_of(event))
+
+
+def _await_outputs(batch: EvaluationBatch) -> None:
+    """Leaves a MANUAL batch open, with a pending run for each answer that is missing."""
+    for cases in chunks(listed_cases(batch.cases.all())):
+        taken = taken_places(batch, [case.revision_id for case in cases])
+        EvaluationRun.objects.bulk_create(
+            draft_run(batch, case.revision_id, case.case_id, repeat, None)
+            for case in cases
+            for repeat in range(batch.repeats)
+            if (case.revision_id, repeat) not in taken
+        )
+    batch.runner, batch.lease_token, batch.lease_expires_at = Runner.NOBODY, None, None
+    batch.save()
+    settle(batch.pk)
+
+
+@lru_cache(maxsize=4)
+def _revision_ids(batch_id: int, journal: str) -> "array[int]":
+    """By the position that events give. The journal's name keeps two databases' ids apart."""
+    listed = BatchCase.objects.filter(batch=batch_id).order_by("pk")
+    return array("q", listed.values_list("revision_id", flat=True))

@@ -1,0 +1,141 @@
+"""The recorder of a batch or a single run that is held under a lease."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any, Self, TypeVar
+
+from django.conf import settings
+from django.db import Error, transaction
+
+from evaluation.common.chunks import chunks
+from evaluation.engine.recorder import Judged, Scored
+from evaluation.engine.run import Run
+from registry.inbox.folder import Inbox
+from registry.inbox.journal import Journal
+from registry.models import BatchStatus, EvaluationBatch
+from registry.queries.runs import answered_runs, captured, unanswered_runs
+from registry.services.database import UNAVAILABLE, with_retries
+from registry.services.queue.leases import Lease
+from registry.services.recording import store
+from registry.services.results import log_errors
+
+T = TypeVar("T")
+
+# With nothing to write, the lease is renewed and a cancellation noticed this often.
+RENEW_SECONDS = 0.2
+ROWS_A_READ = 200
+HELD = "held"
+
+
+class DatabaseRecorder:
+    """Every write renews the lease, and raises LeaseLost if someone else has taken it.
+
+    When the database cannot be waited for, no more calls start. The answers that are paid for
+    go to a journal, which the next ingest stores, and the error is raised on leaving the `with`.
+    """
+
+    def __init__(self, owner: store.Owner, lease: Lease) -> None:
+        self._owner, self._lease = owner, lease
+        self._is_batch = isinstance(owner, EvaluationBatch)
+        self._running = lease.only_while(status=BatchStatus.RUNNING) if self._is_batch else lease
+        self._cancelled, self._renew_at = False, 0.0
+        self._fault: Error | None = None
+        self._journal: Journal | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        if self._journal:
+            self._journal.close()
+        if self._fault:
+            raise self._fault
+
+    def answered(self) -> Iterator[Run]:
+        """The runs that were stored with an answer, and have no result."""
+        waiting, last = captured(store.runs_of(self._owner)).order_by("pk"), 0
+
+        def read() -> list[Run]:
+            nonlocal last
+            rows = list(waiting.filter(pk__gt=last)[:ROWS_A_READ])
+            runs, last = answered_runs(rows), rows[-1].pk if rows else last
+            return runs
+
+        while runs := self._attempt(read):
+            yield from runs
+
+    def unanswered(self, batch: EvaluationBatch) -> Iterator[Run]:
+        # Read once: with no statistics on a new batch, PostgreSQL sorts all of it for each page.
+        listed = batch.cases.order_by("pk").values_list("revision_id", flat=True)
+        for ids in chunks(self._attempt(lambda: list(listed.all())) or (), ROWS_A_READ):
+            yield from self._attempt(partial(unanswered_runs, batch, ids)) or ()
+            if self.is_cancelled():
+                return
+
+    def record_model_version(self, version: str) -> None:
+        self._owner.detected_model_version = version
+        self._write(lambda: None, detected_model_version=version)
+
+    def record_answers(self, runs: Sequence[Run]) -> None:
+        self._write(lambda: store.store_answers(self._owner, runs), **self._progress)
+        if self._fault:
+            paid = [run for run in runs if run.answer and run.answer.raw_output is not None]
+            self._unsaved().record_answers([_numbered(run) for run in paid])
+
+    def record_judgements(self, judged: Sequence[Judged]) -> None:
+        self._write(lambda: store.store_judgements(self._owner, judged), **self._progress)
+        if self._fault:
+            paid = [each for each in judged if each.judgement.holds is not None]
+            self._unsaved().record_judgements([j._replace(run=_numbered(j.run)) for j in paid])
+
+    def record_results(self, scored: Sequence[Scored]) -> None:
+        log_errors(self._write(lambda: store.store_results(self._owner, scored)) or ())
+
+    def is_cancelled(self) -> bool:
+        if time.monotonic() >= self._renew_at:
+            self._write(lambda: None)
+        return self._cancelled or self._fault is not None
+
+    @property
+    def _progress(self) -> dict[str, int]:
+        return {"takeovers": 0} if self._is_batch else {}
+
+    def _write(self, write: Callable[[], T], **changes: Any) -> T | None:
+        """Renews the lease, learns of a cancellation and writes, in one transaction."""
+
+        @transaction.atomic
+        def under_lease() -> T:
+            if not self._running.renew(**changes):
+                self._lease.hold(**changes)
+                self._cancelled = True
+            return write()
+
+        written = self._attempt(under_lease)
+        self._renew_at = time.monotonic() + RENEW_SECONDS
+        return written
+
+    def _attempt(self, act: Callable[[], T]) -> T | None:
+        try:
+            return None if self._fault else with_retries(act)
+        except UNAVAILABLE as error:
+            self._fault = error
+            return None
+
+    def _unsaved(self) -> Journal:
+        if self._journal is None:
+            self._journal = Journal(
+                Inbox(settings.EVALREG_INBOX),
+                HELD,
+                HELD,
+                **{"batch" if self._is_batch else "run": self._owner.pk},
+                lease=self._lease.token,
+                modelVersion=self._owner.detected_model_version,
+            )
+            self._journal.publish()
+        return self._journal
+
+
+def _numbered(run: Run) -> Run:
+    return replace(run, key=run.key.pk)
