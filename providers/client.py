@@ -41,7 +41,7 @@ class Client:
             )
         except ProviderError as error:
             self._fault = str(error)
-        except ValueError:  # `requests` is stricter about host names than the standard library
+        except ValueError:  # urllib3 is stricter about host names than the standard library
             variable = self._provider.address.variables.url
             self._fault = f"{variable} is not an address. Check its host name."
         else:

@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import lru_cache
 from itertools import accumulate
 from typing import Any
 
@@ -66,11 +67,12 @@ class Passage:
     humps: frozenset[int] = frozenset()
     number: int | float | None = None
 
-    @classmethod
-    def of_key(cls, key: str) -> "Passage":
+    @staticmethod
+    @lru_cache(maxsize=256)  # a suite's answers mostly have the same keys
+    def of_key(key: str) -> "Passage":
         """Folding loses a camelCase key's capitals, so note first where they were."""
         words = [normalise(word) for word in _CAMEL_HUMP.split(key)]
-        return cls(key, "".join(words), frozenset(accumulate(map(len, words))))
+        return Passage(key, "".join(words), frozenset(accumulate(map(len, words))))
 
     def splits_word(self, position: int) -> bool:
         return position not in self.humps and bool(_INSIDE_WORD.match(self.text, position))

@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections.abc import Mapping
 from decimal import Decimal
+from functools import lru_cache
 from json.encoder import encode_basestring_ascii
 from typing import Any
 
@@ -31,15 +32,29 @@ def nfc(text: str) -> str:
 def canonical(value: Any) -> str:
     """One spelling for all equal values, so that checks and digests agree on what is equal."""
     if isinstance(value, str):
-        return encode_basestring_ascii(nfc(value))
+        return encode_basestring_ascii(value if value.isascii() else nfc(value))
+    if type(value) is int:
+        return str(value)
     if isinstance(value, dict):
-        members = [f"{canonical(key)}:{canonical(child)}" for key, child in value.items()]
-        return "{" + ",".join(sorted(members)) + "}"
+        return canonical_object(canonical_members(value))
     if isinstance(value, list):
         return "[" + ",".join(map(canonical, value)) + "]"
     if isinstance(value, float) and value.is_integer():
-        return str(int(Decimal(repr(value))))  # int(1e23) is not 10**23.
-    return str(value) if type(value) is int else json.dumps(value)
+        # int(1e23) is not 10**23.
+        return str(int(value if abs(value) < 2**53 else Decimal(repr(value))))
+    return "null" if value is None else json.dumps(value)
+
+
+def canonical_members(value: Mapping[str, Any]) -> list[str]:
+    """An object's pieces, for a caller that spells the same ones again and again."""
+    return [f"{_canonical_key(key)}:{canonical(child)}" for key, child in value.items()]
+
+
+def canonical_object(members: list[str]) -> str:
+    return "{" + ",".join(sorted(members)) + "}"
+
+
+_canonical_key = lru_cache(maxsize=256)(canonical)
 
 
 def kind_of(value: Any) -> str:

@@ -9,7 +9,7 @@ from evaluation.cases.case import Case
 from evaluation.common.digests import short_digest
 from evaluation.common.errors import InvalidInput
 from evaluation.common.naming import camel
-from evaluation.common.values import canonical
+from evaluation.common.values import canonical_members, canonical_object
 from evaluation.experiments.judge_settings import DEFAULT_PROVIDER, judge_version
 from evaluation.experiments.prompt import OutputFormat, Prompt
 from evaluation.experiments.validation import MANUAL, experiment_faults, prompt_faults
@@ -113,14 +113,8 @@ class Experiment:
             "text": None if request.json_output else True,
             "input": case.input_digest,
             "repeat": request.repeat,
-            "provider": self.provider,
-            "modelName": self.model_name,
-            "modelVersion": self.model_version,
-            "endpoint": self.endpoint,
-            "temperature": self.temperature,
-            "runConfig": self._effective_config,
         }
-        return short_digest(canonical({k: v for k, v in shaping.items() if v is not None}))
+        return short_digest(canonical_object(_members(shaping) + self._shaping_settings))
 
     def would_send(self, request_digest: str | None, case: Case, repeat: int) -> bool:
         """Whether this run makes that very request. Only then may its old answer be kept."""
@@ -130,5 +124,17 @@ class Experiment:
             return False
 
     @cached_property
-    def _effective_config(self) -> dict[str, Any]:
-        return effective_config(self.run_config)
+    def _shaping_settings(self) -> list[str]:
+        settings = {
+            "provider": self.provider,
+            "modelName": self.model_name,
+            "modelVersion": self.model_version,
+            "endpoint": self.endpoint,
+            "temperature": self.temperature,
+            "runConfig": effective_config(self.run_config),
+        }
+        return _members(settings)
+
+
+def _members(values: Mapping[str, Any]) -> list[str]:
+    return canonical_members({key: value for key, value in values.items() if value is not None})

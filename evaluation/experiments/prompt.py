@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import regex
@@ -98,7 +98,7 @@ class Prompt:
         """What is wrong whatever the input."""
         if not self.text.strip():
             return {"promptText": ["Must not be blank."]}
-        templates = self._templates()
+        templates = self._templates
         faults = {name: list(each.faults) for name, each in templates.items() if each.faults}
         if templates and not faults and not any(each.paths for each in templates.values()):
             return {"promptText": [_NO_PLACEHOLDER]}
@@ -106,7 +106,7 @@ class Prompt:
 
     def missing_fields(self, input_payload: Mapping[str, Any]) -> list[str]:
         """The placeholders that this input cannot fill, each once."""
-        paths = (path for each in self._templates().values() for path in each.paths)
+        paths = (path for each in self._templates.values() for path in each.paths)
         return list(dict.fromkeys(p.written for p in paths if p.find(input_payload) is MISSING))
 
     def render(self, input_payload: Mapping[str, Any]) -> Rendered:
@@ -115,18 +115,24 @@ class Prompt:
             shown = json.dumps(input_payload, indent=2, ensure_ascii=False)
             frame = _FRAMES[OutputFormat(self.output_format)]
             return Rendered(frame.format(instructions=self.text, input=shown), self.system or None)
-        if faults := self.faults():
-            raise InvalidInput(faults)
-        if missing := self.missing_fields(input_payload):
+        if self._faults:
+            raise InvalidInput(self._faults)
+        try:
+            prompt, system = (each.fill(input_payload) for each in self._templates.values())
+        except KeyError:
             needs = [
                 f"The prompt needs '{clip(name)}', which the input lacks."
                 + suggest(name, input_payload)
-                for name in missing
+                for name in self.missing_fields(input_payload)
             ]
-            raise InvalidInput({"inputPayload": needs})
-        prompt, system = (each.fill(input_payload) for each in self._templates().values())
+            raise InvalidInput({"inputPayload": needs}) from None
         return Rendered(prompt, system or None)
 
+    @cached_property
+    def _faults(self) -> dict[str, list[str]]:
+        return self.faults()
+
+    @cached_property
     def _templates(self) -> dict[str, "_Template"]:
         if self.mode is PromptMode.CONTROLLED:
             return {}
@@ -144,7 +150,11 @@ class _Template(NamedTuple):
     faults: tuple[str, ...]
 
     def fill(self, values: Mapping[str, Any]) -> str:
-        return "".join(p if isinstance(p, str) else as_text(p.find(values)) for p in self.parts)
+        """Raises KeyError when a placeholder has no value."""
+        found = [part if isinstance(part, str) else part.find(values) for part in self.parts]
+        if any(value is MISSING for value in found):
+            raise KeyError
+        return "".join(map(as_text, found))
 
 
 @lru_cache(maxsize=64)

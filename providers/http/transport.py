@@ -1,21 +1,16 @@
 """The one HTTP layer: a single exchange with a single server, bounded in time and in size."""
 
-import os
 import ssl
 import threading
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
-from urllib.parse import urlsplit
 
-import requests
 import urllib3
-from requests.adapters import HTTPAdapter
-from requests.utils import get_environ_proxies, requote_uri, select_proxy
+from urllib3 import exceptions
 
 from providers.contract import Failure, ProviderError
-from providers.http.address import Address, is_loopback
-from providers.http.deadline import with_deadline
+from providers.http.address import Address
+from providers.http.pools import Route
 
 MAX_REPLY_BYTES = 10 * 1024 * 1024
 CONNECT_SECONDS = 10
@@ -28,71 +23,66 @@ class Response:
     body: bytes
 
 
-class _OneServerAdapter(HTTPAdapter):
-    """Finds its connection pool once, since every request goes to the same server."""
+class Transport:
+    """Follows no redirect and keeps no cookie. Raises ValueError for a host that cannot exist."""
 
-    def __init__(self, size: int) -> None:
-        super().__init__(pool_connections=1, pool_maxsize=size)
+    def __init__(self, address: Address, headers: Mapping[str, str], concurrency: int) -> None:
+        self._address, self._size = address, max(concurrency, 1)
+        self._headers = {"Content-Type": "application/json", "User-Agent": "evalreg"}
+        if address.basic_auth:
+            self._headers["Authorization"] = f"Basic {address.basic_auth}"
+        self._headers |= headers
+        if (urllib3.util.parse_url(address.origin).host or ".").startswith(("*", ".")):
+            raise ValueError("not a host name")
+        self._route = Route.to(address.origin)
+        self._prefix = 0 if self._route.forwards(address.origin) else len(address.origin)
         self._lock = threading.Lock()
-        self._pool: Any = None
+        self._pool: urllib3.HTTPConnectionPool | None = None
 
-    def get_connection_with_tls_context(self, *args: Any, **kwargs: Any) -> Any:
-        with self._lock:
-            if self._pool is None:
-                self._pool = super().get_connection_with_tls_context(*args, **kwargs)
-                self._pool.ConnectionCls = with_deadline(self._pool.ConnectionCls)
-            return self._pool
+    def send(self, path: str, body: bytes | None, seconds: float) -> Response:
+        """POST `body`, or GET without one. Any status is a `Response`; no reply is an error."""
+        target = self._address.url(path or "/")[self._prefix :]
+        try:
+            response = self._connections().urlopen(
+                "GET" if body is None else "POST",
+                target,
+                body,
+                self._headers,
+                retries=False,
+                redirect=False,
+                assert_same_host=False,
+                timeout=urllib3.Timeout(total=max(seconds, 0.001), connect=CONNECT_SECONDS),
+                preload_content=False,
+            )
+            try:
+                return Response(response.status, response.headers, self._read(response))
+            finally:
+                response.close()  # which ends the connection only if some of the reply is unread
+                response.release_conn()
+        except (OSError, ValueError, exceptions.HTTPError) as error:
+            raise self._explain(error) from None
 
     def close(self) -> None:
         with self._lock:
-            super().close()
             if self._pool is not None:
                 self._pool.close()
                 self._pool = None
 
+    def _connections(self) -> urllib3.HTTPConnectionPool:
+        with self._lock:
+            if self._pool is None:
+                try:
+                    self._pool = self._route.pool(self._address.origin, self._size)
+                except OSError:
+                    advice = "The CA certificates were not found. Check REQUESTS_CA_BUNDLE."
+                    raise ProviderError(advice, Failure.SETUP) from None
+                except ValueError:
+                    raise self._bad_address() from None
+            return self._pool
 
-class Transport:
-    """Uses an adapter without a `Session`.
-
-    A session would follow redirects, read ~/.netrc, carry one case's cookies into the next and
-    look up the proxy settings on every call.
-    """
-
-    def __init__(self, address: Address, headers: Mapping[str, str], concurrency: int) -> None:
-        self._address = address
-        self._adapter = _OneServerAdapter(max(concurrency, 1))
-        self._template = requests.Request("GET", address.origin).prepare()
-        self._template.headers.update({"Content-Type": "application/json", "User-Agent": "evalreg"})
-        if address.basic_auth:
-            self._template.headers["Authorization"] = f"Basic {address.basic_auth}"
-        self._template.headers.update(headers)
-        self._proxies = _proxies(address.origin)
-        self._verify: bool | str = (
-            os.environ.get("REQUESTS_CA_BUNDLE") or os.environ.get("CURL_CA_BUNDLE") or True
-        )
-
-    def send(self, path: str, body: bytes | None, seconds: float) -> Response:
-        """POST `body`, or GET without one. Any status is a `Response`; no reply is an error."""
-        request = self._template.copy()
-        request.url = requote_uri(self._address.url(path))
-        if body is not None:
-            request.method, request.body = "POST", body
-            request.headers["Content-Length"] = str(len(body))
-        timeout: Any = urllib3.Timeout(total=max(seconds, 0.001), connect=CONNECT_SECONDS)
-        try:
-            with self._adapter.send(
-                request, stream=True, timeout=timeout, verify=self._verify, proxies=self._proxies
-            ) as response:
-                return Response(response.status_code, response.headers, self._read(response))
-        except (OSError, ValueError, urllib3.exceptions.HTTPError) as error:
-            raise self._explain(error) from None
-
-    def close(self) -> None:
-        self._adapter.close()
-
-    def _read(self, response: requests.Response) -> bytes:
+    def _read(self, response: urllib3.BaseHTTPResponse) -> bytes:
         body = bytearray()
-        for chunk in response.iter_content(64 * 1024):
+        for chunk in response.stream(64 * 1024, decode_content=True):
             body += chunk
             if len(body) > MAX_REPLY_BYTES:
                 raise ProviderError(
@@ -101,6 +91,13 @@ class Transport:
                     Failure.REQUEST,
                 )
         return bytes(body)
+
+    def _bad_address(self) -> ProviderError:
+        return ProviderError(
+            f"Cannot use the address or proxy for {self._address.origin}. "
+            f"Check {self._address.variables.url}, HTTPS_PROXY and HTTP_PROXY.",
+            Failure.SETUP,
+        )
 
     def _explain(self, error: Exception) -> ProviderError:
         """The libraries' own messages are never quoted: they hold URLs and the server's bytes."""
@@ -120,28 +117,20 @@ class Transport:
             return ProviderError(
                 f"{origin} does not speak TLS. Check the scheme in {variable}.", Failure.SETUP
             )
-        if caused_by(requests.exceptions.InvalidURL, requests.exceptions.InvalidSchema):
-            return ProviderError(
-                f"Cannot use the address or proxy for {origin}. "
-                f"Check {variable}, HTTPS_PROXY and HTTP_PROXY.",
-                Failure.SETUP,
-            )
-        if type(error) is OSError:  # how requests reports a missing certificate file
-            return ProviderError(
-                "The CA certificates were not found. Check REQUESTS_CA_BUNDLE.", Failure.SETUP
-            )
-        if caused_by(requests.exceptions.ProxyError):
+        if caused_by(exceptions.LocationValueError):
+            return self._bad_address()
+        if caused_by(exceptions.ProxyError):
             return ProviderError(
                 f"Cannot connect to {origin} through the proxy. "
                 "Check HTTPS_PROXY, HTTP_PROXY and NO_PROXY.",
                 Failure.UNREACHABLE,
             )
-        if caused_by(urllib3.exceptions.ConnectTimeoutError, urllib3.exceptions.NewConnectionError):
+        if caused_by(exceptions.ConnectTimeoutError, exceptions.NewConnectionError):
             return ProviderError(
                 f"Cannot connect to {origin}. Start the server, or check {variable}.",
                 Failure.UNREACHABLE,
             )
-        if caused_by(TimeoutError, urllib3.exceptions.ReadTimeoutError):
+        if caused_by(TimeoutError, exceptions.ReadTimeoutError):
             return ProviderError(
                 f"The call to {origin} timed out. "
                 "Check the server, or raise runConfig.timeoutSeconds.",
@@ -155,14 +144,6 @@ class Transport:
 
 
 _NOT_TLS = ("WRONG_VERSION_NUMBER", "RECORD_LAYER_FAILURE")
-
-
-def _proxies(origin: str) -> dict[str, str]:
-    """A proxy cannot reach a server on this machine, and people forget NO_PROXY."""
-    if is_loopback(urlsplit(origin).hostname or ""):
-        return {}
-    proxy = select_proxy(origin, get_environ_proxies(origin))
-    return {"all": proxy} if proxy else {}
 
 
 def _causes(error: BaseException | None) -> Iterator[BaseException]:

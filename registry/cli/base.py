@@ -20,8 +20,6 @@ class Refused(click.ClickException):
 
 class Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
-        # By default, the collector keeps rereading modules and rows that are all still in use.
-        gc.set_threshold(10_000)
         # A model's text must not crash a terminal whose encoding lacks its characters.
         for stream in (sys.stdout, sys.stderr):
             getattr(stream, "reconfigure", dict)(errors="backslashreplace")
@@ -60,9 +58,7 @@ def start_django() -> None:
 
     django.setup()
     gc.freeze()  # modules never become garbage
-    # Spares the exit from collecting every row, which is also what would have closed
-    # the database and so folded SQLite's log into its file.
-    atexit.register(gc.freeze)
+    # Closing the database folds SQLite's log into its file.
     atexit.register(connections.close_all)
 
 

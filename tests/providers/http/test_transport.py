@@ -1,3 +1,4 @@
+import gzip
 import os
 import shutil
 import socket
@@ -65,11 +66,24 @@ def test_a_missing_certificate_file_is_named(tls_server, client_for, tmp_path, m
 
 def test_the_proxy_is_chosen_once(server, client_for, closed_url, monkeypatch):
     """The scripted server plays the proxy, so the `.invalid` name is never looked up."""
-    monkeypatch.setenv("HTTP_PROXY", server.url)
+    monkeypatch.setenv("HTTP_PROXY", server.url.replace("http://", "me:p%40ss@"))
     client = client_for("OLLAMA", url="http://model.invalid")
     monkeypatch.setenv("HTTP_PROXY", closed_url)
     client.complete(QUESTION)
     assert server.calls[0].headers["Host"] == "model.invalid"
+    assert server.calls[0].headers["Proxy-Authorization"] == "Basic bWU6cEBzcw=="
+
+
+def test_a_proxy_that_cannot_be_used_is_a_setup_fault(client_for, monkeypatch):
+    monkeypatch.setenv("HTTP_PROXY", "gopher://127.0.0.1:1")
+    error = failure(client_for("OLLAMA", url="http://model.invalid"))
+    assert (error.kind, "HTTP_PROXY" in str(error)) == (Failure.SETUP, True)
+
+
+def test_a_compressed_reply_is_read(server, client_for):
+    head = b"HTTP/1.1 200 OK\r\nContent-Encoding: gzip\r\nConnection: close\r\n\r\n"
+    server.answer = Raw(head + gzip.compress(b"fine"))
+    assert client_for("HTTP").complete(QUESTION).text == "fine"
 
 
 def test_a_dead_proxy_is_named_and_loopback_skips_it(server, client_for, closed_url, monkeypatch):
