@@ -57,7 +57,8 @@ def secret_key(folder: Path) -> str:
 
 
 def _create_secret_key(path: Path) -> None:
-    # Processes that start at once must agree on one key. It is born 0600 and appears whole.
+    # Processes that start at once must agree on one key. The draft is private from the start,
+    # and is renamed only when it is complete.
     with open(f"{path}.lock", "ab") as lock:
         locks.lock(lock, locks.LOCK_EX)
         if not path.exists():

@@ -136,7 +136,7 @@ LOGGING = {
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     "loggers": {
         "registry": {"level": "INFO"},
-        # A 4xx is the client's news, not the operator's.
+        # A 4xx reply is the client's mistake, so it is not logged.
         "django.request": {"level": "ERROR"},
     },
 }

@@ -85,7 +85,7 @@ class Client:
             return None
         try:
             version = self._provider.model_version(self._get_json)
-        except Exception:  # a label on a run is never worth failing it
+        except Exception:  # the version is optional, so the run goes on without it
             return None
         return self._redactor.quote(version)[:100] if version else None
 
@@ -110,7 +110,7 @@ class Client:
                     self._pace.pause(delay)
                     delay = 0
                 elif error.permanent:
-                    if self._encode(request) == body:  # the provider has not adapted to it
+                    if self._encode(request) == body:  # a retry would send the same request
                         raise
                     delay = 0
                 elif delay is None:

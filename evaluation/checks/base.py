@@ -15,7 +15,7 @@ from evaluation.common.jsontext import MAX_DEPTH, deeper_than
 from evaluation.common.text import clip
 from evaluation.common.values import as_text, kind_of, nfc
 
-_QUOTE_LENGTH = 2000  # A runaway answer must not become a runaway reason.
+_QUOTE_LENGTH = 2000  # A reason quotes the answer, which can be of any length.
 
 
 class Unfit(Exception):

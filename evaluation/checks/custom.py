@@ -37,7 +37,7 @@ class CustomCheck(Check):
         self.negate = bool(spec.get("negate"))
         self.weight = Decimal(str(spec.get("weight") or 1))
         self._claim = claim = self.claim()
-        if len(claim) > _LABEL_LENGTH:  # Two long values may begin alike.
+        if len(claim) > _LABEL_LENGTH:  # The digest tells apart values that begin alike.
             claim = f"{clip(claim, _LABEL_LENGTH)} ({digest(self.meaning())[:6]})"
         self._must = "must not" if self.negate else "must"
         self._demand = f"{self._must} {claim}"

@@ -48,7 +48,7 @@ class Question:
 
 @dataclass(frozen=True)
 class Judgement:
-    """Whether the criterion holds, before any `negate`. With an `error`, there is no verdict."""
+    """Whether the criterion holds, before any `negate`. With an `error`, `holds` is None."""
 
     holds: bool | None
     reason: str | None = None
@@ -61,7 +61,7 @@ def ask(criterion: str, input_payload: Mapping[str, Any], answer: Any) -> Questi
         _CONTROL_TOKEN.sub(r"\g<0> ", text) for text in (dumps(input_payload), as_text(answer))
     )
     tag = digest([shown_input, shown_answer])[:6]
-    while tag in shown_input or tag in shown_answer:  # So that neither can close its fence.
+    while tag in shown_input or tag in shown_answer:  # Or that text could close the tag.
         tag = digest(tag)[: len(tag) + 1]
     prompt = _FRAME.format(tag=tag, input=shown_input, answer=shown_answer, criterion=criterion)
     return Question(short_digest(prompt), prompt)

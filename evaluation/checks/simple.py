@@ -18,7 +18,7 @@ class _Choice(CustomCheck):
         choices = self.choices(spec["value"])
         self._allowed = {canonical(choice) for choice in choices}
         kinds = {kind_of(choice) for choice in choices}
-        # "Not null" is only of use if every other type satisfies it.
+        # A negated check for null must accept a value of any other type.
         self.kinds = () if kinds == {"null"} else tuple(sorted(kinds))
         super().__init__(spec)
 
@@ -41,7 +41,7 @@ class _Choice(CustomCheck):
         if "string" not in self.kinds:
             return answer.json
         if answer.output is None and canonical(answer.text) not in self._allowed:
-            # Among ["none", 0], the text 0 is the number.
+            # With choices such as ["none", 0], the answer 0 is read as a number.
             with suppress(Unfit):
                 if canonical(answer.json) in self._allowed and not isinstance(answer.json, str):
                     return answer.json
@@ -147,7 +147,7 @@ class Number(CustomCheck):
         return answer.json
 
     def holds(self, subject: Any, answer: ParsedAnswer) -> tuple[bool, str | None]:
-        # As written: in floating point, 1.1 is more than 0.1 away from 1.
+        # Exact decimals, because in floating point 1.1 is more than 0.1 away from 1.
         distance = abs(Fraction(str(subject)) - Fraction(str(self.value)))
         return distance <= Fraction(str(self.tolerance)), None
 

@@ -65,7 +65,7 @@ def _faults(spec: Any) -> Iterator[str]:
         return
     if name not in CHECK_TYPES:
         hint = suggest(name, CHECK_TYPES) or listed
-        if name.lower().startswith("not"):  # The nearest name alone would mean the opposite.
+        if name.lower().startswith("not"):  # The suggestion alone would drop the 'not'.
             hint += " Add negate: true for the opposite."
         yield f"Unknown type '{clip(name)}'.{hint}"
         return

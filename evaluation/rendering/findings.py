@@ -100,7 +100,7 @@ def changes(old: Report, new: Report) -> list[str]:
     was, now = ({**report.model, "repeats": report.results.repeats} for report in (old, new))
     for key in was | now:
         if key == DETECTED_VERSION and not (was.get(key) and now.get(key)):
-            continue  # not knowing it is no change
+            continue  # an unknown version is not a changed one
         if was.get(key) != now.get(key):
             found.append(f"{key} {_spelt(was.get(key))} -> {_spelt(now.get(key))}")
     return found

@@ -15,7 +15,7 @@ def render_junit(findings: Findings) -> str:
     regressed = {case.name for case in findings.regressed}
     marks = [_mark(findings, case, case.name in regressed) for case in findings.cases]
     if findings.exit_code and not any(tag in ("failure", "error") for tag, _ in marks):
-        # The cause lies with no one case, yet none of them was shown to hold.
+        # The gate failed for a reason that belongs to no single case, so every case is marked.
         kind = "failure" if findings.verdict is Verdict.REGRESSED else "error"
         marks = [(kind, findings.headline)] * len(marks)
 

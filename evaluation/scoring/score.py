@@ -103,7 +103,7 @@ def _parse(case: Case, answer: Answer, output_format: str) -> ParsedAnswer | lis
     except ParseError as error:
         return [_CUT_OFF, str(error)] if answer.cut_off else [str(error)]
     if answer.cut_off and not is_json:
-        return [_CUT_OFF]  # Unlike half an object, half a text still reads as an answer.
+        return [_CUT_OFF]  # Cut-off JSON fails to parse, but cut-off text could pass its checks.
     return ParsedAnswer(text, output, case.input_payload, strict)
 
 

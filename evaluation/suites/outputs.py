@@ -34,7 +34,7 @@ def load_outputs(path: Path, suite: Suite) -> RecordedRuns:
                 fault = f"{quote(name)} has more answers than `repeats`. Remove one, or raise it."
                 problems.append(Problem(line, "caseName", fault))
             elif name in running:
-                # Scripts write "" or half an answer beside an error. It is an outage all the same.
+                # Scripts write "" or half an answer beside an error, which must not be scored.
                 answer = replace(run.answer, raw_output=None) if run.answer.error else run.answer
                 outputs.add(replace(run, case_name=name, repeat=counts[name], answer=answer))
                 counts[name] += 1

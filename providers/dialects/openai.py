@@ -15,7 +15,7 @@ from providers.dialects.replies import (
 )
 from providers.http.address import Variables
 
-MIN_OUTPUT_TOKENS = 16  # the API rejects less
+MIN_OUTPUT_TOKENS = 16  # the API rejects a lower limit
 
 
 class OpenAI(Provider):

@@ -104,7 +104,7 @@ def _split(written: str, variables: Variables, *, has_key: bool) -> SplitResult:
     if has_scheme:
         return url
     if has_key and not is_loopback(url.hostname):
-        return url._replace(scheme="https")  # a guess must not send a key in the clear
+        return url._replace(scheme="https")  # never guess plain HTTP for a key
     usual_port = urlsplit(variables.default_url or "").port
     if url.port is None and usual_port:
         return url._replace(netloc=f"{url.netloc}:{usual_port}")

@@ -52,7 +52,7 @@ def approve(report_paths: tuple[Path, ...], suite_path: Path | None, no_answers:
     touched = [target, answers] if answers in contents or _tracked(answers) else [target]
     replace_files(contents)
     if answers not in contents:
-        answers.unlink(missing_ok=True)  # those of the baseline that was replaced
+        answers.unlink(missing_ok=True)  # they belonged to the old baseline
 
     click.echo("\n".join([f"APPROVED: {target}\n", *summary, ""]))
     if scores_zero_everywhere(report):

@@ -57,7 +57,7 @@ def run(
     typed = click.get_current_context().get_parameter_source("require_baseline")
     if no_compare and require_baseline and typed is click.core.ParameterSource.COMMANDLINE:
         raise click.UsageError("Give --no-compare or --require-baseline, not both.")
-    gc.set_threshold(100_000)  # rarer than a server can afford, since little here becomes garbage
+    gc.set_threshold(100_000)  # a run makes few reference cycles, so collect seldom
     suite = load_suite(suite_path)
     options = replace(options, gate=options.gate or suite.gate, alpha=options.alpha or suite.alpha)
     baseline_path = given_baseline or suite.baseline_path

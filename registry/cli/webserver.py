@@ -25,7 +25,7 @@ THREADS = MOST_EXECUTIONS + 16
 
 def listen(host: str, port: int) -> tuple[Any, int]:
     get_resolver().check()  # loads the routes now, so that a broken install fails at the start
-    gc.freeze()  # or collections stall requests to reread the modules that came with them
+    gc.freeze()  # so that garbage collections skip those modules, and do not stall requests
     pool_connections(most=2 * THREADS)  # a request may have a helper thread
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     listener = socket.create_server((host.strip("[]"), port), family=family)

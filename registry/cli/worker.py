@@ -39,7 +39,7 @@ def worker(until_stdin_closes: bool) -> None:
     # Not `wait`: it holds the event's lock, on which a signal's handler would deadlock.
     while not stopping.is_set():
         time.sleep(0.1)
-    if not until_stdin_closes:  # or `serve` says it
+    if not until_stdin_closes:  # under `serve`, the server prints this
         log.info("Stopping once the calls in flight are stored.")
     service.finish()
     sys.stdout.flush()

@@ -15,7 +15,7 @@ class JudgeVerdict(models.Model):
     holds = models.BooleanField(null=True)
     reason = models.TextField(null=True, blank=True)
     error = models.TextField(null=True, blank=True)
-    # An error counts only for the run that met it; any other asks again.
+    # A judge's error applies only to this run. Another run with the same answer asks again.
     run = models.ForeignKey(
         EvaluationRun, models.PROTECT, null=True, related_name="+", db_index=False
     )

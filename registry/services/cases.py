@@ -39,7 +39,7 @@ def draft_revision(definition: Case) -> CaseRevision:
         key: value for key, value in definition.to_fields().items() if value not in (None, [])
     }
     return CaseRevision(
-        # An empty object says as little as an absent one, and exports leave it out.
+        # An empty object counts as absent, because an export leaves it out.
         digest=digest({key: value for key, value in content.items() if value != {}}),
         name=content.pop("name"),
         content=content,
