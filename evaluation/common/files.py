@@ -2,7 +2,7 @@
 
 import os
 import uuid
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 
@@ -25,6 +25,11 @@ def replace_files(contents: Mapping[Path, bytes | Iterable[bytes]]) -> None:
         for draft in drafts.values():
             if draft.exists():
                 draft.unlink()
+
+
+def read_lines(path: Path) -> Iterator[bytes]:
+    with path.open("rb") as stream:
+        yield from stream
 
 
 class Appender:

@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from evaluation.casefiles import CaseFileError
-from evaluation.common.files import replace_files
+from evaluation.common.files import read_lines, replace_files
 from evaluation.common.phrases import listing
 from evaluation.comparison.compare import Outcome, compare_results
 from evaluation.comparison.results import baseline_fault
@@ -43,10 +43,10 @@ def approve(report_paths: tuple[Path, ...], suite_path: Path | None, no_answers:
     answers, contents = answers_path(target), {}
     if not no_answers and answers_path(report_path).exists():
         load_answers(report, report_path)
-        contents[answers] = answers_path(report_path).read_bytes()
+        contents[answers] = read_lines(answers_path(report_path))
     elif not no_answers:
         _warn("The report has no answers beside it, so this baseline cannot be rescored.")
-    contents[target] = report_path.read_bytes()
+    contents[target] = read_lines(report_path)
 
     summary = list(_what_changes(target, report))
     touched = [target, answers] if answers in contents or _tracked(answers) else [target]
