@@ -20,6 +20,8 @@ def pytest_collection_modifyitems(items):
 
 def needs_a_run_on_postgres(item):
     """A system test runs once, unless it is marked by hand or cannot run on SQLite."""
+    if item.get_closest_marker("files_only"):
+        return False
     reasons = [mark.kwargs.get("reason", "") for mark in item.iter_markers("skipif")]
     return (
         any("EVALREG_TEST_DATABASE_URL" in reason for reason in reasons)

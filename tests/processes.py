@@ -16,7 +16,7 @@ from urllib.parse import urlsplit
 
 import psycopg
 
-from tests.forking.launcher import Launcher
+from tests.forking.launcher import Forked, Launcher
 
 EVALREG = str(Path(sys.executable).with_name("evalreg"))
 POSTGRES = os.environ.get("EVALREG_TEST_DATABASE_URL")
@@ -170,6 +170,15 @@ def kill(process):
     with contextlib.suppress(ProcessLookupError):
         os.killpg(process.pid, signal.SIGKILL)
     process.wait()
+
+
+def pause(process):
+    """Returns once the process has stopped. SIGCONT wakes it."""
+    process.send_signal(signal.SIGSTOP)
+    if isinstance(process, Forked):
+        process.wait_until_paused()
+    else:
+        os.waitpid(process.pid, os.WUNTRACED)
 
 
 def _capture():

@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+pytestmark = pytest.mark.files_only
+
 FORMATS = sorted((Path(__file__).parent / "formats").iterdir())
 
 

@@ -78,8 +78,12 @@ class Forked:
     def kill(self):
         self.send_signal(signal.SIGKILL)
 
+    def wait_until_paused(self):
+        assert self._reports.readline() == b"paused\n", "the command ended instead"
+
     def _exit_code(self, timeout):
-        if self.returncode is None and select.select([self._reports], [], [], timeout)[0]:
-            with self._reports:
-                self.returncode = int(self._reports.readline())
+        while self.returncode is None and select.select([self._reports], [], [], timeout)[0]:
+            if (report := self._reports.readline()) != b"paused\n":
+                self._reports.close()
+                self.returncode = int(report)
         return self.returncode

@@ -62,7 +62,7 @@ def await_request(channel):
 
 
 def fork_and_report(line):
-    """The command is no child of the test, so this process waits for it and sends its exit code."""
+    """The command is no child of the test, so this process waits for it and reports on it."""
     with line, line.makefile() as reader:
         request = json.loads(reader.readline())
         if (pid := os.fork()) == 0:
@@ -70,7 +70,9 @@ def fork_and_report(line):
             line.sendall(b"%d\n" % os.getpid())
             return request
         with contextlib.suppress(OSError):
-            line.sendall(b"%d\n" % os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))
+            while os.WIFSTOPPED(status := os.waitpid(pid, os.WUNTRACED)[1]):
+                line.sendall(b"paused\n")
+            line.sendall(b"%d\n" % os.waitstatus_to_exitcode(status))
         os._exit(0)
 
 

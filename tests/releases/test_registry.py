@@ -76,7 +76,8 @@ def test_the_admin_opens_its_rows_with_the_old_password(deployment):
 
 
 def test_new_work_builds_on_the_old_rows(deployment, model):
-    server = deployment.serve()
+    server = deployment.serve("--no-worker")
+    deployment.worker()
     orders, replies = api_of(server, "team", "/1"), api_of(server, "team", "/2")
 
     def finish(api, batch):

@@ -10,6 +10,8 @@ import pytest
 from tests.releases import model as script
 from tests.releases.same import differences, without
 
+pytestmark = pytest.mark.files_only
+
 SUITES = Path(__file__).parent / "7402a96" / "suites"
 PINNED = {
     "application": {

@@ -17,7 +17,7 @@ CHECKS = (
 
 def test_generated_requests_find_no_failure_and_no_reply_outside_the_schema(deployment, model):
     """EVALREG_TEST_EXAMPLES and EVALREG_TEST_SEED search harder."""
-    server = deployment.serve()
+    server, worker = deployment.serve("--no-worker"), deployment.worker()
     model.answer = by_case(b=BAD)
     flow = Api(url=server.url).flow(cases="ab")
     done, manual, run = flow.batch(), flow.queue(provider="MANUAL"), flow.execute(flow.run())
@@ -59,4 +59,4 @@ def test_generated_requests_find_no_failure_and_no_reply_outside_the_schema(depl
     assert result.returncode == 0, result.stderr
     assert f"Tested: {len(set(ROUTES)) + 1}" in result.stdout
     assert "Authentication failed" not in result.stdout
-    assert "Traceback" not in server.output()
+    assert "Traceback" not in server.output() + worker.output()

@@ -34,7 +34,8 @@ def slow_answer(call):
 
 def test_every_flow_passes_and_tidies_up(deployment, model):
     model.answer = slow_answer
-    server = deployment.serve(EVALREG_REQUIRE_AUTH="true")
+    server = deployment.serve("--no-worker", EVALREG_REQUIRE_AUTH="true")
+    deployment.worker()
     token = deployment.run("token", "create", "smoke", "--group", "editor").stdout.strip()
 
     code, lines = smoke(server, "--token", token, "--openai-model", "hosted")
@@ -56,8 +57,9 @@ def test_every_flow_passes_and_tidies_up(deployment, model):
 
 def test_a_provider_error_fails_every_flow(deployment, model):
     model.answer = Status(400, "the model is out of order")
+    deployment.worker()
 
-    code, lines = smoke(deployment.serve())
+    code, lines = smoke(deployment.serve("--no-worker"))
 
     assert (code, verdicts(lines)) == (1, [["FAILED", flow] for flow in FLOWS]), lines
     assert all("the model is out of order" in line for line in lines)

@@ -1,7 +1,11 @@
 import json
 import shutil
 
+import pytest
+
 from tests.registry.cli.project import CASES
+
+pytestmark = pytest.mark.files_only
 
 
 def test_it_shows_what_changes(project):

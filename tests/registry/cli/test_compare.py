@@ -12,6 +12,8 @@ import evaluation
 from tests.model_server import Status
 from tests.registry.cli.project import CASES, GOOD
 
+pytestmark = pytest.mark.files_only
+
 HOSTILE = "]]></a> \x1b[2J\x00\uffff ```` \n# title @all [x](http://e.test) ##[error]\n::stop::"
 FORMS = ("--json", "--junit", "out/junit.xml", "--markdown", "out/summary.md")
 

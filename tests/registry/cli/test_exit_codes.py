@@ -10,6 +10,8 @@ from tests.model_server import Status
 from tests.processes import EVALREG
 from tests.registry.cli.project import BAD, CASES, GOOD
 
+pytestmark = pytest.mark.files_only
+
 
 def test_an_output_that_comes_with_an_error_is_an_outage(project):
     outputs = [{"caseName": case["name"], "rawOutput": GOOD, "error": ""} for case in CASES]

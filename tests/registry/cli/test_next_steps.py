@@ -4,9 +4,13 @@ import json
 import shlex
 import shutil
 
+import pytest
+
 from tests.model_server import Status
 from tests.registry.cli.project import BAD, CASES, GOOD
 from tests.registry.cli.test_journey import commands
+
+pytestmark = pytest.mark.files_only
 
 NEW = CASES[0] | {"name": "new"}
 
