@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from django.core.exceptions import DisallowedHost, SuspiciousOperation
-from django.db import InterfaceError, OperationalError
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.utils import timezone
 from django.views import defaults
@@ -17,6 +16,7 @@ from evaluation.casefiles import CaseFileError
 from evaluation.common.errors import InvalidInput
 from evaluation.common.text import clean_text
 from registry.errors import Busy, Duplicate, NotFound, Refusal
+from registry.services.database import UNAVAILABLE
 
 log = logging.getLogger(__name__)
 
@@ -74,7 +74,7 @@ def handle(error: Exception, context: Any) -> Response | None:
             message += " Send 'Authorization: Bearer <token>'; see `evalreg token create`."
         case exceptions.APIException():
             status = error.status_code
-        case OperationalError() | InterfaceError():
+        case _ if isinstance(error, UNAVAILABLE):
             log.warning("The database failed: %s", message.strip().partition("\n")[0])
             status, message = 503, "The database is busy or down. Try again."
         case SuspiciousOperation():

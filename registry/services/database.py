@@ -5,7 +5,7 @@ import sqlite3
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import TypeVar
 
 from django.conf import settings
@@ -54,12 +54,13 @@ def with_retries(act: Callable[[], T], stop: threading.Event = stopping) -> T:
             time.sleep(PAUSE_SECONDS)
 
 
+def short_waits() -> AbstractContextManager[None]:
+    """Has the database give up on a lock after LOCK_WAIT_MS, in a transaction or out of one."""
+    return _short_sqlite_waits() if connection.vendor == "sqlite" else _short_postgresql_waits()
+
+
 @contextmanager
-def short_waits() -> Iterator[None]:
-    """Has SQLite give up on a lock after LOCK_WAIT_MS. `limit_locks` does that for PostgreSQL."""
-    if connection.vendor != "sqlite":
-        yield
-        return
+def _short_sqlite_waits() -> Iterator[None]:
     connection.ensure_connection()
     sqlite = connection.connection
     (usual,) = sqlite.execute("PRAGMA busy_timeout").fetchone()
@@ -69,6 +70,22 @@ def short_waits() -> Iterator[None]:
     finally:
         if connection.connection is sqlite:
             sqlite.execute(f"PRAGMA busy_timeout = {usual}")
+
+
+@contextmanager
+def _short_postgresql_waits() -> Iterator[None]:
+    """Even a read waits here, behind a migration or a VACUUM FULL."""
+    connection.ensure_connection()
+    postgres, change = connection.connection, "set_config('lock_timeout', %s, false)"
+    with connection.wrap_database_errors:
+        query = f"SELECT current_setting('lock_timeout'), {change}"
+        usual, short = postgres.execute(query, [f"{LOCK_WAIT_MS}ms"]).fetchone()
+    try:
+        yield
+    finally:
+        if usual != short and connection.connection is postgres:
+            with suppress(Error), connection.wrap_database_errors:  # the connection may be lost
+                postgres.execute(f"SELECT {change}", [usual])
 
 
 def limit_locks() -> None:

@@ -26,5 +26,5 @@ def ingest_held(path: Path, header: Event) -> bool:
         lease.release()
         log.info("%s=%s got the answers that waited for the database", kind, lease.pk)
     else:
-        log.warning("%s=%s was taken over before its waiting answers were stored", kind, lease.pk)
+        log.info("%s=%s already has its waiting answers, or was taken over", kind, lease.pk)
     return True

@@ -37,7 +37,7 @@ def ingest_inbox(*, seconds: float = math.inf) -> int:
 
 
 def ingest_held_answers() -> None:
-    """Comes before taking a batch over, which would otherwise pay for those answers again."""
+    """A stopping worker's last try, since a worker with another home cannot see them."""
     inbox = current_inbox()
     for name in filter(_is_held, inbox.names()):
         _ingest_or_set_aside(inbox, name, math.inf)

@@ -41,7 +41,7 @@ class SuiteIngest:
             open_journal(self._inbox, self._name)
         while time.monotonic() < deadline:
             batch = self._batches.select_related("prompt_version").get()
-            if batch.status == BatchStatus.CANCEL_REQUESTED:
+            if batch.cancel_requested_at:
                 self._inbox.request_cancel(self._name)
             lines = read_events(self._inbox.file(self._name), batch.journal_offset)
             piece = list(islice(lines, EVENTS_A_TRANSACTION))
@@ -63,6 +63,8 @@ class SuiteIngest:
             batch = lock_batch(seen.pk)
             if batch.journal_offset != seen.journal_offset:
                 return  # another process has stored this piece
+            if not batch.is_open:
+                _reopen(batch)
             for event in piece:
                 if event["event"] == "modelVersion":
                     batch.detected_model_version = event["version"]
@@ -89,8 +91,16 @@ class SuiteIngest:
                     close(lock_batch(seen.pk), reason=COMMAND_DIED)
 
 
+def _reopen(batch: EvaluationBatch) -> None:
+    """A worker took the command for dead, as when a laptop sleeps, and now it has written more."""
+    cancelled = batch.cancel_requested_at is not None
+    batch.status = BatchStatus.CANCEL_REQUESTED if cancelled else BatchStatus.RUNNING
+    batch.failure_reasons, batch.completed_at, batch.usage = [], None, None
+    batch.save()
+
+
 def _end(batch: EvaluationBatch, event: Event) -> None:
-    """The batch ends as its report did, even if it was cancelled or given up on too late."""
+    """The batch ends as its report did, even if it was cancelled too late."""
     status, reasons = event["status"], event["reasons"]
     if status == BatchStatus.RUNNING:
         _await_outputs(batch)
@@ -99,7 +109,6 @@ def _end(batch: EvaluationBatch, event: Event) -> None:
     batch.status = BatchStatus.CANCEL_REQUESTED if cancelled else BatchStatus.RUNNING
     if cancelled:
         batch.cancel_requested_at = batch.cancel_requested_at or time_of(event)
-    batch.completed_at = None
     close(batch, reason=" ".join(reasons) or COMMAND_DIED)
     EvaluationBatch.objects.filter(pk=batch.pk).update(completed_at=time_of(event))
 

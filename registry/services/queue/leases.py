@@ -8,9 +8,10 @@ from typing import Any
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import DateTimeField, Expression, Q, QuerySet
+from django.db.models import DateTimeField, Expression, F, Q, QuerySet
 from django.db.models.functions import Now
 
+from registry.inbox.folder import Inbox
 from registry.services.database import limit_locks
 
 # Longer than a waiting holder goes between two tries, even through the server's pool.
@@ -52,7 +53,7 @@ def free_ids(rows: QuerySet[Any]) -> list[int]:
     counts as dead only after it has let that time go by with nothing in its way.
     """
     tokens = dict(_unheld(rows).order_by("pk").values_list("pk", "lease_token"))
-    expired = {pk for pk, token in tokens.items() if token}
+    expired = _without_journal({pk for pk, token in tokens.items() if token}, tokens)
     watch_until = time.monotonic() + WATCH_SECONDS
     while expired and (started := time.monotonic()) < watch_until:
         time.sleep(LOOK_EVERY_SECONDS)
@@ -60,9 +61,18 @@ def free_ids(rows: QuerySet[Any]) -> list[int]:
             limit_locks()
             writable = _unheld(rows).select_for_update(no_key=True, skip_locked=True)
             expired = set(writable.filter(pk__in=expired).values_list("pk", flat=True))
+            # Some table locks, such as that of CREATE INDEX, hold up nothing short of a write.
+            rows.model.objects.filter(pk__in=expired).update(lease_token=F("lease_token"))
         if time.monotonic() - started > MOST_SECONDS_A_LOOK:
             expired.clear()  # this had to wait for a lock, and so may the holder
+    expired = _without_journal(expired, tokens)
     return [pk for pk, token in tokens.items() if not token or pk in expired]
+
+
+def _without_journal(ids: set[int], tokens: dict[int, str]) -> set[int]:
+    """A journal has its writer's token in its name, and keeps that lease until it is ingested."""
+    names = " ".join(Inbox(settings.EVALREG_INBOX).names()) if ids else ""
+    return {pk for pk in ids if tokens[pk] not in names}
 
 
 def _unheld(rows: QuerySet[Any]) -> QuerySet[Any]:

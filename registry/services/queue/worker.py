@@ -14,7 +14,7 @@ from django.db.models.functions import Now
 from evaluation.engine.engine import GRACE_SECONDS
 from registry.models import BatchStatus, EvaluationBatch, EvaluationRun, Runner, Worker
 from registry.services.database import MOST_WAIT_WHILE_STOPPING_SECONDS, short_waits, stopping
-from registry.services.ingest.inbox import current_inbox, ingest_held_answers, ingest_inbox
+from registry.services.ingest.inbox import ingest_held_answers, ingest_inbox
 from registry.services.ingest.suites import COMMAND_DIED
 from registry.services.queue.leases import Lease, free_ids
 from registry.services.queue.runner import close_batch, run_batch, take_batch
@@ -40,7 +40,6 @@ def run_queued_batches() -> None:
 
 def _take_oldest() -> Lease | None:
     ours = EvaluationBatch.objects.filter(runner=Runner.WORKER, status__in=EvaluationBatch.OPEN)
-    ingest_held_answers()
     for batch_id in free_ids(ours):
         if lease := take_batch(ours, batch_id):
             return lease
@@ -49,15 +48,10 @@ def _take_oldest() -> Lease | None:
 
 def tidy() -> None:
     """Ends what nobody will come back to: dead commands, cancellations and executions."""
-    ingest_held_answers()
     orphans = EvaluationBatch.objects.filter(
         Q(status=BatchStatus.CANCEL_REQUESTED) | Q(runner=Runner.COMMAND),
         status__in=EvaluationBatch.OPEN,
     )
-    # The ingest knows better whether a command of this home is alive.
-    journals = dict(orphans.values_list("journal", "pk"))
-    local = [journals[name] for name in current_inbox().names() if name in journals]
-    orphans = orphans.exclude(pk__in=local)
     for batch_id in free_ids(orphans):
         if lease := take_batch(orphans, batch_id):
             close_batch(lease, reason=COMMAND_DIED)
@@ -81,6 +75,7 @@ def start_sweeping() -> None:
 def finish() -> None:
     """Once `stopping` is set, waits for the batch in hand to be set aside."""
     if _busy.acquire(timeout=GRACE_SECONDS + 2 * MOST_WAIT_WHILE_STOPPING_SECONDS + 2):
+        attempt(ingest_held_answers)
         attempt(beat)
 
 

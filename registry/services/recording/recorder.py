@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any, Self, TypeVar
 
 from django.conf import settings
-from django.db import Error, transaction
+from django.db import Error, connection, transaction
 
 from evaluation.common.chunks import chunks
 from evaluation.engine.recorder import Judged, Scored
@@ -16,7 +16,7 @@ from registry.inbox.folder import Inbox
 from registry.inbox.journal import Journal
 from registry.models import BatchStatus, EvaluationBatch
 from registry.queries.runs import answered_runs, captured, unanswered_runs
-from registry.services.database import UNAVAILABLE, with_retries
+from registry.services.database import UNAVAILABLE, short_waits, with_retries
 from registry.services.queue.leases import Lease
 from registry.services.recording import store
 from registry.services.results import log_errors
@@ -63,14 +63,14 @@ class DatabaseRecorder:
             runs, last = answered_runs(rows), rows[-1].pk if rows else last
             return runs
 
-        while runs := self._attempt(read):
+        while runs := self._read(read):
             yield from runs
 
     def unanswered(self, batch: EvaluationBatch) -> Iterator[Run]:
         # Read once: with no statistics on a new batch, PostgreSQL sorts all of it for each page.
         listed = batch.cases.order_by("pk").values_list("revision_id", flat=True)
-        for ids in chunks(self._attempt(lambda: list(listed.all())) or (), ROWS_A_READ):
-            yield from self._attempt(partial(unanswered_runs, batch, ids)) or ()
+        for ids in chunks(self._read(lambda: list(listed.all())) or (), ROWS_A_READ):
+            yield from self._read(partial(unanswered_runs, batch, ids)) or ()
             if self.is_cancelled():
                 return
 
@@ -94,7 +94,9 @@ class DatabaseRecorder:
         log_errors(self._write(lambda: store.store_results(self._owner, scored)) or ())
 
     def is_cancelled(self) -> bool:
-        if time.monotonic() >= self._renew_at:
+        if self._fault:
+            self._try_to_renew()
+        elif time.monotonic() >= self._renew_at:
             self._write(lambda: None)
         return self._cancelled or self._fault is not None
 
@@ -116,6 +118,25 @@ class DatabaseRecorder:
         self._renew_at = time.monotonic() + RENEW_SECONDS
         return written
 
+    def _read(self, read: Callable[[], T]) -> T | None:
+        """Each try renews the lease, because a locked table holds up only those who read it."""
+
+        def under_lease() -> T:
+            self._lease.hold()
+            return read()
+
+        return self._attempt(under_lease)
+
+    def _try_to_renew(self) -> None:
+        """The database may come back while calls are in flight, whose answers need the lease."""
+        if time.monotonic() >= self._renew_at:
+            try:
+                with short_waits():
+                    self._lease.renew()
+            except UNAVAILABLE:
+                connection.close()
+            self._renew_at = time.monotonic() + RENEW_SECONDS
+
     def _attempt(self, act: Callable[[], T]) -> T | None:
         try:
             return None if self._fault else with_retries(act)
@@ -127,7 +148,7 @@ class DatabaseRecorder:
         if self._journal is None:
             self._journal = Journal(
                 Inbox(settings.EVALREG_INBOX),
-                HELD,
+                f"{HELD}-{self._lease.token}",
                 HELD,
                 **{"batch" if self._is_batch else "run": self._owner.pk},
                 lease=self._lease.token,

@@ -12,7 +12,15 @@ from django.utils import timezone
 
 from evaluation.engine.recorder import Judged, Scored
 from evaluation.engine.run import Run
-from registry.models import Answer, EvaluationBatch, EvaluationRun, JudgeVerdict, Result, RunStatus
+from registry.models import (
+    Answer,
+    EvaluationBatch,
+    EvaluationRun,
+    JudgeVerdict,
+    Result,
+    Runner,
+    RunStatus,
+)
 from registry.queries.runs import taken_places
 from registry.services.answers import save_answers
 from registry.services.batches import draft_run
@@ -98,9 +106,13 @@ def _rows(owner: Owner, runs: Iterable[Run]) -> dict[tuple[int, int], Evaluation
     """The rows of those runs that still await a result, by revision and repeat."""
     rows = runs_of(owner).filter(revision__in={run.key.pk for run in runs})
     columns = ("batch", "revision", "repeat", "status", "answer", "result__status", "result__score")
+    awaiting = [RunStatus.OUTPUT_CAPTURED]
+    if isinstance(owner, EvaluationBatch) and owner.runner == Runner.COMMAND:
+        # A worker that took the command for dead gave ERROR to the answers that awaited the judge.
+        awaiting.append(RunStatus.ERROR)
     # The status is tested here, or SQLite would read every waiting run of the batch.
     return {
         (row.revision_id, row.repeat): row
         for row in rows.select_related("result").only(*columns)
-        if row.status == RunStatus.OUTPUT_CAPTURED
+        if row.status in awaiting
     }

@@ -2,7 +2,9 @@
 
 import json
 import shutil
+import signal
 import sqlite3
+import threading
 from contextlib import closing
 from pathlib import Path
 
@@ -142,6 +144,41 @@ def test_a_killed_run_keeps_its_answers_in_the_registry(embedded, deployment, mo
     assert part(batch, "status", "passedRuns") == ("ERROR", 2)
     assert "died" in batch["failureReasons"][0]
     calls.let_through()
+
+
+@pytest.mark.parametrize("cancelled", [False, True])
+def test_a_command_that_was_taken_for_dead_ends_as_its_report_does(
+    embedded, deployment, model, cancelled
+):
+    passes = threading.Semaphore(0)
+    model.answer = lambda call: passes.acquire() and YES if call.body["model"] == "j" else GOOD
+    embedded.edit(judge={"modelName": "j"}, checks=[{"type": "judge", "criterion": "Is polite."}])
+    command, api = deployment.start("run", "suite.yaml"), served(deployment, "--no-worker")
+    eventually(lambda: len(model.calls) == 4 and len(api.get("/1/runs")) == 3)
+    # A worker with another home sees no journal, and only a lease that has ended.
+    command.send_signal(signal.SIGSTOP)
+    hidden = journals(embedded)[0].rename(embedded.home / journals(embedded)[0].name)
+    with closing(sqlite3.connect(embedded.home / "registry.sqlite3")) as database, database:
+        database.execute(
+            "UPDATE registry_evaluationbatch SET lease_token = NULL, lease_expires_at = NULL"
+        )
+    if cancelled:
+        api.post("/1/cancel")
+    sweeper = deployment.worker()
+    eventually(lambda: api.get("/1")["completedAt"])
+    kill(sweeper)
+    hidden.rename(embedded.home / "inbox" / hidden.name)
+    assert api.get("/1")["erroredRuns"] == 3
+
+    command.send_signal(signal.SIGCONT)
+    passes.release(3)
+    command.wait()
+
+    report = embedded.read()
+    assert part(api.get("/1"), "status", "passedRuns") == (
+        ("CANCELLED", 1) if cancelled else ("COMPLETED", 3)
+    )
+    assert api.get("/1/report?name=orders")["cases"] == report["cases"]
 
 
 def test_missing_outputs_leave_a_batch_that_can_be_finished_by_hand(project, deployment):

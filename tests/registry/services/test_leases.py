@@ -2,18 +2,19 @@
 
 import re
 import threading
-from contextlib import closing
+from contextlib import ExitStack, closing, contextmanager
 from datetime import timedelta
 
 import pytest
-from django.db import OperationalError, connection
+from django.db import InternalError, OperationalError, connection
 from django.utils import timezone
 
 from registry.models import Answer, EvaluationBatch, EvaluationRun, Result, Runner
 from registry.services import results
-from registry.services.queue import runner, worker
+from registry.services.ingest.inbox import ingest_inbox
+from registry.services.queue import leases, runner, worker
 from tests.processes import POSTGRES, eventually
-from tests.registry.api.support import GOOD, Api, part
+from tests.registry.api.support import GOOD, Api, asked, part
 
 BATCHES = EvaluationBatch.objects.all()
 
@@ -175,6 +176,63 @@ def test_a_commit_that_succeeds_and_reports_failure_doubles_nothing(committing, 
     assert (len(model.calls), Answer.objects.count(), Result.objects.count()) == (2, 2, 2)
 
 
+@pytest.fixture
+def failing_inserts(settings, tmp_path):
+    """The database refuses answers for as long as this is entered, with no prospect of passing."""
+    settings.EVALREG_INBOX = tmp_path / "inbox"
+
+    def fail(execute, sql, *rest):
+        if sql.startswith('INSERT INTO "registry_answer"'):
+            raise InternalError("the database is read-only")
+        return execute(sql, *rest)
+
+    return connection.execute_wrapper(fail)
+
+
+def test_work_is_not_taken_over_while_its_answers_wait_in_the_inbox(
+    committing, model, failing_inserts
+):
+    batch, run = committing.queue(), committing.run()
+    with failing_inserts:
+        committing.refused(503, "POST", f"/evaluation-runs/{run['id']}/execute")
+        worker.attempt(worker.run_queued_batches)
+    for rows in (BATCHES, EvaluationRun.objects.all()):
+        expire(rows)
+        assert leases.free_ids(rows) == []
+
+    ingest_inbox()
+    worker.tidy()
+
+    assert committing.finish(batch)["status"] == "COMPLETED"
+    assert committing.get(f"/evaluation-runs/{run['id']}")["status"] == "PASSED"
+    assert len(model.calls) == 2
+
+
+def test_a_holder_that_cannot_store_keeps_its_lease_until_its_calls_end(
+    committing, model, failing_inserts, settings
+):
+    committing.case("b")
+    batch, renewed = committing.queue(concurrency=2), []
+
+    def outlast_the_lease(call):
+        if asked(call) == "b":
+            with closing(connection):
+                eventually(lambda: list(settings.EVALREG_INBOX.glob("*.jsonl")))
+                expire(BATCHES)
+                held = BATCHES.filter(lease_expires_at__gt=timezone.now())
+                renewed.append(eventually(held.exists, seconds=10))
+        return GOOD
+
+    model.answer = outlast_the_lease
+    with failing_inserts:
+        worker.attempt(worker.run_queued_batches)
+
+    assert renewed == [True]
+    assert ingest_inbox() == 1
+    assert part(committing.finish(batch), "status", "passedRuns") == ("COMPLETED", 2)
+    assert len(model.calls) == 2
+
+
 def test_a_commit_that_lands_during_its_own_repeat_is_counted_once(flow, monkeypatch):
     batch, draft_result = flow.queue(), results.draft_result
     lease = runner.take_batch(BATCHES, batch["id"])
@@ -209,6 +267,47 @@ def test_a_locked_batch_does_not_hold_up_the_queue(committing):
         assert committing.read(locked)["status"] == "QUEUED"
         cursor.execute("ROLLBACK")
     assert committing.finish(locked)["status"] == "COMPLETED"
+
+
+@contextmanager
+def table_lock(table, mode):
+    with closing(connection.copy()) as other, other.cursor() as cursor:
+        # The limit only keeps a failure from hanging.
+        cursor.execute("BEGIN; SET LOCAL idle_in_transaction_session_timeout = '20s'")
+        cursor.execute(f"LOCK TABLE {table} IN {mode} MODE")
+        yield
+
+
+@on_postgresql
+def test_a_lease_is_not_free_while_a_lock_stops_only_writes(committing, monkeypatch):
+    monkeypatch.setattr("registry.services.database.LOCK_WAIT_MS", 50)
+    take_and_die(committing.queue())
+    with (
+        table_lock("registry_evaluationbatch", "SHARE"),
+        pytest.raises(OperationalError, match="lock timeout"),
+    ):
+        leases.free_ids(BATCHES)
+    assert leases.free_ids(BATCHES) == [BATCHES.get().pk]
+
+
+@on_postgresql
+def test_a_holder_that_waits_to_read_a_table_keeps_its_lease(committing, monkeypatch):
+    monkeypatch.setattr("registry.services.database.LOCK_WAIT_MS", 50)
+    batch, expiries = committing.queue(), []
+    lease = runner.take_batch(BATCHES, batch["id"])
+
+    def unlock_at_the_third_try(_):
+        expiries.append(BATCHES.get().lease_expires_at)
+        if len(expiries) == 3:
+            lock.close()
+
+    monkeypatch.setattr("registry.services.database.time.sleep", unlock_at_the_third_try)
+    with ExitStack() as lock:
+        lock.enter_context(table_lock("registry_batchcase", "ACCESS EXCLUSIVE"))
+        runner.run_batch(lease, threading.Event())
+
+    assert len(set(expiries)) == 3
+    assert committing.read(batch)["status"] == "COMPLETED"
 
 
 @on_postgresql
