@@ -1,22 +1,21 @@
 """One deployment under drill: its processes, and ways to look inside it."""
 
-import sqlite3
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
-import psycopg
 import requests
 from celery import Celery
 
-from benchmarks.drill.checks import Run, Stored
+from benchmarks.drill.database import Database, Postgresql, Sqlite
+from benchmarks.drill.script import CASES, Script
 from benchmarks.drill.servers import Postgres, Redis
-from tests.model_server import ModelServer
-from tests.processes import Deployment, kill
+from tests.model_server import Call, ModelServer
+from tests.processes import Deployment, Shortcuts, kill
 
-CASES = [f"case-{number:02}" for number in range(60)]
+EXPECTED = {"taskType": "status", "expectedOutput": {"status": "OK"}}
 SHORT_LEASE_SECONDS = 3
 STALL_SECONDS = 4
 QUEUE = "evalreg"
@@ -25,85 +24,81 @@ QUEUE = "evalreg"
 class Rig:
     """A server and one worker: on SQLite, or as a team on PostgreSQL and Redis."""
 
-    def __init__(self, stack: ExitStack, *, team: bool) -> None:
+    def __init__(self, stack: ExitStack, shortcuts: Shortcuts, *, team: bool) -> None:
         self.team = team
         root = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="evalreg-drill-")))
         if team:
             self.postgres = stack.enter_context(Postgres())
             self.redis = stack.enter_context(Redis())
         self.model = stack.enter_context(ModelServer())
-        self.deployment = stack.enter_context(Deployment(root, self.model))
+        self.scripts: dict[str, Script] = {}
+        self.model.answer = self._answer
+        self.deployment = stack.enter_context(Deployment(root, self.model, shortcuts))
         self.home = Path(self.deployment.env["EVALREG_HOME"])
         self.deployment.env |= {
             "EVALREG_DATABASE_URL": self.postgres.url if team else "",
             "EVALREG_BROKER_URL": self.redis.url if team else "",
             "EVALREG_STALL_SECONDS": str(STALL_SECONDS),
         }
-        self.server = self.deployment.serve("--no-worker")
+        self.database: Database = (
+            Postgresql(self.postgres.url) if team else Sqlite(self.home / "registry.sqlite3")
+        )
+        stack.callback(self.database.close)
+        self.server: Any = None
         self.workers: list[Any] = []
-        self.worker = self.start_worker()
-        self.base = f"{self.server.url}/api/workflows"
-        self.base += f"/{self.post('', name='Drill')['id']}"
+        self.restart()
+        self._base = "/api/workflows"
+        self._base += f"/{self.post('', name='Drill')['id']}"
         self.prompt = self.post("/prompt-versions", version="v1", promptText="Answer.")["id"]
-        for name in CASES:
-            expected = {"taskType": "status", "expectedOutput": {"status": "OK"}}
-            self.post("/evaluation-cases", name=name, inputPayload={"message": name}, **expected)
+        self.case_ids = {name: self._add_case(name) for name in CASES}
 
     def post(self, path: str, **body: Any) -> Any:
-        reply = requests.post(self.base + path, json=body, timeout=60)
+        reply = requests.post(self.server.url + self._base + path, json=body, timeout=120)
         reply.raise_for_status()
         return reply.json()
 
     def get(self, path: str) -> Any:
-        reply = requests.get(self.base + path, timeout=60)
+        reply = requests.get(self.server.url + self._base + path, timeout=60)
         reply.raise_for_status()
         return reply.json()
 
     def queue(self, **fields: Any) -> int:
         return self.post("/evaluation-batches", promptVersionId=self.prompt, **fields)["id"]
 
-    def start_worker(self, *, default_lease: bool = False) -> Any:
+    def restart(self, *, default_lease: bool = False) -> None:
+        """Replaces the server and the workers. The lease holds for every later process too."""
         lease = "" if default_lease else str(SHORT_LEASE_SECONDS)
-        self.workers.append(worker := self.deployment.worker(EVALREG_LEASE_SECONDS=lease))
+        self.deployment.env["EVALREG_LEASE_SECONDS"] = lease
+        self.keep_only(None)
+        self.start_server()
+        self.keep_only(self.start_worker())
+
+    def start_server(self) -> None:
+        if self.server and self.server.poll() is None:
+            kill(self.server)
+        self.server = self.deployment.serve("--no-worker")
+
+    def start_worker(self) -> Any:
+        self.workers.append(worker := self.deployment.worker())
         return worker
 
     def keep_only(self, worker: Any) -> None:
         for other in self.workers:
             if other is not worker and other.poll() is None:
                 kill(other)
-        self.worker, self.workers = worker, [worker]
+        self.worker, self.workers = worker, [worker] if worker else []
 
-    def _connect(self) -> "closing[Any]":
-        if self.team:
-            return closing(psycopg.connect(self.postgres.url, autocommit=True))
-        return closing(sqlite3.connect(self.home / "registry.sqlite3", isolation_level=None))
+    def journals(self) -> list[Path]:
+        """With any that was set aside as damaged."""
+        return [file for file in self.home.glob("inbox*/*") if file.suffix in (".jsonl", ".failed")]
 
-    def stored(self, batch: int) -> Stored:
-        """Read in one statement, so that the totals and the rows are of one moment."""
-        with self._connect() as database:
-            rows = database.execute(f"""
-                SELECT b.status, b.passed_runs, b.failed_runs, b.errored_runs, b.score_sum,
-                    r.id, v.name, a.raw_output, r.status, s.id, s.score,
-                    (SELECT count(*) FROM registry_result WHERE run_id = r.id)
-                FROM registry_evaluationbatch b
-                LEFT JOIN registry_evaluationrun r ON r.batch_id = b.id
-                LEFT JOIN registry_caserevision v ON v.id = r.revision_id
-                LEFT JOIN registry_answer a ON a.id = r.answer_id
-                LEFT JOIN registry_result s ON s.id = r.result_id
-                WHERE b.id = {batch:d}""").fetchall()
-        return Stored(rows[0][0], tuple(rows[0][1:5]), [Run(*row[5:]) for row in rows if row[5]])
+    def log_sizes(self) -> dict[Path, int]:
+        return {log: log.stat().st_size for log in self.deployment.root.glob("*.log")}
 
-    def is_locked(self, batch: int) -> bool:
-        """Whether an open transaction keeps others from writing the batch."""
-        with self._connect() as database:
-            if self.team:
-                row = f"SELECT 1 FROM registry_evaluationbatch WHERE id = {batch:d}"
-                return not database.execute(f"{row} FOR NO KEY UPDATE SKIP LOCKED").fetchall()
-            try:
-                database.executescript("PRAGMA busy_timeout = 0; BEGIN IMMEDIATE; ROLLBACK")
-            except sqlite3.OperationalError:
-                return True
-            return False
+    def logged_since(self, sizes: dict[Path, int]) -> str:
+        """The end of what each process has printed."""
+        news = (log.read_bytes()[sizes.get(log, 0) :] for log in self.log_sizes())
+        return "\n".join(new[-2000:].decode(errors="replace") for new in news if new)
 
     def send_message(self, batch: int) -> None:
         url, options = (
@@ -122,12 +117,20 @@ class Rig:
             return self.redis.ask("LLEN", QUEUE)
         return len(list(self.home.glob("broker/*.msg")))
 
+    def _add_case(self, name: str) -> int:
+        fields = {"name": name, "inputPayload": {"message": name}, **EXPECTED}
+        return self.post("/evaluation-cases", **fields)["id"]
+
+    def _answer(self, call: Call) -> object:
+        script = self.scripts.get(call.body["model"])
+        return script.answer(call) if script else '{"status": "OK"}'
+
     def _folders(self) -> dict[str, str]:
         names = ("data_folder_in", "data_folder_out", "control_folder")
         return dict.fromkeys(names, str(self.home / "broker"))
 
 
 @contextmanager
-def deployed(*, team: bool) -> Iterator[Rig]:
+def deployed(shortcuts: Shortcuts, *, team: bool) -> Iterator[Rig]:
     with ExitStack() as stack:
-        yield Rig(stack, team=team)
+        yield Rig(stack, shortcuts, team=team)

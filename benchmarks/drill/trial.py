@@ -1,114 +1,94 @@
-"""One batch, the model that answers it, and the moment at which a fault strikes."""
+"""One fault's work, from its start to the evidence of how it fared."""
 
-import json
 import random
-import re
-import threading
 import time
-import uuid
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
-from benchmarks.drill.checks import COMPLETE, OPEN, Evidence, Served, Stored
-from benchmarks.drill.rig import CASES, Rig
-from tests.model_server import Call
-from tests.processes import eventually
+from benchmarks.drill.checks import Evidence
+from benchmarks.drill.rig import Rig
+from benchmarks.drill.script import CASES
+from benchmarks.drill.waiting import Missed, expect
+from benchmarks.drill.work import Batch, Command, Executions, Work
 
+W = TypeVar("W", bound=Work)
 
-class Missed(Exception):
-    """Something that the drill waited for never came."""
-
-
-def expect(what: str, probe: Callable[[], object]) -> None:
-    try:
-        eventually(probe, seconds=60)
-    except AssertionError:
-        raise Missed(f"Never seen: {what}.") from None
+HELD_BACK = 12
 
 
 class Trial:
-    """The model holds back the last cases until `release`, so no batch outruns its fault."""
-
     def __init__(self, rig: Rig, chance: random.Random) -> None:
         self.rig, self.chance = rig, chance
-        self.concurrency = chance.choice([1, 4, 8])
-        self.ending, self.in_flight = COMPLETE, 0
         self.resumed_in: float | None = None
-        self.calls: list[Served] = []
-        self.sabotage: Callable[[], object] = lambda: None
-        """Gives what the model does in place of answering, or None."""
-        self._name = uuid.uuid4().hex
-        self._delays = {case: chance.uniform(0, 0.01 * self.concurrency) for case in CASES}
-        self._released = threading.Event()
-        self._lock = threading.Lock()
+        self._works: list[Work] = []
+        self._evidence: list[Evidence] = []
         self._followers: list[int] = []
-        self._logged = len(rig.worker.output())
+        self._worker, self._logged = rig.worker, len(rig.worker.output())
 
-    def begin(self, *, stored: int | None = None, held: int = 12, **run_config: Any) -> None:
-        """Starts the batch, and returns once some of it is stored."""
-        self._held = CASES[-held:]
-        self.rig.model.answer = self._answer
-        self.batch = self.rig.queue(
-            modelName=self._name, concurrency=self.concurrency, runConfig=run_config
-        )
-        enough = stored or self.chance.randint(1, 30)
-        expect("the batch under way", lambda: len(self.stored().runs) >= enough)
-        self._before, self._calls_before = self.stored(), len(self.calls)
+    def add(self, kind: type[W]) -> W:
+        self._works.append(work := kind(self.rig, self.chance))
+        return work
+
+    def begin(self, *, stored: int | None = None, held: int = HELD_BACK, **config: Any) -> Batch:
+        """Starts a worker's batch, and returns once some of it is stored."""
+        batch = self.add(Batch)
+        batch.script.let_through(len(CASES) - held)
+        batch.start(**config)
+        batch.reach(stored or self.chance.randint(1, 30))
+        return batch
+
+    def begin_command(self, *, named: bool = False) -> Command:
+        command = self.add(Command)
+        command.script.let_through(stored := self.chance.randint(1, 30))
+        command.launch(named=named)
+        command.hold_at(stored)
+        return command
+
+    def begin_everything(self, *, named: bool = False) -> tuple[Batch, Executions, Command]:
+        """Each kind of work with calls in flight, and a rival worker that looks for its chance."""
+        batch, executions = self.add(Batch), self.add(Executions)
+        batch.start()
+        batch.hold_at(self.chance.randint(1, 30))
+        self.rig.start_worker()
+        executions.start()
+        return batch, executions, self.begin_command(named=named)
 
     def release(self) -> None:
-        self._released.set()
-
-    def stored(self) -> Stored:
-        return self.rig.stored(self.batch)
+        for work in self._works:
+            work.script.let_through()
 
     def logged(self, words: str) -> bool:
         """Whether the first worker has said this during the trial."""
-        return words in self.rig.worker.output()[self._logged :]
+        return words in self._worker.output()[self._logged :]
 
     def queue_another(self) -> None:
         """A batch behind this one, which must finish too."""
         self._followers.append(self.rig.queue(modelName="follower", concurrency=8))
 
-    def resume(self, bring_back: Callable[[], Any]) -> Any:
+    def resume(self, batch: Batch, bring_back: Callable[[], Any]) -> Any:
         """Times from the call of `bring_back` to the next stored answer."""
-        had, started = len(self.stored().runs), time.monotonic()
+        had, started = len(batch.stored().runs), time.monotonic()
         if had == len(CASES):
             raise Missed("The batch had nothing left to resume.")
         self.release()
         result = bring_back()
-        expect("work resuming", lambda: len(self.stored().runs) > had)
-        self.resumed_in = time.monotonic() - started
+        self.expect_more(batch, had, since=started)
         return result
 
-    def finish(self) -> None:
+    def expect_more(self, batch: Batch, had: int, *, since: float) -> None:
+        expect("work resuming", lambda: len(batch.stored().runs) > had)
+        self.resumed_in = time.monotonic() - since
+
+    def finish(self) -> list[Evidence]:
+        """Lets the work so far end, and gives the evidence of all that has."""
         self.release()
-        expect("a final state", lambda: self.stored().status not in OPEN)
+        for work in self._works:
+            work.finish()
         expect(
             "the next batch completed",
-            lambda: all(self.rig.stored(batch).status == "COMPLETED" for batch in self._followers),
+            lambda: all(self.rig.database.batch(b).status == "COMPLETED" for b in self._followers),
         )
-
-    def evidence(self) -> Evidence:
-        return Evidence(
-            cases=CASES,
-            before=self._before,
-            calls_before=self._calls_before,
-            after=self.stored(),
-            calls=list(self.calls),
-            ending=self.ending,
-            in_flight=self.in_flight,
-        )
-
-    def _answer(self, call: Call) -> object:
-        if call.body["model"] != self._name:
-            return '{"status": "OK"}'
-        case = re.findall(r"case-\d+", call.prompt)[0]
-        status = "WRONG" if case.endswith("7") else "OK"
-        with self._lock:
-            fault = self.sabotage()
-            output = json.dumps({"status": status, "call": len(self.calls)})
-            self.calls.append(Served(case, None if fault else output))
-        if case in self._held:
-            self._released.wait()
-        time.sleep(self._delays[case])
-        return fault or output
+        expect("an empty inbox", lambda: not self.rig.journals())
+        self._evidence += [work.evidence() for work in self._works]
+        self._works = []
+        return self._evidence

@@ -5,7 +5,7 @@ from dataclasses import replace
 import psycopg
 import pytest
 
-from benchmarks.drill.checks import COMPLETE, Evidence, Run, Served, Stored, violations
+from benchmarks.drill.checks import COMPLETE, Evidence, Run, Served, Stored, Told, violations
 from benchmarks.drill.faults import FAULTS, strike
 from benchmarks.drill.rig import QUEUE, deployed
 from benchmarks.drill.servers import missing_programs
@@ -17,7 +17,7 @@ EMBEDDED = [
     "worker SIGTERM",
     "worker paused",
     "cancel racing completion",
-    "provider drips",
+    "SIGKILL in an ingest by `evalreg run`",
     "provider resets",
 ]
 TEAM = [
@@ -33,18 +33,20 @@ needs_servers = pytest.mark.skipif(
 
 
 @pytest.mark.parametrize("team", [False, pytest.param(True, marks=needs_servers)])
-def test_no_fault_loses_or_doubles_a_result(team):
-    with deployed(team=team) as rig:
+def test_no_fault_loses_or_doubles_a_result(shortcuts, team):
+    with deployed(shortcuts, team=team) as rig:
         for name in TEAM if team else EMBEDDED:
             seen, _ = strike(rig, BY_NAME[name], seed=name)
-            assert list(violations(seen)) == [], name
+            assert seen
+            assert [problem for each in seen for problem in violations(each)] == [], name
 
 
 A = Run(1, "a", "first", "PASSED", 1, 100, 1)
 B = Run(2, "b", "third", "FAILED", 2, 12.5, 1)
 CALLS = [Served("a", "first"), Served("b", "second"), Served("b", None), Served("b", "third")]
 BEFORE, AFTER = Stored("RUNNING", (1, 0, 0, 10000), [A]), Stored(COMPLETE, (1, 1, 0, 11250), [A, B])
-SOUND = Evidence("ab", BEFORE, 2, AFTER, CALLS, COMPLETE, in_flight=1)
+TOLD = Told(COMPLETE, {"a": ("first", "PASSED", 100), "b": ("third", "FAILED", 12.5)})
+SOUND = Evidence("ab", BEFORE, 2, AFTER, CALLS, COMPLETE, in_flight=1, told=TOLD)
 
 
 @pytest.mark.parametrize(
@@ -63,6 +65,10 @@ SOUND = Evidence("ab", BEFORE, 2, AFTER, CALLS, COMPLETE, in_flight=1)
         ({"after": AFTER._replace(runs=[A, B._replace(output="first")])}, "model's answer"),
         ({"calls": [*CALLS, Served("a", None)]}, "Called again"),
         ({"in_flight": 0}, "thrown away"),
+        ({"ending": None}, "missed the executions"),
+        ({"told": TOLD._replace(status="CANCELLED")}, "report is CANCELLED"),
+        ({"told": Told(COMPLETE, TOLD.runs | {"b": ("second", "FAILED", 12.5)})}, "differ"),
+        ({"told": Told(COMPLETE, TOLD.runs | {"c": ("fourth", "PASSED", 100)})}, "differ"),
     ],
 )
 def test_each_check_can_fail(damage, words):
@@ -70,9 +76,13 @@ def test_each_check_can_fail(damage, words):
     assert words in " ".join(violations(replace(SOUND, **damage)))
 
 
+def test_a_seed_has_100_faults():
+    assert sum(fault.team + fault.embedded for fault in FAULTS) == 100
+
+
 @needs_servers
-def test_a_worker_waits_for_postgresql_and_outlives_errors_from_redis():
-    with deployed(team=True) as rig:
+def test_a_worker_waits_for_postgresql_and_outlives_errors_from_redis(shortcuts):
+    with deployed(shortcuts, team=True) as rig:
         rig.postgres.stop()
         eventually(lambda: "beat failed" in rig.worker.output())
         late = rig.deployment.start("worker")
