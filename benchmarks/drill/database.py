@@ -20,6 +20,7 @@ _LEASED = ("registry_evaluationbatch", "registry_evaluationrun")
 
 
 class Database:
+    url: str
     NOW: str
     LOCKS: tuple[str, ...]
     """The ways to keep a holder from storing its answers."""
