@@ -22,7 +22,7 @@ SERVICES = yaml.safe_load(COMPOSE)["services"]
 LISTED = set(re.findall(r"^(?:# )?([A-Z_]+)=", (ROOT / ".env.example").read_text(), re.MULTILINE))
 
 # Calls that take a variable's name: os.environ.get, env.switch, Variables and the like.
-READERS = re.compile(r"(^|\.)(environ|environment|env)\.\w+$|(^|\.)getenv$|^Variables$")
+READERS = re.compile(r"(^|\.)(environ|environment|env)\.\w+$|(^|\.)getenv$|^(Variables|seconds)$")
 # Made up at run time, or read by requests.
 INDIRECT = {"EVALREG_ENDPOINT_MY_SERVER_URL", "EVALREG_ENDPOINT_MY_SERVER_KEY"}
 INDIRECT |= {"HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY"}
