@@ -1,8 +1,9 @@
 """The kinds of check. Each is a small class that says what it is and tests an answer."""
 
-from evaluation.checks.base import Check, ParsedAnswer, Undecided
+from evaluation.checks.base import Check, ParsedAnswer
 from evaluation.checks.expectations import ExpectedField, ForbiddenClaim, PhraseCheck, RequiredFact
 from evaluation.checks.judged import Judge
+from evaluation.checks.limits import Undecided
 from evaluation.checks.result import CheckResult
 from evaluation.checks.table import CHECK_TYPES, build_check, check_list_faults
 

@@ -11,6 +11,7 @@ from evaluation.checks.judge import Judgement
 from evaluation.checks.matching import Passage, passages
 from evaluation.checks.parsing import ParseError, parse_value
 from evaluation.checks.result import CheckResult
+from evaluation.common.digests import short_digest
 from evaluation.common.jsontext import MAX_DEPTH, deeper_than
 from evaluation.common.text import clip
 from evaluation.common.values import as_text, kind_of, nfc
@@ -24,10 +25,6 @@ class Unfit(Exception):
     def __init__(self, cause: str, actual: Any = None) -> None:
         super().__init__(cause)
         self.actual = actual
-
-
-class Undecided(Exception):
-    """Nobody knows whether the check holds, so the run is an error and not a result."""
 
 
 @dataclass(frozen=True)
@@ -69,6 +66,8 @@ class Check(ABC):
     type: ClassVar[str]
     label: ClassVar[str]
     weight = Decimal(1)
+    forbids = False
+    """Whether it holds for an answer that says nothing."""
 
     def __init__(self, target: str, expected: Any, *, critical: bool) -> None:
         self.target = target
@@ -83,6 +82,10 @@ class Check(ABC):
         Committed baselines hold digests of this, so a new option may add to it only when it is
         not at its default.
         """
+
+    @property
+    def key(self) -> str:
+        return short_digest(self.identity)
 
     @abstractmethod
     def examine(self, answer: ParsedAnswer) -> CheckResult:

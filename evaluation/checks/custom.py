@@ -34,7 +34,7 @@ class CustomCheck(Check):
         self.spec = spec
         self.value = spec[self.value_key]
         self.path = None if spec.get("path") is None else Path(spec["path"])
-        self.negate = bool(spec.get("negate"))
+        self.negate = self.forbids = bool(spec.get("negate"))
         self.weight = Decimal(str(spec.get("weight") or 1))
         self._claim = claim = self.claim()
         if len(claim) > _LABEL_LENGTH:  # The digest tells apart values that begin alike.

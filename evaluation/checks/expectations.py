@@ -51,6 +51,7 @@ class RequiredFact(PhraseCheck):
 class ForbiddenClaim(PhraseCheck):
     type = "forbiddenClaim"
     label = "forbidden claim"
+    forbids = True
 
     def examine(self, answer: ParsedAnswer) -> CheckResult:
         found = self.phrase.find(answer.passages)

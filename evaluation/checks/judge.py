@@ -1,7 +1,9 @@
 """What a judge model is asked, and how its reply is read. The calls are made elsewhere."""
 
+import json
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -37,6 +39,16 @@ _VERDICTS = {
     **dict.fromkeys(("false", "no", "fail"), False),
 }
 _REASON_LENGTH = 2000
+_OPENING = re.compile(r"(?:```(?:json)?\s*)?(?=\{)", re.I)
+_PLAIN_VERDICT = re.compile(
+    r"[*_]*(?:verdict[*_]*:[*_ ]*)?(yes|no)[*_]*(?:[.,:!][*_]*| ?[\u2013\u2014]| -|\n|$)", re.I
+)
+_LONE_VERDICT = re.compile(r"(?<!not )\b(yes|no|true|false)[\"*_]*(?:[.,!]|$)", re.I | re.M)
+_SECOND_THOUGHTS = re.compile(
+    r"[{}]|\b(?:wait,|correction|on second thought|i mean|verdict\b.{0,20}\b(?:is|be)\b)"
+    r"|(?:^|[.!?]\s+)actually\b",
+    re.I | re.M,
+)
 
 
 @dataclass(frozen=True)
@@ -53,6 +65,11 @@ class Judgement:
     holds: bool | None
     reason: str | None = None
     error: str | None = None
+    model_version: str | None = None
+    """Of the judge's weights, if its server tells."""
+    input_tokens: int | None = None
+    cached_input_tokens: int | None = None
+    output_tokens: int | None = None
 
 
 def ask(criterion: str, input_payload: Mapping[str, Any], answer: Any) -> Question:
@@ -72,7 +89,7 @@ def read_judgement(raw: str, *, cut_off: bool = False, refused: bool = False) ->
     if refused:
         return _unreadable("The judge refused to answer.", raw)
     try:
-        reply = _reply(raw)
+        reply = _reply(raw, cut_off)
     except ParseError as error:
         if cut_off:
             return _unreadable("The judge was cut off. Raise numPredict in its runConfig.", raw)
@@ -95,14 +112,37 @@ def judged_checks_digest(checks_digest: str, judge_digest: str) -> str:
     return short_digest([checks_digest, judge_digest])
 
 
-def _reply(raw: str) -> dict[str, Any]:
-    """Words may lead up to the object. After it they could take it back, as after a quotation."""
+def _reply(raw: str, cut_off: bool) -> dict[str, Any]:
+    """Words may come before the verdict or after it. With both, it could be a quotation."""
     text = parse_text(raw)
+    reply, rest = _leading_verdict(text)
+    if reply is not None:
+        if rest and (cut_off or _takes_back(rest, reply)):
+            raise ParseError("It goes on after its verdict, and may take it back.")
+        return {"reason": rest} | reply if rest else reply
     if "```" in text and not text.startswith("{") and text.endswith("```"):
         if "{" in text.partition("```")[0]:
             raise ParseError("It has more than one object.")
         return parse_output(text)
     return parse_output(text[max(text.find("{"), 0) :] if text[0] != "[" else text, strict=True)
+
+
+def _leading_verdict(text: str) -> tuple[dict[str, Any] | None, str]:
+    """The object, or the plain yes or no, that the text starts with, and what follows it."""
+    if word := _PLAIN_VERDICT.match(text):
+        return {"verdict": word[1]}, text[word.end() :].strip()
+    if opening := _OPENING.match(text):
+        with suppress(ValueError, RecursionError):
+            end = json.JSONDecoder().raw_decode(text, opening.end())[1]
+            rest = text[end:].strip().removeprefix("```").strip()
+            return parse_output(text[opening.end() : end]), rest
+    return None, text
+
+
+def _takes_back(rest: str, reply: Mapping[str, Any]) -> bool:
+    given = {_verdict(value) for value in _values(reply, "verdict")}
+    later = {_verdict(word) for word in _LONE_VERDICT.findall(rest)}
+    return bool(later - given or _SECOND_THOUGHTS.search(rest))
 
 
 def _values(reply: Mapping[str, Any], name: str) -> list[Any]:

@@ -1,12 +1,14 @@
 """The `judge` check. It calls nothing: it poses a question and reads the stored judgement."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from evaluation.checks.base import ParsedAnswer, Undecided, Unfit
+from evaluation.checks.base import ParsedAnswer, Unfit
 from evaluation.checks.custom import CustomCheck
 from evaluation.checks.judge import Judgement, Question, ask
-from evaluation.checks.result import JUDGE, CheckResult
+from evaluation.checks.limits import Undecided
+from evaluation.checks.result import JUDGE, OF_THE_CALL, CheckResult
+from evaluation.common.text import clean_text, clip
 
 _UNASKED = Judgement(None, error="The judge has not been asked.")
 
@@ -48,9 +50,23 @@ class Judge(CustomCheck):
         key, judgement = self._judgement(answer)
         more["holds"] = judgement.holds if judgement.error is None else None
         more |= {"question_key": key, "judge_reason": judgement.reason}
+        more |= {f"judge_{name}": getattr(judgement, name) for name in OF_THE_CALL}
         return super().result(answer, actual, reason, **more)
 
     def _judgement(self, answer: ParsedAnswer) -> tuple[str | None, Judgement]:
         if question := self.question(answer):
             return question.key, answer.judgements.get(question.key, _UNASKED)
         return None, _UNASKED
+
+
+def judgements_in(results: Iterable[CheckResult]) -> dict[str, Judgement]:
+    """What the judge decided for these results, by question."""
+    return {
+        clip(str(result.question_key), 16): Judgement(
+            result.holds,
+            clean_text(result.judge_reason or "") or None,
+            **{name: getattr(result, f"judge_{name}") for name in OF_THE_CALL},
+        )
+        for result in results
+        if result.holds is not None
+    }

@@ -6,10 +6,15 @@ from typing import Any, NamedTuple
 
 import regex
 
+from evaluation.checks.reasoning import Unfinished, without_reasoning
 from evaluation.common.jsontext import JsonError, loads
 from evaluation.common.text import clean_text, clip
 from evaluation.common.values import kind_of, nfc
 
+MAX_VALUES = 100_000
+
+_STRING = re.compile(r'"(?:[^"\\\n]++|\\.)*+"?')
+_OBJECT = re.compile(r"""\{\s*+["']""")
 _VISIBLE = regex.compile(r"[^\s\p{Cc}\p{Cf}\p{DI}\u2800\ufffd]")
 _OPENING_FENCE = re.compile(r"`{3,}+[ \t]*+([A-Za-z][\w+-]*+)?")
 # A JSON string cannot hold a line break, so backticks at either end of a line are never in one.
@@ -24,6 +29,8 @@ class _Block(NamedTuple):
     language: str
     content: str
     closed: bool
+    start: int
+    end: int
 
 
 def parse_output(raw: str, *, strict: bool = False) -> dict[str, Any]:
@@ -38,6 +45,7 @@ def parse_output(raw: str, *, strict: bool = False) -> dict[str, Any]:
 
 def parse_value(text: str, *, strict: bool = False) -> Any:
     """The JSON value, of any type, in what `parse_text` returned."""
+    _refuse_too_many(text)
     try:
         value = loads(text)
     except JsonError as error:
@@ -53,32 +61,41 @@ def parse_value(text: str, *, strict: bool = False) -> Any:
 
 
 def parse_text(raw: str) -> str:
-    """The answer itself, trimmed, without a byte-order mark or a leading <think> block."""
+    """The answer itself, trimmed, without a byte-order mark or the model's reasoning."""
     text = clean_text(raw).removeprefix("\ufeff").strip()
     if not _VISIBLE.search(text):
         raise ParseError("The output is blank.")
-    if text.startswith("<think>"):
-        _, closed, text = text.partition("</think>")
-        if not closed:
-            raise ParseError("The output ends inside its <think> block, before any answer.")
-        if not _VISIBLE.search(text):
-            raise ParseError("The output is blank after its <think> block.")
-    return text.lstrip()
+    try:
+        text = without_reasoning(text)
+    except Unfinished as block:
+        raise ParseError(f"The output ends inside its {block}, before any answer.") from None
+    if not _VISIBLE.search(text):
+        raise ParseError("The output is blank after its reasoning.")
+    return text.strip()
+
+
+def _refuse_too_many(text: str) -> None:
+    """Counts without parsing, since it is the parsed values that fill the memory."""
+    if len(text) > 2 * MAX_VALUES and text.count(",") + text.count("[") > MAX_VALUES:
+        bare = _STRING.sub("", text)
+        if bare.count(",") + bare.count("[") > MAX_VALUES:
+            raise ParseError(f"The output has over {MAX_VALUES:,} JSON values, which is the limit.")
 
 
 def _fenced_value(text: str) -> Any:
     """A broken attempt at JSON counts as an attempt, or a draft could pass for the answer."""
-    attempts = [
-        block
-        for block in _blocks(text)
-        if block.language == "json" or block.content.startswith("{")
-    ]
+    blocks = list(_blocks(text))
+    attempts = [b for b in blocks if b.language == "json" or b.content.startswith("{")]
     if not attempts:
         raise ParseError("The output is not valid JSON, and no fenced block holds a JSON object.")
     if len(attempts) > 1:
         raise ParseError(f"The output has {len(attempts)} fenced JSON blocks instead of one.")
     if not attempts[0].closed:
         raise ParseError("The output's fenced JSON block is never closed.")
+    later = blocks[blocks.index(attempts[0]) :]
+    ends = [*(block.start for block in later[1:]), len(text)]
+    if any(_OBJECT.search(text, block.end, end) for block, end in zip(later, ends, strict=True)):
+        raise ParseError("The output has another JSON object after its fenced block.")
     try:
         return loads(attempts[0].content)
     except JsonError as error:
@@ -90,7 +107,8 @@ def _blocks(text: str) -> Iterator[_Block]:
     while opening := _OPENING_FENCE.search(text, position):
         closing = _CLOSING_FENCE.search(text, opening.end())
         end, position = closing.span() if closing else (len(text), len(text))
-        yield _Block((opening[1] or "").lower(), text[opening.end() : end].strip(), bool(closing))
+        language, content = (opening[1] or "").lower(), text[opening.end() : end].strip()
+        yield _Block(language, content, bool(closing), opening.start(), position)
 
 
 def _invalid(error: JsonError) -> ParseError:

@@ -1,21 +1,15 @@
 """Users' regular expressions, which must neither hang a run nor fill its memory."""
 
 import re
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
 
 import regex
 
-from evaluation.checks.base import Undecided
+from evaluation.checks.limits import Undecided, time_left, time_limit
 from evaluation.common.text import clip
 from evaluation.common.values import nfc
 
-TIME_LIMIT_SECONDS = 1.0
 MAX_SIZE = 100_000
 
-_deadline: ContextVar[float] = ContextVar("deadline")
 _TOKEN = re.compile(r"\\[pPN]\{[^{}]*\}|\\.|\[\^?\]?(?:\\.|[^\]\\])*+\]|\{([\d\s]+)[,}]|.", re.S)
 _LOOKS_AROUND = re.compile(r"\$|\\[bBmMzZ]|\(\?<?[=!]|\(\*")
 _SLASHED = re.compile(r"/.+/(i|g|gi|ig)", re.S)
@@ -44,27 +38,6 @@ def matches_everything(pattern: str) -> bool:
             return not _LOOKS_AROUND.search(pattern) and search(pattern, "") is not None
     except Undecided:
         return False
-
-
-@contextmanager
-def time_limit() -> Iterator[None]:
-    """One allowance for all of a check's searches, in processor time so that load is no cause."""
-    token = _deadline.set(time.thread_time() + TIME_LIMIT_SECONDS)
-    try:
-        yield
-    except TimeoutError:
-        raise Undecided(f"It took over {TIME_LIMIT_SECONDS:g} s. Simplify it.") from None
-    except (MemoryError, RecursionError):
-        raise Undecided("It refers to itself too deeply. Simplify it.") from None
-    finally:
-        _deadline.reset(token)
-
-
-def time_left() -> float:
-    left = _deadline.get() - time.thread_time()
-    if left <= 0:
-        raise TimeoutError
-    return left
 
 
 def search(pattern: str, text: str) -> str | None:

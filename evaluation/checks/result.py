@@ -4,7 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from evaluation.common.naming import camel
+
 JUDGE = "judge"
+OF_THE_CALL = ("model_version", "input_tokens", "cached_input_tokens", "output_tokens")
+"""What a judgement keeps of the call that gave it, and a judge check's result of the judgement."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +34,10 @@ class CheckResult:
     question_key: str | None = None
     holds: bool | None = None
     judge_reason: str | None = None
+    judge_model_version: str | None = None
+    judge_input_tokens: int | None = None
+    judge_cached_input_tokens: int | None = None
+    judge_output_tokens: int | None = None
 
     def as_fields(self, *, details: bool = False) -> dict[str, Any]:
         """Under the API's names. An answers file also keeps the `details` that the gate prints."""
@@ -47,6 +55,8 @@ class CheckResult:
         if self.type == JUDGE:
             fields["questionKey"] = self.question_key
             fields |= {"holds": self.holds, "judgeReason": self.judge_reason}
+            of_the_call = {camel(f"judge_{n}"): getattr(self, f"judge_{n}") for n in OF_THE_CALL}
+            fields |= {key: value for key, value in of_the_call.items() if value is not None}
         if details and self.full_target is not None:
             fields["fullTarget"] = self.full_target
         if details and self.detail is not None:
@@ -72,6 +82,10 @@ _OPTIONAL: dict[str, tuple[str, type | tuple[type, ...]]] = {
     "questionKey": ("question_key", str),
     "holds": ("holds", bool),
     "judgeReason": ("judge_reason", str),
+    "judgeModelVersion": ("judge_model_version", str),
+    "judgeInputTokens": ("judge_input_tokens", int),
+    "judgeCachedInputTokens": ("judge_cached_input_tokens", int),
+    "judgeOutputTokens": ("judge_output_tokens", int),
 }
 
 

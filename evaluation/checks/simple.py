@@ -8,7 +8,9 @@ from typing import Any
 from evaluation.checks import patterns
 from evaluation.checks.base import ParsedAnswer, Unfit
 from evaluation.checks.custom import CustomCheck
-from evaluation.checks.matching import MatchMode, Phrase, normalise, passages
+from evaluation.checks.limits import time_limit
+from evaluation.checks.matching import MatchMode, Phrase, passages
+from evaluation.checks.typography import as_it_looks, normalise, unescaped
 from evaluation.common.text import clip
 from evaluation.common.values import canonical, is_number, kind_of, nfc
 
@@ -89,7 +91,8 @@ class Contains(CustomCheck):
         return normalise(self.value)
 
     def holds(self, subject: Any, answer: ParsedAnswer) -> tuple[bool, str | None]:
-        found = Phrase(self.value, MatchMode.SUBSTRING).find(passages(subject))
+        said = answer.passages if subject is answer.whole else passages(subject)
+        found = Phrase(self.value, MatchMode.SUBSTRING).find(said)
         return found is not None, found and f"It was found in '{found}'."
 
 
@@ -114,8 +117,12 @@ class Regex(CustomCheck):
         return answer.text
 
     def holds(self, subject: Any, answer: ParsedAnswer) -> tuple[bool, str | None]:
-        with patterns.time_limit():
-            found = patterns.search(self.value, subject)
+        readings = [subject, unescaped(subject) or subject]
+        if self.negate:  # what is forbidden must not slip through in look-alike characters
+            readings.append(as_it_looks(readings[-1]))
+        with time_limit():
+            matches = (patterns.search(self.value, text) for text in dict.fromkeys(readings))
+            found = next((match for match in matches if match is not None), None)
         return found is not None, found and f"It matched '{clip(found)}'."
 
 

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from datetime import datetime
 from fractions import Fraction
 from functools import cache, lru_cache
+from itertools import islice
 from typing import Any
 
 import jsonschema
@@ -18,10 +19,12 @@ from referencing.exceptions import Unresolvable
 from referencing.jsonschema import specification_with
 
 from evaluation.checks import patterns
-from evaluation.checks.base import Undecided
+from evaluation.checks.limits import Undecided, time_left, time_limit
 from evaluation.common.errors import suggest
 from evaluation.common.text import clip
+from evaluation.common.values import canonical
 
+_ERRORS_WEIGHED = 1000
 _LATEST = "json-schema.org/draft/2020-12/schema"
 _DRAFTS: dict[str, Any] = {
     "json-schema.org/draft-07/schema": jsonschema.Draft7Validator,
@@ -51,9 +54,9 @@ def _is_date_time(value: object) -> bool:
 def violation(schema_text: str, instance: Any) -> str | None:
     """The most telling way in which the instance breaks the schema, or None."""
     validator = _validator(schema_text)
-    with patterns.time_limit():
+    with time_limit():
         try:
-            error = best_match(validator.iter_errors(instance))
+            error = best_match(islice(validator.iter_errors(instance), _ERRORS_WEIGHED))
         except (Unresolvable, AttributeError, TypeError) as failure:
             # The library trips on a few legal schemas, which must not cost the run its answer.
             raise Undecided(f"The validator failed on it: {clip(str(failure))}.") from None
@@ -169,7 +172,7 @@ def _validator(schema_text: str) -> Any:
 def _limited(draft: Any) -> Any:
     def timed(keyword: Any) -> Any:
         def run(*arguments: Any) -> Any:
-            patterns.time_left()
+            time_left()
             return keyword(*arguments)
 
         return run
@@ -191,7 +194,10 @@ def _limited(draft: Any) -> Any:
         "patternProperties": _pattern_properties,
         "additionalProperties": additional,
         "multipleOf": _multiple_of,
+        "uniqueItems": _unique_items,
     }
+    for name in keywords.keys() & {"unevaluatedItems", "unevaluatedProperties"}:
+        keywords[name] = _over_timed_members(keywords[name])
     extend: Any = jsonschema.validators.extend
     return extend(draft, {name: timed(keyword) for name, keyword in keywords.items()})
 
@@ -212,3 +218,41 @@ def _multiple_of(validator: Any, step: float, instance: Any, schema: Any) -> Ite
     """As written: in floating point, 19.99 is no multiple of 0.01."""
     if validator.is_type(instance, "number") and Fraction(str(instance)) % Fraction(str(step)):
         yield ValidationError(f"{instance} is not a multiple of {step}")
+
+
+def _unique_items(validator: Any, wanted: bool, instance: Any, schema: Any) -> Iterator[Any]:
+    """The library compares every pair of objects, with no way to stop it."""
+    first: dict[str, int] = {}
+    for index, item in enumerate(instance if wanted and isinstance(instance, list) else ()):
+        time_left()
+        if (earlier := first.setdefault(canonical(item), index)) != index:
+            yield ValidationError(f"items {earlier} and {index} are the same")
+            return
+
+
+class _Timed:
+    def __iter__(self) -> Iterator[Any]:
+        for member in super().__iter__():  # type: ignore[misc]
+            time_left()
+            yield member
+
+
+class _TimedList(_Timed, list[Any]):
+    pass
+
+
+class _TimedDict(_Timed, dict[str, Any]):
+    pass
+
+
+_TIMED: dict[type, type] = {list: _TimedList, dict: _TimedDict}
+
+
+def _over_timed_members(keyword: Any) -> Any:
+    """For the keywords that search a list once for each member of the instance."""
+
+    def run(validator: Any, value: Any, instance: Any, schema: Any) -> Any:
+        timed = _TIMED.get(type(instance))
+        return keyword(validator, value, timed(instance) if timed else instance, schema)
+
+    return run

@@ -15,6 +15,11 @@ class Answer:
     latency_ms: int | None = None
     input_tokens: int | None = None
     output_tokens: int | None = None
+    cached_input_tokens: int | None = None
+    model_version: str | None = None
+    """Of the weights that gave it, if the server tells."""
+    before_redaction: dict[str, bool] | None = None
+    """When `raw_output` had a secret taken out: whether each check held with it, by its key."""
 
     def as_dict(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in ANSWER_FIELDS}

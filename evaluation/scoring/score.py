@@ -1,12 +1,13 @@
 """From a case and an answer to a result."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from decimal import Decimal
 from typing import Any
 
 from evaluation.cases.case import Case
-from evaluation.checks import Judge, ParsedAnswer, Undecided
+from evaluation.checks import Check, CheckResult, Judge, ParsedAnswer, Undecided
 from evaluation.checks.judge import Judgement, Question
 from evaluation.checks.parsing import ParseError, parse_output, parse_text
 from evaluation.experiments.prompt import OutputFormat
@@ -15,7 +16,7 @@ from evaluation.scoring.result import ERROR, FAILED, PASSED, ZERO, Result, round
 
 # Names the behaviour of the prompt frame, parsing and checks. Results from different versions are
 # never compared, so raise it whenever an existing case could get another prompt or result.
-RULESET_VERSION = "1"
+RULESET_VERSION = "2"
 
 _FULL_SCORE = Decimal("100.00")
 _BEST_FAILING_SCORE = Decimal("99.99")
@@ -48,7 +49,7 @@ def score_answer(
     results, undecided = [], []
     for check in case.checks:
         try:
-            results.append(check.examine(parsed))
+            results.append(_examine(check, parsed, answer))
         except Undecided as error:
             undecided.append(f"The check '{check.target}' could not be decided. {error}")
             results.append(check.result(parsed, None, undecided[-1]))
@@ -91,6 +92,42 @@ def judge_questions(
     return list(dict.fromkeys(filter(None, questions)))
 
 
+def before_redaction(case: Case, unredacted: Answer, output_format: str) -> dict[str, bool]:
+    """Whether each check holds for an answer that still has its secrets. No judge sees those."""
+    parsed, held = _parse(case, unredacted, output_format), {}
+    for check in case.checks:
+        if not isinstance(check, Judge):
+            with suppress(Undecided):
+                held[check.key] = isinstance(parsed, ParsedAnswer) and check.examine(parsed).passed
+    return held
+
+
+def can_be_scored(case: Case, answer: Answer) -> bool:
+    """False when only a new call can decide the case's checks."""
+    return answer.raw_output is not None and not (
+        answer.before_redaction is not None
+        and any(_missed_the_secret(check, answer) for check in case.checks)
+    )
+
+
+def _missed_the_secret(check: Check, answer: Answer) -> bool:
+    held = answer.before_redaction
+    return held is not None and check.forbids and check.type != Judge.type and check.key not in held
+
+
+def _examine(check: Check, parsed: ParsedAnswer, answer: Answer) -> CheckResult:
+    """A check passes or fails as it did before redaction, and quotes only the redacted text."""
+    result = check.examine(parsed)
+    if answer.before_redaction is None:
+        return result
+    if result.passed and _missed_the_secret(check, answer):
+        raise Undecided("It never saw a secret that was redacted from the answer. Ask again.")
+    if (held := answer.before_redaction.get(check.key, result.passed)) == result.passed:
+        return result
+    reason = f"The {check.label} '{check.target}' failed on a secret, which is redacted here."
+    return check.result(parsed, None, None if held else reason)
+
+
 def _parse(case: Case, answer: Answer, output_format: str) -> ParsedAnswer | list[str]:
     """The answer as checks see it, or the reasons why it fails before any check runs."""
     is_json = OutputFormat(output_format) is OutputFormat.JSON
@@ -102,8 +139,8 @@ def _parse(case: Case, answer: Answer, output_format: str) -> ParsedAnswer | lis
         output = parse_output(raw_output, strict=strict) if is_json else None
     except ParseError as error:
         return [_CUT_OFF, str(error)] if answer.cut_off else [str(error)]
-    if answer.cut_off and not is_json:
-        return [_CUT_OFF]  # Cut-off JSON fails to parse, but cut-off text could pass its checks.
+    if answer.cut_off and not (is_json and text.startswith("{")):
+        return [_CUT_OFF]  # Only a bare object shows that nothing more was to come.
     return ParsedAnswer(text, output, case.input_payload, strict)
 
 

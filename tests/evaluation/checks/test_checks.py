@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from evaluation.cases.case import Case
-from evaluation.checks import CHECK_TYPES, check_list_faults, patterns
+from evaluation.checks import CHECK_TYPES, check_list_faults, limits
 from evaluation.common.errors import InvalidInput
 from tests.evaluation.builders import make_case, score_output
 
@@ -166,7 +166,7 @@ def test_blank_or_unfinished_prose_fails(raw, flags, reason):
 )
 def test_a_pattern_that_runs_out_of_time_is_an_error(spec, negate, monkeypatch):
     case = make_case(checks=[spec | {"negate": negate}], requiredFacts=["text"])
-    monkeypatch.setattr(patterns, "TIME_LIMIT_SECONDS", 0.02)
+    monkeypatch.setattr(limits, "TIME_LIMIT_SECONDS", 0.02)
     text = "a" * 60 + "!"
     scored = score_output(case, json.dumps({"text": text, "inner": text, text: 1}))
     assert (scored.status == "ERROR", scored.passed, scored.score) == (True, False, 0)

@@ -9,6 +9,7 @@ ACCEPTED = [
     'Sure.\r\n```JSON\r\n{"a": 1}\r\n```\r\nAnything else?',
     '```json {"a": 1}```',
     '[Answer]\n  ````json\n  {"a": 1}\n  ````',
+    'In the form {"a": 0}:\n```json\n{"a": 1}\n```\n```python\nuse({"a": 2})\n```',
     '```python\nprint(1)\n```\n```json\n{"a": 1}\n```',
 ]
 REFUSED = [
@@ -29,6 +30,7 @@ REFUSED = [
     ('```json\n{"a": 1}\n```\n```json\n{"a": 1}\n```', "2 fenced"),
     ('```json\n{"a": 1}\n```\nNo, rather:\n```json\n{"a": ', "2 fenced"),
     ('```json\n{"a": 1}', "never closed"),
+    ('```json\n{"a": 1}\n```\nNo, rather: {"a": ', "another JSON object"),
     ("```\nno\n```", "no fenced block"),
     ('```json\n{"a": NaN}\n```', "NaN"),
     ('{"\\u0000": 1, "\\ud800": 2}', "repeated"),

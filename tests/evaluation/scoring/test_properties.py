@@ -3,7 +3,8 @@ import json
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from evaluation.checks.matching import MatchMode, Phrase, normalise, passages
+from evaluation.checks.matching import MatchMode, Phrase, passages
+from evaluation.checks.typography import normalise
 from evaluation.common.storable import check_storable
 from evaluation.comparison.compare import compare_results
 from tests.evaluation.builders import (
