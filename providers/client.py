@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from providers.contract import Failure, ModelSettings, ProviderError, Reply, Request, Stopped
 from providers.dialects.base import Provider
-from providers.dialects.failures import advise
+from providers.dialects.failures import UNFINISHED, advise, as_the_server_says
 from providers.dialects.replies import Rejection, Unreadable, parse_json
 from providers.environment import Environment
 from providers.http.address import Variables, resolve
@@ -39,6 +39,7 @@ class Client:
             self._transport = Transport(
                 self._provider.address, self._provider.headers(), concurrency
             )
+            self._path = self._provider.address.exact_path or self._provider.path()
         except ProviderError as error:
             self._fault = str(error)
         except ValueError:  # urllib3 is stricter about host names than the standard library
@@ -101,7 +102,7 @@ class Client:
             headers: Mapping[str, str] = {}
             try:
                 started = time.monotonic()
-                response = self._transport.send(self._provider.path(), body, deadline - started)
+                response = self._transport.send(self._path, body, deadline - started)
                 headers = response.headers
                 return self._read(response, latency_ms=round((time.monotonic() - started) * 1000))
             except ProviderError as error:
@@ -120,7 +121,7 @@ class Client:
 
     def _encode(self, request: Request) -> bytes:
         try:
-            return json.dumps(self._provider.body(request), allow_nan=False).encode()
+            return json.dumps(self._provider.full_body(request), allow_nan=False).encode()
         except (TypeError, ValueError, RecursionError):
             raise ProviderError(
                 "The request cannot be written as JSON. Check this case's input.", Failure.REQUEST
@@ -128,12 +129,14 @@ class Client:
 
     def _read(self, response: "Response", latency_ms: int) -> Reply:
         try:
-            if not 200 <= response.status < 300:
+            if not 200 <= response.status < 300 or response.status in UNFINISHED:
                 raise Rejection(response.status, response.body)
             reply = self._provider.read(response.body)
         except Rejection as rejection:
-            self._provider.adapt(rejection)
-            raise self._explain(rejection) from None
+            if not self._provider.withholds_answer(rejection):
+                self._provider.adapt(rejection)
+                raise self._explain(rejection, response.headers.get("x-should-retry")) from None
+            reply = Reply(self._redactor.quote(rejection.message), refused=True)
         except Unreadable as fault:
             address = self._provider.address
             raise ProviderError(
@@ -142,9 +145,11 @@ class Client:
                 Failure.TRANSIENT,
             ) from None
         self._pace.succeeded()
-        return replace(reply, text=self._redactor.answer(reply.text), latency_ms=latency_ms)
+        text = self._redactor.answer(reply.text)
+        unredacted = reply.text if self._redactor.finds_secret(reply.text) else None
+        return replace(reply, text=text, unredacted=unredacted, latency_ms=latency_ms)
 
-    def _explain(self, rejection: Rejection) -> ProviderError:
+    def _explain(self, rejection: Rejection, should_retry: str | None) -> ProviderError:
         provider = self._provider
         advice = provider.advise(rejection) or advise(rejection, provider.address.variables)
         what = "reported a failure" if rejection.status == 200 else f"answered {rejection.status}"
@@ -152,7 +157,7 @@ class Client:
         return ProviderError(
             f"{provider.label} at {provider.address.origin} {what}"
             f"{f': {words}' if words else ''}. {advice.text}",
-            advice.kind,
+            as_the_server_says(advice.kind, should_retry),
         )
 
 

@@ -39,12 +39,17 @@ class Reply:
     """A dialect leaves this to the client."""
     input_tokens: int | None = None
     output_tokens: int | None = None
+    cached_input_tokens: int | None = None
+    """How many of `input_tokens` the server read from its cache."""
+    unredacted: str | None = field(default=None, repr=False)
+    """The text with its secrets, if it had any. It is for checks alone, and never to be stored."""
 
 
 class Failure(StrEnum):
     """Why no answer was had, in the terms that a batch needs to decide whether to go on."""
 
     SETUP = "SETUP"  # every call will fail until someone changes a setting
+    QUOTA = "QUOTA"  # every call will fail until someone pays, or for hours
     UNREACHABLE = "UNREACHABLE"
     RATE_LIMITED = "RATE_LIMITED"
     TRANSIENT = "TRANSIENT"
@@ -64,7 +69,7 @@ class ProviderError(Exception):
     @property
     def permanent(self) -> bool:
         """Whether sending the same request again is pointless."""
-        return self.kind in (Failure.SETUP, Failure.REQUEST)
+        return self.kind in (Failure.SETUP, Failure.QUOTA, Failure.REQUEST)
 
 
 class Stopped(Exception):

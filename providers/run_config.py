@@ -6,8 +6,20 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from providers.http.redaction import MASK
+
 DEFAULT_TIMEOUT_SECONDS = 300
 EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
+# With these, the answer would not be that model's to that prompt, or the provider would keep it.
+_OURS_TO_SET = {
+    *("model", "models", "messages", "input", "prompt", "system", "instructions"),
+    *("previousresponseid", "conversation", "tools", "functions"),
+    *("stream", "background", "store"),
+}
+_SECRET = re.compile(
+    r".*(apikey|secret|secretkey|accesskey|password|headers|(access|auth|api|bearer)token)"
+    r"|key|token|auth|authorization|credentials"
+)
 
 
 @dataclass(frozen=True)
@@ -46,6 +58,7 @@ KEYS = {
     "reasoningEffort": Key(
         f"one of {', '.join(EFFORTS)}", lambda value: value in EFFORTS, ("reasoning", "effort")
     ),
+    "extraBody": Key("an object", lambda value: isinstance(value, Mapping)),
     "answerPath": Key(
         "a dotted path such as choices[0].text",
         lambda value: isinstance(value, str) and all(value.split(".")),
@@ -65,7 +78,10 @@ def _letters(name: str) -> str:
 
 
 _SPELLINGS = {
-    _letters(spelling): name for name, key in KEYS.items() for spelling in (name, *key.other_names)
+    _letters(spelling): name
+    for name, key in KEYS.items()
+    for spelling in (name, *key.other_names)
+    if name != "extraBody"  # suites may hold its near misses as metadata, so those only warn
 } | {"temperature": "temperature", "temp": "temperature"}
 
 # Short names are too close to ordinary words ("seed", "speed") to guess at typos.
@@ -82,12 +98,32 @@ def run_config_faults(run_config: Any) -> list[str]:
 
 
 def _fault(name: str, value: Any) -> str | None:
+    if name == "extraBody" and isinstance(value, Mapping):
+        return _extra_body_fault(value)
     if key := KEYS.get(name):
         return None if value is None or key.accepts(value) else f"{name} must be {key.expects}."
     meant = _meant(name)
     if meant == "temperature":
         return f"{name} is not a runConfig key. Set temperature beside runConfig."
     return f"{name} is not a runConfig key. Use {meant}." if meant else None
+
+
+def _extra_body_fault(body: Mapping[str, Any]) -> str | None:
+    if taken := [name for name in body if _letters(str(name)) in _OURS_TO_SET]:
+        return f"extraBody may not set {taken[0]}, which evalreg sets itself."
+    if without_secrets(body) != body:
+        return "extraBody holds a key or a header. Put it in EVALREG_ENDPOINT_<NAME>_HEADERS."
+    return None
+
+
+def without_secrets(value: Any) -> Any:
+    """A copy of settings that is fit for a report, with no value of a key such as apiKey."""
+    if not isinstance(value, Mapping):
+        return value
+    return {
+        name: MASK if inner and _SECRET.fullmatch(_letters(str(name))) else without_secrets(inner)
+        for name, inner in value.items()
+    }
 
 
 def _meant(name: str) -> str | None:

@@ -1,6 +1,7 @@
 """Faults in settings that can be told without an environment or a server."""
 
 import re
+from collections.abc import Mapping
 from typing import Any
 
 from providers.run_config import run_config_faults
@@ -33,3 +34,11 @@ def _endpoint_faults(provider: str, endpoint: str | None) -> list[str]:
             "The address goes in EVALREG_ENDPOINT_<NAME>_URL."
         ]
     return []
+
+
+def unsent_keys(provider: str, run_config: Mapping[str, Any] | None) -> list[str]:
+    """The keys that look as if they applied, and that this provider never uses."""
+    used = (*PROVIDERS[provider].sends, "timeoutSeconds")
+    return [
+        name for name, value in (run_config or {}).items() if name not in used and value is not None
+    ]

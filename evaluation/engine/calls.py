@@ -3,6 +3,7 @@
 import logging
 import queue
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Generic, NamedTuple, TypeVar
@@ -14,6 +15,8 @@ from providers import Client, Failure, ProviderError, Request, Stopped
 log = logging.getLogger(__name__)
 Job = TypeVar("Job")
 
+VERSION_SECONDS = 5
+
 
 class Attempt(NamedTuple, Generic[Job]):
     job: Job
@@ -21,6 +24,7 @@ class Attempt(NamedTuple, Generic[Job]):
     answer: Answer | None
     """None when the call was stopped before it began."""
     failure: Failure | None = None
+    unredacted: str | None = None
 
 
 class Calls(Generic[Job]):
@@ -36,6 +40,15 @@ class Calls(Generic[Job]):
         self._done: queue.SimpleQueue[Attempt[Job]] = queue.SimpleQueue()
         self._ended: list[Attempt[Job]] = []
         self._threads = 0
+        self.version = client.model_version()
+        """Of the weights that the server last said it has under the model's name."""
+        self._version_until = time.monotonic() + VERSION_SECONDS
+
+    def check_version(self, *, now: bool) -> None:
+        """Asks again every few seconds, because a tag can move in the middle of a run."""
+        if self.version and (now or time.monotonic() >= self._version_until):
+            self.version = self.client.model_version() or self.version
+            self._version_until = time.monotonic() + VERSION_SECONDS
 
     def close(self) -> None:
         self.halt.set()
@@ -90,5 +103,6 @@ class Calls(Generic[Job]):
             latency_ms=reply.latency_ms,
             input_tokens=reply.input_tokens,
             output_tokens=reply.output_tokens,
+            cached_input_tokens=reply.cached_input_tokens,
         )
-        return Attempt(job, request, answer)
+        return Attempt(job, request, answer, unredacted=reply.unredacted)

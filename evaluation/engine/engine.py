@@ -4,7 +4,7 @@ import math
 import threading
 import time
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Generic
 
 import providers
@@ -50,6 +50,14 @@ class _Stage(Generic[Job]):
     record: Callable[[list[Attempt[Job]]], None]
     calls: Calls[Job] | None = None
 
+    def connected(self) -> Calls[Job]:
+        self.calls = self.calls or self.connect()
+        return self.calls
+
+    @property
+    def version(self) -> str | None:
+        return self.calls.version if self.calls else None
+
 
 class Engine:
     """`answered` are runs that only lack a result. `unanswered` need a call to the model.
@@ -72,6 +80,7 @@ class Engine:
         self._format = experiment.prompt.output_format
         self._judging = Judging()
         self._unscored: list[Run] = []
+        self._recorded_version: str | None = None
         self._score_by, self._leave_at = 0.0, math.inf
         self._model: _Stage[Run] = _Stage(
             lambda: self._connect(experiment.model_settings, self._request),
@@ -124,7 +133,8 @@ class Engine:
         schedule = stage.schedule
         if self._halted(stage) or not schedule.has_more:
             return
-        calls = stage.calls = stage.calls or stage.connect()
+        calls = stage.connected()
+        self._record_model_version()
         while time.monotonic() < self._leave_at and not self._options.abandon.is_set():
             if self._options.stop.is_set():
                 self._leave_at = min(self._leave_at, time.monotonic() + GRACE_SECONDS)
@@ -140,7 +150,10 @@ class Engine:
             if self._unscored and (self._scoring_is_due() or not calls.wait(LULL_SECONDS)):
                 self._score()
             attempts = calls.collect(timeout=TICK_SECONDS)
-            stage.record([attempt for attempt in attempts if schedule.is_final(attempt)])
+            if final := [attempt for attempt in attempts if schedule.is_final(attempt)]:
+                if calls.version:
+                    calls.check_version(now=not (calls.in_flight or schedule.has_more))
+                stage.record(final)
 
     def _halted(self, stage: _Stage[Any]) -> bool:
         self.cancelled = self._recorder.is_cancelled() or self.cancelled
@@ -150,23 +163,15 @@ class Engine:
         concurrency, stall_seconds = self._experiment.concurrency, self._options.stall_seconds
         return Schedule(fetch, concurrency=concurrency, stall_seconds=stall_seconds)
 
-    def _client(self, model: ModelSettings) -> providers.Client:
-        concurrency = self._experiment.concurrency
-        return providers.connect(model, self._options.environment, concurrency=concurrency)
-
     def _connect(self, model: ModelSettings, build: Callable[[Job], Request]) -> Calls[Job]:
-        if not (self._model.calls or self._judge.calls):
-            self._detect_model_version()
-        return Calls(self._client(model), build)
+        environment, concurrency = self._options.environment, self._experiment.concurrency
+        return Calls(providers.connect(model, environment, concurrency=concurrency), build)
 
-    def _detect_model_version(self) -> None:
-        """Asked at every start, because a tag can move before a batch is resumed or retried."""
-        if self._experiment.is_manual or self._experiment.model_version:
-            return
-        with self._client(self._experiment.model_settings) as client:
-            version = client.model_version()
-        if version:
+    def _record_model_version(self) -> None:
+        version = self._model.version
+        if version and version != self._recorded_version and not self._experiment.model_version:
             self._recorder.record_model_version(version)
+            self._recorded_version = version
 
     def _request(self, run: Run) -> Request:
         return self._experiment.request(run.case, run.repeat)
@@ -182,22 +187,34 @@ class Engine:
         return self._judging.calls.popleft() if self._judging.calls else None
 
     def _accept(self, run: Run) -> None:
+        if run.has_versioned_judgements and (version := self._judge.connected().version):
+            # A judge whose tag has moved is another judge.
+            kept = {k: j for k, j in run.judgements.items() if j.model_version in (None, version)}
+            run = replace(run, judgements=kept)
         if self._experiment.judge and (questions := run.open_questions(self._format)):
             self._judging.add(run, questions)
         else:
             self._unscored.append(run)
 
     def _record_answers(self, attempts: list[Attempt[Run]]) -> None:
-        runs = [
-            Run(job.key, job.case, job.repeat, answer, sent) for job, sent, answer, _ in attempts
-        ]
-        if runs:
+        if runs := [self._answered_run(attempt) for attempt in attempts]:
+            self._record_model_version()
             self._recorder.record_answers(runs)
         for run in runs:
             self._accept(run)
 
+    def _answered_run(self, attempt: Attempt[Run]) -> Run:
+        run, answer = attempt.job, attempt.answer
+        assert answer is not None
+        if self._model.version and answer.raw_output is not None:
+            answer = replace(answer, model_version=self._model.version)
+        run = Run(run.key, run.case, run.repeat, answer, attempt.request)
+        # The secret goes no further than this, so the checks have their one look at it now.
+        return run.having_seen(attempt.unredacted, self._format) if attempt.unredacted else run
+
     def _record_judgements(self, attempts: list[Attempt[JudgeCall]]) -> None:
-        replies = [(call, judgement_of(reply)) for call, _, reply, _ in attempts if reply]
+        version = self._judge.version
+        replies = [(a.job, judgement_of(a.answer, version)) for a in attempts if a.answer]
         if replies:
             self._recorder.record_judgements([Judged(c.run, c.question.key, j) for c, j in replies])
         for call, judgement in replies:

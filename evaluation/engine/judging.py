@@ -42,7 +42,13 @@ class Judging:
         return replace(run, judgements=self._known.pop(run))
 
 
-def judgement_of(reply: Answer) -> Judgement:
+def judgement_of(reply: Answer, model_version: str | None) -> Judgement:
     if reply.raw_output is None:
         return Judgement(None, error=f"The judge did not answer. {reply.error}")
-    return read_judgement(reply.raw_output, cut_off=reply.cut_off, refused=reply.refused)
+    return replace(
+        read_judgement(reply.raw_output, cut_off=reply.cut_off, refused=reply.refused),
+        model_version=model_version,
+        input_tokens=reply.input_tokens,
+        cached_input_tokens=reply.cached_input_tokens,
+        output_tokens=reply.output_tokens,
+    )

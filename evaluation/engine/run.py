@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any
 
@@ -10,7 +10,7 @@ from evaluation.cases.case import Case
 from evaluation.checks.judge import Judgement, Question
 from evaluation.scoring.answer import Answer
 from evaluation.scoring.result import ERROR, Result
-from evaluation.scoring.score import judge_questions, score_answer
+from evaluation.scoring.score import before_redaction, judge_questions, score_answer
 from providers import Request
 
 log = logging.getLogger(__name__)
@@ -29,6 +29,21 @@ class Run:
     """By the key of the question."""
     time: datetime | None = None
     """When it got this far, if that was not just now."""
+
+    @property
+    def has_versioned_judgements(self) -> bool:
+        """Whether only the judge's server can tell if its judgements still stand."""
+        return any(judgement.model_version for judgement in self.judgements.values())
+
+    def having_seen(self, unredacted: str, output_format: str) -> "Run":
+        """The run with what its checks make of the answer while that still has its secrets."""
+        assert self.answer is not None
+        try:
+            whole = replace(self.answer, raw_output=unredacted)
+            held = before_redaction(self.case, whole, output_format)
+        except Exception:  # not logged, since the error could quote the secret
+            held = {}
+        return replace(self, answer=replace(self.answer, before_redaction=held))
 
     def open_questions(self, output_format: str) -> list[Question]:
         """What the judge has yet to be asked about the answer."""

@@ -55,7 +55,11 @@ class Schedule(Generic[Job]):
             return False
         self._limited_since = None
         self._limited_once.discard(attempt.job)
-        if attempt.failure in TOLERANCE:
+        if attempt.failure == Failure.QUOTA:
+            self.gave_up = (
+                self.gave_up or f"Stopped, since no call can succeed. {attempt.answer.error}"
+            )
+        elif attempt.failure in TOLERANCE:
             self._failures_in_a_row += 1
             if self._failures_in_a_row >= TOLERANCE[attempt.failure] + self._concurrency - 1:
                 self.gave_up = self.gave_up or (

@@ -1,7 +1,7 @@
 """A prompt on a model with its settings."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -13,7 +13,7 @@ from evaluation.common.values import canonical_members, canonical_object
 from evaluation.experiments.judge_settings import DEFAULT_PROVIDER, judge_version
 from evaluation.experiments.prompt import OutputFormat, Prompt
 from evaluation.experiments.validation import MANUAL, experiment_faults, prompt_faults
-from providers import ModelSettings, Request, effective_config
+from providers import ModelSettings, Request, effective_config, without_secrets
 
 # In the order that a report lists them.
 _MODEL_FIELDS = (
@@ -64,14 +64,24 @@ class Experiment:
 
     def as_fields(self) -> dict[str, Any]:
         counts = {"concurrency": self.concurrency, "repeats": self.repeats}
-        return self.prompt_fields() | self.model_fields() | counts
+        # Every key of the judge's runConfig is in its version, so that is kept whole.
+        judge = {"judge": self.judge} if self.judge else {}
+        return self.prompt_fields() | self.model_fields() | judge | counts
 
     def prompt_fields(self) -> dict[str, str]:
         return {"version": self.version, **self.prompt.as_fields()}
 
     def model_fields(self) -> dict[str, Any]:
+        """As a report shows them."""
         values = {camel(name): getattr(self, name) for name in _MODEL_FIELDS}
-        return {key: value for key, value in values.items() if value is not None}
+        return without_secrets({key: value for key, value in values.items() if value is not None})
+
+    def answered_by(self, model_versions: Sequence[str]) -> "Experiment":
+        """With the version that gave its answers, and with none if several did."""
+        if self.model_version or not model_versions:
+            return self
+        version = model_versions[0] if len(model_versions) == 1 else None
+        return replace(self, detected_model_version=version)
 
     @property
     def is_manual(self) -> bool:
@@ -94,6 +104,10 @@ class Experiment:
             self.judge.get("runConfig") or {},
             self.judge.get("endpoint"),
         )
+
+    @property
+    def judge_pricing(self) -> dict[str, Any] | None:
+        return (self.judge or {}).get("pricing")
 
     @cached_property
     def judge_version(self) -> str:

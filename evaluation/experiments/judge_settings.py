@@ -17,8 +17,8 @@ class Checked(Protocol):
 
 
 def judge_version(judge: Mapping[str, Any] | None) -> str:
-    """The default provider spelt out, or a longer wait, is the same judge."""
-    given = dict(judge or {})
+    """The default provider spelt out, a longer wait or another price is the same judge."""
+    given = {key: value for key, value in (judge or {}).items() if key != "pricing"}
     given["provider"] = given.get("provider") or DEFAULT_PROVIDER
     given["modelName"] = str(given.get("modelName") or "").strip()
     options = given.get("runConfig")

@@ -4,15 +4,34 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import astuple, dataclass
 from decimal import Decimal
-from typing import Any
+from typing import Any, NamedTuple
 
+from evaluation.checks import CheckResult
+from evaluation.checks.judged import judgements_in
 from evaluation.common.errors import suggest
 from evaluation.common.text import clip
 from evaluation.common.values import is_number
 
-_FIELDS = ("inputTokens", "outputTokens", "latencyP50Ms", "latencyP95Ms", "cost")
+_FIELDS: tuple[str, ...] = ("inputTokens", "outputTokens", "latencyP50Ms", "latencyP95Ms", "cost")
+_FIELDS += ("cachedInputTokens", "judgeInputTokens", "judgeOutputTokens", "judgeCost")
 _PRICES = ("inputPerMillion", "outputPerMillion")
+_CACHED_PRICE = "cachedInputPerMillion"
 _MAX_PRICE = 10**12  # Beyond any currency, and low enough that a cost stays finite.
+
+
+class Call(NamedTuple):
+    """What one answered call took."""
+
+    latency_ms: float | None
+    input_tokens: int | None
+    output_tokens: int | None
+    cached_input_tokens: int | None = None
+
+
+def judge_calls(check_results: Iterable[CheckResult]) -> list[Call]:
+    """The calls behind one run's judge checks."""
+    judgements = judgements_in(check_results).values()
+    return [Call(None, j.input_tokens, j.output_tokens, j.cached_input_tokens) for j in judgements]
 
 
 @dataclass(frozen=True)
@@ -22,23 +41,26 @@ class Usage:
     latency_p50_ms: float | None = None
     latency_p95_ms: float | None = None
     cost: float | None = None
-    """In the currency of the prices."""
+    """In the currency of the prices. This and the figures above leave out the judge."""
+    cached_input_tokens: int | None = None
+    judge_input_tokens: int | None = None
+    judge_output_tokens: int | None = None
+    judge_cost: float | None = None
 
     @classmethod
     def of(
         cls,
-        calls: Iterable[tuple[float | None, int | None, int | None]],
+        calls: Iterable[Call],
         pricing: Mapping[str, Any] | None,
+        judged: Iterable[Call] = (),
+        judge_pricing: Mapping[str, Any] | None = None,
     ) -> "Usage":
-        """From each answered call's latency in milliseconds, input tokens and output tokens."""
         rows = list(calls)
-        latencies = sorted(row[0] for row in rows if row[0] is not None)
-        sent, received = _total([row[1] for row in rows]), _total([row[2] for row in rows])
-        cost = None
-        if pricing and sent is not None and received is not None:
-            price_in, price_out = (Decimal(str(pricing[key])) for key in _PRICES)
-            cost = float((sent * price_in + received * price_out) / 1_000_000)
-        return cls(sent, received, _percentile(latencies, 50), _percentile(latencies, 95), cost)
+        latencies = sorted(row.latency_ms for row in rows if row.latency_ms is not None)
+        sent, received, cached, cost = _spent(rows, pricing)
+        judge_sent, judge_received, _, judge_cost = _spent(list(judged), judge_pricing)
+        p50, p95 = _percentile(latencies, 50), _percentile(latencies, 95)
+        return cls(sent, received, p50, p95, cost, cached, judge_sent, judge_received, judge_cost)
 
     @classmethod
     def from_fields(cls, fields: Mapping[str, Any] | None) -> "Usage":
@@ -56,28 +78,33 @@ class Usage:
             label: form.format(value)
             for label, form, value in (
                 ("Input tokens", "{:,}", self.input_tokens),
+                ("Cached input tokens", "{:,}", self.cached_input_tokens),
                 ("Output tokens", "{:,}", self.output_tokens),
                 ("Latency p50", "{:,.0f} ms", self.latency_p50_ms),
                 ("Latency p95", "{:,.0f} ms", self.latency_p95_ms),
+                ("Judge's input tokens", "{:,}", self.judge_input_tokens),
+                ("Judge's output tokens", "{:,}", self.judge_output_tokens),
             )
             if value is not None
         }
-        if self.cost is not None:
-            # Three significant digits at least, so that a small cost does not read as free.
-            places = max(2, 2 - Decimal(str(self.cost)).adjusted()) if self.cost else 2
-            rows["Cost"] = f"{self.cost:,.{places}f}"
+        for label, cost in (("Cost", self.cost), ("Judge's cost", self.judge_cost)):
+            if cost is not None:
+                # Three significant digits at least, so that a small cost does not read as free.
+                places = max(2, 2 - Decimal(str(cost)).adjusted()) if cost else 2
+                rows[label] = f"{cost:,.{places}f}"
         return rows
 
 
 def pricing_faults(value: Any) -> list[str]:
     if not isinstance(value, Mapping):
         return ['Must be an object, such as {"inputPerMillion": 0.5, "outputPerMillion": 2}.']
+    known = (*_PRICES, _CACHED_PRICE)
     faults = [
-        f"Unknown key '{clip(str(key))}'.{suggest(str(key), _PRICES)}"
+        f"Unknown key '{clip(str(key))}'.{suggest(str(key), known)}"
         for key in value
-        if key not in _PRICES
+        if key not in known
     ]
-    for key in _PRICES:
+    for key in _PRICES if value.get(_CACHED_PRICE) is None else known:
         if value.get(key) is None:
             faults.append(f"{key} is required. Give 0 if those tokens are free.")
         elif not _is_amount(value[key]):
@@ -85,6 +112,22 @@ def pricing_faults(value: Any) -> list[str]:
         elif value[key] > _MAX_PRICE:
             faults.append(f"{key} must be at most {_MAX_PRICE:,}.")
     return faults
+
+
+def _spent(
+    calls: Sequence[Call], pricing: Mapping[str, Any] | None
+) -> tuple[int | None, int | None, int | None, float | None]:
+    """Input, output and cached tokens, and their cost."""
+    sent = _total([call.input_tokens for call in calls])
+    received = _total([call.output_tokens for call in calls])
+    cached = sum(min(call.cached_input_tokens or 0, call.input_tokens or 0) for call in calls)
+    if not pricing or sent is None or received is None:
+        return sent, received, cached or None, None
+    price_in, price_out = (Decimal(str(pricing[key])) for key in _PRICES)
+    given = pricing.get(_CACHED_PRICE)
+    price_cached = price_in if given is None else Decimal(str(given))
+    cost = (sent - cached) * price_in + cached * price_cached + received * price_out
+    return sent, received, cached or None, float(cost / 1_000_000)
 
 
 def _is_amount(value: Any) -> bool:

@@ -16,7 +16,7 @@ from providers import PROVIDER_NAMES, settings_faults
 
 MANUAL = "MANUAL"
 PROVIDERS = (*PROVIDER_NAMES, MANUAL)
-JUDGE_KEYS = ("provider", "modelName", "endpoint", "temperature", "runConfig")
+JUDGE_KEYS = ("provider", "modelName", "endpoint", "temperature", "runConfig", "pricing")
 # An application is sent a case's input, not a prompt, so it cannot be asked to judge.
 JUDGE_PROVIDERS = [name for name in PROVIDER_NAMES if name != "HTTP"]
 
@@ -126,6 +126,8 @@ def _judge_faults(judge: Any) -> Iterator[str]:
         type(temperature) in (int, float) and 0 <= temperature <= MAX_TEMPERATURE
     ):
         yield f"temperature must be a number from 0 to {MAX_TEMPERATURE}."
+    if judge.get("pricing") is not None:
+        yield from (f"pricing: {fault}" for fault in pricing_faults(judge["pricing"]))
     if (provider := judge.get("provider") or DEFAULT_PROVIDER) not in JUDGE_PROVIDERS:
         yield f"provider must be one of {', '.join(JUDGE_PROVIDERS)}."
         return

@@ -4,6 +4,7 @@ from typing import Any
 
 from providers.contract import Reply, Request
 from providers.dialects.base import Provider, given
+from providers.dialects.endings import ending
 from providers.dialects.replies import (
     dig,
     joined,
@@ -21,6 +22,7 @@ class Anthropic(Provider):
     variables = Variables(
         "ANTHROPIC_BASE_URL", "ANTHROPIC_API_KEY", "https://api.anthropic.com", key_required=True
     )
+    sends = ("numPredict", "topP", "topK", "reasoningEffort", "extraBody")
 
     def path(self) -> str:
         return self.address.path.rstrip("/").removesuffix("/v1") + "/v1/messages"
@@ -29,6 +31,7 @@ class Anthropic(Provider):
         return given(**{"x-api-key": self.address.key, "anthropic-version": "2023-06-01"})
 
     def body(self, request: Request) -> dict[str, Any]:
+        effort = self.config.get("reasoningEffort")
         return given(
             model=self.settings.model_name,
             system=request.system or None,
@@ -37,15 +40,20 @@ class Anthropic(Provider):
             temperature=self.settings.temperature,
             top_p=self.config.get("topP"),
             top_k=self.config.get("topK"),
+            output_config={"effort": effort} if effort else None,
         )
 
     def read(self, body: bytes) -> Reply:
         reply = parse_model_reply(body)
-        stop_reason = dig(reply, "stop_reason")
+        # `input_tokens` leaves out what went into the cache or came from it.
+        fresh, written, cached = (
+            token_count(dig(reply, "usage", f"{kind}input_tokens")) or 0
+            for kind in ("", "cache_creation_", "cache_read_")
+        )
         return Reply(
             joined(objects_of(dig(reply, "content"), "content"), "text"),
-            cut_off=stop_reason in ("max_tokens", "model_context_window_exceeded"),
-            refused=stop_reason == "refusal",
-            input_tokens=token_count(dig(reply, "usage", "input_tokens")),
+            *ending(dig(reply, "stop_reason")),
+            input_tokens=token_count(fresh + written + cached),
             output_tokens=token_count(dig(reply, "usage", "output_tokens")),
+            cached_input_tokens=cached or None,
         )

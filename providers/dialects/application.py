@@ -10,9 +10,17 @@ from providers.dialects.base import Provider
 from providers.dialects.failures import Advice
 from providers.dialects.replies import Rejection, Unreadable, parse_json
 
+# The keys that go around an error, and are no answer beside one.
+_ENVELOPE = {
+    *("error", "errors", "errorcode", "errortype", "errormessage", "message", "detail", "details"),
+    *("status", "statuscode", "code", "type", "ok", "success", "timestamp", "path"),
+    *("id", "requestid", "traceid", "jsonrpc"),
+}
+
 
 class Application(Provider):
     label = "The application"
+    sends = ("answerPath",)
 
     def path(self) -> str:
         return self.address.path or "/"
@@ -27,7 +35,10 @@ class Application(Provider):
         return dict(request.input_payload)
 
     def read(self, body: bytes) -> Reply:
-        if path := self.config.get("answerPath"):
+        path = self.config.get("answerPath")
+        if _is_only_an_error(body) and not (path and _has_answer(body, path)):
+            raise Rejection(200, body)
+        if path:
             value = _follow(parse_json(body), path)
             if value is None or isinstance(value, str):
                 return Reply(value or "")  # the word "null" could pass a case's checks
@@ -37,6 +48,9 @@ class Application(Provider):
         except UnicodeDecodeError:
             raise Unreadable("is not UTF-8 text") from None
 
+    def withholds_answer(self, rejection: Rejection) -> bool:
+        return False
+
     def advise(self, rejection: Rejection) -> Advice | None:
         """An application's messages are its own, so the words of model servers do not apply."""
         if rejection.status in (400, 413, 422):
@@ -45,6 +59,24 @@ class Application(Provider):
             variable = self.address.variables.url
             return Advice(Failure.SETUP, f"Set {variable} to a full address that takes a POST.")
         return None
+
+
+def _is_only_an_error(body: bytes) -> bool:
+    try:
+        reply = parse_json(body) if b'"error' in body else None
+    except Unreadable:
+        return False
+    if not isinstance(reply, dict) or not (reply.get("error") or reply.get("errors")):
+        return False
+    said = (name for name, value in reply.items() if value not in (None, "", [], {}))
+    return all(re.sub(r"[_-]", "", name.lower()) in _ENVELOPE for name in said)
+
+
+def _has_answer(body: bytes, path: str) -> bool:
+    try:
+        return _follow(parse_json(body), path) not in (None, "")
+    except ProviderError:
+        return False
 
 
 def _follow(value: Any, path: str) -> Any:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, ClassVar
 
 from providers.contract import ModelSettings, Reply, Request
-from providers.dialects.failures import Advice
+from providers.dialects.failures import Advice, withholds_answer
 from providers.dialects.replies import Rejection
 from providers.http.address import Address, Variables
 from providers.run_config import effective_config
@@ -14,6 +14,7 @@ from providers.run_config import effective_config
 class Provider(ABC):
     label: ClassVar[str]  # the subject of error messages
     variables: ClassVar[Variables | None] = None  # None: a named endpoint is required
+    sends: ClassVar[tuple[str, ...]]  # the keys of runConfig that it uses
 
     def __init__(self, settings: ModelSettings, address: Address) -> None:
         self.settings = settings
@@ -32,6 +33,14 @@ class Provider(ABC):
     def read(self, body: bytes) -> Reply:
         """Read a successful reply, or raise `Unreadable` or `Rejection`."""
 
+    def full_body(self, request: Request) -> Mapping[str, Any]:
+        """`body`, with the user's `extraBody` over it."""
+        body, extra = self.body(request), self.config.get("extraBody")
+        return _merged(body, extra) if extra and "extraBody" in self.sends else body
+
+    def withholds_answer(self, rejection: Rejection) -> bool:
+        return withholds_answer(rejection)
+
     def headers(self) -> dict[str, str]:
         return {"Authorization": f"Bearer {self.address.key}"} if self.address.key else {}
 
@@ -45,6 +54,15 @@ class Provider(ABC):
     def model_version(self, get_json: Callable[[str], Any]) -> str | None:
         """What identifies the weights behind the model's name, if the server tells."""
         return None
+
+
+def _merged(ours: Mapping[str, Any], theirs: Mapping[str, Any]) -> dict[str, Any]:
+    """Objects are merged, so that one more option does not drop the others."""
+    merged = dict(ours)
+    for name, value in theirs.items():
+        both = isinstance(value, Mapping) and isinstance(ours.get(name), Mapping)
+        merged[name] = _merged(ours[name], value) if both else value
+    return merged
 
 
 def given(**fields: Any) -> dict[str, Any]:

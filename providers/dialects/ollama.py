@@ -5,6 +5,7 @@ from typing import Any
 
 from providers.contract import Failure, Reply, Request
 from providers.dialects.base import Provider, chat_messages, given
+from providers.dialects.endings import ending
 from providers.dialects.failures import Advice, is_overflow
 from providers.dialects.replies import (
     Rejection,
@@ -21,7 +22,11 @@ from providers.run_config import seed_for
 
 class Ollama(Provider):
     label = "Ollama"
-    variables = Variables("OLLAMA_BASE_URL", default_url="http://localhost:11434")
+    variables = Variables(
+        "OLLAMA_BASE_URL", default_url="http://localhost:11434", server_url="OLLAMA_HOST"
+    )
+    sends = ("numPredict", "contextWindow", "topP", "topK", "seed", "think", "extraBody")
+    _family: Any = None
 
     def path(self) -> str:
         return f"{self._root()}/api/chat"
@@ -32,7 +37,7 @@ class Ollama(Provider):
             messages=chat_messages(request),
             stream=False,
             format="json" if request.json_output else None,
-            think=self.config.get("think", False),
+            think=self.config.get("think") or ("low" if self._always_thinks() else False),
             # Without these two, a prompt that overflows is silently cut and then answered.
             truncate=False,
             shift=False,
@@ -53,7 +58,7 @@ class Ollama(Provider):
             raise Unreadable("was aborted before its end")
         return Reply(
             text,
-            cut_off=reply.get("done_reason") == "length",
+            *ending(reply.get("done_reason")),
             input_tokens=token_count(reply.get("prompt_eval_count")),
             output_tokens=token_count(reply.get("eval_count")),
         )
@@ -73,8 +78,13 @@ class Ollama(Provider):
         name = self.settings.model_name.lower()
         for model in objects_of(dig(get_json(f"{self._root()}/api/tags"), "models"), "models"):
             if str(model.get("name")).lower() in (name, f"{name}:latest"):
+                self._family = dig(model, "details", "family")
                 return text_of(model.get("digest"), "digest")
         return None
+
+    def _always_thinks(self) -> bool:
+        """gpt-oss takes only a level. With false and a format, its answer is blank."""
+        return self._family == "gptoss" or "gpt-oss" in self.settings.model_name.lower()
 
     def _root(self) -> str:
         """People copy the address from an OpenAI client's settings, or from an API example."""

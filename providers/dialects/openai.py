@@ -23,6 +23,7 @@ class OpenAI(Provider):
     variables = Variables(
         "OPENAI_BASE_URL", "OPENAI_API_KEY", "https://api.openai.com", key_required=True
     )
+    sends = ("numPredict", "topP", "reasoningEffort", "extraBody")
 
     def path(self) -> str:
         return versioned_path(self.address.path, "/responses")
@@ -45,22 +46,26 @@ class OpenAI(Provider):
         status = dig(reply, "status")
         if status not in ("completed", "incomplete", None):
             raise Unreadable("was aborted before its end")
-        parts = [
-            part
+        messages = [
+            item
             for item in objects_of(dig(reply, "output"), "output")
             if item.get("type") == "message" and item.get("phase") != "commentary"
-            for part in objects_of(item.get("content"), "a message's content")
         ]
+        parts = [p for m in messages for p in objects_of(m.get("content"), "a message's content")]
+        incomplete = "incomplete" in (status, *(message.get("status") for message in messages))
         filtered = dig(reply, "incomplete_details", "reason") == "content_filter"
         output_tokens = token_count(dig(reply, "usage", "output_tokens"))
         # Ollama's version of this API says "completed" even then.
         used_up = output_tokens is not None and output_tokens == self._output_limit()
         return Reply(
             joined(parts, "output_text") or joined(parts, "refusal", "refusal"),
-            cut_off=(status == "incomplete" and not filtered) or used_up,
+            cut_off=(incomplete and not filtered) or used_up,
             refused=filtered or any(part.get("type") == "refusal" for part in parts),
             input_tokens=token_count(dig(reply, "usage", "input_tokens")),
             output_tokens=output_tokens,
+            cached_input_tokens=token_count(
+                dig(reply, "usage", "input_tokens_details", "cached_tokens")
+            ),
         )
 
     def _output_limit(self) -> int | None:

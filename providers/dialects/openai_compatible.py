@@ -1,9 +1,13 @@
 """Chat Completions, as vLLM, llama.cpp and most gateways speak it."""
 
+import json
+from functools import cached_property
 from typing import Any
+from urllib.parse import urlsplit
 
 from providers.contract import Reply, Request
 from providers.dialects.base import Provider, chat_messages, given
+from providers.dialects.endings import ending
 from providers.dialects.openai import json_mode, versioned_path
 from providers.dialects.replies import (
     Rejection,
@@ -21,6 +25,7 @@ from providers.run_config import seed_for
 class OpenAICompatible(Provider):
     label = "The model server"
 
+    sends = ("numPredict", "topP", "seed", "reasoningEffort", "extraBody")
     # Many servers silently ignore the newer name, while OpenAI rejects the older one aloud.
     _limit_name = "max_tokens"
     _has_json_mode = True
@@ -34,6 +39,7 @@ class OpenAICompatible(Provider):
             model=self.settings.model_name,
             messages=chat_messages(request),
             stream=False,
+            store=False if self._is_openai else None,  # other servers reject the key
             response_format={"type": "json_object"} if wants_json else None,
             temperature=self.settings.temperature,
             top_p=self.config.get("topP"),
@@ -41,6 +47,10 @@ class OpenAICompatible(Provider):
             reasoning_effort=self.config.get("reasoningEffort"),
             **{self._limit_name: self.config.get("numPredict")},
         )
+
+    @cached_property
+    def _is_openai(self) -> bool:
+        return f".{urlsplit(self.address.origin).hostname}".endswith(".api.openai.com")
 
     def adapt(self, rejection: Rejection) -> None:
         if rejection.status != 400:
@@ -53,18 +63,26 @@ class OpenAICompatible(Provider):
     def read(self, body: bytes) -> Reply:
         reply = parse_model_reply(body)
         choices = objects_of(dig(reply, "choices"), "choices")
-        if not choices or not isinstance(choices[0].get("message"), dict):
+        choice = choices[0] if choices else {}
+        if choice.get("error"):
+            raise Rejection(200, json.dumps(choice).encode())
+        cut_off, filtered = ending(choice.get("finish_reason"))
+        message = choice.get("message") or ({} if filtered or cut_off else choice.get("message"))
+        if not isinstance(message, dict):
             raise Unreadable("has no message in choices")
-        message, finish = choices[0]["message"], choices[0].get("finish_reason")
-        if finish in ("error", "abort"):
-            raise Unreadable("was aborted before its end")
-        refusal = _text(message.get("refusal"))
+        refusal, usage = _text(message.get("refusal")), dig(reply, "usage")
+        sent, written, total = (
+            token_count(dig(usage, f"{kind}_tokens")) for kind in ("prompt", "completion", "total")
+        )
+        if sent and total and total - sent > (written or 0):
+            written = total - sent  # Gemini counts its thinking only in the total
         return Reply(
             _text(message.get("content")) or refusal,
-            cut_off=finish == "length",
-            refused=bool(refusal) or finish == "content_filter",
-            input_tokens=token_count(dig(reply, "usage", "prompt_tokens")),
-            output_tokens=token_count(dig(reply, "usage", "completion_tokens")),
+            cut_off=cut_off,
+            refused=bool(refusal) or filtered,
+            input_tokens=sent,
+            output_tokens=written,
+            cached_input_tokens=token_count(dig(usage, "prompt_tokens_details", "cached_tokens")),
         )
 
 

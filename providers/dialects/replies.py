@@ -1,6 +1,7 @@
 """Reading JSON from a server that may send anything."""
 
 import json
+import re
 from typing import Any
 
 
@@ -12,22 +13,29 @@ class Rejection(Exception):
     """The server's own account of a failure, in an error status or in the body of a 200."""
 
     def __init__(self, status: int, body: bytes) -> None:
-        self.status = status
+        self.text = body.decode(errors="replace")
         try:
-            document = parse_json(body)
+            document = _unwrapped(parse_json(body))
         except Unreadable:
             document = None
         error = dig(document, "error")
         messages = (error, dig(error, "message"), dig(document, "message"), dig(document, "detail"))
-        self.message = next(
-            (message for message in messages if isinstance(message, str)),
-            body.decode(errors="replace"),
-        )
-        self.codes = [dig(error, "type"), dig(error, "code")]
+        self.message = next((text for text in messages if isinstance(text, str)), self.text)
+        code = dig(error, "code")
+        self.codes = [dig(error, "type"), code, dig(error, "details", "error_code")]
+        self.flagged = dig(error, "metadata", "flagged_input") is not None
+        # A gateway that has already sent its 200 puts the real status in the body.
+        is_status = status == 200 and re.fullmatch(r"[45][0-9][0-9]", str(code))
+        self.status = int(code) if is_status else status
 
     def mentions(self, *phrases: str) -> bool:
         message = self.message.lower()
         return any(phrase in self.codes or phrase in message for phrase in phrases)
+
+
+def _unwrapped(document: Any) -> Any:
+    """Gemini sends its error as the one item of a list."""
+    return document[0] if isinstance(document, list) and document else document
 
 
 def parse_json(body: bytes) -> Any:
@@ -40,7 +48,7 @@ def parse_json(body: bytes) -> Any:
 def parse_model_reply(body: bytes) -> Any:
     """Parse a 200 from a model server. Gateways report late failures with that status too."""
     document = parse_json(body)
-    if dig(document, "error"):
+    if dig(_unwrapped(document), "error"):
         raise Rejection(200, body)
     return document
 

@@ -1,6 +1,7 @@
 """The connections to one server: direct or through a proxy, and with the certificates to trust."""
 
 import os
+import ssl
 from typing import Any, NamedTuple
 from urllib.parse import unquote, urlsplit
 
@@ -21,7 +22,8 @@ class Route(NamedTuple):
     def to(cls, origin: str) -> "Route":
         authorities = os.environ.get("REQUESTS_CA_BUNDLE") or os.environ.get("CURL_CA_BUNDLE")
         # A proxy cannot reach a server on this machine, and people forget NO_PROXY.
-        if is_loopback(urlsplit(origin).hostname or ""):
+        host = urlsplit(origin).hostname or ""
+        if is_loopback(host) or host == "host.docker.internal":
             return cls(None, authorities or None)
         from requests.utils import get_environ_proxies, select_proxy
 
@@ -32,17 +34,26 @@ class Route(NamedTuple):
         return self._scheme in ("http", "https") and origin.startswith("http:")
 
     def pool(self, origin: str, size: int) -> urllib3.HTTPConnectionPool:
-        """Raises FileNotFoundError for missing certificates, and ValueError for a bad proxy."""
+        """Raises OSError for unreadable certificates, and ValueError for a bad proxy."""
         options: dict[str, Any] = {"maxsize": size}
         if origin.startswith("https:") or self._scheme == "https":
-            import certifi
-
-            authorities = self.authorities or certifi.where()
-            os.stat(authorities)
-            options["ca_cert_dir" if os.path.isdir(authorities) else "ca_certs"] = authorities
+            options["ssl_context"] = self._trust()
         pool: Any = self._manager(options).connection_from_url(origin)
         pool.ConnectionCls = with_deadline(pool.ConnectionCls)
         return pool
+
+    def _trust(self) -> ssl.SSLContext:
+        context = urllib3.util.create_urllib3_context()
+        if self.authorities is None:
+            import certifi
+
+            context.load_default_certs()  # the system's, or those of SSL_CERT_FILE and _DIR
+            context.load_verify_locations(certifi.where())
+        elif os.path.isdir(self.authorities):
+            context.load_verify_locations(capath=self.authorities)
+        else:
+            context.load_verify_locations(self.authorities)
+        return context
 
     @property
     def _scheme(self) -> str | None:
@@ -63,4 +74,5 @@ class Route(NamedTuple):
                 raise ValueError("a SOCKS proxy needs PySocks") from None
             return SOCKSProxyManager(url, user or None, password or None, **options)
         login = urllib3.make_headers(proxy_basic_auth=f"{user}:{password}") if user else None
-        return urllib3.ProxyManager(url, proxy_headers=login, **options)
+        trust = self._trust() if self._scheme == "https" else None
+        return urllib3.ProxyManager(url, proxy_headers=login, proxy_ssl_context=trust, **options)

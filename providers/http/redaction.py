@@ -27,6 +27,9 @@ class Redactor:
             text = text.replace(secret, MASK)
         return _UNSTORABLE.sub("\ufffd", text)
 
+    def finds_secret(self, text: str) -> bool:
+        return any(secret in text for secret in self._long)
+
     def quote(self, text: str) -> str:
         """One short line for an error message. It is cut last, so that no half key is left."""
         text = self.answer(text)

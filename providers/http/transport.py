@@ -32,6 +32,9 @@ class Transport:
         if address.basic_auth:
             self._headers["Authorization"] = f"Basic {address.basic_auth}"
         self._headers |= headers
+        theirs = {name.lower() for name in address.headers}
+        ours = {name: v for name, v in self._headers.items() if name.lower() not in theirs}
+        self._headers = {**ours, **address.headers}
         if (urllib3.util.parse_url(address.origin).host or ".").startswith(("*", ".")):
             raise ValueError("not a host name")
         self._route = Route.to(address.origin)
@@ -110,7 +113,7 @@ class Transport:
         if caused_by(ssl.SSLCertVerificationError):
             return ProviderError(
                 f"The certificate of {origin} is not trusted. "
-                "For a private authority, set REQUESTS_CA_BUNDLE to its certificate file.",
+                "For a private authority, set SSL_CERT_FILE to its certificate file.",
                 Failure.SETUP,
             )
         if any(getattr(cause, "reason", None) in _NOT_TLS for cause in causes):

@@ -8,7 +8,7 @@ promptMode: TEMPLATE
 # SmolLM2 1.7B, with this prompt and with a careless edit of it.
 provider: OLLAMA
 modelName: qwen3:4b
-temperature: 0
-runConfig: {numPredict: 128}
+# For steadier answers. Hosted reasoning models refuse it.
+# temperature: 0
 
 cases: cases.csv

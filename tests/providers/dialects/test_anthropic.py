@@ -34,7 +34,7 @@ def test_joins_text_blocks_and_skips_thinking(server, client_for):
 @pytest.mark.parametrize(
     ("message", "kind"),
     [
-        ("Your credit balance is too low to access the Anthropic API.", Failure.SETUP),
+        ("Your credit balance is too low to access the Anthropic API.", Failure.QUOTA),
         ("`temperature` is deprecated for this model.", Failure.SETUP),
         ("prompt is too long: 250000 tokens > 200000 maximum", Failure.REQUEST),
     ],

@@ -74,8 +74,8 @@ def test_an_unfinished_response_is_no_answer(server, client_for, status):
 @pytest.mark.parametrize(
     ("status", "fields", "kind", "calls"),
     [
-        (429, {"type": "insufficient_quota"}, Failure.SETUP, 1),
-        (429, {"code": "insufficient_quota"}, Failure.SETUP, 1),
+        (429, {"type": "insufficient_quota"}, Failure.QUOTA, 1),
+        (429, {"code": "insufficient_quota"}, Failure.QUOTA, 1),
         (400, {"code": "model_not_found"}, Failure.SETUP, 1),
         (400, {"code": "unsupported_value"}, Failure.SETUP, 1),
         (400, {"code": "context_length_exceeded"}, Failure.REQUEST, 1),

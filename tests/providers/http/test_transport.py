@@ -1,14 +1,13 @@
 import gzip
 import os
-import shutil
 import socket
 import ssl
-import subprocess
 from urllib.parse import urlsplit
 
 import pytest
 
 from providers import Failure
+from providers.http.pools import Route
 from tests.model_server import Drip, Hang, ModelServer, Raw
 from tests.providers.helpers import QUESTION, failure, in_turn
 
@@ -20,19 +19,6 @@ def no_network_settings(monkeypatch):
     for name in list(os.environ):
         if name.upper().endswith(("_PROXY", "_CA_BUNDLE")):
             monkeypatch.delenv(name)
-
-
-@pytest.fixture(scope="module")
-def certificate(tmp_path_factory):
-    if shutil.which("openssl") is None:
-        pytest.skip("openssl is not installed")
-    folder = tmp_path_factory.mktemp("tls")
-    command = (
-        "openssl req -x509 -newkey rsa:2048 -nodes -days 1 -keyout key.pem -out cert.pem "
-        "-subj /CN=test -addext subjectAltName=IP:127.0.0.1"
-    )
-    subprocess.run(command.split(), cwd=folder, check=True, capture_output=True)
-    return folder / "cert.pem"
 
 
 @pytest.fixture
@@ -117,3 +103,16 @@ def test_a_server_that_goes_down_between_calls_is_unreachable(server, client_for
         reserved.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         reserved.bind(("127.0.0.1", urlsplit(server.url).port))
         assert failure(client).kind is Failure.UNREACHABLE
+
+
+def test_the_systems_own_setting_adds_an_authority(
+    tls_server, client_for, certificate, monkeypatch
+):
+    monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
+    assert client_for("OPENAI", url=tls_server.url).complete(QUESTION).text == tls_server.answer
+
+
+def test_the_docker_host_is_not_reached_through_a_proxy(closed_url, monkeypatch):
+    monkeypatch.setenv("HTTP_PROXY", closed_url)
+    assert Route.to("http://host.docker.internal:11434").proxy is None
+    assert Route.to("http://model.invalid").proxy == closed_url
