@@ -28,6 +28,13 @@ class Scenario(NamedTuple):
     flaky: int = 20
     flaky_pass_rate: float = 0.7
     broken: int = 0
+    new_repeats: int | None = None
+    """The candidate's, where they differ from the baseline's."""
+
+    @property
+    def is_small(self) -> bool:
+        """Such a suite often cannot tell, and then must not pass or raise a false alarm."""
+        return self.cases < 100
 
 
 SCENARIOS = [
@@ -36,6 +43,13 @@ SCENARIOS = [
     Scenario("as the first, and 10 steady cases break", broken=10),
     Scenario("as the first, and 1 steady case breaks", broken=1),
     Scenario("300 cases, 60 flaky, 6 repeats, and 1 steady case breaks", 300, 6, 60, broken=1),
+    Scenario("6 cases, 2 flaky, 3 repeats; unchanged", 6, 3, 2),
+    Scenario("6 cases that pass half the time, 3 repeats; unchanged", 6, 3, 6, 0.5),
+    Scenario("6 cases, 1 flaky, 3 repeats; 5 break", 6, 3, 1, broken=5),
+    Scenario("6 cases, 1 flaky, 3 repeats; 2 break", 6, 3, 1, broken=2),
+    Scenario("8 cases, 2 flaky, 5 repeats and then 1; unchanged", 8, 5, 2, new_repeats=1),
+    Scenario("8 cases, 2 flaky, 5 repeats and then 1; 4 break", 8, 5, 2, broken=4, new_repeats=1),
+    Scenario("12 cases, 2 flaky, 1 repeat; 5 break", 12, 1, 2, broken=5),
 ]
 
 
@@ -48,10 +62,9 @@ def case_result(number: int, passes: int, repeats: int) -> CaseResult:
     )
 
 
-def run_suite(scenario: Scenario, broken: int, chance: random.Random) -> Results:
+def run_suite(scenario: Scenario, broken: int, repeats: int, chance: random.Random) -> Results:
     rates = [scenario.flaky_pass_rate] * scenario.flaky + [0.0] * broken
     rates += [1.0] * (scenario.cases - len(rates))
-    repeats = scenario.repeats
     cases = [
         case_result(number, sum(chance.random() < rate for _ in range(repeats)), repeats)
         for number, rate in enumerate(rates)
@@ -63,11 +76,21 @@ def simulate(scenario: Scenario, *, trials: int, seed: int) -> Counter[tuple[Gat
     chance = random.Random(f"{seed} {scenario.title}")
     verdicts: Counter[tuple[Gate, Verdict]] = Counter()
     for _ in range(trials):
-        baseline = run_suite(scenario, 0, chance)
-        candidate = run_suite(scenario, scenario.broken, chance)
+        baseline = run_suite(scenario, 0, scenario.repeats, chance)
+        repeats = scenario.new_repeats or scenario.repeats
+        candidate = run_suite(scenario, scenario.broken, repeats, chance)
         for gate in Gate:
             verdicts[gate, compare_results(baseline, candidate, gate=gate).verdict] += 1
     return verdicts
+
+
+def target_of(scenario: Scenario, fails: float, unsure: float) -> tuple[str, bool]:
+    """Withholding a verdict stops a release too, so a large suite cannot meet a target by it."""
+    if scenario.broken:
+        verb, share = ("stops", fails + unsure) if scenario.is_small else ("fails", fails)
+        return f"{verb} at least {FEWEST_CATCHES:.0%}", share >= FEWEST_CATCHES
+    verb, share = ("fails", fails) if scenario.is_small else ("stops", fails + unsure)
+    return f"{verb} at most {MOST_FALSE_ALARMS:.0%}", share <= MOST_FALSE_ALARMS
 
 
 def main() -> int:
@@ -79,23 +102,21 @@ def main() -> int:
     if trials < 1:
         parser.error("--trials must be at least 1")
 
-    print("| 100 cases, 5 repeats | `strict` fails | `significant` fails | target |")
-    print("|---|---|---|---|")
+    print("| 100 cases, 5 repeats | `strict` fails | `significant` fails | no verdict | target |")
+    print("|---|--:|--:|--:|---|")
     missed = False
     with ProcessPoolExecutor() as pool:
         rows = pool.map(partial(simulate, trials=trials, seed=options.seed), SCENARIOS)
         for scenario, verdicts in zip(SCENARIOS, rows, strict=True):
             strict = verdicts[Gate.STRICT, Verdict.REGRESSED] / trials
             fails = verdicts[Gate.SIGNIFICANT, Verdict.REGRESSED] / trials
-            if scenario.broken:
-                target, met = f"at least {FEWEST_CATCHES:.0%}", fails >= FEWEST_CATCHES
-            else:
-                # Withholding a verdict stops a release too, so it is no way to meet the target.
-                stops = (trials - verdicts[Gate.SIGNIFICANT, Verdict.HOLDS]) / trials
-                target, met = f"at most {MOST_FALSE_ALARMS:.0%}", stops <= MOST_FALSE_ALARMS
+            unsure = verdicts[Gate.SIGNIFICANT, Verdict.NO_VERDICT] / trials
+            target, met = target_of(scenario, fails, unsure)
             missed |= not met
-            target += "" if met else " (missed)"
-            print(f"| {scenario.title} | {strict:.2%} | {fails:.2%} | {target} |", flush=True)
+            figures = f"{strict:.2%} | {fails:.2%} | {unsure:.2%}"
+            print(
+                f"| {scenario.title} | {figures} | {target}{' (missed)' * (not met)} |", flush=True
+            )
     return int(missed)
 
 

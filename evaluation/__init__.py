@@ -3,11 +3,12 @@
 The names below are the public Python API. Everything in the submodules may change.
 """
 
-from evaluation.comparison.compare import CaseComparison, Comparison, Outcome
+from evaluation.comparison.cases import CaseComparison, Outcome
+from evaluation.comparison.compare import Comparison
 from evaluation.comparison.gate import Gate, Verdict
-from evaluation.reports.baselines import compare
 from evaluation.reports.format import load_report
 from evaluation.reports.report import Report, ReportError
+from evaluation.suites.comparing import compare
 
 __all__ = [
     "CaseComparison",

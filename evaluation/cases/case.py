@@ -33,6 +33,7 @@ FIELDS = (
 )
 MAX_NAME_LENGTH = 150
 MAX_TASK_TYPE = 80
+NO_CHECKS_DIGESTS = {short_digest({"checks": []} | rules) for rules in ({}, {"strictJson": True})}
 
 
 @dataclass(frozen=True)

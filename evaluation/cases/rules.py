@@ -4,7 +4,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from evaluation.checks.matching import MatchMode, normalise
+from evaluation.checks.matching import MatchMode
+from evaluation.checks.typography import normalise
 from evaluation.common.errors import InvalidInput, KeyFault, suggest
 from evaluation.common.text import clip
 from evaluation.common.values import nfc

@@ -13,7 +13,9 @@ from evaluation.experiments.validation import MAX_REPEATS
 
 DEFAULT_ALPHA = 0.05
 MAX_ALPHA = 0.5
-_CONVINCING_REPEATS = 5
+CONVINCING_REPEATS = 5
+COLLAPSED_SHARE = 0.25
+"""A fall this large in a pass rate never holds, even when it cannot be proved."""
 _COLLAPSE = 50
 
 
@@ -74,16 +76,26 @@ def decide_strict(statistics: Statistics, *, worse: list[str], blockers: list[st
 
 
 def decide_significant(
-    statistics: Statistics, *, lower: list[str], broke: list[str], blockers: list[str]
+    statistics: Statistics,
+    *,
+    lower: list[str],
+    broke: list[str],
+    collapsed: list[str],
+    blockers: list[str],
 ) -> Decision:
-    """`lower` lost passes or points. `broke` went from always passing to always failing."""
+    """`lower` lost passes or points. `broke` went from always passing to always failing.
+
+    `collapsed` says which checks broke where no test looks.
+    """
     if proof := _proof(statistics):
         failing = [*names(statistics.worse_cases), *_critical(statistics, convincing=True)]
         if statistics.score_dropped or statistics.pass_rate_dropped:
             failing += lower
         return Decision(Verdict.REGRESSED, [*proof, *_suspicions(statistics), *blockers], failing)
 
-    doubts = _suspicions(statistics)
+    doubts = [*_suspicions(statistics), *_unproved_collapse(statistics)]
+    if collapsed:
+        doubts += [*collapsed, "That is in cases that fail anyway, where chance cannot be tested."]
     if blockers:
         return Decision(Verdict.NO_VERDICT, [_INCOMPLETE, *blockers, *doubts])
     if not statistics.can_detect_regression:
@@ -105,9 +117,10 @@ def _proof(statistics: Statistics) -> list[str]:
         )
     old, new = statistics.baseline_pass_rate, statistics.candidate_pass_rate
     if statistics.pass_rate_dropped and old and new:
+        p_value = min(statistics.pass_rate_p_value or 0, statistics.runs_p_value or 0)
         reasons.append(
             f"The pass rate fell from {percent(old.rate)} to {percent(new.rate)}, which chance "
-            f"alone does {percent(statistics.pass_rate_p_value or 0)} of the time."
+            f"alone does {percent(p_value)} of the time."
         )
     return [
         *reasons,
@@ -123,7 +136,7 @@ def _critical(statistics: Statistics, *, convincing: bool) -> list[str]:
     return [
         case.name
         for case in statistics.broken_critical_cases
-        if (case.repeats >= _CONVINCING_REPEATS) == convincing
+        if (case.repeats >= CONVINCING_REPEATS) == convincing
     ]
 
 
@@ -133,7 +146,7 @@ def _suspicions(statistics: Statistics) -> list[str]:
     if critical := _critical(statistics, convincing=False):
         reasons += [
             *listing(_BROKEN_CRITICAL, critical),
-            f"That is never a pass. Telling it from chance takes {_CONVINCING_REPEATS} repeats on "
+            f"That is never a pass. Telling it from chance takes {CONVINCING_REPEATS} repeats on "
             "both sides.",
         ]
     if _proof(statistics):
@@ -143,7 +156,7 @@ def _suspicions(statistics: Statistics) -> list[str]:
     collapsed = [
         case.name
         for case in statistics.score_drop_cases
-        if case.repeats >= _CONVINCING_REPEATS
+        if case.repeats >= CONVINCING_REPEATS
         and case.score_difference <= -_COLLAPSE
         and not (case.baseline_passes or case.candidate_passes)
     ]
@@ -161,13 +174,23 @@ def _suspicions(statistics: Statistics) -> list[str]:
     return reasons
 
 
+def _unproved_collapse(statistics: Statistics) -> list[str]:
+    old, new = statistics.baseline_pass_rate, statistics.candidate_pass_rate
+    if not (old and new and round(old.rate - new.rate, 9) >= COLLAPSED_SHARE):
+        return []
+    return [
+        f"The pass rate fell from {percent(old.rate)} to {percent(new.rate)}. That is too far to "
+        "pass, and there are too few runs to tell it from chance."
+    ]
+
+
 def _too_small(statistics: Statistics) -> list[str]:
     remedy = f"Use at least {statistics.cases_needed} cases"
     if statistics.repeats_needed and not statistics.can_detect_broken_case:
         remedy += f", or {counted(statistics.repeats_needed, 'repeat')} on both sides"
     return [
-        f"With {counted(statistics.compared_cases, 'case')} and these baseline results, even the "
-        "worst possible answers could not be told from chance, so a pass would mean nothing.",
+        f"With {counted(statistics.compared_cases, 'case')} and these baseline results, no fall "
+        "in the mean score or in a case could be told from chance, so a pass would mean nothing.",
         f"{remedy}, or the strict gate. Only cases that score above 0 in the baseline can show "
         "a drop.",
     ]

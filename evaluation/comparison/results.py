@@ -7,9 +7,13 @@ from decimal import Decimal
 from functools import lru_cache
 from typing import Any
 
+from evaluation.cases.case import NO_CHECKS_DIGESTS
 from evaluation.common.phrases import counted
+from evaluation.comparison.checks import ALL_HELD, CheckCounts, added_up, counts_of_failure
 from evaluation.experiments.usage import Usage
-from evaluation.scoring.result import ERROR, FAILED, PASSED, PENDING, round_score
+from evaluation.scoring.result import ERROR, FAILED, PASSED, PENDING, Result, round_score
+
+NOTHING_CHECKED = "No case has a check, so no answer can be worse. Add checks, and run again."
 
 _FINISHED_RUN = (PASSED, FAILED, ERROR)
 _FINISHED_BATCH = ("COMPLETED", "COMPLETED_WITH_FAILURES")
@@ -26,6 +30,13 @@ class RunScore:
     score: Decimal | None
     critical_failure: bool = False
     run_id: int | None = None
+    checks: CheckCounts | None = None
+    """Of a failed run, if they are known."""
+
+    @classmethod
+    def of(cls, result: Result, run_id: int | None = None) -> "RunScore":
+        checks = counts_of_failure(result.check_results) if result.status == FAILED else None
+        return cls(result.status, result.score, result.critical_failure, run_id, checks)
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,6 +57,9 @@ class CaseResult:
     critical_failures: int
     case_id: int | None = None
     run_id: int | None = None
+    checks: CheckCounts | None = ALL_HELD
+    """None when a run failed and nothing says in which checks."""
+    judged: bool = False
 
     @classmethod
     def of(
@@ -57,6 +71,7 @@ class CaseResult:
         results: Sequence[RunScore],
         repeats: int = 1,
         case_id: int | None = None,
+        judged: bool = False,
     ) -> "CaseResult":
         """The score leaves errored runs out, since an outage says nothing about the model."""
         finished = [run for run in results if run.status in _FINISHED_RUN]
@@ -85,6 +100,20 @@ class CaseResult:
             critical_failures=sum(run.critical_failure for run in answered),
             case_id=case_id,
             run_id=worst_runs[0].run_id if worst_runs else None,
+            checks=added_up([run.checks for run in answered if run.status != PASSED]),
+            judged=judged,
+        )
+
+    def with_runs(self, runs: Sequence[RunScore], repeats: int) -> "CaseResult":
+        """The same case, with these results in place of its own."""
+        return self.of(
+            name=self.name,
+            input_digest=self.input_digest,
+            checks_digest=self.checks_digest,
+            results=runs,
+            repeats=repeats,
+            case_id=self.case_id,
+            judged=self.judged,
         )
 
     @property
@@ -134,6 +163,11 @@ class Results:
     cases: Sequence[CaseResult]
     repeats: int = 1
     usage: Usage = field(default_factory=Usage)
+    model_versions: Sequence[str] = ()
+    """Of the weights that gave the answers, as far as the server told."""
+    judge_versions: Sequence[str] = ()
+    notes: Sequence[str] = ()
+    """What a comparison must say about where these results came from."""
     totals: Totals = field(init=False, compare=False)
 
     def __post_init__(self) -> None:
@@ -145,6 +179,19 @@ class Results:
         return self.status in _FINISHED_BATCH
 
     @property
+    def mixture(self) -> str | None:
+        """Completes "the run", when its results belong to no one model or judge."""
+        for what, versions in (("model", self.model_versions), ("judge", self.judge_versions)):
+            if len(versions) > 1:
+                return f"mixes {len(versions)} versions of the {what}"
+        return None
+
+    @property
+    def checks_nothing(self) -> bool:
+        """Whether no case has a check, or a reviewer's score in place of one."""
+        return all(c.checks_digest in NO_CHECKS_DIGESTS and not c.score for c in self.cases)
+
+    @property
     def entries(self) -> list[tuple[str, str, str]]:
         """Each case's name and digests: what `rubric_version` is computed from."""
         return [(case.name, case.input_digest, case.checks_digest) for case in self.cases]
@@ -153,11 +200,13 @@ class Results:
 def baseline_fault(results: Results) -> str | None:
     """Why these results cannot be a baseline, or None if they can."""
     totals = results.totals
+    if len(results.model_versions) > 1:  # first, since finishing the run would not mend it
+        return results.mixture
     if not results.finished or totals.completed_runs < totals.total_runs:
         return f"is unfinished ({totals.completed_runs} of {totals.total_runs} runs)"
     if totals.errored_runs:
         return f"holds {counted(totals.errored_runs, 'errored run')}"
-    return None
+    return results.mixture
 
 
 def totals_fields(totals: Totals) -> dict[str, Any]:

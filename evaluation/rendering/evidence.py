@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from evaluation.checks import CheckResult, ExpectedField, ForbiddenClaim, RequiredFact
 from evaluation.common.jsontext import dumps
 from evaluation.common.text import clip
+from evaluation.comparison.cases import CaseComparison
 from evaluation.reports.recorded import RecordedRun
 from evaluation.scoring.result import PENDING, Result
 
@@ -12,6 +13,17 @@ CHECKS_IN_FULL = 5
 QUOTE_LENGTH = 300
 
 _PHRASES = {RequiredFact.type: "mention of", ForbiddenClaim.type: "no mention of"}
+
+
+def broken_checks(case: CaseComparison) -> list[str]:
+    old, new = (side.answers if side else 0 for side in (case.baseline, case.candidate))
+    return [
+        check.label
+        + " (critical)" * check.critical
+        + f": held in {check.baseline_holds} of {old}, now in {check.candidate_holds} of {new}"
+        * (max(old, new) > 1)
+        for check in case.worse_checks
+    ]
 
 
 def evidence_rows(run: RecordedRun) -> Iterator[tuple[str, str]]:

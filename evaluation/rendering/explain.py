@@ -4,11 +4,10 @@ from dataclasses import replace
 from typing import Any
 
 from evaluation.common.phrases import counted, listing
-from evaluation.comparison.compare import Outcome
+from evaluation.comparison.compare import compare_results
 from evaluation.comparison.gate import Gate, Verdict
 from evaluation.comparison.results import baseline_fault
 from evaluation.rendering.findings import Findings
-from evaluation.reports.baselines import compare
 from evaluation.reports.recorded import RecordedRuns
 from evaluation.reports.report import Report
 
@@ -16,8 +15,8 @@ ALL_ZERO_WARNING = "Every case scores 0 in the baseline, so no answer can ever b
 
 
 def explain(baseline: Report, candidate: Report, runs: RecordedRuns, **options: Any) -> Findings:
-    """`options` are those of `compare`."""
-    comparison = compare(baseline, candidate, **options)
+    """`options` are those of `compare_results`. The reports have been made `comparable`."""
+    comparison = compare_results(baseline.results, candidate.results, **options)
     findings = Findings(
         candidate=candidate,
         verdict=comparison.verdict,
@@ -41,11 +40,15 @@ def explain(baseline: Report, candidate: Report, runs: RecordedRuns, **options: 
         *candidate.failure_reasons,
         *comparison._further_reasons,
         *listing("added and not gated", comparison.added if options.get("allow_new_cases") else ()),
-        *listing("improved", findings.with_outcome(Outcome.IMPROVED)),
+        *listing("improved", findings.improved),
         *([ALL_ZERO_WARNING] if scores_zero_everywhere(baseline) else []),
     ]
     return replace(findings, headline=headline, reasons=list(dict.fromkeys(reasons)))
 
 
 def scores_zero_everywhere(baseline: Report) -> bool:
-    return not any(case.score for case in baseline.results.cases)
+    """And has no check that still holds, as one can beside a critical failure."""
+    return not any(
+        case.score or (case.checks and case.checks.checks > len(case.checks.failed))
+        for case in baseline.results.cases
+    )

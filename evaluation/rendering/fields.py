@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from evaluation.common.chunks import chunks
-from evaluation.comparison.compare import CaseComparison, Comparison
+from evaluation.comparison.cases import CaseComparison
+from evaluation.comparison.compare import Comparison
 from evaluation.comparison.results import Results, as_number, totals_fields
 from evaluation.rendering.findings import Findings
 
@@ -46,6 +47,16 @@ def case_fields(case: CaseComparison) -> dict[str, Any]:
         "scoreDelta": as_number(case.score_delta),
         "outcome": case.outcome.value,
         "regressionReasons": case.reasons,
+        "newCriticalFailure": case.new_critical_failure,
+        "worseChecks": [
+            {
+                "label": check.label,
+                "critical": check.critical,
+                "baselineHolds": check.baseline_holds,
+                "candidateHolds": check.candidate_holds,
+            }
+            for check in case.worse_checks
+        ],
     }
 
 
@@ -70,6 +81,7 @@ def _findings_fields(findings: Findings) -> dict[str, Any]:
         **fields,
         "verdict": findings.verdict and findings.verdict.value,
         "verdictReasons": list(findings.reasons),
+        "warnings": list(findings.warnings),
     }
 
 

@@ -9,15 +9,16 @@ from pathlib import Path
 from typing import NamedTuple
 
 from evaluation.common.values import as_text
-from evaluation.comparison.compare import CaseComparison, Comparison, Outcome, compare_case
+from evaluation.comparison.cases import CaseComparison, Outcome, compare_case
+from evaluation.comparison.checks import label_of
+from evaluation.comparison.compare import Comparison
 from evaluation.comparison.gate import Verdict
 from evaluation.comparison.results import ERROR, FAILED, PASSED, CaseResult
 from evaluation.reports.recorded import RecordedRun, RecordedRuns
-from evaluation.reports.report import Report
+from evaluation.reports.report import DETECTED_VERSION, Report
 from evaluation.scoring.result import PENDING, Result
 
 EXIT_CODES = {None: 0, Verdict.HOLDS: 0, Verdict.REGRESSED: 1, Verdict.NO_VERDICT: 3}
-DETECTED_VERSION = "detectedModelVersion"
 
 
 class Step(NamedTuple):
@@ -43,6 +44,8 @@ class Findings:
     steps: Sequence[Step] = ()
     ran: bool = True
     """False when the verdict came before any case was run."""
+    warnings: Sequence[str] = ()
+    """They were printed before the run."""
 
     @property
     def exit_code(self) -> int:
@@ -57,7 +60,8 @@ class Findings:
 
     @property
     def regressed(self) -> Sequence[CaseComparison]:
-        return self.comparison.failing if self.comparison else ()
+        regressed = self.verdict is Verdict.REGRESSED
+        return self.comparison.failing if self.comparison and regressed else ()
 
     @property
     def shown(self) -> Sequence[CaseComparison]:
@@ -68,12 +72,18 @@ class Findings:
             return self.regressed
         return [case for case in self.cases if case.candidate and case.candidate.status == FAILED]
 
+    @property
+    def improved(self) -> list[str]:
+        return [case.name for case in self.cases if case.standing is Outcome.IMPROVED]
+
     def with_outcome(self, outcome: Outcome) -> list[str]:
         return [case.name for case in self.cases if case.outcome is outcome]
 
-    def evidence(self, name: str) -> RecordedRun | None:
-        """The case's worst answer, or its error when it has none that failed."""
-        return min(reversed(self.runs.of_case(name)), key=_rank, default=None)
+    def evidence(self, case: CaseComparison) -> RecordedRun | None:
+        """The worst answer that shows what broke, or the case's error when none failed."""
+        broken = {check.label for check in case.worse_checks}
+        runs = reversed(self.runs.of_case(case.name))
+        return min(runs, key=lambda run: _rank(run, broken), default=None)
 
     @cached_property
     def errors(self) -> dict[str, list[str]]:
@@ -86,9 +96,10 @@ class Findings:
         return {error: sorted(cases) for error, cases in names.items()}
 
 
-def _rank(run: RecordedRun) -> tuple[int, Decimal]:
+def _rank(run: RecordedRun, broken: set[str]) -> tuple[int, bool, Decimal]:
     result = run.result or Result(PENDING)
-    return {FAILED: 0, ERROR: 1, PASSED: 2}.get(result.status, 3), result.score
+    shows = any(not check.passed and label_of(check) in broken for check in result.check_results)
+    return {FAILED: 0, ERROR: 1, PASSED: 2}.get(result.status, 3), not shows, result.score
 
 
 def changes(old: Report, new: Report) -> list[str]:

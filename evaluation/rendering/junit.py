@@ -4,9 +4,9 @@ from collections import Counter
 from xml.etree import ElementTree
 
 from evaluation.common.text import clip, printable
-from evaluation.comparison.compare import CaseComparison, Outcome
+from evaluation.comparison.cases import CaseComparison, Outcome
 from evaluation.comparison.gate import Verdict
-from evaluation.rendering.evidence import QUOTE_LENGTH
+from evaluation.rendering.evidence import QUOTE_LENGTH, broken_checks
 from evaluation.rendering.findings import Findings
 from evaluation.rendering.text import case_block, render_text
 
@@ -20,20 +20,23 @@ def render_junit(findings: Findings) -> str:
         marks = [(kind, findings.headline)] * len(marks)
 
     tags = Counter(tag for tag, _ in marks)
+    seconds = [_seconds(findings, case) for case in findings.cases]
     counts = {
         "name": findings.candidate.name,
         "tests": str(len(marks)),
         "failures": str(tags["failure"]),
         "errors": str(tags["error"]),
         "skipped": str(tags["skipped"]),
+        "time": f"{sum(seconds):.3f}",
     }
     root = ElementTree.Element("testsuites", counts)
     suite = ElementTree.SubElement(root, "testsuite", counts)
-    for case, (tag, message) in zip(findings.cases, marks, strict=True):
+    for case, (tag, message), time in zip(findings.cases, marks, seconds, strict=True):
         test = ElementTree.SubElement(
             suite, "testcase", classname=findings.candidate.name, name=printable(case.name)
         )
-        details = case_block(case, findings.evidence(case.name))
+        test.set("time", f"{time:.3f}")
+        details = case_block(case, findings.evidence(case))
         if tag:
             ElementTree.SubElement(test, tag, message=printable(message)).text = details
         else:
@@ -44,11 +47,18 @@ def render_junit(findings: Findings) -> str:
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{ElementTree.tostring(root, "unicode")}\n'
 
 
+def _seconds(findings: Findings, case: CaseComparison) -> float:
+    """The time that the model took over the case's runs."""
+    return sum(run.answer.latency_ms or 0 for run in findings.runs.of_case(case.name)) / 1000
+
+
 def _mark(findings: Findings, case: CaseComparison, regressed: bool) -> tuple[str | None, str]:
     """A case that failed in the baseline too is no failure here: the gate asks what got worse."""
     result, reasons = case.candidate, " ".join(case.reasons)
     if regressed:
-        run = findings.evidence(case.name)
+        if case.worse_checks and not case.regressed:
+            return "failure", f"A check holds less often: {broken_checks(case)[0]}"
+        run = findings.evidence(case)
         cause = next(iter(run.result.failure_reasons), reasons) if run and run.result else reasons
         return "failure", clip(cause, QUOTE_LENGTH) or findings.headline
     if not findings.ran:

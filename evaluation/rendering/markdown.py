@@ -11,6 +11,7 @@ from evaluation.rendering.text import case_blocks, error_blocks, labelled, summa
 
 # GitHub refuses a comment of over 65,536 characters.
 ROOM_FOR_CASES = 40_000
+WARNINGS_SHOWN = 8
 
 
 def render_markdown(findings: Findings) -> str:
@@ -32,6 +33,7 @@ def render_markdown(findings: Findings) -> str:
         rest[:1].upper() + rest[1:],
         _section(None, ["\n".join(lines) for lines in (overview, figures) if lines]),
         _section("Cases that did worse" if findings.comparison else "Failed cases", cases),
+        _section("Warnings", [wrap(warning) for warning in findings.warnings[:WARNINGS_SHOWN]]),
         _section("Errors", error_blocks(findings)),
         _section("Next", steps, "sh"),
     ]

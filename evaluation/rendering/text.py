@@ -7,10 +7,11 @@ from unicodedata import east_asian_width
 
 from evaluation.common.phrases import WIDTH, counted, listing
 from evaluation.common.text import printable
-from evaluation.comparison.compare import CaseComparison, Comparison, Outcome
+from evaluation.comparison.cases import CaseComparison, Outcome
+from evaluation.comparison.compare import Comparison
 from evaluation.comparison.gate import Gate
 from evaluation.comparison.results import Totals
-from evaluation.rendering.evidence import evidence_rows
+from evaluation.rendering.evidence import CHECKS_IN_FULL, broken_checks, evidence_rows
 from evaluation.rendering.findings import Findings, changes, standing
 from evaluation.reports.recorded import RecordedRun
 from evaluation.reports.report import Report
@@ -20,6 +21,10 @@ ERRORS_IN_FULL = 5
 
 # CI systems obey log lines such as `::error` and `##[group]`, wherever they came from.
 _CI_COMMAND = re.compile(r"(?m)^(\s*:)(?=:)|(##)(?=\w*\[)")
+
+
+def warning(message: str) -> str:
+    return wrap(f"Warning: {message}") + "\n"
 
 
 def render_text(findings: Findings) -> str:
@@ -61,6 +66,9 @@ def totals_rows(baseline: Report | None, candidate: Report) -> list[tuple[str, s
         "Input tokens": ("tokens", f"in {figure('Input tokens')}, out {figure('Output tokens')}"),
         "Cost": ("cost", figure("Cost")),
     }
+    judge = [figure(f"Judge's {kind}") for kind in ("input tokens", "output tokens", "cost")]
+    cost = f", cost {judge[2]}" if "Judge's cost" in usages[-1] else ""
+    spending["Judge's input tokens"] = "judge", f"tokens in {judge[0]}, out {judge[1]}{cost}"
     return [
         ("passed", " -> ".join(f"{t.passed_runs:,} of {t.total_runs:,}" for t in sides)),
         ("score", " -> ".join(map(_average, sides))),
@@ -69,7 +77,7 @@ def totals_rows(baseline: Report | None, candidate: Report) -> list[tuple[str, s
 
 
 def case_blocks(findings: Findings, cases: Sequence[CaseComparison]) -> list[str]:
-    return [case_block(case, findings.evidence(case.name)) for case in cases]
+    return [case_block(case, findings.evidence(case)) for case in cases]
 
 
 def case_title(case: CaseComparison) -> str:
@@ -79,6 +87,9 @@ def case_title(case: CaseComparison) -> str:
 
 def case_block(case: CaseComparison, run: RecordedRun | None) -> str:
     rows = list(evidence_rows(run)) if run else [("reason", text) for text in case.reasons]
+    # When the baseline passed, the evidence names nothing but what broke.
+    if not run or (case.baseline and not case.baseline.passed):
+        rows[:0] = [("broke", text) for text in broken_checks(case)[:CHECKS_IN_FULL]]
     return "\n".join([case_title(case), *(labelled(label, value) for label, value in rows)])
 
 

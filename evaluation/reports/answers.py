@@ -1,6 +1,7 @@
 """Reading the answers file beside a report, and files of answers produced elsewhere."""
 
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import IO, Any
 
@@ -9,8 +10,10 @@ from evaluation.casefiles.documents import json_records, jsonl_records
 from evaluation.checks.result import is_check_result
 from evaluation.common.errors import suggest
 from evaluation.common.text import clean_text, clip
+from evaluation.experiments.validation import MAX_NAME
 from evaluation.reports.recorded import RecordedRun, RecordedRuns
-from evaluation.reports.report import Report, ReportError
+from evaluation.reports.report import DETECTED_VERSION, Report, ReportError
+from evaluation.scoring.result import FAILED
 
 _KEYS: dict[str, tuple[type, ...]] = {
     "caseName": (str,),
@@ -26,14 +29,39 @@ _KEYS: dict[str, tuple[type, ...]] = {
     "latencyMs": (int,),
     "inputTokens": (int,),
     "outputTokens": (int,),
+    "cachedInputTokens": (int,),
+    "modelVersion": (str,),
+    "beforeRedaction": (dict,),
     "requestDigest": (str,),
     "judgeVersion": (str,),
 }
 _TYPE_NAMES = {str: "a string", int: "a whole number", bool: "true or false", list: "a list"}
+_TYPE_NAMES[dict] = "an object"
+_ANSWERED: tuple[str, ...] = (
+    "",
+    "passed",
+    "pass",
+    "ok",
+    "200",
+    "success",
+    "succeeded",
+    "successful",
+    "done",
+)
+_ANSWERED += ("complete", "completed", "finished")
 _ITEMS: dict[str, Callable[[Any], bool]] = {
     "failureReasons": lambda item: isinstance(item, str),
     "checkResults": is_check_result,
+    "beforeRedaction": lambda item: isinstance(item, bool),
 }
+
+
+def _failed_call(record: dict[str, Any]) -> bool:
+    """By a script's own `status`. In evalreg's lines, which have a digest, that is the result's."""
+    status = record.get("status")
+    if not isinstance(status, str) or status == FAILED or record.get("requestDigest"):
+        return False
+    return status.strip().lower() not in _ANSWERED
 
 
 def answers_path(report_path: Path) -> Path:
@@ -49,13 +77,22 @@ def load_answers(report: Report, report_path: Path) -> RecordedRuns:
         source: IO[bytes] | bytes = stream
         if report.answers_digest is None:
             source = stream.read().rpartition(b"\n")[0]  # a killed run may have left half a line
-        runs = RecordedRuns(run for _, run in read_answers(source, filename=str(path)))
+        read = (run for _, run in read_answers(source, filename=str(path)))
+        runs = RecordedRuns(_with_version(run, report) for run in read)
     if report.answers_digest not in (None, runs.digest()):
         raise ReportError(
             f"{path} does not hold the answers of {report_path.name}: it was edited, or belongs "
             "to another report. Restore it, or run the suite again."
         )
     return runs
+
+
+def _with_version(run: RecordedRun, report: Report) -> RecordedRun:
+    """In format 1, only the report has the model's version."""
+    version = None if report.results.model_versions else report.model.get(DETECTED_VERSION)
+    if not version or run.answer.model_version or run.answer.raw_output is None:
+        return run
+    return replace(run, answer=replace(run.answer, model_version=version))
 
 
 def read_answers(source: IO[bytes] | bytes, *, filename: str) -> Iterator[tuple[int, RecordedRun]]:
@@ -69,9 +106,15 @@ def read_answers(source: IO[bytes] | bytes, *, filename: str) -> Iterator[tuple[
             problems += found
         else:
             cleaned = {k: clean_text(v) if isinstance(v, str) else v for k, v in record.items()}
+            if not cleaned.get("error") and _failed_call(cleaned):
+                cleaned["error"] = f"Its line has the status '{clip(cleaned['status'])}'."
             yield line, RecordedRun.from_fields(cleaned)
     if problems:
         raise CaseFileError(filename, problems, "line")
+
+
+def _items(value: Any) -> Iterable[Any]:
+    return value.values() if isinstance(value, dict) else value or ()
 
 
 def _faults(record: Any) -> Iterable[tuple[str | None, str]]:
@@ -86,9 +129,11 @@ def _faults(record: Any) -> Iterable[tuple[str | None, str]]:
             yield key, f"Must be {_TYPE_NAMES[kinds[0]]}."
         elif type(value) is int and not 0 <= value < 2**63:
             yield key, "Is out of range."
-        elif key in _ITEMS and not all(map(_ITEMS[key], value or ())):
+        elif key == "modelVersion" and len(value or "") > MAX_NAME:
+            yield key, f"Must be at most {MAX_NAME} characters."
+        elif key in _ITEMS and not all(map(_ITEMS[key], _items(value))):
             yield key, "Is not as evalreg wrote it. Restore it, or remove the key."
     if record.get("caseName") is None:
         yield "caseName", "Is missing. Name the case that this answers."
-    if record.get("rawOutput") is None and not record.get("error"):
+    if record.get("rawOutput") is None and not (record.get("error") or _failed_call(record)):
         yield "rawOutput", "Is missing. Give the model's answer as a string."

@@ -11,6 +11,7 @@ from typing import Any
 from evaluation.casefiles import CaseFileError, decode_text
 from evaluation.common import jsontext
 from evaluation.common.values import canonical
+from evaluation.comparison.checks import ALL_HELD, CheckCounts, FailedCheck, shared_counts
 from evaluation.comparison.results import (
     CaseResult,
     Results,
@@ -20,8 +21,9 @@ from evaluation.comparison.results import (
 )
 from evaluation.experiments.usage import Usage
 from evaluation.reports.report import NAME, Report, ReportError
+from providers import without_secrets
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def dump_report(report: Report) -> str:
@@ -42,6 +44,8 @@ def report_lines(report: Report) -> Iterator[str]:
         "rulesetVersion": results.ruleset_version,
         "promptVersion": report.prompt_version,
         "model": report.model,
+        **({"modelVersions": list(results.model_versions)} if results.model_versions else {}),
+        **({"judgeVersions": list(results.judge_versions)} if results.judge_versions else {}),
         "repeats": results.repeats,
         "totals": totals_fields(results.totals),
         "usage": results.usage.as_fields(),
@@ -80,7 +84,7 @@ def load_report(path: str | os.PathLike[str]) -> Report:
             "Restore it, or approve a new report."
         )
     try:
-        return _report(content, lines)
+        return _report(content, lines, Path(path))
     except (KeyError, TypeError, ValueError, ArithmeticError) as error:
         raise ReportError(f"{path} is not a report that evalreg wrote ({error!r}).") from None
 
@@ -108,7 +112,7 @@ def _canonical_pieces(header: dict[str, Any], cases: Iterable[Any]) -> Iterator[
 
 
 def _case_line(case: CaseResult) -> dict[str, Any]:
-    return {
+    line: dict[str, Any] = {
         "name": case.name,
         "status": case.status,
         "score": as_number(case.score),
@@ -119,6 +123,22 @@ def _case_line(case: CaseResult) -> dict[str, Any]:
         "inputDigest": case.input_digest,
         "checksDigest": case.checks_digest,
     }
+    if case.judged:
+        line["judged"] = True
+    if case.checks is not None and case.checks != ALL_HELD:
+        line["checks"], line["uncheckedRuns"] = case.checks.checks, case.checks.unchecked
+        line["failedChecks"] = [check._asdict() for check in case.checks.failed]
+    return line
+
+
+def _check_counts(line: dict[str, Any]) -> CheckCounts | None:
+    if "failedChecks" not in line:
+        return ALL_HELD if line["passes"] + line["errors"] == line["runs"] else None
+    failed = (
+        FailedCheck(str(c["key"]), str(c["label"]), bool(c["critical"]), int(c["failures"]))
+        for c in line["failedChecks"]
+    )
+    return shared_counts(tuple(failed), int(line["uncheckedRuns"]), int(line["checks"]))
 
 
 def _case_result(line: dict[str, Any]) -> CaseResult:
@@ -132,10 +152,12 @@ def _case_result(line: dict[str, Any]) -> CaseResult:
         passes=int(line["passes"]),
         errors=int(line["errors"]),
         critical_failures=int(line["criticalFailures"]),
+        checks=_check_counts(line),
+        judged=bool(line.get("judged")),
     )
 
 
-def _report(content: dict[str, Any], lines: list[Any]) -> Report:
+def _report(content: dict[str, Any], lines: list[Any], path: Path) -> Report:
     # Taking each line off the list frees it before the next result is built.
     cases = [_case_result(lines.pop()) for _ in range(len(lines))][::-1]
     if not NAME.fullmatch(content["name"]):
@@ -144,7 +166,7 @@ def _report(content: dict[str, Any], lines: list[Any]) -> Report:
         name=content["name"],
         tool_version=content["toolVersion"],
         prompt_version=content["promptVersion"],
-        model=content["model"],
+        model=without_secrets(content["model"]),
         results=Results(
             rubric_version=content["rubricVersion"],
             ruleset_version=content["rulesetVersion"],
@@ -152,8 +174,11 @@ def _report(content: dict[str, Any], lines: list[Any]) -> Report:
             cases=cases,
             repeats=int(content["repeats"]),
             usage=Usage.from_fields(content.get("usage")),
+            model_versions=[*map(str, content.get("modelVersions", ()))],
+            judge_versions=[*map(str, content.get("judgeVersions", ()))],
         ),
         answers_digest=content["answersDigest"],
         failure_reasons=content.get("failureReasons", []),
         suite_file=content.get("suite"),
+        path=path,
     )

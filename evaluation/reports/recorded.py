@@ -7,10 +7,10 @@ from typing import Any
 
 from evaluation.checks import CheckResult
 from evaluation.checks.judge import Judgement
+from evaluation.checks.judged import judgements_in
 from evaluation.common import jsontext
 from evaluation.common.digests import digest, short_digest
 from evaluation.common.spool import Spool
-from evaluation.common.text import clean_text, clip
 from evaluation.scoring.answer import Answer
 from evaluation.scoring.result import PENDING, Result
 
@@ -47,6 +47,9 @@ class RecordedRun:
             latency_ms=get("latencyMs"),
             input_tokens=get("inputTokens"),
             output_tokens=get("outputTokens"),
+            cached_input_tokens=get("cachedInputTokens"),
+            model_version=get("modelVersion"),
+            before_redaction=get("beforeRedaction"),
         )
         versions = get("requestDigest"), get("judgeVersion")
         return cls(fields["caseName"], answer, get("repeat"), result, *versions)
@@ -54,6 +57,11 @@ class RecordedRun:
     def as_fields(self) -> dict[str, Any]:
         answer, result = self.answer, self.result
         checks = result.check_results if result else ()
+        rare = {
+            "cachedInputTokens": answer.cached_input_tokens,
+            "modelVersion": answer.model_version,
+            "beforeRedaction": answer.before_redaction,
+        }
         return {
             "caseName": self.case_name,
             "repeat": self.repeat,
@@ -70,19 +78,14 @@ class RecordedRun:
             "outputTokens": answer.output_tokens,
             "requestDigest": self.request_digest,
             "judgeVersion": self.judge_version,
+            **{key: value for key, value in rare.items() if value is not None},
         }
 
     def judgements(self, judge_version: str) -> dict[str, Judgement]:
         """What that judge decided, by question, so that it need not be asked again."""
         if not self.result or self.judge_version != judge_version:
             return {}
-        return {
-            clip(str(check.question_key), 16): Judgement(
-                check.holds, clean_text(check.judge_reason or "") or None
-            )
-            for check in self.result.check_results
-            if check.holds is not None
-        }
+        return judgements_in(self.result.check_results)
 
 
 class RecordedRuns:

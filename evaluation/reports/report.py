@@ -2,12 +2,14 @@
 
 import re
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from evaluation.comparison.results import Results
 
 NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9._-]{0,99}")
 NAME_RULE = "Use 1 to 100 letters, digits, '.', '_' and '-', not starting with '.' or '-'."
+DETECTED_VERSION = "detectedModelVersion"
 
 
 class ReportError(ValueError):
@@ -29,3 +31,5 @@ class Report:
     """Why an unfinished run stopped."""
     suite_file: str | None = None
     """The file name of the suite that was run, if one was."""
+    path: Path | None = field(default=None, compare=False)
+    """The file that it was read from, beside which its answers may be."""

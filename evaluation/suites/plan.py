@@ -12,8 +12,9 @@ from evaluation.experiments.validation import (
 )
 from evaluation.reports.recorded import RecordedRuns
 from evaluation.reports.report import Report
+from evaluation.scoring.score import can_be_scored
 from evaluation.suites.suite import Suite, suite_error
-from providers import Environment, setup_fault
+from providers import Environment, connect, setup_fault
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,11 @@ class Plan:
         faults = (setup_fault(model, environment) for model in models)
         return list(dict.fromkeys(filter(None, faults)))
 
+    def judge_versions(self, environment: Environment) -> list[str]:
+        """What the judge's server says of its weights, if it tells."""
+        with connect(self.experiment.judge_settings, environment) as client:
+            return [version] if (version := client.model_version()) else []
+
     def reusable(self, earlier: RecordedRuns, *, errors: bool) -> RecordedRuns:
         """The runs that answer the very requests of this plan. `errors` keeps failed calls too."""
         kept, experiment = RecordedRuns(), self.experiment
@@ -44,7 +50,7 @@ class Plan:
                 run.repeat: run
                 for run in earlier.of_case(case.name)
                 if run.repeat in range(experiment.repeats)
-                and (errors or run.answer.raw_output is not None)
+                and (errors or can_be_scored(case, run.answer))
                 and experiment.would_send(run.request_digest, case, run.repeat or 0)
             }
             for run in by_repeat.values():
@@ -55,7 +61,7 @@ class Plan:
 def plan_suite(suite: Suite, *, tool_version: str) -> Plan:
     """Raises CaseFileError for all that a registry would refuse, so before any call is paid."""
     counts = {"concurrency": suite.concurrency, "repeats": suite.repeats}
-    judged = [case.name for case in suite.cases() if case.needs_judge]
+    judged = [case.name for case in suite.pending.cases if case.judged]
     try:
         experiment = Experiment.from_fields(suite.prompt_version | suite.model | counts)
         inputs = ((case.name, case.input_payload) for case in suite.cases())

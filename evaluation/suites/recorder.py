@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
-from evaluation.comparison.results import CaseResult, Results, RunScore
+from evaluation.comparison.results import Results, RunScore
 from evaluation.engine.recorder import Judged, Scored
 from evaluation.engine.run import Run
-from evaluation.experiments.usage import Usage
+from evaluation.experiments.usage import Call, Usage, judge_calls
 from evaluation.reports.recorded import RecordedRun, RecordedRuns
 from evaluation.reports.report import Report
 from evaluation.reports.writing import ReportFile
@@ -25,7 +25,10 @@ class ReportRecorder:
         self._cases = list(plan.report.results.cases)
         self._unfinished: dict[int, list[RunScore]] = defaultdict(list)
         self._request_digests: dict[tuple[int, int], str] = {}
-        self._calls: list[tuple[int | None, int | None, int | None]] = []
+        self._calls: list[Call] = []
+        self._judge_calls: list[Call] = []
+        self._model_versions: set[str | None] = set()
+        self._judge_versions: set[str | None] = set()
 
     def record_model_version(self, version: str) -> None:
         self._experiment = replace(self._experiment, detected_model_version=version)
@@ -43,11 +46,16 @@ class ReportRecorder:
             self.runs.add(self._recorded(run, result))
             self._request_digests.pop((run.key, run.repeat), None)
             scores = self._unfinished[run.key]
-            scores.append(RunScore(result.status, result.score, result.critical_failure))
+            scores.append(RunScore.of(result))
             if len(scores) == self._experiment.repeats:
                 self._fold(run.key)
             if (answer := run.answer) and answer.raw_output is not None:
-                self._calls.append((answer.latency_ms, answer.input_tokens, answer.output_tokens))
+                tokens = answer.input_tokens, answer.output_tokens, answer.cached_input_tokens
+                self._calls.append(Call(answer.latency_ms, *tokens))
+                self._model_versions.add(answer.model_version)
+            if run.judgements:
+                self._judge_calls += judge_calls(result.check_results)
+                self._judge_versions.update(c.judge_model_version for c in result.check_results)
 
     def is_cancelled(self) -> bool:
         return False
@@ -56,27 +64,27 @@ class ReportRecorder:
         """As they stand, with the status of a run that is still going."""
         for position in list(self._unfinished):
             self._fold(position)
-        usage = Usage.of(self._calls, self._experiment.pricing)
-        return replace(self._plan.report.results, cases=self._cases, usage=usage)
+        pricing, judge_pricing = self._experiment.pricing, self._experiment.judge_pricing
+        return replace(
+            self._plan.report.results,
+            cases=self._cases,
+            usage=Usage.of(self._calls, pricing, self._judge_calls, judge_pricing),
+            model_versions=sorted(filter(None, self._model_versions)),
+            judge_versions=sorted(filter(None, self._judge_versions)),
+        )
 
     def report(self, results: Results, failure_reasons: list[str]) -> Report:
         return replace(
             self._plan.report,
-            model=self._experiment.model_fields(),
+            model=self._experiment.answered_by(results.model_versions).model_fields(),
             results=results,
             answers_digest=self.runs.digest(),
             failure_reasons=failure_reasons,
         )
 
     def _fold(self, position: int) -> None:
-        case = self._cases[position]
-        self._cases[position] = CaseResult.of(
-            name=case.name,
-            input_digest=case.input_digest,
-            checks_digest=case.checks_digest,
-            results=self._unfinished.pop(position),
-            repeats=self._experiment.repeats,
-        )
+        runs, repeats = self._unfinished.pop(position), self._experiment.repeats
+        self._cases[position] = self._cases[position].with_runs(runs, repeats)
 
     def _recorded(self, run: Run, result: Result | None) -> RecordedRun:
         assert run.answer is not None

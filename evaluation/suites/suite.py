@@ -106,8 +106,11 @@ class Suite:
     def pending(self) -> Results:
         """Its results before any case has run, which already have their versions."""
         judge = judge_version(self.model.get("judge"))
-        entries = [(c.name, c.input_digest, checks_under_judge(c, judge)) for c in self.cases()]
-        cases = [CaseResult(*entry, PENDING, None, 0, 0, 0, 0) for entry in entries]
+        cases = []
+        for case in self.cases():
+            entry = case.name, case.input_digest, checks_under_judge(case, judge)
+            cases.append(CaseResult(*entry, PENDING, None, 0, 0, 0, 0, judged=case.needs_judge))
+        entries = ((case.name, case.input_digest, case.checks_digest) for case in cases)
         return Results(rubric_version(entries), RULESET_VERSION, "RUNNING", cases, self.repeats)
 
     @property

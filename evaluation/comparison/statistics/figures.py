@@ -54,6 +54,7 @@ class Statistics:
     baseline_pass_rate: PassRate | None = None
     candidate_pass_rate: PassRate | None = None
     pass_rate_p_value: float | None = None
+    runs_p_value: float | None = None
     pass_rate_dropped: bool = False
     worse_cases: list[CaseChange] = field(default_factory=list)
     better_cases: list[CaseChange] = field(default_factory=list)

@@ -1,7 +1,7 @@
 """From pairs of results to their statistics.
 
-Half of alpha goes to the test of the mean score and half to the tests of single cases. The test of
-the pass rate gets what those leave unused, so all the tests together stay within alpha.
+Half of alpha goes to the test of the mean score and half to the tests of single cases. The two
+tests of the pass rate share what those leave unused, so all the tests together stay within alpha.
 """
 
 import math
@@ -56,9 +56,9 @@ def measure(results: Iterable[tuple[CaseResult, CaseResult]], alpha: float) -> S
     score_dropped = scores.p_drop <= level and (equal_repeats or SignFlip(even).p_drop <= level)
     interval = scores.interval()
 
-    rate_p_value = _pass_rate_p_value(tables)
+    rate_p_value, runs_p_value = _pass_rate_p_value(tables), pooled_p_drop(tables)
     if rate_p_value <= alpha and not equal_repeats:
-        rate_p_value = max(rate_p_value, pooled_p_drop(tables))
+        rate_p_value = max(rate_p_value, runs_p_value)
     caught, repeats_needed = broken_case_power(
         {table: n for table, n in tables.items() if table not in worse and table not in better},
         max(table.old_runs for table in tables),
@@ -78,7 +78,9 @@ def measure(results: Iterable[tuple[CaseResult, CaseResult]], alpha: float) -> S
         baseline_pass_rate=_old_pass_rate(tables),
         candidate_pass_rate=_old_pass_rate({table.swapped: n for table, n in tables.items()}),
         pass_rate_p_value=rate_p_value,
-        pass_rate_dropped=rate_p_value <= (spare if even else spare + level),
+        runs_p_value=runs_p_value,
+        pass_rate_dropped=min(rate_p_value if equal_repeats else 1, runs_p_value)
+        <= _pass_rate_level(tables, level, spare),
         worse_cases=_changes(pair for pair in pairs if pair.table in worse),
         better_cases=_changes(pair for pair in pairs if pair.table in better),
         flaky_cases=_changes(pair for pair in pairs if pair.table in flaky),
@@ -106,8 +108,20 @@ def _pair(old: CaseResult, new: CaseResult) -> _Pair:
     )
 
 
+def _pass_rate_level(tables: Counter[Table], level: float, spare: float) -> float:
+    """What each test of the pass rate may use, given what the single cases left `spare`."""
+    even = [table.old_runs == table.new_runs for table in tables]
+    if not all(even):  # only the test of runs is exact, and the score's needs an even case
+        return spare if any(even) else spare + level
+    # With single runs the two tests are one.
+    return spare / 2 if any(table.old_runs > 1 for table in tables) else spare
+
+
 def _total_failure_is_detectable(pairs: Iterable[_Pair], level: float) -> bool:
-    """Whether some case would be beyond chance if every run failed, when they all share `level`."""
+    """Whether some case would be beyond chance if every run failed, when they all share `level`.
+
+    The test of all runs together does not count: a suite that only a collapse can fail is no gate.
+    """
     tables = Counter(pair.table._replace(new_passes=0) for pair in pairs)
     return bool(worse_beyond_chance(tables, level)[0])
 

@@ -3,12 +3,9 @@ from decimal import Decimal
 
 import pytest
 
-from evaluation.comparison.compare import (
-    Differences,
-    compare_case,
-    compare_results,
-    version_differences,
-)
+from evaluation.comparison.cases import compare_case
+from evaluation.comparison.compare import compare_results
+from evaluation.comparison.differences import Differences, version_differences
 from evaluation.comparison.results import RunScore
 from tests.evaluation.builders import ERROR, PASS, WAITING, batch, fail, folded
 
@@ -165,6 +162,6 @@ def test_differences_are_known_without_results():
         ruleset="2",
     )
     assert version_differences(baseline, planned) == Differences(
-        ["d"], ["c"], ["a"], ["b"], ruleset_differs=True, rubric_differs=True
+        ["d"], ["c"], ["a"], ["b"], ruleset_differs=True, rubric_differs=True, judge_differs=False
     )
     assert not version_differences(baseline, suite(a=WAITING, b=WAITING, c=WAITING))

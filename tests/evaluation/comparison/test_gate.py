@@ -232,3 +232,16 @@ def test_a_bad_alpha_is_refused(alpha):
 def test_an_unknown_gate_is_refused():
     with pytest.raises(InvalidInput, match="Did you mean 'significant'"):
         judge(steady(1), "signficant")
+
+
+def test_runs_within_cases_prove_what_the_cases_alone_cannot():
+    assert judge(broken(5, repeats=3) + steady(1, repeats=3)).verdict == "REGRESSED"
+    fewer_repeats = [([PASS] * 5, [fail()])] * 4 + [([PASS] * 5, [PASS])] * 4
+    assert judge(fewer_repeats).verdict == "REGRESSED"
+
+
+def test_a_fall_of_25_points_that_cannot_be_proved_is_no_verdict():
+    comparison = judge(broken(3, repeats=1) + steady(9, repeats=1))
+    assert comparison.verdict == "NO_VERDICT"
+    assert "fell from 100% to 75%" in said(comparison)
+    assert judge(broken(3, repeats=1) + steady(10, repeats=1)).verdict == "HOLDS"

@@ -1,0 +1,152 @@
+"""Compares one case's results in a candidate with those in a baseline."""
+
+from dataclasses import dataclass
+from decimal import Decimal
+from enum import StrEnum
+
+from evaluation.comparison.checks import WorseCheck, worse_checks
+from evaluation.comparison.results import ERROR, CaseResult, shared_score
+
+
+class Outcome(StrEnum):
+    IMPROVED = "IMPROVED"
+    REGRESSED = "REGRESSED"
+    UNCHANGED = "UNCHANGED"
+    NOT_COMPARABLE = "NOT_COMPARABLE"
+
+
+WORST_FIRST = (Outcome.REGRESSED, Outcome.NOT_COMPARABLE, Outcome.IMPROVED, Outcome.UNCHANGED)
+
+
+@dataclass(frozen=True, slots=True)
+class CaseComparison:
+    """`reasons` says why the case regressed or is not comparable, and is otherwise empty."""
+
+    name: str
+    case_id: int | None
+    baseline: CaseResult | None
+    candidate: CaseResult | None
+    score_delta: Decimal | None
+    outcome: Outcome
+    reasons: list[str]
+    worse_checks: tuple[WorseCheck, ...] = ()
+    """The checks that hold less often than they did, whatever the outcome."""
+
+    @property
+    def answered_worse(self) -> bool:
+        """Whether the model's answers got worse in any way, as opposed to a run having errored."""
+        return self.regressed or bool(self.worse_checks) or self.new_critical_failure
+
+    @property
+    def standing(self) -> Outcome:
+        """The outcome as the strict gate sees it, where one worse check outweighs a score."""
+        return Outcome.REGRESSED if self.answered_worse else self.outcome
+
+    @property
+    def regressed(self) -> bool:
+        """Whether its answers lost passes, or points at the same passes."""
+        if self.outcome is not Outcome.REGRESSED or not self.baseline or not self.candidate:
+            return False
+        return _compare_answers(self.baseline, self.candidate)[0] is Outcome.REGRESSED
+
+    @property
+    def new_critical_failure(self) -> bool:
+        old, new = self.baseline, self.candidate
+        if not (old and new and new.critical_failures) or self.outcome is Outcome.NOT_COMPARABLE:
+            return False
+        more = new.critical_failures * old.answers > old.critical_failures * new.answers
+        return more or any(check.critical for check in self.worse_checks)
+
+
+def compare_case(
+    baseline: CaseResult | None,
+    candidate: CaseResult | None,
+    *,
+    same_ruleset: bool = True,
+    same_judge: bool = True,
+) -> CaseComparison:
+    """Compare two runs, or two sets of repeats. None stands for a side that lacks the case."""
+    either = candidate or baseline
+    if either is None:
+        raise ValueError("A comparison needs a baseline or a candidate.")
+    case_id, delta = either.case_id, None
+    worse: tuple[WorseCheck, ...] = ()
+
+    if baseline is None or candidate is None:
+        side = "baseline" if baseline is None else "candidate"
+        outcome, reasons = Outcome.NOT_COMPARABLE, [f"The case is not in the {side}."]
+    else:
+        case_id = baseline.case_id if case_id is None else case_id
+        delta = score_delta(baseline.score, candidate.score)
+        reasons = _case_obstacles(baseline, candidate, same_ruleset)
+        if not same_judge and (baseline.judged or candidate.judged):
+            reasons.append("The runs were judged by different versions of the judge.")
+        if reasons:
+            outcome = Outcome.NOT_COMPARABLE
+        else:
+            outcome, reasons = _compare_answers(baseline, candidate)
+            worse = worse_checks(
+                baseline.checks, baseline.answers, candidate.checks, candidate.answers
+            )
+            if candidate.status == ERROR:
+                outcome, reasons = Outcome.REGRESSED, [_errored("Candidate", candidate), *reasons]
+    return CaseComparison(either.name, case_id, baseline, candidate, delta, outcome, reasons, worse)
+
+
+def _case_obstacles(baseline: CaseResult, candidate: CaseResult, same_ruleset: bool) -> list[str]:
+    reasons = []
+    if baseline.passed is None:
+        reasons.append("Baseline has no result yet.")
+    if candidate.passed is None:
+        reasons.append("Candidate has no result yet.")
+    if different_ids(baseline.case_id, candidate.case_id):
+        reasons.append("The runs are of different evaluation cases.")
+    else:
+        if baseline.name != candidate.name:
+            reasons.append(f"The case's name changed from '{baseline.name}'.")
+        if baseline.input_digest != candidate.input_digest:
+            reasons.append("The case's input changed.")
+        if baseline.checks_digest != candidate.checks_digest:
+            reasons.append("The case's checks changed.")
+    if not same_ruleset:
+        reasons.append("The runs were scored under different ruleset versions.")
+    if baseline.status == ERROR:
+        reasons.append(_errored("Baseline", baseline))
+    return reasons
+
+
+def _compare_answers(baseline: CaseResult, candidate: CaseResult) -> tuple[Outcome, list[str]]:
+    """Pass rate first, then mean score, both over the runs that got an answer."""
+    if not candidate.answers:
+        return Outcome.NOT_COMPARABLE, []
+    rate_change = candidate.passes * baseline.answers - baseline.passes * candidate.answers
+    score_change = (candidate.score or 0) - (baseline.score or 0)
+    change = rate_change or score_change
+    if change >= 0:
+        return (Outcome.IMPROVED if change else Outcome.UNCHANGED), []
+
+    reasons = []
+    if rate_change < 0 and baseline.runs == candidate.runs == 1:
+        reasons.append("Candidate failed while baseline passed.")
+    elif rate_change < 0:
+        reasons.append(
+            f"Candidate passed {candidate.passes} of {candidate.answers} runs "
+            f"while baseline passed {baseline.passes} of {baseline.answers}."
+        )
+    if score_change < 0:
+        reasons.append("Candidate score is lower than baseline score.")
+    return Outcome.REGRESSED, reasons
+
+
+def different_ids(one: int | None, other: int | None) -> bool:
+    return one is not None and other is not None and one != other
+
+
+def _errored(side: str, case: CaseResult) -> str:
+    if case.runs == 1:
+        return f"{side} errored, so it has no answer to compare."
+    return f"{side} errored in {case.errors} of {case.runs} runs."
+
+
+def score_delta(baseline: Decimal | None, candidate: Decimal | None) -> Decimal | None:
+    return None if baseline is None or candidate is None else shared_score(candidate - baseline)

@@ -1,0 +1,123 @@
+"""How often each check of a case failed, and which checks hold less often than they did."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from fractions import Fraction
+from functools import lru_cache
+from typing import NamedTuple
+
+from evaluation.checks import CHECK_TYPES, CheckResult, ExpectedField, ForbiddenClaim, RequiredFact
+from evaluation.checks.typography import normalise
+from evaluation.common.digests import digest
+from evaluation.common.text import clip
+from evaluation.common.values import nfc
+
+_LABELS = {kind.type: kind.label for kind in (ExpectedField, RequiredFact, ForbiddenClaim)}
+_LABEL_LENGTH = 120
+
+
+class FailedCheck(NamedTuple):
+    key: str
+    """The same for every spelling of the check."""
+    label: str
+    critical: bool
+    failures: int = 1
+
+
+class CheckCounts(NamedTuple):
+    """Over a case's answers. A check that is not in `failed` held whenever the checks ran."""
+
+    failed: tuple[FailedCheck, ...] = ()
+    unchecked: int = 0
+    """The answers that no check could read, in which none held."""
+    checks: int = 0
+    """How many checks the case has. Known only when one of them failed."""
+
+    def holds(self, key: str | None, answers: int) -> int:
+        return answers - self.unchecked - sum(c.failures for c in self.failed if c.key == key)
+
+
+ALL_HELD = CheckCounts()
+# Cases tend to fail alike, so equal counts share one object.
+shared_counts = lru_cache(maxsize=4096)(CheckCounts)
+
+
+class WorseCheck(NamedTuple):
+    key: str | None
+    """None stands for all the checks that had held, when answers could no longer be read."""
+    label: str
+    critical: bool
+    baseline_holds: int
+    candidate_holds: int
+
+
+def counts_of_failure(results: Sequence[CheckResult]) -> CheckCounts:
+    """For one answer that the checks failed."""
+    failed, seen = [], Counter[tuple[str, ...]]()
+    for result in results:
+        if not result.passed:
+            # Two checks can differ only in an option that results leave out, such as a tolerance.
+            seen[identity := _identity(result)] += 1
+            key = digest([identity, seen[identity]])[:8]
+            failed.append(FailedCheck(key, label_of(result), result.critical))
+    return shared_counts(tuple(failed), 0 if failed else 1, len(results))
+
+
+def label_of(result: CheckResult) -> str:
+    if result.type in _LABELS:
+        return f"{_LABELS[result.type]} '{clip(result.target, _LABEL_LENGTH)}'"
+    return result.target
+
+
+def added_up(runs: Sequence[CheckCounts | None]) -> CheckCounts | None:
+    """None stands for a failure whose checks are not known."""
+    known = [run for run in runs if run is not None]
+    if len(known) < len(runs):
+        return None
+    if len(known) < 2:
+        return known[0] if known else ALL_HELD
+    failures = Counter(check.key for run in known for check in run.failed)
+    named = {check.key: check for run in known for check in run.failed}
+    failed = tuple(named[key]._replace(failures=failures[key]) for key in sorted(named))
+    return shared_counts(failed, sum(r.unchecked for r in known), max(r.checks for r in known))
+
+
+def worse_checks(
+    old: CheckCounts | None, old_answers: int, new: CheckCounts | None, new_answers: int
+) -> tuple[WorseCheck, ...]:
+    """Those that hold in a smaller share of the answers, critical ones first."""
+    if old is None or new is None or new == ALL_HELD:
+        return ()
+    checks: dict[str | None, tuple[str, bool]] = {}
+    if new.unchecked and (not old.failed or old.checks > len(old.failed)):
+        checks[None] = "every check, as the answer could not be read", False
+    for check in new.failed if checks else (*old.failed, *new.failed):
+        checks[check.key] = check.label, check.critical
+    changes = (
+        WorseCheck(key, *named, old.holds(key, old_answers), new.holds(key, new_answers))
+        for key, named in checks.items()
+    )
+    worse = (c for c in changes if c.candidate_holds * old_answers < c.baseline_holds * new_answers)
+    return tuple(sorted(worse, key=lambda check: not check.critical))
+
+
+def lost_shares(
+    cases: Iterable[tuple[CheckCounts, int, CheckCounts, int]],
+) -> dict[str, Fraction]:
+    """For each check's label, the holds that it lost over these cases, in whole cases."""
+    lost: dict[str, Fraction] = {}
+    labels = {}
+    for (old, old_answers, new, new_answers), times in Counter(cases).items():
+        for key, label in {c.key: c.label for c in (*old.failed, *new.failed)}.items():
+            before = Fraction(old.holds(key, old_answers), old_answers)
+            after = Fraction(new.holds(key, new_answers), new_answers)
+            lost[key], labels[key] = lost.get(key, 0) + times * (before - after), label
+    return {labels[key]: share for key, share in lost.items()}
+
+
+def _identity(result: CheckResult) -> tuple[str, ...]:
+    """As `Check.identity`, but from a result, so that it serves for those of every release."""
+    if kind := CHECK_TYPES.get(result.type):
+        spec = {kind.value_key: result.expected, "path": result.path, "negate": result.negate}
+        return kind(spec).identity
+    return result.type, (nfc if result.type == ExpectedField.type else normalise)(result.target)

@@ -1,0 +1,121 @@
+"""Comparing two reports, of which one may be from an earlier release."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+
+from evaluation.casefiles import CaseFileError
+from evaluation.cases.case import Case
+from evaluation.checks.judged import judgements_in
+from evaluation.comparison.compare import Comparison, compare_results
+from evaluation.comparison.gate import DEFAULT_ALPHA, Gate
+from evaluation.comparison.results import CaseResult, RunScore
+from evaluation.comparison.rulesets import carried_over, is_older
+from evaluation.engine.run import Run
+from evaluation.experiments.prompt import Prompt
+from evaluation.reports.answers import load_answers
+from evaluation.reports.baselines import fit_to_gate, load_baseline
+from evaluation.reports.format import load_report
+from evaluation.reports.recorded import RecordedRuns
+from evaluation.reports.report import Report, ReportError
+from evaluation.suites.suite import Suite, load_suite
+
+
+def compare(
+    baseline: Report | str | os.PathLike[str],
+    candidate: Report | str | os.PathLike[str],
+    *,
+    allow_new_cases: bool = False,
+    gate: Gate | str = Gate.STRICT,
+    alpha: float = DEFAULT_ALPHA,
+) -> Comparison:
+    """Compares two reports, or the files that hold them, as `evalreg compare` does.
+
+    Raises ReportError for a file that cannot be trusted, and for a baseline that is unfinished
+    or holds errored runs.
+    """
+    if isinstance(baseline, Report):
+        baseline = fit_to_gate(baseline, "The baseline")
+    else:
+        baseline = load_baseline(baseline)
+    if not isinstance(candidate, Report):
+        candidate = load_report(candidate)
+    old, new = (report.results for report in comparable(baseline, candidate))
+    return compare_results(old, new, allow_new_cases=allow_new_cases, gate=Gate(gate), alpha=alpha)
+
+
+def comparable(
+    baseline: Report, candidate: Report, suite: Suite | None = None
+) -> tuple[Report, Report]:
+    """Both, with what their answers files can add. No model is called, and no file changes."""
+    if baseline.results.ruleset_version == candidate.results.ruleset_version:
+        return _with_check_counts(baseline), _with_check_counts(candidate)
+    suite = suite or _suite_of(candidate, baseline)
+    return _rescored(baseline, suite, "baseline"), _rescored(candidate, suite, "candidate")
+
+
+def _with_check_counts(report: Report) -> Report:
+    """Format 1 has them only in its answers."""
+    results = report.results
+    if report.path is None or all(case.checks is not None for case in results.cases):
+        return report
+
+    def counted(case: CaseResult) -> CaseResult:
+        runs = [RunScore.of(run.result) for run in answers.of_case(case.name) if run.result]
+        found = case.with_runs(runs, results.repeats)
+        agrees = (found.runs, found.passes) == (case.runs, case.passes)
+        return replace(case, checks=found.checks) if agrees else case
+
+    try:
+        answers = load_answers(report, report.path)
+        cases = [counted(case) if case.checks is None else case for case in results.cases]
+    except (ReportError, CaseFileError):
+        return report
+    return replace(report, results=replace(results, cases=cases))
+
+
+def _rescored(report: Report, suite: Suite | None, side: str) -> Report:
+    results = report.results
+    if not is_older(results.ruleset_version):
+        return report
+
+    def refused(cause: str) -> Report:
+        note = f"The {side} is from ruleset {results.ruleset_version}, and cannot be scored again. "
+        return replace(report, results=replace(results, notes=[note + cause]))
+
+    try:
+        answers = load_answers(report, report.path) if report.path else None
+    except (ReportError, CaseFileError) as error:
+        return refused(str(error))
+    if answers is None:
+        return refused("It has no answers.")
+    if suite is None or not set(results.entries) <= set(suite.pending.entries):
+        return refused("That takes the suite file, with the same cases.")
+    old = {case.name: case for case in results.cases}
+    output_format = Prompt.from_fields(report.prompt_version).output_format
+    new = {
+        case.name: old[case.name].with_runs(
+            [*_scores(case, answers, output_format)], results.repeats
+        )
+        for case in suite.cases()
+        if case.name in old
+    }
+    return replace(report, results=carried_over(results, [new[name] for name in old], side))
+
+
+def _scores(case: Case, answers: RecordedRuns, output_format: str) -> Iterator[RunScore]:
+    for run in answers.of_case(case.name):
+        judgements = judgements_in(run.result.check_results) if run.result else {}
+        rerun = Run(None, case, answer=run.answer, judgements=judgements)
+        yield RunScore.of(rerun.score(output_format))
+
+
+def _suite_of(*reports: Report) -> Suite | None:
+    """A report names its suite, which is beside the folder of reports or of baselines."""
+    names = dict.fromkeys(report.suite_file for report in reports if report.suite_file)
+    folders = [report.path.absolute().parent for report in reports if report.path]
+    for path in (p / name for name in names for f in folders for p in (f.parent, f)):
+        with suppress(OSError, CaseFileError):
+            return load_suite(path)
+    return None

@@ -1,0 +1,98 @@
+"""What is allowed in a suite, but is probably not what its author meant."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+
+from evaluation.cases.case import Case
+from evaluation.common.jsontext import dumps
+from evaluation.common.phrases import listing
+from evaluation.common.text import clip
+from evaluation.common.values import MISSING, Path
+from evaluation.experiments.experiment import Experiment
+from evaluation.experiments.prompt import OutputFormat, PromptMode
+from evaluation.reports.report import Report
+from evaluation.suites.plan import Plan
+from providers import ModelSettings, unsent_keys, without_secrets
+
+_PLACEHOLDER = re.compile(r"\{\{\s*(\w[\w .\[\]-]*?)\s*\}\}")
+_SEPARATED = re.compile(r"[^\s;|]\s*[;|]\s*[^\s;|]")
+_TABLES = (".csv", ".tsv", ".xlsx")
+_CASE_WARNINGS = {
+    "with no checks": "Such a case always fails, so it cannot get worse. Add a check.",
+    "with a {{placeholder}} in a check": "Checks are not templates, so the braces are matched as "
+    "they stand. Write the value itself.",
+    "with ; or | in a list of one phrase": "It is matched as one phrase. Put each on its own "
+    'line of the cell, or write ["one", "two"].',
+    "with expected fields": "outputFormat is TEXT, so nothing asks the model for the JSON that "
+    "they need. Use JSON, or requiredFacts.",
+}
+_NO_CHECKS, _TEMPLATED, _JOINED, _FIELDS_IN_TEXT = _CASE_WARNINGS
+
+
+def suite_warnings(plan: Plan) -> list[str]:
+    experiment = plan.experiment
+    warnings = [*_of_cases(plan), *_of_prompt(experiment)]
+    if not experiment.is_manual:
+        warnings += _of_settings(experiment.model_settings, "runConfig")
+    if experiment.judge:
+        warnings += _of_settings(experiment.judge_settings, "The judge's runConfig")
+    return warnings
+
+
+def baseline_warnings(baseline: Report | None, candidate: Report) -> list[str]:
+    if baseline is None or baseline.name == candidate.name:
+        return []
+    return [f"The baseline is a report of {baseline.name}, and not of {candidate.name}."]
+
+
+def _of_cases(plan: Plan) -> Iterator[str]:
+    in_text = plan.experiment.prompt.output_format is OutputFormat.TEXT
+    in_table = plan.suite.files[-1].suffix.lower() in _TABLES
+    names, demands, forbids = defaultdict(list), False, False
+    for case in plan.suite.cases():
+        rules, custom = case.scoring_rules or {}, case.custom_checks or []
+        facts = [case.required_facts, rules.get("criticalRequiredFacts")]
+        claims = [case.forbidden_claims, rules.get("criticalForbiddenClaims")]
+        positive = case.expected_output or any(facts) or any(not c.get("negate") for c in custom)
+        demands, forbids = demands or bool(positive), forbids or any(claims) or bool(custom)
+        lists = [phrases for phrases in (*facts, *claims) if phrases]
+        found = {
+            _NO_CHECKS: not (positive or lists or custom),
+            _TEMPLATED: _placeholders(dumps([case.expected_output, lists, custom]), case),
+            _JOINED: in_table and any(len(p) == 1 and _SEPARATED.search(p[0]) for p in lists),
+            _FIELDS_IN_TEXT: in_text and case.expected_output,
+        }
+        for kind in filter(found.get, found):
+            names[kind].append(case.name)
+    yield from (f"{listing(kind, names[kind])[0]} {_CASE_WARNINGS[kind]}" for kind in names)
+    if forbids and not demands:
+        yield (
+            "Every check only forbids something, so an answer that says nothing useful passes. "
+            "Add a check for what a good answer has."
+        )
+
+
+def _placeholders(text: str, case: Case) -> bool:
+    names = _PLACEHOLDER.findall(text) if "{{" in text else ()
+    return any(Path(name).find(case.input_payload) is not MISSING for name in names)
+
+
+def _of_prompt(experiment: Experiment) -> Iterator[str]:
+    prompt = experiment.prompt
+    found = _PLACEHOLDER.search(f"{prompt.text}\n{prompt.system or ''}")
+    if found and prompt.mode is PromptMode.CONTROLLED:
+        yield (
+            f"The prompt holds {clip(found[0])}, which is sent as it stands. To fill it in from "
+            "each case, add `promptMode: TEMPLATE`."
+        )
+
+
+def _of_settings(settings: ModelSettings, place: str) -> Iterator[str]:
+    for key in unsent_keys(settings.provider, settings.run_config):
+        given = {key: settings.run_config[key]}
+        if without_secrets(given) != given:
+            advice = "Keys and headers go in the environment. Its value is kept out of reports."
+        else:
+            advice = "Remove it." if settings.provider == "HTTP" else "Remove it, or use extraBody."
+        yield f"{place} has {clip(key)}, which is not sent to {settings.provider}. {advice}"
