@@ -17,10 +17,22 @@ x-evalreg: &evalreg
     # Kept out of the address, where it would need percent-encoding.
     PGPASSWORD: &password ${EVALREG_POSTGRES_PASSWORD:?Set it in .env. There is no default.}
     OLLAMA_BASE_URL: ${OLLAMA_BASE_URL:-http://host.docker.internal:11434}
-    OPENAI_BASE_URL: ${OPENAI_BASE_URL:-}
-    OPENAI_API_KEY: ${OPENAI_API_KEY:-}
-    ANTHROPIC_BASE_URL: ${ANTHROPIC_BASE_URL:-}
-    ANTHROPIC_API_KEY: ${ANTHROPIC_API_KEY:-}
+    # Under other names, so that a key from the shell is never sent to an address from .env.
+    EVALREG_COMPOSE_OPENAI_BASE_URL: ${OPENAI_BASE_URL:-}
+    EVALREG_COMPOSE_OPENAI_API_KEY: ${OPENAI_API_KEY:-}
+    EVALREG_COMPOSE_ANTHROPIC_BASE_URL: ${ANTHROPIC_BASE_URL:-}
+    EVALREG_COMPOSE_ANTHROPIC_API_KEY: ${ANTHROPIC_API_KEY:-}
+    # The host's paths mean nothing in a container, so its certificates are mounted below.
+    REQUESTS_CA_BUNDLE: ""
+    CURL_CA_BUNDLE: ""
+    SSL_CERT_FILE: /etc/evalreg-ca
+    SSL_CERT_DIR: /etc/evalreg-ca:/etc/ssl/certs
+  volumes:
+    - &authorities
+      type: bind
+      source: ${REQUESTS_CA_BUNDLE:-${CURL_CA_BUNDLE:-${SSL_CERT_FILE:-/dev/null}}}
+      target: /etc/evalreg-ca
+      read_only: true
   extra_hosts:
     - host.docker.internal:host-gateway
   depends_on:
@@ -43,6 +55,7 @@ services:
       - ${EVALREG_PUBLISH:-127.0.0.1:8080}:8080
     volumes:
       - home:/data
+      - *authorities
     healthcheck:
       <<: *checked
       test: [CMD, python, scripts/healthcheck.py, web, "8080"]

@@ -112,6 +112,10 @@ def broker_url() -> str:
             "EVALREG_BROKER_URL must look like redis://:password@host:6379/0, "
             "with special characters percent-encoded."
         )
+    if url and urlsplit(url).scheme == "rediss" and "ssl_cert_reqs" not in urlsplit(url).query:
+        # Left to itself, kombu accepts any certificate.
+        url += f"{'&' if '?' in url else '?'}ssl_cert_reqs=required"
+        url += "" if "ssl_check_hostname" in url else "&ssl_check_hostname=true"
     # The host is unused, but kombu logs a warning without one.
     return url or "filesystem://localhost"
 

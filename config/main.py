@@ -13,6 +13,19 @@ def main() -> None:
     # Overwritten, not defaulted: inside a user's Django project it names their settings.
     os.environ["DJANGO_SETTINGS_MODULE"] = "config.settings"
 
-    from registry.cli import evalreg
+    try:
+        from registry.cli import evalreg
 
-    evalreg(prog_name="evalreg")
+        evalreg(prog_name="evalreg")
+    except MemoryError:
+        _leave(b"Error: evalreg ran out of memory. A run that had begun can be resumed.\n")
+    except Exception as error:  # with too little memory, even an import can fail
+        _leave(f"Error: evalreg could not start: {error!r}\n".encode(errors="replace"))
+
+
+def _leave(message: bytes) -> None:
+    """Needs no memory. Python's own exit code would be 1, which CI reads as a regression."""
+    try:
+        os.write(2, message)
+    finally:
+        os._exit(2)

@@ -1,4 +1,6 @@
 import gc
+import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -58,3 +60,16 @@ def deployment(tmp_path, model, shortcuts):
     """An empty registry of its own, for real `evalreg` processes."""
     with Deployment(tmp_path, model, shortcuts) as made:
         yield made
+
+
+@pytest.fixture(scope="session")
+def certificate(tmp_path_factory):
+    if shutil.which("openssl") is None:
+        pytest.skip("openssl is not installed")
+    folder = tmp_path_factory.mktemp("tls")
+    command = (
+        "openssl req -x509 -newkey rsa:2048 -nodes -days 1 -keyout key.pem -out cert.pem "
+        "-subj /CN=test -addext subjectAltName=IP:127.0.0.1"
+    )
+    subprocess.run(command.split(), cwd=folder, check=True, capture_output=True)
+    return folder / "cert.pem"

@@ -14,6 +14,8 @@ import requests
 import yaml
 
 from evaluation.engine.engine import GRACE_SECONDS
+from providers import ModelSettings, setup_fault
+from registry.environment import read_environment
 from tests.processes import POSTGRES, REDIS, eventually
 
 ROOT = Path(__file__).parents[2]
@@ -24,7 +26,7 @@ LISTED = set(re.findall(r"^(?:# )?([A-Z_]+)=", (ROOT / ".env.example").read_text
 # Calls that take a variable's name: os.environ.get, env.switch, Variables and the like.
 READERS = re.compile(r"(^|\.)(environ|environment|env)\.\w+$|(^|\.)getenv$|^(Variables|seconds)$")
 # Made up at run time, or read by requests.
-INDIRECT = {"EVALREG_ENDPOINT_MY_SERVER_URL", "EVALREG_ENDPOINT_MY_SERVER_KEY"}
+INDIRECT = {f"EVALREG_ENDPOINT_MY_SERVER_{name}" for name in ("URL", "KEY", "HEADERS", "PATH")}
 INDIRECT |= {"HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY"}
 
 needs_services = pytest.mark.skipif(
@@ -74,6 +76,41 @@ def test_compose_is_safe_by_default():
     password = SERVICES["postgres"]["environment"]["POSTGRES_PASSWORD"]
     assert password.startswith("${EVALREG_POSTGRES_PASSWORD:?")
     assert "\nEVALREG_POSTGRES_PASSWORD=\n" in (ROOT / ".env.example").read_text()
+
+
+@pytest.mark.parametrize(
+    ("shell", "file", "refused"),
+    [({"KEY"}, {"URL"}, True), ({"KEY", "URL"}, {"URL"}, False), (set(), {"KEY", "URL"}, False)],
+)
+def test_compose_sends_no_key_from_the_shell_to_an_address_from_its_file(
+    monkeypatch, tmp_path, shell, file, refused
+):
+    def values(kinds, source):
+        every = {"KEY": ("OPENAI_API_KEY", source), "URL": ("OPENAI_BASE_URL", f"{source}.invalid")}
+        return dict(every[kind] for kind in kinds)
+
+    from_file = values(file, "file")
+    seen = from_file | values(shell, "shell")
+    written = SERVICES["worker"]["environment"].items()
+    filled = {k: re.sub(r"\$\{(\w+).*", lambda m: seen.get(m[1], ""), v) for k, v in written}
+    monkeypatch.setattr(os, "environ", from_file | filled)
+    monkeypatch.chdir(tmp_path)
+
+    environment = read_environment()
+
+    assert {name: environment.get(name) for name in seen} == seen
+    assert bool(setup_fault(ModelSettings("OPENAI", "m"), environment)) == refused
+
+
+def test_the_containers_get_the_hosts_certificates_and_can_read_their_health_check():
+    for service in (SERVICES["web"], SERVICES["worker"]):
+        mount, environment = service["volumes"][-1], service["environment"]
+        assert mount["source"].startswith("${REQUESTS_CA_BUNDLE:-")
+        assert (environment["SSL_CERT_FILE"], environment["REQUESTS_CA_BUNDLE"]) == (
+            mount["target"],
+            "",
+        )
+    assert "COPY --chown=evalreg scripts/healthcheck.py" in (ROOT / "Dockerfile").read_text()
 
 
 def healthy(name, env=None, swaps=None):
