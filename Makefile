@@ -19,7 +19,7 @@ help:
 	@echo "make lint          check style, types, imports and migrations"
 	@echo "make format        fix what ruff can"
 	@echo "make smoke MODEL=  try a running server on a real model; ARGS go to scripts/smoke.py"
-	@echo "make drill         inject 100 faults into running batches"
+	@echo "make drill         inject 100 faults into running work"
 	@echo "make bench         time evalreg beside promptfoo and Inspect; needs Node 22; try ARGS=--help"
 	@echo "make bench-scale   measure 100,000 cases and a million runs; try ARGS=--help"
 	@echo "make constraints   pin the newest versions in constraints.txt"

@@ -7,6 +7,7 @@ from providers import Environment
 from registry.errors import BadSetting
 
 DATABASE_FILE = "registry.sqlite3"
+COMPOSE = "EVALREG_COMPOSE_"
 
 
 def read_environment() -> Environment:
@@ -20,7 +21,14 @@ def read_environment() -> Environment:
             values = dotenv.dotenv_values(path, interpolate=False, encoding="utf-8-sig")
         except (OSError, UnicodeError) as error:
             raise BadSetting(f"Cannot read {path.resolve()} as UTF-8: {error}") from error
-    return Environment(shell=dict(os.environ), dotenv={k: v for k, v in values.items() if v})
+    shell = dict(os.environ)
+    # Compose puts its .env into the container's environment. It also passes these few variables
+    # as it sees them, which is the shell's value first, so their sources can be told apart.
+    for name in [name.removeprefix(COMPOSE) for name in shell if name.startswith(COMPOSE)]:
+        seen, values[name] = shell[COMPOSE + name], shell.pop(name, "")
+        if seen != values[name]:
+            shell[name] = seen
+    return Environment(shell=shell, dotenv={k: v for k, v in values.items() if v})
 
 
 def seconds(environment: Environment, name: str, default: int) -> int:

@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.releases.same import differences
+
 pytestmark = pytest.mark.files_only
 
 FORMATS = sorted((Path(__file__).parent / "formats").iterdir())
@@ -23,6 +25,6 @@ def test_an_old_baseline_still_gates_and_its_answers_are_still_reused(deployment
     old, new = (
         json.loads((deployment.folder / result[k]).read_text()) for k in ("baseline", "report")
     )
-    for key in ("rubricVersion", "rulesetVersion", "promptVersion", "cases"):
-        assert new[key] == old[key]
+    for key in ("rubricVersion", "promptVersion", "cases"):
+        assert list(differences(old[key], new[key])) == []
     assert deployment.run("run", "suite.yaml").returncode == 1

@@ -9,7 +9,8 @@ from rest_framework.renderers import JSONRenderer
 from rest_framework.response import Response
 
 from evaluation.common.chunks import chunks
-from evaluation.comparison.compare import CaseComparison, Comparison, Outcome
+from evaluation.comparison.cases import CaseComparison, Outcome
+from evaluation.comparison.compare import Comparison
 from evaluation.comparison.gate import DEFAULT_ALPHA, MAX_ALPHA, Gate, Verdict
 from evaluation.rendering.fields import case_fields, comparison_fields, summary_fields
 from registry.api.fields import CamelSerializer, Flag, Integer, Number, Query, Text, nullable, texts
@@ -41,6 +42,10 @@ class UsageSerializer(CamelSerializer):
     latency_p50_ms = nullable(Integer)
     latency_p95_ms = nullable(Integer)
     cost = nullable(Number)
+    cached_input_tokens = nullable(Integer)
+    judge_input_tokens = nullable(Integer)
+    judge_output_tokens = nullable(Integer)
+    judge_cost = nullable(Number)
 
 
 class IntervalSerializer(CamelSerializer):
@@ -74,6 +79,7 @@ class StatisticsSerializer(CamelSerializer):
     baseline_pass_rate = PassRateSerializer(allow_null=True)
     candidate_pass_rate = PassRateSerializer(allow_null=True)
     pass_rate_p_value = nullable(Number)
+    runs_p_value = nullable(Number)
     pass_rate_dropped = Flag()
     worse_cases = CaseChangeSerializer(many=True)
     better_cases = CaseChangeSerializer(many=True)
@@ -84,6 +90,13 @@ class StatisticsSerializer(CamelSerializer):
     can_detect_broken_case = Flag()
     repeats_needed = nullable(Integer)
     cases_needed = nullable(Integer)
+
+
+class WorseCheckSerializer(CamelSerializer):
+    label = Text()  # type: ignore[assignment]  # DRF moves declared fields off the class
+    critical = Flag()
+    baseline_holds = Integer()
+    candidate_holds = Integer()
 
 
 class _PairSerializer(CamelSerializer):
@@ -104,6 +117,8 @@ class _PairSerializer(CamelSerializer):
 
 class _RunPairSerializer(_PairSerializer):
     regression_reasons = texts()
+    new_critical_failure = Flag()
+    worse_checks = WorseCheckSerializer(many=True)
 
     def side_fields(self) -> dict[str, serializers.Field]:
         return {

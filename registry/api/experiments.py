@@ -11,8 +11,6 @@ EXAMPLE_SETTINGS = {
     "promptVersionId": 1,
     "provider": "OLLAMA",
     "modelName": "qwen3:4b",
-    "temperature": 0,
-    "runConfig": {"numPredict": 256},
 }
 
 

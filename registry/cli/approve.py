@@ -9,17 +9,21 @@ import click
 from evaluation.casefiles import CaseFileError
 from evaluation.common.files import read_lines, replace_files
 from evaluation.common.phrases import listing
-from evaluation.comparison.compare import Outcome, compare_results
-from evaluation.comparison.results import baseline_fault
+from evaluation.comparison.cases import Outcome
+from evaluation.comparison.check_reasons import name_worse_checks
+from evaluation.comparison.compare import compare_results
+from evaluation.comparison.results import NOTHING_CHECKED, baseline_fault
 from evaluation.rendering.explain import ALL_ZERO_WARNING, scores_zero_everywhere
 from evaluation.rendering.findings import changes
 from evaluation.rendering.text import labelled, totals_rows, wrap
 from evaluation.reports.answers import answers_path, load_answers
 from evaluation.reports.format import load_report
 from evaluation.reports.report import Report, ReportError
+from evaluation.suites.comparing import comparable
 from evaluation.suites.suite import Suite, baseline_path, load_suite
 from registry.cli.base import Refused
 from registry.cli.options import FILE
+from registry.cli.output import warn
 from registry.cli.shell import command
 from registry.cli.steps import differences, folder_of, step_to_finish
 
@@ -39,16 +43,18 @@ def approve(report_paths: tuple[Path, ...], suite_path: Path | None, no_answers:
     if fault := baseline_fault(report.results):
         step = step_to_finish(report, report_path, suite.path if suite else None)
         raise Refused(f"{report_path}\n{fault}, so it cannot be a baseline.\n{step}")
+    if report.results.checks_nothing:
+        raise Refused(f"{report_path}\ncannot be a baseline. {NOTHING_CHECKED}")
     target = baseline_path(folder, report.name)
     answers, contents = answers_path(target), {}
     if not no_answers and answers_path(report_path).exists():
         load_answers(report, report_path)
         contents[answers] = read_lines(answers_path(report_path))
     elif not no_answers:
-        _warn("The report has no answers beside it, so this baseline cannot be rescored.")
+        warn("The report has no answers beside it, so this baseline cannot be rescored.")
     contents[target] = read_lines(report_path)
 
-    summary = list(_what_changes(target, report))
+    summary = list(_what_changes(target, report, suite))
     touched = [target, answers] if answers in contents or _tracked(answers) else [target]
     replace_files(contents)
     if answers not in contents:
@@ -56,7 +62,7 @@ def approve(report_paths: tuple[Path, ...], suite_path: Path | None, no_answers:
 
     click.echo("\n".join([f"APPROVED: {target}\n", *summary, ""]))
     if scores_zero_everywhere(report):
-        _warn(ALL_ZERO_WARNING)
+        warn(ALL_ZERO_WARNING)
     if suite:
         _warn_about(suite, report)
     click.echo("Commit it:")
@@ -78,7 +84,7 @@ def _home(report: Report, path: Path, suite_path: Path | None) -> tuple[Path, Su
     return folder, None
 
 
-def _what_changes(target: Path, report: Report) -> Iterator[str]:
+def _what_changes(target: Path, report: Report, suite: Suite | None) -> Iterator[str]:
     old, notes = None, ["This is the first baseline."]
     try:
         old = load_report(target) if target.exists() else None
@@ -87,20 +93,23 @@ def _what_changes(target: Path, report: Report) -> Iterator[str]:
     yield from (labelled(*row) for row in totals_rows(old, report))
     if old:
         yield from (labelled("changed", change) for change in changes(old, report))
+        old, report = comparable(old, report, suite)
         cases = compare_results(old.results, report.results).cases
         notes = [
             *differences(old, report).reasons,
-            *listing("now worse", [c.name for c in cases if c.outcome is Outcome.REGRESSED]),
-            *listing("now better", [c.name for c in cases if c.outcome is Outcome.IMPROVED]),
+            *old.results.notes,
+            *name_worse_checks(cases),
+            *listing("now worse", [c.name for c in cases if c.standing is Outcome.REGRESSED]),
+            *listing("now better", [c.name for c in cases if c.standing is Outcome.IMPROVED]),
         ] or ["No case's result changes."]
     yield from (wrap(note, "  ", "    ") for note in notes)
 
 
 def _warn_about(suite: Suite, report: Report) -> None:
     if suite.pending.rubric_version != report.results.rubric_version:
-        _warn("The suite's cases are not those of this report, so its next run has no verdict.")
+        warn("The suite's cases are not those of this report, so its next run has no verdict.")
     if dirty := [str(file) for file in suite.files if _git(file, "status", "--porcelain")]:
-        _warn(
+        warn(
             f"Uncommitted changes in {', '.join(dirty)}. Commit them first: a change and its "
             "new baseline belong in separate commits."
         )
@@ -117,7 +126,3 @@ def _git(path: Path, *arguments: str) -> str:
         return subprocess.run(line, cwd=path.parent, capture_output=True).stdout.decode("latin-1")
     except OSError:
         return ""
-
-
-def _warn(message: str) -> None:
-    click.echo(wrap(f"Warning: {message}") + "\n", err=True)

@@ -11,6 +11,7 @@ import click
 from evaluation.casefiles import CaseFileError
 from evaluation.common.errors import InvalidInput
 from evaluation.reports.report import ReportError
+from registry.cli.streams import protect_streams
 from registry.errors import BadSetting, Refusal
 
 
@@ -19,13 +20,14 @@ class Refused(click.ClickException):
 
 
 class Commands(click.Group):
+    def main(self, *arguments: Any, **options: Any) -> Any:
+        protect_streams()
+        return super().main(*arguments, **options)
+
     def invoke(self, ctx: click.Context) -> Any:
-        # A model's text must not crash a terminal whose encoding lacks its characters.
-        for stream in (sys.stdout, sys.stderr):
-            getattr(stream, "reconfigure", dict)(errors="backslashreplace")
         try:
             return super().invoke(ctx)
-        except (click.ClickException, click.exceptions.Exit):
+        except (click.ClickException, click.exceptions.Exit, MemoryError):
             raise
         except (KeyboardInterrupt, click.Abort):
             click.echo("Interrupted.", err=True)

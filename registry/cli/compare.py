@@ -7,6 +7,7 @@ import click
 from evaluation.casefiles import CaseFileError
 from evaluation.comparison.gate import Verdict
 from evaluation.comparison.results import baseline_fault
+from evaluation.comparison.rulesets import is_older
 from evaluation.rendering.explain import explain
 from evaluation.rendering.findings import Step
 from evaluation.reports.answers import answers_path, load_answers
@@ -14,14 +15,17 @@ from evaluation.reports.baselines import load_baseline
 from evaluation.reports.format import load_report
 from evaluation.reports.recorded import RecordedRuns
 from evaluation.reports.report import Report, ReportError
+from evaluation.suites.comparing import comparable
+from evaluation.suites.warnings import baseline_warnings
 from registry.cli.options import FILE, GateOptions, gate_options
-from registry.cli.output import conclude
+from registry.cli.output import conclude, warn
 from registry.cli.shell import command
 from registry.cli.steps import (
     differences,
     folder_of,
     step_to_be_strict,
     step_to_finish,
+    step_to_rescore,
     steps_for_differences,
 )
 
@@ -38,7 +42,9 @@ def compare(baseline_path: Path, report_path: Path, **given: Any) -> None:
     options = GateOptions(**given)
     options.empty_earlier_results()
     options.check_destinations(baseline_path, report_path)
-    baseline, candidate = load_baseline(baseline_path), load_report(report_path)
+    baseline, candidate = comparable(load_baseline(baseline_path), load_report(report_path))
+    warnings = baseline_warnings(baseline, candidate)
+    warn(*warnings)
     findings = explain(baseline, candidate, _evidence(candidate, report_path), **options.comparing)
 
     home = folder_of(report_path, "reports")
@@ -47,20 +53,25 @@ def compare(baseline_path: Path, report_path: Path, **given: Any) -> None:
     found = differences(baseline, candidate)
     if baseline_fault(candidate.results):
         steps = [step_to_finish(candidate, report_path, suite)]
+    elif found.ruleset_differs and is_older(candidate.results.ruleset_version):
+        steps = [step_to_rescore(report_path, suite, "candidate")]
     elif found and not (found.only_added and options.allow_new_cases):
         again = command("compare", baseline_path, report_path, *options.flags())
         steps = steps_for_differences(baseline, candidate, baseline_path, suite, again=again)
     elif findings.verdict is Verdict.REGRESSED:
         approve = command("approve", report_path, *(() if home else ("--suite", suite)))
         steps = [Step("If this change is intended, approve it:", approve)]
+    elif candidate.results.checks_nothing:
+        steps = []
     else:
         steps = [step_to_be_strict(baseline_path, report_path, options)]
     paths = {"baseline": baseline_path, "report": report_path}
-    conclude(replace(findings, paths=paths, steps=steps if findings.exit_code else []), options)
+    steps = steps if findings.exit_code else []
+    conclude(replace(findings, paths=paths, steps=steps, warnings=warnings), options)
 
 
 def _evidence(report: Report, path: Path) -> RecordedRuns:
-    """The verdict never depends on the answers, so a bad file only costs the details."""
+    """A report has all that its verdict needs, so a bad file only costs the details."""
     try:
         return load_answers(report, path) if answers_path(path).exists() else RecordedRuns()
     except (ReportError, CaseFileError) as error:

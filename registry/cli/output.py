@@ -1,7 +1,5 @@
 """Printing and writing what a gate found."""
 
-import os
-import sys
 from pathlib import Path
 from typing import NoReturn
 
@@ -9,7 +7,7 @@ import click
 
 from evaluation.common.files import replace_files
 from evaluation.rendering.findings import Findings
-from evaluation.rendering.text import render_text
+from evaluation.rendering.text import render_text, warning
 from registry.cli.options import GateOptions
 
 COLOURS = {0: "green", 1: "red", 3: "yellow"}
@@ -20,7 +18,7 @@ def conclude(findings: Findings, options: GateOptions) -> NoReturn:
     headline, newline, rest = render_text(findings).partition("\n")
     colour = COLOURS[findings.exit_code] if findings.verdict else None
     text = click.style(headline, fg=colour, bold=True) + newline + rest
-    _say(text, err=options.as_json)
+    click.echo(text, nl=False, err=options.as_json)
     if options.junit:
         from evaluation.rendering.junit import render_junit
 
@@ -33,17 +31,13 @@ def conclude(findings: Findings, options: GateOptions) -> NoReturn:
         from evaluation.rendering.fields import findings_json
 
         for piece in findings_json(findings):
-            _say(piece)
+            click.echo(piece, nl=False)
     raise click.exceptions.Exit(findings.exit_code)
 
 
-def _say(text: str, *, err: bool = False) -> None:
-    """A reader that leaves early, as `head` does, changes neither the files nor the exit code."""
-    try:
-        click.echo(text, nl=False, err=err)
-    except BrokenPipeError:
-        # Python flushes again as it exits, and would then exit 120.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), (sys.stderr if err else sys.stdout).fileno())
+def warn(*messages: str) -> None:
+    for message in messages:
+        click.echo(warning(message), err=True)
 
 
 def _write(path: Path, text: str) -> None:

@@ -10,12 +10,14 @@ from evaluation.reports.answers import load_answers
 from evaluation.reports.baselines import load_baseline
 from evaluation.reports.format import load_report
 from evaluation.reports.recorded import RecordedRuns
+from evaluation.suites.comparing import comparable
 from evaluation.suites.outputs import load_outputs
 from evaluation.suites.plan import plan_suite
 from evaluation.suites.suite import load_suite, suite_error
+from evaluation.suites.warnings import baseline_warnings, suite_warnings
 from registry import __version__
 from registry.cli.options import FILE, GateOptions, gate_options
-from registry.cli.output import conclude
+from registry.cli.output import conclude, warn
 from registry.cli.running import check_suite, run_suite
 from registry.cli.suite_gate import Resumed, SuiteGate
 from registry.environment import read_environment
@@ -78,8 +80,16 @@ def run(
     plan = plan_suite(suite, tool_version=__version__)
     kept, resumed = load_outputs(outputs, suite) if outputs else RecordedRuns(), None
     if resume:
-        kept = plan.reusable(load_answers(earlier := load_report(resume), resume), errors=False)
-        resumed = Resumed(resume, earlier, len(kept))
+        kept = plan.reusable(load_answers(load_report(resume), resume), errors=False)
+        resumed = Resumed(resume, len(kept), required=require_baseline and not no_compare)
+    warnings = [*suite_warnings(plan), *baseline_warnings(baseline, plan.report)]
+    warn(*warnings)
+    planned = plan.report
+    if baseline:
+        baseline = comparable(baseline, planned, suite)[0]
+        if baseline.results.judge_versions and plan.needs_judge and not dry_run:
+            versions = plan.judge_versions(read_environment())
+            planned = replace(planned, results=replace(planned.results, judge_versions=versions))
     gate = SuiteGate(
         suite=suite,
         options=options,
@@ -91,9 +101,10 @@ def run(
         + ("--baseline", given_baseline) * bool(given_baseline),
         resumed=resumed,
     )
-    if (refusal := gate.refusal(plan.report)) or dry_run:
+    if (refusal := gate.refusal(planned)) or dry_run:
         environment = read_environment()
         check_suite(plan, environment)
         found = refusal or gate.dry_run(plan.report, len(kept), plan.setup_faults(environment))
-        conclude(found, options)
-    conclude(gate.findings(*run_suite(plan, kept), compared=not no_compare), options)
+    else:
+        found = gate.findings(*run_suite(plan, kept), compared=not no_compare)
+    conclude(replace(found, warnings=warnings), options)

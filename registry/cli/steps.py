@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from evaluation.comparison.compare import Differences, version_differences
+from evaluation.comparison.differences import Differences, version_differences
 from evaluation.rendering.findings import Step
 from evaluation.reports.answers import answers_path
 from evaluation.reports.report import Report
@@ -10,6 +10,7 @@ from registry.cli.options import GateOptions
 from registry.cli.shell import command
 
 RESUME = "To finish the run, keeping its answers:"
+AFRESH = "To ask afresh:"
 COMPLETE_OUTPUTS = "Give every case an answer and fix any error, then:"
 
 
@@ -39,12 +40,16 @@ def steps_for_differences(
         purpose = "To gate the old cases and list the new ones as ungated:"
         steps.append(Step(purpose, f"{again} --allow-new-cases"))
     elif has_answers and some_remain and not found.changed_inputs:
-        purpose = "To score the baseline's stored answers under today's checks:"
-        return [Step(purpose, command("rescore", baseline_path, "--suite", suite_path))]
+        return [step_to_rescore(baseline_path, suite_path)]
     if has_answers and not source:
         source = ("--resume", baseline_path)
     run = command("run", suite_path, *source, "--no-compare")
     return [*steps, Step("To make a report to approve as the new baseline:", run)]
+
+
+def step_to_rescore(path: Path, suite_path: Path, whose: str = "baseline") -> Step:
+    purpose = f"To score the {whose}'s stored answers under today's checks:"
+    return Step(purpose, command("rescore", path, "--suite", suite_path))
 
 
 def step_to_finish(report: Report, path: Path, suite_path: Path | None) -> Step:
@@ -52,6 +57,8 @@ def step_to_finish(report: Report, path: Path, suite_path: Path | None) -> Step:
     run = ("run", suite_path or "SUITE")
     if report.model.get("provider") == "MANUAL":
         return Step(COMPLETE_OUTPUTS, command(*run, "--outputs", "FILE", "--no-compare"))
+    if len(report.results.model_versions) > 1:
+        return Step(AFRESH, command(*run, "--no-compare"))
     return Step(RESUME, command(*run, "--resume", path, "--no-compare"))
 
 

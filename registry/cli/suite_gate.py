@@ -5,29 +5,32 @@ from pathlib import Path
 from typing import NamedTuple
 
 from evaluation.common.phrases import counted
-from evaluation.comparison.compare import Outcome
+from evaluation.comparison.cases import Outcome
 from evaluation.comparison.gate import Verdict
-from evaluation.comparison.results import baseline_fault
+from evaluation.comparison.results import NOTHING_CHECKED, baseline_fault
 from evaluation.rendering.explain import explain
-from evaluation.rendering.findings import DETECTED_VERSION, Findings, Step
+from evaluation.rendering.findings import Findings, Step
 from evaluation.reports.recorded import RecordedRuns
 from evaluation.reports.report import Report
 from evaluation.suites.suite import Suite
 from registry.cli.options import GateOptions
 from registry.cli.shell import command
 from registry.cli.steps import (
+    AFRESH,
     COMPLETE_OUTPUTS,
     RESUME,
     differences,
     step_to_be_strict,
+    step_to_rescore,
     steps_for_differences,
 )
 
 
 class Resumed(NamedTuple):
     path: Path
-    report: Report
     kept: int
+    required: bool
+    """Whether a baseline is required, and so the verdict must be about today's code."""
 
 
 @dataclass(frozen=True)
@@ -50,11 +53,11 @@ class SuiteGate:
             return None
         found = differences(self.baseline, planned)
         if not found or (found.only_added and self.options.allow_new_cases):
-            return None
+            return self._nothing_to_check(planned) if planned.results.checks_nothing else None
         return replace(
             explain(self.baseline, planned, RecordedRuns(), **self.options.comparing),
             headline="NO VERDICT: the suite no longer matches its baseline. No model was called.",
-            reasons=found.reasons,
+            reasons=[*found.reasons, *self.baseline.results.notes],
             paths={"baseline": self.baseline_path},
             steps=steps_for_differences(
                 self.baseline,
@@ -66,6 +69,10 @@ class SuiteGate:
             ),
             ran=False,
         )
+
+    def _nothing_to_check(self, planned: Report) -> Findings:
+        headline = "NO VERDICT: the suite checks nothing. No model was called."
+        return Findings(planned, Verdict.NO_VERDICT, headline, [NOTHING_CHECKED], ran=False)
 
     def dry_run(self, planned: Report, kept: int, setup_faults: list[str]) -> Findings:
         """A set-up fault is only a warning, since a job that checks a suite may have no keys."""
@@ -79,6 +86,7 @@ class SuiteGate:
             f"DRY RUN: the suite is sound ({size}).",
             [
                 "It matches its baseline." if self.baseline else "It would not be compared.",
+                *(self.baseline.results.notes if self.baseline else ()),
                 *(f"Calls would fail here. {fault}" for fault in setup_faults),
             ],
             steps=[Step("To run it:", self._as_typed())],
@@ -92,7 +100,7 @@ class SuiteGate:
         fault = baseline_fault(report.results)
         if self.baseline:
             found = explain(self.baseline, report, runs, **self.options.comparing)
-            found = replace(found, steps=self._after_comparing(found, path))
+            found = replace(found, steps=self._after_comparing(self.baseline, found, path))
         elif fault:
             headline = f"NO VERDICT: the run {fault}."
             found = Findings(
@@ -106,11 +114,12 @@ class SuiteGate:
                 f"{label}: this run was exploratory, and gated nothing.",
                 [f"{self.baseline_path} does not exist."] * compared,
                 runs=runs,
-                steps=[Step("To make this report the baseline:", approve)],
+                steps=[Step("To make this report the baseline:", approve)]
+                * (not report.results.checks_nothing),
             )
             found = self._without_baseline(found) if self.lacks_baseline else found
         if fault:
-            found = replace(found, steps=[self._finish(path)])
+            found = replace(found, steps=[self._finish(report, path)])
         if self.resumed:
             found = self._after_resuming(found, self.resumed)
         paths = {"baseline": self.baseline_path} if self.baseline else {}
@@ -126,19 +135,32 @@ class SuiteGate:
 
     def _after_resuming(self, found: Findings, resumed: Resumed) -> Findings:
         """A pass on stored answers must not read as a pass by today's model."""
-        total = counted(found.candidate.results.totals.total_runs, "answer")
-        reasons = [*found.reasons, f"Kept {resumed.kept} of {total} from {resumed.path}."]
-        old, new = (r.model.get(DETECTED_VERSION) for r in (resumed.report, found.candidate))
-        if not (resumed.kept and old and new and old != new):
+        total = found.candidate.results.totals.total_runs
+        reasons = [
+            *found.reasons,
+            f"Kept {resumed.kept} of {counted(total, 'answer')} from {resumed.path}.",
+        ]
+        if not resumed.kept or found.candidate.model.get("provider") != "HTTP":
             return replace(found, reasons=reasons)
-        reasons.append("The server now has another model under that name than gave those answers.")
-        if not found.exit_code:
-            headline = "NO VERDICT: the answers come from two versions of the model."
-            found = replace(found, verdict=Verdict.NO_VERDICT, headline=headline)
-        return replace(found, reasons=reasons, steps=[Step("To ask afresh:", self._again())])
+        if resumed.kept < total:
+            return replace(found, reasons=[*reasons, "Those say nothing about today's code."])
+        reasons.append("The application was called for no case, so today's code was not tested.")
+        if not resumed.required:
+            return replace(found, reasons=reasons)
+        return replace(
+            found,
+            verdict=Verdict.NO_VERDICT,
+            headline="NO VERDICT: the application was not called.",
+            reasons=reasons,
+            steps=[Step(AFRESH, self._again())],
+        )
 
-    def _after_comparing(self, found: Findings, path: Path) -> list[Step]:
+    def _after_comparing(self, baseline: Report, found: Findings, path: Path) -> list[Step]:
         approve = command("approve", path)
+        if differences(baseline, found.candidate).judge_differs:
+            return [step_to_rescore(self.baseline_path, self.suite.path)]
+        if found.candidate.results.checks_nothing:
+            return []
         if found.verdict is Verdict.REGRESSED:
             return [
                 Step("Fix the cause and run again:", self._again(*self.source)),
@@ -160,7 +182,9 @@ class SuiteGate:
             return [Step("To protect the improvement, make it the baseline:", approve)]
         return []
 
-    def _finish(self, path: Path) -> Step:
+    def _finish(self, report: Report, path: Path) -> Step:
+        if len(report.results.model_versions) > 1 and not self.source:
+            return Step(AFRESH, self._again())
         if self.source:
             return Step(COMPLETE_OUTPUTS, self._again(*self.source))
         return Step(RESUME, self._again("--resume", path))

@@ -2,6 +2,7 @@ from django.conf import settings
 from django.db import models
 from django.utils import timezone
 
+from evaluation.experiments.validation import MAX_NAME
 from evaluation.scoring import answer as scoring
 from registry.models.base import OrderedJSONField, between
 from registry.models.batches import EvaluationBatch
@@ -39,6 +40,9 @@ class Answer(models.Model):
     latency_ms = models.BigIntegerField(null=True, blank=True)
     input_tokens = models.BigIntegerField(null=True, blank=True)
     output_tokens = models.BigIntegerField(null=True, blank=True)
+    cached_input_tokens = models.BigIntegerField(null=True, blank=True)
+    model_version = models.CharField(max_length=MAX_NAME, null=True, blank=True)
+    before_redaction = OrderedJSONField(null=True, blank=True)
     created_at = models.DateTimeField(auto_now_add=True)
 
     class Meta:

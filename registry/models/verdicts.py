@@ -15,6 +15,10 @@ class JudgeVerdict(models.Model):
     holds = models.BooleanField(null=True)
     reason = models.TextField(null=True, blank=True)
     error = models.TextField(null=True, blank=True)
+    model_version = models.TextField(null=True, blank=True)
+    input_tokens = models.BigIntegerField(null=True, blank=True)
+    cached_input_tokens = models.BigIntegerField(null=True, blank=True)
+    output_tokens = models.BigIntegerField(null=True, blank=True)
     # A judge's error applies only to this run. Another run with the same answer asks again.
     run = models.ForeignKey(
         EvaluationRun, models.PROTECT, null=True, related_name="+", db_index=False

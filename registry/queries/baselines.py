@@ -1,14 +1,15 @@
 """Finding a baseline, and comparing a batch with it."""
 
+from functools import partial
+
 from django.db.models import Max, QuerySet
 
-from evaluation.comparison.compare import Comparison, compare_results
+from evaluation.comparison.compare import Comparison
 from evaluation.comparison.gate import DEFAULT_ALPHA, Gate
-from evaluation.comparison.results import Results
 from evaluation.reports.report import NAME
 from registry.errors import NotFound
 from registry.models import Baseline, EvaluationBatch, Workflow
-from registry.queries.comparisons import gated_results
+from registry.queries.comparisons import compare_sides, gated_results
 
 
 def current_baselines(approvals: QuerySet[Baseline]) -> QuerySet[Baseline]:
@@ -23,10 +24,6 @@ def find_baseline(*, workflow: Workflow, name: str) -> Baseline:
     return found
 
 
-def frozen_results(baseline: Baseline) -> Results:
-    return gated_results(baseline.batch, up_to=baseline.last_result_id)
-
-
 def compare_with_baseline(
     *,
     baseline: Baseline,
@@ -35,6 +32,5 @@ def compare_with_baseline(
     alpha: float = DEFAULT_ALPHA,
 ) -> Comparison:
     """Both sides use the checks' results, not reviewers', as when reports are compared."""
-    return compare_results(
-        frozen_results(baseline), gated_results(candidate), gate=gate, alpha=alpha
-    )
+    frozen = partial(gated_results, up_to=baseline.last_result_id)
+    return compare_sides((baseline.batch, frozen), (candidate, gated_results), gate, alpha)

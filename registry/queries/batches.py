@@ -1,6 +1,7 @@
 """Figures about a batch."""
 
-from evaluation.experiments.usage import Usage
+from evaluation.checks import CheckResult
+from evaluation.experiments.usage import Call, Usage, judge_calls
 from registry.models import (
     EvaluationBatch,
     RunStatus,
@@ -23,11 +24,23 @@ def known_count(batch: EvaluationBatch, status: str | None = None) -> int | None
 
 
 def measure_usage(batch: EvaluationBatch) -> Usage:
-    """Tokens, latency and cost of the model under test, over the runs that it answered."""
+    """Tokens, latency and cost, over the runs that the model answered."""
     answered = batch.runs.filter(checks_result__answer__raw_output__isnull=False)
-    figures = ("latency_ms", "input_tokens", "output_tokens")
-    calls = answered.values_list(*(f"checks_result__answer__{name}" for name in figures))
-    return Usage.of(calls.iterator(), batch.pricing)
+    calls = answered.values_list(*(f"checks_result__answer__{name}" for name in Call._fields))
+    checks = answered.values_list("checks_result__check_results", flat=True)
+    judged = (
+        call
+        for results in (checks.iterator() if batch.judge else ())
+        for call in judge_calls(map(CheckResult.from_fields, results))
+    )
+    judge_pricing = (batch.judge or {}).get("pricing")
+    return Usage.of(map(Call._make, calls.iterator()), batch.pricing, judged, judge_pricing)
+
+
+def model_versions(batch: EvaluationBatch) -> list[str]:
+    """Of the weights that gave its answers, even where a reviewer has since replaced one."""
+    versions = batch.runs.values_list("checks_result__answer__model_version", flat=True)
+    return sorted(filter(None, versions.order_by().distinct()))
 
 
 COUNTERS: dict[str, str] = {

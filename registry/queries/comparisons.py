@@ -2,22 +2,50 @@
 
 import sys
 from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
-from django.db.models import OuterRef, QuerySet, Subquery
+from django.db.models import Case, F, OuterRef, Q, QuerySet, Subquery, When
 from django.db.models.functions import Coalesce
 
-from evaluation.comparison.compare import CaseComparison, Comparison, compare_case, compare_results
+from evaluation.checks import CheckResult
+from evaluation.comparison.cases import CaseComparison, compare_case
+from evaluation.comparison.checks import counts_of_failure
+from evaluation.comparison.compare import Comparison, compare_results
 from evaluation.comparison.gate import DEFAULT_ALPHA, Gate
 from evaluation.comparison.results import CaseResult, Results, RunScore, shared_score
-from registry.models import BatchStatus, EvaluationBatch, EvaluationRun, ExperimentRow, Result
+from evaluation.comparison.rulesets import carried_over, is_older
+from evaluation.scoring.score import RULESET_VERSION
+from registry.models import (
+    BatchStatus,
+    EvaluationBatch,
+    EvaluationRun,
+    ExperimentRow,
+    Result,
+    ResultSource,
+    RunStatus,
+)
+from registry.queries.batches import model_versions
 from registry.queries.cases import ListedCase, iter_listed_cases, listed_case
+from registry.queries.rulesets import score_the_same, scored_again
+
+Rescored = Mapping[int, RunScore]
+"""Results to read in place of the checks' own, by run."""
+Side = tuple[EvaluationBatch, Callable[..., Results]]
+"""A batch, and `latest_results` or `gated_results`."""
 
 
 def compare_runs(*, baseline: EvaluationRun, candidate: EvaluationRun) -> CaseComparison:
-    rulesets = {run.result.ruleset_version for run in (baseline, candidate) if run.result}
-    return compare_case(_single(baseline), _single(candidate), same_ruleset=len(rulesets) < 2)
+    (old, old_judges), (new, new_judges) = _single(baseline), _single(candidate)
+    rulesets = {run.pk: run.result.ruleset_version for run in (baseline, candidate) if run.result}
+    others = [pk for pk, version in rulesets.items() if version != RULESET_VERSION]
+    same_ruleset = len(set(rulesets.values())) < 2 or (
+        all(is_older(rulesets[pk]) for pk in others)
+        and score_the_same(EvaluationRun.objects.filter(pk__in=others))
+    )
+    same_judge = not (old_judges and new_judges) or old_judges == new_judges
+    return compare_case(old, new, same_ruleset=same_ruleset, same_judge=same_judge)
 
 
 def compare_batches(
@@ -28,20 +56,37 @@ def compare_batches(
     alpha: float = DEFAULT_ALPHA,
 ) -> Comparison:
     """Compares what the runs show now, reviewers' results included."""
-    return compare_results(
-        latest_results(baseline), latest_results(candidate), gate=gate, alpha=alpha
-    )
+    return compare_sides((baseline, latest_results), (candidate, latest_results), gate, alpha)
 
 
-def latest_results(batch: EvaluationBatch) -> Results:
-    columns = ("status", "result__score", "result__critical_failure")
-    return _results_of(batch, batch.runs.values_list("evaluation_case_id", *columns, "pk"))
+def compare_sides(baseline: Side, candidate: Side, gate: Gate, alpha: float) -> Comparison:
+    """Of two rulesets, the older side's answers are scored again."""
+    differ = baseline[0].ruleset_version != candidate[0].ruleset_version
+
+    def results(side: str, batch: EvaluationBatch, read: Callable[..., Results]) -> Results:
+        if not (differ and is_older(batch.ruleset_version)):
+            return read(batch)
+        rescored = {stored.run_id: score for stored, score in scored_again(batch.runs.all())}
+        return carried_over(read(batch), read(batch, rescored=rescored).cases, side)
+
+    old, new = results("baseline", *baseline), results("candidate", *candidate)
+    return compare_results(old, new, gate=gate, alpha=alpha)
 
 
-def gated_results(batch: EvaluationBatch, *, up_to: int | None = None) -> Results:
+def latest_results(batch: EvaluationBatch, *, rescored: Rescored | None = None) -> Results:
+    return _results_of(batch, _latest_rows(batch.runs.all(), batch), rescored or {})
+
+
+def gated_results(
+    batch: EvaluationBatch, *, up_to: int | None = None, rescored: Rescored | None = None
+) -> Results:
     """What reports and baselines hold: the checks' result, or a reviewer's if there is none."""
-    columns = ("run__evaluation_case_id", "status", "score", "critical_failure", "run_id")
-    results = _results_of(batch, gated(batch.runs.all(), up_to=up_to).values_list(*columns))
+    wanted = Q(source=ResultSource.CHECKS) & (Q() if batch.judge else Q(status=RunStatus.FAILED))
+    rows = gated(batch.runs.all(), up_to=up_to).values_list(
+        *("run__evaluation_case_id", "run_id", "status", "score", "source", "critical_failure"),
+        Case(When(wanted, then="check_results")),
+    )
+    results = _results_of(batch, rows, rescored or {})
     if not batch.is_complete:
         return results
     # The batch's own status follows reviews, which these results do not.
@@ -60,17 +105,50 @@ def gated(runs: QuerySet[EvaluationRun], *, up_to: int | None = None) -> QuerySe
     return Result.objects.filter(pk__in=chosen)
 
 
-def _results_of(batch: EvaluationBatch, rows: QuerySet[Any, Any]) -> Results:
-    by_case = defaultdict(list)
-    for case_id, status, score, critical, run_id in rows.iterator():
+def _latest_rows(runs: QuerySet[EvaluationRun], experiment: ExperimentRow) -> QuerySet[Any, Any]:
+    """A reviewer who also fails an answer leaves standing what its checks found."""
+    checked = Q(checks_result__answer=F("answer"))
+    wanted = checked & (Q() if experiment.judge else Q(checks_result__status=RunStatus.FAILED))
+    return runs.values_list(
+        *("evaluation_case_id", "pk", "status", "result__score", "result__source"),
+        Case(When(checked, then="checks_result__critical_failure")),
+        Case(When(wanted, then="checks_result__check_results")),
+    )
+
+
+def _run_scores(
+    rows: QuerySet[Any, Any], judge_versions: set[str], rescored: Rescored
+) -> Iterator[tuple[int, RunScore]]:
+    """With the id of each one's case. Adds to `judge_versions`."""
+    for case_id, run_id, status, score, source, critical, stored in rows.iterator():
+        checks = [CheckResult.from_fields(fields) for fields in stored or ()]
+        judge_versions.update(c.judge_model_version for c in checks if c.judge_model_version)
+        if run_id in rescored and source == ResultSource.CHECKS:
+            yield case_id, rescored[run_id]
+            continue
+        failed = status == RunStatus.FAILED
+        known = stored is not None and run_id not in rescored
+        explains = failed and known and not (checks and all(check.passed for check in checks))
         score = None if score is None else shared_score(score)
-        by_case[case_id].append(RunScore(sys.intern(status), score, bool(critical), run_id))
+        counts = counts_of_failure(checks) if explains else None
+        yield (
+            case_id,
+            RunScore(sys.intern(status), score, failed and bool(critical), run_id, counts),
+        )
+
+
+def _results_of(batch: EvaluationBatch, rows: QuerySet[Any, Any], rescored: Rescored) -> Results:
+    by_case, judge_versions = defaultdict(list), set[str]()
+    for case_id, score in _run_scores(rows, judge_versions, rescored):
+        by_case[case_id].append(score)
     return Results(
         rubric_version=batch.rubric_version,
         ruleset_version=batch.ruleset_version,
         status=batch.status,
         repeats=batch.repeats,
         usage=batch.known_usage,
+        model_versions=model_versions(batch),
+        judge_versions=sorted(judge_versions),
         cases=[
             _case_result(case, batch, by_case.pop(case.case_id, []), batch.repeats)
             for case in iter_listed_cases(batch.cases.all())
@@ -78,12 +156,11 @@ def _results_of(batch: EvaluationBatch, rows: QuerySet[Any, Any]) -> Results:
     )
 
 
-def _single(run: EvaluationRun) -> CaseResult:
-    result = run.result
-    score, critical = (result.score, result.critical_failure) if result else (None, False)
-    return _case_result(
-        listed_case(run.revision), run, [RunScore(run.status, score, critical, run.pk)], 1
-    )
+def _single(run: EvaluationRun) -> tuple[CaseResult, set[str]]:
+    """With the versions of its judge."""
+    rows, judge_versions = _latest_rows(EvaluationRun.objects.filter(pk=run.pk), run), set[str]()
+    scores = [score for _, score in _run_scores(rows, judge_versions, {})]
+    return _case_result(listed_case(run.revision), run, scores, 1), judge_versions
 
 
 def _case_result(
@@ -97,4 +174,5 @@ def _case_result(
         case_id=case.case_id,
         results=sorted(results, key=lambda result: result.run_id or 0),
         repeats=repeats,
+        judged=case.needs_judge,
     )

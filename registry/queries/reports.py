@@ -13,12 +13,13 @@ from registry.queries.comparisons import gated, gated_results
 def report_of(batch: EvaluationBatch, *, name: str) -> Report:
     if not NAME.fullmatch(name):
         raise InvalidInput({"name": [NAME_RULE]})
+    results = gated_results(batch)
     report = Report(
         name=name,
         tool_version=__version__,
         prompt_version=batch.experiment.prompt_fields(),
-        model=batch.experiment.model_fields(),
-        results=gated_results(batch),
+        model=batch.experiment.answered_by(results.model_versions).model_fields(),
+        results=results,
     )
     if batch.is_open:
         return report

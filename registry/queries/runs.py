@@ -2,11 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import fields
 
 from django.db.models import QuerySet
 
 from evaluation.checks.judge import Judgement
 from evaluation.engine.run import Run
+from evaluation.scoring.answer import ANSWER_FIELDS
 from registry.models import CaseRevision, EvaluationBatch, EvaluationRun, JudgeVerdict, RunStatus
 
 
@@ -16,8 +18,7 @@ def captured(runs: QuerySet[EvaluationRun]) -> QuerySet[EvaluationRun]:
     return waiting.select_related("answer", "revision", "result", "prompt_version").only(
         *("batch", "judge", "repeat", "result__status", "result__score"),
         "prompt_version__output_format",
-        *("answer__raw_output", "answer__error", "answer__cut_off", "answer__refused"),
-        *("answer__latency_ms", "answer__input_tokens", "answer__output_tokens"),
+        *(f"answer__{name}" for name in ANSWER_FIELDS),
         *("revision__name", "revision__content", "revision__needs_judge"),
     )
 
@@ -55,12 +56,15 @@ def taken_places(batch: EvaluationBatch, revision_ids: Sequence[int]) -> set[tup
 
 
 def _judgements(rows: Sequence[EvaluationRun]) -> dict[int, dict[str, Judgement]]:
+    """For each question, the first judgement by the latest version of the judge."""
     judged = {row.answer_id: row for row in rows if row.judge and row.revision.needs_judge}
     known: dict[int, dict[str, Judgement]] = defaultdict(dict)
     for stored in JudgeVerdict.objects.filter(answer__in=judged).order_by("pk"):
         row = judged[stored.answer_id]
         usable = stored.holds is not None or stored.run_id == row.pk
-        if usable and stored.judge_version == row.judge_version:
-            judgement = Judgement(stored.holds, stored.reason, stored.error)
-            known[row.pk].setdefault(stored.question_key, judgement)
+        first = known[row.pk].get(stored.question_key)
+        is_new = first is None or first.model_version != stored.model_version
+        if usable and is_new and stored.judge_version == row.judge_version:
+            values = {field.name: getattr(stored, field.name) for field in fields(Judgement)}
+            known[row.pk][stored.question_key] = Judgement(**values)
     return known

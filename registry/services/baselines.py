@@ -4,7 +4,7 @@ from django.contrib.auth.models import User
 from django.db import transaction
 from django.db.models import Max
 
-from evaluation.comparison.results import baseline_fault, totals_fields
+from evaluation.comparison.results import NOTHING_CHECKED, baseline_fault, totals_fields
 from evaluation.reports.report import NAME, NAME_RULE
 from registry.errors import InvalidState
 from registry.models import Baseline, EvaluationBatch, Result
@@ -25,7 +25,11 @@ def approve_baseline(
     validate(baseline, {} if NAME.fullmatch(name) else {"name": [NAME_RULE]})
     results = gated_results(batch)
     if fault := baseline_fault(results):
-        raise InvalidState(f"Batch {batch.pk} {fault}, so it cannot be a baseline. Retry it first.")
+        advice = "Rescore it first." if results.mixture and results.finished else "Retry it first."
+        advice = "Run a new batch." if len(results.model_versions) > 1 else advice
+        raise InvalidState(f"Batch {batch.pk} {fault}, so it cannot be a baseline. {advice}")
+    if results.checks_nothing:
+        raise InvalidState(f"Batch {batch.pk} cannot be a baseline. {NOTHING_CHECKED}")
     baseline.totals = totals_fields(results.totals)
     its_results = Result.objects.filter(run__batch=batch)
     baseline.last_result_id = its_results.aggregate(last=Max("pk"))["last"]

@@ -12,7 +12,7 @@ from registry.models import (
     BatchStatus,
     EvaluationBatch,
 )
-from registry.queries.batches import measure_usage
+from registry.queries.batches import measure_usage, model_versions
 from registry.queries.runs import captured
 from registry.services.results import score_captured
 from registry.services.validation import find
@@ -79,6 +79,8 @@ def end(
     batch.status, batch.failure_reasons = status, list(reasons)
     if not batch.completed_at:
         batch.completed_at, batch.usage = timezone.now(), measure_usage(batch).as_fields()
+        answered = batch.experiment.answered_by(model_versions(batch))
+        batch.detected_model_version = answered.detected_model_version
     batch.lease_token = batch.lease_expires_at = None
     batch.save()
     return batch

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from django.db import connection, transaction
+from django.db.models import OuterRef, Subquery
 from django.utils import timezone
 
 from evaluation.cases.case import rubric_version
@@ -13,6 +14,7 @@ from evaluation.scoring.score import RULESET_VERSION
 from registry.errors import InvalidState
 from registry.models import (
     MANUAL,
+    Answer,
     BatchCase,
     BatchStatus,
     EvaluationBatch,
@@ -67,6 +69,9 @@ def open_batch(
     if manual or answers:
         for runs in chunks(_first_runs(batch, cases, answers or {})):
             EvaluationRun.objects.bulk_create(runs)
+    if answers and not batch.model_version:
+        versions = Answer.objects.filter(pk=OuterRef("answer")).values("model_version")
+        batch.runs.update(detected_model_version=Subquery(versions))
     return advance(batch)
 
 

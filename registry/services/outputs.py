@@ -23,6 +23,7 @@ from registry.models import (
 from registry.services.answers import save_answers
 from registry.services.batch_status import lock_batch
 from registry.services.batches import advance
+from registry.services.rulesets import RULES_CHANGED, adopt_ruleset
 
 
 @transaction.atomic
@@ -35,6 +36,8 @@ def submit_outputs(
         raise InvalidState(f"Batch {batch.pk} gets its answers from {batch.provider}, not MANUAL.")
     if batch.status != BatchStatus.RUNNING:
         raise InvalidState(f"Batch {batch.pk} is {batch.status} and never reopens.")
+    if not adopt_ruleset(batch):
+        raise InvalidState(f"{RULES_CHANGED} Cancel it and retry it, which keeps its outputs.")
     for chunk in chunks(_assign(batch, outputs).items()):
         answers = save_answers([(Answer(raw_output=clean_text(text)), None) for _, text in chunk])
         runs = [

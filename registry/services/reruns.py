@@ -6,6 +6,7 @@ from typing import Any
 
 from evaluation.common.phrases import listing
 from evaluation.experiments.experiment import Experiment
+from evaluation.scoring.score import can_be_scored
 from registry.errors import InvalidState
 from registry.models import Answer, EvaluationBatch, EvaluationCase, EvaluationRun
 from registry.queries.batches import checks_errored
@@ -23,7 +24,7 @@ def retry_batch(*, batch: EvaluationBatch) -> EvaluationBatch:
     for run, answer in _answers(batch):
         asked = _request_digest(experiment, run, answer)
         same = experiment.would_send(asked, run.revision.definition, run.repeat)
-        if same and answer.raw_output is not None:
+        if same and can_be_scored(run.revision.definition, answer.value):
             kept[run.revision_id, run.repeat] = answer.pk
     if len(kept) == batch.total_runs and batch.is_complete and not checks_errored(batch):
         raise InvalidState(f"Every run of batch {batch.pk} has an answer, so none needs a retry.")

@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 def score_captured(
     runs: QuerySet[EvaluationRun], lease: Lease | None = None, *, wait_for_judge: bool = False
 ) -> None:
-    """Gives a result to each captured run. One that lacks a judgement waits, or is an ERROR.
+    """Gives a result to each captured run. One that needs the judge waits, or is an ERROR.
 
     Without a lease, the caller's transaction must hold the lock on the runs' batch.
     """
@@ -31,7 +31,8 @@ def score_captured(
         results = []
         for row, run in zip(page, answered_runs(page), strict=True):
             output_format = row.prompt_version.output_format
-            if not (wait_for_judge and row.judge and run.open_questions(output_format)):
+            asks = wait_for_judge and row.judge
+            if not (asks and (run.has_versioned_judgements or run.open_questions(output_format))):
                 results.append(draft_result(row, run.score(output_format)))
         with transaction.atomic():
             if lease:

@@ -2,7 +2,12 @@
 
 
 def differences(old, new, place=""):
-    """Each place where `new` lacks or changes a part of `old`. New keys are no difference."""
+    """Each place where `new` lacks or changes a part of `old`.
+
+    New keys are no difference, and neither are more reasons for a comparison's outcome or verdict.
+    """
+    if place.endswith((".verdictReasons", ".comparisonReasons")):
+        new = [reason for reason in new if reason in old]
     if isinstance(old, dict) and isinstance(new, dict):
         for key, value in old.items():
             if key in new:

@@ -49,7 +49,7 @@ def test_the_api_still_gives_every_reply_and_knows_the_tokens(deployment):
     api = api_of(server, "viewer")
 
     # A report names the version that wrote it, and its checksum covers that.
-    old = without({"toolVersion", "checksum"}, REPLIES)
+    old = without({"toolVersion", "formatVersion", "checksum"}, REPLIES)
     assert list(differences(old, {path: api.get(path) for path in REPLIES})) == []
     api.refused(403, "POST", "", {"name": "New"})
     api_of(server, "revoked").refused(401, "GET")
@@ -125,3 +125,15 @@ def test_a_revision_keeps_its_digest(deployment):
     deployment.run("manage", "migrate")
 
     assert deployment.run("manage", "shell", "-v0", "-c", code).stdout.split() == LATE_REVISIONS
+
+
+def test_an_answer_gets_the_model_version_of_the_run_that_asked_for_it(deployment):
+    code = (
+        "from registry.models import EvaluationRun as R;"
+        "rows = R.objects.filter(answer__raw_output__isnull=False).order_by('-pk');"
+        "first = {r.answer_id: (r.detected_model_version, r.answer.model_version) for r in rows};"
+        "print(all(a == b for a, b in first.values()), any(b for _, b in first.values()))"
+    )
+    deployment.run("manage", "migrate")
+
+    assert deployment.run("manage", "shell", "-v0", "-c", code).stdout.split() == ["True", "True"]

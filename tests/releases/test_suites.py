@@ -1,7 +1,6 @@
 """Suites, baselines and reports that 7402a96 wrote still mean what they meant."""
 
 import json
-import re
 import shutil
 from pathlib import Path
 
@@ -75,11 +74,9 @@ PINNED = {
         "checksum": "7ff8936b8b19bd7419f090a23b05653cf2ccce301bb4a7c12acee33b10b7fd13",
     },
 }
-TIMES = re.compile(r'("latency\w*Ms"): \d+')
-# The checksum covers the times and the version of the tool.
-OF_THE_TOOL = re.compile(r'("toolVersion"|"checksum"): "[^"]+"')
-NEWER_KEYS = re.compile(r', "(detail|fullTarget)": "([^"\\]|\\.)*"')
-OF_ONE_RUN = {"report", "latencyP50Ms", "latencyP95Ms", "candidateRunId", "evaluationCaseId"}
+TIMES = {"latencyMs", "latencyP50Ms", "latencyP95Ms"}
+OF_THE_TOOL = {"toolVersion", "formatVersion", "rulesetVersion", "checksum"}
+OF_ONE_RUN = {"report", "candidateRunId", "evaluationCaseId", *TIMES}
 
 
 class Suite:
@@ -110,17 +107,18 @@ def suite(request, deployment, model):
     return Suite(request.param, deployment, model)
 
 
-def lines(report, *, times):
-    """The text of a report and of its answers file."""
-    files = (report, report.with_suffix(".answers.jsonl"))
-    text = OF_THE_TOOL.sub(r"\1", "".join(file.read_text(encoding="utf-8") for file in files))
-    text = NEWER_KEYS.sub("", text)
-    return (text if times else TIMES.sub(r"\1", text)).splitlines()
+def read(report):
+    answers = report.with_suffix(".answers.jsonl").read_bytes().splitlines()
+    return [json.loads(report.read_bytes()), list(map(json.loads, answers))]
+
+
+def changes(old, new, *, but=TIMES):
+    """From one report and its answers to another."""
+    return list(differences(without(OF_THE_TOOL | but, read(old)), read(new)))
 
 
 def digests(report):
-    content = json.loads(report.read_bytes())
-    answers = list(map(json.loads, report.with_suffix(".answers.jsonl").read_bytes().splitlines()))
+    content, answers = read(report)
     return {
         "rubricVersion": content["rubricVersion"],
         "version": content["promptVersion"]["version"],
@@ -140,7 +138,7 @@ def test_a_new_run_holds_and_asks_and_writes_what_the_release_did(suite, model):
     assert suite.run()["verdict"] == "HOLDS"
 
     assert json.dumps(script.requests_to(model)) == json.dumps(suite.recorded("requests"))
-    assert lines(suite.report, times=False) == lines(suite.baseline, times=False)
+    assert changes(suite.baseline, suite.report) == []
 
 
 def test_a_worse_model_regresses_as_it_did(suite, model):
@@ -148,10 +146,10 @@ def test_a_worse_model_regresses_as_it_did(suite, model):
 
     comparison = suite.run(exits=1)
 
-    old = without(OF_ONE_RUN, suite.recorded("comparison"))
+    old = without(OF_ONE_RUN | OF_THE_TOOL, suite.recorded("comparison"))
     assert list(differences(old, comparison)) == []
     regressed = suite.folder / "recorded" / "regressed.json"
-    assert lines(suite.report, times=False) == lines(regressed, times=False)
+    assert changes(regressed, suite.report) == []
     assert suite.evalreg("compare", suite.baseline, regressed, exits=1).startswith("REGRESSED")
 
 
@@ -161,11 +159,7 @@ def test_the_old_answers_and_verdicts_are_reused_with_no_call(suite, model, line
 
     assert model.calls == []
     # A resumed run that calls no model detects no version of it.
-    new, old = (
-        [re.sub(r', "detectedModelVersion": "\w+"', "", line) for line in lines(path, times=True)]
-        for path in (suite.report, suite.baseline)
-    )
-    assert new == old
+    assert changes(suite.baseline, suite.report, but={"detectedModelVersion"}) == []
 
 
 def test_resuming_an_old_report_calls_only_for_what_errored(suite, model):
@@ -173,4 +167,4 @@ def test_resuming_an_old_report_calls_only_for_what_errored(suite, model):
 
     repeats = suite.recorded("errored")["repeats"]
     assert ["A-1" in call.prompt for call in model.calls] == [True] * repeats
-    assert lines(suite.report, times=False) == lines(suite.baseline, times=False)
+    assert changes(suite.baseline, suite.report) == []

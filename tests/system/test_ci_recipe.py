@@ -12,7 +12,7 @@ from tests.processes import EVALREG
 PAGE = Path(__file__).parents[2] / "docs" / "ci.md"
 
 
-def test_a_pull_request_cannot_approve_itself(project, deployment):
+def test_a_pull_request_cannot_approve_itself_or_undo_a_later_fix(project, deployment):
     workflow = yaml.safe_load(re.search(r"(?s)```yaml\n(.*?)```", PAGE.read_text())[1])
     steps = {step.get("name"): step.get("run") for step in workflow["jobs"]["gate"]["steps"]}
     root, summary = project.folder, deployment.root / "summary.md"
@@ -27,11 +27,16 @@ def test_a_pull_request_cannot_approve_itself(project, deployment):
         project.git("commit", "-m", prompt)
         return project.git("rev-parse", "HEAD").strip()
 
-    target = commit_approved("Be careful.")
-    commit_approved("Be careless.")
+    # The pull request began before the fix, and its merge takes the fix back.
+    stale = commit_approved("Be careless.")
+    fixed = commit_approved("Be careful.")
+    undone = commit_approved("Be careless.")
+    merge = project.git(
+        "commit-tree", f"{undone}^{{tree}}", "-p", fixed, "-p", undone, "-m", "Merge"
+    )
     env = deployment.env | {
         "CI": "true",
-        "TARGET": target,
+        "TARGET": stale,
         "GITHUB_STEP_SUMMARY": str(summary),
         "PATH": f"{Path(EVALREG).parent}{os.pathsep}{deployment.env['PATH']}",
     }
@@ -39,6 +44,8 @@ def test_a_pull_request_cannot_approve_itself(project, deployment):
     def step(name):
         return subprocess.run(["bash", "-ec", steps[name]], cwd=root, env=env).returncode
 
+    assert step("Take the target branch's baselines") != 0, "only a merge has a target"
+    project.git("checkout", merge.strip())
     assert step("Run the gate") == 0
     assert step("Take the target branch's baselines") == 0
     assert step("Run the gate") == 1

@@ -15,11 +15,9 @@ class RescorePair(Action):
 
     def act(self) -> str:
         pair = Pair.from_request(self.request)
+        outdated = pair.outdated(pair.compare())
         with transaction.atomic():
-            new = {
-                batch: reruns.rescore_batch(batch=batch, judge=pair.judge)
-                for batch in pair.outdated()
-            }
+            new = {batch: reruns.rescore_batch(batch=batch, judge=pair.judge) for batch in outdated}
         if not new:
             raise InvalidState("Both sides were scored under today's checks already.")
         notice = [

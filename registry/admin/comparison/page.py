@@ -6,8 +6,10 @@ from typing import Any
 
 from django.http import HttpRequest, HttpResponseBase, HttpResponseRedirect
 
-from evaluation.comparison.compare import WORST_FIRST, CaseComparison, Comparison
-from evaluation.comparison.gate import Gate
+from evaluation.comparison.cases import WORST_FIRST, CaseComparison, Outcome
+from evaluation.comparison.compare import Comparison
+from evaluation.comparison.differences import version_differences
+from evaluation.comparison.gate import Gate, Verdict
 from evaluation.comparison.results import baseline_fault
 from registry.admin.baselines.approve import ApprovalForm, suggested_name
 from registry.admin.comparison.menus import default_baseline, menu_choices
@@ -51,24 +53,22 @@ class ComparisonPage(Page):
 
     def _compared(self, pair: Pair) -> dict[str, Any]:
         comparison, candidate = pair.compare(), pair.candidate
-        tally = Counter(case.outcome for case in comparison.cases)
+        tally = Counter(case.standing for case in comparison.cases)
         outcome = self.request.GET.get("outcome", "")
         cases = [
-            case for case in comparison.cases if outcome not in tally or case.outcome == outcome
+            case for case in comparison.cases if outcome not in tally or case.standing == outcome
         ]
         name = {"name": pair.approval.name} if pair.approval else suggested_name(candidate)
         return menu_choices(candidate.workflow, candidate, pair) | {
             "title": f"{candidate} against {pair.approval or str(pair.baseline).lower()}",
             "pair": pair,
             "comparison": comparison,
-            "reasons": comparison.reasons
-            if pair.gate is Gate.STRICT
-            else comparison.verdict_reasons,
+            "reasons": _reasons(comparison),
             "gates": [(gate, replace(pair, gate=gate).url) for gate in Gate],
             "interval": interval_plot(comparison.statistics),
             "usage": _usage(comparison),
             "refusal": _refusal(pair, comparison),
-            "outdated": pair.outdated(),
+            "outdated": pair.outdated(comparison),
             "running": [batch for batch in pair.sides if batch.is_open],
             "prompt_diff": prompt_diff(pair.baseline.prompt_version, candidate.prompt_version),
             "settings_diff": settings_diff(pair.baseline, candidate),
@@ -77,8 +77,19 @@ class ComparisonPage(Page):
             "page": self.paged(sorted(cases, key=_severity)),
             "to_review": len(review_queues.regressions(pair.candidate, comparison)),
             "approval_form": ApprovalForm(initial=name),
-            "approval_fault": baseline_fault(comparison.candidate),
+            "approval_fault": baseline_fault(comparison.candidate)
+            or (comparison.candidate.checks_nothing and "has no check in any case"),
         }
+
+
+def _reasons(comparison: Comparison) -> list[str]:
+    """The outcome's are briefer, and explain the strict verdict as long as the two agree."""
+    unexplained = comparison.verdict is not Verdict.HOLDS and comparison.outcome in (
+        Outcome.UNCHANGED,
+        Outcome.IMPROVED,
+    )
+    by_outcome = comparison.gate is Gate.STRICT and not unexplained
+    return comparison.reasons if by_outcome else comparison.verdict_reasons
 
 
 def _usage(comparison: Comparison) -> list[tuple[str, str | None, str | None]]:
@@ -88,7 +99,7 @@ def _usage(comparison: Comparison) -> list[tuple[str, str | None, str | None]]:
 
 def _severity(case: CaseComparison) -> tuple[Any, ...]:
     delta = float(case.score_delta or 0)
-    return WORST_FIRST.index(case.outcome), not case.answered_worse, -abs(delta)
+    return WORST_FIRST.index(case.standing), not case.answered_worse, -abs(delta)
 
 
 def _refusal(pair: Pair, comparison: Comparison) -> dict[str, Any] | None:
@@ -98,8 +109,8 @@ def _refusal(pair: Pair, comparison: Comparison) -> dict[str, Any] | None:
         "Added": comparison.added,
         "Removed": comparison.removed,
     }
-    rules_differ = pair.baseline.ruleset_version != pair.candidate.ruleset_version
-    if not rules_differ and not any(kinds.values()):
+    found = version_differences(comparison.baseline, comparison.candidate)
+    if not (found.ruleset_differs or found.judge_differs or any(kinds.values())):
         return None
     ids = {case.name: case.case_id for case in comparison.cases}
     return {
@@ -112,5 +123,5 @@ def _refusal(pair: Pair, comparison: Comparison) -> dict[str, Any] | None:
             for kind, names in kinds.items()
             if names
         ],
-        "judges_differ": any(map(pair.had_another_judge, pair.sides)),
+        "judges_differ": found.judge_differs or any(map(pair.had_another_judge, pair.sides)),
     }

@@ -89,12 +89,22 @@ class Pair:
             return frozen, comparisons.gated(new)
         return _latest(old), _latest(new)
 
-    def outdated(self) -> list[EvaluationBatch]:
+    def outdated(self, comparison: Comparison) -> list[EvaluationBatch]:
         """The finished sides that today's cases, rules and `judge` could score differently."""
+        old, new = comparison.baseline, comparison.candidate
+        # Only the judge's server knows which version is today's, so both sides are rescored.
+        moved = len({*old.judge_versions, *new.judge_versions}) > 1
+        rulesets = {self.baseline: old.ruleset_version, self.candidate: new.ruleset_version}
         return [
             batch
             for batch in self.sides
-            if batch.is_complete and (_is_outdated(batch) or self.had_another_judge(batch))
+            if batch.is_complete
+            and (
+                moved
+                or rulesets[batch] != RULESET_VERSION
+                or _cases_changed(batch)
+                or self.had_another_judge(batch)
+            )
         ]
 
     @property
@@ -115,8 +125,8 @@ def _latest(runs: QuerySet[EvaluationRun]) -> QuerySet[Result]:
     return Result.objects.filter(pk__in=runs.values("result"))
 
 
-def _is_outdated(batch: EvaluationBatch) -> bool:
+def _cases_changed(batch: EvaluationBatch) -> bool:
     changed = batch.cases.exclude(
         revision=F("revision__case__revision"), revision__case__enabled=True
     )
-    return batch.ruleset_version != RULESET_VERSION or changed.exists()
+    return changed.exists()

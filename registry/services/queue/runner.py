@@ -10,7 +10,6 @@ from django.db.models.functions import Coalesce
 from django.utils import timezone
 
 from evaluation.engine.engine import UNFINISHED, Engine, EngineOptions
-from evaluation.scoring.score import RULESET_VERSION
 from registry.models import MANUAL, BatchStatus, EvaluationBatch, EvaluationRun, Runner
 from registry.queries.runs import captured
 from registry.services.batch_status import close, settle
@@ -18,6 +17,7 @@ from registry.services.database import UNAVAILABLE, with_retries
 from registry.services.queue.leases import Lease, LeaseLost
 from registry.services.recording.recorder import DatabaseRecorder
 from registry.services.results import score_captured
+from registry.services.rulesets import RULES_CHANGED, adopt_ruleset
 
 log = logging.getLogger(__name__)
 
@@ -74,8 +74,8 @@ def _work(lease: Lease, stop: threading.Event) -> str | None:
     log.info("batch=%s started at %s of %s", batch.pk, batch.completed_runs, batch.total_runs)
     if batch.takeovers >= MOST_TAKEOVERS:
         return f"{batch.takeovers} workers in a row died on this batch with no progress."
-    if batch.ruleset_version != RULESET_VERSION:
-        return "evalreg's scoring changed after this batch was created. Retry the batch."
+    if not with_retries(lambda: adopt_ruleset(batch)):
+        return f"{RULES_CHANGED} Retry the batch."
     manual = batch.provider == MANUAL
     with DatabaseRecorder(batch, lease) as recorder:
         engine = Engine(

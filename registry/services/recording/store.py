@@ -48,7 +48,7 @@ def store_answers(owner: Owner, runs: Sequence[Run], *, kept: bool = False) -> N
 
 
 def store_judgements(owner: Owner, judged: Sequence[Judged]) -> None:
-    """A repeat adds rows, but only the first judgement of a question is ever read."""
+    """A repeat adds rows, but only one judgement of a question is ever read."""
     rows = _rows(owner, (each.run for each in judged))
     JudgeVerdict.objects.bulk_create(
         JudgeVerdict(
@@ -83,6 +83,8 @@ def _add_runs(batch: EvaluationBatch, runs: Sequence[Run], kept: bool) -> None:
     now, rows = timezone.now(), []
     for run, answer in zip(runs, _save_answers(runs), strict=True):
         rows.append(row := draft_run(batch, run.key.pk, run.key.case_id, run.repeat, answer.pk))
+        if answer.raw_output is not None and not batch.model_version:
+            row.detected_model_version = answer.model_version
         if not kept:
             row.started_at = (run.time or now) - timedelta(milliseconds=answer.latency_ms or 0)
     EvaluationRun.objects.bulk_create(rows)

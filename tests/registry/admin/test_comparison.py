@@ -22,6 +22,15 @@ def test_the_verdict_comes_first_then_the_changes_then_the_worst_cases(root, sce
     assert "steady" not in text_of(root.get(f"{scene.comparison}&outcome=REGRESSED"))
 
 
+def test_a_case_that_traded_one_check_for_another_is_shown_as_regressed(root):
+    workflow = WorkflowFactory()
+    CaseFactory(workflow=workflow, name="trade", requiredFacts=["Monday"], forbiddenClaims=["x"])
+    old, new = (answered(workflow, [json.dumps({"a": text})]) for text in ("Soon.", "Monday, x."))
+    text = text_of(root.get(url("compare", baselineBatchId=old.pk, candidateBatchId=new.pk)))
+    assert "Regressed trade" in text
+    assert "Holds less often: forbidden claim 'x'" in text
+
+
 def test_a_changed_system_prompt_is_a_change(root, scene):
     prompt = PromptVersionFactory(
         workflow=scene.workflow, prompt_text=scene.v1.prompt_text, system_prompt="Be rude."

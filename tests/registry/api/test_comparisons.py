@@ -36,6 +36,8 @@ def test_two_runs(flow):
             "Candidate failed while baseline passed.",
             "Candidate score is lower than baseline score.",
         ],
+        "worseChecks": [],
+        "newCriticalFailure": False,
     }
     assert of_runs(flow, candidate, baseline)["outcome"] == "IMPROVED"
     assert of_runs(flow, baseline, baseline)["outcome"] == "UNCHANGED"
@@ -43,7 +45,9 @@ def test_two_runs(flow):
 
 def test_runs_that_cannot_be_compared_say_why(flow):
     baseline, older = flow.execute(flow.run()), flow.execute(flow.run())
-    Result.objects.filter(run=older["id"]).update(ruleset_version="0")
+    Result.objects.filter(run=older["id"]).update(ruleset_version="1")
+    assert of_runs(flow, baseline, older)["outcome"] == "UNCHANGED", "it scores the same today"
+    Result.objects.filter(run=older["id"]).update(score=50)
     others = {"no result": flow.run(), "ruleset": older, "different": flow.execute(flow.run("b"))}
     flow.edit("a", requiredFacts=["ok"])
     others["checks changed"] = flow.execute(flow.run())

@@ -158,3 +158,12 @@ def test_cancelling_leaves_no_run_waiting_for_the_judge(flow):
 def test_a_missing_or_bad_judge_is_refused(flow, judge, words):
     error = flow.refused(400, "POST", "/evaluation-batches", flow.settings | {"judge": judge})
     assert words in " ".join(error["fields"]["judge"])
+
+
+def test_the_judge_has_its_own_cost_and_its_price_is_no_part_of_the_rubric(flow):
+    prices = {"inputPerMillion": 1e6, "outputPerMillion": 2e6}
+    priced = flow.batch(judge=JUDGE | {"pricing": prices}, pricing=prices)
+
+    figures = part(priced["usage"], "cost", "judgeInputTokens", "judgeOutputTokens", "judgeCost")
+    assert figures == (50, 11, 7, 25)
+    assert priced["rubricVersion"] == flow.batch()["rubricVersion"]

@@ -32,7 +32,7 @@ def test_resuming_after_the_models_tag_moved_is_no_verdict(project, model):
     project.run(exits=3)
     model.answer, model.models = GOOD, {"m:latest": "b" * 64}
 
-    assert "two versions" in project.run("--resume", project.report, exits=3).stdout
+    assert "mixes 2 versions" in project.run("--resume", project.report, exits=3).stdout
     kept = project.run("--resume", "baselines/orders.json").stdout
     assert "Kept 3 of 3 answers" in kept
     assert "detectedModelVersion" not in kept
@@ -132,3 +132,36 @@ def test_git_ignores_reports_in_a_folder_that_was_already_there(project):
     project.run()
 
     assert project.git("status", "--porcelain", "-uall", "reports") == "?? reports/notes.md\n"
+
+
+@pytest.mark.parametrize(("status", "exits"), [("ERROR", 3), ("timeout", 3), ("ok", 0)])
+def test_an_outputs_line_is_an_answer_only_if_its_status_says_so(project, status, exits):
+    outputs = [{"caseName": case["name"], "rawOutput": GOOD, "status": status} for case in CASES]
+    (project.folder / "out.json").write_text(json.dumps(outputs))
+    project.approved().run("--outputs", "out.json", exits=exits)
+
+
+def test_a_pipe_that_closes_during_a_run_changes_nothing(project, deployment):
+    project.approved().edit(promptText="Be careless.")
+    reader, writer = os.pipe()
+    os.close(reader)
+    with open(writer, "wb") as closed:
+        streams = {"stdout": closed, "stderr": closed, "cwd": project.folder}
+        codes = [
+            subprocess.run([EVALREG, "run", suite], env=deployment.env, **streams).returncode
+            for suite in ("suite.yaml", "missing.yaml")
+        ]
+
+    assert codes == [1, 2]
+    assert project.read()["totals"]["completedRuns"] == 3
+
+
+@pytest.mark.parametrize("megabytes", [24, 40, 150])
+def test_running_out_of_memory_is_not_a_regression(project, deployment, megabytes):
+    (project.folder / "big.json").write_text("[" + "[]," * 5_000_000 + "[]]")
+    limited = ["sh", "-c", f'ulimit -v {megabytes * 1024}; exec "$@"', "-", EVALREG]
+    command = [*limited, "compare", "big.json", "big.json"]
+
+    done = subprocess.run(command, cwd=project.folder, env=deployment.env, capture_output=True)
+
+    assert (done.returncode, b"Traceback" in done.stderr) == (2, False), done.stderr

@@ -38,6 +38,15 @@ def test_the_commands_that_init_prints_reach_a_failing_gate(deployment, model):
     assert "would be overwritten" in again.stderr
 
 
+def test_the_starter_sends_no_setting_that_a_reasoning_model_refuses(deployment, model):
+    deployment.run("init", ".")
+
+    deployment.run("run", "suite.yaml", "--no-compare")
+
+    assert model.calls
+    assert not {"temperature", "num_predict"} & set(model.calls[0].body.get("options", {}))
+
+
 def test_the_life_of_a_baseline(project, deployment, model):
     folder = project.folder
     (folder / "suite.yaml").unlink()

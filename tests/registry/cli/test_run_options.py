@@ -75,3 +75,12 @@ def test_a_field_that_a_case_lacks_is_named_before_any_call(project):
 
     assert "{{customer.name}}" in done.stderr
     assert done.calls == []
+
+
+def test_answers_to_another_extra_body_are_not_kept(project):
+    project.edit(runConfig={"extraBody": {"keep_alive": "1m"}})
+    first = project.approved().report
+    assert project.run("--resume", first).calls == []
+
+    project.edit(runConfig={"extraBody": {"keep_alive": "2m"}})
+    assert len(project.run("--resume", first).calls) == 3

@@ -57,6 +57,13 @@ def test_failures_in_a_row_stop_a_batch_and_a_retry_finishes_it(api, model, code
     assert flow.finish(retried)["passedRuns"] == 25
 
 
+def test_a_spent_quota_stops_a_batch_at_its_first_call(api, model):
+    model.answer = Status(429, "You have reached your specified API usage limits.")
+    stopped = numbered(api, 25).batch()
+    assert (stopped["status"], len(model.calls)) == ("ERROR", 1)
+    assert "quota" in stopped["failureReasons"][0]
+
+
 def test_an_answer_between_failures_keeps_a_batch_going(api, model):
     model.answer = lambda call: GOOD if asked(call) == "4" else Status(401)
     assert part(numbered(api, 9).batch(), "completedRuns", "passedRuns") == (9, 1)

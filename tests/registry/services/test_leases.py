@@ -9,6 +9,7 @@ import pytest
 from django.db import InternalError, OperationalError, connection
 from django.utils import timezone
 
+from evaluation.scoring.score import RULESET_VERSION
 from registry.models import Answer, EvaluationBatch, EvaluationRun, Result, Runner
 from registry.services import results
 from registry.services.ingest.inbox import ingest_inbox
@@ -87,9 +88,15 @@ def test_a_holder_that_renews_while_it_is_watched_keeps_its_batch(flow, model, m
     assert model.calls == []
 
 
-def test_a_batch_from_before_an_upgrade_is_not_scored_under_other_rules(flow, model):
+def test_a_batch_from_before_an_upgrade_goes_on_if_nothing_in_it_scores_differently(flow):
     batch = flow.queue()
-    BATCHES.update(ruleset_version="0")
+    BATCHES.update(ruleset_version="1")
+    assert part(flow.finish(batch), "status", "rulesetVersion") == ("COMPLETED", RULESET_VERSION)
+
+
+def test_a_batch_from_a_later_release_is_not_scored_under_other_rules(flow, model):
+    batch = flow.queue()
+    BATCHES.update(ruleset_version="99")
     assert "Retry the batch" in flow.finish(batch)["failureReasons"][0]
     assert model.calls == []
 
