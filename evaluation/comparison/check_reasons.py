@@ -3,10 +3,8 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from evaluation.common.phrases import counted, listing
-from evaluation.comparison.cases import CaseComparison, Outcome
-from evaluation.comparison.checks import lost_shares
-from evaluation.comparison.gate import COLLAPSED_SHARE, CONVINCING_REPEATS
+from evaluation.common.phrases import listing
+from evaluation.comparison.cases import CaseComparison
 
 _CHECKS_NAMED = 10
 
@@ -28,25 +26,3 @@ def name_worse_checks(cases: Sequence[CaseComparison]) -> list[str]:
         rest = {name for key in order[_CHECKS_NAMED:] if key[0] == lesser for name in names[key]}
         reasons += listing(f"with {what}", sorted(rest))
     return reasons
-
-
-def collapsed_checks(cases: Sequence[CaseComparison], compared: int) -> list[str]:
-    """Checks that broke in cases which fail on both sides, and so escape every test of passes."""
-    broken, counts = [], []
-    for case in cases:
-        old, new = case.baseline, case.candidate
-        if not (old and new and old.checks and new.checks and new.answers):
-            continue
-        if case.outcome is Outcome.NOT_COMPARABLE or old.passes or new.passes:
-            continue
-        counts.append((old.checks, old.answers, new.checks, new.answers))
-        if min(old.answers, new.answers) >= CONVINCING_REPEATS and any(
-            (c.baseline_holds, c.candidate_holds) == (old.answers, 0) for c in case.worse_checks
-        ):
-            broken.append(case.name)
-    return listing("with a check that always held and now never does", broken) + [
-        f"One check ({label}) lost {100 * float(lost) / compared:.3g} points of its pass rate "
-        f"over {counted(compared, 'case')}."
-        for label, lost in lost_shares(counts).items()
-        if lost >= COLLAPSED_SHARE * compared
-    ]

@@ -1,8 +1,7 @@
 """How often each check of a case failed, and which checks hold less often than they did."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from fractions import Fraction
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -99,20 +98,6 @@ def worse_checks(
     )
     worse = (c for c in changes if c.candidate_holds * old_answers < c.baseline_holds * new_answers)
     return tuple(sorted(worse, key=lambda check: not check.critical))
-
-
-def lost_shares(
-    cases: Iterable[tuple[CheckCounts, int, CheckCounts, int]],
-) -> dict[str, Fraction]:
-    """For each check's label, the holds that it lost over these cases, in whole cases."""
-    lost: dict[str, Fraction] = {}
-    labels = {}
-    for (old, old_answers, new, new_answers), times in Counter(cases).items():
-        for key, label in {c.key: c.label for c in (*old.failed, *new.failed)}.items():
-            before = Fraction(old.holds(key, old_answers), old_answers)
-            after = Fraction(new.holds(key, new_answers), new_answers)
-            lost[key], labels[key] = lost.get(key, 0) + times * (before - after), label
-    return {labels[key]: share for key, share in lost.items()}
 
 
 def _identity(result: CheckResult) -> tuple[str, ...]:

@@ -14,7 +14,8 @@ from evaluation.comparison.cases import (
     different_ids,
     score_delta,
 )
-from evaluation.comparison.check_reasons import collapsed_checks, name_worse_checks
+from evaluation.comparison.check_falls import check_falls
+from evaluation.comparison.check_reasons import name_worse_checks
 from evaluation.comparison.differences import version_differences
 from evaluation.comparison.gate import (
     DEFAULT_ALPHA,
@@ -151,7 +152,8 @@ def _decide(
         statistics,
         lower=sorted({*worse, *lost_points}),
         broke=sorted(new.name for old, new in _answered(cases) if old.passed and not new.passes),
-        collapsed=collapsed_checks(cases, statistics.compared_cases),
+        mended=sum(bool(new.passed and not old.passes) for old, new in _answered(cases)),
+        check_falls=check_falls(list(_answered(cases)), statistics.alpha),
         blockers=blockers,
     )
 

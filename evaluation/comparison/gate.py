@@ -15,7 +15,7 @@ DEFAULT_ALPHA = 0.05
 MAX_ALPHA = 0.5
 CONVINCING_REPEATS = 5
 COLLAPSED_SHARE = 0.25
-"""A fall this large in a pass rate never holds, even when it cannot be proved."""
+"""A fall this large in a pass rate or the mean score never holds, even when it cannot be proved."""
 _COLLAPSE = 50
 
 
@@ -80,12 +80,14 @@ def decide_significant(
     *,
     lower: list[str],
     broke: list[str],
-    collapsed: list[str],
+    mended: int,
+    check_falls: list[str],
     blockers: list[str],
 ) -> Decision:
     """`lower` lost passes or points. `broke` went from always passing to always failing.
 
-    `collapsed` says which checks broke where no test looks.
+    `mended` counts those that went the other way. `check_falls` says which checks hold
+    less often than a pass allows.
     """
     if proof := _proof(statistics):
         failing = [*names(statistics.worse_cases), *_critical(statistics, convincing=True)]
@@ -93,9 +95,9 @@ def decide_significant(
             failing += lower
         return Decision(Verdict.REGRESSED, [*proof, *_suspicions(statistics), *blockers], failing)
 
-    doubts = [*_suspicions(statistics), *_unproved_collapse(statistics)]
-    if collapsed:
-        doubts += [*collapsed, "That is in cases that fail anyway, where chance cannot be tested."]
+    doubts = [*_suspicions(statistics), *_unproved_collapse(statistics, broke, mended)]
+    if check_falls and not doubts:
+        doubts = [*check_falls, "The passes and the mean score hide that, so read the answers."]
     if blockers:
         return Decision(Verdict.NO_VERDICT, [_INCOMPLETE, *blockers, *doubts])
     if not statistics.can_detect_regression:
@@ -174,14 +176,17 @@ def _suspicions(statistics: Statistics) -> list[str]:
     return reasons
 
 
-def _unproved_collapse(statistics: Statistics) -> list[str]:
+def _unproved_collapse(statistics: Statistics, broke: list[str], mended: int) -> list[str]:
     old, new = statistics.baseline_pass_rate, statistics.candidate_pass_rate
-    if not (old and new and round(old.rate - new.rate, 9) >= COLLAPSED_SHARE):
+    if old and new and round(old.rate - new.rate, 9) >= COLLAPSED_SHARE:
+        fall = f"The pass rate fell from {percent(old.rate)} to {percent(new.rate)}."
+    elif (points := -(statistics.mean_difference or 0)) >= 100 * COLLAPSED_SHARE:
+        fall = f"The mean score fell by {points:.3g} points."
+    elif broke and len(broke) - mended >= COLLAPSED_SHARE * statistics.compared_cases:
+        (fall,) = listing("went from passing every run to failing every run", broke)
+    else:
         return []
-    return [
-        f"The pass rate fell from {percent(old.rate)} to {percent(new.rate)}. That is too far to "
-        "pass, and there are too few runs to tell it from chance."
-    ]
+    return [f"{fall} That is too far to pass, and there are too few runs to tell it from chance."]
 
 
 def _too_small(statistics: Statistics) -> list[str]:

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
+from evaluation.comparison.checks import worse_checks
 from evaluation.comparison.results import CaseResult
 from evaluation.comparison.statistics.counts import (
     Table,
@@ -104,7 +105,15 @@ def _pair(old: CaseResult, new: CaseResult) -> _Pair:
         _shared_table(old.passes, old.answers, new.passes, new.answers),
         round(100 * ((new.score or 0) - (old.score or 0))),
         bool(old.score or old.passes),
-        not old.critical_failures and new.critical_failures == new.answers,
+        new.critical_failures == new.answers and _critical_check_broke(old, new),
+    )
+
+
+def _critical_check_broke(old: CaseResult, new: CaseResult) -> bool:
+    """A baseline's failures of one critical check do not excuse those of another."""
+    return not old.critical_failures or any(
+        check.critical and (check.baseline_holds, check.candidate_holds) == (old.answers, 0)
+        for check in worse_checks(old.checks, old.answers, new.checks, new.answers)
     )
 
 

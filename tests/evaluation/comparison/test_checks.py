@@ -80,3 +80,35 @@ def test_a_check_that_collapses_where_cases_fail_anyway_is_no_verdict(cases, rep
 def test_checks_that_trade_places_by_chance_do_not_collapse():
     vague, leak = (runs([DAYS, CARD], answer) for answer in (VAGUE, LEAK))
     assert judge([(vague, leak), (leak, vague)] * 10).verdict == "HOLDS"
+
+
+def test_a_collapse_of_the_score_is_no_verdict():
+    facts = [{"type": "contains", "value": word} for word in ("a1", "b1", "c1", "d1")]
+    for worse in (" ", "banana"):
+        pair = runs(facts, *["a1 b1 c1"] * 3), runs(facts, *[worse] * 3)
+        comparison = judge([pair] * 5 + steady(1, 3))
+        assert comparison.verdict == "NO_VERDICT"
+        assert "mean score fell by 62.5 points" in said(comparison)
+
+
+def test_cases_that_each_lose_a_fact_of_their_own_are_taken_together():
+    def traded(fact):
+        checks = [{"type": "contains", "value": word} for word in (fact, "sorry")]
+        return runs(checks, fact), runs(checks, "sorry")
+
+    comparison = judge([traded(f"fact{number}") for number in range(10)] + steady(90, 1))
+    assert comparison.verdict == "NO_VERDICT"
+    assert "own checks fell by 10 points, in 10 cases" in said(comparison)
+
+
+@pytest.mark.parametrize(("cases", "verdict"), [(20, "NO_VERDICT"), (3, "HOLDS")])
+def test_a_check_that_slips_in_many_flaky_cases_is_no_verdict(cases, verdict):
+    checks = [DAYS, CARD | {"critical": True}]
+    pair = runs(checks, *[GOOD] * 3, VAGUE, VAGUE), runs(checks, *[GOOD] * 4, LEAK)
+    assert judge([pair] * cases + steady(20)).verdict == verdict
+
+
+def test_failures_of_one_critical_check_do_not_excuse_another():
+    checks = [DAYS | {"critical": True}, CARD | {"critical": True}]
+    pair = runs(checks, *[GOOD] * 3, VAGUE, VAGUE), runs(checks, *[LEAK] * 5)
+    assert judge([pair, *steady(9)]).verdict == "REGRESSED"

@@ -245,3 +245,8 @@ def test_a_fall_of_25_points_that_cannot_be_proved_is_no_verdict():
     assert comparison.verdict == "NO_VERDICT"
     assert "fell from 100% to 75%" in said(comparison)
     assert judge(broken(3, repeats=1) + steady(10, repeats=1)).verdict == "HOLDS"
+
+
+def test_a_lucky_flaky_case_does_not_hide_that_a_quarter_of_the_cases_broke():
+    lucky = [([PASS, fail(), fail()], [PASS] * 3)]
+    assert judge(broken(2, repeats=3) + lucky + steady(3, repeats=3)).verdict == "NO_VERDICT"
