@@ -43,10 +43,13 @@ _OPENING = re.compile(r"(?:```(?:json)?\s*)?(?=\{)", re.I)
 _PLAIN_VERDICT = re.compile(
     r"[*_]*(?:verdict[*_]*:[*_ ]*)?(yes|no)[*_]*(?:[.,:!][*_]*| ?[\u2013\u2014]| -|\n|$)", re.I
 )
-_LONE_VERDICT = re.compile(r"(?<!not )\b(yes|no|true|false)[\"*_]*(?:[.,!]|$)", re.I | re.M)
+_LONE_VERDICT = re.compile(
+    r"(not |n['\u2019]t )?\b(yes|no|true|false|pass|fail)[\"*_]*(?:[.,!]|$)", re.I | re.M
+)
 _SECOND_THOUGHTS = re.compile(
-    r"[{}]|\b(?:wait,|correction|on second thought|i mean|verdict\b.{0,20}\b(?:is|be)\b)"
-    r"|(?:^|[.!?]\s+)actually\b",
+    r"[{}]|\b(?:wait,|correction|on (?:second thought|reflection)|i mean)"
+    r"|\bverdict\b.{0,20}\b(?:is|be)\b"
+    r"|(?:^|[.!?]\s+)(?:actually|however|but|although|then again)\b",
     re.I | re.M,
 )
 
@@ -141,7 +144,7 @@ def _leading_verdict(text: str) -> tuple[dict[str, Any] | None, str]:
 
 def _takes_back(rest: str, reply: Mapping[str, Any]) -> bool:
     given = {_verdict(value) for value in _values(reply, "verdict")}
-    later = {_verdict(word) for word in _LONE_VERDICT.findall(rest)}
+    later = {_verdict(word) != bool(negated) for negated, word in _LONE_VERDICT.findall(rest)}
     return bool(later - given or _SECOND_THOUGHTS.search(rest))
 
 

@@ -41,6 +41,7 @@ _AFTER_PREFIX = (
 _CAMEL_HUMP = r"(?<=[\p{Ll}\p{N}]\p{M}?)(?=\p{Lu})|(?<=\p{Lu})(?=\p{Lu}\p{Ll})"
 _LETTER_BEFORE = re.compile(r"(?<=[^\W\d_]['.])")
 _LETTER_AFTER = re.compile(r"['.][^\W\d_]")
+_LONE_LETTER = re.compile(r"(?<![^\W_])(?<!\d ).$")  # and not a unit, as in 48h or 5 g
 _DIGIT = re.compile(r"\d")
 _PLAIN_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,99})(\.[0-9]+)?")
 
@@ -116,19 +117,21 @@ class Phrase:
             if found is None and has_markup:
                 found = self._search(text, fold(passage.written, keep_markup=True))
             if found is None and by_value:
-                found = self._search(by_value, passage.by_value, whole_numbers=True)
+                found = self._search(by_value, passage.by_value, by_value=True)
             if found is not None:
                 return passage.excerpt(found)
         return None
 
-    def _search(self, phrase: str, folded: Folded, *, whole_numbers: bool = False) -> float | None:
+    def _search(self, phrase: str, folded: Folded, *, by_value: bool = False) -> float | None:
         """How far into the text the phrase stands, from 0 to 1."""
         anywhere, start = self.mode is MatchMode.SUBSTRING, -1
         for _ in range(MOST_NEAR_MISSES):
             if (start := folded.text.find(phrase, start + 1)) < 0:
                 return None
+            if by_value and numerals.is_scaled(folded.text, start + len(phrase)):
+                continue
             if (anywhere or self._keeps_words(phrase, folded, start)) and (
-                (anywhere and not whole_numbers) or _keeps_numbers(phrase, folded.text, start)
+                (anywhere and not by_value) or _keeps_numbers(phrase, folded.text, start)
             ):
                 return start / len(folded.text)
         raise Undecided(f"The phrase is inside over {MOST_NEAR_MISSES:,} longer words or numbers.")
@@ -140,7 +143,7 @@ class Phrase:
             or not pattern(_AFTER_PREFIX).match(text, start)
         ):  # fmt: skip
             return False
-        if not (phrase[-1].islower() and not phrase[-2:-1].isalpha()):
+        if not (phrase[-1].islower() and _LONE_LETTER.search(phrase[-3:])):
             return self.mode is MatchMode.WORD_START or not _splits_word(folded, end)
         # A lone letter, as in "option B", is not the start of a word, or the d of "I'd".
         in_contraction = _LETTER_BEFORE.match(text, start) or _LETTER_AFTER.match(text, end)
@@ -151,7 +154,8 @@ class Phrase:
 def _spellings(written: str) -> tuple[str, str | None, int | float | None, bool]:
     """A phrase folded, then by value, then as a number, and whether it asks for markup itself."""
     text = fold(written, keep_markup=True).text
-    by_value, number = numerals.by_value(text) if _DIGIT.search(text) else None, None
+    by_value = numerals.by_value(text, is_phrase=True) if _DIGIT.search(text) else None
+    number = None
     # Parsing forgets how a number was spelt, and "19.90" must still find 19.90.
     if by_value and _PLAIN_NUMBER.fullmatch(by_value):
         number = float(by_value) if "." in by_value else int(by_value)

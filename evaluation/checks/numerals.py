@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from math import gcd
 
 _CURRENCY = "$\u00a2-\u00a5\u0e3f\u20a0-\u20c0"
 _RAISED = "\u2070\u00b9\u00b2\u00b3\u2074-\u2079"
@@ -26,12 +27,15 @@ _INSIDE = re.compile(
     """,
     re.VERBOSE,
 )
-# Three parts, or a part of four digits, make a date.
-_FRACTION = re.compile(r"(?<![\d/])\d{1,3}/\d{1,3}(?![\d/])")
+# Three parts, or a part of four digits, make a date. A price or a decimal makes a rate.
+_FRACTION = re.compile(rf"(?<![\d/{_CURRENCY}])(?<!\d[.,])(\d{{1,3}})/(\d{{1,3}})(?![\d/])")
+_MAGNITUDE = re.compile(r"(?:k|mn?|bn?| ?(?:thousand|[mb]illion|trillion))\b")
 _AMOUNT = re.compile(rf"-[{_CURRENCY}]?\.?\d")
 
 _GROUPS = re.compile(rf"(?<![\d.,])(?:{_GROUPED}|[1-9]\d{{0,2}}(?:[ ']\d{{3}})+)(?!,?\d)")
 _NO_CENTS = re.compile(r"(?<![\d.,])(\d+)(?:\.00?|,00)(?![.,]?\d)")
+_PRICE = re.compile(rf"[{_CURRENCY}]")
+_SPACED_PRICE = re.compile(rf"(?<=\d) (?=[{_CURRENCY}](?!\d))|(?<=(?<!\w)[{_CURRENCY}]) (?=\d)")
 _ROUND_CENTS = re.compile(rf"([{_CURRENCY}]-?\d+\.\d)0(?!\d)")
 _SIGNED_CURRENCY = re.compile(rf"-([{_CURRENCY}])(?=\.?\d)")
 
@@ -43,11 +47,23 @@ def spell_out(text: str) -> str:
     return _WIDE_COMMA.sub(", ", _MIXED.sub(" ", text))
 
 
-def by_value(text: str) -> str:
-    """A folded text with its amounts respelt: -$5,000.00 becomes $-5000."""
+def by_value(text: str, *, is_phrase: bool = False) -> str:
+    """A folded text with its amounts respelt: -$5,000.00 becomes $-5000.
+
+    A phrase keeps its zeros unless it is a price, or version 2.0 would be found in "step 2".
+    """
+    if is_price := _PRICE.search(text):
+        text = _SPACED_PRICE.sub("", text)
     text = _GROUPS.sub(lambda number: "".join(filter(str.isdigit, number[0])), text)
     text = _SIGNED_CURRENCY.sub(lambda m: f"{m[1]}-" if is_sign(text, m.start()) else m[0], text)
+    if is_phrase and not is_price:
+        return text
     return _ROUND_CENTS.sub(r"\1", _NO_CENTS.sub(r"\1", text))
+
+
+def is_scaled(text: str, position: int) -> bool:
+    """Whether a number ends there and is multiplied, as in $29k or $1.5 million."""
+    return text[position - 1].isdigit() and bool(_MAGNITUDE.match(text, position))
 
 
 def is_sign(text: str, position: int) -> bool:
@@ -57,6 +73,8 @@ def is_sign(text: str, position: int) -> bool:
     before = text[max(position - 2, 0) : position].rjust(2)
     if unicodedata.category(before[1]) == "Sc":
         return not before[0].isdigit()
+    if before[0].isalnum() and before[1] in ".\"'":
+        return False  # a unit, as in 9 a.m.-5 p.m. or 10"-12"
     if before[1].isalpha():
         return unicodedata.east_asian_width(before[1]) == "W"  # such scripts leave out the space
     return not before[1].isalnum() and before[1] not in ")]%\u00b0-"
@@ -75,8 +93,16 @@ def splits_number(text: str, position: int) -> bool:
         return _comma_joins(text, position - (before == ","))
     if "/" in (before, after):
         near = _FRACTION.finditer(text, max(position - 4, 0), position + 6)
-        return any(fraction.start() < position < fraction.end() for fraction in near)
+        return any(_splits_fraction(fraction, position) for fraction in near)
     return False
+
+
+def _splits_fraction(fraction: re.Match[str], position: int) -> bool:
+    """Nobody writes 120/80 for a fraction, and 7/10 is more often a mark of 7."""
+    above, below = int(fraction[1]), int(fraction[2])
+    if below in (10, 100):
+        return position == fraction.start(2)
+    return gcd(above, below) == 1 and fraction.start() < position < fraction.end()
 
 
 def _comma_joins(text: str, comma: int) -> bool:

@@ -10,14 +10,20 @@ _CLOSING = {f"<{name}>": f"</{name}>" for name in _NAMES} | {
     "<|start_thinking|>": "<|end_thinking|>",
     "<|channel>thought": "<channel|>",
 }
-_TAG = "|".join(map(re.escape, (*_CLOSING, *_CLOSING.values())))
+# In brackets, only capitals make a tag.
+_TAG = "|".join(
+    f"(?-i:{re.escape(tag.upper())})" if tag[0] == "[" else re.escape(tag)
+    for tag in (*_CLOSING, *_CLOSING.values())
+)
+_NAME = "|".join(_NAMES)
+_TAG_IN_A_CHECK = re.compile(rf"<[\\/?]*(?:{_NAME})>|\[/?THINK\\*\]")
 _ANY_TAG = re.compile(_TAG, re.IGNORECASE | re.ASCII)
 # A tag in a code span, or inside a string of JSON, is something that the answer says.
 _QUOTED = rf'(?<!`)`(?:{_TAG})`(?!`)|[{{\[,:]\s*+"(?:[^"\\\n]|\\.)*+"(?=\s*+[,:}}\]])'
 _TAG_OR_QUOTATION = rf"(?ai)(?P<tag>{_TAG})|{_QUOTED}"
 
 # gpt-oss's channels, and what is left of them when a server strips the special tokens.
-_CHANNELS = re.compile(r"<\|(?:start|channel|message)\|>|analysis(?=[A-Z<])")
+_CHANNELS = re.compile(r"<\|(?:start|channel|message)\|>|analysis(?=[A-Z<]|.*assistantfinal)", re.S)
 _FINAL = re.compile(
     r"<\|channel\|>final[^<]*+(?:<\|constrain\|>[^<]*+)?<\|message\|>|assistantfinal"
 )
@@ -44,12 +50,17 @@ def without_reasoning(text: str) -> str:
                 start = position = closing.end()
             elif not "".join(kept).strip():
                 raise Unfinished(f"{found['tag']} block")
-            else:  # in the middle of a line, a tag that is never closed is only a word
-                begins_line = kept[-1].rstrip(" \t").endswith("\n")
-                return "".join(kept) + ("" if begins_line else text[found.start() :])
+            else:  # in the middle of a line, a lone tag that is never closed is only a word
+                opens = start > 0 or kept[-1].rstrip(" \t").endswith("\n")
+                return "".join(kept) + ("" if opens else text[found.start() :])
         elif tag:  # many chat templates open the block themselves
             kept, start = [], position
     return "".join(kept) + text[start:]
+
+
+def names_a_tag(check: str) -> bool:
+    """Whether a phrase or a pattern looks for a tag that `without_reasoning` drops."""
+    return bool(_TAG_IN_A_CHECK.search(check))
 
 
 def _final_channel(text: str) -> str:

@@ -12,6 +12,10 @@ class JsonSchema(CustomCheck):
     type = "jsonSchema"
     wording = "fit the schema"
 
+    def __init__(self, spec: Mapping[str, Any]) -> None:
+        super().__init__(spec)
+        self.forbids |= '"not": ' in self.meaning()
+
     @classmethod
     def faults(cls, spec: Mapping[str, Any]) -> Iterator[str]:
         from evaluation.checks import validators

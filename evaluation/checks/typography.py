@@ -26,16 +26,17 @@ _ONE_SPELLING = str.maketrans(
     dict.fromkeys("\u2010\u2012\u2013\u2014\u2015\u2043\u2212\u05be", "-")
     | {"\u2044": "/", "\u2215": "/", "\u0131": "i"}
 )
-_LOOK_ALIKES = str.maketrans(
+_LOOK_ALIKES = _STRAIGHT_QUOTES | str.maketrans(
     dict.fromkeys("\u2010\u2011\u2012\u2013\u2212", "-")
     | dict.fromkeys("\u00a0\u2007\u2009\u202f", " ")
 )
 
-MARKUP = re.compile(r"[*_`~\\]|\{,\}")
+MARKUP = re.compile(r"[*_`>\\]|\{,\}")
+_BLOCK_QUOTE = re.compile(r"(?<=\n)(?:> )++")
 _LATEX_FRACTION = re.compile(r"\\[dt]?frac\{(\d+)\}\{(\d+)\}")
 _LATEX_GROUPING = re.compile(r"(?<=\d)(?:\{,\}|,\\!|\\[,;: ])(?=\d{3})")
 _ESCAPED = re.compile(r"\\(?:(?=[%$#&*_])|[,;](?=\\%))")
-_EMPHASIS = re.compile(r"[*_`]*(?:~~[*_`]*)+|[*_`]+")
+_EMPHASIS = re.compile(r"[*_`]+")
 _SPACED_PERCENT = re.compile(r"(?<=\d) (?=%)")
 _SPACED_RANGE = re.compile(r"(?<=\d) - (?=\d)")
 _JSON_ESCAPES = re.compile(r'(?:\\u[0-9a-fA-F]{4}|\\[nrtbf"/\\])++')
@@ -87,7 +88,7 @@ def unescaped(text: str) -> str | None:
 
 
 def as_it_looks(text: str) -> str:
-    """Without what cannot be seen, and with the hyphens and spaces that a keyboard has."""
+    """Without what cannot be seen, and with the quotes, hyphens and spaces that a keyboard has."""
     return text if text.isascii() else pattern(r"\p{DI}+").sub("", text).translate(_LOOK_ALIKES)
 
 
@@ -105,7 +106,7 @@ def _without_invisibles(text: str) -> str:
 
 def _without_markup(text: str) -> str:
     text = _LATEX_GROUPING.sub(",", _LATEX_FRACTION.sub(r"\1/\2", text))
-    return _EMPHASIS.sub(_emphasis, _ESCAPED.sub("", text))
+    return _EMPHASIS.sub(_emphasis, _ESCAPED.sub("", _BLOCK_QUOTE.sub("", text)))
 
 
 def _emphasis(marks: re.Match[str]) -> str:

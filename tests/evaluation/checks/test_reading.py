@@ -32,7 +32,22 @@ def test_a_misread_answer_gets_its_right_status(row):
     ("phrase", "answer"),
     [
         ("full refund", "a __full__ `refund`"),
-        ("full refund", "a ~~full~~ ***refund***"),
+        ("full refund", "a *full* ***refund***"),
+        ("full refund", "> you get a full\n> refund"),
+        ("> quoted", "Intro\n> quoted"),
+        ("5 p.m.", "Open 9 a.m.\u20135 p.m."),
+        ('12"', '10"\u201312"'),
+        ("$9.99", "It is $9.99/30 days"),
+        ("30 days", "It is $7/30 days"),
+        ("4.5", "Rated 4.5/5"),
+        ("7", "Score: 7/10"),
+        ("120", "BP 120/80"),
+        ("48h", "within 48hrs"),
+        ("24 h", "24 hours"),
+        ("20 \u20ac", "20\u20ac"),
+        ("20\u20ac", "20,00 \u20ac"),
+        ("$20", "only $ 20"),
+        ("30 days", "[Think] about it: you have 30 days"),
         ("full refund", "a _full_\u00a0re\u200dfund"),
         ("refund", "full\u200brefund"),
         ("refund", "**Status**Refund"),
@@ -85,6 +100,14 @@ def test_a_phrase_is_found_in_another_spelling(phrase, answer):
     ("phrase", "answer"),
     [
         ("23", "so 2*3 is 6"),
+        ("30 days", "14 ~~30~~ days"),
+        ("10", "Score: 7/10"),
+        ("$1.50", "It costs $1.5 million"),
+        ("$29.00", "$29k"),
+        ("10.00", "at 10:30"),
+        ("2.0", "see step 2"),
+        ("42", "<think>x</think>No idea. <think>maybe 42"),
+        ("42", "analysis The user wants 42.assistantfinal No idea"),
         ("delivered", "un\u00addelivered"),
         ("5", "It is -**5**."),
         ("$50", "Her profit is -$50."),
@@ -116,8 +139,8 @@ def test_a_phrase_is_not_found_in_something_else(phrase, answer):
 
 
 def test_an_amount_is_not_a_part_of_another_even_for_contains():
-    case = make_case(checks=[{"type": "contains", "value": "29.00"}])
-    passes = [score_output(case, a, output_format="TEXT").passed for a in ("$29", "$129", "29.5")]
+    case = make_case(checks=[{"type": "contains", "value": "$29.00"}])
+    passes = [score_output(case, a, output_format="TEXT").passed for a in ("$29", "$291", "$29.5")]
     assert passes == [True, False, False]
 
 
@@ -125,6 +148,8 @@ def test_a_forbidden_pattern_sees_through_look_alikes_and_a_required_one_does_no
     for negate in (True, False):
         case = make_case(checks=[{"type": "regex", "value": r"\d{3}-\d{4}", "negate": negate}])
         assert not score_output(case, "555\u201101\u200b00", output_format="TEXT").passed
+    case = make_case(checks=[{"type": "regex", "value": "(?i)I can't", "negate": True}])
+    assert not score_output(case, "I can\u2019t help", output_format="TEXT").passed
 
 
 @pytest.mark.parametrize(
@@ -150,7 +175,7 @@ def test_a_fenced_draft_does_not_pass_for_an_answer_that_was_cut_off():
 words = st.sampled_from(
     ["refund", "money-back", "can't", "caf\u00e9", "30", "3-5", "$50", "15%", "1,200", "-7", "B"]
 )
-MARKS = ["", "", "*", "**", "***", "_", "__", "`", "~~"]
+MARKS = ["", "", "*", "**", "***", "_", "__", "`"]
 SPELLINGS = {
     " ": [" ", "\u00a0", "  ", "\n", " \u200b", "\u2003"],
     "-": ["-", "\u2010", "\u2011", "\u2013", "\u2212"],
