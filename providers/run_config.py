@@ -20,6 +20,7 @@ _SECRET = re.compile(
     r".*(apikey|secret|secretkey|accesskey|password|headers|(access|auth|api|bearer)token)"
     r"|key|token|auth|authorization|credentials"
 )
+_PASSWORD = re.compile(r"(?<=://)[^/\s:@]*+:[^/\s@]++(?=@)")  # with its user, in an address
 
 
 @dataclass(frozen=True)
@@ -119,7 +120,7 @@ def _extra_body_fault(body: Mapping[str, Any]) -> str | None:
 def without_secrets(value: Any) -> Any:
     """A copy of settings that is fit for a report, with no value of a key such as apiKey."""
     if not isinstance(value, Mapping):
-        return value
+        return _PASSWORD.sub(MASK, value) if isinstance(value, str) else value
     return {
         name: MASK if inner and _SECRET.fullmatch(_letters(str(name))) else without_secrets(inner)
         for name, inner in value.items()

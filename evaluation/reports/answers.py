@@ -37,18 +37,10 @@ _KEYS: dict[str, tuple[type, ...]] = {
 }
 _TYPE_NAMES = {str: "a string", int: "a whole number", bool: "true or false", list: "a list"}
 _TYPE_NAMES[dict] = "an object"
-_ANSWERED: tuple[str, ...] = (
-    "",
-    "passed",
-    "pass",
-    "ok",
-    "200",
-    "success",
-    "succeeded",
-    "successful",
-    "done",
-)
-_ANSWERED += ("complete", "completed", "finished")
+_ANSWERED = {
+    *("", "passed", "pass", "ok", "200", "success", "succeeded", "successful"),
+    *("done", "complete", "completed", "finished"),
+}
 _ITEMS: dict[str, Callable[[Any], bool]] = {
     "failureReasons": lambda item: isinstance(item, str),
     "checkResults": is_check_result,
@@ -77,7 +69,7 @@ def load_answers(report: Report, report_path: Path) -> RecordedRuns:
         source: IO[bytes] | bytes = stream
         if report.answers_digest is None:
             source = stream.read().rpartition(b"\n")[0]  # a killed run may have left half a line
-        read = (run for _, run in read_answers(source, filename=str(path)))
+        read = (run for _, run in read_answers(source, filename=str(path), own=True))
         runs = RecordedRuns(_with_version(run, report) for run in read)
     if report.answers_digest not in (None, runs.digest()):
         raise ReportError(
@@ -95,10 +87,13 @@ def _with_version(run: RecordedRun, report: Report) -> RecordedRun:
     return replace(run, answer=replace(run.answer, model_version=version))
 
 
-def read_answers(source: IO[bytes] | bytes, *, filename: str) -> Iterator[tuple[int, RecordedRun]]:
+def read_answers(
+    source: IO[bytes] | bytes, *, filename: str, own: bool = False
+) -> Iterator[tuple[int, RecordedRun]]:
     """Reads JSON Lines, or a JSON list, giving each answer with its line number.
 
-    Faulty lines are reported together, after the last line.
+    Faulty lines are reported together, after the last line. In a report's `own` answers, a
+    status is never a script's.
     """
     file, problems = TextFile(source, filename), []
     for line, record in json_records(file) if file.starts_with("[") else jsonl_records(file):
@@ -106,7 +101,7 @@ def read_answers(source: IO[bytes] | bytes, *, filename: str) -> Iterator[tuple[
             problems += found
         else:
             cleaned = {k: clean_text(v) if isinstance(v, str) else v for k, v in record.items()}
-            if not cleaned.get("error") and _failed_call(cleaned):
+            if not own and not cleaned.get("error") and _failed_call(cleaned):
                 cleaned["error"] = f"Its line has the status '{clip(cleaned['status'])}'."
             yield line, RecordedRun.from_fields(cleaned)
     if problems:

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from evaluation.cases.case import Case
+from evaluation.checks.reasoning import names_a_tag
 from evaluation.common.jsontext import dumps
 from evaluation.common.phrases import listing
 from evaluation.common.text import clip
@@ -26,8 +27,10 @@ _CASE_WARNINGS = {
     'line of the cell, or write ["one", "two"].',
     "with expected fields": "outputFormat is TEXT, so nothing asks the model for the JSON that "
     "they need. Use JSON, or requiredFacts.",
+    "with a check that forbids a reasoning tag": "Reasoning is dropped before any check runs, so "
+    "that check will not see it.",
 }
-_NO_CHECKS, _TEMPLATED, _JOINED, _FIELDS_IN_TEXT = _CASE_WARNINGS
+_NO_CHECKS, _TEMPLATED, _JOINED, _FIELDS_IN_TEXT, _REASONING = _CASE_WARNINGS
 
 
 def suite_warnings(plan: Plan) -> list[str]:
@@ -62,6 +65,7 @@ def _of_cases(plan: Plan) -> Iterator[str]:
             _TEMPLATED: _placeholders(dumps([case.expected_output, lists, custom]), case),
             _JOINED: in_table and any(len(p) == 1 and _SEPARATED.search(p[0]) for p in lists),
             _FIELDS_IN_TEXT: in_text and case.expected_output,
+            _REASONING: names_a_tag(str([claims, [c for c in custom if c.get("negate")]])),
         }
         for kind in filter(found.get, found):
             names[kind].append(case.name)

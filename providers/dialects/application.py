@@ -10,12 +10,13 @@ from providers.dialects.base import Provider
 from providers.dialects.failures import Advice
 from providers.dialects.replies import Rejection, Unreadable, parse_json
 
+_ERRORS = {"error", "errors", "errormessage"}
 # The keys that go around an error, and are no answer beside one.
-_ENVELOPE = {
-    *("error", "errors", "errorcode", "errortype", "errormessage", "message", "detail", "details"),
-    *("status", "statuscode", "code", "type", "ok", "success", "timestamp", "path"),
-    *("id", "requestid", "traceid", "jsonrpc"),
-}
+_ENVELOPE = re.compile(
+    r"err.*|message|msg|details?|description|reason|cause|exception|(stack)?trace(back)?|stack"
+    r"|status(code)?|code|type|ok|success|time(stamp)?|path|(request|trace|correlation)?id"
+    r"|jsonrpc|(latency|duration|elapsed|retryafter).*"
+)
 
 
 class Application(Provider):
@@ -63,13 +64,19 @@ class Application(Provider):
 
 def _is_only_an_error(body: bytes) -> bool:
     try:
-        reply = parse_json(body) if b'"error' in body else None
+        reply = parse_json(body) if b'"error' in body or b'"Error' in body else None
     except Unreadable:
         return False
-    if not isinstance(reply, dict) or not (reply.get("error") or reply.get("errors")):
+    if not isinstance(reply, dict):
         return False
-    said = (name for name, value in reply.items() if value not in (None, "", [], {}))
-    return all(re.sub(r"[_-]", "", name.lower()) in _ENVELOPE for name in said)
+    said = {re.sub(r"[_-]", "", k.lower()): v for k, v in reply.items() if not _is_empty(v)}
+    return any(map(said.get, _ERRORS)) and all(map(_ENVELOPE.fullmatch, said))
+
+
+def _is_empty(value: Any) -> bool:
+    """GraphQL sends `{"data": {"ask": null}}` beside its errors."""
+    inner = value.values() if isinstance(value, dict) else [value]
+    return all(each in (None, "", [], {}) for each in inner)
 
 
 def _has_answer(body: bytes, path: str) -> bool:

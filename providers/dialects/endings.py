@@ -8,6 +8,7 @@ from providers.dialects.replies import Unreadable
 _CLEAN = {
     *("", "stop", "stopped", "stop_sequence", "stop_word", "end_turn", "end", "eos", "eos_token"),
     *("end_of_text", "complete", "completed", "finished", "done", "normal"),
+    *("end_of_sequence", "endoftext", "stop_token"),
 }
 _CUT_OFF = re.compile(r"length|max_\w*tokens?|token_limit|context_window")
 _WITHHELD = re.compile(r"filter|refus|safety|recitation|guardrail|prohibited|block|sensitive|spii")
@@ -20,7 +21,7 @@ class Ending(NamedTuple):
 
 def ending(reason: Any) -> Ending:
     """Raises Unreadable for any other end, which says nothing about the model's answer."""
-    word = "" if reason is None else str(reason).strip().lower()
+    word = "" if reason is None else str(reason).strip().lower().removeprefix("finish_reason_")
     if word in _CLEAN:
         return Ending()
     if _WITHHELD.search(word):

@@ -81,7 +81,7 @@ def run(
     kept, resumed = load_outputs(outputs, suite) if outputs else RecordedRuns(), None
     if resume:
         kept = plan.reusable(load_answers(load_report(resume), resume), errors=False)
-        resumed = Resumed(resume, len(kept), required=require_baseline and not no_compare)
+        resumed = Resumed(resume, kept, required=require_baseline and not no_compare)
     warnings = [*suite_warnings(plan), *baseline_warnings(baseline, plan.report)]
     warn(*warnings)
     planned = plan.report

@@ -28,7 +28,7 @@ from registry.cli.steps import (
 
 class Resumed(NamedTuple):
     path: Path
-    kept: int
+    kept: RecordedRuns
     required: bool
     """Whether a baseline is required, and so the verdict must be about today's code."""
 
@@ -135,16 +135,18 @@ class SuiteGate:
 
     def _after_resuming(self, found: Findings, resumed: Resumed) -> Findings:
         """A pass on stored answers must not read as a pass by today's model."""
-        total = found.candidate.results.totals.total_runs
+        results, kept = found.candidate.results, len(resumed.kept)
         reasons = [
             *found.reasons,
-            f"Kept {resumed.kept} of {counted(total, 'answer')} from {resumed.path}.",
+            f"Kept {kept} of {counted(results.totals.total_runs, 'answer')} from {resumed.path}.",
         ]
-        if not resumed.kept or found.candidate.model.get("provider") != "HTTP":
+        if not kept or found.candidate.model.get("provider") != "HTTP":
             return replace(found, reasons=reasons)
-        if resumed.kept < total:
+        gated = (self.baseline.results if self.baseline else results).cases
+        if any(len(resumed.kept.of_case(case.name)) < results.repeats for case in gated):
             return replace(found, reasons=[*reasons, "Those say nothing about today's code."])
-        reasons.append("The application was called for no case, so today's code was not tested.")
+        which = "case" if kept == results.totals.total_runs else "case of the baseline"
+        reasons.append(f"The application was called for no {which}, so today's code is untested.")
         if not resumed.required:
             return replace(found, reasons=reasons)
         return replace(
@@ -179,6 +181,8 @@ class SuiteGate:
         if found.with_outcome(Outcome.NOT_COMPARABLE):
             return [Step("To gate the new cases from now on:", approve)]
         if found.comparison and found.comparison.outcome is Outcome.IMPROVED:
+            if any(case.new_critical_failure for case in found.comparison.cases):
+                return []
             return [Step("To protect the improvement, make it the baseline:", approve)]
         return []
 

@@ -112,6 +112,10 @@ def test_the_server_can_say_whether_to_try_again(server, client_for):
         (202, {"job": 7}, {}),
         (200, {"error": "The index is down."}, {}),
         (200, {"data": None, "errors": [{"message": "Down."}], "request_id": "r1"}, {}),
+        (200, {"error": "invalid_token", "error_description": "Expired."}, {}),
+        (200, {"Error": "x", "traceback": "...", "latency_ms": 3}, {}),
+        (200, {"errorMessage": "Task timed out", "errorType": "Timeout"}, {}),
+        (200, {"errors": [{"message": "Down."}], "data": {"ask": None}}, {}),
         (200, {"answer": "", "error": {"code": 1}}, {"answerPath": "answer"}),
     ],
 )

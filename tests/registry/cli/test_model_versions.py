@@ -6,7 +6,7 @@ import pytest
 
 from tests.model_server import Status
 from tests.registry.api.support import Api, part
-from tests.registry.cli.project import BAD, GOOD, obey
+from tests.registry.cli.project import BAD, CASES, GOOD, obey
 
 YES, NO = (json.dumps({"verdict": word, "reason": "So."}) for word in ("yes", "no"))
 
@@ -102,3 +102,7 @@ def test_kept_answers_do_not_vouch_for_an_application(project):
     required = project.run("--resume", project.baseline, exits=3, CI="true")
     assert required.stdout.startswith("NO VERDICT: the application was not called.")
     project.run(CI="true")
+
+    project.edit(cases=[*CASES, CASES[0] | {"name": "new"}])
+    only_new = project.run("--resume", project.baseline, "--allow-new-cases", exits=3, CI="true")
+    assert "no case of the baseline" in only_new.stdout

@@ -28,6 +28,7 @@ def warnings(project, *options, **more):
             {"checks": [{"type": "contains", "value": "{{order}}"}]},
             "3 cases with a {{placeholder}}",
         ),
+        ({"checks": [{"type": "regex", "value": "</?think>", "negate": True}]}, "reasoning tag"),
         ({"outputFormat": "TEXT"}, "3 cases with expected fields"),
         ({"promptText": "Find {{order}}."}, "promptMode: TEMPLATE"),
         ({"systemPrompt": "Find {{order}}."}, "promptMode: TEMPLATE"),
