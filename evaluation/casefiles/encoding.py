@@ -45,13 +45,9 @@ class TextFile:
             no_match_encoding="utf-8",
             compat_names=False,
         )["encoding"]
-        if codec is None:
-            raise refusal(
-                filename,
-                "This is not a text file, or it is full of control characters. If it is a "
-                "workbook, save it as .xlsx; if it is an archive, unpack it.",
-            )
-        self._text = io.TextIOWrapper(self._stream, "utf-8" if codec == "ascii" else codec)
+        # chardet gives None for a text with many control characters, such as a coloured log.
+        codec = "utf-8" if codec in (None, "ascii") else str(codec)
+        self._text = io.TextIOWrapper(self._stream, codec)
         self.encoding = None if start.isascii() else _CODE_PAGES.get(codec)
         if self.encoding:
             logger.warning("%s", encoding_notice(filename, self.encoding))
@@ -65,7 +61,8 @@ class TextFile:
             before = error.object[: error.start].decode(self._text.encoding, "replace")
             raise refusal(
                 self.filename,
-                "The text is damaged, or its encoding is not supported. Save the file as UTF-8.",
+                "The text is damaged, or this is not a text file. Save it as UTF-8, or a workbook "
+                "as .xlsx.",
                 unify_line_ends(before).count("\n") + 1,
             ) from None
 

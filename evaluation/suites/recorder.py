@@ -21,6 +21,8 @@ class ReportRecorder:
     def __init__(self, plan: Plan, file: ReportFile) -> None:
         self.runs = RecordedRuns()
         """Those that have a result."""
+        self.fault: OSError | None = None
+        """Why it stopped appending. No more calls start, and those in flight still count."""
         self._plan, self._file, self._experiment = plan, file, plan.experiment
         self._cases = list(plan.report.results.cases)
         self._unfinished: dict[int, list[RunScore]] = defaultdict(list)
@@ -36,7 +38,11 @@ class ReportRecorder:
     def record_answers(self, runs: Sequence[Run]) -> None:
         for run in runs:
             self._request_digests[run.key, run.repeat] = self._request_digest(run)
-        self._file.append(self._recorded(run, None) for run in runs)
+        if self.fault is None:  # or these would follow half a line
+            try:
+                self._file.append(self._recorded(run, None) for run in runs)
+            except OSError as error:
+                self.fault = error
 
     def record_judgements(self, judged: Sequence[Judged]) -> None:
         """A report holds them as part of their run's result."""
@@ -58,7 +64,7 @@ class ReportRecorder:
                 self._judge_versions.update(c.judge_model_version for c in result.check_results)
 
     def is_cancelled(self) -> bool:
-        return False
+        return self.fault is not None
 
     def results(self) -> Results:
         """As they stand, with the status of a run that is still going."""

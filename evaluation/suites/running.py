@@ -60,6 +60,8 @@ class SuiteRun:
         engine.score_the_rest()
         report = self._report(self._recorder.results(), cancelled)
         self._file.write(report, runs)
+        if self._recorder.fault and cancelled:
+            raise self._recorder.fault
         return Finished(report, runs, self._file.path)
 
     def _report(self, results: Results, cancelled: bool) -> Report:

@@ -76,7 +76,7 @@ def handle(error: Exception, context: Any) -> Response | None:
             status = error.status_code
         case _ if isinstance(error, UNAVAILABLE):
             log.warning("The database failed: %s", message.strip().partition("\n")[0])
-            status, message = 503, "The database is busy or down. Try again."
+            status, message = 503, "The database is busy or down, or cannot be written. Try again."
         case SuspiciousOperation():
             pass
         case _:

@@ -70,7 +70,11 @@ def _run(
         if plan.needs_judge or (len(kept) < plan.total_runs and not plan.experiment.is_manual):
             progress = Progress(plan.suite.name, plan.total_runs, len(kept), file.path)
             listeners.append(stack.enter_context(progress))
-        finished = SuiteRun(plan, kept, file, options, listeners).run()
+        try:
+            finished = SuiteRun(plan, kept, file, options, listeners).run()
+        except OSError as error:
+            journal.end("ERROR", [f"The report could not be written. {describe(error)}"])
+            raise
     journal.end(finished.report.results.status, finished.report.failure_reasons)
     if journal.fault:
         raise Refused(f"{describe(journal.fault)}\nThe answers so far are with {file.path}.")

@@ -1,5 +1,6 @@
 """What `evalreg run` reads in a home's own database. Plain SQL spares it from loading Django."""
 
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -56,6 +57,8 @@ class EmbeddedRegistry:
     def _query(self, query: str, *values: str) -> list[Any]:
         import sqlite3
 
+        if not os.access(self._path, os.W_OK):  # or SQLite would leave read-only side files
+            raise InvalidState(f"Cannot use the database {self._path}: it is read-only.")
         try:
             # Not read-only, because only then does closing it remove SQLite's side files.
             address = f"{self._path.as_uri()}?mode=rw"

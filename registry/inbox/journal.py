@@ -23,10 +23,15 @@ class Journal:
         """Why it stopped recording. The run is then cancelled, so that no more calls are paid."""
         self._cancel = inbox.file(self.name, CANCEL)
         self._lock = inbox.writer_lock(self.name)
-        with inbox.locked():
-            self._lock.acquire()
-            self._file = Appender(inbox.file(self.name, DRAFT))
-        self.write([events.event(kind, format=events.FORMAT, **header)])
+        try:
+            with inbox.locked():
+                self._lock.acquire()
+                self._file = Appender(inbox.file(self.name, DRAFT))
+            self.write([events.event(kind, format=events.FORMAT, **header)])
+        except OSError:
+            self._lock.release()
+            inbox.remove(self.name)
+            raise
 
     def write(self, written: Iterable[events.Event]) -> None:
         for chunk in chunks(written, 200):
@@ -42,9 +47,9 @@ class Journal:
 
     def close(self) -> None:
         self._file.close()
-        if self._file.path.suffix == DRAFT:
-            self._file.path.unlink(missing_ok=True)
         self._lock.release()
+        if self._file.path.suffix == DRAFT:
+            self.inbox.remove(self.name)
 
     def record_model_version(self, version: str) -> None:
         self._record([events.event("modelVersion", version=version)])

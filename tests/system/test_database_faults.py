@@ -1,5 +1,6 @@
 """Real processes on a SQLite database that is locked, read-only or full."""
 
+import resource
 import signal
 import sqlite3
 import time
@@ -102,3 +103,47 @@ def test_a_database_that_needs_a_person_is_not_waited_for(project, database, pra
     assert words in refused.stderr
     assert "Waiting" not in refused.stderr
     assert (refused.calls, project.reports) == ([], [])
+
+
+@contextmanager
+def files_limited(process, size):
+    """As on a full disk: the process can write no file beyond `size` bytes."""
+    usual = resource.prlimit(process.pid, resource.RLIMIT_FSIZE)
+    resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (size, usual[1]))
+    yield
+    if process.poll() is None:
+        resource.prlimit(process.pid, resource.RLIMIT_FSIZE, usual)
+
+
+@pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs Linux")
+def test_an_answer_waits_in_memory_while_neither_database_nor_inbox_has_room(deployment, model):
+    server, calls = deployment.serve("--no-worker"), Turnstile(model)
+    flow = Api(url=server.url).flow(cases="a")
+    path = f"/evaluation-runs/{flow.run()['id']}"
+    with ThreadPoolExecutor(1) as pool:
+        refused = pool.submit(flow.refused, 503, "POST", f"{path}/execute")
+        calls.wait_for(1)
+        with files_limited(server, 1):
+            calls.let_through()
+            refused.result()
+
+    deployment.worker()
+
+    assert eventually(lambda: flow.get(path)["passed"])
+    assert len(model.calls) == 1
+
+
+@pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs Linux")
+def test_answers_in_flight_are_kept_when_the_answers_file_has_no_room(project, deployment, model):
+    project.edit(concurrency=2)
+    calls, command = Turnstile(model), deployment.start("run", "suite.yaml")
+    calls.wait_for(2)
+    answers = project.folder / project.report.with_suffix(".answers.jsonl")
+    answers.unlink()
+    answers.symlink_to("/dev/full")
+
+    calls.let_through()
+
+    assert command.wait() == 2
+    assert "No space left" in command.output()
+    assert project.read()["totals"]["passedRuns"] == len(model.calls) == 2

@@ -12,7 +12,7 @@ from registry.inbox.folder import Inbox
 from registry.services.database import UNAVAILABLE
 from registry.services.ingest.held import ingest_held
 from registry.services.ingest.suites import SuiteIngest
-from registry.services.recording.recorder import HELD
+from registry.services.recording.held import HELD
 
 log = logging.getLogger(__name__)
 

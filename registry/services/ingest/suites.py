@@ -2,6 +2,7 @@
 
 import time
 from array import array
+from collections.abc import Iterable
 from functools import lru_cache
 from itertools import islice
 
@@ -44,7 +45,7 @@ class SuiteIngest:
             if batch.cancel_requested_at:
                 self._inbox.request_cancel(self._name)
             lines = read_events(self._inbox.file(self._name), batch.journal_offset)
-            piece = list(islice(lines, EVENTS_A_TRANSACTION))
+            piece = _readable_start(islice(lines, EVENTS_A_TRANSACTION))
             if piece:
                 self._store(batch, [event for event, _ in piece], offset=piece[-1][1])
             elif self._complete:
@@ -133,3 +134,14 @@ def _revision_ids(batch_id: int, journal: str) -> "array[int]":
     """By the position that events give. The journal's name keeps two databases' ids apart."""
     listed = BatchCase.objects.filter(batch=batch_id).order_by("pk")
     return array("q", listed.values_list("revision_id", flat=True))
+
+
+def _readable_start(lines: Iterable[tuple[Event, int]]) -> list[tuple[Event, int]]:
+    """A damaged line raises only when it comes first, so all that precedes it is stored."""
+    piece: list[tuple[Event, int]] = []
+    try:
+        piece.extend(lines)
+    except ValueError:
+        if not piece:
+            raise
+    return piece

@@ -12,13 +12,14 @@ from django.db import Error, connection, transaction
 from evaluation.common.chunks import chunks
 from evaluation.engine.recorder import Judged, Scored
 from evaluation.engine.run import Run
+from registry.inbox.events import answer_event, judgement_event
 from registry.inbox.folder import Inbox
-from registry.inbox.journal import Journal
 from registry.models import BatchStatus, EvaluationBatch
 from registry.queries.runs import answered_runs, captured, unanswered_runs
 from registry.services.database import UNAVAILABLE, short_waits, with_retries
 from registry.services.queue.leases import Lease
 from registry.services.recording import store
+from registry.services.recording.held import HeldAnswers
 from registry.services.results import log_errors
 
 T = TypeVar("T")
@@ -26,7 +27,6 @@ T = TypeVar("T")
 # With nothing to write, the lease is renewed and a cancellation noticed this often.
 RENEW_SECONDS = 0.2
 ROWS_A_READ = 200
-HELD = "held"
 
 
 class DatabaseRecorder:
@@ -42,14 +42,14 @@ class DatabaseRecorder:
         self._running = lease.only_while(status=BatchStatus.RUNNING) if self._is_batch else lease
         self._cancelled, self._renew_at = False, 0.0
         self._fault: Error | None = None
-        self._journal: Journal | None = None
+        self._held: HeldAnswers | None = None
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        if self._journal:
-            self._journal.close()
+        if self._held:
+            self._held.close()
         if self._fault:
             raise self._fault
 
@@ -82,13 +82,13 @@ class DatabaseRecorder:
         self._write(lambda: store.store_answers(self._owner, runs), **self._progress)
         if self._fault:
             paid = [run for run in runs if run.answer and run.answer.raw_output is not None]
-            self._unsaved().record_answers([_numbered(run) for run in paid])
+            self._unsaved().add(answer_event(_numbered(run)) for run in paid)
 
     def record_judgements(self, judged: Sequence[Judged]) -> None:
         self._write(lambda: store.store_judgements(self._owner, judged), **self._progress)
         if self._fault:
             paid = [each for each in judged if each.judgement.holds is not None]
-            self._unsaved().record_judgements([j._replace(run=_numbered(j.run)) for j in paid])
+            self._unsaved().add(judgement_event(j._replace(run=_numbered(j.run))) for j in paid)
 
     def record_results(self, scored: Sequence[Scored]) -> None:
         log_errors(self._write(lambda: store.store_results(self._owner, scored)) or ())
@@ -144,18 +144,14 @@ class DatabaseRecorder:
             self._fault = error
             return None
 
-    def _unsaved(self) -> Journal:
-        if self._journal is None:
-            self._journal = Journal(
-                Inbox(settings.EVALREG_INBOX),
-                f"{HELD}-{self._lease.token}",
-                HELD,
-                **{"batch" if self._is_batch else "run": self._owner.pk},
-                lease=self._lease.token,
-                modelVersion=self._owner.detected_model_version,
-            )
-            self._journal.publish()
-        return self._journal
+    def _unsaved(self) -> HeldAnswers:
+        self._held = self._held or HeldAnswers(
+            Inbox(settings.EVALREG_INBOX),
+            self._lease.token,
+            **{"batch" if self._is_batch else "run": self._owner.pk},
+            modelVersion=self._owner.detected_model_version,
+        )
+        return self._held
 
 
 def _numbered(run: Run) -> Run:

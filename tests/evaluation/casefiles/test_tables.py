@@ -149,3 +149,11 @@ def test_a_generated_name_avoids_a_written_one():
 def test_a_misspelt_header_is_not_taken_for_a_title_above_a_later_one():
     joined = "name,input.m,forbidenClaims\na,x,no\nb,y,no\n\nname,input.m,forbiddenClaims\nc,z,no\n"
     assert places(refused(joined)) == [(1, "forbidenClaims")]
+
+
+def test_a_coloured_log_is_text():
+    line = "\x1b[31mERROR\x1b[0m build failed"
+    rows = "".join(f"{number},{line}\n" for number in range(50))
+    assert read(f"name,input.log\n{rows}".encode(), "cases.csv")[0].case.input_payload == {
+        "log": line
+    }

@@ -233,11 +233,21 @@ def test_a_damaged_journal_is_set_aside_and_holds_up_no_other(embedded):
     damaged = journals(embedded)[0]
     damaged.write_bytes(b"\0" * 50 + damaged.read_bytes())
 
-    done = embedded.evalreg("ingest")
+    done = embedded.evalreg("ingest", exits=2)
 
     assert done.stdout == "Ingested 1 run.\n"
     assert damaged.with_suffix(".failed").name in done.stderr
     assert damaged.with_suffix(".failed").exists()
+    assert batches(embedded) == [("COMPLETED", 3, 3)]
+
+
+def test_what_precedes_a_damaged_line_is_stored(embedded):
+    embedded.run()
+    (journal,) = journals(embedded)
+    journal.write_bytes(journal.read_bytes() + b"\0\0\n")
+
+    embedded.evalreg("ingest", exits=2)
+
     assert batches(embedded) == [("COMPLETED", 3, 3)]
 
 
