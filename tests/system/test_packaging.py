@@ -82,12 +82,13 @@ def test_the_wheel_holds_the_four_packages_whole_and_nothing_else(source, wheel)
     "way",
     [
         "offline",
-        pytest.param("git", marks=downloads("git")),
+        pytest.param("wheel", marks=downloads("wheel")),
         # The development tools can hide a dependency that only PostgreSQL or Redis needs.
-        pytest.param("wheel", marks=[downloads("wheel"), pytest.mark.postgres]),
+        pytest.param("git", marks=[downloads("git"), pytest.mark.postgres]),
     ],
 )
-def test_an_install_works_in_an_empty_folder(way, wheel, deployment, tmp_path, monkeypatch):
+def test_an_install_works_in_an_empty_folder(way, request, deployment, tmp_path, monkeypatch):
+    wheel = None if way == "git" else request.getfixturevalue("wheel")
     python = install(way, wheel, tmp_path / "venv")
     for package in PACKAGES:
         found = run(python, "-c", f"import {package}; print({package}.__file__)", cwd=tmp_path)
