@@ -145,9 +145,7 @@ class Client:
                 Failure.TRANSIENT,
             ) from None
         self._pace.succeeded()
-        text = self._redactor.answer(reply.text)
-        unredacted = reply.text if self._redactor.finds_secret(reply.text) else None
-        return replace(reply, text=text, unredacted=unredacted, latency_ms=latency_ms)
+        return replace(self._redactor.reply(reply), latency_ms=latency_ms)
 
     def _explain(self, rejection: Rejection, should_retry: str | None) -> ProviderError:
         provider = self._provider

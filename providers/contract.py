@@ -1,9 +1,12 @@
 """What goes into a call and what comes out, the same for every provider."""
 
-from collections.abc import Mapping
+import threading
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any
+from typing import Any, Protocol
+
+from providers.conversation import ToolCall, Turn
 
 
 @dataclass(frozen=True)
@@ -22,10 +25,23 @@ class Request:
     """One question. Models get `prompt` and `system`; an application gets `input_payload`."""
 
     prompt: str
+    """Blank when the last of `messages` is the question."""
     system: str | None = None
     json_output: bool = True
     input_payload: Mapping[str, Any] | None = None
     repeat: int = 0
+    messages: Sequence[Mapping[str, Any]] = ()
+    """The turns before `prompt`, in OpenAI's chat form."""
+    tools: Sequence[Mapping[str, Any]] = ()
+    """Each has a `name` and `parameters`, and may have a `description` and `strict`."""
+    output_schema: Mapping[str, Any] | None = None
+    steps: Sequence[Turn] = ()
+    """The turns after `prompt`: the model's calls so far, and their results."""
+
+    @property
+    def json_mode(self) -> bool:
+        """Some servers cannot call a tool while they are held to JSON."""
+        return self.json_output and not self.tools
 
 
 @dataclass(frozen=True)
@@ -43,6 +59,20 @@ class Reply:
     """How many of `input_tokens` the server read from its cache."""
     unredacted: str | None = field(default=None, repr=False)
     """The text with its secrets, if it had any. It is for checks alone, and never to be stored."""
+    tool_calls: Sequence[ToolCall] = ()
+    calls_redacted: bool = False
+    raw_turn: Any = field(default=None, repr=False, compare=False)
+    """What to send back with the calls' results. It is not redacted."""
+
+
+class Caller(Protocol):
+    """What gives replies: a server's client, or a function's."""
+
+    def complete(self, request: Request, stop: threading.Event | None = None) -> Reply: ...
+
+    def model_version(self) -> str | None: ...
+
+    def close(self) -> None: ...
 
 
 class Failure(StrEnum):

@@ -16,3 +16,8 @@ PROVIDERS: dict[str, type[Provider]] = {
 }
 
 PROVIDER_NAMES = tuple(PROVIDERS)
+
+PYTHON = "PYTHON"
+"""Not in the table, so that `connect` can never run code."""
+APPLICATIONS = ("HTTP", PYTHON)
+"""They get a case's input, and no prompt."""

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from providers.run_config import run_config_faults
-from providers.table import PROVIDERS
+from providers.table import PROVIDERS, PYTHON
 
 _ENDPOINT_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
 
@@ -38,7 +38,7 @@ def _endpoint_faults(provider: str, endpoint: str | None) -> list[str]:
 
 def unsent_keys(provider: str, run_config: Mapping[str, Any] | None) -> list[str]:
     """The keys that look as if they applied, and that this provider never uses."""
-    used = (*PROVIDERS[provider].sends, "timeoutSeconds")
+    used = (*PROVIDERS["HTTP" if provider == PYTHON else provider].sends, "timeoutSeconds")
     return [
         name for name, value in (run_config or {}).items() if name not in used and value is not None
     ]

@@ -17,8 +17,21 @@ import requests
 REQUIRED_FILES = ("config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors")
 OPTIONAL_FILES = ("generation_config.json", "special_tokens_map.json")
 
-CHATML = '''TEMPLATE """{{- range .Messages }}<|im_start|>{{ .Role }}
-{{ .Content }}<|im_end|>
+# Ollama refuses tools unless the template shows them. Without tools, this is plain ChatML. After a
+# result they are hidden, because a model this small would only repeat its call.
+CHATML = '''TEMPLATE """{{- $offer := true }}
+{{- range .Messages }}{{ $offer = ne .Role "tool" }}{{ end }}
+{{- if and .Tools $offer }}<|im_start|>system
+You have these tools: <tools>{{ json .Tools }}</tools>
+To use one, reply only <tool_call>[{"name": "its name", "arguments": {...}}]</tool_call><|im_end|>
+{{ end }}
+{{- range .Messages }}<|im_start|>{{ if eq .Role "tool" }}user
+Here is the result. Answer my question from it, in one sentence.{{ else }}{{ .Role }}{{ end }}
+{{ .Content }}
+{{- if $offer }}{{ if .ToolCalls }}<tool_call>[
+{{- range .ToolCalls }}{"name": "{{ .Function.Name }}", "arguments": {{ .Function.Arguments }}}
+{{- end }}]</tool_call>{{ end }}
+{{- else if .ToolCalls }}I will look that up.{{ end }}<|im_end|>
 {{ end }}<|im_start|>assistant
 """
 PARAMETER stop <|im_end|>

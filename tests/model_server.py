@@ -20,6 +20,7 @@ from urllib.parse import urlsplit
 
 INPUT_TOKENS = 11
 OUTPUT_TOKENS = 7
+SIGNATURE = "opaque-signature"
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,14 @@ class Refusal:
     """A refusal. On /api/chat and /app, which cannot say so, a plain answer."""
 
     text: str
+
+
+@dataclass(frozen=True)
+class Tools:
+    """Calls, as pairs of a name and arguments. Text as arguments is sent as it is."""
+
+    calls: list
+    text: str = ""
 
 
 @dataclass(frozen=True)
@@ -145,7 +154,44 @@ def _answer_body(path, answer):
     if path == _APP:
         return text.encode(errors="replace")
     reply = _DIALECTS[path](text, isinstance(answer, CutOff), isinstance(answer, Refusal))
+    if isinstance(answer, Tools):
+        _add_calls(path, reply, answer)
     return json.dumps(reply).encode()
+
+
+def _add_calls(path, reply, answer):
+    """Each dialect also sends something opaque, which it needs back with the results."""
+    calls = [
+        (f"id{number}", name, given, given if isinstance(given, str) else json.dumps(given))
+        for number, (name, given) in enumerate(answer.calls)
+    ]
+    if path == "/api/chat":
+        listed = [{"id": id, "function": {"name": n, "arguments": a}} for id, n, a, _ in calls]
+        reply["message"] |= {"tool_calls": listed, "thinking": SIGNATURE}
+    elif path == "/v1/responses":
+        reply["output"] = [
+            {"type": "reasoning", "encrypted_content": SIGNATURE},
+            *reply["output"] * bool(answer.text),
+            *(
+                {"type": "function_call", "id": "fc", "call_id": id, "name": n, "arguments": text}
+                for id, n, _, text in calls
+            ),
+        ]
+    elif path == "/v1/messages":
+        reply["stop_reason"] = "tool_use"
+        reply["content"] = [
+            {"type": "thinking", "thinking": "", "signature": SIGNATURE},
+            *reply["content"] * bool(answer.text),
+            *({"type": "tool_use", "id": id, "name": n, "input": a} for id, n, a, _ in calls),
+        ]
+    else:
+        listed = [
+            {"id": id, "type": "function", "function": {"name": n, "arguments": text}}
+            | {"extra_content": {"google": {"thought_signature": SIGNATURE}}}
+            for id, n, _, text in calls
+        ]
+        reply["choices"][0]["finish_reason"] = "tool_calls"
+        reply["choices"][0]["message"] |= {"content": answer.text or None, "tool_calls": listed}
 
 
 def _error_body(path, message):
@@ -157,7 +203,7 @@ def _prompt_and_system(body):
     messages = body.get("messages") or body["input"]
     if isinstance(messages, str):
         return messages, body.get("instructions")
-    by_role = {message["role"]: message["content"] for message in messages}
+    by_role = {m.get("role"): m["content"] for m in messages if isinstance(m.get("content"), str)}
     return by_role["user"], by_role.get("system", body.get("system"))
 
 
@@ -200,7 +246,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _act(self, path, answer):
         match answer:
-            case str() | CutOff() | Refusal():
+            case str() | CutOff() | Refusal() | Tools():
                 self._send(200, _answer_body(path, answer))
             case Status(code, message, headers):
                 headers = dict(headers or {})

@@ -1,9 +1,12 @@
 """Anthropic's Messages API. It has no plain JSON mode, so the prompt alone asks for JSON."""
 
+from collections.abc import Mapping, Sequence
+from itertools import groupby
 from typing import Any
 
 from providers.contract import Reply, Request
-from providers.dialects.base import Provider, given
+from providers.conversation import ToolCall, Turn
+from providers.dialects.base import Provider, conversation, given
 from providers.dialects.endings import ending
 from providers.dialects.replies import (
     dig,
@@ -12,6 +15,7 @@ from providers.dialects.replies import (
     parse_model_reply,
     token_count,
 )
+from providers.dialects.schemas import for_anthropic
 from providers.http.address import Variables
 
 DEFAULT_MAX_TOKENS = 4096  # the API requires a limit, and every model allows this one
@@ -31,16 +35,21 @@ class Anthropic(Provider):
         return given(**{"x-api-key": self.address.key, "anthropic-version": "2023-06-01"})
 
     def body(self, request: Request) -> dict[str, Any]:
-        effort = self.config.get("reasoningEffort")
+        turns, schema = conversation(request), request.output_schema
+        output = given(
+            effort=self.config.get("reasoningEffort"),
+            format=schema and {"type": "json_schema", "schema": for_anthropic(schema)},
+        )
         return given(
             model=self.settings.model_name,
-            system=request.system or None,
-            messages=[{"role": "user", "content": request.prompt}],
+            system="\n\n".join(turn.text for turn in turns if turn.role == "system") or None,
+            messages=_messages([turn for turn in turns if turn.role != "system"]),
+            tools=list(map(_tool, request.tools)) or None,
             max_tokens=self.config.get("numPredict", DEFAULT_MAX_TOKENS),
             temperature=self.settings.temperature,
             top_p=self.config.get("topP"),
             top_k=self.config.get("topK"),
-            output_config={"effort": effort} if effort else None,
+            output_config=output or None,
         )
 
     def read(self, body: bytes) -> Reply:
@@ -50,10 +59,42 @@ class Anthropic(Provider):
             token_count(dig(reply, "usage", f"{kind}input_tokens")) or 0
             for kind in ("", "cache_creation_", "cache_read_")
         )
+        blocks = objects_of(dig(reply, "content"), "content")
+        calls = tuple(ToolCall.of(block) for block in blocks if block.get("type") == "tool_use")
         return Reply(
-            joined(objects_of(dig(reply, "content"), "content"), "text"),
-            *ending(dig(reply, "stop_reason")),
+            joined(blocks, "text"),
+            *ending(dig(reply, "stop_reason"), called=bool(calls)),
             input_tokens=token_count(fresh + written + cached),
             output_tokens=token_count(dig(reply, "usage", "output_tokens")),
             cached_input_tokens=cached or None,
+            tool_calls=calls,
+            raw_turn=blocks,
         )
+
+
+def _tool(tool: Mapping[str, Any]) -> dict[str, Any]:
+    return {"input_schema" if key == "parameters" else key: value for key, value in tool.items()}
+
+
+def _messages(turns: Sequence[Turn]) -> list[dict[str, Any]]:
+    """The results of one turn's calls go together, in a message from the user."""
+    messages: list[dict[str, Any]] = []
+    for role, group in groupby(turns, lambda turn: turn.role):
+        if role == "tool":
+            results = [
+                {"type": "tool_result", "tool_use_id": turn.calls[0].id, "content": turn.text}
+                for turn in group
+            ]
+            messages.append({"role": "user", "content": results})
+        else:
+            messages += [{"role": role, "content": turn.raw or _content(turn)} for turn in group]
+    return messages
+
+
+def _content(turn: Turn) -> Any:
+    calls = [
+        {"type": "tool_use", "id": c.id, "name": c.name, "input": c.arguments} for c in turn.calls
+    ]
+    return (
+        [*[{"type": "text", "text": turn.text}] * bool(turn.text), *calls] if calls else turn.text
+    )

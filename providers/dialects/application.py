@@ -3,12 +3,14 @@
 import json
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 from providers.contract import Failure, ProviderError, Reply, Request
+from providers.conversation import ToolCall
 from providers.dialects.base import Provider
 from providers.dialects.failures import Advice
-from providers.dialects.replies import Rejection, Unreadable, parse_json
+from providers.dialects.replies import Rejection, Unreadable, dig, parse_json
 
 _ERRORS = {"error", "errors", "errormessage"}
 # The keys that go around an error, and are no answer beside one.
@@ -27,27 +29,10 @@ class Application(Provider):
         return self.address.path or "/"
 
     def body(self, request: Request) -> Mapping[str, Any]:
-        if request.input_payload is None:
-            raise ProviderError(
-                "The HTTP provider posts a case's input, and this request has none. "
-                "Use a model provider here.",
-                Failure.REQUEST,
-            )
-        return dict(request.input_payload)
+        return application_input(request)
 
     def read(self, body: bytes) -> Reply:
-        path = self.config.get("answerPath")
-        if _is_only_an_error(body) and not (path and _has_answer(body, path)):
-            raise Rejection(200, body)
-        if path:
-            value = _follow(parse_json(body), path)
-            if value is None or isinstance(value, str):
-                return Reply(value or "")  # the word "null" could pass a case's checks
-            return Reply(json.dumps(value, ensure_ascii=False))
-        try:
-            return Reply(body.decode("utf-8-sig"))
-        except UnicodeDecodeError:
-            raise Unreadable("is not UTF-8 text") from None
+        return read_answer(body, self.config.get("answerPath"))
 
     def withholds_answer(self, rejection: Rejection) -> bool:
         return False
@@ -60,6 +45,48 @@ class Application(Provider):
             variable = self.address.variables.url
             return Advice(Failure.SETUP, f"Set {variable} to a full address that takes a POST.")
         return None
+
+
+def application_input(request: Request) -> dict[str, Any]:
+    if request.input_payload is None:
+        raise ProviderError(
+            "The HTTP provider posts a case's input, and this request has none. "
+            "Use a model provider here.",
+            Failure.REQUEST,
+        )
+    return {**request.input_payload, **({"messages": request.messages} if request.messages else {})}
+
+
+def read_answer(body: bytes, path: str | None) -> Reply:
+    """`path` is the answer's place in a JSON body."""
+    if _is_only_an_error(body) and not (path and _has_answer(body, path)):
+        raise Rejection(200, body)
+    calls = reported_calls(body, path)
+    if path:
+        value = _follow(parse_json(body), path)
+        if value is None or isinstance(value, str):
+            return Reply(value or "", tool_calls=calls)  # the word "null" could pass its checks
+        return Reply(json.dumps(value, ensure_ascii=False), tool_calls=calls)
+    try:
+        return Reply(body.decode("utf-8-sig"), tool_calls=calls)
+    except UnicodeDecodeError:
+        raise Unreadable("is not UTF-8 text") from None
+
+
+def reported_calls(body: bytes, path: str | None = None) -> tuple[ToolCall, ...]:
+    """They stand beside the answer at `path`, at the top, or where Chat Completions has them."""
+    if b'"toolCalls"' not in body and b'"tool_calls"' not in body:
+        return ()
+    for parent in ((path or "").rpartition(".")[0], "", "message", "choices.0.message"):
+        with suppress(Unreadable, ProviderError):
+            place = _follow(parse_json(body), parent) if parent else parse_json(body)
+            if calls := dig(place, "toolCalls") or dig(place, "tool_calls"):
+                # Anything but a list or a call gives one with no name, which fails its check.
+                items = (
+                    calls if isinstance(calls, list) else [calls if isinstance(calls, dict) else {}]
+                )
+                return tuple(map(ToolCall.of, items))
+    return ()
 
 
 def _is_only_an_error(body: bytes) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, ClassVar
 
 from providers.contract import ModelSettings, Reply, Request
+from providers.conversation import Turn, turns_of
 from providers.dialects.failures import Advice, withholds_answer
 from providers.dialects.replies import Rejection
 from providers.http.address import Address, Variables
@@ -70,6 +71,14 @@ def given(**fields: Any) -> dict[str, Any]:
     return {name: value for name, value in fields.items() if value is not None}
 
 
-def chat_messages(request: Request) -> list[dict[str, str]]:
-    system = [{"role": "system", "content": request.system}] if request.system else []
-    return [*system, {"role": "user", "content": request.prompt}]
+def conversation(request: Request) -> list[Turn]:
+    return [
+        *[Turn("system", request.system or "")] * bool(request.system),
+        *turns_of(request.messages),
+        *[Turn("user", request.prompt)] * bool(request.prompt or not request.messages),
+        *request.steps,
+    ]
+
+
+def nested_tools(request: Request) -> list[dict[str, Any]] | None:
+    return [{"type": "function", "function": tool} for tool in request.tools] or None

@@ -19,10 +19,10 @@ class Ending(NamedTuple):
     refused: bool = False
 
 
-def ending(reason: Any) -> Ending:
+def ending(reason: Any, *, called: bool = False) -> Ending:
     """Raises Unreadable for any other end, which says nothing about the model's answer."""
     word = "" if reason is None else str(reason).strip().lower().removeprefix("finish_reason_")
-    if word in _CLEAN:
+    if word in _CLEAN or (called and word in ("tool_calls", "tool_call", "tool_use")):
         return Ending()
     if _WITHHELD.search(word):
         return Ending(refused=True)

@@ -4,12 +4,14 @@ from collections.abc import Callable
 from typing import Any
 
 from providers.contract import Failure, Reply, Request
-from providers.dialects.base import Provider, chat_messages, given
+from providers.conversation import Turn
+from providers.dialects.base import Provider, conversation, given, nested_tools
 from providers.dialects.endings import ending
 from providers.dialects.failures import Advice, is_overflow
 from providers.dialects.replies import (
     Rejection,
     Unreadable,
+    calls_in,
     dig,
     objects_of,
     parse_model_reply,
@@ -34,9 +36,10 @@ class Ollama(Provider):
     def body(self, request: Request) -> dict[str, Any]:
         return given(
             model=self.settings.model_name,
-            messages=chat_messages(request),
+            messages=list(map(_message, conversation(request))),
+            tools=nested_tools(request),
             stream=False,
-            format="json" if request.json_output else None,
+            format=_format(request),
             think=self.config.get("think") or ("low" if self._always_thinks() else False),
             # Without these two, a prompt that overflows is silently cut and then answered.
             truncate=False,
@@ -61,6 +64,8 @@ class Ollama(Provider):
             *ending(reply.get("done_reason")),
             input_tokens=token_count(reply.get("prompt_eval_count")),
             output_tokens=token_count(reply.get("eval_count")),
+            tool_calls=tuple(calls_in(reply["message"])),
+            raw_turn=reply["message"],
         )
 
     def advise(self, rejection: Rejection) -> Advice | None:
@@ -70,6 +75,8 @@ class Ollama(Provider):
             return Advice(Failure.REQUEST, "Raise runConfig.contextWindow or shorten the input.")
         if rejection.status == 400 and rejection.mentions("think"):
             return Advice(Failure.SETUP, "Remove runConfig.think for this model.")
+        if rejection.status == 400 and rejection.mentions("does not support tools"):
+            return Advice(Failure.SETUP, "Use a model whose template takes tools.")
         if rejection.status == 400 and rejection.mentions("does not support", "invalid model"):
             return Advice(Failure.SETUP, "Check the model name.")
         return None
@@ -89,3 +96,20 @@ class Ollama(Provider):
     def _root(self) -> str:
         """People copy the address from an OpenAI client's settings, or from an API example."""
         return self.address.path.rstrip("/").removesuffix("/v1").removesuffix("/api")
+
+
+def _format(request: Request) -> Any:
+    """A format binds every token, so with one the model could not call a tool."""
+    if request.tools:
+        return None
+    return request.output_schema or ("json" if request.json_output else None)
+
+
+def _message(turn: Turn) -> Any:
+    message = {"role": turn.role, "content": turn.text}
+    if turn.role == "tool":
+        return message | {"tool_name": turn.calls[0].name, "tool_call_id": turn.calls[0].id}
+    calls = [
+        {"id": c.id, "function": {"name": c.name, "arguments": c.arguments}} for c in turn.calls
+    ]
+    return turn.raw or given(**message, tool_calls=calls or None)

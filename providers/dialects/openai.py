@@ -4,7 +4,8 @@ import re
 from typing import Any
 
 from providers.contract import Reply, Request
-from providers.dialects.base import Provider, chat_messages, given
+from providers.conversation import ToolCall, Turn
+from providers.dialects.base import Provider, conversation, given
 from providers.dialects.replies import (
     Unreadable,
     dig,
@@ -13,6 +14,7 @@ from providers.dialects.replies import (
     parse_model_reply,
     token_count,
 )
+from providers.dialects.schemas import for_openai
 from providers.http.address import Variables
 
 MIN_OUTPUT_TOKENS = 16  # the API rejects a lower limit
@@ -32,9 +34,11 @@ class OpenAI(Provider):
         effort = self.config.get("reasoningEffort")
         return given(
             model=self.settings.model_name,
-            input=chat_messages(request),
+            input=[item for turn in conversation(request) for item in _items(turn)],
+            # Left out, strict may be turned on, which makes optional arguments required.
+            tools=[{"type": "function", "strict": False, **t} for t in request.tools] or None,
             store=False,  # by default, OpenAI keeps the data
-            text={"format": {"type": "json_object"}} if json_mode(request) else None,
+            text=_text_format(request),
             temperature=self.settings.temperature,
             max_output_tokens=self._output_limit(),
             top_p=self.config.get("topP"),
@@ -46,9 +50,10 @@ class OpenAI(Provider):
         status = dig(reply, "status")
         if status not in ("completed", "incomplete", None):
             raise Unreadable("was aborted before its end")
+        output = objects_of(dig(reply, "output"), "output")
         messages = [
             item
-            for item in objects_of(dig(reply, "output"), "output")
+            for item in output
             if item.get("type") == "message" and item.get("phase") != "commentary"
         ]
         parts = [p for m in messages for p in objects_of(m.get("content"), "a message's content")]
@@ -66,6 +71,8 @@ class OpenAI(Provider):
             cached_input_tokens=token_count(
                 dig(reply, "usage", "input_tokens_details", "cached_tokens")
             ),
+            tool_calls=tuple(ToolCall.of(i) for i in output if i.get("type") == "function_call"),
+            raw_turn=output,
         )
 
     def _output_limit(self) -> int | None:
@@ -83,4 +90,21 @@ def versioned_path(base: str, route: str) -> str:
 
 def json_mode(request: Request) -> bool:
     """OpenAI rejects JSON mode unless the prompt says "JSON", and prompts are not ours to edit."""
-    return request.json_output and "json" in f"{request.system or ''} {request.prompt}".lower()
+    return request.json_mode and any("json" in turn.text.lower() for turn in conversation(request))
+
+
+def _text_format(request: Request) -> dict[str, Any] | None:
+    if request.output_schema:
+        return {"format": {"type": "json_schema", **for_openai(request.output_schema)}}
+    return {"format": {"type": "json_object"}} if json_mode(request) else None
+
+
+def _items(turn: Turn) -> list[Any]:
+    if turn.role == "tool":
+        return [{"type": "function_call_output", "call_id": turn.calls[0].id, "output": turn.text}]
+    calls = [
+        {"type": "function_call", "call_id": c.id, "name": c.name, "arguments": c.arguments_text}
+        for c in turn.calls
+    ]
+    said = [{"role": turn.role, "content": turn.text}] if turn.text or not calls else []
+    return turn.raw or [*said, *calls]

@@ -6,12 +6,14 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from providers.contract import Reply, Request
-from providers.dialects.base import Provider, chat_messages, given
+from providers.conversation import Turn
+from providers.dialects.base import Provider, conversation, given, nested_tools
 from providers.dialects.endings import ending
 from providers.dialects.openai import json_mode, versioned_path
 from providers.dialects.replies import (
     Rejection,
     Unreadable,
+    calls_in,
     dig,
     joined,
     objects_of,
@@ -19,6 +21,7 @@ from providers.dialects.replies import (
     text_of,
     token_count,
 )
+from providers.dialects.schemas import for_openai
 from providers.run_config import seed_for
 
 
@@ -34,19 +37,24 @@ class OpenAICompatible(Provider):
         return versioned_path(self.address.path, "/chat/completions")
 
     def body(self, request: Request) -> dict[str, Any]:
-        wants_json = self._has_json_mode and json_mode(request)
         return given(
             model=self.settings.model_name,
-            messages=chat_messages(request),
+            messages=list(map(_message, conversation(request))),
+            tools=nested_tools(request),
             stream=False,
             store=False if self._is_openai else None,  # other servers reject the key
-            response_format={"type": "json_object"} if wants_json else None,
+            response_format=self._response_format(request),
             temperature=self.settings.temperature,
             top_p=self.config.get("topP"),
             seed=seed_for(self.config.get("seed"), request.repeat),
             reasoning_effort=self.config.get("reasoningEffort"),
             **{self._limit_name: self.config.get("numPredict")},
         )
+
+    def _response_format(self, request: Request) -> dict[str, Any] | None:
+        if request.output_schema:
+            return {"type": "json_schema", "json_schema": for_openai(request.output_schema)}
+        return {"type": "json_object"} if self._has_json_mode and json_mode(request) else None
 
     @cached_property
     def _is_openai(self) -> bool:
@@ -66,7 +74,8 @@ class OpenAICompatible(Provider):
         choice = choices[0] if choices else {}
         if choice.get("error"):
             raise Rejection(200, json.dumps(choice).encode())
-        cut_off, filtered = ending(choice.get("finish_reason"))
+        calls = calls_in(choice.get("message"))
+        cut_off, filtered = ending(choice.get("finish_reason"), called=bool(calls))
         message = choice.get("message") or ({} if filtered or cut_off else choice.get("message"))
         if not isinstance(message, dict):
             raise Unreadable("has no message in choices")
@@ -83,6 +92,8 @@ class OpenAICompatible(Provider):
             input_tokens=sent,
             output_tokens=written,
             cached_input_tokens=token_count(dig(usage, "prompt_tokens_details", "cached_tokens")),
+            tool_calls=tuple(calls),
+            raw_turn=message if all(call.id for call in calls) else None,
         )
 
 
@@ -90,3 +101,17 @@ def _text(content: Any) -> str:
     if isinstance(content, list):
         return joined(objects_of(content, "the message"), "text")
     return "" if content is None else text_of(content, "the message")
+
+
+def _message(turn: Turn) -> Any:
+    if turn.role == "tool":
+        return {"role": "tool", "tool_call_id": turn.calls[0].id, "content": turn.text}
+    calls = [
+        {
+            "id": c.id,
+            "type": "function",
+            "function": {"name": c.name, "arguments": c.arguments_text},
+        }
+        for c in turn.calls
+    ]
+    return turn.raw or given(role=turn.role, content=turn.text, tool_calls=calls or None)

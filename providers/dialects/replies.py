@@ -4,6 +4,8 @@ import json
 import re
 from typing import Any
 
+from providers.conversation import ToolCall
+
 
 class Unreadable(Exception):
     """A reply holds no answer. The argument completes "the reply ..."."""
@@ -70,6 +72,11 @@ def objects_of(value: Any, name: str) -> list[dict[str, Any]]:
     if not isinstance(value, list) or not all(isinstance(item, dict) for item in value):
         raise Unreadable(f"has no list of objects in {name}")
     return value
+
+
+def calls_in(message: Any) -> list[ToolCall]:
+    """Those of a message in the chat form."""
+    return list(map(ToolCall.of, objects_of(dig(message, "tool_calls") or [], "tool_calls")))
 
 
 def joined(parts: list[dict[str, Any]], part_type: str, field: str = "text") -> str:

@@ -3,7 +3,12 @@
 import json
 import re
 from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
 from urllib.parse import quote
+
+from providers.contract import Reply
+from providers.conversation import ToolCall
 
 MASK = "[redacted]"
 MAX_QUOTE_LENGTH = 300
@@ -26,6 +31,26 @@ class Redactor:
         for secret in self._long:
             text = text.replace(secret, MASK)
         return _UNSTORABLE.sub("\ufffd", text)
+
+    def reply(self, reply: Reply) -> Reply:
+        unredacted = reply.text if self.finds_secret(reply.text) else None
+        calls = reply.tool_calls
+        return replace(
+            reply,
+            text=self.answer(reply.text),
+            unredacted=unredacted,
+            tool_calls=tuple(
+                ToolCall(self.answer(c.name), self._data(c.arguments), c.id) for c in calls
+            ),
+            calls_redacted=any(self.finds_secret(c.name + c.arguments_text) for c in calls),
+        )
+
+    def _data(self, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {self.answer(key): self._data(inner) for key, inner in value.items()}
+        if isinstance(value, list):
+            return list(map(self._data, value))
+        return self.answer(value) if isinstance(value, str) else value
 
     def finds_secret(self, text: str) -> bool:
         return any(secret in text for secret in self._long)

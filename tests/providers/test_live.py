@@ -1,10 +1,17 @@
 """Each model provider against a real Ollama server, which speaks all four dialects."""
 
+import json
 import os
+import threading
 
 import pytest
 
+from evaluation.engine.answering import answer_case
+from evaluation.engine.run import Run
+from evaluation.experiments.experiment import Experiment
+from evaluation.experiments.prompt import Prompt
 from providers import Environment, Failure, ModelSettings, Request, connect
+from tests.evaluation.builders import make_case
 from tests.providers.helpers import failure
 
 # Read on import, before any fixture isolates the environment.
@@ -79,3 +86,33 @@ def test_context_overflow_is_an_error_and_not_a_shortened_prompt():
         error = failure(client, Request("parcel " * 3000))
     assert error.kind is Failure.REQUEST
     assert "contextWindow" in str(error)
+
+
+@every_dialect
+def test_calls_a_tool_and_answers_from_its_result(provider):
+    city = {"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]}
+    tool = {"name": "get_weather", "description": "Gives a city's weather.", "parameters": city}
+    prompt = Prompt("", "NONE", output_format="TEXT", tools=[tool], max_steps=2)
+    case = make_case(
+        inputPayload=None,
+        messages=[{"role": "user", "content": "What is the weather in Oslo?"}],
+        toolResults={"get_weather": "It is snowing in Oslo."},
+        requiredFacts=["snow"],
+        checks=[
+            {"type": "toolCalls", "value": [{"name": "get_weather", "arguments": {"city": "Oslo"}}]}
+        ],
+    )
+    experiment = Experiment(prompt, "v1", MODEL, provider)
+    with live(provider, numPredict=96) as client:
+        answer, _ = answer_case(
+            experiment, case, client, experiment.request(case), threading.Event()
+        )
+    assert Run(None, case, answer=answer).score(prompt).passed, answer
+
+
+@pytest.mark.parametrize("provider", ["OLLAMA", "OPENAI", "OPENAI_COMPATIBLE"])
+def test_a_schema_shapes_the_answer(provider):
+    schema = {"type": "object", "properties": {"kind": {"enum": ["zq"]}}, "required": ["kind"]}
+    with live(provider, numPredict=32) as client:
+        reply = client.complete(Request("Name a kind of fruit.", output_schema=schema))
+    assert json.loads(reply.text)["kind"] == "zq"

@@ -1,0 +1,171 @@
+"""Long-lived child processes, one for each call in flight."""
+
+import json
+import os
+import queue
+import re
+import select
+import signal
+import subprocess
+import tempfile
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from providers.contract import Failure, ProviderError
+from providers.http.redaction import Redactor
+
+LOAD_SECONDS = 300
+EXIT_SECONDS = 2
+MAX_REPLY_BYTES = 10 * 2**20
+DETAILS_LENGTH = 2000
+
+_SECRET_NAME = re.compile(r".*(KEY|TOKEN|SECRET|PASSWORD)")
+_SHORTEST_SECRET = 16  # shorter values may be ordinary words
+_OWN_FRAME = re.compile(r'  File "<string>", line \d+ in \w+\n')
+
+
+class Returned(NamedTuple):
+    value: Any
+    seconds: float
+
+
+class Pool:
+    """`folder` is the children's working folder, and comes first on their module path."""
+
+    def __init__(self, python: str, folder: Path, variables: Mapping[str, str]) -> None:
+        self._python, self._folder, self._variables = python, folder, variables
+        self._idle: queue.LifoQueue[_Child] = queue.LifoQueue()
+        self._children: set[_Child] = set()
+        self.redactor = Redactor(
+            value
+            for name, value in variables.items()
+            if _SECRET_NAME.fullmatch(name) and len(value) >= _SHORTEST_SECRET
+        )
+
+    def call(self, function: str, arguments: Sequence[Any] | None, seconds: float) -> Returned:
+        """Raises ProviderError, of the kind SETUP if the function cannot be loaded.
+
+        With None for `arguments`, it is only loaded.
+        """
+        child, kind = self._take(), Failure.SETUP
+        try:
+            reply = {"value": None, "seconds": 0.0}
+            if function not in child.loaded:
+                reply = child.ask(function, None, LOAD_SECONDS)
+            if "error" not in reply and arguments is not None:
+                child.loaded.add(function)
+                reply, kind = child.ask(function, arguments, seconds), Failure.REQUEST
+        finally:
+            self._put_back(child)
+        if "error" in reply:
+            raise ProviderError(self._describe(function, reply), kind)
+        return Returned(**reply)  # type: ignore[arg-type]
+
+    def close(self) -> None:
+        children = list(self._children)
+        for child in children:
+            child.hang_up()
+        deadline = time.monotonic() + EXIT_SECONDS
+        for child in children:
+            child.end(deadline - time.monotonic())
+
+    def _take(self) -> "_Child":
+        with suppress(queue.Empty):
+            while (child := self._idle.get_nowait()).has_ended:
+                self._put_back(child)
+            return child
+        try:
+            child = _Child(self._python, self._folder, self._variables)
+        except (OSError, ValueError) as error:
+            cause = getattr(error, "strerror", error)
+            advice = "Name an interpreter in the suite's `python`."
+            message = f"Cannot start {self._python}: {cause}. {advice}"
+            raise ProviderError(message, Failure.SETUP) from None
+        self._children.add(child)
+        return child
+
+    def _put_back(self, child: "_Child") -> None:
+        if child.has_ended:
+            child.end(0)
+            self._children.discard(child)
+        else:
+            self._idle.put(child)
+
+    def _describe(self, function: str, reply: Mapping[str, Any]) -> str:
+        what = self.redactor.quote(f"{function} {reply['error']}").removesuffix(".")
+        details = self.redactor.answer(reply.get("details", "")).rstrip()[-DETAILS_LENGTH:]
+        advice = f" It ran in {self._python}." * ("ModuleNotFoundError" in what)
+        return f"{what}.{advice}\n{details}".rstrip()
+
+
+class _Child:
+    def __init__(self, python: str, folder: Path, variables: Mapping[str, str]) -> None:
+        self.loaded: set[str] = set()
+        self._printed = tempfile.TemporaryFile("a+b")  # noqa: SIM115
+        source = Path(__file__).with_name("child.py").read_text(encoding="utf-8")
+        # In a session of its own, so that Ctrl-C lets a call in flight finish.
+        self._process: Any = subprocess.Popen(
+            # Bytecode is dated to the second, so it could outlive a quick edit.
+            [python, "-u", "-B", "-c", source, os.getcwd()],
+            cwd=folder,
+            env={"PYTHONIOENCODING": "utf-8:backslashreplace", **variables},
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=self._printed,
+            start_new_session=True,
+        )
+
+    @property
+    def has_ended(self) -> bool:
+        return self._process.poll() is not None
+
+    def ask(self, function: str, arguments: Sequence[Any] | None, seconds: float) -> dict[str, Any]:
+        request = {"function": function, "arguments": arguments, "seconds": seconds}
+        started, line = time.monotonic(), b""
+        with suppress(OSError, ValueError):
+            self._printed.truncate(0)
+            self._process.stdin.write(json.dumps(request).encode() + b"\n")
+            self._process.stdin.flush()
+            line = self._reply(started + seconds + EXIT_SECONDS)
+        with suppress(ValueError, RecursionError):
+            if line.endswith(b"\n") and isinstance(reply := json.loads(line), dict):
+                return reply
+        details = "" if line else self._last_words()
+        self.end(0 if line else EXIT_SECONDS)
+        if len(line) >= MAX_REPLY_BYTES:
+            return {"error": f"returned over {MAX_REPLY_BYTES // 2**20} MB"}
+        if time.monotonic() - started >= seconds:
+            return {"error": f"took over {seconds:g} s; see timeoutSeconds", "details": details}
+        return {"error": f"ended its process with {self._process.returncode}", "details": details}
+
+    def hang_up(self) -> None:
+        with suppress(OSError, ValueError):
+            self._process.stdin.close()
+
+    def end(self, seconds: float) -> None:
+        """Gives it that long to exit, and then ends it with any processes that it started."""
+        self.hang_up()
+        with suppress(subprocess.TimeoutExpired):
+            self._process.wait(max(seconds, 0))
+        with suppress(OSError):
+            if os.name == "posix":
+                os.killpg(self._process.pid, signal.SIGKILL)
+        self._process.kill()
+        self._process.wait()
+        self._printed.close()
+
+    def _reply(self, deadline: float) -> bytes:
+        """A process that it forked can hold the pipe open after its own death."""
+        while os.name == "posix" and not select.select([self._process.stdout], [], [], 0.5)[0]:
+            if self.has_ended or time.monotonic() > deadline:
+                return b""
+        return self._process.stdout.readline(MAX_REPLY_BYTES)
+
+    def _last_words(self) -> str:
+        with suppress(OSError, ValueError):
+            self._printed.seek(max(self._printed.seek(0, os.SEEK_END) - 8 * DETAILS_LENGTH, 0))
+            return _OWN_FRAME.sub("", self._printed.read().decode(errors="replace"))
+        return ""
