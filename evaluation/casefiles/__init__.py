@@ -5,7 +5,12 @@ from evaluation.casefiles.columns import parse_mapping
 from evaluation.casefiles.documents import load_document
 from evaluation.casefiles.encoding import TextFile, decode_text, encoding_notice
 from evaluation.casefiles.problems import CaseFileError, Problem
-from evaluation.casefiles.reading import cases_from_records, read_cases
+from evaluation.casefiles.reading import (
+    cases_from_records,
+    matching_files,
+    read_case_files,
+    read_cases,
+)
 from evaluation.casefiles.writing import FORMATS, write_cases
 
 __all__ = [
@@ -19,7 +24,9 @@ __all__ = [
     "decode_text",
     "encoding_notice",
     "load_document",
+    "matching_files",
     "parse_mapping",
+    "read_case_files",
     "read_cases",
     "write_cases",
 ]

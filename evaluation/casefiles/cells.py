@@ -1,7 +1,9 @@
 """The types that a column can have, and how a cell's text becomes a value of each."""
 
+import ast
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from evaluation.casefiles.problems import quote
@@ -10,6 +12,9 @@ from evaluation.common import jsontext
 _NUMBER = re.compile(r"([-+]?)(?=\.?[0-9])0*([1-9][0-9]*)?(\.[0-9]*)?([eE][-+]?[0-9]+)?")
 # With three digits after it, the comma could as well be grouping thousands.
 _DECIMAL_COMMA = re.compile(r"[-+]?[0-9]+,([0-9]{1,2}|[0-9]{4,})")
+# As pandas writes a list, or with no commas, an array.
+_PYTHON_ITEM = r"""'(?:[^'\\\n]|\\.)*+'|"(?:[^"\\\n]|\\.)*+"|-?\d++(?:\.\d++)?"""
+_PYTHON_LIST = re.compile(rf"\[\s*+(?:(?:{_PYTHON_ITEM})(?:,\s*+|\s++|(?=\])))++\]")
 _BOOLEANS = {
     **dict.fromkeys(("true", "yes", "y", "on", "1"), True),
     **dict.fromkeys(("false", "no", "n", "off", "0"), False),
@@ -58,6 +63,9 @@ def _list(text: str) -> Any:
     try:
         return jsontext.loads(text.strip())
     except jsontext.JsonError:
+        if _PYTHON_LIST.fullmatch(text.strip()):
+            with suppress(ValueError, SyntaxError):
+                return [ast.literal_eval(item) for item in re.findall(_PYTHON_ITEM, text)]
         # Read as one phrase, a mistyped list of forbidden claims would pass every answer.
         raise CellError(
             f"{quote(text)} begins like a JSON list but is not one. Write it like "

@@ -3,12 +3,13 @@
 import logging
 import re
 import shlex
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from evaluation.casefiles.cells import PARSERS, CellError
 from evaluation.casefiles.problems import CaseFileError, Problem, quote
 from evaluation.common.errors import suggest
+from evaluation.common.values import Path
 
 logger = logging.getLogger(__name__)
 
@@ -20,6 +21,9 @@ class Column:
     field: str
     kind: str
     key: str | None = None
+    separator: str | None = None
+    """Between the items of a list, in place of a line break."""
+    mapped: bool = False
 
     @property
     def name(self) -> str:
@@ -34,6 +38,9 @@ COLUMNS = (
     Column("taskType", "text"),
     Column("enabled", "boolean"),
     Column("inputPayload", "json"),
+    Column("messages", "json"),
+    Column("toolResults", "json"),
+    Column("reference", "json"),
     Column("expectedOutput", "json"),
     Column("requiredFacts", "list"),
     Column("forbiddenClaims", "list"),
@@ -42,11 +49,17 @@ COLUMNS = (
     Column("scoringRules", "list", "criticalForbiddenClaims"),
     Column("scoringRules", "json"),
     Column("checks", "json"),
+    Column("tags", "list"),
+    Column("notes", "text"),
 )
 # Objects that can be spread over columns such as input.message.
-PREFIXES = {"inputPayload": "input", "expectedOutput": "expected"}
-IGNORE = "ignore"
+PREFIXES = {"inputPayload": "input", "expectedOutput": "expected", "reference": "reference"}
+IGNORE, OTHERS = "ignore", "*"
 
+_SEPARATED_LIST = re.compile(r"(.*):\s*list\s*\((.+)\)\s*", re.I | re.S)
+_PANDAS_INDEX = re.compile(r"Unnamed: 0(\.\d)?")
+_CHECK_FIELDS = ("requiredFacts", "forbiddenClaims", "scoringRules", "checks")
+_NEAR_MISS = 0.85
 _TYPE_SYNONYMS = {"string": "text", "bool": "boolean"}
 
 
@@ -87,11 +100,30 @@ class Headers:
         for theirs, ours in (mapping or {}).items():
             try:
                 self._mapped[str(theirs)] = _target(str(ours))
+                if theirs == OTHERS and self._mapped[OTHERS]:
+                    raise CellError(f"It stands for all other columns. Map it to {IGNORE}.")
             except CellError as error:
                 problems.append(Problem(None, str(theirs), str(error)))
         if problems:
             raise CaseFileError(source, problems)
+        self.record_keys: dict[str, None] = {}
+        """Those met so far, in order. A key need be in only one of several files."""
+        self.drops_others = OTHERS in self._mapped
+        self._mapped.pop(OTHERS, None)
         self._loosely = {squash(theirs): theirs for theirs in self._mapped}
+
+    @property
+    def paths(self) -> list[str]:
+        """The mapped names that may lead into a record, such as question.stem."""
+        return [name for name in self._mapped if {".", "["} & set(name) and Path.is_valid(name)]
+
+    def last_position(self, first_row: Sequence[str]) -> int | None:
+        """The last column that is mapped by its position, when a table has no header."""
+        names = self._mapped.keys()
+        by_position = names and all(re.fullmatch(r"[1-9][0-9]{0,3}", name) for name in names)
+        if not by_position or (len(names) > 1 and names <= set(map(str.strip, first_row))):
+            return None
+        return None if any(map(_is_ours, first_row)) else max(map(int, names))
 
     def is_mapped(self, header: str) -> bool:
         return squash(header) in self._loosely
@@ -106,8 +138,12 @@ class Headers:
         """The header's column, or None when the user asked to ignore it."""
         if self.is_mapped(header):
             return self._mapped[self._mapping_key(header)]
+        if _PANDAS_INDEX.fullmatch(header):
+            return None
         column = _parse(header)
         if column is None:
+            if self.drops_others and not _is_misspelt_check(header):
+                return None
             raise CellError(_unknown(header.strip()))
         if column.key and column.field in PREFIXES and _was_recased(header, column.key):
             column = replace(column, key=column.key.lower())
@@ -138,13 +174,29 @@ def _target(ours: str) -> Column | None:
     if column is None:
         raise CellError(
             f"It is mapped to {quote(ours)}, which is not a column.{_hint(ours)} Map it to "
-            f"input.<key>, expected.<key>, {IGNORE}, or one of "
+            f"input.<key>, expected.<key>, reference.<key>, {IGNORE}, or one of "
             f"{', '.join(known.name for known in COLUMNS)}."
         )
-    return column
+    return replace(column, mapped=True)
+
+
+def _is_ours(header: str) -> bool:
+    return squash(header.partition(".")[0]) in _BY_PREFIX and "." in header
+
+
+def _is_misspelt_check(header: str) -> bool:
+    checks = [c.name for c in COLUMNS if c.field in _CHECK_FIELDS]
+    prefix = header.partition(".")[0] if "." in header else ""
+    return bool(
+        suggest(header, checks, cutoff=_NEAR_MISS)
+        or suggest(prefix, ["expected"], cutoff=_NEAR_MISS)
+    )
 
 
 def _parse(header: str) -> Column | None:
+    if separated := _SEPARATED_LIST.fullmatch(header):
+        column = _parse(f"{separated[1]}:list")
+        return column and replace(column, separator=separated[2])
     name, colon, kind = header.rpartition(":") if ":" in header else (header, "", "")
     prefix, _, key = name.partition(".")
     if key.strip() and squash(prefix) in _BY_PREFIX:
@@ -185,7 +237,8 @@ def _unknown(header: str) -> str:
     return (
         f"This name is not known.{_hint(shown)} Use --map {as_input} if the model should see it, "
         f"--map {as_expected} to check the answer against it, or --map {ignored} to skip it. "
-        f"In a suite, write columns: {{{shown}: {IGNORE}}} and the like."
+        f"In a suite, write columns: {{{shown}: {IGNORE}}} and the like; "
+        f'"{OTHERS}": {IGNORE} skips all the others.'
     )
 
 

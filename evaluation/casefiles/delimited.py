@@ -26,17 +26,37 @@ def read_rows(file: TextFile, headers: Headers) -> tuple[Iterator[Row], str]:
     candidates, first_line = SEPARATORS, 1
     if declared := _SEPARATOR_LINE.match(next(file.lines())):
         candidates, first_line = declared[1], 2
+    if separator := _separator_with_no_header(file, first_line, candidates, headers):
+        return _body(file, first_line, separator, padded=False), separator
     samples = {separator: _header(file, first_line, separator, headers) for separator in candidates}
     separator = max(samples, key=lambda candidate: _rank(samples[candidate], headers))
     # A space after a separator is layout only if the header is written that way too.
     later_headers = [cell for cell in samples[separator].cells[1:] if cell.strip()]
     padded = bool(later_headers) and all(cell.startswith(" ") for cell in later_headers)
+    return _body(file, first_line, separator, padded=padded), separator
+
+
+def _body(file: TextFile, first_line: int, separator: str, *, padded: bool) -> Iterator[Row]:
     rows = partial(
         _rows, file, first_line, delimiter=separator, skipinitialspace=padded, strict=True
     )
     if separator == "\t" and _is_unquoted(rows):
-        return rows(quoting=csv.QUOTE_NONE), separator
-    return rows(), separator
+        return rows(quoting=csv.QUOTE_NONE)
+    return rows()
+
+
+def _separator_with_no_header(
+    file: TextFile, first_line: int, candidates: str, headers: Headers
+) -> str | None:
+    """Of those that give every mapped position, the one whose rows are most alike in width."""
+    alike = {}
+    for separator in sorted(candidates, key="\t,;|".find) if headers.last_position([]) else ():
+        rows = _top(file, first_line, separator)
+        if rows and not (needed := headers.last_position(rows[0].cells)):
+            return None
+        if rows and len(rows[0].cells) >= (needed or 0):
+            alike[separator] = sum(len(row.cells) == len(rows[0].cells) for row in rows)
+    return max(alike, key=alike.__getitem__, default=None)
 
 
 def write_rows(rows: list[list[str]], separator: str) -> bytes:
@@ -61,10 +81,15 @@ def _is_unquoted(rows: Callable[..., Iterator[Row]]) -> bool:
 
 def _header(file: TextFile, first_line: int, separator: str, headers: Headers) -> Row:
     """The header as it would be with this separator."""
+    rows = _top(file, first_line, separator)
+    return rows[find_header(rows, headers)] if rows else Row(1, 1, [])
+
+
+def _top(file: TextFile, first_line: int, separator: str) -> list[Row]:
     rows: list[Row] = []
     with suppress(CaseFileError):
         rows += islice(_rows(file, first_line, delimiter=separator), HEADER_SEARCH_ROWS)
-    return rows[find_header(rows, headers)] if rows else Row(1, 1, [])
+    return rows
 
 
 def _rank(header: Row, headers: Headers) -> tuple[int, ...]:

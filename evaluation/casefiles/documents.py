@@ -7,14 +7,14 @@ from contextlib import suppress
 from typing import Any
 
 from evaluation.casefiles.encoding import TextFile, decode_text
-from evaluation.casefiles.problems import CaseFileError, Problem, refusal
+from evaluation.casefiles.problems import CaseFileError, Problem, quote, refusal
 from evaluation.common import jsontext
 
 Numbered = Iterator[tuple[int, Any]]
 
 _ITEM_START = re.compile(r"[^\s,]")
 _KEYS_ONLY = json.JSONDecoder(object_pairs_hook=lambda pairs: tuple(key for key, _ in pairs))
-_LIST_OF_CASES = re.compile(r'\s*(\{\s*"cases"\s*:\s*)?\[')
+_VALUE_START = re.compile(r"[^\s:]")
 _JSON_LINES = re.compile(r"\s*\{.*\}\s*\{")
 
 
@@ -32,9 +32,7 @@ def json_records(file: TextFile) -> Numbered:
     text = file.read()
     if not text.strip():
         return
-    if not _is_list_of_cases(text):
-        _list_of_cases(_load_json(text, file.filename), file.filename)
-    for line, item in _items(text):
+    for line, item in _items(text, _start_of_list(text, file.filename)):
         try:
             record = jsontext.loads(item)
         except jsontext.JsonError as error:
@@ -73,13 +71,26 @@ def yaml_records(file: TextFile) -> Numbered:
         yield from zip(lines, _list_of_cases(document, file.filename), strict=True)
 
 
-def _is_list_of_cases(text: str) -> bool:
+def _start_of_list(text: str, filename: str) -> int:
     """Checks the syntax and the outer shape, without holding every case in memory."""
     try:
         outline = _KEYS_ONLY.decode(text)
     except (ValueError, RecursionError):
-        return False
-    return bool(_LIST_OF_CASES.match(text)) and (isinstance(outline, list) or len(outline) == 1)
+        outline = None
+        _load_json(text, filename)
+    if isinstance(outline, list):
+        return text.index("[")
+    lists, end = [], text.find("{") + 1
+    for key in outline if isinstance(outline, tuple) else ():
+        end = _KEYS_ONLY.raw_decode(text, text.index('"', end))[1]
+        start = _VALUE_START.search(text, end).start()  # type: ignore[union-attr]
+        value, end = _KEYS_ONLY.raw_decode(text, start)
+        if isinstance(value, list) and (key == "cases" or any(type(v) is tuple for v in value)):
+            lists.append((key, start))
+    if len(lists) == 1:
+        return lists[0][1]
+    found = f" It has {', '.join(quote(key) for key, _ in lists[:5])}." * bool(lists)
+    raise refusal(filename, f"The file must hold one list of cases, alone or under a key.{found}")
 
 
 def _load_json(text: str, filename: str) -> Any:
@@ -114,7 +125,7 @@ def _line_of(error: jsontext.JsonError, text: str) -> int | None:
     # A repeated key or a NaN comes with no position, so find the item that has it.
     if text.lstrip().startswith("["):
         with suppress(ValueError, RecursionError):
-            for line, item in _items(text):
+            for line, item in _items(text, text.index("[")):
                 try:
                     jsontext.loads(item)
                 except jsontext.JsonError:
@@ -122,10 +133,10 @@ def _line_of(error: jsontext.JsonError, text: str) -> int | None:
     return None
 
 
-def _items(text: str) -> Iterator[tuple[int, str]]:
-    """The line and the text of each item in the first list of a JSON document."""
+def _items(text: str, opening: int) -> Iterator[tuple[int, str]]:
+    """The line and the text of each item of the list that opens there."""
     decoder = json.JSONDecoder()
-    line, counted, end = 1, 0, text.index("[") + 1
+    line, counted, end = 1, 0, opening + 1
     while (found := _ITEM_START.search(text, end)) and found[0] != "]":
         start = found.start()
         line += text.count("\n", counted, start)

@@ -8,12 +8,14 @@ from typing import Any, NamedTuple
 
 from evaluation.casefiles.caselist import CaseEntry, CaseList
 from evaluation.casefiles.cells import PARSERS, CellError
-from evaluation.casefiles.columns import Column
+from evaluation.casefiles.columns import PREFIXES, Column
 from evaluation.casefiles.problems import CaseFileError, Problem, quote
 from evaluation.cases.case import MAX_TASK_TYPE, Case, name_key
 from evaluation.common import jsontext
 from evaluation.common.errors import InvalidInput
 from evaluation.common.storable import check_storable
+from evaluation.common.values import is_number
+from providers import turns_of
 
 MAX_PROBLEMS = 10_000
 _UNNAMED = "unnamed"
@@ -28,13 +30,19 @@ class Cell(NamedTuple):
 class Collector:
     """Gathers every row's problems, so that one attempt shows all that must be fixed."""
 
-    def __init__(self, source: str, unit: str) -> None:
+    def __init__(self, *, may_name_code: bool = False) -> None:
         self.problems: list[Problem] = []
-        self._source = source
-        self._unit = unit
+        self._may_name_code = may_name_code
+        self._source, self._unit = "", "row"
         self._entries = CaseList()
         self._unnamed: dict[str, list[int]] = defaultdict(list)
-        self._rows_by_name: dict[str, int] = {}
+        self._rows_by_name: dict[str, tuple[str, int]] = {}
+
+    def begin(self, source: str, unit: str, encoding: str | None = None) -> None:
+        """The rows that follow are from this file."""
+        self.raise_problems()
+        self._source, self._unit = source, unit
+        self._entries.encoding = encoding or self._entries.encoding
 
     def report(self, row: int | None, column: str | None, message: str) -> None:
         self.problems.append(Problem(row, column, message))
@@ -53,10 +61,10 @@ class Collector:
         task_type, enabled = fields.pop("taskType", None), fields.pop("enabled", None)
         errors = _registry_errors(task_type, enabled)
         try:
-            case = Case.from_fields({"name": _UNNAMED, **fields})
+            case = Case.from_fields({"name": _UNNAMED, **fields}, may_name_code=self._may_name_code)
         except InvalidInput as error:
             errors |= error.fields
-            if "inputPayload" not in fields:
+            if not fields.keys() & {"inputPayload", "messages"}:
                 errors["inputPayload"] = ["The case has no input. Fill it in, or remove the case."]
         for field, messages in errors.items():
             for message in messages:
@@ -78,26 +86,37 @@ class Collector:
 
     def _fields(self, row: int, cells: list[Cell]) -> dict[str, Any]:
         fields: dict[str, Any] = {}
+        merged = {c.column.name for c in cells if c.column.mapped and c.column.kind == "list"}
+        cells = _inputs_gathered(cells, merged) if merged else cells
         # Whole objects first, so that single keys are added to them.
         for header, column, raw in sorted(cells, key=lambda cell: cell.column.key is not None):
             if is_blank(raw):
                 continue
             try:
-                _store(fields, column, _parse(column, raw))
+                _store(
+                    fields,
+                    column,
+                    _parse(column, raw),
+                    merges=bool(merged) and column.name in merged,
+                )
             except CellError as error:
-                self.report(row, header, str(error))
+                foreign = column.name == "reference" and not column.mapped
+                advice = " If it is the file's own, map it to reference.answer or ignore." * foreign
+                self.report(row, header, f"{error}{advice}")
         return fields
 
     def _claim_name(self, row: int, name: str, cells: list[Cell]) -> None:
         key = name_key(name)
         if key in self._rows_by_name:
+            source, first = self._rows_by_name[key]
+            place = f"{self._unit} {first}" + f" of {source}" * (source != self._source)
             self.report(
                 row,
                 _header_of("name", cells),
-                f"{quote(name)} is also the name in {self._unit} {self._rows_by_name[key]}. "
+                f"{quote(name)} is also the name in {place}. "
                 "Rename one; names must differ by more than letter case.",
             )
-        self._rows_by_name.setdefault(key, row)
+        self._rows_by_name.setdefault(key, (self._source, row))
 
     def _name_the_unnamed(self) -> None:
         """Repeats are numbered in order of content, so that sorting the rows renames nothing."""
@@ -110,6 +129,21 @@ class Collector:
                 self._entries.rename(index, name)
 
 
+def _inputs_gathered(cells: list[Cell], merged: set[str]) -> list[Cell]:
+    """Each column of an input's list is one item, so that an option keeps its place."""
+    for name in merged:
+        parts = [c for c in cells if c.column.name == name and c.column.field == "inputPayload"]
+        if len(parts) > 1:
+            items = [part.value for part in parts]
+            while items and is_blank(items[-1]):
+                items.pop()
+            whole = parts[0]._replace(value=items or None)
+            cells = [
+                whole if c is parts[0] else c for c in cells if c is parts[0] or c not in parts
+            ]
+    return cells
+
+
 def is_blank(value: Any) -> bool:
     return value is None or (isinstance(value, str) and not value.strip())
 
@@ -117,12 +151,21 @@ def is_blank(value: Any) -> bool:
 def _parse(column: Column, raw: Any) -> Any:
     if not isinstance(raw, str):
         is_numbered = column.key is None and column.kind == "text" and type(raw) is int
-        return str(raw) if is_numbered else raw
-    # An input reaches the model as typed. In a check, a stray space would only make it fail.
-    return PARSERS[column.kind](raw if column.field == "inputPayload" else raw.strip())
+        value = str(raw) if is_numbered else raw
+    elif column.separator:
+        value = [item.strip() for item in raw.split(column.separator) if item.strip()]
+    else:
+        # An input reaches the model as typed. In a check, a stray space would only make it fail.
+        value = PARSERS[column.kind](raw if column.field == "inputPayload" else raw.strip())
+    if column.kind != "list":
+        return value
+    items = [value] if is_number(value) else value
+    if column.field in PREFIXES or not isinstance(items, list):
+        return items
+    return [str(item) if is_number(item) else item for item in items]
 
 
-def _store(fields: dict[str, Any], column: Column, value: Any) -> None:
+def _store(fields: dict[str, Any], column: Column, value: Any, *, merges: bool) -> None:
     target, key = fields, column.field
     if column.key is not None:
         whole = fields.get(column.field, {})
@@ -130,7 +173,9 @@ def _store(fields: dict[str, Any], column: Column, value: Any) -> None:
             raise CellError(f"It belongs in {column.field}, which must be a JSON object.")
         target = fields[column.field] = dict(whole)  # the original may be the caller's
         key = column.key
-    if key in target:
+    if merges and isinstance(target.get(key), list) and isinstance(value, list):
+        value = [*target[key], *value]
+    elif key in target:
         raise CellError(f"{quote(column.name)} is given twice. Keep one.")
     target[key] = value
 
@@ -165,6 +210,8 @@ def _content(entry: CaseEntry) -> tuple[str, ...]:
 def _name_from_input(case: Case) -> str:
     """Baselines store these names: a change here changes users' rubric versions."""
     texts = (value for value in case.input_payload.values() if isinstance(value, str))
+    if not case.input_payload:
+        texts = (turn.text for turn in turns_of(case.messages or ()) if turn.role == "user")
     # ASCII only, because what counts as a letter elsewhere depends on the version of Python.
     words = re.findall(r"[A-Za-z0-9]+", " ".join(texts)[:200])
     slug = "-".join(words).lower()[:40].rstrip("-")

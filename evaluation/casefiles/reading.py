@@ -1,6 +1,12 @@
 """Reads cases from a file, or from records that are already parsed."""
 
-from collections.abc import Mapping
+import errno
+import glob
+import gzip
+import io
+import tempfile
+import zlib
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import IO, Any
 
@@ -8,6 +14,7 @@ from evaluation.casefiles import delimited, documents
 from evaluation.casefiles.caselist import CaseList
 from evaluation.casefiles.columns import Headers
 from evaluation.casefiles.encoding import TextFile
+from evaluation.casefiles.entries import Collector
 from evaluation.casefiles.problems import refusal
 from evaluation.casefiles.records import read_records
 from evaluation.casefiles.tables import read_table
@@ -20,6 +27,7 @@ _RECORD_READERS = {
     "yml": documents.yaml_records,
 }
 _EXTENSIONS = (*_RECORD_READERS, "csv", "tsv", "xlsx")
+MAX_UNPACKED_BYTES = 500 * 10**6
 
 
 def read_cases(
@@ -38,36 +46,93 @@ def read_cases(
             return read_cases(
                 stream, filename=filename or str(source), columns=columns, sheet=sheet
             )
-    extension = filename.rpartition(".")[2].lower()
+    collector, headers = Collector(), Headers(columns, filename)
+    _read(source, filename, headers, sheet, collector)
+    return _finish(collector, headers)
+
+
+def read_case_files(
+    paths: Sequence[Path], *, columns: Mapping[str, str] | None = None, sheet: str | None = None
+) -> CaseList:
+    """As read_cases, for files that hold one set of cases between them."""
+    collector, headers = Collector(), Headers(columns, str(paths[0]))
+    for path in paths:
+        with path.open("rb") as stream:
+            _read(stream, str(path), headers, sheet, collector)
+    return _finish(collector, headers)
+
+
+def matching_files(folder: Path, name: str) -> list[Path]:
+    """The file of that name, or else all that match it as a pattern."""
+    if (folder / name).exists() or not glob.has_magic(name):
+        return [folder / name]
+    if found := sorted(glob.glob(name, root_dir=folder, recursive=True)):
+        return [folder / each for each in found]
+    raise FileNotFoundError(errno.ENOENT, "No file matches it", str(folder / name))
+
+
+def cases_from_records(
+    records: Any,
+    *,
+    source: str,
+    columns: Mapping[str, str] | None = None,
+    may_name_code: bool = False,
+) -> CaseList:
+    """As read_cases, for a parsed list. A problem's row is the position in it, from 1."""
+    if not isinstance(records, list | tuple):
+        raise refusal(source, "The cases must be a list, with one object for each case.")
+    collector, headers = Collector(may_name_code=may_name_code), Headers(columns, source)
+    collector.begin(source, "case")
+    read_records(enumerate(records, 1), headers, collector)
+    return _finish(collector, headers)
+
+
+def _finish(collector: Collector, headers: Headers) -> CaseList:
+    if headers.record_keys:
+        collector.problems[:0] = headers.unused_mappings(headers.record_keys)
+    return collector.finish()
+
+
+def _read(
+    source: IO[bytes] | bytes,
+    filename: str,
+    headers: Headers,
+    sheet: str | None,
+    collector: Collector,
+) -> None:
+    extension = filename.lower().removesuffix(".gz").rpartition(".")[2]
     if extension not in _EXTENSIONS:
         known = ", ".join(f".{known}" for known in _EXTENSIONS)
         raise refusal(filename, f"This is not a kind of case file. Save it as one of {known}.")
-    headers = Headers(columns, filename)
+    if filename.lower().endswith(".gz"):
+        source = _unpacked(source, filename)
     if extension == "xlsx":
         from evaluation.casefiles import workbook
 
         data = source if isinstance(source, bytes) else source.read()
-        return read_table(workbook.read_rows(data, filename, sheet), headers, source=filename)
+        collector.begin(filename, "row")
+        return read_table(workbook.read_rows(data, filename, sheet), headers, collector)
     if sheet is not None:
         raise refusal(filename, "Only an .xlsx workbook has sheets. Leave 'sheet' out.")
     file = TextFile(source, filename)
     if file.starts_with("```"):
         raise refusal(filename, "The cases are inside a code fence. Remove the ``` lines.")
+    collector.begin(filename, "line" if extension in _RECORD_READERS else "row", file.encoding)
     if extension in _RECORD_READERS:
-        records = _RECORD_READERS[extension](file)
-        cases = read_records(records, headers, source=filename, unit="line")
-    else:
-        rows, separator = delimited.read_rows(file, headers)
-        cases = read_table(rows, headers, source=filename, separator=separator)
-    cases.encoding = file.encoding
-    return cases
+        return read_records(_RECORD_READERS[extension](file), headers, collector)
+    rows, separator = delimited.read_rows(file, headers)
+    return read_table(rows, headers, collector, separator)
 
 
-def cases_from_records(
-    records: Any, *, source: str, columns: Mapping[str, str] | None = None
-) -> CaseList:
-    """As read_cases, for a parsed list. A problem's row is the position in it, from 1."""
-    if not isinstance(records, list | tuple):
-        raise refusal(source, "The cases must be a list, with one object for each case.")
-    headers = Headers(columns, source)
-    return read_records(enumerate(records, 1), headers, source=source, unit="case")
+def _unpacked(source: IO[bytes] | bytes, filename: str) -> IO[bytes]:
+    unpacked = tempfile.TemporaryFile()  # noqa: SIM115
+    try:
+        with gzip.open(io.BytesIO(source) if isinstance(source, bytes) else source) as packed:
+            while unpacked.write(packed.read(2**20)):
+                if unpacked.tell() > MAX_UNPACKED_BYTES:
+                    limit = f"{MAX_UNPACKED_BYTES // 10**6} MB"
+                    raise refusal(filename, f"It unpacks to over {limit}. Unpack it yourself.")
+    except (gzip.BadGzipFile, EOFError, zlib.error):
+        raise refusal(filename, "This is not a whole gzip file. Download it again.") from None
+    unpacked.seek(0)
+    return unpacked

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain, islice
 
-from evaluation.casefiles.caselist import CaseList
 from evaluation.casefiles.cells import CellError
 from evaluation.casefiles.columns import Column, Headers, squash
 from evaluation.casefiles.entries import Cell, Collector
@@ -14,7 +13,18 @@ from evaluation.casefiles.problems import quote
 HEADER_SEARCH_ROWS = 50
 MAX_TITLE_ROWS = 3
 
-_NOT_CHECKS = ("name", "taskType", "enabled", "inputPayload")
+_NO_ROW = 0
+"""The number of the header that is made up for a table without one."""
+_NOT_CHECKS = (
+    "name",
+    "taskType",
+    "enabled",
+    "inputPayload",
+    "messages",
+    "toolResults",
+    "tags",
+    "notes",
+)
 _POINT_THOUSANDS = re.compile(r"\s*[-+]?[1-9][0-9]{0,2}\.[0-9]{3}\s*")
 _SPREADSHEET_ERROR = re.compile(r"\s*#(N/A|(REF|VALUE|DIV/0|NUM|NULL|SPILL|CALC)!|NAME\?)\s*")
 
@@ -55,18 +65,20 @@ def find_header(rows: Sequence[Row], headers: Headers) -> int:
 
 
 def read_table(
-    rows: Iterable[Row], headers: Headers, *, source: str, separator: str | None = None
-) -> CaseList:
-    collector = Collector(source, "row")
+    rows: Iterable[Row], headers: Headers, collector: Collector, separator: str | None = None
+) -> None:
     rest = iter(rows)
-    if top := list(islice(rest, HEADER_SEARCH_ROWS)):
+    if not (top := list(islice(rest, HEADER_SEARCH_ROWS))):
+        return
+    if headers.last_position(top[0].cells):
+        top.insert(start := 0, Row(_NO_ROW, 0, [str(n + 1) for n in range(len(top[0].cells))]))
+    else:
         start = find_header(top, headers)
-        table = _Table(top[start], headers, collector, separator)
-        table.check_title(top[:start])
-        collector.raise_problems()
-        for row in chain(top[start + 1 :], rest):
-            table.read(row)
-    return collector.finish()
+    table = _Table(top[start], headers, collector, separator)
+    table.check_title(top[:start])
+    collector.raise_problems()
+    for row in chain(top[start + 1 :], rest):
+        table.read(row)
 
 
 class _Table:
@@ -123,8 +135,8 @@ class _Table:
             ]
 
     def _resolve(self, headers: Headers) -> None:
-        report, number = self._collector.report, self._header.number
-        seen: set[str] = set()
+        report, number = self._collector.report, self._header.number or None
+        seen: dict[str, Column] = {}
         for index, name in self._names.items():
             try:
                 column = headers.resolve(name)
@@ -133,17 +145,20 @@ class _Table:
                 continue
             if column is None:
                 continue
-            if column.name in seen:
+            other = seen.setdefault(column.name, column)
+            merges = column.kind == other.kind == "list" and (column.mapped or other.mapped)
+            if not merges and any(c.name == column.name for c in self._columns.values()):
                 report(number, name, f"Another column is {quote(column.name)} too. Keep one.")
-            seen.add(column.name)
             self._columns[index] = column
-        has_input = any(column.field == "inputPayload" for column in self._columns.values())
+        has_input = any(
+            column.field in ("inputPayload", "messages") for column in self._columns.values()
+        )
         if not has_input and not self._collector.problems:
             report(number, None, "No column holds the input. Add or map one, as input.message.")
 
     def _repeats_header(self, row: Row) -> bool:
         """Files that were joined end to end have their header more than once."""
-        return all(
+        return self._header.number != _NO_ROW and all(
             index < len(row.cells) and squash(row.cells[index]) == squash(name)
             for index, name in self._names.items()
         )
@@ -155,7 +170,8 @@ class _Table:
             else ""
         )
         for index, text in enumerate(row.cells):
-            if index not in self._names and text.strip():
+            is_index = index == 0 and text.strip().isdecimal()  # as pandas writes one
+            if index not in self._names and text.strip() and not is_index:
                 return (
                     f"Cell {index + 1}, {quote(text)}, has no header. Name its column or "
                     f"delete it. {quoting}"

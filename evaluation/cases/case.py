@@ -1,16 +1,19 @@
 """A case's content, its validation, and the digests that identify it on any machine."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from evaluation.cases.groups import NO_GROUPS, Groups, tag_faults
 from evaluation.cases.rules import Rules, phrase_list_faults, rule_faults
+from evaluation.cases.tool_results import result_faults
 from evaluation.checks import (
     Check,
     ExpectedField,
     ForbiddenClaim,
     Judge,
+    Python,
     RequiredFact,
     build_check,
     check_list_faults,
@@ -21,6 +24,7 @@ from evaluation.common.jsontext import JsonError
 from evaluation.common.storable import check_storable
 from evaluation.common.text import clip
 from evaluation.common.values import canonical, nfc
+from providers import message_faults
 
 FIELDS = (
     "name",
@@ -30,6 +34,11 @@ FIELDS = (
     "forbiddenClaims",
     "scoringRules",
     "checks",
+    "reference",
+    "messages",
+    "toolResults",
+    "tags",
+    "notes",
 )
 MAX_NAME_LENGTH = 150
 MAX_TASK_TYPE = 80
@@ -48,11 +57,20 @@ class Case:
     scoring_rules: dict[str, Any] | None = None
     custom_checks: list[dict[str, Any]] | None = None
     """The API's `checks`."""
+    reference: dict[str, Any] | None = None
+    messages: list[dict[str, Any]] | None = None
+    tool_results: dict[str, Any] | None = None
+    tags: list[str] | None = None
+    notes: str | None = None
 
     @classmethod
-    def from_fields(cls, fields: Mapping[str, Any]) -> "Case":
+    def from_fields(cls, fields: Mapping[str, Any], *, may_name_code: bool = False) -> "Case":
         """Build a case from the API's field names, or raise InvalidInput with every fault."""
         faults = {name: found for name in FIELDS if (found := _field_faults(name, fields))}
+        if fields.get("checks") is not None:
+            sound = None if "reference" in faults else fields
+            if found := check_list_faults(fields["checks"], sound, may_name_code=may_name_code):
+                faults["checks"] = found
         for unknown in (clip(str(key)) for key in fields if key not in FIELDS):
             faults[unknown] = [f"Unknown field.{suggest(unknown, FIELDS)}"]
         if faults:
@@ -64,12 +82,17 @@ class Case:
         """Build a case from content, under the API's field names, that was validated before."""
         return cls(
             name=name,
-            input_payload=content["inputPayload"],
+            input_payload=content.get("inputPayload") or {},
             expected_output=content.get("expectedOutput"),
             required_facts=content.get("requiredFacts"),
             forbidden_claims=content.get("forbiddenClaims"),
             scoring_rules=content.get("scoringRules"),
             custom_checks=content.get("checks"),
+            reference=content.get("reference"),
+            messages=content.get("messages"),
+            tool_results=content.get("toolResults"),
+            tags=content.get("tags"),
+            notes=content.get("notes"),
         )
 
     def to_fields(self) -> dict[str, Any]:
@@ -81,11 +104,26 @@ class Case:
             "forbiddenClaims": self.forbidden_claims,
             "scoringRules": self.scoring_rules,
             "checks": self.custom_checks,
+            "reference": self.reference,
+            "messages": self.messages,
+            "toolResults": self.tool_results,
+            "tags": self.tags,
+            "notes": self.notes,
         }
 
     @property
     def needs_judge(self) -> bool:
         return any(spec["type"] == Judge.type for spec in self.custom_checks or ())
+
+    @property
+    def needs_code(self) -> bool:
+        return any(spec["type"] == Python.type for spec in self.custom_checks or ())
+
+    @property
+    def groups(self) -> Groups:
+        if not (self.tags or self.custom_checks):
+            return NO_GROUPS
+        return Groups.of(self.tags or (), self.checks)
 
     @cached_property
     def rules(self) -> Rules:
@@ -99,11 +137,14 @@ class Case:
             first = distinct.setdefault(check.identity, check)
             first.critical |= check.critical
             first.weight = max(first.weight, check.weight)
+            first.metrics = tuple(dict.fromkeys((*first.metrics, *check.metrics)))
         return tuple(distinct.values())
 
     @cached_property
     def input_digest(self) -> str:
-        """Key order counts, because the model sees it."""
+        """Of all that the model sees of the case. Key order counts."""
+        if self.messages or self.tool_results:
+            return short_digest([self.input_payload, self.messages or [], self.tool_results or {}])
         return short_digest(self.input_payload)
 
     @cached_property
@@ -134,7 +175,8 @@ class Case:
         ):
             for phrase in phrases or ():
                 yield kind(phrase, rules.match_mode, critical=critical)
-        yield from map(build_check, self.custom_checks or ())
+        fields = self.to_fields() if self.custom_checks else {}
+        yield from (build_check(spec, fields) for spec in self.custom_checks or ())
 
 
 def name_key(name: str) -> str:
@@ -149,10 +191,10 @@ def rubric_version(entries: Iterable[tuple[str, str, str]]) -> str:
 
 def _field_faults(field: str, fields: Mapping[str, Any]) -> list[str]:
     value = fields.get(field)
-    if value is None:
+    if field == "inputPayload" and value in (None, {}) and fields.get("messages"):
+        return _lone_conversation_faults(fields["messages"])
+    if value is None or field == "checks":
         return ["This field is required."] if field in ("name", "inputPayload") else []
-    if field == "checks":
-        return check_list_faults(value)
     try:
         check_storable(value)
     except JsonError as error:
@@ -162,14 +204,33 @@ def _field_faults(field: str, fields: Mapping[str, Any]) -> list[str]:
         return _name_faults(value)
     if field in ("requiredFacts", "forbiddenClaims"):
         return phrase_list_faults(value)
+    if field in _VALIDATORS:
+        return _VALIDATORS[field](value)
     if not isinstance(value, dict):
         return ["Must be a JSON object."]
+    if field == "toolResults":
+        return result_faults(value)
+    if field == "inputPayload" and "messages" in value and fields.get("messages"):
+        return ["An application gets the case's messages under that key. Rename this one."]
     if field == "inputPayload" and not value:
         return ["Must not be empty."]
     if field == "scoringRules":
         readable = not _field_faults("expectedOutput", fields)
         return rule_faults(value, (fields.get("expectedOutput") or {}) if readable else None)
     return []
+
+
+def _lone_conversation_faults(messages: Any) -> list[str]:
+    if message_faults(messages) or messages[-1]["role"] in ("user", "tool"):
+        return []
+    return ["The case needs an input, or messages that end with a user's turn."]
+
+
+_VALIDATORS: dict[str, Callable[[Any], list[str]]] = {
+    "messages": message_faults,
+    "tags": tag_faults,
+    "notes": lambda notes: [] if isinstance(notes, str) else ["Must be a string."],
+}
 
 
 def _name_faults(name: Any) -> list[str]:

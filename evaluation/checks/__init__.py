@@ -4,8 +4,10 @@ from evaluation.checks.base import Check, ParsedAnswer
 from evaluation.checks.expectations import ExpectedField, ForbiddenClaim, PhraseCheck, RequiredFact
 from evaluation.checks.judged import Judge
 from evaluation.checks.limits import Undecided
+from evaluation.checks.python import Python
 from evaluation.checks.result import CheckResult
 from evaluation.checks.table import CHECK_TYPES, build_check, check_list_faults
+from evaluation.checks.tool_calls import ToolCalls
 
 __all__ = [
     "CHECK_TYPES",
@@ -16,7 +18,9 @@ __all__ = [
     "Judge",
     "ParsedAnswer",
     "PhraseCheck",
+    "Python",
     "RequiredFact",
+    "ToolCalls",
     "Undecided",
     "build_check",
     "check_list_faults",

@@ -1,7 +1,7 @@
 """An answer as checks see it, and what every check has in common."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from functools import cached_property
@@ -37,6 +37,14 @@ class ParsedAnswer:
     input_payload: dict[str, Any]
     strict_json: bool = False
     judgements: Mapping[str, Judgement] = field(default_factory=dict)
+    """The judge's, and the outcomes of `python` checks."""
+    case_name: str = ""
+    messages: Sequence[dict[str, Any]] = ()
+    transcript: Sequence[dict[str, Any]] = ()
+
+    @property
+    def tool_calls(self) -> list[dict[str, Any]]:
+        return [call for turn in self.transcript for call in turn.get("toolCalls", ())]
 
     @property
     def whole(self) -> Any:
@@ -67,7 +75,11 @@ class Check(ABC):
     label: ClassVar[str]
     weight = Decimal(1)
     forbids = False
-    """Whether it holds for an answer that says nothing."""
+    """Whether something that an answer says can break it."""
+    metrics: tuple[str, ...] = ()
+    labels: tuple[str, ...] | None = None
+    """Those that it expects, if it counts towards precision and recall."""
+    group = ""
 
     def __init__(self, target: str, expected: Any, *, critical: bool) -> None:
         self.target = target

@@ -6,11 +6,14 @@ from decimal import Decimal
 from typing import Any, ClassVar
 
 from evaluation.checks.base import Check, ParsedAnswer, Unfit, spell
-from evaluation.checks.result import CheckResult
+from evaluation.checks.result import CheckResult, Labels, group_of
 from evaluation.common.digests import digest
 from evaluation.common.jsontext import dumps
 from evaluation.common.text import clip
 from evaluation.common.values import MISSING, Path, canonical, kind_of
+
+SEEN = "seen"
+"""Where a spec that is bound to its case holds what `seen_of` gave."""
 
 _LABEL_LENGTH = 80
 _FULL_LABEL_LENGTH = 300
@@ -30,8 +33,12 @@ class CustomCheck(Check):
     evidence_quotes_answer: ClassVar[bool] = False
     """Whether the evidence of `holds` says nothing that the actual value does not."""
 
+    takes_reference: ClassVar[bool] = True
+
     def __init__(self, spec: Mapping[str, Any]) -> None:
         self.spec = spec
+        self.seen: dict[str, Any] = spec.get(SEEN, {})
+        self.metrics = (spec["metric"],) if spec.get("metric") else ()
         self.value = spec[self.value_key]
         self.path = None if spec.get("path") is None else Path(spec["path"])
         self.negate = self.forbids = bool(spec.get("negate"))
@@ -47,8 +54,35 @@ class CustomCheck(Check):
 
     @classmethod
     def faults(cls, spec: Mapping[str, Any]) -> Iterator[str]:
-        """What is wrong with the value and the type's own options."""
+        """What is wrong with the value, given sound options."""
         return iter(())
+
+    @classmethod
+    def option_faults(cls, spec: Mapping[str, Any]) -> Iterator[str]:
+        """What can be told before the value is known."""
+        return iter(())
+
+    @classmethod
+    def from_reference(cls, spec: Mapping[str, Any], value: Any) -> Any:
+        """Its value, from what `valueFrom` found. Either may be MISSING."""
+        return value
+
+    @classmethod
+    def seen_of(cls, spec: Mapping[str, Any], case: Mapping[str, Any]) -> dict[str, Any]:
+        """The parts of the case's fields that it reads, beside its value. MISSING is a fault."""
+        return {}
+
+    @property
+    def group(self) -> str:  # type: ignore[override]
+        return group_of(self.metrics, self.path.written if self.path else None)
+
+    def shown(self, subject: Any) -> Any:
+        """The subject as JSON, for a result."""
+        return subject
+
+    def labels_of(self, subject: Any) -> Labels:
+        """For a type that sets `labels`."""
+        raise NotImplementedError
 
     @abstractmethod
     def holds(self, subject: Any, answer: ParsedAnswer) -> tuple[bool, str | None]:
@@ -87,27 +121,40 @@ class CustomCheck(Check):
             reason = f"{name} {self._demand}, but {unfit}"
             return self._failure(answer, unfit.actual, reason, str(unfit))
         holds, evidence = self.holds(subject, answer)
+        labels = None if self.labels is None else self.labels_of(subject)
+        subject = self.shown(subject)
         if holds != self.negate:
-            return self.result(answer, _kept(subject))
+            return self.result(answer, _kept(subject), labels=labels)
         sentence = evidence or f"It was '{_brief(subject)}'."
         detail = "" if self.evidence_quotes_answer else evidence or ""
-        return self._failure(answer, subject, f"{name} {self._demand}. {sentence}", detail)
+        return self._failure(answer, subject, f"{name} {self._demand}. {sentence}", detail, labels)
 
     def result(
         self, answer: ParsedAnswer, actual: Any, reason: str | None = None, **more: Any
     ) -> CheckResult:
         weight = int(self.weight) if self.weight == int(self.weight) else float(self.weight)
         path = self.path.written if self.path else None
-        return super().result(
-            answer, actual, reason, negate=self.negate, weight=weight, path=path, **more
-        )
+        expected, given = more.pop("labels", None) or (self.labels, ())
+        if expected is not None:
+            more |= {"expected_labels": expected, "given_labels": given}
+        more |= {"negate": self.negate, "weight": weight, "metrics": self.metrics or None}
+        return super().result(answer, actual, reason, path=path, **more)
 
-    def _failure(self, answer: ParsedAnswer, actual: Any, reason: str, detail: str) -> CheckResult:
+    def _failure(
+        self,
+        answer: ParsedAnswer,
+        actual: Any,
+        reason: str,
+        detail: str,
+        labels: Labels | None = None,
+    ) -> CheckResult:
         full_target = None
         if len(self._claim) > _LABEL_LENGTH:
             full_target = clip(f"{self._place} {self._must} {self._claim}", _FULL_LABEL_LENGTH)
         detail = detail[:1].upper() + detail[1:]
-        return self.result(answer, _kept(actual), reason, detail=detail, full_target=full_target)
+        return self.result(
+            answer, _kept(actual), reason, detail=detail, full_target=full_target, labels=labels
+        )
 
 
 def _brief(value: Any) -> str:

@@ -75,15 +75,20 @@ class Judgement:
     output_tokens: int | None = None
 
 
-def ask(criterion: str, input_payload: Mapping[str, Any], answer: Any) -> Question:
-    """Takes no case, so that expectations cannot reach the judge."""
-    shown_input, shown_answer = (
-        _CONTROL_TOKEN.sub(r"\g<0> ", text) for text in (dumps(input_payload), as_text(answer))
-    )
-    tag = digest([shown_input, shown_answer])[:6]
-    while tag in shown_input or tag in shown_answer:  # Or that text could close the tag.
+def ask(
+    criterion: str, input_payload: Mapping[str, Any], answer: Any, more: Mapping[str, Any]
+) -> Question:
+    """Takes no case, so that only what `more` names of its expectations reaches the judge."""
+    parts = [dumps(input_payload), as_text(answer), *map(as_text, more.values())]
+    shown_input, shown_answer, *others = texts = [_CONTROL_TOKEN.sub(r"\g<0> ", t) for t in parts]
+    tag = digest(texts)[:6]
+    while any(tag in text for text in texts):  # Or that text could close the tag.
         tag = digest(tag)[: len(tag) + 1]
     prompt = _FRAME.format(tag=tag, input=shown_input, answer=shown_answer, criterion=criterion)
+    blocks = (
+        f"<{n}-{tag}>\n{text}\n</{n}-{tag}>\n\n" for n, text in zip(more, others, strict=True)
+    )
+    prompt = prompt.replace(f"<answer-{tag}>", f"{''.join(blocks)}<answer-{tag}>", 1)
     return Question(short_digest(prompt), prompt)
 
 

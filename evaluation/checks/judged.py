@@ -7,16 +7,29 @@ from evaluation.checks.base import ParsedAnswer, Unfit
 from evaluation.checks.custom import CustomCheck
 from evaluation.checks.judge import Judgement, Question, ask
 from evaluation.checks.limits import Undecided
+from evaluation.checks.references import names_reference, referred
 from evaluation.checks.result import JUDGE, OF_THE_CALL, CheckResult
 from evaluation.common.text import clean_text, clip
+from evaluation.common.values import MISSING, Path, canonical
 
 _UNASKED = Judgement(None, error="The judge has not been asked.")
+_TRANSCRIPT = "transcript"
 
 
 class Judge(CustomCheck):
     type = JUDGE
     wording = "meet"
     value_key = "criterion"
+    options = ("show",)
+
+    @classmethod
+    def option_faults(cls, spec: Mapping[str, Any]) -> Iterator[str]:
+        if not all(isinstance(path, str) and Path.is_valid(path) for path in _shown(spec)):
+            yield "show must list paths, such as [reference.answer, passages]."
+
+    @classmethod
+    def seen_of(cls, spec: Mapping[str, Any], case: Mapping[str, Any]) -> dict[str, Any]:
+        return {path: referred(path, case) for path in _shown(spec) if names_reference(path)}
 
     @classmethod
     def faults(cls, spec: Mapping[str, Any]) -> Iterator[str]:
@@ -24,7 +37,24 @@ class Judge(CustomCheck):
             yield 'criterion must be a sentence, such as "The answer apologises."'
 
     def meaning(self) -> str:
-        return str(self.value).strip()
+        criterion, shown = str(self.value).strip(), _shown(self.spec)
+        return canonical([criterion, shown, self.seen]) if shown else criterion
+
+    def subject(self, answer: ParsedAnswer) -> Any:
+        self._more(answer)
+        return super().subject(answer)
+
+    def _more(self, answer: ParsedAnswer) -> dict[str, Any]:
+        """What `show` names."""
+        more = {}
+        for path in _shown(self.spec):
+            if path == _TRANSCRIPT:
+                more[path] = list(answer.transcript)
+            else:
+                more[path] = self.seen[path] if path in self.seen else Path(path).find(answer.json)
+            if more[path] is MISSING:
+                raise Unfit(f"the answer has no '{clip(path)}' to show the judge.")
+        return more
 
     def whole(self, answer: ParsedAnswer) -> Any:
         return answer.text
@@ -35,7 +65,9 @@ class Judge(CustomCheck):
             subject = self.subject(answer)
         except Unfit:
             return None
-        return ask(self.meaning(), answer.input_payload, subject)
+        earlier = {"messages": answer.messages} if answer.messages else {}
+        asked = earlier | answer.input_payload
+        return ask(str(self.value).strip(), asked, subject, self._more(answer))
 
     def holds(self, subject: Any, answer: ParsedAnswer) -> tuple[bool, str | None]:
         _, judgement = self._judgement(answer)
@@ -57,6 +89,11 @@ class Judge(CustomCheck):
         if question := self.question(answer):
             return question.key, answer.judgements.get(question.key, _UNASKED)
         return None, _UNASKED
+
+
+def _shown(spec: Mapping[str, Any]) -> list[Any]:
+    given = spec.get("show") or []
+    return given if isinstance(given, list) else [given]
 
 
 def judgements_in(results: Iterable[CheckResult]) -> dict[str, Judgement]:

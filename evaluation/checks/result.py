@@ -1,14 +1,17 @@
 """What one check found in one answer."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from evaluation.common.naming import camel
 
-JUDGE = "judge"
+JUDGE, PYTHON = "judge", "python"
 OF_THE_CALL = ("model_version", "input_tokens", "cached_input_tokens", "output_tokens")
 """What a judgement keeps of the call that gave it, and a judge check's result of the judgement."""
+
+Labels = tuple[Sequence[str], Sequence[str]]
+"""Those expected, and those that the answer gave."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +34,10 @@ class CheckResult:
     detail: str | None = None
     """What the reason adds to the target and the actual value. None stands for all of it."""
 
+    metrics: Sequence[str] | None = None
+    expected_labels: Sequence[str] | None = None
+    given_labels: Sequence[str] | None = None
+
     question_key: str | None = None
     holds: bool | None = None
     judge_reason: str | None = None
@@ -52,6 +59,13 @@ class CheckResult:
         }
         if self.negate is not None:
             fields |= {"negate": self.negate, "weight": self.weight, "path": self.path}
+        if self.metrics:
+            fields["metrics"] = list(self.metrics)
+        if self.expected_labels is not None:
+            fields["expectedLabels"] = list(self.expected_labels)
+            fields["givenLabels"] = list(self.given_labels or ())
+        if self.type == PYTHON:
+            fields |= {"questionKey": self.question_key, "holds": self.holds}
         if self.type == JUDGE:
             fields["questionKey"] = self.question_key
             fields |= {"holds": self.holds, "judgeReason": self.judge_reason}
@@ -73,12 +87,16 @@ class CheckResult:
 
 
 _REQUIRED = ("type", "target", "passed", "critical", "expected", "actual", "reason")
+_LISTS = ("metrics", "expectedLabels", "givenLabels")
 _OPTIONAL: dict[str, tuple[str, type | tuple[type, ...]]] = {
     "negate": ("negate", bool),
     "weight": ("weight", (int, float)),
     "path": ("path", str),
     "fullTarget": ("full_target", str),
     "detail": ("detail", str),
+    "metrics": ("metrics", list),
+    "expectedLabels": ("expected_labels", list),
+    "givenLabels": ("given_labels", list),
     "questionKey": ("question_key", str),
     "holds": ("holds", bool),
     "judgeReason": ("judge_reason", str),
@@ -102,4 +120,10 @@ def is_check_result(item: Any) -> bool:
             item.get(key) is None or isinstance(item[key], kind)
             for key, (_, kind) in _OPTIONAL.items()
         )
+        and all(isinstance(text, str) for key in _LISTS for text in item.get(key) or ())
     )
+
+
+def group_of(metrics: Sequence[str] | None, path: str | None) -> str:
+    """The name under which a check's labels are counted."""
+    return metrics[0] if metrics else path or "answer"

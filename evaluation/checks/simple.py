@@ -11,6 +11,7 @@ from evaluation.checks.custom import CustomCheck
 from evaluation.checks.limits import time_limit
 from evaluation.checks.matching import MatchMode, Phrase, passages
 from evaluation.checks.typography import as_it_looks, normalise, unescaped
+from evaluation.common.jsontext import JsonError, loads
 from evaluation.common.text import clip
 from evaluation.common.values import canonical, is_number, kind_of, nfc
 
@@ -81,6 +82,10 @@ class Contains(CustomCheck):
     evidence_quotes_answer = True
 
     @classmethod
+    def from_reference(cls, spec: Mapping[str, Any], value: Any) -> Any:
+        return str(value) if is_number(value) else value
+
+    @classmethod
     def faults(cls, spec: Mapping[str, Any]) -> Iterator[str]:
         if not isinstance(spec["value"], str):
             yield "value must be text. Put it in quotes, and give each phrase its own check."
@@ -131,6 +136,13 @@ class Number(CustomCheck):
     wording = "be"
     options = ("tolerance",)
     kinds = ("number",)
+
+    @classmethod
+    def from_reference(cls, spec: Mapping[str, Any], value: Any) -> Any:
+        """A table's cells are text."""
+        with suppress(JsonError):
+            return loads(value) if isinstance(value, str) else value
+        return value
 
     @classmethod
     def faults(cls, spec: Mapping[str, Any]) -> Iterator[str]:

@@ -5,7 +5,7 @@ Schemas arrive as JSON text, so that one shared by every case is prepared once.
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import datetime
 from fractions import Fraction
 from functools import cache, lru_cache
@@ -31,6 +31,7 @@ _DRAFTS: dict[str, Any] = {
     "json-schema.org/draft/2019-09/schema": jsonschema.Draft201909Validator,
     _LATEST: jsonschema.Draft202012Validator,
 }
+_UNKNOWN_DRAFT = "$schema must name draft-07, 2019-09 or 2020-12. Leave it out for the last."
 _COMPANIONS = {"then": "if", "else": "if", "minContains": "contains", "maxContains": "contains"}
 _REFERENCES = ("$ref", "$dynamicRef", "$recursiveRef")
 # Keywords that describe, or that another keyword reads.
@@ -70,8 +71,8 @@ def violation(schema_text: str, instance: Any) -> str | None:
 def schema_faults(schema_text: str) -> tuple[str, ...]:
     schema, draft = _read(schema_text)
     if draft is None:
-        return ("$schema must name draft-07, 2019-09 or 2020-12. Leave it out for the last.",)
-    if faults := tuple(dict.fromkeys(_faults(schema, draft))):
+        return (_UNKNOWN_DRAFT,)
+    if faults := tuple(dict.fromkeys(_faults(schema, draft, _keyword_faults))):
         return faults
     if all(
         key not in draft.VALIDATORS or (key != "const" and key != "not" and value in ({}, []))
@@ -86,6 +87,15 @@ def schema_faults(schema_text: str) -> tuple[str, ...]:
     return ()
 
 
+@lru_cache(maxsize=256)
+def foreign_schema_faults(schema_text: str) -> tuple[str, ...]:
+    """For a schema written for a provider, which may have keywords and formats of its own."""
+    schema, draft = _read(schema_text)
+    if draft is None:
+        return (_UNKNOWN_DRAFT,)
+    return tuple(dict.fromkeys(_faults(schema, draft, _pattern_faults)))
+
+
 def _read(schema_text: str) -> tuple[dict[str, Any], Any]:
     """`$schema` is taken out: on meeting it, the library goes back to its own validator."""
     schema = json.loads(schema_text)
@@ -93,7 +103,9 @@ def _read(schema_text: str) -> tuple[dict[str, Any], Any]:
     return schema, _DRAFTS.get(name.split("://")[-1].removesuffix("#"))
 
 
-def _faults(root: dict[str, Any], draft: Any) -> Iterator[str]:
+def _faults(
+    root: dict[str, Any], draft: Any, of_part: Callable[..., Iterator[str]]
+) -> Iterator[str]:
     specification = specification_with(draft.META_SCHEMA["$schema"])
     resolver = Registry().with_resource("", specification.create_resource(root)).resolver()
     # A reference can lead anywhere in the document, so its target is inspected too.
@@ -116,7 +128,7 @@ def _faults(root: dict[str, Any], draft: Any) -> Iterator[str]:
                 continue
             seen.add(id(schema))
             used.update(schema)
-            yield from _keyword_faults(schema, draft, is_root=schema is root)
+            yield from of_part(schema, draft, is_root=schema is root)
             pending += specification.subresources_of(schema)
             if "dependencies" in draft.VALIDATORS:  # The library misses those after a list.
                 pending += schema.get("dependencies", {}).values()
@@ -156,6 +168,10 @@ def _keyword_faults(schema: dict[str, Any], draft: Any, *, is_root: bool) -> Ite
         )
     if schema.get("enum") == []:
         yield "An empty enum allows nothing. List the values."
+    yield from _pattern_faults(schema)
+
+
+def _pattern_faults(schema: dict[str, Any], *_: Any, **__: Any) -> Iterator[str]:
     for pattern in (schema.get("pattern", ""), *schema.get("patternProperties", ())):
         if fault := patterns.fault(pattern):
             yield fault

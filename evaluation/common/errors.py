@@ -32,10 +32,10 @@ class KeyFault(str):
         return KeyFault, (self.key, self.message)
 
 
-def suggest(name: str, known: Iterable[str]) -> str:
+def suggest(name: str, known: Iterable[str], *, cutoff: float = 0.6) -> str:
     """A sentence to append to an "unknown name" message, or "" when nothing is close."""
     spellings = {_bare(option): option for option in known}
-    nearest = difflib.get_close_matches(_bare(name[:200]), spellings, n=1)
+    nearest = difflib.get_close_matches(_bare(name[:200]), spellings, n=1, cutoff=cutoff)
     return f" Did you mean '{spellings[nearest[0]]}'?" if nearest else ""
 
 

@@ -21,8 +21,8 @@ _KINDS = {
     float: "number",
     bool: "boolean",
 }
-_BRACKETED_INDEX = re.compile(r"\[([0-9]+)\]")
-_INDEX = re.compile(r"[0-9]{1,9}")
+_BRACKETED_INDEX = re.compile(r"\[(-?[0-9]+|\*)\]")
+_INDEX = re.compile(r"-?[0-9]{1,9}")
 
 
 def nfc(text: str) -> str:
@@ -72,7 +72,7 @@ def as_text(value: Any) -> str:
 
 
 class Path:
-    """A place in a JSON value: `order.items.0.sku`, or `order.items[0].sku`."""
+    """A place in a JSON value: `items.0.sku`, `items[0].sku`, `items[-1].sku` or `items[*].sku`."""
 
     def __init__(self, written: str) -> None:
         self.written = written
@@ -81,9 +81,10 @@ class Path:
 
     @classmethod
     def is_valid(cls, written: str) -> bool:
-        return all(
-            step == step.strip() and step not in ("", "$", "*") and not {"[", "]"} & set(step)
-            for step in cls(written).steps
+        steps = cls(written).steps
+        return steps.count("*") == written.count("[*]") and all(
+            step == step.strip() and step not in ("", "$") and not {"[", "]"} & set(step)
+            for step in steps
         )
 
     def find(self, value: Any) -> Any:
@@ -94,8 +95,14 @@ class Path:
 def _find(value: Any, steps: list[str]) -> Any:
     if not steps:
         return value
-    if isinstance(value, list) and _INDEX.fullmatch(steps[0]) and int(steps[0]) < len(value):
-        return _find(value[int(steps[0])], steps[1:])
+    if isinstance(value, list) and steps[0] == "*":
+        each = [_find(item, steps[1:]) for item in value]
+        if any(found is MISSING for found in each):
+            return MISSING  # or an item that lacks the key would escape the check
+        return [inner for found in each for inner in found] if "*" in steps[1:] else each
+    if isinstance(value, list) and _INDEX.fullmatch(steps[0]):
+        index = int(steps[0])
+        return _find(value[index], steps[1:]) if -len(value) <= index < len(value) else MISSING
     if isinstance(value, Mapping):
         # A key may hold dots itself, as the column input.a.b makes the key "a.b".
         for taken in range(1, len(steps) + 1):

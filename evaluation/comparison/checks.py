@@ -13,6 +13,8 @@ from evaluation.common.values import nfc
 
 _LABELS = {kind.type: kind.label for kind in (ExpectedField, RequiredFact, ForbiddenClaim)}
 _LABEL_LENGTH = 120
+# A result lacks the options that these are built from.
+_BY_TARGET = ("finalAnswer", "set", "toolCalls")
 
 
 class FailedCheck(NamedTuple):
@@ -102,6 +104,8 @@ def worse_checks(
 
 def _identity(result: CheckResult) -> tuple[str, ...]:
     """As `Check.identity`, but from a result, so that it serves for those of every release."""
+    if result.type in _BY_TARGET:
+        return result.type, result.target
     if kind := CHECK_TYPES.get(result.type):
         spec = {kind.value_key: result.expected, "path": result.path, "negate": result.negate}
         return kind(spec).identity

@@ -28,6 +28,12 @@ from evaluation.comparison.gate import (
 )
 from evaluation.comparison.results import NOTHING_CHECKED, CaseResult, Results
 from evaluation.comparison.statistics import Statistics, measure
+from evaluation.comparison.thresholds import (
+    Threshold,
+    held_to_thresholds,
+    threshold_reasons,
+    threshold_verdict,
+)
 
 _UNCHANGED = "Candidate batch matched baseline score and run outcome counts."
 
@@ -56,6 +62,8 @@ class Comparison:
     failing: list[CaseComparison]
     _further_reasons: Sequence[str] = field(default=(), repr=False)
     """The `verdict_reasons` that add to a headline and a list of the failing cases."""
+    thresholds: Sequence[Threshold] = ()
+    """The candidate's. A missed one makes the verdict REGRESSED, with no failing case."""
 
 
 def compare_results(
@@ -109,14 +117,18 @@ def compare_results(
 
     improved = [case.name for case in gated if case.standing is Outcome.IMPROVED]
     of_checks, notes = name_worse_checks(gated), [*baseline.notes, *candidate.notes]
-    further = [*of_checks, *decision.reasons, *notes]
+    thresholds = held_to_thresholds(candidate)
+    of_thresholds = threshold_reasons(candidate, thresholds)
+    further = [*of_thresholds, *of_checks, *decision.reasons, *notes]
     return Comparison(
         outcome=outcome,
-        verdict=decision.verdict,
+        verdict=threshold_verdict(thresholds, decision.verdict),
+        thresholds=thresholds,
         score_delta=score_delta(baseline.totals.average_score, candidate.totals.average_score),
         reasons=[
             *([_UNCHANGED] if outcome is Outcome.UNCHANGED else obstacles),
             *listing("regressed", [case.name for case in gated if case.regressed]),
+            *of_thresholds,
             *of_checks,
             *gaps,
             *listing("improved", improved),

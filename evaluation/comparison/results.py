@@ -1,15 +1,17 @@
 """Results in the one shape that comparison reads, whether they came from rows or a report file."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from functools import lru_cache
 from typing import Any
 
 from evaluation.cases.case import NO_CHECKS_DIGESTS
+from evaluation.cases.groups import NO_GROUPS, Groups
 from evaluation.common.phrases import counted
 from evaluation.comparison.checks import ALL_HELD, CheckCounts, added_up, counts_of_failure
+from evaluation.comparison.tallies import NO_TALLY, Marks, Tally
 from evaluation.experiments.usage import Usage
 from evaluation.scoring.result import ERROR, FAILED, PASSED, PENDING, Result, round_score
 
@@ -32,11 +34,14 @@ class RunScore:
     run_id: int | None = None
     checks: CheckCounts | None = None
     """Of a failed run, if they are known."""
+    marks: Marks | None = None
+    """None if no check ran."""
 
     @classmethod
     def of(cls, result: Result, run_id: int | None = None) -> "RunScore":
         checks = counts_of_failure(result.check_results) if result.status == FAILED else None
-        return cls(result.status, result.score, result.critical_failure, run_id, checks)
+        marks = Marks.of(result.check_results)
+        return cls(result.status, result.score, result.critical_failure, run_id, checks, marks)
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,6 +65,8 @@ class CaseResult:
     checks: CheckCounts | None = ALL_HELD
     """None when a run failed and nothing says in which checks."""
     judged: bool = False
+    groups: Groups = NO_GROUPS
+    tally: Tally = NO_TALLY
 
     @classmethod
     def of(
@@ -72,6 +79,7 @@ class CaseResult:
         repeats: int = 1,
         case_id: int | None = None,
         judged: bool = False,
+        groups: Groups = NO_GROUPS,
     ) -> "CaseResult":
         """The score leaves errored runs out, since an outage says nothing about the model."""
         finished = [run for run in results if run.status in _FINISHED_RUN]
@@ -102,6 +110,10 @@ class CaseResult:
             run_id=worst_runs[0].run_id if worst_runs else None,
             checks=added_up([run.checks for run in answered if run.status != PASSED]),
             judged=judged,
+            groups=groups,
+            tally=Tally.of(groups, [(run.status == PASSED, run.marks) for run in answered])
+            if groups.metrics or groups.labels
+            else NO_TALLY,
         )
 
     def with_runs(self, runs: Sequence[RunScore], repeats: int) -> "CaseResult":
@@ -114,6 +126,7 @@ class CaseResult:
             repeats=repeats,
             case_id=self.case_id,
             judged=self.judged,
+            groups=self.groups,
         )
 
     @property
@@ -168,6 +181,7 @@ class Results:
     judge_versions: Sequence[str] = ()
     notes: Sequence[str] = ()
     """What a comparison must say about where these results came from."""
+    thresholds: Sequence[Mapping[str, Any]] = ()
     totals: Totals = field(init=False, compare=False)
 
     def __post_init__(self) -> None:

@@ -9,8 +9,9 @@ from contextlib import suppress
 from typing import Generic, NamedTuple, TypeVar
 
 from evaluation.common.text import clean_text
+from evaluation.engine.answering import Answered
 from evaluation.scoring.answer import Answer
-from providers import Client, Failure, ProviderError, Request, Stopped
+from providers import Caller, Failure, ProviderError, Request, Stopped
 
 log = logging.getLogger(__name__)
 Job = TypeVar("Job")
@@ -30,12 +31,17 @@ class Attempt(NamedTuple, Generic[Job]):
 class Calls(Generic[Job]):
     """The threads only build requests and send them. They never keep a stopping process alive."""
 
-    def __init__(self, client: Client, build: Callable[[Job], Request]) -> None:
+    def __init__(
+        self,
+        client: Caller,
+        build: Callable[[Job], Request],
+        ask: Callable[[Job, Caller, Request, threading.Event], Answered],
+    ) -> None:
         self.client = client
         self.in_flight = 0
         self.halt = threading.Event()
         """Once set, calls that are waiting for another attempt give up."""
-        self._build = build
+        self._build, self._ask = build, ask
         self._waiting: queue.SimpleQueue[Job | None] = queue.SimpleQueue()
         self._done: queue.SimpleQueue[Attempt[Job]] = queue.SimpleQueue()
         self._ended: list[Attempt[Job]] = []
@@ -87,7 +93,7 @@ class Calls(Generic[Job]):
         request = None
         try:
             request = self._build(job)
-            reply = self.client.complete(request, self.halt)
+            answer, unredacted = self._ask(job, self.client, request, self.halt)
         except Stopped:
             return Attempt(job, request, None)
         except ProviderError as error:
@@ -96,13 +102,4 @@ class Calls(Generic[Job]):
             log.exception("A model call broke")
             cause = f"The call broke inside evalreg ({type(error).__name__}). See its log."
             return Attempt(job, request, Answer(error=cause), Failure.REQUEST)
-        answer = Answer(
-            raw_output=reply.text,
-            cut_off=reply.cut_off,
-            refused=reply.refused,
-            latency_ms=reply.latency_ms,
-            input_tokens=reply.input_tokens,
-            output_tokens=reply.output_tokens,
-            cached_input_tokens=reply.cached_input_tokens,
-        )
-        return Attempt(job, request, answer, unredacted=reply.unredacted)
+        return Attempt(job, request, answer, unredacted=unredacted)

@@ -9,13 +9,15 @@ from typing import Any, Generic
 
 import providers
 from evaluation.common.chunks import chunks
+from evaluation.engine.answering import answer_case, ask_once
 from evaluation.engine.calls import Attempt, Calls, Job
+from evaluation.engine.code import Code
 from evaluation.engine.judging import JudgeCall, Judging, judgement_of
 from evaluation.engine.recorder import Judged, Recorder, Scored
 from evaluation.engine.run import Run
 from evaluation.engine.schedule import Schedule
 from evaluation.experiments.experiment import Experiment
-from providers import Environment, ModelSettings, Request
+from providers import PYTHON, Caller, Environment, ModelSettings, Request
 
 # The longest that the recorder goes unasked while calls are in flight.
 TICK_SECONDS = 0.25
@@ -39,6 +41,8 @@ class EngineOptions:
     """Once set, no call starts, and those in flight have GRACE_SECONDS to end."""
     abandon: threading.Event = field(default_factory=threading.Event)
     """Cuts that grace short."""
+    code: Code | None = None
+    """Without it, a PYTHON experiment and a `python` check can only give errors."""
 
 
 @dataclass
@@ -77,18 +81,26 @@ class Engine:
         self.cancelled = False
         self._experiment, self._recorder, self._options = experiment, recorder, options
         self._answered, self._unanswered = iter(answered), iter(unanswered)
-        self._format = experiment.prompt.output_format
+        self._prompt = experiment.prompt
         self._judging = Judging()
         self._unscored: list[Run] = []
         self._recorded_version: str | None = None
         self._score_by, self._leave_at = 0.0, math.inf
         self._model: _Stage[Run] = _Stage(
-            lambda: self._connect(experiment.model_settings, self._request),
+            lambda: Calls(
+                self._connect(experiment.model_settings),
+                self._request,
+                lambda run, *call: answer_case(experiment, run.case, *call),
+            ),
             self._schedule(lambda: next(self._unanswered, None)),
             self._record_answers,
         )
         self._judge: _Stage[JudgeCall] = _Stage(
-            lambda: self._connect(experiment.judge_settings, lambda c: Request(c.question.prompt)),
+            lambda: Calls(
+                self._connect(experiment.judge_settings),
+                lambda job: Request(job.question.prompt),
+                lambda _, *call: ask_once(*call),
+            ),
             self._schedule(self._next_judge_call),
             self._record_judgements,
         )
@@ -135,9 +147,7 @@ class Engine:
             return
         calls = stage.connected()
         self._record_model_version()
-        while time.monotonic() < self._leave_at and not self._options.abandon.is_set():
-            if self._options.stop.is_set():
-                self._leave_at = min(self._leave_at, time.monotonic() + GRACE_SECONDS)
+        while not self._is_over():
             if halted := self._halted(stage):
                 calls.halt.set()
             while at_most and not halted and calls.in_flight < self._experiment.concurrency:
@@ -163,9 +173,11 @@ class Engine:
         concurrency, stall_seconds = self._experiment.concurrency, self._options.stall_seconds
         return Schedule(fetch, concurrency=concurrency, stall_seconds=stall_seconds)
 
-    def _connect(self, model: ModelSettings, build: Callable[[Job], Request]) -> Calls[Job]:
-        environment, concurrency = self._options.environment, self._experiment.concurrency
-        return Calls(providers.connect(model, environment, concurrency=concurrency), build)
+    def _connect(self, model: ModelSettings) -> Caller:
+        environment, code = self._options.environment, self._options.code
+        if model.provider == PYTHON and code and code.function:
+            return code.client(model)
+        return providers.connect(model, environment, concurrency=self._experiment.concurrency)
 
     def _record_model_version(self) -> None:
         version = self._model.version
@@ -191,7 +203,7 @@ class Engine:
             # A judge whose tag has moved is another judge.
             kept = {k: j for k, j in run.judgements.items() if j.model_version in (None, version)}
             run = replace(run, judgements=kept)
-        if self._experiment.judge and (questions := run.open_questions(self._format)):
+        if self._experiment.judge and (questions := run.open_questions(self._prompt)):
             self._judging.add(run, questions)
         else:
             self._unscored.append(run)
@@ -210,7 +222,7 @@ class Engine:
             answer = replace(answer, model_version=self._model.version)
         run = Run(run.key, run.case, run.repeat, answer, attempt.request)
         # The secret goes no further than this, so the checks have their one look at it now.
-        return run.having_seen(attempt.unredacted, self._format) if attempt.unredacted else run
+        return run.having_seen(attempt.unredacted, self._prompt) if attempt.unredacted else run
 
     def _record_judgements(self, attempts: list[Attempt[JudgeCall]]) -> None:
         version = self._judge.version
@@ -221,11 +233,19 @@ class Engine:
             if run := self._judging.note(call, judgement):
                 self._unscored.append(run)
 
+    def _is_over(self) -> bool:
+        """Whether even the work on answers that are paid for must end."""
+        if self._options.stop.is_set():
+            self._leave_at = min(self._leave_at, time.monotonic() + GRACE_SECONDS)
+        return time.monotonic() >= self._leave_at or self._options.abandon.is_set()
+
     def _scoring_is_due(self) -> bool:
         return len(self._unscored) >= MOST_UNSCORED or time.monotonic() >= self._score_by
 
     def _score(self) -> None:
         runs, self._unscored = self._unscored, []
+        if runs and (code := self._options.code):
+            runs = code.checked(runs, self._prompt, self._experiment.concurrency, self._is_over)
         if runs:
-            self._recorder.record_results([Scored(run, run.score(self._format)) for run in runs])
+            self._recorder.record_results([Scored(run, run.score(self._prompt)) for run in runs])
         self._score_by = time.monotonic() + SCORE_WITHIN_SECONDS

@@ -8,9 +8,11 @@ from typing import Any
 
 from evaluation.cases.case import Case
 from evaluation.checks.judge import Judgement, Question
+from evaluation.checks.python import Invocation
+from evaluation.experiments.prompt import Prompt
 from evaluation.scoring.answer import Answer
 from evaluation.scoring.result import ERROR, Result
-from evaluation.scoring.score import before_redaction, judge_questions, score_answer
+from evaluation.scoring.score import before_redaction, invocations, judge_questions, score_answer
 from providers import Request
 
 log = logging.getLogger(__name__)
@@ -35,30 +37,37 @@ class Run:
         """Whether only the judge's server can tell if its judgements still stand."""
         return any(judgement.model_version for judgement in self.judgements.values())
 
-    def having_seen(self, unredacted: str, output_format: str) -> "Run":
+    def having_seen(self, unredacted: str, prompt: Prompt) -> "Run":
         """The run with what its checks make of the answer while that still has its secrets."""
         assert self.answer is not None
         try:
             whole = replace(self.answer, raw_output=unredacted)
-            held = before_redaction(self.case, whole, output_format)
+            held = before_redaction(self.case, whole, prompt)
         except Exception:  # not logged, since the error could quote the secret
             held = {}
         return replace(self, answer=replace(self.answer, before_redaction=held))
 
-    def open_questions(self, output_format: str) -> list[Question]:
+    def open_questions(self, prompt: Prompt) -> list[Question]:
         """What the judge has yet to be asked about the answer."""
         assert self.answer is not None
         try:
-            questions = judge_questions(self.case, self.answer, output_format)
+            questions = judge_questions(self.case, self.answer, prompt)
         except Exception:
             return []  # `score` meets the same fault, and reports it
         return [question for question in questions if question.key not in self.judgements]
 
-    def score(self, output_format: str) -> Result:
+    def invocations(self, prompt: Prompt) -> list[Invocation]:
+        assert self.answer is not None
+        try:
+            return invocations(self.case, self.answer, prompt)
+        except Exception:
+            return []  # as above
+
+    def score(self, prompt: Prompt) -> Result:
         """Never raises, so that a fault in one check costs no other run its result."""
         assert self.answer is not None
         try:
-            return score_answer(self.case, self.answer, output_format, self.judgements)
+            return score_answer(self.case, self.answer, prompt, self.judgements)
         except Exception as error:
             log.exception("The case %r could not be scored", self.case.name)
             reason = f"Scoring broke inside evalreg ({type(error).__name__}). The answer is kept."

@@ -8,17 +8,23 @@ from typing import Any
 from evaluation.cases.case import Case
 from evaluation.common.digests import short_digest
 from evaluation.common.errors import InvalidInput
+from evaluation.common.jsontext import dumps
 from evaluation.common.naming import camel
 from evaluation.common.values import canonical_members, canonical_object
 from evaluation.experiments.judge_settings import DEFAULT_PROVIDER, judge_version
 from evaluation.experiments.prompt import OutputFormat, Prompt
-from evaluation.experiments.validation import MANUAL, experiment_faults, prompt_faults
-from providers import ModelSettings, Request, effective_config, without_secrets
+from evaluation.experiments.validation import (
+    MANUAL,
+    default_model_name,
+    experiment_faults,
+    prompt_faults,
+)
+from providers import APPLICATIONS, ModelSettings, Request, effective_config, without_secrets
 
 # In the order that a report lists them.
 _MODEL_FIELDS = (
-    *("provider", "model_name", "model_version", "endpoint", "temperature", "run_config"),
-    *("judge", "detected_model_version", "pricing"),
+    *("provider", "model_name", "model_version", "endpoint", "function", "temperature"),
+    *("run_config", "judge", "detected_model_version", "pricing"),
 )
 
 
@@ -41,12 +47,15 @@ class Experiment:
     pricing: dict[str, Any] | None = None
     concurrency: int = 1
     repeats: int = 1
+    function: str | None = None
+    """What a PYTHON experiment called. It is a record, and is never run from here."""
+    thresholds: list[dict[str, Any]] | None = None
 
     @classmethod
     def from_fields(cls, fields: Mapping[str, Any]) -> "Experiment":
         """Builds one from the API's field names, or raises InvalidInput with every fault."""
         given = {"provider": DEFAULT_PROVIDER, **fields}
-        given["modelName"] = given["modelName"].strip()
+        given["modelName"] = (given.get("modelName") or "").strip() or default_model_name(given)
         given["modelVersion"] = (given.get("modelVersion") or "").strip() or None
         given["endpoint"] = given.get("endpoint") or None
         if faults := experiment_faults(given) | prompt_faults(given):
@@ -58,17 +67,18 @@ class Experiment:
     @classmethod
     def stored(cls, fields: Mapping[str, Any]) -> "Experiment":
         """Builds one from what `as_fields` gave."""
-        names = ("version", *_MODEL_FIELDS, "concurrency", "repeats")
+        names = ("version", *_MODEL_FIELDS, "concurrency", "repeats", "thresholds")
         values = {name: fields[camel(name)] for name in names if camel(name) in fields}
         return cls(prompt=Prompt.from_fields(fields), **values)
 
     def as_fields(self) -> dict[str, Any]:
         counts = {"concurrency": self.concurrency, "repeats": self.repeats}
+        limits = {"thresholds": self.thresholds} if self.thresholds else {}
         # Every key of the judge's runConfig is in its version, so that is kept whole.
         judge = {"judge": self.judge} if self.judge else {}
-        return self.prompt_fields() | self.model_fields() | judge | counts
+        return self.prompt_fields() | self.model_fields() | judge | counts | limits
 
-    def prompt_fields(self) -> dict[str, str]:
+    def prompt_fields(self) -> dict[str, Any]:
         return {"version": self.version, **self.prompt.as_fields()}
 
     def model_fields(self) -> dict[str, Any]:
@@ -87,6 +97,10 @@ class Experiment:
     def is_manual(self) -> bool:
         """Whether its answers are produced elsewhere."""
         return self.provider == MANUAL
+
+    @property
+    def calls_application(self) -> bool:
+        return self.provider in APPLICATIONS
 
     @property
     def model_settings(self) -> ModelSettings:
@@ -117,7 +131,8 @@ class Experiment:
         """Raises InvalidInput when the case lacks a field that the prompt names."""
         prompt, system = self.prompt.render(case.input_payload)
         json_output = self.prompt.output_format is OutputFormat.JSON
-        return Request(prompt, system, json_output, case.input_payload, repeat)
+        more = case.messages or (), self.prompt.plain_tools, self.prompt.output_schema
+        return Request(prompt, system, json_output, case.input_payload, repeat, *more)
 
     def request_digest(self, case: Case, request: Request) -> str:
         """Covers all that can shape an answer. Committed answers hold it, so keep it stable."""
@@ -146,6 +161,11 @@ class Experiment:
             "endpoint": self.endpoint,
             "temperature": self.temperature,
             "runConfig": effective_config(self.run_config),
+            "function": self.function,
+            # As text, because the model sees the order of their keys.
+            "tools": self.prompt.tools and dumps(self.prompt.plain_tools),
+            "outputSchema": self.prompt.output_schema and dumps(self.prompt.output_schema),
+            "maxSteps": self.prompt.tools and self.prompt.most_steps,
         }
         return _members(settings)
 

@@ -13,11 +13,20 @@ from evaluation.common.digests import digest
 from evaluation.common.errors import InvalidInput, suggest
 from evaluation.common.text import clip
 from evaluation.common.values import MISSING, Path, as_text
+from evaluation.experiments.tools import (
+    DEFAULT_MAX_STEPS,
+    MAX_STEPS,
+    output_schema_faults,
+    plain_tool,
+    tool_faults,
+)
 
 
 class PromptMode(StrEnum):
     CONTROLLED = "CONTROLLED"
     TEMPLATE = "TEMPLATE"
+    NONE = "NONE"
+    """For an application, or for cases whose messages are the whole request."""
 
 
 class OutputFormat(StrEnum):
@@ -58,6 +67,13 @@ _NO_PLACEHOLDER = (
 )
 
 
+PROMPT_COLUMNS = (
+    *("prompt_text", "prompt_mode", "system_prompt", "output_format"),
+    *("tools", "output_schema", "max_steps"),
+)
+"""A prompt's fields, as a registry names them."""
+
+
 class Rendered(NamedTuple):
     prompt: str
     system: str | None
@@ -71,6 +87,9 @@ class Prompt:
     mode: PromptMode | str = PromptMode.CONTROLLED
     system: str | None = None
     output_format: OutputFormat | str = OutputFormat.JSON
+    tools: list[dict[str, Any]] | None = None
+    output_schema: dict[str, Any] | None = None
+    max_steps: int | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "mode", PromptMode(self.mode))
@@ -83,19 +102,45 @@ class Prompt:
             fields.get("promptMode") or PromptMode.CONTROLLED,
             fields.get("systemPrompt") or None,
             fields.get("outputFormat") or OutputFormat.JSON,
+            *(fields.get(name) or None for name in ("tools", "outputSchema", "maxSteps")),
         )
 
-    def as_fields(self) -> dict[str, str]:
+    @cached_property
+    def plain_tools(self) -> list[dict[str, Any]]:
+        return list(map(plain_tool, self.tools or ()))
+
+    @property
+    def most_steps(self) -> int:
+        """How many calls to the model one answer may take."""
+        return self.max_steps or DEFAULT_MAX_STEPS
+
+    def as_fields(self) -> dict[str, Any]:
         """Under the API's names, and without the defaults."""
         options = {
             "promptMode": self.mode != PromptMode.CONTROLLED and str(self.mode),
             "systemPrompt": self.system,
             "outputFormat": self.output_format != OutputFormat.JSON and str(self.output_format),
+            "tools": self.tools,
+            "outputSchema": self.output_schema,
+            "maxSteps": self.max_steps,
         }
         return {"promptText": self.text} | {key: value for key, value in options.items() if value}
 
     def faults(self) -> dict[str, list[str]]:
         """What is wrong whatever the input."""
+        steps = self.max_steps is not None and not 1 <= self.max_steps <= MAX_STEPS
+        faults = self._text_faults() | {
+            "tools": tool_faults(self.tools) if self.tools else [],
+            "outputSchema": output_schema_faults(self.output_schema) if self.output_schema else [],
+            "maxSteps": [f"Must be from 1 to {MAX_STEPS}."] * steps,
+        }
+        return {name: found for name, found in faults.items() if found}
+
+    def _text_faults(self) -> dict[str, list[str]]:
+        if self.mode is PromptMode.NONE:
+            return (
+                {"promptText": ["promptMode NONE sends no text. Remove one."]} if self.text else {}
+            )
         if not self.text.strip():
             return {"promptText": ["Must not be blank."]}
         templates = self._templates
@@ -106,19 +151,24 @@ class Prompt:
 
     def missing_fields(self, input_payload: Mapping[str, Any]) -> list[str]:
         """The placeholders that this input cannot fill, each once."""
-        paths = (path for each in self._templates.values() for path in each.paths)
+        paths = (path for each in self._sent(input_payload) for path in each.paths)
         return list(dict.fromkeys(p.written for p in paths if p.find(input_payload) is MISSING))
 
     def render(self, input_payload: Mapping[str, Any]) -> Rendered:
-        """Raises InvalidInput for a faulty template or a missing field."""
-        if self.mode is PromptMode.CONTROLLED:
+        """Raises InvalidInput for a faulty template or a missing field.
+
+        With no input there is no prompt, since the case's messages are the request.
+        """
+        if self.mode is not PromptMode.TEMPLATE:
+            if self.mode is PromptMode.NONE or not input_payload:
+                return Rendered("", self.system or None)
             shown = json.dumps(input_payload, indent=2, ensure_ascii=False)
             frame = _FRAMES[OutputFormat(self.output_format)]
             return Rendered(frame.format(instructions=self.text, input=shown), self.system or None)
         if self._faults:
             raise InvalidInput(self._faults)
         try:
-            prompt, system = (each.fill(input_payload) for each in self._templates.values())
+            prompt, system = (each.fill(input_payload) for each in self._sent(input_payload))
         except KeyError:
             needs = [
                 f"The prompt needs '{clip(name)}', which the input lacks."
@@ -128,15 +178,25 @@ class Prompt:
             raise InvalidInput({"inputPayload": needs}) from None
         return Rendered(prompt, system or None)
 
+    def _sent(self, input_payload: Mapping[str, Any]) -> list["_Template"]:
+        templates = list(self._templates.values())
+        return templates if input_payload or not templates else [_parse(""), templates[1]]
+
     @cached_property
     def _faults(self) -> dict[str, list[str]]:
-        return self.faults()
+        return self._text_faults()
 
     @cached_property
     def _templates(self) -> dict[str, "_Template"]:
-        if self.mode is PromptMode.CONTROLLED:
+        if self.mode is not PromptMode.TEMPLATE:
             return {}
         return {"promptText": _parse(self.text), "systemPrompt": _parse(self.system or "")}
+
+
+def default_format(*, mode: Any, tools: Any, schema: Any) -> OutputFormat:
+    """An agent ends in prose, and with no prompt nothing asks for JSON."""
+    is_prose = (mode == PromptMode.NONE or tools) and not schema
+    return OutputFormat.TEXT if is_prose else OutputFormat.JSON
 
 
 def derived_version(fields: Mapping[str, Any]) -> str:

@@ -6,7 +6,7 @@ from dataclasses import astuple, dataclass
 from decimal import Decimal
 from typing import Any, NamedTuple
 
-from evaluation.checks import CheckResult
+from evaluation.checks import CheckResult, Judge
 from evaluation.checks.judged import judgements_in
 from evaluation.common.errors import suggest
 from evaluation.common.text import clip
@@ -30,7 +30,7 @@ class Call(NamedTuple):
 
 def judge_calls(check_results: Iterable[CheckResult]) -> list[Call]:
     """The calls behind one run's judge checks."""
-    judgements = judgements_in(check_results).values()
+    judgements = judgements_in(c for c in check_results if c.type == Judge.type).values()
     return [Call(None, j.input_tokens, j.output_tokens, j.cached_input_tokens) for j in judgements]
 
 

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
+from evaluation.checks.python import FUNCTION, FUNCTION_RULE
 from evaluation.common.errors import InvalidInput, suggest
 from evaluation.common.jsontext import JsonError
 from evaluation.common.phrases import listing
@@ -11,11 +12,12 @@ from evaluation.common.storable import check_storable
 from evaluation.common.text import clip
 from evaluation.experiments.judge_settings import DEFAULT_PROVIDER
 from evaluation.experiments.prompt import OutputFormat, Prompt, PromptMode
+from evaluation.experiments.tools import MAX_STEPS
 from evaluation.experiments.usage import pricing_faults
-from providers import PROVIDER_NAMES, settings_faults
+from providers import APPLICATIONS, PROVIDER_NAMES, PYTHON, settings_faults
 
 MANUAL = "MANUAL"
-PROVIDERS = (*PROVIDER_NAMES, MANUAL)
+PROVIDERS = (*PROVIDER_NAMES, MANUAL, PYTHON)
 JUDGE_KEYS = ("provider", "modelName", "endpoint", "temperature", "runConfig", "pricing")
 # An application is sent a case's input, not a prompt, so it cannot be asked to judge.
 JUDGE_PROVIDERS = [name for name in PROVIDER_NAMES if name != "HTTP"]
@@ -39,6 +41,7 @@ def experiment_faults(fields: Mapping[str, Any]) -> Faults:
         "modelName": text_faults(fields["modelName"], MAX_NAME),
         "modelVersion": fields.get("modelVersion")
         and text_faults(fields["modelVersion"], MAX_NAME),
+        "function": _function_faults(provider, fields.get("function")),
         "temperature": _range_faults(fields.get("temperature"), 0, MAX_TEMPERATURE),
         "runConfig": _storable_faults(fields.get("runConfig")),
         "judge": judge is not None and (list(_judge_faults(judge)) or _storable_faults(judge)),
@@ -52,10 +55,19 @@ def experiment_faults(fields: Mapping[str, Any]) -> Faults:
     return {field: found for field, found in faults.items() if found}
 
 
+def default_model_name(fields: Mapping[str, Any]) -> str:
+    """An application is known by its function or its endpoint."""
+    named = fields.get("function") or fields.get("endpoint") or "application"
+    return str(named)[-MAX_NAME:] if fields.get("provider") in APPLICATIONS else ""
+
+
 def prompt_faults(fields: Mapping[str, Any]) -> Faults:
     faults = {
         "version": text_faults(fields["version"], MAX_VERSION),
-        "promptText": text_faults(fields["promptText"]),
+        "promptText": _storable_faults(fields["promptText"]),
+        "tools": _storable_faults(fields.get("tools")),
+        "outputSchema": _storable_faults(fields.get("outputSchema")),
+        "maxSteps": _range_faults(fields.get("maxSteps"), 1, MAX_STEPS),
         "systemPrompt": _storable_faults(fields.get("systemPrompt")),
         "promptMode": _choice_faults(fields.get("promptMode"), list(PromptMode)),
         "outputFormat": _choice_faults(fields.get("outputFormat"), list(OutputFormat)),
@@ -64,8 +76,14 @@ def prompt_faults(fields: Mapping[str, Any]) -> Faults:
     return found or Prompt.from_fields(fields).faults()
 
 
-def require_fields(prompt: Prompt, inputs: Iterable[tuple[str, Any]], *, field: str) -> None:
-    """Refuses cases whose input lacks something that the template names."""
+def require_fields(
+    prompt: Prompt, provider: str, inputs: Iterable[tuple[str, Any]], *, field: str
+) -> None:
+    """Refuses cases whose input lacks something that the template names, or would not be sent."""
+    unprompted = prompt.mode is PromptMode.NONE and provider not in (*APPLICATIONS, MANUAL)
+    if unprompted and (unsent := [name for name, payload in inputs if payload]):
+        advice = "No prompt shows it to the model. Add one, in promptText or promptFile."
+        raise InvalidInput({field: [f"{listing('with an input', unsent)[0]} {advice}"]})
     if prompt.mode is not PromptMode.TEMPLATE:
         return
     lacking = defaultdict(list)
@@ -91,6 +109,12 @@ def text_faults(text: str, limit: int | None = None) -> list[str]:
     if limit and len(text) > limit:
         return [f"Ensure this value has at most {limit} characters (it has {len(text)})."]
     return _storable_faults(text)
+
+
+def _function_faults(provider: str, function: str | None) -> list[str]:
+    if provider != PYTHON:
+        return ["It goes with `provider: PYTHON`."] * (function is not None)
+    return _storable_faults(function) if FUNCTION.fullmatch(function or "") else [FUNCTION_RULE]
 
 
 def _range_faults(number: float | None, low: int, high: int) -> list[str]:

@@ -2,12 +2,15 @@
 
 from collections.abc import Iterator
 
-from evaluation.checks import CheckResult, ExpectedField, ForbiddenClaim, RequiredFact
+from evaluation.checks import CheckResult, ExpectedField, ForbiddenClaim, RequiredFact, ToolCalls
+from evaluation.checks.tool_calls import spell_call
 from evaluation.common.jsontext import dumps
 from evaluation.common.text import clip
 from evaluation.comparison.cases import CaseComparison
 from evaluation.reports.recorded import RecordedRun
 from evaluation.scoring.result import PENDING, Result
+from evaluation.scoring.transcript import calls_of
+from providers import ToolCall
 
 CHECKS_IN_FULL = 5
 QUOTE_LENGTH = 300
@@ -35,6 +38,10 @@ def evidence_rows(run: RecordedRun) -> Iterator[tuple[str, str]]:
         if raw_output is not None:
             yield "actual", output
         yield from (("reason", _quoted(reason)) for reason in result.failure_reasons)
+    if (calls := calls_of(run.answer.transcript)) and not any(
+        c.type == ToolCalls.type for c in failed
+    ):
+        yield "called", _quoted(", ".join(spell_call(ToolCall.of(call)) for call in calls))
     previous = None
     for check in failed[:CHECKS_IN_FULL]:
         actual = output if check.actual is None else _quoted(_actual(check))

@@ -1,5 +1,6 @@
 """A comparison of two reports, with its headline and reasons."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -7,6 +8,7 @@ from evaluation.common.phrases import counted, listing
 from evaluation.comparison.compare import compare_results
 from evaluation.comparison.gate import Gate, Verdict
 from evaluation.comparison.results import baseline_fault
+from evaluation.comparison.thresholds import Threshold, threshold_reasons, threshold_verdict
 from evaluation.rendering.findings import Findings
 from evaluation.reports.recorded import RecordedRuns
 from evaluation.reports.report import Report
@@ -27,7 +29,9 @@ def explain(baseline: Report, candidate: Report, runs: RecordedRuns, **options: 
     )
     plain = comparison.gate is Gate.STRICT
     gated = counted(len(baseline.results.cases), "case")
-    if comparison.verdict is Verdict.REGRESSED:
+    if findings.only_missed:
+        headline = _missed(comparison.thresholds)
+    elif comparison.verdict is Verdict.REGRESSED:
         headline = f"REGRESSED: {len(comparison.failing):,} of {gated} got worse."
     elif comparison.verdict is Verdict.NO_VERDICT:
         fault = baseline_fault(candidate.results)
@@ -44,6 +48,23 @@ def explain(baseline: Report, candidate: Report, runs: RecordedRuns, **options: 
         *([ALL_ZERO_WARNING] if scores_zero_everywhere(baseline) else []),
     ]
     return replace(findings, headline=headline, reasons=list(dict.fromkeys(reasons)))
+
+
+def with_thresholds(findings: Findings) -> Findings:
+    """For a run that was compared with nothing."""
+    thresholds = findings.thresholds
+    if not (reasons := threshold_reasons(findings.candidate.results, thresholds)):
+        return findings
+    verdict = threshold_verdict(thresholds, findings.verdict)
+    missed = verdict is Verdict.REGRESSED
+    headline = _missed(thresholds) if missed else "NO VERDICT: a threshold's figure is unknown."
+    reasons += findings.reasons
+    return replace(findings, verdict=verdict, headline=headline, reasons=reasons, steps=())
+
+
+def _missed(thresholds: Sequence[Threshold]) -> str:
+    missed = sum(threshold.met is False for threshold in thresholds)
+    return f"MISSED: {missed} of {counted(len(thresholds), 'threshold')}."
 
 
 def scores_zero_everywhere(baseline: Report) -> bool:

@@ -9,6 +9,7 @@ from evaluation.comparison.cases import CaseComparison
 from evaluation.comparison.compare import Comparison
 from evaluation.comparison.results import Results, as_number, totals_fields
 from evaluation.rendering.findings import Findings
+from evaluation.rendering.metrics import metric_fields
 
 
 def comparison_fields(comparison: Comparison) -> dict[str, Any]:
@@ -31,6 +32,7 @@ def summary_fields(comparison: Comparison) -> dict[str, Any]:
         "removedCases": comparison.removed,
         "changedCases": comparison.changed,
         "statistics": comparison.statistics.as_fields(),
+        **metric_fields(comparison.baseline, comparison.candidate),
     }
 
 
@@ -72,6 +74,7 @@ def _findings_fields(findings: Findings) -> dict[str, Any]:
         fields = summary_fields(findings.comparison)
     else:
         fields = _side_fields("candidate", findings.candidate.results)
+        fields |= metric_fields(None, findings.candidate.results)
     fields["caseComparisons"] = findings.cases
     return {
         "name": findings.candidate.name,

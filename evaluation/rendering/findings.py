@@ -1,12 +1,12 @@
 """Everything that the renderers show, gathered once."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from evaluation.common.values import as_text
 from evaluation.comparison.cases import CaseComparison, Outcome, compare_case
@@ -14,6 +14,8 @@ from evaluation.comparison.checks import label_of
 from evaluation.comparison.compare import Comparison
 from evaluation.comparison.gate import Verdict
 from evaluation.comparison.results import ERROR, FAILED, PASSED, CaseResult
+from evaluation.comparison.thresholds import Threshold, held_to_thresholds
+from evaluation.experiments.prompt import Prompt
 from evaluation.reports.recorded import RecordedRun, RecordedRuns
 from evaluation.reports.report import DETECTED_VERSION, Report
 from evaluation.scoring.result import PENDING, Result
@@ -63,12 +65,21 @@ class Findings:
         regressed = self.verdict is Verdict.REGRESSED
         return self.comparison.failing if self.comparison and regressed else ()
 
+    @cached_property
+    def thresholds(self) -> list[Threshold]:
+        return held_to_thresholds(self.candidate.results) if self.ran else []
+
+    @property
+    def only_missed(self) -> bool:
+        """Whether a threshold failed the gate, and no case did."""
+        return self.verdict is Verdict.REGRESSED and not self.regressed
+
     @property
     def shown(self) -> Sequence[CaseComparison]:
         """The cases worth a close look: those that did worse, or with no baseline, failures."""
         if self.comparison and self.verdict is Verdict.NO_VERDICT:
             return [case for case in self.cases if case.answered_worse]
-        if self.comparison:
+        if self.comparison and not self.only_missed:
             return self.regressed
         return [case for case in self.cases if case.candidate and case.candidate.status == FAILED]
 
@@ -108,13 +119,26 @@ def changes(old: Report, new: Report) -> list[str]:
     if old.prompt_version != new.prompt_version:
         before, after = old.prompt_version["version"], new.prompt_version["version"]
         found.append(f"prompt {before} -> {after}" if before != after else f"text of {after}")
-    was, now = ({**report.model, "repeats": report.results.repeats} for report in (old, new))
+        found += _tool_changes(old.prompt_version, new.prompt_version)
+    was, now = (
+        {**r.model, "repeats": r.results.repeats, "thresholds": r.results.thresholds or None}
+        for r in (old, new)
+    )
     for key in was | now:
         if key == DETECTED_VERSION and not (was.get(key) and now.get(key)):
             continue  # an unknown version is not a changed one
         if was.get(key) != now.get(key):
             found.append(f"{key} {_spelt(was.get(key))} -> {_spelt(now.get(key))}")
     return found
+
+
+def _tool_changes(old: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[str]:
+    was, now = ({t["name"]: t for t in Prompt.from_fields(each).plain_tools} for each in (old, new))
+    for name in was | now:
+        if was.get(name) != now.get(name):
+            how = "added" if name not in was else "edited" if name in now else "removed"
+            yield f"tool {name} {how}"
+    yield from (key for key in ("outputSchema", "maxSteps") if old.get(key) != new.get(key))
 
 
 def standing(case: CaseResult | None) -> str:

@@ -1,4 +1,4 @@
-"""JUnit XML with one test per case. It is green exactly when the exit code is 0."""
+"""JUnit XML with one test for each case and threshold. It is green exactly at exit code 0."""
 
 from collections import Counter
 from xml.etree import ElementTree
@@ -10,20 +10,23 @@ from evaluation.rendering.evidence import QUOTE_LENGTH, broken_checks
 from evaluation.rendering.findings import Findings
 from evaluation.rendering.text import case_block, render_text
 
+_OF_THRESHOLD = {True: None, False: "failure", None: "error"}
+
 
 def render_junit(findings: Findings) -> str:
     regressed = {case.name for case in findings.regressed}
     marks = [_mark(findings, case, case.name in regressed) for case in findings.cases]
-    if findings.exit_code and not any(tag in ("failure", "error") for tag, _ in marks):
+    limits = [(_OF_THRESHOLD[each.met], f"It is {each.figure}.") for each in findings.thresholds]
+    if findings.exit_code and not any(tag in ("failure", "error") for tag, _ in marks + limits):
         # The gate failed for a reason that belongs to no single case, so every case is marked.
         kind = "failure" if findings.verdict is Verdict.REGRESSED else "error"
         marks = [(kind, findings.headline)] * len(marks)
 
-    tags = Counter(tag for tag, _ in marks)
+    tags = Counter(tag for tag, _ in marks + limits)
     seconds = [_seconds(findings, case) for case in findings.cases]
     counts = {
         "name": findings.candidate.name,
-        "tests": str(len(marks)),
+        "tests": str(tags.total()),
         "failures": str(tags["failure"]),
         "errors": str(tags["error"]),
         "skipped": str(tags["skipped"]),
@@ -41,6 +44,11 @@ def render_junit(findings: Findings) -> str:
             ElementTree.SubElement(test, tag, message=printable(message)).text = details
         else:
             ElementTree.SubElement(test, "system-out").text = details
+    for threshold, (tag, message) in zip(findings.thresholds, limits, strict=True):
+        names = {"classname": f"{findings.candidate.name}.thresholds", "time": "0.000"}
+        test = ElementTree.SubElement(suite, "testcase", names, name=printable(threshold.demand))
+        if tag:
+            ElementTree.SubElement(test, tag, message=message)
     lines = render_text(findings).split("\n")
     ElementTree.SubElement(suite, "system-out").text = "\n".join(map(printable, lines))
     ElementTree.indent(root)

@@ -28,11 +28,12 @@ def render_markdown(findings: Findings) -> str:
             break
         cases.append(block)
 
+    did_worse = findings.comparison and not findings.only_missed
     parts = [
         f"## {label}: `{findings.candidate.name}`",
         rest[:1].upper() + rest[1:],
         _section(None, ["\n".join(lines) for lines in (overview, figures) if lines]),
-        _section("Cases that did worse" if findings.comparison else "Failed cases", cases),
+        _section("Cases that did worse" if did_worse else "Failed cases", cases),
         _section("Warnings", [wrap(warning) for warning in findings.warnings[:WARNINGS_SHOWN]]),
         _section("Errors", error_blocks(findings)),
         _section("Next", steps, "sh"),

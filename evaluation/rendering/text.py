@@ -13,6 +13,7 @@ from evaluation.comparison.gate import Gate
 from evaluation.comparison.results import Totals
 from evaluation.rendering.evidence import CHECKS_IN_FULL, broken_checks, evidence_rows
 from evaluation.rendering.findings import Findings, changes, standing
+from evaluation.rendering.metrics import metric_lines
 from evaluation.reports.recorded import RecordedRun
 from evaluation.reports.report import Report
 
@@ -48,6 +49,9 @@ def summary(findings: Findings) -> list[tuple[str, str]]:
     rows = totals_rows(findings.baseline, findings.candidate)
     if findings.baseline:
         rows += [("changed", change) for change in changes(findings.baseline, findings.candidate)]
+    rows += metric_lines(
+        findings.baseline.results if findings.baseline else None, findings.candidate.results
+    )
     if (comparison := findings.comparison) and _chance_matters(comparison):
         lines = comparison.statistics.summary()
         rows += [("" if number else "noise", line) for number, line in enumerate(lines)]
@@ -96,12 +100,20 @@ def case_block(case: CaseComparison, run: RecordedRun | None) -> str:
 def error_blocks(findings: Findings) -> list[str]:
     commonest = sorted(findings.errors.items(), key=lambda item: -len(item[1]))
     blocks = [
-        f"{wrap(listing('errored', names)[0], '* ', '    ')}\n{labelled('reason', error)}"
+        f"{wrap(listing('errored', names)[0], '* ', '    ')}\n{_lines('reason', error)}"
         for error, names in commonest[:ERRORS_IN_FULL]
     ]
     if rest := commonest[ERRORS_IN_FULL:]:
         blocks.append(f"... and {counted(len(rest), 'other error')}, in the report's answers.")
     return blocks
+
+
+def _lines(label: str, text: str) -> str:
+    """A traceback keeps its lines."""
+    first, *rest = text.split("\n")
+    return "\n".join(
+        [labelled(label, first), *(labelled("", line) for line in rest if line.strip())]
+    )
 
 
 def labelled(label: str, value: str) -> str:
@@ -122,7 +134,7 @@ def wrap(text: str, first: str = "", rest: str = "") -> str:
 def _remaining(findings: Findings) -> str:
     """Every regression is named. Mere failures would only push the verdict off the screen."""
     rest = findings.shown[CASES_IN_FULL:]
-    if rest and not findings.comparison:
+    if rest and (not findings.comparison or findings.only_missed):
         return f"... and {counted(len(rest), 'more failed case')}, in the report."
     return "\n".join(map(case_title, rest))
 

@@ -1,7 +1,9 @@
 """Reading the answers file beside a report, and files of answers produced elsewhere."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 from typing import IO, Any
 
@@ -9,11 +11,14 @@ from evaluation.casefiles import CaseFileError, Problem, TextFile
 from evaluation.casefiles.documents import json_records, jsonl_records
 from evaluation.checks.result import is_check_result
 from evaluation.common.errors import suggest
+from evaluation.common.jsontext import JsonError, dumps
+from evaluation.common.storable import check_storable
 from evaluation.common.text import clean_text, clip
 from evaluation.experiments.validation import MAX_NAME
 from evaluation.reports.recorded import RecordedRun, RecordedRuns
 from evaluation.reports.report import DETECTED_VERSION, Report, ReportError
 from evaluation.scoring.result import FAILED
+from evaluation.scoring.transcript import calls_inside, is_turn
 
 _KEYS: dict[str, tuple[type, ...]] = {
     "caseName": (str,),
@@ -32,6 +37,8 @@ _KEYS: dict[str, tuple[type, ...]] = {
     "cachedInputTokens": (int,),
     "modelVersion": (str,),
     "beforeRedaction": (dict,),
+    "toolCalls": (list,),
+    "transcript": (list,),
     "requestDigest": (str,),
     "judgeVersion": (str,),
 }
@@ -45,7 +52,11 @@ _ITEMS: dict[str, Callable[[Any], bool]] = {
     "failureReasons": lambda item: isinstance(item, str),
     "checkResults": is_check_result,
     "beforeRedaction": lambda item: isinstance(item, bool),
+    "transcript": is_turn,
 }
+# Such a key is not the script's own, since ignoring it would drop what it says.
+_NEAR_MISS = 0.8
+_AN_ERROR = re.compile(r"(?i)err(or)?s?[_ -]?(message|msg|text)?|exception")
 
 
 def _failed_call(record: dict[str, Any]) -> bool:
@@ -97,6 +108,7 @@ def read_answers(
     """
     file, problems = TextFile(source, filename), []
     for line, record in json_records(file) if file.starts_with("[") else jsonl_records(file):
+        record = _as_ours(record) if isinstance(record, dict) and not own else record
         if found := [Problem(line, key, fault) for key, fault in _faults(record)]:
             problems += found
         else:
@@ -106,6 +118,29 @@ def read_answers(
             yield line, RecordedRun.from_fields(cleaned)
     if problems:
         raise CaseFileError(filename, problems, "line")
+
+
+def _as_ours(record: dict[str, Any]) -> dict[str, Any]:
+    """As scripts write it: with keys of their own, a numbered case and the answer as data."""
+    kept = {
+        key: value
+        for key, value in record.items()
+        if key in _KEYS or (value and (_AN_ERROR.fullmatch(key) or _meant(key)))
+    }
+    if type(kept.get("caseName")) is int:
+        kept["caseName"] = str(kept["caseName"])
+    if not isinstance(kept.get("rawOutput"), str | None):
+        kept["rawOutput"] = dumps(kept["rawOutput"])
+    if not (kept.get("toolCalls") or kept.get("requestDigest")):
+        kept["toolCalls"] = calls_inside(kept.get("rawOutput"))
+    if type(kept.get("latencyMs")) is float:
+        kept["latencyMs"] = round(kept["latencyMs"])
+    return kept
+
+
+@lru_cache(maxsize=256)
+def _meant(key: str) -> str:
+    return suggest(key, _KEYS, cutoff=_NEAR_MISS)
 
 
 def _items(value: Any) -> Iterable[Any]:
@@ -118,7 +153,7 @@ def _faults(record: Any) -> Iterable[tuple[str | None, str]]:
         return
     for key, value in record.items():
         if key not in _KEYS:
-            advice = suggest(key, _KEYS) or " An answer has caseName and rawOutput."
+            advice = suggest("error" if _AN_ERROR.fullmatch(key) else key, _KEYS)
             yield clip(key), f"Unknown key.{advice}"
         elif value is not None and type(value) not in (kinds := _KEYS[key]):
             yield key, f"Must be {_TYPE_NAMES[kinds[0]]}."
@@ -128,7 +163,13 @@ def _faults(record: Any) -> Iterable[tuple[str | None, str]]:
             yield key, f"Must be at most {MAX_NAME} characters."
         elif key in _ITEMS and not all(map(_ITEMS[key], _items(value))):
             yield key, "Is not as evalreg wrote it. Restore it, or remove the key."
+        elif key in ("toolCalls", "transcript"):
+            try:
+                check_storable(value)
+            except JsonError as error:
+                yield key, str(error)
     if record.get("caseName") is None:
         yield "caseName", "Is missing. Name the case that this answers."
-    if record.get("rawOutput") is None and not (record.get("error") or _failed_call(record)):
+    explained = record.get("error") or record.get("toolCalls") or _failed_call(record)
+    if record.get("rawOutput") is None and not explained:
         yield "rawOutput", "Is missing. Give the model's answer as a string."

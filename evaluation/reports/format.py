@@ -9,9 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from evaluation.casefiles import CaseFileError, decode_text
+from evaluation.cases.groups import Groups
 from evaluation.common import jsontext
 from evaluation.common.values import canonical
 from evaluation.comparison.checks import ALL_HELD, CheckCounts, FailedCheck, shared_counts
+from evaluation.comparison.labels import label_figures
+from evaluation.comparison.metrics import metric_rows
 from evaluation.comparison.results import (
     CaseResult,
     Results,
@@ -19,6 +22,7 @@ from evaluation.comparison.results import (
     shared_score,
     totals_fields,
 )
+from evaluation.comparison.tallies import Tally
 from evaluation.experiments.usage import Usage
 from evaluation.reports.report import NAME, Report, ReportError
 from providers import without_secrets
@@ -49,6 +53,7 @@ def report_lines(report: Report) -> Iterator[str]:
         "repeats": results.repeats,
         "totals": totals_fields(results.totals),
         "usage": results.usage.as_fields(),
+        **_measures(results),
         "answersDigest": report.answers_digest,
     }
     cases = sorted(results.cases, key=lambda case: case.name)
@@ -60,6 +65,17 @@ def report_lines(report: Report) -> Iterator[str]:
     for number, case in enumerate(cases, 1):
         yield f"    {jsontext.dumps(_case_line(case))}{',' if number < len(cases) else ''}\n"
     yield "  ]\n}\n"
+
+
+def _measures(results: Results) -> dict[str, Any]:
+    """The metrics and the labels are for readers. A comparison works them out from the cases."""
+    rows = metric_rows(None, results)
+    measures = {
+        "metrics": [{"kind": r.kind, "name": r.name, **r.candidate.as_fields()} for r in rows],
+        "labels": [figures.as_fields() for figures in label_figures(results.cases)],
+        "thresholds": list(results.thresholds),
+    }
+    return {name: value for name, value in measures.items() if value}
 
 
 def load_report(path: str | os.PathLike[str]) -> Report:
@@ -128,6 +144,8 @@ def _case_line(case: CaseResult) -> dict[str, Any]:
     if case.checks is not None and case.checks != ALL_HELD:
         line["checks"], line["uncheckedRuns"] = case.checks.checks, case.checks.unchecked
         line["failedChecks"] = [check._asdict() for check in case.checks.failed]
+    if any(case.groups):
+        line |= case.groups.as_fields() | case.tally.as_fields()
     return line
 
 
@@ -154,6 +172,8 @@ def _case_result(line: dict[str, Any]) -> CaseResult:
         critical_failures=int(line["criticalFailures"]),
         checks=_check_counts(line),
         judged=bool(line.get("judged")),
+        groups=Groups.from_fields(line),
+        tally=Tally.from_fields(line),
     )
 
 
@@ -176,6 +196,7 @@ def _report(content: dict[str, Any], lines: list[Any], path: Path) -> Report:
             usage=Usage.from_fields(content.get("usage")),
             model_versions=[*map(str, content.get("modelVersions", ()))],
             judge_versions=[*map(str, content.get("judgeVersions", ()))],
+            thresholds=content.get("thresholds", ()),
         ),
         answers_digest=content["answersDigest"],
         failure_reasons=content.get("failureReasons", []),

@@ -13,6 +13,7 @@ from evaluation.common.digests import digest, short_digest
 from evaluation.common.spool import Spool
 from evaluation.scoring.answer import Answer
 from evaluation.scoring.result import PENDING, Result
+from evaluation.scoring.transcript import Transcript, reported
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,8 +40,10 @@ class RecordedRun:
                 failure_reasons=get("failureReasons") or [],
                 check_results=[CheckResult.from_fields(each) for each in get("checkResults") or ()],
             )
+        raw_output, transcript = reported(get("rawOutput"), get("toolCalls") or ())
         answer = Answer(
-            raw_output=get("rawOutput"),
+            raw_output=raw_output,
+            transcript=get("transcript") or transcript,
             error=get("error"),
             cut_off=bool(get("cutOff")),
             refused=bool(get("refused")),
@@ -61,6 +64,7 @@ class RecordedRun:
             "cachedInputTokens": answer.cached_input_tokens,
             "modelVersion": answer.model_version,
             "beforeRedaction": answer.before_redaction,
+            "transcript": answer.transcript,
         }
         return {
             "caseName": self.case_name,
@@ -112,7 +116,10 @@ class RecordedRuns:
 
     def digest(self) -> str:
         every = (self._spool[place] for place in range(len(self)))
-        return answers_digest((run["caseName"], run["repeat"], run["rawOutput"]) for run in every)
+        return answers_digest(
+            (run["caseName"], run["repeat"], run["rawOutput"], run.get("transcript"))
+            for run in every
+        )
 
     def _fields(self, name: str) -> list[dict[str, Any]]:
         found = [self._spool[place] for place in self._places.get(name, ())]
@@ -123,6 +130,6 @@ def line(fields: Mapping[str, Any]) -> bytes:
     return f"{jsontext.dumps(fields)}\n".encode()
 
 
-def answers_digest(answers: Iterable[tuple[str, int | None, str | None]]) -> str:
-    """From each run's case name, repeat and raw output, in any order."""
-    return short_digest(sorted(map(digest, answers)))
+def answers_digest(answers: Iterable[tuple[str, int | None, str | None, Transcript | None]]) -> str:
+    """From each run's case name, repeat, raw output and transcript, in any order."""
+    return short_digest(sorted(digest(each if each[3] else each[:3]) for each in answers))

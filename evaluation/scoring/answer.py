@@ -20,6 +20,8 @@ class Answer:
     """Of the weights that gave it, if the server tells."""
     before_redaction: dict[str, bool] | None = None
     """When `raw_output` had a secret taken out: whether each check held with it, by its key."""
+    transcript: list[dict[str, Any]] | None = None
+    """Its tool calls, in the form that `scoring.transcript` describes."""
 
     def as_dict(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in ANSWER_FIELDS}

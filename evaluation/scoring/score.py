@@ -7,12 +7,16 @@ from decimal import Decimal
 from typing import Any
 
 from evaluation.cases.case import Case
-from evaluation.checks import Check, CheckResult, Judge, ParsedAnswer, Undecided
+from evaluation.checks import Check, CheckResult, Judge, ParsedAnswer, Python, Undecided
+from evaluation.checks.base import Unfit
 from evaluation.checks.judge import Judgement, Question
 from evaluation.checks.parsing import ParseError, parse_output, parse_text
-from evaluation.experiments.prompt import OutputFormat
+from evaluation.checks.python import Invocation
+from evaluation.experiments.prompt import OutputFormat, Prompt
 from evaluation.scoring.answer import Answer
+from evaluation.scoring.contract import needs_text, transcript_fault, violation
 from evaluation.scoring.result import ERROR, FAILED, PASSED, ZERO, Result, round_score
+from evaluation.scoring.transcript import ends_in_call
 
 # Names the behaviour of the prompt frame, parsing and checks. Results from different versions are
 # never compared, so raise it whenever an existing case could get another prompt or result.
@@ -32,13 +36,16 @@ _NO_CHECKS = (
 def score_answer(
     case: Case,
     answer: Answer,
-    output_format: str = OutputFormat.JSON,
+    prompt: Prompt,
     judgements: Mapping[str, Judgement] | None = None,
 ) -> Result:
     """`judgements` holds the judge's reply to each of `judge_questions`, by the question's key."""
     if answer.raw_output is None:
         return Result(ERROR, failure_reasons=[answer.error or ""])
-    parsed = _parse(case, answer, output_format)
+    try:
+        parsed = _parse(case, answer, prompt)
+    except Undecided as error:
+        return Result(ERROR, failure_reasons=[f"A schema could not be applied. {error}"])
     if not isinstance(parsed, ParsedAnswer):
         return _unchecked(case, parsed)
     if not case.checks:
@@ -79,24 +86,34 @@ def score_answer(
     )
 
 
-def judge_questions(
-    case: Case, answer: Answer, output_format: str = OutputFormat.JSON
-) -> list[Question]:
+def judge_questions(case: Case, answer: Answer, prompt: Prompt) -> list[Question]:
     """What the judge must be asked before the answer can be scored, each question once."""
     if not case.needs_judge or answer.raw_output is None:
         return []
-    parsed = _parse(case, answer, output_format)
+    parsed = _parse(case, answer, prompt)
     if not isinstance(parsed, ParsedAnswer):
         return []
     questions = (check.question(parsed) for check in case.checks if isinstance(check, Judge))
     return list(dict.fromkeys(filter(None, questions)))
 
 
-def before_redaction(case: Case, unredacted: Answer, output_format: str) -> dict[str, bool]:
+def invocations(case: Case, answer: Answer, prompt: Prompt) -> list[Invocation]:
+    """The calls that the case's `python` checks need before the answer can be scored."""
+    if not case.needs_code or answer.raw_output is None:
+        return []
+    parsed = _parse(case, answer, prompt)
+    if not isinstance(parsed, ParsedAnswer):
+        return []
+    return [
+        c for check in case.checks if isinstance(check, Python) and (c := check.invocation(parsed))
+    ]
+
+
+def before_redaction(case: Case, unredacted: Answer, prompt: Prompt) -> dict[str, bool]:
     """Whether each check holds for an answer that still has its secrets. No judge sees those."""
-    parsed, held = _parse(case, unredacted, output_format), {}
+    parsed, held = _parse(case, unredacted, prompt), {}
     for check in case.checks:
-        if not isinstance(check, Judge):
+        if not isinstance(check, Judge | Python):
             with suppress(Undecided):
                 held[check.key] = isinstance(parsed, ParsedAnswer) and check.examine(parsed).passed
     return held
@@ -112,11 +129,14 @@ def can_be_scored(case: Case, answer: Answer) -> bool:
 
 def _missed_the_secret(check: Check, answer: Answer) -> bool:
     held = answer.before_redaction
-    return held is not None and check.forbids and check.type != Judge.type and check.key not in held
+    sees_secrets = not isinstance(check, Judge | Python)
+    return held is not None and check.forbids and sees_secrets and check.key not in held
 
 
 def _examine(check: Check, parsed: ParsedAnswer, answer: Answer) -> CheckResult:
     """A check passes or fails as it did before redaction, and quotes only the redacted text."""
+    if ends_in_call(answer.raw_output, answer.transcript) and needs_text(check):
+        return check.result(parsed, None, f"'{check.target}' needs an answer, and got a tool call.")
     result = check.examine(parsed)
     if answer.before_redaction is None:
         return result
@@ -128,9 +148,9 @@ def _examine(check: Check, parsed: ParsedAnswer, answer: Answer) -> CheckResult:
     return check.result(parsed, None, None if held else reason)
 
 
-def _parse(case: Case, answer: Answer, output_format: str) -> ParsedAnswer | list[str]:
+def _parse(case: Case, answer: Answer, prompt: Prompt) -> ParsedAnswer | list[str]:
     """The answer as checks see it, or the reasons why it fails before any check runs."""
-    is_json = OutputFormat(output_format) is OutputFormat.JSON
+    is_json = prompt.output_format is OutputFormat.JSON
     raw_output, strict = answer.raw_output or "", case.rules.strict_json
     if answer.refused:
         return [_REFUSED]
@@ -139,9 +159,24 @@ def _parse(case: Case, answer: Answer, output_format: str) -> ParsedAnswer | lis
         output = parse_output(raw_output, strict=strict) if is_json else None
     except ParseError as error:
         return [_CUT_OFF, str(error)] if answer.cut_off else [str(error)]
-    if answer.cut_off and not (is_json and text.startswith("{")):
+    transcript = answer.transcript or []
+    is_call = ends_in_call(raw_output, transcript)
+    if answer.cut_off and (is_call or not (is_json and text.startswith("{"))):
         return [_CUT_OFF]  # Only a bare object shows that nothing more was to come.
-    return ParsedAnswer(text, output, case.input_payload, strict)
+    if transcript and (fault := transcript_fault(case, prompt, transcript, ends_in_call=is_call)):
+        return [fault]
+    messages = case.messages or ()
+    parsed = ParsedAnswer(
+        text, output, case.input_payload, strict, {}, case.name, messages, transcript
+    )
+    if prompt.output_schema and not is_call:
+        try:
+            cause = violation(prompt.output_schema, parsed.json)
+        except Unfit:
+            cause = "It is not JSON."
+        if cause:
+            return [f"The output does not fit outputSchema. {cause}"]
+    return parsed
 
 
 def _unchecked(case: Case, reasons: list[str], output: dict[str, Any] | None = None) -> Result:

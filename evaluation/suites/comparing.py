@@ -92,23 +92,22 @@ def _rescored(report: Report, suite: Suite | None, side: str) -> Report:
         return refused("It has no answers.")
     if suite is None or not set(results.entries) <= set(suite.pending.entries):
         return refused("That takes the suite file, with the same cases.")
-    old = {case.name: case for case in results.cases}
-    output_format = Prompt.from_fields(report.prompt_version).output_format
+    groups = {case.name: case.groups for case in suite.pending.cases}
+    old = {case.name: replace(case, groups=groups[case.name]) for case in results.cases}
+    prompt = Prompt.from_fields(report.prompt_version)
     new = {
-        case.name: old[case.name].with_runs(
-            [*_scores(case, answers, output_format)], results.repeats
-        )
+        case.name: old[case.name].with_runs([*_scores(case, answers, prompt)], results.repeats)
         for case in suite.cases()
         if case.name in old
     }
     return replace(report, results=carried_over(results, [new[name] for name in old], side))
 
 
-def _scores(case: Case, answers: RecordedRuns, output_format: str) -> Iterator[RunScore]:
+def _scores(case: Case, answers: RecordedRuns, prompt: Prompt) -> Iterator[RunScore]:
     for run in answers.of_case(case.name):
         judgements = judgements_in(run.result.check_results) if run.result else {}
         rerun = Run(None, case, answer=run.answer, judgements=judgements)
-        yield RunScore.of(rerun.score(output_format))
+        yield RunScore.of(rerun.score(prompt))
 
 
 def _suite_of(*reports: Report) -> Suite | None:

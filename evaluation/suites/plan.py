@@ -14,7 +14,7 @@ from evaluation.reports.recorded import RecordedRuns
 from evaluation.reports.report import Report
 from evaluation.scoring.score import can_be_scored
 from evaluation.suites.suite import Suite, suite_error
-from providers import Environment, connect, setup_fault
+from providers import PYTHON, Environment, connect, setup_fault
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,8 @@ class Plan:
 
     def setup_faults(self, environment: Environment) -> list[str]:
         """Why this environment could not call the model or the judge, as far as it can tell."""
-        models = [] if self.experiment.is_manual else [self.experiment.model_settings]
+        has_server = not self.experiment.is_manual and self.experiment.provider != PYTHON
+        models = [self.experiment.model_settings] * has_server
         if self.needs_judge:
             models.append(self.experiment.judge_settings)
         faults = (setup_fault(model, environment) for model in models)
@@ -61,11 +62,12 @@ class Plan:
 def plan_suite(suite: Suite, *, tool_version: str) -> Plan:
     """Raises CaseFileError for all that a registry would refuse, so before any call is paid."""
     counts = {"concurrency": suite.concurrency, "repeats": suite.repeats}
+    limits = {"thresholds": list(suite.thresholds) or None}
     judged = [case.name for case in suite.pending.cases if case.judged]
     try:
-        experiment = Experiment.from_fields(suite.prompt_version | suite.model | counts)
+        experiment = Experiment.from_fields(suite.prompt_version | suite.model | counts | limits)
         inputs = ((case.name, case.input_payload) for case in suite.cases())
-        require_fields(experiment.prompt, inputs, field="cases")
+        require_fields(experiment.prompt, experiment.provider, inputs, field="cases")
         require_judge(experiment.judge, judged)
     except InvalidInput as error:
         raise suite_error(suite.path, error.fields) from None

@@ -1,11 +1,11 @@
 """A suite file: one experiment with its cases."""
 
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 from evaluation.casefiles import (
     CaseEntry,
@@ -15,54 +15,29 @@ from evaluation.casefiles import (
     cases_from_records,
     decode_text,
     load_document,
-    read_cases,
+    matching_files,
+    read_case_files,
 )
 from evaluation.cases.case import Case, rubric_version
-from evaluation.checks import check_list_faults
-from evaluation.common.errors import suggest
-from evaluation.common.text import clip
-from evaluation.comparison.gate import DEFAULT_ALPHA, Gate, gate_faults
+from evaluation.cases.references import absent_references, shared_check_faults
+from evaluation.checks.table import value_faults
+from evaluation.common.errors import InvalidInput
+from evaluation.comparison.gate import DEFAULT_ALPHA, Gate
 from evaluation.comparison.results import PENDING, CaseResult, Results
 from evaluation.experiments.judge_settings import checks_under_judge, judge_version
-from evaluation.experiments.prompt import derived_version
-from evaluation.reports.report import NAME, NAME_RULE
+from evaluation.experiments.prompt import PromptMode, default_format, derived_version
+from evaluation.experiments.thresholds import unknown_names
 from evaluation.scoring.score import RULESET_VERSION
-
-TEXT = (str,), "text; put it in quotes"
-INTEGER = (int,), "a whole number"
-NUMBER = (int, float), "a number"
-MAPPING = (dict,), "a mapping of keys to values"
-
-MODEL_KEYS = {
-    "provider": TEXT,
-    "modelName": TEXT,
-    "modelVersion": TEXT,
-    "endpoint": TEXT,
-    "temperature": NUMBER,
-    "runConfig": MAPPING,
-    "judge": MAPPING,
-    "pricing": MAPPING,
-}
-PROMPT_KEYS = dict.fromkeys(
-    ("version", "promptText", "promptMode", "systemPrompt", "outputFormat"), TEXT
+from evaluation.suites.code import SuiteCode
+from evaluation.suites.keys import (
+    KEYS,
+    MODEL_KEYS,
+    PROMPT_DEFAULTS,
+    PROMPT_KEYS,
+    TEXT,
+    column_mapping,
+    key_faults,
 )
-PROMPT_DEFAULTS = {"promptMode": "CONTROLLED", "systemPrompt": "", "outputFormat": "JSON"}
-KEYS: dict[str, tuple[tuple[type, ...], str]] = {
-    "name": TEXT,
-    "workflow": TEXT,
-    "promptFile": TEXT,
-    **PROMPT_KEYS,
-    **MODEL_KEYS,
-    "concurrency": INTEGER,
-    "repeats": INTEGER,
-    "gate": TEXT,
-    "alpha": NUMBER,
-    "cases": ((str, list), "a file's path or a list of cases"),
-    "checks": ((list,), "a list of checks"),
-    "columns": MAPPING,
-    "sheet": TEXT,
-}
-REQUIRED = {"name": "refund-policy", "modelName": "qwen3:4b", "cases": "cases.csv"}
 
 
 @dataclass(frozen=True)
@@ -82,18 +57,30 @@ class Suite:
     listed: CaseList
     """The cases as their file has them."""
     shared_checks: list[dict[str, Any]]
+    thresholds: Sequence[dict[str, Any]] = ()
+    code: SuiteCode | None = None
+    in_table: bool = False
+    """Whether the cases come from a table, where every cell is text."""
 
     def entries(self) -> Iterator[CaseEntry]:
         """Every case, with the suite's own checks added."""
         for entry in self.listed:
-            if self.shared_checks:
-                checks = [*(entry.case.custom_checks or ()), *self.shared_checks]
+            shared = self.shared_checks
+            if entry.enabled is False:  # it may lack a reference that they need
+                shared = [spec for spec in shared if not value_faults(spec, entry.case.to_fields())]
+            if shared or (self.code and entry.case.needs_code):
+                checks = [*(entry.case.custom_checks or ()), *shared]
+                checks = list(map(self.code.with_digest, checks)) if self.code else checks
                 entry = replace(entry, case=replace(entry.case, custom_checks=checks))
             yield entry
 
     def cases(self) -> Iterator[Case]:
         """The cases that run."""
         return (entry.case for entry in self.entries() if entry.enabled is not False)
+
+    def giving_no_answers(self) -> "Suite":
+        """With the code of its checks alone, for answers that are already there."""
+        return replace(self, code=self.code and replace(self.code, function=None))
 
     def only(self, names: Container[str]) -> "Suite":
         listed = CaseList()
@@ -109,9 +96,11 @@ class Suite:
         cases = []
         for case in self.cases():
             entry = case.name, case.input_digest, checks_under_judge(case, judge)
-            cases.append(CaseResult(*entry, PENDING, None, 0, 0, 0, 0, judged=case.needs_judge))
+            about: dict[str, Any] = {"judged": case.needs_judge, "groups": case.groups}
+            cases.append(CaseResult(*entry, PENDING, None, 0, 0, 0, 0, **about))
         entries = ((case.name, case.input_digest, case.checks_digest) for case in cases)
-        return Results(rubric_version(entries), RULESET_VERSION, "RUNNING", cases, self.repeats)
+        versions = rubric_version(entries), RULESET_VERSION
+        return Results(*versions, "RUNNING", cases, self.repeats, thresholds=self.thresholds)
 
     @property
     def baseline_path(self) -> Path:
@@ -139,42 +128,32 @@ def load_suite(path: Path) -> Suite:
         for key, value in document.items()
         if value is not None or key not in KEYS
     }
-    if problems := [Problem(None, key, fault) for key, fault in _faults(given)]:
+    if problems := [Problem(None, key, fault) for key, fault in key_faults(given)]:
         raise CaseFileError(str(path), problems, "line")
 
     files = [path]
+    try:
+        return _checked(_suite(path, given, files))
+    except InvalidInput as error:
+        raise suite_error(path, error.fields) from None
 
-    @contextmanager
-    def opened(key: str) -> Iterator[BinaryIO]:
-        files.append(file := path.parent / given[key])
-        try:
-            stream = file.open("rb")
-        except (OSError, ValueError) as error:
-            cause = getattr(error, "strerror", error)
-            fault = f"Cannot read {file}: {cause}. Paths are relative to the suite."
-            raise suite_error(path, {key: [fault]}) from None
-        with stream:
-            yield stream
 
-    # A default that is spelt out, or the order of keys, must not give the prompt a new version.
-    prompt = {k: given[k] for k in PROMPT_KEYS if k in given and given[k] != PROMPT_DEFAULTS.get(k)}
-    if "promptFile" in given:
-        with opened("promptFile") as stream:
-            prompt["promptText"] = decode_text(stream.read(), filename=stream.name)
-    if not prompt["promptText"].strip():
-        key = "promptFile" if "promptFile" in given else "promptText"
-        raise suite_error(path, {key: ["The prompt is blank. Write the instructions there."]})
-    prompt["version"] = prompt.get("version", derived_version(prompt)).strip()
-
-    columns, sheet = given.get("columns"), given.get("sheet")
+def _suite(path: Path, given: dict[str, Any], files: list[Path]) -> Suite:
+    """Adds to `files` those that it reads."""
+    prompt, checks = _prompt(path.parent, given, files), given.get("checks", [])
+    columns, sources = column_mapping(given.get("columns")), []
     if isinstance(given["cases"], list):
-        listed = cases_from_records(given["cases"], source=str(path), columns=columns)
+        records = given["cases"]
+        listed = cases_from_records(records, source=str(path), columns=columns, may_name_code=True)
+        own = [spec for entry in listed for spec in entry.case.custom_checks or ()]
     else:
-        with opened("cases") as stream:
-            listed = read_cases(stream, filename=stream.name, columns=columns, sheet=sheet)
-    suite = Suite(
+        with _reading("cases", path.parent / given["cases"]):
+            sources, own = matching_files(path.parent, given["cases"]), []
+            listed = read_case_files(sources, columns=columns, sheet=given.get("sheet"))
+    code = SuiteCode.of(path.parent, given, [*own, *checks])
+    return Suite(
         path=path,
-        files=files,
+        files=[*files, *sources, *dict.fromkeys(code.check_files.values() if code else ())],
         name=given["name"],
         workflow=given.get("workflow", given["name"]),
         prompt_version=prompt,
@@ -184,30 +163,65 @@ def load_suite(path: Path) -> Suite:
         gate=Gate(given.get("gate", Gate.STRICT)),
         alpha=given.get("alpha", DEFAULT_ALPHA),
         listed=listed,
-        shared_checks=given.get("checks", []),
+        shared_checks=checks,
+        thresholds=given.get("thresholds", []),
+        code=code,
+        in_table=any({".csv", ".tsv", ".xlsx"} & {*map(str.lower, s.suffixes)} for s in sources),
     )
+
+
+def _prompt(folder: Path, given: dict[str, Any], files: list[Path]) -> dict[str, Any]:
+    def read(key: str) -> tuple[bytes, str]:
+        files.append(file := folder / given[key])
+        with _reading(key, file):
+            return file.read_bytes(), str(file)
+
+    prompt = {key: given[key] for key in PROMPT_KEYS if key in given}
+    for key in ("tools", "outputSchema"):
+        if isinstance(prompt.get(key), str):
+            data, name = read(key)
+            content = load_document(data, filename=name)
+            wrapped = key == "tools" and isinstance(content, dict)
+            prompt[key] = content.get("tools", content) if wrapped else content
+            if not prompt[key]:
+                raise InvalidInput({key: [f"{name} holds nothing."]})
+    if "promptFile" in given:
+        data, name = read("promptFile")
+        prompt["promptText"] = decode_text(data, filename=name)
+    if "promptText" not in prompt:
+        prompt |= {"promptText": "", "promptMode": PromptMode.NONE.value}
+    elif not prompt["promptText"].strip():
+        key = "promptFile" if "promptFile" in given else "promptText"
+        raise InvalidInput({key: ["The prompt is blank. Write the instructions there."]})
+    shape = {"tools": prompt.get("tools"), "schema": prompt.get("outputSchema")}
+    prompt.setdefault("outputFormat", default_format(mode=prompt.get("promptMode"), **shape).value)
+    # A default that is spelt out, or the order of keys, must not give the prompt a new version.
+    prompt = {key: value for key, value in prompt.items() if value != PROMPT_DEFAULTS.get(key)}
+    return prompt | {"version": prompt.get("version", derived_version(prompt)).strip()}
+
+
+@contextmanager
+def _reading(key: str, file: Path) -> Iterator[None]:
+    try:
+        yield
+    except CaseFileError:
+        raise
+    except (OSError, ValueError) as error:
+        cause = getattr(error, "strerror", error)
+        fault = f"Cannot read {file}: {cause}. Paths are relative to the suite."
+        raise InvalidInput({key: [fault]}) from None
+
+
+def _checked(suite: Suite) -> Suite:
+    """What shows only when the cases, the checks and the thresholds are put together."""
     if not any(suite.cases()):
-        raise suite_error(path, {"cases": ["Every case is disabled. Enable at least one."]})
+        raise InvalidInput({"cases": ["Every case is disabled. Enable at least one."]})
+    if faults := shared_check_faults(suite.shared_checks, suite.cases()):
+        raise InvalidInput({"checks": faults})
+    if any(case.groups.labels for case in suite.pending.cases) and (
+        faults := absent_references(suite.cases())
+    ):
+        raise InvalidInput({"checks": faults})
+    if faults := unknown_names(suite.thresholds, {case.groups for case in suite.pending.cases}):
+        raise InvalidInput({"thresholds": faults})
     return suite
-
-
-def _faults(given: dict[str, Any]) -> Iterator[tuple[str, str]]:
-    for key, value in given.items():
-        if key not in KEYS:
-            advice = suggest(key, KEYS) or f" A suite has: {', '.join(KEYS)}."
-            yield clip(key), f"Unknown key.{advice}"
-        elif type(value) not in KEYS[key][0]:
-            yield key, f"Must be {KEYS[key][1]}."
-        elif key == "name" and not NAME.fullmatch(value):
-            yield key, NAME_RULE
-        elif key in ("gate", "alpha"):
-            yield from ((key, fault) for fault in gate_faults(**{key: value}).get(key, ()))
-        elif key == "checks":
-            yield from ((key, fault) for fault in check_list_faults(value))
-        elif key == "columns" and not all(isinstance(to, str) for to in value.values()):
-            yield key, "Map each column to a name such as input.message, or to ignore."
-    for key, example in REQUIRED.items():
-        if key not in given:
-            yield key, f"Is missing. Add a line such as `{key}: {example}`."
-    if ("promptFile" in given) == ("promptText" in given):
-        yield "promptFile", "Give either promptFile or promptText, and not both."

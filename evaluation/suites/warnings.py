@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from evaluation.cases.case import Case
+from evaluation.checks import ToolCalls
 from evaluation.checks.reasoning import names_a_tag
 from evaluation.common.jsontext import dumps
 from evaluation.common.phrases import listing
@@ -14,11 +15,10 @@ from evaluation.experiments.experiment import Experiment
 from evaluation.experiments.prompt import OutputFormat, PromptMode
 from evaluation.reports.report import Report
 from evaluation.suites.plan import Plan
-from providers import ModelSettings, unsent_keys, without_secrets
+from providers import APPLICATIONS, ModelSettings, unsent_keys, without_secrets
 
 _PLACEHOLDER = re.compile(r"\{\{\s*(\w[\w .\[\]-]*?)\s*\}\}")
 _SEPARATED = re.compile(r"[^\s;|]\s*[;|]\s*[^\s;|]")
-_TABLES = (".csv", ".tsv", ".xlsx")
 _CASE_WARNINGS = {
     "with no checks": "Such a case always fails, so it cannot get worse. Add a check.",
     "with a {{placeholder}} in a check": "Checks are not templates, so the braces are matched as "
@@ -29,8 +29,11 @@ _CASE_WARNINGS = {
     "they need. Use JSON, or requiredFacts.",
     "with a check that forbids a reasoning tag": "Reasoning is dropped before any check runs, so "
     "that check will not see it.",
+    "with messages and no input": "Those are the whole request, so the prompt is not sent. Put "
+    "instructions in systemPrompt.",
+    "with a tool that the suite lacks": "Check its name in toolResults and in the checks.",
 }
-_NO_CHECKS, _TEMPLATED, _JOINED, _FIELDS_IN_TEXT, _REASONING = _CASE_WARNINGS
+_NO_CHECKS, _TEMPLATED, _JOINED, _FIELDS_IN_TEXT, _REASONING, _UNPROMPTED, _NO_TOOL = _CASE_WARNINGS
 
 
 def suite_warnings(plan: Plan) -> list[str]:
@@ -50,8 +53,10 @@ def baseline_warnings(baseline: Report | None, candidate: Report) -> list[str]:
 
 
 def _of_cases(plan: Plan) -> Iterator[str]:
-    in_text = plan.experiment.prompt.output_format is OutputFormat.TEXT
-    in_table = plan.suite.files[-1].suffix.lower() in _TABLES
+    prompt, in_table = plan.experiment.prompt, plan.suite.in_table
+    prompted = bool(prompt.text) and not plan.experiment.calls_application
+    in_text = prompt.output_format is OutputFormat.TEXT and prompted
+    tools = {tool["name"] for tool in prompt.plain_tools}
     names, demands, forbids = defaultdict(list), False, False
     for case in plan.suite.cases():
         rules, custom = case.scoring_rules or {}, case.custom_checks or []
@@ -66,6 +71,8 @@ def _of_cases(plan: Plan) -> Iterator[str]:
             _JOINED: in_table and any(len(p) == 1 and _SEPARATED.search(p[0]) for p in lists),
             _FIELDS_IN_TEXT: in_text and case.expected_output,
             _REASONING: names_a_tag(str([claims, [c for c in custom if c.get("negate")]])),
+            _UNPROMPTED: prompted and not case.input_payload,
+            _NO_TOOL: tools and _tools_named(case) - tools,
         }
         for kind in filter(found.get, found):
             names[kind].append(case.name)
@@ -77,6 +84,11 @@ def _of_cases(plan: Plan) -> Iterator[str]:
         )
 
 
+def _tools_named(case: Case) -> set[str]:
+    calls = (call for check in case.checks if isinstance(check, ToolCalls) for call in check.listed)
+    return {*(case.tool_results or ()), *(call.name for call in calls)}
+
+
 def _placeholders(text: str, case: Case) -> bool:
     names = _PLACEHOLDER.findall(text) if "{{" in text else ()
     return any(Path(name).find(case.input_payload) is not MISSING for name in names)
@@ -84,8 +96,10 @@ def _placeholders(text: str, case: Case) -> bool:
 
 def _of_prompt(experiment: Experiment) -> Iterator[str]:
     prompt = experiment.prompt
+    if prompt.tools and prompt.output_schema and experiment.provider == "OLLAMA":
+        yield "Ollama cannot call a tool under a schema, so outputSchema is checked and not sent."
     found = _PLACEHOLDER.search(f"{prompt.text}\n{prompt.system or ''}")
-    if found and prompt.mode is PromptMode.CONTROLLED:
+    if found and prompt.mode is not PromptMode.TEMPLATE:
         yield (
             f"The prompt holds {clip(found[0])}, which is sent as it stands. To fill it in from "
             "each case, add `promptMode: TEMPLATE`."
@@ -98,5 +112,10 @@ def _of_settings(settings: ModelSettings, place: str) -> Iterator[str]:
         if without_secrets(given) != given:
             advice = "Keys and headers go in the environment. Its value is kept out of reports."
         else:
-            advice = "Remove it." if settings.provider == "HTTP" else "Remove it, or use extraBody."
+            advice = (
+                "Remove it."
+                if settings.provider in APPLICATIONS
+                else "Remove it, or use extraBody."
+            )
+            advice = f"Put {key} beside runConfig." if key in ("tools", "maxSteps") else advice
         yield f"{place} has {clip(key)}, which is not sent to {settings.provider}. {advice}"

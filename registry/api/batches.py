@@ -26,6 +26,7 @@ from registry.api.fields import (
     Query,
     Text,
     nullable,
+    objects,
     texts,
 )
 from registry.api.runs import BatchRunsQuery, EvaluationRunSerializer, with_results
@@ -43,6 +44,7 @@ class EvaluationBatchSerializer(ExperimentSerializer):
     average_score = nullable(Number)
     failure_reasons = texts(read_only=True)
     usage = UsageSerializer(source="known_usage", read_only=True)
+    thresholds = objects(required=False, allow_null=True)
     parent_batch_id = nullable(Integer, "parent_id")
 
     class Meta:
@@ -51,7 +53,7 @@ class EvaluationBatchSerializer(ExperimentSerializer):
             *EXPERIMENT_FIELDS,
             *("concurrency", "repeats", "total_runs", "completed_runs", "passed_runs"),
             *("failed_runs", "errored_runs", "average_score", "failure_reasons"),
-            *("pricing", "usage"),
+            *("pricing", "usage", "thresholds"),
             *("rubric_version", "ruleset_version", "parent_batch_id", "cancel_requested_at"),
             *TIMES,
         )
@@ -69,7 +71,8 @@ class OutputSerializer(CamelSerializer):
     # Already camelCase, because the service takes outputs as they are written in files too.
     evaluationCaseId = Integer(required=False, help_text="Give this or caseName.")
     caseName = Text(required=False, help_text="Matched ignoring case.")
-    rawOutput = Text(allow_blank=True)
+    rawOutput = Text(allow_blank=True, required=False, help_text="Give this or toolCalls.")
+    toolCalls = objects(required=False, help_text="Each has a name and arguments.")
 
 
 @extend_schema_view(list=listed("List batches, newest first"), retrieve=documented("Read a batch"))

@@ -14,6 +14,7 @@ from evaluation.comparison.compare import Comparison
 from evaluation.comparison.gate import DEFAULT_ALPHA, MAX_ALPHA, Gate, Verdict
 from evaluation.rendering.fields import case_fields, comparison_fields, summary_fields
 from registry.api.fields import CamelSerializer, Flag, Integer, Number, Query, Text, nullable, texts
+from registry.api.metrics import LabelGroupSerializer, MetricSerializer, ThresholdSerializer
 from registry.models import BatchStatus, EvaluationBatch, RunStatus
 from registry.queries.paging import CHUNK
 
@@ -151,6 +152,8 @@ class BatchComparisonSerializer(_PairSerializer):
     removed_cases = texts()
     changed_cases = texts()
     statistics = StatisticsSerializer()
+    metrics = MetricSerializer(many=True)
+    thresholds = ThresholdSerializer(many=True)
     case_comparisons = CaseComparisonSerializer(many=True)
 
     def side_fields(self) -> dict[str, serializers.Field]:
@@ -161,6 +164,7 @@ class BatchComparisonSerializer(_PairSerializer):
             **{f"{count}Runs": Integer() for count in counts},
             "AverageScore": nullable(Number),
             "Usage": UsageSerializer(),
+            "Labels": LabelGroupSerializer(many=True),
         }
 
 

@@ -1,7 +1,9 @@
 """The fields that runs and batches share."""
 
+from collections.abc import Iterable, Mapping
 from typing import Any
 
+from providers import APPLICATIONS
 from registry.api.fields import CamelModelSerializer, Integer
 from registry.models import ExperimentRow
 
@@ -16,7 +18,10 @@ EXAMPLE_SETTINGS = {
 
 class ExperimentSerializer(CamelModelSerializer):
     workflow_id = Integer(read_only=True)
-    prompt_version_id = Integer()
+    prompt_version_id = Integer(help_text="The provider HTTP needs none, and no modelName.")
+
+    def waived(self, data: Mapping[str, Any]) -> Iterable[str]:
+        return ("promptVersionId", "modelName") if data.get("provider") in APPLICATIONS else ()
 
     def to_representation(self, instance: Any) -> dict[str, Any]:
         return super().to_representation(instance) | {"modelVersion": instance.known_model_version}

@@ -52,6 +52,10 @@ def texts(**kwargs: Any) -> serializers.ListField:
     return serializers.ListField(child=Text(allow_blank=True), **kwargs)
 
 
+def objects(**kwargs: Any) -> serializers.ListField:
+    return serializers.ListField(child=JsonObject(), **kwargs)
+
+
 def nullable(kind: type[serializers.Field], source: str | None = None, **kwargs: Any) -> Any:
     """A read-only field that is null when any step of its source is null."""
     return kind(source=source, read_only=True, allow_null=True, **kwargs)
@@ -71,9 +75,15 @@ class CamelSerializer(serializers.Serializer):
         """Names, beyond this serializer's read-only fields, that a client may send back."""
         return ()
 
+    def waived(self, data: Mapping[str, Any]) -> Iterable[str]:
+        """Required fields that this body can do without."""
+        return ()
+
     def to_internal_value(self, data: Any) -> Any:
         if not isinstance(data, Mapping):
             raise serializers.ValidationError({"non_field_errors": ["Must be a JSON object."]})
+        for name in self.waived(data):
+            self.fields[name].required = False
         writable = {name: field for name, field in self.fields.items() if not field.read_only}
         faults: dict[str, Any] = {
             clip(name): [f"Unknown field.{suggest(name, writable)}"]

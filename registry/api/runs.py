@@ -23,6 +23,7 @@ from registry.api.fields import (
     Number,
     Text,
     nullable,
+    objects,
     texts,
 )
 from registry.api.schema import ErrorSerializer, documented, listed
@@ -42,6 +43,7 @@ from registry.services.validation import find
 
 class EvidenceSerializer(CamelSerializer):
     raw_output = nullable(Text, "answer.raw_output")
+    transcript = objects(source="answer.transcript", read_only=True, allow_null=True)
     rendered_prompt = nullable(Text, "answer.rendered_prompt")
     latency_ms = nullable(Integer, "answer.latency_ms")
     input_tokens = nullable(Integer, "answer.input_tokens")
@@ -89,7 +91,7 @@ class EvaluationRunSerializer(EvidenceSerializer, ExperimentSerializer):
             *EXPERIMENT_FIELDS,
             *("evaluation_case_id", "case_name", "revision_id", "batch_id", "repeat"),
             *("passed", "score", "confidence", "failure_reasons", "reviewer_notes"),
-            *("raw_output", "parsed_output", "check_results", "rendered_prompt"),
+            *("raw_output", "parsed_output", "check_results", "rendered_prompt", "transcript"),
             *("latency_ms", "input_tokens", "output_tokens"),
             *("result_source", "recorded_by", "ruleset_version"),
             *TIMES,

@@ -1,3 +1,4 @@
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from django.db.models import QuerySet
@@ -5,7 +6,8 @@ from django.http import HttpResponseBase
 from drf_spectacular.utils import extend_schema_view
 from rest_framework.response import Response
 
-from registry.api.fields import CamelModelSerializer, Integer
+from evaluation.experiments.prompt import PromptMode
+from registry.api.fields import CamelModelSerializer, Integer, Text, objects
 from registry.api.schema import documented, listed
 from registry.api.views import RegistryViewSet
 from registry.models import PromptVersion, Workflow
@@ -20,12 +22,18 @@ class WorkflowSerializer(CamelModelSerializer):
 
 class PromptVersionSerializer(CamelModelSerializer):
     workflow_id = Integer(read_only=True)
+    prompt_text = Text(allow_blank=True, help_text="Not blank. The promptMode NONE has none.")
+    tools = objects(required=False, allow_null=True)
+
+    def waived(self, data: Mapping[str, Any]) -> Iterable[str]:
+        return ("promptText",) if data.get("promptMode") == PromptMode.NONE else ()
 
     class Meta:
         model = PromptVersion
         fields = (
             *("id", "workflow_id", "version", "prompt_text", "change_notes", "status"),
-            *("prompt_mode", "system_prompt", "output_format", "created_at", "updated_at"),
+            *("prompt_mode", "system_prompt", "output_format"),
+            *("tools", "output_schema", "max_steps", "created_at", "updated_at"),
         )
 
 

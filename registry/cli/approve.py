@@ -13,6 +13,7 @@ from evaluation.comparison.cases import Outcome
 from evaluation.comparison.check_reasons import name_worse_checks
 from evaluation.comparison.compare import compare_results
 from evaluation.comparison.results import NOTHING_CHECKED, baseline_fault
+from evaluation.comparison.thresholds import held_to_thresholds, threshold_reasons
 from evaluation.rendering.explain import ALL_ZERO_WARNING, scores_zero_everywhere
 from evaluation.rendering.findings import changes
 from evaluation.rendering.text import labelled, totals_rows, wrap
@@ -63,6 +64,7 @@ def approve(report_paths: tuple[Path, ...], suite_path: Path | None, no_answers:
     click.echo("\n".join([f"APPROVED: {target}\n", *summary, ""]))
     if scores_zero_everywhere(report):
         warn(ALL_ZERO_WARNING)
+    warn(*threshold_reasons(report.results, held_to_thresholds(report.results)))
     if suite:
         _warn_about(suite, report)
     click.echo("Commit it:")

@@ -58,6 +58,8 @@ def compare(baseline_path: Path, report_path: Path, **given: Any) -> None:
     elif found and not (found.only_added and options.allow_new_cases):
         again = command("compare", baseline_path, report_path, *options.flags())
         steps = steps_for_differences(baseline, candidate, baseline_path, suite, again=again)
+    elif not all(threshold.met for threshold in findings.thresholds):
+        steps = []
     elif findings.verdict is Verdict.REGRESSED:
         approve = command("approve", report_path, *(() if home else ("--suite", suite)))
         steps = [Step("If this change is intended, approve it:", approve)]

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from evaluation.casefiles import parse_mapping, read_cases
+from evaluation.casefiles import matching_files, parse_mapping, read_case_files
 from evaluation.rendering.text import wrap
 from registry.cli.base import open_registry
 from registry.cli.options import FILE
@@ -24,7 +24,9 @@ def import_cases(
     path: Path, workflow: str, mapping: tuple[str, ...], sheet: str | None, dry_run: bool
 ) -> None:
     """Load a case file into the registry, matching cases by name."""
-    entries = read_cases(path, columns=parse_mapping(mapping), sheet=sheet)
+    entries = read_case_files(
+        matching_files(Path(), str(path)), columns=parse_mapping(mapping), sheet=sheet
+    )
     open_registry()
     from django.db import transaction
 

@@ -15,7 +15,7 @@ from evaluation.reports.answers import answers_path
 FILE = click.Path(dir_okay=False, path_type=Path)
 OUR_FILE = re.compile(
     rb"<\?xml [^>]*>\s*<testsuites "
-    rb"|## (HOLDS|REGRESSED|NO VERDICT|NO BASELINE|NOT COMPARED|DRY RUN): `"
+    rb"|## (HOLDS|REGRESSED|MISSED|NO VERDICT|NO BASELINE|NOT COMPARED|DRY RUN): `"
 )
 
 

@@ -41,7 +41,7 @@ def rescore(report_path: Path, suite_path: Path) -> None:
     if len(new) == len(names):
         raise Refused(f"{report_path} answers none of the cases of {suite_path}.")
     suite = replace(
-        today.only(known),
+        today.only(known).giving_no_answers(),
         prompt_version=old.prompt_version,
         model=old.model | {"judge": today.model.get("judge")},
         repeats=old.results.repeats,

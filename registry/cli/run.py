@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from evaluation.experiments.validation import default_model_name
 from evaluation.reports.answers import load_answers
 from evaluation.reports.baselines import load_baseline
 from evaluation.reports.format import load_report
@@ -71,8 +72,9 @@ def run(
     expected = os.path.lexists(baseline_path) or (given_baseline and not require_baseline)
     baseline = load_baseline(baseline_path) if expected and not no_compare else None
     if outputs:
-        settings = {key: value for key, value in suite.model.items() if key != "endpoint"}
-        suite = replace(suite, model=settings | {"provider": "MANUAL"})
+        settings = {k: v for k, v in suite.model.items() if k not in ("endpoint", "function")}
+        named = {"modelName": default_model_name(suite.model)} | settings
+        suite = replace(suite.giving_no_answers(), model=named | {"provider": "MANUAL"})
     elif suite.model.get("provider") == "MANUAL":
         fault = "MANUAL calls no model. Give its answers with --outputs FILE."
         raise suite_error(suite_path, {"provider": [fault]})

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from evaluation.common.errors import InvalidInput
 from evaluation.engine.engine import EngineOptions
 from evaluation.engine.recorder import Recorder
 from evaluation.reports.recorded import RecordedRuns
@@ -32,9 +33,19 @@ def check_suite(plan: Plan, environment: Environment) -> None:
 
 
 def run_suite(plan: Plan, kept: RecordedRuns) -> Finished:
-    environment = read_environment()
-    options = EngineOptions(environment, stall_seconds(environment))
-    with closing(_open(environment)) as registry:
+    environment, named = read_environment(), plan.suite.code
+    with ExitStack() as stack:
+        try:
+            code = stack.enter_context(named.started(environment.shell)) if named else None
+        except InvalidInput as error:
+            raise Refused(f"{plan.suite.path}: {error}") from None
+        return _record(
+            plan, kept, EngineOptions(environment, stall_seconds(environment), code=code)
+        )
+
+
+def _record(plan: Plan, kept: RecordedRuns, options: EngineOptions) -> Finished:
+    with closing(_open(options.environment)) as registry:
         check_version(registry, plan)
         file = ReportFile(plan.suite.path.parent, plan.suite.name)
         try:

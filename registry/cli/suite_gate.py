@@ -8,11 +8,12 @@ from evaluation.common.phrases import counted
 from evaluation.comparison.cases import Outcome
 from evaluation.comparison.gate import Verdict
 from evaluation.comparison.results import NOTHING_CHECKED, baseline_fault
-from evaluation.rendering.explain import explain
+from evaluation.rendering.explain import explain, with_thresholds
 from evaluation.rendering.findings import Findings, Step
 from evaluation.reports.recorded import RecordedRuns
 from evaluation.reports.report import Report
 from evaluation.suites.suite import Suite
+from providers import APPLICATIONS
 from registry.cli.options import GateOptions
 from registry.cli.shell import command
 from registry.cli.steps import (
@@ -108,16 +109,18 @@ class SuiteGate:
             )
         else:
             label = "NO BASELINE" if compared else "NOT COMPARED"
+            met = "this run met its thresholds, and nothing else was gated."
+            exploratory = "this run was exploratory, and gated nothing."
             found = Findings(
                 report,
                 None,
-                f"{label}: this run was exploratory, and gated nothing.",
+                f"{label}: {met if report.results.thresholds else exploratory}",
                 [f"{self.baseline_path} does not exist."] * compared,
                 runs=runs,
                 steps=[Step("To make this report the baseline:", approve)]
                 * (not report.results.checks_nothing),
             )
-            found = self._without_baseline(found) if self.lacks_baseline else found
+            found = with_thresholds(self._without_baseline(found) if self.lacks_baseline else found)
         if fault:
             found = replace(found, steps=[self._finish(report, path)])
         if self.resumed:
@@ -140,7 +143,7 @@ class SuiteGate:
             *found.reasons,
             f"Kept {kept} of {counted(results.totals.total_runs, 'answer')} from {resumed.path}.",
         ]
-        if not kept or found.candidate.model.get("provider") != "HTTP":
+        if not kept or found.candidate.model.get("provider") not in APPLICATIONS:
             return replace(found, reasons=reasons)
         gated = (self.baseline.results if self.baseline else results).cases
         if any(len(resumed.kept.of_case(case.name)) < results.repeats for case in gated):
@@ -163,6 +166,8 @@ class SuiteGate:
             return [step_to_rescore(self.baseline_path, self.suite.path)]
         if found.candidate.results.checks_nothing:
             return []
+        if not all(threshold.met for threshold in found.thresholds):  # approving would not help
+            return [Step("Fix the cause and run again:", self._again(*self.source))]
         if found.verdict is Verdict.REGRESSED:
             return [
                 Step("Fix the cause and run again:", self._again(*self.source)),

@@ -1,10 +1,12 @@
 """What `evalreg run` reads in a home's own database. Plain SQL spares it from loading Django."""
 
+import json
 import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from evaluation.cases.case import Case, name_key
+from evaluation.common.naming import camel
 from evaluation.experiments.prompt import Prompt
 from registry.environment import DATABASE_FILE
 from registry.errors import InvalidState
@@ -14,7 +16,7 @@ if TYPE_CHECKING:
     import sqlite3
 
 _PROMPT = """
-    SELECT prompt_text, prompt_mode, NULLIF(system_prompt, ''), output_format
+    SELECT registry_promptversion.*
     FROM registry_promptversion JOIN registry_workflow ON registry_workflow.id = workflow_id
     WHERE name_key = ? AND version_key = ?
 """
@@ -38,7 +40,12 @@ class EmbeddedRegistry:
         if not self._is_migrated():
             return None
         rows = self._query(_PROMPT, name_key(workflow.strip()), name_key(version))
-        return Prompt(*rows[0]) if rows else None
+        if not rows:
+            return None
+        # A database that is not migrated yet lacks the newer columns.
+        fields = {camel(name): value for name, value in dict(rows[0]).items()}
+        data = {name: json.loads(fields.get(name) or "null") for name in ("tools", "outputSchema")}
+        return Prompt.from_fields(fields | data)
 
     def has_input(self, workflow: str, case: Case) -> bool:
         keys = name_key(workflow.strip()), name_key(case.name), case.input_digest
@@ -63,6 +70,7 @@ class EmbeddedRegistry:
             # Not read-only, because only then does closing it remove SQLite's side files.
             address = f"{self._path.as_uri()}?mode=rw"
             self._connection = self._connection or sqlite3.connect(address, timeout=30, uri=True)
+            self._connection.row_factory = sqlite3.Row
             return self._connection.execute(query, values).fetchall()
         except sqlite3.Error as error:
             raise InvalidState(f"Cannot use the database {self._path}: {error}") from None

@@ -29,7 +29,13 @@ class Runner(models.TextChoices):
 class EvaluationBatch(ExperimentRow):
     OPEN = (BatchStatus.QUEUED, BatchStatus.RUNNING, BatchStatus.CANCEL_REQUESTED)
     COMPLETE = (BatchStatus.COMPLETED, BatchStatus.COMPLETED_WITH_FAILURES)
-    EXPERIMENT_FIELDS = (*ExperimentRow.EXPERIMENT_FIELDS, "concurrency", "repeats", "pricing")
+    EXPERIMENT_FIELDS = (
+        *ExperimentRow.EXPERIMENT_FIELDS,
+        "concurrency",
+        "repeats",
+        "pricing",
+        "thresholds",
+    )
 
     concurrency = models.PositiveSmallIntegerField(
         default=1, validators=between(1, MAX_CONCURRENCY), help_text="Model calls at a time."
@@ -40,6 +46,7 @@ class EvaluationBatch(ExperimentRow):
     pricing = OrderedJSONField(
         null=True, blank=True, help_text="inputPerMillion and outputPerMillion, in your currency."
     )
+    thresholds = OrderedJSONField(null=True, blank=True)
     usage = OrderedJSONField(
         null=True, editable=False, help_text="Tokens, latency and cost, once the batch has ended."
     )

@@ -3,7 +3,7 @@ from functools import cached_property
 from django.db import models
 
 from evaluation.cases.case import MAX_NAME_LENGTH, MAX_TASK_TYPE, Case
-from registry.models.base import Timestamped
+from registry.models.base import OrderedJSONField, Timestamped
 from registry.models.texts import SharedJSONField, Text
 from registry.models.workflows import Workflow
 
@@ -53,6 +53,8 @@ class CaseRevision(models.Model):
     input_digest = models.CharField(max_length=16)
     checks_digest = models.CharField(max_length=16)
     needs_judge = models.BooleanField(default=False)
+    needs_code = models.BooleanField(default=False)
+    groups = OrderedJSONField(null=True, help_text="Its tags, metrics and labels, if it has any.")
     created_at = models.DateTimeField(auto_now_add=True)
 
     class Meta:

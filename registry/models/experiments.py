@@ -20,7 +20,7 @@ class ExperimentRow(Timestamped, Leased):
 
     SETTINGS = (
         *("provider", "model_name", "model_version", "endpoint", "temperature", "run_config"),
-        "judge",
+        *("judge", "function"),
     )
     EXPERIMENT_FIELDS: tuple[str, ...] = (*SETTINGS, "detected_model_version")
     """The columns that an `Experiment` has under the same names."""
@@ -37,6 +37,11 @@ class ExperimentRow(Timestamped, Leased):
         null=True,
         blank=True,
         help_text="The name of an endpoint in the server's environment.",
+    )
+    function = models.TextField(
+        null=True,
+        blank=True,
+        help_text="What a suite's PYTHON provider called. It is never run here.",
     )
     temperature = models.FloatField(null=True, blank=True, validators=between(0, MAX_TEMPERATURE))
     run_config = OrderedJSONField(null=True, blank=True)

@@ -43,6 +43,7 @@ class Answer(models.Model):
     cached_input_tokens = models.BigIntegerField(null=True, blank=True)
     model_version = models.CharField(max_length=MAX_NAME, null=True, blank=True)
     before_redaction = OrderedJSONField(null=True, blank=True)
+    transcript = OrderedJSONField(null=True, blank=True)
     created_at = models.DateTimeField(auto_now_add=True)
 
     class Meta:

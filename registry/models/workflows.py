@@ -1,10 +1,13 @@
 from functools import cached_property
+from typing import Any
 
 from django.db import models
 
-from evaluation.experiments.prompt import OutputFormat, Prompt, PromptMode
+from evaluation.common.naming import camel
+from evaluation.experiments.prompt import PROMPT_COLUMNS, OutputFormat, Prompt, PromptMode
+from evaluation.experiments.tools import MAX_STEPS
 from evaluation.experiments.validation import MAX_NAME, MAX_VERSION
-from registry.models.base import Timestamped
+from registry.models.base import OrderedJSONField, Timestamped, between
 
 
 class WorkflowStatus(models.TextChoices):
@@ -40,21 +43,29 @@ class Workflow(Timestamped):
 
 
 class PromptVersion(Timestamped):
+    DEMANDS = ("output_format", "tools", "output_schema")
+
     workflow = models.ForeignKey(Workflow, models.PROTECT, related_name="prompt_versions")
     version = models.CharField(max_length=MAX_VERSION)
     version_key = models.TextField(editable=False)
-    prompt_text = models.TextField()
+    prompt_text = models.TextField(blank=True)
     prompt_mode = models.CharField(
         max_length=20,
         choices=[(mode.value, mode.capitalize()) for mode in PromptMode],
         default=PromptMode.CONTROLLED.value,
-        help_text="CONTROLLED frames the text and the input. TEMPLATE only fills {{fields}}.",
+        help_text="CONTROLLED frames the text and the input. TEMPLATE only fills {{fields}}. "
+        "NONE has no text.",
     )
     system_prompt = models.TextField(null=True, blank=True)
     output_format = models.CharField(
         max_length=20,
         choices=[(kind.value, kind.value) for kind in OutputFormat],
         default=OutputFormat.JSON.value,
+    )
+    tools = OrderedJSONField(null=True, blank=True)
+    output_schema = OrderedJSONField(null=True, blank=True)
+    max_steps = models.PositiveSmallIntegerField(
+        null=True, blank=True, validators=between(1, MAX_STEPS)
     )
     change_notes = models.CharField(max_length=1000, null=True, blank=True)
     status = models.CharField(max_length=20, choices=PromptStatus, default=PromptStatus.DRAFT)
@@ -70,9 +81,13 @@ class PromptVersion(Timestamped):
 
     @cached_property
     def prompt(self) -> Prompt:
-        mode, output_format = PromptMode(self.prompt_mode), OutputFormat(self.output_format)
-        return Prompt(self.prompt_text, mode, self.system_prompt or None, output_format)
+        return Prompt.from_fields({camel(name): getattr(self, name) for name in PROMPT_COLUMNS})
 
-    def as_fields(self) -> dict[str, str]:
+    @cached_property
+    def demands(self) -> Prompt:
+        """As much of it as scoring reads, so that a query can leave out the texts."""
+        return Prompt("", **{name: getattr(self, name) for name in self.DEMANDS})
+
+    def as_fields(self) -> dict[str, Any]:
         """What the model is sent, and its label, under the API's names and without defaults."""
         return {"version": self.version, **self.prompt.as_fields()}

@@ -23,6 +23,8 @@ class ListedCase(NamedTuple):
     input_digest: str
     checks_digest: str
     needs_judge: bool
+    needs_code: bool
+    groups: dict[str, Any] | None
 
     def entry(self, experiment: ExperimentRow) -> tuple[str, str, str]:
         """Its name and digests in an experiment, whose judge is part of a judged case's checks."""

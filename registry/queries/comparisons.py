@@ -9,6 +9,7 @@ from typing import Any
 from django.db.models import Case, F, OuterRef, Q, QuerySet, Subquery, When
 from django.db.models.functions import Coalesce
 
+from evaluation.cases.groups import Groups
 from evaluation.checks import CheckResult
 from evaluation.comparison.cases import CaseComparison, compare_case
 from evaluation.comparison.checks import counts_of_failure
@@ -16,6 +17,7 @@ from evaluation.comparison.compare import Comparison, compare_results
 from evaluation.comparison.gate import DEFAULT_ALPHA, Gate
 from evaluation.comparison.results import CaseResult, Results, RunScore, shared_score
 from evaluation.comparison.rulesets import carried_over, is_older
+from evaluation.comparison.tallies import Marks
 from evaluation.scoring.score import RULESET_VERSION
 from registry.models import (
     BatchStatus,
@@ -81,7 +83,8 @@ def gated_results(
     batch: EvaluationBatch, *, up_to: int | None = None, rescored: Rescored | None = None
 ) -> Results:
     """What reports and baselines hold: the checks' result, or a reviewer's if there is none."""
-    wanted = Q(source=ResultSource.CHECKS) & (Q() if batch.judge else Q(status=RunStatus.FAILED))
+    telling = Q(status=RunStatus.FAILED) | Q(run__revision__groups__isnull=False)
+    wanted = Q(source=ResultSource.CHECKS) & (Q() if batch.judge else telling)
     rows = gated(batch.runs.all(), up_to=up_to).values_list(
         *("run__evaluation_case_id", "run_id", "status", "score", "source", "critical_failure"),
         Case(When(wanted, then="check_results")),
@@ -108,7 +111,8 @@ def gated(runs: QuerySet[EvaluationRun], *, up_to: int | None = None) -> QuerySe
 def _latest_rows(runs: QuerySet[EvaluationRun], experiment: ExperimentRow) -> QuerySet[Any, Any]:
     """A reviewer who also fails an answer leaves standing what its checks found."""
     checked = Q(checks_result__answer=F("answer"))
-    wanted = checked & (Q() if experiment.judge else Q(checks_result__status=RunStatus.FAILED))
+    telling = Q(checks_result__status=RunStatus.FAILED) | Q(revision__groups__isnull=False)
+    wanted = checked & (Q() if experiment.judge else telling)
     return runs.values_list(
         *("evaluation_case_id", "pk", "status", "result__score", "result__source"),
         Case(When(checked, then="checks_result__critical_failure")),
@@ -131,10 +135,8 @@ def _run_scores(
         explains = failed and known and not (checks and all(check.passed for check in checks))
         score = None if score is None else shared_score(score)
         counts = counts_of_failure(checks) if explains else None
-        yield (
-            case_id,
-            RunScore(sys.intern(status), score, failed and bool(critical), run_id, counts),
-        )
+        critical, marks = failed and bool(critical), Marks.of(checks)
+        yield case_id, RunScore(sys.intern(status), score, critical, run_id, counts, marks)
 
 
 def _results_of(batch: EvaluationBatch, rows: QuerySet[Any, Any], rescored: Rescored) -> Results:
@@ -149,6 +151,7 @@ def _results_of(batch: EvaluationBatch, rows: QuerySet[Any, Any], rescored: Resc
         usage=batch.known_usage,
         model_versions=model_versions(batch),
         judge_versions=sorted(judge_versions),
+        thresholds=batch.thresholds or (),
         cases=[
             _case_result(case, batch, by_case.pop(case.case_id, []), batch.repeats)
             for case in iter_listed_cases(batch.cases.all())
@@ -175,4 +178,5 @@ def _case_result(
         results=sorted(results, key=lambda result: result.run_id or 0),
         repeats=repeats,
         judged=case.needs_judge,
+        groups=Groups.from_fields(case.groups),
     )

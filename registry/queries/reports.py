@@ -23,7 +23,7 @@ def report_of(batch: EvaluationBatch, *, name: str) -> Report:
     )
     if batch.is_open:
         return report
-    columns = ("run__revision__name", "run__repeat", "answer__raw_output")
+    columns = ("run__revision__name", "run__repeat", "answer__raw_output", "answer__transcript")
     answers = gated(batch.runs.all()).values_list(*columns).iterator()
     return replace(
         report,

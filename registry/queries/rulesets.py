@@ -23,7 +23,7 @@ def scored_again(runs: QuerySet[EvaluationRun]) -> Iterator[tuple[Result, RunSco
             assert stored is not None
             judgements = judgements_in(map(CheckResult.from_fields, stored.check_results))
             run = Run(None, row.revision.definition, 0, stored.answer.value, judgements=judgements)
-            yield stored, RunScore.of(run.score(row.prompt_version.output_format), row.pk)
+            yield stored, RunScore.of(run.score(row.prompt_version.demands), row.pk)
 
 
 def score_the_same(runs: QuerySet[EvaluationRun]) -> bool:

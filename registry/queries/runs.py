@@ -9,7 +9,14 @@ from django.db.models import QuerySet
 from evaluation.checks.judge import Judgement
 from evaluation.engine.run import Run
 from evaluation.scoring.answer import ANSWER_FIELDS
-from registry.models import CaseRevision, EvaluationBatch, EvaluationRun, JudgeVerdict, RunStatus
+from registry.models import (
+    CaseRevision,
+    EvaluationBatch,
+    EvaluationRun,
+    JudgeVerdict,
+    PromptVersion,
+    RunStatus,
+)
 
 
 def captured(runs: QuerySet[EvaluationRun]) -> QuerySet[EvaluationRun]:
@@ -17,7 +24,7 @@ def captured(runs: QuerySet[EvaluationRun]) -> QuerySet[EvaluationRun]:
     waiting = runs.filter(status=RunStatus.OUTPUT_CAPTURED)
     return waiting.select_related("answer", "revision", "result", "prompt_version").only(
         *("batch", "judge", "repeat", "result__status", "result__score"),
-        "prompt_version__output_format",
+        *(f"prompt_version__{name}" for name in PromptVersion.DEMANDS),
         *(f"answer__{name}" for name in ANSWER_FIELDS),
         *("revision__name", "revision__content", "revision__needs_judge"),
     )

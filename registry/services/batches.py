@@ -7,8 +7,12 @@ from django.db import connection, transaction
 from django.db.models import OuterRef, Subquery
 from django.utils import timezone
 
-from evaluation.cases.case import rubric_version
+from evaluation.cases.case import Case, rubric_version
+from evaluation.cases.groups import Groups
+from evaluation.cases.references import absent_references
 from evaluation.common.chunks import chunks
+from evaluation.common.errors import InvalidInput
+from evaluation.experiments.thresholds import unknown_names
 from evaluation.experiments.validation import require_fields, require_judge
 from evaluation.scoring.score import RULESET_VERSION
 from registry.errors import InvalidState
@@ -26,7 +30,12 @@ from registry.models import (
 from registry.queries.cases import ListedCase, listed_cases
 from registry.queries.runs import captured
 from registry.services.batch_status import lock_batch, settle
-from registry.services.experiments import attach_prompt, validate_experiment
+from registry.services.experiments import (
+    attach_prompt,
+    refuse_function,
+    refuse_python_checks,
+    validate_experiment,
+)
 from registry.services.queue.broker import wake_worker
 from registry.services.results import score_captured
 
@@ -37,13 +46,24 @@ KeptAnswers = Mapping[tuple[int, int], int]
 def create_batch(*, workflow: Workflow, **fields: Any) -> EvaluationBatch:
     """Opens a batch over the cases that are enabled now."""
     batch = EvaluationBatch(workflow=workflow, **fields)
+    batch.thresholds = batch.thresholds or None
+    refuse_function(batch)
     validate_experiment(batch)
     attach_prompt(batch)
     enabled = workflow.cases.filter(enabled=True)
     contents = enabled.values_list("name", "revision__content").iterator()
     inputs = ((name, content["inputPayload"]) for name, content in contents)
-    require_fields(batch.prompt_version.prompt, inputs, field="promptVersionId")
-    return open_batch(batch=batch, cases=listed_cases(enabled))
+    require_fields(batch.prompt_version.prompt, batch.provider, inputs, field="promptVersionId")
+    cases = listed_cases(enabled)
+    groups = {Groups.from_fields(case.groups) for case in cases}
+    if faults := unknown_names(batch.thresholds or (), groups):
+        raise InvalidInput({"thresholds": faults})
+    labelled = enabled.values_list("name", "revision__content").iterator()
+    if any(each.labels for each in groups) and (
+        faults := absent_references(Case.stored(*row) for row in labelled)
+    ):
+        raise InvalidState(" ".join(faults))
+    return open_batch(batch=batch, cases=cases)
 
 
 @transaction.atomic
@@ -53,6 +73,7 @@ def open_batch(
     """Stores a validated batch with its fixed list of cases and any answers it starts with."""
     if not cases:
         raise InvalidState("There is no enabled case to run. Add or enable one first.")
+    refuse_python_checks([case.name for case in cases if case.needs_code])
     if batch.parent_id:
         lock_batch(batch.parent_id)  # or a prune could remove the answers that are reused
     batch.total_runs = len(cases) * batch.repeats

@@ -6,6 +6,7 @@ from typing import Any
 from django.db import transaction
 
 from evaluation.cases.case import FIELDS, Case, name_key
+from evaluation.checks import Python
 from evaluation.common.digests import digest
 from evaluation.common.errors import InvalidInput
 from registry.models import CaseRevision, EvaluationCase, Workflow
@@ -36,7 +37,7 @@ def lock_cases(workflow_id: int) -> None:
 def draft_revision(definition: Case) -> CaseRevision:
     # Absent fields are left out, so that a field added later does not change old digests.
     content = {
-        key: value for key, value in definition.to_fields().items() if value not in (None, [])
+        key: value for key, value in definition.to_fields().items() if value not in (None, [], "")
     }
     return CaseRevision(
         # An empty object counts as absent, because an export leaves it out.
@@ -46,6 +47,8 @@ def draft_revision(definition: Case) -> CaseRevision:
         input_digest=definition.input_digest,
         checks_digest=definition.checks_digest,
         needs_judge=definition.needs_judge,
+        needs_code=definition.needs_code,
+        groups=definition.groups.as_fields() or None,
     )
 
 
@@ -60,7 +63,8 @@ def _save(case: EvaluationCase, fields: Mapping[str, Any]) -> EvaluationCase:
     case.enabled = fields.get("enabled", case.enabled)
     case.name = fields["name"].strip()
     try:
-        definition = Case.from_fields({key: fields[key] for key in FIELDS if key in fields})
+        given = {key: fields[key] for key in FIELDS if key in fields}
+        definition = Case.from_fields(given, may_name_code=_names_no_new_code(case, fields))
     except InvalidInput as error:
         validate(case, error.fields)
         raise
@@ -75,3 +79,13 @@ def _save(case: EvaluationCase, fields: Mapping[str, Any]) -> EvaluationCase:
     case.revision = known or revision
     case.save(update_fields=["revision"])
     return case
+
+
+def _names_no_new_code(case: EvaluationCase, fields: Mapping[str, Any]) -> bool:
+    """A suite's case can be edited here with the `python` checks that it already has."""
+    known = case.revision.content.get("checks", ()) if case.revision else ()
+    return all(
+        spec in known
+        for spec in fields.get("checks") or ()
+        if isinstance(spec, dict) and spec.get("type") == Python.type
+    )

@@ -9,7 +9,10 @@ from django.db import transaction
 from evaluation.cases.case import name_key
 from evaluation.common.chunks import chunks
 from evaluation.common.errors import InvalidInput
+from evaluation.common.jsontext import JsonError
+from evaluation.common.storable import check_storable
 from evaluation.common.text import clean_text
+from evaluation.scoring.transcript import calls_inside, reported
 from registry.errors import InvalidState, NotFound
 from registry.models import (
     MANUAL,
@@ -39,7 +42,7 @@ def submit_outputs(
     if not adopt_ruleset(batch):
         raise InvalidState(f"{RULES_CHANGED} Cancel it and retry it, which keeps its outputs.")
     for chunk in chunks(_assign(batch, outputs).items()):
-        answers = save_answers([(Answer(raw_output=clean_text(text)), None) for _, text in chunk])
+        answers = save_answers([(answer, None) for _, answer in chunk])
         runs = [
             EvaluationRun(pk=run_id, answer=answer)
             for (run_id, _), answer in zip(chunk, answers, strict=True)
@@ -49,7 +52,7 @@ def submit_outputs(
     return advance(batch)
 
 
-def _assign(batch: EvaluationBatch, outputs: Sequence[Mapping[str, Any]]) -> dict[int, str]:
+def _assign(batch: EvaluationBatch, outputs: Sequence[Mapping[str, Any]]) -> dict[int, Answer]:
     """Finds each output's run: a repeat with no result first, else one to replace."""
     open_runs: dict[int, deque[tuple[int, str | None]]] = defaultdict(deque)
     ids_by_name = {}
@@ -82,5 +85,16 @@ def _assign(batch: EvaluationBatch, outputs: Sequence[Mapping[str, Any]]) -> dic
             raise InvalidState(f"Case {label} holds a reviewer's result.", field=f"[{index}]")
         if run_id in judging:
             raise InvalidState(f"Case {label} has an output with the judge.", field=f"[{index}]")
-        assigned[run_id] = output["rawOutput"]
+        assigned[run_id] = _answer(output, index)
     return assigned
+
+
+def _answer(output: Mapping[str, Any], index: int) -> Answer:
+    try:
+        check_storable(calls := output.get("toolCalls") or calls_inside(output.get("rawOutput")))
+    except JsonError as error:
+        raise InvalidInput({f"[{index}].toolCalls": [str(error)]}) from None
+    text, transcript = reported(output.get("rawOutput"), calls)
+    if text is None:
+        raise InvalidInput({f"[{index}].rawOutput": ["This field is required."]})
+    return Answer(raw_output=clean_text(text), transcript=transcript)

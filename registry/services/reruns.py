@@ -7,6 +7,7 @@ from typing import Any
 from evaluation.common.phrases import listing
 from evaluation.experiments.experiment import Experiment
 from evaluation.scoring.score import can_be_scored
+from providers import PYTHON
 from registry.errors import InvalidState
 from registry.models import Answer, EvaluationBatch, EvaluationCase, EvaluationRun
 from registry.queries.batches import checks_errored
@@ -20,6 +21,8 @@ def retry_batch(*, batch: EvaluationBatch) -> EvaluationBatch:
     """Keeps the answers and calls the model only for errored and unfinished runs."""
     if batch.is_open:
         raise InvalidState(f"Batch {batch.pk} is {batch.status}. Wait for it, or cancel it.")
+    if batch.provider == PYTHON:
+        raise InvalidState("The server never runs code. Use `evalreg run SUITE --resume REPORT`.")
     experiment, kept = batch.experiment, {}
     for run, answer in _answers(batch):
         asked = _request_digest(experiment, run, answer)
@@ -65,6 +68,7 @@ def _child(parent: EvaluationBatch) -> EvaluationBatch:
         concurrency=parent.concurrency,
         repeats=parent.repeats,
         pricing=parent.pricing,
+        thresholds=parent.thresholds,
         detected_model_version=parent.detected_model_version,
         **parent.settings,
     )

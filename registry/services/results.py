@@ -30,10 +30,10 @@ def score_captured(
     for page in pages(captured(runs), size=200):
         results = []
         for row, run in zip(page, answered_runs(page), strict=True):
-            output_format = row.prompt_version.output_format
+            prompt = row.prompt_version.demands
             asks = wait_for_judge and row.judge
-            if not (asks and (run.has_versioned_judgements or run.open_questions(output_format))):
-                results.append(draft_result(row, run.score(output_format)))
+            if not (asks and (run.has_versioned_judgements or run.open_questions(prompt))):
+                results.append(draft_result(row, run.score(prompt)))
         with transaction.atomic():
             if lease:
                 lease.hold()

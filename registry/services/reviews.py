@@ -83,7 +83,7 @@ def _record_result(
 def try_output(*, run: EvaluationRun, raw_output: str) -> Result:
     """What the checks would say of this output. Nothing is stored."""
     trial = Run(None, run.revision.definition, answer=scoring.Answer(raw_output))
-    result = draft_result(run, trial.score(run.prompt_version.output_format))
+    result = draft_result(run, trial.score(run.prompt_version.demands))
     result.answer = Answer(raw_output=raw_output)
     return result
 

@@ -15,7 +15,12 @@ from evaluation.experiments.validation import require_fields, require_judge
 from evaluation.scoring.answer import Answer
 from registry.errors import Busy, InvalidState
 from registry.models import MANUAL, EvaluationCase, EvaluationRun, ResultSource, RunStatus, Workflow
-from registry.services.experiments import attach_prompt, validate_experiment
+from registry.services.experiments import (
+    attach_prompt,
+    refuse_function,
+    refuse_python_checks,
+    validate_experiment,
+)
 from registry.services.queue.leases import Lease, LeaseLost, free_ids
 from registry.services.recording.recorder import DatabaseRecorder
 from registry.services.recording.store import store_answers
@@ -30,14 +35,16 @@ INTERRUPTED = "The server stopped while this run was executing. Execute it again
 
 def create_run(*, workflow: Workflow, **fields: Any) -> EvaluationRun:
     run = EvaluationRun(workflow=workflow, **fields)
+    refuse_function(run)
     validate_experiment(run)
     attach_prompt(run)
     cases = EvaluationCase.objects.filter(workflow=workflow)
     run.revision = find(cases, run.evaluation_case_id, field="evaluationCaseId").current
     if run.provider != MANUAL:
         case = run.revision.definition
+        refuse_python_checks([case.name] * case.needs_code)
         inputs = [(case.name, case.input_payload)]
-        require_fields(run.prompt_version.prompt, inputs, field="promptVersionId")
+        require_fields(run.prompt_version.prompt, run.provider, inputs, field="promptVersionId")
         require_judge(run.judge, [case.name] * case.needs_judge)
     run.save()
     return run

@@ -7,6 +7,14 @@ from django.db import transaction
 from evaluation.cases.case import name_key
 from evaluation.common.errors import InvalidInput
 from evaluation.common.naming import camel
+from evaluation.experiments.prompt import (
+    PROMPT_COLUMNS,
+    OutputFormat,
+    Prompt,
+    PromptMode,
+    default_format,
+    derived_version,
+)
 from registry.errors import Duplicate
 from registry.models import PromptVersion, Workflow
 from registry.services.validation import save_unique, validate
@@ -44,6 +52,10 @@ def _save_workflow(workflow: Workflow) -> Workflow:
 
 
 def create_prompt_version(*, workflow: Workflow, **fields: Any) -> PromptVersion:
+    shape = {"tools": fields.get("tools"), "schema": fields.get("output_schema")}
+    fields.setdefault(
+        "output_format", default_format(mode=fields.get("prompt_mode"), **shape).value
+    )
     prompt = PromptVersion(workflow=workflow, **fields)
     prompt.version = prompt.version.strip()
     prompt.version_key = name_key(prompt.version)
@@ -52,6 +64,25 @@ def create_prompt_version(*, workflow: Workflow, **fields: Any) -> PromptVersion
         prompt, field="version", message=f"Version '{prompt.version}' exists in this workflow."
     )
     return prompt
+
+
+def store_prompt(*, workflow: Workflow, version: str, prompt: Prompt) -> PromptVersion:
+    """The version of that name, which is made from `prompt` if there is none."""
+    fields = {"outputFormat": str(prompt.output_format)} | prompt.as_fields()
+    columns = {name: fields[camel(name)] for name in PROMPT_COLUMNS if camel(name) in fields}
+    named = workflow.prompt_versions.filter(version_key=name_key(version))
+    try:
+        return named.first() or create_prompt_version(workflow=workflow, version=version, **columns)
+    except Duplicate:
+        return named.get()
+
+
+def ensure_no_prompt(*, workflow: Workflow) -> PromptVersion:
+    """The one that a suite with no prompt has too."""
+    prompt = Prompt("", PromptMode.NONE, output_format=OutputFormat.TEXT)
+    return store_prompt(
+        workflow=workflow, version=derived_version(prompt.as_fields()), prompt=prompt
+    )
 
 
 @transaction.atomic
@@ -73,6 +104,7 @@ def update_prompt_version(*, prompt_version: PromptVersion, **changes: Any) -> P
 
 def validate_prompt(prompt: PromptVersion) -> None:
     prompt.system_prompt = prompt.system_prompt or None
+    prompt.tools, prompt.output_schema = prompt.tools or None, prompt.output_schema or None
     validate(prompt)
     if faults := prompt.prompt.faults():
         raise InvalidInput(faults)

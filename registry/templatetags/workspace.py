@@ -15,13 +15,13 @@ register = template.Library()
 
 # Every status has a word and a sign, so that nobody depends on seeing its colour.
 LOOKS = {
-    ("good", "✓"): ("PASSED", "COMPLETED", "HOLDS", "ACTIVE", "ENABLED"),
+    ("good", "✓"): ("PASSED", "COMPLETED", "HOLDS", "ACTIVE", "ENABLED", "MET"),
     ("good", "↑"): ("IMPROVED",),
     ("good", "+"): ("NEW",),
-    ("bad", "✕"): ("FAILED",),
+    ("bad", "✕"): ("FAILED", "MISSED"),
     ("bad", "↓"): ("REGRESSED",),
     ("warn", "!"): ("ERROR", "COMPLETED_WITH_FAILURES"),
-    ("warn", "?"): ("NO_VERDICT", "NOT_COMPARABLE", "UNDECIDED"),
+    ("warn", "?"): ("NO_VERDICT", "NOT_COMPARABLE", "UNDECIDED", "UNKNOWN"),
     ("busy", "●"): ("RUNNING", "OUTPUT_CAPTURED", "CANCEL_REQUESTED", "UPDATED"),
     ("plain", "="): ("UNCHANGED",),
 }
@@ -73,7 +73,7 @@ def figure(number: Decimal | float | None) -> str:
 
 
 @register.filter
-def signed(delta: Decimal | None) -> str:
+def signed(delta: Decimal | float | None) -> str:
     if delta is None:
         return "—"
     return f"{delta:+.2f}".replace("-", "\N{MINUS SIGN}") if delta else "0.00"

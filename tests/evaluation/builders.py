@@ -6,6 +6,7 @@ from pathlib import Path
 
 from evaluation.cases.case import Case, rubric_version
 from evaluation.comparison.results import CaseResult, Results, RunScore
+from evaluation.experiments.prompt import Prompt
 from evaluation.scoring.answer import Answer
 from evaluation.scoring.score import judge_questions, score_answer
 
@@ -25,11 +26,15 @@ def make_case(**fields):
 
 
 def score_output(case, raw_output, *, output_format="JSON", judgements=None, **flags):
-    return score_answer(case, Answer(raw_output, **flags), output_format, judgements)
+    return score_answer(
+        case, Answer(raw_output, **flags), Prompt("", output_format=output_format), judgements
+    )
 
 
 def questions_for(case, raw_output, *, output_format="JSON", **flags):
-    return judge_questions(case, Answer(raw_output, **flags), output_format)
+    return judge_questions(
+        case, Answer(raw_output, **flags), Prompt("", output_format=output_format)
+    )
 
 
 def folded(*runs, name="a", **options):

@@ -4,11 +4,13 @@ from typing import Any
 
 from registry.admin.batches.figures import MOST_RUNS_READ, failure_groups, seconds_left
 from registry.admin.shared.diffs import settings_of
+from registry.admin.shared.measures import measures
 from registry.admin.shared.pages import Fragment, Page
 from registry.admin.shared.pairs import BATCHES
 from registry.models import EvaluationBatch, RunStatus
 from registry.queries import health, review_queues
 from registry.queries.batches import checks_errored, measure_usage
+from registry.queries.comparisons import latest_results
 
 GROUPS_SHOWN = 12
 
@@ -53,6 +55,7 @@ class BatchPage(Page):
             "workflow": batch.workflow,
             "settings": settings_of(batch),
             "usage": measure_usage(batch) if measurable else batch.known_usage,
+            "measures": _measures(batch) if measurable or not batch.is_open else {},
             "errored": batch.is_complete and checks_errored(batch),
             "groups": groups[:GROUPS_SHOWN],
             "more_groups": groups[GROUPS_SHOWN:200],
@@ -67,3 +70,10 @@ class BatchPage(Page):
             "approvals": batch.baselines.order_by("-pk")[:5],
             "children": batch.children.order_by("-pk")[:5],
         }
+
+
+def _measures(batch: EvaluationBatch) -> dict[str, Any]:
+    """They take every result to work out, so only a batch that has any pays for it."""
+    if batch.thresholds or batch.cases.filter(revision__groups__isnull=False).exists():
+        return measures(None, latest_results(batch))
+    return {}

@@ -5,14 +5,17 @@ from typing import Any
 
 from django import forms
 
-from evaluation.checks import CHECK_TYPES
+from evaluation.checks import CHECK_TYPES, Python
 from evaluation.checks.matching import MatchMode
 from evaluation.common.naming import camel
-from registry.admin.shared.forms import JsonObject, Lines, Mappings, ServiceForm, one_line
+from registry.admin.shared.forms import JsonObject, Lines, Mappings, ServiceForm, Text, one_line
 from registry.models import CaseRevision, EvaluationCase
 from registry.services.imports import DEFAULT_TASK_TYPE
 
-CONTENT = ("input_payload", "expected_output", "required_facts", "forbidden_claims", "checks")
+CONTENT = (
+    *("input_payload", "expected_output", "required_facts", "forbidden_claims", "checks"),
+    *("reference", "messages", "tool_results", "tags", "notes"),
+)
 RULES = (
     "critical_expected_fields",
     "critical_required_facts",
@@ -20,6 +23,7 @@ RULES = (
     "match_mode",
     "strict_json",
 )
+TYPES = [name for name in CHECK_TYPES if name != Python.type]
 MATCH_MODES = {
     MatchMode.WORD_START: "At the start of a word: refund finds refunded",
     MatchMode.WORD: "As whole words",
@@ -32,7 +36,10 @@ class CaseForm(ServiceForm):
     task_type = forms.CharField()
     enabled = forms.BooleanField(required=False, label="Enabled: new batches run this case")
     input_payload = JsonObject(
-        label="Input", rows=6, help_text='A JSON object, such as {"message": "Where is it?"}.'
+        label="Input",
+        rows=6,
+        required=False,
+        help_text='A JSON object, such as {"message": "Where is it?"}.',
     )
     expected_output = JsonObject(
         label="Expected fields",
@@ -50,8 +57,20 @@ class CaseForm(ServiceForm):
     checks = Mappings(
         label="More checks",
         help_text="One to a line, such as {type: maxLength, value: 240}. Any can add path, negate, "
-        f"critical and weight. The types are {', '.join(CHECK_TYPES)}.",
+        f"critical and weight. The types are {', '.join(TYPES)}.",
     )
+    reference = JsonObject(
+        required=False,
+        help_text="The model never sees it. A check reads it with valueFrom: reference.answer.",
+    )
+    messages = Mappings(
+        label="Earlier turns", help_text="One to a line, such as {role: user, content: Hello}."
+    )
+    tool_results = JsonObject(
+        required=False, help_text='What each tool returns, such as {"find_order": {"late": true}}.'
+    )
+    tags = Lines(help_text="One to a line. Each gets a pass rate.")
+    notes = Text(required=False, empty_value=None)
     match_mode = forms.ChoiceField(
         label="Phrases match", choices=[(mode.value, text) for mode, text in MATCH_MODES.items()]
     )
@@ -95,7 +114,10 @@ def initial_values(case: EvaluationCase | None, revision: CaseRevision | None) -
     content = revision.content if revision else {}
     given = content | (content.get("scoringRules") or {})
     blank: dict[str, Any] = {"match_mode": MatchMode.WORD_START.value, "strict_json": False}
-    blank |= {"input_payload": None, "expected_output": None}
+    blank |= dict.fromkeys(
+        ("input_payload", "expected_output", "reference", "tool_results", "notes")
+    )
+    given["inputPayload"] = given.get("inputPayload") or None
     stored = {name: given.get(camel(name)) for name in (*CONTENT, *RULES)}
     task_type, enabled = (case.task_type, case.enabled) if case else (DEFAULT_TASK_TYPE, True)
     return {

@@ -15,6 +15,7 @@ from registry.admin.baselines.approve import ApprovalForm, suggested_name
 from registry.admin.comparison.menus import default_baseline, menu_choices
 from registry.admin.shared.diffs import prompt_diff, settings_diff
 from registry.admin.shared.links import row_from_query, url
+from registry.admin.shared.measures import measures
 from registry.admin.shared.pages import Page
 from registry.admin.shared.pairs import BATCHES, Pair
 from registry.admin.shared.plots import interval_plot
@@ -67,6 +68,7 @@ class ComparisonPage(Page):
             "gates": [(gate, replace(pair, gate=gate).url) for gate in Gate],
             "interval": interval_plot(comparison.statistics),
             "usage": _usage(comparison),
+            "measures": measures(comparison.baseline, comparison.candidate),
             "refusal": _refusal(pair, comparison),
             "outdated": pair.outdated(comparison),
             "running": [batch for batch in pair.sides if batch.is_open],

@@ -6,8 +6,9 @@ from typing import Any
 
 from django import forms
 
-from evaluation.experiments.prompt import OutputFormat, PromptMode
-from registry.admin.shared.forms import ServiceForm, Text
+from evaluation.experiments.prompt import PROMPT_COLUMNS, OutputFormat, PromptMode
+from evaluation.experiments.tools import DEFAULT_MAX_STEPS
+from registry.admin.shared.forms import JsonObject, Mappings, ServiceForm, Text
 from registry.admin.shared.links import page_of, row_from_query
 from registry.admin.shared.pages import FormPage, WorkflowFormPage
 from registry.models import PromptStatus, PromptVersion
@@ -22,19 +23,33 @@ class PromptNotesForm(ServiceForm):
 class PromptForm(PromptNotesForm):
     version = forms.CharField()
     prompt_text = Text(
-        rows=16, code=True, strip=False, help_text="Once saved, the text cannot change."
+        rows=16,
+        code=True,
+        strip=False,
+        required=False,
+        help_text="Once saved, the text cannot change.",
     )
     prompt_mode = forms.ChoiceField(
         choices=[
             (PromptMode.CONTROLLED.value, "Controlled: a fixed frame adds the case's input"),
             (PromptMode.TEMPLATE.value, "Template: sent as written, with {{field}} filled in"),
+            (PromptMode.NONE.value, "No text: for an application, or for whole conversations"),
         ]
     )
     output_format = forms.ChoiceField(
         choices=[(OutputFormat.JSON.value, "A JSON object"), (OutputFormat.TEXT.value, "Text")]
     )
     system_prompt = Text(code=True, strip=False, required=False, empty_value=None)
-    field_order = ["version", "prompt_mode", "system_prompt", "prompt_text", "output_format"]
+    tools = Mappings(help_text="One to a line, each with a name, a description and parameters.")
+    output_schema = JsonObject(required=False, help_text="A JSON Schema that answers must fit.")
+    max_steps = forms.IntegerField(
+        required=False,
+        help_text=f"Model calls for one answer with tools. Blank: {DEFAULT_MAX_STEPS}.",
+    )
+    field_order = [
+        *("version", "prompt_mode", "system_prompt", "prompt_text", "output_format"),
+        *("tools", "output_schema", "max_steps"),
+    ]
 
 
 class AddPrompt(WorkflowFormPage):
@@ -54,8 +69,7 @@ class AddPrompt(WorkflowFormPage):
 
     def form_options(self) -> dict[str, Any]:
         last = self.workflow.prompt_versions.order_by("pk").last()
-        inherited = ["prompt_text", "prompt_mode", "system_prompt", "output_format"]
-        initial = forms.model_to_dict(self.source, inherited) if self.source else {}
+        initial = forms.model_to_dict(self.source, list(PROMPT_COLUMNS)) if self.source else {}
         return {"initial": initial | {"version": _next_version(last.version) if last else "v1"}}
 
     def save(self, form: PromptForm) -> str:

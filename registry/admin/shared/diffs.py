@@ -70,7 +70,11 @@ def whole_prompt(prompt: PromptVersion) -> str:
     fields = prompt.as_fields()
     del fields["version"]
     text = fields.pop("promptText")
-    return "".join(f"[{name}] {value}\n\n" for name, value in fields.items()) + text
+    return "".join(f"[{name}] {_spelt(value)}\n\n" for name, value in fields.items()) + text
+
+
+def _spelt(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, indent=2, ensure_ascii=False)
 
 
 def settings_of(batch: EvaluationBatch) -> dict[str, Any]:
@@ -79,6 +83,7 @@ def settings_of(batch: EvaluationBatch) -> dict[str, Any]:
         "Model": batch.model_name,
         "Model version": batch.known_model_version,
         "Endpoint": batch.endpoint,
+        "Function": batch.function if batch.function != batch.model_name else None,
         "Temperature": batch.temperature,
         "Repeats": batch.repeats,
         "Judge": batch.judge and json.dumps(batch.judge, ensure_ascii=False),

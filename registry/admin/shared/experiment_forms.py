@@ -4,7 +4,8 @@ from typing import Any
 
 from django import forms
 
-from registry.admin.shared.forms import JsonObject, ServiceForm
+from providers import PYTHON
+from registry.admin.shared.forms import JsonObject, Mappings, ServiceForm
 from registry.models import PromptVersion, Workflow
 from registry.models.experiments import provider_choices
 
@@ -12,11 +13,14 @@ JUDGE_HELP = 'For judge checks, such as {"provider": "OLLAMA", "modelName": "qwe
 
 
 class ExperimentForm(ServiceForm):
-    prompt_version = forms.ModelChoiceField(PromptVersion.objects.none(), empty_label=None)
-    provider = forms.ChoiceField(
-        choices=provider_choices, help_text="MANUAL calls no model: reviewers paste the outputs."
+    prompt_version = forms.ModelChoiceField(
+        PromptVersion.objects.none(), empty_label=None, required=False
     )
-    model_name = forms.CharField(help_text="Such as qwen3:4b.")
+    provider = forms.ChoiceField(
+        choices=[choice for choice in provider_choices() if choice[0] != PYTHON],
+        help_text="MANUAL calls no model: reviewers paste the outputs.",
+    )
+    model_name = forms.CharField(required=False, help_text="Such as qwen3:4b. HTTP needs none.")
     model_version = forms.CharField(required=False, help_text="Blank: detected where possible.")
     endpoint = forms.CharField(
         required=False, help_text="The NAME in the server's EVALREG_ENDPOINT_<NAME>_URL."
@@ -37,6 +41,7 @@ class BatchForm(ExperimentForm):
     pricing = JsonObject(
         required=False, help_text='Such as {"inputPerMillion": 0.15, "outputPerMillion": 0.6}.'
     )
+    thresholds = Mappings(help_text="One to a line, such as {metric: passRate, min: 0.9}.")
     field_order = [
         *("prompt_version", "provider", "model_name", "model_version", "endpoint", "temperature"),
         *("repeats", "concurrency"),

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -9,7 +10,15 @@ import regex
 
 from evaluation.checks import ForbiddenClaim, PhraseCheck
 from evaluation.checks.matching import Passage, normalise, passages
+from evaluation.checks.parsing import ParseError, parse_output
 from evaluation.common.values import canonical, nfc
+from evaluation.scoring.transcript import ends_in_call
+from registry.admin.shared.transcripts import (
+    Line,
+    first_difference,
+    first_unexpected,
+    transcript_lines,
+)
 from registry.models import Result, ResultSource
 
 LONGEST_SHOWN = 50_000
@@ -35,6 +44,9 @@ class Output:
     """Empty when the output is not a JSON object. `text` is then what to show."""
     text: list[Span]
     clipped: bool
+    turns: list[Line]
+    is_call: bool
+    """Whether the last turn is the answer."""
 
 
 def shown_output(result: Result, other: Result | None = None) -> Output:
@@ -52,21 +64,35 @@ def shown_output(result: Result, other: Result | None = None) -> Output:
         for check in result.run.revision.definition.checks
         if isinstance(check, PhraseCheck) and (check.type, check.target) in found
     ]
-    raw = result.answer.raw_output or ""
-    if not result.parsed_output or len(raw) > LONGEST_SHOWN:
+    raw, transcript = result.answer.raw_output or "", result.answer.transcript
+    if other and other.answer.raw_output is not None:
+        marked = first_difference(transcript, other.answer.transcript)
+    else:
+        marked = first_unexpected(transcript, result.run.revision.definition.checks)
+    turns = list(transcript_lines(transcript or [], marked)), ends_in_call(raw, transcript)
+    if len(raw) > LONGEST_SHOWN or not (parsed := _object_of(result)):
         text = list(_text(raw[:LONGEST_SHOWN], phrases))
-        return Output(result, checked, [], text, clipped=len(raw) > LONGEST_SHOWN)
+        return Output(result, checked, [], text, len(raw) > LONGEST_SHOWN, *turns)
 
-    theirs = other.parsed_output if other else None
+    theirs = _object_of(other) if other else None
     others = {nfc(key): canonical(value) for key, value in (theirs or {}).items()}
     fields = [
         Field(
             list(_key_value(key, value, phrases, "")),
             differs=theirs is not None and others.get(nfc(key)) != canonical(value),
         )
-        for key, value in result.parsed_output.items()
+        for key, value in parsed.items()
     ]
-    return Output(result, checked, fields, [], clipped=False)
+    return Output(result, checked, fields, [], False, *turns)
+
+
+def _object_of(result: Result) -> dict[str, Any] | None:
+    """An application's object is shown by its fields too, though it was scored as text."""
+    raw = result.answer.raw_output or ""
+    with suppress(ParseError):
+        if not result.parsed_output and raw.startswith("{") and len(raw) <= LONGEST_SHOWN:
+            return parse_output(raw, strict=True)
+    return result.parsed_output
 
 
 def _key_value(key: str, value: Any, phrases: Sequence[PhraseCheck], indent: str) -> Iterator[Span]:

@@ -18,7 +18,6 @@ from registry.inbox.events import Event, read_events
 from registry.inbox.folder import Inbox
 from registry.models import BatchStatus, EvaluationBatch, PromptVersion, Runner, Workflow
 from registry.queries.cases import stored_inputs
-from registry.queries.prompts import find_prompt_version
 from registry.services import workflows
 from registry.services.batches import list_cases
 from registry.services.cases import lock_cases
@@ -99,17 +98,7 @@ def _prompt_version(workflow: Workflow, experiment: Experiment) -> PromptVersion
     """The run has been paid for, so if its label was taken meanwhile, it gets one from its text."""
     prompt = experiment.prompt
     for version in (experiment.version, derived_version(prompt.as_fields())):
-        try:
-            stored = find_prompt_version(workflow.name, version) or workflows.create_prompt_version(
-                workflow=workflow,
-                version=version,
-                prompt_text=prompt.text,
-                prompt_mode=str(prompt.mode),
-                system_prompt=prompt.system,
-                output_format=str(prompt.output_format),
-            )
-        except Duplicate:
-            continue
+        stored = workflows.store_prompt(workflow=workflow, version=version, prompt=prompt)
         if stored.prompt == prompt:
             return stored
         log.warning("The version %r of %r has another prompt than a run's.", version, workflow.name)

@@ -159,8 +159,8 @@ def test_a_binary_file_is_refused():
         ('[{"input.q": "a"},\n{"input.q": "b", "input.q": "c"}]', 2, "is repeated"),
         ('{"cases": [{"input.q": "a"},\n{"input.q": NaN}]}', 2, "NaN"),
         ('[{"input.q": "a"}\n{"input.q": "b"}]', 2, "not valid JSON"),
-        ('{"cases": [{"input.q": "a"}], "cases": []}', None, "is repeated"),
-        ('{"cases": [{"input.q": "a"}], "more": []}', None, "a list of cases"),
+        ('{"cases": [{"input.q": "a"}], "cases": []}', None, "'cases', 'cases'"),
+        ('{"cases": [{"input.q": "a"}], "more": [{}]}', None, "one list of cases"),
     ],
 )
 def test_a_json_list_is_read_strictly(text, line, words):

@@ -87,7 +87,7 @@ def test_parse_mapping():
         ("input.q;expected.n:number\na;1.234", (2, "expected.n:number"), "ambiguous"),
         ("input.q,expected.a\na,#N/A", (2, "expected.a"), "spreadsheet's error"),
         ("input.q,enabled\na,maybe", (2, "enabled"), "'maybe'"),
-        ("input.q,forbiddenClaims\na,['x']", (2, "forbiddenClaims"), "JSON list"),
+        ("input.q,forbiddenClaims\na,[x]", (2, "forbiddenClaims"), "JSON list"),
         ("inputPayload\n{a}", (2, "inputPayload"), "not valid JSON"),
         ('inputPayload,input.q\n"{""q"": 1}",2', (2, "input.q"), "given twice"),
         ("input.q,criticalExpectedFields\na,b", (2, "criticalExpectedFields"), "'b'"),

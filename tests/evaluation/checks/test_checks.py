@@ -188,7 +188,7 @@ def test_a_pattern_that_runs_out_of_time_is_an_error(spec, negate, monkeypatch):
         (check("equals", 1, negate="false"), "true or false"),
         *((check("equals", 1, weight=weight), "above 0") for weight in (0, -1, True, "2")),
         (check("equals", 1, weight=float("nan")), "NaN"),
-        *((check("equals", 1, path), "path must") for path in ("", "a..b", "$.a", "a[*]", 0)),
+        *((check("equals", 1, path), "path must") for path in ("", "a..b", "$.a", "a.*", 0)),
         (check("equals", "yes\n"), "trimmed"),
         (check("contains", " "), "blank"),
         (check("contains", ["a"]), "must be text"),

@@ -1,0 +1,129 @@
+"""The `toolCalls` check: which tools an answer called, and with what."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import zip_longest
+from typing import Any
+
+from evaluation.checks.base import ParsedAnswer, Unfit
+from evaluation.checks.custom import CustomCheck
+from evaluation.common.jsontext import dumps
+from evaluation.common.text import clip
+from evaluation.common.values import canonical
+from providers import ToolCall
+
+_MATCHES = {"exact": "exactly ", "inOrder": "in order ", "anyOrder": ""}
+_KEYS = {"name", "arguments"}
+
+
+class ToolCalls(CustomCheck):
+    type = "toolCalls"
+    options = ("match",)
+
+    def __init__(self, spec: Mapping[str, Any]) -> None:
+        self.listed = list(map(ToolCall.of, spec["value"]))
+        self._match = spec.get("match") or "exact"
+        # Or a forbidden call would pass whenever another was made beside it.
+        self._each_alone = bool(spec.get("negate") and self.listed and self._match != "inOrder")
+        super().__init__(spec)
+        self.forbids = True  # unlisted calls and arguments can break it
+
+    @classmethod
+    def option_faults(cls, spec: Mapping[str, Any]) -> Iterator[str]:
+        if spec.get("match") not in (None, *_MATCHES):
+            yield f"match must be one of {', '.join(_MATCHES)}."
+
+    @classmethod
+    def faults(cls, spec: Mapping[str, Any]) -> Iterator[str]:
+        listed = spec["value"]
+        if not isinstance(listed, list) or not all(map(_is_expectation, listed)):
+            yield "value must be a list of calls, such as [{name: find_order, arguments: {id: 7}}]."
+        elif not listed and spec.get("match") not in (None, "exact"):
+            yield "With no call listed, this cannot fail. Use match: exact to require no call."
+
+    def claim(self) -> str:
+        if not self.listed:
+            return "be free of tool calls"
+        if self._each_alone:
+            return f"call {' or '.join(map(spell_call, self.listed))}"
+        return f"call {_MATCHES[self._match]}{', '.join(map(spell_call, self.listed))}"
+
+    def meaning(self) -> str:
+        return canonical([self._match, [[call.name, call.arguments] for call in self.listed]])
+
+    def subject(self, answer: ParsedAnswer) -> list[ToolCall]:
+        given = super().subject(answer) if self.path else answer.tool_calls
+        if not isinstance(given, list):
+            raise Unfit("it is not a list of calls.", given)
+        calls = list(map(ToolCall.of, given))
+        if any(not call.name or isinstance(call.arguments, str) for call in calls):
+            raise Unfit("a call has no name, or broken arguments.", given)
+        return calls
+
+    def shown(self, subject: list[ToolCall]) -> str:
+        return ", ".join(map(spell_call, subject)) or "no call"
+
+    def holds(self, subject: list[ToolCall], answer: ParsedAnswer) -> tuple[bool, str | None]:
+        if self._each_alone:
+            holds = any(_fits(wanted, call) for wanted in self.listed for call in subject)
+        elif self._match == "exact":
+            holds = len(subject) == len(self.listed) and all(map(_fits, self.listed, subject))
+        elif self._match == "inOrder":
+            later = iter(subject)
+            holds = all(any(_fits(wanted, call) for call in later) for wanted in self.listed)
+        else:
+            holds = _each_has_its_own(self.listed, subject)
+        return holds, None
+
+    def first_unexpected(self, calls: Sequence[ToolCall]) -> int | None:
+        """The place of the call that breaks the check, where a single one does."""
+        if self._each_alone:
+            wrong = [any(_fits(wanted, call) for wanted in self.listed) for call in calls]
+        elif self._match == "exact" and not self.negate:
+            wrong = [not (a and b and _fits(a, b)) for a, b in zip_longest(self.listed, calls)]
+        else:
+            wrong = []
+        return wrong.index(True) if any(wrong) else None
+
+
+def has_arguments(listed: Mapping[str, Any], arguments: Any) -> bool:
+    """Others are free."""
+    return isinstance(arguments, dict) and all(
+        name in arguments and canonical(arguments[name]) == canonical(value)
+        for name, value in listed.items()
+    )
+
+
+def spell_call(call: ToolCall) -> str:
+    given = call.arguments
+    if not isinstance(given, str):
+        given = ", ".join(f"{name}={dumps(value)}" for name, value in given.items())
+    return f"{clip(call.name)}({clip(given, 300)})" if given else clip(call.name)
+
+
+def _fits(wanted: ToolCall, call: ToolCall) -> bool:
+    assert isinstance(wanted.arguments, dict)
+    return wanted.name == call.name and has_arguments(wanted.arguments, call.arguments)
+
+
+def _each_has_its_own(listed: Sequence[ToolCall], calls: Sequence[ToolCall]) -> bool:
+    """A loose item gives its call up to a stricter one, if it can have another."""
+    holders: dict[int, ToolCall] = {}
+
+    def place(wanted: ToolCall, tried: set[int]) -> bool:
+        for index, call in enumerate(calls):
+            if index not in tried and _fits(wanted, call):
+                tried.add(index)
+                if index not in holders or place(holders[index], tried):
+                    holders[index] = wanted
+                    return True
+        return False
+
+    return all(place(wanted, set()) for wanted in listed)
+
+
+def _is_expectation(item: Any) -> bool:
+    """A misspelt `arguments` would leave every argument free."""
+    inner = item.get("function", item) if isinstance(item, dict) else {}
+    call = ToolCall.of(item)
+    known = isinstance(inner, dict) and inner.keys() <= _KEYS
+    return known and bool(call.name.strip()) and isinstance(call.arguments, dict)

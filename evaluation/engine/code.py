@@ -1,0 +1,55 @@
+"""The code that a suite names. Only a command makes one of these, and only from a suite file."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+from evaluation.checks.judge import Judgement
+from evaluation.checks.python import Invocation, read_outcome
+from evaluation.engine.run import Run
+from evaluation.experiments.prompt import Prompt
+from providers import Caller, ModelSettings, ProviderError
+
+if TYPE_CHECKING:
+    from providers.python.pool import Pool
+
+_STOPPED = Judgement(None, error="The run was stopped before this check ran.")
+
+
+@dataclass(frozen=True)
+class Code:
+    pool: "Pool"
+    function: str | None
+    """The one that gives answers. An experiment's own may come from a report, and is never run."""
+
+    def client(self, settings: ModelSettings) -> Caller:
+        from providers.python.client import FunctionClient
+
+        assert self.function is not None
+        return FunctionClient(self.pool, self.function, settings)
+
+    def checked(
+        self, runs: Sequence[Run], prompt: Prompt, threads: int, halted: Callable[[], bool]
+    ) -> list[Run]:
+        """Each run with the outcomes of its `python` checks, which are never reused."""
+
+        def check(run: Run) -> Run:
+            outcomes = {
+                each.key: _STOPPED if halted() else self._outcome(each)
+                for each in run.invocations(prompt)
+            }
+            return replace(run, judgements={**run.judgements, **outcomes}) if outcomes else run
+
+        if threads == 1:
+            return list(map(check, runs))
+        with ThreadPoolExecutor(threads) as pool:
+            return list(pool.map(check, runs))
+
+    def _outcome(self, call: Invocation) -> Judgement:
+        try:
+            returned = self.pool.call(call.function, call.arguments, call.seconds).value
+        except ProviderError as error:
+            return Judgement(None, error=str(error))
+        outcome = read_outcome(call.function, returned)
+        return replace(outcome, reason=outcome.reason and self.pool.redactor.answer(outcome.reason))

@@ -1,0 +1,56 @@
+"""Precision, recall and F1, and the metrics of answers that no check could read."""
+
+import json
+
+import pytest
+
+from evaluation.comparison.labels import label_figures
+from evaluation.comparison.metrics import metric_rows
+from evaluation.comparison.results import RunScore
+from evaluation.comparison.thresholds import Threshold
+from tests.evaluation.builders import ERROR, batch, folded, make_case, score_output
+
+
+def results(check, *pairs):
+    cases = []
+    for number, (expected, answer) in enumerate(pairs):
+        case = make_case(checks=[check | {"value": expected}])
+        run = (
+            ERROR
+            if answer is None
+            else RunScore.of(score_output(case, answer, output_format="TEXT"))
+        )
+        cases.append(folded(run, name=str(number), groups=case.groups))
+    return batch(*cases)
+
+
+def test_single_labels():
+    pairs = [("a_x", "A x"), ("a_x", "b"), ("b", "b"), ("b", "a x"), ("b", " "), ("b", "junk")]
+    (figures,) = label_figures(results({"type": "finalAnswer", "as": "text"}, *pairs).cases)
+
+    rows = [(row.label, row.precision, row.recall, row.f1) for row in figures.rows]
+    assert rows == [("a_x", 1 / 2, 1 / 2, 1 / 2), ("b", 1 / 2, 1 / 4, 1 / 3)]
+    assert (figures.overall.precision, figures.overall.recall) == (2 / 5, 2 / 6)
+    assert figures.macro_f1 == pytest.approx(5 / 12)
+    assert {c[:2] for c in figures.confusions} == {
+        ("a_x", "b"),
+        ("b", "a_x"),
+        ("b", None),
+        ("b", "junk"),
+    }
+
+
+def test_several_labels_count_even_where_the_check_passes():
+    pairs = [(["a"], json.dumps(["a", "b"])), (["a", "b"], json.dumps(["b", "A"]))]
+    (figures,) = label_figures(results({"type": "set", "match": "includes"}, *pairs).cases)
+    assert [(row.precision, row.recall) for row in figures.rows] == [(1, 1 / 2), (1 / 2, 1)]
+
+
+def test_an_unreadable_answer_fails_its_metrics_and_an_outage_does_not_count():
+    check = {"type": "contains", "negate": True, "metric": "polite"}
+    (row,) = metric_rows(None, results(check, ("rude", "Hi"), ("rude", " "), ("rude", None)))
+    assert row.candidate == (1, 2)
+
+
+def test_a_figure_is_never_rounded_to_the_limit_that_it_misses():
+    assert Threshold("passRate", None, 0.9, None, 0.89999).figure == "0.89999"
