@@ -24,6 +24,7 @@ from benchmarks.harness import (
     PROMPT,
     Cost,
     Model,
+    answer,
     case,
     environment,
     measure,
@@ -83,6 +84,21 @@ def earlier(trial: Trial) -> Outcome:
     return evalreg(trial, trial.earlier)
 
 
+def function(trial: Trial) -> Outcome:
+    """The same answers from a Python function, in place of the model."""
+    answers = {each["inputPayload"]["message"]: answer(n) for n, each in enumerate(trial.cases)}
+    code = f"ANSWERS = {answers!r}\n\ndef ask(case):\n    return ANSWERS[case['message']]\n"
+    (trial.folder / "app.py").write_text(code)
+    fields = {
+        "name": "bench",
+        "provider": "PYTHON",
+        "function": "app.py:ask",
+        "outputFormat": "JSON",
+    }
+    (trial.folder / "suite.json").write_text(json.dumps(fields | {"cases": trial.cases}))
+    return evalreg(trial)
+
+
 def promptfoo(trial: Trial) -> Outcome:
     connection = {"apiBaseUrl": trial.model.url, "apiKey": "none"}
     config = {
@@ -131,6 +147,7 @@ def inspect(trial: Trial) -> Outcome:
 TOOLS: dict[str, Callable[[Trial], Outcome]] = {
     "evalreg": evalreg,
     "earlier": earlier,
+    "function": function,
     "promptfoo": promptfoo,
     "inspect": inspect,
 }
@@ -139,7 +156,7 @@ TOOLS: dict[str, Callable[[Trial], Outcome]] = {
 def verified(name: str, setting: Setting, options: argparse.Namespace) -> Cost:
     with tempfile.TemporaryDirectory() as folder, Model(setting.delay) as model:
         cost, passed = TOOLS[name](Trial(Path(folder), model, setting, options))
-        model.require_calls(setting.cases)
+        model.require_calls(0 if name == "function" else setting.cases)
     wrong = passed ^ passing(setting.cases)
     require(not wrong, f"{name} scored {len(wrong)} cases wrongly.")
     return cost
@@ -148,6 +165,7 @@ def verified(name: str, setting: Setting, options: argparse.Namespace) -> Cost:
 def median_seconds(setting: Setting, options: argparse.Namespace) -> dict[str, float]:
     """By tool. Prints a row for each."""
     names = ["evalreg", *["earlier"] * bool(options.earlier)]
+    names += ["function"] * (setting is INSTANT)
     names += [] if setting is START else options.against
     # A short run is noisier, and cheap to repeat.
     count = options.rounds * (5 if setting is START else 1)
@@ -177,6 +195,9 @@ def figures(setting: Setting, seconds: dict[str, float]) -> Iterator[Figure]:
     unit = f"seconds above the floor of {setting.floor:.1f}" if setting.floor else "seconds"
     for name in own:
         yield Figure(f"{setting.title}: {unit}, {name}", own[name])
+    if "function" in own:
+        extra = 1000 * (own["function"] - own["evalreg"]) / setting.cases
+        yield Figure("a Python function: ms a case over the instant model", extra, ("at most", 2))
     if "earlier" in own:
         half = None if setting is INSTANT else ("at most", 0.5)
         share = own["evalreg"] / own["earlier"]
