@@ -66,9 +66,9 @@ class Trial:
         self._followers.append(self.rig.queue(modelName="follower", concurrency=8))
 
     def resume(self, batch: Batch, bring_back: Callable[[], Any]) -> Any:
-        """Times from the call of `bring_back` to the next stored answer."""
-        had, started = len(batch.stored().runs), time.monotonic()
-        if had == len(CASES):
+        """Times from the call of `bring_back` to the next stored answer or result."""
+        had, started = batch.progress(), time.monotonic()
+        if had == 2 * len(CASES):
             raise Missed("The batch had nothing left to resume.")
         self.release()
         result = bring_back()
@@ -76,7 +76,7 @@ class Trial:
         return result
 
     def expect_more(self, batch: Batch, had: int, *, since: float) -> None:
-        expect("work resuming", lambda: len(batch.stored().runs) > had)
+        expect("work resuming", lambda: batch.progress() > had)
         self.resumed_in = time.monotonic() - since
 
     def finish(self) -> list[Evidence]:

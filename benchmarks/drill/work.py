@@ -62,6 +62,10 @@ class Batch(Work):
     def stored(self) -> Stored:
         return self.rig.database.batch(self.id)
 
+    def progress(self) -> int:
+        """Answers and results both count, since the results can lag behind every answer."""
+        return sum(1 + run.results for run in self.stored().runs)
+
     def reach(self, runs: int) -> None:
         expect("the batch under way", lambda: len(self.stored().runs) >= runs)
         self.mark()

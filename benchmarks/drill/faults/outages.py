@@ -66,7 +66,7 @@ def restart_postgres(trial: Trial) -> None:
 
 def outlast_the_lease(trial: Trial) -> None:
     batch, _, _ = trial.begin_everything()
-    had = len(batch.stored().runs)
+    had = batch.progress()
     with _postgres_down(trial):
         trial.release()
         time.sleep(_longer_than_the_lease(trial))
