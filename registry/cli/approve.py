@@ -40,16 +40,19 @@ def approve(report_paths: tuple[Path, ...], suite_path: Path | None, no_answers:
         newest = command("approve", report_path, *("--suite", suite_path) * bool(suite_path))
         raise Refused(f"Approve one report, not {len(report_paths)}. The last by name:\n  {newest}")
     report = load_report(report_path)
-    folder, suite = _home(report, report_path, suite_path)
     if fault := baseline_fault(report.results):
+        _, suite = _home(report, report_path, suite_path)
         step = step_to_finish(report, report_path, suite.path if suite else None)
         raise Refused(f"{report_path}\n{fault}, so it cannot be a baseline.\n{step}")
     if report.results.checks_nothing:
         raise Refused(f"{report_path}\ncannot be a baseline. {NOTHING_CHECKED}")
+    if with_answers := not no_answers and answers_path(report_path).exists():
+        # Checked before the suite is loaded, so that the two are never in memory together.
+        load_answers(report, report_path)
+    folder, suite = _home(report, report_path, suite_path)
     target = baseline_path(folder, report.name)
     answers, contents = answers_path(target), {}
-    if not no_answers and answers_path(report_path).exists():
-        load_answers(report, report_path)
+    if with_answers:
         contents[answers] = read_lines(answers_path(report_path))
     elif not no_answers:
         warn("The report has no answers beside it, so this baseline cannot be rescored.")
