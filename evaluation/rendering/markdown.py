@@ -32,16 +32,16 @@ def render_markdown(findings: Findings) -> str:
     parts = [
         f"## {label}: `{findings.candidate.name}`",
         rest[:1].upper() + rest[1:],
-        _section(None, ["\n".join(lines) for lines in (overview, figures) if lines]),
-        _section("Cases that did worse" if did_worse else "Failed cases", cases),
-        _section("Warnings", [wrap(warning) for warning in findings.warnings[:WARNINGS_SHOWN]]),
-        _section("Errors", error_blocks(findings)),
-        _section("Next", steps, "sh"),
+        section(None, ["\n".join(lines) for lines in (overview, figures) if lines]),
+        section("Cases that did worse" if did_worse else "Failed cases", cases),
+        section("Warnings", [wrap(warning) for warning in findings.warnings[:WARNINGS_SHOWN]]),
+        section("Errors", error_blocks(findings)),
+        section("Next", steps, "sh"),
     ]
     return "\n\n".join(filter(None, parts)) + "\n"
 
 
-def _section(title: str | None, blocks: list[str], language: str = "text") -> str:
+def section(title: str | None, blocks: list[str], language: str = "text") -> str:
     if not blocks:
         return ""
     body = "\n\n".join(blocks)
