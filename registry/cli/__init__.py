@@ -9,6 +9,7 @@ import click
 from registry import __version__
 from registry.cli.approve import approve
 from registry.cli.base import Commands
+from registry.cli.blame import blame
 from registry.cli.compare import compare
 from registry.cli.import_cases import import_cases
 from registry.cli.ingest import ingest
@@ -29,6 +30,7 @@ from registry.cli.worker import worker
         run,
         approve,
         compare,
+        blame,
         rescore,
         import_cases,
         serve,

@@ -1,0 +1,1 @@
+"""Finding why cases regressed: a change, the model, or chance."""

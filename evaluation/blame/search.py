@@ -1,0 +1,229 @@
+"""Finding each case's cause, with a function that asks and scores. It does no I/O of its own.
+
+Bisection only proposes. A change is named once fresh answers, with it and without it, prove it.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from functools import partial
+
+from evaluation.blame.bisection import BASELINE, Mixture, smallest
+from evaluation.blame.odds import Count, fails_more_than, mostly_holds, worse
+
+SURE = 100
+"""The odds that a cause needs."""
+SURE_AGAIN = 20
+"""Enough for a cause that another case has, while no answer speaks against it."""
+HOPELESS = 0.1
+STEERING = (20, 400, 8000)
+"""The odds that a step of the bisection needs, in each attempt."""
+FIRST_ROUND, SHARED_ROUND, MOST_ANSWERS = 4, 3, 30
+MOST_ERRORS = 3
+
+Ask = Callable[[str, Mixture, int], Count]
+"""Asks a case so many times. Errors are left out of the count. It may raise Halted."""
+
+
+class Halted(Exception):
+    """No more calls can be made. The message says why."""
+
+
+class _Unanswered(Exception):
+    """A mixture gives errors in place of answers."""
+
+
+class Cause(StrEnum):
+    CHANGE = "CHANGE"
+    DRIFT = "DRIFT"
+    NOISE = "NOISE"
+    UNKNOWN = "UNKNOWN"
+
+
+@dataclass(frozen=True)
+class Finding:
+    cause: Cause
+    reason: str = ""
+    """Why the cause is unknown."""
+    culprit: Mixture = BASELINE
+    undoing_fixes: bool | None = None
+    also: Mixture = BASELINE
+    """Other changes that break the case without the culprit."""
+
+
+FLAKY = "It is too flaky to tell a change from chance."
+UNPROVED = "The candidate is worse, but no one set of changes could be shown to break it."
+ERRORED = "Its calls gave errors, which are no evidence."
+
+
+def expected_answers(cases: int, changes: int) -> int:
+    """If one change broke every case, and the model is steady."""
+    bisecting = 2 * math.ceil(math.log2(changes)) + 2 + 2 * FIRST_ROUND + 3 if changes > 1 else 0
+    return 2 * FIRST_ROUND + bisecting + (cases - 1) * (2 * SHARED_ROUND + 2 * (changes > 1))
+
+
+class Search:
+    """`valid` says whether a mixture of the changes can be sent at all."""
+
+    def __init__(self, changes: int, ask: Ask, valid: Callable[[Mixture], bool]) -> None:
+        self.candidate: Mixture = frozenset(range(changes))
+        self.seen: defaultdict[tuple[str, Mixture], Count] = defaultdict(Count)
+        self._ask, self._valid = ask, valid
+        self._found: dict[str, Finding] = {}
+        self._culprits: list[Mixture] = []
+        self._unanswered: set[tuple[str, Mixture]] = set()
+        self._rates: dict[str, tuple[float, float]] = {}
+        """How often a case fails when it is sound, and when it is broken."""
+
+    def run(self, cases: Mapping[str, Count]) -> dict[str, Finding]:
+        """`cases` has each one's answers in the baseline's report."""
+        for case, approved in cases.items():
+            try:
+                self._found[case] = self._explain(case, approved)
+            except _Unanswered:
+                self._found[case] = Finding(Cause.UNKNOWN, ERRORED)
+            except Halted as halt:
+                self._found[case] = Finding(Cause.UNKNOWN, str(halt))
+        for case, finding in self._found.items():
+            if finding.undoing_fixes is False:
+                with suppress(_Unanswered, Halted):
+                    self._found[case] = self._look_further(case, finding)
+        return self._found
+
+    def _explain(self, case: str, approved: Count) -> Finding:
+        if culprit := self._shared(case, self.candidate):
+            return self._blamed(case, culprit, SURE_AGAIN)
+        if finding := self._without_a_change(case, approved):
+            return finding
+        if culprit := self._culprit(case, self.candidate):
+            return self._blamed(case, culprit, 10 * SURE)
+        return Finding(Cause.UNKNOWN, UNPROVED)
+
+    def _without_a_change(self, case: str, approved: Count) -> Finding | None:
+        """None when the candidate is surely worse than the baseline is today."""
+        old = new = Count()
+        for total in range(FIRST_ROUND, MOST_ANSWERS + 1, 2):
+            # While one side alone is on its way to settling the matter, the other is not asked.
+            if new.failed or not new.answers or not self.candidate:
+                old = old.plus(self._answers(case, BASELINE, total - old.answers))
+            # The fewer answers were approved, the flakier the case may always have been.
+            drift = fails_more_than((1 + approved.failure_rate) / 2, old)
+            if drift >= self._needed(Cause.DRIFT, against=old.held):
+                return Finding(Cause.DRIFT)
+            if not old.held:
+                continue
+            if self.candidate:
+                new = new.plus(self._answers(case, self.candidate, total - new.answers))
+            else:
+                new = old
+            noise = mostly_holds(new)
+            change = worse(old, new) if old.answers == new.answers else 1
+            if (not new.failed or change < HOPELESS) and noise >= self._needed(
+                Cause.NOISE, against=new.failed
+            ):
+                return Finding(Cause.NOISE)
+            if change >= SURE:
+                self._rates[case] = old.failure_rate, new.failure_rate
+                return None
+            if change < HOPELESS and max(drift, noise) < HOPELESS:
+                break
+        return Finding(Cause.UNKNOWN, FLAKY)
+
+    def _needed(self, cause: Cause, *, against: int) -> int:
+        is_known = any(finding.cause is cause for finding in self._found.values())
+        return SURE_AGAIN if is_known and not against else SURE
+
+    def _shared(self, case: str, among: Mixture) -> Mixture | None:
+        """The culprit of another case, if it is this one's too."""
+        known = (culprit for culprit in self._culprits if culprit <= among)
+        with suppress(_Unanswered):
+            return next((each for each in known if self._proved(case, each, shared=True)), None)
+        return None
+
+    def _culprit(self, case: str, among: Mixture) -> Mixture | None:
+        for odds in STEERING:
+            culprit = self._proposed(case, among, odds)
+            is_proved_already = culprit == self.candidate and len(culprit) == 1
+            if is_proved_already or self._proved(case, culprit, shared=False):
+                if culprit not in self._culprits:
+                    self._culprits.append(culprit)
+                return culprit
+        return None
+
+    def _proposed(self, case: str, among: Mixture, odds: float) -> Mixture:
+        def breaks(mixture: Mixture) -> bool:
+            return self._broken(case, mixture, odds) > 1
+
+        def usable(mixture: Mixture) -> bool:
+            return (case, mixture) not in self._unanswered and self._valid(mixture)
+
+        while True:
+            with suppress(_Unanswered):  # the next try goes round it, with the answers so far
+                return smallest(among, breaks, usable)
+
+    def _broken(self, case: str, mixture: Mixture, odds: float) -> float:
+        """The odds that the mixture breaks the case, asking until they are that long either way."""
+        sound, broken = self._rates[case]
+        while True:
+            count = self.seen[case, mixture]
+            found = count.odds(broken, sound)
+            if not 1 / odds < found < odds or count.answers >= MOST_ANSWERS:
+                return found
+            self._answers(case, mixture, 1)
+
+    def _proved(self, case: str, culprit: Mixture, *, shared: bool) -> bool:
+        """Whether each of its changes matters. Those that cannot be parted are tested as one."""
+        lesser = [less for change in sorted(culprit) if self._valid(less := culprit - {change})]
+        is_worse = partial(self._is_worse, case, culprit, shared=shared)
+        return all(map(is_worse, lesser or [BASELINE]))
+
+    def _is_worse(self, case: str, mixture: Mixture, other: Mixture, *, shared: bool) -> bool:
+        """On fresh answers, since those that led here were picked for looking that way."""
+        old, new = Count(), self._answers(case, mixture, 2)
+        if shared and not new.failed:
+            return False
+        for total in range(SHARED_ROUND if shared else FIRST_ROUND, MOST_ANSWERS + 1, 2):
+            new = new.plus(self._answers(case, mixture, total - new.answers))
+            old = old.plus(self._answers(case, other, total - old.answers))
+            odds = worse(old, new)
+            if odds >= (SURE_AGAIN if shared and not (old.failed or new.held) else SURE):
+                self._rates.setdefault(case, (old.failure_rate, new.failure_rate))
+                return True
+            if odds < (5 * HOPELESS if shared else HOPELESS):
+                break
+        return False
+
+    def _blamed(self, case: str, culprit: Mixture, odds: float) -> Finding:
+        undone, fixes = self.candidate - culprit, None
+        if not undone:
+            fixes = True
+        elif self._valid(undone):
+            with suppress(_Unanswered, Halted):
+                found = self._broken(case, undone, odds)
+                fixes = None if 1 / odds < found < odds else found < 1
+        return Finding(Cause.CHANGE, culprit=culprit, undoing_fixes=fixes)
+
+    def _look_further(self, case: str, first: Finding) -> Finding:
+        """The rest breaks the case too. If undoing that alone fixes it, the first was no cause.
+
+        That happens when an instruction is dropped in one place and reworded in another.
+        """
+        rest = self.candidate - first.culprit
+        if not (culprit := self._shared(case, rest) or self._culprit(case, rest)):
+            return first
+        second = self._blamed(case, culprit, SURE)
+        return second if second.undoing_fixes else replace(first, also=culprit)
+
+    def _answers(self, case: str, mixture: Mixture, wanted: int) -> Count:
+        count, asked = Count(), 0
+        while missing := wanted - count.answers:
+            if asked - count.answers >= MOST_ERRORS + count.answers:
+                self._unanswered.add((case, mixture))
+                raise _Unanswered
+            more = self._ask(case, mixture, missing)
+            self.seen[case, mixture] = self.seen[case, mixture].plus(more)
+            count, asked = count.plus(more), asked + missing
+        return count

@@ -1,0 +1,49 @@
+"""The cases that regressed, each with the checks that it is judged by."""
+
+from dataclasses import dataclass
+from fractions import Fraction
+
+from evaluation.blame.odds import Count
+from evaluation.comparison.cases import CaseComparison
+from evaluation.comparison.checks import WorseCheck, counts_of_failure
+from evaluation.comparison.compare import Comparison
+from evaluation.scoring.result import Result
+
+
+@dataclass(frozen=True)
+class Suspect:
+    name: str
+    checks: tuple[WorseCheck, ...]
+    """Those that fell the furthest. With none, the reports do not say, and the case must pass."""
+    approved: Count
+    """How those did in the baseline's report."""
+    fall: Fraction
+
+    @classmethod
+    def of(cls, case: CaseComparison) -> "Suspect":
+        old, new = case.baseline, case.candidate
+        assert old is not None
+        assert new is not None
+
+        def fall(before: int, after: int) -> Fraction:
+            return Fraction(before, old.answers) - Fraction(after, new.answers)
+
+        # A check that merely wavered would drown the one that broke.
+        falls = {c: fall(c.baseline_holds, c.candidate_holds) for c in case.worse_checks}
+        furthest = max(falls.values(), default=fall(old.passes, new.passes))
+        checks = tuple(check for check in falls if falls[check] == furthest)
+        held = min((check.baseline_holds for check in checks), default=old.passes)
+        return cls(case.name, checks, Count(held, old.answers - held), furthest)
+
+    def holds(self, result: Result) -> bool:
+        """For a result that is not an error."""
+        if result.passed or not self.checks:
+            return result.passed
+        counts = counts_of_failure(result.check_results)
+        return all(counts.holds(check.key, 1) for check in self.checks)
+
+
+def suspects_of(comparison: Comparison) -> list[Suspect]:
+    """The clearest come first, since they are the cheapest and the others can share their cause."""
+    cases = comparison.failing or [case for case in comparison.cases if case.answered_worse]
+    return sorted(map(Suspect.of, cases), key=lambda s: (-s.fall, s.name))

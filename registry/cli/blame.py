@@ -1,0 +1,123 @@
+import json
+from pathlib import Path
+
+import click
+
+from evaluation.blame.blaming import DEFAULT_MAX_CALLS, blame_regressions
+from evaluation.blame.finding import Blame
+from evaluation.comparison.compare import Comparison, compare_results
+from evaluation.comparison.gate import Verdict
+from evaluation.engine.engine import EngineOptions
+from evaluation.rendering.blame import blame_fields, render_blame_text
+from evaluation.rendering.findings import EXIT_CODES, Step
+from evaluation.rendering.text import wrap
+from evaluation.reports.baselines import load_baseline
+from evaluation.reports.format import load_report
+from evaluation.reports.latest import latest_report
+from evaluation.reports.report import Report
+from evaluation.suites.comparing import comparable
+from evaluation.suites.suite import Suite, load_suite
+from providers import APPLICATIONS, PYTHON
+from registry.cli.base import Refused
+from registry.cli.bisecting import steps_to_bisect
+from registry.cli.options import FILE
+from registry.cli.shell import command
+from registry.environment import read_environment, stall_seconds
+
+
+@click.command()
+@click.argument("suite_path", metavar="SUITE", type=FILE)
+@click.option("--report", "report_path", type=FILE, help="In place of the suite's latest report.")
+@click.option("--baseline", "baseline_path", type=FILE, help="In place of the suite's baseline.")
+@click.option(
+    "--max-calls",
+    type=click.IntRange(min=1),
+    default=DEFAULT_MAX_CALLS,
+    show_default=True,
+    help="The most calls to make, the judge's included.",
+)
+@click.option("--json", "as_json", is_flag=True, help="Print JSON alone on stdout.")
+def blame(
+    suite_path: Path,
+    report_path: Path | None,
+    baseline_path: Path | None,
+    max_calls: int,
+    as_json: bool,
+) -> None:
+    """Find why cases regressed: a change, the model, or chance.
+
+    Exits 0 when every case is explained, 2 for a bad file and 3 otherwise.
+    """
+    suite = load_suite(suite_path)
+    if not (report_path := report_path or latest_report(suite_path.parent, suite.name)):
+        raise Refused(f"{suite.name} has no report yet. Run it:\n  {command('run', suite_path)}")
+    candidate = load_report(report_path)
+    if candidate.name != suite.name:
+        raise Refused(f"{report_path} is a report of {candidate.name}, not of {suite.name}.")
+    if not (baseline_path or suite.baseline_path.exists()):
+        raise Refused(f"{suite.baseline_path} does not exist, so nothing can have regressed.")
+    baseline_path = baseline_path or suite.baseline_path
+    baseline, candidate = comparable(load_baseline(baseline_path), candidate, suite)
+    comparison = compare_results(
+        baseline.results,
+        candidate.results,
+        allow_new_cases=True,
+        gate=suite.gate,
+        alpha=suite.alpha,
+    )
+
+    found = find_blame(suite, candidate, baseline, comparison, max_calls)
+    steps = steps_after_blame(found, suite, candidate, baseline, comparison, max_calls)
+    # A report full of errors has no worse case, and must not read as a clean bill.
+    undecided = not found.cases and comparison.verdict is not Verdict.HOLDS
+    if undecided:
+        why = command("compare", baseline_path, report_path, "--gate", suite.gate)
+        steps = [Step("The gate did not hold all the same. To see why:", why)]
+    click.echo(render_blame_text(found, steps), nl=False, err=as_json)
+    if as_json:
+        paths = {"report": str(report_path), "baseline": str(baseline_path)}
+        click.echo(json.dumps(blame_fields(found) | paths, indent=2))
+    if undecided or found.unexplained:
+        raise click.exceptions.Exit(EXIT_CODES[Verdict.NO_VERDICT])
+
+
+def find_blame(
+    suite: Suite,
+    candidate: Report,
+    baseline: Report,
+    comparison: Comparison,
+    max_calls: int = DEFAULT_MAX_CALLS,
+) -> Blame:
+    """Says on stderr how many calls it expects, and then makes them."""
+    environment = read_environment()
+    return blame_regressions(
+        suite,
+        candidate,
+        baseline,
+        comparison,
+        EngineOptions(environment, stall_seconds(environment)),
+        max_calls=max_calls,
+        announce=lambda plan: click.echo(f"{wrap(plan)}\n", err=True),
+    )
+
+
+def steps_after_blame(
+    found: Blame,
+    suite: Suite,
+    candidate: Report,
+    baseline: Report,
+    comparison: Comparison,
+    max_calls: int = DEFAULT_MAX_CALLS,
+) -> list[Step]:
+    baseline_path, provider = baseline.path or suite.baseline_path, candidate.model.get("provider")
+    if found.cases and provider in APPLICATIONS:
+        flags = ["--allow-new-cases"] * bool(comparison.added)
+        return steps_to_bisect(suite.path, baseline_path, *flags, is_served=provider != PYTHON)
+    if not found.ran_out:
+        return []
+    files = [
+        *("--report", candidate.path) * bool(candidate.path),
+        *("--baseline", baseline_path) * (baseline_path != suite.baseline_path),
+    ]
+    more = max(2 * max_calls, DEFAULT_MAX_CALLS, 15 * len(found.cases))
+    return [Step("To allow more calls:", command("blame", suite.path, *files, "--max-calls", more))]
