@@ -79,15 +79,7 @@ def test_each_case_gets_its_own_cause_and_those_that_break_alike_share_the_searc
     project.model.answer = answer
     done = blame(project, "--max-calls", 300, exits=3)
 
-    assert [*done.causes.values()] == [
-        "CHANGE",
-        "CHANGE",
-        "DRIFT",
-        "UNKNOWN",
-        "CHANGE",
-        "NOISE",
-        "UNKNOWN",
-    ]
+    assert " ".join(done.causes.values()) == "CHANGE CHANGE DRIFT UNKNOWN CHANGE NOISE UNKNOWN"
     pair = [("temperature", None, 1), ("systemPrompt", "", "Hurry.")]
     assert done.changes["a"] == done.changes["b"] == pair
     assert ("modelName", "m", "n") in done.changes["model"]
@@ -113,7 +105,7 @@ def test_no_mixture_hides_the_input_when_a_placeholder_moves(project):
 def test_tools_the_judge_and_python_checks_work_as_in_a_run_and_all_calls_count(project):
     def answer(call):
         if call.body["model"] == "judge":
-            return json.dumps({"reason": "So it is.", "answer": "yes"})
+            return json.dumps({"reason": "So it is.", "verdict": "yes"})
         if call.body["messages"][-1]["role"] != "tool":
             return Tools([("find", {})])
         return "wrong" if "Avoid" in json.dumps(call.body["tools"]) else "right"
