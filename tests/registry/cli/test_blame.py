@@ -90,6 +90,19 @@ def test_each_case_gets_its_own_cause_and_those_that_break_alike_share_the_searc
     assert len(set(seeds)) == len(seeds) > 0
 
 
+def test_with_nothing_changed_it_is_drift_or_noise_and_new_weights_are_named(project):
+    project.model.models = {"m": "a" * 64}
+    project.approved()
+    project.model.models, project.model.answer = {"m": "b" * 64}, BAD
+    project.run(exits=1)
+    project.model.answer = lambda call: GOOD if '"early"' in call.prompt else BAD
+
+    done = blame(project)
+
+    assert done.causes == {"early": "NOISE", "late": "DRIFT", "lost": "DRIFT"}
+    assert "weights under the model's name changed" in done.json["notes"][0]
+
+
 def test_no_mixture_hides_the_input_when_a_placeholder_moves(project):
     project.edit(promptMode="TEMPLATE", promptText='Take "{{order}}".\nA.\nB.\nC.\nD {{zone}}.')
     project.approved()
