@@ -1,35 +1,90 @@
 import itertools
+from collections.abc import Mapping
 from importlib import resources
 from pathlib import Path
 
 import click
 
 from evaluation.common.files import replace_files
+from evaluation.common.phrases import counted
+from evaluation.suites.schema import SCHEMA_FILE, schema_bytes
 from registry.cli.base import Refused
 from registry.cli.shell import command
+
+_PLACES_SHOWN = 3
 
 
 @click.command()
 @click.argument(
     "folder", metavar="[DIR]", default=".", type=click.Path(file_okay=False, path_type=Path)
 )
-def init(folder: Path) -> None:
-    """Write a starter suite that reaches a failing gate with no model."""
+@click.option(
+    "--from",
+    "source",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="Convert this promptfoo configuration, in place of the starter.",
+)
+@click.option(
+    "--skip-unsupported",
+    is_flag=True,
+    help="With --from, write what has an equivalent, and record what does not.",
+)
+def init(folder: Path, source: Path | None, skip_unsupported: bool) -> None:
+    """Write a starter suite that reaches a failing gate with no model, or convert promptfoo's."""
+    if source:
+        _convert(folder, source, skip_unsupported)
+    elif skip_unsupported:
+        raise click.UsageError("--skip-unsupported goes with --from.")
+    else:
+        _start(folder)
+
+
+def _start(folder: Path) -> None:
     starter = resources.files("registry") / "data" / "starter"
-    files = {folder / file.name: file.read_bytes() for file in starter.iterdir()}
-    if taken := sorted(str(path) for path in files if path.exists()):
-        names = (Path(f"evals{number if number > 1 else ''}") for number in itertools.count(1))
-        free = command("init", next(name for name in names if not name.exists()))
-        files_taken = "".join(f"  {path}\n" for path in taken)
-        raise Refused(f"These would be overwritten:\n{files_taken}Use a new folder:\n  {free}")
-    replace_files(files)
+    files = {file.name: file.read_bytes() for file in starter.iterdir()}
+    _write(folder, files)
 
     suite = folder / "suite.yaml"
     good, bad = (("--outputs", folder / f"answers-{kind}.jsonl") for kind in ("good", "bad"))
     # Unquoted, so that the shell finds the report, whose name holds the time.
     report = command(folder / "reports").removeprefix("evalreg ") + "/refund-policy-*Z.json"
-    click.echo(f"Wrote {', '.join(sorted(path.name for path in files))}.\n")
+    click.echo(f"Wrote {', '.join(sorted([*files, SCHEMA_FILE]))}.\n")
     click.echo(f"1. Score the good answers:\n  {command('run', suite, *good, '--no-compare')}")
     click.echo(f"2. Approve that report as the baseline:\n  evalreg approve {report}")
     click.echo(f"3. See the gate fail on the bad answers:\n  {command('run', suite, *bad)}")
     click.echo("\nThen name your model in suite.yaml, and leave out --outputs.")
+
+
+def _convert(folder: Path, source: Path, skip_unsupported: bool) -> None:
+    from evaluation.suites.promptfoo.convert import convert
+
+    conversion = convert(source)
+    suites, losses = conversion.suites, conversion.losses
+    left_out = losses.left_out.text(most_places=_PLACES_SHOWN)
+    if not suites or (left_out and not skip_unsupported):
+        skip = command("init", folder, "--from", source, "--skip-unsupported")
+        advice = f"To write the rest, and record what is left out:\n  {skip}"
+        raise Refused(
+            f"Nothing was written, since these parts of {source} have no equivalent:\n{left_out}"
+            f"\n\n{advice if suites else 'Without them, no suite is left.'}"
+        )
+    _write(folder, conversion.files, "--from", source, *["--skip-unsupported"] * skip_unsupported)
+
+    click.echo(f"Wrote {counted(len(suites), 'suite')}, with cases and prompts.\n")
+    if left_out:
+        click.echo(f"Left out:\n{left_out}\n")
+    click.echo(f"Differences from promptfoo:\n{losses.differences.text(most_places=_PLACES_SHOWN)}")
+    click.echo(f"\nAll this is recorded in {folder / conversion.record}.")
+    click.echo("\nRun each suite, and approve its report as the baseline:")
+    for name in suites:
+        click.echo(f"  {command('run', folder / name, '--no-compare')}")
+
+
+def _write(folder: Path, files: Mapping[str, bytes], *options: object) -> None:
+    """With the schema, which is nobody's work and so may be replaced."""
+    if taken := sorted(str(folder / name) for name in files if (folder / name).exists()):
+        names = (Path(f"evals{number if number > 1 else ''}") for number in itertools.count(1))
+        free = command("init", next(name for name in names if not name.exists()), *options)
+        files_taken = "".join(f"  {path}\n" for path in taken)
+        raise Refused(f"These would be overwritten:\n{files_taken}Use a new folder:\n  {free}")
+    replace_files({folder / n: data for n, data in {**files, SCHEMA_FILE: schema_bytes()}.items()})

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=suite.schema.json
 name: refund-policy
 
 # The prompt is sent as written, with {{message}} filled in from each case.
@@ -10,5 +11,7 @@ provider: OLLAMA
 modelName: qwen3:4b
 # For steadier answers. Hosted reasoning models refuse it.
 # temperature: 0
+# For a model whose answers vary, to tell a regression from chance.
+# repeats: auto
 
 cases: cases.csv

@@ -1,0 +1,152 @@
+"""A configuration's providers as a suite's model settings. No address or key is copied."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from evaluation.casefiles.problems import quote
+from evaluation.common.jsontext import dumps
+from evaluation.experiments.validation import experiment_faults
+from evaluation.suites.promptfoo.files import DOCUMENTS, loaded, names_a_file
+from evaluation.suites.promptfoo.losses import Losses, Unsupported, shaped
+
+_ID = re.compile(
+    r"(?P<vendor>openai|anthropic|ollama):(?:(?P<api>chat|responses|messages|completion):)?"
+    r"(?!(?:assistant|embeddings?|image|moderation|realtime|agents)\b)(?P<model>[^{}]+)"
+)
+_HOST = re.compile(r"(?:.*?://)?(?:[^/]*@)?([^/?#]*)")
+_REASONS = re.compile(r"(?:.*/)?(?:ft:)?(?:o[134]|gpt-[56])")
+_COMPATIBLE = "OPENAI_COMPATIBLE"
+
+_OPENAI = {"top_p": "topP", "reasoning_effort": "reasoningEffort"} | dict.fromkeys(
+    ("max_tokens", "max_completion_tokens", "max_output_tokens"), "numPredict"
+)
+_SAMPLING = {"top_p": "topP", "top_k": "topK"}
+_RUN_CONFIG = {
+    "OPENAI": _OPENAI,
+    _COMPATIBLE: _OPENAI | {"seed": "seed"},
+    "ANTHROPIC": _SAMPLING | {"max_tokens": "numPredict"},
+    "OLLAMA": _SAMPLING
+    | {"num_predict": "numPredict", "num_ctx": "contextWindow", "seed": "seed", "think": "think"},
+}
+_EXTRA_BODY = {
+    "OPENAI": (),
+    _COMPATIBLE: ("stop", "presence_penalty", "frequency_penalty", "response_format"),
+    "ANTHROPIC": ("stop_sequences",),
+    "OLLAMA": ("format", "keep_alive"),
+}
+_CONNECTION = ("apiBaseUrl", "apiHost", "apiKey", "apiKeyEnvar", "headers", "organization")
+
+
+class Model(NamedTuple):
+    label: str
+    fields: dict[str, Any]
+
+
+def read_models(given: Any, folder: Path, losses: Losses) -> list[Model]:
+    models = []
+    for number, entry in enumerate(given if isinstance(given, list) else [given], 1):
+        place = f"provider {number}"
+        with losses.leaving_out("The provider", place):
+            for each in _entries(entry, folder):
+                with losses.leaving_out("The provider", place):
+                    models.append(model_of(each, folder, losses, place))
+    return models
+
+
+def model_of(entry: Any, folder: Path, losses: Losses, place: str) -> Model:
+    given = {"id": entry} if isinstance(entry, str) else shaped(entry, dict, "It")
+    if "id" not in given and len(given) == 1:  # the id is the key
+        ((name, inner),) = given.items()
+        given = shaped(inner, dict, "It") | {"id": name}
+    parts = _ID.fullmatch(name := shaped(given.get("id"), str, "Its id"))
+    if not parts or (parts["api"] == "completion" and parts["vendor"] != "ollama"):
+        raise Unsupported(
+            f"{quote(name.partition(':')[0])} is not a chat model of openai, anthropic or ollama. "
+            "A suite can also call a compatible server, an HTTP application or a Python function."
+        )
+    if vital := [key for key in ("transform", "prompts") if given.get(key) is not None]:
+        raise Unsupported(f"It has {vital[0]}, which has no equivalent.")
+    losses.other_keys(given, ("id", "label", "config"), place)
+    config = {k: v for k, v in shaped(given.get("config"), dict, "config").items() if v is not None}
+    provider = _provider(parts, config)
+    fields = {"provider": provider, "modelName": parts["model"]}
+    fields |= _endpoint(provider, config, losses, place)
+    fields |= _settings(
+        provider, _with_defaults(fields, config, losses, place), folder, losses, place
+    )
+    if faults := experiment_faults(fields):
+        raise Unsupported(" ".join(f"{key}: {found[0]}" for key, found in faults.items()))
+    if provider == "OPENAI" and not parts["api"]:
+        difference = "OpenAI is called by its Responses API. openai:chat: keeps Chat Completions."
+        losses.differences.add(difference, place)
+    if provider == "OLLAMA" and (parts["api"] != "chat" or "think" not in config):
+        difference = "Ollama is called by its chat API, with thinking off unless think is set."
+        losses.differences.add(difference, place)
+    return Model(str(given.get("label") or parts["model"]), fields)
+
+
+def _entries(entry: Any, folder: Path) -> Iterator[Any]:
+    if names_a_file(entry) and entry.endswith(DOCUMENTS):
+        entry = loaded(entry, folder)
+    yield from entry if isinstance(entry, list) else [entry]
+
+
+def _provider(parts: re.Match[str], config: dict[str, Any]) -> str:
+    if parts["vendor"] != "openai":
+        return parts["vendor"].upper()
+    needs_chat = config.keys() & {"apiBaseUrl", "apiHost", "seed", *_EXTRA_BODY[_COMPATIBLE]}
+    return _COMPATIBLE if parts["api"] == "chat" or (needs_chat and not parts["api"]) else "OPENAI"
+
+
+def _endpoint(provider: str, config: dict[str, Any], losses: Losses, place: str) -> dict[str, str]:
+    if provider != _COMPATIBLE and config.keys().isdisjoint(_CONNECTION):
+        return {}
+    host = _HOST.findall(str(config.get("apiBaseUrl") or config.get("apiHost") or ""))[0]
+    name = "-".join(re.findall("[a-z0-9]+", host.lower()))[:64]
+    name = name or provider.lower().removesuffix("_compatible")
+    variable = f"EVALREG_ENDPOINT_{name.upper().replace('-', '_')}"
+    example = ", such as https://api.openai.com/v1" * (name == "openai")
+    headers = f", and headers in {variable}_HEADERS" * bool({"headers", "organization"} & {*config})
+    advice = f"Put the server's address in {variable}_URL{example}, its key in {variable}_KEY"
+    losses.differences.add(f"A suite holds no address or key. {advice}{headers}.", place)
+    return {"endpoint": name}
+
+
+def _with_defaults(
+    fields: dict[str, Any], config: dict[str, Any], losses: Losses, place: str
+) -> dict[str, Any]:
+    """What promptfoo sends: its defaults are not the server's, and it holds some settings back."""
+    provider, defaults, held = fields["provider"], {"temperature": 0, "max_tokens": 1024}, []
+    if provider == "OLLAMA" or config.get("omitDefaults"):
+        defaults = {}
+    if provider == "ANTHROPIC" and "top_p" in config:
+        held = ["temperature"]
+    elif provider == "ANTHROPIC":
+        difference = "temperature is sent to Anthropic. Remove it if the model refuses it."
+        losses.differences.add(difference, place)
+    elif provider != "OLLAMA" and _REASONS.match(fields["modelName"]):
+        held = ["temperature", "max_tokens"]
+    for key in filter(config.__contains__, held):
+        losses.differences.add(f"{key} is left out, since promptfoo does not send it.", place)
+    ignored = (*held, *_CONNECTION, "omitDefaults")
+    return {key: value for key, value in (defaults | config).items() if key not in ignored}
+
+
+def _settings(
+    provider: str, config: dict[str, Any], folder: Path, losses: Losses, place: str
+) -> dict[str, Any]:
+    names = _RUN_CONFIG[provider]
+    run_config, extra = {names[key]: config[key] for key in config if key in names}, {}
+    for key in filter(config.__contains__, (*_EXTRA_BODY[provider], "passthrough")):
+        with losses.leaving_out(f"The setting {key}", place):
+            value = loaded(config[key], folder)
+            if re.search(r"file://|\{\{|\{%", dumps(value)):
+                raise Unsupported("It names a file or a var inside.")
+            extra |= shaped(value, dict, "It") if key == "passthrough" else {key: value}
+    known = ("temperature", "passthrough", *names, *_EXTRA_BODY[provider])
+    losses.other_keys(config, known, f"the config of {place}")
+    run_config |= {"extraBody": extra} if extra else {}
+    settings = {"temperature": config.get("temperature"), "runConfig": run_config or None}
+    return {key: value for key, value in settings.items() if value is not None}
