@@ -1,5 +1,6 @@
 """A suite file: one experiment with its cases."""
 
+import shlex
 from collections.abc import Container, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -122,6 +123,10 @@ def load_suite(path: Path) -> Suite:
     if not isinstance(document, dict):
         problem = Problem(None, None, "A suite is a mapping of keys. `evalreg init` writes one.")
         raise CaseFileError(str(path), [problem])
+    if "prompts" in document and document.keys() & {"providers", "targets", "tests"}:
+        convert = f"evalreg init evals --from {shlex.quote(str(path))}"
+        fault = f"`{convert}` makes suites of this file, which is a configuration of promptfoo."
+        raise CaseFileError(str(path), [Problem(None, None, fault)])
     given: dict[str, Any] = {
         # `version: 2` is plainly a label. `1.10` is not accepted, since it has lost a digit.
         key: str(value) if type(value) is int and KEYS.get(key) is TEXT else value
