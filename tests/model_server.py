@@ -204,6 +204,9 @@ def _prompt_and_system(body):
     if isinstance(messages, str):
         return messages, body.get("instructions")
     by_role = {m.get("role"): m["content"] for m in messages if isinstance(m.get("content"), str)}
+    if "user" not in by_role:  # other clients may send a block, or only a system message
+        last = messages[-1]["content"]
+        by_role["user"] = last if isinstance(last, str) else last[0]["text"]
     return by_role["user"], by_role.get("system", body.get("system"))
 
 
