@@ -38,7 +38,7 @@ class Grading:
             what = f"The assertion {quote(name)}" if isinstance(name, str) else "An assertion"
             with self.losses.leaving_out(what, self.place):
                 if not isinstance(name, str):
-                    raise Unsupported("It has no type.")
+                    raise Unsupported("It has no type, or a $ref that leads nowhere in this file.")
                 convert = self._of_set if name == "assert-set" else self._of_one
                 checks += convert({"metric": metric} | assertion)
         return checks
@@ -55,6 +55,8 @@ class Grading:
 
     def _of_set(self, given: dict[str, Any]) -> list[dict[str, Any]]:
         inner = shaped(given.get("assert"), list, "Its assert")
+        if any(isinstance(a, dict) and "assert" in a for a in map(self._resolved, inner)):
+            raise Unsupported("It holds another set.")
         self.losses.other_keys(given, _SET_KEYS, self.place)
         self.require_all(inner, given.get("threshold"))
         difference = (

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from evaluation.casefiles.problems import quote
 from evaluation.common.jsontext import dumps
+from evaluation.common.values import is_number
 from evaluation.experiments.validation import experiment_faults
 from evaluation.suites.promptfoo.files import DOCUMENTS, loaded, names_a_file
 from evaluation.suites.promptfoo.losses import Losses, Unsupported, shaped
@@ -19,12 +20,11 @@ _HOST = re.compile(r"(?:.*?://)?(?:[^/]*@)?([^/?#]*)")
 _REASONS = re.compile(r"(?:.*/)?(?:ft:)?(?:o[134]|gpt-[56])")
 _COMPATIBLE = "OPENAI_COMPATIBLE"
 
-_OPENAI = {"top_p": "topP", "reasoning_effort": "reasoningEffort"} | dict.fromkeys(
-    ("max_tokens", "max_completion_tokens", "max_output_tokens"), "numPredict"
-)
+_OPENAI = {"top_p": "topP", "reasoning_effort": "reasoningEffort", "max_tokens": "numPredict"}
+_CHAT_ONLY = ("stop", "presence_penalty", "frequency_penalty", "response_format")
 _SAMPLING = {"top_p": "topP", "top_k": "topK"}
 _RUN_CONFIG = {
-    "OPENAI": _OPENAI,
+    "OPENAI": _OPENAI | dict.fromkeys(("max_completion_tokens", "max_output_tokens"), "numPredict"),
     _COMPATIBLE: _OPENAI | {"seed": "seed"},
     "ANTHROPIC": _SAMPLING | {"max_tokens": "numPredict"},
     "OLLAMA": _SAMPLING
@@ -32,7 +32,7 @@ _RUN_CONFIG = {
 }
 _EXTRA_BODY = {
     "OPENAI": (),
-    _COMPATIBLE: ("stop", "presence_penalty", "frequency_penalty", "response_format"),
+    _COMPATIBLE: (*_CHAT_ONLY, "max_completion_tokens"),
     "ANTHROPIC": ("stop_sequences",),
     "OLLAMA": ("format", "keep_alive"),
 }
@@ -63,7 +63,7 @@ def model_of(entry: Any, folder: Path, losses: Losses, place: str) -> Model:
     parts = _ID.fullmatch(name := shaped(given.get("id"), str, "Its id"))
     if not parts or (parts["api"] == "completion" and parts["vendor"] != "ollama"):
         raise Unsupported(
-            f"{quote(name.partition(':')[0])} is not a chat model of openai, anthropic or ollama. "
+            f"{quote(name.partition('//')[0])} is not a chat model of openai, anthropic or ollama. "
             "A suite can also call a compatible server, an HTTP application or a Python function."
         )
     if vital := [key for key in ("transform", "prompts") if given.get(key) is not None]:
@@ -76,6 +76,8 @@ def model_of(entry: Any, folder: Path, losses: Losses, place: str) -> Model:
     fields |= _settings(
         provider, _with_defaults(fields, config, losses, place), folder, losses, place
     )
+    if not is_number(fields.get("temperature", 0)):
+        raise Unsupported("Its temperature must be a number.")
     if faults := experiment_faults(fields):
         raise Unsupported(" ".join(f"{key}: {found[0]}" for key, found in faults.items()))
     if provider == "OPENAI" and not parts["api"]:
@@ -96,7 +98,7 @@ def _entries(entry: Any, folder: Path) -> Iterator[Any]:
 def _provider(parts: re.Match[str], config: dict[str, Any]) -> str:
     if parts["vendor"] != "openai":
         return parts["vendor"].upper()
-    needs_chat = config.keys() & {"apiBaseUrl", "apiHost", "seed", *_EXTRA_BODY[_COMPATIBLE]}
+    needs_chat = config.keys() & {"apiBaseUrl", "apiHost", "seed", *_CHAT_ONLY}
     return _COMPATIBLE if parts["api"] == "chat" or (needs_chat and not parts["api"]) else "OPENAI"
 
 
@@ -118,7 +120,8 @@ def _with_defaults(
     fields: dict[str, Any], config: dict[str, Any], losses: Losses, place: str
 ) -> dict[str, Any]:
     """What promptfoo sends: its defaults are not the server's, and it holds some settings back."""
-    provider, defaults, held = fields["provider"], {"temperature": 0, "max_tokens": 1024}, []
+    provider, name = fields["provider"], fields["modelName"]
+    defaults, held = {"temperature": 0, "max_tokens": 1024}, []
     if provider == "OLLAMA" or config.get("omitDefaults"):
         defaults = {}
     if provider == "ANTHROPIC" and "top_p" in config:
@@ -126,8 +129,10 @@ def _with_defaults(
     elif provider == "ANTHROPIC":
         difference = "temperature is sent to Anthropic. Remove it if the model refuses it."
         losses.differences.add(difference, place)
-    elif provider != "OLLAMA" and _REASONS.match(fields["modelName"]):
+    elif provider != "OLLAMA" and _REASONS.match(name):
         held = ["temperature", "max_tokens"]
+    elif provider != "OLLAMA":
+        held = ["max_completion_tokens", *["reasoning_effort"] * ("gpt-oss" not in name)]
     for key in filter(config.__contains__, held):
         losses.differences.add(f"{key} is left out, since promptfoo does not send it.", place)
     ignored = (*held, *_CONNECTION, "omitDefaults")

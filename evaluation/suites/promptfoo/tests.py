@@ -108,7 +108,7 @@ class Tests:
             threshold = own.get("threshold", default.get("threshold"))
             grading.require_all([*inherited, *own["assert"]], threshold)
             if not default_checks and not checks:
-                difference = "A case with no check fails, and does not pass. Give it one."
+                difference = "A case with no check fails, where promptfoo passes it. Give it one."
                 self._losses.differences.add(difference, place)
             affixes = {
                 key: Template(shaped(text, str, f"Its {key}")).fill(variables)
