@@ -149,6 +149,10 @@ class Prompt:
             return {"promptText": [_NO_PLACEHOLDER]}
         return faults
 
+    @property
+    def placeholders(self) -> list[Path]:
+        return [path for template in self._templates.values() for path in template.paths]
+
     def missing_fields(self, input_payload: Mapping[str, Any]) -> list[str]:
         """The placeholders that this input cannot fill, each once."""
         paths = (path for each in self._sent(input_payload) for path in each.paths)
