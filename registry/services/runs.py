@@ -2,6 +2,8 @@
 
 import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from django.conf import settings
@@ -52,10 +54,16 @@ def create_run(*, workflow: Workflow, **fields: Any) -> EvaluationRun:
 
 def execute_run(*, run: EvaluationRun) -> None:
     """Calls the model and scores its answer. A provider's failure is stored, not raised."""
+    with execution_slot():
+        _execute(run)
+
+
+@contextmanager
+def execution_slot() -> Iterator[None]:
     if not _executions.acquire(blocking=False):
         raise Busy(f"{MOST_EXECUTIONS} runs are executing. Wait, or create a batch.")
     try:
-        _execute(run)
+        yield
     finally:
         _executions.release()
 
