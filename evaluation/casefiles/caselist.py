@@ -15,6 +15,8 @@ class CaseEntry:
     case: Case
     task_type: str | None = None
     enabled: bool | None = None
+    case_id: str | None = None
+    """What to export as `evalregId`. Those that were read are in `CaseList.case_ids`."""
 
 
 class CaseList(Sequence[CaseEntry]):
@@ -23,18 +25,22 @@ class CaseList(Sequence[CaseEntry]):
     def __init__(self) -> None:
         self.encoding: str | None = None
         """The code page that the file was read in, or None for Unicode."""
+        self.columns: set[tuple[str, str | None]] = set()
+        """What the file has columns for, blank or not: each a field, and a key in it or None."""
+        self.case_ids: dict[str, str] = {}
+        """The `evalregId` of each case that has one, by the case's name."""
+        self.names: list[str] = []
         self._spool = Spool()
-        self._names: list[str] = []
 
     def append(self, entry: CaseEntry) -> None:
         self._spool.append((entry.case.to_fields(), entry.task_type, entry.enabled))
-        self._names.append(entry.case.name)
+        self.names.append(entry.case.name)
 
     def rename(self, index: int, name: str) -> None:
-        self._names[index] = name
+        self.names[index] = name
 
     def __len__(self) -> int:
-        return len(self._names)
+        return len(self.names)
 
     def __iter__(self) -> Iterator[CaseEntry]:
         return map(self._entry, range(len(self)))
@@ -52,4 +58,4 @@ class CaseList(Sequence[CaseEntry]):
 
     def _entry(self, index: int) -> CaseEntry:
         fields, task_type, enabled = self._spool[index]
-        return CaseEntry(Case.stored(self._names[index], fields), task_type, enabled)
+        return CaseEntry(Case.stored(self.names[index], fields), task_type, enabled)

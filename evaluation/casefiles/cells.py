@@ -73,8 +73,17 @@ def _list(text: str) -> Any:
         ) from None
 
 
+def _quoted(text: str) -> str:
+    """Text as it is, unless the whole cell is a JSON string."""
+    if text.lstrip().startswith('"'):
+        with suppress(jsontext.JsonError):
+            return str(jsontext.loads(text.strip()))
+    return text
+
+
 PARSERS: dict[str, Callable[[str], Any]] = {
     "text": str,
+    "quoted": _quoted,
     "number": _number,
     "boolean": _boolean,
     "list": _list,

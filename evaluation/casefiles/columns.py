@@ -24,6 +24,8 @@ class Column:
     separator: str | None = None
     """Between the items of a list, in place of a line break."""
     mapped: bool = False
+    adds_check: bool = False
+    """Whether a cell also gives its case a check that the answer agrees with it."""
 
     @property
     def name(self) -> str:
@@ -31,6 +33,10 @@ class Column:
             return f"{PREFIXES[self.field]}.{self.key}"
         return self.key or self.field
 
+
+CASE_ID = "evalregId"
+EXPECTED_ANSWER = "expectedAnswer"
+"""Only a mapping can name it, so a suite that ignores a column of that name keeps its checks."""
 
 # Reading and exporting both follow this table, in this order.
 COLUMNS = (
@@ -51,6 +57,7 @@ COLUMNS = (
     Column("checks", "json"),
     Column("tags", "list"),
     Column("notes", "text"),
+    Column(CASE_ID, "text"),
 )
 # Objects that can be spread over columns such as input.message.
 PREFIXES = {"inputPayload": "input", "expectedOutput": "expected", "reference": "reference"}
@@ -74,7 +81,7 @@ _BY_PREFIX = {
 }
 
 
-def parse_mapping(items: Iterable[str]) -> dict[str, str]:
+def parse_mapping(items: Iterable[str], source: str = "--map") -> dict[str, str]:
     """Read options such as `--map text=input.message`."""
     mapping: dict[str, str] = {}
     problems = []
@@ -86,7 +93,7 @@ def parse_mapping(items: Iterable[str]) -> dict[str, str]:
         elif mapping.setdefault(theirs, ours) != ours:
             problems.append(Problem(None, None, f"{quote(theirs)} is mapped twice. Keep one."))
     if problems:
-        raise CaseFileError("--map", problems)
+        raise CaseFileError(source, problems)
     return mapping
 
 
@@ -128,6 +135,12 @@ class Headers:
     def is_mapped(self, header: str) -> bool:
         return squash(header) in self._loosely
 
+    def covers(self, header: str) -> bool:
+        """Whether the mapping settles what becomes of it, or of the keys inside it."""
+        leads_in = any(Path(path).steps[0] == header for path in self.paths)
+        is_skipped = self.drops_others and not self.is_known(header)
+        return self.is_mapped(header) or leads_in or is_skipped or _is_index(header)
+
     def is_known(self, header: str) -> bool:
         try:
             return self.is_mapped(header) or _parse(header) is not None
@@ -138,7 +151,7 @@ class Headers:
         """The header's column, or None when the user asked to ignore it."""
         if self.is_mapped(header):
             return self._mapped[self._mapping_key(header)]
-        if _PANDAS_INDEX.fullmatch(header):
+        if _is_index(header):
             return None
         column = _parse(header)
         if column is None:
@@ -170,14 +183,20 @@ class Headers:
 def _target(ours: str) -> Column | None:
     if squash(ours) == IGNORE:
         return None
+    if squash(ours) == squash(EXPECTED_ANSWER):
+        return Column("reference", "text", "answer", mapped=True, adds_check=True)
     column = _parse(ours)
     if column is None:
         raise CellError(
             f"It is mapped to {quote(ours)}, which is not a column.{_hint(ours)} Map it to "
-            f"input.<key>, expected.<key>, reference.<key>, {IGNORE}, or one of "
+            f"input.<key>, expected.<key>, reference.<key>, {EXPECTED_ANSWER}, {IGNORE}, or one of "
             f"{', '.join(known.name for known in COLUMNS)}."
         )
     return replace(column, mapped=True)
+
+
+def _is_index(header: str) -> bool:
+    return _PANDAS_INDEX.fullmatch(header) is not None
 
 
 def _is_ours(header: str) -> bool:
@@ -204,7 +223,7 @@ def _parse(header: str) -> Column | None:
         allowed = list(PARSERS)
     elif squash(name) in _BY_NAME:
         column = _BY_NAME[squash(name)]
-        allowed = list(dict.fromkeys([column.kind, "json"]))
+        allowed = list(dict.fromkeys([column.kind, "json", *["quoted"] * (column.kind == "text")]))
     else:
         return None
     if not colon:
@@ -231,12 +250,14 @@ def _was_recased(header: str, key: str) -> bool:
 def _unknown(header: str) -> str:
     shown = header[:60]
     key = re.sub(r"\W+", "_", shown).strip("_") or "value"
-    as_input, as_expected, ignored = (
-        shlex.quote(f"{shown}={ours}") for ours in (f"input.{key}", f"expected.{key}", IGNORE)
+    as_input, as_answer, as_field, ignored = (
+        shlex.quote(f"{shown}={ours}")
+        for ours in (f"input.{key}", EXPECTED_ANSWER, f"expected.{key}", IGNORE)
     )
     return (
         f"This name is not known.{_hint(shown)} Use --map {as_input} if the model should see it, "
-        f"--map {as_expected} to check the answer against it, or --map {ignored} to skip it. "
+        f"--map {as_answer} if it is the right answer, --map {as_field} if it is one field of a "
+        f"JSON answer, or --map {ignored} to skip it. "
         f"In a suite, write columns: {{{shown}: {IGNORE}}} and the like; "
         f'"{OTHERS}": {IGNORE} skips all the others.'
     )

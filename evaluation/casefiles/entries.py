@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 
 from evaluation.casefiles.caselist import CaseEntry, CaseList
 from evaluation.casefiles.cells import PARSERS, CellError
-from evaluation.casefiles.columns import PREFIXES, Column
+from evaluation.casefiles.columns import CASE_ID, EXPECTED_ANSWER, PREFIXES, Column
+from evaluation.casefiles.expected_answers import check_for
 from evaluation.casefiles.problems import CaseFileError, Problem, quote
 from evaluation.cases.case import MAX_TASK_TYPE, Case, name_key
 from evaluation.common import jsontext
@@ -37,6 +38,7 @@ class Collector:
         self._entries = CaseList()
         self._unnamed: dict[str, list[int]] = defaultdict(list)
         self._rows_by_name: dict[str, tuple[str, int]] = {}
+        self._rows_by_id: dict[str, int] = {}
 
     def begin(self, source: str, unit: str, encoding: str | None = None) -> None:
         """The rows that follow are from this file."""
@@ -59,6 +61,8 @@ class Collector:
         if len(self.problems) > problems_before:
             return
         task_type, enabled = fields.pop("taskType", None), fields.pop("enabled", None)
+        case_id = fields.pop(CASE_ID, None)
+        self._note_columns(cells, fields)
         errors = _registry_errors(task_type, enabled)
         try:
             case = Case.from_fields({"name": _UNNAMED, **fields}, may_name_code=self._may_name_code)
@@ -71,6 +75,8 @@ class Collector:
                 self.report(row, _header_of(field, cells), message)
         if errors:
             return
+        if case_id is not None:
+            self._claim_id(row, str(case_id), case.name if "name" in fields else None)
         if "name" in fields:
             self._claim_name(row, case.name, cells)
         else:
@@ -103,7 +109,33 @@ class Collector:
                 foreign = column.name == "reference" and not column.mapped
                 advice = " If it is the file's own, map it to reference.answer or ignore." * foreign
                 self.report(row, header, f"{error}{advice}")
+        answers = any(cell.column.adds_check and not is_blank(cell.value) for cell in cells)
+        if answers and not self.problems and isinstance(checks := fields.get("checks", []), list):
+            fields["checks"] = [*checks, check_for(fields["reference"]["answer"])]
         return fields
+
+    def _note_columns(self, cells: list[Cell], fields: dict[str, Any]) -> None:
+        columns = self._entries.columns
+        for _, column, _ in cells:
+            if column.name == "scoringRules" and self._unit == "row":
+                # In a table, the critical rules have columns of their own.
+                rules = fields.get("scoringRules")
+                keys = ("matchMode", "strictJson", *(rules if isinstance(rules, dict) else ()))
+                columns.update((column.field, key) for key in keys)
+            else:
+                columns.add((column.field, column.key))
+            if column.adds_check:
+                columns.add((EXPECTED_ANSWER, None))
+
+    def _claim_id(self, row: int, case_id: str, name: str | None) -> None:
+        first = self._rows_by_id.setdefault(case_id, row)
+        if first != row:
+            advice = "Clear it in the copy, which then becomes a new case."
+            self.report(row, CASE_ID, f"It is also the id in {self._unit} {first}. {advice}")
+        elif name is None:
+            self.report(row, CASE_ID, "A case with an id needs its name too.")
+        else:
+            self._entries.case_ids[name] = case_id
 
     def _claim_name(self, row: int, name: str, cells: list[Cell]) -> None:
         key = name_key(name)

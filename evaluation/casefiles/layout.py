@@ -1,8 +1,8 @@
 """Lays cases out as a table, in the friendliest columns that read back unchanged.
 
-Text that a cell would alter, or a spreadsheet would run, turns its column into a `:json` one,
-where it sits safely inside quotes. The usual leading apostrophe would need a reader that strips
-apostrophes, and that would misread other people's files.
+Text that a cell would alter, or a spreadsheet would run, sits safely inside quotes, and its header
+says `:quoted`. The column's other cells stay plain. The usual leading apostrophe would need a
+reader that strips apostrophes, and that would misread other people's files.
 """
 
 import re
@@ -17,6 +17,7 @@ from evaluation.common.jsontext import dumps
 MAX_SPREAD_KEYS = 100
 
 _ABSENT: Any = object()
+_KINDS: dict[frozenset[type], str] = {frozenset({bool}): "boolean", frozenset({str}): "quoted"}
 _PLAIN_KEY = re.compile(r"\w([\w .\-]{0,100}\w)?")
 # Control characters but tab and line feed, what XML forbids, and the workbook's own _x000D_.
 _FRAGILE = re.compile(
@@ -71,13 +72,15 @@ def _add(table: dict[str, list[str]], column: Column, values: list[Any]) -> None
     kind = column.kind
     if kind == "text" and not all(_survives_as_text(value, column) for value in present):
         types = {type(value) for value in present}
-        kind = "boolean" if types == {bool} else "number" if types <= {int, float} else "json"
+        kind = "number" if types <= {int, float} else _KINDS.get(frozenset(types), "json")
     header = column.name if kind == column.kind else f"{column.name}:{kind}"
     table[header] = ["" if value is _ABSENT else _cell(value, kind, column) for value in values]
 
 
 def _cell(value: Any, kind: str, column: Column) -> str:
     if kind == "text":
+        return str(value)
+    if kind == "quoted" and _survives_as_text(value, column) and value.lstrip()[0] != '"':
         return str(value)
     if kind == "list" and all(_survives_as_line(item, column) for item in value) and value:
         return "\n".join(value)
@@ -92,7 +95,8 @@ def _survives_as_text(value: Any, column: Column) -> bool:
         and (column.field == "inputPayload" or value == value.strip())
         and not (_FRAGILE.search(value) or _FORMULA.match(value) or value.startswith("\t"))
         and not is_spreadsheet_error(value)
-        and squash(value) != squash(column.name)  # or the row might pass for a header
+        # or the row might pass for a header
+        and squash(value).removesuffix(":quoted") != squash(column.name)
     )
 
 

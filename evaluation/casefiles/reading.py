@@ -6,9 +6,9 @@ import gzip
 import io
 import tempfile
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 from evaluation.casefiles import delimited, documents
 from evaluation.casefiles.caselist import CaseList
@@ -100,6 +100,25 @@ def _read(
     sheet: str | None,
     collector: Collector,
 ) -> None:
+    file = open_file(source, filename, headers, sheet)
+    collector.begin(filename, "row" if file.is_table else "line", file.encoding)
+    if file.is_table:
+        read_table(file.rows, headers, collector, file.separator)
+    else:
+        read_records(file.rows, headers, collector)
+
+
+class OpenFile(NamedTuple):
+    is_table: bool
+    rows: Iterable[Any]
+    """A table's rows, or else records with their lines."""
+    encoding: str | None = None
+    separator: str | None = None
+
+
+def open_file(
+    source: IO[bytes] | bytes, filename: str, headers: Headers, sheet: str | None
+) -> OpenFile:
     extension = filename.lower().removesuffix(".gz").rpartition(".")[2]
     if extension not in _EXTENSIONS:
         known = ", ".join(f".{known}" for known in _EXTENSIONS)
@@ -110,18 +129,16 @@ def _read(
         from evaluation.casefiles import workbook
 
         data = source if isinstance(source, bytes) else source.read()
-        collector.begin(filename, "row")
-        return read_table(workbook.read_rows(data, filename, sheet), headers, collector)
+        return OpenFile(True, workbook.read_rows(data, filename, sheet))
     if sheet is not None:
         raise refusal(filename, "Only an .xlsx workbook has sheets. Leave 'sheet' out.")
     file = TextFile(source, filename)
     if file.starts_with("```"):
         raise refusal(filename, "The cases are inside a code fence. Remove the ``` lines.")
-    collector.begin(filename, "line" if extension in _RECORD_READERS else "row", file.encoding)
     if extension in _RECORD_READERS:
-        return read_records(_RECORD_READERS[extension](file), headers, collector)
+        return OpenFile(False, _RECORD_READERS[extension](file), file.encoding)
     rows, separator = delimited.read_rows(file, headers)
-    return read_table(rows, headers, collector, separator)
+    return OpenFile(True, rows, file.encoding, separator)
 
 
 def _unpacked(source: IO[bytes] | bytes, filename: str) -> IO[bytes]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from itertools import chain, islice
 
 from evaluation.casefiles.cells import CellError
-from evaluation.casefiles.columns import Column, Headers, squash
+from evaluation.casefiles.columns import CASE_ID, Column, Headers, squash
 from evaluation.casefiles.entries import Cell, Collector
 from evaluation.casefiles.problems import quote
 
@@ -24,6 +24,7 @@ _NOT_CHECKS = (
     "toolResults",
     "tags",
     "notes",
+    CASE_ID,
 )
 _POINT_THOUSANDS = re.compile(r"\s*[-+]?[1-9][0-9]{0,2}\.[0-9]{3}\s*")
 _SPREADSHEET_ERROR = re.compile(r"\s*#(N/A|(REF|VALUE|DIV/0|NUM|NULL|SPILL|CALC)!|NAME\?)\s*")
@@ -64,16 +65,21 @@ def find_header(rows: Sequence[Row], headers: Headers) -> int:
     return next((index for index, row in enumerate(top[: MAX_TITLE_ROWS + 1]) if row.filled[1:]), 0)
 
 
+def locate_header(top: list[Row], headers: Headers) -> int:
+    """As `find_header`, but a table that is mapped by position is given a header first."""
+    if not headers.last_position(top[0].cells):
+        return find_header(top, headers)
+    top.insert(0, Row(_NO_ROW, 0, [str(n + 1) for n in range(len(top[0].cells))]))
+    return 0
+
+
 def read_table(
     rows: Iterable[Row], headers: Headers, collector: Collector, separator: str | None = None
 ) -> None:
     rest = iter(rows)
     if not (top := list(islice(rest, HEADER_SEARCH_ROWS))):
         return
-    if headers.last_position(top[0].cells):
-        top.insert(start := 0, Row(_NO_ROW, 0, [str(n + 1) for n in range(len(top[0].cells))]))
-    else:
-        start = find_header(top, headers)
+    start = locate_header(top, headers)
     table = _Table(top[start], headers, collector, separator)
     table.check_title(top[:start])
     collector.raise_problems()
@@ -197,7 +203,7 @@ class _Table:
 
     def _cell_fault(self, cell: Cell, fault: CellFault | None) -> str | None:
         kind, text = cell.column.kind, cell.value
-        if fault and (kind in ("text", "list") or not fault.only_as_text):
+        if fault and (kind in ("text", "quoted", "list") or not fault.only_as_text):
             return fault.message
         if kind == "number" and self._separator == ";" and _POINT_THOUSANDS.fullmatch(text):
             text = text.strip()

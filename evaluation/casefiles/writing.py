@@ -6,7 +6,7 @@ from typing import Any
 
 from evaluation.casefiles import delimited, layout
 from evaluation.casefiles.caselist import CaseEntry
-from evaluation.casefiles.columns import COLUMNS
+from evaluation.casefiles.columns import CASE_ID, COLUMNS
 from evaluation.casefiles.problems import quote, refusal
 from evaluation.common.jsontext import dumps
 
@@ -44,6 +44,7 @@ def write_cases(entries: Iterable[CaseEntry], *, file_format: str) -> bytes:
 
 def _record(entry: CaseEntry) -> dict[str, Any]:
     fields = {**entry.case.to_fields(), "taskType": entry.task_type, "enabled": entry.enabled}
+    fields[CASE_ID] = entry.case_id
     return {
         column.field: fields[column.field]
         for column in COLUMNS
