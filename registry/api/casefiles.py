@@ -53,6 +53,17 @@ class UploadSerializer(serializers.Serializer):
     file = serializers.FileField()
 
 
+class MissingColumnSerializer(CamelSerializer):
+    column = Text()
+    cases = Integer(help_text="How many cases lost the value that they had there.")
+    critical = Flag(help_text="Whether a critical check was among those values.")
+
+
+class SameInputSerializer(CamelSerializer):
+    name = Text()
+    existing_name = Text()
+
+
 class ImportedSerializer(CamelSerializer):
     created = Integer()
     updated = Integer()
@@ -60,6 +71,12 @@ class ImportedSerializer(CamelSerializer):
     dry_run = Flag()
     encoding = Text(
         required=False, help_text="The code page that the file was read in. Absent for Unicode."
+    )
+    missing_columns = MissingColumnSerializer(
+        many=True, required=False, help_text="What was removed because the file has no such column."
+    )
+    same_input = SameInputSerializer(
+        many=True, required=False, help_text="The new cases that have an existing case's input."
     )
 
 
@@ -97,9 +114,18 @@ class CaseFileViewSet(RegistryViewSet):
         imported = imports.import_cases(
             workflow=workflow, entries=entries, dry_run=query["dry_run"]
         )
-        counts = {name: len(names) for name, names in vars(imported).items()}
-        guessed = {"encoding": entries.encoding} if entries.encoding else {}
-        return self.show({**counts, "dry_run": query["dry_run"], **guessed})
+        notices = {
+            "encoding": entries.encoding,
+            "missing_columns": [
+                {"column": column, "cases": count, "critical": column in imported.critical_columns}
+                for column, count in imported.missing_columns.items()
+            ],
+            "same_input": [
+                {"name": new, "existing_name": old} for new, old in imported.same_input.items()
+            ],
+        }
+        given = {name: notice for name, notice in notices.items() if notice}
+        return self.show({**imported.counts, "dry_run": query["dry_run"], **given})
 
     @documented(
         "Export every case",

@@ -3,9 +3,12 @@ from pathlib import Path
 import click
 
 from evaluation.casefiles import matching_files, parse_mapping, read_case_files
+from evaluation.casefiles.problems import quote
+from evaluation.common.phrases import counted, listing
 from evaluation.rendering.text import wrap
 from registry.cli.base import open_registry
 from registry.cli.options import FILE
+from registry.cli.output import warn
 
 
 @click.command("import")
@@ -23,7 +26,7 @@ from registry.cli.options import FILE
 def import_cases(
     path: Path, workflow: str, mapping: tuple[str, ...], sheet: str | None, dry_run: bool
 ) -> None:
-    """Load a case file into the registry, matching cases by name."""
+    """Load a case file into the registry, matching cases by id or name."""
     entries = read_case_files(
         matching_files(Path(), str(path)), columns=parse_mapping(mapping), sheet=sheet
     )
@@ -36,6 +39,12 @@ def import_cases(
         into = workflows.ensure_workflow(name=workflow)
         imported = imports.import_cases(workflow=into, entries=entries)
         transaction.set_rollback(dry_run)
-    counts = ", ".join(f"{len(names)} {fate}" for fate, names in vars(imported).items())
+    counts = ", ".join(f"{count} {fate}" for fate, count in imported.counts.items())
     ending = " Nothing was stored (dry run)." if dry_run else ""
     click.echo(wrap(f"{into.name}: {counts}.{ending}"))
+    for column, count in imported.missing_columns.items():
+        critical = " That includes a critical check." * (column in imported.critical_columns)
+        removed = f"{'would be' if dry_run else 'was'} removed from {counted(count, 'case')}"
+        warn(f"The file has no column {quote(column)}, so that {removed}.{critical}")
+    for doubles in listing("added with an existing case's input", list(imported.same_input)):
+        warn(f"{doubles} To rename a case, edit an export from the admin, which has its id.")

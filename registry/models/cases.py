@@ -1,11 +1,35 @@
+from datetime import datetime
 from functools import cached_property
+from typing import Any
 
 from django.db import models
 
 from evaluation.cases.case import MAX_NAME_LENGTH, MAX_TASK_TYPE, Case
+from evaluation.cases.searching import fold, searched_values
+from evaluation.common.digests import digest
 from registry.models.base import OrderedJSONField, Timestamped
 from registry.models.texts import SharedJSONField, Text
 from registry.models.workflows import Workflow
+
+SEARCH_FIELDS = ("tag_text", "has_long_value", "search_text")
+TAG_SEPARATOR = "|"
+# The rest of a longer value is searched where it is stored, so that it is still stored once.
+LONGEST_COPIED = 2000
+
+
+def search_fields(definition: Case, task_type: str) -> dict[str, Any]:
+    values = [task_type, *searched_values(definition)]
+    tags = sorted({tag.strip() for tag in definition.tags or ()})
+    return {
+        "tag_text": TAG_SEPARATOR.join(["", *tags, ""]) if tags else "",
+        "has_long_value": max(map(len, values)) > LONGEST_COPIED,
+        "search_text": "\n".join(fold(value[:LONGEST_COPIED]) for value in values),
+    }
+
+
+def export_id(pk: int, created_at: datetime) -> str:
+    """With the time in it, an id from another registry cannot name a case of this one."""
+    return f"c{pk}-{digest(created_at.timestamp())[:6]}"
 
 
 class EvaluationCase(Timestamped):
@@ -23,6 +47,10 @@ class EvaluationCase(Timestamped):
         editable=False,
         help_text="Written by a suite and not edited since, so the suite may update it.",
     )
+    # Copied from the revision, and folded in Python: SQLite folds only ASCII.
+    tag_text = models.TextField(default="", editable=False)
+    has_long_value = models.BooleanField(default=False, editable=False)
+    search_text = models.TextField(default="", editable=False)
 
     class Meta:
         default_permissions = ()
@@ -38,6 +66,14 @@ class EvaluationCase(Timestamped):
     def current(self) -> "CaseRevision":
         assert self.revision is not None
         return self.revision
+
+    @property
+    def export_id(self) -> str:
+        return export_id(self.pk, self.created_at)
+
+    def index(self, definition: Case) -> None:
+        """Sets what searches and the tag filter read."""
+        vars(self).update(search_fields(definition, self.task_type))
 
 
 class CaseRevision(models.Model):

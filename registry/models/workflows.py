@@ -27,6 +27,9 @@ class Workflow(Timestamped):
     name_key = models.TextField(unique=True, editable=False)
     description = models.CharField(max_length=1000, null=True, blank=True)
     status = models.CharField(max_length=20, choices=WorkflowStatus, default=WorkflowStatus.ACTIVE)
+    import_choices = OrderedJSONField(
+        null=True, editable=False, help_text="What was chosen for each header in earlier imports."
+    )
 
     class Meta:
         default_permissions = ()

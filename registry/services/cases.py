@@ -70,6 +70,7 @@ def _save(case: EvaluationCase, fields: Mapping[str, Any]) -> EvaluationCase:
         raise
     validate(case)
     case.name_key = name_key(case.name)
+    case.index(definition)
     save_unique(case, field="name", message=f"A case named '{case.name}' exists in this workflow.")
 
     revision = draft_revision(definition)

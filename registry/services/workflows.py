@@ -43,6 +43,13 @@ def update_workflow(*, workflow: Workflow, **changes: Any) -> Workflow:
     return _save_workflow(workflow)
 
 
+@transaction.atomic
+def remember_import_choices(*, workflow: Workflow, choices: dict[str, Any]) -> None:
+    row = Workflow.objects.filter(pk=workflow.pk)
+    known = row.select_for_update(no_key=True).get().import_choices or {}
+    row.update(import_choices=known | choices)
+
+
 def _save_workflow(workflow: Workflow) -> Workflow:
     workflow.name = workflow.name.strip()
     workflow.name_key = name_key(workflow.name)

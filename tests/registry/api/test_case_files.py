@@ -101,3 +101,14 @@ def test_an_export_imports_back_unchanged(api, flow, file_format):
 
 def test_the_list_of_cases_imports_as_it_is(flow):
     assert part(flow.post(IMPORT, flow.get("/evaluation-cases")), *COUNTS) == (0, 0, 2)
+
+
+def test_an_import_reports_the_checks_that_it_removes_and_the_inputs_that_it_doubles(flow):
+    flow.edit("a", scoringRules={"criticalForbiddenClaims": ["refund"]})
+    reply = flow.post(IMPORT, b"name,input.message\na,a\nrenamed,b\n", **CSV)
+    assert reply["missingColumns"] == [
+        {"column": "expected.status", "cases": 1, "critical": False},
+        {"column": "criticalForbiddenClaims", "cases": 1, "critical": True},
+    ]
+    assert reply["sameInput"] == [{"name": "renamed", "existingName": "b"}]
+    assert flow.get("/evaluation-cases")[-1]["scoringRules"] is None

@@ -25,3 +25,18 @@ def test_a_missing_file_is_named(project):
     done = project.evalreg("import", "gone.csv", "--workflow", "w", exits=2)
 
     assert "gone.csv: No such file" in done.stderr
+
+
+def test_removed_checks_and_doubled_inputs_are_reported(project):
+    table = project.folder / "table.csv"
+    load = ("import", table, "--workflow", "w")
+    table.write_text("name,input.q,Answer,criticalForbiddenClaims\na,Where?,Paris,Lyon\n")
+    assert "Answer=expectedAnswer" in project.evalreg(*load, exits=2).stderr
+    project.evalreg(*load, "--map", "Answer=expectedAnswer")
+
+    table.write_text("name,input.q\na,Where?\nb,Where?\n")
+    said = " ".join(project.evalreg(*load).stderr.split())
+    assert (
+        "'criticalForbiddenClaims', so that was removed from 1 case. That includes a crit" in said
+    )
+    assert "1 case added with an existing case's input: 'b'" in said

@@ -1,0 +1,92 @@
+"""Trying a case that is not saved yet. Nothing is stored."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from django.conf import settings
+
+from evaluation.cases.case import FIELDS, Case
+from evaluation.common.errors import InvalidInput
+from evaluation.engine.engine import Engine, EngineOptions
+from evaluation.engine.recorder import Judged, Scored
+from evaluation.engine.run import Run
+from evaluation.experiments.prompt import OutputFormat, PromptMode
+from evaluation.experiments.validation import require_fields
+from evaluation.scoring import answer as scoring
+from providers import APPLICATIONS
+from registry.models import MANUAL, Answer, EvaluationRun, PromptVersion, Result, Workflow
+from registry.services.cases import draft_revision
+from registry.services.experiments import refuse_function, refuse_python_checks, validate_experiment
+from registry.services.results import draft_result
+from registry.services.runs import execution_slot
+
+
+def try_case(
+    *,
+    workflow: Workflow,
+    fields: Mapping[str, Any],
+    prompt_version: PromptVersion | None,
+    raw_output: str | None = None,
+    **experiment: Any,
+) -> Result:
+    """Scores `raw_output`, or else the model's answer. With no judge named, that model judges."""
+    case = Case.from_fields(
+        {key: fields[key] for key in FIELDS if key in fields}, may_name_code=True
+    )
+    refuse_python_checks([case.name] * case.needs_code)
+    run = EvaluationRun(workflow=workflow, revision=draft_revision(case), **experiment)
+    refuse_function(run)
+    if not case.needs_judge:
+        run.judge = None
+    elif not run.judge and run.model_name and run.provider not in APPLICATIONS:
+        run.judge = {
+            "provider": run.provider,
+            "modelName": run.model_name,
+            "endpoint": run.endpoint,
+        }
+    if case.needs_judge and not run.judge:
+        raise InvalidInput({"modelName": ["Name a model, to decide the judge check."]})
+    if raw_output is not None:
+        run.provider, run.model_name, run.endpoint, run.run_config = MANUAL, "pasted", None, None
+    elif prompt_version is None and case.input_payload and run.provider not in APPLICATIONS:
+        raise InvalidInput({"promptVersionId": ["Write a prompt first, or paste an answer."]})
+    # The id only tells the validation that there is a prompt.
+    run.prompt_version = prompt_version or PromptVersion(
+        pk=0, prompt_mode=PromptMode.NONE, output_format=OutputFormat.TEXT
+    )
+    validate_experiment(run)
+    if raw_output is None:
+        inputs = [(case.name, case.input_payload)]
+        require_fields(run.prompt_version.prompt, run.provider, inputs, field="promptVersionId")
+        work = {"unanswered": [Run(None, case)]}
+    else:
+        work = {"answered": [Run(None, case, answer=scoring.Answer(raw_output))]}
+
+    recorder = _InMemory()
+    with execution_slot():
+        Engine(run.experiment, recorder, EngineOptions(settings.EVALREG_ENVIRONMENT), **work).run()
+    ((tried, score),) = recorder.scored
+    assert tried.answer is not None
+    result = draft_result(run, score)
+    result.answer = Answer(**tried.answer.as_dict())
+    return result
+
+
+class _InMemory:
+    def __init__(self) -> None:
+        self.scored: list[Scored] = []
+
+    def record_model_version(self, version: str) -> None:
+        pass
+
+    def record_answers(self, runs: Sequence[Run]) -> None:
+        pass
+
+    def record_judgements(self, judged: Sequence[Judged]) -> None:
+        pass
+
+    def record_results(self, scored: Sequence[Scored]) -> None:
+        self.scored += scored
+
+    def is_cancelled(self) -> bool:
+        return False
