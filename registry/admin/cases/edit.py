@@ -1,62 +1,159 @@
 """Adding and editing a case."""
 
+from functools import cached_property
 from typing import Any
 
+from django import forms
 from django.contrib import messages
 from django.db import transaction
+from django.http import HttpRequest, HttpResponseBase
+from django.template.response import TemplateResponse
 from django.utils.http import url_has_allowed_host_and_scheme
 
+from evaluation.cases.case import FIELDS
+from evaluation.common.errors import InvalidInput
+from registry.admin.cases.boxes import as_typed
 from registry.admin.cases.detail import CASES
 from registry.admin.cases.forms import CaseForm, initial_values
+from registry.admin.cases.rows import Rows
+from registry.admin.cases.sections import sections, with_blank_inputs
+from registry.admin.cases.trying import TrialForm, last_experiment
+from registry.admin.shared.conflicts import conflict_notice
+from registry.admin.shared.differences import differences
 from registry.admin.shared.links import get_row, page_of, row_from_query
 from registry.admin.shared.outputs import shown_output
-from registry.admin.shared.pages import FormPage, WorkflowFormPage
-from registry.services import cases
+from registry.admin.shared.pages import REFUSALS, FormPage, WorkflowFormPage
+from registry.models import CaseRevision, EvaluationCase, EvaluationRun, PromptVersion, Workflow
+from registry.services import cases, trials
 
 
-class AddCase(WorkflowFormPage):
+class CaseFormPage(FormPage):
+    """Its other buttons show the form again as it was typed, and store nothing."""
+
     template = "registry/case/form.html"
-    title = "New case"
     section = "evaluationcase"
     form_class = CaseForm
     button = "Save case"
+    workflow: Any
+    # A new case has none of these.
+    case: Any = None
+    opened: Any = None
+    run: Any = None
+
+    @cached_property
+    def prompt(self) -> PromptVersion | None:
+        newest = self.workflow.prompt_versions.order_by("pk")
+        return self.run.prompt_version if self.run else newest.last()
 
     def form_options(self) -> dict[str, Any]:
-        return {"initial": initial_values(None, None)}
+        initial = initial_values(self.case, self.opened)
+        if self.request.method != "POST":
+            initial = with_blank_inputs(initial, self.workflow, self.prompt)
+        return {"initial": initial}
+
+    def post(self, request: HttpRequest, **_: Any) -> HttpResponseBase:
+        if self.workflow and "try" in request.POST:
+            return self._try(CaseForm(request.POST, **self.form_options()))
+        switched = request.POST.get("switch", "")
+        if self.workflow and isinstance(CaseForm.base_fields.get(switched), Rows):
+            return self._switch(CaseForm(request.POST), switched)
+        return super().post(request)
+
+    def show(self, **more: Any) -> TemplateResponse:
+        if "trial_form" not in more:
+            last = self.run or last_experiment(self.workflow)
+            initial = (last.settings if last else {}) | {"prompt_version": self.prompt}
+            sent = TrialForm(self.request.POST, workflow=self.workflow)
+            initial |= {field.name: field.data for field in sent if field.data is not None}
+            more["trial_form"] = TrialForm(workflow=self.workflow, initial=initial)
+        return super().show(sections=sections(more["form"], self.prompt), **more)
+
+    def warn_of_missing_inputs(self, case: EvaluationCase) -> None:
+        payload = case.current.definition.input_payload
+        if self.prompt and (missing := self.prompt.prompt.missing_fields(payload)):
+            names = ", ".join(f"{{{{{name}}}}}" for name in missing)
+            warning = f"Prompt {self.prompt} cannot run this case, which has no input for {names}."
+            messages.warning(self.request, warning)
+
+    def _switch(self, form: CaseForm, name: str) -> HttpResponseBase:
+        try:
+            return self.show(form=CaseForm(initial=form.switched(name)), switched=name)
+        except forms.ValidationError as error:
+            again = CaseForm(initial=form.typed())
+            return self.show(form=again, switched=name, switch_error=error.messages[0])
+
+    def _try(self, form: CaseForm) -> HttpResponseBase:
+        form.fields["name"].required = False
+        trial_form = TrialForm(self.request.POST, workflow=self.workflow)
+        shown = {"form": form, "trial_form": trial_form, "tried": True}
+        if not (form.is_valid() and trial_form.is_valid()):
+            return self.show(**shown)
+        content = self.opened.content if self.opened else {}
+        fields = content | form.edits(content) | {"name": form.cleaned_data["name"] or "New case"}
+        try:
+            result = trials.try_case(
+                workflow=self.workflow,
+                fields=fields,
+                raw_output=trial_form.cleaned_data["raw_output"],
+                **trial_form.settings(self.run or last_experiment(self.workflow)),
+            )
+        except REFUSALS as error:
+            of_case = isinstance(error, InvalidInput) and error.fields.keys() & FIELDS
+            (form if of_case else trial_form).refuse(error)
+            return self.show(**shown)
+        return self.show(**shown, trial=shown_output(result))
+
+
+class AddCase(CaseFormPage, WorkflowFormPage):
+    title = "New case"
 
     def save(self, form: CaseForm) -> str:
         fields = {"taskType": form.cleaned_data["task_type"]} | form.edits({})
-        return page_of(cases.create_case(workflow=self.workflow, fields=fields))
+        case = cases.create_case(workflow=self.workflow, fields=fields)
+        self.warn_of_missing_inputs(case)
+        return page_of(case)
 
 
-class EditCase(FormPage):
-    template = "registry/case/form.html"
-    section = "evaluationcase"
-    form_class = CaseForm
-    button = "Save case"
+class EditCase(CaseFormPage):
     rows = CASES
 
+    @cached_property
+    def workflow(self) -> Workflow:
+        return self.row.workflow
+
+    @cached_property
+    def case(self) -> EvaluationCase:
+        return self.row
+
+    @cached_property
+    def opened(self) -> CaseRevision:
+        """Edits are found against the revision that was opened, so they undo nobody else's."""
+        pk = self.request.POST.get("opened_revision")
+        return get_row(self.row.revisions.all(), pk) if pk else self.row.current
+
+    @cached_property
+    def run(self) -> EvaluationRun | None:
+        return row_from_query(self.request, "runId", self.row.runs.all())
+
     def context(self) -> dict[str, Any]:
-        run = row_from_query(self.request, "runId", self.row.runs.all())
+        run = self.run
         return {
             "title": f"Edit {self.row}",
-            "workflow": self.row.workflow,
+            "workflow": self.workflow,
             "case": self.row,
             "run": run,
             "output": run and run.result and shown_output(run.result),
         }
 
-    def form_options(self) -> dict[str, Any]:
-        # Edits are found against the revision that was opened, so they undo nobody else's.
-        opened = self.request.POST.get("opened_revision") or self.row.revision_id
-        return {"initial": initial_values(self.row, get_row(self.row.revisions.all(), opened))}
-
-    def save(self, form: CaseForm) -> str:
+    def save(self, form: CaseForm) -> str | HttpResponseBase:
         with transaction.atomic():
             cases.lock_cases(self.row.workflow_id)
             case = CASES.get(pk=self.row.pk)
             if edits := form.edits(case.current.content):
-                cases.update_case(case=case, fields=edits)
+                if theirs := differences(self._as_opened(form), _fields(case, case.current)):
+                    again = CaseForm(initial=initial_values(case, case.current, edits))
+                    return self.show(form=again, conflict=conflict_notice("case"), theirs=theirs)
+                self.warn_of_missing_inputs(cases.update_case(case=case, fields=edits))
         notice = "Saved. Earlier runs keep their results until their batch is rescored."
         messages.success(self.request, notice if edits else "Nothing was changed.")
         back = self.request.GET.get("next", "")
@@ -65,3 +162,16 @@ class EditCase(FormPage):
             if back[:1] == "/" and url_has_allowed_host_and_scheme(back, None)
             else page_of(case)
         )
+
+    def _as_opened(self, form: CaseForm) -> dict[str, Any]:
+        typed = form.cleaned_data
+        fields = _fields(self.row, self.opened)
+        if typed["opened_enabled"] is not None:
+            fields["enabled"] = typed["opened_enabled"]
+        if as_typed(typed["opened_task_type"]) not in ("", as_typed(self.row.task_type)):
+            fields["taskType"] = typed["opened_task_type"]
+        return fields
+
+
+def _fields(case: EvaluationCase, revision: CaseRevision) -> dict[str, Any]:
+    return revision.definition.to_fields() | {"taskType": case.task_type, "enabled": case.enabled}

@@ -1,14 +1,18 @@
 """The form for a case. It sends only what was edited, so everything else stays as it is."""
 
-import json
+import re
+from collections.abc import Mapping
 from typing import Any
 
 from django import forms
 
-from evaluation.checks import CHECK_TYPES, Python
 from evaluation.checks.matching import MatchMode
 from evaluation.common.naming import camel
-from registry.admin.shared.forms import JsonObject, Lines, Mappings, ServiceForm, Text, one_line
+from evaluation.common.values import nfc
+from registry.admin.cases.boxes import as_typed, same
+from registry.admin.cases.check_rows import Checks
+from registry.admin.cases.rows import Pairs, Rows, Turns, TypedRows
+from registry.admin.shared.forms import Lines, ServiceForm, Text, one_line
 from registry.models import CaseRevision, EvaluationCase
 from registry.services.imports import DEFAULT_TASK_TYPE
 
@@ -23,7 +27,6 @@ RULES = (
     "match_mode",
     "strict_json",
 )
-TYPES = [name for name in CHECK_TYPES if name != Python.type]
 MATCH_MODES = {
     MatchMode.WORD_START: "At the start of a word: refund finds refunded",
     MatchMode.WORD: "As whole words",
@@ -35,42 +38,33 @@ class CaseForm(ServiceForm):
     name = forms.CharField()
     task_type = forms.CharField()
     enabled = forms.BooleanField(required=False, label="Enabled: new batches run this case")
-    input_payload = JsonObject(
-        label="Input",
-        rows=6,
-        required=False,
-        help_text='A JSON object, such as {"message": "Where is it?"}.',
+    input_payload = Pairs(
+        label="Input", add="Add an input", is_input=True, help_text="What the model is given."
     )
-    expected_output = JsonObject(
+    messages = Turns(label="Earlier turns", help_text="Sent before the prompt.")
+    tool_results = Pairs(
+        label="Tool results", add="Add a tool's result", help_text="What each tool returns."
+    )
+    expected_output = Pairs(
         label="Expected fields",
-        rows=4,
-        required=False,
-        help_text='A JSON object, such as {"status": "LATE"}. Each key is one check.',
+        add="Add an expected field",
+        help_text="For an answer in JSON. Each is one check.",
     )
     critical_expected_fields = Lines(
-        label="Critical fields", rows=4, help_text="Keys of the expected fields, one to a line."
+        label="Critical fields", rows=2, help_text="Names of expected fields, one to a line."
     )
-    required_facts = Lines(help_text="Phrases that must appear, one to a line.")
-    critical_required_facts = Lines(help_text="If one is missing, the score is 0.")
-    forbidden_claims = Lines(help_text="Phrases that must not appear, one to a line.")
-    critical_forbidden_claims = Lines(help_text="If one appears, the score is 0.")
-    checks = Mappings(
-        label="More checks",
-        help_text="One to a line, such as {type: maxLength, value: 240}. Any can add path, negate, "
-        f"critical and weight. The types are {', '.join(TYPES)}.",
+    required_facts = Lines(rows=2, help_text="Phrases that must appear, one to a line.")
+    critical_required_facts = Lines(rows=2, help_text="If one is missing, the score is 0.")
+    forbidden_claims = Lines(rows=2, help_text="Phrases that must not appear, one to a line.")
+    critical_forbidden_claims = Lines(rows=2, help_text="If one appears, the score is 0.")
+    checks = Checks(label="More checks")
+    reference = Pairs(
+        label="References",
+        add="Add a reference",
+        help_text="Right answers for checks to read. The model never sees them.",
     )
-    reference = JsonObject(
-        required=False,
-        help_text="The model never sees it. A check reads it with valueFrom: reference.answer.",
-    )
-    messages = Mappings(
-        label="Earlier turns", help_text="One to a line, such as {role: user, content: Hello}."
-    )
-    tool_results = JsonObject(
-        required=False, help_text='What each tool returns, such as {"find_order": {"late": true}}.'
-    )
-    tags = Lines(help_text="One to a line. Each gets a pass rate.")
-    notes = Text(required=False, empty_value=None)
+    tags = Lines(rows=2, help_text="One to a line. Each gets a pass rate.")
+    notes = Text(rows=2, required=False, empty_value=None)
     match_mode = forms.ChoiceField(
         label="Phrases match", choices=[(mode.value, text) for mode, text in MATCH_MODES.items()]
     )
@@ -80,13 +74,39 @@ class CaseForm(ServiceForm):
     opened_enabled = forms.NullBooleanField(widget=forms.HiddenInput)
     opened_revision = forms.CharField(widget=forms.HiddenInput, required=False)
 
-    def edits(self, current: dict[str, Any]) -> dict[str, Any]:
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        for name, field in self.fields.items():
+            if isinstance(field, forms.CharField) and not name.startswith("opened"):
+                field.widget.attrs["dir"] = "auto"
+
+    def clean(self) -> None:
+        if isinstance(self["expected_output"].data, TypedRows):
+            self.cleaned_data["critical_expected_fields"] = self._ticked()
+
+    def typed(self) -> dict[str, Any]:
+        """Initial values that show all that was typed again, and no errors."""
+        return {field.name: field.data for field in self}
+
+    def switched(self, name: str) -> dict[str, Any]:
+        """As `typed`, with a field's boxes as JSON or its JSON as boxes. Raises ValidationError."""
+        field, typed = self.fields[name], self.typed()
+        assert isinstance(field, Rows)
+        value, to_boxes = field.clean(typed[name]), isinstance(typed[name], str)
+        other = field.rows_of(value) if to_boxes else field.json_of(value)
+        if other is None:
+            raise forms.ValidationError("Boxes cannot hold this as it is, so it stays JSON.")
+        if name == "expected_output" and isinstance(other, TypedRows):
+            critical = self.fields["critical_expected_fields"]
+            tick(other, critical.clean(typed["critical_expected_fields"]))
+        elif name == "expected_output":
+            typed["critical_expected_fields"] = self._ticked()
+        return typed | {name: other}
+
+    def edits(self, current: Mapping[str, Any]) -> dict[str, Any]:
         """The API's fields for what was edited, given the content that the case has now."""
-        edited = {
-            name: value
-            for name in ("name", "task_type", "enabled", *CONTENT, *RULES)
-            if json.dumps(value := self._value(name)) != json.dumps(self._opened(name))
-        }
+        names = ("name", "task_type", "enabled", *CONTENT, *RULES)
+        edited = {name: self._value(name) for name in names if self._is_edited(name)}
         fields = {camel(name): value for name, value in edited.items() if name not in RULES}
         if edited.keys() & RULES:
             rules = dict(current.get("scoringRules") or {})
@@ -97,9 +117,24 @@ class CaseForm(ServiceForm):
             fields["scoringRules"] = rules or None
         return fields
 
-    def _opened(self, name: str) -> Any:
+    def _ticked(self) -> list[str]:
+        rows = self["expected_output"].data
+        return [key for row in rows if "critical" in row and (key := row.get("key", "").strip())]
+
+    def _is_edited(self, name: str) -> bool:
+        """Compares with what a browser sends for the box when nobody touches it."""
+        field, typed = self.fields[name], self.cleaned_data[name]
         carried = self.cleaned_data.get(f"opened_{name}")
-        return self.initial[name] if carried in (None, "") else carried
+        opened = self.initial[name] if carried in (None, "") else carried
+        if name == "critical_expected_fields":
+            return {nfc(one_line(key)) for key in opened} != {nfc(one_line(key)) for key in typed}
+        if isinstance(field, Rows):
+            return not same(typed, opened or None)
+        if isinstance(field, Text):
+            return typed != field.clean(as_typed(field.prepare_value(opened) or ""))
+        if isinstance(field, forms.CharField):
+            return re.sub("[\r\n]", "", typed) != re.sub("[\r\n]", "", opened)
+        return typed != opened
 
     def _value(self, name: str) -> Any:
         value = self.cleaned_data[name]
@@ -110,20 +145,29 @@ class CaseForm(ServiceForm):
         return value
 
 
-def initial_values(case: EvaluationCase | None, revision: CaseRevision | None) -> dict[str, Any]:
-    content = revision.content if revision else {}
-    given = content | (content.get("scoringRules") or {})
-    blank: dict[str, Any] = {"match_mode": MatchMode.WORD_START.value, "strict_json": False}
-    blank |= dict.fromkeys(
-        ("input_payload", "expected_output", "reference", "tool_results", "notes")
-    )
-    given["inputPayload"] = given.get("inputPayload") or None
-    stored = {name: given.get(camel(name)) for name in (*CONTENT, *RULES)}
+def tick(rows: TypedRows, critical: list[str]) -> None:
+    keys = set(map(nfc, critical))
+    for row in rows:
+        if nfc(row["key"]) in keys:
+            row["critical"] = "on"
+
+
+def initial_values(
+    case: EvaluationCase | None,
+    revision: CaseRevision | None,
+    edits: Mapping[str, Any] | None = None,
+) -> dict[str, Any]:
+    """`edits` are shown in place of what the revision has."""
     task_type, enabled = (case.task_type, case.enabled) if case else (DEFAULT_TASK_TYPE, True)
+    given: dict[str, Any] = {"taskType": task_type, "enabled": enabled}
+    given["name"] = revision.name if revision else ""
+    given |= {**(revision.content if revision else {}), **(edits or {})}
+    given |= given.get("scoringRules") or {}
+    blank = {"match_mode": MatchMode.WORD_START.value, "strict_json": False, "notes": None}
+    stored = {
+        name: given.get(camel(name)) for name in ("name", "task_type", "enabled", *CONTENT, *RULES)
+    }
     return {
-        "name": revision.name if revision else "",
-        "task_type": task_type,
-        "enabled": enabled,
         "opened_task_type": task_type,
         "opened_enabled": enabled,
         "opened_revision": revision.pk if revision else "",

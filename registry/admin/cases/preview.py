@@ -1,0 +1,106 @@
+"""What an import would change, with each case before and after."""
+
+from collections import Counter
+from collections.abc import Mapping
+from difflib import get_close_matches
+from typing import Any, NamedTuple
+
+from evaluation.casefiles import CaseList
+from evaluation.cases.case import Case
+from evaluation.cases.searching import fold
+from evaluation.checks import CHECK_TYPES
+from registry.admin.cases.excerpts import input_excerpt
+from registry.admin.shared.differences import Difference, differences
+from registry.models import EvaluationCase, Workflow
+from registry.services.import_plan import Change, ImportPlan
+from registry.services.imports import Imported
+
+MOST_SHOWN = 50
+# A row's likeness is measured against this many of the cases that the file leaves out.
+MOST_COMPARED = 200
+LIKENESS = 0.85
+
+
+class Shown(NamedTuple):
+    badge: str
+    case: Case
+    differences: list[Difference]
+    same_input: str | None
+    twin: EvaluationCase | None
+    """A case that the file leaves out, and that this row may be a correction of."""
+    is_matched: bool
+
+
+def tally(done: Imported) -> str:
+    return "{created:,} new, {updated:,} updated, {unchanged:,} unchanged".format(**done.counts)
+
+
+def preview(
+    workflow: Workflow, entries: CaseList, *, keep: bool, matches: Mapping[str, str]
+) -> dict[str, Any]:
+    plan, done = ImportPlan(workflow, entries, keep=keep, matches=matches), Imported()
+    groups: dict[str, list[Change]] = {"matched": [], "doubled": [], "updated": [], "created": []}
+    unchecked = judged = 0
+    prompt, missing_inputs = workflow.prompt_versions.order_by("pk").last(), Counter[str]()
+    for changes in plan:
+        for change in changes:
+            done.add(change)
+            case = change.entry.case
+            unchecked += not case.checks
+            judged += case.needs_judge
+            missing_inputs.update(
+                prompt.prompt.missing_fields(case.input_payload) if prompt else ()
+            )
+            group = "matched" if case.name in matches else change.same_input and "doubled"
+            if len(first := groups.get(group or change.fate, [])) < MOST_SHOWN:
+                first.append(change)
+    left_out = plan.left_out()
+    others = EvaluationCase.objects.filter(pk__in=left_out[-MOST_COMPARED:])
+    twins = {_gist(case.current.definition): case for case in others.select_related("revision")}
+    rows = [
+        _shown(change, twins, is_matched=group == "matched")
+        for group, changes in groups.items()
+        for change in changes
+    ]
+    # Those that ask for a decision come first.
+    rows.sort(key=lambda row: not (row.twin or row.same_input))
+    return {
+        "tally": tally(done),
+        "total": len(entries),
+        "changed": len(done.created) + len(done.updated),
+        "rows": rows[:MOST_SHOWN],
+        "unchecked": unchecked,
+        "judged": judged,
+        "missing_inputs": missing_inputs.most_common(),
+        "doubled": len(done.same_input),
+        "left_out": len(left_out),
+        "missing_columns": [
+            (column, count, column in done.critical_columns)
+            for column, count in done.missing_columns.items()
+        ],
+    }
+
+
+def _shown(change: Change, twins: Mapping[str, EvaluationCase], *, is_matched: bool) -> Shown:
+    entry, stored = change.entry, change.stored
+    if stored is None:
+        near = get_close_matches(_gist(entry.case), twins, n=1, cutoff=LIKENESS)
+        twin = twins[near[0]] if near else None
+        # In words, since a check that the import adds was never written as JSON.
+        checks = [check.target for check in entry.case.checks if check.type in CHECK_TYPES]
+        found = differences({}, entry.case.to_fields() | {"name": None, "checks": checks})
+        return Shown("NEW", entry.case, found, change.same_input, twin, False)
+    before = {"taskType": stored.task_type, "enabled": stored.enabled}
+    given = {"taskType": entry.task_type, "enabled": entry.enabled}
+    after = before | {name: value for name, value in given.items() if value is not None}
+    found = differences(
+        stored.current.definition.to_fields() | before, entry.case.to_fields() | after
+    )
+    return Shown(
+        change.fate.upper(), entry.case, found, None, stored if is_matched else None, is_matched
+    )
+
+
+def _gist(case: Case) -> str:
+    """Short, because measuring likeness takes the square of the length."""
+    return fold(" ".join(text for _, text in input_excerpt(case)))[:200]
