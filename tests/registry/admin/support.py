@@ -153,7 +153,7 @@ class Form(HTMLParser):
     def __init__(self, response, having):
         super().__init__()
         self._forms, self._textarea, self._select = [], None, None
-        self.feed(response.content.decode())
+        self.feed(re.sub(r"(?s)<template.*?</template>", "", response.content.decode()))
         action, self.values = next(form for form in self._forms if having in form[1])
         self.address = urljoin(response.wsgi_request.get_full_path(), action)
         self._client = response.client

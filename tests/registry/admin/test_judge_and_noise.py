@@ -51,13 +51,13 @@ def test_a_template_and_checks_are_written_in_forms(root, scene):
     }
 
     case = scene.cases[0]
-    form = Form(root.get(page_of(case, "edit")), "checks")
+    form = Form(Form(root.get(page_of(case, "edit")), "name").send(switch="checks"), "checks")
     assert "Line 1" in text_of(form.send(checks="{type: regex"))
     assert "maxLength" in form.send(checks="{type: maxLenght}").context["form"].errors["checks"][0]
     form.send(checks=f"{{type: maxLength, value: 240}}\r\n\r\n{json.dumps(POLITE)}")
     case.refresh_from_db()
     assert case.current.content["checks"] == [{"type": "maxLength", "value": 240}, POLITE]
-    Form(root.get(page_of(case, "edit")), "checks").send()
+    Form(root.get(page_of(case, "edit")), "name").send()
     assert case.revisions.count() == 2
 
 

@@ -153,7 +153,7 @@ def test_correcting_the_case_shows_the_output_and_returns_to_the_run(root, scene
     here = page_of(scene.regressed, queue="failures", batchId=scene.new.pk)
     editing = root.get(page_of(scene.cases[2], "edit", runId=scene.regressed.pk, next=here))
     assert "We promise a refund" in text_of(editing)
-    back = Form(editing, "input_payload").send(forbidden_claims="")
+    back = Form(editing, "forbidden_claims").send(forbidden_claims="")
     assert back.redirect_chain[-1][0] == here
     assert "has changed since" in text_of(back)
 
