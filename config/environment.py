@@ -4,6 +4,7 @@ import os
 import re
 import secrets
 import tempfile
+from ipaddress import IPv4Network, IPv6Network, ip_network
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -42,6 +43,13 @@ def origins(name: str) -> list[str]:
         if not re.fullmatch(r"https?://[^/]+", origin):
             raise BadSetting(f"{name} must look like https://host, not {origin!r}.")
     return found
+
+
+def networks(name: str) -> list[IPv4Network | IPv6Network]:
+    try:
+        return [ip_network(item) for item in items(name)]
+    except ValueError as error:
+        raise BadSetting(f"{name} must look like 127.0.0.1 or 172.16.0.0/12: {error}.") from None
 
 
 def secret_key(folder: Path) -> str:

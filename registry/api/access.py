@@ -14,19 +14,21 @@ from rest_framework.request import Request
 from providers import is_loopback
 from registry.api.errors import error_response
 from registry.api.slashes import View
-from registry.services.accounts import GROUP_WITH, Right, api_is_open, token_owner
+from registry.models import ApiToken
+from registry.origins import is_from_another_site
+from registry.services.accounts import GROUP_WITH, Right, api_is_open, find_token, rights_of
 
 FORWARDING = ("forwarded", "x-forwarded-", "x-real-ip", "via", "cf-connecting-ip")
 
 
 class BearerAuthentication(BaseAuthentication):
-    def authenticate(self, request: Request) -> tuple[User, None] | None:
-        scheme, _, token = request.headers.get("Authorization", "").partition(" ")
+    def authenticate(self, request: Request) -> tuple[User, ApiToken] | None:
+        scheme, _, secret = request.headers.get("Authorization", "").partition(" ")
         if scheme.lower() != "bearer":
             return None
-        if (user := token_owner(token.strip())) is None:
-            raise AuthenticationFailed("This token is unknown or revoked.")
-        return user, None
+        if (token := find_token(secret.strip())) is None:
+            raise AuthenticationFailed("This token is unknown or revoked, or its user is inactive.")
+        return token.user, token
 
     def authenticate_header(self, request: Request) -> str:
         return "Bearer"
@@ -35,10 +37,16 @@ class BearerAuthentication(BaseAuthentication):
 class HasRole(BasePermission):
     def has_permission(self, request: Request, view: Any) -> bool:
         right = Right.READ if request.method in SAFE_METHODS else view.right_to_write
-        group = GROUP_WITH[right]
-        self.message = f"This needs the {group} group."
-        # A signed-in user is limited to their groups, even when the API needs no token.
-        return request.user.has_perm(right) if request.user.is_authenticated else api_is_open()
+        self.message = f"This needs the {GROUP_WITH[right]} group."
+        return has_right(request, right)
+
+
+def has_right(request: Request, right: Right) -> bool:
+    """A token can have fewer rights than its user, so the API never asks the user alone."""
+    if isinstance(request.auth, ApiToken):
+        return right in rights_of(request.auth)
+    # A signed-in user is limited to their groups, even when the API needs no token.
+    return request.user.has_perm(right) if request.user.is_authenticated else api_is_open()
 
 
 def guard_open_server(get_response: View) -> View:
@@ -59,9 +67,6 @@ def _refuse_outsider(request: HttpRequest) -> HttpResponse | None:
         header.lower().startswith(FORWARDING) for header in request.headers
     ):
         return error_response(403, "Behind a reverse proxy, set EVALREG_REQUIRE_AUTH=true.")
-    if request.method not in SAFE_METHODS:
-        ours = (None, f"{request.scheme}://{host}", *settings.CSRF_TRUSTED_ORIGINS)
-        site = request.headers.get("Sec-Fetch-Site", "none")
-        if request.headers.get("Origin") not in ours or site not in ("none", "same-origin"):
-            return error_response(403, "A page of another site cannot write here.")
+    if request.method not in SAFE_METHODS and is_from_another_site(request):
+        return error_response(403, "A page of another site cannot write here.")
     return None

@@ -15,16 +15,19 @@ def token() -> None:
     "groups",
     multiple=True,
     type=click.Choice(["viewer", "editor", "reviewer", "approver"]),
-    help="Add USER to this group, creating the user if need be. Repeatable.",
+    help="Give the token only this group's rights. USER is created or joins it if need be. "
+    "Repeatable.",
 )
 def create(user: str, groups: tuple[str, ...]) -> None:
     """Print a new token for USER. It is shown only this once."""
     open_registry()
-    from registry.services.accounts import create_first_admin, create_token
+    from registry.services.accounts import create_first_admin, create_token, describe_new_token
 
     if user == "admin" and (password := create_first_admin()):
         click.echo(f"Admin login, shown only once: admin / {password}", err=True)
-    click.echo(create_token(username=user, groups=groups))
+    secret = create_token(username=user, groups=groups)
+    click.echo(describe_new_token(secret), err=True)
+    click.echo(secret)
 
 
 @token.command("list")
@@ -34,8 +37,8 @@ def list_tokens() -> None:
     from registry.models import ApiToken
 
     for row in ApiToken.objects.select_related("user").order_by("pk"):
-        state = "revoked" if row.revoked_at else "active"
-        click.echo(f"{row.prefix}  {row.created_at:%Y-%m-%d}  {state:7}  {row.user.username}")
+        state = row.status.lower()
+        click.echo(f"{row.prefix}  {row.created_at:%Y-%m-%d}  {state:8}  {row.user.username}")
 
 
 @token.command()

@@ -1,11 +1,15 @@
 from django.conf import settings
 from django.db import models
 
+from registry.models.base import OrderedJSONField
+
 
 class ApiToken(models.Model):
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
     prefix = models.CharField(max_length=16, help_text="Enough of the token to recognise it.")
     digest = models.CharField(max_length=64, unique=True, editable=False)
+    # The names of the groups whose rights it may use. With null, it has all its user's rights.
+    groups = OrderedJSONField(null=True, editable=False)
     created_at = models.DateTimeField(auto_now_add=True)
     revoked_at = models.DateTimeField(null=True, editable=False)
 
@@ -14,3 +18,9 @@ class ApiToken(models.Model):
 
     def __str__(self) -> str:
         return f"{self.prefix}…"
+
+    @property
+    def status(self) -> str:
+        if self.revoked_at:
+            return "REVOKED"
+        return "ACTIVE" if self.user.is_active else "INACTIVE"

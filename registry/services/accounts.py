@@ -1,4 +1,4 @@
-"""Who is let in: groups, the first administrator, API tokens and the open server."""
+"""Who is let in: groups, superusers, API tokens and the open server."""
 
 import hashlib
 import secrets
@@ -35,6 +35,12 @@ GROUPS = {
     "approver": Right.APPROVE,
 }
 GROUP_WITH = {right: name for name, right in GROUPS.items()}
+ACTS = {
+    Right.READ: "read",
+    Right.EDIT: "edit and run",
+    Right.REVIEW: "record results",
+    Right.APPROVE: "approve baselines",
+}
 TOKEN_PREFIX_LENGTH = 12
 
 
@@ -79,40 +85,85 @@ def create_first_admin() -> str | None:
     return password
 
 
+def is_last_superuser(user: User) -> bool:
+    """Whether no other superuser could log in. The answer holds until the transaction ends."""
+    superusers = User.objects.filter(is_superuser=True, is_staff=True, is_active=True)
+    locked = superusers.select_for_update().order_by("pk")
+    return [each.pk for each in locked if each.has_usable_password()] == [user.pk]
+
+
 @transaction.atomic
 def create_token(*, username: str, groups: Sequence[str] = ()) -> str:
-    user = User.objects.filter(username=username).first()
+    """With `groups`, the token has only their rights, and its user joins any that they need."""
+    user = User.objects.select_for_update().filter(username=username).first()
     if user is None:
         if not groups:
             raise NotFound(
                 f"There is no user {username!r}. To create one, add --group with any of: "
                 f"{', '.join(GROUPS)}."
             )
-        user = User(username=username, is_staff=True)
-        user.set_unusable_password()
-        try:
-            user.full_clean()
-        except ValidationError as error:
-            raise InvalidInput({"user": error.messages}) from None
-        user.save()
+        user = _create_user(username)
     if not user.is_active:
         raise InvalidState(f"User {username!r} is inactive, so a token of theirs would not work.")
-    user.groups.add(*Group.objects.filter(name__in=groups))
-    token = f"evr_{secrets.token_hex(24)}"
-    ApiToken.objects.create(user=user, prefix=token[:TOKEN_PREFIX_LENGTH], digest=_digest(token))
-    return token
+    if lacking := [name for name in groups if not user.has_perm(GROUPS[name])]:
+        _keep_tokens_as_they_are(user)
+        user.groups.add(*Group.objects.filter(name__in=lacking))
+    secret = f"evr_{secrets.token_hex(24)}"
+    ApiToken.objects.create(
+        user=user,
+        prefix=secret[:TOKEN_PREFIX_LENGTH],
+        digest=_digest(secret),
+        groups=[name for name in GROUPS if name in groups] or None,
+    )
+    return secret
+
+
+def _create_user(username: str) -> User:
+    user = User(username=username, is_staff=True)
+    user.set_unusable_password()
+    try:
+        user.full_clean()
+    except ValidationError as error:
+        raise InvalidInput({"user": error.messages}) from None
+    user.save()
+    return user
+
+
+def _keep_tokens_as_they_are(user: User) -> None:
+    """Limits each token to the rights that it has now, so that it gains none with its user."""
+    for token in ApiToken.objects.filter(user=user, revoked_at=None):
+        token.groups = [GROUP_WITH[right] for right in rights_of(token)]
+        token.save(update_fields=["groups"])
 
 
 def revoke_tokens(*, tokens: QuerySet[ApiToken]) -> int:
     return tokens.filter(revoked_at=None).update(revoked_at=timezone.now())
 
 
-def token_owner(token: str) -> User | None:
-    found = ApiToken.objects.filter(digest=_digest(token), revoked_at=None, user__is_active=True)
-    row = found.select_related("user").first()
-    return row.user if row else None
+def find_token(secret: str) -> ApiToken | None:
+    working = ApiToken.objects.filter(revoked_at=None, user__is_active=True)
+    return working.filter(digest=_digest(secret)).select_related("user").first()
 
 
-def _digest(token: str) -> str:
+def rights_of(token: ApiToken) -> list[Right]:
+    """Those that both the token's groups and its user have."""
+    names = GROUPS if token.groups is None else token.groups
+    allowed = {right for name in names for right in (Right.READ, GROUPS[name])}
+    return [right for right in Right if right in allowed and token.user.has_perm(right)]
+
+
+def describe_rights(token: ApiToken) -> str:
+    return ", ".join(ACTS[right] for right in rights_of(token)) or "do nothing"
+
+
+def describe_new_token(secret: str) -> str:
+    token = ApiToken.objects.get(digest=_digest(secret))
+    user = token.user
+    groups = ", ".join(user.groups.order_by("pk").values_list("name", flat=True))
+    standing = "a superuser" if user.is_superuser else f"in {groups or 'no group'}"
+    return f"This token may {describe_rights(token)}. Its user {user} is {standing}."
+
+
+def _digest(secret: str) -> str:
     # A token is 192 random bits, so a fast hash is enough.
-    return hashlib.sha256(token.encode()).hexdigest()
+    return hashlib.sha256(secret.encode()).hexdigest()

@@ -5,24 +5,24 @@ from typing import Any
 from django.contrib import admin, messages
 from django.contrib.auth.admin import UserAdmin
 from django.contrib.auth.models import Group, User
+from django.db import transaction
 from django.db.models import QuerySet
 from django.forms import CheckboxSelectMultiple
 from django.http import HttpRequest
 
+from registry.admin.accounts.forms import AccountForm, PasswordForm
+from registry.admin.accounts.tokens import GROUPS_HELP, NewToken, TokenPage, visible_tokens
 from registry.admin.shared.lists import ReadOnlyList
 from registry.models import ApiToken
 from registry.services import accounts
 from registry.templatetags.workspace import badge
 
-GROUPS_HELP = (
-    "All four can read. An editor writes and runs, a reviewer records results, "
-    "and an approver approves baselines."
-)
-
 
 class AccountAdmin(UserAdmin):
     """Only for superusers, because anyone who may edit users could give themselves any right."""
 
+    form = AccountForm
+    change_password_form = PasswordForm
     actions = None
     filter_horizontal = ()
     show_facets = admin.ShowFacets.NEVER
@@ -53,8 +53,12 @@ class AccountAdmin(UserAdmin):
         return super().get_queryset(request).prefetch_related("groups")
 
     def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> tuple[str, ...]:
-        """Users cannot remove their own access, so one superuser always remains."""
+        """Users cannot remove their own access."""
         return ("is_active", "is_staff", "is_superuser") if obj == request.user else ()
+
+    @transaction.atomic
+    def user_change_password(self, request: HttpRequest, id: str, form_url: str = "") -> Any:
+        return super().user_change_password(request, id, form_url)
 
     def formfield_for_manytomany(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
         return db_field.formfield(widget=CheckboxSelectMultiple, help_text=GROUPS_HELP)
@@ -82,21 +86,28 @@ class GroupAdmin(ReadOnlyList):
 
 
 class TokenAdmin(ReadOnlyList):
-    list_display = ("__str__", "user", "status", "created")
+    pages = {"add": ("add/", NewToken), "change": ("<id:pk>/change/", TokenPage)}
+    list_display = ("__str__", "user", "limit", "status", "created")
     list_filter = (("revoked_at", admin.EmptyFieldListFilter),)
     search_fields = ("prefix", "user__username")
     prefetch = ("user",)
     actions = ("revoke",)
 
     def get_queryset(self, request: Any) -> QuerySet[ApiToken]:
-        tokens = super().get_queryset(request)
-        return tokens if request.user.is_superuser else tokens.filter(user=request.user)
+        return visible_tokens(request, super().get_queryset(request))
+
+    def has_add_permission(self, request: Any) -> bool:
+        return request.user.is_superuser
 
     def has_revoke_permission(self, request: Any) -> bool:
         return request.user.is_superuser
 
+    @admin.display(description="limited to")
+    def limit(self, token: ApiToken) -> str:
+        return "its user's groups" if token.groups is None else ", ".join(token.groups) or "nothing"
+
     def status(self, token: ApiToken) -> str:
-        return badge("REVOKED" if token.revoked_at else "ACTIVE")
+        return badge(token.status)
 
     @admin.action(description="Revoke the selected tokens", permissions=["revoke"])
     def revoke(self, request: HttpRequest, tokens: QuerySet[ApiToken]) -> None:

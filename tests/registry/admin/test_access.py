@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from django.apps import apps
 from django.contrib.auth.models import Group, Permission, User
@@ -10,6 +12,7 @@ from registry.services import accounts, cases, runs
 from registry.services.batch_status import cancel_batch
 from tests.factories import BatchFactory
 from tests.registry.admin.support import Form, crowd, text_of
+from tests.registry.api.support import Api
 
 
 def everything():
@@ -134,6 +137,8 @@ def test_djangos_own_permissions_do_not_open_users_groups_or_tokens(login):
         page_of(Group.objects.first()),
     ):
         assert client.get(address).status_code == 403, address
+    promotion = {"user": client.user.username, "groups": "approver"}
+    assert client.post(url("registry_apitoken_add"), promotion).status_code == 403
     assert client.post(page_of(client.user), {"is_superuser": "on"}).status_code == 403
     assert client.get(page_of(token)).status_code == 404
     tokens = url("registry_apitoken_changelist")
@@ -147,7 +152,7 @@ def test_a_superuser_revokes_a_token_whose_hash_is_never_shown(root):
     assert token.digest not in root.get(page_of(token)).content.decode()
     chosen = {"action": "revoke", "_selected_action": token.pk, "index": 0}
     assert "Revoked" in text_of(root.post(url("registry_apitoken_changelist"), chosen, follow=True))
-    assert accounts.token_owner(secret) is None
+    assert accounts.find_token(secret) is None
 
 
 def test_a_new_user_can_log_in_at_once(root, client):
@@ -166,3 +171,42 @@ def test_a_superuser_cannot_lock_themselves_out(root):
     root.post(page_of(root.user), {"username": "renamed"})
     user = User.objects.get(username="renamed")
     assert (user.is_superuser, user.is_staff, user.is_active) == (True, True, True)
+
+
+def test_the_last_superuser_who_can_log_in_keeps_a_password(root):
+    root.user.set_password("a long enough one")
+    root.user.save()
+    root.force_login(root.user)
+    other = User.objects.create_superuser("other")
+    address = url("auth_user_password_change", root.user.pk)
+    disable = {"usable_password": "false", "unset-password": "yes"}
+    assert "only superuser who can log in" in text_of(root.post(address, disable))
+    assert User.objects.get(username="root").has_usable_password()
+
+    # As when two superusers remove each other at once, and both were let in before either saved.
+    root.force_login(other)
+    demotion = root.post(page_of(root.user), {"username": "root", "is_active": "on"})
+    assert "only superuser who can log in" in text_of(demotion)
+
+    other.set_password("a long enough one")
+    other.save()
+    root.force_login(other)
+    assert root.post(address, disable).status_code == 302
+
+
+def test_a_superuser_makes_a_token_that_is_shown_once_and_stops_with_its_user(root):
+    form = Form(root.get(url("registry_apitoken_add")), "user")
+    assert "Choose at least one" in text_of(form.send(user="ci"))
+    assert "valid username" in text_of(form.send(user="two words", groups="viewer"))
+    made = form.send(user="ci", groups="reviewer")
+    assert "This token may read, record results." in text_of(made)
+    assert "no-store" in made["Cache-Control"]
+    secret = re.search(r"evr_\w{48}", text_of(made))[0]
+    api = Api(headers={"Authorization": f"Bearer {secret}"})
+    assert api.get() == []
+    api.refused(403, "POST")
+
+    User.objects.filter(username="ci").update(is_active=False)
+    for address in (url("registry_apitoken_changelist"), page_of(ApiToken.objects.get())):
+        said = text_of(root.get(address))
+        assert ("Inactive" in said, secret in said) == (True, False)

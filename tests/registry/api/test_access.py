@@ -29,9 +29,24 @@ def group_for(method, path):
     return {"result": "reviewer", "baselines": "approver"}.get(path.rpartition("/")[2], "editor")
 
 
+def api_with(secret):
+    return Api(base="", headers={"Authorization": f"Bearer {secret}"})
+
+
+def may(secret):
+    """The groups whose requests the token is let in with."""
+    tried = {group_for(*route): route for route in ROUTES}
+    return {name for name in tried if api_with(secret).send(*tried[name]).status_code != 403}
+
+
+@pytest.mark.parametrize("of_a_superuser", [False, True])
 @pytest.mark.parametrize("group", accounts.GROUPS)
-def test_each_group_on_every_route(db, group):
+def test_each_group_on_every_route(db, settings, group, of_a_superuser):
     api = Api(base="", headers=bearer(group))
+    if of_a_superuser:
+        settings.EVALREG_ON_LOOPBACK = True
+        User.objects.create_superuser("admin")
+        api = api_with(accounts.create_token(username="admin", groups=[group]))
     assert {group_for(*route) for route in ROUTES} == set(accounts.GROUPS)
     for method, path in ROUTES:
         needed = group_for(method, path)
@@ -39,6 +54,29 @@ def test_each_group_on_every_route(db, group):
             assert api.send(method, path).status_code in (200, 400, 404), (method, path)
         else:
             assert needed in api.refused(403, method, path)["message"]
+
+
+def test_a_new_token_gives_no_other_token_a_right(db):
+    viewer = accounts.create_token(username="ci", groups=["viewer"])
+    editor = accounts.create_token(username="ci", groups=["editor"])
+    plain = accounts.create_token(username="ci")
+    approver = accounts.create_token(username="ci", groups=["approver"])
+    assert may(viewer) == {"viewer"}
+    assert may(editor) == may(plain) == {"viewer", "editor"}
+    assert may(approver) == {"viewer", "approver"}
+
+    User.objects.get().groups.clear()
+    assert may(approver) == set()
+    assert may(accounts.create_token(username="ci", groups=["approver"])) == {"viewer", "approver"}
+    assert may(approver) == may(plain) == set()
+
+
+def test_a_login_beside_a_token_adds_nothing_to_it(db):
+    client = APIClient()
+    client.force_login(User.objects.create_superuser("admin"))
+    secret = accounts.create_token(username="admin", groups=["viewer"])
+    client.credentials(HTTP_AUTHORIZATION=f"Bearer {secret}")
+    error_of(client.post("/api/workflows", {"name": "x"}, format="json"), 403)
 
 
 def test_strangers_and_users_with_no_group_reach_no_route(db):

@@ -15,6 +15,20 @@ def test_the_first_admin_s_password_stays_off_standard_output(deployment):
     assert "admin / " in done.stderr
 
 
+def test_it_says_what_a_token_may_do_and_lists_those_of_a_deactivated_user(deployment):
+    done = deployment.run("token", "create", "admin", "--group", "viewer")
+    assert "This token may read. Its user admin is a superuser.\n" in done.stderr
+    done = deployment.run("token", "create", "ci", "--group", "approver", "--group", "editor")
+    assert done.stderr == (
+        "This token may read, edit and run, approve baselines. "
+        "Its user ci is in editor, approver.\n"
+    )
+    deactivate = "User.objects.filter(username='ci').update(is_active=False)"
+    deployment.run("manage", "shell", "-c", deactivate)
+    listed = [line.split()[2:] for line in deployment.run("token", "list").stdout.splitlines()]
+    assert listed == [["active", "admin"], ["inactive", "ci"]]
+
+
 def test_an_unknown_user_needs_a_group(deployment):
     done = deployment.run("token", "create", "nobody")
     assert (done.returncode, done.stdout) == (2, "")
