@@ -1,5 +1,7 @@
 """Django settings. `.env.example` lists every variable read here."""
 
+from datetime import timedelta
+
 from config import environment as env
 from registry import __version__
 from registry.environment import home, seconds, stall_seconds
@@ -10,6 +12,7 @@ EVALREG_HOME = home(env.environment)
 EVALREG_REQUIRE_AUTH = env.switch("EVALREG_REQUIRE_AUTH")
 EVALREG_ON_LOOPBACK = False
 EVALREG_ALLOWED_HOSTS = env.items("EVALREG_ALLOWED_HOSTS")
+EVALREG_TRUSTED_PROXIES = env.networks("EVALREG_TRUSTED_PROXIES")
 EVALREG_LEASE_SECONDS = seconds(env.environment, "EVALREG_LEASE_SECONDS", 15)
 EVALREG_STALL_SECONDS = stall_seconds(env.environment)
 EVALREG_BROKER_URL = env.broker_url()
@@ -28,13 +31,39 @@ CSRF_TRUSTED_ORIGINS = env.origins("EVALREG_TRUSTED_ORIGINS")
 # Cookies ignore ports, so Django's usual names would clash with a user's own local project.
 SESSION_COOKIE_NAME = "evalreg_session"
 CSRF_COOKIE_NAME = "evalreg_csrf"
-SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = bool(CSRF_TRUSTED_ORIGINS) and all(
+EVALREG_HTTPS_ONLY = bool(CSRF_TRUSTED_ORIGINS) and all(
     origin.startswith("https://") for origin in CSRF_TRUSTED_ORIGINS
 )
+SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = EVALREG_HTTPS_ONLY
+CSRF_FAILURE_VIEW = "config.urls.csrf_failure"
+# Model outputs are untrusted. If escaping ever fails, the browser still runs and loads nothing.
+CONTENT_SECURITY_POLICY = {
+    "DIRECTIVES": {
+        "default-src": ["'self'"],
+        "img-src": ["'self'", "data:"],
+        "object-src": ["'none'"],
+        "base-uri": ["'none'"],
+        "form-action": ["'self'"],
+        "frame-ancestors": ["'none'"],
+    }
+}
 AUTH_PASSWORD_VALIDATORS = [
     {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator"},
     {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
 ]
+AUTHENTICATION_BACKENDS = [
+    "axes.backends.AxesStandaloneBackend",
+    "django.contrib.auth.backends.ModelBackend",
+]
+# Counted for the pair, so that a stranger's guesses do not lock the account's owner out.
+AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
+AXES_FAILURE_LIMIT = 10
+AXES_COOLOFF_TIME = timedelta(minutes=15)
+AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False
+AXES_RESET_ON_SUCCESS = True
+AXES_DISABLE_ACCESS_LOG = True
+AXES_LOCKOUT_CALLABLE = "registry.admin.accounts.login.too_many_failures"
+AXES_CLIENT_STR_CALLABLE = "registry.admin.accounts.login.describe_client"
 
 DATABASES = {"default": env.database(EVALREG_HOME)}
 EVALREG_INBOX = env.inbox(EVALREG_HOME, DATABASES["default"])
@@ -51,12 +80,16 @@ INSTALLED_APPS = [
     "django.contrib.sessions",
     "django.contrib.messages",
     "django.contrib.staticfiles",
+    "axes",
     "rest_framework",
     "drf_spectacular",
     "drf_spectacular_sidecar",
 ]
 MIDDLEWARE = [
+    "registry.middleware.believe_trusted_proxies",
+    "registry.middleware.insist_on_https",
     "django.middleware.security.SecurityMiddleware",
+    "csp.middleware.CSPMiddleware",
     "registry.api.access.guard_open_server",
     "registry.api.slashes.tolerate_trailing_slash",
     "whitenoise.middleware.WhiteNoiseMiddleware",
@@ -67,6 +100,7 @@ MIDDLEWARE = [
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "axes.middleware.AxesMiddleware",
 ]
 ROOT_URLCONF = "config.urls"
 WSGI_APPLICATION = "config.wsgi.application"

@@ -9,5 +9,6 @@ urlpatterns = [
     path("", include("registry.api.urls")),
 ]
 
+csrf_failure = admin.site.csrf_failure
 handler400 = "registry.api.errors.bad_request"
 handler500 = "registry.api.errors.server_error"

@@ -9,6 +9,8 @@ from django.core.exceptions import PermissionDenied
 from django.http import Http404, HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
 
+from registry.admin.accounts.login import LoginForm
+from registry.admin.accounts.unsent import keep_unsent_form, stale_form
 from registry.admin.comparison.actions import RescorePair
 from registry.admin.comparison.outputs import CaseOutputs
 from registry.admin.comparison.page import ComparisonPage
@@ -17,14 +19,12 @@ from registry.admin.review.page import QueuePage
 from registry.admin.shared.pages import route
 from registry.queries import health
 
-# Model outputs are untrusted. If escaping ever fails, the browser still runs no inline script.
-CONTENT_POLICY = "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data:"
-
 
 class RegistrySite(admin.AdminSite):
     site_header = site_title = "LLM Evaluation Registry"
     site_url = None
     enable_nav_sidebar = False
+    login_form = LoginForm
 
     def get_urls(self) -> list[Any]:
         return [
@@ -50,17 +50,18 @@ class RegistrySite(admin.AdminSite):
                 # PostgreSQL cannot even search for NUL.
                 if "%00" in request.get_full_path():
                     raise Http404("An address cannot hold a NUL character.")
-                response = view(request, *args, **kwargs)
+                return view(request, *args, **kwargs)
             except PermissionDenied as error:
                 cause = str(error) or "Your groups do not allow this."
-                response = self._refusal(request, 403, "Not allowed", cause)
+                return self._refusal(request, 403, "Not allowed", cause)
             except Http404 as error:
                 cause = str(error) or "There is no such page."
-                response = self._refusal(request, 404, "Not found", cause)
-            response.headers["Content-Security-Policy"] = CONTENT_POLICY
-            return response
+                return self._refusal(request, 404, "Not found", cause)
 
-        return super().admin_view(guarded, cacheable)
+        return keep_unsent_form(self, super().admin_view(guarded, cacheable))
+
+    def csrf_failure(self, request: HttpRequest, reason: str = "") -> HttpResponse:
+        return stale_form(self, request)
 
     def _refusal(self, request: HttpRequest, status: int, title: str, cause: str) -> HttpResponse:
         context = self.each_context(request) | {"title": title, "cause": cause}

@@ -2,7 +2,7 @@ from typing import Any
 
 from django.urls import URLPattern, path, re_path
 from django.views.generic import RedirectView
-from drf_spectacular.views import SpectacularJSONAPIView, SpectacularSwaggerView
+from drf_spectacular.views import SpectacularJSONAPIView
 
 from registry.api.baselines import BaselineViewSet
 from registry.api.batches import BatchViewSet
@@ -12,6 +12,7 @@ from registry.api.errors import unknown_path
 from registry.api.health import HealthView
 from registry.api.parsers import BULK_LIMIT_MB
 from registry.api.runs import RunViewSet
+from registry.api.swagger import swagger_ui
 from registry.api.workflows import PromptVersionViewSet, WorkflowViewSet
 from registry.services.accounts import Right
 
@@ -64,6 +65,6 @@ urlpatterns = [
     re_path(r"^api(?:/|$)", unknown_path),
     path("healthz", HealthView.as_view()),
     path("v3/api-docs", SpectacularJSONAPIView.as_view(), name="schema"),
-    path("swagger-ui/index.html", SpectacularSwaggerView.as_view(), name="swagger"),
+    path("swagger-ui/index.html", swagger_ui, name="swagger"),
     re_path(r"^swagger-ui(?:/|\.html)?$", RedirectView.as_view(pattern_name="swagger")),
 ]

@@ -36,7 +36,8 @@ def listen(host: str, port: int) -> tuple[Any, int]:
         threads=THREADS,
         connection_limit=500,
         max_request_body_size=BODY_CEILING_MB * 2**20,
-        # An open server has to see forwarding headers in order to refuse them.
+        # An open server has to see forwarding headers in order to refuse them. Waitress could
+        # trust only one proxy's address, so registry.middleware decides which to believe.
         clear_untrusted_proxy_headers=False,
         ident="evalreg",
     )

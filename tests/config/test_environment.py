@@ -56,6 +56,7 @@ def test_an_https_origin_is_spelt_as_browsers_do_and_secures_the_cookies(load):
     settings = load(EVALREG_TRUSTED_ORIGINS="https://Evals.example/")
     assert settings["CSRF_TRUSTED_ORIGINS"] == ["https://evals.example"]
     assert settings["SESSION_COOKIE_SECURE"]
+    assert settings["EVALREG_HTTPS_ONLY"]
 
 
 @pytest.mark.parametrize(
@@ -65,6 +66,7 @@ def test_an_https_origin_is_spelt_as_browsers_do_and_secures_the_cookies(load):
         ("EVALREG_LEASE_SECONDS", "0"),
         ("EVALREG_STALL_SECONDS", "ten"),
         ("EVALREG_TRUSTED_ORIGINS", "evals.example"),
+        ("EVALREG_TRUSTED_PROXIES", "*"),
         ("EVALREG_HOME", ".env/inside-a-file"),
         ("EVALREG_DATABASE_URL", "mysql://user:hush@localhost/app"),
         ("EVALREG_DATABASE_URL", "postgresql://user:hush/hush@localhost/app"),

@@ -1,1 +1,1 @@
-"""Users, groups and API tokens."""
+"""Logging in, users, groups and API tokens."""

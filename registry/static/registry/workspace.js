@@ -7,8 +7,11 @@
 
   async function fetchHtml(url, options) {
     const response = await fetch(url, options);
-    if (response.redirected) location.reload(); // The login has expired.
-    if (response.redirected || !response.ok) throw new Error(`HTTP ${response.status}`);
+    if (response.redirected || response.headers.has("Evalreg-Unsent")) {
+      document.dispatchEvent(new Event("loginexpired"));
+      throw new Error("the login had expired");
+    }
+    if (!response.ok) throw new Error(`HTTP ${response.status}`);
     return response.text();
   }
 

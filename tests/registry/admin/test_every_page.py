@@ -24,6 +24,9 @@ def test_markup_stays_text_and_every_control_has_a_label(root):
         assert response.status_code == 200, address
         assert "<xss" not in html, address
         assert "default-src 'self'" in response["Content-Security-Policy"]
+        markup = re.sub(r"&lt;.*?&gt;", "", html)
+        blocked = re.findall(r"<style|<script(?![^>]* src=)|<[^>]* (?:style|on[a-z]+)=", markup)
+        assert blocked == [], address
         shown += "&lt;xss onload=a&gt;" in html
 
         outside_labels = re.sub(r"<label.*?</label>", "", html, flags=re.DOTALL)

@@ -7,6 +7,7 @@ FLAGS = (
     *("--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
     *("--disable-background-networking", "--disable-component-update"),
 )
+POLICY = "Content Security Policy"
 
 
 @pytest.fixture
@@ -21,8 +22,8 @@ def chromium():
 
 
 @pytest.fixture
-def page(chromium, deployment):
-    """Fails its test on any console error, which a blocked script or a failed request is.
+def tabs(chromium, deployment):
+    """Fails its test if a script throws or the content security policy blocks anything, in any tab.
 
     One for each test, because Django refuses queries while Playwright's event loop is running.
     """
@@ -32,9 +33,19 @@ def page(chromium, deployment):
     faults = []
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium, args=FLAGS)
-        opened = browser.new_page(viewport={"width": 1280, "height": 900})
-        opened.on("console", lambda said: said.type == "error" and faults.append(said.text))
-        opened.on("pageerror", lambda error: faults.append(str(error)))
+        opened = browser.new_context(viewport={"width": 1280, "height": 900})
+        opened.on("console", lambda said: POLICY in said.text and faults.append(said.text))
+        opened.on("weberror", lambda thrown: faults.append(str(thrown.error)))
         yield opened
         browser.close()
+    assert faults == []
+
+
+@pytest.fixture
+def page(tabs):
+    """Also fails on any other console error, which a reply of 400 or more is."""
+    faults = []
+    opened = tabs.new_page()
+    opened.on("console", lambda said: said.type == "error" and faults.append(said.text))
+    yield opened
     assert faults == []

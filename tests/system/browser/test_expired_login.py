@@ -1,0 +1,50 @@
+"""A login that ends while a form is being filled in."""
+
+import re
+
+from playwright.sync_api import expect
+
+from tests.registry.api.support import Api
+from tests.system.browser.test_journey import click, log_in, says
+
+CASES = {"name": "cases.csv", "mimeType": "text/csv", "buffer": b"name,input.a\nimported,1\n"}
+
+
+def test_typed_text_and_a_chosen_file_outlast_the_login(tabs, deployment):
+    server = deployment.serve("--no-worker")
+    page = tabs.new_page()
+
+    def log_in_and_send():
+        page.get_by_label("Username").fill("admin")
+        page.get_by_label("Password").fill(re.search(r"admin / (\S+)", server.output())[1])
+        click(page, "Log in and send")
+
+    log_in(page, server, f"{server.url}/admin/registry/workflow/add/")
+    page.get_by_label("Name").fill("Orders")
+    page.get_by_label("Description").fill('Größe\n\n  "two"')
+    tabs.clear_cookies(name="evalreg_session")
+    page.get_by_label("Name").press("Enter")
+    log_in_and_send()
+    expect(page.locator("h1")).to_contain_text("Orders")
+
+    # The preview is sent by a script, so this page stays and the login takes another tab.
+    page.goto(f"{server.url}/admin/registry/evaluationcase/import/")
+    page.locator("[type=file]").set_input_files(CASES)
+    tabs.clear_cookies(name="evalreg_session")
+    click(page, "Preview")
+    link = page.get_by_role("link", name="Log in again in a new tab")
+    log_in(other := tabs.new_page(), server, server.url + link.get_attribute("href"))
+    says(other, "Orders")
+    click(page, "Preview")
+    says(page, "imported")
+
+    tabs.clear_cookies(name="evalreg_session")
+    click(page, "Import 1 case")
+    page.get_by_label("Choose cases.csv again").set_input_files(CASES)
+    log_in_and_send()
+    says(page, "Imported: 1 new")
+
+    api = Api(url=server.url)
+    (workflow,) = api.get()
+    assert workflow["description"] == 'Größe\n\n  "two"'
+    assert [case["name"] for case in api.get(f"/{workflow['id']}/evaluation-cases")] == ["imported"]
