@@ -120,6 +120,13 @@ def read_answers(
         raise CaseFileError(filename, problems, "line")
 
 
+def recorded_run(record: Any) -> RecordedRun:
+    """From one line as evalreg writes it. Raises ValueError for the first fault."""
+    for key, fault in _faults(record):
+        raise ValueError(f"{key}: {fault}" if key else fault)
+    return RecordedRun.from_fields(record)
+
+
 def _as_ours(record: dict[str, Any]) -> dict[str, Any]:
     """As scripts write it: with keys of their own, a numbered case and the answer as data."""
     kept = {

@@ -5,6 +5,7 @@ import json
 import os
 import sys
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -34,8 +35,7 @@ def dump_report(report: Report) -> str:
     return "".join(report_lines(report))
 
 
-def report_lines(report: Report) -> Iterator[str]:
-    """One line for each header field and each case, so that a diff shows only what changed."""
+def header_fields(report: Report) -> dict[str, Any]:
     results = report.results
     header: dict[str, Any] = {
         "formatVersion": FORMAT_VERSION,
@@ -55,8 +55,15 @@ def report_lines(report: Report) -> Iterator[str]:
         "usage": results.usage.as_fields(),
         **_measures(results),
         "answersDigest": report.answers_digest,
+        **({"origin": report.origin} if report.origin else {}),
     }
-    cases = sorted(results.cases, key=lambda case: case.name)
+    return header
+
+
+def report_lines(report: Report) -> Iterator[str]:
+    """One line for each header field and each case, so that a diff shows only what changed."""
+    header = header_fields(report)
+    cases = sorted(report.results.cases, key=lambda case: case.name)
     header["checksum"] = _checksum(header, map(_case_line, cases))
     yield "{\n"
     for key, value in header.items():
@@ -100,7 +107,7 @@ def load_report(path: str | os.PathLike[str]) -> Report:
             "Restore it, or approve a new report."
         )
     try:
-        return _report(content, lines, Path(path))
+        return replace(_report(content, lines), path=Path(path), checksum=checksum)
     except (KeyError, TypeError, ValueError, ArithmeticError) as error:
         raise ReportError(f"{path} is not a report that evalreg wrote ({error!r}).") from None
 
@@ -177,7 +184,7 @@ def _case_result(line: dict[str, Any]) -> CaseResult:
     )
 
 
-def _report(content: dict[str, Any], lines: list[Any], path: Path) -> Report:
+def _report(content: dict[str, Any], lines: list[Any]) -> Report:
     # Taking each line off the list frees it before the next result is built.
     cases = [_case_result(lines.pop()) for _ in range(len(lines))][::-1]
     if not NAME.fullmatch(content["name"]):
@@ -201,5 +208,15 @@ def _report(content: dict[str, Any], lines: list[Any], path: Path) -> Report:
         answers_digest=content["answersDigest"],
         failure_reasons=content.get("failureReasons", []),
         suite_file=content.get("suite"),
-        path=path,
+        origin=dict(content.get("origin", {})),
     )
+
+
+def case_lines(report: Report) -> Iterator[dict[str, Any]]:
+    return map(_case_line, report.results.cases)
+
+
+def report_from_fields(header: dict[str, Any], lines: Iterable[dict[str, Any]]) -> Report:
+    """From what `header_fields` and `case_lines` gave, holding one line at a time."""
+    report = _report(header, [])
+    return replace(report, results=replace(report.results, cases=[*map(_case_result, lines)]))

@@ -33,3 +33,7 @@ class Report:
     """The file name of the suite that was run, if one was."""
     path: Path | None = field(default=None, compare=False)
     """The file that it was read from, beside which its answers may be."""
+    checksum: str | None = field(default=None, compare=False)
+    """Of that file."""
+    origin: dict[str, Any] = field(default_factory=dict, compare=False)
+    """See `reports.origin`."""

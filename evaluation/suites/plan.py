@@ -1,6 +1,7 @@
 """A suite that is checked and ready to run."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 from evaluation.common.errors import InvalidInput
 from evaluation.experiments.experiment import Experiment
@@ -10,6 +11,7 @@ from evaluation.experiments.validation import (
     require_judge,
     text_faults,
 )
+from evaluation.reports.origin import comparison_fields, new_origin
 from evaluation.reports.recorded import RecordedRuns
 from evaluation.reports.report import Report
 from evaluation.scoring.score import can_be_scored
@@ -28,6 +30,11 @@ class Plan:
     @property
     def total_runs(self) -> int:
         return self.report.results.totals.total_runs
+
+    def compared_with(self, baseline: Report | None, **options: Any) -> "Plan":
+        """Has the report record its gate. `options` are those of `compare_results`."""
+        origin = self.report.origin | comparison_fields(baseline, **options)
+        return replace(self, report=replace(self.report, origin=origin))
 
     def setup_faults(self, environment: Environment) -> list[str]:
         """Why this environment could not call the model or the judge, as far as it can tell."""
@@ -80,5 +87,6 @@ def plan_suite(suite: Suite, *, tool_version: str) -> Plan:
         model=experiment.model_fields(),
         results=suite.pending,
         suite_file=suite.path.name,
+        origin=new_origin(suite.files),
     )
     return Plan(suite, experiment, report, bool(judged))

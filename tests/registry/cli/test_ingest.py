@@ -74,7 +74,8 @@ def test_a_later_server_has_the_run_as_its_report_tells_it(embedded, deployment,
     api = served(deployment)
 
     report, same = embedded.read(), api.get("/1/report?name=orders")
-    assert [key for key in report if report[key] != same.get(key)] == ["suite", "checksum"]
+    differing = [key for key in report if report[key] != same.get(key)]
+    assert differing == ["suite", "origin", "checksum"]
     runs = api.get("/1/runs")
     assert {run["renderedPrompt"] for run in runs} == asked
     assert {run["checkResults"][-1]["judgeReason"] for run in runs} == {"It is."}

@@ -68,6 +68,7 @@ def test_one_changed_result_changes_one_case_line(project, model):
         "status",
         "totals",
         "answersDigest",
+        "origin",
         "checksum",
         "name",
     ]

@@ -1,0 +1,66 @@
+"""Where a run came from, as its report's header records it under `origin`.
+
+    run          a random id, by which a registry knows a run that it already has
+    startedAt    in UTC
+    commit, branch, uncommitted    what git says, if the suite is in a repository
+    folder       the suite's folder in that repository
+    baseline     the checksum of the baseline that it was compared with, or null for none
+    gate, alpha, allowNewCases     how it was compared
+
+Any key may be missing. None is in the answers file, so a rerun changes no line of that.
+"""
+
+import os
+import secrets
+import subprocess
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from evaluation.common.naming import camel
+from evaluation.common.text import clean_text
+from evaluation.reports.report import Report
+
+Origin = dict[str, Any]
+
+# CI checks out a commit and no branch. These are GitHub's and GitLab's names for it.
+_BRANCH_VARIABLES = ("GITHUB_HEAD_REF", "GITHUB_REF_NAME", "CI_COMMIT_REF_NAME")
+
+
+def new_origin(files: Sequence[Path]) -> Origin:
+    """Of a run that starts now. The first of its `files` is the suite."""
+    origin: Origin = {
+        "run": secrets.token_hex(16),
+        "startedAt": f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}",
+    }
+    folder = files[0].parent
+    said = git(folder, "rev-parse", "HEAD", "--abbrev-ref", "HEAD", "--show-prefix")
+    if said is None:
+        return origin
+    commit, branch, prefix = said.decode(errors="replace").split("\n")[:3]
+    if branch == "HEAD":
+        branch = next(filter(None, map(os.environ.get, _BRANCH_VARIABLES)), "")
+    changes = git(folder, "status", "--porcelain", "--", *(file.absolute() for file in files))
+    known = {"commit": commit, "branch": clean_text(branch), "uncommitted": bool(changes)}
+    return origin | {key: value for key, value in known.items() if value} | {"folder": prefix}
+
+
+def comparison_fields(baseline: Report | None, **options: Any) -> Origin:
+    """`options` are those of `compare_results`."""
+    return {"baseline": baseline and baseline.checksum} | {camel(k): v for k, v in options.items()}
+
+
+def run_id(report: Report) -> str:
+    """A report that has no id, as from an earlier release, is known by its content."""
+    return str(report.origin.get("run") or report.checksum)
+
+
+def git(folder: Path, *arguments: object) -> bytes | None:
+    """What git prints there. None when it fails, or there is no git."""
+    line = ["git", "--literal-pathspecs", "--no-optional-locks", *map(str, arguments)]
+    try:
+        done = subprocess.run(line, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True)
+    except (OSError, ValueError):
+        return None
+    return None if done.returncode else done.stdout
