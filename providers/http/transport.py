@@ -42,7 +42,9 @@ class Transport:
         self._lock = threading.Lock()
         self._pool: urllib3.HTTPConnectionPool | None = None
 
-    def send(self, path: str, body: bytes | None, seconds: float) -> Response:
+    def send(
+        self, path: str, body: bytes | None, seconds: float, most_bytes: int = MAX_REPLY_BYTES
+    ) -> Response:
         """POST `body`, or GET without one. Any status is a `Response`; no reply is an error."""
         target = self._address.url(path or "/")[self._prefix :]
         try:
@@ -58,7 +60,7 @@ class Transport:
                 preload_content=False,
             )
             try:
-                return Response(response.status, response.headers, self._read(response))
+                return Response(response.status, response.headers, self._read(response, most_bytes))
             finally:
                 response.close()  # which ends the connection only if some of the reply is unread
                 response.release_conn()
@@ -83,13 +85,13 @@ class Transport:
                     raise self._bad_address() from None
             return self._pool
 
-    def _read(self, response: urllib3.BaseHTTPResponse) -> bytes:
+    def _read(self, response: urllib3.BaseHTTPResponse, most_bytes: int) -> bytes:
         body = bytearray()
         for chunk in response.stream(64 * 1024, decode_content=True):
             body += chunk
-            if len(body) > MAX_REPLY_BYTES:
+            if len(body) > most_bytes:
                 raise ProviderError(
-                    f"The reply from {self._address.origin} is over 10 MB. "
+                    f"The reply from {self._address.origin} is over {most_bytes >> 20} MB. "
                     "Limit the answer, for example with runConfig.numPredict.",
                     Failure.REQUEST,
                 )
