@@ -42,6 +42,7 @@ FIELDS = (
 )
 MAX_NAME_LENGTH = 150
 MAX_TASK_TYPE = 80
+DEFAULT_TASK_TYPE = "general"
 NO_CHECKS_DIGESTS = {short_digest({"checks": []} | rules) for rules in ({}, {"strictJson": True})}
 
 

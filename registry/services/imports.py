@@ -10,7 +10,7 @@ from django.db.models.functions import Cast, Concat
 from django.utils import timezone
 
 from evaluation.casefiles import CaseEntry, CaseList
-from evaluation.cases.case import name_key
+from evaluation.cases.case import DEFAULT_TASK_TYPE, name_key
 from evaluation.common.chunks import chunks
 from registry.models import CaseRevision, EvaluationCase, Workflow
 from registry.models.cases import SEARCH_FIELDS
@@ -19,7 +19,6 @@ from registry.queries.paging import pages
 from registry.services.cases import lock_cases, save_revisions
 from registry.services.import_plan import Change, ImportPlan, ids_by_name
 
-DEFAULT_TASK_TYPE = "general"
 IMPORTED_FIELDS = (
     *("name", "name_key", "task_type", "enabled", "revision", "follows_suite", "updated_at"),
     *SEARCH_FIELDS,
