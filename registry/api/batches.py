@@ -46,6 +46,7 @@ class EvaluationBatchSerializer(ExperimentSerializer):
     usage = UsageSerializer(source="known_usage", read_only=True)
     thresholds = objects(required=False, allow_null=True)
     parent_batch_id = nullable(Integer, "parent_id")
+    origin = nullable(JsonObject, help_text="Of a suite's run: its commit, branch and gate.")
 
     class Meta:
         model = EvaluationBatch
@@ -55,6 +56,7 @@ class EvaluationBatchSerializer(ExperimentSerializer):
             *("failed_runs", "errored_runs", "average_score", "failure_reasons"),
             *("pricing", "usage", "thresholds"),
             *("rubric_version", "ruleset_version", "parent_batch_id", "cancel_requested_at"),
+            "origin",
             *TIMES,
         )
 

@@ -11,6 +11,7 @@ from registry.api.cases import CaseViewSet
 from registry.api.errors import unknown_path
 from registry.api.health import HealthView
 from registry.api.parsers import BULK_LIMIT_MB
+from registry.api.pushes import EditsViewSet, PushViewSet
 from registry.api.runs import RunViewSet
 from registry.api.swagger import swagger_ui
 from registry.api.workflows import PromptVersionViewSet, WorkflowViewSet
@@ -43,6 +44,7 @@ urlpatterns = [
     route(f"{CASES}/<int:evaluationCaseId>", CaseViewSet, EDIT),
     route(f"{CASES}/import", CaseFileViewSet, {"post": "load"}, body_limit_mb=BULK_LIMIT_MB),
     route(f"{CASES}/export", CaseFileViewSet, {"get": "export"}),
+    route(f"{CASES}/edits", EditsViewSet, {"get": "edits"}),
     route(RUNS, RunViewSet, ALL),
     route(RUN, RunViewSet, READ),
     route(f"{RUN}/execute", RunViewSet, {"post": "execute"}),
@@ -62,6 +64,7 @@ urlpatterns = [
     route(BASELINE, BaselineViewSet, READ),
     route(f"{BASELINE}/history", BaselineViewSet, {"get": "history"}),
     route(f"{BASELINE}/compare", BaselineViewSet, {"get": "compare"}),
+    path("api/pushes", PushViewSet.as_view({"post": "create"})),
     re_path(r"^api(?:/|$)", unknown_path),
     path("healthz", HealthView.as_view()),
     path("v3/api-docs", SpectacularJSONAPIView.as_view(), name="schema"),

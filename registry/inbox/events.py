@@ -4,6 +4,7 @@
     held      in place of those: the batch or the run that a worker could not write to
     answer, judgement, result, modelVersion    what the engine recorded
     end       how the run ended
+    snapshot  only in a push, after the end: its baseline; followed by a `snapshotCase` for each
 
 A journal can outlast an upgrade, so a release must read the formats of those before it.
 """
@@ -28,7 +29,7 @@ Event = dict[str, Any]
 _ENCODER = json.JSONEncoder(separators=(",", ":"))
 
 
-def event(kind: str, **fields: Any) -> Event:
+def event(kind: str, /, **fields: Any) -> Event:
     return {"event": kind, "time": time.time(), **fields}
 
 

@@ -16,7 +16,7 @@ from registry.inbox.folder import CANCEL, DRAFT, Inbox
 class Journal:
     """Starts as a draft, which an ingest ignores until `publish`. `label` goes into its name."""
 
-    def __init__(self, inbox: Inbox, label: str, kind: str, **header: Any) -> None:
+    def __init__(self, inbox: Inbox, label: str, kind: str, /, **header: Any) -> None:
         self.inbox = inbox
         self.name = f"{datetime.now(UTC):%Y%m%dT%H%M%S%fZ}-{label}-{secrets.token_hex(8)}"
         self.fault: OSError | None = None

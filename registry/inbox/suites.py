@@ -3,8 +3,9 @@
 import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
+from evaluation.casefiles import CaseEntry
 from evaluation.cases.case import Case, name_key
 from evaluation.common.digests import short_digest
 from evaluation.common.jsontext import dumps
@@ -49,19 +50,10 @@ def check_version(registry: Registry, plan: Plan) -> None:
 
 def start_journal(registry: Registry, plan: Plan, kept: Iterable[Run]) -> Journal:
     """With all that an ingest needs to open the batch, and the answers that it starts with."""
-    results = plan.report.results
-    journal = Journal(
-        registry.inbox,
-        "-".join(_marks(plan)),
-        "suite",
-        workflow=plan.suite.workflow,
-        experiment=plan.experiment.as_fields(),
-        rubricVersion=results.rubric_version,
-        rulesetVersion=results.ruleset_version,
-    )
+    journal = Journal(registry.inbox, "-".join(_marks(plan)), "suite", **opening_fields(plan))
     try:
         journal.write(_case_events(registry, plan))
-        journal.write(_kept_events(kept))
+        journal.write(kept_events(kept))
         with registry.inbox.locked():
             check_version(registry, plan)
             journal.publish()
@@ -69,6 +61,25 @@ def start_journal(registry: Registry, plan: Plan, kept: Iterable[Run]) -> Journa
         journal.close()
         raise
     return journal
+
+
+def opening_fields(plan: Plan) -> dict[str, Any]:
+    """Of the `suite` event, in a journal and in a push alike."""
+    suite, results = plan.suite, plan.report.results
+    with_digest = suite.code.with_digest if suite.code else dict
+    return {
+        "workflow": suite.workflow,
+        "experiment": plan.experiment.as_fields(),
+        "rubricVersion": results.rubric_version,
+        "rulesetVersion": results.ruleset_version,
+        "origin": plan.report.origin,
+        "suiteChecks": [with_digest(spec) for spec in suite.shared_checks],
+    }
+
+
+def case_event(entry: CaseEntry) -> events.Event:
+    fields = {key: value for key, value in entry.case.to_fields().items() if value is not None}
+    return {"event": "case", "case": fields, "taskType": entry.task_type, "enabled": entry.enabled}
 
 
 def _marks(plan: Plan) -> tuple[str, str]:
@@ -80,12 +91,9 @@ def _marks(plan: Plan) -> tuple[str, str]:
 def _case_events(registry: Registry, plan: Plan) -> Iterator[events.Event]:
     """A large input is named by its digest, so that running a suite again does not copy it."""
     for entry in plan.suite.entries():
-        case = entry.case
-        fields = {key: value for key, value in case.to_fields().items() if value is not None}
-        event: events.Event = {"event": "case", "case": fields, "taskType": entry.task_type}
-        event["enabled"] = entry.enabled
+        case, event = entry.case, case_event(entry)
         if len(text := dumps(case.input_payload)) >= LARGE_INPUT:
-            del fields["inputPayload"]
+            del event["case"]["inputPayload"]
             event["inputDigest"] = case.input_digest
             if not registry.has_input(plan.suite.workflow, case):
                 _save_input(registry.inbox.input_file(case.input_digest), text)
@@ -100,7 +108,7 @@ def _save_input(path: Path, text: str) -> None:
         draft.replace(path)
 
 
-def _kept_events(kept: Iterable[Run]) -> Iterator[events.Event]:
+def kept_events(kept: Iterable[Run]) -> Iterator[events.Event]:
     for run in kept:
         yield events.answer_event(run)
         for question, judgement in run.judgements.items():

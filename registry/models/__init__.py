@@ -5,6 +5,7 @@ from registry.models.batches import BatchCase, BatchStatus, EvaluationBatch, Run
 from registry.models.cases import CaseRevision, EvaluationCase
 from registry.models.experiments import ExperimentRow
 from registry.models.runs import Answer, EvaluationRun, Result, ResultSource, RunStatus
+from registry.models.snapshots import Snapshot, SnapshotCase
 from registry.models.texts import Text
 from registry.models.verdicts import JudgeVerdict
 from registry.models.workers import Worker
@@ -29,6 +30,8 @@ __all__ = [
     "ResultSource",
     "RunStatus",
     "Runner",
+    "Snapshot",
+    "SnapshotCase",
     "Text",
     "Worker",
     "Workflow",

@@ -89,6 +89,18 @@ class EvaluationBatch(ExperimentRow):
     journal_offset = models.BigIntegerField(
         default=0, editable=False, help_text="How many bytes of the journal are ingested."
     )
+    run_key = models.CharField(
+        max_length=64, null=True, db_index=True, editable=False, help_text="Its report's run id."
+    )
+    origin = OrderedJSONField(
+        null=True, editable=False, help_text="Its report's commit and branch, and who pushed it."
+    )
+    suite_checks = OrderedJSONField(
+        null=True, editable=False, help_text="The checks that its suite added to every case."
+    )
+    snapshot = models.ForeignKey(
+        "Snapshot", models.PROTECT, null=True, editable=False, related_name="batches"
+    )
 
     class Meta:
         default_permissions = ()

@@ -16,6 +16,8 @@ from registry.models import (
     EvaluationRun,
     JudgeVerdict,
     Result,
+    Snapshot,
+    SnapshotCase,
     Text,
 )
 from registry.queries.old_batches import without_baseline_or_review
@@ -43,7 +45,17 @@ def remove_batch(batch_id: int) -> bool:
             _delete(rows)
         for ids in chunks(sorted(answer_ids)):
             _remove_unused_answers(ids)
+        if locked.snapshot_id:
+            _remove_unused_snapshot(locked.snapshot_id)
     return True
+
+
+def _remove_unused_snapshot(snapshot_id: int) -> None:
+    snapshot = Snapshot.objects.filter(pk=snapshot_id)
+    # A push locks a snapshot that it is about to refer to.
+    if (locked := snapshot.select_for_update().first()) and not locked.batches.exists():
+        _delete(SnapshotCase.objects.filter(snapshot=locked))
+        _delete(snapshot)
 
 
 def _remove_unused_answers(ids: list[int]) -> None:

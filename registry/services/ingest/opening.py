@@ -18,6 +18,7 @@ from registry.inbox.events import Event, read_events
 from registry.inbox.folder import Inbox
 from registry.models import BatchStatus, EvaluationBatch, PromptVersion, Runner, Workflow
 from registry.queries.cases import stored_inputs
+from registry.queries.pushes import batch_of_run
 from registry.services import workflows
 from registry.services.batches import list_cases
 from registry.services.cases import lock_cases
@@ -37,15 +38,19 @@ def journal_token(name: str) -> str:
 
 
 @transaction.atomic
-def open_journal(inbox: Inbox, name: str) -> None:
-    """Does nothing if the batch is there already."""
+def open_journal(inbox: Inbox, name: str) -> bool:
+    """Does nothing if the batch is there already. Returns False if a push brought the run first."""
     limit_locks()
     lines = read_events(inbox.file(name))
     header, offset = next(lines)
     workflow = workflows.ensure_workflow(name=header["workflow"])
     lock_cases(workflow.pk)
     if EvaluationBatch.objects.filter(journal=name).exists():
-        return
+        return True
+    origin = header.get("origin") or {}
+    same = batch_of_run(workflow, origin.get("run"))
+    if same and "pushedBy" in same.origin and "pushedBy" not in origin:
+        return False
     enabled = []
 
     def case_events() -> Iterator[Event]:
@@ -72,10 +77,14 @@ def open_journal(inbox: Inbox, name: str) -> None:
         started_at=started,
         journal=name,
         journal_offset=offset,
+        run_key=origin.get("run"),
+        origin=origin or None,
+        suite_checks=header.get("suiteChecks") or None,
     )
     list_cases(batch, cases)
     opened = EvaluationBatch.objects.filter(pk=batch.pk)
     opened.update(created_at=started, **held_by(journal_token(name)))
+    return True
 
 
 def _entries(inbox: Inbox, workflow: Workflow, events: list[Event]) -> Iterator[CaseEntry]:

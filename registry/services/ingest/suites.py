@@ -38,8 +38,8 @@ class SuiteIngest:
 
     def catch_up(self, *, deadline: float, renew: bool) -> bool:
         """Returns whether the journal has nothing more to give, now or later."""
-        if not self._batches.exists():
-            open_journal(self._inbox, self._name)
+        if not self._batches.exists() and not open_journal(self._inbox, self._name):
+            return self._complete
         while time.monotonic() < deadline:
             batch = self._batches.select_related("prompt_version").get()
             if batch.cancel_requested_at:

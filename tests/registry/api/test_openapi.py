@@ -75,6 +75,7 @@ def test_every_body_has_an_example_that_works(document, api, model):
     send("POST", f"{W}/baselines")
     send("POST", f"{W}/evaluation-batches/{{batchId}}/rescore")
     send("POST", f"{W}/evaluation-cases/import")
+    send("POST", "/api/pushes")
     for method, path, _ in operations(document):
         if method == "PATCH":
             send(method, path)

@@ -1,0 +1,138 @@
+"""Finding what a report does not hold: its cases, and the baseline that it was compared with.
+
+Each is looked for in today's files, and then at the commit that the report records. Digests decide
+whether it is the right one. Reading a suite runs none of its code.
+"""
+
+import io
+import re
+import tempfile
+import zipfile
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+from evaluation.casefiles import CaseFileError
+from evaluation.common.phrases import listing
+from evaluation.reports.baselines import load_baseline
+from evaluation.reports.origin import git
+from evaluation.reports.report import Report, ReportError
+from evaluation.suites.comparing import comparable
+from evaluation.suites.plan import Plan, plan_suite
+from evaluation.suites.suite import Suite, baseline_path, load_suite
+from providers import without_secrets
+
+
+class Sources:
+    """Of a report that was read from a file. `suite` is where the user says that its suite is."""
+
+    def __init__(self, report: Report, suite: Suite | Path | None = None) -> None:
+        self.report, self._given = report, suite
+        commit = str(report.origin.get("commit"))
+        self._commit = commit if re.fullmatch(r"[0-9a-f]{40,64}", commit) else None
+
+    def plan(self) -> Plan:
+        """The plan that the report was run from, or a ReportError."""
+        faults = []
+        for source in self._suites():
+            try:
+                suite = source if isinstance(source, Suite) else load_suite(source)
+                return self._plan_from(suite)
+            except (CaseFileError, ReportError) as error:
+                faults.append(str(error))
+        cause = faults[0] if faults else "Its suite was not found."
+        advice = "Name the suite as it was then, with --suite."
+        if self._commit and not self._committed:
+            advice += f" Or, in its repository, get its commit:\n  git fetch origin {self._commit}"
+        raise ReportError(f"{self.report.path} does not hold its cases' inputs. {cause}\n{advice}")
+
+    def baseline(self, given: Path | None = None) -> Report | None:
+        """The one that the report records. If it does not say, the suite's own."""
+        origin = self.report.origin
+        wanted = origin.get("baseline")
+        if given:
+            found = load_baseline(given)
+            if wanted not in (None, found.checksum):
+                raise ReportError(f"{self.report.path} was compared with another than {given}.")
+            return self._comparable(found)
+        for path in self._baselines() if wanted or "baseline" not in origin else ():
+            with suppress(ReportError):
+                found = load_baseline(path)
+                # Once approved, the report is its suite's baseline.
+                if found.checksum == wanted or not (wanted or found == self.report):
+                    return self._comparable(found)
+        return None
+
+    def _comparable(self, baseline: Report) -> Report:
+        """As the gate saw it, which may have scored an older one again."""
+        same_ruleset = baseline.results.ruleset_version == self.report.results.ruleset_version
+        return comparable(baseline, self.report, None if same_ruleset else self.plan().suite)[0]
+
+    def _plan_from(self, suite: Suite) -> Plan:
+        report, results = self.report, self.report.results
+        ran = {case.name for case in results.cases}
+        disabled = {entry.case.name for entry in suite.listed if entry.enabled is False}
+        judge = suite.model.get("judge")  # the report's has its secrets taken out
+        whole = {"judge": judge} if without_secrets(judge) == report.model.get("judge") else {}
+        suite = replace(
+            suite if len(ran | disabled) == len(suite.listed) else suite.only(ran | disabled),
+            prompt_version=report.prompt_version,
+            model=report.model | whole,
+            repeats=results.repeats,
+            thresholds=[*map(dict, results.thresholds)],
+        )
+        if suite.pending.rubric_version != results.rubric_version:
+            differing = {name for name, *_ in {*results.entries} ^ {*suite.pending.entries}}
+            changed = listing(f"changed in {suite.path.name} since", sorted(differing))
+            raise ReportError(" ".join(changed))
+        plan = plan_suite(suite, tool_version=report.tool_version)
+        return replace(plan, report=report)
+
+    def _suites(self) -> Iterator[Suite | Path]:
+        if self._given:
+            yield self._given
+        name = self._given_path.name if self._given_path else self.report.suite_file
+        for folder in self._folders() if name else ():
+            if (path := folder / Path(str(name)).name).is_file() and path != self._given_path:
+                yield path
+
+    def _baselines(self) -> Iterator[Path]:
+        return (baseline_path(folder, self.report.name) for folder in self._folders())
+
+    def _folders(self) -> Iterator[Path]:
+        """Those that may be the suite's. The commit's is unpacked only if the others fail."""
+        yield from self._todays
+        if self._committed:
+            yield Path(self._committed.name)
+
+    @property
+    def _given_path(self) -> Path | None:
+        return self._given.path if isinstance(self._given, Suite) else self._given
+
+    @cached_property
+    def _todays(self) -> list[Path]:
+        if self._given_path:
+            return [self._given_path.parent]
+        assert self.report.path is not None
+        home = self.report.path.resolve().parent
+        folders = [home.parent] * (home.name in ("reports", "baselines"))
+        if top := git(Path(), "rev-parse", "--show-toplevel"):
+            folders.append(Path(top.decode(errors="surrogateescape").rstrip("\n"), self._folder))
+        return list(dict.fromkeys([*folders, Path.cwd() / self._folder, Path.cwd()]))
+
+    @property
+    def _folder(self) -> str:
+        return str(self.report.origin.get("folder", ""))
+
+    @cached_property
+    def _committed(self) -> tempfile.TemporaryDirectory[str] | None:
+        """The suite's folder at the report's commit, for as long as this object lives."""
+        for folder in self._todays if self._commit else ():
+            # In a folder, git archives only what is under it.
+            if archive := git(folder, "archive", "--format=zip", self._commit):
+                unpacked = tempfile.TemporaryDirectory()
+                zipfile.ZipFile(io.BytesIO(archive)).extractall(unpacked.name)
+                return unpacked
+        return None

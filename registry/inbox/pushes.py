@@ -1,0 +1,83 @@
+"""A finished report as a push: the journal that its run would have written, and its baseline."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from datetime import datetime
+
+from evaluation.engine.recorder import Scored
+from evaluation.engine.run import Run
+from evaluation.reports.answers import answers_path, load_answers
+from evaluation.reports.format import case_lines, header_fields
+from evaluation.reports.origin import run_id
+from evaluation.reports.recorded import RecordedRuns
+from evaluation.reports.report import Report, ReportError
+from evaluation.scoring.result import FAILED, Result
+from evaluation.suites.plan import Plan
+from evaluation.suites.sources import Sources
+from registry.inbox import events
+from registry.inbox.events import Event
+from registry.inbox.suites import case_event, kept_events, opening_fields
+
+PATH = "/api/pushes"
+MEDIA_TYPE = "application/x-ndjson"
+BODY_LIMIT_MB = 100
+UNPACKED_LIMIT_MB = 1000
+LINE_LIMIT_MB = 32
+
+
+def run_events(sources: Sources) -> Iterator[Event]:
+    """Raises ReportError for a report that cannot be pushed."""
+    report = sources.report
+    if report.answers_digest is None:
+        raise ReportError(
+            f"{report.path} is of a run that has not ended. Finish it, and push that."
+        )
+    assert report.path is not None
+    answers, plan = load_answers(report, report.path), sources.plan()
+    # A report keeps one time, which is nearer the truth for every event than now is.
+    started = {}
+    with suppress(KeyError, TypeError, ValueError):
+        started["time"] = datetime.fromisoformat(report.origin["startedAt"]).timestamp()
+    opening = opening_fields(plan) | {"origin": report.origin | {"run": run_id(report)}}
+    yield events.event("suite", format=events.FORMAT, **opening) | started
+    yield from map(case_event, plan.suite.entries())
+    yield from (event | started for event in _recorded(plan, answers))
+    yield (
+        events.event("end", status=report.results.status, reasons=report.failure_reasons) | started
+    )
+
+
+def snapshot_events(baseline: Report | None) -> Iterator[Event]:
+    """They hold no time, so that a registry knows a baseline that it already has."""
+    if baseline is None:
+        return
+    assert baseline.path is not None
+    has_answers = answers_path(baseline.path).exists()
+    answers = load_answers(baseline, baseline.path) if has_answers else RecordedRuns()
+    yield {"event": "snapshot", "header": header_fields(baseline), "notes": baseline.results.notes}
+    for line in case_lines(baseline):
+        runs = [run.as_fields() for run in answers.of_case(line["name"])]
+        yield {"event": "snapshotCase", "line": line, "runs": runs}
+
+
+def _recorded(plan: Plan, answers: RecordedRuns) -> Iterator[Event]:
+    experiment = plan.experiment
+    for position, case in enumerate(plan.suite.cases()):
+        for recorded in answers.of_case(case.name):
+            judgements = recorded.judgements(experiment.judge_version)
+            run = Run(position, case, recorded.repeat or 0, recorded.answer, judgements=judgements)
+            yield from kept_events([run])
+            if recorded.result:
+                yield events.result_event(Scored(run, _whole(recorded.result, run, plan)))
+
+
+def _whole(result: Result, run: Run, plan: Plan) -> Result:
+    """With the two parts that an answers file leaves out. The status and the score stay."""
+    checks = result.check_results
+    failed = [check for check in checks if not check.passed] if checks else run.case.checks
+    return replace(
+        result,
+        critical_failure=result.status == FAILED and any(check.critical for check in failed),
+        parsed_output=run.score(plan.experiment.prompt).parsed_output,
+    )

@@ -1,0 +1,105 @@
+"""Storing a pushed run, whole or not at all, and once however often it is sent.
+
+It becomes a journal in an inbox of its own, which is ingested like any other, in one transaction.
+"""
+
+import math
+import shlex
+import tempfile
+from collections import Counter
+from collections.abc import Iterable
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+from django.db import transaction
+
+from evaluation.cases.case import rubric_version
+from evaluation.common.errors import InvalidInput
+from evaluation.common.phrases import listing
+from registry.inbox import events
+from registry.inbox.events import Event
+from registry.inbox.folder import Inbox
+from registry.inbox.journal import Journal
+from registry.models import BatchStatus, EvaluationBatch
+from registry.queries.cases import iter_listed_cases
+from registry.queries.edits import parted_cases
+from registry.queries.pushes import batch_of_run, has_all_of
+from registry.services import workflows
+from registry.services.cases import lock_cases
+from registry.services.database import with_retries
+from registry.services.ingest.snapshots import attach_snapshot
+from registry.services.ingest.suites import SuiteIngest
+from registry.services.ingest.untrusted import checked_events
+
+
+@dataclass(frozen=True)
+class Pushed:
+    batch: EvaluationBatch
+    created: bool
+    warnings: list[str]
+
+
+def receive_push(*, body: IO[bytes], sender: str | None) -> Pushed:
+    """Raises InvalidInput for a body that is not a finished run."""
+    with tempfile.TemporaryDirectory() as folder:
+        received = _Received(Inbox(Path(folder)), checked_events(body), sender)
+        return with_retries(received.store)
+
+
+class _Received:
+    """All of it is read and checked before the database is touched."""
+
+    def __init__(self, inbox: Inbox, checked: Iterable[Event], sender: str | None) -> None:
+        lines = iter(checked)
+        self._header = header = next(lines)
+        header["origin"]["pushedBy"] = sender
+        self._inbox, self._snapshot = inbox, inbox.path / "snapshot"
+        self._counts = Counter[str]()
+        fields = {key: value for key, value in header.items() if key not in ("event", "format")}
+        with (
+            closing(Journal(inbox, "push", "suite", **fields)) as journal,
+            self._snapshot.open("wb") as snapshot,
+        ):
+            for event in lines:
+                self._counts[event["event"]] += 1
+                if event["event"].startswith("snapshot"):
+                    snapshot.write(events.encode([event]))
+                else:
+                    journal.write([event])
+                    self._end = event
+            journal.publish()
+        self._name = journal.name
+
+    @transaction.atomic
+    def store(self) -> Pushed:
+        workflow = workflows.ensure_workflow(name=self._header["workflow"])
+        lock_cases(workflow.pk)  # so that the same run, sent twice at once, takes turns
+        batch = batch_of_run(workflow, self._header["origin"]["run"])
+        created = not (batch and has_all_of(batch, self._counts["result"]))
+        if created or not batch:
+            batch = self._ingest()
+        warnings = attach_snapshot(batch, self._snapshot)
+        return Pushed(batch, created, warnings + _parting(batch))
+
+    def _ingest(self) -> EvaluationBatch:
+        SuiteIngest(self._inbox, self._name, complete=True).catch_up(deadline=math.inf, renew=False)
+        batch = EvaluationBatch.objects.get(journal=self._name)
+        entries = (case.entry(batch) for case in iter_listed_cases(batch.cases.all()))
+        if rubric_version(entries) != batch.rubric_version:
+            raise InvalidInput({"body": ["Its cases are not those of its rubricVersion."]})
+        counts = {self._counts["answer"], self._counts["result"], batch.completed_runs}
+        if len(counts) > 1 or batch.completed_runs > batch.total_runs:
+            raise InvalidInput({"body": ["Each run must have one answer, and then one result."]})
+        if self._end["status"] not in (batch.status, BatchStatus.ERROR):
+            raise InvalidInput({"body": [f"Its results make it {batch.status}, not as it says."]})
+        return batch
+
+
+def _parting(batch: EvaluationBatch) -> list[str]:
+    pull = shlex.join(["evalreg", "pull", "--workflow", batch.workflow.name, "FILE"])
+    return [
+        f"The suite and the registry have parted. {cases} `{pull}` brings them to the case file."
+        for cases in listing("added or changed in the registry", parted_cases(batch))
+    ]

@@ -1,0 +1,217 @@
+"""Reading a push. A home's journal is trusted, and this one is anybody's, so all is checked.
+
+Keys that are not named here pass, so that a journal can learn more without a change here.
+"""
+
+import json
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from decimal import Decimal
+from typing import IO, Any
+
+from evaluation.cases.case import MAX_NAME_LENGTH, MAX_TASK_TYPE, Case, name_key
+from evaluation.checks import check_list_faults
+from evaluation.checks.result import is_check_result
+from evaluation.common.errors import InvalidInput
+from evaluation.common.naming import camel
+from evaluation.common.storable import check_storable
+from evaluation.common.text import clip
+from evaluation.comparison.gate import DEFAULT_ALPHA, check_gate
+from evaluation.experiments.experiment import Experiment
+from evaluation.experiments.thresholds import threshold_faults
+from evaluation.experiments.validation import MAX_NAME, MAX_REPEATS, require_judge
+from evaluation.reports.answers import recorded_run
+from evaluation.reports.format import report_from_fields
+from evaluation.scoring.result import ERROR, FAILED, PASSED
+from evaluation.suites.keys import MODEL_KEYS, PROMPT_KEYS
+from registry.inbox import events
+from registry.inbox.events import Event
+from registry.inbox.pushes import LINE_LIMIT_MB
+from registry.models import BatchStatus, EvaluationBatch
+
+MALFORMED = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
+"""What code that expects one shape raises for another."""
+
+_RUNS = ("answer", "judgement", "result")
+_MAY_FOLLOW: dict[str | None, tuple[str, ...]] = {
+    None: ("suite",),
+    "suite": ("case",),
+    "case": ("case", *_RUNS, "end"),
+    **dict.fromkeys(_RUNS, (*_RUNS, "end")),
+    "end": ("snapshot",),
+    **dict.fromkeys(("snapshot", "snapshotCase"), ("snapshotCase",)),
+}
+_ENDINGS = [status for status in BatchStatus.values if status not in EvaluationBatch.OPEN]
+# A user's value may be nested as deeply as JSON allows, this many levels inside its event.
+_OUR_LEVELS = 5
+
+
+@contextmanager
+def refusing(place: str) -> Iterator[None]:
+    try:
+        yield
+    except MALFORMED as error:
+        cause = f"{error} is missing." if type(error) is KeyError else str(error)
+        raise InvalidInput({place: [clip(cause, 500)]}) from None
+
+
+def checked_events(body: IO[bytes]) -> Iterator[Event]:
+    """Raises InvalidInput, which names the line, at the first fault."""
+    checker, number = _Checker(), 0
+    while line := body.readline(LINE_LIMIT_MB * 2**20 + 1):
+        with refusing(f"line {(number := number + 1)}"):
+            _require(len(line) <= LINE_LIMIT_MB * 2**20, f"It is over {LINE_LIMIT_MB} MB.")
+            event = json.loads(line) if line.strip() else None
+            if event is not None:
+                checker.check(event)
+        if event is not None:
+            yield event
+    if checker.last not in ("end", "snapshotCase"):
+        raise InvalidInput(
+            {"body": ["It stops before the run's end. Send it with `evalreg push`."]}
+        )
+
+
+class _Checker:
+    def __init__(self) -> None:
+        self.last: str | None = None
+        self._names: set[str] = set()
+        self._running = 0
+
+    def check(self, event: Any) -> None:
+        allowed = _MAY_FOLLOW[self.last]
+        kind = event.get("event") if isinstance(event, dict) else None
+        _require(kind in allowed, f"Expected an object whose event is {' or '.join(allowed)}.")
+        _check_storable(event, _OUR_LEVELS)
+        if kind in ("suite", *_RUNS, "end"):
+            _require(_is(event["time"], int, float) and event["time"] >= 0, "time is no time.")
+            event["time"] = min(event["time"], time.time())  # the sender's clock may be ahead
+        if kind in _RUNS:
+            _require(_is_below(event["case"], self._running), "case is no case's position.")
+            _require(_is_below(event["repeat"], MAX_REPEATS), "repeat is out of range.")
+        getattr(self, f"_{kind}".replace("Case", "_case"))(event)
+        self.last = kind
+
+    def _suite(self, event: Event) -> None:
+        _require(
+            event["format"] <= events.FORMAT, "It is from a newer evalreg. Upgrade the server."
+        )
+        _require(_is_text(event["workflow"], MAX_NAME), "workflow is no workflow's name.")
+        _require(_is_text(event["rubricVersion"], 16), "rubricVersion is no version.")
+        _require(_is_text(event["rulesetVersion"], 20), "rulesetVersion is no version.")
+        self._judge = _experiment(event["experiment"]).judge
+        faults = check_list_faults(event.get("suiteChecks", []), may_name_code=True)
+        _require(not faults, " ".join(faults))
+        origin = event["origin"]
+        _require(_is_text(origin["run"], 64), "origin.run is no id.")
+        for key in ("commit", "branch"):
+            _require(key not in origin or _is_text(origin[key], 300), f"origin.{key} is no name.")
+        check_gate(origin.get("gate", "strict"), origin.get("alpha", DEFAULT_ALPHA))
+
+    def _case(self, event: Event) -> None:
+        # It would name a file on this server.
+        _require("inputDigest" not in event, "A pushed case holds its input, not a digest.")
+        case = Case.from_fields(event["case"], may_name_code=True)
+        event["case"]["name"], task_type = case.name, event["taskType"]
+        _require(task_type is None or _is_text(task_type, MAX_TASK_TYPE), "taskType is no name.")
+        _require(_is(event["enabled"], bool, type(None)), "enabled must be true or false.")
+        _require(name_key(case.name) not in self._names, f"'{case.name}' is there twice.")
+        self._names.add(name_key(case.name))
+        if event["enabled"] is not False:
+            require_judge(self._judge, [case.name] * case.needs_judge)
+            self._running += 1
+
+    def _answer(self, event: Event) -> None:
+        fields = {camel(name): value for name, value in events.answer_of(event).as_dict().items()}
+        event["answer"] = recorded_run(fields | {"caseName": ""}).answer.as_dict()
+        _require(_is(event["kept"], bool), "kept must be true or false.")
+
+    def _judgement(self, event: Event) -> None:
+        said = events.judgement_of(event)
+        texts = said.reason, said.error, said.model_version
+        counts = said.input_tokens, said.cached_input_tokens, said.output_tokens
+        _require(_is_text(event["question"], 16), "question is no question's key.")
+        _require(_is(said.holds, bool, type(None)), "holds must be true or false.")
+        _require(all(_is(text, str, type(None)) for text in texts), "A judge's words are text.")
+        _require(all(n is None or _is_below(n, 2**63) for n in counts), "Tokens are out of range.")
+
+    def _result(self, event: Event) -> None:
+        _require(event["status"] in (PASSED, FAILED, ERROR), "status is no result's.")
+        _check_score(event["score"])
+        _require(_are_texts(event["reasons"]), "reasons must be a list of strings.")
+        _require(_is(event["critical"], bool), "critical must be true or false.")
+        _require(_is(event["output"], dict, type(None)), "output must be an object.")
+        checks = event["checks"]
+        _require(_is(checks, list) and all(map(is_check_result, checks)), "checks is malformed.")
+
+    def _end(self, event: Event) -> None:
+        # An open batch would be work for this server.
+        _require(event["status"] in _ENDINGS, f"status must be one of {', '.join(_ENDINGS)}.")
+        _require(_are_texts(event["reasons"]), "reasons must be a list of strings.")
+        _require(self._running, "Every case is disabled.")
+
+    def _snapshot(self, event: Event) -> None:
+        report = report_from_fields(event["header"], [])
+        _experiment(report.prompt_version | report.model | {"repeats": report.results.repeats})
+        _require(_are_texts(event["notes"]), "notes must be a list of strings.")
+        self._names.clear()
+
+    def _snapshot_case(self, event: Event) -> None:
+        line, runs = event["line"], event["runs"]
+        _require(_is_text(line["name"], MAX_NAME_LENGTH), "name is no case's.")
+        _require(line["name"] not in self._names, f"'{line['name']}' is there twice.")
+        self._names.add(line["name"])
+        _require(line["status"] in (PASSED, FAILED), "A baseline's case has passed or failed.")
+        _check_score(line["score"])
+        counted = line["runs"] and _is_below(line["runs"], MAX_REPEATS + 1)
+        _require(counted and _is_below(line["passes"], line["runs"] + 1), "runs is out of range.")
+        _require(_is(runs, list) and all(map(recorded_run, runs)), "runs must be a list.")
+
+
+def _experiment(fields: dict[str, Any]) -> Experiment:
+    kinds = {key: types for key, (types, _) in (MODEL_KEYS | PROMPT_KEYS).items()}
+    kinds |= {"tools": (list,), "outputSchema": (dict,), "concurrency": (int,), "repeats": (int,)}
+    for key in kinds.keys() & fields.keys():
+        _require(_is(fields[key], *kinds[key]), f"{key} has the wrong type.")
+    version = fields.get("detectedModelVersion")
+    _require(version is None or _is_text(version, MAX_NAME), "detectedModelVersion is no version.")
+    faults = threshold_faults(fields.get("thresholds", []))
+    _require(not faults, " ".join(faults))
+    checked = Experiment.from_fields(fields)
+    _require(checked == Experiment.stored(fields), "The experiment is not as evalreg writes it.")
+    return checked
+
+
+def _check_score(value: Any) -> None:
+    score = Decimal(str(value))
+    _require(0 <= score <= 100 and score == round(score, 2), "score is 0 to 100, in hundredths.")
+
+
+def _check_storable(value: Any, levels: int) -> None:
+    if levels and isinstance(value, dict | list):
+        for inner in (*value, *value.values()) if isinstance(value, dict) else value:
+            _check_storable(inner, levels - 1)
+    else:
+        check_storable(value)
+
+
+def _require(holds: object, fault: str) -> None:
+    if not holds:
+        raise ValueError(fault)
+
+
+def _is(value: Any, *types: type) -> bool:
+    return type(value) in types
+
+
+def _is_below(value: Any, limit: int) -> bool:
+    return type(value) is int and 0 <= value < limit
+
+
+def _is_text(value: Any, most: int) -> bool:
+    return type(value) is str and 0 < len(value) <= most
+
+
+def _are_texts(value: Any) -> bool:
+    return type(value) is list and all(type(each) is str for each in value)
