@@ -26,7 +26,7 @@ def menu_choices(
 ) -> dict[str, Any]:
     """The menus' choices. They include the two sides being compared, however old those are."""
     recent = BATCHES.filter(workflow=workflow).defer("prompt_version__prompt_text")
-    batches = {*recent.order_by("-pk")[:BATCHES_OFFERED], candidate, pair and pair.baseline}
+    batches = {*recent.order_by("-pk")[:BATCHES_OFFERED], candidate, *(pair.sides if pair else ())}
     approvals = {*current_baselines(workflow.baselines.all()), pair and pair.approval}
     offered, named = _newest_first(batches), _newest_first(approvals)
     likely = sorted(offered, key=lambda batch: not batch.is_complete)

@@ -32,6 +32,8 @@ class CaseOutputs(Fragment):
         }
 
 
-def _with_evidence(results: QuerySet[Result]) -> list[Result]:
+def _with_evidence(results: QuerySet[Result] | list[Result]) -> list[Result]:
+    if isinstance(results, list):  # a snapshot's
+        return results
     related = results.select_related("answer", "author", "run__revision", "run__checks_result")
     return list(related.order_by("run"))

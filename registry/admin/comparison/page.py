@@ -19,6 +19,7 @@ from registry.admin.shared.measures import measures
 from registry.admin.shared.pages import Page
 from registry.admin.shared.pairs import BATCHES, Pair
 from registry.admin.shared.plots import interval_plot
+from registry.admin.shared.snapshot_pairs import SnapshotPair
 from registry.models import Workflow
 from registry.queries import review_queues
 
@@ -34,13 +35,16 @@ class ComparisonPage(Page):
         given = request.GET
         # One menu offers both batches and baselines, so its value says which it is.
         side, _colon, pk = given.get("against", "").partition(":")
-        if side in ("baselineId", "baselineBatchId"):
+        if side in ("baselineId", "baselineBatchId", "snapshot"):
             chosen = {side: pk, "candidateBatchId": given.get("candidateBatchId")}
             chosen |= {name: given.get(name) for name in ("gate", "alpha")}
             return HttpResponseRedirect(url("compare", **chosen))
         if given.get("baselineId") or given.get("baselineBatchId"):
             return self.show(**self._compared(Pair.from_request(request)))
         candidate = row_from_query(request, "candidateBatchId", BATCHES)
+        if candidate and candidate.snapshot_id:
+            pair = SnapshotPair.of_batch(candidate).with_gate_from(request)
+            return self.show(**self._compared(pair))
         if candidate and (against := default_baseline(candidate)):
             return HttpResponseRedirect(Pair.of(against, candidate).with_gate_from(request).url)
         if candidate:
@@ -60,8 +64,9 @@ class ComparisonPage(Page):
             case for case in comparison.cases if outcome not in tally or case.standing == outcome
         ]
         name = {"name": pair.approval.name} if pair.approval else suggested_name(candidate)
+        against = pair.approval or pair.snapshot or str(pair.baseline).lower()
         return menu_choices(candidate.workflow, candidate, pair) | {
-            "title": f"{candidate} against {pair.approval or str(pair.baseline).lower()}",
+            "title": f"{candidate} against {against}",
             "pair": pair,
             "comparison": comparison,
             "reasons": _reasons(comparison),

@@ -12,7 +12,7 @@ from evaluation.comparison.gate import DEFAULT_ALPHA, MAX_ALPHA, Gate, check_gat
 from evaluation.experiments.judge_settings import judge_version
 from evaluation.scoring.score import RULESET_VERSION
 from registry.admin.shared.links import row_from_query, url
-from registry.models import Baseline, CaseRevision, EvaluationBatch, EvaluationRun, Result
+from registry.models import Baseline, CaseRevision, EvaluationBatch, EvaluationRun, Result, Snapshot
 from registry.queries import comparisons
 from registry.queries.baselines import compare_with_baseline
 
@@ -36,8 +36,8 @@ class Pair:
 
     def with_gate_from(self, request: HttpRequest) -> "Pair":
         try:
-            alpha = float(request.GET.get("alpha", DEFAULT_ALPHA))
-            gate, alpha = check_gate(request.GET.get("gate", Gate.STRICT), alpha)
+            alpha = float(request.GET.get("alpha", self.alpha))
+            gate, alpha = check_gate(request.GET.get("gate", self.gate), alpha)
         except ValueError:
             raise Http404(f"Use gate strict or significant, and alpha up to {MAX_ALPHA}.") from None
         return replace(self, gate=gate, alpha=alpha)
@@ -46,6 +46,10 @@ class Pair:
     def from_request(cls, request: HttpRequest) -> "Pair":
         approvals = Baseline.objects.select_related("approved_by", "batch__prompt_version")
         candidate = row_from_query(request, "candidateBatchId", BATCHES)
+        if candidate and candidate.snapshot_id and "snapshot" in request.GET:
+            from registry.admin.shared.snapshot_pairs import SnapshotPair  # which extends this
+
+            return SnapshotPair.of_batch(candidate).with_gate_from(request)
         against = row_from_query(request, "baselineId", approvals) or row_from_query(
             request, "baselineBatchId", BATCHES
         )
@@ -54,6 +58,11 @@ class Pair:
         if against.workflow_id != candidate.workflow_id:
             raise Http404("The two sides belong to different workflows, so they share no cases.")
         return cls.of(against, candidate).with_gate_from(request)
+
+    @property
+    def snapshot(self) -> Snapshot | None:
+        """Set when the baseline side came with a push, and so is no stored batch."""
+        return None
 
     @property
     def parameters(self) -> dict[str, Any]:
