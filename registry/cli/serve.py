@@ -9,6 +9,8 @@ from typing import Self
 import click
 
 from registry.cli.base import Refused, open_registry
+from registry.inbox.folder import Inbox
+from registry.inbox.server import announced
 
 
 @click.command()
@@ -61,7 +63,8 @@ def serve(host: str, port: int, example: bool, no_worker: bool) -> None:
         for label, value in lines.items():
             click.echo(f"{label + ':':12}{value}")
         click.echo(f"{accounts.describe_access()} Ctrl-C stops the server.")
-        server.run()
+        with announced(Inbox(settings.EVALREG_INBOX), base):
+            server.run()
     click.echo("Stopped.")
 
 
