@@ -16,10 +16,13 @@ from registry.cli.ingest import ingest
 from registry.cli.init import init
 from registry.cli.manage import manage
 from registry.cli.prune import prune
+from registry.cli.pull import pull
+from registry.cli.push import push
 from registry.cli.rescore import rescore
 from registry.cli.run import run
 from registry.cli.serve import serve
 from registry.cli.token import token
+from registry.cli.view import view
 from registry.cli.worker import worker
 
 
@@ -32,6 +35,9 @@ from registry.cli.worker import worker
         compare,
         blame,
         rescore,
+        view,
+        push,
+        pull,
         import_cases,
         serve,
         worker,

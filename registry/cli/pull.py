@@ -1,0 +1,116 @@
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import click
+
+from evaluation.casefiles import (
+    FORMATS,
+    CaseEntry,
+    CaseFileError,
+    cases_from_records,
+    load_document,
+    read_cases,
+    write_cases,
+)
+from evaluation.casefiles.merging import Merged, changed_fields, merge
+from evaluation.cases.case import name_key
+from evaluation.common.errors import suggest
+from evaluation.common.files import replace_files
+from evaluation.common.jsontext import dumps
+from evaluation.common.phrases import listing
+from evaluation.common.text import clip
+from evaluation.rendering.text import wrap
+from registry.cli.base import Refused
+from registry.cli.options import FILE
+from registry.cli.remote import Remote
+from registry.environment import read_environment
+
+CASES_IN_FULL = 50
+
+
+@click.command()
+@click.argument("path", metavar="FILE", type=FILE)
+@click.option("--workflow", required=True, help="The workflow's name.")
+@click.option("--all", "everything", is_flag=True, help="Also take cases that nobody edited there.")
+@click.option("--dry-run", is_flag=True, help="Show the difference and write nothing.")
+def pull(path: Path, workflow: str, everything: bool, dry_run: bool) -> None:
+    """Write the cases of the registry at EVALREG_URL to a case file, and show the difference.
+
+    A new file gets them all. An existing one gets what people added or changed in the registry.
+    """
+    file_format = path.suffix.lower().removeprefix(".")
+    file_format = {"yml": "yaml", "ndjson": "jsonl"}.get(file_format, file_format)
+    if file_format not in FORMATS:
+        raise Refused(f"Give {path} one of the endings .{', .'.join(FORMATS)}.")
+    remote, ours = Remote(read_environment()), _cases_in(path, file_format)
+    theirs, edits = _fetch(remote, workflow)
+    wanted = {*edits["editedCases"]} if ours and not everything else None
+    merged = merge(ours, theirs, wanted=wanted, suite_checks=edits["suiteChecks"])
+    if in_code := [entry.case.name for entry in merged.entries if entry.case.needs_code]:
+        cases = listing("with a python check", in_code)[0]
+        raise Refused(wrap(f"{cases} Only a suite file may name code, so nothing was written."))
+
+    if differs := bool(merged.added or merged.changed):
+        content = write_cases(merged.entries, file_format=file_format)
+        if not dry_run:
+            replace_files({path.resolve(): content})
+    ending = " Nothing was written (dry run)." * (dry_run and differs)
+    counts = f"{len(merged.added)} added, {len(merged.changed)} changed"
+    click.echo(wrap(f"{path}: {counts if differs else 'nothing to take'}.{ending}"))
+    for line in _difference(merged):
+        click.echo(line)
+    if merged.added and edits["suiteChecks"]:
+        click.echo(wrap("The suite's own `checks` are left out, since it adds them to every case."))
+
+
+def _cases_in(path: Path, file_format: str) -> Sequence[CaseEntry]:
+    """Refuses a file that holds more than would be written back."""
+    if not path.exists() or not path.stat().st_size:
+        return []
+    elsewhere = "Pull into a new file, and copy what you need."
+    if file_format in ("json", "yaml"):
+        with suppress(CaseFileError):
+            document = load_document(path.read_bytes(), filename=str(path))
+            if isinstance(document, dict) and len(document) > 1:
+                raise Refused(f"{path} holds more than cases, as a suite does.\n{elsewhere}")
+    try:
+        return read_cases(path)
+    except CaseFileError as error:
+        raise Refused(f"{error}\nThe file was left as it is. {elsewhere}") from None
+
+
+def _fetch(remote: Remote, name: str) -> tuple[Sequence[CaseEntry], dict[str, Any]]:
+    try:
+        ids = {each["name"]: int(each["id"]) for each in remote.json("/api/workflows")}
+    except (TypeError, KeyError, ValueError):
+        raise remote.no_registry() from None
+    found = [pk for known, pk in ids.items() if name_key(known) == name_key(name.strip())]
+    if not found:
+        raise Refused(wrap(f"The registry has no workflow '{clip(name)}'.{suggest(name, ids)}"))
+    cases = f"/api/workflows/{found[0]}/evaluation-cases"
+    records = [
+        json.loads(line) for line in remote.text(f"{cases}/export?format=jsonl").splitlines()
+    ]
+    entries = cases_from_records(records, source="The registry", may_name_code=True)
+    return entries, remote.json(f"{cases}/edits")
+
+
+def _difference(merged: Merged) -> Iterator[str]:
+    for old, new in merged.changed[:CASES_IN_FULL]:
+        yield wrap(new.case.name, "\n  ", "  ")
+        for key, before, after in changed_fields(old, new):
+            for sign, value in (("-", before), ("+", after)):
+                if value is not None:
+                    yield wrap(f"{key}: {clip(dumps(value), 1000)}", f"    {sign} ", "      ")
+    rest = [new.case.name for _, new in merged.changed[CASES_IN_FULL:]]
+    notes = [
+        *listing("also changed", rest),
+        *listing("added", merged.added),
+        *listing("only in the file, and kept", merged.only_in_file),
+        *listing("that only another run of a suite had so", merged.not_taken),
+        *["Those were not taken. --all takes them too."] * bool(merged.not_taken),
+    ]
+    yield from [""] * bool(notes) + [wrap(note, "  ", "    ") for note in notes]

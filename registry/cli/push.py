@@ -1,0 +1,96 @@
+"""`evalreg push`, and the two functions that `run --push` is made of."""
+
+import gzip
+import io
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO
+
+import click
+
+from evaluation.common.chunks import chunks
+from evaluation.reports.format import load_report
+from evaluation.suites.sources import Sources
+from evaluation.suites.suite import Suite
+from registry.cli.base import describe
+from registry.cli.options import FILE
+from registry.cli.output import warn
+from registry.cli.remote import Remote, RemoteError
+from registry.cli.shell import command
+from registry.environment import read_environment
+from registry.inbox import events, pushes
+from registry.inbox.events import Event
+
+suite_option = click.option(
+    "--suite", "suite_path", type=FILE, help="Has the report's cases, if it is not found."
+)
+baseline_option = click.option(
+    "--baseline", "baseline_path", type=FILE, help="What it was compared with, if it is not found."
+)
+
+
+@click.command()
+@click.argument("report_path", metavar="REPORT", type=FILE)
+@suite_option
+@baseline_option
+def push(report_path: Path, suite_path: Path | None, baseline_path: Path | None) -> None:
+    """Send a run to the registry at EVALREG_URL, and print its link.
+
+    It needs an editor's token in EVALREG_TOKEN. Sending a run again stores nothing twice.
+    """
+    click.echo(push_report(report_path, baseline_path, suite=suite_path))
+
+
+def check_push_settings() -> None:
+    """Raises RemoteError if no push could be sent. It calls nothing."""
+    Remote(read_environment())
+
+
+def push_report(
+    report_path: Path, baseline_path: Path | None = None, *, suite: Suite | Path | None = None
+) -> str:
+    """Returns the run's link, and prints any warning. Every failure is a RemoteError."""
+    remote = Remote(read_environment())
+    try:
+        body = _packed(Sources(load_report(report_path), suite), baseline_path)
+    except Exception as error:
+        raise RemoteError(describe(error)) from error
+    headers = {"Content-Type": pushes.MEDIA_TYPE, "Content-Encoding": "gzip"}
+    try:
+        reply = remote.json(pushes.PATH, body, headers)
+        # The link goes into a terminal and a Markdown summary.
+        if not isinstance(reply, dict) or not re.fullmatch(r"/[\w/?=&-]*", str(reply.get("page"))):
+            raise remote.no_registry()
+    except RemoteError as error:
+        named = ("--suite", suite) if isinstance(suite, Path) else ()
+        again = command(
+            "push", report_path, *named, *("--baseline", baseline_path) * bool(baseline_path)
+        )
+        raise RemoteError(
+            f"{error}\nTo try again, which stores nothing twice:\n  {again}"
+        ) from None
+    warn(*map(str, reply.get("warnings") or ()))
+    return remote.link(reply["page"])
+
+
+def write_events(stream: IO[bytes] | gzip.GzipFile, written: Iterator[Event]) -> None:
+    for chunk in chunks(written, 100):
+        stream.write(events.encode(chunk))
+
+
+def baseline_events(sources: Sources, given: Path | None) -> Iterator[Event]:
+    baseline = sources.baseline(given)
+    if baseline is None and sources.report.origin.get("baseline"):
+        warn("The baseline that this run was compared with was not found. Add it with --baseline.")
+    return pushes.snapshot_events(baseline)
+
+
+def _packed(sources: Sources, baseline_path: Path | None) -> bytes:
+    body = io.BytesIO()
+    with gzip.GzipFile(fileobj=body, mode="wb", compresslevel=6) as packed:
+        write_events(packed, pushes.run_events(sources))
+        write_events(packed, baseline_events(sources, baseline_path))
+    if body.tell() > pushes.BODY_LIMIT_MB * 2**20:
+        raise RemoteError(f"Packed, the run is over the limit of {pushes.BODY_LIMIT_MB} MB.")
+    return body.getvalue()
