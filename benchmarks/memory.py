@@ -58,6 +58,31 @@ def many_cases(cases: int) -> Iterator[Figure]:
         yield peak("import in the API", stack.server.peak_mb)
 
 
+def pushed_cases(cases: int, postgres: str | None) -> Iterator[Figure]:
+    """A run and its baseline, sent to a server that has neither."""
+    with Stack() as sender, Stack(postgres) as receiver:
+        _write_suite(sender, map(case, range(cases)), PROMPT)
+        outputs = ({"caseName": f"case-{n}", "rawOutput": answer(n)} for n in range(cases))
+        _write_lines(sender.folder / "outputs.jsonl", outputs)
+        sender.run("run", "suite.json", "--outputs", "outputs.jsonl")
+        sender.run("approve", _last_report(sender, cases))
+        sender.run("run", "suite.json", "--outputs", "outputs.jsonl")
+
+        receiver.serve()
+        sender.env["EVALREG_URL"] = receiver.url
+        title = f"peak MB at {cases:,} cases"
+        yield Figure(f"{title}: push", sender.run("push", _last_report(sender, cases)), MEMORY)
+        yield Figure(f"{title}: the server that gets it", receiver.server.peak_mb, MEMORY)
+        (batch,) = receiver.send("GET", "/1/evaluation-batches").json()
+        receiver.finish(batch["id"], cases=cases)
+
+        receiver.log_in()
+        receiver.serve()
+        page = receiver.admin_page("/compare/", params={"candidateBatchId": batch["id"]})
+        require(f"Unchanged <b>{cases:,}</b>" in page, "the snapshot does not hold every case.")
+        yield Figure(f"{title}: comparison with the snapshot", receiver.server.peak_mb, MEMORY)
+
+
 def long_cases() -> Iterator[Figure]:
     title = f"{LONG_CASES:,} cases of {CONTEXT_BYTES // 1000} KB"
     with Stack() as stack:

@@ -25,6 +25,7 @@ REAL_CASES = 500
 PARTS = {
     "long": "memory and storage with 2,000 cases of 50 KB, always on SQLite",
     "memory": "peak memory of a run, an import and a comparison, always on SQLite",
+    "push": "peak memory on both sides of a push",
     "pages": "the time for a page among --runs stored runs",
     "list": "the time and memory to list them all",
     "size": "how the time for a case grows from a tenth of --cases",
@@ -160,11 +161,13 @@ def cost_of_size(options: argparse.Namespace) -> Iterator[Figure]:
 
 def figures(options: argparse.Namespace) -> Iterator[Figure]:
     parts = set(options.only or PARTS)
-    # These two come first, while this process is small: see Cost.peak_mb.
+    # These three come first, while this process is small: see Cost.peak_mb.
     if "long" in parts:
         yield from memory.long_cases()
     if "memory" in parts:
         yield from memory.many_cases(options.cases)
+    if "push" in parts:
+        yield from memory.pushed_cases(options.cases, options.postgres)
     if parts & {"pages", "list"}:
         batches = max(options.runs // options.cases, 2)
         with Stack(options.postgres, options.redis) as stack:

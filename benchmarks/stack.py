@@ -88,9 +88,9 @@ class Stack(ExitStack):
             self.server.stop()
         self.server = Process(self, "serve", "--port", "0", "--no-worker", ready="Ctrl-C stops")
         port = re.findall(r":(\d+)/admin/", self.server.log.read_text())[0]
-        self._url = f"http://127.0.0.1:{port}"
+        self.url = f"http://127.0.0.1:{port}"
         # Loads the broker's client, whose one-off cost would flatter the growth figures.
-        self._session.get(f"{self._url}/healthz")
+        self._session.get(f"{self.url}/healthz")
 
     def serve_workflow(self) -> None:
         """Starts the server with workflow 1 and prompt version 1."""
@@ -107,17 +107,17 @@ class Stack(ExitStack):
         self.admin_page("/login/")
         token = self._browser.cookies["evalreg_csrf"]
         form = {"username": "admin", "password": password, "csrfmiddlewaretoken": token}
-        self._browser.post(f"{self._url}/admin/login/", form, allow_redirects=False)
+        self._browser.post(f"{self.url}/admin/login/", form, allow_redirects=False)
 
     def admin_page(self, path: str, **options: Any) -> str:
-        return self._browser.get(f"{self._url}/admin{path}", **options).text
+        return self._browser.get(f"{self.url}/admin{path}", **options).text
 
     def start_worker(self) -> Process:
         self._workers.append(Process(self, "worker", ready="The worker is ready"))
         return self._workers[-1]
 
     def send(self, method: str, path: str, **options: Any) -> requests.Response:
-        reply = self._session.request(method, f"{self._url}/api/workflows{path}", **options)
+        reply = self._session.request(method, f"{self.url}/api/workflows{path}", **options)
         if not reply.ok:
             require(False, f"{method} {path} gave {reply.status_code}: {reply.text[:500]}")
         return reply
