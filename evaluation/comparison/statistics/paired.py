@@ -57,7 +57,7 @@ def measure(results: Iterable[tuple[CaseResult, CaseResult]], alpha: float) -> S
     score_dropped = scores.p_drop <= level and (equal_repeats or SignFlip(even).p_drop <= level)
     interval = scores.interval()
 
-    rate_p_value, runs_p_value = _pass_rate_p_value(tables), pooled_p_drop(tables)
+    rate_p_value, runs_p_value = pass_rate_p_value(tables), pooled_p_drop(tables)
     if rate_p_value <= alpha and not equal_repeats:
         rate_p_value = max(rate_p_value, runs_p_value)
     caught, repeats_needed = broken_case_power(
@@ -135,7 +135,7 @@ def _total_failure_is_detectable(pairs: Iterable[_Pair], level: float) -> bool:
     return bool(worse_beyond_chance(tables, level)[0])
 
 
-def _pass_rate_p_value(tables: Counter[Table]) -> float:
+def pass_rate_p_value(tables: Counter[Table]) -> float:
     whole = math.lcm(*{runs for table in tables for runs in (table.old_runs, table.new_runs)})
     changes: Counter[int] = Counter()
     for (old_passes, old_runs, new_passes, new_runs), cases in tables.items():

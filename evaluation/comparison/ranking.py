@@ -1,0 +1,130 @@
+"""Which of several variants pass less often than the best one, beyond chance."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from fractions import Fraction
+from typing import Any
+
+from evaluation.common.errors import InvalidInput
+from evaluation.common.phrases import counted
+from evaluation.comparison.differences import version_differences
+from evaluation.comparison.gate import DEFAULT_ALPHA, Gate, check_gate
+from evaluation.comparison.results import NOTHING_CHECKED, Results, baseline_fault
+from evaluation.comparison.statistics.counts import Table, pooled_p_drop, wilson
+from evaluation.comparison.statistics.figures import Interval, PassRate
+from evaluation.comparison.statistics.paired import pass_rate_p_value
+from evaluation.comparison.statistics.power import cases_needed
+
+
+class Place(StrEnum):
+    BEST = "BEST"
+    WITHIN_CHANCE = "WITHIN_CHANCE"
+    WORSE = "WORSE"
+    NOT_RANKED = "NOT_RANKED"
+
+
+@dataclass(frozen=True, slots=True)
+class Standing:
+    place: Place
+    pass_rate: PassRate | None
+    """Over the cases that have an answer."""
+    p_value: float | None = None
+    """Against the best. It is already corrected, so hold it against alpha."""
+    fault: str | None = None
+    """Why it is not ranked. Completes "the run"."""
+
+    def __str__(self) -> str:
+        return {
+            Place.BEST: "best",
+            Place.WITHIN_CHANCE: "within chance of the best",
+            Place.WORSE: "worse beyond chance",
+            Place.NOT_RANKED: f"not ranked: it {self.fault}",
+        }[self.place]
+
+    def as_fields(self) -> dict[str, Any]:
+        rate = self.pass_rate
+        return {
+            "place": self.place.value,
+            "passRate": rate and {"rate": rate.rate, "interval": rate.interval._asdict()},
+            "pValue": self.p_value,
+            "fault": self.fault,
+        }
+
+
+@dataclass(frozen=True, slots=True)
+class Ranking:
+    standings: list[Standing]
+    """In the order of the variants."""
+    notes: list[str]
+
+
+def rank(variants: Sequence[Results], alpha: float = DEFAULT_ALPHA) -> Ranking:
+    """Raises InvalidInput unless all the variants have the same cases, rules and judge.
+
+    The best is chosen after the fact, so any variant could have been tested against any other.
+    Alpha is therefore shared among all ordered pairs, which keeps the chance of calling any
+    variant worse than its equal within alpha. Variants that share the highest rate are all best.
+    """
+    check_gate(Gate.SIGNIFICANT, alpha)
+    _refuse_differences(variants)
+    # The cases that lack an answer could be the hard ones, so an incomplete variant has no place.
+    faults = [baseline_fault(each) or (None if each.cases else "has no case") for each in variants]
+    rates = [_rate(each) for each in variants]
+    ranked = {at: rate or 0 for at, rate in enumerate(rates) if not faults[at]}
+    best = max(ranked, key=ranked.__getitem__, default=0)
+    pairs = len(ranked) * (len(ranked) - 1)
+
+    def standing(at: int) -> Standing:
+        shown = _with_interval(rates[at], variants[at])
+        if faults[at]:
+            return Standing(Place.NOT_RANKED, shown, fault=faults[at])
+        if rates[at] == rates[best]:
+            return Standing(Place.BEST, shown)
+        p_value = min(1.0, pairs * _p_lower(variants[best], variants[at]))
+        return Standing(Place.WORSE if p_value <= alpha else Place.WITHIN_CHANCE, shown, p_value)
+
+    notes = []
+    if pairs and variants[best].checks_nothing:
+        notes = [NOTHING_CHECKED]
+    elif pairs and len(variants[best].cases) < (needed := cases_needed(alpha / pairs)):
+        notes = [
+            f"With {counted(len(variants[best].cases), 'case')}, no difference can be told from "
+            f"chance. {len(ranked)} variants take at least {needed} cases."
+        ]
+    return Ranking([standing(at) for at in range(len(variants))], notes)
+
+
+def _refuse_differences(variants: Sequence[Results]) -> None:
+    # A variant whose judge is unknown differs from none, so it cannot be the yardstick.
+    first = max(variants, key=lambda each: bool(each.judge_versions), default=None)
+    for other in variants:
+        if first and other is not first and (differences := version_differences(first, other)):
+            raise InvalidInput({"variants": differences.reasons})
+
+
+def _rate(results: Results) -> Fraction | None:
+    """Each case counts once, with the share of its answers that passed."""
+    shares = Counter((case.passes, case.answers) for case in results.cases if case.answers)
+    total = sum(Fraction(*share) * cases for share, cases in shares.items())
+    return Fraction(total, shares.total()) if shares else None
+
+
+def _with_interval(rate: Fraction | None, results: Results) -> PassRate | None:
+    if rate is None:
+        return None
+    answered = sum(bool(case.answers) for case in results.cases)
+    return PassRate(float(rate), Interval(*wilson(float(rate), answered)))
+
+
+def _p_lower(best: Results, other: Results) -> float:
+    """How often chance alone leaves `other` this far behind, case by case."""
+    cases = {case.name: case for case in best.cases}
+    tables = Counter(
+        Table(cases[case.name].passes, cases[case.name].answers, case.passes, case.answers)
+        for case in other.cases
+    )
+    # With unequal repeats the signs are not a fair coin, so the exact test of runs must agree.
+    even = all(table.old_runs == table.new_runs for table in tables)
+    return max(pass_rate_p_value(tables), 0 if even else pooled_p_drop(tables))
