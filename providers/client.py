@@ -32,6 +32,7 @@ class Client:
     def __init__(self, settings: ModelSettings, environment: Environment, concurrency: int) -> None:
         from providers.http.transport import Transport
 
+        self.retrying: dict[int, str] = {}
         self._pace = Pace()
         self._fault: str | None = None
         try:
@@ -79,6 +80,8 @@ class Client:
                 f"{type(error).__name__}. Try again, and report it if it recurs.",
                 Failure.TRANSIENT,
             ) from None
+        finally:
+            self.retrying.pop(threading.get_ident(), None)
 
     def model_version(self) -> str | None:
         """What identifies the model's weights, if the server tells at once."""
@@ -116,6 +119,7 @@ class Client:
                     delay = 0
                 elif delay is None:
                     delay = backoff(attempt)
+                self.retrying[threading.get_ident()] = str(error)
                 if attempt == ATTEMPTS or not self._pace.wait(stop, delay, deadline):
                     raise
 

@@ -68,6 +68,9 @@ class Reply:
 class Caller(Protocol):
     """What gives replies: a server's client, or a function's."""
 
+    retrying: dict[int, str]
+    """By thread, the error of each call that is being tried again."""
+
     def complete(self, request: Request, stop: threading.Event | None = None) -> Reply: ...
 
     def model_version(self) -> str | None: ...

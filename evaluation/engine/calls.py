@@ -46,6 +46,7 @@ class Calls(Generic[Job]):
         self._done: queue.SimpleQueue[Attempt[Job]] = queue.SimpleQueue()
         self._ended: list[Attempt[Job]] = []
         self._threads = 0
+        self._jobs: dict[int, Job] = {}
         self.version = client.model_version()
         """Of the weights that the server last said it has under the model's name."""
         self._version_until = time.monotonic() + VERSION_SECONDS
@@ -55,6 +56,12 @@ class Calls(Generic[Job]):
         if self.version and (now or time.monotonic() >= self._version_until):
             self.version = self.client.model_version() or self.version
             self._version_until = time.monotonic() + VERSION_SECONDS
+
+    @property
+    def retrying(self) -> dict[Job, str]:
+        """The calls in flight whose last attempt failed, with its error."""
+        errors = self.client.retrying.copy()
+        return {self._jobs[thread]: clean_text(error) for thread, error in errors.items()}
 
     def close(self) -> None:
         self.halt.set()
@@ -87,6 +94,7 @@ class Calls(Generic[Job]):
 
     def _serve(self) -> None:
         while (job := self._waiting.get()) is not None:
+            self._jobs[threading.get_ident()] = job
             self._done.put(self._attempt(job))
 
     def _attempt(self, job: Job) -> Attempt[Job]:

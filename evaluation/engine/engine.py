@@ -15,7 +15,7 @@ from evaluation.engine.code import Code
 from evaluation.engine.judging import JudgeCall, Judging, judgement_of
 from evaluation.engine.recorder import Judged, Recorder, Scored
 from evaluation.engine.run import Run
-from evaluation.engine.schedule import Schedule
+from evaluation.engine.schedule import FailingCalls, Schedule
 from evaluation.experiments.experiment import Experiment
 from providers import PYTHON, Caller, Environment, ModelSettings, Request
 
@@ -43,6 +43,8 @@ class EngineOptions:
     """Cuts that grace short."""
     code: Code | None = None
     """Without it, a PYTHON experiment and a `python` check can only give errors."""
+    on_failing: Callable[[FailingCalls | None], None] = lambda _: None
+    """Told several times a second of the calls that await another try."""
 
 
 @dataclass
@@ -164,6 +166,7 @@ class Engine:
                 if calls.version:
                     calls.check_version(now=not (calls.in_flight or schedule.has_more))
                 stage.record(final)
+            self._options.on_failing(schedule.failing(calls.retrying))
 
     def _halted(self, stage: _Stage[Any]) -> bool:
         self.cancelled = self._recorder.is_cancelled() or self.cancelled

@@ -3,7 +3,7 @@
 import time
 from collections import deque
 from collections.abc import Callable
-from typing import Generic
+from typing import Generic, NamedTuple
 
 from evaluation.engine.calls import Attempt, Job
 from providers import Failure
@@ -12,6 +12,16 @@ from providers import Failure
 TOLERANCE = {Failure.SETUP: 5, Failure.UNREACHABLE: 5, Failure.TRANSIENT: 20}
 WORTH_A_SECOND_TRY = (Failure.UNREACHABLE, Failure.TRANSIENT)
 LONGEST_PAUSE_SECONDS = 30
+
+
+class FailingCalls(NamedTuple):
+    """Calls that failed and will be tried again, so that no run shows their errors yet."""
+
+    calls: int
+    cause: str
+    """Of the latest."""
+    recovered: bool
+    """Whether an answer has come since."""
 
 
 class Schedule(Generic[Job]):
@@ -32,6 +42,16 @@ class Schedule(Generic[Job]):
         self._limited_since: float | None = None
         self._limited_once: set[Job] = set()
         self._paused_until = 0.0
+        self._failed: dict[Job, str] = {}
+        self._recovered = False
+
+    def failing(self, in_flight: dict[Job, str]) -> FailingCalls | None:
+        """`in_flight` has the errors of the calls that the client itself is trying again."""
+        if not (latest := in_flight or self._failed):
+            return None
+        calls = len(self._failed) + sum(job not in self._failed for job in in_flight)
+        cause = next(reversed(latest.values()))
+        return FailingCalls(calls, cause, self._recovered and not in_flight)
 
     @property
     def has_more(self) -> bool:
@@ -46,6 +66,14 @@ class Schedule(Generic[Job]):
 
     def is_final(self, attempt: Attempt[Job]) -> bool:
         """Takes note of an attempt, and says whether it is the one to record."""
+        self._failed.pop(attempt.job, None)
+        self._recovered = attempt.failure is None
+        final = self._is_final(attempt)
+        if not final and attempt.answer:
+            self._failed[attempt.job] = attempt.answer.error or ""
+        return final
+
+    def _is_final(self, attempt: Attempt[Job]) -> bool:
         if attempt.answer is None:
             return False
         if self._stall_seconds is None:

@@ -16,6 +16,7 @@ class FunctionClient:
 
     def __init__(self, pool: Pool, function: str, settings: ModelSettings) -> None:
         self._pool, self._function = pool, function
+        self.retrying: dict[int, str] = {}
         self._path = settings.run_config.get("answerPath")
         self._timeout = timeout_seconds(settings.run_config)
 

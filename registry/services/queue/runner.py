@@ -36,6 +36,7 @@ def take_batch(candidates: QuerySet[EvaluationBatch], batch_id: int) -> Lease | 
         takeovers=F("takeovers") + Case(When(lease_token=None, then=0), default=1),
         started_at=Coalesce("started_at", Value(now)),
         updated_at=now,
+        failing_calls=None,
     )
 
 
@@ -81,7 +82,12 @@ def _work(lease: Lease, stop: threading.Event) -> str | None:
         engine = Engine(
             batch.experiment,
             recorder,
-            EngineOptions(settings.EVALREG_ENVIRONMENT, settings.EVALREG_STALL_SECONDS, stop),
+            EngineOptions(
+                settings.EVALREG_ENVIRONMENT,
+                settings.EVALREG_STALL_SECONDS,
+                stop,
+                on_failing=recorder.record_failing,
+            ),
             answered=recorder.answered(),
             unanswered=() if manual else recorder.unanswered(batch),
         )

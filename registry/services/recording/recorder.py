@@ -12,6 +12,7 @@ from django.db import Error, connection, transaction
 from evaluation.common.chunks import chunks
 from evaluation.engine.recorder import Judged, Scored
 from evaluation.engine.run import Run
+from evaluation.engine.schedule import FailingCalls
 from registry.inbox.events import answer_event, judgement_event
 from registry.inbox.folder import Inbox
 from registry.models import BatchStatus, EvaluationBatch
@@ -43,6 +44,7 @@ class DatabaseRecorder:
         self._cancelled, self._renew_at = False, 0.0
         self._fault: Error | None = None
         self._held: HeldAnswers | None = None
+        self._failing: FailingCalls | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -92,6 +94,11 @@ class DatabaseRecorder:
 
     def record_results(self, scored: Sequence[Scored]) -> None:
         log_errors(self._write(lambda: store.store_results(self._owner, scored)) or ())
+
+    def record_failing(self, failing: FailingCalls | None) -> None:
+        if failing != self._failing:
+            self._failing = failing
+            self._write(lambda: None, failing_calls=failing and failing._asdict())
 
     def is_cancelled(self) -> bool:
         if self._fault:
