@@ -97,6 +97,11 @@ class EvaluationRun(ExperimentRow):
         indexes = [
             models.Index(fields=["batch", "id"], name="runs_in_order"),
             models.Index(fields=["batch", "status", "id"], name="runs_by_status"),
+            models.Index(
+                fields=["batch", "status"],
+                condition=models.Q(result__gt=models.F("checks_result")),
+                name="runs_reviewed",
+            ),
             # Without these, the database reads every run for each row that a prune deletes.
             models.Index(fields=["answer"], name="runs_by_answer"),
             models.Index(fields=["result"], name="runs_by_result"),

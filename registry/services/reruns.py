@@ -11,7 +11,7 @@ from providers import PYTHON
 from registry.errors import InvalidState
 from registry.models import Answer, EvaluationBatch, EvaluationCase, EvaluationRun
 from registry.queries.batches import checks_errored
-from registry.queries.cases import listed_cases
+from registry.queries.cases import ListedCase, listed_cases
 from registry.queries.paging import pages
 from registry.services.batches import open_batch
 from registry.services.experiments import validate_experiment
@@ -72,6 +72,29 @@ def _child(parent: EvaluationBatch) -> EvaluationBatch:
         detected_model_version=parent.detected_model_version,
         **parent.settings,
     )
+
+
+def rerun_on(
+    cases: list[ListedCase],
+    *,
+    batch: EvaluationBatch,
+    spare: EvaluationBatch,
+    judge: dict[str, Any] | None,
+) -> EvaluationBatch:
+    """Calls the model only where neither the batch nor `spare`, made from it, has the answer."""
+    experiment, listed, kept = batch.experiment, {case.revision_id for case in cases}, {}
+    for source in dict.fromkeys((spare, batch)):
+        for run, answer in _answers(source):
+            today, asked = run.evaluation_case.current, _request_digest(experiment, run, answer)
+            same = today.pk in listed and experiment.would_send(asked, today.definition, run.repeat)
+            if same and can_be_scored(today.definition, answer.value):
+                kept[today.pk, run.repeat] = answer.pk
+    if batch.provider == PYTHON and len(kept) < len(cases) * batch.repeats:
+        raise InvalidState("The server never runs code. Use `evalreg run` on the suite.")
+    child = _child(batch)
+    child.judge = judge
+    validate_experiment(child)
+    return open_batch(batch=child, cases=cases, answers=kept)
 
 
 def _answers(batch: EvaluationBatch) -> Iterator[tuple[EvaluationRun, Answer]]:

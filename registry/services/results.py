@@ -84,6 +84,8 @@ def record(results: Sequence[Result]) -> None:
         return
     changes: Counter[str] = Counter()
     for result in results:
+        if result.source == ResultSource.CHECKS or result.run.checks_result_id is None:
+            changes["gated_writes"] += 1
         for counted, sign in ((result, 1), (result.run.result, -1)):
             if counted:
                 changes[COUNTERS[counted.status]] += sign
