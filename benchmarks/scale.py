@@ -18,6 +18,7 @@ from benchmarks import memory
 from benchmarks.figures import Figure, print_figures
 from benchmarks.harness import require
 from benchmarks.stack import Process, Stack, case_file
+from benchmarks.workspace import cost_of_screens
 
 CONCURRENCY, PAGE, REQUESTS, COMPARISONS = 8, 50, 200, 5
 SLOW_CASES, SLOW_DELAY = 50, 0.2
@@ -28,6 +29,7 @@ PARTS = {
     "push": "peak memory on both sides of a push",
     "pages": "the time for a page among --runs stored runs",
     "list": "the time and memory to list them all",
+    "screens": "the time for the admin's overview and a page of the regressions queue",
     "size": "how the time for a case grows from a tenth of --cases",
     "workers": "three workers against one",
 }
@@ -77,6 +79,7 @@ def cost_of_cases(stack: Stack, cases: int, costs: Costs) -> Iterator[Figure]:
 def store_runs(stack: Stack, cases: int, batches: int) -> None:
     """Runs a small batch, and multiplies it inside the database."""
     stack.serve_workflow()
+    stack.log_in()
     stack.import_cases(case_file(REAL_CASES))
     worker = stack.start_worker()
     stack.finish(stack.create_batch(concurrency=CONCURRENCY), cases=REAL_CASES)
@@ -168,7 +171,7 @@ def figures(options: argparse.Namespace) -> Iterator[Figure]:
         yield from memory.many_cases(options.cases)
     if "push" in parts:
         yield from memory.pushed_cases(options.cases, options.postgres)
-    if parts & {"pages", "list"}:
+    if parts & {"pages", "list", "screens"}:
         batches = max(options.runs // options.cases, 2)
         with Stack(options.postgres, options.redis) as stack:
             store_runs(stack, options.cases, batches)
@@ -176,6 +179,8 @@ def figures(options: argparse.Namespace) -> Iterator[Figure]:
                 yield from cost_of_pages(stack, options.cases, batches)
             if "list" in parts:
                 yield from cost_of_list(stack, options.cases * batches)
+            if "screens" in parts:
+                yield from cost_of_screens(stack, options.cases, batches)
     if "size" in parts:
         yield from cost_of_size(options)
     if "workers" in parts and options.postgres and options.redis:

@@ -10,7 +10,12 @@ from registry.api.fields import CamelModelSerializer, Integer, JsonObject, Text,
 from registry.api.schema import documented, listed
 from registry.api.views import RegistryViewSet
 from registry.models import Baseline, EvaluationBatch
-from registry.queries.baselines import compare_with_baseline, current_baselines, find_baseline
+from registry.queries.baselines import (
+    compare_with_baseline,
+    current_baselines,
+    find_baseline,
+    last_approval,
+)
 from registry.services import baselines
 from registry.services.validation import find
 
@@ -19,6 +24,7 @@ class BaselineSerializer(CamelModelSerializer):
     workflow_id = Integer(read_only=True)
     batch_id = Integer()
     approved_by = nullable(Text, "approved_by.username")
+    retired_by = nullable(Text, "retired_by.username")
     rubric_version = Text(source="batch.rubric_version", read_only=True)
     ruleset_version = Text(source="batch.ruleset_version", read_only=True)
     totals = JsonObject(read_only=True)
@@ -28,6 +34,7 @@ class BaselineSerializer(CamelModelSerializer):
         fields = (
             *("id", "workflow_id", "name", "batch_id", "note", "approved_by"),
             *("rubric_version", "ruleset_version", "totals", "created_at", "updated_at"),
+            *("gate", "alpha", "retired_at", "retired_by"),
         )
 
 
@@ -37,7 +44,7 @@ class CandidateQuery(GateQuery):
 
 @extend_schema_view(retrieve=documented("Read a baseline's latest approval"))
 class BaselineViewSet(RegistryViewSet):
-    queryset = Baseline.objects.select_related("batch", "approved_by")
+    queryset = Baseline.objects.select_related("batch", "approved_by", "retired_by")
     serializer_class = BaselineSerializer
 
     def get_object(self) -> Baseline:
@@ -62,7 +69,13 @@ class BaselineViewSet(RegistryViewSet):
 
     @listed("List every approval under a name", responses=BaselineSerializer(many=True))
     def history(self, *_: Any, **__: Any) -> HttpResponseBase:
-        return self.show_all(self.rows().filter(name=self.get_object().name))
+        last = last_approval(workflow=self.workflow, name=self.kwargs["name"])
+        return self.show_all(self.rows().filter(name=last.name))
+
+    @documented("Retire a baseline; its history stays", request=None)
+    def retire(self, *_: Any, **__: Any) -> Response:
+        baseline = self.object_without_body()
+        return self.show(baselines.retire_baseline(baseline=baseline, author=self.author))
 
     @documented(
         "Compare a batch with a baseline's frozen results",

@@ -63,6 +63,7 @@ urlpatterns = [
     route(f"{W}/baselines", BaselineViewSet, ALL, right_to_write=Right.APPROVE),
     route(BASELINE, BaselineViewSet, READ),
     route(f"{BASELINE}/history", BaselineViewSet, {"get": "history"}),
+    route(f"{BASELINE}/retire", BaselineViewSet, {"post": "retire"}, right_to_write=Right.APPROVE),
     route(f"{BASELINE}/compare", BaselineViewSet, {"get": "compare"}),
     path("api/pushes", PushViewSet.as_view({"post": "create"})),
     re_path(r"^api(?:/|$)", unknown_path),

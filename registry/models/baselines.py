@@ -1,13 +1,14 @@
 from django.conf import settings
 from django.db import models
 
+from evaluation.comparison.gate import DEFAULT_ALPHA, Gate
 from registry.models.base import OrderedJSONField, Timestamped
 from registry.models.batches import EvaluationBatch
 from registry.models.workflows import Workflow
 
 
 class Baseline(Timestamped):
-    """One approval. Append-only; the latest row with a name is that name's baseline."""
+    """One approval. The latest row with a name is that name's baseline, unless it is retired."""
 
     workflow = models.ForeignKey(Workflow, models.PROTECT, related_name="baselines")
     name = models.CharField(max_length=100)
@@ -19,6 +20,19 @@ class Baseline(Timestamped):
     # Results never change and their ids only grow, so one id freezes them all.
     last_result_id = models.BigIntegerField(editable=False)
     totals = OrderedJSONField(editable=False)
+    gate = models.CharField(
+        max_length=20,
+        choices=[(gate.value, gate.capitalize()) for gate in Gate],
+        default=Gate.STRICT.value,
+        help_text="The gate that the admin holds candidates to.",
+    )
+    alpha = models.FloatField(
+        default=DEFAULT_ALPHA, help_text="The significant gate's rate of false alarms."
+    )
+    retired_at = models.DateTimeField(null=True, editable=False)
+    retired_by = models.ForeignKey(
+        settings.AUTH_USER_MODEL, models.PROTECT, null=True, editable=False, related_name="+"
+    )
 
     class Meta:
         default_permissions = ()

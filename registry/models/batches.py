@@ -74,6 +74,12 @@ class EvaluationBatch(ExperimentRow):
     errored_runs = models.IntegerField(default=0, editable=False)
     # In hundredths, because SQLite adds decimals as floats.
     score_sum = models.BigIntegerField(default=0, editable=False)
+    gated_writes = models.BigIntegerField(
+        default=0, editable=False, help_text="Grows with each result that a report would hold."
+    )
+    failing_calls = OrderedJSONField(
+        null=True, editable=False, help_text="Its worker's failed calls that await another try."
+    )
     failure_reasons = OrderedJSONField(default=list, editable=False)
     cancel_requested_at = models.DateTimeField(null=True, editable=False)
     takeovers = models.IntegerField(
@@ -119,6 +125,12 @@ class EvaluationBatch(ExperimentRow):
         if not self.completed_runs:
             return None
         return round_score(Decimal(self.score_sum) / 100 / self.completed_runs)
+
+    @property
+    def answered_score(self) -> Decimal | None:
+        """The average without the errored runs, which say nothing about the model."""
+        answered = self.passed_runs + self.failed_runs
+        return round_score(Decimal(self.score_sum) / 100 / answered) if answered else None
 
     @property
     def known_usage(self) -> Usage:

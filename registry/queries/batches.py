@@ -6,12 +6,24 @@ from registry.models import (
     EvaluationBatch,
     RunStatus,
 )
+from registry.queries.lineage import Lineage
 
 
 def checks_errored(batch: EvaluationBatch) -> bool:
     """Counts errors that a review replaced too, because baselines and reports still hold them."""
     reviewed = batch.runs.filter(checks_result__status=RunStatus.ERROR)
     return bool(batch.errored_runs) or reviewed.exists()
+
+
+def existing_retry(batch: EvaluationBatch) -> EvaluationBatch | None:
+    """The newest batch made from it that asks the model again for what errored or is missing."""
+    errors = batch.runs.filter(checks_result__answer__error__isnull=False)
+    later = Lineage([batch.workflow_id]).descendants(batch.pk)
+    for child in EvaluationBatch.objects.filter(pk__in=later).order_by("-pk"):
+        # A rescore keeps the errors along with the answers.
+        if not child.runs.filter(answer__in=errors.values("checks_result__answer")).exists():
+            return child
+    return None
 
 
 def known_count(batch: EvaluationBatch, status: str | None = None) -> int | None:

@@ -2,21 +2,55 @@
 
 from collections.abc import Collection, Iterable
 
+from django.db.models import F
+
 from registry.models import EvaluationBatch
 
 
 class Lineage:
     def __init__(self, workflow_ids: Collection[int]) -> None:
-        reruns = EvaluationBatch.objects.filter(workflow__in=workflow_ids, parent__isnull=False)
+        batches = EvaluationBatch.objects.filter(workflow__in=workflow_ids).order_by("pk")
+        unanswered = F("total_runs") - F("passed_runs") - F("failed_runs")
+        self._parents: dict[int, int | None] = {}
         self._origins: dict[int, int] = {}
-        for pk, parent in reruns.order_by("pk").values_list("pk", "parent"):
-            self._origins[pk] = self.origin(parent)
+        self._old_gaps: dict[int, int] = {}
+        self._workflows: dict[int, int] = {}
+        self._complete: list[int] = []
+        gaps: dict[int | None, int] = {}
+        for pk, parent, workflow, status, gap in batches.values_list(
+            "pk", "parent", "workflow", "status", unanswered
+        ):
+            self._parents[pk], self._workflows[pk], gaps[pk] = parent, workflow, gap
+            self._origins[pk] = self._origins.get(parent, pk)
+            self._old_gaps[pk] = min(gap, gaps.get(parent, gap))
+            if status in EvaluationBatch.COMPLETE:
+                self._complete.append(pk)
 
     def origin(self, batch_id: int) -> int:
         """The batch that first asked the model."""
         return self._origins.get(batch_id, batch_id)
 
-    def experiments(self, batch_ids: Iterable[int]) -> list[int]:
-        """The newest of these batches for each origin, oldest origin first."""
-        newest = {self.origin(pk): pk for pk in sorted(batch_ids)}
-        return [newest[origin] for origin in sorted(newest)]
+    def descendants(self, batch_id: int) -> list[int]:
+        """The batches that were made from it, however indirectly, oldest first."""
+        found = {batch_id}
+        for pk, parent in self._parents.items():
+            if parent in found:
+                found.add(pk)
+        return sorted(found - {batch_id})
+
+    def finished(self) -> dict[int, list[int]]:
+        """By workflow, the complete batch that stands for each experiment, oldest first."""
+        found: dict[int, list[int]] = {}
+        for pk in self._experiments(self._complete):
+            found.setdefault(self._workflows[pk], []).append(pk)
+        return found
+
+    def latest(self) -> dict[int, int]:
+        """By workflow, the batch that stands for its newest experiment, whatever its status."""
+        return {self._workflows[pk]: pk for pk in self._experiments(self._origins)}
+
+    def _experiments(self, batch_ids: Iterable[int]) -> list[int]:
+        """The newest of each origin, unless it only repeats errors that a retry has mended."""
+        ranked = sorted(batch_ids, key=lambda pk: (-self._old_gaps[pk], pk))
+        chosen = {self.origin(pk): pk for pk in ranked}
+        return [chosen[origin] for origin in sorted(chosen)]

@@ -1,14 +1,16 @@
 """The runs that await a reviewer."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 from django.db.models import F, Q, QuerySet
 
-from evaluation.comparison.compare import Comparison
+from evaluation.comparison.cases import CaseComparison
 from registry.models import MANUAL, EvaluationBatch, EvaluationRun, RunStatus
 from registry.queries.lineage import Lineage
 
 UNREVIEWED = Q(result=F("checks_result"))
+# Spelt as the condition of the index runs_reviewed, so that only such runs are read.
+REVIEWED = Q(result__gt=F("checks_result"))
 
 
 def pending(workflow_ids: Collection[int]) -> QuerySet[EvaluationRun]:
@@ -22,24 +24,31 @@ def pending(workflow_ids: Collection[int]) -> QuerySet[EvaluationRun]:
 
 def failures(workflow_ids: Collection[int]) -> QuerySet[EvaluationRun]:
     """Unreviewed failures among single runs and in each workflow's latest experiment."""
-    finished = EvaluationBatch.objects.filter(
-        workflow__in=workflow_ids, status__in=EvaluationBatch.COMPLETE
-    )
-    owners = dict(finished.values_list("pk", "workflow"))
-    latest = {owners[pk]: pk for pk in Lineage(workflow_ids).experiments(owners)}
-    runs = _single_or_in(list(latest.values()), workflow_ids)
-    return runs.filter(UNREVIEWED, status=RunStatus.FAILED)
+    latest = [ids[-1] for ids in Lineage(workflow_ids).finished().values()]
+    return _single_or_in(latest, workflow_ids).filter(UNREVIEWED, status=RunStatus.FAILED)
 
 
-def regressions(candidate: EvaluationBatch, comparison: Comparison) -> list[int]:
-    worse = {case.case_id: case.candidate for case in comparison.cases if case.answered_worse}
-    runs = candidate.runs.filter(UNREVIEWED).order_by("pk")
-    return [
-        pk
-        for pk, case_id, status in runs.values_list("pk", "evaluation_case", "status")
+def regressions(candidate: EvaluationBatch, cases: Iterable[CaseComparison]) -> dict[int, int]:
+    """The unreviewed runs that show these cases at their worst, in order, each with its case."""
+    worse = {case.case_id: case.candidate for case in cases}
+    runs = candidate.runs.filter(UNREVIEWED).order_by("pk") if worse else candidate.runs.none()
+    return {
+        pk: case_id
+        for pk, case_id, status in runs.values_list("pk", "evaluation_case", "status").iterator()
         if (case := worse.get(case_id))
         and (status == RunStatus.FAILED or (status == RunStatus.PASSED and pk == case.run_id))
-    ]
+    }
+
+
+def reviewed(batch: EvaluationBatch) -> set[int]:
+    """The runs that show a review in place of the checks' result."""
+    return set(batch.runs.filter(REVIEWED).values_list("pk", flat=True))
+
+
+def failed_by_reviewers(batch_ids: Collection[int]) -> QuerySet[EvaluationRun]:
+    """Runs that the checks passed, so that no comparison with a baseline sees their failure."""
+    runs = EvaluationRun.objects.filter(REVIEWED, batch__in=batch_ids, status=RunStatus.FAILED)
+    return runs.filter(checks_result__status=RunStatus.PASSED)
 
 
 def of_batch(batch: EvaluationBatch, kind: str) -> QuerySet[EvaluationRun]:

@@ -3,11 +3,14 @@
 from django.contrib.auth.models import User
 from django.db import transaction
 from django.db.models import Max
+from django.utils import timezone
 
+from evaluation.comparison.gate import gate_faults
 from evaluation.comparison.results import NOTHING_CHECKED, baseline_fault, totals_fields
 from evaluation.reports.report import NAME, NAME_RULE
 from registry.errors import InvalidState
 from registry.models import Baseline, EvaluationBatch, Result
+from registry.queries.baselines import current_baselines, default_gate
 from registry.queries.comparisons import gated_results
 from registry.services.batch_status import lock_batch
 from registry.services.validation import validate
@@ -15,14 +18,25 @@ from registry.services.validation import validate
 
 @transaction.atomic
 def approve_baseline(
-    *, batch: EvaluationBatch, name: str, author: User | None, note: str | None = None
+    *,
+    batch: EvaluationBatch,
+    name: str,
+    author: User | None,
+    note: str | None = None,
+    gate: str | None = None,
+    alpha: float | None = None,
 ) -> Baseline:
     """Earlier approvals under the name stay as its history."""
     batch = lock_batch(batch.pk)
     baseline = Baseline(
         workflow_id=batch.workflow_id, batch=batch, name=name, note=note, approved_by=author
     )
-    validate(baseline, {} if NAME.fullmatch(name) else {"name": [NAME_RULE]})
+    faults = {} if NAME.fullmatch(name) else {"name": [NAME_RULE]}
+    named = batch.workflow.baselines.filter(name=name)
+    earlier = None if faults else current_baselines(named).first()
+    usual_gate, usual_alpha = default_gate(batch, earlier)
+    baseline.gate, baseline.alpha = str(gate or usual_gate), usual_alpha if alpha is None else alpha
+    validate(baseline, faults | gate_faults(baseline.gate, baseline.alpha))
     results = gated_results(batch)
     if fault := baseline_fault(results):
         advice = "Rescore it first." if results.mixture and results.finished else "Retry it first."
@@ -35,3 +49,13 @@ def approve_baseline(
     baseline.last_result_id = its_results.aggregate(last=Max("pk"))["last"]
     baseline.save()
     return baseline
+
+
+def retire_baseline(*, baseline: Baseline, author: User | None) -> Baseline:
+    """Nothing is held to it any more. Its approvals stay as history."""
+    row = Baseline.objects.filter(pk=baseline.pk)
+    if not current_baselines(row).update(
+        retired_at=(now := timezone.now()), retired_by=author, updated_at=now
+    ):
+        raise InvalidState(f"This approval of {baseline.name} is already replaced or retired.")
+    return row.get()

@@ -15,15 +15,16 @@ register = template.Library()
 
 # Every status has a word and a sign, so that nobody depends on seeing its colour.
 LOOKS = {
-    ("good", "✓"): ("PASSED", "COMPLETED", "HOLDS", "ACTIVE", "ENABLED", "MET"),
+    ("good", "✓"): ("PASSED", "COMPLETED", "HOLDS", "ACTIVE", "ENABLED", "MET", "BEST"),
     ("good", "↑"): ("IMPROVED",),
     ("good", "+"): ("NEW",),
     ("bad", "✕"): ("FAILED", "MISSED"),
-    ("bad", "↓"): ("REGRESSED",),
+    ("bad", "↓"): ("REGRESSED", "WORSE"),
     ("warn", "!"): ("ERROR", "COMPLETED_WITH_FAILURES"),
-    ("warn", "?"): ("NO_VERDICT", "NOT_COMPARABLE", "UNDECIDED", "UNKNOWN"),
+    ("warn", "?"): ("NO_VERDICT", "NOT_COMPARABLE", "UNDECIDED", "UNKNOWN", "NOT_RANKED"),
     ("busy", "●"): ("RUNNING", "OUTPUT_CAPTURED", "CANCEL_REQUESTED", "UPDATED"),
     ("plain", "="): ("UNCHANGED",),
+    ("plain", "≈"): ("WITHIN_CHANCE",),
 }
 _LOOK_OF = {status: look for look, statuses in LOOKS.items() for status in statuses}
 

@@ -5,11 +5,13 @@ from typing import Any
 from django import forms
 from django.contrib import messages
 
+from evaluation.comparison.gate import MAX_ALPHA
 from registry.admin.shared.forms import ServiceForm, Text
-from registry.admin.shared.links import page_of
+from registry.admin.shared.links import page_of, row_from_query
 from registry.admin.shared.pages import FormPage
-from registry.admin.shared.pairs import BATCHES
+from registry.admin.shared.pairs import BATCHES, Pair
 from registry.models import Baseline, EvaluationBatch
+from registry.queries.baselines import current_baselines, default_gate
 from registry.services import baselines
 from registry.services.accounts import Right
 
@@ -19,11 +21,24 @@ class ApprovalForm(ServiceForm):
         label="Baseline name", help_text="Earlier approvals under this name stay as its history."
     )
     note = Text(rows=2, required=False, empty_value=None, help_text="Why this is the one to keep.")
+    gate = forms.ChoiceField(
+        choices=[
+            ("strict", "Strict: any worse case"),
+            ("significant", "Significant: worse beyond chance"),
+        ],
+        required=False,
+        help_text="What makes a later batch regress. A noisy model needs the significant gate.",
+    )
+    alpha = forms.FloatField(
+        required=False, help_text=f"The significant gate's rate of false alarms, up to {MAX_ALPHA}."
+    )
 
 
-def suggested_name(batch: EvaluationBatch) -> dict[str, str]:
-    last = Baseline.objects.filter(workflow=batch.workflow_id).order_by("pk").last()
-    return {"name": last.name if last else "production"}
+def suggested_approval(batch: EvaluationBatch, replaced: Baseline | None = None) -> dict[str, Any]:
+    approvals = Baseline.objects.filter(workflow=batch.workflow_id).select_related("batch")
+    replaced = replaced or current_baselines(approvals).order_by("pk").last()
+    gate, alpha = default_gate(batch, replaced)
+    return {"name": replaced.name if replaced else "production", "gate": gate, "alpha": alpha}
 
 
 class Approve(FormPage):
@@ -41,10 +56,14 @@ class Approve(FormPage):
         }
 
     def form_options(self) -> dict[str, Any]:
-        return {"initial": suggested_name(self.row)}
+        return {"initial": suggested_approval(self.row)}
 
     def save(self, form: ApprovalForm) -> str:
         author: Any = self.request.user
+        others = BATCHES.filter(workflow=self.row.workflow)
+        candidate = row_from_query(self.request, "candidateBatchId", others)
         baseline = baselines.approve_baseline(batch=self.row, author=author, **form.cleaned_data)
         messages.success(self.request, f"{self.row} is now the baseline {baseline.name}.")
+        if candidate and candidate != self.row:
+            return Pair.of(baseline, candidate).url
         return page_of(self.row.workflow)

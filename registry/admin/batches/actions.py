@@ -2,14 +2,22 @@
 
 from typing import Any
 
+from django.contrib import messages
+from django.db import transaction
 from django.forms import model_to_dict
 
-from registry.admin.shared.experiment_forms import BatchForm, RescoreForm, last_settings
+from registry.admin.shared.experiment_forms import (
+    BatchForm,
+    RescoreForm,
+    last_settings,
+    recent_models,
+)
 from registry.admin.shared.links import page_of, row_from_query
 from registry.admin.shared.pages import Action, FormPage, WorkflowFormPage
 from registry.admin.shared.pairs import BATCHES
+from registry.queries.batches import existing_retry
 from registry.services import batches, reruns
-from registry.services.batch_status import cancel_batch
+from registry.services.batch_status import cancel_batch, lock_batch
 
 
 class StartBatch(WorkflowFormPage):
@@ -20,7 +28,10 @@ class StartBatch(WorkflowFormPage):
     button = "Start batch"
 
     def context(self) -> dict[str, Any]:
-        return super().context() | {"cases": self.workflow.cases.filter(enabled=True).count()}
+        return super().context() | {
+            "cases": self.workflow.cases.filter(enabled=True).count(),
+            "models": recent_models(self.workflow),
+        }
 
     def form_options(self) -> dict[str, Any]:
         initial = last_settings(self.workflow)
@@ -49,7 +60,11 @@ class Cancel(BatchAction):
 
 
 class Retry(BatchAction):
+    @transaction.atomic
     def act(self) -> str:
+        if retry := existing_retry(lock_batch(self.row.pk)):
+            messages.info(self.request, f"{self.row} was already retried, as batch {retry.pk}.")
+            return page_of(retry)
         return page_of(reruns.retry_batch(batch=self.row))
 
 

@@ -1,30 +1,20 @@
-"""A batch's page, and the progress bar that it refreshes."""
+"""A batch's page."""
 
 from typing import Any
 
-from registry.admin.batches.figures import MOST_RUNS_READ, failure_groups, seconds_left
+from registry.admin.batches.figures import MOST_RUNS_READ, failure_groups
+from registry.admin.batches.progress import progress
 from registry.admin.shared.diffs import settings_of
 from registry.admin.shared.measures import measures
-from registry.admin.shared.pages import Fragment, Page
+from registry.admin.shared.pages import Page
 from registry.admin.shared.pairs import BATCHES
 from registry.models import EvaluationBatch, RunStatus
-from registry.queries import health, review_queues
-from registry.queries.batches import checks_errored, measure_usage
+from registry.queries import review_queues
+from registry.queries.batches import checks_errored, existing_retry, measure_usage
 from registry.queries.comparisons import latest_results
 
 GROUPS_SHOWN = 12
-
-
-def _progress(batch: EvaluationBatch) -> dict[str, Any]:
-    return {"batch": batch, "seconds_left": seconds_left(batch)}
-
-
-class Progress(Fragment):
-    template = "registry/batch/progress.html"
-    rows = EvaluationBatch.objects.all()
-
-    def context(self) -> dict[str, Any]:
-        return _progress(self.row) | {"workers": health.workers()}
+FAILED_BY_REVIEWERS = "FAILED_BY_REVIEWERS"
 
 
 class BatchPage(Page):
@@ -38,25 +28,33 @@ class BatchPage(Page):
         chosen = next((each for each in groups if each.key == self.request.GET.get("check")), None)
         status = self.request.GET.get("status", "")
         runs = batch.runs.select_related("revision", "result__author", "answer").order_by("pk")
+        overruled = review_queues.failed_by_reviewers([batch.pk])
         if chosen:
             runs = runs.filter(pk__in=chosen.run_ids)
+        elif status == FAILED_BY_REVIEWERS:
+            runs = runs.filter(pk__in=overruled)
         elif status in RunStatus.values:
             runs = runs.filter(status=status)
         tabs = {
             RunStatus.FAILED: batch.failed_runs,
+            FAILED_BY_REVIEWERS: overruled.count(),
             RunStatus.ERROR: batch.errored_runs,
             RunStatus.PASSED: batch.passed_runs,
             RunStatus.PENDING: batch.runs.filter(status=RunStatus.PENDING).count(),
         }
         unsuccessful = batch.failed_runs + batch.errored_runs
         measurable = batch.is_open and batch.completed_runs <= MOST_RUNS_READ
-        return _progress(batch) | {
+        errored = batch.is_complete and checks_errored(batch)
+        has_gaps = errored or not (batch.is_open or batch.is_complete)
+        return progress(batch) | {
             "title": str(batch),
             "workflow": batch.workflow,
             "settings": settings_of(batch),
             "usage": measure_usage(batch) if measurable else batch.known_usage,
             "measures": _measures(batch) if measurable or not batch.is_open else {},
-            "errored": batch.is_complete and checks_errored(batch),
+            "errored": errored,
+            "has_gaps": has_gaps,
+            "retry": has_gaps and existing_retry(batch),
             "groups": groups[:GROUPS_SHOWN],
             "more_groups": groups[GROUPS_SHOWN:200],
             "grouped": min(unsuccessful, MOST_RUNS_READ),

@@ -4,11 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from django.utils import timezone
-
 from evaluation.common.digests import digest
 from evaluation.common.text import clip
-from registry.models import BatchStatus, EvaluationBatch, ResultSource, Runner, RunStatus
+from registry.models import EvaluationBatch, ResultSource, RunStatus
 from registry.templatetags.workspace import words
 
 # An open batch's page is fetched again every few seconds, so it reads no more runs than this.
@@ -56,13 +54,3 @@ def _causes(status: Any, source: Any, reasons: Any, checks: Any) -> Iterator[tup
         # Only the first sentence: later ones hold positions and ids, which differ for every run.
         cause = clip(str(reasons[0] if reasons else "").partition(". ")[0].rstrip("."), 160)
         yield "No answer" if status == RunStatus.ERROR else "No check ran", cause, False
-
-
-def seconds_left(batch: EvaluationBatch) -> float | None:
-    if batch.status != BatchStatus.RUNNING or batch.runner == Runner.NOBODY or not batch.started_at:
-        return None
-    done = batch.completed_runs
-    if batch.parent_id:  # answers kept from the parent took no time
-        done = batch.runs.filter(completed_at__gte=batch.started_at).count()
-    elapsed = (timezone.now() - batch.started_at).total_seconds()
-    return elapsed / done * (batch.total_runs - batch.completed_runs) if done else None

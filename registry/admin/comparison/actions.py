@@ -1,4 +1,4 @@
-"""Rescoring the sides of a comparison that were scored under older checks."""
+"""Bringing the sides of a comparison up to today's checks, or to today's cases."""
 
 from django.contrib import messages
 from django.db import transaction
@@ -7,12 +7,32 @@ from registry.admin.shared.pages import Action
 from registry.admin.shared.pairs import Pair
 from registry.errors import InvalidState
 from registry.services import reruns
+from registry.services.refreshing import refresh_batch
 
 
-class RescorePair(Action):
+class PairAction(Action):
     def origin(self) -> str:
         return Pair.from_request(self.request).url
 
+
+class RefreshPair(PairAction):
+    def act(self) -> str:
+        pair = Pair.from_request(self.request)
+        with transaction.atomic():
+            new = {batch: refresh_batch(batch=batch, judge=pair.judge) for batch in pair.sides}
+        notice = [
+            f"Batch {batch.pk} is batch {old.pk} on today's cases."
+            for old, batch in new.items()
+            if batch != old
+        ]
+        if not notice:
+            raise InvalidState("Both sides have today's cases already.")
+        messages.success(self.request, " ".join(notice))
+        kept = pair.approval if new[pair.baseline] == pair.baseline else None
+        return pair.with_sides(kept or new[pair.baseline], new[pair.candidate]).url
+
+
+class RescorePair(PairAction):
     def act(self) -> str:
         pair = Pair.from_request(self.request)
         outdated = pair.outdated(pair.compare())
@@ -29,4 +49,4 @@ class RescorePair(Action):
         messages.success(self.request, " ".join(notice))
         against = new.get(pair.baseline) or pair.approval or pair.baseline
         candidate = new.get(pair.candidate, pair.candidate)
-        return Pair.of(against, candidate).with_gate_from(self.request).url
+        return pair.with_sides(against, candidate).url

@@ -14,11 +14,19 @@ def default_baseline(candidate: EvaluationBatch) -> Baseline | EvaluationBatch |
     approvals = current_baselines(candidate.workflow.baselines.exclude(batch=candidate))
     if approval := approvals.order_by("pk").last():
         return approval
-    finished = BATCHES.filter(workflow=candidate.workflow, status__in=EvaluationBatch.COMPLETE)
     lineage = Lineage([candidate.workflow_id])
-    experiments = lineage.experiments(finished.values_list("pk", flat=True))
+    experiments = lineage.finished().get(candidate.workflow_id, [])
     earlier = [pk for pk in experiments if lineage.origin(pk) < lineage.origin(candidate.pk)]
-    return finished.get(pk=earlier[-1]) if earlier else None
+    return BATCHES.get(pk=earlier[-1]) if earlier else None
+
+
+def awaiting_approval(pair: Pair) -> Baseline | None:
+    """The baseline that the pair's first side is a rescore or a refresh of."""
+    if pair.approval or not pair.baseline.parent_id:
+        return None
+    lineage = Lineage([pair.baseline.workflow_id])
+    baselines = current_baselines(pair.candidate.workflow.baselines.order_by("-pk"))
+    return next((b for b in baselines if pair.baseline.pk in lineage.descendants(b.batch_id)), None)
 
 
 def menu_choices(
@@ -30,7 +38,9 @@ def menu_choices(
     approvals = {*current_baselines(workflow.baselines.all()), pair and pair.approval}
     offered, named = _newest_first(batches), _newest_first(approvals)
     likely = sorted(offered, key=lambda batch: not batch.is_complete)
-    candidate = candidate or next(iter(likely), None)
+    if not candidate:  # the newest experiment, whichever batch was rescored since
+        newest = Lineage([workflow.pk]).finished().get(workflow.pk, [])[-1:]
+        candidate = next((each for each in likely if each.pk in newest), next(iter(likely), None))
     others = [each for each in (*named, *likely) if each != candidate]
     against = (pair.approval or pair.baseline) if pair else next(iter(others), None)
     return {

@@ -6,15 +6,18 @@ from typing import Any
 
 from django.http import HttpRequest, HttpResponseBase, HttpResponseRedirect
 
-from evaluation.comparison.cases import WORST_FIRST, CaseComparison, Outcome
+from evaluation.comparison.cases import CaseComparison, Outcome
 from evaluation.comparison.compare import Comparison
 from evaluation.comparison.differences import version_differences
 from evaluation.comparison.gate import Gate, Verdict
-from evaluation.comparison.results import baseline_fault
-from registry.admin.baselines.approve import ApprovalForm, suggested_name
-from registry.admin.comparison.menus import default_baseline, menu_choices
+from evaluation.comparison.results import Results, baseline_fault
+from registry.admin.baselines.approve import ApprovalForm, suggested_approval
+from registry.admin.batches.progress import progress
+from registry.admin.comparison.menus import awaiting_approval, default_baseline, menu_choices
 from registry.admin.shared.diffs import prompt_diff, settings_diff
+from registry.admin.shared.findings import remember
 from registry.admin.shared.links import row_from_query, url
+from registry.admin.shared.marks import Mark, marked
 from registry.admin.shared.measures import measures
 from registry.admin.shared.pages import Page
 from registry.admin.shared.pairs import BATCHES, Pair
@@ -22,8 +25,10 @@ from registry.admin.shared.plots import interval_plot
 from registry.admin.shared.snapshot_pairs import SnapshotPair
 from registry.models import Workflow
 from registry.queries import review_queues
+from registry.queries.baselines import current_baselines
 
 MOST_NAMES = 50
+ORDER = {mark: place for place, mark in enumerate(Mark)}
 
 
 class ComparisonPage(Page):
@@ -58,12 +63,11 @@ class ComparisonPage(Page):
 
     def _compared(self, pair: Pair) -> dict[str, Any]:
         comparison, candidate = pair.compare(), pair.candidate
-        tally = Counter(case.standing for case in comparison.cases)
+        found = remember(pair, comparison)
         outcome = self.request.GET.get("outcome", "")
-        cases = [
-            case for case in comparison.cases if outcome not in tally or case.standing == outcome
-        ]
-        name = {"name": pair.approval.name} if pair.approval else suggested_name(candidate)
+        outcome = outcome if found.cases.get(outcome) else ""
+        cases = [each for each in marked(comparison) if outcome in ("", each[0])]
+        current = current_baselines(candidate.workflow.baselines.all())
         against = pair.approval or pair.snapshot or str(pair.baseline).lower()
         return menu_choices(candidate.workflow, candidate, pair) | {
             "title": f"{candidate} against {against}",
@@ -76,14 +80,20 @@ class ComparisonPage(Page):
             "measures": measures(comparison.baseline, comparison.candidate),
             "refusal": _refusal(pair, comparison),
             "outdated": pair.outdated(comparison),
-            "running": [batch for batch in pair.sides if batch.is_open],
+            "running": [progress(batch) for batch in pair.sides if batch.is_open],
             "prompt_diff": prompt_diff(pair.baseline.prompt_version, candidate.prompt_version),
             "settings_diff": settings_diff(pair.baseline, candidate),
-            "tabs": {each.value: tally[each] for each in WORST_FIRST},
-            "outcome": outcome if outcome in tally else "",
+            "found": found,
+            "counts": [_case_counts(side) for side in (comparison.baseline, comparison.candidate)],
+            "outcome": outcome,
             "page": self.paged(sorted(cases, key=_severity)),
-            "to_review": len(review_queues.regressions(pair.candidate, comparison)),
-            "approval_form": ApprovalForm(initial=name),
+            "to_review": len(set(found.runs.values())),
+            "failed_by_reviewers": pair.approval
+            and review_queues.failed_by_reviewers([candidate.pk]).count(),
+            "superseded": pair.approval and pair.approval not in current,
+            "renews": awaiting_approval(pair),
+            "renewal_fault": baseline_fault(comparison.baseline),
+            "approval_form": ApprovalForm(initial=suggested_approval(candidate, pair.approval)),
             "approval_fault": baseline_fault(comparison.candidate)
             or (comparison.candidate.checks_nothing and "has no check in any case"),
         }
@@ -104,9 +114,14 @@ def _usage(comparison: Comparison) -> list[tuple[str, str | None, str | None]]:
     return [(label, before.get(label), after.get(label)) for label in before | after]
 
 
-def _severity(case: CaseComparison) -> tuple[Any, ...]:
-    delta = float(case.score_delta or 0)
-    return WORST_FIRST.index(case.standing), not case.answered_worse, -abs(delta)
+def _case_counts(results: Results) -> Counter[str]:
+    """By status. A case has passed when all its runs have."""
+    return Counter(case.status for case in results.cases)
+
+
+def _severity(row: tuple[Mark, CaseComparison]) -> tuple[Any, ...]:
+    mark, case = row
+    return ORDER[mark], not case.answered_worse, -abs(float(case.score_delta or 0))
 
 
 def _refusal(pair: Pair, comparison: Comparison) -> dict[str, Any] | None:

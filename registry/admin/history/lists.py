@@ -1,11 +1,16 @@
 """Lists of the rows that only the registry itself writes."""
 
 from django.contrib import admin
+from django.utils.html import format_html
 
 from evaluation.common.text import clip
 from registry.admin.shared.lists import ReadOnlyList, link
 from registry.models import Answer, BatchCase, CaseRevision, JudgeVerdict, Result, Text, Worker
 from registry.templatetags.workspace import when
+
+
+def _own_direction(text: str, length: int) -> str:
+    return format_html('<span dir="auto">{}</span>', clip(text, length))
 
 
 class RevisionAdmin(ReadOnlyList):
@@ -44,7 +49,7 @@ class AnswerAdmin(ReadOnlyList):
 
     @admin.display(description="output or error")
     def text(self, answer: Answer) -> str:
-        return clip(answer.raw_output or answer.error or "", 100)
+        return _own_direction(answer.raw_output or answer.error or "", 100)
 
 
 class ResultAdmin(ReadOnlyList):
@@ -59,7 +64,7 @@ class ResultAdmin(ReadOnlyList):
         return link(result.run)
 
     def notes(self, result: Result) -> str:
-        return clip(result.reviewer_notes or "", 60)
+        return _own_direction(result.reviewer_notes or "", 60)
 
 
 class JudgementAdmin(ReadOnlyList):
@@ -74,7 +79,7 @@ class JudgementAdmin(ReadOnlyList):
         return link(judgement.answer)
 
     def why(self, judgement: JudgeVerdict) -> str:
-        return clip(judgement.reason or judgement.error or "", 100)
+        return _own_direction(judgement.reason or judgement.error or "", 100)
 
 
 class TextAdmin(ReadOnlyList):
@@ -82,7 +87,7 @@ class TextAdmin(ReadOnlyList):
     search_fields = ("content",)
 
     def beginning(self, text: Text) -> str:
-        return clip(text.content, 100)
+        return _own_direction(text.content, 100)
 
     def characters(self, text: Text) -> str:
         return f"{len(text.content):,}"

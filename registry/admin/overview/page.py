@@ -1,16 +1,12 @@
 """The first page."""
 
-import threading
 from typing import Any
 
+from registry.admin.shared.findings import findings_of
 from registry.admin.shared.pages import Fragment, Page
 from registry.admin.shared.pairs import Pair
 from registry.admin.shared.summaries import active_workflows, summarise
 from registry.models import Workflow, WorkflowStatus
-from registry.queries import review_queues
-
-# The page fetches all its verdicts at once. Each loads two batches, so they take turns.
-_comparing = threading.Lock()
 
 
 class Overview(Page):
@@ -25,13 +21,12 @@ class Overview(Page):
 
 
 class VerdictFragment(Fragment):
-    """A workflow's verdict, fetched after the page because it reads every run of two batches."""
+    """A workflow's verdict, fetched after the page because its first look compares two batches."""
 
     template = "registry/workflow/verdict.html"
 
     def context(self) -> dict[str, Any]:
         pair = Pair.from_request(self.request)
-        with _comparing:
-            comparison = pair.compare()
-            regressions = len(review_queues.regressions(pair.candidate, comparison))
-        return {"pair": pair, "comparison": comparison, "regressions": regressions}
+        found = findings_of(pair)
+        to_review = len(set(found.to_review(pair.candidate).values()))
+        return {"pair": pair, "found": found, "to_review": to_review}

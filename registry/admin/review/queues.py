@@ -7,10 +7,12 @@ from django.db.models import QuerySet
 from django.http import Http404, HttpRequest
 from django.utils.http import urlencode
 
+from evaluation.common.phrases import counted
+from registry.admin.shared.findings import regression_queue
 from registry.admin.shared.links import page_of, row_from_query, url
 from registry.admin.shared.pairs import Pair
 from registry.models import EvaluationBatch, EvaluationRun, Workflow
-from registry.queries.review_queues import failures, of_batch, pending, regressions
+from registry.queries.review_queues import failures, of_batch, pending
 
 TITLES = {"pending": "Pending manual runs", "failures": "Failures", "regressions": "Regressions"}
 
@@ -33,7 +35,9 @@ class Queue:
         title, named = TITLES[kind], {"queue": kind}
         if kind == "regressions":
             pair = Pair.from_request(request)
-            ids = regressions(pair.candidate, pair.compare())
+            ids = list(runs := regression_queue(pair))
+            if (cases := len(set(runs.values()))) < len(runs):
+                title = f"Runs of {counted(cases, 'worse case')}"
             return cls(title, named | pair.parameters, ids, pair.url, pair)
         if batch := row_from_query(request, "batchId", EvaluationBatch.objects.all()):
             ids = _ids(of_batch(batch, kind))

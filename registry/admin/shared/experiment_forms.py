@@ -3,13 +3,16 @@
 from typing import Any
 
 from django import forms
+from django.db.models import QuerySet
 
 from providers import PYTHON
 from registry.admin.shared.forms import JsonObject, Mappings, ServiceForm
-from registry.models import PromptVersion, Workflow
+from registry.models import EvaluationBatch, PromptVersion, Workflow
 from registry.models.experiments import provider_choices
 
 JUDGE_HELP = 'For judge checks, such as {"provider": "OLLAMA", "modelName": "qwen3:4b"}.'
+WITH_THE_MODEL = ("repeats", "concurrency", "pricing")
+BATCHES_RECALLED = 100
 
 
 class ExperimentForm(ServiceForm):
@@ -53,5 +56,25 @@ class RescoreForm(ServiceForm):
 
 
 def last_settings(workflow: Workflow) -> dict[str, Any]:
-    last = workflow.evaluationbatch_set.order_by("pk").last()
-    return last.settings if last else {}
+    last = _experiments(workflow).first()
+    return last.settings | _values(last, *WITH_THE_MODEL, "thresholds") if last else {}
+
+
+def recent_models(workflow: Workflow) -> list[dict[str, Any]]:
+    """Each model with what it last ran with, as the form's fields spell it. Newest first."""
+    found: dict[tuple[Any, ...], dict[str, Any]] = {}
+    for batch in _experiments(workflow)[:BATCHES_RECALLED]:
+        model = _values(batch, "provider", "endpoint", "model_name")
+        values = model | _values(batch, *WITH_THE_MODEL)
+        values["pricing"] = BatchForm.base_fields["pricing"].prepare_value(batch.pricing)
+        found.setdefault(tuple(model.values()), values)
+    return list(found.values())
+
+
+def _experiments(workflow: Workflow) -> QuerySet[EvaluationBatch]:
+    """Newest first, without the retries and rescores, whose settings nobody chose just then."""
+    return workflow.evaluationbatch_set.filter(parent=None).order_by("-pk")
+
+
+def _values(batch: EvaluationBatch, *names: str) -> dict[str, Any]:
+    return {name: getattr(batch, name) for name in names}

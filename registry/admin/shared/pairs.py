@@ -14,7 +14,7 @@ from evaluation.scoring.score import RULESET_VERSION
 from registry.admin.shared.links import row_from_query, url
 from registry.models import Baseline, CaseRevision, EvaluationBatch, EvaluationRun, Result, Snapshot
 from registry.queries import comparisons
-from registry.queries.baselines import compare_with_baseline
+from registry.queries.baselines import compare_with_baseline, default_gate
 
 BATCHES = EvaluationBatch.objects.select_related("workflow", "prompt_version")
 
@@ -30,9 +30,13 @@ class Pair:
 
     @classmethod
     def of(cls, against: Baseline | EvaluationBatch, candidate: EvaluationBatch) -> "Pair":
+        """Under the gate that `against` has."""
         if isinstance(against, Baseline):
-            return cls(against.batch, candidate, against)
-        return cls(against, candidate)
+            return cls(against.batch, candidate, against, Gate(against.gate), against.alpha)
+        return cls(against, candidate, None, *default_gate(against))
+
+    def with_sides(self, against: Baseline | EvaluationBatch, candidate: EvaluationBatch) -> "Pair":
+        return replace(self.of(against, candidate), gate=self.gate, alpha=self.alpha)
 
     def with_gate_from(self, request: HttpRequest) -> "Pair":
         try:
@@ -71,7 +75,8 @@ class Pair:
             if self.approval
             else {"baselineBatchId": self.baseline.pk}
         )
-        chosen = {n: v for n in ("gate", "alpha") if (v := getattr(self, n)) != getattr(Pair, n)}
+        usual = self.of(self.approval or self.baseline, self.candidate)
+        chosen = {n: v for n in ("gate", "alpha") if (v := getattr(self, n)) != getattr(usual, n)}
         return against | {"candidateBatchId": self.candidate.pk, **chosen}
 
     @property

@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain, takewhile
 from typing import Any
 
-from django.db.models import Count, F, QuerySet, Window
-from django.db.models.functions import RowNumber
+from django.db.models import Count, F, QuerySet
 
 from registry.admin.shared.pairs import Pair
 from registry.admin.shared.plots import plot
@@ -20,7 +20,6 @@ from registry.models import (
     WorkflowStatus,
 )
 from registry.queries import review_queues
-from registry.queries.baselines import current_baselines
 from registry.queries.lineage import Lineage
 
 BATCHES_PLOTTED = 30
@@ -30,17 +29,28 @@ BATCHES_PLOTTED = 30
 class Summary:
     workflow: Workflow
     latest: EvaluationBatch | None
+    """Of the newest experiment, whatever its status."""
     experiments: list[EvaluationBatch]
     """The last few that finished, oldest first."""
-    baselines: list[Baseline]
+    approvals: list[Baseline]
+    """All of them, newest first."""
+    lineage: Lineage
     cases: int
     prompts: int
     pending: int
     failures: int
+    """The cases that have an unreviewed failure."""
+    failed_by_reviewers: int
 
     @cached_property
     def plot(self) -> dict[str, Any] | None:
-        return plot((batch, batch.average_score) for batch in self.experiments)
+        """A batch with errors is left out, since an outage says nothing about the model."""
+        return plot((b, None if b.errored_runs else b.average_score) for b in self.experiments)
+
+    @cached_property
+    def baselines(self) -> list[Baseline]:
+        last = {approval.name: approval for approval in reversed(self.approvals)}
+        return [each for each in self.approvals if last[each.name] is each and not each.retired_at]
 
     @cached_property
     def pairs(self) -> list[Pair]:
@@ -48,7 +58,26 @@ class Summary:
         if not self.experiments:
             return []
         *earlier, latest = self.experiments
-        return [Pair.of(each, latest) for each in self.baselines or earlier[-1:]]
+        if not self.baselines:
+            return [Pair.of(each, latest) for each in earlier[-1:]]
+        return [Pair.of(each, self._left_open(each) or latest) for each in self.baselines]
+
+    def _left_open(self, baseline: Baseline) -> EvaluationBatch | None:
+        """When the latest experiment only ran the baseline again, the one that was tried before.
+
+        Approving the same prompt and settings again accepts nothing about another experiment.
+        """
+        origin, setup = self.lineage.origin, _setup(baseline.batch)
+        if origin(baseline.batch_id) != origin(self.experiments[-1].pk):
+            return None
+        named = (each for each in self.approvals if each.name == baseline.name)
+        *_, first = takewhile(lambda each: _setup(each.batch) == setup, named)
+        since = [each for each in self.experiments if origin(each.pk) > origin(first.batch_id)]
+        return next((each for each in reversed(since) if _setup(each) != setup), None)
+
+
+def _setup(batch: EvaluationBatch) -> tuple[Any, ...]:
+    return batch.prompt_version_id, batch.settings | {"judge": None}
 
 
 def active_workflows() -> QuerySet[Workflow]:
@@ -57,36 +86,35 @@ def active_workflows() -> QuerySet[Workflow]:
 
 def summarise(workflows: Iterable[Workflow]) -> list[Summary]:
     ids = [workflow.pk for workflow in workflows]
-    batches = EvaluationBatch.objects.filter(workflow__in=ids)
-    latest = _by_workflow(_newest(batches, 1))
-    recent = _newest(batches.filter(status__in=EvaluationBatch.COMPLETE), BATCHES_PLOTTED)
-    finished = {batch.pk: batch for batch in recent}
-    experiments = _by_workflow(finished[pk] for pk in Lineage(ids).experiments(finished))
-    approvals = current_baselines(Baseline.objects.filter(workflow__in=ids))
-    baselines = _by_workflow(approvals.select_related("batch").order_by("-pk"))
+    lineage = Lineage(ids)
+    latest = lineage.latest()
+    finished = {pk: each[-BATCHES_PLOTTED:] for pk, each in lineage.finished().items()}
+    rows = EvaluationBatch.objects.select_related("prompt_version")
+    batches = rows.defer("prompt_version__prompt_text").in_bulk(
+        {*latest.values(), *chain(*finished.values())}
+    )
+    approvals = Baseline.objects.filter(workflow__in=ids).select_related("batch", "approved_by")
+    approved = _by_workflow(approvals.order_by("-pk"))
     cases = _counts(EvaluationCase.objects.filter(workflow__in=ids, enabled=True))
     prompts = _counts(PromptVersion.objects.filter(workflow__in=ids))
-    pending, failures = _counts(review_queues.pending(ids)), _counts(review_queues.failures(ids))
+    pending = _counts(review_queues.pending(ids))
+    failures = _counts(review_queues.failures(ids), Count("evaluation_case", distinct=True))
+    overruled = _counts(review_queues.failed_by_reviewers([each[-1] for each in finished.values()]))
     return [
         Summary(
             workflow=workflow,
-            latest=next(iter(latest[workflow.pk]), None),
-            experiments=experiments[workflow.pk],
-            baselines=baselines[workflow.pk],
+            latest=batches.get(latest.get(workflow.pk)),
+            experiments=[batches[pk] for pk in finished.get(workflow.pk, ()) if pk in batches],
+            approvals=approved[workflow.pk],
+            lineage=lineage,
             cases=cases.get(workflow.pk, 0),
             prompts=prompts.get(workflow.pk, 0),
             pending=pending.get(workflow.pk, 0),
             failures=failures.get(workflow.pk, 0),
+            failed_by_reviewers=overruled.get(workflow.pk, 0),
         )
         for workflow in workflows
     ]
-
-
-def _newest(batches: QuerySet[EvaluationBatch], count: int) -> QuerySet[EvaluationBatch]:
-    age = Window(RowNumber(), partition_by=F("workflow"), order_by="-pk")
-    newest = batches.annotate(age=age).filter(age__lte=count).values("pk")
-    rows = EvaluationBatch.objects.filter(pk__in=newest).select_related("prompt_version")
-    return rows.defer("prompt_version__prompt_text").order_by("pk")
 
 
 def _by_workflow(rows: Iterable[Any]) -> dict[int, list[Any]]:
@@ -96,7 +124,7 @@ def _by_workflow(rows: Iterable[Any]) -> dict[int, list[Any]]:
     return grouped
 
 
-def _counts(rows: QuerySet[Any]) -> dict[int, int]:
+def _counts(rows: QuerySet[Any], count: Count | None = None) -> dict[int, int]:
     # Adding 0 stops the database from using the index on workflow, which reads all its rows.
     owners = rows.values_list(F("workflow") + 0)
-    return dict(owners.annotate(Count("pk")))
+    return dict(owners.annotate(rows=count or Count("pk")))

@@ -19,12 +19,17 @@ class WorkflowPage(Page):
     def context(self) -> dict[str, Any]:
         workflow = self.row
         batches = workflow.evaluationbatch_set.select_related("prompt_version")
+        (summary,) = summarise([workflow])
         return {
             "title": workflow.name,
-            "summary": summarise([workflow])[0],
+            "summary": summary,
             "batches": batches.order_by("-pk")[:SHOWN],
             "prompts": workflow.prompt_versions.order_by("-pk")[:SHOWN],
-            "approvals": workflow.baselines.select_related("approved_by").order_by("-pk")[:SHOWN],
+            "approvals": [
+                approval
+                for age, approval in enumerate(summary.approvals)
+                if age < SHOWN or approval in summary.baselines
+            ],
             "judged": workflow.cases.filter(revision__needs_judge=True).exists(),
             "formats": list(FORMATS),
         }

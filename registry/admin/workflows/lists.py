@@ -1,6 +1,7 @@
 """The list of workflows, and the routes of their pages."""
 
 from django.contrib import admin
+from django.utils.html import format_html
 
 from evaluation.common.text import clip
 from registry.admin.cases.files import ExportCases
@@ -25,4 +26,4 @@ class WorkflowAdmin(ReadOnlyList):
 
     @admin.display(description="description")
     def about(self, workflow: Workflow) -> str:
-        return clip(workflow.description or "", 100)
+        return format_html('<span dir="auto">{}</span>', clip(workflow.description or "", 100))

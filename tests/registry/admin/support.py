@@ -128,6 +128,8 @@ def crowd(text, size):
         *(page_of(row, "edit") for row in (workflow, prompt)),
         page_of(made[0], "edit", runId=run.pk),
         page_of(new, "approve"),
+        page_of(approval, "retire"),
+        url("side_by_side", batchId=[old.pk, new.pk]),
         page_of(new, "progress"),
         page_of(run, queue="regressions", **pairs[0]),
         page_of(run, queue="failures", **inside),

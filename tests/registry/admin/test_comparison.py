@@ -99,7 +99,7 @@ def test_a_refusal_names_the_changed_case_and_rescoring_ends_it(root, scene):
     text = text_of(root.get(url("compare", **pair)))
     assert "No verdict" in text
     assert "Changed steady" in text
-    assert f"Rescore batch {scene.old.pk} Run" in text
+    assert "Bring up to today's cases" in text
 
     assert "Holds" in text_of(root.post(url("compare_rescore", **pair), follow=True))
     assert EvaluationBatch.objects.latest("pk").parent == scene.old

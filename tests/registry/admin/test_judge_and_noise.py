@@ -20,8 +20,8 @@ def test_the_comparison_offers_both_gates_and_plots_the_interval(root):
     old = answered(workflow, [GOOD] * 40, repeats=5)
     new = answered(workflow, [BAD] + [GOOD] * 39, repeats=5)
 
-    strict = root.get(url("compare", baselineBatchId=old.pk, candidateBatchId=new.pk))
-    significant = root.get(dict(strict.context["gates"])["significant"])
+    significant = root.get(url("compare", baselineBatchId=old.pk, candidateBatchId=new.pk))
+    strict = root.get(dict(significant.context["gates"])["strict"])
 
     assert "At least one case got worse" in text_of(strict)
     assert "Nothing got worse beyond chance" in text_of(significant)
@@ -29,7 +29,7 @@ def test_the_comparison_offers_both_gates_and_plots_the_interval(root):
     marks = significant.context["interval"]
     assert marks["mean"].label == "-2.50"
     assert marks["low"].x < marks["mean"].x < marks["high"].x == 50
-    assert "gate=significant" in significant.context["pair"].query
+    assert "gate=strict" in strict.context["pair"].query
     assert root.get(strict.context["pair"].url + "&alpha=2").status_code == 404
 
 

@@ -28,7 +28,7 @@ def test_sides_with_different_judges_are_rescored_under_the_candidates(root, jud
     pair = {"baselineBatchId": old.pk, "candidateBatchId": new.pk}
     text = text_of(root.get(url("compare", **pair)))
     assert "different judges" in text
-    assert f"Rescore batch {old.pk} Run" in text
+    assert f"Rescore batch {old.pk} Change" in text
 
     waiting = root.post(url("compare_rescore", **pair), follow=True)
     child = old.children.get()

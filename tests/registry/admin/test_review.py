@@ -144,7 +144,7 @@ def test_the_regression_queue_leaves_out_what_failed_before(root, scene):
 
 def test_a_cancelled_batch_leaves_the_pending_queue(root, scene):
     batch = BatchFactory(workflow=scene.workflow, provider="MANUAL")
-    assert "3 pending manual runs 1 failure" in text_of(root.get(url("review")))
+    assert "3 pending manual runs 1 failed case" in text_of(root.get(url("review")))
     cancel_batch(batch=batch)
     assert "pending manual" not in text_of(root.get(url("review")))
 

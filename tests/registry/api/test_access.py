@@ -26,7 +26,8 @@ def bearer(*groups):
 def group_for(method, path):
     if method == "GET":
         return "viewer"
-    return {"result": "reviewer", "baselines": "approver"}.get(path.rpartition("/")[2], "editor")
+    groups = {"result": "reviewer", "baselines": "approver", "retire": "approver"}
+    return groups.get(path.rpartition("/")[2], "editor")
 
 
 def api_with(secret):

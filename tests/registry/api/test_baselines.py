@@ -91,3 +91,32 @@ def test_the_report_of_an_unfinished_batch_says_so(flow):
     assert [report["status"], *(case["status"] for case in report["cases"])] == [
         *("QUEUED", "PENDING", "PENDING")
     ]
+
+
+def test_a_baseline_keeps_its_gate_and_the_comparison_stays_strict_unless_asked(flow):
+    once, repeated = flow.batch(), flow.batch(repeats=2)
+
+    def gate(batch, **fields):
+        return part(approve(flow, batch, **fields), "gate", "alpha")
+
+    assert gate(once) == ("strict", 0.05)
+    assert gate(repeated) == ("significant", 0.05)
+    assert compare(flow, repeated)["gate"] == "strict"
+    assert gate(repeated, gate="strict", alpha=0.1) == gate(repeated) == ("strict", 0.1)
+    for field, value in (("gate", "lax"), ("alpha", 0), ("alpha", 0.6)):
+        body = {"name": "prod", "batchId": once["id"], field: value}
+        assert flow.refused(400, "POST", "/baselines", body)["fields"].keys() == {field}
+
+
+def test_a_retired_baseline_gates_nothing_and_no_earlier_approval_takes_its_place(flow):
+    batch = flow.batch()
+    first, _ = approve(flow, batch), approve(flow, batch)
+
+    retired = flow.post("/baselines/prod/retire")
+
+    assert retired["retiredAt"]
+    assert flow.get("/baselines") == []
+    refusal = flow.refused(404, "GET", f"/baselines/prod/compare?candidateBatchId={batch['id']}")
+    assert "was retired" in refusal["message"]
+    assert flow.get("/baselines/prod/history") == [retired, first]
+    assert approve(flow, batch) == flow.get("/baselines/prod")

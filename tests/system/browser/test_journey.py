@@ -65,7 +65,7 @@ def test_from_an_empty_install_to_an_approved_baseline(page, deployment, model):
     click(page, "Start a batch")
     page.get_by_label("Model name").fill("test-model")
     click(page, "Start batch")
-    says(page, re.compile(r"1 of 3 runs done\s+about .* left"))
+    says(page, "1 of 3 runs done")
     go_on.set()
     says(page, "Completed")
 

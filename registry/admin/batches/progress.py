@@ -1,0 +1,50 @@
+"""How far a batch has come, and what holds it up."""
+
+from typing import Any
+
+from django.utils import timezone
+
+from providers.run_config import timeout_seconds
+from registry.admin.shared.pages import Fragment
+from registry.models import BatchStatus, EvaluationBatch, Runner, RunStatus
+from registry.queries import health
+
+# Silence is named once it is this long, and this many times the usual wait for an answer.
+QUIET_SECONDS, QUIET_WAITS = 5, 3
+
+
+class Progress(Fragment):
+    template = "registry/batch/progress.html"
+    rows = EvaluationBatch.objects.all()
+
+    def context(self) -> dict[str, Any]:
+        return progress(self.row) | {"workers": health.workers()}
+
+
+def progress(batch: EvaluationBatch) -> dict[str, Any]:
+    shown: dict[str, Any] = {"batch": batch}
+    if batch.errored_runs and batch.is_open:
+        errors = batch.runs.filter(status=RunStatus.ERROR).order_by("-pk")
+        shown["last_error"] = errors.values_list("result__failure_reasons", flat=True).first()
+    if batch.status != BatchStatus.RUNNING or batch.runner == Runner.NOBODY:
+        return shown
+    return shown | {"failing": batch.failing_calls} | _pace(batch)
+
+
+def _pace(batch: EvaluationBatch) -> dict[str, Any]:
+    """The time left is only estimated while answers keep coming."""
+    if not (start := batch.started_at):
+        return {}
+    failing = batch.failing_calls and not batch.failing_calls["recovered"]
+    newest = batch.runs.order_by("-pk").values_list("created_at", "status").first()
+    last = max(start, batch.updated_at, newest[0] if newest else start)
+    done = batch.completed_runs
+    if batch.parent_id:  # answers kept from the parent took no time
+        done = batch.runs.filter(completed_at__gte=start).count()
+    each = (last - start).total_seconds() / done if done else 0
+    quiet = (timezone.now() - last).total_seconds()
+    if failing or (newest and newest[1] == RunStatus.ERROR):
+        return {}
+    if quiet > max(QUIET_SECONDS, QUIET_WAITS * each * batch.concurrency):
+        return {"quiet_seconds": quiet, "timeout": timeout_seconds(batch.run_config)}
+    return {"seconds_left": each * (batch.total_runs - batch.completed_runs) or None}

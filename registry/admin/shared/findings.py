@@ -1,0 +1,104 @@
+"""What a comparison found, kept so that the overview and the queue need not compare again.
+
+The key holds all that a comparison depends on. Nothing has to be cleared, so nothing goes stale.
+"""
+
+import threading
+from collections import Counter
+from dataclasses import dataclass
+from datetime import datetime
+from decimal import Decimal
+
+from django.core.cache import cache
+
+from evaluation.common.digests import digest
+from evaluation.comparison.compare import Comparison
+from evaluation.comparison.gate import Gate, Verdict
+from registry.admin.shared.marks import TO_REVIEW, Mark, marked
+from registry.admin.shared.pairs import Pair
+from registry.models import EvaluationBatch
+from registry.queries import review_queues
+
+# The overview fetches all its verdicts at once. Each loads two batches, so they take turns.
+_comparing = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Findings:
+    verdict: Verdict
+    gate: Gate
+    score_delta: Decimal | None
+    """None unless both sides answered the same cases, since a gap is not a lower score."""
+    cases: dict[str, int]
+    """How many have each mark."""
+    errored: list[tuple[int, int]]
+    """The id of each side that has errored runs, and their number."""
+    cases_differ: bool
+    missed_thresholds: int
+    runs: dict[int, int]
+    """Those that awaited review, each with its case."""
+    candidate_updated_at: datetime
+
+    def to_review(self, candidate: EvaluationBatch) -> dict[int, int]:
+        reviewed = review_queues.reviewed(candidate) if self.runs else set()
+        return {run: case for run, case in self.runs.items() if run not in reviewed}
+
+
+def findings_of(pair: Pair) -> Findings:
+    if found := _current(pair):
+        return found
+    with _comparing:
+        return _current(pair) or remember(pair, pair.compare())
+
+
+def regression_queue(pair: Pair) -> dict[int, int]:
+    """The runs to review, each with its case.
+
+    Between two batches every review moves the comparison. The queue only drops the reviewed runs
+    until it is empty, or each save would wait for a new comparison.
+    """
+    last: Findings | None = cache.get(_key(pair))
+    return (last and last.to_review(pair.candidate)) or findings_of(pair).to_review(pair.candidate)
+
+
+def remember(pair: Pair, comparison: Comparison) -> Findings:
+    """The pair's rows were read first, so a result that came meanwhile outdates the entry."""
+    sides = {pair.baseline.pk: comparison.baseline, pair.candidate.pk: comparison.candidate}
+    totals = {pk: results.totals for pk, results in sides.items()}
+    differ = bool(comparison.added or comparison.removed or comparison.changed)
+    whole = all(each.passed_runs + each.failed_runs == each.total_runs for each in totals.values())
+    marks, worse = Counter[Mark](), []
+    for mark, case in marked(comparison):
+        marks[mark] += 1
+        if mark in TO_REVIEW:
+            worse.append(case)
+    found = Findings(
+        verdict=comparison.verdict,
+        gate=comparison.gate,
+        score_delta=comparison.score_delta if whole and not marks[Mark.NOT_COMPARABLE] else None,
+        cases={mark.value: marks[mark] for mark in Mark},
+        errored=[(pk, each.errored_runs) for pk, each in totals.items() if each.errored_runs],
+        cases_differ=differ,
+        missed_thresholds=sum(each.met is False for each in comparison.thresholds),
+        runs=review_queues.regressions(pair.candidate, worse),
+        candidate_updated_at=pair.candidate.updated_at,
+    )
+    cache.set(_key(pair), found, timeout=None)
+    return found
+
+
+def _current(pair: Pair) -> Findings | None:
+    found: Findings | None = cache.get(_key(pair))
+    if found and (pair.approval or found.candidate_updated_at == pair.candidate.updated_at):
+        return found
+    return None
+
+
+def _key(pair: Pair) -> str:
+    """A review changes a batch's `updated_at`, and its `gated_writes` only if no check ran."""
+    against = pair.approval.created_at if pair.approval else pair.baseline.updated_at
+    parts = [pair.query, pair.gate, pair.alpha, against]
+    for batch in (pair.baseline, pair.candidate):
+        state = batch.is_complete or batch.status
+        parts += [batch.created_at, state, batch.ruleset_version, batch.gated_writes]
+    return f"findings-{digest(list(map(str, parts)))}"

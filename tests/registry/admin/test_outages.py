@@ -1,0 +1,95 @@
+"""An outage is shown as it happens, and afterwards reads as errors to retry."""
+
+from datetime import timedelta
+
+from django.utils import timezone
+
+from registry.admin.shared.links import page_of, url
+from registry.models import EvaluationBatch
+from registry.services import baselines, reruns
+from registry.services.queue import worker
+from registry.services.recording.recorder import DatabaseRecorder
+from tests.factories import BatchFactory
+from tests.model_server import Status
+from tests.registry.admin.support import BAD, GOOD, text_of
+
+
+def outage(scene, model, error):
+    model.answer = lambda call: GOOD if "mended" in call.prompt else error
+    return BatchFactory(workflow=scene.workflow)
+
+
+def pages_while_running(client, batch, monkeypatch, *, until=None):
+    """The batch's progress, each time that the worker has told of its failing calls."""
+    seen, record = [], DatabaseRecorder.record_failing
+
+    def look(recorder, failing):
+        record(recorder, failing)
+        seen.append(text_of(client.get(page_of(batch, "progress"))))
+        if until and until in seen[-1]:
+            client.post(page_of(batch, "cancel"))
+
+    monkeypatch.setattr(DatabaseRecorder, "record_failing", look)
+    worker.run_queued_batches()
+    return seen
+
+
+def test_failing_calls_show_with_their_cause_and_no_estimate(root, scene, model, monkeypatch):
+    batch = outage(scene, model, Status(503, "overloaded"))
+    seen = pages_while_running(root, batch, monkeypatch)
+
+    first = next(text for text in seen if "1 call failed and will be tried again" in text)
+    assert "answered 503: overloaded" in first
+    both = next(text for text in seen if "Errored 0 Failing calls 2" in text)
+    assert "left" not in both
+    assert "Failing calls" not in text_of(root.get(page_of(batch)))
+
+
+def test_a_rate_limit_shows_before_its_wait_is_over(root, scene, model, monkeypatch):
+    batch = outage(scene, model, Status(429, "slow down", {"retry-after": "20"}))
+    seen = pages_while_running(root, batch, monkeypatch, until="answered 429: slow down")
+    assert any("answered 429: slow down" in text for text in seen)
+    assert len(model.calls) == 1
+
+
+def test_a_model_that_hangs_is_named_in_place_of_an_estimate(root, scene):
+    batch, now = BatchFactory(workflow=scene.workflow), timezone.now()
+    EvaluationBatch.objects.filter(pk=batch.pk).update(
+        status="RUNNING",
+        passed_runs=1,
+        started_at=now - timedelta(minutes=11),
+        updated_at=now - timedelta(minutes=10),
+    )
+    text = text_of(root.get(page_of(batch, "progress")))
+    assert "No answer for 10 min" in text
+    assert "left" not in text
+
+
+def test_an_outage_is_no_lower_score_and_is_retried_once(root, scene, model):
+    approval = baselines.approve_baseline(batch=scene.old, name="production", author=None)
+    batch = outage(scene, model, Status(503))
+    worker.run_queued_batches()
+    batch.refresh_from_db()
+    pair = {"baselineId": approval.pk, "candidateBatchId": batch.pk}
+
+    for address in (url("index"), url("standing", **pair), url("compare", **pair), page_of(batch)):
+        text = text_of(root.get(address))
+        assert "2 errored, retry" in text, address
+        assert not any(wrong in text for wrong in ("33.33", "−", "Regressed")), address
+    for address in (url("registry_evaluationbatch_changelist"), page_of(scene.workflow)):
+        assert "1 of 3 2 errored" in text_of(root.get(address))
+
+    reruns.rescore_batch(batch=batch)  # keeps the errors, so it is no retry
+    model.answer, model.calls[:] = BAD, []
+    retried = root.post(page_of(batch, "retry")).url
+    assert root.post(page_of(batch, "retry")).url == retried
+    worker.run_queued_batches()
+    assert root.post(page_of(batch, "retry")).url == retried
+    assert len(model.calls) == 2
+    page = root.get(page_of(batch)).content.decode()
+    assert retried in page
+    assert page_of(batch, "retry") not in page
+
+    reruns.rescore_batch(batch=batch)
+    (shown,) = root.get(url("index")).context["summaries"][0].pairs
+    assert page_of(shown.candidate) == retried

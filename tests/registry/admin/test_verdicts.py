@@ -1,0 +1,171 @@
+"""The overview, the comparison and the queue follow the baseline's gate, and agree."""
+
+import pytest
+from django.db import connection
+
+from registry.admin.shared.links import page_of, url
+from registry.admin.shared.pairs import Pair
+from registry.queries import review_queues
+from registry.services import baselines, reruns, reviews
+from tests.factories import BatchFactory, CaseFactory, WorkflowFactory
+from tests.registry.admin.support import BAD, GOOD, Form, answered, text_of
+
+
+def approve(batch, **fields):
+    return baselines.approve_baseline(batch=batch, name="production", author=None, **fields)
+
+
+def review(run, passed, **fields):
+    reviews.record_result(run=run, author=None, passed=passed, score=100 * passed, **fields)
+
+
+def overview(client):
+    """The only workflow's pair, and the verdict that the overview fetches for it."""
+    (pair,) = client.get(url("index")).context["summaries"][0].pairs
+    return pair, text_of(client.get(url("standing", **pair.parameters)))
+
+
+def test_noise_holds_and_a_break_is_counted_in_cases_under_the_baselines_gate(root):
+    workflow = WorkflowFactory()
+    for number in range(10):
+        CaseFactory(workflow=workflow, name=f"case{number}")
+
+    def batch(*passes):
+        passes = [*passes, *[5] * (10 - len(passes))]
+        answers = [BAD if run >= count else GOOD for count in passes for run in range(5)]
+        return answered(workflow, answers, repeats=5)
+
+    old = batch(4, 4, 3)
+    batch(3, 3, 4)
+    assert "Holds" in overview(root)[1], "also before any approval"
+    Form(root.get(page_of(old, "approve")), "gate").send()
+    pair, verdict = overview(root)
+    assert "Holds" in verdict
+    assert "against production (−2.00, within chance) significant gate" in verdict
+    assert "to review" not in verdict
+    assert "All 10 Within chance 3 Unchanged 7" in text_of(root.get(pair.url))
+    assert "Regressed 2" in text_of(root.get(f"{pair.url}&gate=strict"))
+
+    broken = batch(3, 5, 4, 0)
+    pair, verdict = overview(root)
+    assert "Regressed" in verdict
+    assert "1 regression to review" in verdict
+    assert "3 failed cases" in text_of(root.get(url("index")))
+    compared = text_of(root.get(pair.url))
+    assert "All 10 Regressed 1 Within chance 3" in compared
+    assert f"Candidate batch {broken.pk} 84.00 7 3 0" in compared
+    queue = root.get(url("review", queue="regressions", **pair.parameters), follow=True)
+    assert queue.context["run"].revision.name == "case3"
+    assert "Runs of 1 worse case: 5 left" in text_of(queue)
+
+    approve(old, gate="strict")
+    assert "2 regressions to review" in overview(root)[1]
+    assert "has been replaced" in text_of(root.get(pair.url))
+
+
+def test_what_the_significant_gate_cannot_decide_is_left_to_a_reviewer(root, scene):
+    approve(scene.old, gate="significant")
+    pair, verdict = overview(root)
+    assert "No verdict" in verdict
+    assert "1 worse case to review" in verdict
+    assert "Undecided broken" in text_of(root.get(pair.url))
+
+
+@pytest.fixture
+def comparisons(monkeypatch):
+    made, compare = [], Pair.compare
+    monkeypatch.setattr(Pair, "compare", lambda pair: made.append(pair) or compare(pair))
+    return made
+
+
+@pytest.mark.parametrize("approved", [False, True])
+def test_a_queue_is_worked_through_on_one_comparison(root, scene, comparisons, approved):
+    if approved:
+        approve(scene.old)
+    answered(scene.workflow, [GOOD] * 3)
+    answered(scene.workflow, [BAD, GOOD, BAD])
+    pair, _ = overview(root)
+    page = root.get(url("review", queue="regressions", **pair.parameters), follow=True)
+
+    page = Form(page, "score").send(passed="pass", score=100)
+
+    assert "Regressions: 1 left" in text_of(page)
+    assert len(comparisons) == 1
+    assert "1 regression to review" in overview(root)[1]
+    assert len(comparisons) == (1 if approved else 2)
+
+
+def test_a_verdict_follows_a_review_of_either_batch_and_a_new_baseline(root, scene):
+    assert "Regressed" in overview(root)[1]
+    review(scene.regressed, True)
+    assert "Holds" in overview(root)[1]
+    review(scene.new.runs.get(revision__name="mended"), False)
+    review(scene.old.runs.get(revision__name="mended"), False)
+    assert "Holds" in overview(root)[1]
+    review(scene.old.runs.get(revision__name="mended"), True)
+    assert "Regressed" in overview(root)[1]
+
+    approve(answered(scene.workflow, [BAD] * 3))
+    answered(scene.workflow, [BAD, GOOD, GOOD])
+    assert "Holds" in overview(root)[1]
+    approve(scene.old)
+    assert "Regressed" in overview(root)[1]
+
+
+def test_a_verdict_follows_a_review_that_stands_in_for_the_checks(root, scene):
+    approve(scene.old)
+    manual = BatchFactory(workflow=scene.workflow, provider="MANUAL")
+    for run in manual.runs.all():
+        review(run, True, raw_output=GOOD)
+    assert "Holds" in overview(root)[1]
+    review(manual.runs.get(revision__name="steady"), False)
+    assert "Regressed" in overview(root)[1]
+
+
+def test_the_overview_says_when_reviewers_failed_what_the_checks_passed(root, scene):
+    approve(scene.old)
+    new = answered(scene.workflow, [GOOD, BAD, GOOD])
+    for name in ("steady", "mended"):
+        review(new.runs.get(revision__name=name), False, reviewer_notes="Rude.")
+
+    pair, verdict = overview(root)
+    assert "Holds" in verdict
+    for address in (url("index"), pair.url):
+        assert f"Reviewers failed 1 run of batch {new.pk} that" in text_of(root.get(address))
+    listed = root.get(page_of(new, status="FAILED_BY_REVIEWERS"))
+    assert [run.revision.name for run in listed.context["page"]] == ["steady"]
+    assert "Rude." in text_of(listed)
+    if connection.vendor == "sqlite":
+        assert "runs_reviewed" in review_queues.failed_by_reviewers([new.pk]).explain()
+
+
+def test_rescoring_or_rerunning_the_baseline_leaves_a_regression_in_view(root, scene, monkeypatch):
+    monkeypatch.setattr("registry.admin.shared.summaries.BATCHES_PLOTTED", 2)
+    approve(scene.old)
+    for _ in range(2):
+        rescored = reruns.rescore_batch(batch=scene.old)
+    approve(rescored)
+    assert root.get(url("index")).context["summaries"][0].latest == scene.new
+    assert root.get(url("compare")).context["candidate"] == scene.new
+    assert overview(root)[0].candidate == scene.new
+
+    approve(answered(scene.workflow, [GOOD, BAD, GOOD], prompt_version=scene.v1))
+    pair, verdict = overview(root)
+    assert (pair.candidate, "Regressed" in verdict) == (scene.new, True)
+
+    approve(answered(scene.workflow, [GOOD] * 3))
+    assert "is the baseline production" in text_of(root.get(url("index")))
+
+
+def test_an_approver_retires_a_baseline(login, scene):
+    replaced, current = approve(scene.old), approve(scene.old)
+    approver, retire = login("approver"), page_of(current, "retire")
+    assert login("editor").post(retire).status_code == 403
+    assert "already replaced" in text_of(approver.post(page_of(replaced, "retire")))
+    assert retire in approver.get(page_of(scene.workflow)).content.decode()
+
+    assert "Every baseline is retired" in text_of(approver.post(retire, follow=True))
+
+    current.refresh_from_db()
+    assert current.retired_by == approver.user
+    assert overview(approver)[0].approval is None
