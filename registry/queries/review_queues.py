@@ -42,7 +42,9 @@ def regressions(candidate: EvaluationBatch, cases: Iterable[CaseComparison]) -> 
 
 def reviewed(batch: EvaluationBatch) -> set[int]:
     """The runs that show a review in place of the checks' result."""
-    return set(batch.runs.filter(REVIEWED).values_list("pk", flat=True))
+    # Without the statuses, SQLite picks another index and reads every run of the batch.
+    runs = batch.runs.filter(REVIEWED, status__in=(RunStatus.PASSED, RunStatus.FAILED))
+    return set(runs.values_list("pk", flat=True))
 
 
 def failed_by_reviewers(batch_ids: Collection[int]) -> QuerySet[EvaluationRun]:

@@ -2,6 +2,7 @@
 
 import pytest
 from django.db import connection
+from django.test.utils import CaptureQueriesContext
 
 from registry.admin.shared.links import page_of, url
 from registry.admin.shared.pairs import Pair
@@ -135,8 +136,15 @@ def test_the_overview_says_when_reviewers_failed_what_the_checks_passed(root, sc
     listed = root.get(page_of(new, status="FAILED_BY_REVIEWERS"))
     assert [run.revision.name for run in listed.context["page"]] == ["steady"]
     assert "Rude." in text_of(listed)
-    if connection.vendor == "sqlite":
-        assert "runs_reviewed" in review_queues.failed_by_reviewers([new.pk]).explain()
+
+
+@pytest.mark.skipif(connection.vendor != "sqlite", reason="PostgreSQL plans by a table's size")
+def test_finding_the_reviewed_runs_reads_no_others(scene):
+    with CaptureQueriesContext(connection) as queries:
+        review_queues.reviewed(scene.new)
+        review_queues.failed_by_reviewers([scene.new.pk]).count()
+    plans = [connection.cursor().execute(f"EXPLAIN QUERY PLAN {q['sql']}") for q in list(queries)]
+    assert ["runs_reviewed" in str(plan.fetchall()) for plan in plans] == [True, True]
 
 
 def test_rescoring_or_rerunning_the_baseline_leaves_a_regression_in_view(root, scene, monkeypatch):
