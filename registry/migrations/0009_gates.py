@@ -16,7 +16,7 @@ def allow_for_chance(apps: Any, schema_editor: Any) -> None:
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("registry", "0006_case_search"),
+        ("registry", "0008_pushes"),
         migrations.swappable_dependency(settings.AUTH_USER_MODEL),
     ]
 
