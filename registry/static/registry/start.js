@@ -1,7 +1,7 @@
 // The start form: a model brings back the repeats, concurrency and pricing that it last ran with.
 "use strict";
 {
-  const models = JSON.parse(document.getElementById("models").textContent);
+  const models = [...document.getElementById("model-names").options].map((option) => JSON.parse(option.dataset.model));
   const fields = document.getElementById("id_model_name").form.elements;
   const IDENTITY = ["provider", "endpoint", "model_name"];
   const REMEMBERED = ["repeats", "concurrency", "pricing"];
