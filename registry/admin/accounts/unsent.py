@@ -75,7 +75,7 @@ def _offer_again(site: AdminSite, request: HttpRequest, login: LoginForm | None)
         values=[(name, value) for name, value in sent if name not in NOT_KEPT],
         files=list(request.FILES.items()),
     )
-    response.headers["Evalreg-Unsent"] = "true"  # for a form that a script sent: see login.js
+    response.headers["Evalreg-Unsent"] = "true"  # for a form that a script sent: see requests.js
     return response
 
 

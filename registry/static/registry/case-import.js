@@ -21,10 +21,8 @@
   }
 
   async function send() {
-    const response = await fetch(location.href, { method: "POST", body: new FormData(form) });
-    if (response.redirected) throw new Error("your login has expired; log in again in another tab");
-    if (!response.ok) throw new Error(`HTTP ${response.status}`);
-    return new DOMParser().parseFromString(await response.text(), "text/html");
+    const html = await fetchHtml(location.href, { method: "POST", body: new FormData(form) });
+    return new DOMParser().parseFromString(html, "text/html");
   }
 
   // One request at a time, since each reads the whole file.

@@ -5,16 +5,6 @@
   const POLL_MS = 1000;
   const POLLS_PER_REFRESH = 5;
 
-  async function fetchHtml(url, options) {
-    const response = await fetch(url, options);
-    if (response.redirected || response.headers.has("Evalreg-Unsent")) {
-      document.dispatchEvent(new Event("loginexpired"));
-      throw new Error("the login had expired");
-    }
-    if (!response.ok) throw new Error(`HTTP ${response.status}`);
-    return response.text();
-  }
-
   const parse = (html) => new DOMParser().parseFromString(html, "text/html");
 
   function showError(place, text) {
@@ -56,9 +46,9 @@
           await refreshLiveParts();
         }
       }
-    } catch {
+    } catch (error) {
       panel.lastHtml = null;
-      showError(panel, "The server does not answer, so these figures are old. Still trying.");
+      showError(panel, `These figures are old, because new ones could not be loaded (${error.message}). Still trying.`);
     }
     setTimeout(poll, POLL_MS, panel, count + 1);
   }
@@ -71,29 +61,6 @@
     }
   }
   for (const panel of document.querySelectorAll("[data-poll]")) setTimeout(poll, POLL_MS, panel, 1);
-
-  // data-preview: shows the reply in place, so that the chosen file stays chosen.
-  for (const form of document.querySelectorAll("form[data-preview]")) {
-    const place = form.querySelector(form.dataset.preview);
-    let edits = 0;
-    form.addEventListener("input", () => {
-      edits += 1;
-      place.replaceChildren();
-    });
-    form.addEventListener("submit", async (event) => {
-      if (event.submitter?.name) return;
-      event.preventDefault();
-      const sent = edits;
-      form.ariaBusy = "true";
-      try {
-        const page = parse(await fetchHtml(location.href, { method: "POST", body: new FormData(form) }));
-        if (sent === edits) place.replaceChildren(...page.querySelector(form.dataset.preview).childNodes);
-      } catch (error) {
-        showError(place, `The file could not be sent (${error.message}). Choose it again.`);
-      }
-      form.ariaBusy = null;
-    });
-  }
 
   // A second click would start a second batch.
   document.addEventListener("submit", (event) => {

@@ -1,4 +1,4 @@
-// What a page does when one of its own requests finds that the login has expired.
+// fetchHtml, through which every script asks the server, so that each outlasts an expired login.
 "use strict";
 {
   const loginPage = document.currentScript.dataset.login;
@@ -11,19 +11,29 @@
   let expired = false;
   document.addEventListener("input", () => { typed = true; });
 
-  document.addEventListener("loginexpired", () => {
+  function askToLogIn() {
     if (!typed) return location.reload();
     expired = true;
     if (notice.isConnected) return;
     document.getElementById("content").prepend(notice);
     notice.scrollIntoView({ block: "nearest" });
-  });
+  }
+
+  window.fetchHtml = async (url, options) => {
+    const response = await fetch(url, options);
+    if (response.redirected || response.headers.has("Evalreg-Unsent")) {
+      askToLogIn();
+      throw new Error("the login had expired");
+    }
+    if (!response.ok) throw new Error(`HTTP ${response.status}`);
+    notice.remove();
+    return response.text();
+  };
 
   // Logging in changes the CSRF cookie, which this page's forms have to match.
   document.addEventListener("formdata", ({ formData }) => {
     const cookie = document.cookie.match(/(?:^|; )evalreg_csrf=(\w+)/);
     if (!expired || !cookie || !formData.has("csrfmiddlewaretoken")) return;
     formData.set("csrfmiddlewaretoken", cookie[1]);
-    notice.remove();
   }, true);
 }
