@@ -7,6 +7,7 @@ from evaluation.checks.tool_calls import spell_call
 from evaluation.common.jsontext import dumps
 from evaluation.common.text import clip
 from evaluation.comparison.cases import CaseComparison
+from evaluation.rendering.mismatches import mismatches
 from evaluation.reports.recorded import RecordedRun
 from evaluation.scoring.result import PENDING, Result
 from evaluation.scoring.transcript import calls_of
@@ -47,6 +48,7 @@ def evidence_rows(run: RecordedRun) -> Iterator[tuple[str, str]]:
         actual = output if check.actual is None else _quoted(_actual(check))
         yield "expected", _quoted(_expected(check)) + " (critical)" * check.critical
         yield "actual", "(as above)" if actual == previous else actual
+        yield from (("differs", text) for text in mismatches(check, result.parsed_output))
         if reason := check.reason if check.detail is None else check.detail:
             yield "reason", _quoted(reason)
         previous = actual
