@@ -20,6 +20,7 @@ from registry.api.experiments import (
 )
 from registry.api.fields import (
     CamelSerializer,
+    Flag,
     Integer,
     JsonObject,
     Number,
@@ -65,7 +66,13 @@ class ReportQuery(Query):
     name = Text(required=False, help_text="The suite's name, if this is to be its baseline.")
 
 
-class RescoreSerializer(CamelSerializer):
+class RetrySerializer(CamelSerializer):
+    keep_reviews = Flag(
+        default=False, help_text="Whether reviews follow their answers, now and afterwards."
+    )
+
+
+class RescoreSerializer(RetrySerializer):
     judge = JsonObject(required=False, allow_null=True, help_text="By default, the batch's own.")
 
 
@@ -117,11 +124,13 @@ class BatchViewSet(RegistryViewSet):
 
     @documented(
         "Start a batch that keeps the answers and runs only errored and unfinished cases",
-        request=None,
+        request=RetrySerializer,
+        example={"keepReviews": True},
         responses={201: EvaluationBatchSerializer},
     )
     def retry(self, *_: Any, **__: Any) -> Response:
-        return self.show(reruns.retry_batch(batch=self.object_without_body()), status=201)
+        batch = reruns.retry_batch(batch=self.get_object(), **self.body(RetrySerializer))
+        return self.show(batch, status=201)
 
     @documented(
         "Score the stored answers under today's checks, as a new batch",

@@ -84,6 +84,9 @@ class EvaluationRunSerializer(EvidenceSerializer, ExperimentSerializer):
     result_source = nullable(serializers.ChoiceField, "result.source", choices=ResultSource.choices)
     recorded_by = nullable(Text, "result.author.username")
     ruleset_version = nullable(Text, "result.ruleset_version")
+    review_outdated = Flag(
+        read_only=True, help_text="Its answer was reviewed before the case changed, and not since."
+    )
 
     class Meta:
         model = EvaluationRun
@@ -93,7 +96,7 @@ class EvaluationRunSerializer(EvidenceSerializer, ExperimentSerializer):
             *("passed", "score", "confidence", "failure_reasons", "reviewer_notes"),
             *("raw_output", "parsed_output", "check_results", "rendered_prompt", "transcript"),
             *("latency_ms", "input_tokens", "output_tokens"),
-            *("result_source", "recorded_by", "ruleset_version"),
+            *("result_source", "recorded_by", "ruleset_version", "review_outdated"),
             *TIMES,
         )
 

@@ -66,6 +66,14 @@ class EvaluationBatch(ExperimentRow):
         related_name="children",
         help_text="The batch that this one retries or rescores.",
     )
+    shares_reviews_with = models.ForeignKey(
+        "self",
+        models.PROTECT,
+        null=True,
+        editable=False,
+        related_name="+",
+        help_text="The first of the batches whose reviews follow their answers into this one.",
+    )
     rubric_version = models.CharField(max_length=16, editable=False)
     ruleset_version = models.CharField(max_length=20, editable=False)
     total_runs = models.IntegerField(default=0, editable=False)

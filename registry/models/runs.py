@@ -1,3 +1,5 @@
+from typing import Any
+
 from django.conf import settings
 from django.db import models
 from django.utils import timezone
@@ -57,6 +59,19 @@ class Answer(models.Model):
         return scoring.Answer(**{name: getattr(self, name) for name in scoring.ANSWER_FIELDS})
 
 
+def _never_deleted(model: Any) -> Any:
+    """An optional link to a review or a revision. With no constraint, a prune needs no index."""
+    return models.ForeignKey(
+        model,
+        models.DO_NOTHING,
+        null=True,
+        editable=False,
+        related_name="+",
+        db_index=False,
+        db_constraint=False,
+    )
+
+
 class EvaluationRun(ExperimentRow):
     EXECUTING = (RunStatus.RUNNING, RunStatus.OUTPUT_CAPTURED)
 
@@ -86,6 +101,8 @@ class EvaluationRun(ExperimentRow):
     checks_result = models.ForeignKey(
         "Result", models.PROTECT, null=True, editable=False, related_name="+", db_index=False
     )
+    # A review of its answer from before the case changed, until the run is reviewed again.
+    outdated_review = _never_deleted("Result")
 
     class Meta:
         default_permissions = ()
@@ -111,6 +128,15 @@ class EvaluationRun(ExperimentRow):
     def __str__(self) -> str:
         return f"Run {self.pk}"
 
+    @property
+    def review_outdated(self) -> bool:
+        return self.outdated_review_id is not None
+
+    @property
+    def own_answer_id(self) -> int | None:
+        """The one that a retry or a rescore keeps, even where a reviewer has replaced it."""
+        return (self.checks_result or self).answer_id
+
 
 class Result(models.Model):
     """The checks' or a reviewer's score for an answer. Append-only; the run shows its latest."""
@@ -133,6 +159,10 @@ class Result(models.Model):
     reviewer_notes = models.CharField(max_length=2000, null=True, blank=True)
     ruleset_version = models.CharField(max_length=20)
     created_at = models.DateTimeField(default=timezone.now, editable=False)
+    # The review that this one repeats, from another run with the same answer.
+    copy_of = _never_deleted("self")
+    # What the case said for this result, if its single run has been rescored since.
+    earlier_revision = _never_deleted(CaseRevision)
 
     class Meta:
         default_permissions = ()
@@ -144,3 +174,11 @@ class Result(models.Model):
     @property
     def passed(self) -> bool:
         return self.status == RunStatus.PASSED
+
+    @property
+    def original_id(self) -> int:
+        return self.copy_of_id or self.pk
+
+    @property
+    def revision(self) -> CaseRevision:
+        return self.earlier_revision or self.run.revision

@@ -56,6 +56,8 @@ def failed_by_reviewers(batch_ids: Collection[int]) -> QuerySet[EvaluationRun]:
 def of_batch(batch: EvaluationBatch, kind: str) -> QuerySet[EvaluationRun]:
     if kind == "failures":
         return batch.runs.filter(UNREVIEWED, status=RunStatus.FAILED)
+    if kind == "outdated":
+        return batch.runs.filter(outdated_review__isnull=False)
     waiting = batch.runs.filter(status=RunStatus.PENDING, provider=MANUAL)
     return waiting if batch.is_open else waiting.none()
 

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+from django.db import transaction
+
 from evaluation.common.phrases import listing
 from evaluation.experiments.experiment import Experiment
 from evaluation.scoring.score import can_be_scored
@@ -13,11 +15,12 @@ from registry.models import Answer, EvaluationBatch, EvaluationCase, EvaluationR
 from registry.queries.batches import checks_errored
 from registry.queries.cases import ListedCase, listed_cases
 from registry.queries.paging import pages
-from registry.services.batches import open_batch
+from registry.services.batch_status import lock_batch
+from registry.services.batches import KeptAnswers, open_batch
 from registry.services.experiments import validate_experiment
 
 
-def retry_batch(*, batch: EvaluationBatch) -> EvaluationBatch:
+def retry_batch(*, batch: EvaluationBatch, keep_reviews: bool = True) -> EvaluationBatch:
     """Keeps the answers and calls the model only for errored and unfinished runs."""
     if batch.is_open:
         raise InvalidState(f"Batch {batch.pk} is {batch.status}. Wait for it, or cancel it.")
@@ -31,11 +34,11 @@ def retry_batch(*, batch: EvaluationBatch) -> EvaluationBatch:
             kept[run.revision_id, run.repeat] = answer.pk
     if len(kept) == batch.total_runs and batch.is_complete and not checks_errored(batch):
         raise InvalidState(f"Every run of batch {batch.pk} has an answer, so none needs a retry.")
-    return open_batch(batch=_child(batch), cases=listed_cases(batch.cases.all()), answers=kept)
+    return _open(_child(batch, keep_reviews), listed_cases(batch.cases.all()), kept)
 
 
 def rescore_batch(
-    *, batch: EvaluationBatch, judge: dict[str, Any] | None = None
+    *, batch: EvaluationBatch, judge: dict[str, Any] | None = None, keep_reviews: bool = True
 ) -> EvaluationBatch:
     """Scores the answers to the cases that are still enabled under their checks of today."""
     if not batch.is_complete:
@@ -54,24 +57,10 @@ def rescore_batch(
     if stale:
         changed = listing("would now be asked differently", sorted(stale))[0]
         raise InvalidState(f"{changed} Their answers cannot be rescored; run a new batch.")
-    child = _child(batch)
+    child = _child(batch, keep_reviews)
     child.judge = batch.judge if judge is None else judge
     validate_experiment(child)
-    return open_batch(batch=child, cases=cases, answers=kept)
-
-
-def _child(parent: EvaluationBatch) -> EvaluationBatch:
-    return EvaluationBatch(
-        parent=parent,
-        workflow_id=parent.workflow_id,
-        prompt_version=parent.prompt_version,
-        concurrency=parent.concurrency,
-        repeats=parent.repeats,
-        pricing=parent.pricing,
-        thresholds=parent.thresholds,
-        detected_model_version=parent.detected_model_version,
-        **parent.settings,
-    )
+    return _open(child, cases, kept)
 
 
 def rerun_on(
@@ -91,10 +80,33 @@ def rerun_on(
                 kept[today.pk, run.repeat] = answer.pk
     if batch.provider == PYTHON and len(kept) < len(cases) * batch.repeats:
         raise InvalidState("The server never runs code. Use `evalreg run` on the suite.")
-    child = _child(batch)
+    child = _child(batch, keep_reviews=True)
     child.judge = judge
     validate_experiment(child)
+    return _open(child, cases, kept)
+
+
+@transaction.atomic
+def _open(child: EvaluationBatch, cases: list[ListedCase], kept: KeptAnswers) -> EvaluationBatch:
+    if child.shares_reviews_with_id:
+        lock_batch(child.shares_reviews_with_id)  # or a review that is being saved would miss it
     return open_batch(batch=child, cases=cases, answers=kept)
+
+
+def _child(parent: EvaluationBatch, keep_reviews: bool) -> EvaluationBatch:
+    first = parent.shares_reviews_with_id or parent.pk
+    return EvaluationBatch(
+        parent=parent,
+        shares_reviews_with_id=first if keep_reviews else None,
+        workflow_id=parent.workflow_id,
+        prompt_version=parent.prompt_version,
+        concurrency=parent.concurrency,
+        repeats=parent.repeats,
+        pricing=parent.pricing,
+        thresholds=parent.thresholds,
+        detected_model_version=parent.detected_model_version,
+        **parent.settings,
+    )
 
 
 def _answers(batch: EvaluationBatch) -> Iterator[tuple[EvaluationRun, Answer]]:

@@ -16,6 +16,7 @@ from registry.queries.batches import COUNTERS
 from registry.queries.paging import pages
 from registry.queries.runs import answered_runs, captured
 from registry.services.queue.leases import Lease
+from registry.services.shared_reviews import earlier_reviews
 
 log = logging.getLogger(__name__)
 
@@ -76,10 +77,22 @@ def log_errors(results: Sequence[Result]) -> None:
 
 
 def record(results: Sequence[Result]) -> None:
-    """Appends results from one source to runs of one batch, and moves its totals to match.
+    """Appends the checks' results to runs of one batch, and on top any review of their answers.
 
     The caller's transaction holds the lock on the batch, or on a run that has none.
     """
+    copies = list(earlier_reviews(results)) if results else []
+    # A case with no checks can only fail them, so its review stands alone.
+    alone = {copy.run_id for _, copy in copies if not copy.run.revision.definition.checks}
+    append([result for result in results if result.run_id not in alone], as_checks=True)
+    for result, copy in copies:
+        if copy.run_id not in alone:
+            copy.run.result = result
+    append([copy for _, copy in copies])
+
+
+def append(results: Sequence[Result], *, as_checks: bool = False) -> None:
+    """Adds results from one source to runs of one batch, and moves its totals to match."""
     if not results:
         return
     changes: Counter[str] = Counter()
@@ -95,13 +108,15 @@ def record(results: Sequence[Result]) -> None:
     now = timezone.now()
     latest = Result.objects.filter(run=OuterRef("pk")).order_by("-pk")[:1]
     shown = {"result": "pk", "status": "status", "answer": "answer", "completed_at": "created_at"}
-    if results[0].source == ResultSource.CHECKS:
+    if as_checks:
         shown["checks_result"] = "pk"
+    cleared = ["lease_token", "lease_expires_at"]
+    if results[0].source == ResultSource.REVIEWER:
+        cleared.append("outdated_review")
     EvaluationRun.objects.filter(pk__in=[result.run_id for result in results]).update(
         **{field: Subquery(latest.values(column)) for field, column in shown.items()},
+        **dict.fromkeys(cleared),
         updated_at=now,
-        lease_token=None,
-        lease_expires_at=None,
     )
     if batch_id := results[0].run.batch_id:
         EvaluationBatch.objects.filter(pk=batch_id).update(

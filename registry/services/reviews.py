@@ -11,18 +11,18 @@ from django.db import transaction
 
 from evaluation.checks.parsing import ParseError, parse_output
 from evaluation.common.errors import InvalidInput
-from evaluation.engine.run import Run
 from evaluation.experiments.prompt import OutputFormat
-from evaluation.scoring import answer as scoring
 from evaluation.scoring.result import round_score
 from evaluation.scoring.score import RULESET_VERSION
 from registry.errors import InvalidState
-from registry.models import Answer, EvaluationRun, Result, ResultSource, RunStatus
+from registry.models import Answer, EvaluationRun, JudgeVerdict, Result, ResultSource, RunStatus
 from registry.services.answers import save_answers
-from registry.services.batch_status import lock_batch, settle
-from registry.services.results import draft_result, record
+from registry.services.batch_status import settle
+from registry.services.pastes import Paste
+from registry.services.results import append
 from registry.services.runs import free_abandoned_runs
-from registry.services.validation import validate
+from registry.services.shared_reviews import later_copies, lock_sharing
+from registry.services.validation import find, validate
 
 
 class Superseded(InvalidState):
@@ -47,16 +47,19 @@ def _record_result(
     confidence: Decimal | float | None = None,
     failure_reasons: Sequence[str] | None = None,
     reviewer_notes: str | None = None,
+    paste: Paste | None = None,
     seen_result_id: int | EllipsisType | None = ...,
 ) -> Result:
     """`seen_result_id` is the result that the reviewer was shown, or None if there was none.
 
-    When it is given, a run that has moved on is refused.
+    When it is given, a run that has moved on is refused. A `paste` takes the place of
+    `raw_output`, and what the checks made of it is kept.
     """
+    batches = lock_sharing(run.batch) if run.batch else []
     run = _lock_idle(run)
     if seen_result_id not in (..., run.result_id):
         raise Superseded(f"{_news(run)} while you had it open.")
-    answer = _answer_to_review(run, raw_output)
+    answer = _answer_to_review(run, paste.result.answer.raw_output if paste else raw_output)
     if parsed_output is None and run.prompt_version.output_format == OutputFormat.JSON:
         with suppress(ParseError):
             parsed_output = parse_output(answer.raw_output or "")
@@ -74,18 +77,39 @@ def _record_result(
         ruleset_version=run.batch.ruleset_version if run.batch else RULESET_VERSION,
     )
     validate(result)
-    record([result])
-    if run.batch_id:
-        settle(run.batch_id)
+    if paste and answer != run.answer:
+        _keep_checks(run, paste, answer, author)
+    append([result])
+    copies = list(later_copies(result, batches))
+    for copy in copies:
+        append([copy])
+    for changed in (result, *copies):
+        if changed.run.batch_id:
+            settle(changed.run.batch_id)
     return result
 
 
-def try_output(*, run: EvaluationRun, raw_output: str) -> Result:
-    """What the checks would say of this output. Nothing is stored."""
-    trial = Run(None, run.revision.definition, answer=scoring.Answer(raw_output))
-    result = draft_result(run, trial.score(run.prompt_version.demands))
-    result.answer = Answer(raw_output=raw_output)
-    return result
+def _keep_checks(run: EvaluationRun, paste: Paste, answer: Answer, author: User | None) -> None:
+    """They count as the run's own only in place of nothing, or of an earlier paste's.
+
+    So a paste neither hides a model's answer from the gate, nor moves a baseline.
+    """
+    JudgeVerdict.objects.bulk_create(
+        JudgeVerdict(
+            answer=answer, run=run, judge_version=run.judge_version, question_key=key, **vars(each)
+        )
+        for key, each in paste.judgements.items()
+    )
+    own = run.checks_result
+    is_open = own.author_id is not None if own else run.result is None
+    is_open = is_open and not (run.batch and run.batch.baselines.exists())
+    if is_open:
+        EvaluationRun.objects.filter(pk=run.pk).update(checks_result=None)
+    if run.revision.definition.checks:
+        checked = paste.result
+        checked.run, checked.answer, checked.author = run, answer, author
+        append([checked], as_checks=is_open and checked.status != RunStatus.ERROR)
+        run.result = checked
 
 
 def _news(run: EvaluationRun) -> str:
@@ -95,9 +119,7 @@ def _news(run: EvaluationRun) -> str:
 
 
 def _lock_idle(run: EvaluationRun) -> EvaluationRun:
-    if run.batch_id:
-        lock_batch(run.batch_id)
-    run = EvaluationRun.objects.select_for_update(no_key=True).get(pk=run.pk)
+    run = find(EvaluationRun.objects.select_for_update(no_key=True), run.pk)
     if run.status in EvaluationRun.EXECUTING:
         raise InvalidState(f"Run {run.pk} is being executed. Record its result afterwards.")
     return run

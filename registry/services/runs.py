@@ -122,6 +122,7 @@ def _claim(run: EvaluationRun) -> Lease:
         answer=None,
         result=None,
         checks_result=None,
+        outdated_review=None,
         started_at=now,
         completed_at=None,
         updated_at=now,

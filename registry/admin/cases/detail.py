@@ -4,10 +4,12 @@ import json
 from itertools import zip_longest
 from typing import Any
 
+from django.db.models import Prefetch
+
 from registry.admin.shared.diffs import text_diff
 from registry.admin.shared.pages import Page
 from registry.admin.shared.plots import plot
-from registry.models import CaseRevision, EvaluationCase, RunStatus
+from registry.models import CaseRevision, EvaluationCase, Result, RunStatus
 
 CASES = EvaluationCase.objects.select_related("workflow", "revision")
 RUNS_SHOWN = 30
@@ -21,7 +23,8 @@ class CasePage(Page):
 
     def context(self) -> dict[str, Any]:
         case = self.row
-        related = case.runs.prefetch_related("prompt_version", "result", "revision")
+        results = Prefetch("result", Result.objects.select_related("author"))
+        related = case.runs.prefetch_related("prompt_version", results, "revision")
         runs = list(related.order_by("-pk")[:RUNS_SHOWN])
         answered = [run for run in reversed(runs) if run.result and run.status != RunStatus.ERROR]
         revisions = list(case.revisions.order_by("-pk")[: REVISIONS_SHOWN + 1])

@@ -14,7 +14,12 @@ from registry.admin.shared.pairs import Pair
 from registry.models import EvaluationBatch, EvaluationRun, Workflow
 from registry.queries.review_queues import failures, of_batch, pending
 
-TITLES = {"pending": "Pending manual runs", "failures": "Failures", "regressions": "Regressions"}
+TITLES = {
+    "pending": "Pending manual runs",
+    "failures": "Failures",
+    "regressions": "Regressions",
+    "outdated": "Outdated reviews",
+}
 
 
 @dataclass(frozen=True)
@@ -42,6 +47,8 @@ class Queue:
         if batch := row_from_query(request, "batchId", EvaluationBatch.objects.all()):
             ids = _ids(of_batch(batch, kind))
             return cls(title, named | {"batchId": batch.pk}, ids, page_of(batch))
+        if kind == "outdated":
+            raise Http404("Name a batchId.")
         if workflow := row_from_query(request, "workflowId", Workflow.objects.all()):
             ids = _ids((pending if kind == "pending" else failures)([workflow.pk]))
             return cls(title, named | {"workflowId": workflow.pk}, ids, url("review"))

@@ -1,15 +1,20 @@
-"""Creating and executing a single run."""
+"""Creating, executing and rescoring a run."""
 
 from functools import cached_property
 from typing import Any
 
+from django.contrib import messages
 from django.http import Http404
 
+from registry.admin.runs.history import latest_run
 from registry.admin.shared.experiment_forms import ExperimentForm, last_settings
 from registry.admin.shared.links import page_of, row_from_query
 from registry.admin.shared.pages import Action, FormPage
 from registry.models import MANUAL, EvaluationCase, EvaluationRun
 from registry.services import runs
+from registry.services.reruns import rescore_batch
+from registry.services.run_rescoring import rescore_run
+from registry.services.shared_reviews import same_case
 
 
 class RunCase(FormPage):
@@ -50,3 +55,37 @@ class Execute(Action):
     def act(self) -> str:
         runs.execute_run(run=self.row)
         return self.origin()
+
+
+class RescoreRun(Action):
+    """Rescores a single run, or the batch of any other, and returns to the same answer."""
+
+    rows = EvaluationRun.objects.all()
+
+    def origin(self) -> str:
+        return self._page(self.row)
+
+    def act(self) -> str:
+        run = latest_run(self.row)
+        if run != self.row and same_case(run.revision, run.evaluation_case.current):
+            return self._page(run)  # someone got there first
+        if run.batch is None:
+            rescore_run(run=run)
+            messages.success(self.request, "Rescored. The history has the old result too.")
+            return self.origin()
+        if run.evaluation_case.current.needs_judge and not run.batch.judge:
+            messages.warning(self.request, "The case now needs a judge. Name one to rescore.")
+            return page_of(run.batch, "rescore")
+        batch = rescore_batch(batch=run.batch)
+        tense = "is being" if batch.is_open else "was"
+        messages.success(self.request, f"{run.batch} {tense} rescored as batch {batch.pk}.")
+        same = batch.runs.filter(revision=run.evaluation_case.revision_id, repeat=run.repeat)
+        return self._page(found) if (found := same.first()) else page_of(batch)
+
+    def _page(self, run: EvaluationRun) -> str:
+        """A batch's queue goes on in the batch that takes its place."""
+        query = self.request.GET.copy()
+        query.pop("saved", None)
+        if "batchId" in query and run != self.row:
+            query["batchId"] = str(run.batch_id)
+        return f"{page_of(run)}?{query.urlencode()}" if query else page_of(run)

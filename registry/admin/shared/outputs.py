@@ -4,15 +4,19 @@ import json
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import regex
+from django.template.loader import render_to_string
+from django.utils.html import escape
 
 from evaluation.checks import ForbiddenClaim, PhraseCheck
 from evaluation.checks.matching import Passage, normalise, passages
 from evaluation.checks.parsing import ParseError, parse_output
 from evaluation.common.values import canonical, nfc
 from evaluation.scoring.transcript import ends_in_call
+from registry.admin.shared.markdown import rendered_markdown
 from registry.admin.shared.transcripts import (
     Line,
     first_difference,
@@ -28,6 +32,10 @@ _CONTEXT = 3  # as far as matching looks around a phrase, for the edge of a word
 class Span(NamedTuple):
     text: str
     mark: str = ""  # required, forbidden or none
+    edge: str = ""  # start or end, around a text of its own direction
+
+
+_START, _END = Span("", edge="start"), Span("", edge="end")
 
 
 class Field(NamedTuple):
@@ -47,13 +55,13 @@ class Output:
     turns: list[Line]
     is_call: bool
     """Whether the last turn is the answer."""
+    markdown: str | None = None
+    """`text` as safe HTML, if it has any formatting."""
 
 
 def shown_output(result: Result, other: Result | None = None) -> Output:
     """Marks the phrases that the checks found, and the fields that differ from `other`'s."""
-    checked = result if result.source == ResultSource.CHECKS else result.run.checks_result
-    if checked and checked.answer_id != result.answer_id:
-        checked = None
+    checked = _checked(result)
     found = {
         (each["type"], each["target"])
         for each in (checked.check_results if checked else ())
@@ -72,7 +80,10 @@ def shown_output(result: Result, other: Result | None = None) -> Output:
     turns = list(transcript_lines(transcript or [], marked)), ends_in_call(raw, transcript)
     if len(raw) > LONGEST_SHOWN or not (parsed := _object_of(result)):
         text = list(_text(raw[:LONGEST_SHOWN], phrases))
-        return Output(result, checked, [], text, len(raw) > LONGEST_SHOWN, *turns)
+        clipped = len(raw) > LONGEST_SHOWN
+        is_prose = not (clipped or raw.lstrip().startswith(("{", "[{")))
+        markdown = rendered_markdown(raw, partial(_marked, phrases)) if is_prose else None
+        return Output(result, checked, [], text, clipped, *turns, markdown)
 
     theirs = _object_of(other) if other else None
     others = {nfc(key): canonical(value) for key, value in (theirs or {}).items()}
@@ -86,6 +97,23 @@ def shown_output(result: Result, other: Result | None = None) -> Output:
     return Output(result, checked, fields, [], False, *turns)
 
 
+def _checked(result: Result) -> Result | None:
+    """An output that a reviewer put in place of the run's own has its checks' result apart."""
+    if result.source == ResultSource.CHECKS:
+        return result
+    if (own := result.run.checks_result) and own.answer_id == result.answer_id:
+        return own
+    results = Result.objects.filter(answer=result.answer_id, source=ResultSource.CHECKS)
+    return results.filter(run__revision=result.run.revision_id, earlier_revision=None).last()
+
+
+def _marked(phrases: Sequence[PhraseCheck], text: str) -> str:
+    spans = list(_text(text, phrases))
+    if not any(span.mark for span in spans):
+        return escape(text)
+    return render_to_string("registry/parts/spans.html", {"spans": spans})
+
+
 def _object_of(result: Result) -> dict[str, Any] | None:
     """An application's object is shown by its fields too, though it was scored as text."""
     raw = result.answer.raw_output or ""
@@ -96,7 +124,7 @@ def _object_of(result: Result) -> dict[str, Any] | None:
 
 
 def _key_value(key: str, value: Any, phrases: Sequence[PhraseCheck], indent: str) -> Iterator[Span]:
-    yield Span(key, _mark(next(passages({key: value}), None), phrases))
+    yield from (_START, Span(key, _mark(next(passages({key: value}), None), phrases)), _END)
     yield Span(": ")
     yield from _value(value, phrases, indent)
 
@@ -104,7 +132,7 @@ def _key_value(key: str, value: Any, phrases: Sequence[PhraseCheck], indent: str
 def _value(value: Any, phrases: Sequence[PhraseCheck], indent: str) -> Iterator[Span]:
     deeper = f"{indent}  "
     if isinstance(value, str):
-        yield from (Span('"'), *_text(value, phrases), Span('"'))
+        yield from (_START, Span('"'), *_text(value, phrases), Span('"'), _END)
     elif isinstance(value, dict) and value:
         yield Span("{")
         for key, child in value.items():

@@ -62,6 +62,14 @@
   }
   for (const panel of document.querySelectorAll("[data-poll]")) setTimeout(poll, POLL_MS, panel, 1);
 
+  // data-wait: the page is loaded again once the server leaves this part out.
+  async function wait() {
+    const html = document.hidden ? null : await fetchHtml(location.href).catch(() => null);
+    if (html && !parse(html).querySelector("[data-wait]")) location.reload();
+    else setTimeout(wait, POLL_MS);
+  }
+  if (document.querySelector("[data-wait]")) setTimeout(wait, POLL_MS);
+
   // A second click would start a second batch.
   document.addEventListener("submit", (event) => {
     const form = event.target;
@@ -71,6 +79,32 @@
   });
   window.addEventListener("pageshow", () => {
     for (const form of document.forms) form.ariaBusy = null;
+  });
+
+  // data-key: a key that clicks the control, unless it is typed into a field.
+  document.addEventListener("keydown", (event) => {
+    if (event.isComposing || event.ctrlKey || event.metaKey || event.altKey) return;
+    if (event.target.matches("textarea, select, input:not([type=radio], [type=checkbox])")) return;
+    const control = document.querySelector(`[data-key="${CSS.escape(event.key.toLowerCase())}"]`);
+    if (!control) return;
+    event.preventDefault();
+    control.click();
+  });
+
+  // data-source switches every Markdown answer on the page, and data-copy copies a part's text.
+  document.addEventListener("click", async ({ target }) => {
+    if (target.closest("[data-source]")) document.body.classList.toggle("source");
+    const button = target.closest("[data-copy]");
+    if (!button) return;
+    const part = document.getElementById(button.dataset.copy);
+    try {
+      await navigator.clipboard.writeText(part.textContent);
+      button.textContent = "Copied";
+    } catch {
+      // Browsers lend the clipboard only to HTTPS and loopback.
+      getSelection().selectAllChildren(part);
+      button.textContent = "Press Ctrl+C";
+    }
   });
 
   const closeMenus = (except) => {

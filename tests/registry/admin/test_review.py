@@ -40,6 +40,7 @@ def test_the_second_reviewer_is_told_and_keeps_what_they_typed(login, root, scen
     first, second = (review_form(each.get(page_of(run))) for each in (login("reviewer"), root))
     first.send(passed="fail", score=10, reviewer_notes="Rude.", raw_output=BAD)
     typed = {"passed": "pass", "score": "95", "reviewer_notes": "Polite.", "raw_output": GOOD}
+    typed["result_for"] = ""  # as the page's script leaves it, for a result chosen after pasting
 
     notice = second.send(**typed)
     assert "reviewed by reviewer while you had it open" in text_of(notice)
@@ -71,7 +72,8 @@ def test_pasted_output_is_scored_first_and_stored_only_on_saving(root, scene):
     assert (Answer.objects.count(), Result.objects.count()) == stored
 
     review_form(tried).send()
-    result = run.results.get()
+    checks, result = run.results.order_by("pk")
+    assert (checks.source, checks.answer, checks.status) == ("CHECKS", result.answer, "FAILED")
     assert (result.status, result.reviewer_notes) == ("FAILED", "Kept.")
     assert result.answer.raw_output == f"{BAD}\n"
 

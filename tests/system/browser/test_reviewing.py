@@ -1,0 +1,135 @@
+"""A reviewer's work in a real browser."""
+
+import json
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.registry.api.support import BAD, Api, asked
+from tests.system.browser.test_journey import click, log_in, press, says
+
+ARABIC = "سيصل طلبك يوم الاثنين!"
+# Letters run leftwards in any layout. The mark at the end does only in the right one.
+READS_LEFTWARDS = """(element, words) => {
+  const texts = document.createTreeWalker(element, NodeFilter.SHOW_TEXT);
+  while (!texts.nextNode().data.includes(words));
+  const left = (offset) => {
+    const range = new Range(), start = texts.currentNode.data.indexOf(words) + offset;
+    range.setStart(texts.currentNode, start);
+    range.setEnd(texts.currentNode, start + 1);
+    return range.getBoundingClientRect().left;
+  };
+  return left(words.length - 1) < left(words.length - 2);
+}"""
+
+
+@pytest.fixture
+def server(deployment):
+    return deployment.serve()
+
+
+@pytest.fixture
+def flow(server):
+    return Api(url=server.url).flow()
+
+
+def address(server, kind, row):
+    return f"{server.url}/admin/registry/evaluation{kind}/{row['id']}/change/"
+
+
+def text_prompt(flow, **more):
+    fields = {"promptMode": "TEMPLATE", "promptText": "Reply to {{message}}", "version": "text"}
+    return flow.create("/prompt-versions", fields | {"outputFormat": "TEXT"} | more)["id"]
+
+
+def test_reviews_outlast_a_correction_and_k_returns_to_the_run_just_saved(
+    page, server, flow, model
+):
+    for name in ("first", "second", "third"):
+        flow.case(name)
+    model.answer = BAD
+    log_in(page, server, address(server, "batch", flow.batch()))
+    click(page, "Review 3 failures")
+    press(page, "p", "n")
+    page.keyboard.type("Close enough.")
+    press(page, "Control+Enter")
+    says(page, "Failures: 2 left")
+    press(page, "k")
+    expect(page.locator("#history")).to_contain_text("Close enough.")
+    press(page, "j")
+
+    expect(page.locator("h1")).to_contain_text("second")
+    flow.edit("second", expectedOutput={"status": "WRONG"})
+    page.reload()
+    click(page, "Rescore batch 1")
+    expect(page.locator("#history .badge")).to_contain_text(["Passed", "Failed"])
+    says(page, "Failures: 1 left")
+    press(page, "j")
+    expect(page.locator("h1")).to_contain_text("third")
+    press(page, "Control+Enter")
+    says(page, "That was the last one")
+    expect(page.locator("#runs")).to_contain_text("reviewed by admin Close enough.")
+    press(page, "k")
+    expect(page.locator("h1")).to_contain_text("third")
+
+
+def test_a_changed_paste_loses_the_result_that_the_first_was_given(page, server, flow, model):
+    judged = {"checks": [{"type": "judge", "criterion": "It is kind."}], "expectedOutput": None}
+    flow.case("a", scoringRules={"criticalForbiddenClaims": ["refund"]}, **judged)
+    model.answer = json.dumps({"verdict": True, "reason": "It is warm."})
+    prompt = text_prompt(flow, systemPrompt="Be kind.")
+    run = flow.run(provider="MANUAL", promptVersionId=prompt, judge={"modelName": "judge"})
+    page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+    log_in(page, server, address(server, "run", run))
+    for label, text in (("system prompt", "Be kind."), ("prompt", "Reply to a")):
+        click(page, f"Copy the {label}")
+        expect(page.get_by_label(f"Copy the {label}")).to_have_text("Copied")
+        assert page.evaluate("navigator.clipboard.readText()") == text
+
+    paste, passed = page.get_by_label("Paste the output"), page.get_by_role("radio", name="Pass")
+    paste.fill("It comes\nsoon.")
+    press(page, "Control+Enter")
+    says(page, "The judge: It is warm.")
+    paste.press("Control+End")
+    paste.press("Enter")
+    expect(passed).to_be_checked()
+    page.keyboard.type("Have a refund.")
+    expect(passed).not_to_be_checked()
+    press(page, "Control+Enter")
+    expect(page.get_by_role("radio", name="Fail")).to_be_checked()
+    press(page, "Control+Enter")
+    says(page, "as failed")
+    saved = flow.get(f"/evaluation-runs/{run['id']}")
+    assert saved["rawOutput"] == "It comes\nsoon.\nHave a refund."
+    assert sorted(check["passed"] for check in saved["checkResults"]) == [False, True]
+
+
+def test_markdown_loads_nothing_and_its_source_is_one_key_away(page, server, flow, model):
+    flow.case("a", expectedOutput=None, requiredFacts=["Monday"])
+    model.answer = f"**Monday**\n\n![map]({model.url}/map.png) <img src='{model.url}/a.png'>"
+    run = flow.execute(flow.run(promptVersionId=text_prompt(flow)))
+    requests = []
+    page.on("request", lambda request: requests.append(request.url))
+    log_in(page, server, address(server, "run", run))
+    expect(page.locator(".markdown strong")).to_be_visible()
+    expect(page.locator(".output")).to_be_hidden()
+    press(page, "m")
+    expect(page.locator(".output")).to_be_visible()
+    expect(page.locator(".output")).to_have_text(model.answer)
+    assert all(url.startswith(server.url) for url in requests)
+
+
+def test_each_piece_of_text_has_its_own_direction(page, server, flow, model):
+    flow.case(ARABIC, expectedOutput=None, requiredFacts=[f"{ARABIC} لا"], notes=ARABIC)
+    model.answer = lambda call: json.dumps({"reply": ARABIC}) if asked(call) else f"- {ARABIC}"
+    as_json, as_text = flow.batch(), flow.batch(promptVersionId=text_prompt(flow))
+    log_in(page, server, server.url)
+    for batch in (as_json, as_text):
+        (run,) = flow.runs(batch)
+        flow.review(run, passed=False, score=0, reviewerNotes=ARABIC, failureReasons=[ARABIC])
+        for kind, row in (("run", run), ("batch", batch), ("case", flow.cases[ARABIC])):
+            page.goto(address(server, kind, row))
+            pieces = page.get_by_text(ARABIC).and_(page.locator("main :not(textarea):visible"))
+            assert pieces.count() > 1
+            for piece in pieces.all():
+                assert piece.evaluate(READS_LEFTWARDS, ARABIC), piece.inner_html()
