@@ -1,8 +1,12 @@
-"""What a page adds to a check's result, and to a batch whose reviews followed their answers."""
+"""What a page adds to reasons, and to a batch whose reviews followed their answers."""
 
+from itertools import cycle
 from typing import Any
 
+import regex
 from django import template
+from django.utils.html import escape, format_html
+from django.utils.safestring import SafeString, mark_safe
 
 from evaluation.checks import CheckResult
 from evaluation.rendering import mismatches as rendering
@@ -10,6 +14,31 @@ from registry.models import EvaluationBatch, Result
 from registry.queries.review_queues import of_batch
 
 register = template.Library()
+
+_QUOTATION = regex.compile(r"""((?<!\w)'[^']*'|"[^"]*")""")
+_RIGHT_TO_LEFT = regex.compile(r"[\p{Bidi_Class=R}\p{Bidi_Class=AL}]")
+
+
+@register.filter
+def isolated(sentence: str) -> SafeString:
+    """Gives each right-to-left quotation in a sentence its own direction."""
+    parts = (
+        format_html("<bdi>{}</bdi>", part)
+        if quoted and _RIGHT_TO_LEFT.search(part)
+        else escape(part)
+        for quoted, part in zip(cycle((False, True)), _QUOTATION.split(sentence))
+    )
+    return mark_safe("".join(parts))
+
+
+@register.filter
+def why(result: Result | None) -> str:
+    """Its first reason, or for a nested value the paths that differ."""
+    if not (result and result.failure_reasons):
+        return ""
+    first: str = result.failure_reasons[0]
+    check = next((each for each in result.check_results if each["reason"] == first), None)
+    return " ".join((check and mismatches(check, result)) or [first])
 
 
 @register.filter

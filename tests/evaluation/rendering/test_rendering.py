@@ -62,6 +62,12 @@ def test_a_failed_check_says_each_thing_once(check, text, shown):
     assert rows(text, checks=[check]) == shown
 
 
+def test_a_nested_mismatch_names_its_path():
+    shown = rows('{"a": {"b": [1, 3]}}', expectedOutput={"a": {"b": [1, 2]}})
+
+    assert "a.b[1] is 3, not 2." in shown
+
+
 def test_a_missing_field_shows_what_came_instead():
     shown = rows('{"b": 1}', expectedOutput={"a": 1, "c": 2})
 

@@ -68,11 +68,13 @@ def test_the_source_is_shown_where_rendering_would_add_nothing_or_lose_something
 def test_a_nested_mismatch_names_its_paths(root):
     expected = {"order": {"items": [{"sku": "A", "count": 1}], "city": "Bern"}}
     answer = {"order": {"items": [{"sku": "A", "count": 2}, 7]}}
-    text = text_of(run_page(root, json.dumps(answer), "JSON", expectedOutput=expected))
-    assert (
+    page = run_page(root, json.dumps(answer), "JSON", expectedOutput=expected)
+    paths = (
         "order.items[0].count is 2, not 1. order.items[1] is 7, and should not be there. "
         'order.city is missing, and should be "Bern".'
-    ) in text
+    )
+    assert paths in text_of(page)
+    assert paths in text_of(root.get(page_of(page.context["run"].batch)))
 
 
 def test_of_many_mismatches_the_first_are_named(root):

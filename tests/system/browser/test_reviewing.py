@@ -120,7 +120,7 @@ def test_markdown_loads_nothing_and_its_source_is_one_key_away(page, server, flo
 
 
 def test_each_piece_of_text_has_its_own_direction(page, server, flow, model):
-    flow.case(ARABIC, expectedOutput=None, requiredFacts=[f"{ARABIC} لا"], notes=ARABIC)
+    flow.case(ARABIC, expectedOutput=None, requiredFacts=[f"لا {ARABIC}"], notes=ARABIC)
     model.answer = lambda call: json.dumps({"reply": ARABIC}) if asked(call) else f"- {ARABIC}"
     as_json, as_text = flow.batch(), flow.batch(promptVersionId=text_prompt(flow))
     log_in(page, server, server.url)
