@@ -93,6 +93,7 @@ def in_promptfoo(config: Path, folder: Path, model: ModelServer, peers: Path) ->
         PROMPTFOO_DISABLE_UPDATE="1",
         PROMPTFOO_DISABLE_REMOTE_GENERATION="1",
         # It would still report that telemetry is off. As a proxy, the stand-in refuses that.
+        HTTP_PROXY=model.url,
         HTTPS_PROXY=model.url,
         NO_PROXY="127.0.0.1",
     )
