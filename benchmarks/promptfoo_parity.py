@@ -49,7 +49,8 @@ def answer(call: Call) -> str:
     holds = word in asked.replace(f"[[{word}]]", "")
     if "Y or N" in asked or '\\"Y\\"' in asked:
         return "Y" if holds else "N"
-    return json.dumps({"verdict": holds, "pass": holds, "score": int(holds), "reason": word})
+    forms = {"verdict": holds, "pass": holds, "score": int(holds), "category": "DC"[holds]}
+    return json.dumps(forms | {"reason": word})
 
 
 def variables(model: ModelServer) -> dict[str, str]:

@@ -18,3 +18,4 @@ tests:
     vars: {say: '"a b@c"'}
     assert: [{type: is-json, value: {type: string, format: email}}]
   - {description: no check, vars: {say: anything}}
+  - {description: a zero in front, vars: {say: James 7}, assert: [{type: contains, value: 007}]}

@@ -7,7 +7,7 @@ import click
 
 from evaluation.common.files import replace_files
 from evaluation.common.phrases import counted
-from evaluation.suites.schema import SCHEMA_FILE, schema_bytes
+from evaluation.suites.schema import SCHEMA_FILE, SCHEMA_LINE, schema_bytes
 from registry.cli.base import Refused
 from registry.cli.shell import command
 
@@ -29,12 +29,23 @@ _PLACES_SHOWN = 3
     is_flag=True,
     help="With --from, write what has an equivalent, and record what does not.",
 )
-def init(folder: Path, source: Path | None, skip_unsupported: bool) -> None:
+@click.option(
+    "--schema-only",
+    is_flag=True,
+    help="Write only the schema that editors read, for suites that are there already.",
+)
+def init(folder: Path, source: Path | None, skip_unsupported: bool, schema_only: bool) -> None:
     """Write a starter suite that reaches a failing gate with no model, or convert promptfoo's."""
+    if skip_unsupported and not source:
+        raise click.UsageError("--skip-unsupported goes with --from.")
+    if source and schema_only:
+        raise click.UsageError("Give either --from or --schema-only, and not both.")
     if source:
         _convert(folder, source, skip_unsupported)
-    elif skip_unsupported:
-        raise click.UsageError("--skip-unsupported goes with --from.")
+    elif schema_only:
+        _write(folder, {})
+        click.echo(f"Wrote {folder / SCHEMA_FILE}. Begin each suite beside it with this line:")
+        click.echo(f"  {SCHEMA_LINE}", nl=False)
     else:
         _start(folder)
 
@@ -75,6 +86,11 @@ def _convert(folder: Path, source: Path, skip_unsupported: bool) -> None:
         click.echo(f"Left out:\n{left_out}\n")
     click.echo(f"Differences from promptfoo:\n{losses.differences.text(most_places=_PLACES_SHOWN)}")
     click.echo(f"\nAll this is recorded in {folder / conversion.record}.")
+    if not conversion.has_model:
+        click.echo(
+            "\nWith no provider to call, the suites have `provider: MANUAL`. Name your model,\n"
+            "application or function there, or add --outputs FILE to score answers that you have."
+        )
     click.echo("\nRun each suite, and approve its report as the baseline:")
     for name in suites:
         click.echo(f"  {command('run', folder / name, '--no-compare')}")

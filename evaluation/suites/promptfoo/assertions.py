@@ -21,8 +21,6 @@ from evaluation.suites.promptfoo.patterns import (
 )
 from evaluation.suites.promptfoo.templates import spelt
 
-JUDGED = ("llm-rubric", "model-graded-closedqa")
-
 _ANY_JSON = {"type": ["object", "array", "string", "number", "boolean", "null"]}
 _DRAFT = {"$schema": "http://json-schema.org/draft-07/schema#"}
 _ITEM = re.compile(r'[\s,]*+(?:"((?:\\.|""|[^"\\])*+)"\s*+(?=,|\Z)|([^",][^,]*+)|\Z)', re.S)
@@ -32,7 +30,6 @@ _ADVICE = {
     **dict.fromkeys(("javascript", "python", "ruby"), _CODE),
     "latency": "No check limits one answer's time. A threshold on latencyP95Ms limits the run's.",
     "cost": "No check limits one answer's cost. A threshold on cost limits the run's.",
-    "factuality": "Write a judge check that is shown a reference.",
     "similar": "There are no embeddings. A judge check can compare meanings.",
 }
 
@@ -155,9 +152,11 @@ def _schema(value: Any) -> Converted:
     return Converted([{"type": "jsonSchema", "value": schema}], lax)
 
 
-def _judged(value: Any, negate: bool) -> Converted:
+def _judged(lead: str, value: Any, negate: bool) -> Converted:
+    if not shaped(value, str, "Its value").strip():
+        raise Unsupported("Its value is blank.")
     difference = "The judge is asked in evalreg's words, and sees the input, so it may differ."
-    return Converted([{"type": "judge", "criterion": shaped(value, str, "Its value")}], difference)
+    return Converted([{"type": "judge", "criterion": lead + value}], difference)
 
 
 _TYPES: dict[str, Callable[[Any, bool], Converted]] = {
@@ -172,6 +171,11 @@ _TYPES: dict[str, Callable[[Any, bool], Converted]] = {
     "word-count": _word_count,
     "is-json": _is_json,
     "contains-json": _contains_json,
-    **dict.fromkeys(JUDGED, _judged),
+    **dict.fromkeys(("llm-rubric", "model-graded-closedqa"), partial(_judged, "")),
+    # promptfoo passes an answer that says less or more than the reference, unless they disagree.
+    **dict.fromkeys(
+        ("factuality", "model-graded-factuality"),
+        partial(_judged, "Nothing in the answer contradicts this reference: "),
+    ),
 }
 TYPES = tuple(_TYPES)

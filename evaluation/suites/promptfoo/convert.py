@@ -15,14 +15,15 @@ from evaluation.common.errors import InvalidInput
 from evaluation.suites.plan import plan_suite
 from evaluation.suites.promptfoo.files import document_of
 from evaluation.suites.promptfoo.losses import Losses, Unsupported, shaped
-from evaluation.suites.promptfoo.models import model_of, read_models
+from evaluation.suites.promptfoo.models import Model, as_judge, model_of, read_models
 from evaluation.suites.promptfoo.prompts import Prompt, read_prompts
 from evaluation.suites.promptfoo.tests import Test, Tests
 from evaluation.suites.schema import SCHEMA_LINE
 from evaluation.suites.suite import load_suite
 
+_PARTS = ("prompts", "providers", "targets", "tests")
 _KEYS = (
-    *("description", "prompts", "providers", "targets", "tests", "defaultTest", "evaluateOptions"),
+    *("description", *_PARTS, "defaultTest", "evaluateOptions"),
     *("assertionTemplates", "definitions", "$schema"),
 )
 _NO_BEARING = (
@@ -35,7 +36,10 @@ _ALWAYS = (
     "Phrases and patterns also match what a JSON escape such as \\u00e9 stands for, and accents "
     "however they are composed. A not- form also sees through invisible and look-alike characters.",
     "A blank, refused or cut-off answer fails, whatever the checks.",
+    "An unquoted 007, +44, .5 or 2026-01-05 in YAML stays as it is written, where promptfoo makes "
+    "it a number or a date. A file's line ends become line feeds.",
 )
+_NO_MODEL = Model("", {"provider": "MANUAL", "modelName": "unnamed"})
 _EVERY_CASE_PASSES = """
 # As in promptfoo, any failed case fails the run. Remove this to gate only on the baseline.
 thresholds:
@@ -50,23 +54,26 @@ class Conversion:
     record: str
     """The name of the file that lists the losses."""
     losses: Losses
+    has_model: bool
+    """If not, the suites are MANUAL, so that the prompts and cases are not lost."""
 
 
 def convert(path: Path) -> Conversion:
     """Writes nothing. Raises CaseFileError or OSError for a file that cannot be read."""
     config = document_of(path) if path.suffix.lower() in (".yaml", ".yml", ".json") else None
-    if not isinstance(config, dict) or not (
-        config.get("prompts") and (config.get("providers") or config.get("targets"))
-    ):
-        fault = "This is not a promptfoo configuration in YAML or JSON, with prompts and providers."
+    if not isinstance(config, dict) or sum(bool(config.get(key)) for key in _PARTS) < 2:
+        fault = (
+            "This is not a promptfoo configuration in YAML or JSON, "
+            "which has at least two of prompts, providers and tests."
+        )
         raise refusal(str(path), fault)
     losses, folder = Losses(), path.parent
     for difference in _ALWAYS:
         losses.differences.add(difference)
     _other_keys(config, _KEYS, "the configuration", losses)
-    models = read_models(config.get("providers") or config["targets"], folder, losses)
-    prompts = read_prompts(config["prompts"], folder, losses)
-    tests, judge = _tests(config, folder, losses)
+    models = read_models(config.get("providers") or config.get("targets") or [], folder, losses)
+    prompts = read_prompts(config.get("prompts") or "{{prompt}}", folder, losses)
+    tests, judge = _tests(config, folder, losses, models)
     shared = judge | _counts(config, losses)
 
     name = _slug(config.get("description")) or "promptfoo"
@@ -77,7 +84,8 @@ def convert(path: Path) -> Conversion:
     record, suites = f"{name}.conversion.txt", []
     lacks = "leaves parts out" if losses.left_out else "differs a little"
     heading = f"{SCHEMA_LINE}# Converted from promptfoo. It {lacks}: see {record}.\n"
-    for model_part, model in zip(_parts(each.label for each in models), models, strict=True):
+    targets = models or [_NO_MODEL]
+    for model_part, model in zip(_parts(each.label for each in targets), targets, strict=True):
         for part, fields in by_prompt.items():
             suite = {"name": name + part + model_part, **model.fields, **shared, **fields}
             suites.append(f"{suite['name']}.yaml")
@@ -85,7 +93,7 @@ def convert(path: Path) -> Conversion:
     files[record] = _record(losses)
     contents = {file: text.encode(errors="backslashreplace") for file, text in files.items()}
     _try_out(path, contents, suites)
-    return Conversion(contents, suites, record, losses)
+    return Conversion(contents, suites, record, losses, has_model=bool(models))
 
 
 def _other_keys(given: dict[str, Any], known: Iterable[str], place: str, losses: Losses) -> None:
@@ -95,16 +103,24 @@ def _other_keys(given: dict[str, Any], known: Iterable[str], place: str, losses:
 
 
 def _tests(
-    config: dict[str, Any], folder: Path, losses: Losses
+    config: dict[str, Any], folder: Path, losses: Losses, models: list[Model]
 ) -> tuple[list[Test], dict[str, Any]]:
     """With the suite's judge. If there can be none, the tests lose their judge checks."""
     reader, tests = Tests(config, folder, losses), []
     with losses.leaving_out("Every test", "defaultTest"):
         tests = reader.read()
-    for grader in reader.graders:
-        with losses.leaving_out("The grader and every assertion for it", "the grader"):
-            return tests, {"judge": model_of(grader, folder, losses, "the grader").fields}
-    for checks in (each for test in tests for each in (test.default_checks, test.fields["checks"])):
+    lists = [each for test in tests for each in (test.default_checks, test.fields["checks"])]
+    if not any(check["type"] == Judge.type for checks in lists for check in checks):
+        return tests, {}
+    with losses.leaving_out("The grader and every assertion for it", "the grader"):
+        if reader.graders:
+            judge = model_of(reader.graders[0], folder, losses, "the grader").fields
+        elif models:
+            judge = as_judge(models[0])
+        else:
+            raise Unsupported("None is named. Give one in defaultTest.options.provider.")
+        return tests, {"judge": judge}
+    for checks in lists:
         checks[:] = [check for check in checks if check["type"] != Judge.type]
     return tests, {}
 

@@ -23,7 +23,7 @@ def files_of(reference: str, folder: Path, suffixes: Collection[str] | None = No
         raise Unsupported("Only a local file with a plain path is read.")
     paths = matching_files(folder, name)
     for path in paths:
-        if suffixes is not None and path.suffix not in suffixes:
+        if suffixes is not None and path.suffix.lower() not in suffixes:
             kinds = ", ".join(suffixes)
             raise Unsupported(f"{quote(path.name)} is none of {kinds}, and no code is converted.")
     return paths
@@ -44,4 +44,4 @@ def loaded(value: Any, folder: Path) -> Any:
     path, *others = files_of(value, folder, (*DOCUMENTS, ".txt"))
     if others:
         raise Unsupported(f"{quote(value)} matches several files, where one is needed.")
-    return document_of(path) if path.suffix in DOCUMENTS else text_of(path).strip()
+    return document_of(path) if path.suffix.lower() in DOCUMENTS else text_of(path).strip()

@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from evaluation.casefiles.problems import quote
-from evaluation.checks import check_list_faults
+from evaluation.checks import Judge, check_list_faults
 from evaluation.common.values import Path as Place
 from evaluation.common.values import is_number
-from evaluation.suites.promptfoo.assertions import JUDGED, checks_of, require_known
+from evaluation.suites.promptfoo.assertions import checks_of, require_known
 from evaluation.suites.promptfoo.files import loaded, names_a_file
 from evaluation.suites.promptfoo.losses import Losses, Unsupported, shaped
 from evaluation.suites.promptfoo.templates import Template
@@ -76,7 +76,7 @@ class Grading:
         checks = [check | weight for check in converted.checks]
         if faults := check_list_faults(checks):
             raise Unsupported(faults[0].partition(": ")[2])
-        is_judged = given["type"].removeprefix("not-") in JUDGED
+        is_judged = checks[0]["type"] == Judge.type
         if is_judged:
             self._require_grader(given.get("provider") or self.options.get("provider"))
         self.losses.other_keys(given, [*_KEYS, *["provider"] * is_judged], self.place)
@@ -93,7 +93,12 @@ class Grading:
 
     def _require_grader(self, grader: Any) -> None:
         if not grader:
-            raise Unsupported("It names no grader. Give one in defaultTest.options.provider.")
+            difference = (
+                "No grader is named, so the suite's judge is another assertion's grader, or else "
+                "the first provider. promptfoo would pick a strong model: see that `judge` is one."
+            )
+            self.losses.differences.add(difference, self.place)
+            return
         self.graders[:] = self.graders or [grader]
         if grader != self.graders[0]:
             raise Unsupported("A suite has one judge, and an earlier assertion names another.")

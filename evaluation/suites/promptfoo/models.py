@@ -12,10 +12,19 @@ from evaluation.experiments.validation import experiment_faults
 from evaluation.suites.promptfoo.files import DOCUMENTS, loaded, names_a_file
 from evaluation.suites.promptfoo.losses import Losses, Unsupported, shaped
 
+# The vendors that promptfoo calls by Chat Completions, with the defaults that it has for OpenAI.
+_ADDRESSES = {
+    "openai": "https://api.openai.com/v1",
+    "openrouter": "https://openrouter.ai/api/v1",
+    "groq": "https://api.groq.com/openai/v1",
+    "togetherai": "https://api.together.xyz/v1",
+}
+_VENDORS = ("anthropic", "ollama", *_ADDRESSES)
 _ID = re.compile(
-    r"(?P<vendor>openai|anthropic|ollama):(?:(?P<api>chat|responses|messages|completion):)?"
+    rf"(?P<vendor>{'|'.join(_VENDORS)}):(?:(?P<api>chat|responses|messages|completion):)?"
     r"(?!(?:assistant|embeddings?|image|moderation|realtime|agents)\b)(?P<model>[^{}]+)"
 )
+_OTHER_API = {"openai": "responses", "anthropic": "messages", "ollama": "completion"}
 _HOST = re.compile(r"(?:.*?://)?(?:[^/]*@)?([^/?#]*)")
 _REASONS = re.compile(r"(?:.*/)?(?:ft:)?(?:o[134]|gpt-[56])")
 _COMPATIBLE = "OPENAI_COMPATIBLE"
@@ -55,15 +64,21 @@ def read_models(given: Any, folder: Path, losses: Losses) -> list[Model]:
     return models
 
 
+def as_judge(model: Model) -> dict[str, Any]:
+    """Without the settings that were chosen for its answers."""
+    kept = {k: v for k, v in model.fields.items() if k in ("provider", "modelName", "endpoint")}
+    return kept | ({"temperature": 0} if "temperature" in model.fields else {})
+
+
 def model_of(entry: Any, folder: Path, losses: Losses, place: str) -> Model:
     given = {"id": entry} if isinstance(entry, str) else shaped(entry, dict, "It")
     if "id" not in given and len(given) == 1:  # the id is the key
         ((name, inner),) = given.items()
         given = shaped(inner, dict, "It") | {"id": name}
     parts = _ID.fullmatch(name := shaped(given.get("id"), str, "Its id"))
-    if not parts or (parts["api"] == "completion" and parts["vendor"] != "ollama"):
+    if not parts or parts["api"] not in (None, "chat", _OTHER_API.get(parts["vendor"])):
         raise Unsupported(
-            f"{quote(name.partition('//')[0])} is not a chat model of openai, anthropic or ollama. "
+            f"{quote(name.partition('//')[0])} is not a chat model of {', '.join(_VENDORS)}. "
             "A suite can also call a compatible server, an HTTP application or a Python function."
         )
     if vital := [key for key in ("transform", "prompts") if given.get(key) is not None]:
@@ -72,12 +87,12 @@ def model_of(entry: Any, folder: Path, losses: Losses, place: str) -> Model:
     config = {k: v for k, v in shaped(given.get("config"), dict, "config").items() if v is not None}
     provider = _provider(parts, config)
     fields = {"provider": provider, "modelName": parts["model"]}
-    fields |= _endpoint(provider, config, losses, place)
+    fields |= _endpoint(parts["vendor"], provider, config, losses, place)
     fields |= _settings(
         provider, _with_defaults(fields, config, losses, place), folder, losses, place
     )
     if not is_number(fields.get("temperature", 0)):
-        raise Unsupported("Its temperature must be a number.")
+        raise Unsupported("Its temperature must be a number, written like 0.5.")
     if faults := experiment_faults(fields):
         raise Unsupported(" ".join(f"{key}: {found[0]}" for key, found in faults.items()))
     if provider == "OPENAI" and not parts["api"]:
@@ -97,19 +112,20 @@ def _entries(entry: Any, folder: Path) -> Iterator[Any]:
 
 def _provider(parts: re.Match[str], config: dict[str, Any]) -> str:
     if parts["vendor"] != "openai":
-        return parts["vendor"].upper()
+        return _COMPATIBLE if parts["vendor"] in _ADDRESSES else parts["vendor"].upper()
     needs_chat = config.keys() & {"apiBaseUrl", "apiHost", "seed", *_CHAT_ONLY}
     return _COMPATIBLE if parts["api"] == "chat" or (needs_chat and not parts["api"]) else "OPENAI"
 
 
-def _endpoint(provider: str, config: dict[str, Any], losses: Losses, place: str) -> dict[str, str]:
+def _endpoint(
+    vendor: str, provider: str, config: dict[str, Any], losses: Losses, place: str
+) -> dict[str, str]:
     if provider != _COMPATIBLE and config.keys().isdisjoint(_CONNECTION):
         return {}
     host = _HOST.findall(str(config.get("apiBaseUrl") or config.get("apiHost") or ""))[0]
-    name = "-".join(re.findall("[a-z0-9]+", host.lower()))[:64]
-    name = name or provider.lower().removesuffix("_compatible")
+    name = "-".join(re.findall("[a-z0-9]+", host.lower()))[:64] or vendor
     variable = f"EVALREG_ENDPOINT_{name.upper().replace('-', '_')}"
-    example = ", such as https://api.openai.com/v1" * (name == "openai")
+    example = f", such as {_ADDRESSES[name]}" if name in _ADDRESSES else ""
     headers = f", and headers in {variable}_HEADERS" * bool({"headers", "organization"} & {*config})
     advice = f"Put the server's address in {variable}_URL{example}, its key in {variable}_KEY"
     losses.differences.add(f"A suite holds no address or key. {advice}{headers}.", place)

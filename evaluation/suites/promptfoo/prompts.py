@@ -102,11 +102,11 @@ def _contents(raw: str, folder: Path) -> Iterator[tuple[str, Any]]:
         return
     for path in files_of(raw, folder, (".txt", ".md", ".j2", *DOCUMENTS)):
         content: Any = text_of(path)
-        if path.suffix == ".txt":
+        if path.suffix.lower() == ".txt":
             parts = list(filter(None, map(str.strip, _SEPARATOR.split(content))))
             yield from ((path.name, part) for part in parts or [""])
             continue
-        if path.suffix in DOCUMENTS:
+        if path.suffix.lower() in DOCUMENTS:
             with suppress(CaseFileError):  # a template's loop breaks the syntax, and is named later
                 content = document_of(path)
         yield path.name, content

@@ -15,7 +15,7 @@ from evaluation.suites.promptfoo.losses import Losses
 _OTHER_TYPES = (
     r"(?:agent|search)-rubric|(?:answer|conversation)-relevance|[bg]leu|classifier|cost|pi|ruby"
     r"|(?:contains|is)-(?:html|sql|xml)|context-(?:faithfulness|recall|relevance)|finish-reason"
-    r"|(?:model-graded-)?factuality|g-eval|guardrails|is-refusal|is-valid-[a-z-]+-call|javascript"
+    r"|g-eval|guardrails|is-refusal|is-valid-[a-z-]+-call|javascript"
     r"|latency|levenshtein|meteor|moderation|perplexity(?:-score)?|python|rouge-[lns]|similar"
     r"|skill-used|tool-call-f1|trace-[a-z-]+|trajectory:[a-z-]+|webhook"
 )

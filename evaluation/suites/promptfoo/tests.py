@@ -70,9 +70,9 @@ class Tests:
 
     def _in_file(self, path: Path) -> list[Any]:
         tests: Any
-        if path.suffix == ".csv":
+        if path.suffix.lower() == ".csv":
             tests = tests_in_table(path, self._losses)
-        elif path.suffix == ".jsonl":
+        elif path.suffix.lower() == ".jsonl":
             tests = [test for _, test in jsonl_records(TextFile(path.read_bytes(), str(path)))]
         else:
             tests = document_of(path)

@@ -50,7 +50,7 @@ def _content(value: Any, folder: Path) -> Any:
     media = (mimetypes.guess_type(value)[0] or "").partition("/")[0]
     if value.suffix.lower() in _NOT_READ_AS_TEXT or media in ("image", "audio", "video"):
         raise Unsupported(f"A var comes from {quote(value.name)}, which is code or not text.")
-    if value.suffix in (".yaml", ".yml"):
+    if value.suffix.lower() in (".yaml", ".yml"):
         return json.dumps(document_of(value), ensure_ascii=False, separators=(",", ":"))
     return text_of(value).strip()
 

@@ -84,7 +84,8 @@ def beside(key, entry):
         (asserting({"type": "regex", "value": "(?i)a"}), "something else in JavaScript"),
         (asserting({"type": "is-json", "value": {"format": "uri"}}), "would not be checked"),
         (asserting({"$ref": "other.yaml#/a"}), "$ref"),
-        (asserting(RUBRIC), "names no grader"),
+        (asserting({"type": "factuality", "value": "{{absent}}"}), "blank"),
+        (beside("providers", "groq:responses:m"), "not a chat model"),
         (asserting(RUBRIC | {"provider": "openai:j", "threshold": 0.9}), "'threshold'"),
         (asserting(RUBRIC | {"provider": "vertex:j"}), "The grader and every assertion"),
         (asserting(*(RUBRIC | {"provider": f"openai:{j}"} for j in "ab")), "one judge"),
@@ -128,6 +129,59 @@ def test_weights_metrics_metadata_and_unused_vars_are_kept(converted):
     assert yaml.safe_load(conversion.files["promptfoo.yaml"])["repeats"] == 3
 
 
+def suite(conversion):
+    return yaml.safe_load(conversion.files[conversion.suites[0]])
+
+
+def test_with_no_grader_the_first_provider_judges_and_that_is_said(converted):
+    first = {"id": "openai:chat:m", "config": {"temperature": 1, "stop": ["."]}}
+
+    conversion = converted(providers=[first, "ollama:other"], **asserting(RUBRIC))
+
+    assert suite(conversion)["judge"] == {
+        "provider": "OPENAI_COMPATIBLE",
+        "modelName": "m",
+        "endpoint": "openai",
+        "temperature": 0,
+    }
+    assert cases(conversion)[1]["checks"][1] == {"type": "judge", "criterion": "Is kind"}
+    assert not conversion.losses.left_out
+    assert "No grader is named" in conversion.losses.differences.text()
+
+
+def test_a_named_grader_judges_the_assertions_that_name_none(converted):
+    named = RUBRIC | {"value": "Is brief", "provider": "anthropic:j"}
+
+    assert suite(converted(**asserting(RUBRIC, named)))["judge"]["modelName"] == "j"
+
+
+def test_the_cases_outlive_the_last_provider_and_a_rubric_with_no_judge_is_named(converted):
+    conversion = converted(providers=["bedrock:m"], **asserting(RUBRIC))
+
+    assert suite(conversion)["provider"] == "MANUAL"
+    assert [case["checks"] for case in cases(conversion)] == [[HAS_A | {"type": "regex"}]] * 2
+    provider, grader = conversion.losses.left_out
+    assert "'bedrock:m'" in provider
+    assert "None is named" in grader
+
+
+def test_another_vendors_key_and_address_are_its_own(converted):
+    conversion = converted(providers=["openrouter:vendor/m:free"])
+
+    assert (suite(conversion)["endpoint"], suite(conversion)["modelName"]) == (
+        "openrouter",
+        "vendor/m:free",
+    )
+    assert "https://openrouter.ai/api/v1" in conversion.losses.differences.text()
+
+
+def test_with_no_prompt_the_var_named_prompt_is_sent(converted):
+    conversion = converted(prompts=None, tests=[TEST | {"vars": {"prompt": "Hi"}}])
+
+    assert conversion.files["promptfoo.prompt.txt"] == b"{{prompt}}"
+    assert cases(conversion)[0]["inputPayload"] == {"prompt": "Hi"}
+
+
 def test_no_key_is_written(converted):
     config = {"apiBaseUrl": "https://me:hush@gpu:8000/v1?key=hush", "apiKey": "hush"}
     providers = [{"id": "openai:m", "config": config | {"headers": {"a": "hush"}}}, "http://hush"]
@@ -141,8 +195,9 @@ def test_no_key_is_written(converted):
 def test_a_table_reads_the_same_as_a_spreadsheet_saves_it(converted):
     clean = "q,__expected\ncafé,contains: a\n"
     saved = "q;__expected ;\r\ncafé;contains: a;\r\n;;\r\n".encode("utf-8-sig")
+    files = {"t.csv": clean.encode(), "U.CSV": saved}
 
-    results = [cases(converted({"t.csv": data}, tests="t.csv")) for data in (clean.encode(), saved)]
+    results = [cases(converted(files, tests=name)) for name in files]
 
     assert results[0] == results[1]
     assert results[0] == [{"inputPayload": {"q": "café"}, "checks": [HAS_A | {"type": "regex"}]}]
@@ -159,7 +214,7 @@ def test_a_tables_other_assertions_and_columns_are_named(converted):
 @pytest.mark.parametrize(
     ("changes", "table", "said"),
     [
-        ({"prompts": None}, b"", "not a promptfoo configuration"),
+        ({"prompts": None, "tests": None}, b"", "not a promptfoo configuration"),
         ({"tests": "t.csv"}, b"q,__expected\nHi,a,b\n", "line 2: The cells do not line up"),
         ({"tests": "t.csv"}, b"q,__expected,__expected\nHi,a,b\n", "Two columns"),
         ({"evaluateOptions": {"repeat": 1000}}, b"", "key 'repeats'"),

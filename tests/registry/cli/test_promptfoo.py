@@ -63,3 +63,28 @@ def test_every_new_suite_points_at_the_schema_beside_it(deployment):
     suites = [deployment.folder / name for name in ("suite.yaml", "promptfoo.yaml")]
     assert all(path.read_text().startswith(SCHEMA_LINE) for path in suites)
     assert (deployment.folder / SCHEMA_LINE.split("=")[1].strip()).read_bytes() == schema_bytes()
+
+
+def test_the_schema_can_be_renewed_alone(deployment):
+    suite, schema = (deployment.folder / name for name in ("suite.yaml", "suite.schema.json"))
+    suite.write_text("name: mine")
+    schema.write_text("{}")
+
+    done = deployment.run("init", "--schema-only")
+
+    assert SCHEMA_LINE in done.stdout
+    assert (suite.read_text(), schema.read_bytes()) == ("name: mine", schema_bytes())
+    assert not (deployment.folder / "cases.csv").exists()
+
+
+def test_a_suite_whose_provider_is_left_out_scores_given_answers(deployment):
+    (deployment.folder / "c.yaml").write_text(CONFIG.replace("ollama:chat:m", "file://app.js"))
+
+    written = deployment.run("init", "--from", "c.yaml", "--skip-unsupported")
+
+    assert "--outputs" in written.stdout
+    for answer, exits in (("OK", 0), ("ok", 1)):
+        line = json.dumps({"caseName": "greets", "rawOutput": answer})
+        (deployment.folder / "answers.jsonl").write_text(line)
+        done = deployment.run("run", "promptfoo.yaml", "--no-compare", "--outputs", "answers.jsonl")
+        assert done.returncode == exits, done.stdout + done.stderr
