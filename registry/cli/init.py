@@ -75,9 +75,11 @@ def _convert(folder: Path, source: Path, skip_unsupported: bool) -> None:
     if not suites or (left_out and not skip_unsupported):
         skip = command("init", folder, "--from", source, "--skip-unsupported")
         advice = f"To write the rest, and record what is left out:\n  {skip}"
+        if not suites:
+            advice = "Without them, no suite is left. Rewrite them in a copy, and convert that."
         raise Refused(
             f"Nothing was written, since these parts of {source} have no equivalent:\n{left_out}"
-            f"\n\n{advice if suites else 'Without them, no suite is left.'}"
+            f"\n\n{advice}"
         )
     _write(folder, conversion.files, "--from", source, *["--skip-unsupported"] * skip_unsupported)
 

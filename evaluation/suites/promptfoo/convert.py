@@ -12,6 +12,7 @@ from evaluation.casefiles.problems import quote, refusal
 from evaluation.cases.case import Case
 from evaluation.checks import Judge
 from evaluation.common.errors import InvalidInput
+from evaluation.experiments.validation import MAX_CONCURRENCY
 from evaluation.suites.plan import plan_suite
 from evaluation.suites.promptfoo.files import document_of
 from evaluation.suites.promptfoo.losses import Losses, Unsupported, shaped
@@ -131,7 +132,11 @@ def _counts(config: dict[str, Any], losses: Losses) -> dict[str, Any]:
         options = shaped(config.get("evaluateOptions"), dict, "It")
     _other_keys(options, ("maxConcurrency", "repeat"), "evaluateOptions", losses)
     repeats = {"repeats": options["repeat"]} if options.get("repeat") else {}
-    return {"concurrency": options.get("maxConcurrency") or 4} | repeats
+    concurrency = options.get("maxConcurrency") or 4
+    if type(concurrency) is int and concurrency > MAX_CONCURRENCY:
+        concurrency = MAX_CONCURRENCY
+        losses.differences.add(f"At most {concurrency} calls are made at a time.", "maxConcurrency")
+    return {"concurrency": concurrency} | repeats
 
 
 def _prompt_and_cases(

@@ -182,6 +182,13 @@ def test_with_no_prompt_the_var_named_prompt_is_sent(converted):
     assert cases(conversion)[0]["inputPayload"] == {"prompt": "Hi"}
 
 
+def test_too_many_calls_at_a_time_are_lowered_with_a_word(converted):
+    conversion = converted(evaluateOptions={"maxConcurrency": 100})
+
+    assert suite(conversion)["concurrency"] == 64
+    assert "At most 64 calls" in conversion.losses.differences.text()
+
+
 def test_no_key_is_written(converted):
     config = {"apiBaseUrl": "https://me:hush@gpu:8000/v1?key=hush", "apiKey": "hush"}
     providers = [{"id": "openai:m", "config": config | {"headers": {"a": "hush"}}}, "http://hush"]
