@@ -108,7 +108,7 @@ def _limits() -> dict[str, Schema]:
     metric = {"type": "string", "examples": list(BUILT_IN_METRICS)}
     threshold = {"metric": metric, "tag": {"type": ["string", "null"]}, "min": amount}
     # A case's fields have many spellings, and `columns` adds more, so no key is refused.
-    case = {column.field: {} for column in COLUMNS} | {"checks": checks}
+    case: Schema = {column.field: {} for column in COLUMNS} | {"checks": checks}
     count = {"minimum": 1, "maximum": validation.MAX_REPEATS}
     return model | {
         "name": {"pattern": f"^{NAME.pattern}$"},

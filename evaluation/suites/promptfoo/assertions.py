@@ -128,8 +128,8 @@ def _contains_json(value: Any, negate: bool) -> Converted:
     if negate:  # promptfoo takes nearly anything after a brace for JSON
         return _regex(r"\{")._replace(difference="not-contains-json fails on any '{'.")
     if not value:
-        difference = "contains-json needs a valid object, where promptfoo mends a broken one."
-        return _regex(rf"(?=\{{){JSON_VALUE}")._replace(difference=difference)
+        whole = "contains-json needs a valid object, where promptfoo mends a broken one."
+        return _regex(rf"(?=\{{){JSON_VALUE}")._replace(difference=whole)
     (check,), difference, _ = _schema(value)
     if check["value"].setdefault("type", "object") != "object":
         raise Unsupported("promptfoo finds only objects, so the schema's type must be object.")

@@ -159,7 +159,8 @@ def _settings(
     provider: str, config: dict[str, Any], folder: Path, losses: Losses, place: str
 ) -> dict[str, Any]:
     names = _RUN_CONFIG[provider]
-    run_config, extra = {names[key]: config[key] for key in config if key in names}, {}
+    run_config = {names[key]: config[key] for key in config if key in names}
+    extra: dict[str, Any] = {}
     for key in filter(config.__contains__, (*_EXTRA_BODY[provider], "passthrough")):
         with losses.leaving_out(f"The setting {key}", place):
             value = loaded(config[key], folder)
