@@ -38,15 +38,12 @@ class HasRole(BasePermission):
     def has_permission(self, request: Request, view: Any) -> bool:
         right = Right.READ if request.method in SAFE_METHODS else view.right_to_write
         self.message = f"This needs the {GROUP_WITH[right]} group."
-        return has_right(request, right)
-
-
-def has_right(request: Request, right: Right) -> bool:
-    """A token can have fewer rights than its user, so the API never asks the user alone."""
-    if isinstance(request.auth, ApiToken):
-        return right in rights_of(request.auth)
-    # A signed-in user is limited to their groups, even when the API needs no token.
-    return request.user.has_perm(right) if request.user.is_authenticated else api_is_open()
+        if isinstance(request.auth, ApiToken):
+            if request.user.has_perm(right):
+                self.message += " This token was made without it, though its user has the right."
+            return right in rights_of(request.auth)
+        # A signed-in user is limited to their groups, even when the API needs no token.
+        return request.user.has_perm(right) if request.user.is_authenticated else api_is_open()
 
 
 def guard_open_server(get_response: View) -> View:

@@ -6,7 +6,7 @@ from django.contrib import admin, messages
 from django.contrib.auth.admin import UserAdmin
 from django.contrib.auth.models import Group, User
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.forms import CheckboxSelectMultiple
 from django.http import HttpRequest
 
@@ -85,10 +85,25 @@ class GroupAdmin(ReadOnlyList):
         return "; ".join(permission.name for permission in group.permissions.all())
 
 
+class StatusFilter(admin.SimpleListFilter):
+    title = parameter_name = "status"
+    statuses = {
+        "active": Q(revoked_at=None, user__is_active=True),
+        "inactive": Q(revoked_at=None, user__is_active=False),
+        "revoked": Q(revoked_at__isnull=False),
+    }
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
+        return [(name, name.capitalize()) for name in self.statuses]
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[ApiToken]) -> QuerySet[ApiToken]:
+        return queryset.filter(self.statuses.get(self.value() or "", Q()))
+
+
 class TokenAdmin(ReadOnlyList):
     pages = {"add": ("add/", NewToken), "change": ("<id:pk>/change/", TokenPage)}
     list_display = ("__str__", "user", "limit", "status", "created")
-    list_filter = (("revoked_at", admin.EmptyFieldListFilter),)
+    list_filter = (StatusFilter,)
     search_fields = ("prefix", "user__username")
     prefetch = ("user",)
     actions = ("revoke",)

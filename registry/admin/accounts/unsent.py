@@ -1,7 +1,7 @@
 """A form that could not be taken, because its login had expired or its page was stale.
 
 The reply holds the form's values and posts them to the same address, with a login if one is
-needed. The server stores nothing for a caller who is not logged in.
+needed. The server keeps no draft for a caller who is not logged in.
 """
 
 from collections.abc import Callable

@@ -210,3 +210,6 @@ def test_a_superuser_makes_a_token_that_is_shown_once_and_stops_with_its_user(ro
     for address in (url("registry_apitoken_changelist"), page_of(ApiToken.objects.get())):
         said = text_of(root.get(address))
         assert ("Inactive" in said, secret in said) == (True, False)
+    for status in ("active", "inactive", "revoked"):
+        said = text_of(root.get(url("registry_apitoken_changelist"), {"status": status}))
+        assert (secret[:12] in said) == (status == "inactive")

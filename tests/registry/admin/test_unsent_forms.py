@@ -1,6 +1,7 @@
 """Forms that are sent after their login expired, or from a page that is out of date."""
 
 import pytest
+from axes.models import AccessAttempt
 from django.contrib.auth.models import User
 from django.contrib.sessions.models import Session
 from django.test import Client
@@ -43,6 +44,7 @@ def test_what_was_typed_outlasts_an_expired_login_and_a_wrong_password(browser, 
     page = Form(page, "name").send(**LOGIN | {"login-password": "mistyped"})
     assert "correct username and password" in text_of(page)
     assert b"mistyped" not in page.content
+    assert "mistyped" not in AccessAttempt.objects.get().post_data
     assert not Workflow.objects.exists()
     before = browser.cookies["evalreg_csrf"].value
     assert Form(page, "name").send(**LOGIN).status_code == 200

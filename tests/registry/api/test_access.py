@@ -77,7 +77,8 @@ def test_a_login_beside_a_token_adds_nothing_to_it(db):
     client.force_login(User.objects.create_superuser("admin"))
     secret = accounts.create_token(username="admin", groups=["viewer"])
     client.credentials(HTTP_AUTHORIZATION=f"Bearer {secret}")
-    error_of(client.post("/api/workflows", {"name": "x"}, format="json"), 403)
+    refusal = error_of(client.post("/api/workflows", {"name": "x"}, format="json"), 403)
+    assert "This token was made without it" in refusal["message"]
 
 
 def test_strangers_and_users_with_no_group_reach_no_route(db):

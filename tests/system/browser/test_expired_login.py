@@ -10,21 +10,36 @@ from tests.system.browser.test_journey import click, log_in, says
 CASES = {"name": "cases.csv", "mimeType": "text/csv", "buffer": b"name,input.a\nimported,1\n"}
 
 
+def log_in_and_send(page, server):
+    page.get_by_label("Username").fill("admin")
+    page.get_by_label("Password").fill(re.search(r"admin / (\S+)", server.output())[1])
+    click(page, "Log in and send")
+
+
+def test_a_review_outlasts_the_login(tabs, deployment):
+    server = deployment.serve("--no-worker", "--example")
+    page = tabs.new_page()
+    log_in(page, server, f"{server.url}/admin/registry/evaluationrun/1/change/")
+    page.locator("[name=reviewer_notes]").fill("مرحبا\nThe date is missing.")
+    tabs.clear_cookies()
+    page.keyboard.press("Control+Enter")
+    log_in_and_send(page, server)
+    says(page, "Saved run 1")
+
+    run = Api(url=server.url).get("/1/evaluation-runs/1")
+    assert run["reviewerNotes"] == "مرحبا\nThe date is missing."
+
+
 def test_typed_text_and_a_chosen_file_outlast_the_login(tabs, deployment):
     server = deployment.serve("--no-worker")
     page = tabs.new_page()
-
-    def log_in_and_send():
-        page.get_by_label("Username").fill("admin")
-        page.get_by_label("Password").fill(re.search(r"admin / (\S+)", server.output())[1])
-        click(page, "Log in and send")
 
     log_in(page, server, f"{server.url}/admin/registry/workflow/add/")
     page.get_by_label("Name").fill("Orders")
     page.get_by_label("Description").fill('Größe\n\n  "two"')
     tabs.clear_cookies(name="evalreg_session")
     page.get_by_label("Name").press("Enter")
-    log_in_and_send()
+    log_in_and_send(page, server)
     expect(page.locator("h1")).to_contain_text("Orders")
 
     # The preview is sent by a script, so this page stays and the login takes another tab.
@@ -40,7 +55,7 @@ def test_typed_text_and_a_chosen_file_outlast_the_login(tabs, deployment):
     tabs.clear_cookies(name="evalreg_session")
     click(page, "Import 1 case")
     page.get_by_label("Choose cases.csv again").set_input_files(CASES)
-    log_in_and_send()
+    log_in_and_send(page, server)
     says(page, "Imported: 1 new")
 
     api = Api(url=server.url)
