@@ -54,7 +54,7 @@ def test_from_an_empty_install_to_an_approved_baseline(page, deployment, model):
 
     click(page, "Import cases")
     file = {"name": "cases.csv", "mimeType": "text/csv", "buffer": CASES.encode()}
-    page.get_by_label("File").set_input_files(file)
+    page.get_by_label("File", exact=True).set_input_files(file)
     says(page, MARKUP)
     click(page, "Import 3 cases")
     says(page, "Imported: 3 new")
