@@ -24,6 +24,7 @@ def cost_of_screens(stack: Stack, cases: int, batches: int) -> Iterator[Figure]:
         require(f"Batch {batches} against bench" in verdict, "the overview has no verdict.")
         link = re.findall(r'href="/admin(/review/\?queue=regressions[^"]*)', verdict)[0]
         page = stack.admin_page(html.unescape(link))
+        require(_left(page) > REQUESTS + 1, "too few cases regressed. Use more --cases.")
 
         times: dict[str, list[float]] = {"the overview": [], "a page of the regressions queue": []}
         for _ in range(REQUESTS):

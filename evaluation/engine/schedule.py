@@ -21,7 +21,7 @@ class FailingCalls(NamedTuple):
     cause: str
     """Of the latest."""
     recovered: bool
-    """Whether an answer has come since."""
+    """Whether a call that was sent since has been answered."""
 
 
 class Schedule(Generic[Job]):
@@ -43,6 +43,7 @@ class Schedule(Generic[Job]):
         self._limited_once: set[Job] = set()
         self._paused_until = 0.0
         self._failed: dict[Job, str] = {}
+        self._sent_since_failure: set[Job] = set()
         self._recovered = False
 
     def failing(self, in_flight: dict[Job, str]) -> FailingCalls | None:
@@ -62,12 +63,18 @@ class Schedule(Generic[Job]):
     def next(self) -> Job | None:
         if time.monotonic() < self._paused_until or not self.has_more:
             return None
-        return (self._due or self._second_tries).popleft()
+        self._sent_since_failure.add(job := (self._due or self._second_tries).popleft())
+        return job
 
     def is_final(self, attempt: Attempt[Job]) -> bool:
         """Takes note of an attempt, and says whether it is the one to record."""
         self._failed.pop(attempt.job, None)
-        self._recovered = attempt.failure is None
+        if attempt.failure:
+            self._recovered = False
+            self._sent_since_failure.clear()
+        elif attempt.job in self._sent_since_failure:
+            self._recovered = True
+            self._sent_since_failure.remove(attempt.job)
         final = self._is_final(attempt)
         if not final and attempt.answer:
             self._failed[attempt.job] = attempt.answer.error or ""

@@ -12,7 +12,7 @@ from evaluation.scoring.score import can_be_scored
 from providers import PYTHON
 from registry.errors import InvalidState
 from registry.models import Answer, EvaluationBatch, EvaluationCase, EvaluationRun
-from registry.queries.batches import checks_errored
+from registry.queries.batches import checks_errored, existing_retry
 from registry.queries.cases import ListedCase, listed_cases
 from registry.queries.paging import pages
 from registry.services.batch_status import lock_batch
@@ -35,6 +35,12 @@ def retry_batch(*, batch: EvaluationBatch, keep_reviews: bool = True) -> Evaluat
     if len(kept) == batch.total_runs and batch.is_complete and not checks_errored(batch):
         raise InvalidState(f"Every run of batch {batch.pk} has an answer, so none needs a retry.")
     return _open(_child(batch, keep_reviews), listed_cases(batch.cases.all()), kept)
+
+
+@transaction.atomic
+def retry_once(*, batch: EvaluationBatch) -> EvaluationBatch:
+    """The retry that it has, or else a new one, so that asking twice pays once."""
+    return existing_retry(lock_batch(batch.pk)) or retry_batch(batch=batch)
 
 
 def rescore_batch(

@@ -2,8 +2,6 @@
 
 from typing import Any
 
-from django.contrib import messages
-from django.db import transaction
 from django.forms import model_to_dict
 
 from registry.admin.shared.experiment_forms import (
@@ -15,9 +13,8 @@ from registry.admin.shared.experiment_forms import (
 from registry.admin.shared.links import page_of, row_from_query
 from registry.admin.shared.pages import Action, FormPage, WorkflowFormPage
 from registry.admin.shared.pairs import BATCHES
-from registry.queries.batches import existing_retry
 from registry.services import batches, reruns
-from registry.services.batch_status import cancel_batch, lock_batch
+from registry.services.batch_status import cancel_batch
 
 
 class StartBatch(WorkflowFormPage):
@@ -60,12 +57,8 @@ class Cancel(BatchAction):
 
 
 class Retry(BatchAction):
-    @transaction.atomic
     def act(self) -> str:
-        if retry := existing_retry(lock_batch(self.row.pk)):
-            messages.info(self.request, f"{self.row} was already retried, as batch {retry.pk}.")
-            return page_of(retry)
-        return page_of(reruns.retry_batch(batch=self.row))
+        return page_of(reruns.retry_once(batch=self.row))
 
 
 class Rescore(FormPage):

@@ -1,20 +1,28 @@
-"""A batch's page."""
+"""A batch's page, and the progress bar that it refreshes."""
 
 from typing import Any
 
 from registry.admin.batches.figures import MOST_RUNS_READ, failure_groups
-from registry.admin.batches.progress import progress
 from registry.admin.shared.diffs import settings_of
 from registry.admin.shared.measures import measures
-from registry.admin.shared.pages import Page
+from registry.admin.shared.pace import pace
+from registry.admin.shared.pages import Fragment, Page
 from registry.admin.shared.pairs import BATCHES
 from registry.models import EvaluationBatch, RunStatus
-from registry.queries import review_queues
+from registry.queries import health, review_queues
 from registry.queries.batches import checks_errored, existing_retry, measure_usage
 from registry.queries.comparisons import latest_results
 
 GROUPS_SHOWN = 12
 FAILED_BY_REVIEWERS = "FAILED_BY_REVIEWERS"
+
+
+class Progress(Fragment):
+    template = "registry/batch/progress.html"
+    rows = EvaluationBatch.objects.all()
+
+    def context(self) -> dict[str, Any]:
+        return {"batch": self.row, "pace": pace(self.row), "workers": health.workers()}
 
 
 class BatchPage(Page):
@@ -46,7 +54,9 @@ class BatchPage(Page):
         measurable = batch.is_open and batch.completed_runs <= MOST_RUNS_READ
         errored = batch.is_complete and checks_errored(batch)
         has_gaps = errored or not (batch.is_open or batch.is_complete)
-        return progress(batch) | {
+        return {
+            "batch": batch,
+            "pace": pace(batch),
             "title": str(batch),
             "workflow": batch.workflow,
             "settings": settings_of(batch),

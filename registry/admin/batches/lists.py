@@ -6,8 +6,7 @@ from django.contrib import admin
 
 from registry.admin.baselines.approve import Approve
 from registry.admin.batches.actions import Cancel, Rescore, Retry, StartBatch
-from registry.admin.batches.detail import BatchPage
-from registry.admin.batches.progress import Progress
+from registry.admin.batches.detail import BatchPage, Progress
 from registry.admin.shared.lists import ReadOnlyList
 from registry.models import EvaluationBatch
 

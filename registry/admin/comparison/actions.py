@@ -1,4 +1,4 @@
-"""Bringing the sides of a comparison up to today's checks, or to today's cases."""
+"""Making the sides of a comparison fit to compare, and returning to it."""
 
 from django.contrib import messages
 from django.db import transaction
@@ -6,6 +6,8 @@ from django.db import transaction
 from registry.admin.shared.pages import Action
 from registry.admin.shared.pairs import Pair
 from registry.errors import InvalidState
+from registry.models import EvaluationBatch
+from registry.queries.batches import checks_errored
 from registry.services import reruns
 from registry.services.refreshing import refresh_batch
 
@@ -14,27 +16,40 @@ class PairAction(Action):
     def origin(self) -> str:
         return Pair.from_request(self.request).url
 
+    def stored_pair(self) -> Pair:
+        if (pair := Pair.from_request(self.request)).snapshot:
+            raise InvalidState("This baseline lives in a repository. Run its suite again there.")
+        return pair
+
+
+class RetryPair(PairAction):
+    def act(self) -> str:
+        pair = self.stored_pair()
+        errored = [batch for batch in pair.sides if checks_errored(batch)]
+        if not errored:
+            raise InvalidState("No run of either side errored.")
+        with transaction.atomic():
+            new = {batch: reruns.retry_once(batch=batch) for batch in errored}
+        notice = [f"Batch {batch.pk} is the retry of batch {old.pk}." for old, batch in new.items()]
+        messages.success(self.request, " ".join(notice))
+        return _continued(pair, new)
+
 
 class RefreshPair(PairAction):
     def act(self) -> str:
-        pair = Pair.from_request(self.request)
+        pair = self.stored_pair()
         with transaction.atomic():
-            new = {batch: refresh_batch(batch=batch, judge=pair.judge) for batch in pair.sides}
-        notice = [
-            f"Batch {batch.pk} is batch {old.pk} on today's cases."
-            for old, batch in new.items()
-            if batch != old
-        ]
-        if not notice:
+            made = {batch: refresh_batch(batch=batch, judge=pair.judge) for batch in pair.sides}
+        if not (new := {old: batch for old, batch in made.items() if batch != old}):
             raise InvalidState("Both sides have today's cases already.")
+        notice = [f"Batch {b.pk} is batch {old.pk} on today's cases." for old, b in new.items()]
         messages.success(self.request, " ".join(notice))
-        kept = pair.approval if new[pair.baseline] == pair.baseline else None
-        return pair.with_sides(kept or new[pair.baseline], new[pair.candidate]).url
+        return _continued(pair, new)
 
 
 class RescorePair(PairAction):
     def act(self) -> str:
-        pair = Pair.from_request(self.request)
+        pair = self.stored_pair()
         outdated = pair.outdated(pair.compare())
         with transaction.atomic():
             new = {batch: reruns.rescore_batch(batch=batch, judge=pair.judge) for batch in outdated}
@@ -47,6 +62,10 @@ class RescorePair(PairAction):
         if pair.approval and pair.baseline in new:
             notice.append(f"The baseline {pair.approval} stays as it is until another is approved.")
         messages.success(self.request, " ".join(notice))
-        against = new.get(pair.baseline) or pair.approval or pair.baseline
-        candidate = new.get(pair.candidate, pair.candidate)
-        return pair.with_sides(against, candidate).url
+        return _continued(pair, new)
+
+
+def _continued(pair: Pair, new: dict[EvaluationBatch, EvaluationBatch]) -> str:
+    """The page of the same comparison, with the batches that were made from its sides."""
+    against = new.get(pair.baseline) or pair.approval or pair.baseline
+    return pair.with_sides(against, new.get(pair.candidate, pair.candidate)).url

@@ -12,13 +12,13 @@ from evaluation.comparison.differences import version_differences
 from evaluation.comparison.gate import Gate, Verdict
 from evaluation.comparison.results import Results, baseline_fault
 from registry.admin.baselines.approve import ApprovalForm, suggested_approval
-from registry.admin.batches.progress import progress
 from registry.admin.comparison.menus import awaiting_approval, default_baseline, menu_choices
 from registry.admin.shared.diffs import prompt_diff, settings_diff
 from registry.admin.shared.findings import remember
 from registry.admin.shared.links import row_from_query, url
 from registry.admin.shared.marks import Mark, marked
 from registry.admin.shared.measures import measures
+from registry.admin.shared.pace import pace
 from registry.admin.shared.pages import Page
 from registry.admin.shared.pairs import BATCHES, Pair
 from registry.admin.shared.plots import interval_plot
@@ -68,9 +68,8 @@ class ComparisonPage(Page):
         outcome = outcome if found.cases.get(outcome) else ""
         cases = [each for each in marked(comparison) if outcome in ("", each[0])]
         current = current_baselines(candidate.workflow.baselines.all())
-        against = pair.approval or pair.snapshot or str(pair.baseline).lower()
         return menu_choices(candidate.workflow, candidate, pair) | {
-            "title": f"{candidate} against {against}",
+            "title": f"{candidate} against {pair.against}",
             "pair": pair,
             "comparison": comparison,
             "reasons": _reasons(comparison),
@@ -80,7 +79,7 @@ class ComparisonPage(Page):
             "measures": measures(comparison.baseline, comparison.candidate),
             "refusal": _refusal(pair, comparison),
             "outdated": pair.outdated(comparison),
-            "running": [progress(batch) for batch in pair.sides if batch.is_open],
+            "running": [(batch, pace(batch)) for batch in pair.sides if batch.is_open],
             "prompt_diff": prompt_diff(pair.baseline.prompt_version, candidate.prompt_version),
             "settings_diff": settings_diff(pair.baseline, candidate),
             "found": found,
@@ -88,7 +87,7 @@ class ComparisonPage(Page):
             "outcome": outcome,
             "page": self.paged(sorted(cases, key=_severity)),
             "to_review": len(set(found.runs.values())),
-            "failed_by_reviewers": pair.approval
+            "failed_by_reviewers": (pair.approval or pair.snapshot)
             and review_queues.failed_by_reviewers([candidate.pk]).count(),
             "superseded": pair.approval and pair.approval not in current,
             "renews": awaiting_approval(pair),

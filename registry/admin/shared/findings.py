@@ -39,6 +39,10 @@ class Findings:
     """Those that awaited review, each with its case."""
     candidate_updated_at: datetime
 
+    @property
+    def errored_runs(self) -> int:
+        return sum(count for _, count in self.errored)
+
     def to_review(self, candidate: EvaluationBatch) -> dict[int, int]:
         reviewed = review_queues.reviewed(candidate) if self.runs else set()
         return {run: case for run, case in self.runs.items() if run not in reviewed}

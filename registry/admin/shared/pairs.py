@@ -69,6 +69,10 @@ class Pair:
         return None
 
     @property
+    def against(self) -> str:
+        return str(self.approval or self.snapshot or str(self.baseline).lower())
+
+    @property
     def parameters(self) -> dict[str, Any]:
         against = (
             {"baselineId": self.approval.pk}

@@ -49,8 +49,9 @@ class SnapshotPair(Pair):
 
     @property
     def parameters(self) -> dict[str, Any]:
-        gating = {"gate": self.gate, "alpha": self.alpha}
-        return {"snapshot": self.snapshot.pk, "candidateBatchId": self.candidate.pk, **gating}
+        usual = gate_of_run(self.candidate)
+        chosen = {name: v for name in usual if (v := getattr(self, name)) != usual[name]}
+        return {"snapshot": self.snapshot.pk, "candidateBatchId": self.candidate.pk, **chosen}
 
     @property
     def sides(self) -> list[EvaluationBatch]:

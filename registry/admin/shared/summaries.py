@@ -7,10 +7,12 @@ from functools import cached_property
 from itertools import chain, takewhile
 from typing import Any
 
-from django.db.models import Count, F, QuerySet
+from django.db.models import Count, F, QuerySet, prefetch_related_objects
 
+from registry.admin.shared.pace import pace
 from registry.admin.shared.pairs import Pair
 from registry.admin.shared.plots import plot
+from registry.admin.shared.snapshot_pairs import SnapshotPair
 from registry.models import (
     Baseline,
     EvaluationBatch,
@@ -48,19 +50,25 @@ class Summary:
         return plot((b, None if b.errored_runs else b.average_score) for b in self.experiments)
 
     @cached_property
+    def pace(self) -> dict[str, Any]:
+        """Only a running batch costs queries."""
+        return pace(self.latest) if self.latest else {}
+
+    @cached_property
     def baselines(self) -> list[Baseline]:
         last = {approval.name: approval for approval in reversed(self.approvals)}
         return [each for each in self.approvals if last[each.name] is each and not each.retired_at]
 
     @cached_property
     def pairs(self) -> list[Pair]:
-        """The latest experiment against each baseline, or else against the one before."""
+        """The latest experiment against its snapshot and each baseline, or else the one before."""
         if not self.experiments:
             return []
         *earlier, latest = self.experiments
-        if not self.baselines:
-            return [Pair.of(each, latest) for each in earlier[-1:]]
-        return [Pair.of(each, self._left_open(each) or latest) for each in self.baselines]
+        pairs = [Pair.of(each, self._left_open(each) or latest) for each in self.baselines]
+        if latest.snapshot_id:
+            return [SnapshotPair.of_batch(latest), *pairs]
+        return pairs or [Pair.of(each, latest) for each in earlier[-1:]]
 
     def _left_open(self, baseline: Baseline) -> EvaluationBatch | None:
         """When the latest experiment only ran the baseline again, the one that was tried before.
@@ -93,13 +101,15 @@ def summarise(workflows: Iterable[Workflow]) -> list[Summary]:
     batches = rows.defer("prompt_version__prompt_text").in_bulk(
         {*latest.values(), *chain(*finished.values())}
     )
+    newest = [batches[each[-1]] for each in finished.values() if each[-1] in batches]
+    prefetch_related_objects([each for each in newest if each.snapshot_id], "snapshot", "workflow")
     approvals = Baseline.objects.filter(workflow__in=ids).select_related("batch", "approved_by")
     approved = _by_workflow(approvals.order_by("-pk"))
     cases = _counts(EvaluationCase.objects.filter(workflow__in=ids, enabled=True))
     prompts = _counts(PromptVersion.objects.filter(workflow__in=ids))
     pending = _counts(review_queues.pending(ids))
     failures = _counts(review_queues.failures(ids), Count("evaluation_case", distinct=True))
-    overruled = _counts(review_queues.failed_by_reviewers([each[-1] for each in finished.values()]))
+    overruled = _counts(review_queues.failed_by_reviewers([each.pk for each in newest]))
     return [
         Summary(
             workflow=workflow,

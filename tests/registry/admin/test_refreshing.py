@@ -66,3 +66,21 @@ def test_both_sides_are_refreshed_or_neither(root, scene):
         (scene.old, 3, 4),
         (scene.new, 3, 4),
     ]
+
+
+def test_a_refresh_after_the_model_moved_cannot_be_approved_and_says_what_can(root, model):
+    workflow, model.answer, model.models = WorkflowFactory(), GOOD, {"moving": "old"}
+    changed, _ = CaseFactory.create_batch(2, workflow=workflow)
+    old, new = BatchFactory.create_batch(2, workflow=workflow, model_name="moving")
+    worker.run_queued_batches()
+    approval = baselines.approve_baseline(batch=old, name="prod", author=None)
+    cases.update_case(case=changed, fields={"inputPayload": {"message": "other"}})
+    pair, model.models = {"baselineId": approval.pk, "candidateBatchId": new.pk}, {"moving": "new"}
+    assert "Bring up to today's cases" in text_of(root.get(url("compare", **pair)))
+
+    comparison = root.post(url("compare_refresh", **pair)).url
+    worker.run_queued_batches()
+
+    text = text_of(root.get(comparison))
+    assert "2 versions of the model, so it cannot be a baseline. Run it again, whole." in text
+    assert "as prod" not in text

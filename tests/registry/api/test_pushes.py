@@ -176,6 +176,21 @@ def test_the_pages_compare_with_the_snapshot_as_the_command_did(repository, root
     assert "gone" in text_of(root.get(push(other).json()["page"]))
 
 
+def test_the_overview_gives_the_verdict_that_the_command_gave(repository, root):  # noqa: F811
+    root.defaults["HTTP_HOST"] = "localhost"
+    push(repository.events)
+    page = root.get(url("index"))
+    (pair,) = page.context["summaries"][0].pairs
+    assert "No baseline is approved" not in text_of(page)
+    verdict = text_of(root.get(url("standing", **pair.parameters)))
+    assert "Regressed Batch" in verdict
+    assert "against orders in the repository" in verdict
+    assert 'type="hidden" name="gate"' not in root.get(pair.url).content.decode()
+    for action in ("compare_retry", "compare_refresh", "compare_rescore"):
+        refused = root.post(url(action, **pair.parameters), follow=True)
+        assert "lives in a repository" in text_of(refused)
+
+
 def test_a_push_keeps_corrections_and_says_that_the_cases_have_parted(repository, api):
     first = push(repository.events).json()
     assert first["warnings"] == []

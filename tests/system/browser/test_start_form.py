@@ -28,3 +28,10 @@ def test_repeats_concurrency_and_pricing_are_remembered_with_the_model(page, dep
     page.get_by_label("Repeats").fill("9")
     page.get_by_label("Model name").fill("small")
     shows("9", "3", 'inputPerMillion": 2')
+
+    page.get_by_label("Model name").fill("")
+    page.get_by_label("Pricing").fill('{"inputPerMillion": 7, "outputPerMillion": 0}')
+    page.get_by_role("button", name="Start batch").click()
+    expect(page.get_by_label("Model name")).to_have_attribute("aria-invalid", "true")
+    page.get_by_label("Model name").fill("large")
+    shows("9", "3", 'inputPerMillion": 7')

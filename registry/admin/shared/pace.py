@@ -1,37 +1,27 @@
-"""How far a batch has come, and what holds it up."""
+"""How long an open batch will take, or what holds it up."""
 
 from typing import Any
 
 from django.utils import timezone
 
 from providers.run_config import timeout_seconds
-from registry.admin.shared.pages import Fragment
 from registry.models import BatchStatus, EvaluationBatch, Runner, RunStatus
-from registry.queries import health
 
 # Silence is named once it is this long, and this many times the usual wait for an answer.
 QUIET_SECONDS, QUIET_WAITS = 5, 3
 
 
-class Progress(Fragment):
-    template = "registry/batch/progress.html"
-    rows = EvaluationBatch.objects.all()
-
-    def context(self) -> dict[str, Any]:
-        return progress(self.row) | {"workers": health.workers()}
-
-
-def progress(batch: EvaluationBatch) -> dict[str, Any]:
-    shown: dict[str, Any] = {"batch": batch}
+def pace(batch: EvaluationBatch) -> dict[str, Any]:
+    shown: dict[str, Any] = {}
     if batch.errored_runs and batch.is_open:
         errors = batch.runs.filter(status=RunStatus.ERROR).order_by("-pk")
         shown["last_error"] = errors.values_list("result__failure_reasons", flat=True).first()
     if batch.status != BatchStatus.RUNNING or batch.runner == Runner.NOBODY:
         return shown
-    return shown | {"failing": batch.failing_calls} | _pace(batch)
+    return shown | {"failing": batch.failing_calls} | _times(batch)
 
 
-def _pace(batch: EvaluationBatch) -> dict[str, Any]:
+def _times(batch: EvaluationBatch) -> dict[str, Any]:
     """The time left is only estimated while answers keep coming."""
     if not (start := batch.started_at):
         return {}
