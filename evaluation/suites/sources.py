@@ -4,7 +4,6 @@ Each is looked for in today's files, and then at the commit that the report reco
 whether it is the right one. Reading a suite runs none of its code.
 """
 
-import io
 import re
 import tempfile
 import zipfile
@@ -32,20 +31,31 @@ class Sources:
         self.report, self._given = report, suite
         commit = str(report.origin.get("commit"))
         self._commit = commit if re.fullmatch(r"[0-9a-f]{40,64}", commit) else None
+        self._unpacked: dict[str, tempfile.TemporaryDirectory[str] | None] = {}
 
     def plan(self) -> Plan:
         """The plan that the report was run from, or a ReportError."""
-        faults = []
-        for source in self._suites():
+        faults: list[Exception] = []
+
+        def folders() -> Iterator[Path]:
+            yield from self._folders()
+            # It may name files outside its folder. A whole repository can be large, so it is last.
+            if faults and isinstance(faults[-1], CaseFileError) and (top := self._committed("")):
+                yield top / self._folder
+
+        for source in self._suites(folders()):
             try:
                 suite = source if isinstance(source, Suite) else load_suite(source)
                 return self._plan_from(suite)
             except (CaseFileError, ReportError) as error:
-                faults.append(str(error))
+                faults.append(error)
         cause = faults[0] if faults else "Its suite was not found."
         advice = "Name the suite as it was then, with --suite."
-        if self._commit and not self._committed:
-            advice += f" Or, in its repository, get its commit:\n  git fetch origin {self._commit}"
+        if self._commit and not self._repository:
+            advice += (
+                "\nOr run this in a clone of its repository. If that lacks the run's commit:"
+                f"\n  git fetch origin {self._commit}"
+            )
         raise ReportError(f"{self.report.path} does not hold its cases' inputs. {cause}\n{advice}")
 
     def baseline(self, given: Path | None = None) -> Report | None:
@@ -90,11 +100,11 @@ class Sources:
         plan = plan_suite(suite, tool_version=report.tool_version)
         return replace(plan, report=report)
 
-    def _suites(self) -> Iterator[Suite | Path]:
+    def _suites(self, folders: Iterator[Path]) -> Iterator[Suite | Path]:
         if self._given:
             yield self._given
         name = self._given_path.name if self._given_path else self.report.suite_file
-        for folder in self._folders() if name else ():
+        for folder in folders if name else ():
             if (path := folder / Path(str(name)).name).is_file() and path != self._given_path:
                 yield path
 
@@ -104,8 +114,8 @@ class Sources:
     def _folders(self) -> Iterator[Path]:
         """Those that may be the suite's. The commit's is unpacked only if the others fail."""
         yield from self._todays
-        if self._committed:
-            yield Path(self._committed.name)
+        if committed := self._committed(self._folder):
+            yield committed
 
     @property
     def _given_path(self) -> Path | None:
@@ -118,8 +128,8 @@ class Sources:
         assert self.report.path is not None
         home = self.report.path.resolve().parent
         folders = [home.parent] * (home.name in ("reports", "baselines"))
-        if top := git(Path(), "rev-parse", "--show-toplevel"):
-            folders.append(Path(top.decode(errors="surrogateescape").rstrip("\n"), self._folder))
+        if top := _top_of(Path()):
+            folders.append(top / self._folder)
         return list(dict.fromkeys([*folders, Path.cwd() / self._folder, Path.cwd()]))
 
     @property
@@ -127,12 +137,30 @@ class Sources:
         return str(self.report.origin.get("folder", ""))
 
     @cached_property
-    def _committed(self) -> tempfile.TemporaryDirectory[str] | None:
-        """The suite's folder at the report's commit, for as long as this object lives."""
-        for folder in self._todays if self._commit else ():
-            # In a folder, git archives only what is under it.
-            if archive := git(folder, "archive", "--format=zip", self._commit):
-                unpacked = tempfile.TemporaryDirectory()
-                zipfile.ZipFile(io.BytesIO(archive)).extractall(unpacked.name)
-                return unpacked
-        return None
+    def _repository(self) -> Path | None:
+        """The top of one that has the report's commit."""
+        having = (f for f in self._todays if git(f, "cat-file", "-e", self._commit) is not None)
+        return next(map(_top_of, having), None) if self._commit else None
+
+    def _committed(self, folder: str) -> Path | None:
+        """A folder of the repository at the report's commit, for as long as this object lives."""
+        if self._repository and folder not in self._unpacked:
+            self._unpacked[folder] = _unpack(self._repository, f"{self._commit}:{folder}")
+        unpacked = self._unpacked.get(folder)
+        return Path(unpacked.name) if unpacked else None
+
+
+def _top_of(folder: Path) -> Path | None:
+    top = git(folder, "rev-parse", "--show-toplevel")
+    return Path(top.decode(errors="surrogateescape").rstrip("\n")) if top else None
+
+
+def _unpack(repository: Path, tree: str) -> tempfile.TemporaryDirectory[str] | None:
+    with tempfile.TemporaryDirectory() as scratch:
+        archive = Path(scratch, "tree.zip")
+        if git(repository, "archive", "-0", "--output", archive, tree) is None:
+            return None
+        unpacked = tempfile.TemporaryDirectory()
+        with zipfile.ZipFile(archive) as files:
+            files.extractall(unpacked.name)
+        return unpacked
