@@ -1,4 +1,4 @@
-"""`evalreg push`, and the two functions that `run --push` is made of."""
+"""`evalreg push`, and `push_or_warn` for `run --push`."""
 
 import gzip
 import io
@@ -13,7 +13,7 @@ from evaluation.common.chunks import chunks
 from evaluation.reports.format import load_report
 from evaluation.suites.sources import Sources
 from evaluation.suites.suite import Suite
-from registry.cli.base import describe
+from registry.cli.base import Refused, describe
 from registry.cli.options import FILE
 from registry.cli.output import warn
 from registry.cli.remote import Remote, RemoteError
@@ -39,39 +39,42 @@ def push(report_path: Path, suite_path: Path | None, baseline_path: Path | None)
 
     It needs an editor's token in EVALREG_TOKEN. Sending a run again stores nothing twice.
     """
-    click.echo(push_report(report_path, baseline_path, suite=suite_path))
-
-
-def check_push_settings() -> None:
-    """Raises RemoteError if no push could be sent. It calls nothing."""
-    Remote(read_environment())
-
-
-def push_report(
-    report_path: Path, baseline_path: Path | None = None, *, suite: Suite | Path | None = None
-) -> str:
-    """Returns the run's link, and prints any warning. Every failure is a RemoteError."""
-    remote = Remote(read_environment())
     try:
-        body = _packed(Sources(load_report(report_path), suite), baseline_path)
-    except Exception as error:
-        raise RemoteError(describe(error)) from error
-    headers = {"Content-Type": pushes.MEDIA_TYPE, "Content-Encoding": "gzip"}
-    try:
-        reply = remote.json(pushes.PATH, body, headers)
-        # The link goes into a terminal and a Markdown summary.
-        if not isinstance(reply, dict) or not re.fullmatch(r"/[\w/?=&-]*", str(reply.get("page"))):
-            raise remote.no_registry()
+        click.echo(_send(report_path, baseline_path, suite_path))
     except RemoteError as error:
-        named = ("--suite", suite) if isinstance(suite, Path) else ()
-        again = command(
-            "push", report_path, *named, *("--baseline", baseline_path) * bool(baseline_path)
-        )
-        raise RemoteError(
-            f"{error}\nTo try again, which stores nothing twice:\n  {again}"
-        ) from None
+        raise Refused(f"{error}\n{_again(report_path, baseline_path, suite_path)}") from None
+
+
+def push_or_warn(
+    report_path: Path, baseline_path: Path | None = None, *, suite: Suite | None = None
+) -> str | None:
+    """Returns the run's link. A failed push is a warning and None, so a gate keeps its verdict."""
+    try:
+        return _send(report_path, baseline_path, suite)
+    except Exception as error:
+        warn(f"The run was not pushed. {describe(error)}")
+        again = _again(report_path, baseline_path, suite and suite.path)
+        click.echo(f"{again}\n", err=True)
+        return None
+
+
+def _send(report_path: Path, baseline_path: Path | None, suite: Suite | Path | None) -> str:
+    """Returns the run's link, and prints the registry's warnings."""
+    remote = Remote(read_environment())
+    body = _packed(Sources(load_report(report_path), suite), baseline_path)
+    headers = {"Content-Type": pushes.MEDIA_TYPE, "Content-Encoding": "gzip"}
+    reply = remote.json(pushes.PATH, body, headers)
+    # The link goes into a terminal and a Markdown summary.
+    if not isinstance(reply, dict) or not re.fullmatch(r"/[\w/?=&-]*", str(reply.get("page"))):
+        raise remote.no_registry()
     warn(*map(str, reply.get("warnings") or ()))
     return remote.link(reply["page"])
+
+
+def _again(report_path: Path, baseline_path: Path | None, suite_path: Path | None) -> str:
+    named = ("--suite", suite_path) * bool(suite_path)
+    named += ("--baseline", baseline_path) * bool(baseline_path)
+    return f"To try again, which stores nothing twice:\n  {command('push', report_path, *named)}"
 
 
 def write_events(stream: IO[bytes] | gzip.GzipFile, written: Iterator[Event]) -> None:
@@ -92,5 +95,5 @@ def _packed(sources: Sources, baseline_path: Path | None) -> bytes:
         write_events(packed, pushes.run_events(sources))
         write_events(packed, baseline_events(sources, baseline_path))
     if body.tell() > pushes.BODY_LIMIT_MB * 2**20:
-        raise RemoteError(f"Packed, the run is over the limit of {pushes.BODY_LIMIT_MB} MB.")
+        raise Refused(f"Packed, the run is over the limit of {pushes.BODY_LIMIT_MB} MB.")
     return body.getvalue()

@@ -1,6 +1,7 @@
 """The registry at EVALREG_URL, over HTTP. Nothing here needs Django or a database."""
 
 import json
+import re
 from collections.abc import Mapping
 from contextlib import closing, suppress
 from typing import Any
@@ -35,8 +36,8 @@ class Remote:
             raise RemoteError(str(error)) from None
         except ValueError:
             raise RemoteError(f"{URL} is not an address. Write it like https://host.") from None
-        # People copy the address from the browser, where it ends in /admin/.
-        self._prefix = self._address.path.rstrip("/").removesuffix("/admin")
+        # People copy the address of a page or a route.
+        self._prefix = re.sub(r"/(admin(/.*)?|api(/workflows)?/?)?$", "", self._address.path)
         self._redactor = Redactor(self._address.secrets)
 
     def link(self, path: str) -> str:
