@@ -22,7 +22,7 @@ from registry.api.views import RegistryViewSet
 from registry.inbox.events import FORMAT
 from registry.inbox.pushes import BODY_LIMIT_MB, MEDIA_TYPE, UNPACKED_LIMIT_MB
 from registry.models import EvaluationBatch, EvaluationCase
-from registry.queries.edits import edited_cases, suite_checks
+from registry.queries.edits import added_cases, earlier_revisions, edited_cases, suite_checks
 from registry.queries.pushes import page_of_run
 from registry.services.ingest.pushes import receive_push
 
@@ -101,6 +101,8 @@ class PushViewSet(RegistryViewSet):
 
 class EditsSerializer(CamelSerializer):
     edited_cases = texts(help_text="The names of those added, imported or changed in the registry.")
+    added_cases = texts(help_text="Those of them that no suite has run.")
+    earlier_versions = objects(help_text="Each has an edited case's `name`, and an earlier `case`.")
     suite_checks = objects(help_text="The checks that suites have added to every case.")
 
 
@@ -110,5 +112,16 @@ class EditsViewSet(RegistryViewSet):
 
     @documented("Tell people's edits from what suites wrote", operation_id="evaluation_cases_edits")
     def edits(self, *_: Any, **__: Any) -> Response:
-        names = edited_cases(self.workflow).values_list("name", flat=True)
-        return self.show({"edited_cases": names, "suite_checks": suite_checks(self.workflow)})
+        workflow = self.workflow
+        earlier = [
+            {"name": revision.case.name, "case": revision.definition.to_fields()}
+            for revision in earlier_revisions(workflow)
+        ]
+        return self.show(
+            {
+                "edited_cases": edited_cases(workflow).values_list("name", flat=True),
+                "added_cases": added_cases(workflow).values_list("name", flat=True),
+                "earlier_versions": earlier,
+                "suite_checks": suite_checks(workflow),
+            }
+        )

@@ -1,8 +1,8 @@
 import json
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 import click
 
@@ -15,8 +15,8 @@ from evaluation.casefiles import (
     read_cases,
     write_cases,
 )
-from evaluation.casefiles.merging import Merged, changed_fields, merge
-from evaluation.cases.case import name_key
+from evaluation.casefiles.merging import Edits, Merged, changed_fields, merge
+from evaluation.cases.case import Case, name_key
 from evaluation.common.errors import suggest
 from evaluation.common.files import replace_files
 from evaluation.common.jsontext import dumps
@@ -34,12 +34,13 @@ CASES_IN_FULL = 50
 @click.command()
 @click.argument("path", metavar="FILE", type=FILE)
 @click.option("--workflow", required=True, help="The workflow's name.")
-@click.option("--all", "everything", is_flag=True, help="Also take cases that nobody edited there.")
+@click.option("--all", "everything", is_flag=True, help="Take every case that differs.")
 @click.option("--dry-run", is_flag=True, help="Show the difference and write nothing.")
 def pull(path: Path, workflow: str, everything: bool, dry_run: bool) -> None:
     """Write the cases of the registry at EVALREG_URL to a case file, and show the difference.
 
-    A new file gets them all. An existing one gets what people added or changed in the registry.
+    A new file gets them all. An existing one gets what people added or changed in the registry,
+    except where the file has changed that case too.
     """
     file_format = path.suffix.lower().removeprefix(".")
     file_format = {"yml": "yaml", "ndjson": "jsonl"}.get(file_format, file_format)
@@ -47,8 +48,7 @@ def pull(path: Path, workflow: str, everything: bool, dry_run: bool) -> None:
         raise Refused(f"Give {path} one of the endings .{', .'.join(FORMATS)}.")
     remote, ours = Remote(read_environment()), _cases_in(path, file_format)
     theirs, edits = _fetch(remote, workflow)
-    wanted = {*edits["editedCases"]} if ours and not everything else None
-    merged = merge(ours, theirs, wanted=wanted, suite_checks=edits["suiteChecks"])
+    merged = merge(ours, theirs, edits, everything=everything or not ours)
     if in_code := [entry.case.name for entry in merged.entries if entry.case.needs_code]:
         cases = listing("with a python check", in_code)[0]
         raise Refused(wrap(f"{cases} Only a suite file may name code, so nothing was written."))
@@ -62,7 +62,7 @@ def pull(path: Path, workflow: str, everything: bool, dry_run: bool) -> None:
     click.echo(wrap(f"{path}: {counts if differs else 'nothing to take'}.{ending}"))
     for line in _difference(merged):
         click.echo(line)
-    if merged.added and edits["suiteChecks"]:
+    if merged.added and edits.suite_checks:
         click.echo(wrap("The suite's own `checks` are left out, since it adds them to every case."))
 
 
@@ -82,7 +82,7 @@ def _cases_in(path: Path, file_format: str) -> Sequence[CaseEntry]:
         raise Refused(f"{error}\nThe file was left as it is. {elsewhere}") from None
 
 
-def _fetch(remote: Remote, name: str) -> tuple[Sequence[CaseEntry], dict[str, Any]]:
+def _fetch(remote: Remote, name: str) -> tuple[Sequence[CaseEntry], Edits]:
     try:
         ids = {each["name"]: int(each["id"]) for each in remote.json("/api/workflows")}
     except (TypeError, KeyError, ValueError):
@@ -95,22 +95,34 @@ def _fetch(remote: Remote, name: str) -> tuple[Sequence[CaseEntry], dict[str, An
         json.loads(line) for line in remote.text(f"{cases}/export?format=jsonl").splitlines()
     ]
     entries = cases_from_records(records, source="The registry", may_name_code=True)
-    return entries, remote.json(f"{cases}/edits")
+    said, earlier = remote.json(f"{cases}/edits"), defaultdict(list)
+    for version in said["earlierVersions"]:
+        earlier[version["name"]].append(Case.stored(version["case"]["name"], version["case"]))
+    edits = Edits({*said["editedCases"]}, {*said["addedCases"]}, earlier, said["suiteChecks"])
+    return entries, edits
 
 
 def _difference(merged: Merged) -> Iterator[str]:
-    for old, new in merged.changed[:CASES_IN_FULL]:
-        yield wrap(new.case.name, "\n  ", "  ")
+    yield from _changes(merged.changed, "")
+    yield from _changes(merged.conflicts, " (not taken)")
+    notes = [
+        *listing("also changed", [new.case.name for _, new in merged.changed[CASES_IN_FULL:]]),
+        *listing("added", merged.added),
+        *listing("only in the file, and kept", merged.only_in_file),
+        *listing(
+            "changed in the file too, and kept", [old.case.name for old, _ in merged.conflicts]
+        ),
+        *listing("from another branch or file, and not taken", merged.not_taken),
+    ]
+    if merged.conflicts or merged.not_taken:
+        notes.append("--all takes the registry's side of every case.")
+    yield from [""] * bool(notes) + [wrap(note, "  ", "    ") for note in notes]
+
+
+def _changes(pairs: list[tuple[CaseEntry, CaseEntry]], remark: str) -> Iterator[str]:
+    for old, new in pairs[:CASES_IN_FULL]:
+        yield "\n" + wrap(new.case.name + remark, "  ", "  ")
         for key, before, after in changed_fields(old, new):
             for sign, value in (("-", before), ("+", after)):
                 if value is not None:
                     yield wrap(f"{key}: {clip(dumps(value), 1000)}", f"    {sign} ", "      ")
-    rest = [new.case.name for _, new in merged.changed[CASES_IN_FULL:]]
-    notes = [
-        *listing("also changed", rest),
-        *listing("added", merged.added),
-        *listing("only in the file, and kept", merged.only_in_file),
-        *listing("that only another run of a suite had so", merged.not_taken),
-        *["Those were not taken. --all takes them too."] * bool(merged.not_taken),
-    ]
-    yield from [""] * bool(notes) + [wrap(note, "  ", "    ") for note in notes]

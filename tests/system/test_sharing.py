@@ -5,11 +5,14 @@ import shutil
 import socket
 import threading
 from contextlib import closing, contextmanager
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
 import yaml
 
+from evaluation.suites.suite import load_suite
+from registry.cli.push import push_or_warn
 from tests.processes import closed_port, eventually, kill
 from tests.registry.api.support import Api
 from tests.registry.cli.conftest import project  # noqa: F401
@@ -115,6 +118,78 @@ def test_corrections_come_back_to_the_case_file(project, registry):
 
     project.run()
     assert project.evalreg("push", project.report).stderr == ""
+
+    # The correction is in, so the file's next change to that case is the newer one.
+    mine[1] = mine[1] | {"inputPayload": {"order": "later"}}
+    file.write_text(before := yaml.safe_dump(mine))
+    assert "changed in the file too, and kept: 'late'" in project.evalreg(*pull, file).stdout
+    assert file.read_text() == before
+    project.run()
+    assert project.evalreg("push", project.report).stderr == ""
+    assert registry.get(f"/1/evaluation-cases/{ids['late']}")["inputPayload"] == {"order": "later"}
+
+
+def test_a_pull_follows_renames_and_keeps_a_case_that_both_sides_changed(project, registry):
+    file = project.folder / "cases.yaml"
+    file.write_text(yaml.safe_dump(CASES))
+    project.edit(cases="cases.yaml")
+    project.run()
+    project.evalreg("push", project.report)
+    cases, gone = "/1/evaluation-cases", {"expectedOutput": {"status": "GONE"}}
+    ids = {case["name"]: case["id"] for case in registry.get(cases)}
+    registry.patch(f"{cases}/{ids['early']}", {"name": "soon"})
+    registry.patch(f"{cases}/{ids['late']}", gone)
+    registry.patch(f"{cases}/{ids['lost']}", gone)
+    registry.create(cases, (theirs := CASES[0] | {"name": "theirs"}) | {"taskType": "general"})
+
+    # This file leaves `lost` to another, and changes `late` without having the correction.
+    late = CASES[1] | {"inputPayload": {"order": "later"}}
+    file.write_text(yaml.safe_dump([CASES[0], late]))
+    project.run()
+    assert "'late'" in project.evalreg("push", project.report).stderr
+    assert registry.get(f"{cases}/{ids['late']}")["expectedOutput"] == gone["expectedOutput"]
+
+    said = project.evalreg("pull", "--workflow", "orders", file).stdout
+    assert "late (not taken)" in said
+    assert yaml.safe_load(file.read_text()) == [CASES[0] | {"name": "soon"}, late, theirs]
+    project.evalreg("pull", "--workflow", "orders", file, "--all")
+    taken = yaml.safe_load(file.read_text())
+    assert (taken[1], taken[3]) == (CASES[1] | gone, CASES[2] | gone)
+
+
+def test_a_failed_push_after_a_run_is_a_warning(project, registry, monkeypatch, capsys):
+    project.approved().run()
+    monkeypatch.chdir(project.folder)
+    monkeypatch.setenv("EVALREG_URL", f"{registry.url}/admin/compare/?candidateBatchId=9")
+    monkeypatch.setenv("EVALREG_TOKEN", "evr_revoked")
+    suite = load_suite(Path("suite.yaml"))
+    for report, cause in ((project.report, "401"), (Path("gone.json"), "Cannot read")):
+        assert push_or_warn(report, suite=suite) is None
+        said = capsys.readouterr()
+        assert said.out == ""
+        assert cause in said.err
+        assert f"evalreg push {report} --suite suite.yaml" in said.err
+
+    monkeypatch.setenv("EVALREG_TOKEN", project.deployment.env["EVALREG_TOKEN"])
+    link = push_or_warn(project.report, project.baseline, suite=suite)
+    assert link == f"{registry.url}/admin/compare/?candidateBatchId=1"
+
+
+def test_the_suite_and_its_files_come_from_the_commit(project, registry, tmp_path):
+    (project.folder / "cases.yaml").write_text(yaml.safe_dump(CASES))
+    project.edit(cases="../cases.yaml")
+    (evals := project.folder / "evals").mkdir()
+    shutil.move(project.folder / "suite.yaml", evals)
+    project.git("init")
+    project.evalreg("run", "evals/suite.yaml", "--no-compare")
+    project.evalreg("approve", max(evals.glob("reports/*Z.json")))
+    commit(project)
+    project.evalreg("run", "evals/suite.yaml")
+    downloaded = shutil.move(evals / "reports", tmp_path / "download")
+    project.git("rm", "-r", ".")
+
+    assert "/compare/" in project.evalreg("push", max(downloaded.glob("*Z.json"))).stdout
+    assert len(registry.get("/1/evaluation-cases")) == len(CASES)
 
 
 def test_a_push_that_cannot_be_made_says_why(project):

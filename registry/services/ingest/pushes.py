@@ -15,20 +15,23 @@ from typing import IO
 
 from django.db import transaction
 
+from evaluation.casefiles import CaseEntry
 from evaluation.cases.case import rubric_version
+from evaluation.common.chunks import chunks
 from evaluation.common.errors import InvalidInput
 from evaluation.common.phrases import listing
 from registry.inbox import events
 from registry.inbox.events import Event
 from registry.inbox.folder import Inbox
 from registry.inbox.journal import Journal
-from registry.models import BatchStatus, EvaluationBatch
+from registry.models import BatchStatus, CaseRevision, EvaluationBatch, EvaluationCase
 from registry.queries.cases import iter_listed_cases
-from registry.queries.edits import parted_cases
+from registry.queries.edits import parted_cases, revisions_past_edits
 from registry.queries.pushes import batch_of_run, has_all_of
 from registry.services import workflows
 from registry.services.cases import lock_cases
 from registry.services.database import with_retries
+from registry.services.imports import store_suite_cases
 from registry.services.ingest.snapshots import attach_snapshot
 from registry.services.ingest.suites import SuiteIngest
 from registry.services.ingest.untrusted import checked_events
@@ -80,6 +83,7 @@ class _Received:
         created = not (batch and has_all_of(batch, self._counts["result"]))
         if created or not batch:
             batch = self._ingest()
+        _follow_suite_again(batch)
         warnings = attach_snapshot(batch, self._snapshot)
         return Pushed(batch, created, warnings + _parting(batch))
 
@@ -95,6 +99,16 @@ class _Received:
         if self._end["status"] not in (batch.status, BatchStatus.ERROR):
             raise InvalidInput({"body": [f"Its results make it {batch.status}, not as it says."]})
         return batch
+
+
+def _follow_suite_again(batch: EvaluationBatch) -> None:
+    """Once a suite has taken in an edit, its later changes to that case are the newer ones."""
+    for ids in chunks([*revisions_past_edits(batch).values_list("pk", flat=True)]):
+        revisions = [*CaseRevision.objects.filter(pk__in=ids)]
+        cases = EvaluationCase.objects.filter(pk__in=[each.case_id for each in revisions])
+        cases.update(follows_suite=True)
+        entries = [CaseEntry(each.definition) for each in revisions]
+        store_suite_cases(workflow=batch.workflow, entries=entries)
 
 
 def _parting(batch: EvaluationBatch) -> list[str]:

@@ -3,10 +3,12 @@
 import copy
 import gzip
 import json
+import random
 
 import pytest
 import yaml
 from django.apps import apps
+from django.db import transaction
 
 from evaluation.engine.engine import EngineOptions
 from evaluation.reports.format import load_report
@@ -254,3 +256,30 @@ def test_a_bad_body_is_refused_and_leaves_nothing(repository, monkeypatch):
         assert "over 1 MB" in error_of(push(b" " * 2**21), 400)["message"]
     assert rows() == 0
     assert push(packed, **gzipped).status_code == 201
+
+
+def places(value):
+    """Every list or object inside `value`, with each of its keys."""
+    if isinstance(value, dict | list):
+        for key in value if isinstance(value, dict) else range(len(value)):
+            yield value, key
+            yield from places(value[key])
+
+
+def test_a_push_with_one_wrong_value_is_refused_or_can_be_shown(repository, root):  # noqa: F811
+    root.defaults["HTTP_HOST"] = "localhost"
+    chance, statuses = random.Random(0), set()
+    wrong = [None, "", "x" * 400, -1, 10**30, 1.5, True, [], [[1]], {"a": 1}]
+    for _ in range(40):
+        sent = copy.deepcopy(repository.events)
+        holder, key = chance.choice([*places(sent)])
+        holder[key] = chance.choice(wrong)
+        with transaction.atomic():
+            reply = push(sent)
+            statuses.add(reply.status_code)
+            if reply.status_code == 201:
+                assert root.get(reply.json()["page"]).status_code == 200, (key, holder[key])
+            else:
+                assert not EvaluationBatch.objects.exists()
+            transaction.set_rollback(True)
+    assert statuses == {201, 400}
