@@ -2,6 +2,7 @@ import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -79,7 +80,11 @@ def _cases_in(path: Path, file_format: str) -> Sequence[CaseEntry]:
     try:
         return read_cases(path)
     except CaseFileError as error:
-        raise Refused(f"{error}\nThe file was left as it is. {elsewhere}") from None
+        # A table that needs a mapping could not be written back under its own headers.
+        first = error.problems[0]
+        cause = replace(first, message=first.message.partition(" Use --map")[0])
+        shown = CaseFileError(error.source, [cause], error.unit) if cause != first else error
+        raise Refused(f"{shown}\nThe file was left as it is. {elsewhere}") from None
 
 
 def _fetch(remote: Remote, name: str) -> tuple[Sequence[CaseEntry], Edits]:

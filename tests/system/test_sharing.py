@@ -115,6 +115,9 @@ def test_corrections_come_back_to_the_case_file(project, registry):
     project.evalreg(*pull, "all.json")
     assert project.read("all.json") == [CASES[0], mine[1], CASES[2]]
     assert "more than cases" in project.evalreg(*pull, "suite.yaml", exits=2).stderr
+    (project.folder / "own.csv").write_text("name,input.order,owner\nlate,late,me\n")
+    refused = project.evalreg(*pull, "own.csv", exits=2).stderr
+    assert "'owner': This name is not known.\nThe file was left as it is." in refused
 
     project.run()
     assert project.evalreg("push", project.report).stderr == ""
