@@ -15,6 +15,7 @@ from evaluation.common.errors import InvalidInput
 from registry.admin.cases.boxes import as_typed
 from registry.admin.cases.detail import CASES
 from registry.admin.cases.forms import CaseForm, initial_values
+from registry.admin.cases.merging import on_top
 from registry.admin.cases.rows import Rows
 from registry.admin.cases.sections import sections, with_blank_inputs
 from registry.admin.cases.trying import TrialForm, last_experiment
@@ -151,7 +152,7 @@ class EditCase(CaseFormPage):
             case = CASES.get(pk=self.row.pk)
             if edits := form.edits(case.current.content):
                 if theirs := differences(self._as_opened(form), _fields(case, case.current)):
-                    again = CaseForm(initial=initial_values(case, case.current, edits))
+                    again = self._on_top(form, case)
                     return self.show(form=again, conflict=conflict_notice("case"), theirs=theirs)
                 self.warn_of_missing_inputs(cases.update_case(case=case, fields=edits))
         notice = "Saved. Earlier runs keep their results until their batch is rescored."
@@ -162,6 +163,11 @@ class EditCase(CaseFormPage):
             if back[:1] == "/" and url_has_allowed_host_and_scheme(back, None)
             else page_of(case)
         )
+
+    def _on_top(self, form: CaseForm, case: EvaluationCase) -> CaseForm:
+        mine = initial_values(case, self.opened, form.edits(self.opened.content))
+        opened, theirs = (initial_values(case, each) for each in (self.opened, case.current))
+        return CaseForm(initial=on_top(opened, mine, theirs))
 
     def _as_opened(self, form: CaseForm) -> dict[str, Any]:
         typed = form.cleaned_data

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from registry.admin.cases.boxes import as_typed, from_box, to_box
 from registry.admin.shared.links import page_of, url
 from registry.models import Answer, CaseRevision, EvaluationCase, EvaluationRun
-from registry.services import workflows
+from registry.services import cases, workflows
 from tests.factories import CaseFactory, PromptVersionFactory, WorkflowFactory
 from tests.model_server import Status
 from tests.registry.admin.support import Form, text_of
@@ -187,9 +187,25 @@ def test_the_later_editor_of_a_case_is_told_and_can_save_on_top(root):
     Form(page, "name").send()
     case.refresh_from_db()
     assert (case.enabled, case.task_type) == (False, "retired")
-    assert stored(case)["requiredFacts"] == ["mine"]
+    assert stored(case)["requiredFacts"] == ["theirs", "mine"]
     rules = {"strictJson": True, "criticalRequiredFacts": ["vital"], "matchMode": "WORD"}
     assert stored(case)["scoringRules"] == rules
+
+
+def test_saving_on_top_keeps_the_other_editors_keys_and_checks(root):
+    short, kind = {"type": "maxLength", "value": 9}, {"type": "contains", "value": "sorry"}
+    case = CaseFactory(inputPayload=dict.fromkeys("abcd", "old"), checks=[short], tags=["x", "y"])
+    form = opened(root, case)
+    theirs = {"a": "theirs", "b": "theirs", "c": "old", "e": "theirs"}
+    cases.update_case(
+        case=case, fields={"inputPayload": theirs, "checks": [short, kind], "tags": ["y"]}
+    )
+    mine = row("input_payload", 1, value="mine") | row("input_payload", 2, value="")
+    Form(form.send(**mine, **row("checks", 0, value="99"), tags="x\ny\nz"), "name").send()
+
+    assert stored(case)["inputPayload"] == {"a": "theirs", "b": "mine", "e": "theirs"}
+    assert stored(case)["checks"] == [kind, short | {"value": 99}]
+    assert stored(case)["tags"] == ["y", "z"]
 
 
 def test_the_later_editor_of_a_workflow_is_told_and_can_save_on_top(root):
