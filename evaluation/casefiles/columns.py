@@ -35,6 +35,7 @@ class Column:
 
 
 CASE_ID = "evalregId"
+KEY_ORDER = "keyOrder"
 EXPECTED_ANSWER = "expectedAnswer"
 """Only a mapping can name it, so a suite that ignores a column of that name keeps its checks."""
 
@@ -57,6 +58,7 @@ COLUMNS = (
     Column("checks", "json"),
     Column("tags", "list"),
     Column("notes", "text"),
+    Column(KEY_ORDER, "list"),
     Column(CASE_ID, "text"),
 )
 # Objects that can be spread over columns such as input.message.

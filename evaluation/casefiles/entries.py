@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from evaluation.casefiles.caselist import CaseEntry, CaseList
 from evaluation.casefiles.cells import PARSERS, CellError
-from evaluation.casefiles.columns import CASE_ID, EXPECTED_ANSWER, PREFIXES, Column
+from evaluation.casefiles.columns import CASE_ID, EXPECTED_ANSWER, KEY_ORDER, PREFIXES, Column
 from evaluation.casefiles.expected_answers import check_for
 from evaluation.casefiles.problems import CaseFileError, Problem, quote
 from evaluation.cases.case import MAX_TASK_TYPE, Case, name_key
@@ -112,6 +112,8 @@ class Collector:
         answers = any(cell.column.adds_check and not is_blank(cell.value) for cell in cells)
         if answers and not self.problems and isinstance(checks := fields.get("checks", []), list):
             fields["checks"] = [*checks, check_for(fields["reference"]["answer"])]
+        if isinstance(order := fields.pop(KEY_ORDER, None), list):
+            _put_in_order(fields, order)
         return fields
 
     def _note_columns(self, cells: list[Cell], fields: dict[str, Any]) -> None:
@@ -174,6 +176,15 @@ def _inputs_gathered(cells: list[Cell], merged: set[str]) -> list[Cell]:
                 whole if c is parts[0] else c for c in cells if c is parts[0] or c not in parts
             ]
     return cells
+
+
+def _put_in_order(fields: dict[str, Any], columns: list[Any]) -> None:
+    """The keys that `columns` names come first. A name whose cell is blank is passed over."""
+    for field, prefix in PREFIXES.items():
+        if isinstance(whole := fields.get(field), dict):
+            keys = {f"{prefix}.{key}": key for key in whole}
+            first = (keys[name] for name in map(str, columns) if name in keys)
+            fields[field] = dict.fromkeys(first) | whole
 
 
 def is_blank(value: Any) -> bool:

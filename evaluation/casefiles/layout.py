@@ -6,11 +6,12 @@ reader that strips apostrophes, and that would misread other people's files.
 """
 
 import re
+from collections import Counter
 from graphlib import CycleError, TopologicalSorter
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any
 
-from evaluation.casefiles.columns import COLUMNS, PREFIXES, Column, squash
+from evaluation.casefiles.columns import COLUMNS, KEY_ORDER, PREFIXES, Column, squash
 from evaluation.casefiles.tables import is_spreadsheet_error
 from evaluation.common.jsontext import dumps
 
@@ -29,9 +30,15 @@ _FORMULA = re.compile(r"\s*[-=+@\uff1d\uff0b\uff0d\uff20]")
 def to_rows(records: list[dict[str, Any]]) -> list[list[str]]:
     """The header, then a row for each record."""
     table: dict[str, list[str]] = {}
+    own_orders: list[list[str]] = [[] for _ in records]
     for column in COLUMNS:
         values = [_value(record, column) for record in records]
-        if column.field in PREFIXES and (keys := _shared_key_order(values)):
+        if column.field == KEY_ORDER:
+            values = [order or _ABSENT for order in own_orders]
+        if column.field in PREFIXES and (keys := _spread_keys(values)):
+            for order, whole in zip(own_orders, values, strict=True):
+                if whole is not _ABSENT and list(whole) != [key for key in keys if key in whole]:
+                    order += (Column(column.field, "text", key).name for key in whole)
             for key in keys:
                 inner = [
                     _ABSENT if whole is _ABSENT else whole.get(key, _ABSENT) for whole in values
@@ -52,17 +59,18 @@ def _value(record: dict[str, Any], column: Column) -> Any:
     return {key: item for key, item in value.items() if key not in elsewhere} or _ABSENT
 
 
-def _shared_key_order(objects: list[Any]) -> list[str] | None:
-    """One order of columns that keeps every object's own key order, if there is one."""
+def _spread_keys(objects: list[Any]) -> list[str] | None:
+    """In an order that keeps every object's own, or else the commonest one."""
+    orders = Counter(tuple(whole) for whole in objects if whole is not _ABSENT)
     sorter: TopologicalSorter[str] = TopologicalSorter()
-    for keys in dict.fromkeys(tuple(whole) for whole in objects if whole is not _ABSENT):
+    for keys in orders:
         sorter.add(keys[0])
         for earlier, later in pairwise(keys):
             sorter.add(later, earlier)
     try:
         order = list(sorter.static_order())
     except CycleError:
-        return None
+        order = list(dict.fromkeys(chain(*(keys for keys, _ in orders.most_common()))))
     are_plain = all(_PLAIN_KEY.fullmatch(key) and not _FRAGILE.search(key) for key in order)
     return order if are_plain and len(order) <= MAX_SPREAD_KEYS else None
 

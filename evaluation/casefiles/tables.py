@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from itertools import chain, islice
 
 from evaluation.casefiles.cells import CellError
-from evaluation.casefiles.columns import CASE_ID, Column, Headers, squash
+from evaluation.casefiles.columns import CASE_ID, KEY_ORDER, Column, Headers, squash
 from evaluation.casefiles.entries import Cell, Collector
 from evaluation.casefiles.problems import quote
 
@@ -24,6 +24,7 @@ _NOT_CHECKS = (
     "toolResults",
     "tags",
     "notes",
+    KEY_ORDER,
     CASE_ID,
 )
 _POINT_THOUSANDS = re.compile(r"\s*[-+]?[1-9][0-9]{0,2}\.[0-9]{3}\s*")

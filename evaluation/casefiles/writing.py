@@ -48,5 +48,5 @@ def _record(entry: CaseEntry) -> dict[str, Any]:
     return {
         column.field: fields[column.field]
         for column in COLUMNS
-        if fields[column.field] not in (None, "", [], {})
+        if fields.get(column.field) not in (None, "", [], {})
     }

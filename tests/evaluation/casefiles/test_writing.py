@@ -106,9 +106,15 @@ def test_ordinary_cases_get_friendly_columns():
     ]
 
 
-def test_conflicting_key_orders_fall_back_to_whole_json():
-    cases = [entry("a", inputPayload={"x": 1, "y": 2}), entry("b", inputPayload={"y": 1, "x": 2})]
-    assert csv_rows(cases)[0] == ["name", "inputPayload"]
+def test_one_case_with_its_keys_in_another_order_leaves_the_columns_plain():
+    orders = {"a": "yx", "b": "xy", "c": "xy"}
+    cases = [entry(name, inputPayload=dict.fromkeys(keys, "1")) for name, keys in orders.items()]
+    assert csv_rows(cases) == [
+        ["name", "input.x", "input.y", "keyOrder"],
+        ["a", "1", "1", "input.y\ninput.x"],
+        ["b", "1", "1", ""],
+        ["c", "1", "1", ""],
+    ]
     assert_round_trips(cases, "csv")
 
 
