@@ -70,7 +70,7 @@ class Checks(Rows):
     def shown(self, row: Row) -> dict[str, Any]:
         if (offer := OFFERS.get(name := row.get("type", ""))) is None:
             return {**row}
-        kinds = [*kind_choices(offer.kinds, row.get("kind", "")), (REFERENCE, "A reference's name")]
+        kinds = [*kind_choices(offer.kinds, row.get("kind", "")), (REFERENCE, "Reference")]
         options = [
             (key, label, row.get(key, ""), _HINTS.get(key, ""))
             for key, (label, _) in OPTIONS.items()

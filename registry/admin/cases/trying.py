@@ -22,7 +22,9 @@ class TrialForm(ServiceForm):
         choices=[choice for choice in provider_choices() if choice[0] not in (PYTHON, MANUAL)]
     )
     model_name = forms.CharField(required=False, widget=forms.TextInput({"dir": "auto"}))
-    endpoint = forms.CharField(required=False, empty_value=None)
+    endpoint = forms.CharField(
+        required=False, empty_value=None, help_text="Its name on the server, if it has one."
+    )
     raw_output = Text(
         label="Or paste an answer",
         rows=2,
