@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+from evaluation.checks.typography import UNSPACED, pattern
 from evaluation.common.values import as_text
 
 _REFERENCE = "reference.answer"
@@ -19,7 +20,8 @@ ANSWER_CHECKS: tuple[dict[str, Any], ...] = (_NUMBER, _CHOICE, _PHRASE, _MEANING
 _AMOUNT = re.compile(r"-?[$€£]?([0-9]{1,3}(,[0-9]{3})+|[0-9]+)(\.[0-9]+)?%?")
 # A year comes with a day or another year, and then an answer has no one final number.
 _YEAR = re.compile(r"(1[0-9]|20)[0-9]{2}")
-_FEW_WORDS = re.compile(r"([^\s,;:.!?。、]+ ){0,3}[^\s,;:.!?。、]+")
+# A clause, a choice of answers, a date, or a script whose words cannot be counted.
+_HAS_OTHER_WORDINGS = rf"[\n,;:.!?/()\[\]{{}}{UNSPACED}]|[0-9]{{4}}-[0-9]{{2}}-[0-9]{{2}}"
 # Anything shorter, such as "no" or "UK", is found inside the words of a wrong answer.
 _SHORTEST_PHRASE, _LONGEST_PHRASE = 4, 40
 
@@ -30,10 +32,16 @@ def check_for(answer: Any) -> dict[str, Any]:
         return _NUMBER
     if re.fullmatch("[A-J]", text):
         return _CHOICE
-    is_phrase = _SHORTEST_PHRASE <= len(text) <= _LONGEST_PHRASE and _FEW_WORDS.fullmatch(text)
-    is_verdict = text.lower() in ("true", "false")
+    return _PHRASE if _is_term(text) else _MEANING
+
+
+def _is_term(text: str) -> bool:
+    """Whether a right answer can be expected to hold these very words."""
+    words = text.split()
+    is_name = len(words) <= 4 and all(re.match(r"\W?\d", w) or w[0].isupper() for w in words)
     return (
-        _PHRASE
-        if is_phrase and not is_verdict and not isinstance(answer, list | dict)
-        else _MEANING
+        _SHORTEST_PHRASE <= len(text) <= _LONGEST_PHRASE
+        and (len(words) <= 2 or is_name)
+        and text.lower() not in ("true", "false", "none")
+        and not pattern(_HAS_OTHER_WORDINGS).search(text)
     )

@@ -4,15 +4,19 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from django.db.models import QuerySet
+
 from evaluation.casefiles import CaseEntry, CaseFileError, CaseList, Problem
 from evaluation.casefiles.lacking import Lacking, completed, lacking
 from evaluation.casefiles.problems import quote
-from evaluation.cases.case import name_key
+from evaluation.cases.case import Case, name_key
 from evaluation.common.chunks import chunks
 from evaluation.common.errors import InvalidInput
 from registry.models import CaseRevision, EvaluationCase, Workflow
 from registry.models.cases import export_id
 from registry.services.cases import draft_revision
+
+ORDERS_SAMPLED = 50
 
 
 @dataclass(frozen=True)
@@ -66,18 +70,15 @@ class ImportPlan:
 
     def __iter__(self) -> Iterator[list[Change]]:
         """The file's rows, some at a time."""
-        rows = self._workflow.cases.values_list("revision__input_digest", "name")
         has_new = any(name_key(name) not in self.ids for name in self._entries.names)
-        inputs = dict(rows.order_by("-pk").iterator()) if has_new else {}
+        inputs = _Inputs(self._workflow.cases.all() if has_new else self._workflow.cases.none())
         for entries in chunks(self._entries):
             ids = [self.ids.get(name_key(entry.case.name)) for entry in entries]
             stored = EvaluationCase.objects.select_related("revision").in_bulk(filter(None, ids))
             yield [
                 self._update(entry, stored[pk])
                 if pk
-                else Change(
-                    entry, None, same_input=inputs.get(entry.case.input_digest) if inputs else None
-                )
+                else Change(entry, None, same_input=inputs.name_of(entry.case))
                 for entry, pk in zip(entries, ids, strict=True)
             ]
 
@@ -114,6 +115,28 @@ class ImportPlan:
         if case.scoring_rules == old.scoring_rules:  # a table's columns put them in another order
             case = replace(case, scoring_rules=old.scoring_rules)
         return Change(replace(entry, case=case), stored, lacks)
+
+
+class _Inputs:
+    """Finds a case by its input. Key order counts in the digest, so the orders in use are tried."""
+
+    def __init__(self, cases: QuerySet[EvaluationCase]) -> None:
+        newest = cases.order_by("-pk")
+        self._names = dict(newest.values_list("revision__input_digest", "name").iterator())
+        sample = newest.select_related("revision")[:ORDERS_SAMPLED]
+        self._orders = dict.fromkeys(
+            tuple(each.current.definition.input_payload) for each in sample
+        )
+
+    def name_of(self, case: Case) -> str | None:
+        payload = case.input_payload
+        reordered = (
+            replace(case, input_payload={key: payload[key] for key in order})
+            for order in self._orders
+            if order != tuple(payload) and payload.keys() == set(order)
+        )
+        digests = (each.input_digest for each in (case, *reordered) if self._names)
+        return next(filter(None, map(self._names.get, digests)), None)
 
 
 def ids_by_name(workflow: Workflow) -> dict[str, int]:

@@ -2,13 +2,17 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from dataclasses import replace
 from difflib import get_close_matches
 from typing import Any, NamedTuple
 
 from evaluation.casefiles import CaseList
+from evaluation.casefiles.columns import EXPECTED_ANSWER
 from evaluation.cases.case import Case
 from evaluation.cases.searching import fold
 from evaluation.checks import CHECK_TYPES
+from evaluation.checks.result import JUDGE
+from evaluation.experiments.prompt import OutputFormat
 from registry.admin.cases.excerpts import input_excerpt
 from registry.admin.shared.differences import Difference, differences
 from registry.models import EvaluationCase, Workflow
@@ -64,7 +68,11 @@ def preview(
     ]
     # Those that ask for a decision come first.
     rows.sort(key=lambda row: not (row.twin or row.same_input))
+    wants_json = prompt and prompt.output_format == OutputFormat.JSON
     return {
+        "json_prompt": prompt
+        if wants_json and (EXPECTED_ANSWER, None) in entries.columns
+        else None,
         "tally": tally(done),
         "total": len(entries),
         "changed": len(done.created) + len(done.updated),
@@ -87,7 +95,7 @@ def _shown(change: Change, twins: Mapping[str, EvaluationCase], *, is_matched: b
         near = get_close_matches(_gist(entry.case), twins, n=1, cutoff=LIKENESS)
         twin = twins[near[0]] if near else None
         # In words, since a check that the import adds was never written as JSON.
-        checks = [check.target for check in entry.case.checks if check.type in CHECK_TYPES]
+        checks = [_in_words(check) for check in entry.case.checks if check.type in CHECK_TYPES]
         found = differences({}, entry.case.to_fields() | {"name": None, "checks": checks})
         return Shown("NEW", entry.case, found, change.same_input, twin, False)
     before = {"taskType": stored.task_type, "enabled": stored.enabled}
@@ -101,6 +109,13 @@ def _shown(change: Change, twins: Mapping[str, EvaluationCase], *, is_matched: b
     )
 
 
+def _in_words(check: Any) -> str:
+    """A target would cut a criterion short."""
+    is_plain_criterion = check.type == JUDGE and not (check.negate or check.path)
+    return f"by the judge: {check.value}" if is_plain_criterion else check.target
+
+
 def _gist(case: Case) -> str:
     """Short, because measuring likeness takes the square of the length."""
-    return fold(" ".join(text for _, text in input_excerpt(case)))[:200]
+    in_order = replace(case, input_payload=dict(sorted(case.input_payload.items())))
+    return fold(" ".join(text for _, text in input_excerpt(in_order)))[:200]

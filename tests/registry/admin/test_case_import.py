@@ -91,6 +91,39 @@ def test_a_right_prose_answer_passes_an_expected_answer_and_a_wrong_one_fails(ro
         assert [check["type"] for check in checks] == ["maxLength", "judge"]
 
 
+def test_an_expected_answer_with_other_wordings_goes_to_the_judge(root):
+    terms = ["carbon dioxide", "New York City", "+41 44 555", "الرباط"]
+    wordy = [
+        "Refund within 30 days",
+        "Paris (France)",
+        "2024-01-05",
+        "三十天内退款",
+        "Yes",
+        "a/b/c",
+    ]
+    workflow = WorkflowFactory()
+    sheet = as_csv([{"question": answer, "answer": answer} for answer in terms + wordy])
+    assert "by the judge: The answer gives the same" in text_of(send(root, workflow, sheet))
+    load(root, workflow, sheet)
+    types = [content["checks"][0]["type"] for content in contents(workflow).values()]
+    assert types == ["contains"] * len(terms) + ["judge"] * len(wordy)
+
+
+@pytest.mark.parametrize(("output_format", "passes"), [("JSON", 0), ("TEXT", 1)])
+def test_the_preview_warns_of_a_prompt_that_would_fail_prose(root, output_format, passes):
+    prompt, sheet = PromptVersionFactory(output_format=output_format), "question,answer\na,Paris\n"
+    warned = "an answer in prose fails" in text_of(send(root, prompt.workflow, sheet))
+    load(root, prompt.workflow, sheet)
+    assert answered(prompt.workflow, ["In Paris."], prompt_version=prompt).passed_runs == passes
+    assert warned != passes
+
+
+def test_a_row_with_a_cases_input_in_another_order_is_flagged(root):
+    case = CaseFactory(name="typed", inputPayload={"customer": "Ann", "question": "Where is it?"})
+    page = send(root, case.workflow, "input.question,input.customer\nWhere is it?,Ann\n")
+    assert "same input as typed. Update typed instead" in text_of(page)
+
+
 def test_an_edited_export_renames_swaps_and_doubles_nothing(root):
     workflow = WorkflowFactory()
     rules = {"criticalRequiredFacts": ["x"], "strictJson": True}
