@@ -1,5 +1,6 @@
 """Importing cases, with a preview first, and exporting them."""
 
+import shlex
 from typing import IO, Any
 
 from django import forms
@@ -50,6 +51,17 @@ class ImportForm(ServiceForm):
         super().__init__(*args, **kwargs)
         for name in ("sheet", "columns"):
             self.fields[name].widget.attrs["dir"] = "auto"
+
+    def clean_columns(self) -> list[str]:
+        """Takes the command's options too, as they are pasted from the manual."""
+        items = []
+        for line in self.cleaned_data["columns"]:
+            try:
+                words = shlex.split(line.removesuffix("\\")) if line.startswith("--map") else [line]
+            except ValueError:
+                raise forms.ValidationError(f"{MAPPING}: a quote is not closed.") from None
+            items += (word.removeprefix("--map=") for word in words if word != "--map")
+        return items
 
     def matches(self) -> dict[str, str]:
         """The id of the case that each ticked row is to update, by the row's name."""

@@ -62,10 +62,11 @@ def test_a_sheets_columns_are_shown_chosen_and_remembered(root, settings):
     ("name", "content", "mapping"),
     [
         ("a.csv", "Where?,Paris\n", "1=input.q\n2=requiredFacts"),
+        ("a.csv", "x y,z\nWhere?,Paris\n", "--map 'x y=input.q' --map z=requiredFacts"),
         ("a.jsonl", '{"id": 1, "x": {"q": "Where?"}, "requiredFacts": ["Paris"]}', "x.q=input.q"),
     ],
 )
-def test_positions_and_nested_keys_are_mapped_by_typing(root, name, content, mapping):
+def test_positions_nested_keys_and_the_commands_options_are_typed(root, name, content, mapping):
     workflow = WorkflowFactory()
     send(root, workflow, content, {"columns": mapping, "confirm": ""}, name)
     expected = {"inputPayload": {"q": "Where?"}, "requiredFacts": ["Paris"]}
