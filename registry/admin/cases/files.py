@@ -80,7 +80,8 @@ class ImportCases(WorkflowFormPage):
 
     def context(self) -> dict[str, Any]:
         menus = {"targets": TARGETS.items(), "keyed": KEYED, "kinds": KINDS.items()}
-        return super().context() | menus | {"choices": self.choices}
+        needs_choices = any(choice.target != AS_NAMED for choice in self.choices)
+        return super().context() | menus | {"choices": self.choices, "needs_choices": needs_choices}
 
     def save(self, form: ImportForm) -> str | HttpResponseBase:
         given, upload = form.cleaned_data, form.cleaned_data["file"]

@@ -1,6 +1,7 @@
 """An author's work in a real browser, which has ways of its own with text."""
 
 import json
+import re
 
 from playwright.sync_api import expect
 
@@ -55,7 +56,17 @@ def test_an_author_writes_tries_imports_and_disables_cases(page, deployment, mod
     click(page, "Import 2 cases")
     says(page, "Imported: 2 new")
 
+    export = page.request.get(f"{server.url}/admin/registry/workflow/{italy['workflowId']}/export/")
+    renamed = export.body().replace(b'"Italy"', b'"Rome"')
+    page.goto(f"{cases}import/")
+    page.get_by_label("File", exact=True).set_input_files(file | {"buffer": renamed})
+    says(page, re.compile(r"Updated\s+Rome\s+name\s+Italy\s+Rome"))
+    expect(page.get_by_label("evalregId holds")).to_be_hidden()
+
+    page.set_viewport_size({"width": 390, "height": 900})
     page.goto(f"{cases}?q=%22CAPITAL+of%22")
+    expect(page.get_by_label("Action:")).to_be_in_viewport(ratio=1)
+    assert page.get_by_label("Action:").bounding_box()["width"] > 150
     page.locator("#action-toggle").check()
     page.get_by_label("Action:").select_option("disable")
     click(page, "Go")
