@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from evaluation.common.phrases import counted, listing
 from evaluation.comparison.gate import COLLAPSED_SHARE, CONVINCING_REPEATS
-from evaluation.comparison.results import CaseResult
+from evaluation.comparison.results import CaseResult, Pair
 from evaluation.comparison.statistics.signflip import SignFlip
 
 ALPHA_SHARE = 0.1
@@ -15,13 +15,15 @@ _WHOLE = 1200  # a case's every answer, in units that the usual numbers of repea
 _READABLE = None, "Giving an answer that can be read"
 _OWN = "", "Meeting a case's own checks"
 
-Pair = tuple[CaseResult, CaseResult]
 Group = tuple[str | None, str]
 """A check's key, and its name at the start of a sentence."""
 
 
-def check_falls(pairs: Sequence[Pair], alpha: float) -> list[str]:
-    """A sentence for each fall that is too large or too regular for a pass."""
+def check_falls(pairs: Sequence[Pair], alpha: float, *, cases: int = 0) -> list[str]:
+    """A sentence for each fall that is too large or too regular for a pass.
+
+    `cases` is their number, if `pairs` leaves out some that always passed.
+    """
     changed = [
         (old, new) for old, new in pairs if (old.checks, old.answers) != (new.checks, new.answers)
     ]
@@ -33,12 +35,12 @@ def check_falls(pairs: Sequence[Pair], alpha: float) -> list[str]:
         [new.name for old, new in changed if _broke_unseen(old, new)],
     )
     for group, each in changes.items():
-        lost = -sum(each) / (_WHOLE * len(pairs))
+        lost = -sum(each) / (_WHOLE * (cases or len(pairs)))
         if lost >= COLLAPSED_SHARE or (
             lost > 0 and group in tested and SignFlip(each).p_drop <= level / len(tested)
         ):
-            cases = counted(sum(change < 0 for change in each), "case")
-            reasons.append(f"{group[1]} fell by {100 * lost:.3g} points, in {cases}.")
+            lower = counted(sum(change < 0 for change in each), "case")
+            reasons.append(f"{group[1]} fell by {100 * lost:.3g} points, in {lower}.")
     return reasons
 
 

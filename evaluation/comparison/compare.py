@@ -1,5 +1,8 @@
 """Compares a candidate's results with a baseline's, and gives the gate's verdict."""
 
+from evaluation.comparison.sequential.course import Course
+from evaluation.comparison.sequential.rule import pairing_faults
+from evaluation.comparison.sequential.verdict import decide_sequential
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
@@ -26,7 +29,7 @@ from evaluation.comparison.gate import (
     decide_significant,
     decide_strict,
 )
-from evaluation.comparison.results import NOTHING_CHECKED, CaseResult, Results
+from evaluation.comparison.results import NOTHING_CHECKED, CaseResult, Pair, Results
 from evaluation.comparison.statistics import Statistics, measure
 from evaluation.comparison.thresholds import (
     Threshold,
@@ -64,6 +67,8 @@ class Comparison:
     """The `verdict_reasons` that add to a headline and a list of the failing cases."""
     thresholds: Sequence[Threshold] = ()
     """The candidate's. A missed one makes the verdict REGRESSED, with no failing case."""
+    _course: Course | None = field(default=None, repr=False)
+    """What the candidate asked again, if it ran against this baseline under a stopping rule."""
 
 
 def compare_results(
@@ -71,11 +76,17 @@ def compare_results(
     candidate: Results,
     *,
     allow_new_cases: bool = False,
-    gate: Gate = Gate.STRICT,
-    alpha: float = DEFAULT_ALPHA,
+    gate: Gate | str | None = None,
+    alpha: float | None = None,
 ) -> Comparison:
-    """Compare case by case, so that a better average cannot hide a broken case."""
-    gate, alpha = check_gate(gate, alpha)
+    """Compare case by case, so that a better average cannot hide a broken case.
+
+    The gate is strict by default, unless the candidate's stopping rule has its own.
+    """
+    rule, course = candidate.stopping_rule, None
+    if alpha is None:
+        alpha = rule.alpha if rule else DEFAULT_ALPHA
+    gate, alpha = check_gate(gate or (Gate.SIGNIFICANT if rule else Gate.STRICT), alpha)
     differences = version_differences(baseline, candidate)
     same_ruleset, same_judge = not differences.ruleset_differs, not differences.judge_differs
     cases = [
@@ -111,6 +122,11 @@ def compare_results(
     statistics = measure(_answered(gated), alpha)
     if mixtures:  # nobody can say which version got worse
         decision = Decision(Verdict.NO_VERDICT, blockers)
+    elif mispaired := pairing_faults(baseline, candidate, gate, alpha):
+        decision = Decision(Verdict.NO_VERDICT, [*mispaired, *blockers])
+    elif rule:
+        course = Course(baseline, candidate)
+        decision, statistics = decide_sequential(course, statistics, blockers)
     else:
         decision = _decide(gate, gated, statistics, blockers)
     failing = set(decision.failing)
@@ -145,6 +161,7 @@ def compare_results(
         statistics=statistics,
         verdict_reasons=[*decision.summary, *further],
         _further_reasons=further,
+        _course=course,
         failing=[
             case
             for case in gated
@@ -159,18 +176,18 @@ def _decide(
     worse = [case.name for case in cases if case.answered_worse]
     if gate is Gate.STRICT:
         return decide_strict(statistics, worse=worse, blockers=blockers)
-    lost_points = [new.name for old, new in _answered(cases) if (new.score or 0) < (old.score or 0)]
+    pairs = list(_answered(cases))
+    lost_points = [new.name for old, new in pairs if (new.score or 0) < (old.score or 0)]
     return decide_significant(
         statistics,
         lower=sorted({*worse, *lost_points}),
-        broke=sorted(new.name for old, new in _answered(cases) if old.passed and not new.passes),
-        mended=sum(bool(new.passed and not old.passes) for old, new in _answered(cases)),
-        check_falls=check_falls(list(_answered(cases)), statistics.alpha),
+        pairs=pairs,
+        check_falls=check_falls(pairs, statistics.alpha),
         blockers=blockers,
     )
 
 
-def _answered(cases: Sequence[CaseComparison]) -> Iterator[tuple[CaseResult, CaseResult]]:
+def _answered(cases: Sequence[CaseComparison]) -> Iterator[Pair]:
     """Both sides of each comparable case for which the candidate gave at least one answer."""
     return (
         (case.baseline, case.candidate)
@@ -208,7 +225,7 @@ def _worst(cases: Sequence[CaseComparison]) -> Outcome:
 
 def _gaps(side: str, results: Results) -> list[str]:
     """The cases that lack an answer. Any one of them keeps the gate from holding."""
-    errored = [case.name for case in results.cases if case.errors]
+    errored = [case.name for case in results.cases if case.all_errors]
     pending = [case.name for case in results.cases if case.passed is None]
     return [
         *listing(f"errored in the {side}", errored),

@@ -1,5 +1,6 @@
 """The two gates: what each decides, and how it explains itself."""
 
+from evaluation.comparison.results import Pair
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
@@ -17,6 +18,9 @@ CONVINCING_REPEATS = 5
 COLLAPSED_SHARE = 0.25
 """A fall this large in a pass rate or the mean score never holds, even when it cannot be proved."""
 _COLLAPSE = 50
+
+INCOMPLETE = "The gate cannot pass, because not every case could be compared."
+BROKEN_CRITICAL = "never failed a critical check in the baseline and failed one"
 
 
 class Gate(StrEnum):
@@ -71,52 +75,58 @@ def decide_strict(statistics: Statistics, *, worse: list[str], blockers: list[st
             Verdict.REGRESSED, [*reasons, *blockers], worse, listing("answered worse", worse)
         )
     if blockers:
-        return Decision(Verdict.NO_VERDICT, [_INCOMPLETE, *blockers])
+        return Decision(Verdict.NO_VERDICT, [INCOMPLETE, *blockers])
     return Decision(Verdict.HOLDS, [], summary=["No case answered worse than in the baseline."])
 
 
 def decide_significant(
     statistics: Statistics,
     *,
+    pairs: Sequence[Pair],
     lower: list[str],
-    broke: list[str],
-    mended: int,
     check_falls: list[str],
     blockers: list[str],
 ) -> Decision:
-    """`lower` lost passes or points. `broke` went from always passing to always failing.
-
-    `mended` counts those that went the other way. `check_falls` says which checks hold
-    less often than a pass allows.
-    """
+    """`lower` lost passes or points. `check_falls` says which checks fell too far for a pass."""
     if proof := _proof(statistics):
         failing = [*names(statistics.worse_cases), *_critical(statistics, convincing=True)]
         if statistics.score_dropped or statistics.pass_rate_dropped:
             failing += lower
         return Decision(Verdict.REGRESSED, [*proof, *_suspicions(statistics), *blockers], failing)
 
-    doubts = [*_suspicions(statistics), *_unproved_collapse(statistics, broke, mended)]
-    if check_falls and not doubts:
-        doubts = [*check_falls, "The passes and the mean score hide that, so read the answers."]
+    doubts = doubts_about(statistics, pairs, check_falls)
     if blockers:
-        return Decision(Verdict.NO_VERDICT, [_INCOMPLETE, *blockers, *doubts])
+        return Decision(Verdict.NO_VERDICT, [INCOMPLETE, *blockers, *doubts])
     if not statistics.can_detect_regression:
         return Decision(Verdict.NO_VERDICT, [*doubts, *_too_small(statistics)])
     if doubts:
         return Decision(Verdict.NO_VERDICT, doubts)
-    return Decision(Verdict.HOLDS, _holds(statistics, lower, broke))
+    return Decision(Verdict.HOLDS, _holds(statistics, lower, _broke(pairs)))
 
 
-_INCOMPLETE = "The gate cannot pass, because not every case could be compared."
+def doubts_about(statistics: Statistics, pairs: Sequence[Pair], check_falls: list[str]) -> list[str]:
+    """What proves no regression, and is still no pass."""
+    doubts = [*_suspicions(statistics), *_unproved_collapse(statistics, pairs)]
+    if check_falls and not doubts:
+        return [*check_falls, "The passes and the mean score hide that, so read the answers."]
+    return doubts
+
+
+def score_proof(statistics: Statistics) -> list[str]:
+    if not statistics.score_dropped:
+        return []
+    return [
+        f"The mean score fell by {-(statistics.mean_difference or 0):.3g} points, which chance "
+        f"alone does {percent(statistics.p_value or 0)} of the time."
+    ]
+
+
+def _broke(pairs: Sequence[Pair]) -> list[str]:
+    return sorted(new.name for old, new in pairs if old.passed and not new.passes)
 
 
 def _proof(statistics: Statistics) -> list[str]:
-    reasons = []
-    if statistics.score_dropped:
-        reasons.append(
-            f"The mean score fell by {-(statistics.mean_difference or 0):.3g} points, which chance "
-            f"alone does {percent(statistics.p_value or 0)} of the time."
-        )
+    reasons = score_proof(statistics)
     old, new = statistics.baseline_pass_rate, statistics.candidate_pass_rate
     if statistics.pass_rate_dropped and old and new:
         p_value = min(statistics.pass_rate_p_value or 0, statistics.runs_p_value or 0)
@@ -131,7 +141,7 @@ def _proof(statistics: Statistics) -> list[str]:
     ]
 
 
-_BROKEN_CRITICAL = "never failed a critical check in the baseline and failed one in every run now"
+_BROKEN_CRITICAL = f"{BROKEN_CRITICAL} in every run now"
 
 
 def _critical(statistics: Statistics, *, convincing: bool) -> list[str]:
@@ -176,7 +186,8 @@ def _suspicions(statistics: Statistics) -> list[str]:
     return reasons
 
 
-def _unproved_collapse(statistics: Statistics, broke: list[str], mended: int) -> list[str]:
+def _unproved_collapse(statistics: Statistics, pairs: Sequence[Pair]) -> list[str]:
+    broke, mended = _broke(pairs), sum(bool(new.passed and not old.passes) for old, new in pairs)
     old, new = statistics.baseline_pass_rate, statistics.candidate_pass_rate
     if old and new and round(old.rate - new.rate, 9) >= COLLAPSED_SHARE:
         fall = f"The pass rate fell from {percent(old.rate)} to {percent(new.rate)}."

@@ -2,10 +2,10 @@
 
 import sys
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from evaluation.cases.case import NO_CHECKS_DIGESTS
 from evaluation.cases.groups import NO_GROUPS, Groups
@@ -44,6 +44,28 @@ class RunScore:
         return cls(result.status, result.score, result.critical_failure, run_id, checks, marks)
 
 
+NOT_RUN = RunScore(PENDING, None)
+shared_run = lru_cache(maxsize=4096)(RunScore)
+
+
+class StoppingRule(NamedTuple):
+    """What a run under `repeats: auto` was held to. Its verdict stands for nothing else."""
+
+    baseline: str
+    """The digest of the baseline's results."""
+    alpha: float
+    max_calls: int | None = None
+
+    @classmethod
+    def from_fields(cls, fields: Mapping[str, Any] | None) -> "StoppingRule | None":
+        if not fields:
+            return None
+        return cls(str(fields["baselineDigest"]), float(fields["alpha"]), fields.get("maxCalls"))
+
+    def as_fields(self) -> dict[str, Any]:
+        return {"baselineDigest": self.baseline, "alpha": self.alpha, "maxCalls": self.max_calls}
+
+
 @dataclass(frozen=True, slots=True)
 class CaseResult:
     """A summary of one case's repeats. `runs` counts the finished ones, errors included.
@@ -67,6 +89,11 @@ class CaseResult:
     judged: bool = False
     groups: Groups = NO_GROUPS
     tally: Tally = NO_TALLY
+    later: tuple[RunScore, ...] = ()
+    """The second run and those after it, under a stopping rule.
+
+    They were asked because of what came before, so no figure counts them.
+    """
 
     @classmethod
     def of(
@@ -129,6 +156,26 @@ class CaseResult:
             groups=self.groups,
         )
 
+    def with_run(self, repeat: int, run: RunScore) -> "CaseResult":
+        """The same case with one more result, under a stopping rule. They come in any order."""
+        if not repeat:
+            return replace(self.with_runs([run], 1), later=self.later)
+        later = [*self.later, *[NOT_RUN] * (repeat - len(self.later))]
+        later[repeat - 1] = shared_run(run.status, run.score, run.critical_failure, None, run.checks)
+        return replace(self, later=tuple(later))
+
+    def run(self, repeat: int) -> RunScore:
+        """One of its runs under a stopping rule, without its marks."""
+        if not repeat:
+            critical = bool(self.critical_failures)
+            return shared_run(self.status, self.score, critical, None, self.checks)
+        return self.later[repeat - 1] if repeat <= len(self.later) else NOT_RUN
+
+    @property
+    def all_errors(self) -> int:
+        """With those of its later runs."""
+        return self.errors + sum(run.status == ERROR for run in self.later)
+
     @property
     def passed(self) -> bool | None:
         """None until the case has a result."""
@@ -138,6 +185,10 @@ class CaseResult:
     def answers(self) -> int:
         """How many runs got an answer from the model."""
         return self.runs - self.errors
+
+
+Pair = tuple[CaseResult, CaseResult]
+"""One case in the baseline, and in the candidate."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -182,6 +233,10 @@ class Results:
     notes: Sequence[str] = ()
     """What a comparison must say about where these results came from."""
     thresholds: Sequence[Mapping[str, Any]] = ()
+    stopping_rule: StoppingRule | None = None
+    """With one, `repeats` is 1, and the cases hold their other runs apart."""
+    first_usage: Usage | None = None
+    """Under a stopping rule, of the first runs alone. `usage` is all that was spent."""
     totals: Totals = field(init=False, compare=False)
 
     def __post_init__(self) -> None:
@@ -213,13 +268,22 @@ class Results:
 
 def baseline_fault(results: Results) -> str | None:
     """Why these results cannot be a baseline, or None if they can."""
+    partial = "asked its cases again only where it was in doubt" if results.stopping_rule else None
+    return run_fault(results) or partial
+
+
+def run_fault(results: Results) -> str | None:
+    """Completes "the run", if it lacks answers or they belong to no one version."""
     totals = results.totals
     if len(results.model_versions) > 1:  # first, since finishing the run would not mend it
         return results.mixture
     if not results.finished or totals.completed_runs < totals.total_runs:
+        if results.stopping_rule and totals.completed_runs == totals.total_runs:
+            return "is unfinished (it stopped while asking again)"
         return f"is unfinished ({totals.completed_runs} of {totals.total_runs} runs)"
-    if totals.errored_runs:
-        return f"holds {counted(totals.errored_runs, 'errored run')}"
+    later = results.stopping_rule and sum(case.all_errors for case in results.cases)
+    if errors := later or totals.errored_runs:
+        return f"holds {counted(errors, 'errored run')}"
     return results.mixture
 
 

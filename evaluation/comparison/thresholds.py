@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from evaluation.comparison.gate import Verdict
 from evaluation.comparison.metrics import METRIC, Rate, rates
-from evaluation.comparison.results import Results, Totals, as_number, baseline_fault
+from evaluation.comparison.results import Results, Totals, as_number, run_fault
 from evaluation.experiments.thresholds import AVERAGE_SCORE, OF_USAGE, PASS_RATE
 
 
@@ -49,7 +49,7 @@ class Threshold(NamedTuple):
 
 def held_to_thresholds(results: Results) -> list[Threshold]:
     """Every figure of an incomplete run is unknown, since the rest could move it either way."""
-    whole = not baseline_fault(results)
+    whole = not run_fault(results)
     return [
         Threshold(
             *(given["metric"], given.get("tag"), given.get("min"), given.get("max")),
@@ -74,14 +74,14 @@ def threshold_reasons(results: Results, thresholds: Sequence[Threshold]) -> list
         if each.met is False
         else f"A threshold's figure is unknown: {each.demand}.{causes.get(each.metric, '')}"
         for each in thresholds
-        if not each.met and not baseline_fault(results)
+        if not each.met and not run_fault(results)
     ]
 
 
 def _figure(results: Results, threshold: Mapping[str, Any]) -> float | None:
     metric, tag = threshold["metric"], threshold.get("tag")
     if metric in OF_USAGE:
-        return results.usage.as_fields()[metric]
+        return (results.first_usage or results.usage).as_fields()[metric]
     cases = [case for case in results.cases if tag is None or tag in case.groups.tags]
     totals = Totals.of(cases, results.repeats)
     if metric == AVERAGE_SCORE:

@@ -29,6 +29,8 @@ MAX_VERSION = 50
 MAX_TEMPERATURE = 2
 MAX_CONCURRENCY = 64
 MAX_REPEATS = 50
+AUTO, AUTO_REPEATS = "auto", 5
+"""`repeats: auto` runs each case this often when it has no baseline, and needs as many in one."""
 
 Faults = dict[str, list[str]]
 

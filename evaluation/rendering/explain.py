@@ -7,7 +7,7 @@ from typing import Any
 from evaluation.common.phrases import counted, listing
 from evaluation.comparison.compare import compare_results
 from evaluation.comparison.gate import Gate, Verdict
-from evaluation.comparison.results import baseline_fault
+from evaluation.comparison.results import run_fault
 from evaluation.comparison.thresholds import Threshold, threshold_reasons, threshold_verdict
 from evaluation.rendering.findings import Findings
 from evaluation.reports.recorded import RecordedRuns
@@ -34,7 +34,7 @@ def explain(baseline: Report, candidate: Report, runs: RecordedRuns, **options: 
     elif comparison.verdict is Verdict.REGRESSED:
         headline = f"REGRESSED: {len(comparison.failing):,} of {gated} got worse."
     elif comparison.verdict is Verdict.NO_VERDICT:
-        fault = baseline_fault(candidate.results)
+        fault = run_fault(candidate.results)
         headline = f"NO VERDICT: the run {fault}." if fault else "NO VERDICT: the gate cannot tell."
     elif plain:
         headline = f"HOLDS: none of {gated} got worse."

@@ -6,7 +6,7 @@ import click
 
 from evaluation.casefiles import CaseFileError
 from evaluation.comparison.gate import Verdict
-from evaluation.comparison.results import baseline_fault
+from evaluation.comparison.results import run_fault
 from evaluation.comparison.rulesets import is_older
 from evaluation.rendering.explain import explain
 from evaluation.rendering.findings import Step
@@ -51,7 +51,7 @@ def compare(baseline_path: Path, report_path: Path, **given: Any) -> None:
     folder = home or folder_of(baseline_path, "baselines")
     suite = folder / candidate.suite_file if folder and candidate.suite_file else Path("SUITE")
     found = differences(baseline, candidate)
-    if baseline_fault(candidate.results):
+    if run_fault(candidate.results):
         steps = [step_to_finish(candidate, report_path, suite)]
     elif found.ruleset_differs and is_older(candidate.results.ruleset_version):
         steps = [step_to_rescore(report_path, suite, "candidate")]

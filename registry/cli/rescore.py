@@ -5,7 +5,7 @@ import click
 
 from evaluation.common.phrases import counted, listing
 from evaluation.comparison.gate import Verdict
-from evaluation.comparison.results import ERROR, baseline_fault
+from evaluation.comparison.results import ERROR, run_fault
 from evaluation.rendering.findings import EXIT_CODES, Findings, Step
 from evaluation.rendering.text import error_blocks, labelled, totals_rows, wrap
 from evaluation.reports.answers import load_answers
@@ -33,7 +33,7 @@ def rescore(report_path: Path, suite_path: Path) -> None:
     resume = command("run", suite_path, "--resume", report_path, "--no-compare")
     if not old.results.finished:
         step = step_to_finish(old, report_path, suite_path)
-        raise Refused(f"{report_path}\n{baseline_fault(old.results)}.\n{step}")
+        raise Refused(f"{report_path}\n{run_fault(old.results)}.\n{step}")
     answers = load_answers(old, report_path)
     known = {case.name for case in old.results.cases}
     names = [case.name for case in today.pending.cases]
@@ -75,10 +75,10 @@ def rescore(report_path: Path, suite_path: Path) -> None:
         for run in errored
     )
     if undecided:
-        headline = f"NO VERDICT: the rescored report {baseline_fault(report.results)}."
+        headline = f"NO VERDICT: the rescored report {run_fault(report.results)}."
         again = command("rescore", path if finished else report_path, "--suite", suite_path)
         step = Step("Fix the cause, then:", again)
-    elif fault := baseline_fault(report.results):
+    elif fault := run_fault(report.results):
         notes.append(f"It {fault}, as the old report did.")
         step = step_to_finish(report, path, suite_path)
     lines = [

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from evaluation.common.phrases import counted
 from evaluation.comparison.cases import Outcome
 from evaluation.comparison.gate import Verdict
-from evaluation.comparison.results import NOTHING_CHECKED, baseline_fault
+from evaluation.comparison.results import NOTHING_CHECKED, run_fault
 from evaluation.rendering.explain import explain, with_thresholds
 from evaluation.rendering.findings import Findings, Step
 from evaluation.reports.recorded import RecordedRuns
@@ -98,7 +98,7 @@ class SuiteGate:
         self, report: Report, runs: RecordedRuns, path: Path, *, compared: bool
     ) -> Findings:
         approve = command("approve", path)
-        fault = baseline_fault(report.results)
+        fault = run_fault(report.results)
         if self.baseline:
             found = explain(self.baseline, report, runs, **self.options.comparing)
             found = replace(found, steps=self._after_comparing(self.baseline, found, path))

@@ -105,12 +105,18 @@ def _pair(old: CaseResult, new: CaseResult) -> _Pair:
         _shared_table(old.passes, old.answers, new.passes, new.answers),
         round(100 * ((new.score or 0) - (old.score or 0))),
         bool(old.score or old.passes),
-        new.critical_failures == new.answers and _critical_check_broke(old, new),
+        critical_check_broke(old, new),
     )
 
 
-def _critical_check_broke(old: CaseResult, new: CaseResult) -> bool:
+def changes_of(results: Iterable[tuple[CaseResult, CaseResult]]) -> list[CaseChange]:
+    return _changes(_pair(old, new) for old, new in results)
+
+
+def critical_check_broke(old: CaseResult, new: CaseResult) -> bool:
     """A baseline's failures of one critical check do not excuse those of another."""
+    if new.critical_failures != new.answers:
+        return False
     return not old.critical_failures or any(
         check.critical and (check.baseline_holds, check.candidate_holds) == (old.answers, 0)
         for check in worse_checks(old.checks, old.answers, new.checks, new.answers)

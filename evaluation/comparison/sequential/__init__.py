@@ -1,0 +1,1 @@
+"""`repeats: auto`: which runs to ask for next, and the verdict that they reach."""

@@ -1,0 +1,42 @@
+"""Tying a run to the one baseline and the one alpha that its stopping rule holds for."""
+
+import hashlib
+
+from evaluation.common.phrases import counted
+from evaluation.comparison.gate import Gate
+from evaluation.comparison.results import Results, StoppingRule
+from evaluation.experiments.validation import AUTO_REPEATS
+
+
+def stopping_rule(baseline: Results, alpha: float, max_calls: int | None) -> StoppingRule:
+    return StoppingRule(baseline_digest(baseline), alpha, max_calls)
+
+
+def baseline_digest(baseline: Results) -> str:
+    """Of all that the rule reads, so a batch and its report have the same one."""
+    digest = hashlib.sha256(baseline.rubric_version.encode())
+    for case in sorted(baseline.cases, key=lambda case: case.name):
+        checks = case.checks and (case.checks.unchecked, case.checks.checks)
+        failed = sorted((c.key, c.failures) for c in case.checks.failed) if case.checks else ()
+        counts = case.runs, case.passes, case.critical_failures, float(case.score or 0)
+        digest.update(ascii((counts, checks, failed)).encode())
+    return digest.hexdigest()[:16]
+
+
+def too_few_runs(baseline: Results) -> str | None:
+    """Completes "the baseline". With fewer runs, one broken case takes hundreds to prove."""
+    if baseline.repeats >= AUTO_REPEATS:
+        return None
+    return f"has {counted(baseline.repeats, 'run')} a case, and `repeats: auto` needs {AUTO_REPEATS}"
+
+
+def pairing_faults(baseline: Results, candidate: Results, gate: Gate, alpha: float) -> list[str]:
+    if (rule := candidate.stopping_rule) is None:
+        return []
+    held = "The candidate ran with `repeats: auto`, whose stopping rule holds only for"
+    faults = {
+        f"{held} the baseline that it ran against.": rule.baseline != baseline_digest(baseline),
+        f"{held} the significant gate.": gate is not Gate.SIGNIFICANT,
+        f"{held} its own alpha, {rule.alpha:g}.": alpha != rule.alpha,
+    }
+    return [fault for fault, applies in faults.items() if applies]
