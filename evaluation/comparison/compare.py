@@ -1,8 +1,5 @@
 """Compares a candidate's results with a baseline's, and gives the gate's verdict."""
 
-from evaluation.comparison.sequential.course import Course
-from evaluation.comparison.sequential.rule import pairing_faults
-from evaluation.comparison.sequential.verdict import decide_sequential
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
@@ -30,6 +27,9 @@ from evaluation.comparison.gate import (
     decide_strict,
 )
 from evaluation.comparison.results import NOTHING_CHECKED, CaseResult, Pair, Results
+from evaluation.comparison.sequential.course import Course
+from evaluation.comparison.sequential.rule import pairing_faults
+from evaluation.comparison.sequential.verdict import decide_sequential
 from evaluation.comparison.statistics import Statistics, measure
 from evaluation.comparison.thresholds import (
     Threshold,
@@ -131,8 +131,10 @@ def compare_results(
         decision = _decide(gate, gated, statistics, blockers)
     failing = set(decision.failing)
 
-    improved = [case.name for case in gated if case.standing is Outcome.IMPROVED]
-    of_checks, notes = name_worse_checks(gated), [*baseline.notes, *candidate.notes]
+    improved = improved_cases(gated, candidate)
+    # One run of a flaky case says nothing about its checks.
+    of_checks = name_worse_checks([c for c in gated if not rule or c.name in failing])
+    notes = [*baseline.notes, *candidate.notes]
     thresholds = held_to_thresholds(candidate)
     of_thresholds = threshold_reasons(candidate, thresholds)
     further = [*of_thresholds, *of_checks, *decision.reasons, *notes]
@@ -168,6 +170,16 @@ def compare_results(
             if case.name in failing and case.outcome is not Outcome.NOT_COMPARABLE
         ],
     )
+
+
+def improved_cases(cases: Sequence[CaseComparison], candidate: Results) -> list[str]:
+    """Under a stopping rule, a case that sometimes passed is not improved by passing once."""
+    return [
+        case.name
+        for case in cases
+        if case.standing is Outcome.IMPROVED
+        and not (candidate.stopping_rule and case.baseline and case.baseline.passes)
+    ]
 
 
 def _decide(

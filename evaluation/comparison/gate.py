@@ -1,6 +1,5 @@
 """The two gates: what each decides, and how it explains itself."""
 
-from evaluation.comparison.results import Pair
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
@@ -8,6 +7,7 @@ from typing import Any
 
 from evaluation.common.errors import InvalidInput, suggest
 from evaluation.common.phrases import counted, listing, percent
+from evaluation.comparison.results import Pair
 from evaluation.comparison.statistics.figures import Statistics, names
 from evaluation.comparison.statistics.paired import NOTABLE_SCORE_DROP
 from evaluation.experiments.validation import MAX_REPEATS
@@ -104,7 +104,9 @@ def decide_significant(
     return Decision(Verdict.HOLDS, _holds(statistics, lower, _broke(pairs)))
 
 
-def doubts_about(statistics: Statistics, pairs: Sequence[Pair], check_falls: list[str]) -> list[str]:
+def doubts_about(
+    statistics: Statistics, pairs: Sequence[Pair], check_falls: list[str]
+) -> list[str]:
     """What proves no regression, and is still no pass."""
     doubts = [*_suspicions(statistics), *_unproved_collapse(statistics, pairs)]
     if check_falls and not doubts:

@@ -161,7 +161,9 @@ class CaseResult:
         if not repeat:
             return replace(self.with_runs([run], 1), later=self.later)
         later = [*self.later, *[NOT_RUN] * (repeat - len(self.later))]
-        later[repeat - 1] = shared_run(run.status, run.score, run.critical_failure, None, run.checks)
+        later[repeat - 1] = shared_run(
+            run.status, run.score, run.critical_failure, None, run.checks
+        )
         return replace(self, later=tuple(later))
 
     def run(self, repeat: int) -> RunScore:

@@ -68,7 +68,8 @@ class _Stage(Generic[Job]):
 class Engine:
     """`answered` are runs that only lack a result. `unanswered` need a call to the model.
 
-    Both are read as they are needed, so memory does not grow with their number.
+    Both are read as they are needed, so memory does not grow with their number. Whenever every
+    run so far has its result, `next_round` may give more of them, or None to end.
     """
 
     def __init__(
@@ -79,8 +80,10 @@ class Engine:
         *,
         answered: Iterable[Run] = (),
         unanswered: Iterable[Run] = (),
+        next_round: Callable[[], Iterable[Run] | None] | None = None,
     ) -> None:
         self.cancelled = False
+        self._next_round = next_round
         self._experiment, self._recorder, self._options = experiment, recorder, options
         self._answered, self._unanswered = iter(answered), iter(unanswered)
         self._prompt = experiment.prompt
@@ -123,7 +126,7 @@ class Engine:
         turn = CALLS_A_TURN * self._experiment.concurrency if self._experiment.judge else math.inf
         try:
             self._call(self._judge)
-            while not (self._halted(self._model) or self.gave_up) and self._model.schedule.has_more:
+            while not (self._halted(self._model) or self.gave_up) and self._has_unanswered():
                 self._call(self._model, at_most=turn)
                 self._call(self._judge)
         finally:
@@ -142,6 +145,13 @@ class Engine:
         for runs in chunks(self._answered, MOST_UNSCORED):
             self._unscored = runs
             self._score()
+
+    def _has_unanswered(self) -> bool:
+        if self._next_round and not self._model.schedule.has_more:
+            self._score()
+            if not self._halted(self._model):
+                self._unanswered = iter(self._next_round() or ())
+        return self._model.schedule.has_more
 
     def _call(self, stage: _Stage[Job], *, at_most: float = math.inf) -> None:
         schedule = stage.schedule

@@ -50,6 +50,8 @@ class Experiment:
     function: str | None = None
     """What a PYTHON experiment called. It is a record, and is never run from here."""
     thresholds: list[dict[str, Any]] | None = None
+    stopping_rule: dict[str, Any] | None = None
+    """Of `repeats: auto` against a baseline. `repeats` is then 1, and the rule asks for more."""
 
     @classmethod
     def from_fields(cls, fields: Mapping[str, Any]) -> "Experiment":
@@ -68,12 +70,13 @@ class Experiment:
     def stored(cls, fields: Mapping[str, Any]) -> "Experiment":
         """Builds one from what `as_fields` gave."""
         names = ("version", *_MODEL_FIELDS, "concurrency", "repeats", "thresholds")
-        values = {name: fields[camel(name)] for name in names if camel(name) in fields}
+        values = {n: fields[camel(n)] for n in (*names, "stopping_rule") if camel(n) in fields}
         return cls(prompt=Prompt.from_fields(fields), **values)
 
     def as_fields(self) -> dict[str, Any]:
         counts = {"concurrency": self.concurrency, "repeats": self.repeats}
-        limits = {"thresholds": self.thresholds} if self.thresholds else {}
+        limits: dict[str, Any] = {"thresholds": self.thresholds, "stoppingRule": self.stopping_rule}
+        limits = {key: value for key, value in limits.items() if value}
         # Every key of the judge's runConfig is in its version, so that is kept whole.
         judge = {"judge": self.judge} if self.judge else {}
         return self.prompt_fields() | self.model_fields() | judge | counts | limits

@@ -8,6 +8,7 @@ from evaluation.common.chunks import chunks
 from evaluation.comparison.cases import CaseComparison
 from evaluation.comparison.compare import Comparison
 from evaluation.comparison.results import Results, as_number, totals_fields
+from evaluation.comparison.sequential.spending import spending_fields
 from evaluation.rendering.findings import Findings
 from evaluation.rendering.metrics import metric_fields
 
@@ -32,6 +33,7 @@ def summary_fields(comparison: Comparison) -> dict[str, Any]:
         "removedCases": comparison.removed,
         "changedCases": comparison.changed,
         "statistics": comparison.statistics.as_fields(),
+        **({"askedAgain": spending_fields(comparison._course)} if comparison._course else {}),
         **metric_fields(comparison.baseline, comparison.candidate),
     }
 

@@ -11,9 +11,10 @@ from typing import Any, NamedTuple
 from evaluation.common.values import as_text
 from evaluation.comparison.cases import CaseComparison, Outcome, compare_case
 from evaluation.comparison.checks import label_of
-from evaluation.comparison.compare import Comparison
+from evaluation.comparison.compare import Comparison, improved_cases
 from evaluation.comparison.gate import Verdict
 from evaluation.comparison.results import ERROR, FAILED, PASSED, CaseResult
+from evaluation.comparison.sequential.verdict import every_run
 from evaluation.comparison.thresholds import Threshold, held_to_thresholds
 from evaluation.experiments.prompt import Prompt
 from evaluation.reports.recorded import RecordedRun, RecordedRuns
@@ -85,7 +86,7 @@ class Findings:
 
     @property
     def improved(self) -> list[str]:
-        return [case.name for case in self.cases if case.standing is Outcome.IMPROVED]
+        return improved_cases(self.cases, self.candidate.results)
 
     def with_outcome(self, outcome: Outcome) -> list[str]:
         return [case.name for case in self.cases if case.outcome is outcome]
@@ -101,7 +102,7 @@ class Findings:
         """Names of cases by the error that they met."""
         names: dict[str, set[str]] = defaultdict(set)
         for case in self.candidate.results.cases:
-            for run in self.runs.of_case(case.name) if case.errors else ():
+            for run in self.runs.of_case(case.name) if case.all_errors else ():
                 if run.result and run.result.status == ERROR:
                     names[" ".join(run.result.failure_reasons)].add(case.name)
         return {error: sorted(cases) for error, cases in names.items()}
@@ -124,6 +125,8 @@ def changes(old: Report, new: Report) -> list[str]:
         {**r.model, "repeats": r.results.repeats, "thresholds": r.results.thresholds or None}
         for r in (old, new)
     )
+    if new.results.stopping_rule:
+        now["repeats"] = was["repeats"]
     for key in was | now:
         if key == DETECTED_VERSION and not (was.get(key) and now.get(key)):
             continue  # an unknown version is not a changed one
@@ -144,6 +147,7 @@ def _tool_changes(old: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[st
 def standing(case: CaseResult | None) -> str:
     if case is None:
         return "absent"
+    case = every_run(case)
     if case.score is None:
         return "no answer"
     if case.runs > 1:

@@ -71,8 +71,8 @@ def _mark(findings: Findings, case: CaseComparison, regressed: bool) -> tuple[st
         return "failure", clip(cause, QUOTE_LENGTH) or findings.headline
     if not findings.ran:
         return ("error" if findings.exit_code else "skipped"), findings.headline
-    if result and (result.errors or result.passed is None):
-        return "error", "The case errored." if result.errors else "The case has no answer."
+    if result and (result.all_errors or result.passed is None):
+        return "error", "The case errored." if result.all_errors else "The case has no answer."
     if findings.comparison is None or (case.baseline is None and not findings.exit_code):
         return "skipped", f"Not gated: there is no baseline for it. It {result and result.status}."
     if case.outcome is Outcome.NOT_COMPARABLE:

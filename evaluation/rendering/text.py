@@ -11,6 +11,7 @@ from evaluation.comparison.cases import CaseComparison, Outcome
 from evaluation.comparison.compare import Comparison
 from evaluation.comparison.gate import Gate
 from evaluation.comparison.results import Totals
+from evaluation.comparison.sequential.spending import spending_summary
 from evaluation.rendering.evidence import CHECKS_IN_FULL, broken_checks, evidence_rows
 from evaluation.rendering.findings import Findings, changes, standing
 from evaluation.rendering.metrics import metric_lines
@@ -53,9 +54,14 @@ def summary(findings: Findings) -> list[tuple[str, str]]:
         findings.baseline.results if findings.baseline else None, findings.candidate.results
     )
     if (comparison := findings.comparison) and _chance_matters(comparison):
-        lines = comparison.statistics.summary()
-        rows += [("" if number else "noise", line) for number, line in enumerate(lines)]
+        rows += _under("noise", comparison.statistics.summary())
+    if comparison and comparison._course:
+        rows += _under("asked", spending_summary(comparison._course))
     return rows
+
+
+def _under(label: str, lines: Sequence[str]) -> list[tuple[str, str]]:
+    return [("" if number else label, line) for number, line in enumerate(lines)]
 
 
 def totals_rows(baseline: Report | None, candidate: Report) -> list[tuple[str, str]]:

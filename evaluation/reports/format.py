@@ -19,12 +19,16 @@ from evaluation.comparison.metrics import metric_rows
 from evaluation.comparison.results import (
     CaseResult,
     Results,
+    RunScore,
+    StoppingRule,
     as_number,
+    shared_run,
     shared_score,
     totals_fields,
 )
 from evaluation.comparison.tallies import Tally
 from evaluation.experiments.usage import Usage
+from evaluation.experiments.validation import AUTO
 from evaluation.reports.report import NAME, Report, ReportError
 from providers import without_secrets
 
@@ -36,7 +40,7 @@ def dump_report(report: Report) -> str:
 
 
 def header_fields(report: Report) -> dict[str, Any]:
-    results = report.results
+    results, rule = report.results, report.results.stopping_rule
     header: dict[str, Any] = {
         "formatVersion": FORMAT_VERSION,
         "toolVersion": report.tool_version,
@@ -50,9 +54,11 @@ def header_fields(report: Report) -> dict[str, Any]:
         "model": report.model,
         **({"modelVersions": list(results.model_versions)} if results.model_versions else {}),
         **({"judgeVersions": list(results.judge_versions)} if results.judge_versions else {}),
-        "repeats": results.repeats,
+        "repeats": AUTO if rule else results.repeats,
+        **({"stoppingRule": rule.as_fields()} if rule else {}),
         "totals": totals_fields(results.totals),
         "usage": results.usage.as_fields(),
+        **({"firstUsage": results.first_usage.as_fields()} if results.first_usage else {}),
         **_measures(results),
         "answersDigest": report.answers_digest,
         **({"origin": report.origin} if report.origin else {}),
@@ -148,17 +154,40 @@ def _case_line(case: CaseResult) -> dict[str, Any]:
     }
     if case.judged:
         line["judged"] = True
-    if case.checks is not None and case.checks != ALL_HELD:
-        line["checks"], line["uncheckedRuns"] = case.checks.checks, case.checks.unchecked
-        line["failedChecks"] = [check._asdict() for check in case.checks.failed]
+    line |= _check_fields(case.checks)
     if any(case.groups):
         line |= case.groups.as_fields() | case.tally.as_fields()
+    if case.later:
+        line["laterRuns"] = [_run_fields(run) for run in case.later]
     return line
+
+
+def _run_fields(run: RunScore) -> dict[str, Any]:
+    critical = {"criticalFailure": True} if run.critical_failure else {}
+    return {
+        "status": run.status,
+        "score": as_number(run.score),
+        **critical,
+        **_check_fields(run.checks),
+    }
+
+
+def _check_fields(checks: CheckCounts | None) -> dict[str, Any]:
+    if checks is None or checks == ALL_HELD:
+        return {}
+    failed = [check._asdict() for check in checks.failed]
+    return {"checks": checks.checks, "uncheckedRuns": checks.unchecked, "failedChecks": failed}
+
+
+def _later_run(fields: dict[str, Any]) -> RunScore:
+    score = None if fields["score"] is None else shared_score(fields["score"])
+    critical = bool(fields.get("criticalFailure"))
+    return shared_run(fields["status"], score, critical, None, _check_counts(fields))
 
 
 def _check_counts(line: dict[str, Any]) -> CheckCounts | None:
     if "failedChecks" not in line:
-        return ALL_HELD if line["passes"] + line["errors"] == line["runs"] else None
+        return None
     failed = (
         FailedCheck(str(c["key"]), str(c["label"]), bool(c["critical"]), int(c["failures"]))
         for c in line["failedChecks"]
@@ -167,6 +196,7 @@ def _check_counts(line: dict[str, Any]) -> CheckCounts | None:
 
 
 def _case_result(line: dict[str, Any]) -> CaseResult:
+    failed = line["passes"] + line["errors"] < line["runs"]
     return CaseResult(
         name=sys.intern(line["name"]),
         input_digest=sys.intern(line["inputDigest"]),
@@ -177,16 +207,18 @@ def _case_result(line: dict[str, Any]) -> CaseResult:
         passes=int(line["passes"]),
         errors=int(line["errors"]),
         critical_failures=int(line["criticalFailures"]),
-        checks=_check_counts(line),
+        checks=_check_counts(line) or (None if failed else ALL_HELD),
         judged=bool(line.get("judged")),
         groups=Groups.from_fields(line),
         tally=Tally.from_fields(line),
+        later=tuple(map(_later_run, line.get("laterRuns", ()))),
     )
 
 
 def _report(content: dict[str, Any], lines: list[Any]) -> Report:
     # Taking each line off the list frees it before the next result is built.
     cases = [_case_result(lines.pop()) for _ in range(len(lines))][::-1]
+    rule = StoppingRule.from_fields(content.get("stoppingRule"))
     if not NAME.fullmatch(content["name"]):
         raise ValueError("its name is not a file name")
     return Report(
@@ -199,7 +231,11 @@ def _report(content: dict[str, Any], lines: list[Any]) -> Report:
             ruleset_version=content["rulesetVersion"],
             status=content["status"],
             cases=cases,
-            repeats=int(content["repeats"]),
+            repeats=1 if rule else int(content["repeats"]),
+            stopping_rule=rule,
+            first_usage=Usage.from_fields(content["firstUsage"])
+            if "firstUsage" in content
+            else None,
             usage=Usage.from_fields(content.get("usage")),
             model_versions=[*map(str, content.get("modelVersions", ()))],
             judge_versions=[*map(str, content.get("judgeVersions", ()))],

@@ -9,7 +9,7 @@ from evaluation.casefiles import CaseFileError
 from evaluation.cases.case import Case
 from evaluation.checks.judged import judgements_in
 from evaluation.comparison.compare import Comparison, compare_results
-from evaluation.comparison.gate import DEFAULT_ALPHA, Gate
+from evaluation.comparison.gate import Gate
 from evaluation.comparison.results import CaseResult, RunScore
 from evaluation.comparison.rulesets import carried_over, is_older
 from evaluation.engine.run import Run
@@ -27,11 +27,12 @@ def compare(
     candidate: Report | str | os.PathLike[str],
     *,
     allow_new_cases: bool = False,
-    gate: Gate | str = Gate.STRICT,
-    alpha: float = DEFAULT_ALPHA,
+    gate: Gate | str | None = None,
+    alpha: float | None = None,
 ) -> Comparison:
     """Compares two reports, or the files that hold them, as `evalreg compare` does.
 
+    The gate is strict and `alpha` 0.05, unless the candidate ran with `repeats: auto`.
     Raises ReportError for a file that cannot be trusted, and for a baseline that is unfinished
     or holds errored runs.
     """
@@ -42,7 +43,7 @@ def compare(
     if not isinstance(candidate, Report):
         candidate = load_report(candidate)
     old, new = (report.results for report in comparable(baseline, candidate))
-    return compare_results(old, new, allow_new_cases=allow_new_cases, gate=Gate(gate), alpha=alpha)
+    return compare_results(old, new, allow_new_cases=allow_new_cases, gate=gate, alpha=alpha)
 
 
 def comparable(

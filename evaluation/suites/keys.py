@@ -7,8 +7,9 @@ from evaluation.checks import check_list_faults
 from evaluation.checks.python import FUNCTION, FUNCTION_RULE
 from evaluation.common.errors import suggest
 from evaluation.common.text import clip
-from evaluation.comparison.gate import gate_faults
+from evaluation.comparison.gate import Gate, gate_faults
 from evaluation.experiments.thresholds import threshold_faults
+from evaluation.experiments.validation import AUTO
 from evaluation.reports.report import NAME, NAME_RULE
 from providers import APPLICATIONS, PYTHON
 
@@ -16,6 +17,7 @@ TEXT = (str,), "text; put it in quotes"
 INTEGER = (int,), "a whole number"
 NUMBER = (int, float), "a number"
 MAPPING = (dict,), "a mapping of keys to values"
+_REPEATS = f"a whole number, or {AUTO}"
 
 MODEL_KEYS = {
     "provider": TEXT,
@@ -42,7 +44,8 @@ KEYS: dict[str, tuple[tuple[type, ...], str]] = {
     **PROMPT_KEYS,
     **MODEL_KEYS,
     "concurrency": INTEGER,
-    "repeats": INTEGER,
+    "repeats": ((int, str), _REPEATS),
+    "maxCalls": INTEGER,
     "gate": TEXT,
     "alpha": NUMBER,
     "cases": ((str, list), "a file's path or a list of cases"),
@@ -61,6 +64,8 @@ def key_faults(given: dict[str, Any]) -> Iterator[tuple[str, str]]:
             yield clip(key), f"Unknown key.{advice}"
         elif type(value) not in KEYS[key][0]:
             yield key, f"Must be {KEYS[key][1]}."
+        elif key == "repeats" and isinstance(value, str) and value != AUTO:
+            yield key, f"Must be {_REPEATS}."
         elif key == "name" and not NAME.fullmatch(value):
             yield key, NAME_RULE
         elif key in ("gate", "alpha"):
@@ -85,6 +90,10 @@ def key_faults(given: dict[str, Any]) -> Iterator[tuple[str, str]]:
     for key, example in required.items():
         if key not in given:
             yield key, f"Is missing. Add a line such as `{key}: {example}`."
+    if given.get("repeats") != AUTO and "maxCalls" in given:
+        yield "maxCalls", f"It goes with `repeats: {AUTO}`."
+    if given.get("repeats") == AUTO and given.get("gate") == Gate.STRICT:
+        yield "gate", f"`repeats: {AUTO}` has the significant gate. Remove this line."
     if "promptFile" in given and "promptText" in given:
         yield "promptFile", "Give either promptFile or promptText, and not both."
 

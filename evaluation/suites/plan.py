@@ -4,6 +4,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from evaluation.common.errors import InvalidInput
+from evaluation.comparison.results import Results
+from evaluation.comparison.sequential.rule import stopping_rule
 from evaluation.experiments.experiment import Experiment
 from evaluation.experiments.validation import (
     MAX_NAME,
@@ -26,6 +28,19 @@ class Plan:
     report: Report
     """As it stands before any case has run, which is enough to compare its versions."""
     needs_judge: bool
+    baseline: Results | None = None
+    """What its stopping rule reads, if it has one."""
+
+    def against(self, baseline: Results, alpha: float) -> "Plan":
+        """The plan that asks each case once, and again only while the verdict is in doubt."""
+        rule = stopping_rule(baseline, alpha, self.suite.max_calls)
+        results = replace(self.report.results, repeats=1, stopping_rule=rule)
+        return replace(
+            self,
+            experiment=replace(self.experiment, repeats=1, stopping_rule=rule.as_fields()),
+            report=replace(self.report, results=results),
+            baseline=baseline,
+        )
 
     @property
     def total_runs(self) -> int:
@@ -57,7 +72,8 @@ class Plan:
             by_repeat = {
                 run.repeat: run
                 for run in earlier.of_case(case.name)
-                if run.repeat in range(experiment.repeats)
+                if run.repeat is not None
+                and (run.repeat < experiment.repeats or self.baseline)
                 and (errors or can_be_scored(case, run.answer))
                 and experiment.would_send(run.request_digest, case, run.repeat or 0)
             }

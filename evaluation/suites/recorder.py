@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from evaluation.comparison.results import Results, RunScore
 from evaluation.engine.recorder import Judged, Scored
@@ -13,6 +14,11 @@ from evaluation.reports.report import Report
 from evaluation.reports.writing import ReportFile
 from evaluation.scoring.result import Result
 from evaluation.suites.plan import Plan
+
+
+class _Spent(NamedTuple):
+    calls: list[Call]
+    judge_calls: list[Call]
 
 
 class ReportRecorder:
@@ -27,8 +33,7 @@ class ReportRecorder:
         self._cases = list(plan.report.results.cases)
         self._unfinished: dict[int, list[RunScore]] = defaultdict(list)
         self._request_digests: dict[tuple[int, int], str] = {}
-        self._calls: list[Call] = []
-        self._judge_calls: list[Call] = []
+        self._first, self._later = _Spent([], []), _Spent([], [])
         self._model_versions: set[str | None] = set()
         self._judge_versions: set[str | None] = set()
 
@@ -51,30 +56,32 @@ class ReportRecorder:
         for run, result in scored:
             self.runs.add(self._recorded(run, result))
             self._request_digests.pop((run.key, run.repeat), None)
-            scores = self._unfinished[run.key]
-            scores.append(RunScore.of(result))
-            if len(scores) == self._experiment.repeats:
-                self._fold(run.key)
+            self._count(run, RunScore.of(result))
+            spent = self._first if run.repeat < self._experiment.repeats else self._later
             if (answer := run.answer) and answer.raw_output is not None:
                 tokens = answer.input_tokens, answer.output_tokens, answer.cached_input_tokens
-                self._calls.append(Call(answer.latency_ms, *tokens))
+                spent.calls.append(Call(answer.latency_ms, *tokens))
                 self._model_versions.add(answer.model_version)
             if run.judgements:
-                self._judge_calls += judge_calls(result.check_results)
+                spent.judge_calls.extend(judge_calls(result.check_results))
                 self._judge_versions.update(c.judge_model_version for c in result.check_results)
 
     def is_cancelled(self) -> bool:
         return self.fault is not None
 
+    def results_so_far(self) -> Results:
+        """Without their usage, which a stopping rule does not read."""
+        return replace(self._plan.report.results, cases=self._cases)
+
     def results(self) -> Results:
         """As they stand, with the status of a run that is still going."""
         for position in list(self._unfinished):
             self._fold(position)
-        pricing, judge_pricing = self._experiment.pricing, self._experiment.judge_pricing
         return replace(
             self._plan.report.results,
             cases=self._cases,
-            usage=Usage.of(self._calls, pricing, self._judge_calls, judge_pricing),
+            usage=self._usage(self._first, self._later),
+            first_usage=self._usage(self._first) if self._experiment.stopping_rule else None,
             model_versions=sorted(filter(None, self._model_versions)),
             judge_versions=sorted(filter(None, self._judge_versions)),
         )
@@ -87,6 +94,19 @@ class ReportRecorder:
             answers_digest=self.runs.digest(),
             failure_reasons=failure_reasons,
         )
+
+    def _count(self, run: Run, score: RunScore) -> None:
+        if self._experiment.stopping_rule:
+            self._cases[run.key] = self._cases[run.key].with_run(run.repeat, score)
+            return
+        self._unfinished[run.key].append(score)
+        if len(self._unfinished[run.key]) == self._experiment.repeats:
+            self._fold(run.key)
+
+    def _usage(self, *spent: _Spent) -> Usage:
+        calls = (call for each in spent for call in each.calls)
+        judged = (call for each in spent for call in each.judge_calls)
+        return Usage.of(calls, self._experiment.pricing, judged, self._experiment.judge_pricing)
 
     def _fold(self, position: int) -> None:
         runs, repeats = self._unfinished.pop(position), self._experiment.repeats

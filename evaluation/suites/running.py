@@ -1,11 +1,12 @@
 """Running a suite into a report. It needs no database."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 from evaluation.comparison.results import Results
+from evaluation.comparison.sequential.course import Course
 from evaluation.engine.engine import UNFINISHED, Engine, EngineOptions
 from evaluation.engine.recorder import Recorder, Recorders
 from evaluation.engine.run import Run
@@ -15,6 +16,9 @@ from evaluation.reports.report import Report
 from evaluation.reports.writing import ReportFile
 from evaluation.suites.plan import Plan
 from evaluation.suites.recorder import ReportRecorder
+
+# A few suspects are asked dozens of times, and a large suite should not be read again for each.
+CASES_HELD = 200
 
 
 class Finished(NamedTuple):
@@ -45,18 +49,20 @@ class SuiteRun:
     ) -> None:
         self._plan, self._kept, self._file = plan, kept, file
         self._recorder = ReportRecorder(plan, file)
+        self._asked: dict[str, Run] = {}
         self._engine = Engine(
             plan.experiment,
             Recorders([self._recorder, *listeners]),
             options,
             answered=kept_runs(plan, kept),
             unanswered=() if plan.experiment.is_manual else self._unanswered(),
+            next_round=self._next_round if plan.baseline else None,
         )
 
     def run(self) -> Finished:
         engine, runs = self._engine, self._recorder.runs
         engine.run()
-        cancelled = engine.cancelled or (engine.stopped and len(runs) < self._plan.total_runs)
+        cancelled = engine.cancelled or (engine.stopped and self._is_unfinished())
         engine.score_the_rest()
         report = self._report(self._recorder.results(), cancelled)
         self._file.write(report, runs)
@@ -68,7 +74,7 @@ class SuiteRun:
         totals, reasons = results.totals, []
         if cancelled:
             status = "CANCELLED"
-        elif totals.completed_runs == totals.total_runs:
+        elif totals.completed_runs == totals.total_runs and not self._wanted():
             clean = totals.passed_runs == totals.total_runs
             status = "COMPLETED" if clean else "COMPLETED_WITH_FAILURES"
         elif self._plan.experiment.is_manual and not self._engine.gave_up:
@@ -79,8 +85,29 @@ class SuiteRun:
             status, reasons = "ERROR", [self._engine.gave_up or UNFINISHED]
         return self._recorder.report(replace(results, status=status), reasons)
 
+    def _is_unfinished(self) -> bool:
+        return len(self._recorder.runs) < self._plan.total_runs or bool(self._wanted())
+
+    def _wanted(self) -> dict[str, int]:
+        """The repeat that the stopping rule needs next, by the name of the case."""
+        baseline = self._plan.baseline
+        return dict(Course(baseline, self._recorder.results_so_far()).wanted) if baseline else {}
+
+    def _next_round(self) -> Iterator[Run]:
+        wanted = self._wanted()
+        runs: Iterable[Run] = self._asked.values()
+        if not wanted.keys() <= self._asked.keys():
+            cases = enumerate(self._plan.suite.cases())
+            runs = (Run(position, case) for position, case in cases if case.name in wanted)
+            if len(wanted) <= CASES_HELD:
+                self._asked = {run.case.name: run for run in runs}
+                runs = self._asked.values()
+        return (
+            replace(run, repeat=wanted[run.case.name]) for run in runs if run.case.name in wanted
+        )
+
     def _unanswered(self) -> Iterator[Run]:
-        if len(self._kept) == self._plan.total_runs:
+        if len(self._kept) == self._plan.total_runs and not self._plan.baseline:
             return
         for position, case in enumerate(self._plan.suite.cases()):
             answered = {run.repeat for run in self._kept.of_case(case.name)}

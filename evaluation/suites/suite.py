@@ -25,9 +25,11 @@ from evaluation.checks.table import value_faults
 from evaluation.common.errors import InvalidInput
 from evaluation.comparison.gate import DEFAULT_ALPHA, Gate
 from evaluation.comparison.results import PENDING, CaseResult, Results
+from evaluation.comparison.sequential.rule import max_calls_faults
 from evaluation.experiments.judge_settings import checks_under_judge, judge_version
 from evaluation.experiments.prompt import PromptMode, default_format, derived_version
 from evaluation.experiments.thresholds import unknown_names
+from evaluation.experiments.validation import AUTO, AUTO_REPEATS
 from evaluation.scoring.score import RULESET_VERSION
 from evaluation.suites.code import SuiteCode
 from evaluation.suites.keys import (
@@ -62,6 +64,9 @@ class Suite:
     code: SuiteCode | None = None
     in_table: bool = False
     """Whether the cases come from a table, where every cell is text."""
+    auto: bool = False
+    """Whether it has `repeats: auto`. `repeats` is then what a run with no baseline takes."""
+    max_calls: int | None = None
 
     def entries(self) -> Iterator[CaseEntry]:
         """Every case, with the suite's own checks added."""
@@ -156,6 +161,7 @@ def _suite(path: Path, given: dict[str, Any], files: list[Path]) -> Suite:
             sources, own = matching_files(path.parent, given["cases"]), []
             listed = read_case_files(sources, columns=columns, sheet=given.get("sheet"))
     code = SuiteCode.of(path.parent, given, [*own, *checks])
+    auto = given.get("repeats") == AUTO
     return Suite(
         path=path,
         files=[*files, *sources, *dict.fromkeys(code.check_files.values() if code else ())],
@@ -164,8 +170,10 @@ def _suite(path: Path, given: dict[str, Any], files: list[Path]) -> Suite:
         prompt_version=prompt,
         model={key: given[key] for key in MODEL_KEYS if key in given},
         concurrency=given.get("concurrency", 1),
-        repeats=given.get("repeats", 1),
-        gate=Gate(given.get("gate", Gate.STRICT)),
+        repeats=AUTO_REPEATS if auto else given.get("repeats", 1),
+        auto=auto,
+        max_calls=given.get("maxCalls"),
+        gate=Gate(given.get("gate", Gate.SIGNIFICANT if auto else Gate.STRICT)),
         alpha=given.get("alpha", DEFAULT_ALPHA),
         listed=listed,
         shared_checks=checks,
@@ -221,6 +229,8 @@ def _checked(suite: Suite) -> Suite:
     """What shows only when the cases, the checks and the thresholds are put together."""
     if not any(suite.cases()):
         raise InvalidInput({"cases": ["Every case is disabled. Enable at least one."]})
+    if faults := max_calls_faults(suite.max_calls, len(suite.pending.cases)):
+        raise InvalidInput({"maxCalls": faults})
     if faults := shared_check_faults(suite.shared_checks, suite.cases()):
         raise InvalidInput({"checks": faults})
     if any(case.groups.labels for case in suite.pending.cases) and (

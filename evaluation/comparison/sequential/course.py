@@ -28,7 +28,7 @@ class Course:
         """The name and repeat of each run that it needs next. Empty once it has ended."""
         self.capped = False
         """Whether it ended because the next runs would pass `max_calls`."""
-        self.calls = len(candidate.cases)
+        self.cases = self.calls = len(candidate.cases)
         self.looks = 0
         """How many runs of every case it has looked at."""
         self.p_value = 1.0

@@ -27,7 +27,9 @@ def too_few_runs(baseline: Results) -> str | None:
     """Completes "the baseline". With fewer runs, one broken case takes hundreds to prove."""
     if baseline.repeats >= AUTO_REPEATS:
         return None
-    return f"has {counted(baseline.repeats, 'run')} a case, and `repeats: auto` needs {AUTO_REPEATS}"
+    return (
+        f"has {counted(baseline.repeats, 'run')} a case, and `repeats: auto` needs {AUTO_REPEATS}"
+    )
 
 
 def pairing_faults(baseline: Results, candidate: Results, gate: Gate, alpha: float) -> list[str]:
@@ -40,3 +42,8 @@ def pairing_faults(baseline: Results, candidate: Results, gate: Gate, alpha: flo
         f"{held} its own alpha, {rule.alpha:g}.": alpha != rule.alpha,
     }
     return [fault for fault, applies in faults.items() if applies]
+
+
+def max_calls_faults(max_calls: int | None, cases: int) -> list[str]:
+    too_few = max_calls is not None and max_calls < cases
+    return [f"Must be at least {cases:,}, since every case is asked once."] * too_few

@@ -44,4 +44,6 @@ class Suspect:
 
 def has_steady_check(old: CaseResult) -> bool:
     checks = old.checks
-    return bool(old.passed or (checks and not checks.unchecked and checks.checks > len(checks.failed)))
+    return bool(
+        old.passed or (checks and not checks.unchecked and checks.checks > len(checks.failed))
+    )
