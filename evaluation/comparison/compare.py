@@ -26,6 +26,7 @@ from evaluation.comparison.gate import (
     decide_significant,
     decide_strict,
 )
+from evaluation.comparison.partial import narrowed, partial_reasons
 from evaluation.comparison.results import NOTHING_CHECKED, CaseResult, Pair, Results
 from evaluation.comparison.sequential.course import Course
 from evaluation.comparison.sequential.rule import pairing_faults
@@ -69,6 +70,8 @@ class Comparison:
     """The candidate's. A missed one makes the verdict REGRESSED, with no failing case."""
     _course: Course | None = field(default=None, repr=False)
     """What the candidate asked again, if it ran against this baseline under a stopping rule."""
+    _held_in_part: bool = field(default=False, repr=False)
+    """Whether there is no verdict only because the candidate is partial."""
 
 
 def compare_results(
@@ -83,7 +86,7 @@ def compare_results(
 
     The gate is strict by default, unless the candidate's stopping rule has its own.
     """
-    rule, course = candidate.stopping_rule, None
+    rule, course, baseline = candidate.stopping_rule, None, narrowed(baseline, candidate)
     if alpha is None:
         alpha = rule.alpha if rule else DEFAULT_ALPHA
     gate, alpha = check_gate(gate or (Gate.SIGNIFICANT if rule else Gate.STRICT), alpha)
@@ -129,12 +132,14 @@ def compare_results(
         decision, statistics = decide_sequential(course, statistics, blockers)
     else:
         decision = _decide(gate, gated, statistics, blockers)
+    if held_in_part := bool(candidate.partial_of) and decision.verdict is Verdict.HOLDS:
+        decision = Decision(Verdict.NO_VERDICT, [])
     failing = set(decision.failing)
 
     improved = improved_cases(gated, candidate)
     # One run of a flaky case says nothing about its checks.
     of_checks = name_worse_checks([c for c in gated if not rule or c.name in failing])
-    notes = [*baseline.notes, *candidate.notes]
+    notes = [*partial_reasons(candidate), *baseline.notes, *candidate.notes]
     thresholds = held_to_thresholds(candidate)
     of_thresholds = threshold_reasons(candidate, thresholds)
     further = [*of_thresholds, *of_checks, *decision.reasons, *notes]
@@ -164,6 +169,7 @@ def compare_results(
         verdict_reasons=[*decision.summary, *further],
         _further_reasons=further,
         _course=course,
+        _held_in_part=held_in_part,
         failing=[
             case
             for case in gated

@@ -239,6 +239,8 @@ class Results:
     """With one, `repeats` is 1, and the cases hold their other runs apart."""
     first_usage: Usage | None = None
     """Under a stopping rule, of the first runs alone. `usage` is all that was spent."""
+    partial_of: int | None = None
+    """How many cases the whole suite has, when a filter chose these."""
     totals: Totals = field(init=False, compare=False)
 
     def __post_init__(self) -> None:
@@ -270,8 +272,10 @@ class Results:
 
 def baseline_fault(results: Results) -> str | None:
     """Why these results cannot be a baseline, or None if they can."""
-    partial = "asked its cases again only where it was in doubt" if results.stopping_rule else None
-    return run_fault(results) or partial
+    if results.partial_of:
+        return f"is partial ({len(results.cases):,} of {counted(results.partial_of, 'case')})"
+    uneven = "asked its cases again only where it was in doubt" if results.stopping_rule else None
+    return run_fault(results) or uneven
 
 
 def run_fault(results: Results) -> str | None:

@@ -33,6 +33,8 @@ def explain(baseline: Report, candidate: Report, runs: RecordedRuns, **options: 
         headline = _missed(comparison.thresholds)
     elif comparison.verdict is Verdict.REGRESSED:
         headline = f"REGRESSED: {len(comparison.failing):,} of {gated} got worse."
+    elif comparison._held_in_part:
+        headline = f"NO VERDICT: the run is partial. None of its {gated} got worse."
     elif comparison.verdict is Verdict.NO_VERDICT:
         fault = run_fault(candidate.results)
         headline = f"NO VERDICT: the run {fault}." if fault else "NO VERDICT: the gate cannot tell."

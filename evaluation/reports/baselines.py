@@ -13,8 +13,10 @@ def load_baseline(path: str | os.PathLike[str]) -> Report:
 
 def fit_to_gate(report: Report, label: str) -> Report:
     if fault := baseline_fault(report.results):
-        wanted = (
-            "from one version" if report.results.mixture else "in which every run has an answer"
-        )
+        wanted = "in which every run has an answer"
+        if report.results.mixture:
+            wanted = "from one version"
+        elif report.results.partial_of or report.results.stopping_rule:
+            wanted = "of every run of every case"
         raise ReportError(f"{label} {fault}. Approve a report {wanted}.")
     return report

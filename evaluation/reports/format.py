@@ -48,6 +48,7 @@ def header_fields(report: Report) -> dict[str, Any]:
         **({"suite": report.suite_file} if report.suite_file else {}),
         "status": results.status,
         **({"failureReasons": report.failure_reasons} if report.failure_reasons else {}),
+        **({"partialOf": results.partial_of} if results.partial_of else {}),
         "rubricVersion": results.rubric_version,
         "rulesetVersion": results.ruleset_version,
         "promptVersion": report.prompt_version,
@@ -233,6 +234,7 @@ def _report(content: dict[str, Any], lines: list[Any]) -> Report:
             cases=cases,
             repeats=1 if rule else int(content["repeats"]),
             stopping_rule=rule,
+            partial_of=int(content.get("partialOf", 0)) or None,
             first_usage=Usage.from_fields(content["firstUsage"])
             if "firstUsage" in content
             else None,

@@ -8,4 +8,9 @@ _TIME = f"{'[0-9]' * 8}T{'[0-9]' * 6}Z"
 
 def latest_report(folder: Path, name: str) -> Path | None:
     """`folder` holds the suite, and `name` is the suite's."""
-    return max((folder / "reports").glob(f"{name}-{_TIME}.json"), default=None)
+    return next(iter(reports_of(folder, name)), None)
+
+
+def reports_of(folder: Path, name: str) -> list[Path]:
+    """The newest comes first."""
+    return sorted((folder / "reports").glob(f"{name}-{_TIME}.json"), reverse=True)

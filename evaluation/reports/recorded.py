@@ -104,6 +104,9 @@ class RecordedRuns:
     def __len__(self) -> int:
         return len(self._spool)
 
+    def __iter__(self) -> Iterator[RecordedRun]:
+        return (run for name in sorted(self._places) for run in self.of_case(name))
+
     def add(self, run: RecordedRun) -> None:
         place = self._spool.append(run.as_fields())
         self._places[run.case_name] = (*self._places.get(run.case_name, ()), place)

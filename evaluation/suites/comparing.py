@@ -10,6 +10,7 @@ from evaluation.cases.case import Case
 from evaluation.checks.judged import judgements_in
 from evaluation.comparison.compare import Comparison, compare_results
 from evaluation.comparison.gate import Gate
+from evaluation.comparison.partial import narrowed
 from evaluation.comparison.results import CaseResult, RunScore
 from evaluation.comparison.rulesets import carried_over, is_older
 from evaluation.engine.run import Run
@@ -50,6 +51,7 @@ def comparable(
     baseline: Report, candidate: Report, suite: Suite | None = None
 ) -> tuple[Report, Report]:
     """Both, with what their answers files can add. No model is called, and no file changes."""
+    baseline = replace(baseline, results=narrowed(baseline.results, candidate.results))
     if baseline.results.ruleset_version == candidate.results.ruleset_version:
         return _with_check_counts(baseline), _with_check_counts(candidate)
     suite = suite or _suite_of(candidate, baseline)

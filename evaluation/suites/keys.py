@@ -39,6 +39,7 @@ PROMPT_KEYS: dict[str, tuple[tuple[type, ...], str]] = {
 PROMPT_DEFAULTS = {"promptMode": "CONTROLLED", "systemPrompt": "", "outputFormat": "JSON"}
 KEYS: dict[str, tuple[tuple[type, ...], str]] = {
     "name": TEXT,
+    "extends": TEXT,
     "workflow": TEXT,
     "promptFile": TEXT,
     **PROMPT_KEYS,
@@ -57,7 +58,7 @@ KEYS: dict[str, tuple[tuple[type, ...], str]] = {
 }
 
 
-def key_faults(given: dict[str, Any]) -> Iterator[tuple[str, str]]:
+def value_faults(given: dict[str, Any]) -> Iterator[tuple[str, str]]:
     for key, value in given.items():
         if key not in KEYS:
             advice = suggest(key, KEYS) or f" A suite has: {', '.join(KEYS)}."
@@ -80,6 +81,10 @@ def key_faults(given: dict[str, Any]) -> Iterator[tuple[str, str]]:
             isinstance(to, str) for to in column_mapping(value).values()
         ):
             yield key, "Map each column to a name such as input.message, or to ignore."
+
+
+def missing_keys(given: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    """And those that do not go together."""
     required = {"name": "refund-policy", "cases": "cases.csv"}
     if given.get("provider") == PYTHON:
         required["function"] = "app.py:ask"

@@ -70,8 +70,7 @@ def suite_schema() -> Schema:
     """It requires no key, since any may come from the file that a suite extends."""
     limits = _limits()
     properties = {
-        key: {"description": _MEANINGS[key], **_types(key), **limits.get(key, {})}
-        for key in dict.fromkeys([*KEYS, *limits])
+        key: {"description": _MEANINGS[key], **_types(key), **limits.get(key, {})} for key in KEYS
     }
     return {
         "$schema": "http://json-schema.org/draft-07/schema#",  # the draft that editors know best
@@ -84,8 +83,6 @@ def suite_schema() -> Schema:
 
 def _types(key: str) -> Schema:
     """The loader reads a whole number as text, and null as no value."""
-    if key not in KEYS:
-        return {}
     kinds = (*KEYS[key][0], *[int] * (KEYS[key] is TEXT))
     return {"type": [*("integer" if k is int else kind_of(k()) for k in kinds), "null"]}
 
@@ -112,7 +109,6 @@ def _limits() -> dict[str, Schema]:
     count = {"minimum": 1, "maximum": validation.MAX_REPEATS}
     return model | {
         "name": {"pattern": f"^{NAME.pattern}$"},
-        "extends": {"type": ["string", "null"]},
         "workflow": name,
         "version": {"minLength": 1, "maxLength": validation.MAX_VERSION},
         "promptMode": _one_of(*PromptMode),
@@ -121,11 +117,8 @@ def _limits() -> dict[str, Schema]:
         "provider": _one_of(*validation.PROVIDERS),
         "judge": _only({key: judge[key] for key in validation.JUDGE_KEYS}, "modelName"),
         "concurrency": {"minimum": 1, "maximum": validation.MAX_CONCURRENCY},
-        "repeats": {
-            "type": ["integer", "string", "null"],
-            "anyOf": [{"type": "integer", **count}, _one_of("auto")],
-        },
-        "maxCalls": {"type": ["integer", "null"], "minimum": 1},
+        "repeats": {"anyOf": [{"type": "integer", **count}, _one_of(validation.AUTO)]},
+        "maxCalls": {"minimum": 1},
         "gate": _one_of(*Gate),
         "alpha": {"exclusiveMinimum": 0, "maximum": MAX_ALPHA},
         "cases": {"items": {"type": "object", "properties": case}},

@@ -1,6 +1,5 @@
 """A suite file: one experiment with its cases."""
 
-import shlex
 from collections.abc import Container, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -32,14 +31,12 @@ from evaluation.experiments.thresholds import unknown_names
 from evaluation.experiments.validation import AUTO, AUTO_REPEATS
 from evaluation.scoring.score import RULESET_VERSION
 from evaluation.suites.code import SuiteCode
+from evaluation.suites.document import read_keys
 from evaluation.suites.keys import (
-    KEYS,
     MODEL_KEYS,
     PROMPT_DEFAULTS,
     PROMPT_KEYS,
-    TEXT,
     column_mapping,
-    key_faults,
 )
 
 
@@ -67,6 +64,8 @@ class Suite:
     auto: bool = False
     """Whether it has `repeats: auto`. `repeats` is then what a run with no baseline takes."""
     max_calls: int | None = None
+    partial_of: int | None = None
+    """How many cases the whole suite has, when these are only some of them."""
 
     def entries(self) -> Iterator[CaseEntry]:
         """Every case, with the suite's own checks added."""
@@ -106,7 +105,8 @@ class Suite:
             cases.append(CaseResult(*entry, PENDING, None, 0, 0, 0, 0, **about))
         entries = ((case.name, case.input_digest, case.checks_digest) for case in cases)
         versions = rubric_version(entries), RULESET_VERSION
-        return Results(*versions, "RUNNING", cases, self.repeats, thresholds=self.thresholds)
+        extent: dict[str, Any] = {"thresholds": self.thresholds, "partial_of": self.partial_of}
+        return Results(*versions, "RUNNING", cases, self.repeats, **extent)
 
     @property
     def baseline_path(self) -> Path:
@@ -122,26 +122,9 @@ def suite_error(path: Path, faults: Mapping[str, list[str]]) -> CaseFileError:
     return CaseFileError(str(path), problems, "line")
 
 
-def load_suite(path: Path) -> Suite:
+def load_suite(path: Path, overrides: Mapping[str, Any] | None = None) -> Suite:
     """Reads a suite with its prompt and cases, or raises CaseFileError."""
-    document = load_document(path.read_bytes(), filename=str(path))
-    if not isinstance(document, dict):
-        problem = Problem(None, None, "A suite is a mapping of keys. `evalreg init` writes one.")
-        raise CaseFileError(str(path), [problem])
-    if "prompts" in document and document.keys() & {"providers", "targets", "tests"}:
-        convert = f"evalreg init evals --from {shlex.quote(str(path))}"
-        fault = f"`{convert}` makes suites of this file, which is a configuration of promptfoo."
-        raise CaseFileError(str(path), [Problem(None, None, fault)])
-    given: dict[str, Any] = {
-        # `version: 2` is plainly a label. `1.10` is not accepted, since it has lost a digit.
-        key: str(value) if type(value) is int and KEYS.get(key) is TEXT else value
-        for key, value in document.items()
-        if value is not None or key not in KEYS
-    }
-    if problems := [Problem(None, key, fault) for key, fault in key_faults(given)]:
-        raise CaseFileError(str(path), problems, "line")
-
-    files = [path]
+    given, files = read_keys(path, overrides or {})
     try:
         return _checked(_suite(path, given, files))
     except InvalidInput as error:

@@ -1,0 +1,131 @@
+"""A suite's keys: those of the files that it extends, then its own, then any overrides."""
+
+import os
+import shlex
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from evaluation.casefiles import CaseFileError, Problem, load_document
+from evaluation.checks import Python
+from evaluation.common.errors import InvalidInput, suggest
+from evaluation.common.text import clip
+from evaluation.suites.keys import KEYS, TEXT, missing_keys, value_faults
+
+Keys = dict[str, Any]
+
+_PATHS = ("promptFile", "cases", "tools", "outputSchema")
+# A list that replaced the shared one would drop a check with no word.
+_ADDED_UP = ("checks", "thresholds")
+_PROMPTS = {"promptFile", "promptText"}
+
+
+def read_keys(path: Path, overrides: Mapping[str, Any]) -> tuple[Keys, list[Path]]:
+    """With the files that they came from. An override's key may be dotted, as runConfig.seed."""
+    files = [path]
+    keys = _with_shared(path, files)
+    for key, value in overrides.items():
+        first, *inner = key.split(".")
+        if first in (*_PROMPTS, "systemPrompt") and "version" not in overrides:
+            keys.pop("version", None)  # it is the label of the suite's own prompt
+        keys = _without_other_prompt(keys, {first}) | {first: _set(keys.get(first), inner, value)}
+    given = _given(_labels_as_text(keys))
+    _refuse(path, [*value_faults(given), *missing_keys(given)])
+    return given, files
+
+
+def parse_override(text: str) -> tuple[str, Any]:
+    """From KEY=VALUE. The value is read as YAML, unless the key takes text."""
+    key, equals, value = text.partition("=")
+    first, last = key.split(".")[0], key.split(".")[-1]
+    if not equals:
+        raise InvalidInput(
+            {"--set": [f"Write KEY=VALUE, as in modelName=qwen3:4b, not {clip(text)}"]}
+        )
+    if first not in KEYS or first == "extends":
+        raise InvalidInput({"--set": [f"Cannot set '{clip(first)}'.{suggest(first, KEYS)}"]})
+    if KEYS.get(last) is TEXT or not value:
+        return key, value or None
+    return key, load_document(value.encode(errors="surrogateescape"), filename=f"--set {key}")
+
+
+def _with_shared(path: Path, files: list[Path]) -> Keys:
+    keys = _labels_as_text(_document(path))
+    if len(files) > 1 or keys.get("extends") is not None:
+        _refuse(path, [*value_faults(_given(keys))])  # while it is known whose fault it is
+    if not (name := keys.pop("extends", None)):
+        return keys
+    shared_path = path.parent / name
+    if shared_path.resolve() in map(Path.resolve, files):
+        _refuse(path, [("extends", f"{shared_path} leads back to this file.")])
+    files.append(shared_path)
+    try:
+        shared = _with_shared(shared_path, files)
+    except OSError as error:
+        _refuse(path, [("extends", f"Cannot read {shared_path}: {error.strerror}.")])
+    shared.pop("name", None)
+    if keys.keys() & _PROMPTS:
+        shared.pop("version", None)
+    shared = _without_other_prompt(_seen_from(os.path.dirname(name), shared), keys.keys())
+    return shared | {key: _merged(key, shared.get(key), value) for key, value in keys.items()}
+
+
+def _document(path: Path) -> Keys:
+    document = load_document(path.read_bytes(), filename=str(path))
+    if not isinstance(document, dict):
+        _refuse(path, [(None, "A suite is a mapping of keys. `evalreg init` writes one.")])
+    if "prompts" in document and document.keys() & {"providers", "targets", "tests"}:
+        convert = f"evalreg init evals --from {shlex.quote(str(path))}"
+        fault = f"`{convert}` makes suites of this file, which is a configuration of promptfoo."
+        _refuse(path, [(None, fault)])
+    return document
+
+
+def _labels_as_text(keys: Keys) -> Keys:
+    """`version: 2` is plainly a label. `1.10` is not accepted, since it has lost a digit."""
+    return {k: str(v) if type(v) is int and KEYS.get(k) is TEXT else v for k, v in keys.items()}
+
+
+def _given(keys: Keys) -> Keys:
+    return {key: value for key, value in keys.items() if value is not None or key not in KEYS}
+
+
+def _refuse(path: Path, faults: list[tuple[str | None, str]]) -> None:
+    if faults:
+        raise CaseFileError(str(path), [Problem(None, *fault) for fault in faults], "line")
+
+
+def _without_other_prompt(keys: Keys, given: Any) -> Keys:
+    return {k: v for k, v in keys.items() if not (k in _PROMPTS and _PROMPTS & given)}
+
+
+def _merged(key: str, shared: Any, own: Any) -> Any:
+    if key in _ADDED_UP:
+        return [*(shared or ()), *(own or ())]
+    both = isinstance(shared, dict) and isinstance(own, dict) and key != "outputSchema"
+    return shared | own if both else own
+
+
+def _set(old: Any, place: list[str], value: Any) -> Any:
+    if not place:
+        return value
+    old = old if isinstance(old, dict) else {}
+    return old | {place[0]: _set(old.get(place[0]), place[1:], value)}
+
+
+def _seen_from(folder: str, shared: Keys) -> Keys:
+    """Its paths, which are relative to its own `folder`, made relative to the suite."""
+
+    def function(name: str) -> str:
+        return os.path.join(folder, name) if ".py:" in name else name
+
+    moved = {k: os.path.join(folder, shared[k]) for k in _PATHS if isinstance(shared.get(k), str)}
+    if shared.get("function"):
+        moved["function"] = function(shared["function"])
+    if os.path.dirname(python := shared.get("python") or "") and not python.startswith("~"):
+        moved["python"] = os.path.join(folder, python)
+    checks = [
+        spec | {"function": function(spec["function"])} if spec["type"] == Python.type else spec
+        for spec in shared.get("checks") or ()
+    ]
+    return shared | moved | {"checks": checks}
