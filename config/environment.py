@@ -13,8 +13,9 @@ import dj_database_url
 from django.core.files import locks
 
 from evaluation.common.digests import short_digest
-from registry.environment import DATABASE_FILE, read_environment
-from registry.errors import BadSetting
+from evaluation.common.errors import BadSetting
+from evaluation.engine.environment import read_environment
+from registry.environment import DATABASE_FILE
 from registry.inbox.folder import EMBEDDED_INBOX
 
 SWITCHES = dict.fromkeys(("1", "true", "yes", "on"), True) | dict.fromkeys(

@@ -3,8 +3,9 @@
 from datetime import timedelta
 
 from config import environment as env
+from evaluation.engine.environment import seconds, stall_seconds
 from registry import __version__
-from registry.environment import home, seconds, stall_seconds
+from registry.environment import home
 
 EVALREG_ENVIRONMENT = env.environment
 EVALREG_HOME = home(env.environment)

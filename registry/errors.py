@@ -21,7 +21,3 @@ class InvalidState(Refusal):
 
 class Busy(Refusal):
     pass
-
-
-class BadSetting(Exception):
-    """A variable of the environment that cannot be used. The message names it."""

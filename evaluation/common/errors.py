@@ -1,4 +1,4 @@
-"""The one error for content that a user can correct, and help in wording it."""
+"""The errors that a user can correct, and help in wording them."""
 
 import difflib
 from collections.abc import Iterable, Mapping, Sequence
@@ -15,6 +15,10 @@ class InvalidInput(ValueError):
         return " ".join(
             f"{name}: {message}" for name, messages in self.fields.items() for message in messages
         )
+
+
+class BadSetting(Exception):
+    """A variable of the environment that cannot be used. The message names it."""
 
 
 class KeyFault(str):

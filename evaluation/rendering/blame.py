@@ -1,4 +1,4 @@
-"""What blame found, as text, Markdown and JSON."""
+"""What blame found, as text and as JSON."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -10,12 +10,8 @@ from evaluation.blame.search import Cause
 from evaluation.common.jsontext import dumps
 from evaluation.common.phrases import counted, listing
 from evaluation.common.text import clip
-from evaluation.rendering.findings import Step
-from evaluation.rendering.markdown import section
-from evaluation.rendering.text import labelled, wrap
+from evaluation.rendering.wrapping import labelled, wrap
 
-# The gate's own summary may fill most of a pull request's comment.
-ROOM_IN_MARKDOWN = 12_000
 LONGEST_VALUE = 2_000
 COUNTS_SHOWN = 10
 
@@ -30,17 +26,8 @@ _UNDOING = {
 }
 
 
-def render_blame_text(blame: Blame, steps: Sequence[Step] = ()) -> str:
-    commands = "\n".join(f"{wrap(step.purpose)}\n  {step.command}" for step in steps)
-    return "\n\n".join(filter(None, [_headline(blame), *_blocks(blame), commands])) + "\n"
-
-
-def render_blame_markdown(blame: Blame, steps: Sequence[Step] = ()) -> str:
-    """A section to follow the gate's summary."""
-    body = clip("\n\n".join([_headline(blame), *_blocks(blame)]), ROOM_IN_MARKDOWN)
-    commands = [f"# {step.purpose}\n{step.command}" for step in steps]
-    parts = section("Blame", [body]), section(None, commands, "sh")
-    return "\n\n".join(filter(None, parts)) + "\n"
+def blame_text(blame: Blame) -> str:
+    return "\n\n".join([_headline(blame), *_blocks(blame)])
 
 
 def blame_fields(blame: Blame) -> dict[str, Any]:

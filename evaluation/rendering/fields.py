@@ -9,6 +9,7 @@ from evaluation.comparison.cases import CaseComparison
 from evaluation.comparison.compare import Comparison
 from evaluation.comparison.results import Results, as_number, totals_fields
 from evaluation.comparison.sequential.spending import spending_fields
+from evaluation.rendering.blame import blame_fields
 from evaluation.rendering.findings import Findings
 from evaluation.rendering.metrics import metric_fields
 
@@ -87,6 +88,8 @@ def _findings_fields(findings: Findings) -> dict[str, Any]:
         "verdict": findings.verdict and findings.verdict.value,
         "verdictReasons": list(findings.reasons),
         "warnings": list(findings.warnings),
+        **({"link": findings.link} if findings.link else {}),
+        **({"blame": blame_fields(findings.blame)} if findings.blame else {}),
     }
 
 

@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from evaluation.blame.finding import Blame
 from evaluation.common.values import as_text
 from evaluation.comparison.cases import CaseComparison, Outcome, compare_case
 from evaluation.comparison.checks import label_of
@@ -49,6 +50,13 @@ class Findings:
     """False when the verdict came before any case was run."""
     warnings: Sequence[str] = ()
     """They were printed before the run."""
+    link: str | None = None
+    """To the run in the registry that it was pushed to."""
+    blame: Blame | None = None
+
+    @property
+    def label(self) -> str:
+        return self.headline.partition(": ")[0]
 
     @property
     def exit_code(self) -> int:

@@ -13,7 +13,18 @@ from evaluation.rendering.text import case_block, render_text
 _OF_THRESHOLD = {True: None, False: "failure", None: "error"}
 
 
-def render_junit(findings: Findings) -> str:
+def render_junit(*suites: Findings) -> str:
+    elements = [_suite(findings) for findings in suites]
+    root = ElementTree.Element("testsuites", name=", ".join(e.attrib["name"] for e in elements))
+    for count in ("tests", "failures", "errors", "skipped"):
+        root.set(count, str(sum(int(each.attrib[count]) for each in elements)))
+    root.set("time", f"{sum(float(each.attrib['time']) for each in elements):.3f}")
+    root.extend(elements)
+    ElementTree.indent(root)
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{ElementTree.tostring(root, "unicode")}\n'
+
+
+def _suite(findings: Findings) -> ElementTree.Element:
     regressed = {case.name for case in findings.regressed}
     marks = [_mark(findings, case, case.name in regressed) for case in findings.cases]
     limits = [(_OF_THRESHOLD[each.met], f"It is {each.figure}.") for each in findings.thresholds]
@@ -32,8 +43,7 @@ def render_junit(findings: Findings) -> str:
         "skipped": str(tags["skipped"]),
         "time": f"{sum(seconds):.3f}",
     }
-    root = ElementTree.Element("testsuites", counts)
-    suite = ElementTree.SubElement(root, "testsuite", counts)
+    suite = ElementTree.Element("testsuite", counts)
     for case, (tag, message), time in zip(findings.cases, marks, seconds, strict=True):
         test = ElementTree.SubElement(
             suite, "testcase", classname=findings.candidate.name, name=printable(case.name)
@@ -51,8 +61,7 @@ def render_junit(findings: Findings) -> str:
             ElementTree.SubElement(test, tag, message=message)
     lines = render_text(findings).split("\n")
     ElementTree.SubElement(suite, "system-out").text = "\n".join(map(printable, lines))
-    ElementTree.indent(root)
-    return f'<?xml version="1.0" encoding="UTF-8"?>\n{ElementTree.tostring(root, "unicode")}\n'
+    return suite
 
 
 def _seconds(findings: Findings, case: CaseComparison) -> float:

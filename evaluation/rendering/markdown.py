@@ -6,22 +6,25 @@ page, link anywhere or mention anyone.
 
 import re
 
+from evaluation.common.text import clip
+from evaluation.rendering.blame import blame_text
 from evaluation.rendering.findings import Findings
-from evaluation.rendering.text import case_blocks, error_blocks, labelled, summary, wrap
+from evaluation.rendering.text import case_blocks, error_blocks, summary
+from evaluation.rendering.wrapping import labelled, wrap
 
 # GitHub refuses a comment of over 65,536 characters.
 ROOM_FOR_CASES = 40_000
+ROOM_FOR_BLAME = 12_000
 WARNINGS_SHOWN = 8
 
 
-def render_markdown(findings: Findings) -> str:
+def render_markdown(findings: Findings, room: int = ROOM_FOR_CASES) -> str:
     label, _, rest = findings.headline.partition(": ")
     overview = [wrap(reason, "", "  ") for reason in findings.reasons]
     figures = [labelled(*row) for row in summary(findings)]
     steps = [f"# {step.purpose}\n{step.command}" for step in findings.steps]
 
     cases: list[str] = []
-    room = ROOM_FOR_CASES
     for block in case_blocks(findings, findings.shown):
         if (room := room - len(block)) < 0:
             cases.append(f"... and {len(findings.shown) - len(cases):,} more.")
@@ -32,10 +35,14 @@ def render_markdown(findings: Findings) -> str:
     parts = [
         f"## {label}: `{findings.candidate.name}`",
         rest[:1].upper() + rest[1:],
+        findings.link and f"[Open this run in the registry](<{findings.link}>)",
         section(None, ["\n".join(lines) for lines in (overview, figures) if lines]),
         section("Cases that did worse" if did_worse else "Failed cases", cases),
         section("Warnings", [wrap(warning) for warning in findings.warnings[:WARNINGS_SHOWN]]),
         section("Errors", error_blocks(findings)),
+        section(
+            "Blame", [clip(blame_text(findings.blame), ROOM_FOR_BLAME)] if findings.blame else []
+        ),
         section("Next", steps, "sh"),
     ]
     return "\n\n".join(filter(None, parts)) + "\n"

@@ -1,28 +1,23 @@
 """Plain text for 80 columns. The Markdown and JUnit renderers quote these pieces."""
 
-import re
-import textwrap
 from collections.abc import Sequence
-from unicodedata import east_asian_width
 
-from evaluation.common.phrases import WIDTH, counted, listing
-from evaluation.common.text import printable
+from evaluation.common.phrases import counted, listing
 from evaluation.comparison.cases import CaseComparison, Outcome
 from evaluation.comparison.compare import Comparison
 from evaluation.comparison.gate import Gate
 from evaluation.comparison.results import Totals
 from evaluation.comparison.sequential.spending import spending_summary
+from evaluation.rendering.blame import blame_text
 from evaluation.rendering.evidence import CHECKS_IN_FULL, broken_checks, evidence_rows
-from evaluation.rendering.findings import Findings, changes, standing
+from evaluation.rendering.findings import Findings, Step, changes, standing
 from evaluation.rendering.metrics import metric_lines
+from evaluation.rendering.wrapping import labelled, wrap
 from evaluation.reports.recorded import RecordedRun
 from evaluation.reports.report import Report
 
 CASES_IN_FULL = 20
 ERRORS_IN_FULL = 5
-
-# CI systems obey log lines such as `::error` and `##[group]`, wherever they came from.
-_CI_COMMAND = re.compile(r"(?m)^(\s*:)(?=:)|(##)(?=\w*\[)")
 
 
 def warning(message: str) -> str:
@@ -30,6 +25,7 @@ def warning(message: str) -> str:
 
 
 def render_text(findings: Findings) -> str:
+    places = {**findings.paths, "link": findings.link}
     blocks = [
         wrap(findings.headline),
         "\n".join(wrap(reason, "  ", "    ") for reason in findings.reasons),
@@ -37,11 +33,16 @@ def render_text(findings: Findings) -> str:
         *case_blocks(findings, findings.shown[:CASES_IN_FULL]),
         _remaining(findings),
         *error_blocks(findings),
+        findings.blame and blame_text(findings.blame),
         # Paths and commands are never wrapped, so that they can be copied.
-        "\n".join(f"{kind.capitalize() + ':':10}{path}" for kind, path in findings.paths.items()),
-        "\n".join(f"{wrap(step.purpose)}\n  {step.command}" for step in findings.steps),
+        "\n".join(f"{kind.capitalize() + ':':10}{path}" for kind, path in places.items() if path),
+        steps_text(findings.steps),
     ]
     return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def steps_text(steps: Sequence[Step]) -> str:
+    return "\n".join(f"{wrap(step.purpose)}\n  {step.command}" for step in steps)
 
 
 def summary(findings: Findings) -> list[tuple[str, str]]:
@@ -120,21 +121,6 @@ def _lines(label: str, text: str) -> str:
     return "\n".join(
         [labelled(label, first), *(labelled("", line) for line in rest if line.strip())]
     )
-
-
-def labelled(label: str, value: str) -> str:
-    return wrap(value, f"  {label:10}", " " * 12) or f"  {label}"
-
-
-def wrap(text: str, first: str = "", rest: str = "") -> str:
-    text = printable(text)
-    if not text.isascii():
-        # textwrap counts characters, so one that fills two columns is padded meanwhile.
-        text = "".join(char + "\0" * (east_asian_width(char) in "WF") for char in text)
-    filled = textwrap.fill(
-        text, WIDTH, initial_indent=first, subsequent_indent=rest, break_on_hyphens=False
-    )
-    return _CI_COMMAND.sub(r"\1\2\\", filled.replace("\0", ""))
 
 
 def _remaining(findings: Findings) -> str:

@@ -100,7 +100,8 @@ def load_report(path: str | os.PathLike[str]) -> Report:
         raise ReportError(f"Cannot read {path}: {error.strerror}.") from None
     except (CaseFileError, jsontext.JsonError) as error:
         raise ReportError(
-            f"{path} is not a report: {error} If a merge changed it, restore one side whole."
+            f"{path} is not a report: {error} If a merge left a conflict in a baseline, "
+            "`evalreg refresh SUITE` draws on both sides."
         ) from None
     version = content.get("formatVersion") if isinstance(content, dict) else None
     if not isinstance(version, int | float):

@@ -39,9 +39,7 @@ def parse_override(text: str) -> tuple[str, Any]:
     key, equals, value = text.partition("=")
     first, last = key.split(".")[0], key.split(".")[-1]
     if not equals:
-        raise InvalidInput(
-            {"--set": [f"Write KEY=VALUE, as in modelName=qwen3:4b, not {clip(text)}"]}
-        )
+        raise InvalidInput({"--set": [f"Write KEY=VALUE, not '{clip(text)}'."]})
     if first not in KEYS or first == "extends":
         raise InvalidInput({"--set": [f"Cannot set '{clip(first)}'.{suggest(first, KEYS)}"]})
     if KEYS.get(last) is TEXT or not value:

@@ -32,7 +32,7 @@ class Filter:
         ]
 
     def apply(self, suite: Suite) -> Suite | None:
-        """None if no case is left. Thresholds are limits on the whole suite, so they are dropped."""
+        """None if no case is left. Thresholds limit the whole suite, so they are dropped."""
         if not self:
             return suite
         whole = suite.pending.cases

@@ -1,4 +1,4 @@
-"""Finding answers that were already paid for, wherever they are and whatever the case was called."""
+"""Finding answers that were already paid for, in any report and under any name."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -19,7 +19,7 @@ REPORTS_SEARCHED = 200
 
 
 def keep_answers(plan: Plan, kept: RecordedRuns, earlier: RecordedRuns) -> int:
-    """Adds to `kept` those of `earlier` that it lacks, and says how many. A case's own come first."""
+    """Adds to `kept` those of `earlier` that it lacks, and counts them. A case's own come first."""
     experiment, before = plan.experiment, len(kept)
     names = {run.request_digest: run.case_name for run in earlier if run.answer.error is None}
     for case in plan.suite.cases():

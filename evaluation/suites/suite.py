@@ -1,7 +1,7 @@
 """A suite file: one experiment with its cases."""
 
 from collections.abc import Container, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -25,6 +25,7 @@ from evaluation.common.errors import InvalidInput
 from evaluation.comparison.gate import DEFAULT_ALPHA, Gate
 from evaluation.comparison.results import PENDING, CaseResult, Results
 from evaluation.comparison.sequential.rule import max_calls_faults
+from evaluation.engine.code import Code
 from evaluation.experiments.judge_settings import checks_under_judge, judge_version
 from evaluation.experiments.prompt import PromptMode, default_format, derived_version
 from evaluation.experiments.thresholds import unknown_names
@@ -86,6 +87,16 @@ class Suite:
     def giving_no_answers(self) -> "Suite":
         """With the code of its checks alone, for answers that are already there."""
         return replace(self, code=self.code and replace(self.code, function=None))
+
+    @contextmanager
+    def started(self, variables: Mapping[str, str]) -> Iterator[Code | None]:
+        """Its code, if it names any. Raises CaseFileError for a check that cannot be loaded."""
+        with ExitStack() as stack:
+            try:
+                code = self.code and stack.enter_context(self.code.started(variables))
+            except InvalidInput as error:
+                raise suite_error(self.path, error.fields) from None
+            yield code
 
     def only(self, names: Container[str]) -> "Suite":
         listed = CaseList()

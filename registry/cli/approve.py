@@ -14,9 +14,12 @@ from evaluation.comparison.check_reasons import name_worse_checks
 from evaluation.comparison.compare import compare_results
 from evaluation.comparison.results import NOTHING_CHECKED, baseline_fault
 from evaluation.comparison.thresholds import held_to_thresholds, threshold_reasons
+from evaluation.gating.shell import command
+from evaluation.gating.steps import differences, folder_of, step_to_finish
 from evaluation.rendering.explain import ALL_ZERO_WARNING, scores_zero_everywhere
 from evaluation.rendering.findings import changes
-from evaluation.rendering.text import labelled, totals_rows, wrap
+from evaluation.rendering.text import totals_rows
+from evaluation.rendering.wrapping import labelled, wrap
 from evaluation.reports.answers import answers_path, load_answers
 from evaluation.reports.format import load_report
 from evaluation.reports.report import Report, ReportError
@@ -25,8 +28,6 @@ from evaluation.suites.suite import Suite, baseline_path, load_suite
 from registry.cli.base import Refused
 from registry.cli.options import FILE
 from registry.cli.output import warn
-from registry.cli.shell import command
-from registry.cli.steps import differences, folder_of, step_to_finish
 
 
 @click.command()

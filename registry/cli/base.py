@@ -9,10 +9,10 @@ from typing import Any
 import click
 
 from evaluation.casefiles import CaseFileError
-from evaluation.common.errors import InvalidInput
+from evaluation.common.errors import BadSetting, InvalidInput
 from evaluation.reports.report import ReportError
 from registry.cli.streams import protect_streams
-from registry.errors import BadSetting, Refusal
+from registry.errors import Refusal
 
 
 class Refused(click.ClickException):

@@ -3,8 +3,8 @@
 import shlex
 from pathlib import Path
 
+from evaluation.gating.shell import command
 from evaluation.rendering.findings import Step
-from registry.cli.shell import command
 
 # Git takes any code up to 127 for a bad commit, but for 125, which skips it. Higher ones stop it.
 _FOR_GIT = "case $? in 0) exit 0;; 1) exit 1;; 2|3) exit 125;; *) exit 255;; esac"

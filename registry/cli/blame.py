@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -8,9 +9,14 @@ from evaluation.blame.finding import Blame
 from evaluation.comparison.compare import Comparison, compare_results
 from evaluation.comparison.gate import Verdict
 from evaluation.engine.engine import EngineOptions
-from evaluation.rendering.blame import blame_fields, render_blame_text
-from evaluation.rendering.findings import EXIT_CODES, Step
-from evaluation.rendering.text import wrap
+from evaluation.engine.environment import read_environment, stall_seconds
+from evaluation.gating.options import GateOptions
+from evaluation.gating.run_steps import BLAME
+from evaluation.gating.shell import command
+from evaluation.rendering.blame import blame_fields, blame_text
+from evaluation.rendering.findings import EXIT_CODES, Findings, Step
+from evaluation.rendering.text import steps_text
+from evaluation.rendering.wrapping import wrap
 from evaluation.reports.baselines import load_baseline
 from evaluation.reports.format import load_report
 from evaluation.reports.latest import latest_report
@@ -18,11 +24,10 @@ from evaluation.reports.report import Report
 from evaluation.suites.comparing import comparable
 from evaluation.suites.suite import Suite, load_suite
 from providers import APPLICATIONS, PYTHON
-from registry.cli.base import Refused
+from registry.cli.base import Refused, describe
 from registry.cli.bisecting import steps_to_bisect
 from registry.cli.options import FILE
-from registry.cli.shell import command
-from registry.environment import read_environment, stall_seconds
+from registry.cli.output import warn
 
 
 @click.command()
@@ -58,27 +63,41 @@ def blame(
         raise Refused(f"{suite.baseline_path} does not exist, so nothing can have regressed.")
     baseline_path = baseline_path or suite.baseline_path
     baseline, candidate = comparable(load_baseline(baseline_path), candidate, suite)
-    comparison = compare_results(
-        baseline.results,
-        candidate.results,
-        allow_new_cases=True,
-        gate=suite.gate,
-        alpha=suite.alpha,
+    gating = (
+        GateOptions(True)
+        if candidate.results.stopping_rule
+        else GateOptions(True, suite.gate, suite.alpha)
     )
+    comparison = compare_results(baseline.results, candidate.results, **gating.comparing)
 
     found = find_blame(suite, candidate, baseline, comparison, max_calls)
     steps = steps_after_blame(found, suite, candidate, baseline, comparison, max_calls)
     # A report full of errors has no worse case, and must not read as a clean bill.
     undecided = not found.cases and comparison.verdict is not Verdict.HOLDS
     if undecided:
-        why = command("compare", baseline_path, report_path, "--gate", suite.gate)
+        why = command("compare", baseline_path, report_path, "--gate", comparison.gate)
         steps = [Step("The gate did not hold all the same. To see why:", why)]
-    click.echo(render_blame_text(found, steps), nl=False, err=as_json)
+    click.echo("\n\n".join(filter(None, [blame_text(found), steps_text(steps)])), err=as_json)
     if as_json:
         paths = {"report": str(report_path), "baseline": str(baseline_path)}
         click.echo(json.dumps(blame_fields(found) | paths, indent=2))
     if undecided or found.unexplained:
         raise click.exceptions.Exit(EXIT_CODES[Verdict.NO_VERDICT])
+
+
+def with_blame(found: Findings, suite: Suite) -> Findings:
+    """For `run --blame`. Nothing that goes wrong here may cost the gate its verdict."""
+    if not (found.regressed and found.baseline and found.comparison):
+        return found
+    sides = replace(found.candidate, path=found.paths["report"]), found.baseline, found.comparison
+    try:
+        blamed = find_blame(suite, *sides)
+    except (Exception, KeyboardInterrupt) as error:
+        cause = describe(error) if isinstance(error, Exception) else "It was interrupted."
+        warn(f"Blame did not finish. {cause}")
+        return found
+    steps = [step for step in found.steps if step.purpose != BLAME]
+    return replace(found, blame=blamed, steps=[*steps_after_blame(blamed, suite, *sides), *steps])
 
 
 def find_blame(

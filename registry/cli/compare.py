@@ -8,6 +8,15 @@ from evaluation.casefiles import CaseFileError
 from evaluation.comparison.gate import Verdict
 from evaluation.comparison.results import run_fault
 from evaluation.comparison.rulesets import is_older
+from evaluation.gating.shell import command
+from evaluation.gating.steps import (
+    differences,
+    folder_of,
+    step_to_be_strict,
+    step_to_finish,
+    step_to_rescore,
+    steps_for_differences,
+)
 from evaluation.rendering.explain import explain
 from evaluation.rendering.findings import Step
 from evaluation.reports.answers import answers_path, load_answers
@@ -17,17 +26,8 @@ from evaluation.reports.recorded import RecordedRuns
 from evaluation.reports.report import Report, ReportError
 from evaluation.suites.comparing import comparable
 from evaluation.suites.warnings import baseline_warnings
-from registry.cli.options import FILE, GateOptions, gate_options
+from registry.cli.options import FILE, gate_options, split_options
 from registry.cli.output import conclude, warn
-from registry.cli.shell import command
-from registry.cli.steps import (
-    differences,
-    folder_of,
-    step_to_be_strict,
-    step_to_finish,
-    step_to_rescore,
-    steps_for_differences,
-)
 
 
 @click.command()
@@ -39,9 +39,9 @@ def compare(baseline_path: Path, report_path: Path, **given: Any) -> None:
 
     Exits 0 when the candidate holds, 1 when it regressed, 2 for a bad file and 3 for no verdict.
     """
-    options = GateOptions(**given)
-    options.empty_earlier_results()
-    options.check_destinations(baseline_path, report_path)
+    options, destinations = split_options(given)
+    destinations.empty_earlier_results()
+    destinations.check(baseline_path, report_path)
     baseline, candidate = comparable(load_baseline(baseline_path), load_report(report_path))
     warnings = baseline_warnings(baseline, candidate)
     warn(*warnings)
@@ -57,8 +57,14 @@ def compare(baseline_path: Path, report_path: Path, **given: Any) -> None:
         steps = [step_to_rescore(report_path, suite, "candidate")]
     elif found and not (found.only_added and options.allow_new_cases):
         again = command("compare", baseline_path, report_path, *options.flags())
-        steps = steps_for_differences(baseline, candidate, baseline_path, suite, again=again)
-    elif not all(threshold.met for threshold in findings.thresholds):
+        elsewhere = ("--baseline", baseline_path) * (not folder_of(baseline_path, "baselines"))
+        refresh = command("refresh", suite, *elsewhere)
+        steps = steps_for_differences(baseline, candidate, refresh, again=again)
+    elif (
+        not all(threshold.met for threshold in findings.thresholds)
+        or candidate.results.partial_of
+        or candidate.results.stopping_rule
+    ):
         steps = []
     elif findings.verdict is Verdict.REGRESSED:
         approve = command("approve", report_path, *(() if home else ("--suite", suite)))
@@ -69,7 +75,7 @@ def compare(baseline_path: Path, report_path: Path, **given: Any) -> None:
         steps = [step_to_be_strict(baseline_path, report_path, options)]
     paths = {"baseline": baseline_path, "report": report_path}
     steps = steps if findings.exit_code else []
-    conclude(replace(findings, paths=paths, steps=steps, warnings=warnings), options)
+    conclude(replace(findings, paths=paths, steps=steps, warnings=warnings), destinations)
 
 
 def _evidence(report: Report, path: Path) -> RecordedRuns:

@@ -5,7 +5,7 @@ import click
 from evaluation.casefiles import matching_files, parse_mapping, read_case_files
 from evaluation.casefiles.problems import quote
 from evaluation.common.phrases import counted, listing
-from evaluation.rendering.text import wrap
+from evaluation.rendering.wrapping import wrap
 from registry.cli.base import open_registry
 from registry.cli.options import FILE
 from registry.cli.output import warn

@@ -7,9 +7,9 @@ import click
 
 from evaluation.common.files import replace_files
 from evaluation.common.phrases import counted
+from evaluation.gating.shell import command
 from evaluation.suites.schema import SCHEMA_FILE, SCHEMA_LINE, schema_bytes
 from registry.cli.base import Refused
-from registry.cli.shell import command
 
 _PLACES_SHOWN = 3
 

@@ -9,42 +9,23 @@ from typing import Any
 
 import click
 
-from evaluation.comparison.gate import MAX_ALPHA, Gate, check_gate
+from evaluation.comparison.gate import MAX_ALPHA, Gate
+from evaluation.gating.options import GateOptions
 from evaluation.reports.answers import answers_path
 
 FILE = click.Path(dir_okay=False, path_type=Path)
 OUR_FILE = re.compile(
     rb"<\?xml [^>]*>\s*<testsuites "
-    rb"|## (HOLDS|REGRESSED|MISSED|NO VERDICT|NO BASELINE|NOT COMPARED|DRY RUN): `"
+    rb"|## (HOLDS|REGRESSED|MISSED|NO VERDICT|NO BASELINE|NOT COMPARED|DRY RUN|PARTIAL): "
+    rb"(`|\d+ of \d+ suite)"
 )
 
 
 @dataclass(frozen=True)
-class GateOptions:
-    allow_new_cases: bool
-    gate: str | None
-    alpha: float | None
+class Destinations:
     as_json: bool
     junit: Path | None
     markdown: Path | None
-
-    def __post_init__(self) -> None:
-        if self.alpha is not None:
-            check_gate(Gate.STRICT, self.alpha)
-
-    @property
-    def comparing(self) -> dict[str, Any]:
-        """The keywords for `compare`."""
-        given = {"allow_new_cases": self.allow_new_cases, "gate": self.gate, "alpha": self.alpha}
-        return {key: value for key, value in given.items() if value}
-
-    def flags(self, *, gate: str | None = None, alpha: float | None = None) -> list[object]:
-        """The options that decide the verdict, less those that a suite already gives."""
-        return [
-            *["--allow-new-cases"] * self.allow_new_cases,
-            *["--gate", self.gate] * (self.gate != gate),
-            *["--alpha", self.alpha] * (self.alpha != alpha),
-        ]
 
     def empty_earlier_results(self) -> None:
         """So that a command which is refused or killed cannot leave the last one's pass behind."""
@@ -54,7 +35,7 @@ class GateOptions:
                     if OUR_FILE.match(stream.read(100)):
                         stream.truncate(0)
 
-    def check_destinations(self, *protected: Path | None) -> None:
+    def check(self, *protected: Path | None) -> None:
         """Refuses before anything is paid for, rather than after."""
         given = [path.resolve() for path in protected if path]
         folders = {*given, *(answers_path(path) for path in given if path.name)}
@@ -68,6 +49,12 @@ class GateOptions:
                 raise click.UsageError(f"{target} cannot be written: it is not in a folder.")
             if not os.access(next(p for p in (target, *place.parents) if p.exists()), os.W_OK):
                 raise click.UsageError(f"{target} cannot be written: permission denied.")
+
+
+def split_options(given: dict[str, Any]) -> tuple[GateOptions, Destinations]:
+    """From the values of `gate_options`."""
+    gating = GateOptions(given["allow_new_cases"], given["gate"], given["alpha"])
+    return gating, Destinations(given["as_json"], given["junit"], given["markdown"])
 
 
 def gate_options(command: Callable[..., Any]) -> Callable[..., Any]:

@@ -6,33 +6,40 @@ from typing import NoReturn
 import click
 
 from evaluation.common.files import replace_files
+from evaluation.rendering.fields import findings_json
 from evaluation.rendering.findings import Findings
+from evaluation.rendering.markdown import render_markdown
+from evaluation.rendering.several import (
+    Several,
+    render_several_markdown,
+    render_several_text,
+    several_json,
+)
 from evaluation.rendering.text import render_text, warning
-from registry.cli.options import GateOptions
+from registry.cli.options import Destinations
 
 COLOURS = {0: "green", 1: "red", 3: "yellow"}
 
 
-def conclude(findings: Findings, options: GateOptions) -> NoReturn:
+def conclude(found: Findings | Several, to: Destinations) -> NoReturn:
     """Reports in every form that was asked for, and exits with the verdict."""
-    headline, newline, rest = render_text(findings).partition("\n")
-    colour = COLOURS[findings.exit_code] if findings.verdict else None
+    text = render_several_text(found) if isinstance(found, Several) else render_text(found)
+    headline, newline, rest = text.partition("\n")
+    colour = COLOURS[found.exit_code] if found.verdict else None
     text = click.style(headline, fg=colour, bold=True) + newline + rest
-    click.echo(text, nl=False, err=options.as_json)
-    if options.junit:
+    click.echo(text, nl=False, err=to.as_json)
+    if to.junit:
         from evaluation.rendering.junit import render_junit
 
-        _write(options.junit, render_junit(findings))
-    if options.markdown:
-        from evaluation.rendering.markdown import render_markdown
-
-        _write(options.markdown, render_markdown(findings))
-    if options.as_json:
-        from evaluation.rendering.fields import findings_json
-
-        for piece in findings_json(findings):
+        _write(to.junit, render_junit(*found.suites if isinstance(found, Several) else [found]))
+    if to.markdown and isinstance(found, Several):
+        _write(to.markdown, render_several_markdown(found))
+    elif to.markdown and isinstance(found, Findings):
+        _write(to.markdown, render_markdown(found))
+    if to.as_json:
+        for piece in several_json(found) if isinstance(found, Several) else findings_json(found):
             click.echo(piece, nl=False)
-    raise click.exceptions.Exit(findings.exit_code)
+    raise click.exceptions.Exit(found.exit_code)
 
 
 def warn(*messages: str) -> None:

@@ -9,6 +9,7 @@ import click
 
 from evaluation.engine.recorder import Judged, Scored
 from evaluation.engine.run import Run
+from evaluation.suites.plan import Plan
 
 PLAIN_LINES = 10
 
@@ -16,10 +17,13 @@ PLAIN_LINES = 10
 class Progress:
     """A recorder that only counts results."""
 
-    def __init__(self, name: str, total: int, kept: int, report_path: Path) -> None:
+    def __init__(self, plan: Plan, kept: int, report_path: Path) -> None:
+        name, total, self._repeats = plan.suite.name, plan.total_runs, plan.experiment.repeats
+        self._asked_again = 0
         self._total, self._done, self._passed = total, 0, 0
         self._terminal = sys.stderr.isatty()
-        click.echo(f"Running {name}: {total:,} runs{f', {kept:,} kept' if kept else ''}.", err=True)
+        size = f"{total:,} runs{', and more while in doubt' if plan.baseline else ''}"
+        click.echo(f"Running {name}: {size}{f', {kept:,} kept' if kept else ''}.", err=True)
         if not self._terminal:
             click.echo(f"Writing {report_path}", err=True)  # what to resume if the job is killed
         self._bar = click.progressbar(
@@ -35,6 +39,8 @@ class Progress:
         click.echo(err=True)
 
     def record_results(self, scored: Sequence[Scored]) -> None:
+        self._note_later(sum(run.repeat >= self._repeats for run, _ in scored))
+        scored = [each for each in scored if each.run.repeat < self._repeats]
         shown = self._done * PLAIN_LINES // self._total
         self._done += len(scored)
         self._passed += sum(result.passed for _, result in scored)
@@ -43,6 +49,15 @@ class Progress:
             click.echo(
                 f"{self._done:,} of {self._total:,} done, {self._passed:,} passed.", err=True
             )
+
+    def _note_later(self, runs: int) -> None:
+        """Nobody knows how many more a stopping rule will want, so they are only counted."""
+        before, self._asked_again = self._asked_again, self._asked_again + runs
+        if self._terminal and runs:
+            self._bar.label = f"Asked again: {self._asked_again:,}"
+            self._bar.render_progress()
+        elif runs and (not before or before // self._total < self._asked_again // self._total):
+            click.echo(f"Asking again: {self._asked_again:,} so far.", err=True)
 
     def record_model_version(self, version: str) -> None:
         pass

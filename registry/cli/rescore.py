@@ -5,9 +5,12 @@ import click
 
 from evaluation.common.phrases import counted, listing
 from evaluation.comparison.gate import Verdict
-from evaluation.comparison.results import ERROR, run_fault
+from evaluation.comparison.results import ERROR, baseline_fault, run_fault
+from evaluation.gating.shell import command
+from evaluation.gating.steps import step_to_finish
 from evaluation.rendering.findings import EXIT_CODES, Findings, Step
-from evaluation.rendering.text import error_blocks, labelled, totals_rows, wrap
+from evaluation.rendering.text import error_blocks, totals_rows
+from evaluation.rendering.wrapping import labelled, wrap
 from evaluation.reports.answers import load_answers
 from evaluation.reports.format import load_report
 from evaluation.suites.plan import plan_suite
@@ -16,8 +19,6 @@ from registry import __version__
 from registry.cli.base import Refused
 from registry.cli.options import FILE
 from registry.cli.running import run_suite
-from registry.cli.shell import command
-from registry.cli.steps import step_to_finish
 
 
 @click.command()
@@ -30,7 +31,13 @@ def rescore(report_path: Path, suite_path: Path) -> None:
     Exits 3 when the checks could not decide an answer, as when the judge is down.
     """
     today, old = load_suite(suite_path), load_report(report_path)
-    resume = command("run", suite_path, "--resume", report_path, "--no-compare")
+    elsewhere = ("--baseline", report_path) * (
+        report_path.resolve() != today.baseline_path.resolve()
+    )
+    if old.results.stopping_rule:
+        raise Refused(
+            f"{report_path}\n{baseline_fault(old.results)}.\n{step_to_finish(old, report_path, suite_path)}"
+        )
     if not old.results.finished:
         step = step_to_finish(old, report_path, suite_path)
         raise Refused(f"{report_path}\n{run_fault(old.results)}.\n{step}")
@@ -45,6 +52,7 @@ def rescore(report_path: Path, suite_path: Path) -> None:
         prompt_version=old.prompt_version,
         model=old.model | {"judge": today.model.get("judge")},
         repeats=old.results.repeats,
+        partial_of=old.results.partial_of and len(names),
     )
     plan = plan_suite(suite, tool_version=__version__)
     kept = plan.reusable(answers, errors=True)
@@ -52,7 +60,7 @@ def rescore(report_path: Path, suite_path: Path) -> None:
     if stale:
         raise Refused(
             wrap(f"{listing('would now be asked differently', stale)[0]} Old answers cannot")
-            + f"\nstand for them. To call the model where it is needed:\n  {resume}"
+            + f"\nstand for them. To call the model where it is needed:\n  {command('refresh', suite_path, *elsewhere)}"
         )
     report, scored, path = run_suite(plan, kept)
 
@@ -78,7 +86,7 @@ def rescore(report_path: Path, suite_path: Path) -> None:
         headline = f"NO VERDICT: the rescored report {run_fault(report.results)}."
         again = command("rescore", path if finished else report_path, "--suite", suite_path)
         step = Step("Fix the cause, then:", again)
-    elif fault := run_fault(report.results):
+    elif fault := baseline_fault(report.results):
         notes.append(f"It {fault}, as the old report did.")
         step = step_to_finish(report, path, suite_path)
     lines = [

@@ -3,12 +3,13 @@
 import signal
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
+from threading import Event
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from evaluation.common.errors import InvalidInput
 from evaluation.engine.engine import EngineOptions
+from evaluation.engine.environment import read_environment, stall_seconds
 from evaluation.engine.recorder import Recorder
 from evaluation.reports.recorded import RecordedRuns
 from evaluation.reports.writing import ReportFile
@@ -17,7 +18,7 @@ from evaluation.suites.running import Finished, SuiteRun, kept_runs
 from providers import Environment
 from registry.cli.base import Refused, describe
 from registry.cli.progress import Progress
-from registry.environment import home, read_environment, stall_seconds
+from registry.environment import home
 from registry.inbox.embedded import EmbeddedRegistry
 from registry.inbox.journal import Journal
 from registry.inbox.suites import check_version, start_journal
@@ -32,16 +33,12 @@ def check_suite(plan: Plan, environment: Environment) -> None:
         check_version(registry, plan)
 
 
-def run_suite(plan: Plan, kept: RecordedRuns) -> Finished:
-    environment, named = read_environment(), plan.suite.code
-    with ExitStack() as stack:
-        try:
-            code = stack.enter_context(named.started(environment.shell)) if named else None
-        except InvalidInput as error:
-            raise Refused(f"{plan.suite.path}: {error}") from None
-        return _record(
-            plan, kept, EngineOptions(environment, stall_seconds(environment), code=code)
-        )
+def run_suite(plan: Plan, kept: RecordedRuns, stop: Event | None = None) -> Finished:
+    """`stop` is set if a signal comes."""
+    environment = read_environment()
+    with plan.suite.started(environment.shell) as code:
+        options = EngineOptions(environment, stall_seconds(environment), stop or Event(), code=code)
+        return _record(plan, kept, options)
 
 
 def _record(plan: Plan, kept: RecordedRuns, options: EngineOptions) -> Finished:
@@ -78,8 +75,9 @@ def _run(
 ) -> Finished:
     listeners: list[Recorder] = [journal]
     with ExitStack() as stack:
-        if plan.needs_judge or (len(kept) < plan.total_runs and not plan.experiment.is_manual):
-            progress = Progress(plan.suite.name, plan.total_runs, len(kept), file.path)
+        may_call = plan.baseline or (len(kept) < plan.total_runs and not plan.experiment.is_manual)
+        if plan.needs_judge or may_call:
+            progress = Progress(plan, len(kept), file.path)
             listeners.append(stack.enter_context(progress))
         try:
             finished = SuiteRun(plan, kept, file, options, listeners).run()

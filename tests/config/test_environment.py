@@ -5,9 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from config import environment
+from evaluation.common.errors import BadSetting
+from evaluation.engine.environment import read_environment
 from providers import Environment
-from registry.environment import read_environment
-from registry.errors import BadSetting
 from tests.registry.api.support import part
 
 

@@ -14,8 +14,8 @@ import requests
 import yaml
 
 from evaluation.engine.engine import GRACE_SECONDS
+from evaluation.engine.environment import read_environment
 from providers import ModelSettings, setup_fault
-from registry.environment import read_environment
 from tests.processes import POSTGRES, REDIS, eventually
 
 ROOT = Path(__file__).parents[2]

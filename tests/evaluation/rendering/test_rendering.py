@@ -13,7 +13,8 @@ from evaluation.rendering.evidence import evidence_rows
 from evaluation.rendering.findings import Findings
 from evaluation.rendering.junit import render_junit
 from evaluation.rendering.markdown import render_markdown
-from evaluation.rendering.text import labelled, render_text
+from evaluation.rendering.text import render_text
+from evaluation.rendering.wrapping import labelled
 from evaluation.reports.recorded import RecordedRun, RecordedRuns
 from evaluation.reports.report import Report
 from evaluation.scoring.answer import Answer

@@ -3,13 +3,13 @@
 from pathlib import Path
 
 from evaluation.comparison.differences import Differences, version_differences
+from evaluation.gating.options import GateOptions
+from evaluation.gating.shell import command
 from evaluation.rendering.findings import Step
-from evaluation.reports.answers import answers_path
 from evaluation.reports.report import Report
-from registry.cli.options import GateOptions
-from registry.cli.shell import command
 
 RESUME = "To finish the run, keeping its answers:"
+TOP_UP = "First top it up to five runs a case, keeping its answers:"
 AFRESH = "To ask afresh:"
 COMPLETE_OUTPUTS = "Give every case an answer and fix any error, then:"
 
@@ -19,35 +19,21 @@ def differences(baseline: Report, candidate: Report) -> Differences:
 
 
 def steps_for_differences(
-    baseline: Report,
-    candidate: Report,
-    baseline_path: Path,
-    suite_path: Path,
-    *source: object,
-    again: str,
+    baseline: Report, candidate: Report, refresh: str, *, again: str
 ) -> list[Step]:
-    """`source` is how the suite gets its answers when it is not from the model.
-
-    `again` is the command that was refused.
-    """
-    found = differences(baseline, candidate)
-    if not found:
-        return []
-    steps = []
-    has_answers = answers_path(baseline_path).exists()
-    some_remain = len(found.removed) < len(baseline.results.cases)
-    if found.only_added:
-        purpose = "To gate the old cases and list the new ones as ungated:"
+    """`again` is the command that was refused."""
+    steps = [step_for_changed_cases(refresh)]
+    if differences(baseline, candidate).only_added:
+        purpose = "Or, to gate the old cases and list the new ones as ungated:"
         steps.append(Step(purpose, f"{again} --allow-new-cases"))
-    elif has_answers and some_remain and not found.changed_inputs:
-        return [step_to_rescore(baseline_path, suite_path)]
-    if has_answers and not source:
-        source = ("--resume", baseline_path)
-    run = command("run", suite_path, *source, "--no-compare")
-    return [*steps, Step("To make a report to approve as the new baseline:", run)]
+    return steps
 
 
-def step_to_rescore(path: Path, suite_path: Path, whose: str = "baseline") -> Step:
+def step_for_changed_cases(refresh: str) -> Step:
+    return Step("To bring the baseline up to today's cases, under its own prompt:", refresh)
+
+
+def step_to_rescore(path: Path, suite_path: Path, whose: str) -> Step:
     purpose = f"To score the {whose}'s stored answers under today's checks:"
     return Step(purpose, command("rescore", path, "--suite", suite_path))
 
@@ -55,11 +41,14 @@ def step_to_rescore(path: Path, suite_path: Path, whose: str = "baseline") -> St
 def step_to_finish(report: Report, path: Path, suite_path: Path | None) -> Step:
     """For a report with missing or errored runs, whose cases may differ from the baseline's."""
     run = ("run", suite_path or "SUITE")
+    if report.results.partial_of:
+        return Step("To run every case:", command(*run))
     if report.model.get("provider") == "MANUAL":
         return Step(COMPLETE_OUTPUTS, command(*run, "--outputs", "FILE", "--no-compare"))
     if len(report.results.model_versions) > 1:
         return Step(AFRESH, command(*run, "--no-compare"))
-    return Step(RESUME, command(*run, "--resume", path, "--no-compare"))
+    purpose = TOP_UP if report.results.stopping_rule else RESUME
+    return Step(purpose, command(*run, "--resume", path, "--no-compare"))
 
 
 def step_to_be_strict(baseline_path: Path, report_path: Path, options: GateOptions) -> Step:

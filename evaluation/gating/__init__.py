@@ -1,0 +1,1 @@
+"""A suite from its options to what it found, with the command to type next."""
