@@ -6,6 +6,7 @@ The names below are the public Python API. Everything in the submodules may chan
 from evaluation.comparison.cases import CaseComparison, Outcome
 from evaluation.comparison.compare import Comparison
 from evaluation.comparison.gate import Gate, Verdict
+from evaluation.gating.testing import run
 from evaluation.reports.format import load_report
 from evaluation.reports.report import Report, ReportError
 from evaluation.suites.comparing import compare
@@ -20,4 +21,5 @@ __all__ = [
     "Verdict",
     "compare",
     "load_report",
+    "run",
 ]

@@ -1,4 +1,4 @@
-"""The code that a suite names. Only a command makes one of these, and only from a suite file."""
+"""The code that a suite names. One of these is made only from a suite file, and never by the server."""
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -12,22 +12,24 @@ from evaluation.experiments.prompt import Prompt
 from providers import Caller, ModelSettings, ProviderError
 
 if TYPE_CHECKING:
-    from providers.python.pool import Pool
+    from providers.python.pool import Functions
 
 _STOPPED = Judgement(None, error="The run was stopped before this check ran.")
 
 
 @dataclass(frozen=True)
 class Code:
-    pool: "Pool"
+    pool: "Functions"
     function: str | None
     """The one that gives answers. An experiment's own may come from a report, and is never run."""
+    target: "Functions | None" = None
+    """What calls that one, if the pool does not."""
 
     def client(self, settings: ModelSettings) -> Caller:
         from providers.python.client import FunctionClient
 
         assert self.function is not None
-        return FunctionClient(self.pool, self.function, settings)
+        return FunctionClient(self.target or self.pool, self.function, settings)
 
     def checked(
         self, runs: Sequence[Run], prompt: Prompt, threads: int, halted: Callable[[], bool]

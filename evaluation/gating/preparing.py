@@ -49,6 +49,8 @@ def prepare(suite: Suite, options: RunOptions, *, tool_version: str, offline: bo
     if baseline and asks_again and not too_few_runs(baseline.results):
         plan = plan.against(baseline.results, gating.alpha or suite.alpha)
 
+    plan = plan.compared_with(baseline, **gating.comparing)
+
     kept = load_outputs(options.outputs, suite) if options.outputs else RecordedRuns()
     if resume := options.resume:
         kept = plan.reusable(load_answers(load_report(resume), resume), errors=False)

@@ -6,6 +6,7 @@
     folder       the suite's folder in that repository
     baseline     the checksum of the baseline that it was compared with, or null for none
     gate, alpha, allowNewCases     how it was compared
+    purpose      `refresh` or `matrix`, for a run that is no candidate for the gate
 
 Any key may be missing. None is in the answers file, so a rerun changes no line of that.
 """

@@ -18,7 +18,7 @@ from evaluation.reports.recorded import RecordedRuns
 from evaluation.reports.report import Report
 from evaluation.scoring.score import can_be_scored
 from evaluation.suites.suite import Suite, suite_error
-from providers import PYTHON, Environment, connect, setup_fault
+from providers import PYTHON, Environment, ModelSettings, connect, setup_fault
 
 
 @dataclass(frozen=True)
@@ -60,10 +60,20 @@ class Plan:
         faults = (setup_fault(model, environment) for model in models)
         return list(dict.fromkeys(filter(None, faults)))
 
+    def for_purpose(self, purpose: str) -> "Plan":
+        """Has the report say that it is no candidate for the gate."""
+        origin = self.report.origin | {"baseline": None, "purpose": purpose}
+        return replace(self, report=replace(self.report, origin=origin))
+
+    def model_versions(self, environment: Environment) -> list[str]:
+        """What the model's server says of its weights, if it has a server that tells."""
+        if self.experiment.is_manual or self.experiment.calls_application:
+            return []
+        return _versions(self.experiment.model_settings, environment)
+
     def judge_versions(self, environment: Environment) -> list[str]:
         """What the judge's server says of its weights, if it tells."""
-        with connect(self.experiment.judge_settings, environment) as client:
-            return [version] if (version := client.model_version()) else []
+        return _versions(self.experiment.judge_settings, environment)
 
     def reusable(self, earlier: RecordedRuns, *, errors: bool) -> RecordedRuns:
         """The runs that answer the very requests of this plan. `errors` keeps failed calls too."""
@@ -80,6 +90,11 @@ class Plan:
             for run in by_repeat.values():
                 kept.add(run)
         return kept
+
+
+def _versions(model: ModelSettings, environment: Environment) -> list[str]:
+    with connect(model, environment) as client:
+        return [version] if (version := client.model_version()) else []
 
 
 def plan_suite(suite: Suite, *, tool_version: str) -> Plan:

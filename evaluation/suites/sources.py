@@ -98,7 +98,8 @@ class Sources:
             changed = listing(f"changed in {suite.path.name} since", sorted(differing))
             raise ReportError(" ".join(changed))
         plan = plan_suite(suite, tool_version=report.tool_version)
-        return replace(plan, report=report)
+        rule = results.stopping_rule and results.stopping_rule.as_fields()
+        return replace(plan, report=report, experiment=replace(plan.experiment, stopping_rule=rule))
 
     def _suites(self, folders: Iterator[Path]) -> Iterator[Suite | Path]:
         if self._given:

@@ -7,14 +7,14 @@ from dataclasses import replace
 from providers.contract import Failure, ModelSettings, ProviderError, Reply, Request, Stopped
 from providers.dialects.application import application_input, read_answer
 from providers.dialects.replies import Rejection, Unreadable
-from providers.python.pool import Pool
+from providers.python.pool import Functions
 from providers.run_config import timeout_seconds
 
 
 class FunctionClient:
     """A call is made once, since it may have effects. The pool is its owner's to close."""
 
-    def __init__(self, pool: Pool, function: str, settings: ModelSettings) -> None:
+    def __init__(self, pool: Functions, function: str, settings: ModelSettings) -> None:
         self._pool, self._function = pool, function
         self.retrying: dict[int, str] = {}
         self._path = settings.run_config.get("answerPath")

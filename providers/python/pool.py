@@ -12,7 +12,7 @@ import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from providers.contract import Failure, ProviderError
 from providers.http.redaction import Redactor
@@ -32,6 +32,20 @@ class Returned(NamedTuple):
     seconds: float
 
 
+class Functions(Protocol):
+    redactor: Redactor
+
+    def call(self, function: str, arguments: Sequence[Any] | None, seconds: float) -> Returned: ...
+
+
+def redactor_of(variables: Mapping[str, str]) -> Redactor:
+    return Redactor(
+        value
+        for name, value in variables.items()
+        if _SECRET_NAME.fullmatch(name) and len(value) >= _SHORTEST_SECRET
+    )
+
+
 class Pool:
     """`folder` is the children's working folder, and comes first on their module path."""
 
@@ -39,11 +53,7 @@ class Pool:
         self._python, self._folder, self._variables = python, folder, variables
         self._idle: queue.LifoQueue[_Child] = queue.LifoQueue()
         self._children: set[_Child] = set()
-        self.redactor = Redactor(
-            value
-            for name, value in variables.items()
-            if _SECRET_NAME.fullmatch(name) and len(value) >= _SHORTEST_SECRET
-        )
+        self.redactor = redactor_of(variables)
 
     def call(self, function: str, arguments: Sequence[Any] | None, seconds: float) -> Returned:
         """Raises ProviderError, of the kind SETUP if the function cannot be loaded.

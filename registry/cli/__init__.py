@@ -15,9 +15,11 @@ from registry.cli.import_cases import import_cases
 from registry.cli.ingest import ingest
 from registry.cli.init import init
 from registry.cli.manage import manage
+from registry.cli.matrix import matrix
 from registry.cli.prune import prune
 from registry.cli.pull import pull
 from registry.cli.push import push
+from registry.cli.refresh import refresh
 from registry.cli.rescore import rescore
 from registry.cli.run import run
 from registry.cli.serve import serve
@@ -32,6 +34,8 @@ from registry.cli.worker import worker
         init,
         run,
         approve,
+        refresh,
+        matrix,
         compare,
         blame,
         rescore,

@@ -1,5 +1,4 @@
 import shlex
-import subprocess
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -22,6 +21,9 @@ from evaluation.rendering.text import totals_rows
 from evaluation.rendering.wrapping import labelled, wrap
 from evaluation.reports.answers import answers_path, load_answers
 from evaluation.reports.format import load_report
+from evaluation.reports.merging import conflict_sides, in_conflict
+from evaluation.reports.origin import git
+from evaluation.reports.quiet import quiet_lines
 from evaluation.reports.report import Report, ReportError
 from evaluation.suites.comparing import comparable
 from evaluation.suites.suite import Suite, baseline_path, load_suite
@@ -54,11 +56,12 @@ def approve(report_paths: tuple[Path, ...], suite_path: Path | None, no_answers:
     target = baseline_path(folder, report.name)
     answers, contents = answers_path(target), {}
     if with_answers:
-        contents[answers] = read_lines(answers_path(report_path))
+        contents[answers] = quiet_lines(answers_path(report_path), answers)
     elif not no_answers:
         warn("The report has no answers beside it, so this baseline cannot be rescored.")
     contents[target] = read_lines(report_path)
 
+    merging = in_conflict(target)
     summary = list(_what_changes(target, report, suite))
     touched = [target, answers] if answers in contents or _tracked(answers) else [target]
     replace_files(contents)
@@ -70,10 +73,11 @@ def approve(report_paths: tuple[Path, ...], suite_path: Path | None, no_answers:
         warn(ALL_ZERO_WARNING)
     warn(*threshold_reasons(report.results, held_to_thresholds(report.results)))
     if suite:
-        _warn_about(suite, report)
-    click.echo("Commit it:")
+        _warn_about(suite, report, merging=merging)
+    click.echo("Mark the conflict as resolved:" if merging else "Commit it:")
     click.echo(f"  {shlex.join(['git', 'add', *map(str, touched)])}")
-    click.echo(f'  git commit -m "Approve a baseline for {report.name}"')
+    if not merging:
+        click.echo(f'  git commit -m "Approve a baseline for {report.name}"')
 
 
 def _home(report: Report, path: Path, suite_path: Path | None) -> tuple[Path, Suite | None]:
@@ -93,7 +97,10 @@ def _home(report: Report, path: Path, suite_path: Path | None) -> tuple[Path, Su
 def _what_changes(target: Path, report: Report, suite: Suite | None) -> Iterator[str]:
     old, notes = None, ["This is the first baseline."]
     try:
-        old = load_report(target) if target.exists() else None
+        if sides := conflict_sides(target):
+            old = next(iter(sides.values())).report
+        elif target.exists():
+            old = load_report(target)
     except ReportError:
         notes = ["The old baseline was unreadable, so there is nothing to compare with."]
     yield from (labelled(*row) for row in totals_rows(old, report))
@@ -111,10 +118,11 @@ def _what_changes(target: Path, report: Report, suite: Suite | None) -> Iterator
     yield from (wrap(note, "  ", "    ") for note in notes)
 
 
-def _warn_about(suite: Suite, report: Report) -> None:
+def _warn_about(suite: Suite, report: Report, *, merging: bool) -> None:
     if suite.pending.rubric_version != report.results.rubric_version:
         warn("The suite's cases are not those of this report, so its next run has no verdict.")
-    if dirty := [str(file) for file in suite.files if _git(file, "status", "--porcelain")]:
+    dirty = [str(file) for file in suite.files if _git(file, "status", "--porcelain")]
+    if dirty and not merging and report.origin.get("purpose") != "refresh":
         warn(
             f"Uncommitted changes in {', '.join(dirty)}. Commit them first: a change and its "
             "new baseline belong in separate commits."
@@ -125,10 +133,5 @@ def _tracked(path: Path) -> bool:
     return bool(_git(path, "ls-files"))
 
 
-def _git(path: Path, *arguments: str) -> str:
-    """What git says of one file; nothing when there is no git or no repository."""
-    line = ["git", "--literal-pathspecs", *arguments, "--", path.name]
-    try:
-        return subprocess.run(line, cwd=path.parent, capture_output=True).stdout.decode("latin-1")
-    except OSError:
-        return ""
+def _git(path: Path, *arguments: str) -> bytes | None:
+    return git(path.parent, *arguments, "--", path.name)

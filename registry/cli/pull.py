@@ -23,11 +23,11 @@ from evaluation.common.files import replace_files
 from evaluation.common.jsontext import dumps
 from evaluation.common.phrases import listing
 from evaluation.common.text import clip
-from evaluation.rendering.text import wrap
+from evaluation.engine.environment import read_environment
+from evaluation.rendering.wrapping import wrap
 from registry.cli.base import Refused
 from registry.cli.options import FILE
 from registry.cli.remote import Remote
-from registry.environment import read_environment
 
 CASES_IN_FULL = 50
 

@@ -1,9 +1,10 @@
-"""`evalreg push`, and `push_or_warn` for `run --push`."""
+"""`evalreg push` and `run --push`."""
 
 import gzip
 import io
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
@@ -17,7 +18,8 @@ from registry.cli.base import Refused, describe
 from registry.cli.options import FILE
 from registry.cli.output import warn
 from registry.cli.remote import Remote, RemoteError
-from registry.cli.shell import command
+from evaluation.gating.shell import command
+from evaluation.rendering.findings import Findings
 from registry.environment import read_environment
 from registry.inbox import events, pushes
 from registry.inbox.events import Event
@@ -45,17 +47,17 @@ def push(report_path: Path, suite_path: Path | None, baseline_path: Path | None)
         raise Refused(f"{error}\n{_again(report_path, baseline_path, suite_path)}") from None
 
 
-def push_or_warn(
-    report_path: Path, baseline_path: Path | None = None, *, suite: Suite | None = None
-) -> str | None:
-    """Returns the run's link. A failed push is a warning and None, so a gate keeps its verdict."""
+def with_link(found: Findings, suite: Suite) -> Findings:
+    """Push the run. A push that fails is a warning, and leaves the verdict as it is."""
+    if not (report := found.paths.get("report")):
+        return found
+    baseline = found.paths.get("baseline")
     try:
-        return _send(report_path, baseline_path, suite)
+        return replace(found, link=_send(report, baseline, suite))
     except Exception as error:
         warn(f"The run was not pushed. {describe(error)}")
-        again = _again(report_path, baseline_path, suite and suite.path)
-        click.echo(f"{again}\n", err=True)
-        return None
+        click.echo(f"{_again(report, baseline, suite.path)}\n", err=True)
+        return replace(found, warnings=[*found.warnings, "The run was not pushed. See the log."])
 
 
 def _send(report_path: Path, baseline_path: Path | None, suite: Suite | Path | None) -> str:

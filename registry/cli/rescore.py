@@ -34,13 +34,9 @@ def rescore(report_path: Path, suite_path: Path) -> None:
     elsewhere = ("--baseline", report_path) * (
         report_path.resolve() != today.baseline_path.resolve()
     )
-    if old.results.stopping_rule:
-        raise Refused(
-            f"{report_path}\n{baseline_fault(old.results)}.\n{step_to_finish(old, report_path, suite_path)}"
-        )
-    if not old.results.finished:
+    if old.results.stopping_rule or not old.results.finished:
         step = step_to_finish(old, report_path, suite_path)
-        raise Refused(f"{report_path}\n{run_fault(old.results)}.\n{step}")
+        raise Refused(f"{report_path}\n{baseline_fault(old.results)}.\n{step}")
     answers = load_answers(old, report_path)
     known = {case.name for case in old.results.cases}
     names = [case.name for case in today.pending.cases]

@@ -17,6 +17,7 @@ from evaluation.suites.filters import Filter
 from registry.cli.blame import with_blame
 from registry.cli.options import FILE, gate_options, split_options
 from registry.cli.output import conclude, warn
+from registry.cli.push import with_link
 from registry.cli.running import check_suite, run_suite
 from registry.cli.suites import prepare_all
 
@@ -41,8 +42,9 @@ from registry.cli.suites import prepare_all
 @click.option("--limit", type=click.IntRange(min=1), help="Run only the first so many cases.")
 @click.option("--set", "overrides", multiple=True, metavar="KEY=VALUE", help="Override a key.")
 @click.option("--blame", is_flag=True, help="After a regression, find the change to blame.")
+@click.option("--push", is_flag=True, help="Send the run to the registry at EVALREG_URL.")
 @gate_options
-def run(paths: tuple[Path, ...], dry_run: bool, blame: bool, **given: Any) -> None:
+def run(paths: tuple[Path, ...], dry_run: bool, blame: bool, push: bool, **given: Any) -> None:
     """Run suites, or folders of them, and compare each with its baseline.
 
     Exits 0 when all hold, 1 when one regressed, 2 for a bad file and 3 for no verdict.
@@ -67,7 +69,7 @@ def run(paths: tuple[Path, ...], dry_run: bool, blame: bool, **given: Any) -> No
         findings = replace(_run(prepared, stop, dry_run=dry_run), warnings=prepared.warnings)
         if blame and not stop.is_set():
             findings = with_blame(findings, prepared.plan.suite)
-        found.append(findings)
+        found.append(with_link(findings, prepared.plan.suite) if push else findings)
     conclude(Several([*found, *unclaimed]) if several else found[0], destinations)
 
 

@@ -1,0 +1,125 @@
+import gc
+import json
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import chain, product
+from math import prod
+from pathlib import Path
+from threading import Event
+
+import click
+
+from evaluation.common.errors import InvalidInput
+from evaluation.common.phrases import counted
+from evaluation.comparison.gate import Verdict
+from evaluation.comparison.ranking import rank
+from evaluation.comparison.results import baseline_fault
+from evaluation.engine.environment import read_environment
+from evaluation.rendering.findings import EXIT_CODES
+from evaluation.rendering.matrix import Matrix, Variant, matrix_fields, render_matrix
+from evaluation.reports.recorded import RecordedRuns
+from evaluation.reports.report import Report
+from evaluation.suites.document import parse_override
+from evaluation.suites.plan import Plan, plan_suite
+from evaluation.suites.reuse import asks_alike, keep_from_reports, recent_reports
+from evaluation.suites.suite import load_suite
+from evaluation.suites.warnings import suite_warnings
+from registry import __version__
+from registry.cli.base import Refused
+from registry.cli.options import FILE
+from registry.cli.output import warn
+from registry.cli.running import check_suite, run_suite
+
+MAX_VARIANTS = 100
+
+
+@click.command()
+@click.argument("suite_path", metavar="SUITE", type=FILE)
+@click.option(
+    "--set",
+    "overrides",
+    multiple=True,
+    required=True,
+    metavar="KEY=VALUE",
+    help="A value to try. Give a key once for each of its values.",
+)
+@click.option("--afresh", is_flag=True, help="Keep no answer from earlier reports.")
+@click.option("--json", "as_json", is_flag=True, help="Print JSON alone on stdout.")
+def matrix(suite_path: Path, overrides: tuple[str, ...], afresh: bool, as_json: bool) -> None:
+    """Run every combination of models, prompts or settings, and rank them.
+
+    It gates nothing. Exits 3 when a variant lacks an answer.
+    """
+    gc.set_threshold(100_000)
+    combinations = _combinations(overrides)
+    plans = [_plan(suite_path, typed) for typed in combinations]
+    try:
+        rank([plan.report.results for plan in plans])
+    except InvalidInput as error:
+        reasons = " ".join(error.fields["variants"])
+        raise Refused(f"The variants must share their cases, checks and judge. {reasons}") from None
+    warn(*dict.fromkeys(warning for plan in plans for warning in suite_warnings(plan)))
+
+    stop, variants = Event(), []
+    shared = set(combinations[0]).intersection(*combinations[1:]) if len(plans) > 1 else set()
+    for plan, typed in zip(plans, combinations, strict=True):
+        if stop.is_set():
+            raise KeyboardInterrupt
+        label = " ".join(each for each in typed if each not in shared)
+        ran = _run(plan, stop, afresh=afresh)
+        variants.append(Variant(dict(map(parse_override, typed)), label, *ran))
+
+    ranking = rank([variant.report.results for variant in variants], plans[0].suite.alpha)
+    kept = sum(variant.kept for variant in variants)
+    note = f"Kept {counted(kept, 'answer')} from earlier reports. --afresh asks for them again."
+    if any(plan.experiment.calls_application for plan in plans):
+        note += " They say nothing about an application's code today."
+    found = Matrix(variants, ranking, [note] * bool(kept))
+    click.echo(render_matrix(found), nl=False, err=as_json)
+    if as_json:
+        click.echo(json.dumps(matrix_fields(found), indent=2))
+    if not found.is_complete:
+        raise click.exceptions.Exit(EXIT_CODES[Verdict.NO_VERDICT])
+
+
+def _combinations(overrides: Sequence[str]) -> list[tuple[str, ...]]:
+    values = defaultdict(list)
+    for typed in dict.fromkeys(overrides):
+        key, _ = parse_override(typed)
+        values["promptFile" if key == "promptText" else key].append(typed)
+    if (count := prod(map(len, values.values()))) > MAX_VARIANTS:
+        raise Refused(f"That makes {count:,} variants. The limit is {MAX_VARIANTS}.")
+    return list(product(*values.values()))
+
+
+def _plan(suite_path: Path, typed: Sequence[str]) -> Plan:
+    suite = load_suite(suite_path, dict(map(parse_override, typed)))
+    plan = plan_suite(suite, tool_version=__version__)
+    if plan.experiment.is_manual:
+        raise Refused("MANUAL calls no model, so it has no variants.")
+    check_suite(plan, read_environment())
+    return plan.for_purpose("matrix")
+
+
+def _run(plan: Plan, stop: Event, *, afresh: bool) -> tuple[Report, Path, int]:
+    kept = RecordedRuns()
+    reports = () if afresh else recent_reports(plan)
+    alike = (report for report in reports if asks_alike(report, plan.report))
+    if latest := next(alike, None):
+        versions = plan.model_versions(read_environment())
+        keep_from_reports(plan, kept, chain([latest], alike), versions)
+        if latest.path and latest.answers_digest == kept.digest() and _stands(latest, plan):
+            return latest, latest.path, len(kept)
+    report, _, path = run_suite(plan, kept, stop)
+    return report, path, len(kept)
+
+
+def _stands(report: Report, plan: Plan) -> bool:
+    """Whether scoring its answers again would only write the same report."""
+    old, new = report.results, plan.report.results
+    return (
+        not (baseline_fault(old) or plan.needs_judge or plan.suite.code)
+        and (old.rubric_version, old.ruleset_version) == (new.rubric_version, new.ruleset_version)
+        and (old.repeats, report.model.get("pricing")) == (new.repeats, plan.experiment.pricing)
+        and {(c.name, c.groups) for c in old.cases} == {(c.name, c.groups) for c in new.cases}
+    )
