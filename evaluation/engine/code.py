@@ -1,4 +1,4 @@
-"""The code that a suite names. One of these is made only from a suite file, and never by the server."""
+"""The code that a suite names. It is made only from a suite file, and never by the server."""
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor

@@ -33,7 +33,7 @@ def render_text(findings: Findings) -> str:
         *case_blocks(findings, findings.shown[:CASES_IN_FULL]),
         _remaining(findings),
         *error_blocks(findings),
-        findings.blame and blame_text(findings.blame),
+        blame_text(findings.blame) if findings.blame else "",
         # Paths and commands are never wrapped, so that they can be copied.
         "\n".join(f"{kind.capitalize() + ':':10}{path}" for kind, path in places.items() if path),
         steps_text(findings.steps),

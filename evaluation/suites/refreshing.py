@@ -69,7 +69,8 @@ def case_changes(sides: Sequence[Results], results: Results) -> Iterator[str]:
 
     if renamed:
         shown = ", ".join(f"'{was}' to '{now}'" for now, was in [*renamed.items()][:RENAMES_SHOWN])
-        yield f"{counted(len(renamed), 'case')} renamed: {shown}{', ...' * (len(renamed) > RENAMES_SHOWN)}."
+        more = " and more" * (len(renamed) > RENAMES_SHOWN)
+        yield f"{counted(len(renamed), 'case')} renamed: {shown}{more}."
     found = {
         "added": added,
         "removed": sorted(name for names in gone.values() for name in names),

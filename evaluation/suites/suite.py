@@ -93,7 +93,7 @@ class Suite:
         """Its code, if it names any. Raises CaseFileError for a check that cannot be loaded."""
         with ExitStack() as stack:
             try:
-                code = self.code and stack.enter_context(self.code.started(variables))
+                code = stack.enter_context(self.code.started(variables)) if self.code else None
             except InvalidInput as error:
                 raise suite_error(self.path, error.fields) from None
             yield code

@@ -21,7 +21,8 @@ from registry.cli.base import Refused, describe
 from registry.cli.options import Destinations
 from registry.cli.running import check_suite
 
-Given, Made = TypeVar("Given"), TypeVar("Made")
+Given = TypeVar("Given")
+Made = TypeVar("Made")
 
 
 def prepare_all(
