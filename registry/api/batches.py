@@ -2,9 +2,11 @@ from typing import Any
 
 from django.http import HttpResponse, HttpResponseBase
 from drf_spectacular.types import OpenApiTypes
-from drf_spectacular.utils import extend_schema_view
+from drf_spectacular.utils import extend_schema_field, extend_schema_view
+from rest_framework.fields import empty
 from rest_framework.response import Response
 
+from evaluation.experiments.validation import AUTO
 from evaluation.reports.format import dump_report
 from registry.api.comparisons import (
     BatchComparisonSerializer,
@@ -40,7 +42,30 @@ from registry.services import batches, outputs, reruns
 from registry.services.batch_status import cancel_batch
 
 
+@extend_schema_field({"oneOf": [{"type": "integer"}, {"type": "string", "enum": [AUTO]}]})
+class Repeats(Integer):
+    expected = f'a whole number, or "{AUTO}"'
+
+    def run_validation(self, data: Any = empty) -> Any:
+        return data if data == AUTO else super().run_validation(data)
+
+    def get_attribute(self, instance: EvaluationBatch) -> Any:
+        return instance.given_repeats
+
+    def to_representation(self, value: Any) -> Any:
+        return value
+
+
+class BaselineName(Text):
+    def get_attribute(self, instance: EvaluationBatch) -> Any:
+        return instance.baseline and instance.baseline.name
+
+
 class EvaluationBatchSerializer(ExperimentSerializer):
+    repeats = Repeats(required=False, help_text="Runs of each case. auto asks again when in doubt.")
+    baseline = BaselineName(required=False, allow_null=True, help_text="For repeats: auto.")
+    alpha = Number(required=False, allow_null=True, help_text="By default, that baseline's.")
+    max_calls = Integer(required=False, allow_null=True, help_text="For repeats: auto.")
     completed_runs = Integer(read_only=True)
     average_score = nullable(Number)
     failure_reasons = texts(read_only=True)
@@ -57,9 +82,14 @@ class EvaluationBatchSerializer(ExperimentSerializer):
             *("failed_runs", "errored_runs", "average_score", "failure_reasons"),
             *("pricing", "usage", "thresholds"),
             *("rubric_version", "ruleset_version", "parent_batch_id", "cancel_requested_at"),
-            "origin",
+            *("origin", "baseline", "alpha", "max_calls", "partial_of"),
             *TIMES,
         )
+
+    def to_representation(self, instance: Any) -> dict[str, Any]:
+        rule = instance.rule
+        limits = {"alpha": rule and rule.alpha, "maxCalls": rule and rule.max_calls}
+        return super().to_representation(instance) | limits
 
 
 class ReportQuery(Query):
@@ -86,7 +116,7 @@ class OutputSerializer(CamelSerializer):
 
 @extend_schema_view(list=listed("List batches, newest first"), retrieve=documented("Read a batch"))
 class BatchViewSet(RegistryViewSet):
-    queryset = EvaluationBatch.objects.all()
+    queryset = EvaluationBatch.objects.select_related("baseline")
     serializer_class = EvaluationBatchSerializer
     lookup_url_kwarg = "batchId"
 
@@ -131,6 +161,14 @@ class BatchViewSet(RegistryViewSet):
     def retry(self, *_: Any, **__: Any) -> Response:
         batch = reruns.retry_batch(batch=self.get_object(), **self.body(RetrySerializer))
         return self.show(batch, status=201)
+
+    @documented(
+        "Start a batch that keeps the answers and brings every case to five runs",
+        request=None,
+        responses={201: EvaluationBatchSerializer},
+    )
+    def top_up(self, *_: Any, **__: Any) -> Response:
+        return self.show(reruns.top_up_batch(batch=self.object_without_body()), status=201)
 
     @documented(
         "Score the stored answers under today's checks, as a new batch",

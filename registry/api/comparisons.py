@@ -25,10 +25,15 @@ class RunPair(Query):
 
 
 class GateQuery(Query):
-    gate = serializers.ChoiceField([gate.value for gate in Gate], default=Gate.STRICT.value)
+    gate = serializers.ChoiceField(
+        [gate.value for gate in Gate],
+        default=None,
+        help_text="By default strict, unless the candidate ran with repeats: auto.",
+    )
     alpha = serializers.FloatField(
-        default=DEFAULT_ALPHA,
-        help_text=f"The significant gate's rate of false alarms, up to {MAX_ALPHA}.",
+        default=None,
+        help_text=f"The significant gate's rate of false alarms, up to {MAX_ALPHA}. By default "
+        f"{DEFAULT_ALPHA}, or the candidate's own.",
     )
 
 
@@ -93,6 +98,19 @@ class StatisticsSerializer(CamelSerializer):
     cases_needed = nullable(Integer)
 
 
+class AskedCaseSerializer(CamelSerializer):
+    name = Text()
+    runs = Integer()
+
+
+class AskedAgainSerializer(CamelSerializer):
+    calls = Integer()
+    calls_saved = Integer(help_text="Against five runs of every case.")
+    runs_of_every_case = Integer()
+    cases = AskedCaseSerializer(many=True)
+    reached_max_calls = Flag()
+
+
 class WorseCheckSerializer(CamelSerializer):
     label = Text()  # type: ignore[assignment]  # DRF moves declared fields off the class
     critical = Flag()
@@ -152,6 +170,7 @@ class BatchComparisonSerializer(_PairSerializer):
     removed_cases = texts()
     changed_cases = texts()
     statistics = StatisticsSerializer()
+    asked_again = AskedAgainSerializer(required=False, help_text="Only under repeats: auto.")
     metrics = MetricSerializer(many=True)
     thresholds = ThresholdSerializer(many=True)
     case_comparisons = CaseComparisonSerializer(many=True)

@@ -58,6 +58,7 @@ urlpatterns = [
     route(f"{BATCH}/outputs", BatchViewSet, {"post": "outputs"}, body_limit_mb=BULK_LIMIT_MB),
     route(f"{BATCHES}/compare", BatchViewSet, {"get": "compare"}),
     route(f"{BATCH}/retry", BatchViewSet, {"post": "retry"}),
+    route(f"{BATCH}/top-up", BatchViewSet, {"post": "top_up"}),
     route(f"{BATCH}/rescore", BatchViewSet, {"post": "rescore"}),
     route(f"{BATCH}/report", BatchViewSet, {"get": "report"}),
     route(f"{W}/baselines", BaselineViewSet, ALL, right_to_write=Right.APPROVE),

@@ -73,6 +73,7 @@ def opening_fields(plan: Plan) -> dict[str, Any]:
         "rubricVersion": results.rubric_version,
         "rulesetVersion": results.ruleset_version,
         "origin": plan.report.origin,
+        "partialOf": results.partial_of,
         "suiteChecks": [with_digest(spec) for spec in suite.shared_checks],
     }
 

@@ -2,8 +2,9 @@ from decimal import Decimal
 
 from django.db import models
 
+from evaluation.comparison.results import StoppingRule
 from evaluation.experiments.usage import Usage
-from evaluation.experiments.validation import MAX_CONCURRENCY, MAX_REPEATS
+from evaluation.experiments.validation import AUTO, MAX_CONCURRENCY, MAX_REPEATS
 from evaluation.scoring.result import round_score
 from registry.models.base import OrderedJSONField, between
 from registry.models.cases import CaseRevision
@@ -35,6 +36,7 @@ class EvaluationBatch(ExperimentRow):
         "repeats",
         "pricing",
         "thresholds",
+        "stopping_rule",
     )
 
     concurrency = models.PositiveSmallIntegerField(
@@ -47,6 +49,23 @@ class EvaluationBatch(ExperimentRow):
         null=True, blank=True, help_text="inputPerMillion and outputPerMillion, in your currency."
     )
     thresholds = OrderedJSONField(null=True, blank=True)
+    stopping_rule = OrderedJSONField(
+        null=True, editable=False, help_text="Of `repeats: auto`. The totals are of first runs."
+    )
+    baseline = models.ForeignKey(
+        "Baseline",
+        models.PROTECT,
+        null=True,
+        editable=False,
+        related_name="candidates",
+        help_text="What its stopping rule holds for, unless that is a suite's file.",
+    )
+    partial_of = models.IntegerField(
+        null=True, editable=False, help_text="Its suite's cases, if a filter chose among them."
+    )
+    is_experiment = models.BooleanField(
+        default=True, editable=False, help_text="Not if it is partial, or refreshed a baseline."
+    )
     usage = OrderedJSONField(
         null=True, editable=False, help_text="Tokens, latency and cost, once the batch has ended."
     )
@@ -139,6 +158,18 @@ class EvaluationBatch(ExperimentRow):
         """The average without the errored runs, which say nothing about the model."""
         answered = self.passed_runs + self.failed_runs
         return round_score(Decimal(self.score_sum) / 100 / answered) if answered else None
+
+    @property
+    def rule(self) -> StoppingRule | None:
+        return StoppingRule.from_fields(self.stopping_rule)
+
+    @property
+    def given_repeats(self) -> int | str:
+        return AUTO if self.stopping_rule else self.repeats
+
+    @property
+    def has_repeats(self) -> bool:
+        return self.given_repeats != 1
 
     @property
     def known_usage(self) -> Usage:

@@ -6,10 +6,12 @@ from django.db.models import Max, QuerySet
 
 from evaluation.comparison.compare import Comparison
 from evaluation.comparison.gate import DEFAULT_ALPHA, Gate
+from evaluation.comparison.results import Results
 from evaluation.reports.report import NAME
+from evaluation.scoring.score import RULESET_VERSION
 from registry.errors import NotFound
 from registry.models import Baseline, EvaluationBatch, Workflow
-from registry.queries.comparisons import compare_sides, gated_results
+from registry.queries.comparisons import Side, beside_ruleset, compare_sides, gated_results
 
 
 def current_baselines(approvals: QuerySet[Baseline]) -> QuerySet[Baseline]:
@@ -45,9 +47,17 @@ def compare_with_baseline(
     *,
     baseline: Baseline,
     candidate: EvaluationBatch,
-    gate: Gate = Gate.STRICT,
-    alpha: float = DEFAULT_ALPHA,
+    gate: Gate | None = None,
+    alpha: float | None = None,
 ) -> Comparison:
     """Both sides use the checks' results, not reviewers', as when reports are compared."""
-    frozen = partial(gated_results, up_to=baseline.last_result_id)
-    return compare_sides((baseline.batch, frozen), (candidate, gated_results), gate, alpha)
+    return compare_sides(_frozen(baseline), (candidate, gated_results), gate, alpha)
+
+
+def baseline_results(baseline: Baseline) -> Results:
+    """As a new batch is compared with them."""
+    return beside_ruleset(_frozen(baseline), RULESET_VERSION, "baseline")
+
+
+def _frozen(baseline: Baseline) -> Side:
+    return baseline.batch, partial(gated_results, up_to=baseline.last_result_id)

@@ -28,16 +28,17 @@ def existing_retry(batch: EvaluationBatch) -> EvaluationBatch | None:
 
 def known_count(batch: EvaluationBatch, status: str | None = None) -> int | None:
     """How many runs it has, or has in that status, if its totals can tell."""
-    if not batch.is_complete:
+    if not batch.is_complete or batch.stopping_rule:
         return None
     if status is None:
         return batch.total_runs
     return getattr(batch, COUNTERS[status]) if status in COUNTERS else 0
 
 
-def measure_usage(batch: EvaluationBatch) -> Usage:
+def measure_usage(batch: EvaluationBatch, *, first_only: bool = False) -> Usage:
     """Tokens, latency and cost, over the runs that the model answered."""
     answered = batch.runs.filter(checks_result__answer__raw_output__isnull=False)
+    answered = answered.filter(repeat=0) if first_only else answered
     calls = answered.values_list(*(f"checks_result__answer__{name}" for name in Call._fields))
     checks = answered.values_list("checks_result__check_results", flat=True)
     judged = (

@@ -14,7 +14,7 @@ from evaluation.checks import CheckResult
 from evaluation.comparison.cases import CaseComparison, compare_case
 from evaluation.comparison.checks import counts_of_failure
 from evaluation.comparison.compare import Comparison, compare_results
-from evaluation.comparison.gate import DEFAULT_ALPHA, Gate
+from evaluation.comparison.gate import Gate
 from evaluation.comparison.results import CaseResult, Results, RunScore, shared_score
 from evaluation.comparison.rulesets import carried_over, is_older
 from evaluation.comparison.tallies import Marks
@@ -28,7 +28,7 @@ from registry.models import (
     ResultSource,
     RunStatus,
 )
-from registry.queries.batches import model_versions
+from registry.queries.batches import measure_usage, model_versions
 from registry.queries.cases import ListedCase, iter_listed_cases, listed_case
 from registry.queries.rulesets import score_the_same, scored_again
 
@@ -54,25 +54,32 @@ def compare_batches(
     *,
     baseline: EvaluationBatch,
     candidate: EvaluationBatch,
-    gate: Gate = Gate.STRICT,
-    alpha: float = DEFAULT_ALPHA,
+    gate: Gate | None = None,
+    alpha: float | None = None,
 ) -> Comparison:
-    """Compares what the runs show now, reviewers' results included."""
-    return compare_sides((baseline, latest_results), (candidate, latest_results), gate, alpha)
+    """Compares what the runs show now, reviewers' results included.
+
+    A stopping rule went by the checks' results, so under one only those are compared.
+    """
+    read = gated_results if candidate.stopping_rule else latest_results
+    return compare_sides((baseline, read), (candidate, read), gate, alpha)
 
 
-def compare_sides(baseline: Side, candidate: Side, gate: Gate, alpha: float) -> Comparison:
-    """Of two rulesets, the older side's answers are scored again."""
-    differ = baseline[0].ruleset_version != candidate[0].ruleset_version
-
-    def results(side: str, batch: EvaluationBatch, read: Callable[..., Results]) -> Results:
-        if not (differ and is_older(batch.ruleset_version)):
-            return read(batch)
-        rescored = {stored.run_id: score for stored, score in scored_again(batch.runs.all())}
-        return carried_over(read(batch), read(batch, rescored=rescored).cases, side)
-
-    old, new = results("baseline", *baseline), results("candidate", *candidate)
+def compare_sides(
+    baseline: Side, candidate: Side, gate: Gate | None, alpha: float | None
+) -> Comparison:
+    old = beside_ruleset(baseline, candidate[0].ruleset_version, "baseline")
+    new = beside_ruleset(candidate, baseline[0].ruleset_version, "candidate")
     return compare_results(old, new, gate=gate, alpha=alpha)
+
+
+def beside_ruleset(side: Side, ruleset_version: str, name: str) -> Results:
+    """Of two rulesets, the older side's answers are scored again."""
+    batch, read = side
+    if batch.ruleset_version == ruleset_version or not is_older(batch.ruleset_version):
+        return read(batch)
+    rescored = {stored.run_id: score for stored, score in scored_again(batch.runs.all())}
+    return carried_over(read(batch), read(batch, rescored=rescored).cases, name)
 
 
 def latest_results(batch: EvaluationBatch, *, rescored: Rescored | None = None) -> Results:
@@ -141,8 +148,17 @@ def _run_scores(
 
 def _results_of(batch: EvaluationBatch, rows: QuerySet[Any, Any], rescored: Rescored) -> Results:
     by_case, judge_versions = defaultdict(list), set[str]()
+    rule, later = batch.rule, defaultdict(list)
+    repeats = dict(batch.runs.filter(repeat__gt=0).values_list("pk", "repeat")) if rule else {}
     for case_id, score in _run_scores(rows, judge_versions, rescored):
-        by_case[case_id].append(score)
+        (later if score.run_id in repeats else by_case)[case_id].append(score)
+
+    def folded(case: ListedCase) -> CaseResult:
+        result = _case_result(case, batch, by_case.pop(case.case_id, []), batch.repeats)
+        for run in later.get(case.case_id, ()):
+            result = result.with_run(repeats[run.run_id], run) if run.score is not None else result
+        return result
+
     return Results(
         rubric_version=batch.rubric_version,
         ruleset_version=batch.ruleset_version,
@@ -152,10 +168,10 @@ def _results_of(batch: EvaluationBatch, rows: QuerySet[Any, Any], rescored: Resc
         model_versions=model_versions(batch),
         judge_versions=sorted(judge_versions),
         thresholds=batch.thresholds or (),
-        cases=[
-            _case_result(case, batch, by_case.pop(case.case_id, []), batch.repeats)
-            for case in iter_listed_cases(batch.cases.all())
-        ],
+        stopping_rule=rule,
+        first_usage=measure_usage(batch, first_only=True) if rule and not batch.is_open else None,
+        partial_of=batch.partial_of,
+        cases=[folded(case) for case in iter_listed_cases(batch.cases.all())],
     )
 
 

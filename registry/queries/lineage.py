@@ -17,13 +17,13 @@ class Lineage:
         self._workflows: dict[int, int] = {}
         self._complete: list[int] = []
         gaps: dict[int | None, int] = {}
-        for pk, parent, workflow, status, gap in batches.values_list(
-            "pk", "parent", "workflow", "status", unanswered
+        for pk, parent, workflow, status, counts, gap in batches.values_list(
+            "pk", "parent", "workflow", "status", "is_experiment", unanswered
         ):
             self._parents[pk], self._workflows[pk], gaps[pk] = parent, workflow, gap
             self._origins[pk] = self._origins.get(parent, pk)
             self._old_gaps[pk] = min(gap, gaps.get(parent, gap))
-            if status in EvaluationBatch.COMPLETE:
+            if counts and status in EvaluationBatch.COMPLETE:
                 self._complete.append(pk)
 
     def origin(self, batch_id: int) -> int:

@@ -45,14 +45,14 @@ def answered_runs(rows: Sequence[EvaluationRun]) -> list[Run]:
     ]
 
 
-def unanswered_runs(batch: EvaluationBatch, revision_ids: Sequence[int]) -> list[Run]:
-    """The repeats of these cases that the batch has no run for."""
+def unanswered_runs(batch: EvaluationBatch, places: Sequence[tuple[int, int]]) -> list[Run]:
+    """Those of these revisions and repeats that the batch has no run for."""
+    revision_ids = list({pk for pk, _ in places})
     taken = taken_places(batch, revision_ids)
     revisions = CaseRevision.objects.in_bulk(revision_ids)
     return [
         Run(revisions[pk], revisions[pk].definition, repeat)
-        for pk in revision_ids
-        for repeat in range(batch.repeats)
+        for pk, repeat in places
         if (pk, repeat) not in taken
     ]
 

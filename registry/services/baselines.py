@@ -41,6 +41,8 @@ def approve_baseline(
     if fault := baseline_fault(results):
         advice = "Rescore it first." if results.mixture and results.finished else "Retry it first."
         advice = "Run a new batch." if len(results.model_versions) > 1 else advice
+        advice = "Top it up first." if batch.stopping_rule else advice
+        advice = "Run every case." if batch.partial_of else advice
         raise InvalidState(f"Batch {batch.pk} {fault}, so it cannot be a baseline. {advice}")
     if results.checks_nothing:
         raise InvalidState(f"Batch {batch.pk} cannot be a baseline. {NOTHING_CHECKED}")

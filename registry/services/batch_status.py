@@ -46,17 +46,20 @@ def settle(batch_id: int) -> EvaluationBatch:
     """Makes the status follow the totals, unless the batch is cancelled, broken or held."""
     batch = lock_batch(batch_id)
     idle = batch.status in (BatchStatus.QUEUED, BatchStatus.RUNNING) and not batch.lease_token
-    scored = batch.completed_runs == batch.total_runs
+    scored = batch.completed_runs == batch.total_runs and not batch.stopping_rule
     if batch.is_complete or (idle and scored and not captured(batch.runs.all()).exists()):
         return complete(batch)
     return batch
 
 
 def close(batch: EvaluationBatch, *, reason: str) -> EvaluationBatch:
-    """Ends a locked batch that will get no more answers. `reason` says why any are missing."""
+    """Ends a locked batch that will get no more answers. `reason` says why any are missing.
+
+    The totals cannot show that a stopping rule wants more, so under one, no reason must be given.
+    """
     if batch.status == BatchStatus.CANCEL_REQUESTED:
         return end(batch, BatchStatus.CANCELLED)
-    if batch.completed_runs == batch.total_runs:
+    if batch.completed_runs == batch.total_runs and not (batch.stopping_rule and reason):
         return complete(batch)
     return end(batch, BatchStatus.ERROR, [reason])
 

@@ -13,7 +13,7 @@ from evaluation.cases.references import absent_references
 from evaluation.common.chunks import chunks
 from evaluation.common.errors import InvalidInput
 from evaluation.experiments.thresholds import unknown_names
-from evaluation.experiments.validation import require_fields, require_judge
+from evaluation.experiments.validation import AUTO, AUTO_REPEATS, require_fields, require_judge
 from evaluation.scoring.score import RULESET_VERSION
 from registry.errors import InvalidState
 from registry.models import (
@@ -38,14 +38,25 @@ from registry.services.experiments import (
 )
 from registry.services.queue.broker import wake_worker
 from registry.services.results import score_captured
+from registry.services.stopping_rules import attach_stopping_rule, refuse_unused
 
 KeptAnswers = Mapping[tuple[int, int], int]
 """Ids of answers to start with, by revision id and repeat."""
 
 
-def create_batch(*, workflow: Workflow, **fields: Any) -> EvaluationBatch:
-    """Opens a batch over the cases that are enabled now."""
-    batch = EvaluationBatch(workflow=workflow, **fields)
+def create_batch(
+    *,
+    workflow: Workflow,
+    repeats: Any = 1,
+    baseline: str | None = None,
+    alpha: float | None = None,
+    max_calls: int | None = None,
+    **fields: Any,
+) -> EvaluationBatch:
+    """Opens a batch over the cases that are enabled now. `repeats` may be "auto"."""
+    auto = repeats == AUTO
+    refuse_unused(auto=auto, baseline=baseline, alpha=alpha, maxCalls=max_calls)
+    batch = EvaluationBatch(workflow=workflow, repeats=AUTO_REPEATS if auto else repeats, **fields)
     batch.thresholds = batch.thresholds or None
     refuse_function(batch)
     validate_experiment(batch)
@@ -63,6 +74,8 @@ def create_batch(*, workflow: Workflow, **fields: Any) -> EvaluationBatch:
         faults := absent_references(Case.stored(*row) for row in labelled)
     ):
         raise InvalidState(" ".join(faults))
+    if baseline and cases:
+        attach_stopping_rule(batch, cases, baseline=baseline, alpha=alpha, max_calls=max_calls)
     return open_batch(batch=batch, cases=cases)
 
 
@@ -126,6 +139,11 @@ def _first_runs(
             answer_id = answers.get((case.revision_id, repeat))
             if answer_id or batch.provider == MANUAL:
                 yield draft_run(batch, case.revision_id, case.case_id, repeat, answer_id)
+    if batch.stopping_rule:
+        case_ids = {case.revision_id: case.case_id for case in cases}
+        for (revision_id, repeat), answer_id in answers.items():
+            if repeat:
+                yield draft_run(batch, revision_id, case_ids[revision_id], repeat, answer_id)
 
 
 def draft_run(

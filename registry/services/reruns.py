@@ -8,6 +8,7 @@ from django.db import transaction
 
 from evaluation.common.phrases import listing
 from evaluation.experiments.experiment import Experiment
+from evaluation.experiments.validation import AUTO_REPEATS
 from evaluation.scoring.score import can_be_scored
 from providers import PYTHON
 from registry.errors import InvalidState
@@ -22,6 +23,28 @@ from registry.services.experiments import validate_experiment
 
 def retry_batch(*, batch: EvaluationBatch, keep_reviews: bool = True) -> EvaluationBatch:
     """Keeps the answers and calls the model only for errored and unfinished runs."""
+    kept, child = _sound_answers(batch), _child(batch, keep_reviews)
+    lacking = len(kept) < batch.total_runs or not batch.is_complete
+    if not (lacking or checks_errored(batch)):
+        raise InvalidState(f"Every run of batch {batch.pk} has an answer, so none needs a retry.")
+    if batch.stopping_rule and not batch.baseline_id:
+        raise InvalidState("Its baseline is a suite's. Use `evalreg run SUITE --resume REPORT`.")
+    child.repeats, child.stopping_rule = batch.repeats, batch.stopping_rule
+    child.baseline_id = batch.baseline_id
+    return _open(child, listed_cases(batch.cases.all()), kept)
+
+
+def top_up_batch(*, batch: EvaluationBatch) -> EvaluationBatch:
+    """Keeps the answers, and runs each case as often as `repeats: auto` needs of a baseline."""
+    if batch.repeats >= AUTO_REPEATS:
+        raise InvalidState(f"Batch {batch.pk} has {batch.repeats} runs of each case already.")
+    kept, child = _sound_answers(batch), _child(batch, keep_reviews=True)
+    child.repeats = AUTO_REPEATS
+    return _open(child, listed_cases(batch.cases.all()), kept)
+
+
+def _sound_answers(batch: EvaluationBatch) -> dict[tuple[int, int], int]:
+    """Those to keep when the model is to be called for the rest."""
     if batch.is_open:
         raise InvalidState(f"Batch {batch.pk} is {batch.status}. Wait for it, or cancel it.")
     if batch.provider == PYTHON:
@@ -32,9 +55,7 @@ def retry_batch(*, batch: EvaluationBatch, keep_reviews: bool = True) -> Evaluat
         same = experiment.would_send(asked, run.revision.definition, run.repeat)
         if same and can_be_scored(run.revision.definition, answer.value):
             kept[run.revision_id, run.repeat] = answer.pk
-    if len(kept) == batch.total_runs and batch.is_complete and not checks_errored(batch):
-        raise InvalidState(f"Every run of batch {batch.pk} has an answer, so none needs a retry.")
-    return _open(_child(batch, keep_reviews), listed_cases(batch.cases.all()), kept)
+    return kept
 
 
 @transaction.atomic
@@ -49,6 +70,9 @@ def rescore_batch(
     """Scores the answers to the cases that are still enabled under their checks of today."""
     if not batch.is_complete:
         raise InvalidState(f"Batch {batch.pk} is {batch.status}, so it cannot be rescored.")
+    if batch.stopping_rule:
+        asked = "asked again only where its checks left a doubt"
+        raise InvalidState(f"Batch {batch.pk} {asked}. Top it up, and rescore that.")
     its_cases = batch.cases.values("revision__case")
     cases = listed_cases(EvaluationCase.objects.filter(pk__in=its_cases, enabled=True))
     revision_ids = {case.case_id: case.revision_id for case in cases}
@@ -84,10 +108,10 @@ def rerun_on(
             same = today.pk in listed and experiment.would_send(asked, today.definition, run.repeat)
             if same and can_be_scored(today.definition, answer.value):
                 kept[today.pk, run.repeat] = answer.pk
-    if batch.provider == PYTHON and len(kept) < len(cases) * batch.repeats:
+    if batch.provider == PYTHON and (batch.rule or len(kept) < len(cases) * batch.repeats):
         raise InvalidState("The server never runs code. Use `evalreg run` on the suite.")
     child = _child(batch, keep_reviews=True)
-    child.judge = judge
+    child.judge, child.partial_of = judge, None
     validate_experiment(child)
     return _open(child, cases, kept)
 
@@ -107,7 +131,9 @@ def _child(parent: EvaluationBatch, keep_reviews: bool) -> EvaluationBatch:
         workflow_id=parent.workflow_id,
         prompt_version=parent.prompt_version,
         concurrency=parent.concurrency,
-        repeats=parent.repeats,
+        repeats=AUTO_REPEATS if parent.stopping_rule else parent.repeats,
+        partial_of=parent.partial_of,
+        is_experiment=parent.is_experiment,
         pricing=parent.pricing,
         thresholds=parent.thresholds,
         detected_model_version=parent.detected_model_version,

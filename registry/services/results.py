@@ -96,11 +96,14 @@ def append(results: Sequence[Result], *, as_checks: bool = False) -> None:
     if not results:
         return
     changes: Counter[str] = Counter()
+    batch = EvaluationBatch.objects.filter(pk=results[0].run.batch_id)
+    ruled = batch.filter(stopping_rule__isnull=False)
+    first_only = any(result.run.repeat for result in results) and ruled.exists()
     for result in results:
         if result.source == ResultSource.CHECKS or result.run.checks_result_id is None:
             changes["gated_writes"] += 1
         for counted, sign in ((result, 1), (result.run.result, -1)):
-            if counted:
+            if counted and not (first_only and result.run.repeat):
                 changes[COUNTERS[counted.status]] += sign
                 changes["score_sum"] += sign * int(counted.score * 100)
     Result.objects.bulk_create(results)
@@ -118,7 +121,7 @@ def append(results: Sequence[Result], *, as_checks: bool = False) -> None:
         **dict.fromkeys(cleared),
         updated_at=now,
     )
-    if batch_id := results[0].run.batch_id:
-        EvaluationBatch.objects.filter(pk=batch_id).update(
+    if results[0].run.batch_id:
+        batch.update(
             **{field: F(field) + change for field, change in changes.items()}, updated_at=now
         )

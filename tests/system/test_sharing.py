@@ -238,3 +238,20 @@ def test_view_serves_a_report_from_ci_and_then_uses_that_server(project, tmp_pat
     eventually(lambda: "candidateBatchId=2" in again.output())
     assert "Ctrl-C stops" in again.output()
     assert len(opened.read_text().split()) == 2
+
+
+def test_run_pushes_an_auto_run_and_a_failed_push_keeps_the_exit_code(project, registry):
+    project.edit(repeats="auto")
+    project.approved().edit(promptText="Be careless.")
+    done = project.run("--push", "--markdown", "pr.md", exits=1)
+    link = re.search(r"Link: +(\S+)", done.stdout)[1]
+    assert f"(<{link}>)" in (project.folder / "pr.md").read_text()
+    project.run("--push", "--only", "early")
+
+    batches = f"/{registry.get()[0]['id']}/evaluation-batches"
+    partial, batch = registry.get(batches)
+    assert (batch["repeats"], batch["failedRuns"], partial["partialOf"]) == ("auto", 1, 3)
+    assert len(registry.get(f"{batches}/{batch['id']}/runs")) == len(done.calls) == 7
+
+    for unusable in (f"http://127.0.0.1:{closed_port()}", ""):
+        assert "was not pushed" in project.run("--push", exits=1, EVALREG_URL=unusable).stderr

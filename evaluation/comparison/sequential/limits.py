@@ -19,7 +19,7 @@ GO_ON_BELOW = (0.4, 0.25, 0.12, 0.05)
 """The p-values that earn another look. Stopping without a failure raises no false alarm."""
 LOOKS = AUTO_REPEATS
 
-_LONGEST_STREAK = 10_000
+LONGEST_STREAK = 10_000
 
 
 @lru_cache(maxsize=1024)
@@ -33,4 +33,4 @@ def streak_needed(baseline_runs: int, level: float) -> int:
         rate = baseline_runs / (baseline_runs + streak)
         return math.exp(baseline_runs * math.log(rate) + streak * math.log1p(-rate)) <= level
 
-    return 1 + bisect_left(range(1, _LONGEST_STREAK), True, key=enough)
+    return 1 + bisect_left(range(1, LONGEST_STREAK), True, key=enough)

@@ -4,6 +4,7 @@ from typing import Any
 
 from django.forms import model_to_dict
 
+from evaluation.experiments.validation import AUTO_REPEATS
 from registry.admin.shared.experiment_forms import (
     BatchForm,
     RescoreForm,
@@ -33,7 +34,7 @@ class StartBatch(WorkflowFormPage):
     def form_options(self) -> dict[str, Any]:
         initial = last_settings(self.workflow)
         if old := row_from_query(self.request, "from", self.workflow.evaluationbatch_set.all()):
-            initial = model_to_dict(old)
+            initial = model_to_dict(old) | {"repeats": old.given_repeats}
         if prompt := row_from_query(
             self.request, "promptVersionId", self.workflow.prompt_versions.all()
         ):
@@ -59,6 +60,13 @@ class Cancel(BatchAction):
 class Retry(BatchAction):
     def act(self) -> str:
         return page_of(reruns.retry_once(batch=self.row))
+
+
+class TopUp(BatchAction):
+    @transaction.atomic
+    def act(self) -> str:
+        topped = lock_batch(self.row.pk).children.filter(repeats=AUTO_REPEATS).last()
+        return page_of(topped or reruns.top_up_batch(batch=self.row))
 
 
 class Rescore(FormPage):

@@ -2,13 +2,14 @@
 
 from typing import Any
 
+from evaluation.experiments.validation import AUTO_REPEATS
 from registry.admin.batches.figures import MOST_RUNS_READ, failure_groups
 from registry.admin.shared.diffs import settings_of
 from registry.admin.shared.measures import measures
 from registry.admin.shared.pace import pace
 from registry.admin.shared.pages import Fragment, Page
 from registry.admin.shared.pairs import BATCHES
-from registry.models import EvaluationBatch, RunStatus
+from registry.models import MANUAL, EvaluationBatch, RunStatus
 from registry.queries import health, review_queues
 from registry.queries.batches import checks_errored, existing_retry, measure_usage
 from registry.queries.comparisons import latest_results
@@ -50,6 +51,9 @@ class BatchPage(Page):
             RunStatus.PASSED: batch.passed_runs,
             RunStatus.PENDING: batch.runs.filter(status=RunStatus.PENDING).count(),
         }
+        if batch.stopping_rule:  # its totals leave out the later runs, and the list has them
+            counted = {status: batch.runs.filter(status=status).count() for status in COUNTERS}
+            tabs |= counted
         unsuccessful = batch.failed_runs + batch.errored_runs
         measurable = batch.is_open and batch.completed_runs <= MOST_RUNS_READ
         errored = batch.is_complete and checks_errored(batch)
@@ -64,6 +68,7 @@ class BatchPage(Page):
             "measures": _measures(batch) if measurable or not batch.is_open else {},
             "errored": errored,
             "has_gaps": has_gaps,
+            "may_top_up": batch.is_complete and _is_short_of_runs(batch),
             "retry": has_gaps and existing_retry(batch),
             "groups": groups[:GROUPS_SHOWN],
             "more_groups": groups[GROUPS_SHOWN:200],
@@ -78,6 +83,12 @@ class BatchPage(Page):
             "approvals": batch.baselines.order_by("-pk")[:5],
             "children": batch.children.order_by("-pk")[:5],
         }
+
+
+def _is_short_of_runs(batch: EvaluationBatch) -> bool:
+    """To be approved, or to be the baseline of a batch with `repeats: auto`."""
+    short = batch.repeats < AUTO_REPEATS and batch.provider != MANUAL
+    return short and bool(batch.stopping_rule or batch.baselines.exists())
 
 
 def _measures(batch: EvaluationBatch) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from typing import Any
 from django.contrib import admin
 
 from registry.admin.baselines.approve import Approve
-from registry.admin.batches.actions import Cancel, Rescore, Retry, StartBatch
+from registry.admin.batches.actions import Cancel, Rescore, Retry, StartBatch, TopUp
 from registry.admin.batches.detail import BatchPage, Progress
 from registry.admin.shared.lists import ReadOnlyList
 from registry.models import EvaluationBatch
@@ -25,6 +25,7 @@ class BatchAdmin(ReadOnlyList):
         "progress": ("<id:pk>/progress/", Progress),
         "cancel": ("<id:pk>/cancel/", Cancel),
         "retry": ("<id:pk>/retry/", Retry),
+        "top_up": ("<id:pk>/top-up/", TopUp),
         "rescore": ("<id:pk>/rescore/", Rescore),
         "approve": ("<id:pk>/approve/", Approve),
     }

@@ -11,6 +11,8 @@ BATCHES_OFFERED = 100
 
 
 def default_baseline(candidate: EvaluationBatch) -> Baseline | EvaluationBatch | None:
+    if candidate.baseline:
+        return candidate.baseline
     approvals = current_baselines(candidate.workflow.baselines.exclude(batch=candidate))
     if approval := approvals.order_by("pk").last():
         return approval

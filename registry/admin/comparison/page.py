@@ -11,6 +11,7 @@ from evaluation.comparison.compare import Comparison
 from evaluation.comparison.differences import version_differences
 from evaluation.comparison.gate import Gate, Verdict
 from evaluation.comparison.results import Results, baseline_fault
+from evaluation.comparison.sequential.spending import spending_summary
 from registry.admin.baselines.approve import ApprovalForm, suggested_approval
 from registry.admin.comparison.menus import awaiting_approval, default_baseline, menu_choices
 from registry.admin.shared.diffs import prompt_diff, settings_diff
@@ -73,6 +74,7 @@ class ComparisonPage(Page):
             "pair": pair,
             "comparison": comparison,
             "reasons": _reasons(comparison),
+            "spending": comparison._course and spending_summary(comparison._course),
             "gates": [(gate, replace(pair, gate=gate).url) for gate in Gate],
             "interval": interval_plot(comparison.statistics),
             "usage": _usage(comparison),

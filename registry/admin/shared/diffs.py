@@ -85,7 +85,7 @@ def settings_of(batch: EvaluationBatch) -> dict[str, Any]:
         "Endpoint": batch.endpoint,
         "Function": batch.function if batch.function != batch.model_name else None,
         "Temperature": batch.temperature,
-        "Repeats": batch.repeats,
+        "Repeats": batch.given_repeats,
         "Judge": batch.judge and json.dumps(batch.judge, ensure_ascii=False),
         **{
             f"runConfig.{key}": json.dumps(value, ensure_ascii=False)

@@ -5,10 +5,12 @@ from typing import Any
 from django import forms
 from django.db.models import QuerySet
 
+from evaluation.experiments.validation import AUTO
 from providers import PYTHON
 from registry.admin.shared.forms import JsonObject, Mappings, ServiceForm
 from registry.models import EvaluationBatch, PromptVersion, Workflow
 from registry.models.experiments import provider_choices
+from registry.queries.baselines import current_baselines
 
 JUDGE_HELP = 'For judge checks, such as {"provider": "OLLAMA", "modelName": "qwen3:4b"}.'
 WITH_THE_MODEL = ("repeats", "concurrency", "pricing")
@@ -38,8 +40,20 @@ class ExperimentForm(ServiceForm):
         choice.queryset = workflow.prompt_versions.defer("prompt_text").order_by("-pk")
 
 
+class RepeatsField(forms.IntegerField):
+    widget = forms.TextInput
+    default_error_messages = {"invalid": f"Enter a whole number, or {AUTO}."}
+
+    def clean(self, value: Any) -> Any:
+        return AUTO if str(value).strip().lower() == AUTO else super().clean(value)
+
+
 class BatchForm(ExperimentForm):
-    repeats = forms.IntegerField(initial=1, help_text="Runs of each case, to see a model's noise.")
+    repeats = RepeatsField(
+        initial=1, help_text=f"Runs of each case. {AUTO} asks again only when in doubt."
+    )
+    baseline = forms.ChoiceField(required=False, help_text=f"What {AUTO} is held to.")
+    max_calls = forms.IntegerField(required=False, help_text=f"The most that {AUTO} may spend.")
     concurrency = forms.IntegerField(initial=1, help_text="Model calls at a time.")
     pricing = JsonObject(
         required=False, help_text='Such as {"inputPerMillion": 0.15, "outputPerMillion": 0.6}.'
@@ -47,8 +61,24 @@ class BatchForm(ExperimentForm):
     thresholds = Mappings(help_text="One to a line, such as {metric: passRate, min: 0.9}.")
     field_order = [
         *("prompt_version", "provider", "model_name", "model_version", "endpoint", "temperature"),
-        *("repeats", "concurrency"),
+        *("repeats", "baseline", "max_calls", "concurrency"),
     ]
+
+    def __init__(self, *args: Any, workflow: Workflow, **kwargs: Any) -> None:
+        super().__init__(*args, workflow=workflow, **kwargs)
+        approvals = current_baselines(workflow.baselines.all()).order_by("-pk")
+        if names := list(approvals.values_list("name", flat=True)):
+            choice: Any = self.fields["baseline"]
+            choice.choices = [*zip(names, names, strict=True), ("", "None: five runs of each case")]
+            choice.initial = names[0]
+        else:
+            del self.fields["baseline"], self.fields["max_calls"]
+
+    def clean(self) -> dict[str, Any]:
+        """The menu always has a choice, which only `auto` reads."""
+        if self.cleaned_data.get("repeats") != AUTO:
+            self.cleaned_data.pop("baseline", None)
+        return self.cleaned_data
 
 
 class RescoreForm(ServiceForm):
@@ -77,4 +107,4 @@ def _experiments(workflow: Workflow) -> QuerySet[EvaluationBatch]:
 
 
 def _values(batch: EvaluationBatch, *names: str) -> dict[str, Any]:
-    return {name: getattr(batch, name) for name in names}
+    return {name: getattr(batch, name.replace("repeats", "given_repeats")) for name in names}

@@ -69,6 +69,7 @@ def remember(pair: Pair, comparison: Comparison) -> Findings:
     """The pair's rows were read first, so a result that came meanwhile outdates the entry."""
     sides = {pair.baseline.pk: comparison.baseline, pair.candidate.pk: comparison.candidate}
     totals = {pk: results.totals for pk, results in sides.items()}
+    errors = {pk: sum(case.all_errors for case in each.cases) for pk, each in sides.items()}
     differ = bool(comparison.added or comparison.removed or comparison.changed)
     whole = all(each.passed_runs + each.failed_runs == each.total_runs for each in totals.values())
     marks, worse = Counter[Mark](), []
@@ -81,7 +82,7 @@ def remember(pair: Pair, comparison: Comparison) -> Findings:
         gate=comparison.gate,
         score_delta=comparison.score_delta if whole and not marks[Mark.NOT_COMPARABLE] else None,
         cases={mark.value: marks[mark] for mark in Mark},
-        errored=[(pk, each.errored_runs) for pk, each in totals.items() if each.errored_runs],
+        errored=[(pk, count) for pk, count in errors.items() if count],
         cases_differ=differ,
         missed_thresholds=sum(each.met is False for each in comparison.thresholds),
         runs=review_queues.regressions(pair.candidate, worse),

@@ -38,7 +38,7 @@ def marked(comparison: Comparison) -> Iterator[tuple[Mark, CaseComparison]]:
             return Mark.REGRESSED
         if case.answered_worse and (case.name in critical or not cleared):
             return Mark.UNDECIDED
-        if any(side and side.errors for side in (case.baseline, case.candidate)):
+        if any(side and side.all_errors for side in (case.baseline, case.candidate)):
             return Mark.ERROR
         if case.answered_worse or (
             case.outcome is Outcome.IMPROVED and not (rose or case.name in better)

@@ -30,10 +30,13 @@ class Pair:
 
     @classmethod
     def of(cls, against: Baseline | EvaluationBatch, candidate: EvaluationBatch) -> "Pair":
-        """Under the gate that `against` has."""
+        """Under the gate that `against` has, unless the candidate's stopping rule has its own."""
+        own = (Gate.SIGNIFICANT, rule.alpha) if (rule := candidate.rule) else None
         if isinstance(against, Baseline):
-            return cls(against.batch, candidate, against, Gate(against.gate), against.alpha)
-        return cls(against, candidate, None, *default_gate(against))
+            return cls(
+                against.batch, candidate, against, *own or (Gate(against.gate), against.alpha)
+            )
+        return cls(against, candidate, None, *own or default_gate(against))
 
     def with_sides(self, against: Baseline | EvaluationBatch, candidate: EvaluationBatch) -> "Pair":
         return replace(self.of(against, candidate), gate=self.gate, alpha=self.alpha)
@@ -105,7 +108,8 @@ class Pair:
         if self.approval:
             frozen = comparisons.gated(old, up_to=self.approval.last_result_id)
             return frozen, comparisons.gated(new)
-        return _latest(old), _latest(new)
+        read = comparisons.gated if self.candidate.stopping_rule else _latest
+        return read(old), read(new)
 
     def outdated(self, comparison: Comparison) -> list[EvaluationBatch]:
         """The finished sides that today's cases, rules and `judge` could score differently."""

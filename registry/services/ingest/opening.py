@@ -79,6 +79,8 @@ def open_journal(inbox: Inbox, name: str) -> bool:
         journal_offset=offset,
         run_key=origin.get("run"),
         origin=origin or None,
+        partial_of=header.get("partialOf"),
+        is_experiment=not header.get("partialOf") and origin.get("purpose") != "refresh",
         suite_checks=header.get("suiteChecks") or None,
     )
     list_cases(batch, cases)

@@ -110,7 +110,8 @@ def _end(batch: EvaluationBatch, event: Event) -> None:
     batch.status = BatchStatus.CANCEL_REQUESTED if cancelled else BatchStatus.RUNNING
     if cancelled:
         batch.cancel_requested_at = batch.cancel_requested_at or time_of(event)
-    close(batch, reason=" ".join(reasons) or COMMAND_DIED)
+    finished = status in EvaluationBatch.COMPLETE and batch.completed_runs == batch.total_runs
+    close(batch, reason="" if finished else " ".join(reasons) or COMMAND_DIED)
     EvaluationBatch.objects.filter(pk=batch.pk).update(completed_at=time_of(event))
 
 

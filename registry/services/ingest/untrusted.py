@@ -18,6 +18,8 @@ from evaluation.common.naming import camel
 from evaluation.common.storable import check_storable
 from evaluation.common.text import clip
 from evaluation.comparison.gate import DEFAULT_ALPHA, check_gate
+from evaluation.comparison.results import StoppingRule
+from evaluation.comparison.sequential.limits import LONGEST_STREAK
 from evaluation.experiments.experiment import Experiment
 from evaluation.experiments.thresholds import threshold_faults
 from evaluation.experiments.validation import MAX_NAME, MAX_REPEATS, require_judge
@@ -89,7 +91,7 @@ class _Checker:
             event["time"] = min(event["time"], time.time())  # the sender's clock may be ahead
         if kind in _RUNS:
             _require(_is_below(event["case"], self._running), "case is no case's position.")
-            _require(_is_below(event["repeat"], MAX_REPEATS), "repeat is out of range.")
+            _require(_is_below(event["repeat"], self._most_runs), "repeat is out of range.")
         getattr(self, f"_{kind}".replace("Case", "_case"))(event)
         self.last = kind
 
@@ -100,7 +102,14 @@ class _Checker:
         _require(_is_text(event["workflow"], MAX_NAME), "workflow is no workflow's name.")
         _require(_is_text(event["rubricVersion"], 16), "rubricVersion is no version.")
         _require(_is_text(event["rulesetVersion"], 20), "rulesetVersion is no version.")
-        self._judge = _experiment(event["experiment"]).judge
+        experiment, whole = _experiment(event["experiment"]), event.get("partialOf")
+        self._judge, self._most_runs = experiment.judge, MAX_REPEATS
+        if rule := StoppingRule.from_fields(experiment.stopping_rule):
+            check_gate("significant", rule.alpha)
+            sound = rule.max_calls is None or _is_below(rule.max_calls, 2**63)
+            _require(sound and experiment.repeats == 1, "stoppingRule is malformed.")
+            self._most_runs = LONGEST_STREAK
+        _require(whole is None or _is_below(whole, 2**31), "partialOf is no number of cases.")
         faults = check_list_faults(event.get("suiteChecks", []), may_name_code=True)
         _require(not faults, " ".join(faults))
         origin = event["origin"]

@@ -2,6 +2,7 @@
 
 import logging
 import threading
+from functools import partial
 
 from django.conf import settings
 from django.db import transaction
@@ -11,6 +12,7 @@ from django.utils import timezone
 
 from evaluation.engine.engine import UNFINISHED, Engine, EngineOptions
 from registry.models import MANUAL, BatchStatus, EvaluationBatch, EvaluationRun, Runner
+from registry.queries.rounds import Rounds
 from registry.queries.runs import captured
 from registry.services.batch_status import close, settle
 from registry.services.database import UNAVAILABLE, with_retries
@@ -77,7 +79,7 @@ def _work(lease: Lease, stop: threading.Event) -> str | None:
         return f"{batch.takeovers} workers in a row died on this batch with no progress."
     if not with_retries(lambda: adopt_ruleset(batch)):
         return f"{RULES_CHANGED} Retry the batch."
-    manual = batch.provider == MANUAL
+    manual, rounds = batch.provider == MANUAL, Rounds(batch)
     with DatabaseRecorder(batch, lease) as recorder:
         engine = Engine(
             batch.experiment,
@@ -90,8 +92,11 @@ def _work(lease: Lease, stop: threading.Event) -> str | None:
             ),
             answered=recorder.answered(),
             unanswered=() if manual else recorder.unanswered(batch),
+            next_round=partial(recorder.next_round, batch, rounds) if batch.baseline_id else None,
         )
         engine.run()
+    if rounds.ended:
+        return ""
     awaits_people = manual and not (engine.cancelled or engine.gave_up)
     return None if engine.stopped or awaits_people else engine.gave_up or UNFINISHED
 

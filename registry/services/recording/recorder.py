@@ -1,9 +1,10 @@
 """The recorder of a batch or a single run that is held under a lease."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import product
 from typing import Any, Self, TypeVar
 
 from django.conf import settings
@@ -16,6 +17,7 @@ from evaluation.engine.schedule import FailingCalls
 from registry.inbox.events import answer_event, judgement_event
 from registry.inbox.folder import Inbox
 from registry.models import BatchStatus, EvaluationBatch
+from registry.queries.rounds import Rounds
 from registry.queries.runs import answered_runs, captured, unanswered_runs
 from registry.services.database import UNAVAILABLE, short_waits, with_retries
 from registry.services.queue.leases import Lease
@@ -71,8 +73,15 @@ class DatabaseRecorder:
     def unanswered(self, batch: EvaluationBatch) -> Iterator[Run]:
         # Read once: with no statistics on a new batch, PostgreSQL sorts all of it for each page.
         listed = batch.cases.order_by("pk").values_list("revision_id", flat=True)
-        for ids in chunks(self._read(lambda: list(listed.all())) or (), ROWS_A_READ):
-            yield from self._read(partial(unanswered_runs, batch, ids)) or ()
+        ids = self._read(lambda: list(listed.all())) or ()
+        yield from self._runs_at(batch, product(ids, range(batch.repeats)))
+
+    def next_round(self, batch: EvaluationBatch, rounds: Rounds) -> Iterator[Run]:
+        return self._runs_at(batch, self._read(rounds.wanted) or ())
+
+    def _runs_at(self, batch: EvaluationBatch, places: Iterable[tuple[int, int]]) -> Iterator[Run]:
+        for some in chunks(places, ROWS_A_READ * batch.repeats):
+            yield from self._read(partial(unanswered_runs, batch, some)) or ()
             if self.is_cancelled():
                 return
 

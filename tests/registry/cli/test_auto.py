@@ -91,7 +91,7 @@ def test_compare_reaches_the_verdict_for_that_baseline_and_alpha_alone(auto):
 def test_an_error_while_asking_again_is_no_verdict_and_resumes_to_it(auto):
     broken, calls = failing(3), len(auto.model.calls)
     auto.model.answer = lambda call: (
-        Status(400) if len(auto.model.calls) > calls + 12 else broken(call)
+        Status(400) if len(auto.model.calls) == calls + 13 else broken(call)
     )
     done = auto.run(exits=3)
     assert "1 errored run" in done.stdout

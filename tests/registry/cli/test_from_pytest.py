@@ -91,7 +91,6 @@ def test_an_interrupt_in_the_target_ends_the_run(suite):
 
 def test_without_a_target_it_calls_the_suites_model(project, monkeypatch):
     project.approved().edit(promptText="Be careless.")
-    for name, value in project.model.environment.items():
-        monkeypatch.setenv(name, value)
+    monkeypatch.setenv("OLLAMA_BASE_URL", project.model.url)
     found = evaluation.run(project.folder / "suite.yaml")
     assert [case.name for case in found.failing] == ["late"]

@@ -63,10 +63,10 @@ def test_a_rerun_calls_only_what_is_missing(wide):
 
 
 def test_answers_of_a_model_that_moved_are_not_kept(wide):
-    wide.model.digest = "a" * 64
+    wide.model.models = {"good": "a" * 64, "bad": "a" * 64}
     matrix(wide, *MODELS)
-    wide.model.digest = "b" * 64
-    assert len(matrix(wide, *MODELS).calls) == 20
+    wide.model.models["bad"] = "b" * 64
+    assert len(matrix(wide, *MODELS).calls) == 10
 
 
 @pytest.mark.parametrize(

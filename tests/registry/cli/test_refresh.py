@@ -123,9 +123,9 @@ def test_it_leaves_the_baseline_alone_and_a_second_try_calls_only_what_failed(pr
 
 
 def test_a_model_that_moved_is_refused_before_any_call(project):
-    project.model.digest = "a" * 64
+    project.model.models = {"m": "a" * 64}
     project.approved().edit(cases=[*CASES, case("new")])
-    project.model.digest = "b" * 64
+    project.model.models = {"m": "b" * 64}
     project.model.answer = lambda call: BAD if '"late"' in call.prompt else GOOD
     refused = refresh(project, exits=2)
     assert not refused.calls
