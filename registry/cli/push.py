@@ -11,6 +11,9 @@ from typing import IO
 import click
 
 from evaluation.common.chunks import chunks
+from evaluation.engine.environment import read_environment
+from evaluation.gating.shell import command
+from evaluation.rendering.findings import Findings
 from evaluation.reports.format import load_report
 from evaluation.suites.sources import Sources
 from evaluation.suites.suite import Suite
@@ -18,9 +21,6 @@ from registry.cli.base import Refused, describe
 from registry.cli.options import FILE
 from registry.cli.output import warn
 from registry.cli.remote import Remote, RemoteError
-from evaluation.gating.shell import command
-from evaluation.rendering.findings import Findings
-from registry.environment import read_environment
 from registry.inbox import events, pushes
 from registry.inbox.events import Event
 

@@ -64,6 +64,12 @@ def retry_once(*, batch: EvaluationBatch) -> EvaluationBatch:
     return existing_retry(lock_batch(batch.pk)) or retry_batch(batch=batch)
 
 
+@transaction.atomic
+def top_up_once(*, batch: EvaluationBatch) -> EvaluationBatch:
+    topped = lock_batch(batch.pk).children.filter(repeats=AUTO_REPEATS).last()
+    return topped or top_up_batch(batch=batch)
+
+
 def rescore_batch(
     *, batch: EvaluationBatch, judge: dict[str, Any] | None = None, keep_reviews: bool = True
 ) -> EvaluationBatch:

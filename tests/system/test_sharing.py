@@ -5,14 +5,11 @@ import shutil
 import socket
 import threading
 from contextlib import closing, contextmanager
-from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
 import yaml
 
-from evaluation.suites.suite import load_suite
-from registry.cli.push import push_or_warn
 from tests.processes import closed_port, eventually, kill
 from tests.registry.api.support import Api
 from tests.registry.cli.conftest import project  # noqa: F401
@@ -160,24 +157,6 @@ def test_a_pull_follows_renames_and_keeps_a_case_that_both_sides_changed(project
     assert (taken[1], taken[3]) == (CASES[1] | gone, CASES[2] | gone)
 
 
-def test_a_failed_push_after_a_run_is_a_warning(project, registry, monkeypatch, capsys):
-    project.approved().run()
-    monkeypatch.chdir(project.folder)
-    monkeypatch.setenv("EVALREG_URL", f"{registry.url}/admin/compare/?candidateBatchId=9")
-    monkeypatch.setenv("EVALREG_TOKEN", "evr_revoked")
-    suite = load_suite(Path("suite.yaml"))
-    for report, cause in ((project.report, "401"), (Path("gone.json"), "Cannot read")):
-        assert push_or_warn(report, suite=suite) is None
-        said = capsys.readouterr()
-        assert said.out == ""
-        assert cause in said.err
-        assert f"evalreg push {report} --suite suite.yaml" in said.err
-
-    monkeypatch.setenv("EVALREG_TOKEN", project.deployment.env["EVALREG_TOKEN"])
-    link = push_or_warn(project.report, project.baseline, suite=suite)
-    assert link == f"{registry.url}/admin/compare/?candidateBatchId=1"
-
-
 def test_the_suite_and_its_files_come_from_the_commit(project, registry, tmp_path):
     (project.folder / "cases.yaml").write_text(yaml.safe_dump(CASES))
     project.edit(cases="../cases.yaml")
@@ -255,3 +234,11 @@ def test_run_pushes_an_auto_run_and_a_failed_push_keeps_the_exit_code(project, r
 
     for unusable in (f"http://127.0.0.1:{closed_port()}", ""):
         assert "was not pushed" in project.run("--push", exits=1, EVALREG_URL=unusable).stderr
+    revoked = project.run("--push", exits=1, EVALREG_TOKEN="evr_revoked").stderr
+    assert "401" in revoked
+    assert re.search(r"evalreg push \S+ --suite suite.yaml", revoked)
+    a_page = f"{registry.url}/admin/compare/?candidateBatchId=9"
+    assert (
+        f"{registry.url}/admin/compare/"
+        in project.run("--push", exits=1, EVALREG_URL=a_page).stdout
+    )

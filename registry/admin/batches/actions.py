@@ -4,7 +4,6 @@ from typing import Any
 
 from django.forms import model_to_dict
 
-from evaluation.experiments.validation import AUTO_REPEATS
 from registry.admin.shared.experiment_forms import (
     BatchForm,
     RescoreForm,
@@ -63,10 +62,8 @@ class Retry(BatchAction):
 
 
 class TopUp(BatchAction):
-    @transaction.atomic
     def act(self) -> str:
-        topped = lock_batch(self.row.pk).children.filter(repeats=AUTO_REPEATS).last()
-        return page_of(topped or reruns.top_up_batch(batch=self.row))
+        return page_of(reruns.top_up_once(batch=self.row))
 
 
 class Rescore(FormPage):

@@ -11,7 +11,7 @@ from registry.admin.shared.pages import Fragment, Page
 from registry.admin.shared.pairs import BATCHES
 from registry.models import MANUAL, EvaluationBatch, RunStatus
 from registry.queries import health, review_queues
-from registry.queries.batches import checks_errored, existing_retry, measure_usage
+from registry.queries.batches import COUNTERS, checks_errored, existing_retry, measure_usage
 from registry.queries.comparisons import latest_results
 
 GROUPS_SHOWN = 12

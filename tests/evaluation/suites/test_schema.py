@@ -18,7 +18,6 @@ from evaluation.suites.suite import load_suite
 ROOT = Path(__file__).parents[3]
 SCHEMA = json.loads(schema_bytes())
 EDITOR = Draft7Validator(SCHEMA)
-PENDING = set() if "maxCalls" in KEYS else {"maxCalls", "extends", "repeats"}
 
 CASE = {"inputPayload": {"a": "b"}, "requiredFacts": ["b"]}
 SUITE = {"name": "s", "promptText": "{{a}}", "modelName": "m", "endpoint": "e", "cases": [CASE]}
@@ -97,7 +96,7 @@ def loads(folder, fields):
 def test_it_is_a_schema_with_the_loaders_keys():
     Draft7Validator.check_schema(SCHEMA)
 
-    assert set(SCHEMA["properties"]) == set(VALUES) == {*KEYS, *PENDING}
+    assert set(SCHEMA["properties"]) == set(VALUES) == set(KEYS)
     assert set(SCHEMA["properties"]["thresholds"]["items"]["properties"]) == set(THRESHOLD_KEYS)
     assert not EDITOR.is_valid(SUITE | {"model": "m"})
 
@@ -109,7 +108,7 @@ def test_it_agrees_with_the_loader_on_each_keys_values(tmp_path):
             for value in values:
                 fields = SUITE | WITH.get(key, {}) | {key: value}
                 assert EDITOR.is_valid(fields) == expected, (key, value)
-                assert key in PENDING or loads(tmp_path, fields) == expected, (key, value)
+                assert loads(tmp_path, fields) == expected, (key, value)
 
 
 @pytest.mark.parametrize("name", CHECK_TYPES)
