@@ -115,6 +115,10 @@ def promptfoo(trial: Trial) -> Outcome:
         PROMPTFOO_DISABLE_TELEMETRY="1",
         PROMPTFOO_DISABLE_UPDATE="1",
         PROMPTFOO_DISABLE_REMOTE_GENERATION="1",
+        # It would still report that telemetry is off. As a proxy, the stand-in refuses that.
+        HTTP_PROXY=trial.model.url,
+        HTTPS_PROXY=trial.model.url,
+        NO_PROXY="127.0.0.1",
     )
     with (trial.folder / "results.jsonl").open() as lines:
         rows = map(json.loads, lines)

@@ -13,6 +13,7 @@ from evaluation.comparison.gate import Gate
 from evaluation.comparison.partial import narrowed
 from evaluation.comparison.results import CaseResult, RunScore
 from evaluation.comparison.rulesets import carried_over, is_older
+from evaluation.comparison.sequential.rule import beside_another_baseline
 from evaluation.engine.run import Run
 from evaluation.experiments.prompt import Prompt
 from evaluation.reports.answers import load_answers
@@ -52,6 +53,8 @@ def comparable(
 ) -> tuple[Report, Report]:
     """Both, with what their answers files can add. No model is called, and no file changes."""
     baseline = replace(baseline, results=narrowed(baseline.results, candidate.results))
+    if candidate.origin.get("baseline") not in (None, baseline.checksum):
+        candidate = replace(candidate, results=beside_another_baseline(candidate.results))
     if baseline.results.ruleset_version == candidate.results.ruleset_version:
         return _with_check_counts(baseline), _with_check_counts(candidate)
     suite = suite or _suite_of(candidate, baseline)

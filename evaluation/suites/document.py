@@ -72,7 +72,7 @@ def _document(path: Path) -> Keys:
     document = load_document(path.read_bytes(), filename=str(path))
     if not isinstance(document, dict):
         _refuse(path, [(None, "A suite is a mapping of keys. `evalreg init` writes one.")])
-    if "prompts" in document and document.keys() & {"providers", "targets", "tests"}:
+    if len(document.keys() & {"prompts", "providers", "targets", "tests"}) > 1:
         convert = f"evalreg init evals --from {shlex.quote(str(path))}"
         fault = f"`{convert}` makes suites of this file, which is a configuration of promptfoo."
         _refuse(path, [(None, fault)])

@@ -93,9 +93,8 @@ def _convert(folder: Path, source: Path, skip_unsupported: bool) -> None:
             "\nWith no provider to call, the suites have `provider: MANUAL`. Name your model,\n"
             "application or function there, or add --outputs FILE to score answers that you have."
         )
-    click.echo("\nRun each suite, and approve its report as the baseline:")
-    for name in suites:
-        click.echo(f"  {command('run', folder / name, '--no-compare')}")
+    click.echo("\nRun what was written, and approve each report as its suite's baseline:")
+    click.echo(f"  {command('run', folder, '--no-compare')}")
 
 
 def _write(folder: Path, files: Mapping[str, bytes], *options: object) -> None:

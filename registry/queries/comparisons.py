@@ -17,6 +17,7 @@ from evaluation.comparison.compare import Comparison, compare_results
 from evaluation.comparison.gate import Gate
 from evaluation.comparison.results import CaseResult, Results, RunScore, shared_score
 from evaluation.comparison.rulesets import carried_over, is_older
+from evaluation.comparison.sequential.rule import beside_another_baseline
 from evaluation.comparison.tallies import Marks
 from evaluation.scoring.score import RULESET_VERSION
 from registry.models import (
@@ -70,6 +71,8 @@ def compare_sides(
 ) -> Comparison:
     old = beside_ruleset(baseline, candidate[0].ruleset_version, "baseline")
     new = beside_ruleset(candidate, baseline[0].ruleset_version, "candidate")
+    if (own := candidate[0].baseline) and own.batch_id != baseline[0].pk:
+        new = beside_another_baseline(new)
     return compare_results(old, new, gate=gate, alpha=alpha)
 
 
@@ -147,8 +150,8 @@ def _run_scores(
 
 
 def _results_of(batch: EvaluationBatch, rows: QuerySet[Any, Any], rescored: Rescored) -> Results:
-    by_case, judge_versions = defaultdict(list), set[str]()
-    rule, later = batch.rule, defaultdict(list)
+    by_case, later = defaultdict[int, list[RunScore]](list), defaultdict[int, list[RunScore]](list)
+    rule, judge_versions = batch.rule, set[str]()
     repeats = dict(batch.runs.filter(repeat__gt=0).values_list("pk", "repeat")) if rule else {}
     for case_id, score in _run_scores(rows, judge_versions, rescored):
         (later if score.run_id in repeats else by_case)[case_id].append(score)

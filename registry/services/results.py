@@ -96,7 +96,7 @@ def append(results: Sequence[Result], *, as_checks: bool = False) -> None:
     if not results:
         return
     changes: Counter[str] = Counter()
-    batch = EvaluationBatch.objects.filter(pk=results[0].run.batch_id)
+    batch = EvaluationBatch.objects.filter(pk__in=[results[0].run.batch_id])
     ruled = batch.filter(stopping_rule__isnull=False)
     first_only = any(result.run.repeat for result in results) and ruled.exists()
     for result in results:

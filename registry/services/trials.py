@@ -58,7 +58,7 @@ def try_case(
     if raw_output is None:
         inputs = [(case.name, case.input_payload)]
         require_fields(run.prompt_version.prompt, run.provider, inputs, field="promptVersionId")
-        work = {"unanswered": [Run(None, case)]}
+        work: dict[str, Any] = {"unanswered": [Run(None, case)]}
     else:
         work = {"answered": [Run(None, case, answer=scoring.Answer(raw_output))]}
 

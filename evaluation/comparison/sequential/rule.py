@@ -1,6 +1,7 @@
 """Tying a run to the one baseline and the one alpha that its stopping rule holds for."""
 
 import hashlib
+from dataclasses import replace
 
 from evaluation.common.phrases import counted
 from evaluation.comparison.gate import Gate
@@ -21,6 +22,12 @@ def baseline_digest(baseline: Results) -> str:
         counts = case.runs, case.passes, case.critical_failures, float(case.score or 0)
         digest.update(ascii((counts, checks, failed)).encode())
     return digest.hexdigest()[:16]
+
+
+def beside_another_baseline(candidate: Results) -> Results:
+    """For a caller who knows it to be another, though its results may be just the same."""
+    rule = candidate.stopping_rule
+    return replace(candidate, stopping_rule=rule and rule._replace(baseline=""))
 
 
 def too_few_runs(baseline: Results) -> str | None:

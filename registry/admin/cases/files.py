@@ -54,7 +54,7 @@ class ImportForm(ServiceForm):
 
     def clean_columns(self) -> list[str]:
         """Takes the command's options too, as they are pasted from the manual."""
-        items = []
+        items: list[str] = []
         for line in self.cleaned_data["columns"]:
             try:
                 words = shlex.split(line.removesuffix("\\")) if line.startswith("--map") else [line]

@@ -76,7 +76,7 @@ def _salt(run: EvaluationRun) -> str:
 def prefill_from(result: Result | None) -> dict[str, Any]:
     """The form's initial values, so that a reviewer who agrees only has to save."""
     output = result.answer.raw_output if result else None
-    values = {"passed": None, "score": None, "suggested": []}
+    values: dict[str, Any] = {"passed": None, "score": None, "suggested": []}
     if result and result.status != RunStatus.ERROR:
         values = {
             "passed": "pass" if result.passed else "fail",

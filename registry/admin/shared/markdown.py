@@ -35,7 +35,8 @@ class _Parser(MarkdownIt):
         """An address is shown as the model wrote it."""
         return url
 
-    normalizeLinkText = normalizeLink
+    def normalizeLinkText(self, link: str) -> str:
+        return link
 
 
 # These rules would swallow text: a definition that nothing uses, `&lt;`, and a backslash.

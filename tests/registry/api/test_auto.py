@@ -50,12 +50,11 @@ def test_it_asks_again_only_the_case_in_doubt_and_counts_first_runs(flow, model,
     assert evaluation.compare(*files).verdict == "REGRESSED"
 
 
-def test_any_other_pairing_is_no_verdict(flow, model):
+def test_any_other_pairing_is_no_verdict(flow):
     batch = flow.batch(**AUTO, alpha=0.1)
     assert compare(flow, batch)["verdict"] == "HOLDS"
     for query in ("&alpha=0.05", "&gate=strict"):
         assert compare(flow, batch, query)["verdict"] == "NO_VERDICT"
-    model.answer = by_case(a=BAD)
     flow.create("/baselines", {"name": "prod", "batchId": flow.batch(repeats=5)["id"]})
     assert compare(flow, batch)["verdict"] == "NO_VERDICT"
 

@@ -81,7 +81,7 @@ def test_compare_reaches_the_verdict_for_that_baseline_and_alpha_alone(auto):
             in auto.evalreg("compare", auto.baseline, report, *other, exits=3).stdout
         )
 
-    auto.model.answer = failing(5, times=1)
+    auto.model.answer = failing()
     auto.approved()
     assert "that it ran against" in " ".join(
         auto.evalreg("compare", auto.baseline, report, exits=3).stdout.split()
