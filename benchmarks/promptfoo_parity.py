@@ -18,6 +18,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from benchmarks.harness import EVALREG, require
+from evaluation.suites.promptfoo.convert import convert
 from evaluation.suites.suite import load_suite
 from tests.model_server import Call, ModelServer
 
@@ -72,7 +73,7 @@ def after_conversion(
     done = evalreg("init", folder, "--from", config)
     require(done.returncode == 0, f"{config.name} was not converted:\n{done.stderr}")
     cases = []
-    for path in map(Path, re.findall(r"(?m)^  evalreg run (\S+)", done.stdout)):
+    for path in (folder / name for name in convert(config).suites):
         ran, suite = evalreg("run", path, "--no-compare"), load_suite(path)
         require(ran.returncode in (0, 1), f"{path.name} did not run:\n{ran.stdout}{ran.stderr}")
         report = json.loads(next(folder.glob(f"reports/{suite.name}-2*Z.json")).read_text())

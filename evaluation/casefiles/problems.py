@@ -15,6 +15,8 @@ class Problem:
     row: int | None
     column: str | None
     message: str
+    details: str = ""
+    """Lines to show as they are, such as a traceback."""
 
 
 class CaseFileError(ValueError):
@@ -41,13 +43,15 @@ class CaseFileError(ValueError):
         if problem.column is not None:
             place.append(f"{'column' if self.unit == 'row' else 'key'} {quote(problem.column)}")
         text = f"{', '.join(place)}: {problem.message}" if place else problem.message
-        return textwrap.fill(
+        wrapped = textwrap.fill(
             printable(text),
             WIDTH,
             initial_indent="  ",
             subsequent_indent="    ",
             break_on_hyphens=False,
         )
+        details = (f"    {printable(line)}" for line in problem.details.splitlines())
+        return "\n".join([wrapped, *details])
 
 
 def refusal(source: str, message: str, row: int | None = None, unit: str = "line") -> CaseFileError:

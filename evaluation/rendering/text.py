@@ -55,7 +55,7 @@ def summary(findings: Findings) -> list[tuple[str, str]]:
         findings.baseline.results if findings.baseline else None, findings.candidate.results
     )
     if (comparison := findings.comparison) and _chance_matters(comparison):
-        rows += _under("noise", comparison.statistics.summary())
+        rows += _under("noise", comparison.statistics.summary(first_runs=bool(comparison._course)))
     if comparison and comparison._course:
         rows += _under("asked", spending_summary(comparison._course))
     return rows

@@ -95,7 +95,9 @@ class Suite:
             try:
                 code = stack.enter_context(self.code.started(variables)) if self.code else None
             except InvalidInput as error:
-                raise suite_error(self.path, error.fields) from None
+                [(key, [fault])] = error.fields.items()
+                problem = Problem(None, key, *fault.split("\n", 1))
+                raise CaseFileError(str(self.path), [problem], "line") from None
             yield code
 
     def only(self, names: Container[str]) -> "Suite":
@@ -223,10 +225,10 @@ def _checked(suite: Suite) -> Suite:
     """What shows only when the cases, the checks and the thresholds are put together."""
     if not any(suite.cases()):
         raise InvalidInput({"cases": ["Every case is disabled. Enable at least one."]})
-    if faults := max_calls_faults(suite.max_calls, len(suite.pending.cases)):
-        raise InvalidInput({"maxCalls": faults})
     if faults := shared_check_faults(suite.shared_checks, suite.cases()):
         raise InvalidInput({"checks": faults})
+    if faults := max_calls_faults(suite.max_calls, len(suite.pending.cases)):
+        raise InvalidInput({"maxCalls": faults})
     if any(case.groups.labels for case in suite.pending.cases) and (
         faults := absent_references(suite.cases())
     ):

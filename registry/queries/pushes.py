@@ -24,7 +24,12 @@ def batch_of_run(workflow: Workflow, run_key: str | None) -> EvaluationBatch | N
 
 def has_all_of(batch: EvaluationBatch, completed_runs: int) -> bool:
     """Not if its command lost the database half way. An open one is still being ingested."""
-    return batch.is_open or batch.runs.exclude(checks_result=None).count() >= completed_runs
+    return batch.is_open or finished_runs(batch) >= completed_runs
+
+
+def finished_runs(batch: EvaluationBatch) -> int:
+    """With a stopping rule's later runs, which the batch's own counts leave out."""
+    return batch.runs.exclude(checks_result=None).count()
 
 
 def page_of_run(batch: EvaluationBatch) -> str:

@@ -49,7 +49,7 @@ def test_an_old_baseline_with_no_answers_is_refused(deployment, model):
     refusal = suite.evalreg("run", "suite.yaml", exits=3)
 
     assert ("has no answers" in words(refusal), model.calls) == (True, [])
-    assert "evalreg run suite.yaml --no-compare" in refusal
+    assert "evalreg refresh suite.yaml" in refusal
 
 
 @pytest.mark.files_only

@@ -53,7 +53,7 @@ def names_read_by(node):
 def test_env_example_lists_exactly_the_variables_that_are_read():
     read = {
         name
-        for package in ("config", "providers", "registry")
+        for package in ("config", "evaluation", "providers", "registry")
         for path in (ROOT / package).rglob("*.py")
         for node in ast.walk(ast.parse(path.read_bytes()))
         for name in names_read_by(node)

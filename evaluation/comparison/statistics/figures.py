@@ -69,7 +69,8 @@ class Statistics:
     def as_fields(self) -> dict[str, Any]:
         return _as_json(self)
 
-    def summary(self) -> list[str]:
+    def summary(self, *, first_runs: bool = False) -> list[str]:
+        """`first_runs` is for a candidate under a stopping rule, whose verdict has other tests."""
         old, new = self.baseline_pass_rate, self.candidate_pass_rate
         if self.mean_difference is None or self.p_value is None or not old or not new:
             return ["No case has comparable answers on both sides, so there are no statistics."]
@@ -82,11 +83,13 @@ class Statistics:
         else:
             score += ". That is too few cases for a 95% interval, which takes 6."
         sentences = [score]
-        if self.mean_difference < 0:
+        if first_runs:
+            sentences.insert(0, "These figures are of each case's first run.")
+        elif self.mean_difference < 0:
             sentences.append(
                 f"Chance alone gives a drop this large {percent(self.p_value)} of the time."
             )
-        if not self.equal_repeats:
+        if not (self.equal_repeats or first_runs):
             sentences.append(
                 "The sides have different numbers of answers, so those figures are approximate."
             )

@@ -74,6 +74,7 @@ class ComparisonPage(Page):
             "pair": pair,
             "comparison": comparison,
             "reasons": _reasons(comparison),
+            "noise": comparison.statistics.summary(first_runs=bool(comparison._course)),
             "spending": comparison._course and spending_summary(comparison._course),
             "gates": [(gate, replace(pair, gate=gate).url) for gate in Gate],
             "interval": interval_plot(comparison.statistics),

@@ -27,7 +27,7 @@ from registry.inbox.journal import Journal
 from registry.models import BatchStatus, CaseRevision, EvaluationBatch, EvaluationCase
 from registry.queries.cases import iter_listed_cases
 from registry.queries.edits import parted_cases, revisions_past_edits
-from registry.queries.pushes import batch_of_run, has_all_of
+from registry.queries.pushes import batch_of_run, finished_runs, has_all_of
 from registry.services import workflows
 from registry.services.cases import lock_cases
 from registry.services.database import with_retries
@@ -93,7 +93,7 @@ class _Received:
         entries = (case.entry(batch) for case in iter_listed_cases(batch.cases.all()))
         if rubric_version(entries) != batch.rubric_version:
             raise InvalidInput({"body": ["Its cases are not those of its rubricVersion."]})
-        counts = {self._counts["answer"], self._counts["result"], batch.completed_runs}
+        counts = {self._counts["answer"], self._counts["result"], finished_runs(batch)}
         if len(counts) > 1 or batch.completed_runs > batch.total_runs:
             raise InvalidInput({"body": ["Each run must have one answer, and then one result."]})
         if self._end["status"] not in (batch.status, BatchStatus.ERROR):

@@ -223,7 +223,7 @@ def test_allowed_new_cases_are_left_out():
     assert (result.verdict, result.statistics.compared_cases) == ("HOLDS", 6)
 
 
-@pytest.mark.parametrize("alpha", [0, -0.1, 0.51, float("nan"), float("inf"), "0.05", None, True])
+@pytest.mark.parametrize("alpha", [0, -0.1, 0.51, float("nan"), float("inf"), "0.05", True])
 def test_a_bad_alpha_is_refused(alpha):
     with pytest.raises(InvalidInput, match=r"alpha: Must be a number above 0 and at most 0\.5"):
         judge(steady(1), Gate.STRICT, alpha=alpha)

@@ -67,7 +67,11 @@ VALUES = {
     "columns": ([{"inputPayload": "inputPayload"}], ["a"]),
     "sheet": (["Cases"], [[]]),
 }
-WITH = {"promptFile": {"promptText": None}, "function": {"provider": "PYTHON"}}
+WITH = {
+    "maxCalls": {"repeats": "auto"},
+    "promptFile": {"promptText": None},
+    "function": {"provider": "PYTHON"},
+}
 CHECKS = {
     "equals": {"value": 1},
     "contains": {"value": "a"},

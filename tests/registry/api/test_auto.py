@@ -1,7 +1,5 @@
 """`repeats: auto` in a batch."""
 
-import threading
-
 import pytest
 
 import evaluation
@@ -60,16 +58,19 @@ def test_any_other_pairing_is_no_verdict(flow):
 
 
 def test_a_worker_that_stops_while_asking_again_is_followed_to_the_same_verdict(flow, model):
-    stop, before = threading.Event(), len(model.calls)
+    before = len(model.calls)
 
     def answer(call):
         if len(model.calls) == before + 12:
-            stop.set()
+            worker.stopping.set()
         return BAD if asked(call) == "c" else GOOD
 
     model.answer = answer
     batch = flow.queue(**AUTO)
-    worker.run_queued_batches(stop)
+    try:
+        worker.run_queued_batches()
+    finally:
+        worker.stopping.clear()
     assert part(flow.read(batch), "status", "completedRuns") == ("RUNNING", 10)
     assert compare(flow, batch)["verdict"] == "NO_VERDICT"
 
@@ -85,7 +86,7 @@ def test_an_error_in_a_later_run_is_no_verdict_until_it_is_retried(flow, model):
 
     before, model.answer = len(model.calls), broken
     retry = flow.finish(flow.create(f"/evaluation-batches/{batch['id']}/retry"))
-    assert (compare(flow, retry)["verdict"], len(model.calls) - before) == ("REGRESSED", 6)
+    assert (compare(flow, retry)["verdict"], len(model.calls) - before) == ("REGRESSED", 5)
 
 
 def test_it_is_approved_or_rescored_only_after_a_top_up(flow, model):

@@ -12,7 +12,8 @@ import pytest
 from evaluation.blame.changes import Edit
 from evaluation.blame.finding import Blame, BlamedCase
 from evaluation.blame.search import Cause
-from evaluation.rendering.blame import render_blame_markdown
+from evaluation.rendering.findings import Findings
+from evaluation.rendering.markdown import render_markdown
 from evaluation.reports.format import dump_report, load_report
 from tests.model_server import ModelServer, Status, Tools
 from tests.registry.cli.project import BAD, CASES, GOOD
@@ -200,11 +201,12 @@ def test_the_bisect_lines_find_the_commit_past_one_that_cannot_be_judged(project
     assert log.endswith("] guilty\n")
 
 
-def test_a_prompt_stays_text_in_the_summary():
+def test_a_prompt_stays_text_in_the_summary(project):
     edit = Edit("promptText", "", "```\n::error @everyone \x1b[2J")
+    blame = Blame([BlamedCase("a", Cause.CHANGE, changes=[edit])], 8)
+    project.run()
 
-    text = render_blame_markdown(Blame([BlamedCase("a", Cause.CHANGE, changes=[edit])], 8))
+    found = Findings(load_report(project.reports[-1]), None, "", blame=blame)
+    text = render_markdown(found).partition("### Blame\n\n````text\n")[2].partition("\n````\n")[0]
 
-    assert text.startswith("### Blame\n\n````text\n")
-    assert text.endswith("\n````\n")
     assert "+ ```\\n::error @everyone \\x1b[2J" in text

@@ -92,7 +92,7 @@ def test_the_life_of_a_baseline(project, deployment, model):
     refused = step("run", "suite.yaml", exits=3)
     assert refused.calls == []
     assert "with changed checks: 'odd'" in refused.stdout
-    assert commands(refused.stdout) == [f"evalreg rescore {baseline} --suite suite.yaml"]
+    assert commands(refused.stdout) == ["evalreg refresh suite.yaml"]
 
     assert step("rescore", baseline, "--suite", "suite.yaml").calls == []
     assert project.read()["totals"]["passedRuns"] == 3

@@ -83,11 +83,11 @@ def test_a_judge_whose_tag_moved_is_a_changed_judge(project, model):
     refused = project.run(exits=3)
     assert refused.calls == []
     assert "The judge changed" in refused.stdout
-    assert "evalreg rescore baselines/orders.json --suite suite.yaml" in refused.stdout
+    assert "evalreg refresh suite.yaml" in refused.stdout
     project.run("--no-compare")
     project.evalreg("compare", project.baseline, project.report, exits=3)
 
-    rescored = project.evalreg("rescore", project.baseline, "--suite", "suite.yaml")
+    rescored = project.evalreg("refresh", "suite.yaml")
     assert [call.body["model"] for call in rescored.calls] == ["j"] * 3
     project.evalreg("approve", project.report)
     assert part(json.loads(project.run("--json").stdout), "verdict") == ("HOLDS",)

@@ -26,11 +26,11 @@ def test_a_step_keeps_the_baseline_and_the_answers_that_were_named(project):
     project.edit(cases=[*CASES, NEW])
 
     options = ("--baseline", "target.json", "--resume", project.report, "--alpha", "0.1")
-    regressed = follow(project, project.run(*options, exits=3), exits=1)
+    regressed = follow(project, project.run(*options, exits=3), 1, exits=1)
 
     assert len(regressed.calls) == 1
     assert "Kept 3 of 4 answers" in regressed.stdout
-    assert commands(regressed.stdout)[0].endswith("target.json --allow-new-cases --alpha 0.1")
+    assert commands(regressed.stdout)[1].endswith("target.json --allow-new-cases --alpha 0.1")
     rehearsed = project.run("--resume", project.report, "--dry-run")
     assert follow(project, rehearsed).calls == []
 
@@ -41,16 +41,18 @@ def test_comparing_a_downloaded_report_leads_to_its_approval_without_a_call(proj
     shutil.copy(project.reports[-1], project.folder / "artifact.json")
 
     refused = project.evalreg("compare", "baselines/orders.json", "artifact.json", exits=1)
-    regressed = follow(project, refused, exits=1)
+    regressed = follow(project, refused, 1, exits=1)
 
     assert regressed.calls == follow(project, regressed).calls == []
     assert project.baseline.read_bytes() == project.reports[-1].read_bytes()
 
 
-def test_rescoring_is_not_offered_when_every_case_was_renamed(project):
+def test_a_refresh_follows_when_every_case_was_renamed(project):
     project.approved().edit(cases=[NEW])
 
-    assert follow(project, project.run(exits=3)).stdout.startswith("NOT COMPARED")
+    assert follow(project, project.run(exits=3)).stdout.startswith(
+        "REFRESHED: 1 case; 1 answer kept"
+    )
 
 
 def test_a_report_of_new_cases_can_be_finished_although_the_baseline_lacks_them(project, model):

@@ -116,7 +116,8 @@ def test_a_check_that_cannot_be_loaded_stops_the_run_before_any_call(project):
 
     refused = project.run(exits=2)
 
-    assert "No module named 'no_such_thing'" in refused.stderr
+    assert "No module named 'no_such_thing'" in " ".join(refused.stderr.split())
+    assert refused.stderr.splitlines()[-1].strip() == "import no_such_thing"
     assert (refused.calls, project.reports) == ([], [])
 
 
