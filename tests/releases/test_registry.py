@@ -55,6 +55,25 @@ def test_the_api_still_gives_every_reply_and_knows_the_tokens(deployment):
     api_of(server, "revoked").refused(401, "GET")
 
 
+def test_a_token_keeps_its_rights_when_its_user_gets_another(deployment):
+    server = deployment.serve("--no-worker")
+    writes = {
+        "editor": ("POST", ""),
+        "reviewer": ("PATCH", "/999/evaluation-runs/1/result"),
+        "approver": ("POST", "/999/baselines"),
+    }
+
+    def groups(login):
+        api = api_of(server, login)
+        assert api.get()
+        return [name for name, route in writes.items() if api.send(*route).status_code != 403]
+
+    assert (groups("team"), groups("viewer")) == (list(writes), [])
+    deployment.run("token", "create", "team", "--group", "viewer")
+    deployment.run("token", "create", "dashboard", "--group", "approver")
+    assert (groups("team"), groups("viewer")) == (list(writes), [])
+
+
 def test_the_admin_opens_its_rows_with_the_old_password(deployment):
     server = deployment.serve("--no-worker")
     pages = ["", "review/", "auth/user/", "compare/?baselineBatchId=2&candidateBatchId=4"]

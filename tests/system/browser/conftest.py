@@ -7,7 +7,8 @@ FLAGS = (
     *("--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
     *("--disable-background-networking", "--disable-component-update"),
 )
-POLICY = "Content Security Policy"
+# Chromium logs these as errors, though an expired login is meant to answer so.
+FORBIDDEN = "responded with a status of 403"
 
 
 @pytest.fixture
@@ -23,7 +24,7 @@ def chromium():
 
 @pytest.fixture
 def tabs(chromium, deployment):
-    """Fails its test if a script throws or the content security policy blocks anything, in any tab.
+    """Fails its test on an error in any tab: a script's, the content security policy's, a reply's.
 
     One for each test, because Django refuses queries while Playwright's event loop is running.
     """
@@ -31,10 +32,15 @@ def tabs(chromium, deployment):
 
     expect.set_options(timeout=60_000)
     faults = []
+
+    def note(said):
+        if said.type == "error" and FORBIDDEN not in said.text:
+            faults.append(said.text)
+
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium, args=FLAGS)
         opened = browser.new_context(viewport={"width": 1280, "height": 900})
-        opened.on("console", lambda said: POLICY in said.text and faults.append(said.text))
+        opened.on("console", note)
         opened.on("weberror", lambda thrown: faults.append(str(thrown.error)))
         yield opened
         browser.close()
@@ -43,7 +49,7 @@ def tabs(chromium, deployment):
 
 @pytest.fixture
 def page(tabs):
-    """Also fails on any other console error, which a reply of 400 or more is."""
+    """Also fails on a reply of 403."""
     faults = []
     opened = tabs.new_page()
     opened.on("console", lambda said: said.type == "error" and faults.append(said.text))
