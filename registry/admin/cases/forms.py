@@ -84,6 +84,11 @@ class CaseForm(ServiceForm):
         if isinstance(self["expected_output"].data, TypedRows):
             self.cleaned_data["critical_expected_fields"] = self._ticked()
 
+    def clean_tags(self) -> list[str]:
+        """No tag can hold a comma, so one that is typed parts two tags."""
+        parts = (part for line in self.cleaned_data["tags"] for part in re.split("[,;|]", line))
+        return [tag for part in parts if (tag := part.strip())]
+
     def typed(self) -> dict[str, Any]:
         """Initial values that show all that was typed again, and no errors."""
         return {field.name: field.data for field in self}

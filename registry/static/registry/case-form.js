@@ -29,4 +29,10 @@
     if (target.matches("[data-remove]")) removeRow(target);
   });
   form.addEventListener("input", outdateTrial);
+  // Anywhere else, Enter saves the case.
+  document.getElementById("trial").addEventListener("keydown", (event) => {
+    if (event.key !== "Enter" || event.isComposing || !event.target.matches("input, select")) return;
+    event.preventDefault();
+    form.requestSubmit(form.elements.try);
+  });
 }

@@ -173,6 +173,12 @@ def test_an_unsaved_case_is_tried_on_a_model_or_a_pasted_answer(root, model):
     assert len(EvaluationCase.objects.get().current.definition.checks) == 2
 
 
+def test_tags_may_be_typed_on_one_line(root):
+    case = CaseFactory()
+    opened(root, case).send(tags="safety, refunds,\nlate")
+    assert stored(case)["tags"] == ["safety", "refunds", "late"]
+
+
 def test_the_later_editor_of_a_case_is_told_and_can_save_on_top(root):
     case = CaseFactory(scoringRules={"strictJson": True})
     first, second = opened(root, case), opened(root, case)

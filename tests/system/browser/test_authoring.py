@@ -32,7 +32,7 @@ def test_an_author_writes_tries_imports_and_disables_cases(page, deployment, mod
         page.keyboard.type(value)
     page.get_by_label("More checks: kind of value").last.select_option("reference")
     page.get_by_label("Model name").fill("test-model")
-    click(page, "Try")
+    page.keyboard.press("Enter")
     says(page, "Score 50.00")
     page.get_by_label("More checks: remove this row").first.click()
     expect(page.get_by_text("Try it again")).to_be_visible()
