@@ -24,8 +24,8 @@ class Column:
     separator: str | None = None
     """Between the items of a list, in place of a line break."""
     mapped: bool = False
-    adds_check: bool = False
-    """Whether a cell also gives its case a check that the answer agrees with it."""
+    adds_check: str | None = None
+    """The mapping by which a cell also gives its case a check that the answer agrees with it."""
 
     @property
     def name(self) -> str:
@@ -36,8 +36,8 @@ class Column:
 
 CASE_ID = "evalregId"
 KEY_ORDER = "keyOrder"
-EXPECTED_ANSWER = "expectedAnswer"
-"""Only a mapping can name it, so a suite that ignores a column of that name keeps its checks."""
+# Only a mapping can name these, so a suite that ignores a column of such a name keeps its checks.
+EXPECTED_ANSWER, EXPECTED_LABEL = "expectedAnswer", "expectedLabel"
 
 # Reading and exporting both follow this table, in this order.
 COLUMNS = (
@@ -185,14 +185,15 @@ class Headers:
 def _target(ours: str) -> Column | None:
     if squash(ours) == IGNORE:
         return None
-    if squash(ours) == squash(EXPECTED_ANSWER):
-        return Column("reference", "text", "answer", mapped=True, adds_check=True)
+    for name in (EXPECTED_ANSWER, EXPECTED_LABEL):
+        if squash(ours) == squash(name):
+            return Column("reference", "text", "answer", mapped=True, adds_check=name)
     column = _parse(ours)
     if column is None:
         raise CellError(
             f"It is mapped to {quote(ours)}, which is not a column.{_hint(ours)} Map it to "
-            f"input.<key>, expected.<key>, reference.<key>, {EXPECTED_ANSWER}, {IGNORE}, or one of "
-            f"{', '.join(known.name for known in COLUMNS)}."
+            f"input.<key>, expected.<key>, reference.<key>, {EXPECTED_ANSWER}, {EXPECTED_LABEL}, "
+            f"{IGNORE}, or one of {', '.join(known.name for known in COLUMNS)}."
         )
     return replace(column, mapped=True)
 

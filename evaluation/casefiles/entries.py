@@ -8,8 +8,15 @@ from typing import Any, NamedTuple
 
 from evaluation.casefiles.caselist import CaseEntry, CaseList
 from evaluation.casefiles.cells import PARSERS, CellError
-from evaluation.casefiles.columns import CASE_ID, EXPECTED_ANSWER, KEY_ORDER, PREFIXES, Column
-from evaluation.casefiles.expected_answers import check_for
+from evaluation.casefiles.columns import (
+    CASE_ID,
+    EXPECTED_ANSWER,
+    EXPECTED_LABEL,
+    KEY_ORDER,
+    PREFIXES,
+    Column,
+)
+from evaluation.casefiles.expected_answers import LABEL, check_for
 from evaluation.casefiles.problems import CaseFileError, Problem, quote
 from evaluation.cases.case import MAX_TASK_TYPE, Case, name_key
 from evaluation.common import jsontext
@@ -109,9 +116,11 @@ class Collector:
                 foreign = column.name == "reference" and not column.mapped
                 advice = " If it is the file's own, map it to reference.answer or ignore." * foreign
                 self.report(row, header, f"{error}{advice}")
-        answers = any(cell.column.adds_check and not is_blank(cell.value) for cell in cells)
+        answers = [c.column for c in cells if c.column.adds_check and not is_blank(c.value)]
         if answers and not self.problems and isinstance(checks := fields.get("checks", []), list):
-            fields["checks"] = [*checks, check_for(fields["reference"]["answer"])]
+            is_label = answers[0].adds_check == EXPECTED_LABEL
+            check = LABEL if is_label else check_for(fields["reference"]["answer"])
+            fields["checks"] = [*checks, check]
         if isinstance(order := fields.pop(KEY_ORDER, None), list):
             _put_in_order(fields, order)
         return fields

@@ -1,25 +1,29 @@
 """The check that a right answer passes, even when the model words it as a sentence."""
 
 import re
+from collections.abc import Collection
 from typing import Any
 
-from evaluation.checks.typography import UNSPACED, pattern
+from evaluation.cases.case import Case
+from evaluation.checks.typography import UNSPACED, normalise, pattern
 from evaluation.common.values import as_text
 
 _REFERENCE = "reference.answer"
 _NUMBER = {"type": "finalAnswer", "as": "number", "valueFrom": _REFERENCE}
 _CHOICE = {"type": "finalAnswer", "as": "choice", "valueFrom": _REFERENCE}
+LABEL = {"type": "finalAnswer", "as": "text", "valueFrom": _REFERENCE}
 _PHRASE = {"type": "contains", "valueFrom": _REFERENCE}
 _MEANING = {
     "type": "judge",
     "criterion": "The answer gives the same facts as the reference, and contradicts none of them.",
     "show": [_REFERENCE],
 }
-ANSWER_CHECKS: tuple[dict[str, Any], ...] = (_NUMBER, _CHOICE, _PHRASE, _MEANING)
+ANSWER_CHECKS: tuple[dict[str, Any], ...] = (_NUMBER, _CHOICE, LABEL, _PHRASE, _MEANING)
 
 _AMOUNT = re.compile(r"-?[$€£]?([0-9]{1,3}(,[0-9]{3})+|[0-9]+)(\.[0-9]+)?%?")
 # A year comes with a day or another year, and then an answer has no one final number.
-_YEAR = re.compile(r"(1[0-9]|20)[0-9]{2}")
+# Whole hundreds are more often amounts.
+_YEAR = re.compile(r"(1[0-9]|20)(?!00)[0-9]{2}")
 # A clause, a choice of answers, a date, or a script whose words cannot be counted.
 _HAS_OTHER_WORDINGS = rf"[\n,;:.!?/()\[\]{{}}{UNSPACED}]|[0-9]{{4}}-[0-9]{{2}}-[0-9]{{2}}"
 # Anything shorter, such as "no" or "UK", is found inside the words of a wrong answer.
@@ -33,6 +37,28 @@ def check_for(answer: Any) -> dict[str, Any]:
     if re.fullmatch("[A-J]", text):
         return _CHOICE
     return _PHRASE if _is_term(text) else _MEANING
+
+
+def phrase_of(case: Case) -> str | None:
+    """Its expected answer, if that is searched for as a phrase."""
+    is_searched = _PHRASE in (case.custom_checks or ())
+    return as_text((case.reference or {})["answer"]) if is_searched else None
+
+
+def refitted(case: Case, stored: Case) -> Case:
+    """With another check if its phrase became an answer such as `No`, which is found in `know`."""
+    old, new = phrase_of(stored), phrase_of(case)
+    if old is None or new is None or check_for(old) != _PHRASE or check_for(new) == _PHRASE:
+        return case
+    checks = [check_for(new) if spec == _PHRASE else spec for spec in case.custom_checks or ()]
+    return Case.from_fields(case.to_fields() | {"checks": checks}, may_name_code=True)
+
+
+def nested(phrases: Collection[str]) -> tuple[str, str] | None:
+    """A phrase, and another that passes for it, as `invalid` does for `valid`."""
+    folded = {normalise(phrase): phrase for phrase in phrases}
+    pairs = ((folded[a], folded[b]) for a in folded for b in folded if a != b and a in b)
+    return next(pairs, None)
 
 
 def _is_term(text: str) -> bool:

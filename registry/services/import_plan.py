@@ -7,6 +7,7 @@ from functools import cached_property
 from django.db.models import QuerySet
 
 from evaluation.casefiles import CaseEntry, CaseFileError, CaseList, Problem
+from evaluation.casefiles.expected_answers import refitted
 from evaluation.casefiles.lacking import Lacking, completed, lacking
 from evaluation.casefiles.problems import quote
 from evaluation.cases.case import Case, name_key
@@ -49,7 +50,8 @@ class Change:
 class ImportPlan:
     """A row is the case that its `evalregId` names, or else the one that has its name.
 
-    `keep` leaves alone what the file has no column for. `matches` gives ids to rows, by name.
+    `keep` leaves alone what the file has no column for, and fits an expected answer's check to its
+    new text. `matches` gives ids to rows, by name.
     """
 
     def __init__(
@@ -106,9 +108,9 @@ class ImportPlan:
     def _update(self, entry: CaseEntry, stored: EvaluationCase) -> Change:
         case, old = entry.case, stored.current.definition
         lacks = tuple(lacking(old, self._entries.columns))
-        if lacks and self._keep:
+        if self._keep:
             try:
-                case = completed(case, old, lacks)
+                case = refitted(completed(case, old, lacks) if lacks else case, old)
             except InvalidInput as error:
                 cause = f"It does not fit with what the file has no column for. {error}"
                 raise _refusal(case.name, cause) from None

@@ -4,7 +4,14 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from evaluation.casefiles.columns import EXPECTED_ANSWER, IGNORE, Headers, squash
+from evaluation.casefiles.columns import (
+    CASE_ID,
+    EXPECTED_ANSWER,
+    EXPECTED_LABEL,
+    IGNORE,
+    Headers,
+    squash,
+)
 from evaluation.common.text import clip
 from evaluation.common.values import as_text
 from registry.models import Workflow
@@ -13,6 +20,7 @@ AS_NAMED = "asNamed"
 TARGETS = {
     "input": "An input",
     EXPECTED_ANSWER: "The expected answer",
+    EXPECTED_LABEL: "The expected label, such as spam",
     "requiredFacts": "Required facts",
     "criticalRequiredFacts": "Critical required facts",
     "forbiddenClaims": "Forbidden claims",
@@ -38,6 +46,7 @@ class Choice(NamedTuple):
     header: str
     samples: list[str]
     is_known: bool
+    is_remembered: bool
     target: str
     """Blank until it is chosen."""
     key: str
@@ -60,6 +69,8 @@ def choices(
     keys = [".".join(path.steps) for path in prompt.prompt.placeholders] if prompt else []
     placeholders = {squash(key): key for key in keys}
     typed = dict(_sent_choices(sent))
+    # A sheet's own Notes or Reference column says nothing about an export's.
+    is_export = squash(CASE_ID) in map(squash, columns)
     for header, values in columns.items():
         is_known = headers.is_known(header)
         chosen = {
@@ -67,11 +78,14 @@ def choices(
             "key": _key(header, placeholders, columns),
             "kind": "text",
         }
-        chosen |= (workflow.import_choices or {}).get(squash(header), {})
+        is_remembered = not (is_export and is_known)
+        if is_remembered:
+            chosen |= (workflow.import_choices or {}).get(squash(header), {})
         chosen |= typed.get(squash(header), {})
         if chosen["target"] not in (*TARGETS, *[AS_NAMED] * is_known):
             chosen["target"] = ""
-        yield Choice(header, [clip(as_text(value), 120) for value in values], is_known, **chosen)
+        samples = [clip(as_text(value), 120) for value in values]
+        yield Choice(header, samples, is_known, is_remembered, **chosen)
 
 
 def _sent_choices(sent: Mapping[str, Any]) -> Iterator[tuple[str, dict[str, str]]]:

@@ -100,7 +100,7 @@ class ImportCases(WorkflowFormPage):
             return self.show(form=form, preview=shown, encoding_notice=notice)
         with transaction.atomic():
             done = imports.import_cases(workflow=self.workflow, entries=entries, **options)
-            chosen = {squash(choice.header): choice.remembered for choice in self.choices}
+            chosen = {squash(c.header): c.remembered for c in self.choices if c.is_remembered}
             workflows.remember_import_choices(workflow=self.workflow, choices=chosen)
         if notice:
             messages.warning(self.request, notice)

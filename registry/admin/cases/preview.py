@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from evaluation.casefiles import CaseList
 from evaluation.casefiles.columns import EXPECTED_ANSWER
+from evaluation.casefiles.expected_answers import nested, phrase_of
 from evaluation.cases.case import Case
 from evaluation.cases.searching import fold
 from evaluation.checks import CHECK_TYPES
@@ -23,6 +24,8 @@ MOST_SHOWN = 50
 # A row's likeness is measured against this many of the cases that the file leaves out.
 MOST_COMPARED = 200
 LIKENESS = 0.85
+# Each is looked for inside every other.
+MOST_PHRASES = 500
 
 
 class Shown(NamedTuple):
@@ -43,8 +46,11 @@ def preview(
     workflow: Workflow, entries: CaseList, *, keep: bool, matches: Mapping[str, str]
 ) -> dict[str, Any]:
     plan, done = ImportPlan(workflow, entries, keep=keep, matches=matches), Imported()
-    groups: dict[str, list[Change]] = {"matched": [], "doubled": [], "updated": [], "created": []}
-    unchecked = judged = 0
+    groups: dict[str, list[Change]] = {
+        name: [] for name in ("matched", "doubled", "weakened", "updated", "created")
+    }
+    unchecked = judged = weakened = 0
+    phrases: dict[str, None] = {}
     prompt, missing_inputs = workflow.prompt_versions.order_by("pk").last(), Counter[str]()
     for changes in plan:
         for change in changes:
@@ -55,8 +61,10 @@ def preview(
             missing_inputs.update(
                 prompt.prompt.missing_fields(case.input_payload) if prompt else ()
             )
-            group = "matched" if case.name in matches else change.same_input and "doubled"
-            if len(first := groups.get(group or change.fate, [])) < MOST_SHOWN:
+            if len(phrases) < MOST_PHRASES and (phrase := phrase_of(case)):
+                phrases[phrase] = None
+            weakened += _loses_a_check(change)
+            if len(first := groups.get(_group(change, matches), [])) < MOST_SHOWN:
                 first.append(change)
     left_out = plan.left_out()
     others = EvaluationCase.objects.filter(pk__in=left_out[-MOST_COMPARED:])
@@ -79,6 +87,8 @@ def preview(
         "rows": rows[:MOST_SHOWN],
         "unchecked": unchecked,
         "judged": judged,
+        "weakened": weakened,
+        "nested": nested(phrases),
         "missing_inputs": missing_inputs.most_common(),
         "doubled": len(done.same_input),
         "left_out": len(left_out),
@@ -87,6 +97,22 @@ def preview(
             for column, count in done.missing_columns.items()
         ],
     }
+
+
+def _group(change: Change, matches: Mapping[str, str]) -> str:
+    if change.entry.case.name in matches:
+        return "matched"
+    if change.same_input:
+        return "doubled"
+    return "weakened" if _loses_a_check(change) else change.fate
+
+
+def _loses_a_check(change: Change) -> bool:
+    """Whether it is left with fewer checks, or fewer critical ones."""
+    if change.stored is None or change.fate == "unchanged":
+        return False
+    old, new = change.stored.current.definition.checks, change.entry.case.checks
+    return len(new) < len(old) or sum(c.critical for c in new) < sum(c.critical for c in old)
 
 
 def _shown(change: Change, twins: Mapping[str, EvaluationCase], *, is_matched: bool) -> Shown:

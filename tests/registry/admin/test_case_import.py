@@ -76,20 +76,67 @@ def test_positions_nested_keys_and_the_commands_options_are_typed(root, name, co
 def test_a_right_prose_answer_passes_an_expected_answer_and_a_wrong_one_fails(root):
     prompt = PromptVersionFactory(output_format="TEXT")
     workflow = prompt.workflow
-    sheet = 'Question,Expected answer\na,Paris\nb,"$1,200"\nc,B\nd,1969\n'
+    sheet = 'Question,Expected answer\na,Paris\nb,"$1,200"\nc,B\nd,1969\ne,1500\n'
     load(root, workflow, sheet)
     right = ["It is paris, of course.", "So she earns 1200.", "The answer is (B).", "July 20, 1969"]
     wrong = ["It is Lyon.", "So she earns 12000.", "The answer is (C), not B.", "In 1968."]
-    assert answered(workflow, right, prompt_version=prompt).passed_runs == 4
-    assert answered(workflow, wrong, prompt_version=prompt).passed_runs == 0
+    assert answered(workflow, [*right, "It is 1,500."], prompt_version=prompt).passed_runs == 5
+    assert answered(workflow, [*wrong, "It is 15000."], prompt_version=prompt).passed_runs == 0
 
     case, own = workflow.cases.earliest("pk"), {"type": "maxLength", "value": 99}
     cases.update_case(case=case, fields={"checks": [*case.current.content["checks"], own]})
-    assert "0 updated, 4 unchanged" in load(root, workflow, sheet)
+    assert "0 updated, 5 unchanged" in load(root, workflow, sheet)
     for answer in ("It lies on the Seine.", "No"):
         load(root, workflow, sheet.replace("Paris", answer))
         checks = contents(workflow)[case.name]["checks"]
         assert [check["type"] for check in checks] == ["maxLength", "judge"]
+
+
+def test_a_label_inside_another_is_pointed_out_and_can_be_told_apart(root):
+    prompt = PromptVersionFactory(output_format="TEXT")
+    workflow, sheet = prompt.workflow, "question,answer\na,Valid\nb,invalid\n"
+    page = send(root, workflow, sheet)
+    assert "The answer invalid would pass where Valid is expected" in text_of(page)
+    load(root, workflow, sheet)
+
+    as_labels = Form(page, "sheet").values | {"column-1-target": "expectedLabel"}
+    assert "would pass" not in text_of(send(root, workflow, sheet, as_labels))
+    load(root, workflow, sheet, **as_labels)
+    assert [len(content["checks"]) for content in contents(workflow).values()] == [1, 1]
+    right, wrong = ["valid", "The answer is Invalid."], ["invalid", "not invalid"]
+    assert answered(workflow, right, prompt_version=prompt).passed_runs == 2
+    assert answered(workflow, wrong, prompt_version=prompt).passed_runs == 0
+
+
+def test_an_answer_changed_in_an_export_gets_a_check_that_suits_it(root):
+    prompt = PromptVersionFactory(output_format="TEXT")
+    load(root, workflow := prompt.workflow, "question,answer\na,eighteen\n")
+    (row,) = exported(root, workflow)
+    load(root, workflow, as_csv([row | {"reference.answer": "18"}]))
+    assert answered(workflow, ["It is 18."], prompt_version=prompt).passed_runs == 1
+    assert answered(workflow, ["It is 180."], prompt_version=prompt).passed_runs == 0
+
+
+def test_a_sheets_choices_and_an_export_leave_each_other_alone(root):
+    workflow, sheet = WorkflowFactory(), "question,Notes\na,for the model\n"
+    chosen = {"column-1-header": "Notes", "column-1-target": "input"}
+    load(root, workflow, sheet, **chosen)
+    CaseFactory(workflow=workflow, notes="The right answer is Paris.")
+    assert "0 updated, 2 unchanged" in load(root, workflow, as_csv(exported(root, workflow)))
+    assert "0 new, 0 updated, 1 unchanged" in load(root, workflow, sheet)
+
+
+@pytest.mark.parametrize("moved", ["", "refund"])
+def test_a_case_that_loses_a_check_is_counted_and_shown_first(root, monkeypatch, moved):
+    monkeypatch.setattr("registry.admin.cases.preview.MOST_SHOWN", 1)
+    workflow = CaseFactory(name="first", forbiddenClaims=["sorry"]).workflow
+    CaseFactory(workflow=workflow, scoringRules={"criticalForbiddenClaims": ["refund"]})
+    first, last = rows = exported(root, workflow)
+    first["forbiddenClaims"] = "apologies"
+    last |= {"criticalForbiddenClaims": "", "forbiddenClaims": moved}
+    preview = text_of(send(root, workflow, as_csv(rows)))
+    assert "1 case would have fewer checks, or fewer critical ones." in preview
+    assert "criticalForbiddenClaims refund nothing" in preview
 
 
 def test_an_expected_answer_with_other_wordings_goes_to_the_judge(root):
