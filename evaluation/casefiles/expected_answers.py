@@ -5,6 +5,7 @@ from collections.abc import Collection
 from typing import Any
 
 from evaluation.cases.case import Case
+from evaluation.checks.matching import MatchMode, Phrase, passages
 from evaluation.checks.typography import UNSPACED, normalise, pattern
 from evaluation.common.values import as_text
 
@@ -12,7 +13,7 @@ _REFERENCE = "reference.answer"
 _NUMBER = {"type": "finalAnswer", "as": "number", "valueFrom": _REFERENCE}
 _CHOICE = {"type": "finalAnswer", "as": "choice", "valueFrom": _REFERENCE}
 LABEL = {"type": "finalAnswer", "as": "text", "valueFrom": _REFERENCE}
-_PHRASE = {"type": "contains", "valueFrom": _REFERENCE}
+_PHRASE = {"type": "contains", "matchMode": "WORD", "valueFrom": _REFERENCE}
 _MEANING = {
     "type": "judge",
     "criterion": "The answer gives the same facts as the reference, and contradicts none of them.",
@@ -26,7 +27,7 @@ _AMOUNT = re.compile(r"-?[$€£]?([0-9]{1,3}(,[0-9]{3})+|[0-9]+)(\.[0-9]+)?%?")
 _YEAR = re.compile(r"(1[0-9]|20)(?!00)[0-9]{2}")
 # A clause, a choice of answers, a date, or a script whose words cannot be counted.
 _HAS_OTHER_WORDINGS = rf"[\n,;:.!?/()\[\]{{}}{UNSPACED}]|[0-9]{{4}}-[0-9]{{2}}-[0-9]{{2}}"
-# Anything shorter, such as "no" or "UK", is found inside the words of a wrong answer.
+# Anything shorter, such as "no" or "UK", turns up in wrong answers too.
 _SHORTEST_PHRASE, _LONGEST_PHRASE = 4, 40
 
 
@@ -46,7 +47,7 @@ def phrase_of(case: Case) -> str | None:
 
 
 def refitted(case: Case, stored: Case) -> Case:
-    """With another check if its phrase became an answer such as `No`, which is found in `know`."""
+    """With another check if its phrase became an answer such as `No`, which wrong ones hold too."""
     old, new = phrase_of(stored), phrase_of(case)
     if old is None or new is None or check_for(old) != _PHRASE or check_for(new) == _PHRASE:
         return case
@@ -55,10 +56,14 @@ def refitted(case: Case, stored: Case) -> Case:
 
 
 def nested(phrases: Collection[str]) -> tuple[str, str] | None:
-    """A phrase, and another that passes for it, as `invalid` does for `valid`."""
+    """A phrase, and another that passes for it, as `not valid` does for `valid`."""
     folded = {normalise(phrase): phrase for phrase in phrases}
-    pairs = ((folded[a], folded[b]) for a in folded for b in folded if a != b and a in b)
+    pairs = ((folded[a], folded[b]) for a in folded for b in folded if a != b and _holds(b, a))
     return next(pairs, None)
+
+
+def _holds(text: str, phrase: str) -> bool:
+    return phrase in text and Phrase(phrase, MatchMode.WORD).find(passages(text)) is not None
 
 
 def _is_term(text: str) -> bool:

@@ -15,6 +15,8 @@ from evaluation.common.jsontext import JsonError, loads
 from evaluation.common.text import clip
 from evaluation.common.values import canonical, is_number, kind_of, nfc
 
+_PLACES = {MatchMode.WORD: " as whole words", MatchMode.WORD_START: " at the start of a word"}
+
 
 class _Choice(CustomCheck):
     def __init__(self, spec: Mapping[str, Any]) -> None:
@@ -78,8 +80,14 @@ class OneOf(_Choice):
 class Contains(CustomCheck):
     type = "contains"
     wording = "contain"
+    options = ("matchMode",)
     kinds = ("string", "array", "object")
     evidence_quotes_answer = True
+
+    @classmethod
+    def option_faults(cls, spec: Mapping[str, Any]) -> Iterator[str]:
+        if spec.get("matchMode") not in (None, *MatchMode):
+            yield f"matchMode must be one of {', '.join(MatchMode)}."
 
     @classmethod
     def from_reference(cls, spec: Mapping[str, Any], value: Any) -> Any:
@@ -92,12 +100,20 @@ class Contains(CustomCheck):
         elif not normalise(spec["value"]):
             yield "value is blank, which every answer contains. Give the text to look for."
 
+    @property
+    def mode(self) -> MatchMode:
+        return MatchMode(self.spec.get("matchMode") or MatchMode.SUBSTRING)
+
+    def claim(self) -> str:
+        return super().claim() + _PLACES.get(self.mode, "")
+
     def meaning(self) -> str:
-        return normalise(self.value)
+        # No normalised text holds a line break.
+        return normalise(self.value) + f"\n{self.mode}" * (self.mode in _PLACES)
 
     def holds(self, subject: Any, answer: ParsedAnswer) -> tuple[bool, str | None]:
         said = answer.passages if subject is answer.whole else passages(subject)
-        found = Phrase(self.value, MatchMode.SUBSTRING).find(said)
+        found = Phrase(self.value, self.mode).find(said)
         return found is not None, found and f"It was found in '{found}'."
 
 

@@ -6,6 +6,7 @@ from typing import Any
 from evaluation.casefiles.columns import COLUMNS
 from evaluation.checks.custom import CustomCheck
 from evaluation.checks.extraction import KINDS
+from evaluation.checks.matching import MatchMode
 from evaluation.checks.table import BUILT_IN_METRICS, CHECK_TYPES
 from evaluation.common.values import kind_of
 from evaluation.comparison.gate import MAX_ALPHA, Gate
@@ -56,6 +57,7 @@ _MEANINGS = {
     "sheet": "The workbook's sheet that holds the cases.",
 }
 _CHOICES = {
+    ("contains", "matchMode"): (*(mode.value for mode in MatchMode), None),
     ("finalAnswer", "as"): KINDS,
     ("set", "match"): ("exact", "includes", "within", None),
     ("toolCalls", "match"): ("exact", "inOrder", "anyOrder", None),

@@ -159,7 +159,8 @@ def _results_of(batch: EvaluationBatch, rows: QuerySet[Any, Any], rescored: Resc
     def folded(case: ListedCase) -> CaseResult:
         result = _case_result(case, batch, by_case.pop(case.case_id, []), batch.repeats)
         for run in later.get(case.case_id, ()):
-            result = result.with_run(repeats[run.run_id], run) if run.score is not None else result
+            if run.run_id and run.score is not None:
+                result = result.with_run(repeats[run.run_id], run)
         return result
 
     return Results(

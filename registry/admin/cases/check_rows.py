@@ -26,8 +26,10 @@ _TEXT = ("text", "json")
 _AS = {"text": "A label", "number": "A number", "choice": "A letter, A to J"}
 _ITEMS = {"": "Exactly these", "includes": "At least these", "within": "Only these"}
 _CALLS = {"": "Exactly these", "inOrder": "These, in order", "anyOrder": "These, in any order"}
+_PLACES = {"": "Anywhere", "WORD": "As whole words", "WORD_START": "At a word's start"}
+_BLANK_CHOICES = {"match": "exact", "matchMode": "SUBSTRING"}
 OFFERS = {
-    "contains": Offer("Contains a text", "In any letter case", _TEXT),
+    "contains": Offer("Contains a text", "In any letter case", _TEXT, {"matchMode": _PLACES}),
     "equals": Offer("Equals a value", "Exactly", USUAL),
     "oneOf": Offer("Is one of a list", "One to a line", ("list", "json")),
     "number": Offer("Is a number", "Such as 12.5", ("number",)),
@@ -131,6 +133,6 @@ def _spec(row: Row) -> Any:
     order = row.get("order", "").split()
     for key in OFFERS[name].menus:
         if row.get(key) or key in order:
-            spec[key] = row.get(key) or "exact"
+            spec[key] = row.get(key) or _BLANK_CHOICES.get(key)
     spec |= {flag: flag in row for flag in _FLAGS if flag in row or flag in order}
     return {key: None for key in order if key in spec} | spec

@@ -94,16 +94,16 @@ def test_a_right_prose_answer_passes_an_expected_answer_and_a_wrong_one_fails(ro
 
 def test_a_label_inside_another_is_pointed_out_and_can_be_told_apart(root):
     prompt = PromptVersionFactory(output_format="TEXT")
-    workflow, sheet = prompt.workflow, "question,answer\na,Valid\nb,invalid\n"
+    workflow, sheet = prompt.workflow, "question,answer\na,Valid\nb,not valid\n"
     page = send(root, workflow, sheet)
-    assert "The answer invalid would pass where Valid is expected" in text_of(page)
+    assert "The answer not valid would pass where Valid is expected" in text_of(page)
     load(root, workflow, sheet)
 
     as_labels = Form(page, "sheet").values | {"column-1-target": "expectedLabel"}
     assert "would pass" not in text_of(send(root, workflow, sheet, as_labels))
     load(root, workflow, sheet, **as_labels)
     assert [len(content["checks"]) for content in contents(workflow).values()] == [1, 1]
-    right, wrong = ["valid", "The answer is Invalid."], ["invalid", "not invalid"]
+    right, wrong = ["valid", "The answer is Not valid."], ["not valid", "valid"]
     assert answered(workflow, right, prompt_version=prompt).passed_runs == 2
     assert answered(workflow, wrong, prompt_version=prompt).passed_runs == 0
 
