@@ -70,7 +70,11 @@ class RunPage(FormPage):
         }
 
     def form_options(self) -> dict[str, Any]:
-        return {"initial": prefill_from(self.row.result) | {"seen_result_id": self.row.result_id}}
+        result = self.row.result
+        initial = prefill_from(result) | {"seen_result_id": self.row.result_id}
+        if result and result.author_id == self.request.user.pk:  # saving again keeps one's words
+            initial |= {"reviewer_notes": result.reviewer_notes, "confidence": result.confidence}
+        return {"initial": initial}
 
     def post(self, request: HttpRequest, **_: Any) -> HttpResponseBase:
         return self._try_output() if "try" in request.POST else super().post(request)

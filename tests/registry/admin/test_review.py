@@ -33,6 +33,15 @@ def test_saving_the_form_as_it_opens_agrees_with_the_checks(root, scene):
         assert getattr(review, field) == getattr(checks, field)
 
 
+def test_amending_a_review_keeps_its_notes_which_nobody_else_inherits(login, root, scene):
+    address = page_of(scene.regressed)
+    review_form(root.get(address)).send(reviewer_notes="Rude.", confidence="60")
+    for browser, expected in ((root, ("Rude.", 60)), (login("reviewer"), (None, None))):
+        review_form(browser.get(address)).send(score="20")
+        latest = scene.regressed.results.latest("pk")
+        assert (latest.score, latest.reviewer_notes, latest.confidence) == (20, *expected)
+
+
 @pytest.mark.parametrize("pending", [False, True])
 def test_the_second_reviewer_is_told_and_keeps_what_they_typed(login, root, scene, pending):
     manual = BatchFactory(workflow=scene.workflow, provider="MANUAL")
