@@ -119,6 +119,11 @@ class EvaluationRun(ExperimentRow):
                 condition=models.Q(result__gt=models.F("checks_result")),
                 name="runs_reviewed",
             ),
+            models.Index(
+                fields=["outdated_review"],
+                condition=models.Q(outdated_review__isnull=False),
+                name="runs_with_outdated_review",
+            ),
             # Without these, the database reads every run for each row that a prune deletes.
             models.Index(fields=["answer"], name="runs_by_answer"),
             models.Index(fields=["result"], name="runs_by_result"),

@@ -24,8 +24,16 @@ def pending(workflow_ids: Collection[int]) -> QuerySet[EvaluationRun]:
 
 def failures(workflow_ids: Collection[int]) -> QuerySet[EvaluationRun]:
     """Unreviewed failures among single runs and in each workflow's latest experiment."""
-    latest = [ids[-1] for ids in Lineage(workflow_ids).finished().values()]
-    return _single_or_in(latest, workflow_ids).filter(UNREVIEWED, status=RunStatus.FAILED)
+    runs = _single_or_in(_latest_batches(workflow_ids), workflow_ids)
+    return runs.filter(UNREVIEWED, status=RunStatus.FAILED)
+
+
+def outdated(workflow_ids: Collection[int]) -> QuerySet[EvaluationRun]:
+    """Among the same runs, those whose case changed after their review."""
+    # Adding 0 leaves the database only the small index of outdated reviews to choose.
+    runs = EvaluationRun.objects.alias(owner=F("workflow") + 0, within=F("batch") + 0)
+    current = Q(within=None) | Q(within__in=_latest_batches(workflow_ids))
+    return runs.filter(current, owner__in=workflow_ids, outdated_review__isnull=False)
 
 
 def regressions(candidate: EvaluationBatch, cases: Iterable[CaseComparison]) -> dict[int, int]:
@@ -60,6 +68,10 @@ def of_batch(batch: EvaluationBatch, kind: str) -> QuerySet[EvaluationRun]:
         return batch.runs.filter(outdated_review__isnull=False)
     waiting = batch.runs.filter(status=RunStatus.PENDING, provider=MANUAL)
     return waiting if batch.is_open else waiting.none()
+
+
+def _latest_batches(workflow_ids: Collection[int]) -> list[int]:
+    return [ids[-1] for ids in Lineage(workflow_ids).finished().values()]
 
 
 def _single_or_in(batch_ids: list[int], workflow_ids: Collection[int]) -> QuerySet[EvaluationRun]:

@@ -12,7 +12,7 @@ from registry.admin.shared.findings import regression_queue
 from registry.admin.shared.links import page_of, row_from_query, url
 from registry.admin.shared.pairs import Pair
 from registry.models import EvaluationBatch, EvaluationRun, Workflow
-from registry.queries.review_queues import failures, of_batch, pending
+from registry.queries.review_queues import failures, of_batch, outdated, pending
 
 TITLES = {
     "pending": "Pending manual runs",
@@ -20,6 +20,7 @@ TITLES = {
     "regressions": "Regressions",
     "outdated": "Outdated reviews",
 }
+OF_WORKFLOWS = {"pending": pending, "failures": failures, "outdated": outdated}
 
 
 @dataclass(frozen=True)
@@ -47,10 +48,8 @@ class Queue:
         if batch := row_from_query(request, "batchId", EvaluationBatch.objects.all()):
             ids = _ids(of_batch(batch, kind))
             return cls(title, named | {"batchId": batch.pk}, ids, page_of(batch))
-        if kind == "outdated":
-            raise Http404("Name a batchId.")
         if workflow := row_from_query(request, "workflowId", Workflow.objects.all()):
-            ids = _ids((pending if kind == "pending" else failures)([workflow.pk]))
+            ids = _ids(OF_WORKFLOWS[kind]([workflow.pk]))
             return cls(title, named | {"workflowId": workflow.pk}, ids, url("review"))
         raise Http404("Name a batchId or a workflowId.")
 

@@ -43,6 +43,11 @@ class Summary:
     failures: int
     """The cases that have an unreviewed failure."""
     failed_by_reviewers: int
+    outdated_reviews: int
+
+    @property
+    def awaits_review(self) -> bool:
+        return bool(self.pending or self.failures or self.outdated_reviews)
 
     @cached_property
     def plot(self) -> dict[str, Any] | None:
@@ -110,6 +115,7 @@ def summarise(workflows: Iterable[Workflow]) -> list[Summary]:
     pending = _counts(review_queues.pending(ids))
     failures = _counts(review_queues.failures(ids), Count("evaluation_case", distinct=True))
     overruled = _counts(review_queues.failed_by_reviewers([each.pk for each in newest]))
+    outdated = _counts(review_queues.outdated(ids))
     return [
         Summary(
             workflow=workflow,
@@ -122,6 +128,7 @@ def summarise(workflows: Iterable[Workflow]) -> list[Summary]:
             pending=pending.get(workflow.pk, 0),
             failures=failures.get(workflow.pk, 0),
             failed_by_reviewers=overruled.get(workflow.pk, 0),
+            outdated_reviews=outdated.get(workflow.pk, 0),
         )
         for workflow in workflows
     ]

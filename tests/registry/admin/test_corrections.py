@@ -103,6 +103,21 @@ def test_the_batchs_rescore_button_keeps_reviews_and_lists_those_that_are_outdat
     assert "outdated" not in text_of(Form(page, "reviewer_notes").send())
 
 
+def test_a_failure_that_only_an_outdated_review_saw_stays_on_the_overview(root, scene, single):
+    for run in (scene.regressed, single):
+        overturn(run, root.user, passed=False)
+    cases.update_case(case=scene.cases[2], fields=LOOSE)
+    for run in (scene.regressed, single):
+        rescore(root, run)
+    assert "To review 2 outdated reviews" in text_of(root.get(url("index")))
+
+    page = root.get(url("review", queue="outdated", workflowId=scene.workflow.pk), follow=True)
+    for _ in range(2):
+        assert "It failed this answer: Fine by me." in text_of(page)
+        page = Form(page, "reviewer_notes").send()
+    assert "To review Nothing" in text_of(root.get(url("index")))
+
+
 def test_agreement_counts_an_answer_once_for_each_judge(root, model):
     yes = json.dumps({"verdict": True, "reason": "It is."})
     model.answer = lambda call: yes if call.body["model"] == "judge" else GOOD

@@ -145,6 +145,7 @@ def test_finding_the_reviewed_runs_reads_no_others(scene):
         review_queues.failed_by_reviewers([scene.new.pk]).count()
     plans = [connection.cursor().execute(f"EXPLAIN QUERY PLAN {q['sql']}") for q in list(queries)]
     assert ["runs_reviewed" in str(plan.fetchall()) for plan in plans] == [True, True]
+    assert "runs_with_outdated_review" in review_queues.outdated([scene.workflow.pk]).explain()
 
 
 def test_rescoring_or_rerunning_the_baseline_leaves_a_regression_in_view(root, scene, monkeypatch):
