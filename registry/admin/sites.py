@@ -11,7 +11,7 @@ from django.template.response import TemplateResponse
 
 from registry.admin.accounts.login import LoginForm
 from registry.admin.accounts.unsent import keep_unsent_form, stale_form
-from registry.admin.comparison.actions import RefreshPair, RescorePair, RetryPair
+from registry.admin.comparison.actions import RefreshPair, RescorePair, RetryPair, TopUpPair
 from registry.admin.comparison.outputs import CaseOutputs
 from registry.admin.comparison.page import ComparisonPage
 from registry.admin.comparison.side_by_side import SideBySide
@@ -34,6 +34,7 @@ class RegistrySite(admin.AdminSite):
             route(self, "compare/case/<id:pk>/", CaseOutputs, "compare_case"),
             route(self, "compare/rescore/", RescorePair, "compare_rescore"),
             route(self, "compare/retry/", RetryPair, "compare_retry"),
+            route(self, "compare/top-up/", TopUpPair, "compare_top_up"),
             route(self, "compare/refresh/", RefreshPair, "compare_refresh"),
             route(self, "compare/batches/", SideBySide, "side_by_side"),
             route(self, "review/", QueuePage, "review"),

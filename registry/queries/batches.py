@@ -1,11 +1,10 @@
 """Figures about a batch."""
 
+from django.db.models import F
+
 from evaluation.checks import CheckResult
 from evaluation.experiments.usage import Call, Usage, judge_calls
-from registry.models import (
-    EvaluationBatch,
-    RunStatus,
-)
+from registry.models import EvaluationBatch, EvaluationCase, RunStatus
 from registry.queries.lineage import Lineage
 
 
@@ -13,6 +12,20 @@ def checks_errored(batch: EvaluationBatch) -> bool:
     """Counts errors that a review replaced too, because baselines and reports still hold them."""
     reviewed = batch.runs.filter(checks_result__status=RunStatus.ERROR)
     return bool(batch.errored_runs) or reviewed.exists()
+
+
+def cases_changed(batch: EvaluationBatch) -> bool:
+    """Whether one of its cases has been edited or disabled since."""
+    changed = batch.cases.exclude(
+        revision=F("revision__case__revision"), revision__case__enabled=True
+    )
+    return changed.exists()
+
+
+def lacks_cases(batch: EvaluationBatch) -> bool:
+    """Whether more cases are enabled today than it ran, unless a filter chose its own."""
+    enabled = EvaluationCase.objects.filter(workflow=batch.workflow_id, enabled=True)
+    return not batch.partial_of and enabled.count() > batch.cases.count()
 
 
 def existing_retry(batch: EvaluationBatch) -> EvaluationBatch | None:

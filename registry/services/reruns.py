@@ -66,8 +66,13 @@ def retry_once(*, batch: EvaluationBatch) -> EvaluationBatch:
 
 @transaction.atomic
 def top_up_once(*, batch: EvaluationBatch) -> EvaluationBatch:
-    topped = lock_batch(batch.pk).children.filter(repeats=AUTO_REPEATS).last()
-    return topped or top_up_batch(batch=batch)
+    """The top-up that it has, or else a new one. Of a batch that was retried, the retry's."""
+    batch = lock_batch(batch.pk)
+    if checks_errored(batch):
+        batch = existing_retry(batch) or batch
+        if batch.parent_id and batch.repeats >= AUTO_REPEATS:
+            return batch
+    return batch.children.filter(repeats=AUTO_REPEATS).last() or top_up_batch(batch=batch)
 
 
 def rescore_batch(

@@ -20,6 +20,8 @@ def rescore_obstacle(run: EvaluationRun) -> str | None:
     today = run.evaluation_case.current
     if today.input_digest != run.revision.input_digest:
         return "Its input has changed, so it needs a new run."
+    if run.batch and run.batch.stopping_rule:
+        return f"Top up batch {run.batch_id} first, since only some of its cases were asked again."
     if run.batch:
         return None if run.batch.is_complete else "A batch can be rescored once it has completed."
     if run.result is None or run.result.answer.raw_output is None:

@@ -12,7 +12,9 @@ from registry.admin.shared.experiment_forms import (
 )
 from registry.admin.shared.links import page_of, row_from_query
 from registry.admin.shared.pages import Action, FormPage, WorkflowFormPage
-from registry.admin.shared.pairs import BATCHES
+from registry.admin.shared.pairs import BATCHES, Pair
+from registry.queries.baselines import current_baselines
+from registry.queries.batches import cases_changed, lacks_cases
 from registry.services import batches, reruns
 from registry.services.batch_status import cancel_batch
 
@@ -28,7 +30,15 @@ class StartBatch(WorkflowFormPage):
         return super().context() | {
             "cases": self.workflow.cases.filter(enabled=True).count(),
             "models": recent_models(self.workflow),
+            "behind": self._behind(),
         }
+
+    def _behind(self) -> Pair | None:
+        """The newest baseline against itself, if it does not have today's cases."""
+        last = current_baselines(self.workflow.baselines.all()).order_by("pk").last()
+        if last and (lacks_cases(last.batch) or cases_changed(last.batch)):
+            return Pair.of(last, last.batch)
+        return None
 
     def form_options(self) -> dict[str, Any]:
         initial = last_settings(self.workflow)

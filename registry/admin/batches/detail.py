@@ -68,6 +68,7 @@ class BatchPage(Page):
             "measures": _measures(batch) if measurable or not batch.is_open else {},
             "errored": errored,
             "has_gaps": has_gaps,
+            "may_rescore": batch.is_complete and not batch.stopping_rule,
             "may_top_up": batch.is_complete and _is_short_of_runs(batch),
             "retry": has_gaps and existing_retry(batch),
             "groups": groups[:GROUPS_SHOWN],

@@ -3,6 +3,7 @@
 from django.contrib import messages
 from django.db import transaction
 
+from registry.admin.shared.links import page_of
 from registry.admin.shared.pages import Action
 from registry.admin.shared.pairs import Pair
 from registry.errors import InvalidState
@@ -33,6 +34,14 @@ class RetryPair(PairAction):
         notice = [f"Batch {batch.pk} is the retry of batch {old.pk}." for old, batch in new.items()]
         messages.success(self.request, " ".join(notice))
         return _continued(pair, new)
+
+
+class TopUpPair(PairAction):
+    def act(self) -> str:
+        pair = Pair.from_request(self.request)
+        batch = reruns.top_up_once(batch=pair.candidate)
+        messages.success(self.request, f"{batch} is batch {pair.candidate.pk}, topped up.")
+        return page_of(batch) if pair.snapshot else _continued(pair, {pair.candidate: batch})
 
 
 class RefreshPair(PairAction):

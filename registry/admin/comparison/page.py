@@ -15,7 +15,7 @@ from evaluation.comparison.sequential.spending import spending_summary
 from registry.admin.baselines.approve import ApprovalForm, suggested_approval
 from registry.admin.comparison.menus import awaiting_approval, default_baseline, menu_choices
 from registry.admin.shared.diffs import prompt_diff, settings_diff
-from registry.admin.shared.findings import remember
+from registry.admin.shared.findings import regression_before_top_up, remember
 from registry.admin.shared.links import row_from_query, url
 from registry.admin.shared.marks import Mark, marked
 from registry.admin.shared.measures import measures
@@ -27,6 +27,7 @@ from registry.admin.shared.snapshot_pairs import SnapshotPair
 from registry.models import Workflow
 from registry.queries import review_queues
 from registry.queries.baselines import current_baselines
+from registry.queries.batches import lacks_cases
 
 MOST_NAMES = 50
 ORDER = {mark: place for place, mark in enumerate(Mark)}
@@ -73,7 +74,7 @@ class ComparisonPage(Page):
             "title": f"{candidate} against {pair.against}",
             "pair": pair,
             "comparison": comparison,
-            "reasons": _reasons(comparison),
+            "reasons": comparison.verdict_reasons if candidate.rule else _reasons(comparison),
             "noise": comparison.statistics.summary(first_runs=bool(comparison._course)),
             "spending": comparison._course and spending_summary(comparison._course),
             "gates": [(gate, replace(pair, gate=gate).url) for gate in Gate],
@@ -81,11 +82,15 @@ class ComparisonPage(Page):
             "usage": _usage(comparison),
             "measures": measures(comparison.baseline, comparison.candidate),
             "refusal": _refusal(pair, comparison),
-            "outdated": pair.outdated(comparison),
+            "outdated": (outdated := pair.outdated(comparison)),
+            "rescorable": outdated and not any(batch.stopping_rule for batch in outdated),
+            "lacks_cases": not pair.snapshot and lacks_cases(candidate),
+            "to_top_up": [batch for batch in pair.sides if batch.stopping_rule],
             "running": [(batch, pace(batch)) for batch in pair.sides if batch.is_open],
             "prompt_diff": prompt_diff(pair.baseline.prompt_version, candidate.prompt_version),
             "settings_diff": settings_diff(pair.baseline, candidate),
             "found": found,
+            "before_top_up": regression_before_top_up(pair, found),
             "counts": [_case_counts(side) for side in (comparison.baseline, comparison.candidate)],
             "outcome": outcome,
             "page": self.paged(sorted(cases, key=_severity)),

@@ -55,6 +55,17 @@ def findings_of(pair: Pair) -> Findings:
         return _current(pair) or remember(pair, pair.compare())
 
 
+def regression_before_top_up(pair: Pair, found: Findings) -> Pair | None:
+    """Asking again finds a broken case that five runs cannot always tell from a flaky one."""
+    if found.verdict is Verdict.REGRESSED or not pair.approval or pair.candidate.stopping_rule:
+        return None
+    parent = pair.candidate.parent
+    if not parent or parent.baseline_id != pair.approval.pk:
+        return None
+    earlier = Pair.of(pair.approval, parent)
+    return earlier if findings_of(earlier).verdict is Verdict.REGRESSED else None
+
+
 def regression_queue(pair: Pair) -> dict[int, int]:
     """The runs to review, each with its case.
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from django.db.models import F, QuerySet
+from django.db.models import QuerySet
 from django.http import Http404, HttpRequest
 from django.utils.http import urlencode
 
@@ -15,6 +15,7 @@ from registry.admin.shared.links import row_from_query, url
 from registry.models import Baseline, CaseRevision, EvaluationBatch, EvaluationRun, Result, Snapshot
 from registry.queries import comparisons
 from registry.queries.baselines import compare_with_baseline, default_gate
+from registry.queries.batches import cases_changed
 
 BATCHES = EvaluationBatch.objects.select_related("workflow", "prompt_version")
 
@@ -124,7 +125,7 @@ class Pair:
             and (
                 moved
                 or rulesets[batch] != RULESET_VERSION
-                or _cases_changed(batch)
+                or cases_changed(batch)
                 or self.had_another_judge(batch)
             )
         ]
@@ -145,10 +146,3 @@ class Pair:
 
 def _latest(runs: QuerySet[EvaluationRun]) -> QuerySet[Result]:
     return Result.objects.filter(pk__in=runs.values("result"))
-
-
-def _cases_changed(batch: EvaluationBatch) -> bool:
-    changed = batch.cases.exclude(
-        revision=F("revision__case__revision"), revision__case__enabled=True
-    )
-    return changed.exists()
