@@ -6,7 +6,7 @@ from typing import Any
 
 from evaluation.common.digests import digest
 from evaluation.common.text import clip
-from registry.models import EvaluationBatch, ResultSource, RunStatus
+from registry.models import EvaluationBatch, RunStatus
 from registry.templatetags.workspace import words
 
 # An open batch's page is fetched again every few seconds, so it reads no more runs than this.
@@ -28,9 +28,10 @@ class FailureGroup:
 def failure_groups(batch: EvaluationBatch) -> list[FailureGroup]:
     """The largest first. A run is in the group of each check that it failed."""
     runs = batch.runs.filter(status__in=(RunStatus.FAILED, RunStatus.ERROR)).order_by("pk")
-    columns = ("pk", "status", "result__source", "result__failure_reasons")
+    own = (f"checks_result__{name}" for name in ("status", "failure_reasons", "check_results"))
+    rows = runs.values_list("pk", "status", *own)[:MOST_RUNS_READ]
     groups: dict[tuple[str, str], FailureGroup] = {}
-    for pk, *result in runs.values_list(*columns, "checks_result__check_results")[:MOST_RUNS_READ]:
+    for pk, *result in rows:
         for kind, target, critical in _causes(*result):
             group = groups.setdefault((kind, target), FailureGroup(kind, target))
             group.critical |= critical
@@ -39,7 +40,8 @@ def failure_groups(batch: EvaluationBatch) -> list[FailureGroup]:
     return sorted(groups.values(), key=lambda group: -len(group.run_ids))
 
 
-def _causes(status: Any, source: Any, reasons: Any, checks: Any) -> Iterator[tuple[str, str, bool]]:
+def _causes(status: Any, own: Any, reasons: Any, checks: Any) -> Iterator[tuple[str, str, bool]]:
+    """`own` is the status that the checks gave, and the rest is theirs too."""
     failed = [check for check in checks or () if not check["passed"]]
     for check in failed:
         kind = words(check["type"])
@@ -48,7 +50,7 @@ def _causes(status: Any, source: Any, reasons: Any, checks: Any) -> Iterator[tup
         yield kind, str(check.get("target") or ""), bool(check.get("critical"))
     if failed:
         return
-    if source == ResultSource.REVIEWER:
+    if status == RunStatus.FAILED and own != status:
         yield "Failed by a reviewer", "", False
     else:
         # Only the first sentence: later ones hold positions and ids, which differ for every run.

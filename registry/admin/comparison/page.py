@@ -15,7 +15,7 @@ from evaluation.comparison.sequential.spending import spending_summary
 from registry.admin.baselines.approve import ApprovalForm, suggested_approval
 from registry.admin.comparison.menus import awaiting_approval, default_baseline, menu_choices
 from registry.admin.shared.diffs import prompt_diff, settings_diff
-from registry.admin.shared.findings import regression_before_top_up, remember
+from registry.admin.shared.findings import missed_regression, remember
 from registry.admin.shared.links import row_from_query, url
 from registry.admin.shared.marks import Mark, marked
 from registry.admin.shared.measures import measures
@@ -90,7 +90,7 @@ class ComparisonPage(Page):
             "prompt_diff": prompt_diff(pair.baseline.prompt_version, candidate.prompt_version),
             "settings_diff": settings_diff(pair.baseline, candidate),
             "found": found,
-            "before_top_up": regression_before_top_up(pair, found),
+            "missed_regression": missed_regression(pair, found),
             "counts": [_case_counts(side) for side in (comparison.baseline, comparison.candidate)],
             "outcome": outcome,
             "page": self.paged(sorted(cases, key=_severity)),

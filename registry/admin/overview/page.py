@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from registry.admin.shared.findings import findings_of, regression_before_top_up
+from registry.admin.shared.findings import findings_of, missed_regression
 from registry.admin.shared.pages import Fragment, Page
 from registry.admin.shared.pairs import Pair
 from registry.admin.shared.summaries import active_workflows, summarise
@@ -29,5 +29,5 @@ class VerdictFragment(Fragment):
         pair = Pair.from_request(self.request)
         found = findings_of(pair)
         to_review = len(set(found.to_review(pair.candidate).values()))
-        earlier = regression_before_top_up(pair, found)
-        return {"pair": pair, "found": found, "to_review": to_review, "before_top_up": earlier}
+        earlier = missed_regression(pair, found)
+        return {"pair": pair, "found": found, "to_review": to_review, "missed_regression": earlier}

@@ -55,15 +55,21 @@ def findings_of(pair: Pair) -> Findings:
         return _current(pair) or remember(pair, pair.compare())
 
 
-def regression_before_top_up(pair: Pair, found: Findings) -> Pair | None:
-    """Asking again finds a broken case that five runs cannot always tell from a flaky one."""
-    if found.verdict is Verdict.REGRESSED or not pair.approval or pair.candidate.stopping_rule:
+def missed_regression(pair: Pair, found: Findings) -> Pair | None:
+    """What `repeats: auto` found, where a top-up or a newer approval no longer shows it.
+
+    Five runs cannot always tell a broken case from a flaky one.
+    """
+    if found.verdict is Verdict.REGRESSED or not pair.approval:
         return None
-    parent = pair.candidate.parent
-    if not parent or parent.baseline_id != pair.approval.pk:
+    candidate, parent = pair.candidate, pair.candidate.parent
+    if (held_to := candidate.baseline) and held_to.name == pair.approval.name:
+        own = Pair.of(held_to, candidate)
+    elif parent and parent.baseline_id == pair.approval.pk and not candidate.stopping_rule:
+        own = Pair.of(pair.approval, parent)
+    else:
         return None
-    earlier = Pair.of(pair.approval, parent)
-    return earlier if findings_of(earlier).verdict is Verdict.REGRESSED else None
+    return own if findings_of(own).verdict is Verdict.REGRESSED else None
 
 
 def regression_queue(pair: Pair) -> dict[int, int]:

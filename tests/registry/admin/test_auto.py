@@ -136,4 +136,15 @@ def test_a_top_up_does_not_hide_what_asking_again_found(root, scene, model):
     page = press(comparison(root, batch), "compare_top_up")
     assert page.context["comparison"].verdict == "HOLDS"
     for shown in (page, root.get(f"{url('standing')}?{page.context['pair'].query}")):
-        assert f"batch {batch.pk} regressed against prod" in text_of(shown)
+        assert f"Before it was topped up, batch {batch.pk} regressed" in text_of(shown)
+
+
+def test_a_refreshed_baseline_does_not_hide_what_asking_again_found(root, scene, start):
+    batch = start()
+    CaseFactory(workflow=scene.workflow, name="added")
+    behind = root.get(start_page(root, scene).context["behind"].url)
+    (pair,) = Form(press(behind, "compare_refresh"), "note").send().context["summary"].pairs
+    text = text_of(root.get(f"{url('standing')}?{pair.query}"))
+    assert "No verdict" in text
+    assert f"that it ran under, batch {batch.pk} regressed" in text
+    assert "Top the batch up to compare it with another" in text_of(comparison(root, batch))

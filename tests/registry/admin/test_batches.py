@@ -151,3 +151,14 @@ def test_a_reviewed_error_is_retried_before_approval(root, model, down):
     worker.run_queued_batches()
     child = batch.children.get()
     assert page_of(child, "approve") in root.get(page_of(child)).content.decode()
+
+
+def test_a_failure_stays_with_its_cause_when_a_reviewer_agrees(root, scene):
+    batch = answered(scene.workflow, ["", GOOD, GOOD])
+    for run in batch.runs.order_by("pk")[:2]:
+        Form(root.get(page_of(run)), "reviewer_notes").send(passed="fail")
+    groups = root.get(page_of(batch)).context["groups"]
+    assert [(each.kind, len(each.run_ids)) for each in groups] == [
+        ("No check ran", 1),
+        ("Failed by a reviewer", 1),
+    ]
