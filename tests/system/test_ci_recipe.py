@@ -5,6 +5,7 @@ import re
 import subprocess
 from pathlib import Path
 
+import pytest
 import yaml
 
 from tests.processes import EVALREG
@@ -12,14 +13,15 @@ from tests.processes import EVALREG
 PAGE = Path(__file__).parents[2] / "docs" / "ci.md"
 
 
-def test_a_pull_request_cannot_approve_itself_or_undo_a_later_fix(project, deployment):
+@pytest.mark.parametrize("folder", ["evals", "evals/team"])
+def test_a_pull_request_cannot_approve_itself_or_undo_a_later_fix(project, deployment, folder):
     workflow = yaml.safe_load(re.search(r"(?s)```yaml\n(.*?)```", PAGE.read_text())[1])
     steps = {step.get("name"): step.get("run") for step in workflow["jobs"]["gate"]["steps"]}
     root, summary = project.folder, deployment.root / "summary.md"
     project.git("init")
     (root / "suite.yaml").unlink()
-    project.folder = deployment.folder = root / "evals"
-    project.folder.mkdir()
+    project.folder = deployment.folder = root / folder
+    project.folder.mkdir(parents=True)
 
     def commit_approved(prompt):
         project.edit(promptText=prompt)
