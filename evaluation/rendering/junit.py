@@ -49,7 +49,8 @@ def _suite(findings: Findings) -> ElementTree.Element:
             suite, "testcase", classname=findings.candidate.name, name=printable(case.name)
         )
         test.set("time", f"{time:.3f}")
-        details = case_block(case, findings.evidence(case))
+        is_known = findings.ran or findings.comparison
+        details = case_block(case, findings.evidence(case)) if is_known else None
         if tag:
             ElementTree.SubElement(test, tag, message=printable(message)).text = details
         else:

@@ -46,8 +46,13 @@ def _files(folder: Path) -> Iterator[Path]:
     def refuse(error: OSError) -> None:
         raise error
 
-    for parent, folders, names in os.walk(folder, onerror=refuse):
-        folders[:] = [name for name in folders if name not in _SKIPPED and name[0] != "."]
+    seen = set()
+    for parent, folders, names in os.walk(folder, onerror=refuse, followlinks=True):
+        if (real := os.path.realpath(parent)) in seen:  # through a link
+            folders.clear()
+            continue
+        seen.add(real)
+        folders[:] = sorted(name for name in folders if name not in _SKIPPED and name[0] != ".")
         visible = (name for name in names if name[0] != ".")
         yield from (Path(parent, name) for name in visible if name.lower().endswith(_SUFFIXES))
 

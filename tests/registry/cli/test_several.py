@@ -74,10 +74,19 @@ def test_deleting_a_suite_does_not_pass(evals):
     done = evals.evalreg("run", "evals", "--junit", "junit.xml", exits=3)
     assert "no suite claims this baseline" in done.stdout
     assert ElementTree.parse(evals.folder / "junit.xml").getroot().get("errors") == "3"
+    assert "not in the baseline" not in (evals.folder / "junit.xml").read_text()
 
     (evals.folder / "evals/a.yaml").unlink()
     evals.evalreg("run", "evals", exits=2)
     assert "holds no suite" in evals.evalreg("run", "evals/more", exits=2).stderr
+
+
+def test_a_linked_folder_is_run_once(evals):
+    (evals.folder / "evals/more").rename(evals.folder / "more")
+    (evals.folder / "evals/more").symlink_to("../more")
+    (evals.folder / "evals/loop").symlink_to(".")
+    write(evals, "more/b.yml", {"name": "b", "extends": "../evals/shared.yaml"})
+    assert "HOLDS: 2 of 2 suites." in evals.evalreg("run", "evals").stdout
 
 
 def test_two_suites_cannot_share_a_baseline(evals):
