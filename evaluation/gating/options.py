@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from evaluation.comparison.gate import Gate, check_gate
+from evaluation.gating.shell import set_flags
 from evaluation.suites.filters import Filter
 
 
@@ -59,4 +60,4 @@ class RunOptions:
 
     @property
     def override_flags(self) -> list[object]:
-        return [word for each in self.overrides for word in ("--set", each)]
+        return set_flags(self.overrides)

@@ -78,7 +78,8 @@ class RunSteps:
         return Step("To run every case:", unfiltered.again(*self.options.source_flags))
 
     def refresh(self) -> str:
-        return command("refresh", self.suite.path, *self.options.baseline_flags)
+        options = self.options
+        return command("refresh", self.suite.path, *options.baseline_flags, *options.override_flags)
 
     def as_typed(self) -> str:
         resume = self.options.resume
@@ -100,12 +101,9 @@ class RunSteps:
 
     def _in_doubt(self, found: Findings, path: Path) -> list[Step]:
         if found.comparison and (course := found.comparison._course):
-            more = self.again(
-                "--resume",
-                path,
-                "--set",
-                f"maxCalls={2 * (course.rule.max_calls or 0) + course.cases}",
-            )
+            raised = f"maxCalls={2 * (course.rule.max_calls or 0) + course.cases}"
+            options = replace(self.options, overrides=(*self.options.overrides, raised))
+            more = replace(self, options=options).again("--resume", path)
             return [Step("To allow more calls, keeping these answers:", more)] * course.capped
         # Approving today's prompt would make the very behaviour in doubt the baseline.
         purpose = (

@@ -11,6 +11,7 @@ from evaluation.reports.report import Report
 RESUME = "To finish the run, keeping its answers:"
 TOP_UP = "First top it up to five runs a case, keeping its answers:"
 AFRESH = "To ask afresh:"
+ONLY_OLD_CASES = "Or, to gate the old cases and list the new ones as ungated:"
 COMPLETE_OUTPUTS = "Give every case an answer and fix any error, then:"
 
 
@@ -24,8 +25,7 @@ def steps_for_differences(
     """`again` is the command that was refused."""
     steps = [step_for_changed_cases(refresh)]
     if differences(baseline, candidate).only_added:
-        purpose = "Or, to gate the old cases and list the new ones as ungated:"
-        steps.append(Step(purpose, f"{again} --allow-new-cases"))
+        steps.append(Step(ONLY_OLD_CASES, f"{again} --allow-new-cases"))
     return steps
 
 

@@ -1,6 +1,7 @@
 """A baseline with its answers, or both sides of one that a git merge left in conflict."""
 
 import tempfile
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -9,10 +10,11 @@ from evaluation.reports.answers import answers_path, load_answers
 from evaluation.reports.baselines import load_baseline
 from evaluation.reports.origin import git
 from evaluation.reports.recorded import RecordedRuns
-from evaluation.reports.report import Report
+from evaluation.reports.report import Report, ReportError
 
 OURS, THEIRS = "ours", "theirs"
-_STAGES = {OURS: 2, THEIRS: 3}
+_BASE = "base"
+_STAGES = {_BASE: 1, OURS: 2, THEIRS: 3}
 
 
 class Approved(NamedTuple):
@@ -33,8 +35,15 @@ def load_approved(path: Path) -> Approved:
 
 def conflict_sides(path: Path) -> dict[str, Approved]:
     """Empty if there is no conflict. A side that removed the baseline is left out."""
-    sides = {side: _side(path, side) for side in _STAGES} if in_conflict(path) else {}
+    sides = {side: _side(path, side) for side in (OURS, THEIRS)} if in_conflict(path) else {}
     return {side: approved for side, approved in sides.items() if approved}
+
+
+def conflict_base(path: Path) -> Approved | None:
+    """What both sides began from, if they share a baseline that can be read."""
+    with suppress(ReportError):
+        return _side(path, _BASE)
+    return None
 
 
 def _side(path: Path, side: str) -> Approved | None:
@@ -49,7 +58,7 @@ def _side(path: Path, side: str) -> Approved | None:
         if lines := staged(answers):
             answers_path(copy).write_bytes(lines)
         report, runs = load_approved(copy)
-    if not lines and answers.exists() and not in_conflict(answers):
+    if side != _BASE and not lines and answers.exists() and not in_conflict(answers):
         # Git merged the answers cleanly. No one digest covers them, but each names its request.
         runs = load_answers(replace(report, answers_digest=None), path)
     return Approved(replace(report, path=None), runs)

@@ -122,5 +122,5 @@ def _suite_of(*reports: Report) -> Suite | None:
     folders = [report.path.absolute().parent for report in reports if report.path]
     for path in (p / name for name in names for f in folders for p in (f.parent, f)):
         with suppress(OSError, CaseFileError):
-            return load_suite(path)
+            return load_suite(path, needs_model=False)
     return None

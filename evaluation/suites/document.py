@@ -10,6 +10,7 @@ from evaluation.casefiles import CaseFileError, Problem, load_document
 from evaluation.checks import Python
 from evaluation.common.errors import InvalidInput, suggest
 from evaluation.common.text import clip
+from evaluation.common.values import as_text
 from evaluation.suites.keys import KEYS, TEXT, missing_keys, value_faults
 
 Keys = dict[str, Any]
@@ -20,7 +21,9 @@ _ADDED_UP = ("checks", "thresholds")
 _PROMPTS = {"promptFile", "promptText"}
 
 
-def read_keys(path: Path, overrides: Mapping[str, Any]) -> tuple[Keys, list[Path]]:
+def read_keys(
+    path: Path, overrides: Mapping[str, Any], *, needs_model: bool
+) -> tuple[Keys, list[Path]]:
     """With the files that they came from. An override's key may be dotted, as runConfig.seed."""
     files = [path]
     keys = _with_shared(path, files)
@@ -30,7 +33,7 @@ def read_keys(path: Path, overrides: Mapping[str, Any]) -> tuple[Keys, list[Path
             keys.pop("version", None)  # it is the label of the suite's own prompt
         keys = _without_other_prompt(keys, {first}) | {first: _set(keys.get(first), inner, value)}
     given = _given(_labels_as_text(keys))
-    _refuse(path, [*value_faults(given), *missing_keys(given)])
+    _refuse(path, [*value_faults(given), *missing_keys(given, needs_model=needs_model)])
     return given, files
 
 
@@ -45,6 +48,11 @@ def parse_override(text: str) -> tuple[str, Any]:
     if KEYS.get(last) is TEXT or not value:
         return key, value or None
     return key, load_document(value.encode(errors="surrogateescape"), filename=f"--set {key}")
+
+
+def typed_override(key: str, value: Any) -> str:
+    """What `parse_override` reads as this."""
+    return f"{key}={'' if value is None else as_text(value)}"
 
 
 def _with_shared(path: Path, files: list[Path]) -> Keys:

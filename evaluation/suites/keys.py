@@ -83,14 +83,14 @@ def value_faults(given: dict[str, Any]) -> Iterator[tuple[str, str]]:
             yield key, "Map each column to a name such as input.message, or to ignore."
 
 
-def missing_keys(given: dict[str, Any]) -> Iterator[tuple[str, str]]:
+def missing_keys(given: dict[str, Any], *, needs_model: bool) -> Iterator[tuple[str, str]]:
     """And those that do not go together."""
     required = {"name": "refund-policy", "cases": "cases.csv"}
     if given.get("provider") == PYTHON:
         required["function"] = "app.py:ask"
     elif "function" in given:
         yield "function", "It goes with `provider: PYTHON`."
-    elif given.get("provider") not in APPLICATIONS:
+    elif needs_model and given.get("provider") not in APPLICATIONS:
         required["modelName"] = "qwen3:4b"
     for key, example in required.items():
         if key not in given:

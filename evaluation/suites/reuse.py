@@ -4,8 +4,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
+from typing import Any
 
 from evaluation.casefiles import CaseFileError
+from evaluation.common.errors import InvalidInput
+from evaluation.experiments.experiment import Experiment
+from evaluation.experiments.validation import MANUAL
 from evaluation.reports.answers import load_answers
 from evaluation.reports.format import load_report
 from evaluation.reports.latest import reports_of
@@ -13,7 +17,8 @@ from evaluation.reports.recorded import RecordedRun, RecordedRuns
 from evaluation.reports.report import DETECTED_VERSION, Report, ReportError
 from evaluation.scoring.score import can_be_scored
 from evaluation.suites.plan import Plan
-from providers import effective_config
+from evaluation.suites.suite import Suite
+from providers import PYTHON, effective_config
 
 REPORTS_SEARCHED = 200
 
@@ -57,11 +62,26 @@ def keep_from_reports(
 
 def asks_alike(one: Report, other: Report) -> bool:
     """Whether the two would send the same request for the same case."""
-    return _shaping(one) == _shaping(other)
+    return _shaping(one.prompt_version | one.model) == _shaping(other.prompt_version | other.model)
 
 
-def _shaping(report: Report) -> dict[str, object]:
-    fields = report.prompt_version | report.model
+def asks_as_suite(report: Report, suite: Suite) -> bool:
+    try:
+        own = Experiment.from_fields(suite.prompt_version | suite.model)
+    except InvalidInput:
+        return False
+    asked = _shaping(report.prompt_version | report.model)
+    return asked == _shaping(own.prompt_fields() | own.model_fields())
+
+
+def differs_from_suite(report: Report, suite: Suite) -> bool:
+    """Answers from a file, or from a test's target, stand in for whatever the suite names."""
+    provider = report.model.get("provider")
+    stands_in = provider == MANUAL or (provider == PYTHON and "function" not in suite.model)
+    return not (stands_in or asks_as_suite(report, suite))
+
+
+def _shaping(fields: dict[str, Any]) -> dict[str, object]:
     fields["runConfig"] = effective_config(fields.get("runConfig"))
     unsent = ("version", "judge", "pricing", DETECTED_VERSION)
     return {key: value for key, value in fields.items() if key not in unsent}

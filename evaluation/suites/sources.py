@@ -45,7 +45,9 @@ class Sources:
 
         for source in self._suites(folders()):
             try:
-                suite = source if isinstance(source, Suite) else load_suite(source)
+                suite = (
+                    source if isinstance(source, Suite) else load_suite(source, needs_model=False)
+                )
                 return self._plan_from(suite)
             except (CaseFileError, ReportError) as error:
                 faults.append(error)

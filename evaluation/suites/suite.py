@@ -135,9 +135,14 @@ def suite_error(path: Path, faults: Mapping[str, list[str]]) -> CaseFileError:
     return CaseFileError(str(path), problems, "line")
 
 
-def load_suite(path: Path, overrides: Mapping[str, Any] | None = None) -> Suite:
-    """Reads a suite with its prompt and cases, or raises CaseFileError."""
-    given, files = read_keys(path, overrides or {})
+def load_suite(
+    path: Path, overrides: Mapping[str, Any] | None = None, *, needs_model: bool = True
+) -> Suite:
+    """Reads a suite with its prompt and cases, or raises CaseFileError.
+
+    One that a test answers names no model, which is no fault where a report says what answered.
+    """
+    given, files = read_keys(path, overrides or {}, needs_model=needs_model)
     try:
         return _checked(_suite(path, given, files))
     except InvalidInput as error:

@@ -26,6 +26,7 @@ from evaluation.reports.origin import git
 from evaluation.reports.quiet import quiet_lines
 from evaluation.reports.report import Report, ReportError
 from evaluation.suites.comparing import comparable
+from evaluation.suites.reuse import differs_from_suite
 from evaluation.suites.suite import Suite, baseline_path, load_suite
 from registry.cli.base import Refused
 from registry.cli.options import FILE
@@ -83,14 +84,15 @@ def approve(report_paths: tuple[Path, ...], suite_path: Path | None, no_answers:
 def _home(report: Report, path: Path, suite_path: Path | None) -> tuple[Path, Suite | None]:
     """The folder that holds `baselines/`, and the suite if it can be found."""
     if suite_path:
-        suite = load_suite(suite_path)
+        suite = load_suite(suite_path, needs_model=False)
         if suite.name != report.name:
             raise Refused(f"{path} is a report of {report.name}, but the suite is {suite.name}.")
         return suite_path.parent, suite
     if (folder := folder_of(path, "reports")) is None:
         raise Refused(f"{path} is not in a reports/ folder. Say where it belongs with --suite.")
-    with suppress(OSError, CaseFileError):
-        return folder, load_suite(folder / report.suite_file) if report.suite_file else None
+    if report.suite_file:
+        with suppress(OSError, CaseFileError):
+            return folder, load_suite(folder / report.suite_file, needs_model=False)
     return folder, None
 
 
@@ -121,8 +123,11 @@ def _what_changes(target: Path, report: Report, suite: Suite | None) -> Iterator
 def _warn_about(suite: Suite, report: Report, *, merging: bool) -> None:
     if suite.pending.rubric_version != report.results.rubric_version:
         warn("The suite's cases are not those of this report, so its next run has no verdict.")
+    refreshed = report.origin.get("purpose") == "refresh"
+    if not refreshed and differs_from_suite(report, suite):
+        warn("The suite's prompt or settings are not this report's. Put the report's in the suite.")
     dirty = [str(file) for file in suite.files if _git(file, "status", "--porcelain")]
-    if dirty and not merging and report.origin.get("purpose") != "refresh":
+    if dirty and not merging and not refreshed:
         warn(
             f"Uncommitted changes in {', '.join(dirty)}. Commit them first: a change and its "
             "new baseline belong in separate commits."

@@ -30,7 +30,7 @@ def rescore(report_path: Path, suite_path: Path) -> None:
     The model under test is never called. The new report keeps the old one's prompt and settings.
     Exits 3 when the checks could not decide an answer, as when the judge is down.
     """
-    today, old = load_suite(suite_path), load_report(report_path)
+    today, old = load_suite(suite_path, needs_model=False), load_report(report_path)
     elsewhere = ("--baseline", report_path) * (
         report_path.resolve() != today.baseline_path.resolve()
     )

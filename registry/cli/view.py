@@ -52,7 +52,7 @@ def view(
 
 def _latest(suite_path: Path | None) -> Path:
     if suite_path:
-        suites = {(suite_path.parent, load_suite(suite_path).name)}
+        suites = {(suite_path.parent, load_suite(suite_path, needs_model=False).name)}
     else:
         files = (file for up in ("", "*/", "*/*/") for file in Path().glob(f"{up}reports/*Z.json"))
         suites = {(file.parent.parent, file.stem.rpartition("-")[0]) for file in files}

@@ -64,3 +64,10 @@ def test_rescoring_refuses_a_changed_input_and_leaves_out_new_cases(project):
     assert "left out for lack of an answer: 'new'" in done.stdout
     assert [(c["name"], c["score"]) for c in project.read()["cases"]] == [("early", 50)]
     assert done.calls == []
+
+
+def test_a_report_of_another_prompt_than_the_suites_is_approved_with_a_warning(project):
+    project.run("--set", "promptText=Be careless.")
+    assert "not this report's" in project.evalreg("approve", project.report).stderr
+    project.edit(promptText="Be careless.")
+    assert "not this report's" not in project.evalreg("approve", project.report).stderr

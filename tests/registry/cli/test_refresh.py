@@ -109,6 +109,39 @@ def test_a_merge_of_two_prompts_asks_which(repository):
     assert project.read(project.baseline)["promptVersion"]["promptText"] == "Be brief."
 
 
+def test_a_merge_keeps_an_improvement_that_only_the_other_side_approved(repository):
+    project = repository
+    project.model.answer = lambda call: BAD if '"late"' in call.prompt else GOOD
+    project.approved().git("commit", "-am", "A failing case")
+    project.git("checkout", "-b", "better")
+    project.model.answer = GOOD
+    project.approved().git("commit", "-am", "It passes")
+    project.git("checkout", "main")
+    project.edit(cases=[CASES[0] | {"name": "last"}, *CASES[1:]])  # on the line before `late`
+    accept(project, "Rename", 0)
+    merge(project, "better")
+
+    assert "removed" not in accept(project, "Merge", 0)
+    assert project.read(project.baseline)["totals"]["passedRuns"] == 3
+
+
+def test_a_merge_takes_the_side_that_moved_to_the_new_model(repository):
+    project = repository
+    project.model.models = {"m": "a" * 64}
+    project.approved().git("commit", "-am", "A known version")
+    project.git("branch", "moved")
+    project.edit(cases=[*CASES, case("new")])
+    accept(project, "Add", 1)
+    project.git("checkout", "moved")
+    project.model.models = {"m": "b" * 64}
+    project.approved().git("commit", "-am", "The next version")
+    project.git("checkout", "main")
+    merge(project, "moved")
+
+    accept(project, "Merge", 1)
+    assert project.read(project.baseline)["modelVersions"] == ["b" * 64]
+
+
 def test_it_leaves_the_baseline_alone_and_a_second_try_calls_only_what_failed(project):
     before = project.approved().baseline.read_bytes()
     project.edit(cases=[*CASES[1:], case("a"), case("b")])
@@ -146,6 +179,18 @@ def test_it_says_which_of_an_applications_answers_are_todays(project):
     )
     project.evalreg("approve", project.report)
     assert "3 of 4 cases got worse" in project.run(exits=1).stdout
+
+
+def test_topping_up_an_application_that_broke_is_a_regression(project):
+    (project.folder / "app.py").write_text("def ask(case):\n    return {'status': 'OK'}\n")
+    project.edit(provider="PYTHON", function="app.py:ask", modelName=None, promptText=None)
+    project.approved()
+    broken = "def ask(case):\n    return {'status': 'NO' if case['order'] == 'late' else 'OK'}\n"
+    (project.folder / "app.py").write_text(broken)
+    refused = project.run("--set", "repeats=auto", exits=3)
+    assert "evalreg refresh suite.yaml --set repeats=auto" in refused.stdout
+    done = refresh(project, "--set", "repeats=auto", exits=1)
+    assert "1 case unchanged, asked again and worse: 'late'." in done.said
 
 
 def test_answers_from_elsewhere_are_taken_for_new_cases_alone(project):
