@@ -30,7 +30,7 @@ LAYOUT_FAULTS = """() => {
 
 
 def main_pages(server, model):
-    """Fills the registry with a regression, reviews, an error and a manual run."""
+    """Fills the registry with a regression, reviews, an error, a manual run and auto."""
     flow = Api(url=server.url).flow()
     for name in ("steady", "broken", "reviewed"):
         flow.case(name, expectedOutput=None, requiredFacts=["monday"], forbiddenClaims=["refund"])
@@ -39,15 +39,16 @@ def main_pages(server, model):
     prompt = flow.create("/prompt-versions", {"version": "v2", **text})["id"]
     settings = {"promptVersionId": prompt, "judge": {"modelName": "judge"}}
 
-    def batch(**answers):
+    def batch(options=(), **answers):
         verdict = json.dumps({"verdict": True, "reason": "It is."})
         model.answer = lambda call: (
             verdict if call.body["model"] == "judge" else answers.get(call.prompt, MARKDOWN)
         )
-        return flow.batch(**settings)
+        return flow.batch(**settings, **dict(options))
 
-    old, errored = batch(), batch(steady=Status(400))
-    baseline = flow.create("/baselines", {"name": "live", "batchId": old["id"]})
+    old, errored = batch({"repeats": 5}), batch(steady=Status(400))
+    baseline = flow.create("/baselines", {"name": "live", "batchId": old["id"], "gate": "strict"})
+    auto = batch({"repeats": "auto", "baseline": "live"}, broken="A refund.")
     new = batch(broken="A **refund**.", reviewed="No refund.")
     _, broken, *reviewed = flow.runs(new)
     for run in reviewed:
@@ -55,17 +56,26 @@ def main_pages(server, model):
     manual = flow.run("steady", provider="MANUAL", **settings)
     case, pair = flow.cases["broken"]["id"], f"baselineId={baseline['id']}"
     pair += f"&candidateBatchId={new['id']}"
+    flow.case("added")
+    several = "&".join(f"batchId={each['id']}" for each in (old, errored, auto, new))
+    compared = (f"?{pair}", f"?candidateBatchId={auto['id']}", f"batches/?{several}")
     rows = (
+        f"evaluationbatch/{old['id']}/approve/",
         *(f"{name}/" for name in LISTS),
         *(f"workflow/{flow.id}/{part}/" for part in ("change", "agreement")),
-        *(f"evaluationbatch/{each['id']}/change/" for each in (new, errored)),
+        *(f"evaluationbatch/{each['id']}/change/" for each in (new, errored, auto)),
         *(f"evaluationcase/{case}/{part}/" for part in ("change", "edit")),
         *(f"evaluationrun/{run['id']}/change/" for run in (manual, reviewed[0])),
         f"evaluationrun/{broken['id']}/change/?queue=regressions&{pair}",
         f"promptversion/{prompt}/change/",
         *("evaluationbatch/add/", "evaluationcase/import/", "promptversion/add/"),
     )
-    return ["", "review/", f"compare/?{pair}", *(f"registry/{row}" for row in rows)]
+    return [
+        "",
+        "review/",
+        *(f"compare/{each}" for each in compared),
+        *(f"registry/{row}" for row in rows),
+    ]
 
 
 def faults_of(page):
