@@ -46,7 +46,7 @@ def test_an_outage_and_changed_cases_hide_no_regression(page, deployment, model)
     for batch in (4, 5):
         page.get_by_label(f"Batch {batch} ").check()
     click(page, "Show side by side")
-    expect(page.locator("#cases tbody tr")).to_have_text(["b Passed 100 Failed 0"])
+    expect(page.locator("#cases tbody tr > *")).to_have_text(["b", "Passed 100", "Failed 0"])
 
     click(page, "Orders")
     click(page, "Retire…")
