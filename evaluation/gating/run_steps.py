@@ -22,7 +22,7 @@ from evaluation.suites.filters import Filter
 from evaluation.suites.suite import Suite
 
 BLAME = "To find the change to blame:"
-_FIX = "Fix the cause and run again:"
+FIX = "Fix the cause and run again:"
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class RunSteps:
             return [step_for_changed_cases(self.refresh())]
         if report.results.checks_nothing or not (comparison := found.comparison):
             return []
-        fix = Step(_FIX, self.again(*source))
+        fix = Step(FIX, self.again(*source))
         if not all(threshold.met for threshold in found.thresholds):  # approving would not help
             return [fix]
         if found.verdict is Verdict.REGRESSED:

@@ -19,6 +19,7 @@ from evaluation.gating.options import GateOptions, RunOptions
 from evaluation.gating.preparing import prepare
 from evaluation.gating.refresh_outcome import refresh_findings, refresh_text
 from evaluation.gating.refresh_plan import RefreshOptions, prepare_refresh
+from evaluation.gating.run_steps import FIX
 from evaluation.gating.steps import ONLY_OLD_CASES, TOP_UP
 from evaluation.rendering.findings import Findings, Step
 from evaluation.rendering.text import render_text, warning
@@ -108,6 +109,8 @@ def _for_a_target(step: Step) -> Step | None:
     if TOP_UP in step.purpose:
         purpose = step.purpose.replace(TOP_UP, "For a report with five runs a case to approve:")
         return Step(purpose, 'evaluation.run(..., overrides={"repeats": 5}).report_path')
+    if step.purpose == FIX:
+        return Step(step.purpose, "evaluation.run(...)")
     if step.purpose == ONLY_OLD_CASES:
         return Step(step.purpose, "evaluation.run(..., allow_new_cases=True)")
     return None

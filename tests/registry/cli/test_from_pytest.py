@@ -104,6 +104,7 @@ def test_a_bare_assert_names_the_cases_on_one_line(suite):
     )
     assert repr(found).startswith("REGRESSED: 1 of 3 cases got worse. 1 case worse: 'late'.")
     assert "\n" not in repr(found)
+    assert str(found).index("Fix the cause") < str(found).index("evalreg approve")
     assert "evalreg run" not in str(found), "a command cannot call the target"
 
 
