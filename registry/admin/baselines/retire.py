@@ -23,7 +23,7 @@ class Retire(FormPage):
         return {
             "title": f"Retire the baseline {self.row.name}",
             "workflow": self.row.workflow,
-            "lead": "No batch is held to it any more, and the API answers 404 for its name. "
+            "lead": "No batch will be held to it, and the API will answer 404 for its name. "
             "Its approvals stay as history, and a new approval brings the name back.",
         }
 
