@@ -22,7 +22,8 @@ def test_generated_requests_find_no_failure_and_no_reply_outside_the_schema(depl
     flow = Api(url=server.url).flow(cases="ab")
     done, manual, run = flow.batch(), flow.queue(provider="MANUAL"), flow.execute(flow.run())
     flow.post(f"/evaluation-batches/{manual['id']}/outputs", [{"caseName": "a", "rawOutput": GOOD}])
-    flow.create("/baselines", {"name": "prod", "batchId": done["id"]})
+    for name in ("prod", "old"):
+        flow.create("/baselines", {"name": name, "batchId": done["id"]})
     known = {
         "workflowId": flow.id,
         "promptVersionId": flow.prompt["id"],
@@ -39,6 +40,8 @@ def test_generated_requests_find_no_failure_and_no_reply_outside_the_schema(depl
         + "".join(f"{name} = {json.dumps(value)}\n" for name, value in known.items())
         + '[[operations]]\ninclude-operation-id = "evaluation_batches_outputs_create"\n'
         + f"parameters = {{ workflowId = {flow.id}, batchId = {manual['id']} }}\n"
+        + '[[operations]]\ninclude-operation-id = "baselines_retire_create"\n'
+        + f'parameters = {{ workflowId = {flow.id}, name = "old" }}\n'
     )
     harder = os.environ.get("EVALREG_TEST_EXAMPLES")
     result = subprocess.run(
@@ -47,6 +50,7 @@ def test_generated_requests_find_no_failure_and_no_reply_outside_the_schema(depl
             *("--checks", CHECKS, "--seed", os.environ.get("EVALREG_TEST_SEED", "1")),
             *("--phases", "examples,coverage,fuzzing" if harder else "examples,fuzzing"),
             *("--max-examples", harder or "8", "--generation-database", "none"),
+            *("--exclude-path", "/api/pushes"),  # it cannot write JSON lines
             # Made-up tokens would get requests no further than a 401.
             *("--generation-with-security-parameters", "false"),
             *("--suppress-health-check", "all", "--no-color"),
@@ -57,6 +61,6 @@ def test_generated_requests_find_no_failure_and_no_reply_outside_the_schema(depl
     )
     print(result.stdout)
     assert result.returncode == 0, result.stderr
-    assert f"Tested: {len(set(ROUTES)) + 1}" in result.stdout
+    assert f"Tested: {len(set(ROUTES))}" in result.stdout
     assert "Authentication failed" not in result.stdout
     assert "Traceback" not in server.output() + worker.output()
