@@ -2,8 +2,6 @@
 
 from typing import NamedTuple
 
-from django.db.models import Q
-
 from registry.models import EvaluationRun, Result
 from registry.services.shared_reviews import same_case
 
@@ -24,10 +22,10 @@ def history(run: EvaluationRun) -> list[Entry]:
     earlier = Result.objects.filter(answer__in=answers, run__lt=run.pk, copy_of=None).order_by(
         "-pk"
     )
-    results = Result.objects.filter(
-        Q(pk__in=[*places, *earlier.values_list("pk", flat=True)[:MOST_SHOWN]])
-        | Q(pk=run.outdated_review_id)
-    ).select_related("author", "earlier_revision", "run__revision")
+    ids = [*places, *earlier.values_list("pk", flat=True)[:MOST_SHOWN], run.outdated_review_id]
+    results = Result.objects.filter(pk__in=ids).select_related(
+        "author", "earlier_revision", "run__revision"
+    )
     return [
         Entry(result, not same_case(result.revision, run.revision))
         for result in sorted(results, key=lambda each: (-places.get(each.pk, 0), -each.pk))

@@ -51,6 +51,20 @@ def test_no_page_needs_more_queries_for_more_rows(root):
     assert max(count for _, count in many) <= 25
 
 
+@pytest.mark.skipif(connection.vendor != "sqlite", reason="it reads SQLite's plans")
+def test_no_page_but_a_list_reads_every_stored_run(root):
+    def scans(address):
+        with CaptureQueriesContext(connection) as queries:
+            root.get(address)
+        for sql in [query["sql"] for query in queries if query["sql"].startswith("SELECT")]:
+            for *_, step in connection.cursor().execute(f"EXPLAIN QUERY PLAN {sql}").fetchall():
+                if re.fullmatch("SCAN registry_(evaluationrun|result|answer)", step):
+                    yield address, step
+
+    lists = {url(name) for name in LISTS}
+    assert [scan for page in crowd("few", 2) if page not in lists for scan in scans(page)] == []
+
+
 def test_an_empty_install_has_every_page_and_says_what_to_do_first(root):
     for name in ("review", "compare", *LISTS):
         assert root.get(url(name)).status_code == 200
