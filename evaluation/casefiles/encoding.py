@@ -14,6 +14,8 @@ logger = logging.getLogger(__name__)
 
 # chardet copies what it examines, so a larger file is judged by this much of its start.
 DETECTED_BYTES = 32 * 2**20
+# A file that evalreg wrote is in no code page, and its start shows which UTF it is in now.
+OWN_DETECTED_BYTES = 2**20
 
 _UTF_FORMS = [f"utf-{bits}{order}" for bits in (16, 32) for order in ("", "-le", "-be")]
 _CODE_PAGES = {
@@ -31,16 +33,17 @@ class TextFile:
     `encoding` names the code page that it is read in, and is None for Unicode.
     """
 
-    def __init__(self, source: IO[bytes] | bytes, filename: str) -> None:
+    def __init__(self, source: IO[bytes] | bytes, filename: str, *, own: bool = False) -> None:
         """An open file must be seekable, and is closed when this object is dropped."""
         self.filename = filename
         self._stream = io.BytesIO(source) if isinstance(source, bytes) else source
         self.size = self._stream.seek(0, io.SEEK_END)
         self._stream.seek(0)
-        start = self._stream.read(min(self.size, DETECTED_BYTES + 1))
+        most = OWN_DETECTED_BYTES if own else DETECTED_BYTES
+        start = self._stream.read(min(self.size, most + 1))
         codec = chardet.detect(
             start,
-            max_bytes=DETECTED_BYTES,
+            max_bytes=most,
             include_encodings=["ascii", "utf-8", "utf-8-sig", *_UTF_FORMS, *_CODE_PAGES],
             no_match_encoding="utf-8",
             compat_names=False,

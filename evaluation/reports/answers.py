@@ -106,7 +106,7 @@ def read_answers(
     Faulty lines are reported together, after the last line. In a report's `own` answers, a
     status is never a script's.
     """
-    file, problems = TextFile(source, filename), []
+    file, problems = TextFile(source, filename, own=own), []
     for line, record in json_records(file) if file.starts_with("[") else jsonl_records(file):
         record = _as_ours(record) if isinstance(record, dict) and not own else record
         if found := [Problem(line, key, fault) for key, fault in _faults(record)]:
