@@ -156,12 +156,22 @@ def test_a_pipe_that_closes_during_a_run_changes_nothing(project, deployment):
     assert project.read()["totals"]["completedRuns"] == 3
 
 
-@pytest.mark.parametrize("megabytes", [24, 40, 150])
-def test_running_out_of_memory_is_not_a_regression(project, deployment, megabytes):
-    (project.folder / "big.json").write_text("[" + "[]," * 5_000_000 + "[]]")
-    limited = ["sh", "-c", f'ulimit -v {megabytes * 1024}; exec "$@"', "-", EVALREG]
+@pytest.mark.parametrize("error", ["MemoryError", "ImportError"])
+def test_an_import_that_fails_is_not_a_regression(deployment, tmp_path, error):
+    """Staged, because Python can spin for ever when its memory really ends among the imports."""
+    (tmp_path / "click.py").write_text(f"raise {error}")
+    env = deployment.env | {"PYTHONPATH": str(tmp_path)}
+
+    done = subprocess.run([EVALREG, "--version"], env=env, capture_output=True)
+
+    assert (done.returncode, b"Traceback" in done.stderr) == (2, False), done.stderr
+
+
+def test_running_out_of_memory_is_not_a_regression(project, deployment):
+    (project.folder / "big.json").write_text('["\U0001f600' + "a" * 30_000_000 + '"]', "utf-8")
+    limited = ["sh", "-c", f'ulimit -v {150 * 1024}; exec "$@"', "-", EVALREG]
     command = [*limited, "compare", "big.json", "big.json"]
 
     done = subprocess.run(command, cwd=project.folder, env=deployment.env, capture_output=True)
 
-    assert (done.returncode, b"Traceback" in done.stderr) == (2, False), done.stderr
+    assert (done.returncode, b"ran out of memory" in done.stderr) == (2, True), done.stderr
