@@ -23,7 +23,7 @@ def history(run: EvaluationRun) -> list[Entry]:
         "-pk"
     )
     ids = [*places, *earlier.values_list("pk", flat=True)[:MOST_SHOWN], run.outdated_review_id]
-    results = Result.objects.filter(pk__in=ids).select_related(
+    results = Result.objects.filter(pk__in=[*filter(None, ids)]).select_related(
         "author", "earlier_revision", "run__revision"
     )
     return [
