@@ -68,13 +68,15 @@ def threshold_verdict(thresholds: Sequence[Threshold], otherwise: Any) -> Any:
 
 
 def threshold_reasons(results: Results, thresholds: Sequence[Threshold]) -> list[str]:
+    if not thresholds or run_fault(results):
+        return []
     causes = dict.fromkeys(("cost", "judgeCost"), " It takes pricing, and every answer's tokens.")
     return [
         f"A threshold was missed: {each.demand}. It is {each.figure}."
         if each.met is False
         else f"A threshold's figure is unknown: {each.demand}.{causes.get(each.metric, '')}"
         for each in thresholds
-        if not each.met and not run_fault(results)
+        if not each.met
     ]
 
 

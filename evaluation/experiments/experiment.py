@@ -106,6 +106,10 @@ class Experiment:
         return self.provider in APPLICATIONS
 
     @property
+    def calls_model(self) -> bool:
+        return not (self.is_manual or self.calls_application)
+
+    @property
     def model_settings(self) -> ModelSettings:
         return ModelSettings(
             self.provider, self.model_name, self.temperature, self.run_config or {}, self.endpoint

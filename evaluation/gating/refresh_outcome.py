@@ -44,7 +44,7 @@ def refresh_findings(refresh: Refresh, finished: Finished) -> Findings:
         headline, steps = f"NO VERDICT: the refreshed report {fault}.", [again("--resume", path)]
         return replace(found, verdict=Verdict.NO_VERDICT, headline=headline, steps=steps)
     worse = set(unchanged_and_worse(old, results)).intersection(refresh.unapproved)
-    if worse and _asks_todays_code(refresh):
+    if worse and not refresh.plan.experiment.calls_model:
         intended = "Or, if that is intended or chance, make this report the baseline:"
         return replace(
             found,
@@ -68,16 +68,12 @@ def refresh_text(found: Findings) -> str:
     return "\n\n".join(blocks) + "\n"
 
 
-def _asks_todays_code(refresh: Refresh) -> bool:
-    return refresh.plan.experiment.calls_application or refresh.plan.experiment.is_manual
-
-
 def _notes(refresh: Refresh, report: Report) -> Iterator[str]:
     if len(refresh.sides) > 1:
         yield "It draws on both sides of the merge."
     if differences(refresh.sides[0], report).judge_differs:
         yield "The judge changed, so it judged the answers again."
-    if _asks_todays_code(refresh):
+    if not refresh.plan.experiment.calls_model:
         yield from listing("answered by today's application, and so not gated", refresh.unapproved)
     if differs_from_suite(report, refresh.today):
         yield "The suite's prompt or settings differ. After the approval, run it to gate them."

@@ -67,7 +67,7 @@ class Plan:
 
     def model_versions(self, environment: Environment) -> list[str]:
         """What the model's server says of its weights, if it has a server that tells."""
-        if self.experiment.is_manual or self.experiment.calls_application:
+        if not self.experiment.calls_model:
             return []
         return _versions(self.experiment.model_settings, environment)
 

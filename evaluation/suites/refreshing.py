@@ -14,7 +14,7 @@ from evaluation.reports.report import Report
 from evaluation.suites.plan import Plan
 from evaluation.suites.reuse import asks_alike, keep_answers, keep_from_reports, recent_reports
 from evaluation.suites.suite import Suite
-from providers import APPLICATIONS, PYTHON, without_secrets
+from providers import PYTHON, without_secrets
 
 RENAMES_SHOWN = 10
 
@@ -70,7 +70,7 @@ def _answer_key(run: RecordedRun) -> str:
 
 def keep_recent_answers(plan: Plan, kept: RecordedRuns, baseline: Report) -> None:
     """As of a refresh that was not approved. Nothing says what code gave an application's."""
-    if plan.experiment.provider not in APPLICATIONS and not plan.experiment.is_manual:
+    if plan.experiment.calls_model:
         keep_from_reports(plan, kept, recent_reports(plan), baseline.results.model_versions)
 
 

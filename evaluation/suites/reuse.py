@@ -23,9 +23,9 @@ from providers import PYTHON, effective_config
 REPORTS_SEARCHED = 200
 
 
-def keep_answers(plan: Plan, kept: RecordedRuns, earlier: RecordedRuns) -> int:
-    """Adds to `kept` those of `earlier` that it lacks, and counts them. A case's own come first."""
-    experiment, before = plan.experiment, len(kept)
+def keep_answers(plan: Plan, kept: RecordedRuns, earlier: RecordedRuns) -> None:
+    """Adds to `kept` those of `earlier` that it lacks. A case's own come first."""
+    experiment = plan.experiment
     names = {run.request_digest: run.case_name for run in earlier if run.answer.error is None}
     for case in plan.suite.cases():
         lacking = set(range(experiment.repeats)) - {run.repeat for run in kept.of_case(case.name)}
@@ -37,7 +37,6 @@ def keep_answers(plan: Plan, kept: RecordedRuns, earlier: RecordedRuns) -> int:
             same = (run for run in (*own, *others) if run.request_digest == digest)
             if run := next((run for run in same if can_be_scored(case, run.answer)), None):
                 kept.add(replace(run, case_name=case.name))
-    return len(kept) - before
 
 
 def recent_reports(plan: Plan) -> Iterator[Report]:

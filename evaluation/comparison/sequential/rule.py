@@ -27,7 +27,7 @@ def baseline_digest(baseline: Results) -> str:
 def beside_another_baseline(candidate: Results) -> Results:
     """For a caller who knows it to be another, though its results may be just the same."""
     rule = candidate.stopping_rule
-    return replace(candidate, stopping_rule=rule and rule._replace(baseline=""))
+    return replace(candidate, stopping_rule=rule._replace(baseline="")) if rule else candidate
 
 
 def too_few_runs(baseline: Results) -> str | None:

@@ -63,8 +63,8 @@ def preview(
             )
             if len(phrases) < MOST_PHRASES and (phrase := phrase_of(case)):
                 phrases[phrase] = None
-            weakened += _loses_a_check(change)
-            if len(first := groups.get(_group(change, matches), [])) < MOST_SHOWN:
+            weakened += (is_weakened := _loses_a_check(change))
+            if len(first := groups.get(_group(change, matches, is_weakened), [])) < MOST_SHOWN:
                 first.append(change)
     left_out = plan.left_out()
     others = EvaluationCase.objects.filter(pk__in=left_out[-MOST_COMPARED:])
@@ -99,12 +99,12 @@ def preview(
     }
 
 
-def _group(change: Change, matches: Mapping[str, str]) -> str:
+def _group(change: Change, matches: Mapping[str, str], is_weakened: bool) -> str:
     if change.entry.case.name in matches:
         return "matched"
     if change.same_input:
         return "doubled"
-    return "weakened" if _loses_a_check(change) else change.fate
+    return "weakened" if is_weakened else change.fate
 
 
 def _loses_a_check(change: Change) -> bool:
