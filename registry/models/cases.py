@@ -58,6 +58,8 @@ class EvaluationCase(Timestamped):
         constraints = [
             models.UniqueConstraint(fields=["workflow", "name_key"], name="unique_case_name")
         ]
+        # The overview counts a workflow's enabled cases without reading them.
+        indexes = [models.Index(fields=["workflow", "enabled"], name="cases_by_enabled")]
 
     def __str__(self) -> str:
         return self.name

@@ -112,10 +112,10 @@ def summarise(workflows: Iterable[Workflow]) -> list[Summary]:
     approved = _by_workflow(approvals.order_by("-pk"))
     cases = _counts(EvaluationCase.objects.filter(workflow__in=ids, enabled=True))
     prompts = _counts(PromptVersion.objects.filter(workflow__in=ids))
-    pending = _counts(review_queues.pending(ids))
-    failures = _counts(review_queues.failures(ids), Count("evaluation_case", distinct=True))
-    overruled = _counts(review_queues.failed_by_reviewers([each.pk for each in newest]))
-    outdated = _counts(review_queues.outdated(ids))
+    pending = _run_counts(review_queues.pending(ids))
+    failures = _run_counts(review_queues.failures(ids), Count("evaluation_case", distinct=True))
+    overruled = _run_counts(review_queues.failed_by_reviewers([each.pk for each in newest]))
+    outdated = _run_counts(review_queues.outdated(ids))
     return [
         Summary(
             workflow=workflow,
@@ -141,7 +141,11 @@ def _by_workflow(rows: Iterable[Any]) -> dict[int, list[Any]]:
     return grouped
 
 
-def _counts(rows: QuerySet[Any], count: Count | None = None) -> dict[int, int]:
+def _counts(rows: QuerySet[Any]) -> dict[int, int]:
+    return dict(rows.values_list("workflow").annotate(rows=Count("*")))
+
+
+def _run_counts(runs: QuerySet[Any], count: Count | None = None) -> dict[int, int]:
     # Adding 0 stops the database from using the index on workflow, which reads all its rows.
-    owners = rows.values_list(F("workflow") + 0)
+    owners = runs.values_list(F("workflow") + 0)
     return dict(owners.annotate(rows=count or Count("pk")))

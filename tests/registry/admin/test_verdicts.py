@@ -148,6 +148,15 @@ def test_finding_the_reviewed_runs_reads_no_others(scene):
     assert "runs_with_outdated_review" in review_queues.outdated([scene.workflow.pk]).explain()
 
 
+@pytest.mark.skipif(connection.vendor != "sqlite", reason="PostgreSQL plans by a table's size")
+def test_the_overview_counts_cases_without_reading_or_sorting_them(scene, root):
+    with CaptureQueriesContext(connection) as queries:
+        root.get("/admin/")
+    [count] = [q["sql"] for q in queries if 'FROM "registry_evaluationcase"' in q["sql"]]
+    [(*_, step)] = connection.cursor().execute(f"EXPLAIN QUERY PLAN {count}").fetchall()
+    assert "COVERING INDEX cases_by_enabled" in step
+
+
 def test_rescoring_or_rerunning_the_baseline_leaves_a_regression_in_view(root, scene, monkeypatch):
     monkeypatch.setattr("registry.admin.shared.summaries.BATCHES_PLOTTED", 2)
     approve(scene.old)
