@@ -40,6 +40,8 @@ def warm_up():
     for package in map(importlib.import_module, ("evaluation", "providers")):
         for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
             importlib.import_module(module.name)
+    # The first call unpacks chardet's models, which takes longer than the rest of a short run.
+    sys.modules["chardet"].detect(b"warm")
     # The usual million rounds take a quarter of a second for each password.
     sys.modules["django.contrib.auth.hashers"].PBKDF2PasswordHasher.iterations = 1
     gc.freeze()
