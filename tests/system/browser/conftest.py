@@ -3,6 +3,8 @@ import shutil
 
 import pytest
 
+# The shell is the same engine without a window, and starts in a fraction of the time.
+BROWSERS = ["chromium-headless-shell", "chromium", "chromium-browser"]
 FLAGS = (
     *("--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
     *("--disable-background-networking", "--disable-component-update"),
@@ -14,7 +16,7 @@ FORBIDDEN = "responded with a status of 403"
 @pytest.fixture
 def chromium():
     wanted = os.environ.get("EVALREG_TEST_CHROMIUM")
-    names = [wanted] if wanted else ["chromium", "chromium-browser"]
+    names = [wanted] if wanted else BROWSERS
     if found := next(filter(None, map(shutil.which, names)), None):
         return found
     reason = f"No browser: {names[0]} was not found. Install it, or set EVALREG_TEST_CHROMIUM."

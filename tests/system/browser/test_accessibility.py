@@ -2,7 +2,7 @@
 
 import json
 
-from axe_playwright_python.sync_playwright import Axe
+from axe_playwright_python.base import AXE_SCRIPT
 
 from tests.model_server import Status
 from tests.registry.api.support import Api
@@ -27,6 +27,11 @@ LAYOUT_FAULTS = """() => {
     ...(document.documentElement.scrollWidth > innerWidth ? ["The page scrolls sideways"] : []),
   ];
 }"""
+
+# Filtered in the page, since handing over axe's whole report takes longer than making it.
+AXE_FAULTS = """async () => (await axe.run({ resultTypes: ["violations"] })).violations
+  .filter(({ impact }) => ["serious", "critical"].includes(impact))
+  .flatMap(({ id, nodes }) => nodes.map(({ html }) => `${id}: ${html.slice(0, 200)}`))"""
 
 
 def main_pages(server, model):
@@ -80,17 +85,20 @@ def main_pages(server, model):
 
 def faults_of(page):
     """Colours depend on the theme and layout on the width, so two looks cover all four."""
+    page.evaluate(AXE_SCRIPT)
     for theme, width in (("light", 1280), ("dark", 390)):
         page.emulate_media(color_scheme=theme)
         page.set_viewport_size({"width": width, "height": 900})
         page.wait_for_function("() => document.getAnimations().length === 0")
-        found = page.evaluate(LAYOUT_FAULTS) + [
-            f"{violation['id']}: {node['html'][:200]}"
-            for violation in Axe().run(page).response["violations"]
-            for node in violation["nodes"]
-            if violation["impact"] in ("serious", "critical")
-        ]
+        found = page.evaluate(LAYOUT_FAULTS) + page.evaluate(AXE_FAULTS)
         yield from (f"{page.url} in {theme} at {width}: {fault}" for fault in found)
+
+
+def test_a_fault_of_either_kind_is_found(page):
+    page.set_content('<title>x</title><button></button><p style="width: 600px">Wide</p>')
+    found = "\n".join(faults_of(page))
+    assert "in light at 1280: button-name: <button></button>" in found
+    assert "in dark at 390: The page scrolls sideways" in found
 
 
 def test_the_main_pages_have_no_serious_fault_and_no_overlap(page, deployment, model):
