@@ -4,8 +4,9 @@ from pathlib import Path
 
 from evaluation.comparison.differences import Differences, version_differences
 from evaluation.gating.options import GateOptions
-from evaluation.gating.shell import command
+from evaluation.gating.shell import command, set_flags
 from evaluation.rendering.findings import Step
+from evaluation.reports.origin import overrides_of
 from evaluation.reports.report import Report
 
 RESUME = "To finish the run, keeping its answers:"
@@ -40,7 +41,7 @@ def step_to_rescore(path: Path, suite_path: Path, whose: str) -> Step:
 
 def step_to_finish(report: Report, path: Path, suite_path: Path | None) -> Step:
     """For a report with missing or errored runs, whose cases may differ from the baseline's."""
-    run = ("run", suite_path or "SUITE")
+    run = ("run", suite_path or "SUITE", *set_flags(overrides_of(report)))
     if report.results.partial_of:
         return Step("To run every case:", command(*run))
     if report.model.get("provider") == "MANUAL":

@@ -4,6 +4,7 @@
     startedAt    in UTC
     commit, branch, uncommitted    what git says, if the suite is in a repository
     folder       the suite's folder in that repository
+    overrides    each key that `--set` replaced, as KEY=VALUE
     baseline     the checksum of the baseline that it was compared with, or null for none
     gate, alpha, allowNewCases     how it was compared
     purpose      `refresh` or `matrix`, for a run that is no candidate for the gate
@@ -29,11 +30,12 @@ Origin = dict[str, Any]
 _BRANCH_VARIABLES = ("GITHUB_HEAD_REF", "GITHUB_REF_NAME", "CI_COMMIT_REF_NAME")
 
 
-def new_origin(files: Sequence[Path]) -> Origin:
+def new_origin(files: Sequence[Path], overrides: Sequence[str]) -> Origin:
     """Of a run that starts now. The first of its `files` is the suite."""
     origin: Origin = {
         "run": secrets.token_hex(16),
         "startedAt": f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}",
+        **({"overrides": list(overrides)} if overrides else {}),
     }
     folder = files[0].parent
     said = git(folder, "rev-parse", "HEAD", "--abbrev-ref", "HEAD", "--show-prefix")
@@ -50,6 +52,10 @@ def new_origin(files: Sequence[Path]) -> Origin:
 def comparison_fields(baseline: Report | None, **options: Any) -> Origin:
     """`options` are those of `compare_results`."""
     return {"baseline": baseline and baseline.checksum} | {camel(k): v for k, v in options.items()}
+
+
+def overrides_of(report: Report) -> list[str]:
+    return [*map(str, report.origin.get("overrides", ()))]
 
 
 def run_id(report: Report) -> str:

@@ -9,9 +9,10 @@ from typing import Any
 from evaluation.casefiles import CaseFileError, Problem, load_document
 from evaluation.checks import Python
 from evaluation.common.errors import InvalidInput, suggest
-from evaluation.common.text import clip
+from evaluation.common.text import clean_text, clip
 from evaluation.common.values import as_text
-from evaluation.suites.keys import KEYS, TEXT, missing_keys, value_faults
+from evaluation.suites.keys import KEYS, MODEL_KEYS, TEXT, missing_keys, value_faults
+from providers import without_secrets
 
 Keys = dict[str, Any]
 
@@ -53,6 +54,22 @@ def parse_override(text: str) -> tuple[str, Any]:
 def typed_override(key: str, value: Any) -> str:
     """What `parse_override` reads as this."""
     return f"{key}={'' if value is None else as_text(value)}"
+
+
+def recorded_overrides(overrides: Mapping[str, Any]) -> list[str]:
+    """As KEY=VALUE, and fit for a report, which holds no secret and no case's input."""
+
+    def masked(place: list[str], value: Any) -> Any:
+        """A secret is known by its key, which may be any part of a dotted one."""
+        for part in place if place[0] in MODEL_KEYS else ():
+            value = without_secrets({part: value})[part]
+        return value
+
+    return [
+        clean_text(typed_override(key, masked(key.split("."), value)))
+        for key, value in overrides.items()
+        if not (key == "cases" and isinstance(value, list))
+    ]
 
 
 def _with_shared(path: Path, files: list[Path]) -> Keys:

@@ -118,6 +118,6 @@ def plan_suite(suite: Suite, *, tool_version: str) -> Plan:
         model=experiment.model_fields(),
         results=suite.pending,
         suite_file=suite.path.name,
-        origin=new_origin(suite.files),
+        origin=new_origin(suite.files, suite.overrides),
     )
     return Plan(suite, experiment, report, bool(judged))

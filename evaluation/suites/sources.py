@@ -14,11 +14,13 @@ from functools import cached_property
 from pathlib import Path
 
 from evaluation.casefiles import CaseFileError
+from evaluation.common.errors import InvalidInput
 from evaluation.common.phrases import listing
 from evaluation.reports.baselines import load_baseline
-from evaluation.reports.origin import git
+from evaluation.reports.origin import git, overrides_of
 from evaluation.reports.report import Report, ReportError
 from evaluation.suites.comparing import comparable
+from evaluation.suites.document import parse_override
 from evaluation.suites.plan import Plan, plan_suite
 from evaluation.suites.suite import Suite, baseline_path, load_suite
 from providers import without_secrets
@@ -43,14 +45,14 @@ class Sources:
             if faults and isinstance(faults[-1], CaseFileError) and (top := self._committed("")):
                 yield top / self._folder
 
+        typed = overrides_of(self.report)
         for source in self._suites(folders()):
-            try:
-                suite = (
-                    source if isinstance(source, Suite) else load_suite(source, needs_model=False)
-                )
-                return self._plan_from(suite)
-            except (CaseFileError, ReportError) as error:
-                faults.append(error)
+            # The suite may have taken in its overrides since, and their files may be gone.
+            for overrides in ([], typed) if typed else ([],):
+                try:
+                    return self._plan_from(_loaded(source, overrides))
+                except (CaseFileError, InvalidInput, ReportError) as error:
+                    faults.append(error)
         cause = faults[0] if faults else "Its suite was not found."
         advice = "Name the suite as it was then, with --suite."
         if self._commit and not self._repository:
@@ -151,6 +153,13 @@ class Sources:
             self._unpacked[folder] = _unpack(self._repository, f"{self._commit}:{folder}")
         unpacked = self._unpacked.get(folder)
         return Path(unpacked.name) if unpacked else None
+
+
+def _loaded(source: Suite | Path, overrides: list[str]) -> Suite:
+    if isinstance(source, Suite) and not overrides:
+        return source
+    path = source.path if isinstance(source, Suite) else source
+    return load_suite(path, dict(map(parse_override, overrides)), needs_model=False)
 
 
 def _top_of(folder: Path) -> Path | None:

@@ -32,7 +32,7 @@ from evaluation.experiments.thresholds import unknown_names
 from evaluation.experiments.validation import AUTO, AUTO_REPEATS
 from evaluation.scoring.score import RULESET_VERSION
 from evaluation.suites.code import SuiteCode
-from evaluation.suites.document import read_keys
+from evaluation.suites.document import read_keys, recorded_overrides
 from evaluation.suites.keys import (
     MODEL_KEYS,
     PROMPT_DEFAULTS,
@@ -67,6 +67,8 @@ class Suite:
     max_calls: int | None = None
     partial_of: int | None = None
     """How many cases the whole suite has, when these are only some of them."""
+    overrides: Sequence[str] = ()
+    """Those that it was loaded with, as a report records them."""
 
     def entries(self) -> Iterator[CaseEntry]:
         """Every case, with the suite's own checks added."""
@@ -144,7 +146,8 @@ def load_suite(
     """
     given, files = read_keys(path, overrides or {}, needs_model=needs_model)
     try:
-        return _checked(_suite(path, given, files))
+        suite = replace(_suite(path, given, files), overrides=recorded_overrides(overrides or {}))
+        return _checked(suite)
     except InvalidInput as error:
         raise suite_error(path, error.fields) from None
 

@@ -219,6 +219,14 @@ def test_view_serves_a_report_from_ci_and_then_uses_that_server(project, tmp_pat
     assert len(opened.read_text().split()) == 2
 
 
+def test_a_report_is_pushed_with_the_cases_that_its_overrides_gave(project, registry):
+    (project.folder / "few.yaml").write_text(yaml.safe_dump(CASES[:2]))
+    project.run("--set", "cases=few.yaml", "--set", "checks=[{type: contains, value: OK}]")
+    project.evalreg("push", project.report)
+    [batch] = registry.get(f"/{registry.get()[0]['id']}/evaluation-batches")
+    assert (batch["totalRuns"], batch["rubricVersion"]) == (2, project.read()["rubricVersion"])
+
+
 def test_run_pushes_an_auto_run_and_a_failed_push_keeps_the_exit_code(project, registry):
     project.edit(repeats="auto")
     project.approved().edit(promptText="Be careless.")

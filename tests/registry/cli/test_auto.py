@@ -1,6 +1,7 @@
 """`repeats: auto`, through the command line."""
 
 import json
+import shlex
 from collections import Counter
 
 import pytest
@@ -117,6 +118,13 @@ def test_it_is_approved_only_after_a_top_up(auto):
     assert len(auto.evalreg(*line).calls) == 9 * 4
     auto.evalreg("approve", auto.report)
     assert auto.read(auto.baseline)["totals"]["passedRuns"] == 45
+
+
+def test_the_top_up_keeps_the_run_s_overrides(auto):
+    auto.run("--set", "modelName=other", "--set", "promptText=It's $HOME; be brief.")
+    refused = auto.evalreg("approve", auto.report, exits=2)
+    calls = auto.evalreg(*shlex.split(refused.stderr.splitlines()[-1])[1:]).calls
+    assert [call.body["model"] for call in calls] == ["other"] * 40
 
 
 def test_a_baseline_of_one_run_is_refused_before_any_call_and_refresh_tops_it_up(project):

@@ -88,3 +88,17 @@ def test_a_suite_with_no_checks_is_no_baseline_and_never_holds(project):
     project.baseline.write_bytes((project.folder / project.report).read_bytes())
     assert project.run(exits=3).calls == []
     project.evalreg("compare", project.baseline, project.report, exits=3)
+
+
+def test_a_report_records_overrides_without_secrets_or_inputs(project):
+    typed = (
+        f"runConfig={{seed: 1, apiKey: {SECRET}}}",
+        f"runConfig.headers.x={SECRET}",
+        "cases=[{name: one, inputPayload: {order: private}, expectedOutput: {status: OK}}]",
+    )
+    project.run(*(word for each in typed for word in ("--set", each)))
+    recorded = project.read()["origin"]["overrides"]
+    assert [each.partition("=")[0] for each in recorded] == ["runConfig", "runConfig.headers.x"]
+    assert not any(
+        word in (project.folder / project.report).read_text() for word in (SECRET, "private")
+    )
