@@ -6,8 +6,7 @@ from fnmatch import fnmatchcase
 
 from evaluation.cases.case import name_key
 from evaluation.comparison.results import PASSED, CaseResult
-from evaluation.reports.format import load_report
-from evaluation.reports.latest import latest_report
+from evaluation.reports.latest import latest_candidate
 from evaluation.suites.suite import Suite
 
 
@@ -69,8 +68,8 @@ def _named(pattern: str, suite: Suite) -> list[str]:
 
 
 def _failed_last(suite: Suite) -> set[str]:
-    latest = latest_report(suite.path.parent, suite.name)
-    cases = load_report(latest).results.cases if latest else ()
+    latest = latest_candidate(suite.path.parent, suite.name)
+    cases = latest.results.cases if latest else ()
     return {case.name for case in cases if _did_not_pass(case)}
 
 

@@ -19,7 +19,7 @@ from evaluation.rendering.text import steps_text
 from evaluation.rendering.wrapping import wrap
 from evaluation.reports.baselines import load_baseline
 from evaluation.reports.format import load_report
-from evaluation.reports.latest import latest_report
+from evaluation.reports.latest import latest_candidate
 from evaluation.reports.report import Report
 from evaluation.suites.comparing import comparable
 from evaluation.suites.suite import Suite, load_suite
@@ -32,7 +32,7 @@ from registry.cli.output import warn
 
 @click.command()
 @click.argument("suite_path", metavar="SUITE", type=FILE)
-@click.option("--report", "report_path", type=FILE, help="In place of the suite's latest report.")
+@click.option("--report", "report_path", type=FILE, help="In place of the suite's latest run.")
 @click.option("--baseline", "baseline_path", type=FILE, help="In place of the suite's baseline.")
 @click.option(
     "--max-calls",
@@ -54,9 +54,12 @@ def blame(
     Exits 0 when every case is explained, 2 for a bad file and 3 otherwise.
     """
     suite = load_suite(suite_path)
-    if not (report_path := report_path or latest_report(suite_path.parent, suite.name)):
-        raise Refused(f"{suite.name} has no report yet. Run it:\n  {command('run', suite_path)}")
-    candidate = load_report(report_path)
+    candidate = (
+        load_report(report_path) if report_path else latest_candidate(suite_path.parent, suite.name)
+    )
+    if candidate is None:
+        raise Refused(f"{suite.name} has no run yet. Run it:\n  {command('run', suite_path)}")
+    report_path = candidate.path
     if candidate.name != suite.name:
         raise Refused(f"{report_path} is a report of {candidate.name}, not of {suite.name}.")
     if not (baseline_path or suite.baseline_path.exists()):

@@ -38,7 +38,7 @@ from registry.cli.suites import prepare_all
 @click.option("--no-compare", is_flag=True, help="Only write a report.")
 @click.option("--only", multiple=True, metavar="PATTERN", help="Run the cases with such a name.")
 @click.option("--tag", "tags", multiple=True, help="Run the cases with this tag.")
-@click.option("--failed", is_flag=True, help="Run the cases that failed in the latest report.")
+@click.option("--failed", is_flag=True, help="Run the cases that failed in the latest run.")
 @click.option("--limit", type=click.IntRange(min=1), help="Run only the first so many cases.")
 @click.option("--set", "overrides", multiple=True, metavar="KEY=VALUE", help="Override a key.")
 @click.option("--blame", is_flag=True, help="After a regression, find the change to blame.")

@@ -150,7 +150,7 @@ def test_what_cannot_be_asked_again_costs_no_call(project):
         assert done.calls == []
         return " ".join((done.stdout + done.stderr).split())
 
-    assert "has no report yet" in refused(2)
+    assert "has no run yet" in refused(2)
     project.approved()
     assert "NOTHING TO BLAME" in refused(0)
     project.edit(promptText="Be careless.")

@@ -42,6 +42,14 @@ def test_failed_repeats_what_failed_until_nothing_does(tagged):
     assert "No case matches --failed" in tagged.run("--failed", exits=2).stderr
 
 
+def test_failed_and_blame_take_no_matrix_variant_for_the_latest_run(tagged):
+    tagged.edit(promptText="Be careless.")
+    tagged.run(exits=1)
+    tagged.evalreg("matrix", "suite.yaml", "--set", "promptText=Be exact.")
+    assert "late" in tagged.evalreg("blame", "suite.yaml").stdout
+    assert asked(tagged.run("--failed", exits=1)) == ["late"]
+
+
 def test_a_partial_run_is_never_a_pass_or_a_baseline(tagged):
     tagged.edit(promptText="Be careless.")
     tagged.run("--only", "early", "--dry-run", exits=3, CI="true")
