@@ -18,6 +18,7 @@ from evaluation.comparison.results import ERROR, FAILED, PASSED, CaseResult
 from evaluation.comparison.sequential.verdict import every_run
 from evaluation.comparison.thresholds import Threshold, held_to_thresholds
 from evaluation.experiments.prompt import Prompt
+from evaluation.rendering.wrapping import wrap
 from evaluation.reports.recorded import RecordedRun, RecordedRuns
 from evaluation.reports.report import DETECTED_VERSION, Report
 from evaluation.scoring.result import PENDING, Result
@@ -30,7 +31,7 @@ class Step(NamedTuple):
     command: str
 
     def __str__(self) -> str:
-        return f"{self.purpose}\n  {self.command}"
+        return f"{wrap(self.purpose)}\n  {self.command}"
 
 
 @dataclass(frozen=True)

@@ -42,7 +42,7 @@ def render_text(findings: Findings) -> str:
 
 
 def steps_text(steps: Sequence[Step]) -> str:
-    return "\n".join(f"{wrap(step.purpose)}\n  {step.command}" for step in steps)
+    return "\n".join(map(str, steps))
 
 
 def summary(findings: Findings) -> list[tuple[str, str]]:

@@ -9,7 +9,7 @@ from evaluation.comparison.results import ERROR, baseline_fault, run_fault
 from evaluation.gating.shell import command
 from evaluation.gating.steps import step_to_finish
 from evaluation.rendering.findings import EXIT_CODES, Findings, Step
-from evaluation.rendering.text import error_blocks, steps_text, totals_rows
+from evaluation.rendering.text import error_blocks, totals_rows
 from evaluation.rendering.wrapping import labelled, wrap
 from evaluation.reports.answers import load_answers
 from evaluation.reports.format import load_report
@@ -56,7 +56,7 @@ def rescore(report_path: Path, suite_path: Path) -> None:
     if stale:
         asked = listing("would now be asked differently", stale)[0]
         purpose = f"{asked} Old answers cannot stand for them. To call the model where needed:"
-        raise Refused(steps_text([Step(purpose, command("refresh", suite_path, *elsewhere))]))
+        raise Refused(str(Step(purpose, command("refresh", suite_path, *elsewhere))))
     report, scored, path = run_suite(plan, kept)
 
     before = {case.name: (case.status, case.score) for case in old.results.cases}
