@@ -81,6 +81,9 @@
     for (const form of document.forms) form.ariaBusy = null;
   });
 
+  // data-once: a form's reply. Reloading it opens the form, and does not send it again.
+  if (document.querySelector("[data-once]")) history.replaceState(null, "", location.href);
+
   // data-key: a key that clicks the control, unless it is typed into a field.
   document.addEventListener("keydown", (event) => {
     if (event.isComposing || event.ctrlKey || event.metaKey || event.altKey) return;

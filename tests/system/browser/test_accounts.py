@@ -15,6 +15,7 @@ def test_a_superuser_makes_a_token_deactivates_its_user_and_keeps_their_password
     secret = page.locator("#secret").inner_text()
     api = Api(url=server.url, headers={"Authorization": f"Bearer {secret}"})
     assert api.get() == []
+    assert page.reload().request.method == "GET"
 
     page.goto(f"{server.url}/admin/auth/user/")
     click(page, "nightly")
