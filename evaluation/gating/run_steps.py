@@ -10,6 +10,7 @@ from evaluation.gating.shell import command
 from evaluation.gating.steps import (
     AFRESH,
     COMPLETE_OUTPUTS,
+    FIX,
     RESUME,
     TOP_UP,
     differences,
@@ -22,7 +23,6 @@ from evaluation.suites.filters import Filter
 from evaluation.suites.suite import Suite
 
 BLAME = "To find the change to blame:"
-FIX = "Fix the cause and run again:"
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,12 @@ TOP_UP = "First top it up to five runs a case, keeping its answers:"
 AFRESH = "To ask afresh:"
 ONLY_OLD_CASES = "Or, to gate the old cases and list the new ones as ungated:"
 COMPLETE_OUTPUTS = "Give every case an answer and fix any error, then:"
+FIX = "Fix the cause and run again:"
+FIVE_RUNS = "For a report with five runs a case to approve:"
+
+RUN_IN_A_TEST = "evaluation.run(...)"
+REFRESH_IN_A_TEST = "evaluation.run(..., refresh=True)"
+TOP_UP_IN_A_TEST = 'evaluation.run(..., overrides={"repeats": 5}).report_path'
 
 
 def differences(baseline: Report, candidate: Report) -> Differences:
@@ -41,12 +47,20 @@ def step_to_rescore(path: Path, suite_path: Path, whose: str) -> Step:
 
 def step_to_finish(report: Report, path: Path, suite_path: Path | None) -> Step:
     """For a report with missing or errored runs, whose cases may differ from the baseline's."""
-    run = ("run", suite_path or "SUITE", *set_flags(overrides_of(report)))
+    suite = (suite_path or "SUITE", *set_flags(overrides_of(report)))
+    run, mixed = ("run", *suite), len(report.results.model_versions) > 1
+    refreshed = report.origin.get("purpose") == "refresh"
+    if report.origin.get("target"):
+        again = Step(FIX, REFRESH_IN_A_TEST if refreshed else RUN_IN_A_TEST)
+        return Step(FIVE_RUNS, TOP_UP_IN_A_TEST) if report.results.stopping_rule else again
+    if refreshed:
+        how = ["--afresh"] if mixed else ["--resume", path]
+        return Step(AFRESH if mixed else RESUME, command("refresh", *suite, *how))
     if report.results.partial_of:
         return Step("To run every case:", command(*run))
     if report.model.get("provider") == "MANUAL":
         return Step(COMPLETE_OUTPUTS, command(*run, "--outputs", "FILE", "--no-compare"))
-    if len(report.results.model_versions) > 1:
+    if mixed:
         return Step(AFRESH, command(*run, "--no-compare"))
     purpose = TOP_UP if report.results.stopping_rule else RESUME
     return Step(purpose, command(*run, "--resume", path, "--no-compare"))

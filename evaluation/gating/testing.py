@@ -19,13 +19,20 @@ from evaluation.gating.options import GateOptions, RunOptions
 from evaluation.gating.preparing import prepare
 from evaluation.gating.refresh_outcome import refresh_findings, refresh_text
 from evaluation.gating.refresh_plan import RefreshOptions, prepare_refresh
-from evaluation.gating.run_steps import FIX
-from evaluation.gating.steps import ONLY_OLD_CASES, TOP_UP
+from evaluation.gating.steps import (
+    FIVE_RUNS,
+    FIX,
+    ONLY_OLD_CASES,
+    REFRESH_IN_A_TEST,
+    RUN_IN_A_TEST,
+    TOP_UP,
+    TOP_UP_IN_A_TEST,
+)
 from evaluation.rendering.findings import Findings, Step
 from evaluation.rendering.text import render_text, warning
 from evaluation.reports.recorded import RecordedRuns
 from evaluation.reports.writing import ReportFile
-from evaluation.suites.document import typed_override
+from evaluation.suites.document import recorded_overrides, typed_override
 from evaluation.suites.plan import Plan
 from evaluation.suites.running import Finished, SuiteRun
 from evaluation.suites.suite import load_suite
@@ -80,6 +87,7 @@ def run(
         {"provider": PYTHON, "function": _name(target), "endpoint": None} if target else {}
     )
     loaded = load_suite(Path(suite), {**(overrides or {}), **answered_by})
+    loaded = replace(loaded, overrides=recorded_overrides(overrides or {}))
     typed = tuple(starmap(typed_override, (overrides or {}).items()))
     path, tool_version = Path(baseline) if baseline else None, version("llm-evaluation-registry")
     if refresh:
@@ -105,12 +113,11 @@ def _for_a_target(step: Step) -> Step | None:
     if verb in ("approve", "compare"):
         return step
     if verb == "refresh":
-        return Step(step.purpose, "evaluation.run(..., refresh=True)")
+        return Step(step.purpose, REFRESH_IN_A_TEST)
     if TOP_UP in step.purpose:
-        purpose = step.purpose.replace(TOP_UP, "For a report with five runs a case to approve:")
-        return Step(purpose, 'evaluation.run(..., overrides={"repeats": 5}).report_path')
+        return Step(step.purpose.replace(TOP_UP, FIVE_RUNS), TOP_UP_IN_A_TEST)
     if step.purpose == FIX:
-        return Step(step.purpose, "evaluation.run(...)")
+        return Step(step.purpose, RUN_IN_A_TEST)
     if step.purpose == ONLY_OLD_CASES:
         return Step(step.purpose, "evaluation.run(..., allow_new_cases=True)")
     return None
@@ -124,6 +131,8 @@ def _name(target: Target) -> str:
 
 def _run(plan: Plan, kept: RecordedRuns, target: Target | None) -> Finished:
     environment = read_environment()
+    if target and plan.experiment.provider == PYTHON:
+        plan = plan.with_origin(target=True)
     with (
         plan.suite.started(environment.shell) as code,
         closing(ReportFile(plan.suite.path.parent, plan.suite.name)) as file,

@@ -7,6 +7,7 @@
     overrides    each key that `--set` replaced, as KEY=VALUE
     baseline     the checksum of the baseline that it was compared with, or null for none
     gate, alpha, allowNewCases     how it was compared
+    target       true if a test's function gave the answers, which no command can call
     purpose      `refresh` or `matrix`, for a run that is no candidate for the gate
 
 Any key may be missing. None is in the answers file, so a rerun changes no line of that.

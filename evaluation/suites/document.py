@@ -2,13 +2,15 @@
 
 import os
 import shlex
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from evaluation.casefiles import CaseFileError, Problem, load_document
 from evaluation.checks import Python
 from evaluation.common.errors import InvalidInput, suggest
+from evaluation.common.jsontext import dumps
 from evaluation.common.text import clean_text, clip
 from evaluation.common.values import as_text
 from evaluation.suites.keys import KEYS, MODEL_KEYS, TEXT, missing_keys, value_faults
@@ -53,7 +55,16 @@ def parse_override(text: str) -> tuple[str, Any]:
 
 def typed_override(key: str, value: Any) -> str:
     """What `parse_override` reads as this."""
-    return f"{key}={'' if value is None else as_text(value)}"
+    bare = f"{key}={'' if value is None else as_text(value)}"
+    with suppress(CaseFileError):
+        if not isinstance(value, str) or not value or parse_override(bare)[1] == value:
+            return bare
+    return f"{key}={dumps(value)}"
+
+
+def without_keys(overrides: Iterable[str], *keys: str) -> list[str]:
+    """Of overrides as KEY=VALUE, those that set none of `keys`, nor anything inside one."""
+    return [typed for typed in overrides if typed.partition("=")[0].split(".")[0] not in keys]
 
 
 def recorded_overrides(overrides: Mapping[str, Any]) -> list[str]:
@@ -66,9 +77,10 @@ def recorded_overrides(overrides: Mapping[str, Any]) -> list[str]:
         return value
 
     return [
-        clean_text(typed_override(key, masked(key.split("."), value)))
+        "cases=INLINE_CASES"  # a command that holds this fails, and does not run other cases
+        if key == "cases" and isinstance(value, list)
+        else clean_text(typed_override(key, masked(key.split("."), value)))
         for key, value in overrides.items()
-        if not (key == "cases" and isinstance(value, list))
     ]
 
 

@@ -48,8 +48,10 @@ class Plan:
 
     def compared_with(self, baseline: Report | None, **options: Any) -> "Plan":
         """Has the report record its gate. `options` are those of `compare_results`."""
-        origin = self.report.origin | comparison_fields(baseline, **options)
-        return replace(self, report=replace(self.report, origin=origin))
+        return self.with_origin(**comparison_fields(baseline, **options))
+
+    def with_origin(self, **fields: Any) -> "Plan":
+        return replace(self, report=replace(self.report, origin=self.report.origin | fields))
 
     def setup_faults(self, environment: Environment) -> list[str]:
         """Why this environment could not call the model or the judge, as far as it can tell."""
@@ -62,8 +64,7 @@ class Plan:
 
     def for_purpose(self, purpose: str) -> "Plan":
         """Has the report say that it is no candidate for the gate."""
-        origin = self.report.origin | {"baseline": None, "purpose": purpose}
-        return replace(self, report=replace(self.report, origin=origin))
+        return self.with_origin(baseline=None, purpose=purpose)
 
     def model_versions(self, environment: Environment) -> list[str]:
         """What the model's server says of its weights, if it has a server that tells."""

@@ -47,8 +47,8 @@ class Sources:
 
         typed = overrides_of(self.report)
         for source in self._suites(folders()):
-            # The suite may have taken in its overrides since, and their files may be gone.
-            for overrides in ([], typed) if typed else ([],):
+            # The files that overrides name may be gone, and the suite have their content now.
+            for overrides in (typed, []) if typed and isinstance(source, Path) else ([],):
                 try:
                     return self._plan_from(_loaded(source, overrides))
                 except (CaseFileError, InvalidInput, ReportError) as error:
@@ -156,10 +156,9 @@ class Sources:
 
 
 def _loaded(source: Suite | Path, overrides: list[str]) -> Suite:
-    if isinstance(source, Suite) and not overrides:
+    if isinstance(source, Suite):
         return source
-    path = source.path if isinstance(source, Suite) else source
-    return load_suite(path, dict(map(parse_override, overrides)), needs_model=False)
+    return load_suite(source, dict(map(parse_override, overrides)), needs_model=False)
 
 
 def _top_of(folder: Path) -> Path | None:

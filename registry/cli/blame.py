@@ -20,8 +20,10 @@ from evaluation.rendering.wrapping import wrap
 from evaluation.reports.baselines import load_baseline
 from evaluation.reports.format import load_report
 from evaluation.reports.latest import latest_candidate
+from evaluation.reports.origin import overrides_of
 from evaluation.reports.report import Report
 from evaluation.suites.comparing import comparable
+from evaluation.suites.document import parse_override, without_keys
 from evaluation.suites.suite import Suite, load_suite
 from providers import APPLICATIONS, PYTHON
 from registry.cli.base import Refused, describe
@@ -62,6 +64,9 @@ def blame(
     report_path = candidate.path
     if candidate.name != suite.name:
         raise Refused(f"{report_path} is a report of {candidate.name}, not of {suite.name}.")
+    # The report has its prompt, whose file may be gone.
+    if typed := without_keys(overrides_of(candidate), "promptFile"):
+        suite = load_suite(suite_path, dict(map(parse_override, typed)))
     if not (baseline_path or suite.baseline_path.exists()):
         raise Refused(f"{suite.baseline_path} does not exist, so nothing can have regressed.")
     baseline_path = baseline_path or suite.baseline_path

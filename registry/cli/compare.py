@@ -8,7 +8,7 @@ from evaluation.casefiles import CaseFileError
 from evaluation.comparison.gate import Verdict
 from evaluation.comparison.results import run_fault
 from evaluation.comparison.rulesets import is_older
-from evaluation.gating.shell import command
+from evaluation.gating.shell import command, set_flags
 from evaluation.gating.steps import (
     differences,
     folder_of,
@@ -22,6 +22,7 @@ from evaluation.rendering.findings import Step
 from evaluation.reports.answers import answers_path, load_answers
 from evaluation.reports.baselines import load_baseline
 from evaluation.reports.format import load_report
+from evaluation.reports.origin import overrides_of
 from evaluation.reports.recorded import RecordedRuns
 from evaluation.reports.report import Report, ReportError
 from evaluation.suites.comparing import comparable
@@ -58,7 +59,7 @@ def compare(baseline_path: Path, report_path: Path, **given: Any) -> None:
     elif found and not (found.only_added and options.allow_new_cases):
         again = command("compare", baseline_path, report_path, *options.flags())
         elsewhere = ("--baseline", baseline_path) * (not folder_of(baseline_path, "baselines"))
-        refresh = command("refresh", suite, *elsewhere)
+        refresh = command("refresh", suite, *elsewhere, *set_flags(overrides_of(candidate)))
         steps = steps_for_differences(baseline, candidate, refresh, again=again)
     elif (
         not all(threshold.met for threshold in findings.thresholds)

@@ -13,12 +13,17 @@ from evaluation.rendering.text import error_blocks, totals_rows
 from evaluation.rendering.wrapping import labelled, wrap
 from evaluation.reports.answers import load_answers
 from evaluation.reports.format import load_report
+from evaluation.reports.origin import overrides_of
+from evaluation.suites.document import without_keys
 from evaluation.suites.plan import plan_suite
 from evaluation.suites.suite import load_suite
 from registry import __version__
 from registry.cli.base import Refused
 from registry.cli.options import FILE
 from registry.cli.running import run_suite
+
+# These come from the suite, whatever the report was run with.
+_TODAYS_KEYS = ("name", "workflow", "cases", "columns", "sheet", "checks", "thresholds", "judge")
 
 
 @click.command()
@@ -49,8 +54,10 @@ def rescore(report_path: Path, suite_path: Path) -> None:
         model=old.model | {"judge": today.model.get("judge")},
         repeats=old.results.repeats,
         partial_of=old.results.partial_of and len(names),
+        overrides=without_keys(overrides_of(old), *_TODAYS_KEYS),
     )
-    plan = plan_suite(suite, tool_version=__version__)
+    lasting = {key: old.origin[key] for key in ("purpose", "target") if key in old.origin}
+    plan = plan_suite(suite, tool_version=__version__).with_origin(**lasting)
     kept = plan.reusable(answers, errors=True)
     stale = [name for name in names if name in known and len(kept.of_case(name)) < suite.repeats]
     if stale:
