@@ -1,3 +1,4 @@
+import re
 from datetime import timedelta
 
 import pytest
@@ -162,3 +163,12 @@ def test_a_failure_stays_with_its_cause_when_a_reviewer_agrees(root, scene):
         ("No check ran", 1),
         ("Failed by a reviewer", 1),
     ]
+
+
+def test_every_list_of_batches_shows_latency_and_cost(root, scene, model):
+    pricing = {"inputPerMillion": 10_000, "outputPerMillion": 0}
+    BatchFactory(workflow=scene.workflow, prompt_version=scene.v1, pricing=pricing)
+    worker.run_queued_batches()
+    listed = url("registry_evaluationbatch_changelist")
+    for address in (listed, page_of(scene.workflow), page_of(scene.v1)):
+        assert re.search(r"\d ms 0\.330 ", text_of(root.get(address))), address

@@ -36,6 +36,11 @@ def test_a_search_finds_values_in_any_case_and_never_keys(root):
     assert found(root, q="42") == found(root, q=f"#{edited.pk}") == ["short"]
 
 
+def test_the_list_shows_each_cases_input(root):
+    CaseFactory(name="late", inputPayload={"message": "Where is my parcel?"})
+    assert "Where is my parcel?" in text_of(root.get(url(LIST)))
+
+
 def test_a_selection_is_tagged_filtered_and_disabled(root, login):
     workflow = WorkflowFactory()
     a, b, c = (CaseFactory(workflow=workflow, name=name) for name in "abc")

@@ -8,6 +8,7 @@ from registry.admin.shared.links import page_of, url
 from registry.services import cases, reruns, reviews, runs
 from registry.services.queue import worker
 from tests.factories import BatchFactory, CaseFactory, WorkflowFactory
+from tests.model_server import Status
 from tests.registry.admin.support import BAD, GOOD, Form, text_of
 
 LOOSE = {"expectedOutput": None, "requiredFacts": ["promise"], "forbiddenClaims": []}
@@ -101,6 +102,23 @@ def test_the_batchs_rescore_button_keeps_reviews_and_lists_those_that_are_outdat
     page = root.get(url("review", queue="outdated", batchId=child.pk), follow=True)
     assert "It failed this answer: Fine by me." in text_of(page)
     assert "outdated" not in text_of(Form(page, "reviewer_notes").send())
+
+
+@pytest.mark.parametrize("button", ["retry", "compare_retry", "compare_rescore", "compare_refresh"])
+def test_every_other_button_that_makes_a_new_batch_keeps_reviews(root, scene, model, button):
+    model.answer = lambda call: Status(400) if "mended" in call.prompt else BAD
+    batch = BatchFactory(workflow=scene.workflow)
+    worker.run_queued_batches()
+    overturn(batch.runs.get(revision__name="broken"), root.user)
+    cases.update_case(case=scene.cases[0], fields=LOOSE)
+
+    pair = scene.pair | {"candidateBatchId": batch.pk}
+    root.post(page_of(batch, button) if button == "retry" else url(button, **pair))
+    worker.run_queued_batches()
+
+    child = batch.children.get()
+    assert child.runs.get(revision__name="broken").status == "PASSED"
+    assert "reviewed by root Fine by me." in text_of(root.get(page_of(child)))
 
 
 def test_a_failure_that_only_an_outdated_review_saw_stays_on_the_overview(root, scene, single):

@@ -83,7 +83,8 @@ def test_agreement_counts_what_the_judge_alone_decided(root, model):
     queries = []
     for run in batch.runs.order_by("pk"):
         passed = run.revision.name in ("kind 1", "kind 2")
-        reviews.record_result(run=run, author=root.user, passed=passed, score=0)
+        review = {"passed": passed, "score": 0, "reviewer_notes": "Too curt."}
+        reviews.record_result(run=run, author=root.user, **review)
         with CaptureQueriesContext(connection) as made:
             page = root.get(address)
         queries.append(len(made))
@@ -91,6 +92,7 @@ def test_agreement_counts_what_the_judge_alone_decided(root, model):
     # They agree on 4 of 5, and chance would on 12 of 25: (20 - 12) / (25 - 12).
     assert "small-judge 5 4 (80%) 0.62" in text_of(page)
     assert [run.revision.name for run in page.context["runs"]] == ["kind 3"]
+    assert "Failed root Too curt." in text_of(page)
     assert "<xss" not in page.content.decode()
     assert len(set(queries[2:])) == 1
 

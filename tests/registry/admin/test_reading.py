@@ -89,6 +89,7 @@ def test_notes_show_wherever_the_review_does(root, scene):
     for address in (
         *(page_of(row) for row in (run, run.batch, run.evaluation_case)),
         url("registry_evaluationrun_changelist"),
+        url("registry_result_changelist"),
         url("compare_case", run.evaluation_case_id, **scene.pair),
     ):
         assert "Kind." in text_of(root.get(address)), address

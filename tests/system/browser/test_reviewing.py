@@ -22,6 +22,22 @@ READS_LEFTWARDS = """(element, words) => {
   return left(words.length - 1) < left(words.length - 2);
 }"""
 
+# Of each key hint against what lies behind it. axe-core passes no verdict on a single letter.
+KEY_CONTRASTS = """(keys) => keys.map((key) => {
+  const canvas = new OffscreenCanvas(1, 1).getContext("2d", { willReadFrequently: true });
+  const paint = (colour, opacity = 1) => {
+    Object.assign(canvas, { fillStyle: colour, globalAlpha: opacity }).fillRect(0, 0, 1, 1);
+    const [r, g, b] = [...canvas.getImageData(0, 0, 1, 1).data].map((part) => part / 255)
+      .map((part) => (part <= 0.04045 ? part / 12.92 : ((part + 0.055) / 1.055) ** 2.4));
+    return 0.2126 * r + 0.7152 * g + 0.0722 * b + 0.05;
+  };
+  const styles = [];
+  for (let at = key; at; at = at.parentElement) styles.unshift(getComputedStyle(at));
+  const behind = styles.map((style) => paint(style.backgroundColor)).at(-1);
+  const text = paint(styles.at(-1).color, styles.reduce((all, { opacity }) => all * opacity, 1));
+  return [key.innerText, Math.max(text, behind) / Math.min(text, behind)];
+})"""
+
 
 @pytest.fixture
 def server(deployment):
@@ -133,3 +149,30 @@ def test_each_piece_of_text_has_its_own_direction(page, server, flow, model):
             assert pieces.count() > 1
             for piece in pieces.all():
                 assert piece.evaluate(READS_LEFTWARDS, ARABIC), piece.inner_html()
+
+
+def test_lists_give_text_its_own_direction(page, server, flow):
+    flow.case(ARABIC)
+    flow.review(flow.runs(flow.batch())[0], passed=False, score=0, reviewerNotes=ARABIC)
+    log_in(page, server, server.url)
+    for name in ("evaluationcase", "evaluationrun", "result"):
+        page.goto(f"{server.url}/admin/registry/{name}/")
+        pieces = page.get_by_text(ARABIC).and_(page.locator("main :visible"))
+        assert pieces.count() > 0, name
+        for piece in pieces.all():
+            assert piece.evaluate(READS_LEFTWARDS, ARABIC), (name, piece.inner_html())
+
+
+def test_key_hints_can_be_read_in_both_themes(page, server, flow, model):
+    for name in "ab":
+        flow.case(name)
+    model.answer = BAD
+    log_in(page, server, address(server, "batch", flow.batch()))
+    click(page, "Review 2 failures")
+    says(page, "Failures: 2 left")
+    for theme in ("light", "dark"):
+        page.emulate_media(color_scheme=theme)
+        page.wait_for_function("() => document.getAnimations().length === 0")
+        found = page.locator("kbd:visible").evaluate_all(KEY_CONTRASTS)
+        assert {"P", "F", "J"} <= {key for key, _ in found}
+        assert [(key, ratio) for key, ratio in found if ratio < 4.5] == [], theme
