@@ -153,10 +153,12 @@ def test_each_piece_of_text_has_its_own_direction(page, server, flow, model):
 
 def test_lists_give_text_its_own_direction(page, server, flow):
     flow.case(ARABIC)
-    flow.review(flow.runs(flow.batch())[0], passed=False, score=0, reviewerNotes=ARABIC)
+    old, new = flow.batch(), flow.batch()
+    flow.review(flow.runs(new)[0], passed=False, score=0, reviewerNotes=ARABIC)
     log_in(page, server, server.url)
-    for name in ("evaluationcase", "evaluationrun", "result"):
-        page.goto(f"{server.url}/admin/registry/{name}/")
+    lists = (f"registry/{name}/" for name in ("evaluationcase", "evaluationrun", "result"))
+    for name in (*lists, f"compare/?baselineBatchId={old['id']}&candidateBatchId={new['id']}"):
+        page.goto(f"{server.url}/admin/{name}")
         pieces = page.get_by_text(ARABIC).and_(page.locator("main :visible"))
         assert pieces.count() > 0, name
         for piece in pieces.all():
