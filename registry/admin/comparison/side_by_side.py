@@ -17,7 +17,7 @@ from registry.admin.shared.links import get_row, row_from_query, url
 from registry.admin.shared.measures import RATES_SHOWN
 from registry.admin.shared.pages import Page
 from registry.admin.shared.pairs import BATCHES
-from registry.models import EvaluationBatch, Workflow
+from registry.models import EvaluationBatch, EvaluationRun, ResultSource, Workflow
 from registry.queries.comparisons import latest_results
 
 Row = tuple[CaseResult, ...]
@@ -67,6 +67,7 @@ class SideBySide(Page):
         rows = _rows(results)
         differing = [row for row in rows if _differs(row)]
         everything = self.request.GET.get("cases") == "all" or not differing
+        page = self.paged(sorted(rows if everything else differing, key=_widest_first))
         return {
             "standings": list(zip(batches, ranking.standings, strict=True)),
             "notes": ranking.notes,
@@ -79,7 +80,8 @@ class SideBySide(Page):
             "cases": len(rows),
             "differing": len(differing),
             "everything": everything,
-            "page": self.paged(sorted(rows if everything else differing, key=_widest_first)),
+            "page": page,
+            "grid": _with_reviews(page, batches),
         }
 
 
@@ -111,6 +113,24 @@ def _across(columns: Sequence[dict[str, Any]]) -> list[tuple[str, list[Any]]]:
 def _rows(results: Sequence[Results]) -> list[Row]:
     by_name = [sorted(each.cases, key=lambda case: case.name) for each in results]
     return list(zip(*by_name, strict=True))
+
+
+def _with_reviews(
+    rows: Sequence[Row], batches: Sequence[EvaluationBatch]
+) -> list[list[tuple[CaseResult, list[EvaluationRun]]]]:
+    """Each cell with those of its runs that a reviewer decided."""
+    runs = EvaluationRun.objects.filter(
+        batch__in=batches,
+        evaluation_case__in={case.case_id for row in rows for case in row},
+        result__source=ResultSource.REVIEWER,
+    )
+    reviewed: dict[tuple[int | None, int | None], list[EvaluationRun]] = defaultdict(list)
+    for run in runs.select_related("result__author").order_by("pk"):
+        reviewed[run.batch_id, run.evaluation_case_id].append(run)
+    return [
+        [(case, reviewed[batch.pk, case.case_id]) for batch, case in zip(batches, row, strict=True)]
+        for row in rows
+    ]
 
 
 def _differs(row: Row) -> bool:

@@ -91,5 +91,6 @@ def test_notes_show_wherever_the_review_does(root, scene):
         url("registry_evaluationrun_changelist"),
         url("registry_result_changelist"),
         url("compare_case", run.evaluation_case_id, **scene.pair),
+        url("side_by_side", batchId=[scene.old.pk, scene.new.pk]),
     ):
         assert "Kind." in text_of(root.get(address)), address

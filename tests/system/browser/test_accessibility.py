@@ -74,6 +74,7 @@ def main_pages(server, model):
         f"evaluationrun/{broken['id']}/change/?queue=regressions&{pair}",
         f"promptversion/{prompt}/change/",
         *("evaluationbatch/add/", "evaluationcase/import/", "promptversion/add/"),
+        *("evaluationcase/add/", "apitoken/", "apitoken/add/"),
     )
     return [
         "",
