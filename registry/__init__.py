@@ -1,3 +1,3 @@
 """The Django app: workflows, prompt versions, cases, runs and batches."""
 
-__version__ = "0.1.0"
+__version__ = "0.3.0"
