@@ -11,13 +11,14 @@ CHECK_PYTHON = $(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2
 	echo "evalreg needs Python 3.11 or newer. $(PYTHON) --version says: $$($(PYTHON) --version 2>&1)"; \
 	echo "Name another Python, such as: make $(MAKECMDGOALS) PYTHON=python3.13"; exit 1; } >&2
 
-.PHONY: help run test lint format smoke bench bench-scale drill constraints
+.PHONY: help run test lint format docs smoke bench bench-scale drill constraints
 
 help:
 	@echo "make run           serve the example on port $(PORT)"
 	@echo "make test          run the tests; ARGS go to pytest"
 	@echo "make lint          check style, types, imports and migrations"
 	@echo "make format        fix what ruff can"
+	@echo "make docs          rewrite the generated reference and the output in the guides"
 	@echo "make smoke MODEL=  try a running server on a real model; ARGS go to scripts/smoke.py"
 	@echo "make drill         inject 100 faults into running work"
 	@echo "make bench         time evalreg beside promptfoo and Inspect; needs Node 22; try ARGS=--help"
@@ -42,6 +43,10 @@ lint: $(VENV)/.dev
 format: $(VENV)/.dev
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
+
+docs: $(VENV)/.dev
+	$(BIN)/python scripts/reference.py
+	REWRITE_GUIDES=1 $(BIN)/pytest --quiet tests/test_guides.py
 
 smoke: $(VENV)/.runtime
 	$(if $(MODEL),,$(error Name a model in the server's Ollama: make smoke MODEL=qwen3:4b))

@@ -1,4 +1,4 @@
-# The team deployment: see docs/deployment.md.
+# The team deployment: see docs/guides/deploy.md.
 name: evalreg
 
 x-evalreg: &evalreg

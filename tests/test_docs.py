@@ -1,15 +1,14 @@
-"""The manual's links lead somewhere, and it leaves out no part of the command line."""
+"""The manual's links lead somewhere, and its generated parts are up to date."""
 
 import re
 from pathlib import Path
 
-import click
 import pytest
 
-from registry.cli import evalreg
+from scripts import reference
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *ROOT.glob("examples/**/*.md")]
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), *ROOT.glob("examples/**/*.md")])
 
 
 def prose(page):
@@ -17,7 +16,7 @@ def prose(page):
 
 
 def anchors(page):
-    """As GitHub makes them from headings."""
+    """Returns the anchors that GitHub makes from the page's headings."""
     headings = re.findall(r"(?m)^#+ (.+)", prose(page))
     return {re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
@@ -28,12 +27,6 @@ def resolves(page, link):
     return target.exists() and (not anchor or anchor in anchors(target))
 
 
-def commands(command, name):
-    yield name, command
-    for word, inner in getattr(command, "commands", {}).items():
-        yield from commands(inner, f"{name} {word}")
-
-
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_every_relative_link_and_anchor_resolves(page):
     links = re.findall(r"\]\((?!\w+:)([^)\s]+)", prose(page))
@@ -41,13 +34,6 @@ def test_every_relative_link_and_anchor_resolves(page):
     assert [link for link in links if not resolves(page, link)] == []
 
 
-@pytest.mark.parametrize(
-    ("name", "command"), [pytest.param(*each, id=each[0]) for each in commands(evalreg, "evalreg")]
-)
-def test_a_command_and_its_options_are_on_pages_that_name_it(name, command):
-    texts = [text for page in PAGES if name in (text := page.read_text(encoding="utf-8"))]
-    shown = [each for each in command.params if isinstance(each, click.Option) and not each.hidden]
-    flags = {flag for option in shown for flag in (*option.opts, *option.secondary_opts)}
-
-    assert texts
-    assert flags - set(re.findall(r"--[a-z][a-z-]*", " ".join(texts))) == set()
+def test_the_generated_reference_is_up_to_date():
+    for page, text in reference.pages().items():
+        assert page.read_text(encoding="utf-8") == text, "Run `make docs`."

@@ -14,7 +14,7 @@ from tests.processes import EVALREG, POSTGRES, kill
 from tests.registry.api.support import Api, part
 from tests.registry.cli.turnstile import Turnstile
 
-PAGE = (Path(__file__).parents[2] / "docs" / "deployment.md").read_text()
+PAGE = (Path(__file__).parents[2] / "docs" / "guides" / "maintain.md").read_text()
 PROGRAM = "pg_dump" if POSTGRES else "sqlite3"
 
 

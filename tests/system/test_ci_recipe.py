@@ -1,4 +1,4 @@
-"""The workflow in docs/ci.md, run step by step in a scratch repository."""
+"""The workflow in docs/guides/ci.md, run step by step in a scratch repository."""
 
 import os
 import re
@@ -10,7 +10,7 @@ import yaml
 
 from tests.processes import EVALREG
 
-PAGE = Path(__file__).parents[2] / "docs" / "ci.md"
+PAGE = Path(__file__).parents[2] / "docs" / "guides" / "ci.md"
 
 
 @pytest.mark.parametrize("folder", ["evals", "evals/team"])

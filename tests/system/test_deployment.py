@@ -64,7 +64,7 @@ def test_env_example_lists_exactly_the_variables_that_are_read():
 
 
 def test_the_docs_explain_every_variable():
-    page = (ROOT / "docs" / "configuration.md").read_text()
+    page = (ROOT / "docs" / "reference" / "configuration.md").read_text()
 
     assert [name for name in LISTED if f"`{name.replace('MY_SERVER', '<NAME>')}`" not in page] == []
 

@@ -255,6 +255,6 @@ def test_a_stored_case_is_not_validated_again():
 
 
 def test_the_manual_lists_every_type():
-    manual = (Path(__file__).parents[3] / "docs" / "checks.md").read_text()
+    manual = (Path(__file__).parents[3] / "docs" / "reference" / "checks.md").read_text()
     for name in CHECK_TYPES:
         assert f"| `{name}` |" in manual
