@@ -3,7 +3,7 @@
 import json
 import re
 
-from tests.model_server import CutOff, Refusal, Status
+from tests.model_server import SIGNATURE, CutOff, Refusal, Status, Tools
 
 MODELS = {"scripted:latest": "5c" * 32, "judge:latest": "9d" * 32}
 ORDERS = {
@@ -39,6 +39,11 @@ def partly_down(call):
     return Status(400) if _asks_about("A-1", call) else usual(call)
 
 
+def stumbling(call):
+    """Gets order A-2 wrong on its first two runs, whose seeds are 7 and 8."""
+    return worse(call) if call.body["options"]["seed"] < 9 else usual(call)
+
+
 def _asks_about(order, call):
     return "You are checking an answer" not in call.prompt and _order(call) == order
 
@@ -48,6 +53,11 @@ def _order(call):
 
 
 def _say(call, answer):
+    """A model with tools looks the order up first. The signature comes back with the result."""
+    if "tools" in call.body and SIGNATURE not in json.dumps(call.body):
+        return Tools([("find_order", {"order": _order(call)})], "Let me look.")
+    if "List the parcels" in (call.system or ""):
+        answer = answer | {"parcels": ["box", "tube"]}
     in_prose = "in prose" in (call.system or "")
     return answer["reply"] if in_prose else json.dumps(answer, ensure_ascii=False)
 

@@ -9,6 +9,8 @@ import sys
 import tempfile
 from pathlib import Path
 
+import yaml
+
 from tests import processes
 from tests.model_server import ModelServer
 from tests.releases import model as script
@@ -25,8 +27,8 @@ def record(suite, deployment, model):
         assert done.returncode == exits, done.stdout + done.stderr
         return json.loads(done.stdout)
 
-    def keep(result, name):
-        report = deployment.folder / result["report"]
+    def keep(name):
+        report = max((deployment.folder / "reports").glob("*Z.json"))
         for ending in (".json", ".answers.jsonl"):
             shutil.copy(report.with_suffix(ending), recorded / f"{name}{ending}")
 
@@ -35,9 +37,28 @@ def record(suite, deployment, model):
     write_json(recorded / "requests.json", script.requests_to(model))
     assert deployment.run("approve", first["report"]).returncode == 0
     shutil.copytree(deployment.folder / "baselines", suite / "baselines")
-    keep(regressed := run(script.worse, 1), "regressed")
-    write_json(recorded / "comparison.json", regressed)
-    keep(run(script.partly_down, 3), "errored")
+    write_json(recorded / "comparison.json", run(script.worse, 1))
+    keep("regressed")
+    run(script.partly_down, 3)
+    keep("errored")
+
+    for name, command in commands_of(suite).items():
+        # A refresh would keep the answers of earlier reports.
+        shutil.rmtree(deployment.folder / "reports")
+        model.calls.clear()
+        model.answer = getattr(script, command.get("model", "usual"))
+        done = deployment.run(*command["line"].split())
+        assert done.returncode == command["exits"], done.stdout + done.stderr
+        keep(name)
+        write_json(recorded / f"{name}.requests.json", script.requests_to(model))
+        if "--json" in command["line"]:
+            write_json(recorded / f"{name}.comparison.json", json.loads(done.stdout))
+
+
+def commands_of(suite):
+    """The further commands that the release's commands.yaml lists for a suite, by name."""
+    listed = suite.parents[1] / "commands.yaml"
+    return yaml.safe_load(listed.read_bytes()).get(suite.name, {}) if listed.exists() else {}
 
 
 def write_json(path, content):

@@ -1,5 +1,9 @@
 """Comparing what a release said with what is said today."""
 
+import json
+
+import evaluation
+
 
 def differences(old, new, place=""):
     """Each place where `new` lacks or changes a part of `old`.
@@ -28,3 +32,10 @@ def without(names, value):
     if isinstance(value, dict):
         return {key: without(names, inner) for key, inner in value.items() if key not in names}
     return [without(names, inner) for inner in value] if isinstance(value, list) else value
+
+
+def as_read(report):
+    """A report file's JSON, with its prompt as the product reads it from that format."""
+    content = json.loads(report.read_bytes())
+    content["promptVersion"] |= evaluation.load_report(report).prompt_version
+    return content

@@ -13,6 +13,7 @@ from tests.registry.api.support import BAD, GOOD, part
 from tests.releases.test_suites import Suite
 
 MISREAD = Path(__file__).parent / "7402a96" / "misread"
+SUITES = MISREAD.with_name("suites")
 SAME = "scored again under ruleset 2, and every result is the same"
 
 
@@ -22,7 +23,7 @@ def words(text):
 
 @pytest.mark.files_only
 def test_an_old_baseline_is_scored_again_and_left_as_it_is(deployment, model):
-    suite = Suite("judged", deployment, model)
+    suite = Suite(SUITES / "judged", deployment, model)
     before = {path: path.read_bytes() for path in suite.baseline.parent.iterdir()}
 
     assert SAME in words(suite.evalreg("run", "suite.yaml", "--dry-run"))
@@ -43,7 +44,7 @@ def test_an_old_baseline_is_scored_again_and_left_as_it_is(deployment, model):
 
 @pytest.mark.files_only
 def test_an_old_baseline_with_no_answers_is_refused(deployment, model):
-    suite = Suite("plain", deployment, model)
+    suite = Suite(SUITES / "plain", deployment, model)
     suite.baseline.with_suffix(".answers.jsonl").unlink()
 
     refusal = suite.evalreg("run", "suite.yaml", exits=3)

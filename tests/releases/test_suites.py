@@ -1,5 +1,6 @@
-"""Suites, baselines and reports that 7402a96 wrote still mean what they meant."""
+"""Suites, baselines and reports that the releases wrote still mean what they meant."""
 
+import hashlib
 import json
 import shutil
 from pathlib import Path
@@ -7,83 +8,32 @@ from pathlib import Path
 import pytest
 
 from tests.releases import model as script
-from tests.releases.same import differences, without
+from tests.releases.record_suites import commands_of
+from tests.releases.same import as_read, differences, without
 
 pytestmark = pytest.mark.files_only
 
-SUITES = Path(__file__).parent / "7402a96" / "suites"
-PINNED = {
-    "application": {
-        "rubricVersion": "d20ebc1704df8e5e",
-        "version": "b1e314d883ae",
-        "answersDigest": "7ac8fe62e6bea470",
-        "requestDigests": ["1cd89be1f34a542a", "beb73740fbf72f02"],
-        "judgeVersions": [],
-        "checksum": "09d009b38e51df0118b39db38941073bbce2eebaa266aa8ee920565025689b25",
-    },
-    "checks": {
-        "rubricVersion": "64492e9d559df1e0",
-        "version": "spring",
-        "answersDigest": "1a5806737de6829f",
-        "requestDigests": [
-            "40df0ca506c0275b",
-            "98ea65f06ed0e7bd",
-            "08e9de106226616d",
-            "085cc316b40cb505",
-        ],
-        "judgeVersions": [],
-        "checksum": "0863878498a076df4d7d7898f3dadac3282f8a9f164425b0b394bfebd427b8dd",
-    },
-    "judged": {
-        "rubricVersion": "1f5186b31b972a8c",
-        "version": "2607265c0f6d",
-        "answersDigest": "a32ca23d35d04f46",
-        "requestDigests": ["8e55b2ae081d33ca", "f745712fc366d017", "51403eea19c163ab"],
-        "judgeVersions": ["07729541578f2b35"],
-        "checksum": "9d2d2cfcd86cc3364db5268c638686603b97979382d5702cb549fdb813c3d1af",
-    },
-    "plain": {
-        "rubricVersion": "5aa8fd5f034db093",
-        "version": "1ab892590e6c",
-        "answersDigest": "c07ed6e7f2914af5",
-        "requestDigests": [
-            "bc158cb11cd43459",
-            "440674c344e513ec",
-            "8478b5e59fa67e94",
-            "601fff56063e7f10",
-        ],
-        "judgeVersions": [],
-        "checksum": "edbd81980bb61ae956eb3ecdade36055e85fcedbe06661e43446eebb150c0e0e",
-    },
-    "repeats": {
-        "rubricVersion": "faeb88da8fde343d",
-        "version": "1072cf800c73",
-        "answersDigest": "b48ae54dac0cb12c",
-        "requestDigests": [
-            "ab1c842cbf05824f",
-            "cfe66da6d0ccecbc",
-            "2032a755c5054365",
-            "4f63dab3d5870558",
-            "7fba8a3a00556069",
-            "bd567f1f7ac8f573",
-            "069b60236b7ad1b0",
-            "ec3976e66a81be69",
-            "cfcf0a1542f3f22b",
-        ],
-        "judgeVersions": ["2a78bdcb44a87f1d"],
-        "checksum": "7ff8936b8b19bd7419f090a23b05653cf2ccce301bb4a7c12acee33b10b7fd13",
-    },
+HERE = Path(__file__).parent
+SUITES = sorted(HERE.glob("*/suites/*"))
+AUTO = HERE / "9413a54" / "suites" / "auto"
+FIXED_REPEATS = [folder for folder in SUITES if folder != AUTO]
+COMMANDS = [(folder, name) for folder in SUITES for name in commands_of(folder)]
+FROZEN = {
+    "7402a96": "52715a2969c506dfbfbe12b655f847cfc136a80e20c3e4a5239fa123d100cd56",
+    "9413a54": "449eb6479377e2d60abbb192736a424db78973dd869bc1df2d0c65d284a1099b",
 }
-TIMES = {"latencyMs", "latencyP50Ms", "latencyP95Ms"}
+TIMES = {"latencyMs", "latencyP50Ms", "latencyP95Ms", "startedAt"}
 OF_THE_TOOL = {"toolVersion", "formatVersion", "rulesetVersion", "checksum"}
-OF_ONE_RUN = {"report", "candidateRunId", "evaluationCaseId", *TIMES}
+OF_ONE_RUN = {"report", "run", "candidateRunId", "evaluationCaseId", *TIMES}
 
 
 class Suite:
-    def __init__(self, name, deployment, model):
-        shutil.copytree(SUITES / name, deployment.folder, dirs_exist_ok=True)
-        self.name, self.deployment, self.folder = name, deployment, deployment.folder
-        self.baseline = self.folder / "baselines" / f"{name}.json"
+    """A copy of a release's suite, with its baseline and recordings, in a deployment's folder."""
+
+    def __init__(self, source, deployment, model):
+        shutil.copytree(source, deployment.folder, dirs_exist_ok=True)
+        self.deployment, self.folder = deployment, deployment.folder
+        self.baseline = self.folder / "baselines" / f"{source.name}.json"
         model.models, model.answer = script.MODELS, script.usual
 
     def evalreg(self, *arguments, exits=0):
@@ -94,77 +44,168 @@ class Suite:
     def run(self, *options, exits=0):
         return json.loads(self.evalreg("run", "suite.yaml", "--json", *options, exits=exits))
 
+    def recording(self, name):
+        return self.folder / "recorded" / f"{name}.json"
+
     def recorded(self, name):
-        return json.loads((self.folder / "recorded" / f"{name}.json").read_bytes())
+        return json.loads(self.recording(name).read_bytes())
 
     @property
     def report(self):
         return max((self.folder / "reports").glob("*Z.json"))
 
 
-@pytest.fixture(params=PINNED)
+def label(value):
+    return f"{value.parents[1].name}-{value.name}" if isinstance(value, Path) else value
+
+
+def for_each(folders):
+    return pytest.mark.parametrize("suite", folders, indirect=True, ids=label)
+
+
+@pytest.fixture
 def suite(request, deployment, model):
     return Suite(request.param, deployment, model)
 
 
 def read(report):
     answers = report.with_suffix(".answers.jsonl").read_bytes().splitlines()
-    return [json.loads(report.read_bytes()), list(map(json.loads, answers))]
+    return [as_read(report), list(map(json.loads, answers))]
 
 
-def changes(old, new, *, but=TIMES):
-    """From one report and its answers to another."""
-    return list(differences(without(OF_THE_TOOL | but, read(old)), read(new)))
+def changes(old, new, *, but=frozenset()):
+    """How a report and its answers differ from those that a release wrote."""
+    return list(differences(without(OF_THE_TOOL | OF_ONE_RUN | but, read(old)), read(new)))
 
 
-def digests(report):
-    content, answers = read(report)
-    return {
-        "rubricVersion": content["rubricVersion"],
-        "version": content["promptVersion"]["version"],
-        "answersDigest": content["answersDigest"],
-        "requestDigests": [answer["requestDigest"] for answer in answers],
-        "judgeVersions": sorted({answer["judgeVersion"] for answer in answers} - {None}),
-        "checksum": content["checksum"],
-    }
+def changes_from_baseline(suite, *, but=frozenset()):
+    """The baseline's own run was held to no baseline, so its origin is left out."""
+    return changes(suite.baseline, suite.report, but=but | {"origin"})
 
 
-@pytest.mark.parametrize("name", PINNED)
-def test_the_baseline_is_the_one_that_the_release_wrote(name):
-    assert digests(SUITES / name / "baselines" / f"{name}.json") == PINNED[name]
+def comparison_changes(old, new):
+    return list(differences(without(OF_THE_TOOL | OF_ONE_RUN, old), new))
 
 
+def assert_asked(model, requests):
+    """Compares text, since the order of keys and `1.0` against `1` matter."""
+    assert json.dumps(script.requests_to(model)) == json.dumps(requests)
+
+
+@pytest.mark.parametrize("release", FROZEN)
+def test_the_files_are_those_that_the_release_wrote(release):
+    digest = hashlib.sha256()
+    for path in sorted((HERE / release).rglob("*")):
+        if path.is_file() and not path.name.startswith("."):
+            digest.update(path.relative_to(HERE).as_posix().encode() + path.read_bytes())
+
+    assert digest.hexdigest() == FROZEN[release]
+
+
+@for_each(FIXED_REPEATS)
 def test_a_new_run_holds_and_asks_and_writes_what_the_release_did(suite, model):
     assert suite.run()["verdict"] == "HOLDS"
 
-    assert json.dumps(script.requests_to(model)) == json.dumps(suite.recorded("requests"))
-    assert changes(suite.baseline, suite.report) == []
+    assert_asked(model, suite.recorded("requests"))
+    assert changes_from_baseline(suite) == []
 
 
+@for_each(SUITES)
 def test_a_worse_model_regresses_as_it_did(suite, model):
     model.answer = script.worse
 
     comparison = suite.run(exits=1)
 
-    old = without(OF_ONE_RUN | OF_THE_TOOL, suite.recorded("comparison"))
-    assert list(differences(old, comparison)) == []
-    regressed = suite.folder / "recorded" / "regressed.json"
+    assert comparison_changes(suite.recorded("comparison"), comparison) == []
+    regressed = suite.recording("regressed")
     assert changes(regressed, suite.report) == []
     assert suite.evalreg("compare", suite.baseline, regressed, exits=1).startswith("REGRESSED")
 
 
+@for_each(FIXED_REPEATS)
 @pytest.mark.parametrize("line", ["run suite.yaml --resume", "rescore --suite suite.yaml"])
 def test_the_old_answers_and_verdicts_are_reused_with_no_call(suite, model, line):
     suite.evalreg(*line.split(), suite.baseline)
 
     assert model.calls == []
     # A resumed run that calls no model detects no version of it.
-    assert changes(suite.baseline, suite.report, but={"detectedModelVersion"}) == []
+    assert changes_from_baseline(suite, but={"detectedModelVersion"}) == []
 
 
+@for_each(FIXED_REPEATS)
 def test_resuming_an_old_report_calls_only_for_what_errored(suite, model):
     assert suite.run("--resume", "recorded/errored.json")["verdict"] == "HOLDS"
 
-    repeats = suite.recorded("errored")["repeats"]
-    assert ["A-1" in call.prompt for call in model.calls] == [True] * repeats
-    assert changes(suite.baseline, suite.report) == []
+    errored = [request for request in suite.recorded("requests") if "A-1" in json.dumps(request)]
+    assert errored
+    assert_asked(model, errored)
+    assert changes_from_baseline(suite) == []
+
+
+@pytest.mark.parametrize(("source", "name"), COMMANDS, ids=label)
+def test_a_command_asks_writes_and_prints_what_it_did(source, name, deployment, model):
+    suite, command = Suite(source, deployment, model), commands_of(source)[name]
+    model.answer = getattr(script, command.get("model", "usual"))
+
+    printed = suite.evalreg(*command["line"].split(), exits=command["exits"])
+
+    assert_asked(model, suite.recorded(f"{name}.requests"))
+    assert changes(suite.recording(name), suite.report) == []
+    if "--json" in command["line"]:
+        old = suite.recorded(f"{name}.comparison")
+        assert comparison_changes(old, json.loads(printed)) == []
+
+
+@for_each([AUTO])
+@pytest.mark.parametrize("name", ["holding", "doubted", "capped", "regressed"])
+def test_an_old_auto_report_compares_to_the_verdict_of_its_run(suite, name):
+    old = suite.recorded("comparison" if name == "regressed" else f"{name}.comparison")
+    files = (f"baselines/{suite.baseline.name}", suite.recording(name))
+
+    printed = suite.evalreg("compare", *files, "--json", exits=old["exitCode"])
+
+    assert comparison_changes(old, json.loads(printed)) == []
+
+
+@for_each([AUTO])
+def test_a_baseline_for_auto_has_the_five_runs_that_it_had(suite, model):
+    suite.run("--no-compare")
+
+    assert_asked(model, suite.recorded("requests"))
+    assert changes_from_baseline(suite) == []
+
+
+@for_each([AUTO])
+@pytest.mark.parametrize(
+    ("stopped", "answer", "finished", "exits"),
+    [("errored", script.usual, "holding", 0), ("capped", script.worse, "regressed", 1)],
+)
+def test_an_old_auto_run_resumes_to_the_same_end(suite, model, stopped, answer, finished, exits):
+    model.answer = answer
+
+    suite.run("--resume", suite.recording(stopped), exits=exits)
+
+    assert changes(suite.recording(finished), suite.report) == []
+    old, new = read(suite.recording(stopped))[1], read(suite.report)[1]
+    assert len(model.calls) == len(new) - sum(line["status"] != "ERROR" for line in old)
+
+
+@for_each([HERE / "9413a54" / "suites" / "labelled"])
+def test_an_old_baseline_holds_its_whole_prompt(suite, model):
+    others = ("--set", "promptText=Another.", "--set", "systemPrompt=Another.")
+
+    suite.evalreg("refresh", "suite.yaml", "--afresh", *others)
+
+    assert_asked(model, suite.recorded("requests"))
+
+
+@for_each([HERE / "9413a54" / "suites" / "labelled"])
+def test_an_old_refresh_can_be_approved_and_an_old_partial_report_cannot(suite):
+    approve = ("approve", "--suite", "suite.yaml")
+    refused = suite.deployment.run(*approve, suite.recording("partial"))
+    assert (refused.returncode, "partial" in refused.stderr.lower()) == (2, True), refused.stderr
+
+    (suite.folder / "later.jsonl").replace(suite.folder / "cases.jsonl")
+    suite.evalreg(*approve, suite.recording("refreshed"))
+
+    assert suite.run()["summary"] == "HOLDS: none of 3 cases got worse."
