@@ -1,11 +1,11 @@
 """Bytes to text, for files saved by any editor or spreadsheet."""
 
+import codecs
 import io
 import logging
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import IO
-
-import chardet
 
 from evaluation.casefiles.problems import refusal
 from evaluation.common.text import printable
@@ -38,20 +38,9 @@ class TextFile:
         self.filename = filename
         self._stream = io.BytesIO(source) if isinstance(source, bytes) else source
         self.size = self._stream.seek(0, io.SEEK_END)
-        self._stream.seek(0)
-        most = OWN_DETECTED_BYTES if own else DETECTED_BYTES
-        start = self._stream.read(min(self.size, most + 1))
-        codec = chardet.detect(
-            start,
-            max_bytes=most,
-            include_encodings=["ascii", "utf-8", "utf-8-sig", *_UTF_FORMS, *_CODE_PAGES],
-            no_match_encoding="utf-8",
-            compat_names=False,
-        )["encoding"]
-        # chardet gives None for a text with many control characters, such as a coloured log.
-        codec = "utf-8" if codec in (None, "ascii") else str(codec)
+        codec = _codec(self._stream, OWN_DETECTED_BYTES if own else DETECTED_BYTES)
         self._text = io.TextIOWrapper(self._stream, codec)
-        self.encoding = None if start.isascii() else _CODE_PAGES.get(codec)
+        self.encoding = _CODE_PAGES.get(codec)
         if self.encoding:
             logger.warning("%s", encoding_notice(filename, self.encoding))
 
@@ -82,6 +71,28 @@ class TextFile:
     def starts_with(self, prefix: str) -> bool:
         """Leading white space does not count."""
         return next(filter(None, map(str.lstrip, self.lines())), "").startswith(prefix)
+
+
+def _codec(stream: IO[bytes], most_bytes: int) -> str:
+    """Only a file that is not UTF-8 is left to chardet, which takes 0.1 s to load."""
+    stream.seek(0)
+    pieces = codecs.iterdecode(iter(lambda: stream.read(2**16), b""), "utf-8")
+    with suppress(UnicodeDecodeError):
+        if not any("\0" in piece for piece in pieces):  # UTF-16 can be valid UTF-8 too
+            return "utf-8"
+    import chardet
+
+    stream.seek(0)
+    start = stream.read(most_bytes + 1)
+    codec = chardet.detect(
+        start,
+        max_bytes=most_bytes,
+        include_encodings=["ascii", "utf-8", "utf-8-sig", *_UTF_FORMS, *_CODE_PAGES],
+        no_match_encoding="utf-8",
+        compat_names=False,
+    )["encoding"]
+    # chardet gives None for a binary file, which then fails to be read as UTF-8.
+    return "utf-8" if codec in (None, "ascii") else str(codec)
 
 
 def decode_text(data: bytes, *, filename: str) -> str:

@@ -22,7 +22,7 @@ from pathlib import Path
 LIBRARIES = """
     celery.app.amqp celery.app.base celery.app.control celery.app.log celery.app.trace
     celery.backends.base celery.concurrency.thread celery.loaders.app celery.worker.components
-    celery.worker.consumer celery.worker.strategy chardet click dj_database_url django.contrib.admin
+    celery.worker.consumer celery.worker.strategy click dj_database_url django.contrib.admin
     django.contrib.auth.hashers django.contrib.auth.password_validation
     django.contrib.staticfiles.finders django.core.management.commands.migrate
     django.core.servers.basehttp django.db.backends.postgresql.base django.db.backends.sqlite3.base
@@ -40,8 +40,6 @@ def warm_up():
     for package in map(importlib.import_module, ("evaluation", "providers")):
         for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
             importlib.import_module(module.name)
-    # The first call unpacks chardet's models, which takes longer than the rest of a short run.
-    sys.modules["chardet"].detect(b"warm")
     # The usual million rounds take a quarter of a second for each password.
     sys.modules["django.contrib.auth.hashers"].PBKDF2PasswordHasher.iterations = 1
     gc.freeze()
