@@ -1,7 +1,8 @@
-"""What commands share: starting Django, and turning refusals into exit 2."""
+"""What commands share: safe output, turning refusals into exit 2, and starting Django."""
 
 import atexit
 import gc
+import io
 import os
 import sys
 from typing import Any
@@ -11,7 +12,6 @@ import click
 from evaluation.casefiles import CaseFileError
 from evaluation.common.errors import BadSetting, InvalidInput
 from evaluation.reports.report import ReportError
-from registry.cli.streams import protect_streams
 from registry.errors import Refusal
 
 
@@ -21,7 +21,7 @@ class Refused(click.ClickException):
 
 class Commands(click.Group):
     def main(self, *arguments: Any, **options: Any) -> Any:
-        protect_streams()
+        _protect_streams()
         return super().main(*arguments, **options)
 
     def invoke(self, ctx: click.Context) -> Any:
@@ -39,6 +39,28 @@ class Commands(click.Group):
 
                 traceback.print_exc()
             raise Refused(describe(error)) from error
+
+
+class _Pipe(io.FileIO):
+    """A reader that leaves early, as `head` does, changes neither the run nor its exit code."""
+
+    def write(self, data: Any) -> int:
+        try:
+            return super().write(data)
+        except (BrokenPipeError, ConnectionResetError):
+            return len(data)
+
+
+def _protect_streams() -> None:
+    """Makes stdout and stderr safe to write to, whatever happens at their other end."""
+    for name in ("stdout", "stderr"):
+        if not isinstance(stream := getattr(sys, name), io.TextIOWrapper):
+            continue
+        # A model's text must not crash a terminal whose encoding lacks its characters.
+        stream.reconfigure(errors="backslashreplace")
+        if not stream.isatty() and not stream.seekable():
+            pipe = io.BufferedWriter(_Pipe(stream.fileno(), "w", closefd=False))
+            setattr(sys, name, io.TextIOWrapper(pipe, stream.encoding, stream.errors, None, True))
 
 
 def describe(error: Exception) -> str:

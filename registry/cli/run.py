@@ -14,10 +14,8 @@ from evaluation.gating.preparing import Prepared
 from evaluation.rendering.findings import Findings
 from evaluation.rendering.several import Several
 from evaluation.suites.filters import Filter
-from registry.cli.blame import with_blame
 from registry.cli.options import FILE, gate_options, split_options
 from registry.cli.output import conclude, warn
-from registry.cli.push import with_link
 from registry.cli.running import check_suite, run_suite
 from registry.cli.suites import prepare_all
 
@@ -63,13 +61,19 @@ def run(paths: tuple[Path, ...], dry_run: bool, blame: bool, push: bool, **given
     suites, unclaimed = prepare_all(paths, options, destinations, dry_run=dry_run)
     stop, found = Event(), []
     for prepared in suites:
-        name = f"{prepared.plan.suite.name}: " * several
+        name = f"{prepared.plan.suite.name}: " if several else ""
         warn(*(name + warning for warning in prepared.warnings))
     for prepared in suites:
         findings = replace(_run(prepared, stop, dry_run=dry_run), warnings=prepared.warnings)
         if blame and not stop.is_set():
+            from registry.cli.blame import with_blame
+
             findings = with_blame(findings, prepared.plan.suite)
-        found.append(with_link(findings, prepared.plan.suite) if push else findings)
+        if push:
+            from registry.cli.push import with_link
+
+            findings = with_link(findings, prepared.plan.suite)
+        found.append(findings)
     conclude(Several([*found, *unclaimed]) if several else found[0], destinations)
 
 

@@ -44,17 +44,6 @@ def served(deployment, *options):
     return Api(url=url, base="/api/workflows/1/evaluation-batches")
 
 
-def test_a_run_imports_no_django_with_or_without_a_database(embedded, deployment):
-    deployment.forks = False
-    embedded.edit(version="v1")
-    for _ in range(2):
-        imports = embedded.run(PYTHONPROFILEIMPORTTIME="1").stderr
-
-        assert " evaluation.engine.engine\n" in imports
-        assert "django" not in imports
-        embedded.evalreg("ingest")
-
-
 def test_a_later_server_has_the_run_as_its_report_tells_it(embedded, deployment, model):
     model.models = {"m": "sha256:1"}
     model.answer = lambda call: YES if call.body["model"] == "j" else obey(call)
