@@ -26,7 +26,7 @@ def dump(deployment):
 
 def restore(deployment, sql):
     """The deployment's database must be empty."""
-    if POSTGRES:
+    if deployment.env["EVALREG_DATABASE_URL"]:
         with psycopg.connect(deployment.env["EVALREG_DATABASE_URL"]) as database:
             database.execute(sql)
         return

@@ -2,7 +2,7 @@
 
 python -m tests.releases.record_registry RELEASE/.venv/bin/evalreg tests/releases/NAME
 
-With EVALREG_TEST_DATABASE_URL it records PostgreSQL, and otherwise SQLite.
+With EVALREG_TEST_DATABASE_URL it records PostgreSQL, and otherwise SQLite and its inbox.
 """
 
 import gzip
@@ -10,6 +10,7 @@ import json
 import os
 import re
 import shutil
+import subprocess
 import sys
 import tempfile
 from itertools import pairwise
@@ -110,6 +111,122 @@ def fill_replies(api):
     api.flow("Archived").patch("", {"status": "ARCHIVED", "description": "No longer used."})
 
 
+def fill_auto(api, model):
+    """Batches under `repeats: auto`, a retry and a top-up of them, and reviews that they share."""
+    flow = api.flow("In doubt")
+    flow.settings |= {"modelName": "scripted", "runConfig": {"seed": 7}}
+    for name, order in (("on time", "A-1"), ("late", "A-2"), ("flaky", "A-7")):
+        expected = {"status": script.ORDERS[order]["status"]}
+        flow.case(name, inputPayload={"order": order}, expectedOutput=expected, tags=[name])
+    approved = flow.batch(repeats="auto")
+    flow.create("/baselines", {"name": "five", "batchId": approved["id"], "alpha": 0.1})
+    auto = {"repeats": "auto", "baseline": "five"}
+
+    def again(batch, action, **body):
+        return flow.finish(flow.create(f"/evaluation-batches/{batch['id']}/{action}", body))
+
+    topped_up = again(flow.batch(**auto), "top-up")
+    model.answer = script.partly_down
+    errored = flow.batch(**auto, maxCalls=40)
+    flow.review(flow.runs(errored)[1], passed=False, score=40, reviewerNotes="Before the retry.")
+    model.answer = script.usual
+    retried = again(errored, "retry", keepReviews=True)
+    flow.review(flow.runs(retried)[2], passed=False, score=30, reviewerNotes="After the retry.")
+    model.answer = script.worse
+    flow.batch(**auto, thresholds=[{"metric": "passRate", "min": 0.5}])
+    model.answer = script.usual
+
+    flow.review(flow.runs(topped_up)[0], passed=False, score=20, reviewerNotes="Outdated soon.")
+    flow.edit("on time", requiredFacts=["on its way"])
+    again(topped_up, "rescore", keepReviews=True)
+    flow.edit("on time", requiredFacts=None)
+    flow.create("/baselines", {"name": "retired", "batchId": topped_up["id"]})
+    flow.post("/baselines/retired/retire")
+
+
+def fill_agent(api):
+    """Tools and transcripts, from a model and from outputs, and a large text that cases share."""
+    flow = api.flow("Agent")
+    tool = {"name": "find_order", "description": "Looks it up.", "parameters": {"type": "object"}}
+    fields = {"version": "tools", "promptText": "Answer.\n\nBe kind.", "tools": [tool]}
+    prompt = flow.create("/prompt-versions", fields | {"maxSteps": 4})
+    flow.settings = {"promptVersionId": prompt["id"], "modelName": "scripted"}
+    for name, order in (("on time", "A-1"), ("long", "A-8")):
+        flow.case(
+            name,
+            inputPayload={"order": order, "tracking": TRACKING},
+            messages=[
+                {"role": "user", "content": "Hello."},
+                {"role": "assistant", "content": "Hi."},
+            ],
+            toolResults={"find_order": {"tracking": TRACKING}},
+            expectedOutput={"status": "SHIPPED"},
+            reference={"days": 2},
+            checks=[
+                {"type": "toolCalls", "value": ["find_order"], "metric": "looks up"},
+                {
+                    "type": "finalAnswer",
+                    "as": "number",
+                    "path": "days",
+                    "valueFrom": "reference.days",
+                },
+            ],
+        )
+    flow.create("/baselines", {"name": "agent", "batchId": flow.batch(provider="ANTHROPIC")["id"]})
+    flow.execute(flow.run("on time", provider="OPENAI"))
+    answer, calls = json.dumps(script.ORDERS["A-1"]), [{"name": "find_order", "arguments": {}}]
+    outputs = [{"caseName": name, "rawOutput": answer, "toolCalls": calls} for name in flow.cases]
+    flow.post(f"/evaluation-batches/{flow.queue(provider='MANUAL')['id']}/outputs", outputs)
+
+
+def run(deployment, line, exits=0, **env):
+    done = deployment.run(*line.split(), **env)
+    assert done.returncode == exits, done.stdout + done.stderr
+    return done.stdout
+
+
+def run_later_suites(deployment, model):
+    for line in (
+        "run agent/suite.yaml",
+        "run python/suite.yaml",
+        "run labelled/suite.yaml --set temperature=0.5",
+        "run labelled/suite.yaml --tag easy",
+        "refresh labelled/suite.yaml --set cases=later.jsonl",
+    ):
+        run(deployment, line)
+    model.answer = script.worse
+    run(deployment, "run auto/suite.yaml", exits=1)
+    model.answer = script.usual
+
+
+def push(deployment, model, **registry):
+    """Sends a regressed run, with its baseline, from a clone that has a home of its own."""
+    git = ["git", "-c", "user.name=CI", "-c", "user.email=ci@example.com"]
+    for line in ("init -q -b careless", "add .", "commit -q -m Suites"):
+        subprocess.run([*git, *line.split()], cwd=deployment.folder, check=True)
+    elsewhere = {"EVALREG_HOME": str(deployment.root / "runner"), "EVALREG_DATABASE_URL": ""}
+    model.answer = script.worse
+    line = "run agent/suite.yaml --set workflow=Pushed --push"
+    assert "/admin/" in run(deployment, line, exits=1, **registry, **elsewhere)
+    model.answer = script.usual
+
+
+def leave_journals(deployment, model):
+    """Of two large inputs, the database has the first, and the inbox gets a file for the other."""
+    case = {"name": "new", "inputPayload": {"order": "A-1", "log": TRACKING.upper()}}
+    (deployment.folder / "checks" / "new.json").write_text(json.dumps([case]))
+    run(deployment, "run checks/suite.yaml")
+    run(deployment, "run checks/suite.yaml --set cases=new.json --no-compare")
+    run(deployment, "run agent/suite.yaml --resume agent/recorded/errored.json")
+    model.answer = script.partly_down
+    run(deployment, "run labelled/suite.yaml", exits=3)
+    model.answer = script.worse
+    run(deployment, "run auto/suite.yaml", exits=1)
+    inbox = Path(deployment.env["EVALREG_HOME"], "inbox")
+    files = [*inbox.glob("*.jsonl"), *inbox.glob("inputs/*")]
+    return {path.relative_to(inbox).as_posix(): path.read_bytes().decode() for path in files}
+
+
 def run_suites(deployment, release):
     shutil.copytree(release / "suites", deployment.folder, dirs_exist_ok=True)
     for line in (
@@ -120,8 +237,7 @@ def run_suites(deployment, release):
         "rescore judged/baselines/judged.json --suite judged/suite.yaml",
         "run application/suite.yaml --outputs application/baselines/application.answers.jsonl",
     ):
-        done = deployment.run(*line.split())
-        assert done.returncode == 0, done.stdout + done.stderr
+        run(deployment, line)
 
 
 def paths(api):
@@ -150,6 +266,17 @@ def paths(api):
             yield from (f"{base}/baselines/{name}/compare?candidateBatchId={n}" for n in batches)
 
 
+def read_all(api):
+    return {path: reply.json() for path in paths(api) if (reply := api.send("GET", path)).ok}
+
+
+def save(path, content):
+    text = (
+        content if isinstance(content, str) else json.dumps(content, ensure_ascii=False, indent=1)
+    )
+    path.write_bytes(gzip.compress(text.encode(), mtime=0))
+
+
 def record(release, deployment, model):
     model.models, model.answer = script.MODELS, script.usual
     server = deployment.serve(EVALREG_REQUIRE_AUTH="true")
@@ -169,16 +296,24 @@ def record(release, deployment, model):
     fill_orders(api, model)
     fill_replies(api)
     run_suites(deployment, release)
-    replies = {path: reply.json() for path in paths(api) if (reply := api.send("GET", path)).ok}
+    fill_auto(api, model)
+    fill_agent(api)
+    run_later_suites(deployment, model)
+    push(deployment, model, EVALREG_URL=server.url, EVALREG_TOKEN=logins["team"])
+    replies = read_all(api)
     server.terminate()
     server.wait()
     # A heartbeat holds the name of the machine.
     rename = "from registry.models import Worker; Worker.objects.update(name='worker:1')"
     assert deployment.run("manage", "shell", "-c", rename).returncode == 0
 
-    seen = json.dumps({"logins": logins, "replies": replies}, ensure_ascii=False, indent=1)
-    for ending, text in (("sql", dump(deployment)), ("json", seen)):
-        (release / f"{VENDOR}.{ending}.gz").write_bytes(gzip.compress(text.encode(), mtime=0))
+    save(release / f"{VENDOR}.sql.gz", dump(deployment))
+    save(release / f"{VENDOR}.json.gz", {"logins": logins, "replies": replies})
+    if VENDOR == "sqlite":
+        files = leave_journals(deployment, model)
+        api.url = deployment.serve("--no-worker", EVALREG_REQUIRE_AUTH="true").url
+        changed = {path: new for path, new in read_all(api).items() if new != replies.get(path)}
+        save(release / "inbox.json.gz", {"files": files, "replies": changed})
 
 
 if __name__ == "__main__":
