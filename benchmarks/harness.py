@@ -46,9 +46,9 @@ def answer(number: int) -> str:
     """Of every 30 answers, one fails each of the three checks."""
     fault = number % 30
     reply = f"Order {number} is on its way. " + ("" if fault == 1 else f"Your {FACT} is below.")
-    return json.dumps(
-        {"status": "LOST" if fault == 0 else STATUS, "reply": reply + f" {CLAIM}" * (fault == 2)}
-    )
+    if fault == 2:
+        reply += f" {CLAIM}"
+    return json.dumps({"status": "LOST" if fault == 0 else STATUS, "reply": reply})
 
 
 def passing(cases: int) -> set[str]:

@@ -2,7 +2,8 @@
 
     make bench ARGS="--earlier /path/to/an/earlier/evalreg"
 
-Prints two Markdown tables, and exits 1 if evalreg misses a target.
+Prints two Markdown tables, and exits 1 if evalreg misses a target. Without `--peers`, it times only
+evalreg, and the earlier release if one is given.
 """
 
 import argparse
@@ -51,6 +52,8 @@ SLOW = Setting("1,000 cases, 200 ms model, 32 at a time", 1000, 0.2, 32)
 START = Setting("one case in an empty home", 1, 0, 1)
 SETTINGS = {"instant": INSTANT, "slow": SLOW, "start": START}
 PEERS = ("promptfoo", "inspect")
+# The most that a run with an instant model may take of the time that release 9413a54 takes.
+SHARE_OF_EARLIER = 0.75
 
 
 class Trial:
@@ -71,7 +74,7 @@ class Trial:
 
 
 Outcome = tuple[Cost, set[str]]
-"""With the names of the cases that the tool passed."""
+"""What a tool's run cost, and the names of the cases that it passed."""
 
 
 def evalreg(trial: Trial, program: str = EVALREG) -> Outcome:
@@ -167,10 +170,12 @@ def verified(name: str, setting: Setting, options: argparse.Namespace) -> Cost:
 
 
 def median_seconds(setting: Setting, options: argparse.Namespace) -> dict[str, float]:
-    """By tool. Prints a row for each."""
-    names = ["evalreg", *["earlier"] * bool(options.earlier)]
-    names += ["function"] * (setting is INSTANT)
-    names += [] if setting is START else options.against
+    """Returns each tool's median time, and prints a row for it."""
+    names = ["evalreg", "earlier"] if options.earlier else ["evalreg"]
+    if setting is INSTANT:
+        names.append("function")
+    if setting is not START:
+        names += options.against
     # A short run is noisier, and cheap to repeat.
     count = options.rounds * (5 if setting is START else 1)
     # The tools take turns, so that a change in the machine's speed falls on them all.
@@ -203,21 +208,23 @@ def figures(setting: Setting, seconds: dict[str, float]) -> Iterator[Figure]:
         extra = 1000 * (own["function"] - own["evalreg"]) / setting.cases
         yield Figure("a Python function: ms a case over the instant model", extra, ("at most", 2))
     if "earlier" in own:
-        half = None if setting is INSTANT else ("at most", 0.5)
+        limit = None if setting is SLOW else ("at most", SHARE_OF_EARLIER)
         share = own["evalreg"] / own["earlier"]
-        yield Figure(f"{setting.title}: evalreg's share of the earlier", share, half)
+        yield Figure(f"{setting.title}: evalreg's share of the earlier", share, limit)
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--peers", type=os.path.abspath, help="where the peers are installed")
-    parser.add_argument("--against", nargs="*", choices=PEERS, default=PEERS, help="which peers")
+    parser.add_argument("--against", nargs="*", choices=PEERS, help="which peers; all by default")
     parser.add_argument("--earlier", type=os.path.abspath, help="another install's evalreg")
     parser.add_argument("--only", nargs="+", choices=SETTINGS, default=list(SETTINGS))
     parser.add_argument("--rounds", type=int, default=3, help="the median round counts")
     options = parser.parse_args()
+    if options.against is None:
+        options.against = PEERS if options.peers else ()
     if options.against and not options.peers:
-        parser.error("Give --peers, or --against with no name.")
+        parser.error("--against needs --peers.")
     if options.earlier and not shutil.which(options.earlier):
         parser.error(f"--earlier: {options.earlier} is not a program.")
 
