@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 ATTEMPTS = 3
 MODEL_VERSION_SECONDS = 2
 
+_ENCODER = json.JSONEncoder(allow_nan=False)
+
 
 class Client:
     """Calls one model with one set of settings, from any number of threads."""
@@ -84,7 +86,7 @@ class Client:
             self.retrying.pop(threading.get_ident(), None)
 
     def model_version(self) -> str | None:
-        """What identifies the model's weights, if the server tells at once."""
+        """Returns what identifies the model's weights, if the server tells at once."""
         if self._fault is not None:
             return None
         try:
@@ -125,7 +127,7 @@ class Client:
 
     def _encode(self, request: Request) -> bytes:
         try:
-            return json.dumps(self._provider.full_body(request), allow_nan=False).encode()
+            return _ENCODER.encode(self._provider.full_body(request)).encode()
         except (TypeError, ValueError, RecursionError):
             raise ProviderError(
                 "The request cannot be written as JSON. Check this case's input.", Failure.REQUEST
@@ -172,7 +174,7 @@ def connect(settings: ModelSettings, environment: Environment, *, concurrency: i
 
 
 def setup_fault(settings: ModelSettings, environment: Environment) -> str | None:
-    """Why no call could be made, such as a missing key. Sends nothing."""
+    """Says why no call could be made, such as a missing key. Sends nothing."""
     with Client(settings, environment, 1) as client:
         return client._fault
 

@@ -13,5 +13,5 @@ def digest(value: Any) -> str:
 
 
 def short_digest(value: Any) -> str:
-    """The length that reports, answers files and the tables hold."""
+    """Cuts the digest to the length that reports, answers files and the tables hold."""
     return digest(value)[:16]

@@ -1,4 +1,4 @@
-"""Reading and writing JSON that means one thing."""
+"""Reads and writes JSON strictly, so that every reader gets the same value from it."""
 
 import json
 import math
@@ -27,7 +27,7 @@ def loads(text: str) -> Any:
         raise JsonError(f"{cause} at line {error.lineno}, column {error.colno}.") from None
     except RecursionError:
         raise JsonError(f"{TOO_DEEP}.") from None
-    if deeper_than(MAX_DEPTH, value):
+    if text.count("{") + text.count("[") > MAX_DEPTH and deeper_than(MAX_DEPTH, value):
         raise JsonError(f"{TOO_DEEP}.")
     return value
 
@@ -72,7 +72,9 @@ _DECODER = json.JSONDecoder(
 
 def deeper_than(levels: int, value: Any) -> bool:
     """Walks a level at a time, which costs no function call per value."""
-    level = [value] if isinstance(value, (dict, list)) else []
+    if not isinstance(value, (dict, list)):
+        return False
+    level = [value]
     for _ in range(levels):
         if not level:
             break

@@ -35,6 +35,8 @@ def canonical(value: Any) -> str:
         return encode_basestring_ascii(value if value.isascii() else nfc(value))
     if type(value) is int:
         return str(value)
+    if type(value) is bool:
+        return "true" if value else "false"
     if isinstance(value, dict):
         return canonical_object(canonical_members(value))
     if isinstance(value, list):
@@ -46,7 +48,7 @@ def canonical(value: Any) -> str:
 
 
 def canonical_members(value: Mapping[str, Any]) -> list[str]:
-    """An object's pieces, for a caller that spells the same ones again and again."""
+    """Spells each member of an object, so that a caller can keep those that never change."""
     return [f"{_canonical_key(key)}:{canonical(child)}" for key, child in value.items()]
 
 
@@ -58,7 +60,7 @@ _canonical_key = lru_cache(maxsize=256)(canonical)
 
 
 def kind_of(value: Any) -> str:
-    """Its type, by JSON's name for it."""
+    """Returns JSON's name for the value's type."""
     return _KINDS.get(type(value), "null")
 
 
@@ -67,7 +69,7 @@ def is_number(value: Any) -> bool:
 
 
 def as_text(value: Any) -> str:
-    """A string as it is, and anything else as JSON."""
+    """Returns a string as it is, and anything else as JSON."""
     return value if isinstance(value, str) else dumps(value)
 
 
@@ -88,7 +90,7 @@ class Path:
         )
 
     def find(self, value: Any) -> Any:
-        """What is there, or MISSING."""
+        """Returns what the value holds at this path, or MISSING."""
         return _find(value, self.steps)
 
 

@@ -40,11 +40,11 @@ class EngineOptions:
     stop: threading.Event = field(default_factory=threading.Event)
     """Once set, no call starts, and those in flight have GRACE_SECONDS to end."""
     abandon: threading.Event = field(default_factory=threading.Event)
-    """Cuts that grace short."""
+    """Once set, the calls in flight are not waited for."""
     code: Code | None = None
     """Without it, a PYTHON experiment and a `python` check can only give errors."""
     on_failing: Callable[[FailingCalls | None], None] = lambda _: None
-    """Told several times a second of the calls that await another try."""
+    """The engine calls this several times a second, with the calls that await another try."""
 
 
 @dataclass

@@ -32,7 +32,7 @@ class Recorder(Protocol):
     def record_results(self, scored: Sequence[Scored]) -> None: ...
 
     def is_cancelled(self) -> bool:
-        """Asked before calls start, and several times a second while they are in flight."""
+        """The engine asks before calls start, and several times a second during them."""
 
 
 class Recorders:

@@ -19,7 +19,7 @@ class FailingCalls(NamedTuple):
 
     calls: int
     cause: str
-    """Of the latest."""
+    """The error of the call that failed last."""
     recovered: bool
     """Whether a call that was sent since has been answered."""
 
@@ -111,7 +111,7 @@ class Schedule(Generic[Job]):
         return True
 
     def unretried(self) -> list[Attempt[Job]]:
-        """The failures that never got their second try."""
+        """Returns the failures that never got their second try."""
         return list(self._first_failures.values())
 
     def _slow_down(self, job: Job, error: str | None, stall_seconds: float) -> None:

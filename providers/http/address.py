@@ -84,9 +84,9 @@ def resolve(variables: Variables, environment: Environment) -> Address:
     secrets = [*filter(None, [key, basic_auth, user_info, password, unquote(password), *tokens])]
     # A header's last word is the secret of "Bearer …".
     secrets += [part for value in headers.values() for part in (value, value.split()[-1])]
-    holders = [variables.key, variables.headers, *[variables.url] * bool(user_info or tokens)]
-    steering = [variables.path, variables.headers]
-    steering += [variables.url] * (origin != variables.default_url)
+    holders = [variables.key, variables.headers, variables.url if user_info or tokens else None]
+    is_moved = origin != variables.default_url
+    steering = [variables.path, variables.headers, variables.url if is_moved else None]
     _keep_sources_apart(environment, holders, steering)
     path = exact.path if exact else None
     return Address(

@@ -1,14 +1,18 @@
-"""The connections to one server: direct or through a proxy, and with the certificates to trust."""
+"""The connections to one server: their proxy, the certificates they trust, and their time limit."""
 
+import functools
+import http.client
+import io
 import os
+import socket
 import ssl
+import time
 from typing import Any, NamedTuple
 from urllib.parse import unquote, urlsplit
 
 import urllib3
 
 from providers.http.address import is_loopback
-from providers.http.deadline import with_deadline
 
 
 class Route(NamedTuple):
@@ -16,7 +20,7 @@ class Route(NamedTuple):
 
     proxy: str | None
     authorities: str | None
-    """A file or a folder of certificates. None for the usual ones."""
+    """A file or a folder of the certificates to trust, or None to trust the usual ones."""
 
     @classmethod
     def to(cls, origin: str) -> "Route":
@@ -39,7 +43,7 @@ class Route(NamedTuple):
         if origin.startswith("https:") or self._scheme == "https":
             options["ssl_context"] = self._trust()
         pool: Any = self._manager(options).connection_from_url(origin)
-        pool.ConnectionCls = with_deadline(pool.ConnectionCls)
+        pool.ConnectionCls = _with_deadline(pool.ConnectionCls)
         return pool
 
     def _trust(self) -> ssl.SSLContext:
@@ -76,3 +80,44 @@ class Route(NamedTuple):
         login = urllib3.make_headers(proxy_basic_auth=f"{user}:{password}") if user else None
         trust = self._trust() if self._scheme == "https" else None
         return urllib3.ProxyManager(url, proxy_headers=login, proxy_ssl_context=trust, **options)
+
+
+class _Reader(io.RawIOBase):
+    """Reads a whole reply within a time limit.
+
+    A socket's timeout starts again with every byte, so a server that drips them can hold a call for
+    ever. Here each read gets only the time that is left, which needs no watchdog thread.
+    """
+
+    def __init__(self, stream: Any, sock: socket.socket, seconds: float) -> None:
+        self._stream = stream
+        self._socket = sock
+        self._deadline = time.monotonic() + seconds
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int | None:
+        left = self._deadline - time.monotonic()
+        if left <= 0:
+            raise TimeoutError
+        self._socket.settimeout(left)
+        return self._stream.readinto(buffer)
+
+    def close(self) -> None:
+        self._stream.close()
+        super().close()
+
+
+class _Response(http.client.HTTPResponse):
+    """Takes the socket's timeout as the limit for the status line, headers and body together."""
+
+    def __init__(self, sock: socket.socket, *args: Any, **kwargs: Any) -> None:
+        super().__init__(sock, *args, **kwargs)
+        self.fp = io.BufferedReader(_Reader(self.fp.detach(), sock, sock.gettimeout() or 0))
+
+
+@functools.cache
+def _with_deadline(connection_class: type) -> type:
+    """The same kind of connection (plain, TLS or proxied), with replies read against a limit."""
+    return type(connection_class.__name__, (connection_class,), {"response_class": _Response})

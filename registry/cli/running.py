@@ -34,7 +34,7 @@ def check_suite(plan: Plan, environment: Environment) -> None:
 
 
 def run_suite(plan: Plan, kept: RecordedRuns, stop: Event | None = None) -> Finished:
-    """`stop` is set if a signal comes."""
+    """Runs the plan's calls and stores their results. It sets `stop` if a signal comes."""
     environment = read_environment()
     with plan.suite.started(environment.shell) as code:
         options = EngineOptions(environment, stall_seconds(environment), stop or Event(), code=code)

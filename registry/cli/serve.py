@@ -10,7 +10,6 @@ import click
 
 from registry.cli.base import Refused, open_registry
 from registry.inbox.folder import Inbox
-from registry.inbox.server import announced
 
 
 @click.command()
@@ -63,7 +62,7 @@ def serve(host: str, port: int, example: bool, no_worker: bool) -> None:
         for label, value in lines.items():
             click.echo(f"{label + ':':12}{value}")
         click.echo(f"{accounts.describe_access()} Ctrl-C stops the server.")
-        with announced(Inbox(settings.EVALREG_INBOX), base):
+        with Inbox(settings.EVALREG_INBOX).announcing(base):
             server.run()
     click.echo("Stopped.")
 

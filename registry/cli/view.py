@@ -17,7 +17,6 @@ from registry.cli.push import baseline_events, baseline_option, suite_option, wr
 from registry.cli.serve import serve
 from registry.inbox.folder import Inbox
 from registry.inbox.pushes import run_events
-from registry.inbox.server import server_address
 
 
 @click.command()
@@ -43,7 +42,7 @@ def view(
     from registry.services.ingest.inbox import current_inbox
 
     inbox = current_inbox()
-    if server_address(inbox):
+    if inbox.server_address():
         _show(inbox, page, no_browser)
     else:
         threading.Thread(target=_show, args=(inbox, page, no_browser), daemon=True).start()
@@ -93,7 +92,7 @@ def _page(sources: Sources, baseline_path: Path | None) -> str:
 def _show(inbox: Inbox, page: str, no_browser: bool) -> None:
     import webbrowser
 
-    while not (address := server_address(inbox)):
+    while not (address := inbox.server_address()):
         time.sleep(0.05)
     click.echo(f"{'Run:':12}{address}{page}")
     if not no_browser:

@@ -3,11 +3,13 @@
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from filelock import BaseFileLock, FileLock, Timeout
+
+from evaluation.common.files import replace_files
 
 EMBEDDED_INBOX = "inbox"
 
@@ -34,7 +36,7 @@ class Inbox:
         return self.path / "inputs" / digest
 
     def names(self, *kinds: str) -> list[str]:
-        """Of the journals, oldest first."""
+        """Lists the journals that have a file of one of these kinds, oldest first."""
         try:
             files = map(os.path.splitext, os.listdir(self.path))
         except FileNotFoundError:
@@ -43,7 +45,7 @@ class Inbox:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """Held briefly, to start a journal or to remove what journals could need."""
+        """Locks the inbox briefly, to start a journal or to remove what journals could need."""
         self.path.mkdir(exist_ok=True)
         with FileLock(self.path / "lock"):
             yield
@@ -82,3 +84,24 @@ class Inbox:
                     self.remove(name)
             if not self.names(JOURNAL, DRAFT, FAILED):
                 shutil.rmtree(inputs, ignore_errors=True)
+
+    @contextmanager
+    def announcing(self, address: str) -> Iterator[None]:
+        """Notes where this database's server listens, unless another server already has.
+
+        The lock tells a live server from the address that a killed one left.
+        """
+        with ExitStack() as stack:
+            with self.locked(), suppress(Timeout):
+                stack.enter_context(FileLock(self.path / "serving").acquire(blocking=False))
+                replace_files({self.path / "address": address.encode()})
+            yield
+
+    def server_address(self) -> str | None:
+        """Returns where this database's server listens, if one runs from this home."""
+        with self.locked():
+            try:
+                with FileLock(self.path / "serving").acquire(blocking=False):
+                    return None
+            except Timeout:
+                return (self.path / "address").read_text()

@@ -1,5 +1,6 @@
-"""Writing a journal. It is a recorder, for runs whose key is a number."""
+"""Writes a run's journal. It is one of the engine's recorders, for runs whose key is a number."""
 
+import os
 import secrets
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
@@ -20,8 +21,8 @@ class Journal:
         self.inbox = inbox
         self.name = f"{datetime.now(UTC):%Y%m%dT%H%M%S%fZ}-{label}-{secrets.token_hex(8)}"
         self.fault: OSError | None = None
-        """Why it stopped recording. The run is then cancelled, so that no more calls are paid."""
-        self._cancel = inbox.file(self.name, CANCEL)
+        """The error that stopped the recording. It cancels the run, so no more calls are paid."""
+        self._cancel = str(inbox.file(self.name, CANCEL))
         self._lock = inbox.writer_lock(self.name)
         try:
             with inbox.locked():
@@ -64,10 +65,11 @@ class Journal:
         self._record(map(events.result_event, scored))
 
     def is_cancelled(self) -> bool:
-        return self.fault is not None or self._cancel.exists()
+        # This is asked before every call, and `Path.exists` takes several times as long.
+        return self.fault is not None or os.access(self._cancel, os.F_OK)
 
     def _record(self, written: Iterable[events.Event]) -> None:
-        if self.fault is None:  # or these would follow half a line
+        if self.fault is None:  # a failed write may have left half a line
             try:
                 self.write(written)
             except OSError as error:
