@@ -6,7 +6,8 @@
   number of lines. A command must exit 0, unless `$ echo $?` follows it and shows another code.
 - A command that ends in `&` is a server. Its output is not read, and `kill $!` ends it.
 
-Reports get made-up times, and ports are swapped for free ones, so the output is the same each time.
+So that the output is the same each time, reports get made-up times, ports are swapped for free
+ones, and the lines that show a run's progress are left out.
 """
 
 import difflib
@@ -16,15 +17,19 @@ import shlex
 import socket
 import subprocess
 import sys
+import uuid
 from contextlib import ExitStack, suppress
+from itertools import chain
 from pathlib import Path
 
 from tests.processes import eventually, kill
 
 BLOCK = re.compile(r"(?ms)(?:`(?P<file>[\w./-]*\.\w+)`:\n\n)?^```(?P<kind>\w*)\n(?P<body>.*?)^```$")
 COMMAND = re.compile(r"(?m)^\$ (.*)\n((?:(?!\$ ).*\n)*)(?:\$ echo \$\?\n(\d+)\n)?")
+EVALREG = re.compile(r"(?P<variables>(?:\w+=\w+ )*)evalreg (?P<words>.*)")
 REPORT = re.compile(r"([\w.-]+)-\d{8}T\d{6}Z")
 PORT = re.compile(r"--port (\d+)")
+PROGRESS = re.compile(r"(?m)^(?:(?:Running \S+: |Writing |Asking again: |\d+ of \d+ done).*\n)+\n")
 ELIDED = "..."
 
 
@@ -40,9 +45,6 @@ class Reader:
         deployment.env |= {
             "PATH": f"{Path(sys.executable).parent}:{deployment.env['PATH']}",
             "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
-            "GIT_CONFIG_GLOBAL": "/dev/null",
-            **{f"GIT_{who}_NAME": "reader" for who in ("AUTHOR", "COMMITTER")},
-            **{f"GIT_{who}_EMAIL": "reader@example.com" for who in ("AUTHOR", "COMMITTER")},
         }
 
     def follow(self, page):
@@ -75,16 +77,20 @@ class Reader:
             code, output = process.wait(180), self.as_shown(process.output())
             assert code == expected_code, f"`{step[1]}` exited {code}:\n{output}"
             if not matches(shown, output):
-                return with_group(step, 2, with_elisions(shown, output))
+                rewritten = with_elisions(shown, output)
+                assert "```" not in rewritten, f"The output of `{step[1]}` would end its block."
+                return with_group(step, 2, rewritten)
         return step[0]
 
     def start(self, line):
         """Forks an `evalreg` command, which is quick, and gives any other to the shell."""
-        folder, (program, *words) = self.deployment.folder, shlex.split(line)
-        if program == "evalreg":
+        folder = self.deployment.folder
+        if command := EVALREG.fullmatch(line):
+            variables = dict(pair.split("=") for pair in command["variables"].split())
+            words = shlex.split(command["words"])
             expanded = [sorted(glob.glob(word, root_dir=folder)) or [word] for word in words]
-            return self.deployment.start(*(word for group in expanded for word in group))
-        log = self.deployment.root / "shell.log"
+            return self.deployment.start(*chain(*expanded), **variables)
+        log = self.deployment.root / f"{uuid.uuid4().hex}.log"
         with log.open("w") as stream:
             process = subprocess.Popen(
                 ["bash", "-c", line],
@@ -122,7 +128,7 @@ class Reader:
             if report[0] not in self.shown_names:
                 self.shown_names[report[0]] = f"{report[1]}-20260105T09{self.reports:02}00Z"
                 self.reports += 1
-        lines = swapped(output, self.shown_names).splitlines()
+        lines = swapped(PROGRESS.sub("", output), self.shown_names).splitlines()
         return "".join(f"{line.rstrip()}\n" for line in lines)
 
 

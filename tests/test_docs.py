@@ -37,3 +37,10 @@ def test_every_relative_link_and_anchor_resolves(page):
 def test_the_generated_reference_is_up_to_date():
     for page, text in reference.pages().items():
         assert page.read_text(encoding="utf-8") == text, "Run `make docs`."
+
+
+def test_the_index_links_to_every_page():
+    index = prose(ROOT / "docs" / "README.md")
+    names = [page.relative_to(ROOT / "docs").as_posix() for page in ROOT.glob("docs/**/*.md")]
+
+    assert [name for name in names if f"]({name})" not in index] == ["README.md"]
