@@ -152,7 +152,7 @@ def patched(text, diff):
 
 
 def without_times(line):
-    return re.sub(r" *\b\d+(\.\d+)?( ms| ?s)\b *", " TIME ", line).rstrip()
+    return re.sub(r" *\b\d[\d,.]*( ms| ?s)\b *", " TIME ", line).rstrip()
 
 
 def matches(shown, output):
