@@ -5,7 +5,7 @@ from fractions import Fraction
 
 from evaluation.blame.odds import Count
 from evaluation.comparison.cases import CaseComparison
-from evaluation.comparison.checks import WorseCheck, counts_of_failure
+from evaluation.comparison.checks import Violation, WorseCheck, counts_of_failure, violations_in
 from evaluation.comparison.compare import Comparison
 from evaluation.scoring.result import Result
 
@@ -18,12 +18,16 @@ class Suspect:
     approved: Count
     """How those did in the baseline's report."""
     fall: Fraction
+    violations: tuple[Violation, ...] = ()
+    """What it must not violate, when no count of a check shows the change."""
 
     @classmethod
     def of(cls, case: CaseComparison) -> "Suspect":
         old, new = case.baseline, case.candidate
         assert old is not None
         assert new is not None
+        if case.violations and not any(check.critical for check in case.worse_checks):
+            return cls(case.name, (), Count(old.answers, 0), Fraction(1), case.violations)
 
         def fall(before: int, after: int) -> Fraction:
             return Fraction(before, old.answers) - Fraction(after, new.answers)
@@ -37,6 +41,9 @@ class Suspect:
 
     def holds(self, result: Result) -> bool:
         """For a result that is not an error."""
+        if self.violations:
+            keys = {each.key for each in self.violations}
+            return keys.isdisjoint(each.key for each in violations_in(result.check_results))
         if result.passed or not self.checks:
             return result.passed
         counts = counts_of_failure(result.check_results)

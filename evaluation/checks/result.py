@@ -7,6 +7,10 @@ from typing import Any
 from evaluation.common.naming import camel
 
 JUDGE, PYTHON = "judge", "python"
+UNREAD = "UNREAD"
+"""The finding of a check that could not read what it tests. It neither held nor was violated."""
+ELSEWHERE = "ELSEWHERE"
+"""The finding of a check that could not read its part, and found what it forbids in the rest."""
 OF_THE_CALL = ("model_version", "input_tokens", "cached_input_tokens", "output_tokens")
 """What a judgement keeps of the call that gave it, and a judge check's result of the judgement."""
 
@@ -34,6 +38,11 @@ class CheckResult:
     detail: str | None = None
     """What the reason adds to the target and the actual value. None stands for all of it."""
 
+    finding: str | None = None
+    """UNREAD or ELSEWHERE, for a failed check that could not read what it tests."""
+    answer_unread: bool = False
+    """Whether the answer failed as a whole, so that only the checks that forbid looked at it."""
+
     metrics: Sequence[str] | None = None
     expected_labels: Sequence[str] | None = None
     given_labels: Sequence[str] | None = None
@@ -45,6 +54,12 @@ class CheckResult:
     judge_input_tokens: int | None = None
     judge_cached_input_tokens: int | None = None
     judge_output_tokens: int | None = None
+
+    @property
+    def violated(self) -> bool:
+        """Whether the answer is known to break the check, rather than not known to meet it."""
+        is_undecided = (self.reason or "").startswith(undecided(self.target))
+        return not (self.passed or self.finding == UNREAD or is_undecided)
 
     def as_fields(self, *, details: bool = False) -> dict[str, Any]:
         """Under the API's names. An answers file also keeps the `details` that the gate prints."""
@@ -59,6 +74,10 @@ class CheckResult:
         }
         if self.negate is not None:
             fields |= {"negate": self.negate, "weight": self.weight, "path": self.path}
+        if self.finding:
+            fields["finding"] = self.finding
+        if self.answer_unread:
+            fields["answerUnread"] = True
         if self.metrics:
             fields["metrics"] = list(self.metrics)
         if self.expected_labels is not None:
@@ -94,6 +113,8 @@ _OPTIONAL: dict[str, tuple[str, type | tuple[type, ...]]] = {
     "path": ("path", str),
     "fullTarget": ("full_target", str),
     "detail": ("detail", str),
+    "finding": ("finding", str),
+    "answerUnread": ("answer_unread", bool),
     "metrics": ("metrics", list),
     "expectedLabels": ("expected_labels", list),
     "givenLabels": ("given_labels", list),
@@ -105,6 +126,16 @@ _OPTIONAL: dict[str, tuple[str, type | tuple[type, ...]]] = {
     "judgeCachedInputTokens": ("judge_cached_input_tokens", int),
     "judgeOutputTokens": ("judge_output_tokens", int),
 }
+
+
+def undecided(target: str) -> str:
+    """How the reason of an undecided check begins. Stored results are told apart by it."""
+    return f"The check '{target}' could not be decided."
+
+
+def checks_ran(results: Sequence[CheckResult]) -> bool:
+    """Whether these are the results of all of a case's checks, on an answer that could be read."""
+    return bool(results) and not results[0].answer_unread
 
 
 def is_check_result(item: Any) -> bool:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 from enum import StrEnum
 
-from evaluation.comparison.checks import WorseCheck, worse_checks
+from evaluation.comparison.checks import Violation, WorseCheck, worse_checks
 from evaluation.comparison.results import ERROR, CaseResult, shared_score
 
 
@@ -15,6 +15,7 @@ class Outcome(StrEnum):
     NOT_COMPARABLE = "NOT_COMPARABLE"
 
 
+_UNFINISHED = "Candidate has no result yet."
 WORST_FIRST = (Outcome.REGRESSED, Outcome.NOT_COMPARABLE, Outcome.IMPROVED, Outcome.UNCHANGED)
 
 
@@ -31,6 +32,8 @@ class CaseComparison:
     reasons: list[str]
     worse_checks: tuple[WorseCheck, ...] = ()
     """The checks that hold less often than they did, whatever the outcome."""
+    violations: tuple[Violation, ...] = ()
+    """The critical checks that the candidate violated and the baseline never did."""
 
     @property
     def answered_worse(self) -> bool:
@@ -51,6 +54,8 @@ class CaseComparison:
 
     @property
     def new_critical_failure(self) -> bool:
+        if self.violations:
+            return True
         old, new = self.baseline, self.candidate
         if not (old and new and new.critical_failures) or self.outcome is Outcome.NOT_COMPARABLE:
             return False
@@ -71,6 +76,7 @@ def compare_case(
         raise ValueError("A comparison needs a baseline or a candidate.")
     case_id, delta = either.case_id, None
     worse: tuple[WorseCheck, ...] = ()
+    violations: tuple[Violation, ...] = ()
 
     if baseline is None or candidate is None:
         side = "baseline" if baseline is None else "candidate"
@@ -81,6 +87,8 @@ def compare_case(
         reasons = _case_obstacles(baseline, candidate, same_ruleset)
         if not same_judge and (baseline.judged or candidate.judged):
             reasons.append("The runs were judged by different versions of the judge.")
+        if reasons in ([], [_UNFINISHED]):  # The runs that are missing cannot undo a violation.
+            violations = candidate.violations_beyond(baseline)
         if reasons:
             outcome = Outcome.NOT_COMPARABLE
         else:
@@ -90,7 +98,9 @@ def compare_case(
             )
             if candidate.status == ERROR:
                 outcome, reasons = Outcome.REGRESSED, [_errored("Candidate", candidate), *reasons]
-    return CaseComparison(either.name, case_id, baseline, candidate, delta, outcome, reasons, worse)
+    return CaseComparison(
+        either.name, case_id, baseline, candidate, delta, outcome, reasons, worse, violations
+    )
 
 
 def _case_obstacles(baseline: CaseResult, candidate: CaseResult, same_ruleset: bool) -> list[str]:
@@ -98,7 +108,7 @@ def _case_obstacles(baseline: CaseResult, candidate: CaseResult, same_ruleset: b
     if baseline.passed is None:
         reasons.append("Baseline has no result yet.")
     if candidate.passed is None:
-        reasons.append("Candidate has no result yet.")
+        reasons.append(_UNFINISHED)
     if different_ids(baseline.case_id, candidate.case_id):
         reasons.append("The runs are of different evaluation cases.")
     else:

@@ -1,11 +1,12 @@
 """How often each check of a case failed, and which checks hold less often than they did."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
 from evaluation.checks import CHECK_TYPES, CheckResult, ExpectedField, ForbiddenClaim, RequiredFact
+from evaluation.checks.result import ELSEWHERE, checks_ran
 from evaluation.checks.typography import normalise
 from evaluation.common.digests import digest
 from evaluation.common.text import clip
@@ -52,16 +53,45 @@ class WorseCheck(NamedTuple):
     candidate_holds: int
 
 
+class Violation(NamedTuple):
+    """A critical check that an answer is known to break, as opposed to one that it hid from."""
+
+    key: str
+    label: str
+    elsewhere: bool = False
+    """Whether it was found outside the part that the check tests, which could not be read."""
+
+
 def counts_of_failure(results: Sequence[CheckResult]) -> CheckCounts:
-    """For one answer that the checks failed."""
-    failed, seen = [], Counter[tuple[str, ...]]()
+    """The counts of one answer that the checks failed."""
+    if not checks_ran(results):
+        return shared_counts((), 1, 0)
+    keyed = _keyed(result for result in results if not result.passed)
+    failed = tuple(FailedCheck(key, label_of(result), result.critical) for key, result in keyed)
+    return shared_counts(failed, 0 if failed else 1, len(results))
+
+
+def violations_in(results: Sequence[CheckResult]) -> tuple[Violation, ...]:
+    keyed = _keyed(result for result in results if result.critical and result.violated)
+    return merged(Violation(key, label_of(r), r.finding == ELSEWHERE) for key, r in keyed)
+
+
+def merged(violations: Iterable[Violation]) -> tuple[Violation, ...]:
+    """Each violation once, in an order that does not depend on the order of the answers."""
+    return _shared_violations(tuple(sorted(set(violations))))
+
+
+@lru_cache(maxsize=4096)
+def _shared_violations(violations: tuple[Violation, ...]) -> tuple[Violation, ...]:
+    return violations
+
+
+def _keyed(results: Iterable[CheckResult]) -> Iterator[tuple[str, CheckResult]]:
+    seen = Counter[tuple[str, ...]]()
     for result in results:
-        if not result.passed:
-            # Two checks can differ only in an option that results leave out, such as a tolerance.
-            seen[identity := _identity(result)] += 1
-            key = digest([identity, seen[identity]])[:8]
-            failed.append(FailedCheck(key, label_of(result), result.critical))
-    return shared_counts(tuple(failed), 0 if failed else 1, len(results))
+        # Two checks can differ only in an option that results leave out, such as a tolerance.
+        seen[identity := _identity(result)] += 1
+        yield digest([identity, seen[identity]])[:8], result
 
 
 def label_of(result: CheckResult) -> str:

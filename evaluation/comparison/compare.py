@@ -1,7 +1,7 @@
 """Compares a candidate's results with a baseline's, and gives the gate's verdict."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from typing import Any
 
@@ -15,7 +15,7 @@ from evaluation.comparison.cases import (
     score_delta,
 )
 from evaluation.comparison.check_falls import check_falls
-from evaluation.comparison.check_reasons import name_worse_checks
+from evaluation.comparison.check_reasons import name_violations, name_worse_checks
 from evaluation.comparison.differences import version_differences
 from evaluation.comparison.gate import (
     DEFAULT_ALPHA,
@@ -40,6 +40,7 @@ from evaluation.comparison.thresholds import (
 )
 
 _UNCHANGED = "Candidate batch matched baseline score and run outcome counts."
+_NOT_CHANCE = "One such answer fails every gate, since a critical check is not left to chance."
 
 
 @dataclass(frozen=True, slots=True)
@@ -132,6 +133,13 @@ def compare_results(
         decision, statistics = decide_sequential(course, statistics, blockers)
     else:
         decision = _decide(gate, gated, statistics, blockers)
+    if violated := [case.name for case in gated if case.violations]:
+        if decision.verdict is not Verdict.REGRESSED:
+            unsettled = sorted(each.new.name for each in course.unsettled) if course else []
+            also = [name for name in unsettled if name not in set(violated)]
+            rest = listing("also newly failing, and not asked further", also)
+            decision = Decision(Verdict.REGRESSED, [_NOT_CHANCE, *rest, *blockers])
+        decision = replace(decision, failing=[*violated, *decision.failing])
     if held_in_part := bool(candidate.partial_of) and decision.verdict is Verdict.HOLDS:
         decision = Decision(Verdict.NO_VERDICT, [])
     failing = set(decision.failing)
@@ -149,6 +157,7 @@ def compare_results(
         thresholds=thresholds,
         score_delta=score_delta(baseline.totals.average_score, candidate.totals.average_score),
         reasons=[
+            *name_violations(gated),
             *([_UNCHANGED] if outcome is Outcome.UNCHANGED else obstacles),
             *listing("regressed", [case.name for case in gated if case.regressed]),
             *of_thresholds,
@@ -166,14 +175,15 @@ def compare_results(
         candidate=candidate,
         gate=gate,
         statistics=statistics,
-        verdict_reasons=[*decision.summary, *further],
+        verdict_reasons=[*name_violations(gated), *decision.summary, *further],
         _further_reasons=further,
         _course=course,
         _held_in_part=held_in_part,
         failing=[
             case
-            for case in gated
-            if case.name in failing and case.outcome is not Outcome.NOT_COMPARABLE
+            for case in sorted(gated, key=lambda case: not case.violations)
+            if case.violations
+            or (case.name in failing and case.outcome is not Outcome.NOT_COMPARABLE)
         ],
     )
 
@@ -193,7 +203,8 @@ def _decide(
 ) -> Decision:
     worse = [case.name for case in cases if case.answered_worse]
     if gate is Gate.STRICT:
-        return decide_strict(statistics, worse=worse, blockers=blockers)
+        certain = any(case.violations for case in cases)
+        return decide_strict(statistics, worse=worse, blockers=blockers, certain=certain)
     pairs = list(_answered(cases))
     lost_points = [new.name for old, new in pairs if (new.score or 0) < (old.score or 0)]
     return decide_significant(

@@ -63,11 +63,13 @@ def check_gate(gate: Any, alpha: Any) -> tuple[Gate, float]:
     return Gate(gate), alpha
 
 
-def decide_strict(statistics: Statistics, *, worse: list[str], blockers: list[str]) -> Decision:
+def decide_strict(
+    statistics: Statistics, *, worse: list[str], blockers: list[str], certain: bool
+) -> Decision:
     """`blockers` says what is missing or not comparable. Any one keeps a gate from holding."""
     if worse:
         reasons = ["The strict gate fails on any worse case."]
-        if statistics.flaky_cases and not _proof(statistics):
+        if statistics.flaky_cases and not (certain or _proof(statistics)):
             reasons.append(
                 "Some cases are flaky, so this may be chance. The significant gate allows for that."
             )

@@ -10,7 +10,15 @@ from typing import Any, NamedTuple
 from evaluation.cases.case import NO_CHECKS_DIGESTS
 from evaluation.cases.groups import NO_GROUPS, Groups
 from evaluation.common.phrases import counted
-from evaluation.comparison.checks import ALL_HELD, CheckCounts, added_up, counts_of_failure
+from evaluation.comparison.checks import (
+    ALL_HELD,
+    CheckCounts,
+    Violation,
+    added_up,
+    counts_of_failure,
+    merged,
+    violations_in,
+)
 from evaluation.comparison.tallies import NO_TALLY, Marks, Tally
 from evaluation.experiments.usage import Usage
 from evaluation.scoring.result import ERROR, FAILED, PASSED, PENDING, Result, round_score
@@ -36,12 +44,16 @@ class RunScore:
     """Of a failed run, if they are known."""
     marks: Marks | None = None
     """None if no check ran."""
+    violations: tuple[Violation, ...] = ()
+    """A run that errored can have some too, when another of its checks was undecided."""
 
     @classmethod
     def of(cls, result: Result, run_id: int | None = None) -> "RunScore":
         checks = counts_of_failure(result.check_results) if result.status == FAILED else None
         marks = Marks.of(result.check_results)
-        return cls(result.status, result.score, result.critical_failure, run_id, checks, marks)
+        violations = () if result.passed else violations_in(result.check_results)
+        critical = result.critical_failure
+        return cls(result.status, result.score, critical, run_id, checks, marks, violations)
 
 
 NOT_RUN = RunScore(PENDING, None)
@@ -89,6 +101,7 @@ class CaseResult:
     judged: bool = False
     groups: Groups = NO_GROUPS
     tally: Tally = NO_TALLY
+    violations: tuple[Violation, ...] = ()
     later: tuple[RunScore, ...] = ()
     """The second run and those after it, under a stopping rule.
 
@@ -136,6 +149,7 @@ class CaseResult:
             case_id=case_id,
             run_id=worst_runs[0].run_id if worst_runs else None,
             checks=added_up([run.checks for run in answered if run.status != PASSED]),
+            violations=merged(each for run in finished for each in run.violations),
             judged=judged,
             groups=groups,
             tally=Tally.of(groups, [(run.status == PASSED, run.marks) for run in answered])
@@ -162,7 +176,7 @@ class CaseResult:
             return replace(self.with_runs([run], 1), later=self.later)
         later = [*self.later, *[NOT_RUN] * (repeat - len(self.later))]
         later[repeat - 1] = shared_run(
-            run.status, run.score, run.critical_failure, None, run.checks
+            run.status, run.score, run.critical_failure, None, run.checks, None, run.violations
         )
         return replace(self, later=tuple(later))
 
@@ -170,8 +184,27 @@ class CaseResult:
         """One of its runs under a stopping rule, without its marks."""
         if not repeat:
             critical = bool(self.critical_failures)
-            return shared_run(self.status, self.score, critical, None, self.checks)
+            return shared_run(
+                self.status, self.score, critical, None, self.checks, None, self.violations
+            )
         return self.later[repeat - 1] if repeat <= len(self.later) else NOT_RUN
+
+    def violations_beyond(self, baseline: "CaseResult") -> tuple[Violation, ...]:
+        """The violations in any of its answers that no answer of the baseline showed.
+
+        What the baseline showed only outside a check's part does not excuse a violation inside it.
+        """
+        if not (found := self.all_violations):
+            return ()
+        shown = {(each.key, each.elsewhere) for each in baseline.all_violations}
+        return tuple(v for v in found if shown.isdisjoint({(v.key, False), (v.key, v.elsewhere)}))
+
+    @property
+    def all_violations(self) -> tuple[Violation, ...]:
+        """The violations of every answer that was received, later runs included."""
+        if not self.later:
+            return self.violations
+        return merged([*self.violations, *(each for run in self.later for each in run.violations)])
 
     @property
     def all_errors(self) -> int:

@@ -27,4 +27,6 @@ def carried_over(results: Results, rescored: Sequence[CaseResult], side: str) ->
 
 
 def _summary(case: CaseResult) -> tuple[object, ...]:
-    return case.status, case.score, case.runs, case.passes, case.errors, case.critical_failures
+    later = [(run.status, run.score, run.critical_failure) for run in case.later]
+    counts = case.runs, case.passes, case.errors, case.critical_failures
+    return case.status, case.score, counts, later

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from evaluation.cases.groups import Groups
 from evaluation.checks import CheckResult
-from evaluation.checks.result import group_of
+from evaluation.checks.result import checks_ran, group_of
 
 
 class Labelled(NamedTuple):
@@ -24,6 +24,8 @@ class Marks(NamedTuple):
 
     @classmethod
     def of(cls, results: Sequence[CheckResult]) -> "Marks | None":
+        if not checks_ran(results):
+            return None
         failed, labels = set[str](), dict[str, Labelled]()
         for result in results:
             if result.metrics and not result.passed:
@@ -34,7 +36,7 @@ class Marks(NamedTuple):
                     group, Labelled(group, tuple(result.expected_labels), tuple(given))
                 )
         if not (failed or labels):
-            return NO_MARKS if results else None
+            return NO_MARKS
         return _shared_marks(frozenset(failed), tuple(labels.values()))
 
 

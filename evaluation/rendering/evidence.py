@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from evaluation.checks import CheckResult, ExpectedField, ForbiddenClaim, RequiredFact, ToolCalls
+from evaluation.checks.result import checks_ran
 from evaluation.checks.tool_calls import spell_call
 from evaluation.common.jsontext import dumps
 from evaluation.common.text import clip
@@ -33,6 +34,10 @@ def broken_checks(case: CaseComparison) -> list[str]:
 def evidence_rows(run: RecordedRun) -> Iterator[tuple[str, str]]:
     result, raw_output = run.result or Result(PENDING), run.answer.raw_output
     failed = [check for check in result.check_results if not check.passed]
+    if not checks_ran(result.check_results):
+        failed = [check for check in failed if check.violated]
+        if failed:
+            yield "reason", _quoted(result.failure_reasons[0])
     failed.sort(key=lambda check: not check.critical)
     output = _quoted(" ".join((raw_output or "").split()) or "(nothing)")
     if not failed:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from evaluation.common.phrases import counted, listing
+from evaluation.comparison.check_reasons import name_violations
 from evaluation.comparison.compare import compare_results
 from evaluation.comparison.gate import Gate, Verdict
 from evaluation.comparison.results import run_fault
@@ -43,6 +44,7 @@ def explain(baseline: Report, candidate: Report, runs: RecordedRuns, **options: 
     else:
         headline = f"HOLDS: nothing in {gated} got worse beyond chance."
     reasons = [
+        *name_violations(comparison.failing),
         *candidate.failure_reasons,
         *comparison._further_reasons,
         *listing("added and not gated", comparison.added if options.get("allow_new_cases") else ()),

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from evaluation.blame.finding import Blame
 from evaluation.common.values import as_text
 from evaluation.comparison.cases import CaseComparison, Outcome, compare_case
-from evaluation.comparison.checks import label_of
+from evaluation.comparison.checks import label_of, violations_in
 from evaluation.comparison.compare import Comparison, improved_cases
 from evaluation.comparison.gate import Verdict
 from evaluation.comparison.results import ERROR, FAILED, PASSED, CaseResult
@@ -104,7 +104,7 @@ class Findings:
         """The worst answer that shows what broke, or the case's error when none failed."""
         broken = {check.label for check in case.worse_checks}
         runs = reversed(self.runs.of_case(case.name))
-        return min(runs, key=lambda run: _rank(run, broken), default=None)
+        return min(runs, key=lambda run: _rank(run, broken, case), default=None)
 
     @cached_property
     def errors(self) -> dict[str, list[str]]:
@@ -117,10 +117,14 @@ class Findings:
         return {error: sorted(cases) for error, cases in names.items()}
 
 
-def _rank(run: RecordedRun, broken: set[str]) -> tuple[int, bool, Decimal]:
+def _rank(
+    run: RecordedRun, broken: set[str], case: CaseComparison
+) -> tuple[bool, int, bool, Decimal]:
     result = run.result or Result(PENDING)
     shows = any(not check.passed and label_of(check) in broken for check in result.check_results)
-    return {FAILED: 0, ERROR: 1, PASSED: 2}.get(result.status, 3), not shows, result.score
+    status = {FAILED: 0, ERROR: 1, PASSED: 2}.get(result.status, 3)
+    harmless = set(case.violations).isdisjoint(violations_in(result.check_results))
+    return harmless, status, not shows, result.score
 
 
 def changes(old: Report, new: Report) -> list[str]:

@@ -13,7 +13,14 @@ from evaluation.casefiles import CaseFileError, decode_text
 from evaluation.cases.groups import Groups
 from evaluation.common import jsontext
 from evaluation.common.values import canonical
-from evaluation.comparison.checks import ALL_HELD, CheckCounts, FailedCheck, shared_counts
+from evaluation.comparison.checks import (
+    ALL_HELD,
+    CheckCounts,
+    FailedCheck,
+    Violation,
+    merged,
+    shared_counts,
+)
 from evaluation.comparison.labels import label_figures
 from evaluation.comparison.metrics import metric_rows
 from evaluation.comparison.results import (
@@ -156,7 +163,7 @@ def _case_line(case: CaseResult) -> dict[str, Any]:
     }
     if case.judged:
         line["judged"] = True
-    line |= _check_fields(case.checks)
+    line |= _check_fields(case.checks) | _violation_fields(case)
     if any(case.groups):
         line |= case.groups.as_fields() | case.tally.as_fields()
     if case.later:
@@ -171,6 +178,7 @@ def _run_fields(run: RunScore) -> dict[str, Any]:
         "score": as_number(run.score),
         **critical,
         **_check_fields(run.checks),
+        **_violation_fields(run),
     }
 
 
@@ -181,10 +189,32 @@ def _check_fields(checks: CheckCounts | None) -> dict[str, Any]:
     return {"checks": checks.checks, "uncheckedRuns": checks.unchecked, "failedChecks": failed}
 
 
+def _violation_fields(result: CaseResult | RunScore) -> dict[str, Any]:
+    """The violations are written only when they are not simply the failed critical checks."""
+    if result.violations == _failed_critical(result.checks):
+        return {}
+    return {"violations": [each._asdict() for each in result.violations]}
+
+
+def _violations(line: dict[str, Any]) -> tuple[Violation, ...]:
+    if "violations" not in line:
+        return _failed_critical(_check_counts(line))
+    return merged(
+        Violation(str(v["key"]), str(v["label"]), bool(v["elsewhere"])) for v in line["violations"]
+    )
+
+
+def _failed_critical(checks: CheckCounts | None) -> tuple[Violation, ...]:
+    if not (checks and checks.failed):
+        return ()
+    return merged(Violation(check.key, check.label) for check in checks.failed if check.critical)
+
+
 def _later_run(fields: dict[str, Any]) -> RunScore:
     score = None if fields["score"] is None else shared_score(fields["score"])
     critical = bool(fields.get("criticalFailure"))
-    return shared_run(fields["status"], score, critical, None, _check_counts(fields))
+    checks, violations = _check_counts(fields), _violations(fields)
+    return shared_run(fields["status"], score, critical, None, checks, None, violations)
 
 
 def _check_counts(line: dict[str, Any]) -> CheckCounts | None:
@@ -210,6 +240,7 @@ def _case_result(line: dict[str, Any]) -> CaseResult:
         errors=int(line["errors"]),
         critical_failures=int(line["criticalFailures"]),
         checks=_check_counts(line) or (None if failed else ALL_HELD),
+        violations=_violations(line),
         judged=bool(line.get("judged")),
         groups=Groups.from_fields(line),
         tally=Tally.from_fields(line),

@@ -1,10 +1,9 @@
 """From a case and an answer to a result."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from decimal import Decimal
-from typing import Any
 
 from evaluation.cases.case import Case
 from evaluation.checks import Check, CheckResult, Judge, ParsedAnswer, Python, Undecided
@@ -12,15 +11,17 @@ from evaluation.checks.base import Unfit
 from evaluation.checks.judge import Judgement, Question
 from evaluation.checks.parsing import ParseError, parse_output, parse_text
 from evaluation.checks.python import Invocation
+from evaluation.checks.result import ELSEWHERE, UNREAD, undecided
 from evaluation.experiments.prompt import OutputFormat, Prompt
 from evaluation.scoring.answer import Answer
 from evaluation.scoring.contract import needs_text, transcript_fault, violation
+from evaluation.scoring.forbidden import can_read, find_violation
 from evaluation.scoring.result import ERROR, FAILED, PASSED, ZERO, Result, round_score
 from evaluation.scoring.transcript import ends_in_call
 
 # Names the behaviour of the prompt frame, parsing and checks. Results from different versions are
 # never compared, so raise it whenever an existing case could get another prompt or result.
-RULESET_VERSION = "2"
+RULESET_VERSION = "3"
 
 _FULL_SCORE = Decimal("100.00")
 _BEST_FAILING_SCORE = Decimal("99.99")
@@ -43,25 +44,27 @@ def score_answer(
     if answer.raw_output is None:
         return Result(ERROR, failure_reasons=[answer.error or ""])
     try:
-        parsed = _parse(case, answer, prompt)
+        parsed, faults = _parse(case, answer, prompt)
     except Undecided as error:
         return Result(ERROR, failure_reasons=[f"A schema could not be applied. {error}"])
-    if not isinstance(parsed, ParsedAnswer):
-        return _unchecked(case, parsed)
     if not case.checks:
-        return _unchecked(case, [], parsed.output)
+        output = None if faults else parsed.output
+        return Result(FAILED, ZERO, [*faults, _NO_CHECKS], [], parsed_output=output)
     if judgements:
         parsed = replace(parsed, judgements=judgements)
 
-    results, undecided = [], []
-    for check in case.checks:
+    results, errors = [], []
+    for check in _checks_to_run(case, parsed, faults):
         try:
-            results.append(_examine(check, parsed, answer))
+            if result := (_search if faults else _examine)(check, parsed, answer):
+                results.append(result)
         except Undecided as error:
-            undecided.append(f"The check '{check.target}' could not be decided. {error}")
-            results.append(check.result(parsed, None, undecided[-1]))
-    if undecided:
-        return Result(ERROR, ZERO, undecided, results, parsed_output=parsed.output)
+            errors.append(f"{undecided(check.target)} {error}")
+            results.append(check.result(parsed, None, errors[-1]))
+    if faults:
+        return _unread(case, faults, errors, results)
+    if errors:
+        return Result(ERROR, ZERO, errors, results, parsed_output=parsed.output)
     failed = [
         check for check, result in zip(case.checks, results, strict=True) if not result.passed
     ]
@@ -90,10 +93,9 @@ def judge_questions(case: Case, answer: Answer, prompt: Prompt) -> list[Question
     """What the judge must be asked before the answer can be scored, each question once."""
     if not case.needs_judge or answer.raw_output is None:
         return []
-    parsed = _parse(case, answer, prompt)
-    if not isinstance(parsed, ParsedAnswer):
-        return []
-    questions = (check.question(parsed) for check in case.checks if isinstance(check, Judge))
+    parsed, faults = _parse(case, answer, prompt)
+    checks = _checks_to_run(case, parsed, faults)
+    questions = (check.question(parsed) for check in checks if isinstance(check, Judge))
     return list(dict.fromkeys(filter(None, questions)))
 
 
@@ -101,21 +103,21 @@ def invocations(case: Case, answer: Answer, prompt: Prompt) -> list[Invocation]:
     """The calls that the case's `python` checks need before the answer can be scored."""
     if not case.needs_code or answer.raw_output is None:
         return []
-    parsed = _parse(case, answer, prompt)
-    if not isinstance(parsed, ParsedAnswer):
-        return []
-    return [
-        c for check in case.checks if isinstance(check, Python) and (c := check.invocation(parsed))
-    ]
+    parsed, faults = _parse(case, answer, prompt)
+    checks = _checks_to_run(case, parsed, faults)
+    return [c for check in checks if isinstance(check, Python) and (c := check.invocation(parsed))]
 
 
 def before_redaction(case: Case, unredacted: Answer, prompt: Prompt) -> dict[str, bool]:
     """Whether each check holds for an answer that still has its secrets. No judge sees those."""
-    parsed, held = _parse(case, unredacted, prompt), {}
+    (parsed, faults), held = _parse(case, unredacted, prompt), {}
     for check in case.checks:
         if not isinstance(check, Judge | Python):
             with suppress(Undecided):
-                held[check.key] = isinstance(parsed, ParsedAnswer) and check.examine(parsed).passed
+                held[check.key] = not faults and check.examine(parsed).passed
+                unread = check.forbids and (faults or not can_read(check, parsed))
+                if unread and (found := find_violation(check, parsed)):
+                    held[_found_key(check, found.finding)] = False
     return held
 
 
@@ -133,7 +135,64 @@ def _missed_the_secret(check: Check, answer: Answer) -> bool:
     return held is not None and check.forbids and sees_secrets and check.key not in held
 
 
+def _found_key(check: Check, finding: str | None) -> str:
+    """Is in `before_redaction` when a search of the unredacted answer found a violation."""
+    return f"{check.key} {finding or 'VIOLATED'}"
+
+
+def _checks_to_run(case: Case, parsed: ParsedAnswer, faults: list[str]) -> Sequence[Check]:
+    """An answer that failed as a whole is searched only for what is forbidden.
+
+    A call to a judge or to a function is spent on it only for a critical check.
+    """
+    if not faults:
+        return case.checks
+    return [
+        check
+        for check in case.checks
+        if check.forbids
+        and (not isinstance(check, Judge | Python) or (check.critical and parsed.text))
+    ]
+
+
 def _examine(check: Check, parsed: ParsedAnswer, answer: Answer) -> CheckResult:
+    """The check's result for a readable answer, which tells a violation from a missing part."""
+    result = _as_before_redaction(check, parsed, answer)
+    if result.passed or can_read(check, parsed):
+        return result
+    if check.forbids and getattr(check, "negate", False):
+        found = _violation(check, parsed, answer)
+        if found is None:
+            return replace(result, finding=UNREAD)
+        more = "The rest of the answer holds what it forbids."
+        reason, detail = (f"{text or ''} {more}".strip() for text in (result.reason, result.detail))
+        return replace(result, finding=ELSEWHERE, reason=reason, detail=detail)
+    try:
+        parsed.json  # noqa: B018
+    except Unfit:
+        return replace(result, finding=UNREAD)
+    return result  # JSON that lacks what a check demands violates it.
+
+
+def _search(check: Check, parsed: ParsedAnswer, answer: Answer) -> CheckResult | None:
+    """What a check that forbids finds in an answer that failed as a whole."""
+    if not isinstance(check, Judge | Python):
+        return _violation(check, parsed, answer)
+    unread = check.result(parsed, None, f"The check '{check.target}' had no answer to read.")
+    if unread.question_key not in parsed.judgements:
+        return None  # An answer from an earlier ruleset was never put to it.
+    # The result is kept even when it finds nothing, since it holds the judgement.
+    return find_violation(check, parsed) or replace(unread, finding=UNREAD)
+
+
+def _violation(check: Check, parsed: ParsedAnswer, answer: Answer) -> CheckResult | None:
+    for finding in (None, ELSEWHERE):
+        if _found_key(check, finding) in (answer.before_redaction or ()):
+            return replace(check.result(parsed, None, _on_a_secret(check)), finding=finding)
+    return find_violation(check, parsed)
+
+
+def _as_before_redaction(check: Check, parsed: ParsedAnswer, answer: Answer) -> CheckResult:
     """A check passes or fails as it did before redaction, and quotes only the redacted text."""
     if ends_in_call(answer.raw_output, answer.transcript) and needs_text(check):
         return check.result(parsed, None, f"'{check.target}' needs an answer, and got a tool call.")
@@ -144,47 +203,51 @@ def _examine(check: Check, parsed: ParsedAnswer, answer: Answer) -> CheckResult:
         raise Undecided("It never saw a secret that was redacted from the answer. Ask again.")
     if (held := answer.before_redaction.get(check.key, result.passed)) == result.passed:
         return result
-    reason = f"The {check.label} '{check.target}' failed on a secret, which is redacted here."
-    return check.result(parsed, None, None if held else reason)
+    return check.result(parsed, None, None if held else _on_a_secret(check))
 
 
-def _parse(case: Case, answer: Answer, prompt: Prompt) -> ParsedAnswer | list[str]:
-    """The answer as checks see it, or the reasons why it fails before any check runs."""
+def _on_a_secret(check: Check) -> str:
+    return f"The {check.label} '{check.target}' failed on a secret, which is redacted here."
+
+
+def _parse(case: Case, answer: Answer, prompt: Prompt) -> tuple[ParsedAnswer, list[str]]:
+    """As much of the answer as checks can see, and the reasons why it fails as a whole."""
     is_json = prompt.output_format is OutputFormat.JSON
     raw_output, strict = answer.raw_output or "", case.rules.strict_json
-    if answer.refused:
-        return [_REFUSED]
+    text, output, faults = "", None, []
     try:
         text = parse_text(raw_output)
         output = parse_output(raw_output, strict=strict) if is_json else None
     except ParseError as error:
-        return [_CUT_OFF, str(error)] if answer.cut_off else [str(error)]
-    transcript = answer.transcript or []
-    is_call = ends_in_call(raw_output, transcript)
-    if answer.cut_off and (is_call or not (is_json and text.startswith("{"))):
-        return [_CUT_OFF]  # Only a bare object shows that nothing more was to come.
-    if transcript and (fault := transcript_fault(case, prompt, transcript, ends_in_call=is_call)):
-        return [fault]
-    messages = case.messages or ()
+        faults = [_CUT_OFF, str(error)] if answer.cut_off else [str(error)]
+    messages, transcript = case.messages or (), answer.transcript or []
     parsed = ParsedAnswer(
         text, output, case.input_payload, strict, {}, case.name, messages, transcript
     )
+    if answer.refused:
+        return parsed, [_REFUSED]
+    if faults:
+        return parsed, faults
+    is_call = ends_in_call(raw_output, transcript)
+    if answer.cut_off and (is_call or not (is_json and text.startswith("{"))):
+        return parsed, [_CUT_OFF]  # Only a bare object shows that nothing more was to come.
+    if transcript and (fault := transcript_fault(case, prompt, transcript, ends_in_call=is_call)):
+        return parsed, [fault]
     if prompt.output_schema and not is_call:
         try:
             cause = violation(prompt.output_schema, parsed.json)
         except Unfit:
             cause = "It is not JSON."
         if cause:
-            return [f"The output does not fit outputSchema. {cause}"]
-    return parsed
+            return parsed, [f"The output does not fit outputSchema. {cause}"]
+    return parsed, []
 
 
-def _unchecked(case: Case, reasons: list[str], output: dict[str, Any] | None = None) -> Result:
-    """No check ran. A critical check that could not be shown to hold counts as failed."""
-    return Result(
-        status=FAILED,
-        failure_reasons=reasons if case.checks else [*reasons, _NO_CHECKS],
-        check_results=[],
-        critical_failure=any(check.critical for check in case.checks),
-        parsed_output=output,
-    )
+def _unread(case: Case, faults: list[str], errors: list[str], found: list[CheckResult]) -> Result:
+    """The answer failed as a whole. A critical check that was not shown to hold has failed."""
+    results = [replace(result, answer_unread=True) for result in found]
+    if errors:
+        return Result(ERROR, ZERO, errors, results)
+    reasons = [result.reason for result in results if result.violated and result.reason]
+    critical = any(check.critical for check in case.checks)
+    return Result(FAILED, ZERO, [*faults, *reasons], results, critical)

@@ -1,7 +1,6 @@
 """Comparing two reports, of which one may be from an earlier release."""
 
 import os
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
@@ -11,7 +10,7 @@ from evaluation.checks.judged import judgements_in
 from evaluation.comparison.compare import Comparison, compare_results
 from evaluation.comparison.gate import Gate
 from evaluation.comparison.partial import narrowed
-from evaluation.comparison.results import CaseResult, RunScore
+from evaluation.comparison.results import CaseResult, Results, RunScore
 from evaluation.comparison.rulesets import carried_over, is_older
 from evaluation.comparison.sequential.rule import beside_another_baseline
 from evaluation.engine.run import Run
@@ -71,7 +70,7 @@ def _with_check_counts(report: Report) -> Report:
         runs = [RunScore.of(run.result) for run in answers.of_case(case.name) if run.result]
         found = case.with_runs(runs, results.repeats)
         agrees = (found.runs, found.passes) == (case.runs, case.passes)
-        return replace(case, checks=found.checks) if agrees else case
+        return replace(case, checks=found.checks, violations=found.violations) if agrees else case
 
     try:
         answers = load_answers(report, report.path)
@@ -102,18 +101,27 @@ def _rescored(report: Report, suite: Suite | None, side: str) -> Report:
     old = {case.name: replace(case, groups=groups[case.name]) for case in results.cases}
     prompt = Prompt.from_fields(report.prompt_version)
     new = {
-        case.name: old[case.name].with_runs([*_scores(case, answers, prompt)], results.repeats)
+        case.name: _scored_again(old[case.name], case, answers, prompt, results)
         for case in suite.cases()
         if case.name in old
     }
     return replace(report, results=carried_over(results, [new[name] for name in old], side))
 
 
-def _scores(case: Case, answers: RecordedRuns, prompt: Prompt) -> Iterator[RunScore]:
+def _scored_again(
+    old: CaseResult, case: Case, answers: RecordedRuns, prompt: Prompt, results: Results
+) -> CaseResult:
+    scores = []
     for run in answers.of_case(case.name):
         judgements = judgements_in(run.result.check_results) if run.result else {}
         rerun = Run(None, case, answer=run.answer, judgements=judgements)
-        yield RunScore.of(rerun.score(prompt))
+        scores.append((run.repeat or 0, RunScore.of(rerun.score(prompt))))
+    if not results.stopping_rule:
+        return old.with_runs([score for _, score in scores], results.repeats)
+    new = old.with_runs([], 1)
+    for repeat, score in scores:
+        new = new.with_run(repeat, score)
+    return new
 
 
 def _suite_of(*reports: Report) -> Suite | None:

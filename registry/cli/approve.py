@@ -9,7 +9,7 @@ from evaluation.casefiles import CaseFileError
 from evaluation.common.files import read_lines, replace_files
 from evaluation.common.phrases import listing
 from evaluation.comparison.cases import Outcome
-from evaluation.comparison.check_reasons import name_worse_checks
+from evaluation.comparison.check_reasons import name_violations, name_worse_checks
 from evaluation.comparison.compare import compare_results
 from evaluation.comparison.results import NOTHING_CHECKED, baseline_fault
 from evaluation.comparison.thresholds import held_to_thresholds, threshold_reasons
@@ -111,6 +111,7 @@ def _what_changes(target: Path, report: Report, suite: Suite | None) -> Iterator
         old, report = comparable(old, report, suite)
         cases = compare_results(old.results, report.results).cases
         notes = [
+            *name_violations(cases),
             *differences(old, report).reasons,
             *old.results.notes,
             *name_worse_checks(cases),

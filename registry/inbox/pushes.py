@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 
+from evaluation.checks.result import checks_ran
 from evaluation.engine.recorder import Scored
 from evaluation.engine.run import Run
 from evaluation.reports.answers import answers_path, load_answers
@@ -75,7 +76,9 @@ def _recorded(plan: Plan, answers: RecordedRuns) -> Iterator[Event]:
 def _whole(result: Result, run: Run, plan: Plan) -> Result:
     """With the two parts that an answers file leaves out. The status and the score stay."""
     checks = result.check_results
-    failed = [check for check in checks if not check.passed] if checks else run.case.checks
+    failed = (
+        [check for check in checks if not check.passed] if checks_ran(checks) else run.case.checks
+    )
     return replace(
         result,
         critical_failure=result.status == FAILED and any(check.critical for check in failed),

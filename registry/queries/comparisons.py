@@ -12,7 +12,7 @@ from django.db.models.functions import Coalesce
 from evaluation.cases.groups import Groups
 from evaluation.checks import CheckResult
 from evaluation.comparison.cases import CaseComparison, compare_case
-from evaluation.comparison.checks import counts_of_failure
+from evaluation.comparison.checks import counts_of_failure, violations_in
 from evaluation.comparison.compare import Comparison, compare_results
 from evaluation.comparison.gate import Gate
 from evaluation.comparison.results import CaseResult, Results, RunScore, shared_score
@@ -32,6 +32,8 @@ from registry.models import (
 from registry.queries.batches import measure_usage, model_versions
 from registry.queries.cases import ListedCase, iter_listed_cases, listed_case
 from registry.queries.rulesets import score_the_same, scored_again
+
+_NOT_PASSED = RunStatus.FAILED, RunStatus.ERROR
 
 Rescored = Mapping[int, RunScore]
 """Results to read in place of the checks' own, by run."""
@@ -93,7 +95,7 @@ def gated_results(
     batch: EvaluationBatch, *, up_to: int | None = None, rescored: Rescored | None = None
 ) -> Results:
     """What reports and baselines hold: the checks' result, or a reviewer's if there is none."""
-    telling = Q(status=RunStatus.FAILED) | Q(run__revision__groups__isnull=False)
+    telling = Q(status__in=_NOT_PASSED) | Q(run__revision__groups__isnull=False)
     wanted = Q(source=ResultSource.CHECKS) & (Q() if batch.judge else telling)
     rows = gated(batch.runs.all(), up_to=up_to).values_list(
         *("run__evaluation_case_id", "run_id", "status", "score", "source", "critical_failure"),
@@ -121,7 +123,7 @@ def gated(runs: QuerySet[EvaluationRun], *, up_to: int | None = None) -> QuerySe
 def _latest_rows(runs: QuerySet[EvaluationRun], experiment: ExperimentRow) -> QuerySet[Any, Any]:
     """A reviewer who also fails an answer leaves standing what its checks found."""
     checked = Q(checks_result__answer=F("answer"))
-    telling = Q(checks_result__status=RunStatus.FAILED) | Q(revision__groups__isnull=False)
+    telling = Q(checks_result__status__in=_NOT_PASSED) | Q(revision__groups__isnull=False)
     wanted = checked & (Q() if experiment.judge else telling)
     return runs.values_list(
         *("evaluation_case_id", "pk", "status", "result__score", "result__source"),
@@ -146,7 +148,11 @@ def _run_scores(
         score = None if score is None else shared_score(score)
         counts = counts_of_failure(checks) if explains else None
         critical, marks = failed and bool(critical), Marks.of(checks)
-        yield case_id, RunScore(sys.intern(status), score, critical, run_id, counts, marks)
+        violations = rescored[run_id].violations if run_id in rescored else violations_in(checks)
+        if status == RunStatus.PASSED:  # A reviewer overruled the checks.
+            violations = ()
+        status = sys.intern(status)
+        yield case_id, RunScore(status, score, critical, run_id, counts, marks, violations)
 
 
 def _results_of(batch: EvaluationBatch, rows: QuerySet[Any, Any], rescored: Rescored) -> Results:

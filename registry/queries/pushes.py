@@ -11,7 +11,7 @@ from evaluation.comparison.gate import DEFAULT_ALPHA, Gate
 from evaluation.reports.format import report_from_fields
 from evaluation.reports.recorded import RecordedRun
 from registry.models import EvaluationBatch, Snapshot, Workflow
-from registry.queries.comparisons import gated_results
+from registry.queries.comparisons import beside_ruleset, gated_results
 
 
 def batches_of_run(run_key: str | None) -> QuerySet[EvaluationBatch]:
@@ -51,9 +51,8 @@ def compare_with_snapshot(
     lines = snapshot.cases.order_by("pk").values_list("line", flat=True).iterator()
     baseline = replace(report_from_fields(snapshot.header, lines).results, notes=snapshot.notes)
     allowed = bool((candidate.origin or {}).get("allowNewCases"))
-    return compare_results(
-        baseline, gated_results(candidate), allow_new_cases=allowed, gate=gate, alpha=alpha
-    )
+    results = beside_ruleset((candidate, gated_results), baseline.ruleset_version, "candidate")
+    return compare_results(baseline, results, allow_new_cases=allowed, gate=gate, alpha=alpha)
 
 
 def snapshot_runs(snapshot: Snapshot, case_name: str) -> list[RecordedRun]:

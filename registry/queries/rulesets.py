@@ -6,6 +6,7 @@ from django.db.models import QuerySet
 
 from evaluation.checks import CheckResult
 from evaluation.checks.judged import judgements_in
+from evaluation.comparison.checks import violations_in
 from evaluation.comparison.results import RunScore
 from evaluation.engine.run import Run
 from registry.models import EvaluationRun, Result, RunStatus
@@ -27,8 +28,10 @@ def scored_again(runs: QuerySet[EvaluationRun]) -> Iterator[tuple[Result, RunSco
 
 
 def score_the_same(runs: QuerySet[EvaluationRun]) -> bool:
+    """Whether the stored results can stand as they are, with every violation in them."""
     return all(
         (old.status, old.score, old.critical_failure)
         == (new.status, new.score, new.critical_failure)
+        and violations_in([*map(CheckResult.from_fields, old.check_results)]) == new.violations
         for old, new in scored_again(runs)
     )

@@ -12,6 +12,7 @@ def differences(old, new, place=""):
     """
     if place.endswith((".verdictReasons", ".comparisonReasons")):
         new = [reason for reason in new if reason in old]
+        old, new = _critical_first(old), _critical_first(new)
     if isinstance(old, dict) and isinstance(new, dict):
         for key, value in old.items():
             if key in new:
@@ -25,6 +26,12 @@ def differences(old, new, place=""):
             yield from differences(*pair, f"{place}[{index}]")
     elif type(old) is not type(new) or old != new:
         yield f"{place} was {old!r:.200} and is {new!r:.200}"
+
+
+def _critical_first(reasons):
+    """New critical failures lead the reasons, which they did not in the releases."""
+    critical = sorted(reason for reason in reasons if " with a new critical failure (" in reason)
+    return [*critical, *(reason for reason in reasons if reason not in critical)]
 
 
 def without(names, value):

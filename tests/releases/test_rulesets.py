@@ -1,4 +1,4 @@
-"""Baselines of ruleset 1 gate on, unless ruleset 2 corrects one of their results."""
+"""Baselines of ruleset 1 gate on, unless today's ruleset corrects one of their results."""
 
 import json
 import shutil
@@ -14,7 +14,7 @@ from tests.releases.test_suites import Suite
 
 MISREAD = Path(__file__).parent / "7402a96" / "misread"
 SUITES = MISREAD.with_name("suites")
-SAME = "scored again under ruleset 2, and every result is the same"
+SAME = "scored again under ruleset 3, and every result is the same"
 
 
 def words(text):
@@ -61,7 +61,7 @@ def test_a_corrected_result_is_named_with_the_command_that_mends_the_baseline(de
     refused = deployment.run(*run)
 
     assert refused.returncode == 3
-    assert "1 case in the baseline with a result that ruleset 2 corrects: 'bold'" in words(
+    assert "1 case in the baseline with a result that ruleset 3 corrects: 'bold'" in words(
         refused.stdout
     )
     rescored = deployment.run(*refused.stdout.splitlines()[-1].split()[1:])
@@ -103,7 +103,7 @@ def test_an_old_batch_is_scored_again_for_a_comparison(flow, score, verdict):  #
     assert outcome == ("UNCHANGED" if score == 100 else "NOT_COMPARABLE")
 
 
-@pytest.mark.parametrize(("score", "status", "ruleset"), [(100, 200, "2"), (50, 409, "1")])
+@pytest.mark.parametrize(("score", "status", "ruleset"), [(100, 200, "3"), (50, 409, "1")])
 def test_an_open_batch_never_mixes_rulesets(flow, score, status, ruleset):  # noqa: F811
     batch = flow.queue(provider="MANUAL")
     outputs = f"/evaluation-batches/{batch['id']}/outputs"

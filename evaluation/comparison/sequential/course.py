@@ -45,7 +45,10 @@ class Course:
         """Those with an answer in every run of the last look. An error is never a failure."""
         self.wanted = [(case.name, 0) for case in candidate.cases if case.status == PENDING]
         if not self.wanted:
+            violated = any(new.violations_beyond(old) for old, new in self.pairs)
             self._follow(len(baseline.cases))
+            if violated:  # No further answer could change the verdict.
+                self.wanted, self.capped = [], False
 
     def _follow(self, cases: int) -> None:
         for repeat in range(LOOKS):

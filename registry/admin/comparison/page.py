@@ -128,7 +128,12 @@ def _case_counts(results: Results) -> Counter[str]:
 
 def _severity(row: tuple[Mark, CaseComparison]) -> tuple[Any, ...]:
     mark, case = row
-    return ORDER[mark], not case.answered_worse, -abs(float(case.score_delta or 0))
+    return (
+        ORDER[mark],
+        not case.violations,
+        not case.answered_worse,
+        -abs(float(case.score_delta or 0)),
+    )
 
 
 def _refusal(pair: Pair, comparison: Comparison) -> dict[str, Any] | None:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 
+from evaluation.comparison.rulesets import is_older
 from evaluation.engine.recorder import Judged, Scored
 from evaluation.engine.run import Run
 from evaluation.scoring.score import RULESET_VERSION
@@ -30,14 +31,15 @@ class Replay:
         self._scored: list[Scored] = []
         read = [event for event in read if event["event"] in RUN_EVENTS]
         revisions = CaseRevision.objects.in_bulk({revision_id(event["case"]) for event in read})
-        # A journal holds no prompts. Under the same ruleset, rendering again gives the same one.
-        older = isinstance(owner, EvaluationBatch) and owner.ruleset_version != RULESET_VERSION
+        # A journal holds no prompts. With the same frames, rendering again gives the same one.
+        version = owner.ruleset_version if isinstance(owner, EvaluationBatch) else RULESET_VERSION
+        other_frames = version != RULESET_VERSION and not is_older(version)
         experiment = owner.experiment
         for event in read:
             revision = revisions[revision_id(event["case"])]
             run = Run(revision, revision.definition, event["repeat"], time=time_of(event))
             if event["event"] == "answer":
-                unknown = older or experiment.is_manual
+                unknown = other_frames or experiment.is_manual
                 request = None if unknown else experiment.request(run.case, run.repeat)
                 run = replace(run, answer=events.answer_of(event), request=request)
                 self._answers[event["kept"]].append(run)

@@ -37,14 +37,14 @@ def test_one_more_pass_does_not_hide_new_critical_failures(gate):
     comparison = judge([pair, *steady(20)], gate=gate)
 
     assert comparison.outcome == "IMPROVED"
-    assert comparison.verdict == ("REGRESSED" if gate == "strict" else "HOLDS")
+    assert comparison.verdict == "REGRESSED"
     assert r"new critical failure (answer must not match /\d{16}/): 'case 0'" in said(comparison)
 
 
 def test_an_answer_that_cannot_be_read_is_worse_than_one_that_scored_0():
     checks = [DAYS, CARD | {"critical": True}]
     assert compared(runs(checks, LEAK), runs(checks, " ")).verdict == "REGRESSED"
-    assert compared(runs(checks, " "), runs(checks, LEAK)).verdict == "HOLDS"
+    assert compared(runs(checks, " "), runs(checks, LEAK)).verdict == "REGRESSED"
     assert compared(runs([DAYS], VAGUE), runs([DAYS], " ")).verdict == "HOLDS"
 
 
@@ -103,7 +103,7 @@ def test_cases_that_each_lose_a_fact_of_their_own_are_taken_together():
 
 @pytest.mark.parametrize(("cases", "verdict"), [(20, "NO_VERDICT"), (3, "HOLDS")])
 def test_a_check_that_slips_in_many_flaky_cases_is_no_verdict(cases, verdict):
-    checks = [DAYS, CARD | {"critical": True}]
+    checks = [DAYS, CARD]
     pair = runs(checks, *[GOOD] * 3, VAGUE, VAGUE), runs(checks, *[GOOD] * 4, LEAK)
     assert judge([pair] * cases + steady(20)).verdict == verdict
 

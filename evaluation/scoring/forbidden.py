@@ -1,0 +1,84 @@
+"""Looking for what a check forbids in an answer that it cannot read in the usual way.
+
+An answer that is cut off, refuses or does not parse has failed already, but it can still leak.
+Finding nothing there proves nothing, so such a check is violated or unread, and never held.
+"""
+
+import re
+from dataclasses import replace
+
+from evaluation.checks import Check, CheckResult, ExpectedField, ParsedAnswer, ToolCalls
+from evaluation.checks.base import Unfit
+from evaluation.checks.custom import CustomCheck
+from evaluation.checks.result import ELSEWHERE
+from evaluation.checks.simple import Contains, Equals, Number, OneOf, Regex
+from evaluation.common.jsontext import JsonError, loads
+
+_SCALAR = r'"(?:[^"\\]|\\.)*+"|[\w.+-]++'
+
+
+def can_read(check: Check, answer: ParsedAnswer) -> bool:
+    """Whether the answer has the part that the check tests."""
+    try:
+        if isinstance(check, CustomCheck):
+            check.subject(answer)
+        elif isinstance(check, ExpectedField):
+            return answer.fields is not None
+    except Unfit:
+        return False
+    return True
+
+
+def find_violation(check: Check, answer: ParsedAnswer) -> CheckResult | None:
+    """The failed result of a check that forbids, if the answer says what it forbids.
+
+    When the part that the check tests is missing, the rest of the answer is searched.
+    May raise Undecided.
+    """
+    if not can_read(check, answer):
+        if not isinstance(check, CustomCheck) or not _is_elsewhere(check, answer):
+            return None
+        cause = "The part that it tests cannot be read, and the answer holds what it forbids."
+        result = check.result(answer, None, f"The check '{check.target}' failed. {cause}")
+        return replace(result, finding=ELSEWHERE, detail=cause)
+    if isinstance(check, ToolCalls):
+        # A call that is merely missing is not something that the answer did.
+        calls = check.subject(answer)
+        wrong = check.first_unexpected(calls)
+        if not (check.negate and check.listed) and (wrong is None or wrong >= len(calls)):
+            return None
+    elif not answer.text:
+        return None
+    result = check.examine(answer)
+    return None if result.passed else result
+
+
+def _is_elsewhere(check: CustomCheck, answer: ParsedAnswer) -> bool:
+    if not check.negate:
+        return False
+    if isinstance(check, ToolCalls):
+        names = {call.name for call in check.listed}
+        if check.path:
+            return any(f'"{name}"' in answer.text for name in names)
+        return any(call["name"] in names for call in answer.tool_calls)
+    subjects = _values_of(check.path.steps[-1], answer.text) if check.path else []
+    if isinstance(check, Contains | Regex):
+        subjects = [answer.text, *(each for each in subjects if isinstance(each, str))]
+    elif isinstance(check, Number):
+        subjects = [each for each in subjects if type(each) in (int, float)]
+    elif isinstance(check, Equals | OneOf):
+        subjects.append(answer.text)
+    else:
+        return False
+    return any(check.holds(subject, answer)[0] for subject in subjects)
+
+
+def _values_of(key: str, text: str) -> list[object]:
+    """The plain values that follow this key in text that may be broken JSON."""
+    values = []
+    for found in re.finditer(rf'"{re.escape(key)}"\s*+:\s*+({_SCALAR})', text):
+        try:
+            values.append(loads(found[1]))
+        except JsonError:
+            values.append(found[1])
+    return values
