@@ -3,21 +3,23 @@
 import os
 from dataclasses import dataclass, replace
 
-from evaluation.comparison.gate import Gate
+from evaluation.comparison.gate import Gate, Verdict
 from evaluation.comparison.sequential.rule import too_few_runs
 from evaluation.engine.environment import read_environment
 from evaluation.experiments.validation import AUTO, MANUAL, default_model_name
 from evaluation.gating.options import RunOptions
+from evaluation.gating.run_steps import RunSteps
+from evaluation.gating.steps import AFRESH
 from evaluation.gating.suite_gate import SuiteGate
-from evaluation.rendering.findings import Findings
-from evaluation.reports.answers import load_answers
+from evaluation.planner import RESUME
+from evaluation.rendering.findings import Findings, Step
 from evaluation.reports.baselines import load_baseline
-from evaluation.reports.format import load_report
 from evaluation.reports.recorded import RecordedRuns
 from evaluation.reports.report import Report
 from evaluation.suites.comparing import comparable
 from evaluation.suites.outputs import load_outputs
 from evaluation.suites.plan import Plan, plan_suite
+from evaluation.suites.reuse import ReportAnswers, reuse_answers
 from evaluation.suites.suite import Suite, suite_error
 from evaluation.suites.warnings import baseline_warnings, suite_warnings
 
@@ -33,7 +35,7 @@ class Prepared:
 
 
 def prepare(suite: Suite, options: RunOptions, *, tool_version: str, offline: bool) -> Prepared:
-    """Raises CaseFileError or ReportError. Unless `offline`, the judge is asked for its version."""
+    """Raises CaseFileError or ReportError. Unless `offline`, models are asked their versions."""
     given = options.gating
     gating = replace(given, gate=given.gate or suite.gate, alpha=given.alpha or suite.alpha)
     if suite.auto and gating.gate == Gate.STRICT:
@@ -52,14 +54,24 @@ def prepare(suite: Suite, options: RunOptions, *, tool_version: str, offline: bo
     plan = plan.compared_with(baseline, **gating.comparing)
 
     kept = load_outputs(options.outputs, suite) if options.outputs else RecordedRuns()
-    if resume := options.resume:
-        kept = plan.reusable(load_answers(load_report(resume), resume), errors=False)
+    moved = None
+    if options.resume:
+        stored = [ReportAnswers.load(options.resume)]
+        reuse = reuse_answers(plan.suite, plan.experiment, RESUME, stored, offline=offline)
+        kept = reuse.kept
+        moved = _asking_afresh(plan, options, reuse.refusal) if reuse.refusal else None
     planned = plan.report
     if baseline and baseline.results.judge_versions and plan.needs_judge and not offline:
         versions = plan.judge_versions(read_environment())
         planned = replace(planned, results=replace(planned.results, judge_versions=versions))
     gate = SuiteGate(plan.suite, options, baseline, kept)
-    return Prepared(plan, kept, gate, warnings, gate.refusal(planned))
+    return Prepared(plan, kept, gate, warnings, gate.refusal(planned) or moved)
+
+
+def _asking_afresh(plan: Plan, options: RunOptions, reason: str) -> Findings:
+    step = Step(AFRESH, RunSteps(plan.suite, options, plan.suite.baseline_path).again())
+    headline = f"NO VERDICT: {options.resume} cannot be resumed."
+    return Findings(plan.report, Verdict.NO_VERDICT, headline, [reason], steps=[step], ran=False)
 
 
 def _baseline(suite: Suite, options: RunOptions) -> Report | None:

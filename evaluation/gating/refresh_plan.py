@@ -1,19 +1,19 @@
 """All that `refresh` settles before its first call."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from evaluation.casefiles import CaseFileError
+from evaluation.common.digests import digest
 from evaluation.common.phrases import listing
 from evaluation.comparison.results import Results
-from evaluation.engine.environment import read_environment
-from evaluation.experiments.validation import MANUAL
+from evaluation.experiments.validation import AUTO_REPEATS, MANUAL
 from evaluation.gating.shell import command, set_flags
+from evaluation.planner import REFRESH
 from evaluation.rendering.findings import Step, changes
 from evaluation.rendering.text import steps_text
 from evaluation.rendering.wrapping import wrap
-from evaluation.reports.answers import load_answers
-from evaluation.reports.format import load_report
 from evaluation.reports.merging import (
     OURS,
     THEIRS,
@@ -22,20 +22,22 @@ from evaluation.reports.merging import (
     conflict_sides,
     load_approved,
 )
-from evaluation.reports.recorded import RecordedRuns
-from evaluation.reports.report import DETECTED_VERSION, Report, ReportError
+from evaluation.reports.recorded import RecordedRun, RecordedRuns
+from evaluation.reports.report import Report, ReportError
 from evaluation.suites.outputs import load_outputs
 from evaluation.suites.plan import Plan, plan_suite
-from evaluation.suites.refreshing import (
-    approved_answers,
-    in_order,
-    keep_recent_answers,
-    lacking,
-    under_baseline,
+from evaluation.suites.reuse import (
+    ReportAnswers,
+    asks_alike,
+    asks_as_suite,
+    readable_answers,
+    recent_reports,
+    reuse_answers,
 )
-from evaluation.suites.reuse import asks_alike, asks_as_suite, keep_answers
 from evaluation.suites.suite import Suite
-from providers import PYTHON
+from providers import PYTHON, without_secrets
+
+_APPROVED = "the baseline"
 
 
 @dataclass(frozen=True)
@@ -48,8 +50,9 @@ class RefreshOptions:
     overrides: tuple[str, ...] = ()
 
     def again(self, suite: Suite, *more: object) -> str:
-        chosen = [*["--baseline", self.baseline] * bool(self.baseline), *set_flags(self.overrides)]
-        return command("refresh", suite.path, *chosen, *[f"--{self.side}"] * bool(self.side), *more)
+        baseline = ["--baseline", self.baseline] if self.baseline else []
+        side = [f"--{self.side}"] if self.side else []
+        return command("refresh", suite.path, *baseline, *set_flags(self.overrides), *side, *more)
 
 
 @dataclass(frozen=True)
@@ -71,26 +74,60 @@ class Refresh:
 def prepare_refresh(today: Suite, options: RefreshOptions, *, tool_version: str) -> Refresh:
     """Raises CaseFileError or ReportError."""
     sides, base = _sides(today, options)
-    baseline = sides[0].report
-    plan = _plan(today, baseline, tool_version)
-    kept = RecordedRuns() if options.afresh else approved_answers(plan, sides, base)
-    approved, unapproved = len(kept), lacking(plan, kept)
-    if resume := options.resume:
-        keep_answers(plan, kept, load_answers(load_report(resume), resume))
-    elif not options.afresh:
-        keep_recent_answers(plan, kept, baseline)
+    plan = _plan(today, sides[0].report, tool_version)
+    named = [] if options.afresh else list(_approved_answers(sides, base))
+    if options.resume:
+        named.append(ReportAnswers.load(options.resume))
+    # Other reports may hold a refresh that was not approved. Nothing says what produced the
+    # outputs that they took from a file, so only a model's answers are sought there.
+    searches = plan.experiment.calls_model and not (options.afresh or options.resume)
+    found = readable_answers(recent_reports(plan)) if searches else ()
+    reuse = reuse_answers(plan.suite, plan.experiment, REFRESH, named, found)
+    kept, repeats = reuse.kept, plan.experiment.repeats
     if options.outputs:
         _add_outputs(plan, kept, options.outputs)
-    if missing := lacking(plan, kept):
+    if missing := [name for name in reuse.lacking if len(kept.of_case(name)) < repeats]:
         _check_callable(plan, missing, options.again(today))
-        if not options.afresh:
-            _check_version(plan, baseline, options.again(today, "--afresh"))
+        if reuse.refusal:
+            purpose = (
+                f"{reuse.refusal} To ask every case again under the baseline's prompt, and see "
+                "what the new version changes:"
+            )
+            raise ReportError(steps_text([Step(purpose, options.again(today, "--afresh"))]))
+
+    approved = {name: sources.count(_APPROVED) for name, sources in reuse.sources.items()}
+    unapproved = [c.name for c in plan.report.results.cases if approved.get(c.name, 0) < repeats]
     reports, began = [side.report for side in sides], base.report.results if base else None
-    return Refresh(today, options, plan, kept, reports, began, unapproved, approved)
+    return Refresh(today, options, plan, kept, reports, began, unapproved, sum(approved.values()))
+
+
+def _approved_answers(sides: Sequence[Approved], base: Approved | None) -> Iterator[ReportAnswers]:
+    """The first side decides which prompt and which version of the model they must be from.
+
+    As in git, what one side changed since `base` wins over what the other left alone.
+    """
+    versions = sides[0].report.results.model_versions
+    usable = [
+        answers
+        for report, answers in sides
+        if asks_alike(report, sides[0].report)
+        and (not versions or list(report.results.model_versions) in ([], list(versions)))
+    ]
+    if base and len(usable) > 1:
+        before = set(map(_answer_key, base.answers))
+        for answers in usable:
+            changed = (run for run in answers if _answer_key(run) not in before)
+            yield ReportAnswers(_APPROVED, RecordedRuns(changed))
+    for answers in usable:
+        yield ReportAnswers(_APPROVED, answers)
+
+
+def _answer_key(run: RecordedRun) -> str:
+    return digest((run.request_digest, run.answer.raw_output, run.answer.transcript))
 
 
 def _sides(today: Suite, options: RefreshOptions) -> tuple[list[Approved], Approved | None]:
-    """The one whose prompt and settings are taken comes first. With a merge's base."""
+    """Gives the baseline's sides, led by the one whose prompt is taken, and a merge's base."""
     path, side = options.baseline or today.baseline_path, options.side
     if not (sides := conflict_sides(path)):
         if side:
@@ -104,17 +141,24 @@ def _sides(today: Suite, options: RefreshOptions) -> tuple[list[Approved], Appro
     if side or len(sides) == 1:
         return [sides[name] for name in sorted(sides, key=lambda name: name != side)], base
     if asks_alike(sides[OURS].report, sides[THEIRS].report):
-        return in_order(sides[OURS], sides[THEIRS], base), base
+        return _in_order(sides[OURS], sides[THEIRS], base), base
     found = "; ".join(changes(sides[OURS].report, sides[THEIRS].report))
-    steps = [
-        Step(
-            f"To take {name}{', as the suite has now' * asks_as_suite(each.report, today)}:",
-            options.again(today, f"--{name}"),
-        )
-        for name, each in sides.items()
-    ]
+    steps = []
+    for name, each in sides.items():
+        as_suite = ", as the suite has now" if asks_as_suite(each.report, today) else ""
+        steps.append(Step(f"To take {name}{as_suite}:", options.again(today, f"--{name}")))
     differ = f"The two sides of {path} differ in their prompt or settings: {found}."
     raise ReportError(f"{wrap(differ)}\n{steps_text(steps)}")
+
+
+def _in_order(ours: Approved, theirs: Approved, base: Approved | None) -> list[Approved]:
+    """Of two sides with one prompt, puts first one that moved the model's version or `repeats`."""
+
+    def extent(side: Approved) -> tuple[list[str], int]:
+        return list(side.report.results.model_versions), side.report.results.repeats
+
+    moved = base and extent(base) == extent(ours) != extent(theirs)
+    return [theirs, ours] if moved else [ours, theirs]
 
 
 def _plan(today: Suite, baseline: Report, tool_version: str) -> Plan:
@@ -122,7 +166,7 @@ def _plan(today: Suite, baseline: Report, tool_version: str) -> Plan:
     if baseline.model.get("provider") not in (PYTHON, MANUAL) or today.model.get("modelName"):
         plan_suite(today, tool_version=tool_version)  # its own faults are not the baseline's
     try:
-        plan = plan_suite(under_baseline(today, baseline), tool_version=tool_version)
+        plan = plan_suite(_under_baseline(today, baseline), tool_version=tool_version)
     except CaseFileError as error:
         faults = " ".join(problem.message for problem in error.problems)
         advice = (
@@ -131,6 +175,19 @@ def _plan(today: Suite, baseline: Report, tool_version: str) -> Plan:
         )
         raise ReportError(wrap(advice)) from None
     return plan.for_purpose("refresh")
+
+
+def _under_baseline(today: Suite, baseline: Report) -> Suite:
+    """Gives today's cases, checks and judge the baseline's prompt and settings."""
+    # A report has its secrets taken out.
+    whole = {k: v for k, v in today.model.items() if without_secrets(v) == baseline.model.get(k)}
+    suite = today if baseline.model.get("provider") == PYTHON else today.giving_no_answers()
+    return replace(
+        suite,
+        prompt_version=baseline.prompt_version,
+        model=baseline.model | whole | {"judge": today.model.get("judge")},
+        repeats=max(baseline.results.repeats, AUTO_REPEATS if today.auto else 1),
+    )
 
 
 def _add_outputs(plan: Plan, kept: RecordedRuns, path: Path) -> None:
@@ -153,15 +210,3 @@ def _check_callable(plan: Plan, missing: list[str], again: str) -> None:
             "If a test gives it, call `evaluation.run` there once with refresh=True."
         )
         raise ReportError(wrap(advice))
-
-
-def _check_version(plan: Plan, baseline: Report, afresh: str) -> None:
-    was = baseline.results.model_versions or baseline.model.get(DETECTED_VERSION, "").split()
-    now = plan.model_versions(read_environment()) if was else []
-    if now and list(was) != now:
-        purpose = (
-            f"The model's version has moved ({was[0]} -> {now[0]}), and a baseline cannot mix two. "
-            "No model was called. To ask every case again under the baseline's prompt, and see "
-            "what the new version changes:"
-        )
-        raise ReportError(steps_text([Step(purpose, afresh)]))

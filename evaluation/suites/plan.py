@@ -14,9 +14,7 @@ from evaluation.experiments.validation import (
     text_faults,
 )
 from evaluation.reports.origin import comparison_fields, new_origin
-from evaluation.reports.recorded import RecordedRuns
 from evaluation.reports.report import Report
-from evaluation.scoring.score import can_be_scored
 from evaluation.suites.suite import Suite, suite_error
 from providers import PYTHON, Environment, ModelSettings, connect, setup_fault
 
@@ -26,10 +24,10 @@ class Plan:
     suite: Suite
     experiment: Experiment
     report: Report
-    """As it stands before any case has run, which is enough to compare its versions."""
+    """The report before any case has run, which is enough to compare its versions."""
     needs_judge: bool
     baseline: Results | None = None
-    """What its stopping rule reads, if it has one."""
+    """The results that the stopping rule reads, if the plan has such a rule."""
 
     def against(self, baseline: Results, alpha: float) -> "Plan":
         """The plan that asks each case once, and again only while the verdict is in doubt."""
@@ -47,7 +45,7 @@ class Plan:
         return self.report.results.totals.total_runs
 
     def compared_with(self, baseline: Report | None, **options: Any) -> "Plan":
-        """Has the report record its gate. `options` are those of `compare_results`."""
+        """Records the gate in the report. `options` are those of `compare_results`."""
         return self.with_origin(**comparison_fields(baseline, **options))
 
     def with_origin(self, **fields: Any) -> "Plan":
@@ -55,56 +53,44 @@ class Plan:
 
     def setup_faults(self, environment: Environment) -> list[str]:
         """Why this environment could not call the model or the judge, as far as it can tell."""
-        has_server = not self.experiment.is_manual and self.experiment.provider != PYTHON
-        models = [self.experiment.model_settings] * has_server
+        models = []
+        if not self.experiment.is_manual and self.experiment.provider != PYTHON:
+            models.append(self.experiment.model_settings)
         if self.needs_judge:
             models.append(self.experiment.judge_settings)
         faults = (setup_fault(model, environment) for model in models)
         return list(dict.fromkeys(filter(None, faults)))
 
     def for_purpose(self, purpose: str) -> "Plan":
-        """Has the report say that it is no candidate for the gate."""
+        """Marks the report as made for something other than the gate."""
         return self.with_origin(baseline=None, purpose=purpose)
 
-    def model_versions(self, environment: Environment) -> list[str]:
-        """What the model's server says of its weights, if it has a server that tells."""
-        if not self.experiment.calls_model:
-            return []
-        return _versions(self.experiment.model_settings, environment)
-
     def judge_versions(self, environment: Environment) -> list[str]:
-        """What the judge's server says of its weights, if it tells."""
-        return _versions(self.experiment.judge_settings, environment)
-
-    def reusable(self, earlier: RecordedRuns, *, errors: bool) -> RecordedRuns:
-        """The runs that answer the very requests of this plan. `errors` keeps failed calls too."""
-        kept, experiment = RecordedRuns(), self.experiment
-        for case in self.suite.cases():
-            by_repeat = {
-                run.repeat: run
-                for run in earlier.of_case(case.name)
-                if run.repeat is not None
-                and (run.repeat < experiment.repeats or self.baseline)
-                and (errors or can_be_scored(case, run.answer))
-                and experiment.would_send(run.request_digest, case, run.repeat or 0)
-            }
-            for run in by_repeat.values():
-                kept.add(run)
-        return kept
+        """Asks the judge's server for the version of its weights, which not all of them tell."""
+        version = ask_version(self.experiment.judge_settings, environment)
+        return [version] if version else []
 
 
-def _versions(model: ModelSettings, environment: Environment) -> list[str]:
+def ask_version(model: ModelSettings, environment: Environment) -> str | None:
     with connect(model, environment) as client:
-        return [version] if (version := client.model_version()) else []
+        return client.model_version()
+
+
+def experiment_of(suite: Suite) -> Experiment:
+    """Raises CaseFileError for a prompt or a setting that is not valid."""
+    counts = {"concurrency": suite.concurrency, "repeats": suite.repeats}
+    limits = {"thresholds": list(suite.thresholds) or None}
+    try:
+        return Experiment.from_fields(suite.prompt_version | suite.model | counts | limits)
+    except InvalidInput as error:
+        raise suite_error(suite.path, error.fields) from None
 
 
 def plan_suite(suite: Suite, *, tool_version: str) -> Plan:
     """Raises CaseFileError for all that a registry would refuse, so before any call is paid."""
-    counts = {"concurrency": suite.concurrency, "repeats": suite.repeats}
-    limits = {"thresholds": list(suite.thresholds) or None}
+    experiment = experiment_of(suite)
     judged = [case.name for case in suite.pending.cases if case.judged]
     try:
-        experiment = Experiment.from_fields(suite.prompt_version | suite.model | counts | limits)
         inputs = ((case.name, case.input_payload) for case in suite.cases())
         require_fields(experiment.prompt, experiment.provider, inputs, field="cases")
         require_judge(experiment.judge, judged)

@@ -1,62 +1,120 @@
-"""Finding answers that were already paid for, in any report and under any name."""
+"""Reuse for the commands: a suite is what is wanted, and reports hold the stored answers."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
 from evaluation.casefiles import CaseFileError
-from evaluation.common.errors import InvalidInput
+from evaluation.engine.environment import read_environment
 from evaluation.experiments.experiment import Experiment
 from evaluation.experiments.validation import MANUAL
+from evaluation.planner import KEEP, Action, Policy, Source, Stored, Wanted, plan_reuse
 from evaluation.reports.answers import load_answers
 from evaluation.reports.format import load_report
 from evaluation.reports.latest import reports_of
 from evaluation.reports.recorded import RecordedRun, RecordedRuns
 from evaluation.reports.report import DETECTED_VERSION, Report, ReportError
-from evaluation.scoring.score import can_be_scored
-from evaluation.suites.plan import Plan
+from evaluation.suites.plan import Plan, ask_version, experiment_of
 from evaluation.suites.suite import Suite
 from providers import PYTHON, effective_config
 
 REPORTS_SEARCHED = 200
 
 
-def keep_answers(plan: Plan, kept: RecordedRuns, earlier: RecordedRuns) -> None:
-    """Adds to `kept` those of `earlier` that it lacks. A case's own come first."""
-    experiment = plan.experiment
-    names = {run.request_digest: run.case_name for run in earlier if run.answer.error is None}
-    for case in plan.suite.cases():
-        lacking = set(range(experiment.repeats)) - {run.repeat for run in kept.of_case(case.name)}
-        own = earlier.of_case(case.name) if lacking else []
-        for repeat in sorted(lacking):
-            digest = experiment.request_digest(case, experiment.request(case, repeat))
-            name = names.get(digest)
-            others = earlier.of_case(name) if name not in (None, case.name) else []
-            same = (run for run in (*own, *others) if run.request_digest == digest)
-            if run := next((run for run in same if can_be_scored(case, run.answer)), None):
-                kept.add(replace(run, case_name=case.name))
+@dataclass(frozen=True)
+class ReportAnswers:
+    """The planner's view of a report's answers."""
+
+    name: str
+    runs: RecordedRuns
+
+    @classmethod
+    def load(cls, path: Path, report: Report | None = None) -> "ReportAnswers":
+        return cls(str(path), load_answers(report or load_report(path), path))
+
+    def cases(self) -> Collection[str]:
+        return self._names
+
+    @cached_property
+    def _names(self) -> dict[str, None]:
+        return dict.fromkeys(run.case_name for run in self.runs)
+
+    def answers(self, cases: Collection[str]) -> Iterator[Stored]:
+        for name in cases:
+            for run in self.runs.of_case(name):
+                if run.repeat is not None:
+                    yield Stored(
+                        self.name, name, name, run.repeat, run.request_digest, run.answer, run
+                    )
+
+
+@dataclass
+class Reuse:
+    """The planner's decisions for a suite, gathered by the name of the case."""
+
+    kept: RecordedRuns = field(default_factory=RecordedRuns)
+    sources: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """The source of each of a case's kept answers."""
+    old_names: dict[str, str] = field(default_factory=dict)
+    """The name that a renamed case had when it was answered."""
+    lacking: dict[str, Action] = field(default_factory=dict)
+    """What becomes of each case that is short of an answer."""
+    refusal: str | None = None
+    """Why the model must not be called, if its weights have moved."""
+
+    def cases_to(self, action: Action) -> list[str]:
+        return [name for name, decided in self.lacking.items() if decided is action]
+
+
+def reuse_answers(
+    suite: Suite,
+    experiment: Experiment,
+    policy: Policy,
+    named: Iterable[Source],
+    found: Iterable[Source] = (),
+    *,
+    offline: bool = False,
+) -> Reuse:
+    """Runs the planner. Unless `offline`, the model's server is first asked for its version."""
+    version = None
+    if experiment.calls_model and policy.moved is not KEEP and not offline:
+        version = ask_version(experiment.model_settings, read_environment())
+    wanted = Wanted(
+        experiment,
+        {case.name: case.input_digest for case in suite.pending.cases},
+        lambda names: ((case.name, case) for case in suite.cases() if case.name in names),
+    )
+    reuse = Reuse()
+    for decision in plan_reuse(wanted, policy, named, found, model_version=version):
+        name = decision.key
+        if stored := decision.stored:
+            run: RecordedRun = stored.record
+            reuse.kept.add(replace(run, case_name=name))
+            reuse.sources[name] = (*reuse.sources.get(name, ()), stored.source)
+            if stored.case_name != name:
+                reuse.old_names[name] = stored.case_name
+        else:
+            reuse.lacking[name], reuse.refusal = decision.action, decision.refusal
+    return reuse
 
 
 def recent_reports(plan: Plan) -> Iterator[Report]:
-    """The suite's own, newest first. One that cannot be read is passed over."""
+    """The suite's readable reports that have the plan's prompt and settings, newest first."""
     for path in islice(reports_of(plan.suite.path.parent, plan.suite.name), REPORTS_SEARCHED):
         with suppress(ReportError):
-            yield load_report(path)
+            if asks_alike(report := load_report(path), plan.report):
+                yield report
 
 
-def keep_from_reports(
-    plan: Plan, kept: RecordedRuns, reports: Iterable[Report], versions: Sequence[str]
-) -> None:
-    """`versions` are the model's, if they are known. No answer of another version is kept."""
+def readable_answers(reports: Iterable[Report]) -> Iterator[ReportAnswers]:
     for report in reports:
-        if len(kept) == plan.total_runs:
-            return
-        if report.path and asks_alike(report, plan.report):
+        if report.path:
             with suppress(ReportError, CaseFileError):
-                runs = load_answers(report, report.path)
-                keep_answers(plan, kept, RecordedRuns(r for r in runs if _is_of(r, versions)))
+                yield ReportAnswers.load(report.path, report)
 
 
 def asks_alike(one: Report, other: Report) -> bool:
@@ -66,8 +124,8 @@ def asks_alike(one: Report, other: Report) -> bool:
 
 def asks_as_suite(report: Report, suite: Suite) -> bool:
     try:
-        own = Experiment.from_fields(suite.prompt_version | suite.model)
-    except InvalidInput:
+        own = experiment_of(suite)
+    except CaseFileError:
         return False
     asked = _shaping(report.prompt_version | report.model)
     return asked == _shaping(own.prompt_fields() | own.model_fields())
@@ -84,7 +142,3 @@ def _shaping(fields: dict[str, Any]) -> dict[str, object]:
     fields["runConfig"] = effective_config(fields.get("runConfig"))
     unsent = ("version", "judge", "pricing", DETECTED_VERSION)
     return {key: value for key, value in fields.items() if key not in unsent}
-
-
-def _is_of(run: RecordedRun, versions: Sequence[str]) -> bool:
-    return not versions or run.answer.model_version in versions

@@ -7,6 +7,7 @@ from rest_framework.fields import empty
 from rest_framework.response import Response
 
 from evaluation.experiments.validation import AUTO
+from evaluation.planner import REFRESH, RESCORE, RETRY, TOP_UP
 from evaluation.reports.format import dump_report
 from registry.api.comparisons import (
     BatchComparisonSerializer,
@@ -38,8 +39,9 @@ from registry.api.views import RegistryViewSet, download
 from registry.models import EvaluationBatch
 from registry.queries import comparisons, reports
 from registry.queries.batches import known_count
-from registry.services import batches, outputs, reruns
+from registry.services import batches, outputs
 from registry.services.batch_status import cancel_batch
+from registry.services.reruns import rerun
 
 
 @extend_schema_field({"oneOf": [{"type": "integer"}, {"type": "string", "enum": [AUTO]}]})
@@ -159,7 +161,7 @@ class BatchViewSet(RegistryViewSet):
         responses={201: EvaluationBatchSerializer},
     )
     def retry(self, *_: Any, **__: Any) -> Response:
-        batch = reruns.retry_batch(batch=self.get_object(), **self.body(RetrySerializer))
+        batch = rerun(RETRY, self.get_object(), **self.body(RetrySerializer))
         return self.show(batch, status=201)
 
     @documented(
@@ -168,7 +170,7 @@ class BatchViewSet(RegistryViewSet):
         responses={201: EvaluationBatchSerializer},
     )
     def top_up(self, *_: Any, **__: Any) -> Response:
-        return self.show(reruns.top_up_batch(batch=self.object_without_body()), status=201)
+        return self.show(rerun(TOP_UP, self.object_without_body()), status=201)
 
     @documented(
         "Score the stored answers under today's checks, as a new batch",
@@ -177,8 +179,20 @@ class BatchViewSet(RegistryViewSet):
         responses={201: EvaluationBatchSerializer},
     )
     def rescore(self, *_: Any, **__: Any) -> Response:
-        batch = reruns.rescore_batch(batch=self.get_object(), **self.body(RescoreSerializer))
+        batch = rerun(RESCORE, self.get_object(), **self.body(RescoreSerializer))
         return self.show(batch, status=201)
+
+    @documented(
+        "Start a batch of today's cases that keeps the answers and asks only for the rest",
+        description="A batch that has today's cases, checks and judge is itself the reply, a 200.",
+        request=RescoreSerializer,
+        example={"keepReviews": True},
+        responses={200: EvaluationBatchSerializer, 201: EvaluationBatchSerializer},
+    )
+    def refresh(self, *_: Any, **__: Any) -> Response:
+        old = self.get_object()
+        batch = rerun(REFRESH, old, **self.body(RescoreSerializer))
+        return self.show(batch, status=200 if batch == old else 201)
 
     @documented(
         "Download the batch as a report file",

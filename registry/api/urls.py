@@ -60,6 +60,7 @@ urlpatterns = [
     route(f"{BATCH}/retry", BatchViewSet, {"post": "retry"}),
     route(f"{BATCH}/top-up", BatchViewSet, {"post": "top_up"}),
     route(f"{BATCH}/rescore", BatchViewSet, {"post": "rescore"}),
+    route(f"{BATCH}/refresh", BatchViewSet, {"post": "refresh"}),
     route(f"{BATCH}/report", BatchViewSet, {"get": "report"}),
     route(f"{W}/baselines", BaselineViewSet, ALL, right_to_write=Right.APPROVE),
     route(BASELINE, BaselineViewSet, READ),

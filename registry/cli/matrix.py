@@ -15,13 +15,14 @@ from evaluation.comparison.gate import Verdict
 from evaluation.comparison.ranking import rank
 from evaluation.comparison.results import baseline_fault
 from evaluation.engine.environment import read_environment
+from evaluation.planner import MATRIX
 from evaluation.rendering.findings import EXIT_CODES
 from evaluation.rendering.matrix import Matrix, Variant, matrix_fields, render_matrix
 from evaluation.reports.recorded import RecordedRuns
 from evaluation.reports.report import Report
 from evaluation.suites.document import parse_override
 from evaluation.suites.plan import Plan, plan_suite
-from evaluation.suites.reuse import asks_alike, keep_from_reports, recent_reports
+from evaluation.suites.reuse import readable_answers, recent_reports, reuse_answers
 from evaluation.suites.suite import load_suite
 from evaluation.suites.warnings import suite_warnings
 from registry import __version__
@@ -48,7 +49,7 @@ MAX_VARIANTS = 100
 def matrix(suite_path: Path, overrides: tuple[str, ...], afresh: bool, as_json: bool) -> None:
     """Run every combination of models, prompts or settings, and rank them.
 
-    It gates nothing. Exits 3 when a variant lacks an answer.
+    It gates nothing, and always calls an application. Exits 3 when a variant lacks an answer.
     """
     gc.set_threshold(100_000)
     combinations = _combinations(overrides)
@@ -72,9 +73,7 @@ def matrix(suite_path: Path, overrides: tuple[str, ...], afresh: bool, as_json: 
     ranking = rank([variant.report.results for variant in variants], plans[0].suite.alpha)
     kept = sum(variant.kept for variant in variants)
     note = f"Kept {counted(kept, 'answer')} from earlier reports. --afresh asks for them again."
-    if any(plan.experiment.calls_application for plan in plans):
-        note += " They say nothing about an application's code today."
-    found = Matrix(variants, ranking, [note] * bool(kept))
+    found = Matrix(variants, ranking, [note] if kept else [])
     click.echo(render_matrix(found), nl=False, err=as_json)
     if as_json:
         click.echo(json.dumps(matrix_fields(found), indent=2))
@@ -103,11 +102,10 @@ def _plan(suite_path: Path, typed: Sequence[str]) -> Plan:
 
 def _run(plan: Plan, stop: Event, *, afresh: bool) -> tuple[Report, Path, int]:
     kept = RecordedRuns()
-    reports = () if afresh else recent_reports(plan)
-    alike = (report for report in reports if asks_alike(report, plan.report))
-    if latest := next(alike, None):
-        versions = plan.model_versions(read_environment())
-        keep_from_reports(plan, kept, chain([latest], alike), versions)
+    reports = iter(()) if afresh else recent_reports(plan)
+    if latest := next(reports, None):
+        found = readable_answers(chain([latest], reports))
+        kept = reuse_answers(plan.suite, plan.experiment, MATRIX, (), found).kept
         if latest.path and latest.answers_digest == kept.digest() and _stands(latest, plan):
             return latest, latest.path, len(kept)
     report, _, path = run_suite(plan, kept, stop)

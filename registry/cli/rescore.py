@@ -8,15 +8,17 @@ from evaluation.comparison.gate import Verdict
 from evaluation.comparison.results import ERROR, baseline_fault, run_fault
 from evaluation.gating.shell import command
 from evaluation.gating.steps import step_to_finish
+from evaluation.planner import LEAVE_OUT, REFUSE, RESCORE
 from evaluation.rendering.findings import EXIT_CODES, Findings, Step
 from evaluation.rendering.text import error_blocks, totals_rows
 from evaluation.rendering.wrapping import labelled, wrap
-from evaluation.reports.answers import load_answers
 from evaluation.reports.format import load_report
 from evaluation.reports.origin import overrides_of
+from evaluation.reports.report import Report
 from evaluation.suites.document import without_keys
-from evaluation.suites.plan import plan_suite
-from evaluation.suites.suite import load_suite
+from evaluation.suites.plan import Plan, experiment_of, plan_suite
+from evaluation.suites.reuse import ReportAnswers, Reuse, reuse_answers
+from evaluation.suites.suite import Suite, load_suite
 from registry import __version__
 from registry.cli.base import Refused
 from registry.cli.options import FILE
@@ -36,41 +38,22 @@ def rescore(report_path: Path, suite_path: Path) -> None:
     Exits 3 when the checks could not decide an answer, as when the judge is down.
     """
     today, old = load_suite(suite_path, needs_model=False), load_report(report_path)
-    elsewhere = ("--baseline", report_path) * (
-        report_path.resolve() != today.baseline_path.resolve()
-    )
     if old.results.stopping_rule or not old.results.finished:
         step = step_to_finish(old, report_path, suite_path)
         raise Refused(f"{report_path}\n{baseline_fault(old.results)}.\n{step}")
-    answers = load_answers(old, report_path)
-    known = {case.name for case in old.results.cases}
-    names = [case.name for case in today.pending.cases]
-    new = [name for name in names if name not in known]
-    if len(new) == len(names):
-        raise Refused(f"{report_path} answers none of the cases of {suite_path}.")
-    suite = replace(
-        today.only(known).giving_no_answers(),
-        prompt_version=old.prompt_version,
-        model=old.model | {"judge": today.model.get("judge")},
-        repeats=old.results.repeats,
-        partial_of=old.results.partial_of and len(names),
-        overrides=without_keys(overrides_of(old), *_TODAYS_KEYS),
-    )
-    lasting = {key: old.origin[key] for key in ("purpose", "target") if key in old.origin}
-    plan = plan_suite(suite, tool_version=__version__).with_origin(**lasting)
-    kept = plan.reusable(answers, errors=True)
-    stale = [name for name in names if name in known and len(kept.of_case(name)) < suite.repeats]
-    if stale:
-        asked = listing("would now be asked differently", stale)[0]
-        purpose = f"{asked} Old answers cannot stand for them. To call the model where needed:"
-        raise Refused(str(Step(purpose, command("refresh", suite_path, *elsewhere))))
+    plan, reuse = _plan(today, old, report_path)
+    kept = reuse.kept
     report, scored, path = run_suite(plan, kept)
 
     before = {case.name: (case.status, case.score) for case in old.results.cases}
-    moved = [c.name for c in report.results.cases if before[c.name] != (c.status, c.score)]
+    moved = [
+        case.name
+        for case in report.results.cases
+        if before[reuse.old_names.get(case.name, case.name)] != (case.status, case.score)
+    ]
     notes = [
         *listing("with another result", sorted(moved)),
-        *listing("left out for lack of an answer", new),
+        *listing("left out for lack of an answer", reuse.cases_to(LEAVE_OUT)),
     ]
     if old.prompt_version != today.prompt_version:
         notes.append("The suite's prompt has changed. These are the answers to the report's.")
@@ -102,3 +85,26 @@ def rescore(report_path: Path, suite_path: Path) -> None:
     click.echo("\n".join(lines))
     if undecided:
         raise click.exceptions.Exit(EXIT_CODES[Verdict.NO_VERDICT])
+
+
+def _plan(today: Suite, old: Report, path: Path) -> tuple[Plan, Reuse]:
+    """Plans today's cases that the report answers, under the report's prompt and settings."""
+    suite = replace(
+        today.giving_no_answers(),
+        prompt_version=old.prompt_version,
+        model=old.model | {"judge": today.model.get("judge")},
+        repeats=old.results.repeats,
+        partial_of=old.results.partial_of and len(today.pending.cases),
+        overrides=without_keys(overrides_of(old), *_TODAYS_KEYS),
+    )
+    reuse = reuse_answers(today, experiment_of(suite), RESCORE, [ReportAnswers.load(path, old)])
+    if stale := reuse.cases_to(REFUSE):
+        asked = listing("would now be asked differently", stale)[0]
+        purpose = f"{asked} Old answers cannot stand for them. To call the model where needed:"
+        baseline = [] if path.resolve() == today.baseline_path.resolve() else ["--baseline", path]
+        raise Refused(str(Step(purpose, command("refresh", today.path, *baseline))))
+    if not reuse.sources:
+        raise Refused(f"{path} answers none of the cases of {today.path}.")
+    lasting = {key: old.origin[key] for key in ("purpose", "target") if key in old.origin}
+    plan = plan_suite(suite.only(reuse.sources), tool_version=__version__)
+    return plan.with_origin(**lasting), reuse

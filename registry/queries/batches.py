@@ -5,7 +5,7 @@ from django.db.models import F
 from evaluation.checks import CheckResult
 from evaluation.experiments.usage import Call, Usage, judge_calls
 from registry.models import EvaluationBatch, EvaluationCase, RunStatus
-from registry.queries.lineage import Lineage
+from registry.queries.lineage import descendants
 
 
 def checks_errored(batch: EvaluationBatch) -> bool:
@@ -31,8 +31,7 @@ def lacks_cases(batch: EvaluationBatch) -> bool:
 def existing_retry(batch: EvaluationBatch) -> EvaluationBatch | None:
     """The newest batch made from it that asks the model again for what errored or is missing."""
     errors = batch.runs.filter(checks_result__answer__error__isnull=False)
-    later = Lineage([batch.workflow_id]).descendants(batch.pk)
-    for child in EvaluationBatch.objects.filter(pk__in=later).order_by("-pk"):
+    for child in descendants(batch):
         # A rescore keeps the errors along with the answers.
         if not child.runs.filter(answer__in=errors.values("checks_result__answer")).exists():
             return child
@@ -64,7 +63,7 @@ def measure_usage(batch: EvaluationBatch, *, first_only: bool = False) -> Usage:
 
 
 def model_versions(batch: EvaluationBatch) -> list[str]:
-    """Of the weights that gave its answers, even where a reviewer has since replaced one."""
+    """The versions of the weights that answered, even where a reviewer replaced the answer."""
     versions = batch.runs.values_list("checks_result__answer__model_version", flat=True)
     return sorted(filter(None, versions.order_by().distinct()))
 

@@ -1,171 +1,256 @@
-"""New batches from an old one's answers. A finished batch never reopens."""
+"""Retrying, topping up, refreshing and rescoring: a new batch from an old one's answers.
 
-from collections.abc import Iterator
-from dataclasses import replace
+A finished batch never reopens, and no baseline moves, since that takes an approval.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
+from django.conf import settings
 from django.db import transaction
 
 from evaluation.common.phrases import listing
-from evaluation.experiments.experiment import Experiment
-from evaluation.experiments.validation import AUTO_REPEATS
-from evaluation.scoring.score import can_be_scored
+from evaluation.experiments.validation import AUTO_REPEATS, require_fields
+from evaluation.planner import (
+    ASK,
+    LEAVE_OUT,
+    REFRESH,
+    RESCORE,
+    RETRY,
+    TOP_UP,
+    Policy,
+    mixing_fault,
+    plan_reuse,
+)
+from evaluation.scoring.score import RULESET_VERSION
+from evaluation.suites.plan import ask_version
 from providers import PYTHON
 from registry.errors import InvalidState
-from registry.models import Answer, EvaluationBatch, EvaluationCase, EvaluationRun
-from registry.queries.batches import checks_errored, existing_retry
+from registry.models import MANUAL, BatchStatus, EvaluationBatch, RunStatus
+from registry.queries.batches import checks_errored
 from registry.queries.cases import ListedCase, listed_cases
-from registry.queries.paging import pages
+from registry.queries.comparisons import latest_results
+from registry.queries.lineage import descendants
+from registry.queries.stored_answers import RowAnswers, own_answer_ids, wanted_runs
 from registry.services.batch_status import lock_batch
-from registry.services.batches import KeptAnswers, open_batch
+from registry.services.batches import open_batch
 from registry.services.experiments import validate_experiment
 
-
-def retry_batch(*, batch: EvaluationBatch, keep_reviews: bool = True) -> EvaluationBatch:
-    """Keeps the answers and calls the model only for errored and unfinished runs."""
-    kept, child = _sound_answers(batch), _child(batch, keep_reviews)
-    lacking = len(kept) < batch.total_runs or not batch.is_complete
-    if not (lacking or checks_errored(batch)):
-        raise InvalidState(f"Every run of batch {batch.pk} has an answer, so none needs a retry.")
-    if batch.stopping_rule and not batch.baseline_id:
-        raise InvalidState("Its baseline is a suite's. Use `evalreg run SUITE --resume REPORT`.")
-    child.repeats, child.stopping_rule = batch.repeats, batch.stopping_rule
-    child.baseline_id = batch.baseline_id
-    return _open(child, listed_cases(batch.cases.all()), kept)
+_UNDER_WAY = (BatchStatus.QUEUED, BatchStatus.RUNNING)
+_START_AFRESH = "Start a new batch, which asks every case again."
 
 
-def top_up_batch(*, batch: EvaluationBatch) -> EvaluationBatch:
-    """Keeps the answers, and runs each case as often as `repeats: auto` needs of a baseline."""
-    if batch.repeats >= AUTO_REPEATS:
-        raise InvalidState(f"Batch {batch.pk} has {batch.repeats} runs of each case already.")
-    kept, child = _sound_answers(batch), _child(batch, keep_reviews=True)
-    child.repeats = AUTO_REPEATS
-    return _open(child, listed_cases(batch.cases.all()), kept)
-
-
-def _sound_answers(batch: EvaluationBatch) -> dict[tuple[int, int], int]:
-    """Those to keep when the model is to be called for the rest."""
-    if batch.is_open:
-        raise InvalidState(f"Batch {batch.pk} is {batch.status}. Wait for it, or cancel it.")
-    if batch.provider == PYTHON:
-        raise InvalidState("The server never runs code. Use `evalreg run SUITE --resume REPORT`.")
-    experiment, kept = batch.experiment, {}
-    for run, answer in _answers(batch):
-        asked = _request_digest(experiment, run, answer)
-        same = experiment.would_send(asked, run.revision.definition, run.repeat)
-        if same and can_be_scored(run.revision.definition, answer.value):
-            kept[run.revision_id, run.repeat] = answer.pk
-    return kept
-
-
-@transaction.atomic
-def retry_once(*, batch: EvaluationBatch) -> EvaluationBatch:
-    """The retry that it has, or else a new one, so that asking twice pays once."""
-    return existing_retry(lock_batch(batch.pk)) or retry_batch(batch=batch)
-
-
-@transaction.atomic
-def top_up_once(*, batch: EvaluationBatch) -> EvaluationBatch:
-    """The top-up that it has, or else a new one. Of a batch that was retried, the retry's."""
-    batch = lock_batch(batch.pk)
-    if checks_errored(batch):
-        batch = existing_retry(batch) or batch
-        if batch.parent_id and batch.repeats >= AUTO_REPEATS:
-            return batch
-    return batch.children.filter(repeats=AUTO_REPEATS).last() or top_up_batch(batch=batch)
-
-
-def rescore_batch(
-    *, batch: EvaluationBatch, judge: dict[str, Any] | None = None, keep_reviews: bool = True
-) -> EvaluationBatch:
-    """Scores the answers to the cases that are still enabled under their checks of today."""
-    if not batch.is_complete:
-        raise InvalidState(f"Batch {batch.pk} is {batch.status}, so it cannot be rescored.")
-    if batch.stopping_rule:
-        asked = "asked again only where its checks left a doubt"
-        raise InvalidState(f"Batch {batch.pk} {asked}. Top it up, and rescore that.")
-    its_cases = batch.cases.values("revision__case")
-    cases = listed_cases(EvaluationCase.objects.filter(pk__in=its_cases, enabled=True))
-    revision_ids = {case.case_id: case.revision_id for case in cases}
-    experiment, kept, stale = batch.experiment, {}, set()
-    for run, answer in _answers(batch):
-        if run.evaluation_case_id in revision_ids:
-            today, asked = run.evaluation_case.current, _request_digest(experiment, run, answer)
-            edited_meanwhile = today.pk != revision_ids[today.case_id]
-            if edited_meanwhile or not experiment.would_send(asked, today.definition, run.repeat):
-                stale.add(today.name)
-            kept[today.pk, run.repeat] = answer.pk
-    if stale:
-        changed = listing("would now be asked differently", sorted(stale))[0]
-        raise InvalidState(f"{changed} Their answers cannot be rescored; run a new batch.")
-    child = _child(batch, keep_reviews)
-    child.judge = batch.judge if judge is None else judge
-    validate_experiment(child)
-    return _open(child, cases, kept)
-
-
-def rerun_on(
-    cases: list[ListedCase],
-    *,
+def rerun(
+    policy: Policy,
     batch: EvaluationBatch,
-    spare: EvaluationBatch,
-    judge: dict[str, Any] | None,
+    *,
+    judge: dict[str, Any] | None = None,
+    keep_reviews: bool = True,
 ) -> EvaluationBatch:
-    """Calls the model only where neither the batch nor `spare`, made from it, has the answer."""
-    experiment, listed, kept = batch.experiment, {case.revision_id for case in cases}, {}
-    for source in dict.fromkeys((spare, batch)):
-        for run, answer in _answers(source):
-            today, asked = run.evaluation_case.current, _request_digest(experiment, run, answer)
-            same = today.pk in listed and experiment.would_send(asked, today.definition, run.repeat)
-            if same and can_be_scored(today.definition, answer.value):
-                kept[today.pk, run.repeat] = answer.pk
-    if batch.provider == PYTHON and (batch.rule or len(kept) < len(cases) * batch.repeats):
-        raise InvalidState("The server never runs code. Use `evalreg run` on the suite.")
-    child = _child(batch, keep_reviews=True)
-    child.judge, child.partial_of = judge, None
-    validate_experiment(child)
-    return _open(child, cases, kept)
+    """Gives the batch that does what the policy asks: one that exists, or else a new one.
+
+    It asks the model's server for its version, so call it outside any transaction.
+    """
+    return rerun_all(policy, [batch], judge=judge, keep_reviews=keep_reviews)[batch]
 
 
-@transaction.atomic
-def _open(child: EvaluationBatch, cases: list[ListedCase], kept: KeptAnswers) -> EvaluationBatch:
-    if child.shares_reviews_with_id:
-        lock_batch(child.shares_reviews_with_id)  # or a review that is being saved would miss it
-    return open_batch(batch=child, cases=cases, answers=kept)
+def rerun_all(
+    policy: Policy,
+    batches: Sequence[EvaluationBatch],
+    *,
+    judge: dict[str, Any] | None = None,
+    keep_reviews: bool = True,
+) -> dict[EvaluationBatch, EvaluationBatch]:
+    """Does as `rerun` does for every batch, or for none if one of them is refused."""
+    requests = [_Request(policy, old, _draft(policy, old, judge, keep_reviews)) for old in batches]
+    for request in requests:
+        request.plan()
+    with transaction.atomic():
+        # The locks make a simultaneous request wait and then find this one's batch. They also
+        # hold off a review that would miss the new batch, and a prune of the kept answers.
+        for batch_id in sorted(pk for request in requests for pk in request.batches_to_lock):
+            lock_batch(batch_id)
+        return {request.old: request.open() for request in requests}
 
 
-def _child(parent: EvaluationBatch, keep_reviews: bool) -> EvaluationBatch:
-    first = parent.shares_reviews_with_id or parent.pk
-    return EvaluationBatch(
-        parent=parent,
-        shares_reviews_with_id=first if keep_reviews else None,
-        workflow_id=parent.workflow_id,
-        prompt_version=parent.prompt_version,
-        concurrency=parent.concurrency,
-        repeats=AUTO_REPEATS if parent.stopping_rule else parent.repeats,
-        partial_of=parent.partial_of,
-        is_experiment=parent.is_experiment,
-        pricing=parent.pricing,
-        thresholds=parent.thresholds,
-        detected_model_version=parent.detected_model_version,
-        **parent.settings,
+def moved_model_fault(batch: EvaluationBatch) -> str | None:
+    """Says why a worker must not add to the batch's answers, if the model's weights have moved.
+
+    `rerun` has asked already. But its process may not reach the model, and a batch may wait long.
+    """
+    answered = batch.runs.exclude(answer=None)
+    versions = answered.values_list("answer__model_version", flat=True).order_by().distinct()
+    known = [version for version in versions if version]
+    if not known or (answered.count() == batch.total_runs and not batch.stopping_rule):
+        return None
+    fault = mixing_fault(known, _model_version(batch))
+    return fault and f"{fault} {_START_AFRESH}"
+
+
+def _model_version(batch: EvaluationBatch) -> str | None:
+    if not (experiment := batch.experiment).calls_model:
+        return None
+    return ask_version(experiment.model_settings, settings.EVALREG_ENVIRONMENT)
+
+
+def _draft(
+    policy: Policy, old: EvaluationBatch, judge: dict[str, Any] | None, keep_reviews: bool
+) -> EvaluationBatch:
+    """The new batch, unsaved. Refuses an old one that the policy cannot start from."""
+    _check_state(policy, old)
+    new = EvaluationBatch(
+        parent=old,
+        shares_reviews_with_id=(old.shares_reviews_with_id or old.pk) if keep_reviews else None,
+        workflow_id=old.workflow_id,
+        prompt_version=old.prompt_version,
+        concurrency=old.concurrency,
+        repeats=AUTO_REPEATS if old.stopping_rule or policy is TOP_UP else old.repeats,
+        partial_of=None if policy is REFRESH else old.partial_of,
+        is_experiment=old.is_experiment,
+        pricing=old.pricing,
+        thresholds=old.thresholds,
+        detected_model_version=old.detected_model_version,
+        **old.settings,
     )
+    if policy is RETRY:
+        new.repeats, new.stopping_rule = old.repeats, old.stopping_rule
+        new.baseline_id = old.baseline_id
+    if policy.todays_cases:
+        new.judge = old.judge if judge is None else judge
+        validate_experiment(new)
+    return new
 
 
-def _answers(batch: EvaluationBatch) -> Iterator[tuple[EvaluationRun, Answer]]:
-    """The model's own answers, even where a reviewer has since replaced one."""
-    runs = batch.runs.exclude(answer=None).select_related(
-        "answer", "checks_result__answer", "revision", "evaluation_case__revision"
-    )
-    for page in pages(runs):
-        for run in page:
-            yield run, (run.checks_result or run).answer
+def _check_state(policy: Policy, old: EvaluationBatch) -> None:
+    if policy is RESCORE and not old.is_complete:
+        raise InvalidState(f"Batch {old.pk} is {old.status}, so it cannot be rescored.")
+    if policy is RESCORE and old.stopping_rule:
+        asked = "asked again only where its checks left a doubt"
+        raise InvalidState(f"Batch {old.pk} {asked}. Top it up, and rescore that.")
+    if policy is TOP_UP and old.repeats >= AUTO_REPEATS:
+        raise InvalidState(f"Batch {old.pk} has {old.repeats} runs of each case already.")
+    if not policy.todays_cases and old.is_open:
+        raise _busy(old)
+    if not policy.todays_cases and old.provider == PYTHON:
+        raise InvalidState("The server never runs code. Use `evalreg run SUITE --resume REPORT`.")
+    if policy is RETRY and old.stopping_rule and not old.baseline_id:
+        raise InvalidState("Its baseline is a suite's. Use `evalreg run SUITE --resume REPORT`.")
 
 
-def _request_digest(experiment: Experiment, run: EvaluationRun, answer: Answer) -> str:
-    """Of the request that `answer` was given to, whose prompt an older release may have framed."""
-    case = run.revision.definition
-    request = experiment.request(case, run.repeat)
-    return experiment.request_digest(
-        case, replace(request, prompt=answer.rendered_prompt or request.prompt)
-    )
+def _busy(batch: EvaluationBatch) -> InvalidState:
+    return InvalidState(f"Batch {batch.pk} is {batch.status}. Wait for it, or cancel it.")
+
+
+@dataclass
+class _Request:
+    """`plan` does the slow reading and asks for versions, so `open` holds its locks briefly."""
+
+    policy: Policy
+    old: EvaluationBatch
+    new: EvaluationBatch
+    cases: list[ListedCase] = field(default_factory=list)
+    kept: dict[tuple[int, int], int] = field(default_factory=dict)
+    """The ids of the answers to keep, by the ids of their revisions and their repeats."""
+    batches_to_lock: set[int] = field(default_factory=set)
+    asks: bool = False
+    refusal: str | None = None
+    judge_weights: str | None = None
+
+    def plan(self) -> None:
+        old, policy = self.old, self.policy
+        enabled = old.workflow.cases.filter(enabled=True)
+        self.cases = listed_cases(enabled if policy.todays_cases else old.cases.all())
+        if policy is REFRESH:
+            contents = enabled.values_list("name", "revision__content").iterator()
+            inputs = ((name, content["inputPayload"]) for name, content in contents)
+            require_fields(old.prompt_version.prompt, old.provider, inputs, field="promptVersionId")
+
+        family = {str(batch): batch for batch in (old, *descendants(old))}
+        own, *later = map(RowAnswers, family.values())
+        version = None if policy is RESCORE else _model_version(old)
+        wanted = wanted_runs(self.new.experiment, self.cases)
+        listed, refused = {case.case_id: case for case in self.cases}, set()
+        self.batches_to_lock = {old.pk, self.new.shares_reviews_with_id or old.pk}
+        for decision in plan_reuse(wanted, policy, [own], later, model_version=version):
+            if stored := decision.stored:
+                self.kept[listed[decision.key].revision_id, decision.repeat] = stored.record
+                self.batches_to_lock.add(family[stored.source].pk)
+            elif decision.action is LEAVE_OUT:
+                listed.pop(decision.key, None)
+            elif decision.action is ASK:
+                self.asks = True
+            elif decision.refusal:
+                self.refusal = f"{decision.refusal} {_START_AFRESH}"
+            else:
+                refused.add(listed[decision.key].name)
+        if refused:
+            changed = listing("would now be asked differently", sorted(refused))[0]
+            raise InvalidState(f"{changed} Their answers cannot be rescored; run a new batch.")
+        self.cases = list(listed.values())
+        if self.new.judge and self._is_judged:
+            judge = self.new.experiment.judge_settings
+            self.judge_weights = ask_version(judge, settings.EVALREG_ENVIRONMENT)
+
+    def open(self) -> EvaluationBatch:
+        old, later = self.old, descendants(self.old)
+        if self.policy is REFRESH and self._is_up_to_date(old):
+            return old
+        if first := next(filter(self._was_made_by_this_request, later), None):
+            return first
+
+        if old.is_open:
+            raise _busy(old)
+        if self.refusal:
+            raise InvalidState(self.refusal)
+        if self.asks and (paying := next(filter(_is_calling, later), None)):
+            raise _busy(paying)
+        if self.asks and old.provider == PYTHON:
+            raise InvalidState("The server never runs code. Use `evalreg run` on the suite.")
+        whole = old.is_complete and not checks_errored(old)
+        if self.policy is RETRY and whole and self._inherited == set(own_answer_ids(old)):
+            raise InvalidState(f"Every run of batch {old.pk} has an answer, so none needs a retry.")
+        return open_batch(batch=self.new, cases=self.cases, answers=self.kept)
+
+    def _was_made_by_this_request(self, batch: EvaluationBatch) -> bool:
+        """Whether the batch does all that the new one would, and starts from the same answers."""
+        same = ("repeats", "stopping_rule", "shares_reviews_with_id")
+        return (
+            all(getattr(batch, name) == getattr(self.new, name) for name in same)
+            and self._is_up_to_date(batch)
+            and self._inherited == set(own_answer_ids(batch)).intersection(own_answer_ids(self.old))
+        )
+
+    def _is_up_to_date(self, batch: EvaluationBatch) -> bool:
+        """Whether the batch has the wanted cases, checks and judge, and has not gone wrong."""
+        errors = batch.runs.filter(checks_result__status=RunStatus.ERROR)
+        if self.policy is RESCORE:  # it keeps the failed calls, which no other try could mend
+            errors = errors.filter(checks_result__answer__error=None)
+        revision_ids = batch.cases.values_list("revision", flat=True)
+        if not (
+            (batch.status in _UNDER_WAY or (batch.is_complete and not errors.exists()))
+            and batch.ruleset_version == RULESET_VERSION
+            and set(revision_ids) == {case.revision_id for case in self.cases}
+        ):
+            return False
+        return not self._is_judged or (
+            batch.judge_version == self.new.judge_version
+            and set(latest_results(batch).judge_versions) <= {self.judge_weights}
+        )
+
+    @property
+    def _is_judged(self) -> bool:
+        return any(case.needs_judge for case in self.cases)
+
+    @cached_property
+    def _inherited(self) -> set[int]:
+        """The ids of the old batch's own answers that are kept."""
+        return set(self.kept.values()).intersection(own_answer_ids(self.old))
+
+
+def _is_calling(batch: EvaluationBatch) -> bool:
+    """Whether the batch is about to pay for answers, which a new batch would pay for again."""
+    if batch.provider == MANUAL or batch.status not in _UNDER_WAY:
+        return False
+    return bool(batch.stopping_rule) or batch.runs.count() < batch.total_runs

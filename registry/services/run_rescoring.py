@@ -1,13 +1,17 @@
 """Scoring one run's answer under what its case says today."""
 
 from contextlib import suppress
+from dataclasses import replace
 
 from django.conf import settings
 from django.db import transaction
 
 from evaluation.engine.engine import Engine, EngineOptions
+from evaluation.planner import RESCORE, Why, plan_reuse
 from registry.errors import InvalidState
 from registry.models import EvaluationRun, RunStatus
+from registry.queries.cases import listed_case
+from registry.queries.stored_answers import RowAnswers, wanted_runs
 from registry.services.experiments import refuse_python_checks
 from registry.services.queue.leases import Lease, LeaseLost
 from registry.services.recording.recorder import DatabaseRecorder
@@ -18,7 +22,8 @@ from registry.services.shared_reviews import same_case
 def rescore_obstacle(run: EvaluationRun) -> str | None:
     """Why the answer cannot be put through today's checks, if it cannot."""
     today = run.evaluation_case.current
-    if today.input_digest != run.revision.input_digest:
+    wanted = wanted_runs(replace(run.experiment, repeats=run.repeat + 1), [listed_case(today)])
+    if any(each.why is Why.CHANGED for each in plan_reuse(wanted, RESCORE, [RowAnswers(run)])):
         return "Its input has changed, so it needs a new run."
     if run.batch and run.batch.stopping_rule:
         return f"Top up batch {run.batch_id} first, since only some of its cases were asked again."
@@ -32,7 +37,7 @@ def rescore_obstacle(run: EvaluationRun) -> str | None:
 
 
 def rescore_run(*, run: EvaluationRun) -> None:
-    """For a single run, which keeps its earlier results as history. Only the judge is called."""
+    """Rescores a single run, whose earlier results stay as history. Only the judge is called."""
     with execution_slot(), suppress(LeaseLost):  # whoever takes the run over scores it
         run, lease = _claim(run)
         with DatabaseRecorder(run, lease) as recorder:

@@ -4,6 +4,7 @@ from typing import Any
 
 from django.forms import model_to_dict
 
+from evaluation.planner import RESCORE, RETRY, TOP_UP
 from registry.admin.shared.experiment_forms import (
     BatchForm,
     RescoreForm,
@@ -15,8 +16,9 @@ from registry.admin.shared.pages import Action, FormPage, WorkflowFormPage
 from registry.admin.shared.pairs import BATCHES, Pair
 from registry.queries.baselines import current_baselines
 from registry.queries.batches import cases_changed, lacks_cases
-from registry.services import batches, reruns
+from registry.services import batches
 from registry.services.batch_status import cancel_batch
+from registry.services.reruns import rerun
 
 
 class StartBatch(WorkflowFormPage):
@@ -68,12 +70,12 @@ class Cancel(BatchAction):
 
 class Retry(BatchAction):
     def act(self) -> str:
-        return page_of(reruns.retry_once(batch=self.row))
+        return page_of(rerun(RETRY, self.row))
 
 
 class TopUp(BatchAction):
     def act(self) -> str:
-        return page_of(reruns.top_up_once(batch=self.row))
+        return page_of(rerun(TOP_UP, self.row))
 
 
 class Rescore(FormPage):
@@ -95,4 +97,4 @@ class Rescore(FormPage):
         return {"initial": {"judge": self.row.judge}}
 
     def save(self, form: RescoreForm) -> str:
-        return page_of(reruns.rescore_batch(batch=self.row, **form.cleaned_data))
+        return page_of(rerun(RESCORE, self.row, **form.cleaned_data))

@@ -1,16 +1,15 @@
 """Making the sides of a comparison fit to compare, and returning to it."""
 
 from django.contrib import messages
-from django.db import transaction
 
+from evaluation.planner import REFRESH, RESCORE, RETRY, TOP_UP
 from registry.admin.shared.links import page_of
 from registry.admin.shared.pages import Action
 from registry.admin.shared.pairs import Pair
 from registry.errors import InvalidState
 from registry.models import EvaluationBatch
 from registry.queries.batches import checks_errored
-from registry.services import reruns
-from registry.services.refreshing import refresh_batch
+from registry.services.reruns import rerun, rerun_all
 
 
 class PairAction(Action):
@@ -29,8 +28,7 @@ class RetryPair(PairAction):
         errored = [batch for batch in pair.sides if checks_errored(batch)]
         if not errored:
             raise InvalidState("No run of either side errored.")
-        with transaction.atomic():
-            new = {batch: reruns.retry_once(batch=batch) for batch in errored}
+        new = rerun_all(RETRY, errored)
         notice = [f"Batch {batch.pk} is the retry of batch {old.pk}." for old, batch in new.items()]
         messages.success(self.request, " ".join(notice))
         return _continued(pair, new)
@@ -39,7 +37,7 @@ class RetryPair(PairAction):
 class TopUpPair(PairAction):
     def act(self) -> str:
         pair = Pair.from_request(self.request)
-        batch = reruns.top_up_once(batch=pair.candidate)
+        batch = rerun(TOP_UP, pair.candidate)
         messages.success(self.request, f"{batch} is batch {pair.candidate.pk}, topped up.")
         return page_of(batch) if pair.snapshot else _continued(pair, {pair.candidate: batch})
 
@@ -47,8 +45,7 @@ class TopUpPair(PairAction):
 class RefreshPair(PairAction):
     def act(self) -> str:
         pair = self.stored_pair()
-        with transaction.atomic():
-            made = {batch: refresh_batch(batch=batch, judge=pair.judge) for batch in pair.sides}
+        made = rerun_all(REFRESH, pair.sides, judge=pair.judge)
         if not (new := {old: batch for old, batch in made.items() if batch != old}):
             raise InvalidState("Both sides have today's cases already.")
         notice = [f"Batch {b.pk} is batch {old.pk} on today's cases." for old, b in new.items()]
@@ -59,9 +56,7 @@ class RefreshPair(PairAction):
 class RescorePair(PairAction):
     def act(self) -> str:
         pair = self.stored_pair()
-        outdated = pair.outdated(pair.compare())
-        with transaction.atomic():
-            new = {batch: reruns.rescore_batch(batch=batch, judge=pair.judge) for batch in outdated}
+        new = rerun_all(RESCORE, pair.outdated(pair.compare()), judge=pair.judge)
         if not new:
             raise InvalidState("Both sides were scored under today's checks already.")
         notice = [

@@ -5,7 +5,7 @@ from typing import Any
 from registry.admin.shared.pairs import BATCHES, Pair
 from registry.models import Baseline, EvaluationBatch, Workflow
 from registry.queries.baselines import current_baselines
-from registry.queries.lineage import Lineage
+from registry.queries.lineage import Lineage, descendants
 
 BATCHES_OFFERED = 100
 
@@ -26,9 +26,8 @@ def awaiting_approval(pair: Pair) -> Baseline | None:
     """The baseline that the pair's first side is a rescore or a refresh of."""
     if pair.approval or not pair.baseline.parent_id:
         return None
-    lineage = Lineage([pair.baseline.workflow_id])
     baselines = current_baselines(pair.candidate.workflow.baselines.order_by("-pk"))
-    return next((b for b in baselines if pair.baseline.pk in lineage.descendants(b.batch_id)), None)
+    return next((b for b in baselines if pair.baseline in descendants(b.batch)), None)
 
 
 def menu_choices(

@@ -6,13 +6,14 @@ from typing import Any
 from django.contrib import messages
 from django.http import Http404
 
+from evaluation.planner import RESCORE
 from registry.admin.runs.history import latest_run
 from registry.admin.shared.experiment_forms import ExperimentForm, last_settings
 from registry.admin.shared.links import page_of, row_from_query
 from registry.admin.shared.pages import Action, FormPage
 from registry.models import MANUAL, EvaluationCase, EvaluationRun
 from registry.services import runs
-from registry.services.reruns import rescore_batch
+from registry.services.reruns import rerun
 from registry.services.run_rescoring import rescore_run
 from registry.services.shared_reviews import same_case
 
@@ -76,7 +77,7 @@ class RescoreRun(Action):
         if run.evaluation_case.current.needs_judge and not run.batch.judge:
             messages.warning(self.request, "The case now needs a judge. Name one to rescore.")
             return page_of(run.batch, "rescore")
-        batch = rescore_batch(batch=run.batch)
+        batch = rerun(RESCORE, run.batch)
         tense = "is being" if batch.is_open else "was"
         messages.success(self.request, f"{run.batch} {tense} rescored as batch {batch.pk}.")
         same = batch.runs.filter(revision=run.evaluation_case.revision_id, repeat=run.repeat)

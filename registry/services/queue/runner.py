@@ -18,6 +18,7 @@ from registry.services.batch_status import close, settle
 from registry.services.database import UNAVAILABLE, with_retries
 from registry.services.queue.leases import Lease, LeaseLost
 from registry.services.recording.recorder import DatabaseRecorder
+from registry.services.reruns import moved_model_fault
 from registry.services.results import score_captured
 from registry.services.rulesets import RULES_CHANGED, adopt_ruleset
 
@@ -79,6 +80,8 @@ def _work(lease: Lease, stop: threading.Event) -> str | None:
         return f"{batch.takeovers} workers in a row died on this batch with no progress."
     if not with_retries(lambda: adopt_ruleset(batch)):
         return f"{RULES_CHANGED} Retry the batch."
+    if fault := with_retries(lambda: moved_model_fault(batch)):
+        return fault
     manual, rounds = batch.provider == MANUAL, Rounds(batch)
     with DatabaseRecorder(batch, lease) as recorder:
         engine = Engine(

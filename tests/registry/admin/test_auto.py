@@ -2,6 +2,7 @@
 
 import pytest
 
+from evaluation.planner import RETRY
 from registry.admin.shared.links import page_of, url
 from registry.models import EvaluationBatch
 from registry.services import baselines, cases, reruns
@@ -79,7 +80,7 @@ def test_a_top_up_after_an_outage_pays_for_no_answer_twice(root, model, start, r
     model.answer, model.calls[:] = GOOD, []
     answered = batch.runs.filter(status="PASSED").count()
     if retried_first:
-        reruns.retry_once(batch=batch)
+        reruns.rerun(RETRY, batch)
         worker.run_queued_batches()
     first, second = (root.post(page_of(batch, "top_up")).url for _ in range(2))
     worker.run_queued_batches()

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from evaluation.planner import RESCORE
 from registry.admin.shared.links import page_of, url
 from registry.services import cases, reruns, reviews, runs
 from registry.services.queue import worker
@@ -148,7 +149,7 @@ def test_agreement_counts_an_answer_once_for_each_judge(root, model):
         overturn(run, root.user, passed)
 
     def agreement(judge):
-        reruns.rescore_batch(batch=batch, judge=judge)
+        reruns.rerun(RESCORE, batch, judge=judge)
         worker.run_queued_batches()
         page = root.get(page_of(workflow, "agreement"))
         return [(name, found.count) for name, _, found in page.context["judges"]], text_of(page)

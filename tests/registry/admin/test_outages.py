@@ -4,6 +4,7 @@ from datetime import timedelta
 
 from django.utils import timezone
 
+from evaluation.planner import RESCORE
 from registry.admin.shared.links import page_of, url
 from registry.models import EvaluationBatch
 from registry.services import baselines, reruns
@@ -99,7 +100,7 @@ def test_an_outage_is_no_lower_score_and_is_retried_once(root, scene, model):
     for address in (url("registry_evaluationbatch_changelist"), page_of(scene.workflow)):
         assert "1 of 3 2 errored" in text_of(root.get(address))
 
-    reruns.rescore_batch(batch=batch)  # keeps the errors, so it is no retry
+    reruns.rerun(RESCORE, batch)  # keeps the errors, so it is no retry
     model.answer, model.calls[:] = BAD, []
     retried = root.post(page_of(batch, "retry")).url
     assert root.post(page_of(batch, "retry")).url == retried
@@ -110,7 +111,7 @@ def test_an_outage_is_no_lower_score_and_is_retried_once(root, scene, model):
     assert retried in page
     assert page_of(batch, "retry") not in page
 
-    reruns.rescore_batch(batch=batch)
+    reruns.rerun(RESCORE, batch)
     (shown,) = root.get(url("index")).context["summaries"][0].pairs
     assert page_of(shown.candidate) == retried
 

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from evaluation.planner import RESCORE
 from registry.admin.shared.links import page_of
 from registry.models import Answer, EvaluationBatch
 from registry.queries.comparisons import gated_results
@@ -88,7 +89,7 @@ def test_the_judge_is_asked_about_a_paste_once(root, judged, model):
     tried = form(root.get(page_of(judged))).send(raw_output=GOOD, **TRY)
     assert "The judge: Read." in text_of(tried)
     assert "The judge: Read." in text_of(form(tried).send())
-    assert reruns.rescore_batch(batch=EvaluationBatch.objects.get()).status == "COMPLETED"
+    assert reruns.rerun(RESCORE, EvaluationBatch.objects.get()).status == "COMPLETED"
     assert len(model.calls) == 1
 
 

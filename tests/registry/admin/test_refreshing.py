@@ -68,7 +68,7 @@ def test_both_sides_are_refreshed_or_neither(root, scene):
     ]
 
 
-def test_a_refresh_after_the_model_moved_cannot_be_approved_and_says_what_can(root, model):
+def test_a_refresh_after_the_model_moved_is_refused_and_says_what_to_do(root, model):
     workflow, model.answer, model.models = WorkflowFactory(), GOOD, {"moving": "old"}
     changed, _ = CaseFactory.create_batch(2, workflow=workflow)
     old, new = BatchFactory.create_batch(2, workflow=workflow, model_name="moving")
@@ -78,9 +78,8 @@ def test_a_refresh_after_the_model_moved_cannot_be_approved_and_says_what_can(ro
     pair, model.models = {"baselineId": approval.pk, "candidateBatchId": new.pk}, {"moving": "new"}
     assert "Bring up to today's cases" in text_of(root.get(url("compare", **pair)))
 
-    comparison = root.post(url("compare_refresh", **pair)).url
-    worker.run_queued_batches()
+    text = text_of(root.post(url("compare_refresh", **pair), follow=True))
 
-    text = text_of(root.get(comparison))
-    assert "2 versions of the model, so it cannot be a baseline. Run it again, whole." in text
-    assert "as prod" not in text
+    assert "has moved (old -> new)" in text
+    assert "Start a new batch" in text
+    assert EvaluationBatch.objects.count() == 2

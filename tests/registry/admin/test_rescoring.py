@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from evaluation.planner import RESCORE
 from registry.admin.shared.links import page_of, url
 from registry.models import EvaluationBatch
 from registry.services import baselines, cases, reruns
@@ -80,7 +81,7 @@ def test_the_gate_outlives_the_picker_and_a_rescore(root, scene):
 def test_rescoring_either_side_does_not_hide_a_regression(root, scene, side, approved):
     if approved:
         baselines.approve_baseline(batch=scene.old, name="production", author=None)
-    rescored = reruns.rescore_batch(batch=reruns.rescore_batch(batch=getattr(scene, side)))
+    rescored = reruns.rerun(RESCORE, reruns.rerun(RESCORE, getattr(scene, side)))
     candidate = rescored if side == "new" else scene.new
 
     summary = root.get(url("index")).context["summaries"][0]

@@ -4,6 +4,7 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
+from evaluation.planner import RESCORE
 from registry.admin.shared.links import page_of, url
 from registry.admin.shared.pairs import Pair
 from registry.queries import review_queues
@@ -161,7 +162,7 @@ def test_rescoring_or_rerunning_the_baseline_leaves_a_regression_in_view(root, s
     monkeypatch.setattr("registry.admin.shared.summaries.BATCHES_PLOTTED", 2)
     approve(scene.old)
     for _ in range(2):
-        rescored = reruns.rescore_batch(batch=scene.old)
+        rescored = reruns.rerun(RESCORE, scene.old)
     approve(rescored)
     assert root.get(url("index")).context["summaries"][0].latest == scene.new
     assert root.get(url("compare")).context["candidate"] == scene.new

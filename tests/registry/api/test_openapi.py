@@ -74,6 +74,7 @@ def test_every_body_has_an_example_that_works(document, api, model):
     send("POST", f"{W}/evaluation-batches/{{batchId}}/outputs")
     send("POST", f"{W}/baselines")
     send("POST", f"{W}/evaluation-batches/{{batchId}}/rescore")
+    send("POST", f"{W}/evaluation-batches/{{batchId}}/refresh")
     send("POST", f"{W}/evaluation-batches", "batchId", provider="MANUAL")
     api.post("/{workflowId}/evaluation-batches/{batchId}/cancel".format(**known))
     send("POST", f"{W}/evaluation-batches/{{batchId}}/retry")

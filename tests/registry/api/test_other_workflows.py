@@ -49,6 +49,7 @@ def test_in_the_path_or_the_query(flow, ours, theirs):
         ("POST", "/evaluation-batches/{batch}/cancel"),
         ("POST", "/evaluation-batches/{batch}/retry"),
         ("POST", "/evaluation-batches/{batch}/rescore"),
+        ("POST", "/evaluation-batches/{batch}/refresh"),
         ("POST", "/evaluation-batches/{manual}/outputs"),
         ("GET", "/evaluation-batches/compare?baselineBatchId={batch}&candidateBatchId={batch}"),
         ("GET", "/baselines/{baseline}"),

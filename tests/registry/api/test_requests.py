@@ -105,7 +105,8 @@ def test_an_unknown_field_suggests_the_nearest(flow, bodies, kind, wrong, right)
 
 def test_an_action_refuses_fields_that_it_would_ignore(flow):
     batch, run = f"/evaluation-batches/{flow.queue()['id']}", f"/evaluation-runs/{flow.run()['id']}"
-    for path in (f"{batch}/cancel", f"{batch}/retry", f"{batch}/rescore", f"{run}/execute"):
+    actions = [f"{batch}/{action}" for action in ("cancel", "retry", "rescore", "refresh")]
+    for path in (*actions, f"{run}/execute"):
         assert "modelName" in flow.refused(400, "POST", path, {"modelName": "other"})["fields"]
     assert flow.post(f"{batch}/cancel", {})["status"] == "CANCELLED"
 

@@ -2,12 +2,13 @@ import json
 
 import pytest
 
+from evaluation.planner import RESCORE
 from registry.models import EvaluationBatch, EvaluationRun, Workflow
 from registry.queries.comparisons import compare_batches
 from registry.services import example
 from registry.services.batches import create_batch
 from registry.services.example import load_example
-from registry.services.reruns import rescore_batch
+from registry.services.reruns import rerun
 from registry.services.workflows import create_workflow, update_workflow
 
 RECORDING = json.loads((example.FOLDER / "recording.json").read_bytes())
@@ -38,7 +39,7 @@ def test_the_first_prompt_is_mostly_right_and_the_second_regresses(db):
 def test_it_is_found_again_after_a_user_has_worked_in_it(db):
     baseline, candidate = load_example()
     update_workflow(workflow=baseline.workflow, name="Mine now")
-    rescore_batch(batch=baseline)
+    rerun(RESCORE, baseline)
     create_batch(
         workflow=baseline.workflow,
         prompt_version_id=baseline.prompt_version_id,

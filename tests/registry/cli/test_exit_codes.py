@@ -32,7 +32,10 @@ def test_resuming_after_the_models_tag_moved_is_no_verdict(project, model):
     project.run(exits=3)
     model.answer, model.models = GOOD, {"m:latest": "b" * 64}
 
-    assert "mixes 2 versions" in project.run("--resume", project.report, exits=3).stdout
+    refused = project.run("--resume", project.report, exits=3)
+    assert not refused.calls
+    assert "The model's version has moved" in refused.stdout
+    assert "To ask afresh:\n  evalreg run suite.yaml\n" in refused.stdout
     kept = project.run("--resume", "baselines/orders.json").stdout
     assert "Kept 3 of 3 answers" in kept
     assert "detectedModelVersion" not in kept

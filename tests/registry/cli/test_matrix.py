@@ -76,3 +76,13 @@ def test_a_bad_variant_is_refused_before_any_call(wide, last):
     assert not matrix(
         wide, *MODELS, "--set", *last.replace(" --", "\n--").split("\n"), exits=2
     ).calls
+
+
+def test_an_application_is_always_called(wide):
+    wide.edit(provider="HTTP", endpoint="app")
+    wide.model.answer = GOOD
+    matrix(wide, *MODELS)
+    wide.model.answer = BAD
+    again = matrix(wide, *MODELS, "--json")
+    assert len(again.calls) == 20
+    assert [each["passRate"]["rate"] for each in json.loads(again.stdout)["variants"]] == [0, 0]

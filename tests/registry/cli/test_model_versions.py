@@ -22,8 +22,12 @@ def test_answers_from_two_versions_are_no_verdict_anywhere(project, deployment, 
     project.approved()
     model.answer = lambda call: Status(400) if '"late"' in call.prompt else GOOD
     project.run(exits=3)
-    model.models, model.answer = {"m:latest": "new"}, answer
 
+    def move_while_answering(call):
+        model.models = {"m:latest": "new"}
+        return answer
+
+    model.answer = move_while_answering
     resumed = project.run("--resume", project.report, exits=3)
 
     assert "mixes 2 versions of the model" in resumed.stdout

@@ -147,7 +147,7 @@ def test_a_batch_that_is_needed_after_it_was_listed_stays(flow, monkeypatch, dep
 
 def test_a_rescore_of_a_batch_that_is_pruned_meanwhile_is_not_found(flow, monkeypatch):
     batch = aged(flow.batch())
-    # The last step before the new batch is stored.
+    # This step comes after the old batch was found, and before the new one is stored.
     monkeypatch.setattr(reruns, "validate_experiment", lambda _: prune("--yes"))
     flow.refused(404, "POST", f"/evaluation-batches/{batch['id']}/rescore")
     assert remaining(flow) == []

@@ -7,6 +7,7 @@ from functools import partial
 import pytest
 from django.db import connection
 
+from evaluation.planner import REFRESH, RESCORE, RETRY, TOP_UP
 from registry.models import EvaluationBatch
 from registry.services import reruns, reviews
 from registry.services.queue import worker
@@ -67,7 +68,7 @@ def scores(batch):
 
 
 def test_of_reviewers_who_saw_the_same_result_one_is_saved_and_the_rest_are_told(batch):
-    child = reruns.rescore_batch(batch=batch)
+    child = reruns.rerun(RESCORE, batch)
     runs = [each.runs.earliest("evaluation_case") for each in (batch, child)] * 3
     saves = (review(run, n + 1, seen_result_id=run.result_id) for n, run in enumerate(runs))
     (saved,) = (each for each in at_once(*saves) if not isinstance(each, reviews.Superseded))
@@ -77,20 +78,26 @@ def test_of_reviewers_who_saw_the_same_result_one_is_saved_and_the_rest_are_told
 
 
 def test_reviews_in_a_batch_and_in_its_rescore_all_reach_both(batch):
-    child = reruns.rescore_batch(batch=batch)
+    child = reruns.rerun(RESCORE, batch)
     worker.run_queued_batches()
     old, new = (list(each.runs.order_by("evaluation_case")[:CASES]) for each in (batch, child))
     at_once(*map(review, old[::2] + new[1::2]))
     assert scores(batch) == scores(child) == [100] * CASES + [0]
 
 
-@pytest.mark.parametrize("rerun", [reruns.retry_batch, reruns.rescore_batch])
-def test_a_retry_or_a_rescore_misses_no_review_that_is_being_saved(batch, rerun):
+@pytest.mark.parametrize("policy", [RETRY, RESCORE])
+def test_a_retry_or_a_rescore_misses_no_review_that_is_being_saved(batch, policy):
     def rerun_and_work():
-        child = rerun(batch=batch)
+        child = reruns.rerun(policy, batch)
         worker.run_queued_batches()
         return child
 
     child, *_ = at_once(rerun_and_work, *map(review, batch.runs.filter(status="FAILED")))
     worker.run_queued_batches()
     assert scores(batch) == scores(child) == [100] * CASES + [0]
+
+
+@pytest.mark.parametrize("policy", [RETRY, TOP_UP, REFRESH, RESCORE], ids=lambda each: each.name)
+def test_simultaneous_requests_make_one_batch(batch, policy):
+    (made,) = set(at_once(*[partial(reruns.rerun, policy, batch)] * 4))
+    assert list(batch.children.all()) == [made]
