@@ -10,7 +10,16 @@ from providers.contract import (
     Request,
     Stopped,
 )
-from providers.conversation import ToolCall, Turn, message_faults, turns_of, with_ids
+from providers.conversation import (
+    CallUsage,
+    Message,
+    Step,
+    ToolCall,
+    ToolResult,
+    message_faults,
+    read_messages,
+    with_ids,
+)
 from providers.dialects.application import reported_calls
 from providers.environment import Environment
 from providers.http.address import is_loopback
@@ -22,25 +31,28 @@ __all__ = [
     "APPLICATIONS",
     "PROVIDER_NAMES",
     "PYTHON",
+    "CallUsage",
     "Caller",
     "Client",
     "Environment",
     "Failure",
+    "Message",
     "ModelSettings",
     "ProviderError",
     "Reply",
     "Request",
+    "Step",
     "Stopped",
     "ToolCall",
-    "Turn",
+    "ToolResult",
     "connect",
     "effective_config",
     "is_loopback",
     "message_faults",
+    "read_messages",
     "reported_calls",
     "settings_faults",
     "setup_fault",
-    "turns_of",
     "unsent_keys",
     "with_ids",
     "without_secrets",

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, Protocol
 
-from providers.conversation import ToolCall, Turn
+from providers.conversation import Message, ToolCall
 
 
 @dataclass(frozen=True)
@@ -31,12 +31,12 @@ class Request:
     input_payload: Mapping[str, Any] | None = None
     repeat: int = 0
     messages: Sequence[Mapping[str, Any]] = ()
-    """The turns before `prompt`, in OpenAI's chat form."""
+    """The messages before `prompt`, as their author wrote them. An application gets them so."""
     tools: Sequence[Mapping[str, Any]] = ()
     """Each has a `name` and `parameters`, and may have a `description` and `strict`."""
     output_schema: Mapping[str, Any] | None = None
-    steps: Sequence[Turn] = ()
-    """The turns after `prompt`: the model's calls so far, and their results."""
+    continuation: Sequence[Message] = ()
+    """The messages after `prompt`: the model's calls so far, and their results."""
 
     @property
     def json_mode(self) -> bool:
@@ -59,17 +59,20 @@ class Reply:
     """How many of `input_tokens` the server read from its cache."""
     unredacted: str | None = field(default=None, repr=False)
     """The text with its secrets, if it had any. It is for checks alone, and never to be stored."""
-    tool_calls: Sequence[ToolCall] = ()
+    model: str | None = None
+    """The model that the reply named."""
+    tool_calls: Sequence[ToolCall] | None = ()
+    """None when an application did not say whether it called any."""
     calls_redacted: bool = False
-    raw_turn: Any = field(default=None, repr=False, compare=False)
-    """What to send back with the calls' results. It is not redacted."""
+    verbatim: Any = field(default=None, repr=False, compare=False)
+    """The message as the server wants it back with the calls' results. It is not redacted."""
 
 
 class Caller(Protocol):
-    """What gives replies: a server's client, or a function's."""
+    """A client that gives replies, from a server or from a Python function."""
 
     retrying: dict[int, str]
-    """By thread, the error of each call that is being tried again."""
+    """The error of each call that is being tried again, by the id of its thread."""
 
     def complete(self, request: Request, stop: threading.Event | None = None) -> Reply: ...
 

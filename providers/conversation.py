@@ -1,25 +1,33 @@
-"""Turns and tool calls, in one form for every dialect. Users write them in OpenAI's chat form."""
+"""A conversation, in the one form that all the code shares: messages of typed parts.
+
+Other forms are read and written at the edges. This module reads a case's `messages`, which users
+write in OpenAI's chat form, and each dialect writes what its servers take.
+"""
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Any, NoReturn
+
+from msgspec import Struct
 
 ROLES = ("system", "developer", "user", "assistant", "tool")
 _MOST_DEPTH = 32
 
 
-@dataclass(frozen=True)
-class ToolCall:
+class Text(Struct, frozen=True):
+    text: str
+
+
+class ToolCall(Struct, frozen=True):
     name: str
     arguments: dict[str, Any] | str
-    """Text when they are not a JSON object."""
+    """The arguments stay text when they are not a JSON object."""
     id: str = ""
 
     @classmethod
     def of(cls, item: Any) -> "ToolCall":
-        """From any dialect's spelling. What cannot be read gives no name, or text as arguments."""
+        """Reads any dialect's spelling. An unreadable call has no name, or text as arguments."""
         if not isinstance(item, Mapping):
             return cls(item if isinstance(item, str) else "", {})
         inner = item["function"] if isinstance(item.get("function"), Mapping) else item
@@ -29,35 +37,103 @@ class ToolCall:
 
     @property
     def arguments_text(self) -> str:
-        given = self.arguments
-        return given if isinstance(given, str) else json.dumps(given, ensure_ascii=False)
+        return _as_text(self.arguments)
 
 
-@dataclass(frozen=True)
-class Turn:
+class ToolResult(Struct, frozen=True):
+    name: str
+    content: Any
+    """Any JSON value."""
+    call_id: str = ""
+
+    @property
+    def text(self) -> str:
+        return _as_text(self.content)
+
+
+Part = Text | ToolCall | ToolResult
+
+
+class Message(Struct, frozen=True):
+    """What one speaker said. A message of the role `tool` holds one result and nothing else."""
+
     role: str
-    text: str = ""
-    calls: Sequence[ToolCall] = ()
-    """An assistant's calls, or the one call that a tool answers."""
-    raw: Any = None
-    """An assistant's turn as its server sent it, with the signatures that it wants back."""
+    parts: tuple[Part, ...] = ()
+    verbatim: Any = None
+    """The message in the form it came in, if it must go back in that form with more than its parts
+    hold: a model's signatures, or the extra keys of a stored transcript."""
+
+    @classmethod
+    def of(
+        cls, role: str, text: str, calls: Sequence[ToolCall] = (), verbatim: Any = None
+    ) -> "Message":
+        return cls(role, (Text(text), *calls) if text else tuple(calls), verbatim)
+
+    @property
+    def text(self) -> str:
+        return "".join(part.text for part in self.parts if not isinstance(part, ToolCall))
+
+    @property
+    def calls(self) -> list[ToolCall]:
+        return [part for part in self.parts if isinstance(part, ToolCall)]
+
+    @property
+    def result(self) -> ToolResult | None:
+        return next((part for part in self.parts if isinstance(part, ToolResult)), None)
 
 
-def turns_of(messages: Sequence[Mapping[str, Any]]) -> Iterator[Turn]:
-    """From messages that `message_faults` accepted."""
+class CallUsage(Struct, frozen=True):
+    """The time and the tokens that calls took. None means that a figure is not known."""
+
+    latency_ms: int | None = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cached_input_tokens: int | None = None
+    """How many of `input_tokens` the server read from its cache."""
+
+    @classmethod
+    def total(cls, usages: Sequence["CallUsage"]) -> "CallUsage":
+        """A sum is unknown if any of its terms is, but servers mention a cache only on a hit."""
+        if len(usages) == 1:
+            return usages[0]
+        return cls(
+            _sum([usage.latency_ms for usage in usages]),
+            _sum([usage.input_tokens for usage in usages]),
+            _sum([usage.output_tokens for usage in usages]),
+            sum(usage.cached_input_tokens or 0 for usage in usages) or None,
+        )
+
+
+class Step(Struct, frozen=True):
+    """One call to a model or an application: what it said, and what its tool calls returned."""
+
+    messages: tuple[Message, ...] = ()
+    usage: CallUsage = CallUsage()
+    model: str | None = None
+    """The model that the reply named, which may be a snapshot of the one that was asked for."""
+    calls_known: bool = False
+    """False when nothing says whether tools were called, as with an application that is silent."""
+
+    @property
+    def call_count(self) -> int | None:
+        return sum(len(message.calls) for message in self.messages) if self.calls_known else None
+
+
+def read_messages(messages: Sequence[Mapping[str, Any]]) -> Iterator[Message]:
+    """Reads a case's messages, once `message_faults` has accepted them."""
     waiting: list[ToolCall] = []
     for number, message in enumerate(messages):
         role, text = message["role"], _text(message.get("content")) or ""
         if role == "tool":
             waiting.remove(call := _answered(message, waiting) or waiting[0])
-            yield Turn(role, text, [call])
+            yield Message(role, (ToolResult(call.name, text, call.id),))
         else:
             waiting = with_ids(list(map(ToolCall.of, message.get("tool_calls") or ())), number)
-            yield Turn("system" if role == "developer" else role, text, tuple(waiting))
+            yield Message.of("system" if role == "developer" else role, text, waiting)
 
 
 def with_ids(calls: Sequence[ToolCall], turn: int) -> list[ToolCall]:
-    """Some servers give none, and others need one to pair a result with its call."""
+    """Gives an id to each call that has none, since servers pair results with calls by it."""
     return [
         ToolCall(call.name, call.arguments, call.id or f"call_{turn}_{number}")
         for number, call in enumerate(calls)
@@ -109,11 +185,19 @@ def _text(content: Any) -> str | None:
     return "".join(texts) if all(isinstance(text, str) for text in texts) else None
 
 
+def _as_text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def _sum(terms: Sequence[int | None]) -> int | None:
+    return None if not terms or None in terms else sum(filter(None, terms))
+
+
 def _arguments(given: Any) -> dict[str, Any] | str:
-    """Through JSON text, so that what is kept can be stored."""
+    """The arguments pass through JSON text, so that what is kept can be stored."""
     if given is None or given == "":
         return {}
-    text = given if isinstance(given, str) else json.dumps(given, ensure_ascii=False)
+    text = _as_text(given)
     with suppress(ValueError, RecursionError):
         parsed = json.loads(text, parse_constant=_refuse)
         if isinstance(parsed, dict) and _depth(parsed) <= _MOST_DEPTH:

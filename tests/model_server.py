@@ -20,6 +20,7 @@ from urllib.parse import urlsplit
 
 INPUT_TOKENS = 11
 OUTPUT_TOKENS = 7
+SERVED_MODEL = "tiny-2026-01-05"
 SIGNATURE = "opaque-signature"
 
 
@@ -154,6 +155,7 @@ def _answer_body(path, answer):
     if path == _APP:
         return text.encode(errors="replace")
     reply = _DIALECTS[path](text, isinstance(answer, CutOff), isinstance(answer, Refusal))
+    reply["model"] = SERVED_MODEL
     if isinstance(answer, Tools):
         _add_calls(path, reply, answer)
     return json.dumps(reply).encode()

@@ -18,7 +18,6 @@ from evaluation.experiments.experiment import Experiment
 from evaluation.experiments.validation import MAX_REPEATS
 from evaluation.scoring.answer import Answer
 from evaluation.scoring.result import ERROR
-from evaluation.scoring.transcript import ends_in_call
 
 MOST_ERRORS_IN_A_ROW = 12
 
@@ -99,6 +98,4 @@ class Asker:
 
 
 def _model_calls(answer: Answer) -> int:
-    turns = answer.transcript or []
-    steps = sum(turn["role"] == "assistant" for turn in turns)
-    return steps + (not ends_in_call(answer.raw_output, turns))
+    return len(answer.steps) or 1  # a call that failed has no step

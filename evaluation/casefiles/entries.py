@@ -23,7 +23,7 @@ from evaluation.common import jsontext
 from evaluation.common.errors import InvalidInput
 from evaluation.common.storable import check_storable
 from evaluation.common.values import is_number
-from providers import turns_of
+from providers import read_messages
 
 MAX_PROBLEMS = 10_000
 _UNNAMED = "unnamed"
@@ -263,7 +263,7 @@ def _name_from_input(case: Case) -> str:
     """Baselines store these names: a change here changes users' rubric versions."""
     texts = (value for value in case.input_payload.values() if isinstance(value, str))
     if not case.input_payload:
-        texts = (turn.text for turn in turns_of(case.messages or ()) if turn.role == "user")
+        texts = (turn.text for turn in read_messages(case.messages or ()) if turn.role == "user")
     # ASCII only, because what counts as a letter elsewhere depends on the version of Python.
     words = re.findall(r"[A-Za-z0-9]+", " ".join(texts)[:200])
     slug = "-".join(words).lower()[:40].rstrip("-")

@@ -48,7 +48,7 @@ class Calls(Generic[Job]):
         self._threads = 0
         self._jobs: dict[int, Job] = {}
         self.version = client.model_version()
-        """Of the weights that the server last said it has under the model's name."""
+        """The version of the weights that the server last said it has under the model's name."""
         self._version_until = time.monotonic() + VERSION_SECONDS
 
     def check_version(self, *, now: bool) -> None:

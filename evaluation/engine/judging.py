@@ -17,7 +17,7 @@ class JudgeCall:
 class Judging:
     def __init__(self) -> None:
         self.calls: deque[JudgeCall] = deque()
-        """Those that have not been scheduled yet."""
+        """The judge's calls that have not been scheduled yet."""
         self._known: dict[Run, dict[str, Judgement]] = {}
         self._missing: dict[Run, int] = {}
 
@@ -48,7 +48,7 @@ def judgement_of(reply: Answer, model_version: str | None) -> Judgement:
     return replace(
         read_judgement(reply.raw_output, cut_off=reply.cut_off, refused=reply.refused),
         model_version=model_version,
-        input_tokens=reply.input_tokens,
-        cached_input_tokens=reply.cached_input_tokens,
-        output_tokens=reply.output_tokens,
+        input_tokens=reply.usage.input_tokens,
+        cached_input_tokens=reply.usage.cached_input_tokens,
+        output_tokens=reply.usage.output_tokens,
     )

@@ -8,14 +8,14 @@ from typing import Any
 from evaluation.common import jsontext
 from evaluation.common.files import read_lines
 
-# They differ from one call to the next for the very same answer, and decide nothing.
+# These keys differ from one call to the next for the same answer, and decide nothing.
 _OF_THE_CALL = ("latencyMs", "inputTokens", "outputTokens", "cachedInputTokens")
 _OF_THE_JUDGE = ("judgeInputTokens", "judgeOutputTokens", "judgeCachedInputTokens")
 _JUDGES_WORDS = ("judgeReason", "reason", "detail", "actual")
 
 
 def quiet_lines(new: Path, old: Path) -> Iterator[bytes]:
-    """The lines of `new`, each replaced by the line of `old` with the same answer and result."""
+    """Gives the lines of `new`, but keeps each line of `old` with the same answer and result."""
     if not old.is_file():
         yield from read_lines(new)
         return
@@ -24,19 +24,23 @@ def quiet_lines(new: Path, old: Path) -> Iterator[bytes]:
         for line in stream:
             offsets[_essence(line)] = offset
             offset += len(line)
-        offsets.pop(None, None)
         for line in read_lines(new):
-            if (found := offsets.get(_essence(line))) is None:
+            # A line that was stored without its steps cannot differ in them.
+            essences = (_essence(line, with_steps=each) for each in (True, False))
+            found = next((offsets[each] for each in essences if each and each in offsets), None)
+            if found is None:
                 yield line
             else:
                 stream.seek(found)
                 yield stream.readline().rstrip(b"\r\n") + b"\n"
 
 
-def _essence(line: bytes) -> bytes | None:
-    """None for a line that is no answer, such as the marker of a merge conflict."""
+def _essence(line: bytes, *, with_steps: bool = True) -> bytes | None:
+    """Digests what matters in a line. A line that is no answer, as in a conflict, gives None."""
     try:
         run = _without(jsontext.loads(line.decode()), _OF_THE_CALL)
+        if (steps := run.pop("steps", None)) and with_steps:
+            run["steps"] = [_without(step, _OF_THE_CALL) for step in steps]
         if any("judgeReason" in check for check in run["checkResults"]):
             del run["failureReasons"]
         run["checkResults"] = [

@@ -1,89 +1,63 @@
-"""Runs as an answers file holds them."""
+"""Runs as an answers file holds them: one line for each, which `AnswerLine` specifies."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import Any
+from typing import Annotated, Any
+
+import msgspec
 
 from evaluation.checks import CheckResult
 from evaluation.checks.judge import Judgement
 from evaluation.checks.judged import judgements_in
+from evaluation.checks.result import is_check_result
 from evaluation.common import jsontext
 from evaluation.common.digests import digest, short_digest
+from evaluation.common.errors import InvalidInput
+from evaluation.common.specs import Spec, about, fields_of
 from evaluation.common.spool import Spool
-from evaluation.scoring.answer import Answer
+from evaluation.common.storable import check_storable
+from evaluation.experiments.validation import MAX_NAME
+from evaluation.scoring.answer import DAMAGED, Answer, Count
 from evaluation.scoring.result import PENDING, Result
-from evaluation.scoring.transcript import Transcript, reported
+from evaluation.scoring.transcript import Transcript
+from providers import ToolCall
 
 
 @dataclass(frozen=True, slots=True)
 class RecordedRun:
-    """One line of an answers file. An answer produced elsewhere has only the first two fields."""
+    """An answer with its result. An answer produced elsewhere has only the first two fields."""
 
     case_name: str
     answer: Answer
     repeat: int | None = None
     result: Result | None = None
     request_digest: str | None = None
-    """Of the prompt and settings that produced the answer."""
+    """A digest of the prompt and the settings that produced the answer."""
     judge_version: str | None = None
-    """Of the judge whose judgements are in the result."""
+    """The version of the judge whose judgements are in the result."""
 
     @classmethod
     def from_fields(cls, fields: Mapping[str, Any]) -> "RecordedRun":
-        """From a line that was validated. Any key but `caseName` may be missing or null."""
-        get, result = fields.get, None
-        if get("status") or get("checkResults") or get("failureReasons"):
-            result = Result(
-                status=get("status") or PENDING,
-                score=Decimal(str(get("score") or 0)),
-                failure_reasons=get("failureReasons") or [],
-                check_results=[CheckResult.from_fields(each) for each in get("checkResults") or ()],
-            )
-        raw_output, transcript = reported(get("rawOutput"), get("toolCalls") or ())
-        answer = Answer(
-            raw_output=raw_output,
-            transcript=get("transcript") or transcript,
-            error=get("error"),
-            cut_off=bool(get("cutOff")),
-            refused=bool(get("refused")),
-            latency_ms=get("latencyMs"),
-            input_tokens=get("inputTokens"),
-            output_tokens=get("outputTokens"),
-            cached_input_tokens=get("cachedInputTokens"),
-            model_version=get("modelVersion"),
-            before_redaction=get("beforeRedaction"),
-        )
-        versions = get("requestDigest"), get("judgeVersion")
-        return cls(fields["caseName"], answer, get("repeat"), result, *versions)
+        """Reads a line that was validated before."""
+        return AnswerLine.of(fields).run()
 
     def as_fields(self) -> dict[str, Any]:
-        answer, result = self.answer, self.result
-        checks = result.check_results if result else ()
-        rare = {
-            "cachedInputTokens": answer.cached_input_tokens,
-            "modelVersion": answer.model_version,
-            "beforeRedaction": answer.before_redaction,
-            "transcript": answer.transcript,
-        }
-        return {
-            "caseName": self.case_name,
-            "repeat": self.repeat,
-            "status": result.status if result else None,
-            "score": float(result.score) if result else None,
-            "rawOutput": answer.raw_output,
-            "error": answer.error,
-            "cutOff": answer.cut_off,
-            "refused": answer.refused,
-            "failureReasons": list(result.failure_reasons) if result else [],
-            "checkResults": [check.as_fields(details=True) for check in checks],
-            "latencyMs": answer.latency_ms,
-            "inputTokens": answer.input_tokens,
-            "outputTokens": answer.output_tokens,
-            "requestDigest": self.request_digest,
-            "judgeVersion": self.judge_version,
-            **{key: value for key, value in rare.items() if value is not None},
-        }
+        result = self.result or Result(PENDING)
+        line = AnswerLine(
+            self.case_name,
+            self.repeat,
+            result.status if self.result else None,
+            float(result.score) if self.result else None,
+            failure_reasons=list(result.failure_reasons),
+            check_results=[check.as_fields(details=True) for check in result.check_results],
+            request_digest=self.request_digest,
+            judge_version=self.judge_version,
+            **self.answer.as_dict(),
+        )
+        pairs = zip(LINE_KEYS, msgspec.structs.astuple(line), strict=True)
+        return {key: value for key, value in pairs if value is not None or key in _ALWAYS_WRITTEN}
 
     def judgements(self, judge_version: str) -> dict[str, Judgement]:
         """What that judge decided, by question, so that it need not be asked again."""
@@ -92,8 +66,87 @@ class RecordedRun:
         return judgements_in(self.result.check_results)
 
 
+class AnswerLine(Spec, frozen=True, forbid_unknown_fields=True):
+    """One line of an answers file or an outputs file, with its keys in the order of writing."""
+
+    case_name: str
+    repeat: Count | None = None
+    status: str | None = None
+    score: float | None = None
+    raw_output: str | None = None
+    error: str | None = None
+    cut_off: bool | None = None
+    refused: bool | None = None
+    failure_reasons: list[str] | None = None
+    check_results: list[dict[str, Any]] | None = None
+    latency_ms: Count | None = None
+    input_tokens: Count | None = None
+    output_tokens: Count | None = None
+    request_digest: str | None = None
+    judge_version: str | None = None
+    # The keys from here on are written only when they have a value.
+    cached_input_tokens: Count | None = None
+    model_version: Annotated[str, about("The model's weights.", max_length=MAX_NAME)] | None = None
+    before_redaction: dict[str, bool] | None = None
+    transcript: list[dict[str, Any]] | None = None
+    steps: list[dict[str, Any]] | None = None
+    tool_calls: list[Any] | None = None
+    """Only a script writes this: the calls that were made elsewhere, in any dialect's spelling."""
+
+    @classmethod
+    def read(cls, given: Any) -> RecordedRun:
+        """Validates a line, and raises InvalidInput with its faults."""
+        if not isinstance(given, dict):
+            raise InvalidInput(
+                {"": ['Write an object such as {"caseName": "…", "rawOutput": "…"}.']}
+            )
+        # A file may have 100,000 lines, so only a faulty one is gone through key by key.
+        with suppress(ValueError):
+            line = msgspec.convert(given, cls)
+            if not any(line.conflicts(())):
+                return line.run()
+        return cls.from_fields(given).run()
+
+    def conflicts(self, faulty: Container[str]) -> Iterator[tuple[str, str]]:
+        explained = self.error or self.tool_calls or any(k in faulty for k in _GIVE_AN_ANSWER)
+        if self.raw_output is None and not explained:
+            yield "rawOutput", "Is missing. Give the model's answer as a string."
+        if not all(map(is_check_result, self.check_results or ())):
+            yield "checkResults", DAMAGED
+        nested = {"toolCalls": self.tool_calls, "transcript": self.transcript, "steps": self.steps}
+        for key, value in nested.items():
+            try:
+                check_storable(value)
+            except jsontext.JsonError as error:
+                yield key, str(error)
+
+    def run(self) -> RecordedRun:
+        result, fields = None, msgspec.structs.asdict(self)
+        if self.status or self.check_results or self.failure_reasons:
+            result = Result(
+                status=self.status or PENDING,
+                score=Decimal(str(self.score or 0)),
+                failure_reasons=self.failure_reasons or [],
+                check_results=list(map(CheckResult.from_fields, self.check_results or ())),
+            )
+        if self.tool_calls is not None:
+            calls = list(map(ToolCall.of, self.tool_calls))
+            reported = Answer.reported(self.raw_output, calls).as_dict()
+            fields["raw_output"] = reported["raw_output"]
+            if not self.transcript:
+                fields["transcript"] = reported["transcript"]
+                fields["steps"] = self.steps or reported["steps"]
+        versions = self.request_digest, self.judge_version
+        return RecordedRun(self.case_name, Answer.from_dict(fields), self.repeat, result, *versions)
+
+
+LINE_KEYS = tuple(fields_of(AnswerLine))
+_ALWAYS_WRITTEN = set(LINE_KEYS[: LINE_KEYS.index("cachedInputTokens")])
+_GIVE_AN_ANSWER = ("rawOutput", "error", "toolCalls")
+
+
 class RecordedRuns:
-    """Kept on disk when they are many. They come back in the order of their cases' names."""
+    """Runs that are kept on disk when they are many, and come back in the order of case names."""
 
     def __init__(self, runs: Iterable[RecordedRun] = ()) -> None:
         self._spool = Spool()
@@ -134,5 +187,5 @@ def line(fields: Mapping[str, Any]) -> bytes:
 
 
 def answers_digest(answers: Iterable[tuple[str, int | None, str | None, Transcript | None]]) -> str:
-    """From each run's case name, repeat, raw output and transcript, in any order."""
+    """Digests each run's case name, repeat, raw output and transcript, whatever their order."""
     return short_digest(sorted(digest(each if each[3] else each[:3]) for each in answers))

@@ -1,30 +1,179 @@
-"""What a model or an application gave for one request."""
+"""What a model or an application gave for one request, and the form in which that is stored.
 
+An answers file, a journal and a row all store the totals and the transcript. Their `steps` add
+only what those two do not say, so a stored answer without `steps` is read in the same way.
+"""
+
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta, Struct
+from msgspec.structs import asdict
+
+from evaluation.common.errors import InvalidInput
+from evaluation.common.text import clean_text, clip
+from evaluation.scoring.transcript import Transcript, as_output, read_turn, write_transcript
+from providers import CallUsage, Message, Step, ToolCall
+from providers.http.redaction import MAX_MODEL_LENGTH
+
+Count = Annotated[int, Meta(ge=0, le=2**63 - 1)]
+DAMAGED = "Is not as evalreg wrote it. Restore it, or remove the key."
+_UNKNOWN = CallUsage()
+_FIGURES = CallUsage.__struct_fields__
+_AS_THEY_ARE = ("raw_output", "error", "cut_off", "refused", "model_version", "before_redaction")
+ANSWER_FIELDS = (*_AS_THEY_ARE, *_FIGURES, "transcript", "steps")
+"""The keys of `Answer.as_dict`, which are also the columns of an answer's row."""
+
+
+class StoredStep(
+    Struct, frozen=True, rename="camel", omit_defaults=True, forbid_unknown_fields=True
+):
+    """A step without its messages. A lone step also leaves out its figures, being the totals."""
+
+    latency_ms: Count | None = None
+    input_tokens: Count | None = None
+    output_tokens: Count | None = None
+    cached_input_tokens: Count | None = None
+    model: Annotated[str, Meta(max_length=MAX_MODEL_LENGTH)] | None = None
+    calls_known: bool = False
+    """An answer that has a transcript leaves this out, since the transcript lists its calls."""
 
 
 @dataclass(frozen=True, slots=True)
 class Answer:
-    """Has either a `raw_output` or the `error` that says why there is none."""
+    """An answer has either a `raw_output`, or the `error` that says why there is none."""
 
     raw_output: str | None = None
     error: str | None = None
     cut_off: bool = False
     refused: bool = False
-    latency_ms: int | None = None
-    input_tokens: int | None = None
-    output_tokens: int | None = None
-    cached_input_tokens: int | None = None
     model_version: str | None = None
-    """Of the weights that gave it, if the server tells."""
+    """What identifies the weights that gave it, if the server tells."""
     before_redaction: dict[str, bool] | None = None
     """When `raw_output` had a secret taken out: whether each check held with it, by its key."""
-    transcript: list[dict[str, Any]] | None = None
-    """Its tool calls, in the form that `scoring.transcript` describes."""
+    steps: tuple[Step, ...] = ()
+    """The calls that led to it, in order."""
+    stored_usage: CallUsage | None = None
+    """The stored totals, if the steps do not add up to them, as when their own are unknown."""
+
+    @classmethod
+    def reported(
+        cls, text: str | None, calls: Sequence[ToolCall] | None, usage: CallUsage = _UNKNOWN
+    ) -> "Answer":
+        """Makes an answer of one step from an application's text and the calls it reported."""
+        messages = []
+        if calls:
+            messages.append(Message("assistant", without_ids(calls)))
+        if calls and not (text and text.strip()):
+            text = clean_text(as_output(messages[0]))
+        elif text is not None:
+            messages.append(Message.of("assistant", text))
+        return cls(text, steps=(Step(tuple(messages), usage, calls_known=calls is not None),))
+
+    @classmethod
+    def from_dict(cls, fields: Mapping[str, Any]) -> "Answer":
+        """Reads what `as_dict` gives. Raises InvalidInput for a damaged transcript or steps."""
+        transcript, stored = fields.get("transcript"), fields.get("steps")
+        totals = CallUsage(*map(fields.get, _FIGURES))
+        try:
+            said = _messages_by_step(transcript, fields.get("raw_output"))
+        except ValueError as error:
+            raise _damaged("transcript", error) from None
+        try:
+            kept = msgspec.convert(stored or [{}] * len(said), list[StoredStep])
+        except ValueError as error:
+            raise _damaged("steps", error) from None
+        if len(kept) != len(said):
+            raise _damaged("steps", f"It has {len(kept)}, and the transcript makes {len(said)}")
+        steps = tuple(
+            Step(
+                tuple(messages),
+                totals if len(said) == 1 else CallUsage(*(getattr(step, n) for n in _FIGURES)),
+                step.model,
+                step.calls_known or bool(transcript),
+            )
+            for messages, step in zip(said, kept, strict=True)
+        )
+        adds_up = CallUsage.total([step.usage for step in steps]) == totals
+        return cls(
+            **{name: fields[name] for name in _AS_THEY_ARE if fields.get(name) is not None},
+            steps=() if steps == (Step(),) else steps,
+            stored_usage=None if adds_up else totals,
+        )
 
     def as_dict(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in ANSWER_FIELDS}
+        transcript = self.transcript
+        steps = msgspec.to_builtins(
+            [
+                StoredStep(
+                    **(asdict(step.usage) if len(self.steps) > 1 else {}),
+                    model=step.model,
+                    calls_known=step.calls_known and not transcript,
+                )
+                for step in self.steps
+            ]
+        )
+        return {
+            **{name: getattr(self, name) for name in _AS_THEY_ARE},
+            **asdict(self.usage),
+            "transcript": transcript,
+            "steps": steps if any(steps) else None,
+        }
+
+    @property
+    def usage(self) -> CallUsage:
+        return self.stored_usage or CallUsage.total([step.usage for step in self.steps])
+
+    @property
+    def latency_ms(self) -> int | None:
+        return self.usage.latency_ms
+
+    @property
+    def messages(self) -> list[Message]:
+        return [message for step in self.steps for message in step.messages]
+
+    @property
+    def transcript(self) -> Transcript | None:
+        return write_transcript(self.messages) or None
+
+    @property
+    def calls(self) -> list[ToolCall] | None:
+        """None means that no calls were reported, and an empty list that none were made."""
+        calls = [call for message in self.messages for call in message.calls]
+        known = self.steps and all(step.calls_known for step in self.steps)
+        return calls if calls or known else None
+
+    @property
+    def ends_in_call(self) -> bool:
+        """Whether the answer is a message of tool calls, which `raw_output` spells out."""
+        return _is_call(self.raw_output, self.messages)
 
 
-ANSWER_FIELDS: tuple[str, ...] = Answer.__slots__
+def without_ids(calls: Sequence[ToolCall]) -> tuple[ToolCall, ...]:
+    """An answer keeps no call's id, which differs each time and is not searched for secrets."""
+    return tuple(ToolCall(call.name, call.arguments) for call in calls)
+
+
+def _damaged(key: str, cause: object) -> InvalidInput:
+    return InvalidInput({key: [f"{DAMAGED} {clip(str(cause), 200)}."]})
+
+
+def _is_call(raw_output: str | None, messages: Sequence[Message]) -> bool:
+    return bool(messages and messages[-1].calls) and raw_output == as_output(messages[-1])
+
+
+def _messages_by_step(transcript: Transcript | None, raw_output: str | None) -> list[list[Message]]:
+    """A step ends with the results of its calls, and the answer's text belongs to the last."""
+    steps: list[list[Message]] = [[]]
+    for message in map(read_turn, transcript or ()):
+        if message.result and not steps[-1] and len(steps) > 1:
+            steps[-2].append(message)
+        else:
+            steps[-1].append(message)
+            if message.result:
+                steps.append([])
+    if raw_output is not None and not _is_call(raw_output, steps[-1]):
+        steps[-1].append(Message.of("assistant", raw_output))
+    return steps

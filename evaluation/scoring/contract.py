@@ -13,7 +13,8 @@ from evaluation.common.phrases import counted
 from evaluation.common.text import clip
 from evaluation.common.values import MISSING
 from evaluation.experiments.prompt import Prompt
-from evaluation.scoring.transcript import Transcript, calls_of
+from evaluation.scoring.answer import Answer
+from evaluation.scoring.transcript import Transcript, as_output, read_turn
 from providers import ToolCall
 
 
@@ -33,12 +34,19 @@ def call_fault(prompt: Prompt, call: ToolCall) -> str | None:
 def transcript_fault(
     case: Case, prompt: Prompt, transcript: Transcript, *, ends_in_call: bool
 ) -> str | None:
-    calls = map(ToolCall.of, calls_of(transcript) if prompt.tools else ())
-    if fault := next(filter(None, (call_fault(prompt, call) for call in calls)), None):
+    raw_output = as_output(read_turn(transcript[-1])) if ends_in_call else None
+    answer = Answer.from_dict({"raw_output": raw_output, "transcript": transcript})
+    return calls_fault(case, prompt, answer)
+
+
+def calls_fault(case: Case, prompt: Prompt, answer: Answer) -> str | None:
+    """Why the answer's tool calls fail it before any check runs. May raise Undecided."""
+    calls = answer.calls if prompt.tools else None
+    if fault := next(filter(None, (call_fault(prompt, call) for call in calls or ())), None):
         return fault
-    if not ends_in_call:
+    if not answer.ends_in_call:
         return None
-    last = list(map(ToolCall.of, transcript[-1]["toolCalls"]))
+    last = answer.messages[-1].calls
     if not case.tool_results:
         if any(map(reads_calls, case.checks)):
             return None
@@ -48,7 +56,7 @@ def transcript_fault(
     for call in last:
         if result_for(case.tool_results, call.name, call.arguments) is MISSING:
             return f"The model called {spell_call(call)}, for which toolResults has no result."
-    steps = counted(sum("toolCalls" in turn for turn in transcript), "step")
+    steps = counted(len(answer.steps), "step")
     return f"The model ran out of steps: it was still calling tools after {steps}. See maxSteps."
 
 

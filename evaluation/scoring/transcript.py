@@ -1,47 +1,71 @@
-"""An answer's transcript: the tool calls that led to it, with their results.
+"""Reading and writing a transcript, the form in which users and judges see an answer's tool calls.
 
     {"role": "assistant", "content": "", "toolCalls": [{"name": …, "arguments": {…}}]}
     {"role": "tool", "name": …, "content": any JSON value}
 
-The answer itself is not a turn of it, unless that is a call.
+The answer itself is not a turn of it, unless that is a call. Digests cover these turns, so their
+form must never change.
 """
 
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Iterable
+from typing import Any, Literal
+
+from msgspec import Struct, convert
+from msgspec.structs import replace
 
 from evaluation.common.jsontext import dumps
-from evaluation.common.text import clean_text
-from providers import ToolCall, reported_calls
+from evaluation.common.values import as_text
+from providers import Message, ToolCall, ToolResult, reported_calls
 
 Transcript = list[dict[str, Any]]
 
 
-def call_turn(text: str, calls: Iterable[ToolCall]) -> dict[str, Any]:
-    listed = [{"name": call.name, "arguments": call.arguments} for call in calls]
-    return {"role": "assistant", "content": text, "toolCalls": listed}
+class _Call(Struct):
+    name: str
+    arguments: dict[str, Any] | str
 
 
-def result_turn(call: ToolCall, result: Any) -> dict[str, Any]:
-    return {"role": "tool", "name": call.name, "content": result}
+class _CallsTurn(Struct, rename="camel"):
+    content: Any
+    tool_calls: list[_Call]
 
 
-def as_output(turn: dict[str, Any]) -> str:
-    """A call as the answer's text, which any check can read."""
+class _ResultTurn(Struct):
+    role: Literal["tool"]
+    name: str
+    content: Any
+
+
+def write_transcript(messages: Iterable[Message]) -> Transcript:
+    return [_turn(each) for each in messages if each.calls or each.result or each.verbatim]
+
+
+def read_turn(turn: dict[str, Any]) -> Message:
+    """Raises ValueError for an unknown shape. A turn that a script wrote its way is kept whole."""
+    if "toolCalls" in turn:
+        text = as_text(convert(turn, _CallsTurn).content or "")
+        message = Message.of("assistant", text, list(map(ToolCall.of, turn["toolCalls"])))
+    else:
+        result = convert(turn, _ResultTurn)
+        message = Message("tool", (ToolResult(result.name, result.content),))
+    is_ours = repr(write_transcript([message])) == repr([turn])  # the order of keys counts too
+    return message if is_ours else replace(message, verbatim=turn)
+
+
+def as_output(message: Message) -> str:
+    """Writes a message of calls as the answer's text, which any check can read."""
+    turn = _turn(message)
     return dumps({key: turn[key] for key in ("content", "toolCalls") if turn[key]})
 
 
-def reported(text: str | None, calls: Sequence[Any]) -> tuple[str | None, Transcript | None]:
-    """The output and the transcript of an answer whose calls were made elsewhere."""
-    if not calls:
-        return text, None
-    turn = call_turn("", (c if isinstance(c, ToolCall) else ToolCall.of(c) for c in calls))
-    return (text if text and text.strip() else clean_text(as_output(turn))), [turn]
-
-
-def calls_inside(raw_output: str | None) -> list[dict[str, Any]]:
-    """Of an application's reply that was recorded whole."""
-    calls = reported_calls((raw_output or "").encode(errors="replace"))
-    return call_turn("", calls)["toolCalls"]
+def calls_given(listed: list[Any] | None, raw_output: str | None) -> list[Any] | None:
+    """The calls of an answer from elsewhere: those listed beside it, or else those inside it."""
+    if listed:
+        return listed
+    inside = reported_calls((raw_output or "").encode(errors="replace"))
+    if inside is None:
+        return [] if listed == [] else None
+    return _listed(inside)
 
 
 def calls_of(transcript: Transcript | None) -> list[dict[str, Any]]:
@@ -50,18 +74,16 @@ def calls_of(transcript: Transcript | None) -> list[dict[str, Any]]:
 
 def ends_in_call(raw_output: str | None, transcript: Transcript | None) -> bool:
     last = transcript[-1] if transcript else {}
-    return "toolCalls" in last and raw_output == as_output(last)
+    return "toolCalls" in last and raw_output == as_output(read_turn(last))
 
 
-def is_turn(item: Any) -> bool:
-    """Whether a value from a file has one of the two shapes."""
-    if not isinstance(item, dict) or "content" not in item:
-        return False
-    if "toolCalls" not in item:
-        return item.get("role") == "tool" and isinstance(item.get("name"), str)
-    return isinstance(item["toolCalls"], list) and all(
-        isinstance(call, dict)
-        and isinstance(call.get("name"), str)
-        and isinstance(call.get("arguments"), dict | str)
-        for call in item["toolCalls"]
-    )
+def _turn(message: Message) -> dict[str, Any]:
+    if result := message.result:
+        turn = {"role": "tool", "name": result.name, "content": result.content}
+    else:
+        turn = {"role": "assistant", "content": message.text, "toolCalls": _listed(message.calls)}
+    return message.verbatim or turn
+
+
+def _listed(calls: Iterable[ToolCall]) -> list[dict[str, Any]]:
+    return [{"name": call.name, "arguments": call.arguments} for call in calls]

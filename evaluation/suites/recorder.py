@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from msgspec.structs import astuple
+
 from evaluation.comparison.results import Results, RunScore
 from evaluation.engine.recorder import Judged, Scored
 from evaluation.engine.run import Run
@@ -59,8 +61,7 @@ class ReportRecorder:
             self._count(run, RunScore.of(result))
             spent = self._first if run.repeat < self._experiment.repeats else self._later
             if (answer := run.answer) and answer.raw_output is not None:
-                tokens = answer.input_tokens, answer.output_tokens, answer.cached_input_tokens
-                spent.calls.append(Call(answer.latency_ms, *tokens))
+                spent.calls.append(Call(*astuple(answer.usage)))
                 self._model_versions.add(answer.model_version)
             if run.judgements:
                 spent.judge_calls.extend(judge_calls(result.check_results))

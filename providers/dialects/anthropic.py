@@ -5,12 +5,13 @@ from itertools import groupby
 from typing import Any
 
 from providers.contract import Reply, Request
-from providers.conversation import ToolCall, Turn
+from providers.conversation import Message, Part, ToolCall, ToolResult
 from providers.dialects.base import Provider, conversation, given
-from providers.dialects.endings import ending
 from providers.dialects.replies import (
     dig,
+    ending,
     joined,
+    model_of,
     objects_of,
     parse_model_reply,
     token_count,
@@ -68,7 +69,8 @@ class Anthropic(Provider):
             output_tokens=token_count(dig(reply, "usage", "output_tokens")),
             cached_input_tokens=cached or None,
             tool_calls=calls,
-            raw_turn=blocks,
+            model=model_of(reply),
+            verbatim=blocks,
         )
 
 
@@ -76,25 +78,25 @@ def _tool(tool: Mapping[str, Any]) -> dict[str, Any]:
     return {"input_schema" if key == "parameters" else key: value for key, value in tool.items()}
 
 
-def _messages(turns: Sequence[Turn]) -> list[dict[str, Any]]:
-    """The results of one turn's calls go together, in a message from the user."""
+def _messages(turns: Sequence[Message]) -> list[dict[str, Any]]:
+    """The results of one message's calls go together, in a message from the user."""
     messages: list[dict[str, Any]] = []
     for role, group in groupby(turns, lambda turn: turn.role):
         if role == "tool":
-            results = [
-                {"type": "tool_result", "tool_use_id": turn.calls[0].id, "content": turn.text}
-                for turn in group
-            ]
-            messages.append({"role": "user", "content": results})
+            blocks = [_block(part) for turn in group for part in turn.parts]
+            messages.append({"role": "user", "content": blocks})
         else:
-            messages += [{"role": role, "content": turn.raw or _content(turn)} for turn in group]
+            messages += [{"role": role, "content": _content(turn)} for turn in group]
     return messages
 
 
-def _content(turn: Turn) -> Any:
-    calls = [
-        {"type": "tool_use", "id": c.id, "name": c.name, "input": c.arguments} for c in turn.calls
-    ]
-    return (
-        [*[{"type": "text", "text": turn.text}] * bool(turn.text), *calls] if calls else turn.text
-    )
+def _content(turn: Message) -> Any:
+    return turn.verbatim or (list(map(_block, turn.parts)) if turn.calls else turn.text)
+
+
+def _block(part: Part) -> dict[str, Any]:
+    if isinstance(part, ToolCall):
+        return {"type": "tool_use", "id": part.id, "name": part.name, "input": part.arguments}
+    if isinstance(part, ToolResult):
+        return {"type": "tool_result", "tool_use_id": part.call_id, "content": part.text}
+    return {"type": "text", "text": part.text}

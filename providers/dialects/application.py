@@ -58,7 +58,7 @@ def application_input(request: Request) -> dict[str, Any]:
 
 
 def read_answer(body: bytes, path: str | None) -> Reply:
-    """`path` is the answer's place in a JSON body."""
+    """Reads the answer at `path` in a JSON body, or else the whole body."""
     if _is_only_an_error(body) and not (path and _has_answer(body, path)):
         raise Rejection(200, body)
     calls = reported_calls(body, path)
@@ -73,20 +73,26 @@ def read_answer(body: bytes, path: str | None) -> Reply:
         raise Unreadable("is not UTF-8 text") from None
 
 
-def reported_calls(body: bytes, path: str | None = None) -> tuple[ToolCall, ...]:
-    """They stand beside the answer at `path`, at the top, or where Chat Completions has them."""
+def reported_calls(body: bytes, path: str | None = None) -> tuple[ToolCall, ...] | None:
+    """Finds the calls beside the answer at `path`, at the top, or where Chat Completions has them.
+
+    An empty list says that no call was made. None means that the reply does not say.
+    """
     if b'"toolCalls"' not in body and b'"tool_calls"' not in body:
-        return ()
+        return None
+    says_none = False
     for parent in ((path or "").rpartition(".")[0], "", "message", "choices.0.message"):
         with suppress(Unreadable, ProviderError):
             place = _follow(parse_json(body), parent) if parent else parse_json(body)
-            if calls := dig(place, "toolCalls") or dig(place, "tool_calls"):
+            found = [dig(place, "toolCalls"), dig(place, "tool_calls")]
+            if calls := found[0] or found[1]:
                 # Anything but a list or a call gives one with no name, which fails its check.
                 items = (
                     calls if isinstance(calls, list) else [calls if isinstance(calls, dict) else {}]
                 )
                 return tuple(map(ToolCall.of, items))
-    return ()
+            says_none = says_none or [] in found
+    return () if says_none else None
 
 
 def _is_only_an_error(body: bytes) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, ClassVar
 
 from providers.contract import ModelSettings, Reply, Request
-from providers.conversation import Turn, turns_of
+from providers.conversation import Message, read_messages
 from providers.dialects.failures import Advice, withholds_answer
 from providers.dialects.replies import Rejection
 from providers.http.address import Address, Variables
@@ -35,7 +35,7 @@ class Provider(ABC):
         """Read a successful reply, or raise `Unreadable` or `Rejection`."""
 
     def full_body(self, request: Request) -> Mapping[str, Any]:
-        """`body`, with the user's `extraBody` over it."""
+        """The JSON to post, with the user's `extraBody` merged into it."""
         body, extra = self.body(request), self.config.get("extraBody")
         return _merged(body, extra) if extra and "extraBody" in self.sends else body
 
@@ -71,13 +71,12 @@ def given(**fields: Any) -> dict[str, Any]:
     return {name: value for name, value in fields.items() if value is not None}
 
 
-def conversation(request: Request) -> list[Turn]:
-    return [
-        *[Turn("system", request.system or "")] * bool(request.system),
-        *turns_of(request.messages),
-        *[Turn("user", request.prompt)] * bool(request.prompt or not request.messages),
-        *request.steps,
-    ]
+def conversation(request: Request) -> list[Message]:
+    messages = [Message.of("system", request.system)] if request.system else []
+    messages += read_messages(request.messages)
+    if request.prompt or not request.messages:
+        messages.append(Message.of("user", request.prompt))
+    return [*messages, *request.continuation]
 
 
 def nested_tools(request: Request) -> list[dict[str, Any]] | None:

@@ -4,15 +4,16 @@ from collections.abc import Callable
 from typing import Any
 
 from providers.contract import Failure, Reply, Request
-from providers.conversation import Turn
+from providers.conversation import Message
 from providers.dialects.base import Provider, conversation, given, nested_tools
-from providers.dialects.endings import ending
 from providers.dialects.failures import Advice, is_overflow
 from providers.dialects.replies import (
     Rejection,
     Unreadable,
     calls_in,
     dig,
+    ending,
+    model_of,
     objects_of,
     parse_model_reply,
     text_of,
@@ -65,7 +66,8 @@ class Ollama(Provider):
             input_tokens=token_count(reply.get("prompt_eval_count")),
             output_tokens=token_count(reply.get("eval_count")),
             tool_calls=tuple(calls_in(reply["message"])),
-            raw_turn=reply["message"],
+            model=model_of(reply),
+            verbatim=reply["message"],
         )
 
     def advise(self, rejection: Rejection) -> Advice | None:
@@ -105,11 +107,11 @@ def _format(request: Request) -> Any:
     return request.output_schema or ("json" if request.json_output else None)
 
 
-def _message(turn: Turn) -> Any:
+def _message(turn: Message) -> Any:
     message = {"role": turn.role, "content": turn.text}
-    if turn.role == "tool":
-        return message | {"tool_name": turn.calls[0].name, "tool_call_id": turn.calls[0].id}
+    if result := turn.result:
+        return message | {"tool_name": result.name, "tool_call_id": result.call_id}
     calls = [
         {"id": c.id, "function": {"name": c.name, "arguments": c.arguments}} for c in turn.calls
     ]
-    return turn.raw or given(**message, tool_calls=calls or None)
+    return turn.verbatim or given(**message, tool_calls=calls or None)

@@ -4,12 +4,13 @@ import re
 from typing import Any
 
 from providers.contract import Reply, Request
-from providers.conversation import ToolCall, Turn
+from providers.conversation import Message, ToolCall
 from providers.dialects.base import Provider, conversation, given
 from providers.dialects.replies import (
     Unreadable,
     dig,
     joined,
+    model_of,
     objects_of,
     parse_model_reply,
     token_count,
@@ -72,7 +73,8 @@ class OpenAI(Provider):
                 dig(reply, "usage", "input_tokens_details", "cached_tokens")
             ),
             tool_calls=tuple(ToolCall.of(i) for i in output if i.get("type") == "function_call"),
-            raw_turn=output,
+            model=model_of(reply),
+            verbatim=output,
         )
 
     def _output_limit(self) -> int | None:
@@ -99,12 +101,12 @@ def _text_format(request: Request) -> dict[str, Any] | None:
     return {"format": {"type": "json_object"}} if json_mode(request) else None
 
 
-def _items(turn: Turn) -> list[Any]:
-    if turn.role == "tool":
-        return [{"type": "function_call_output", "call_id": turn.calls[0].id, "output": turn.text}]
+def _items(turn: Message) -> list[Any]:
+    if result := turn.result:
+        return [{"type": "function_call_output", "call_id": result.call_id, "output": turn.text}]
     calls = [
         {"type": "function_call", "call_id": c.id, "name": c.name, "arguments": c.arguments_text}
         for c in turn.calls
     ]
     said = [{"role": turn.role, "content": turn.text}] if turn.text or not calls else []
-    return turn.raw or [*said, *calls]
+    return turn.verbatim or [*said, *calls]

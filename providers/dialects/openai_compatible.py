@@ -6,16 +6,17 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from providers.contract import Reply, Request
-from providers.conversation import Turn
+from providers.conversation import Message
 from providers.dialects.base import Provider, conversation, given, nested_tools
-from providers.dialects.endings import ending
 from providers.dialects.openai import json_mode, versioned_path
 from providers.dialects.replies import (
     Rejection,
     Unreadable,
     calls_in,
     dig,
+    ending,
     joined,
+    model_of,
     objects_of,
     parse_model_reply,
     text_of,
@@ -93,7 +94,8 @@ class OpenAICompatible(Provider):
             output_tokens=written,
             cached_input_tokens=token_count(dig(usage, "prompt_tokens_details", "cached_tokens")),
             tool_calls=tuple(calls),
-            raw_turn=message if all(call.id for call in calls) else None,
+            model=model_of(reply),
+            verbatim=message if all(call.id for call in calls) else None,
         )
 
 
@@ -103,9 +105,9 @@ def _text(content: Any) -> str:
     return "" if content is None else text_of(content, "the message")
 
 
-def _message(turn: Turn) -> Any:
-    if turn.role == "tool":
-        return {"role": "tool", "tool_call_id": turn.calls[0].id, "content": turn.text}
+def _message(turn: Message) -> Any:
+    if result := turn.result:
+        return {"role": "tool", "tool_call_id": result.call_id, "content": turn.text}
     calls = [
         {
             "id": c.id,
@@ -114,4 +116,4 @@ def _message(turn: Turn) -> Any:
         }
         for c in turn.calls
     ]
-    return turn.raw or given(role=turn.role, content=turn.text, tool_calls=calls or None)
+    return turn.verbatim or given(role=turn.role, content=turn.text, tool_calls=calls or None)

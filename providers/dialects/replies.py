@@ -1,10 +1,18 @@
-"""Reading JSON from a server that may send anything."""
+"""Reading the reply of a server that may send anything: its JSON, and why its model stopped."""
 
 import json
 import re
-from typing import Any
+from typing import Any, NamedTuple
 
 from providers.conversation import ToolCall
+
+_CLEAN = {
+    *("", "stop", "stopped", "stop_sequence", "stop_word", "end_turn", "end", "eos", "eos_token"),
+    *("end_of_text", "complete", "completed", "finished", "done", "normal"),
+    *("end_of_sequence", "endoftext", "stop_token"),
+}
+_CUT_OFF = re.compile(r"length|max_\w*tokens?|token_limit|context_window")
+_WITHHELD = re.compile(r"filter|refus|safety|recitation|guardrail|prohibited|block|sensitive|spii")
 
 
 class Unreadable(Exception):
@@ -75,7 +83,7 @@ def objects_of(value: Any, name: str) -> list[dict[str, Any]]:
 
 
 def calls_in(message: Any) -> list[ToolCall]:
-    """Those of a message in the chat form."""
+    """Reads the tool calls of a message in the chat form."""
     return list(map(ToolCall.of, objects_of(dig(message, "tool_calls") or [], "tool_calls")))
 
 
@@ -86,6 +94,29 @@ def joined(parts: list[dict[str, Any]], part_type: str, field: str = "text") -> 
         for part in parts
         if part.get("type") == part_type
     )
+
+
+def model_of(reply: Any) -> str | None:
+    model = dig(reply, "model")
+    return model if isinstance(model, str) and model.strip() else None
+
+
+class Ending(NamedTuple):
+    cut_off: bool = False
+    refused: bool = False
+
+
+def ending(reason: Any, *, called: bool = False) -> Ending:
+    """Only a known clean stop is a whole answer. An unknown reason raises Unreadable."""
+    word = "" if reason is None else str(reason).strip().lower().removeprefix("finish_reason_")
+    if word in _CLEAN or (called and word in ("tool_calls", "tool_call", "tool_use")):
+        return Ending()
+    if _WITHHELD.search(word):
+        return Ending(refused=True)
+    if _CUT_OFF.search(word):
+        return Ending(cut_off=True)
+    named = f" ({word})" if re.fullmatch(r"[a-z_]{1,40}", word) else ""
+    raise Unreadable(f"was aborted before its end{named}")
 
 
 def token_count(value: Any) -> int | None:

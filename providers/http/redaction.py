@@ -12,6 +12,7 @@ from providers.conversation import ToolCall
 
 MASK = "[redacted]"
 MAX_QUOTE_LENGTH = 300
+MAX_MODEL_LENGTH = 200
 
 # Shorter keys are placeholders ("EMPTY", "ollama"). Masking those in answers would change scores.
 MIN_SECRET_LENGTH = 8
@@ -39,10 +40,10 @@ class Redactor:
             reply,
             text=self.answer(reply.text),
             unredacted=unredacted,
-            tool_calls=tuple(
-                ToolCall(self.answer(c.name), self._data(c.arguments), c.id) for c in calls
-            ),
-            calls_redacted=any(self.finds_secret(c.name + c.arguments_text) for c in calls),
+            model=reply.model and self.quote(reply.model)[:MAX_MODEL_LENGTH],
+            tool_calls=calls
+            and tuple(ToolCall(self.answer(c.name), self._data(c.arguments), c.id) for c in calls),
+            calls_redacted=any(self.finds_secret(c.name + c.arguments_text) for c in calls or ()),
         )
 
     def _data(self, value: Any) -> Any:

@@ -41,9 +41,23 @@ from registry.services import reviews, runs
 from registry.services.validation import find
 
 
+class StepSerializer(CamelSerializer):
+    model = nullable(Text, help_text="The model that the reply named.")
+    latency_ms = nullable(Integer, "usage.latency_ms")
+    input_tokens = nullable(Integer, "usage.input_tokens")
+    cached_input_tokens = nullable(Integer, "usage.cached_input_tokens")
+    output_tokens = nullable(Integer, "usage.output_tokens")
+    tool_call_count = nullable(
+        Integer,
+        "call_count",
+        help_text="How many of the transcript's calls it made. Null if none were reported.",
+    )
+
+
 class EvidenceSerializer(CamelSerializer):
     raw_output = nullable(Text, "answer.raw_output")
     transcript = objects(source="answer.transcript", read_only=True, allow_null=True)
+    steps = StepSerializer(source="answer.value.steps", many=True, read_only=True, default=list)
     rendered_prompt = nullable(Text, "answer.rendered_prompt")
     latency_ms = nullable(Integer, "answer.latency_ms")
     input_tokens = nullable(Integer, "answer.input_tokens")
@@ -95,7 +109,7 @@ class EvaluationRunSerializer(EvidenceSerializer, ExperimentSerializer):
             *("evaluation_case_id", "case_name", "revision_id", "batch_id", "repeat"),
             *("passed", "score", "confidence", "failure_reasons", "reviewer_notes"),
             *("raw_output", "parsed_output", "check_results", "rendered_prompt", "transcript"),
-            *("latency_ms", "input_tokens", "output_tokens"),
+            *("steps", "latency_ms", "input_tokens", "output_tokens"),
             *("result_source", "recorded_by", "ruleset_version", "review_outdated"),
             *TIMES,
         )

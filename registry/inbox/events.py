@@ -23,7 +23,7 @@ from evaluation.engine.run import Run
 from evaluation.scoring.answer import Answer
 from evaluation.scoring.result import Result
 
-FORMAT = 1
+FORMAT = 2  # An answer of format 1 has no `steps`.
 
 Event = dict[str, Any]
 _ENCODER = json.JSONEncoder(separators=(",", ":"))
@@ -62,7 +62,7 @@ def result_event(scored: Scored) -> Event:
 
 
 def answer_of(event: Event) -> Answer:
-    return Answer(**event["answer"])
+    return Answer.from_dict(event["answer"])
 
 
 def judgement_of(event: Event) -> Judgement:

@@ -28,9 +28,9 @@ class ResultSource(models.TextChoices):
 
 
 class Answer(models.Model):
-    """What one call gave, or why it gave nothing.
+    """What one request gave, or why it gave nothing, in the form of `scoring.Answer.as_dict`.
 
-    Never changed once stored, so a retried or rescored batch points at its parent's rows.
+    A stored row never changes, so a retried or rescored batch points at its parent's rows.
     """
 
     rendered_prompt = SharedTextField(null=True, blank=True)
@@ -46,6 +46,7 @@ class Answer(models.Model):
     model_version = models.CharField(max_length=MAX_NAME, null=True, blank=True)
     before_redaction = OrderedJSONField(null=True, blank=True)
     transcript = OrderedJSONField(null=True, blank=True)
+    steps = OrderedJSONField(null=True, blank=True)
     created_at = models.DateTimeField(auto_now_add=True)
 
     class Meta:
@@ -56,7 +57,9 @@ class Answer(models.Model):
 
     @property
     def value(self) -> scoring.Answer:
-        return scoring.Answer(**{name: getattr(self, name) for name in scoring.ANSWER_FIELDS})
+        return scoring.Answer.from_dict(
+            {name: getattr(self, name) for name in scoring.ANSWER_FIELDS}
+        )
 
 
 def _never_deleted(model: Any) -> Any:
@@ -139,7 +142,7 @@ class EvaluationRun(ExperimentRow):
 
     @property
     def own_answer_id(self) -> int | None:
-        """The one that a retry or a rescore keeps, even where a reviewer has replaced it."""
+        """The answer that a retry or a rescore keeps, even where a reviewer has replaced it."""
         return (self.checks_result or self).answer_id
 
 

@@ -12,7 +12,9 @@ from evaluation.common.errors import InvalidInput
 from evaluation.common.jsontext import JsonError
 from evaluation.common.storable import check_storable
 from evaluation.common.text import clean_text
-from evaluation.scoring.transcript import calls_inside, reported
+from evaluation.scoring import answer as scoring
+from evaluation.scoring.transcript import calls_given
+from providers import ToolCall
 from registry.errors import InvalidState, NotFound
 from registry.models import (
     MANUAL,
@@ -90,11 +92,13 @@ def _assign(batch: EvaluationBatch, outputs: Sequence[Mapping[str, Any]]) -> dic
 
 
 def _answer(output: Mapping[str, Any], index: int) -> Answer:
+    text = output.get("rawOutput")
     try:
-        check_storable(calls := output.get("toolCalls") or calls_inside(output.get("rawOutput")))
+        check_storable(listed := calls_given(output.get("toolCalls"), text))
     except JsonError as error:
         raise InvalidInput({f"[{index}].toolCalls": [str(error)]}) from None
-    text, transcript = reported(output.get("rawOutput"), calls)
-    if text is None:
+    calls = listed and list(map(ToolCall.of, listed))
+    answer = scoring.Answer.reported(text and clean_text(text), calls)
+    if answer.raw_output is None:
         raise InvalidInput({f"[{index}].rawOutput": ["This field is required."]})
-    return Answer(raw_output=clean_text(text), transcript=transcript)
+    return Answer(**answer.as_dict())

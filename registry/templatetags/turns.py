@@ -4,11 +4,12 @@ from typing import Any
 
 from django import template
 
-from registry.admin.shared.transcripts import Line, conversation_lines
+from providers import read_messages
+from registry.admin.shared.transcripts import Line, message_lines
 
 register = template.Library()
 
 
 @register.filter
 def as_lines(messages: list[dict[str, Any]]) -> list[Line]:
-    return list(conversation_lines(messages))
+    return list(message_lines(read_messages(messages)))

@@ -9,9 +9,10 @@ from evaluation.engine.answering import answer_case
 from evaluation.engine.run import Run
 from evaluation.experiments.experiment import Experiment
 from evaluation.experiments.prompt import Prompt
+from evaluation.scoring.answer import Answer
 from providers import Request
 from tests.evaluation.builders import make_case
-from tests.model_server import INPUT_TOKENS, SIGNATURE, Tools
+from tests.model_server import INPUT_TOKENS, SERVED_MODEL, SIGNATURE, Tools
 from tests.providers.helpers import KEY, QUESTION, in_turn, raw_json
 
 CHAT = "OPENAI_COMPATIBLE"
@@ -138,9 +139,14 @@ def test_results_are_fed_back_until_the_model_answers(server, attempt):
     )
 
     assert (result.passed, answer.raw_output) == (True, "It is late.")
-    assert answer.input_tokens == 3 * INPUT_TOKENS
+    assert answer.usage.input_tokens == 3 * INPUT_TOKENS
     contents = [turn["content"] for turn in answer.transcript]
     assert contents == ["Looking.", {"late": True}, "unknown", "", "unknown"]
+    steps = [(step.model, step.usage.input_tokens, step.call_count) for step in answer.steps]
+    assert steps == [(SERVED_MODEL, INPUT_TOKENS, calls) for calls in (2, 1, 0)]
+    assert answer.latency_ms == sum(step.usage.latency_ms for step in answer.steps)
+    assert Answer.from_dict(answer.as_dict()) == answer
+    assert SIGNATURE not in repr(answer)
     second, third = (json.dumps(call.body) for call in server.calls[1:])
     assert SIGNATURE in second
     assert second.count('"id0"') == second.count('"id1"') == 2, "each result names its call"
@@ -162,6 +168,26 @@ def test_a_call_s_arguments_do_not_stand_in_for_the_answer(attempt):
 def test_calls_that_are_not_a_list_have_no_name(server, client_for):
     server.answer = raw_json({"answer": "x", "tool_calls": '[{"name": "refund"}]'})
     assert [call.name for call in client_for("HTTP").complete(QUESTION).tool_calls] == [""]
+
+
+@pytest.mark.parametrize(
+    ("reply", "calls"),
+    [({}, None), ({"toolCalls": None}, None), ({"toolCalls": []}, ()), ({"tool_calls": []}, ())],
+)
+def test_an_application_that_is_silent_on_calls_has_not_denied_any(
+    server, client_for, reply, calls
+):
+    server.answer = raw_json({"answer": "x", **reply})
+    assert client_for("HTTP").complete(QUESTION).tool_calls == calls
+
+
+@pytest.mark.parametrize(
+    ("named", "kept"),
+    [(f"m-{KEY}\0", "m-[redacted]\ufffd"), ("m" * 500, "m" * 200), (" ", None), (["m"], None)],
+)
+def test_the_model_that_a_reply_names_is_safe_to_store(server, client_for, named, kept):
+    server.answer = raw_json({"model": named, "choices": [{"message": {"content": "x"}}]})
+    assert client_for(CHAT).complete(QUESTION).model == kept
 
 
 def test_a_call_does_not_pass_checks_that_only_forbid_words(attempt):

@@ -15,7 +15,6 @@ from evaluation.checks import ForbiddenClaim, PhraseCheck
 from evaluation.checks.matching import Passage, normalise, passages
 from evaluation.checks.parsing import ParseError, parse_output
 from evaluation.common.values import canonical, nfc
-from evaluation.scoring.transcript import ends_in_call
 from registry.admin.shared.markdown import rendered_markdown
 from registry.admin.shared.transcripts import (
     Line,
@@ -72,12 +71,12 @@ def shown_output(result: Result, other: Result | None = None) -> Output:
         for check in result.run.revision.definition.checks
         if isinstance(check, PhraseCheck) and (check.type, check.target) in found
     ]
-    raw, transcript = result.answer.raw_output or "", result.answer.transcript
+    raw, answer = result.answer.raw_output or "", result.answer.value
     if other and other.answer.raw_output is not None:
-        marked = first_difference(transcript, other.answer.transcript)
+        marked = first_difference(answer, other.answer.value)
     else:
-        marked = first_unexpected(transcript, result.run.revision.definition.checks)
-    turns = list(transcript_lines(transcript or [], marked)), ends_in_call(raw, transcript)
+        marked = first_unexpected(answer, result.run.revision.definition.checks)
+    turns = list(transcript_lines(answer, marked)), answer.ends_in_call
     if len(raw) > LONGEST_SHOWN or not (parsed := _object_of(result)):
         text = list(_text(raw[:LONGEST_SHOWN], phrases))
         clipped = len(raw) > LONGEST_SHOWN

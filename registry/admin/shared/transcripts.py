@@ -1,53 +1,56 @@
-"""A conversation and an answer's tool calls, as turns for a template."""
+"""A case's messages and an answer's steps, as the lines that a template shows."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import zip_longest
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from evaluation.checks import Check, ToolCalls
-from evaluation.common.jsontext import dumps
-from evaluation.common.values import as_text, canonical
-from evaluation.scoring.transcript import Transcript, calls_of
-from providers import ToolCall, turns_of
+from evaluation.common.values import canonical
+from evaluation.scoring.answer import Answer
+from providers import CallUsage, Message, Step, ToolCall, ToolResult
 
 
 class Line(NamedTuple):
     speaker: str
-    text: str
+    text: str = ""
     tool: str = ""
     differs: bool = False
+    step: Step | None = None
+    """The step that this line heads, in place of a text."""
 
 
-def conversation_lines(messages: Sequence[Mapping[str, Any]]) -> Iterator[Line]:
-    for turn in turns_of(messages):
-        if turn.role == "tool":
-            yield Line("returned", turn.text, turn.calls[0].name)
-            continue
-        yield from [Line(turn.role, turn.text)] * bool(turn.text)
-        yield from (Line("called", call.arguments_text, call.name) for call in turn.calls)
+def message_lines(messages: Iterable[Message]) -> Iterator[Line]:
+    for message in messages:
+        for part in message.parts:
+            if isinstance(part, ToolCall):
+                yield Line("called", part.arguments_text, part.name)
+            elif isinstance(part, ToolResult):
+                yield Line("returned", part.text, part.name)
+            else:
+                yield Line(message.role, part.text)
 
 
-def transcript_lines(transcript: Transcript, marked: int | None) -> Iterator[Line]:
+def transcript_lines(answer: Answer, marked: int | None) -> Iterator[Line]:
     """`marked` counts calls from 0. Just past the last, it marks where one is missing."""
-    number = 0
-    for turn in transcript:
-        if "toolCalls" not in turn:
-            yield Line("returned", as_text(turn["content"]), turn["name"])
-            continue
-        yield from [Line("assistant", as_text(turn["content"]))] * bool(turn["content"])
-        for call in turn["toolCalls"]:
-            yield Line("called", dumps(call["arguments"]), call["name"], number == marked)
-            number += 1
-    if marked == number:
-        yield Line("called", "nothing more" if number else "nothing", differs=True)
+    calls, headed = 0, bool(answer.transcript)
+    for number, step in enumerate(answer.steps, 1):
+        if headed and (step.model or step.usage != CallUsage()):
+            yield Line(f"step {number}", step=step)
+        # The answer's own text has its place below these lines.
+        for line in message_lines(each for each in step.messages if each.calls or each.result):
+            is_call = line.speaker == "called"
+            yield line._replace(differs=is_call and calls == marked)
+            calls += is_call
+    if marked == calls:
+        yield Line("called", "nothing more" if calls else "nothing", differs=True)
 
 
-def first_difference(ours: Transcript | None, theirs: Transcript | None) -> int | None:
-    pairs = enumerate(zip_longest(calls_of(ours), calls_of(theirs)))
-    return next((number for number, (a, b) in pairs if canonical(a) != canonical(b)), None)
+def first_difference(ours: Answer, theirs: Answer) -> int | None:
+    sides = ([canonical([c.name, c.arguments]) for c in a.calls or ()] for a in (ours, theirs))
+    return next((number for number, (a, b) in enumerate(zip_longest(*sides)) if a != b), None)
 
 
-def first_unexpected(transcript: Transcript | None, checks: Sequence[Check]) -> int | None:
-    calls = list(map(ToolCall.of, calls_of(transcript)))
+def first_unexpected(answer: Answer, checks: Sequence[Check]) -> int | None:
+    calls = answer.calls or []
     found = (c.first_unexpected(calls) for c in checks if isinstance(c, ToolCalls) and not c.path)
     return min((number for number in found if number is not None), default=None)

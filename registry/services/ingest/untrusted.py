@@ -23,7 +23,7 @@ from evaluation.comparison.sequential.limits import LONGEST_STREAK
 from evaluation.experiments.experiment import Experiment
 from evaluation.experiments.thresholds import threshold_faults
 from evaluation.experiments.validation import MAX_NAME, MAX_REPEATS, require_judge
-from evaluation.reports.answers import recorded_run
+from evaluation.reports.answers import read_line
 from evaluation.reports.format import report_from_fields
 from evaluation.scoring.result import ERROR, FAILED, PASSED
 from evaluation.suites.keys import MODEL_KEYS, PROMPT_KEYS
@@ -132,8 +132,8 @@ class _Checker:
             self._running += 1
 
     def _answer(self, event: Event) -> None:
-        fields = {camel(name): value for name, value in events.answer_of(event).as_dict().items()}
-        event["answer"] = recorded_run(fields | {"caseName": ""}).answer.as_dict()
+        fields = {camel(name): value for name, value in event["answer"].items()}
+        event["answer"] = read_line(fields | {"caseName": ""}).answer.as_dict()
         _require(_is(event["kept"], bool), "kept must be true or false.")
 
     def _judgement(self, event: Event) -> None:
@@ -175,7 +175,7 @@ class _Checker:
         _check_score(line["score"])
         counted = line["runs"] and _is_below(line["runs"], MAX_REPEATS + 1)
         _require(counted and _is_below(line["passes"], line["runs"] + 1), "runs is out of range.")
-        _require(_is(runs, list) and all(map(recorded_run, runs)), "runs must be a list.")
+        _require(_is(runs, list) and all(map(read_line, runs)), "runs must be a list.")
 
 
 def _experiment(fields: dict[str, Any]) -> Experiment:

@@ -5,7 +5,8 @@ import json
 import pytest
 
 from evaluation.common.errors import InvalidInput
-from evaluation.scoring.transcript import reported
+from evaluation.scoring.answer import Answer
+from providers import ToolCall
 from tests.evaluation.builders import make_case, questions_for, score_output
 
 PASSAGES = {"answer": "Blue.", "passages": [{"id": "a", "n": [1]}, {"id": 2, "n": [2, 3]}]}
@@ -143,7 +144,6 @@ WANTS_A1 = {"name": "a", "arguments": {"x": 1}}
 def test_tool_calls(check, passing, failing):
     case = make_case(checks=[{"type": "toolCalls", **check}])
     for calls in (*passing, *failing):
-        result = score_output(
-            case, "Done.", output_format="TEXT", transcript=reported("Done.", calls)[1]
-        )
+        steps = Answer.reported("Done.", list(map(ToolCall.of, calls))).steps
+        result = score_output(case, "Done.", output_format="TEXT", steps=steps)
         assert result.passed is (calls in passing), calls

@@ -3,7 +3,7 @@
 import json
 
 from registry.admin.shared.links import url
-from tests.model_server import Tools
+from tests.model_server import INPUT_TOKENS, OUTPUT_TOKENS, SERVED_MODEL, Tools
 from tests.registry.admin.conftest import login, root  # noqa: F401
 from tests.registry.admin.support import text_of
 from tests.registry.api.support import part
@@ -50,6 +50,13 @@ def test_an_agent_is_gated_and_its_turns_are_shown(api, model, root):  # noqa: F
     assert [m["content"] for m in model.calls[0].body["messages"]] == ["Help.", MARKUP]
     (run,) = flow.runs(new)
     assert [turn["role"] for turn in run["transcript"]] == ["assistant", "tool"] * 2
+    steps = [part(step, "model", "inputTokens", "toolCallCount") for step in run["steps"]]
+    assert steps == [(SERVED_MODEL, INPUT_TOKENS, calls) for calls in (1, 1, 0)]
+    shown = text_of(
+        root.get(url("registry_evaluationrun_change", run["id"]), SERVER_NAME="localhost")
+    )
+    assert f"Step 3 {SERVED_MODEL}" in shown
+    assert shown.count(f"{INPUT_TOKENS} tokens in, {OUTPUT_TOKENS} out") == 3
     pair = {"baselineBatchId": old["id"], "candidateBatchId": new["id"]}
     compared = flow.get(
         "/evaluation-batches/compare?" + "&".join(f"{k}={v}" for k, v in pair.items())
