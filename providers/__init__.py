@@ -1,8 +1,10 @@
 """Calls to models and applications, behind one contract."""
 
+from providers.catalog import APPLICATIONS, PROVIDER_NAMES, PYTHON, settings_faults, unsent_keys
 from providers.client import Client, connect, setup_fault
 from providers.contract import (
     Caller,
+    Environment,
     Failure,
     ModelSettings,
     ProviderError,
@@ -21,11 +23,8 @@ from providers.conversation import (
     with_ids,
 )
 from providers.dialects.application import reported_calls
-from providers.environment import Environment
 from providers.http.address import is_loopback
 from providers.run_config import effective_config, without_secrets
-from providers.table import APPLICATIONS, PROVIDER_NAMES, PYTHON
-from providers.validation import settings_faults, unsent_keys
 
 __all__ = [
     "APPLICATIONS",

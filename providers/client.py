@@ -7,17 +7,23 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 
-from providers.contract import Failure, ModelSettings, ProviderError, Reply, Request, Stopped
+from providers.catalog import PROVIDER_NAMES, PROVIDERS, settings_faults
+from providers.contract import (
+    Environment,
+    Failure,
+    ModelSettings,
+    ProviderError,
+    Reply,
+    Request,
+    Stopped,
+)
 from providers.dialects.base import Provider
 from providers.dialects.failures import UNFINISHED, advise, as_the_server_says
 from providers.dialects.replies import Rejection, Unreadable, parse_json
-from providers.environment import Environment
 from providers.http.address import Variables, resolve
 from providers.http.pacing import Pace, backoff, retry_after
 from providers.http.redaction import Redactor
 from providers.run_config import timeout_seconds
-from providers.table import PROVIDER_NAMES, PROVIDERS
-from providers.validation import settings_faults
 
 if TYPE_CHECKING:
     from providers.http.transport import Response

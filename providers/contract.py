@@ -10,6 +10,28 @@ from providers.conversation import Message, ToolCall
 
 
 @dataclass(frozen=True)
+class Environment:
+    """The variables that hold addresses and keys.
+
+    The shell's are kept apart from the `.env` file's, because the file may be someone else's.
+    """
+
+    shell: Mapping[str, str] = field(repr=False)
+    dotenv: Mapping[str, str] = field(repr=False)
+
+    def get(self, name: str) -> str | None:
+        """The shell's value, or else the file's. A blank value counts as unset."""
+        return _value(self.shell, name) or _value(self.dotenv, name)
+
+    def in_shell(self, name: str) -> bool:
+        return _value(self.shell, name) is not None
+
+
+def _value(variables: Mapping[str, str], name: str) -> str | None:
+    return (variables.get(name) or "").strip() or None
+
+
+@dataclass(frozen=True)
 class ModelSettings:
     """Which model to call, and how. `endpoint` is a name: only the operator chooses addresses."""
 

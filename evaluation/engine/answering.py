@@ -12,7 +12,7 @@ from evaluation.checks import Undecided
 from evaluation.common.values import MISSING
 from evaluation.experiments.experiment import Experiment
 from evaluation.scoring.answer import Answer, without_ids
-from evaluation.scoring.contract import call_fault
+from evaluation.scoring.demands import call_fault
 from evaluation.scoring.transcript import as_output
 from providers import Caller, CallUsage, Message, Reply, Request, Step, ToolResult, with_ids
 

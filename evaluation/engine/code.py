@@ -26,7 +26,7 @@ class Code:
     """What calls that one, if the pool does not."""
 
     def client(self, settings: ModelSettings) -> Caller:
-        from providers.python.client import FunctionClient
+        from providers.python.pool import FunctionClient
 
         assert self.function is not None
         return FunctionClient(self.target or self.pool, self.function, settings)

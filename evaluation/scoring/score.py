@@ -14,10 +14,9 @@ from evaluation.checks.python import Invocation
 from evaluation.checks.result import ELSEWHERE, UNREAD, undecided
 from evaluation.experiments.prompt import OutputFormat, Prompt
 from evaluation.scoring.answer import Answer
-from evaluation.scoring.contract import needs_text, transcript_fault, violation
+from evaluation.scoring.demands import calls_fault, needs_text, violation
 from evaluation.scoring.forbidden import can_read, find_violation
 from evaluation.scoring.result import ERROR, FAILED, PASSED, ZERO, Result, round_score
-from evaluation.scoring.transcript import ends_in_call
 
 # Names the behaviour of the prompt frame, parsing and checks. Results from different versions are
 # never compared, so raise it whenever an existing case could get another prompt or result.
@@ -194,7 +193,7 @@ def _violation(check: Check, parsed: ParsedAnswer, answer: Answer) -> CheckResul
 
 def _as_before_redaction(check: Check, parsed: ParsedAnswer, answer: Answer) -> CheckResult:
     """A check passes or fails as it did before redaction, and quotes only the redacted text."""
-    if ends_in_call(answer.raw_output, answer.transcript) and needs_text(check):
+    if answer.ends_in_call and needs_text(check):
         return check.result(parsed, None, f"'{check.target}' needs an answer, and got a tool call.")
     result = check.examine(parsed)
     if answer.before_redaction is None:
@@ -228,10 +227,10 @@ def _parse(case: Case, answer: Answer, prompt: Prompt) -> tuple[ParsedAnswer, li
         return parsed, [_REFUSED]
     if faults:
         return parsed, faults
-    is_call = ends_in_call(raw_output, transcript)
+    is_call = answer.ends_in_call
     if answer.cut_off and (is_call or not (is_json and text.startswith("{"))):
         return parsed, [_CUT_OFF]  # Only a bare object shows that nothing more was to come.
-    if transcript and (fault := transcript_fault(case, prompt, transcript, ends_in_call=is_call)):
+    if transcript and (fault := calls_fault(case, prompt, answer)):
         return parsed, [fault]
     if prompt.output_schema and not is_call:
         try:

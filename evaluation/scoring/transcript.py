@@ -72,11 +72,6 @@ def calls_of(transcript: Transcript | None) -> list[dict[str, Any]]:
     return [call for turn in transcript or () for call in turn.get("toolCalls", ())]
 
 
-def ends_in_call(raw_output: str | None, transcript: Transcript | None) -> bool:
-    last = transcript[-1] if transcript else {}
-    return "toolCalls" in last and raw_output == as_output(read_turn(last))
-
-
 def _turn(message: Message) -> dict[str, Any]:
     if result := message.result:
         turn = {"role": "tool", "name": result.name, "content": result.content}

@@ -7,8 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from urllib.parse import SplitResult, parse_qsl, unquote, urlsplit
 
-from providers.contract import Failure, ProviderError
-from providers.environment import Environment
+from providers.contract import Environment, Failure, ProviderError
 
 _SECRET_PARAMETER = re.compile(r"key(?!word)|token|secret|password|auth(?!ors?$)|^sig|^code$", re.I)
 _HEADER = re.compile(r"([A-Za-z0-9!#$%&'*+.^_`|~-]+):[ \t]*([ -~]+)")

@@ -30,7 +30,7 @@ def load(function: str) -> Callable[..., Any]:
 
 @cache
 def load_file(path: str) -> Any:
-    """As a module of its package if it has one, so that relative imports work."""
+    """Loads the file as a module of its package, if it has one, so relative imports work."""
     folder, file = os.path.split(os.path.abspath(path))
     name = file[:-3]
     while os.path.exists(os.path.join(folder, "__init__.py")):
@@ -49,7 +49,7 @@ def load_file(path: str) -> Any:
 
 @cache
 def event_loop() -> Any:
-    """One for all calls, since an async client stays bound to the loop that it first used."""
+    """All calls share one loop, since an async client stays bound to the first that it used."""
     import asyncio
 
     asyncio.set_event_loop(loop := asyncio.new_event_loop())

@@ -18,9 +18,10 @@ Made = TypeVar("Made")
 
 
 class Inline:
-    """No timeout can end its calls. With `one_thread`, they are made by the thread in `serve`.
+    """Calls a target in this process, where no timeout can end a call.
 
-    A test's database transaction and its mocks belong to that thread.
+    With `one_thread`, the thread in `serve` makes the calls, since a test's database transaction
+    and its mocks belong to that thread.
     """
 
     def __init__(

@@ -1,4 +1,4 @@
-"""Long-lived child processes, one for each call in flight."""
+"""The PYTHON provider, and its long-lived child processes: one for each call in flight."""
 
 import json
 import os
@@ -8,14 +8,19 @@ import select
 import signal
 import subprocess
 import tempfile
+import threading
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
-from providers.contract import Failure, ProviderError
+from providers.contract import Failure, ModelSettings, ProviderError, Reply, Request, Stopped
+from providers.dialects.application import application_input, read_answer
+from providers.dialects.replies import Rejection, Unreadable
 from providers.http.redaction import Redactor
+from providers.run_config import timeout_seconds
 
 LOAD_SECONDS = 300
 EXIT_SECONDS = 2
@@ -38,6 +43,46 @@ class Functions(Protocol):
     def call(self, function: str, arguments: Sequence[Any] | None, seconds: float) -> Returned: ...
 
 
+class FunctionClient:
+    """Gives a function the case's input, as an HTTP application gets it.
+
+    A call is made once, since it may have effects. The pool's owner closes the pool.
+    """
+
+    def __init__(self, pool: Functions, function: str, settings: ModelSettings) -> None:
+        self._pool, self._function = pool, function
+        self.retrying: dict[int, str] = {}
+        self._path = settings.run_config.get("answerPath")
+        self._timeout = timeout_seconds(settings.run_config)
+
+    def complete(self, request: Request, stop: threading.Event | None = None) -> Reply:
+        if stop and stop.is_set():
+            raise Stopped
+        value, seconds = self._pool.call(
+            self._function, [application_input(request)], self._timeout
+        )
+        if value is None:
+            raise self._fault("returned None. Return the answer, as text or JSON data.")
+        text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+        try:
+            reply = read_answer(text.encode(errors="replace"), self._path)
+        except Rejection as rejection:
+            said = self._pool.redactor.quote(rejection.message)
+            raise self._fault(f"returned only an error: {said}") from None
+        except Unreadable:
+            raise self._fault("returned no JSON for runConfig.answerPath to read.") from None
+        return replace(self._pool.redactor.reply(reply), latency_ms=round(seconds * 1000))
+
+    def model_version(self) -> None:
+        return None
+
+    def close(self) -> None:
+        return None
+
+    def _fault(self, what: str) -> ProviderError:
+        return ProviderError(f"{self._function} {what}", Failure.REQUEST)
+
+
 def redactor_of(variables: Mapping[str, str]) -> Redactor:
     return Redactor(
         value
@@ -47,7 +92,7 @@ def redactor_of(variables: Mapping[str, str]) -> Redactor:
 
 
 class Pool:
-    """`folder` is the children's working folder, and comes first on their module path."""
+    """Calls functions in children, which work in `folder` and look there first for modules."""
 
     def __init__(self, python: str, folder: Path, variables: Mapping[str, str]) -> None:
         self._python, self._folder, self._variables = python, folder, variables
@@ -107,7 +152,7 @@ class Pool:
     def _describe(self, function: str, reply: Mapping[str, Any]) -> str:
         what = self.redactor.quote(f"{function} {reply['error']}").removesuffix(".")
         details = self.redactor.answer(reply.get("details", "")).rstrip()[-DETAILS_LENGTH:]
-        advice = f" It ran in {self._python}." * ("ModuleNotFoundError" in what)
+        advice = f" It ran in {self._python}." if "ModuleNotFoundError" in what else ""
         return f"{what}.{advice}\n{details}".rstrip()
 
 

@@ -25,10 +25,10 @@ from registry.models import (
     ResultSource,
     RunStatus,
 )
-from registry.services.answers import save_answers
 from registry.services.batch_status import lock_batch
 from registry.services.batches import advance
 from registry.services.rulesets import RULES_CHANGED, adopt_ruleset
+from registry.services.texts import save_answers
 
 
 @transaction.atomic

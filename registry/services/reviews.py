@@ -16,12 +16,12 @@ from evaluation.scoring.result import round_score
 from evaluation.scoring.score import RULESET_VERSION
 from registry.errors import InvalidState
 from registry.models import Answer, EvaluationRun, JudgeVerdict, Result, ResultSource, RunStatus
-from registry.services.answers import save_answers
 from registry.services.batch_status import settle
 from registry.services.pastes import Paste
 from registry.services.results import append
 from registry.services.runs import free_abandoned_runs
 from registry.services.shared_reviews import later_copies, lock_sharing
+from registry.services.texts import save_answers
 from registry.services.validation import find, validate
 
 

@@ -1,13 +1,13 @@
 """Saving rows so that the large texts in them are stored once."""
 
 import hashlib
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, TypeVar
 
 from django.db import connection, models, transaction
 
 from evaluation.common.chunks import chunks
-from registry.models import Text
+from registry.models import Answer, Text
 from registry.models.texts import MARK, SEPARATOR, PackedColumn
 from registry.text_parts import LARGE, Part, split
 
@@ -15,6 +15,11 @@ Row = TypeVar("Row", bound=models.Model)
 
 # The parts are copies, so only this many rows are cut up at a time.
 ROWS_AT_A_TIME = 100
+
+
+def save_answers(answers: Sequence[tuple[Answer, Mapping[str, Any] | None]]) -> list[Answer]:
+    """Saves new rows, each given with the input that its rendered prompt was made from."""
+    return create_sharing_texts(Answer, "rendered_prompt", answers)
 
 
 def create_sharing_texts(

@@ -1,4 +1,4 @@
-"""What a page adds to reasons, and to a batch whose reviews followed their answers."""
+"""Filters and tags that make reasons, conversations and outdated reviews readable."""
 
 from itertools import cycle
 from typing import Any
@@ -10,6 +10,8 @@ from django.utils.safestring import SafeString, mark_safe
 
 from evaluation.checks import CheckResult
 from evaluation.rendering import mismatches as rendering
+from providers import read_messages
+from registry.admin.shared.transcripts import Line, message_lines
 from registry.models import EvaluationBatch, Result
 from registry.queries.review_queues import of_batch
 
@@ -33,7 +35,7 @@ def isolated(sentence: str) -> SafeString:
 
 @register.filter
 def why(result: Result | None) -> str:
-    """Its first reason, or for a nested value the paths that differ."""
+    """Gives the result's first reason, or for a nested value the paths that differ."""
     if not (result and result.failure_reasons):
         return ""
     first: str = result.failure_reasons[0]
@@ -44,6 +46,11 @@ def why(result: Result | None) -> str:
 @register.filter
 def mismatches(check: dict[str, Any], result: Result) -> list[str]:
     return rendering.mismatches(CheckResult.from_fields(check), result.parsed_output)
+
+
+@register.filter
+def as_lines(messages: list[dict[str, Any]]) -> list[Line]:
+    return list(message_lines(read_messages(messages)))
 
 
 @register.inclusion_tag("registry/parts/outdated_reviews.html")

@@ -5,9 +5,9 @@ from urllib.parse import urlsplit
 import pytest
 
 from providers import Environment, ModelSettings, connect, settings_faults, setup_fault
+from providers.catalog import PROVIDERS
 from providers.dialects.openai_compatible import OpenAICompatible
 from providers.http.address import Variables, resolve
-from providers.table import PROVIDERS
 from tests.model_server import Status
 from tests.providers.helpers import QUESTION, failure, raw_json
 

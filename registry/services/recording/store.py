@@ -22,9 +22,9 @@ from registry.models import (
     RunStatus,
 )
 from registry.queries.runs import taken_places
-from registry.services.answers import save_answers
 from registry.services.batches import draft_run
 from registry.services.results import draft_result, record
+from registry.services.texts import save_answers
 
 Owner = EvaluationBatch | EvaluationRun
 

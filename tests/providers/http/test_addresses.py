@@ -3,8 +3,8 @@
 import pytest
 
 from providers import Environment, Failure, ModelSettings, ProviderError, connect
+from providers.catalog import PROVIDERS
 from providers.http.address import Variables, resolve
-from providers.table import PROVIDERS
 from tests.providers.helpers import KEY, QUESTION, failure
 
 

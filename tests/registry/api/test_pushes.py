@@ -115,6 +115,7 @@ def stored(batch):
     columns = ("run__revision__digest", "status", "score", "critical_failure", "parsed_output")
     columns += ("failure_reasons", "check_results", "answer__rendered_prompt", "answer__raw_output")
     columns += ("answer__transcript", "answer__latency_ms", "answer__verdicts__holds")
+    columns += ("answer__steps",)
     results = Result.objects.filter(run__batch=batch).order_by("run__revision__name")
     return batch.experiment, batch.status, batch.usage, [*results.values_list(*columns)]
 

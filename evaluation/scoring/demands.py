@@ -14,7 +14,6 @@ from evaluation.common.text import clip
 from evaluation.common.values import MISSING
 from evaluation.experiments.prompt import Prompt
 from evaluation.scoring.answer import Answer
-from evaluation.scoring.transcript import Transcript, as_output, read_turn
 from providers import ToolCall
 
 
@@ -29,14 +28,6 @@ def call_fault(prompt: Prompt, call: ToolCall) -> str | None:
         return f"The arguments of {spell_call(call)} are not a JSON object."
     cause = violation(tools[call.name]["parameters"], call.arguments)
     return cause and f"The arguments of {spell_call(call)} do not fit its parameters. {cause}"
-
-
-def transcript_fault(
-    case: Case, prompt: Prompt, transcript: Transcript, *, ends_in_call: bool
-) -> str | None:
-    raw_output = as_output(read_turn(transcript[-1])) if ends_in_call else None
-    answer = Answer.from_dict({"raw_output": raw_output, "transcript": transcript})
-    return calls_fault(case, prompt, answer)
 
 
 def calls_fault(case: Case, prompt: Prompt, answer: Answer) -> str | None:

@@ -1,11 +1,31 @@
-"""Faults in settings that can be told without an environment or a server."""
+"""Every provider by the name that users write, and the faults in settings for one."""
 
 import re
 from collections.abc import Mapping
 from typing import Any
 
+from providers.dialects.anthropic import Anthropic
+from providers.dialects.application import Application
+from providers.dialects.base import Provider
+from providers.dialects.ollama import Ollama
+from providers.dialects.openai import OpenAI
+from providers.dialects.openai_compatible import OpenAICompatible
 from providers.run_config import run_config_faults
-from providers.table import PROVIDERS, PYTHON
+
+PROVIDERS: dict[str, type[Provider]] = {
+    "OLLAMA": Ollama,
+    "OPENAI": OpenAI,
+    "OPENAI_COMPATIBLE": OpenAICompatible,
+    "ANTHROPIC": Anthropic,
+    "HTTP": Application,
+}
+
+PROVIDER_NAMES = tuple(PROVIDERS)
+
+PYTHON = "PYTHON"
+"""This provider is not in the table, so that `connect` can never run code."""
+APPLICATIONS = ("HTTP", PYTHON)
+"""These providers get a case's input, and no prompt."""
 
 _ENDPOINT_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
 
@@ -13,7 +33,7 @@ _ENDPOINT_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
 def settings_faults(
     *, provider: str, run_config: Any, endpoint: str | None
 ) -> dict[str, list[str]]:
-    """Faults by field. The environment is left out, since the worker's may differ from ours."""
+    """Gives the faults by field. It reads no environment, since the worker's may differ."""
     faults = {
         "runConfig": run_config_faults(run_config),
         "endpoint": _endpoint_faults(provider, endpoint),
