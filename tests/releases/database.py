@@ -19,7 +19,8 @@ def dump(deployment):
             return "\n".join(database.iterdump())
     options = ["--inserts", "--no-owner", "--no-privileges"]
     command = ["pg_dump", *options, deployment.env["EVALREG_DATABASE_URL"]]
-    text = subprocess.run(command, check=True, capture_output=True, encoding="utf-8").stdout
+    # Reading it as text would change the line endings inside the rows.
+    text = subprocess.run(command, check=True, capture_output=True).stdout.decode()
     # Leaves out what only psql, or only one version of the server, understands.
     return re.sub(r"(?m)^(\\(un)?restrict |SET \w+ = |--).*\n", "", text)
 

@@ -20,7 +20,7 @@ FIXED_REPEATS = [folder for folder in SUITES if folder != AUTO]
 COMMANDS = [(folder, name) for folder in SUITES for name in commands_of(folder)]
 FROZEN = {
     "7402a96": "52715a2969c506dfbfbe12b655f847cfc136a80e20c3e4a5239fa123d100cd56",
-    "9413a54": "f32b63a03e43d8b7596f8b320d140de1ad35e89cdf3bb7fa4a157679d3e512f4",
+    "9413a54": "df67434090e24cb9b99c4ddf67f90e7b359ae7b0ea47796541b184e0154f2777",
 }
 TIMES = {"latencyMs", "latencyP50Ms", "latencyP95Ms", "startedAt"}
 OF_THE_TOOL = {"toolVersion", "formatVersion", "rulesetVersion", "checksum"}
