@@ -98,7 +98,7 @@ def run_suite(truth: Truth, repeats: int, chance: random.Random) -> Results:
 
 
 def gate(baseline: Results, truth: Truth, chance: random.Random) -> tuple[Verdict, float]:
-    """Gives the product's procedure the runs that it asks for. Returns its calls a case too."""
+    """Gives the product's procedure the runs that it asks for. It also counts the calls a case."""
     rule = stopping_rule(baseline, DEFAULT_ALPHA, None)
     candidate, calls = replace(run_suite(truth, 1, chance), stopping_rule=rule), len(truth)
     results = candidate.cases
@@ -133,7 +133,7 @@ def simulate(scenario: Scenario, *, trials: int, seed: int) -> Rates:
 
 
 def false_alarms(number: int, *, scenario: Scenario, trials: int, seed: int) -> float:
-    """Of one baseline that is kept while candidates come and go."""
+    """The share of unchanged candidates that one kept baseline stops."""
     chance = random.Random(f"{seed} {scenario.title} {number}")
     baseline = run_suite(scenario.before, AUTO_REPEATS, chance)
     verdicts = [gate(baseline, scenario.before, chance)[0] for _ in range(trials)]
@@ -156,10 +156,12 @@ def main() -> int:
     with ProcessPoolExecutor() as pool:
         rows = pool.map(partial(simulate, trials=options.trials, seed=options.seed), SCENARIOS)
         for scenario, rates in zip(SCENARIOS, rows, strict=True):
-            missed |= not rates.meets(scenario)
             least = scenario.fewest_failures
             target = f"fails at least {least:.0%}" if least else "stops at most 5%"
-            target += f", {scenario.most_calls} calls{' (missed)' * (not rates.meets(scenario))}"
+            target += f", {scenario.most_calls} calls"
+            if not rates.meets(scenario):
+                missed = True
+                target += " (missed)"
             figures = f"{rates.fails:.2%} | {rates.unsure:.2%} | {rates.calls:.2f}"
             print(f"| {scenario.title} | {figures} | {target} |", flush=True)
 

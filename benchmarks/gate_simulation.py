@@ -29,7 +29,7 @@ class Scenario(NamedTuple):
     flaky_pass_rate: float = 0.7
     broken: int = 0
     new_repeats: int | None = None
-    """The candidate's, where they differ from the baseline's."""
+    """The candidate's repeats, where they differ from the baseline's."""
 
     @property
     def is_small(self) -> bool:
@@ -72,7 +72,15 @@ def run_suite(scenario: Scenario, broken: int, repeats: int, chance: random.Rand
     return Results("rubric", "ruleset", "COMPLETED", cases, repeats)
 
 
-def simulate(scenario: Scenario, *, trials: int, seed: int) -> Counter[tuple[Gate, Verdict]]:
+class Rates(NamedTuple):
+    """How often the strict gate fails, and how often the significant one fails or cannot tell."""
+
+    strict: float
+    fails: float
+    unsure: float
+
+
+def simulate(scenario: Scenario, *, trials: int, seed: int) -> Rates:
     chance = random.Random(f"{seed} {scenario.title}")
     verdicts: Counter[tuple[Gate, Verdict]] = Counter()
     for _ in range(trials):
@@ -81,11 +89,19 @@ def simulate(scenario: Scenario, *, trials: int, seed: int) -> Counter[tuple[Gat
         candidate = run_suite(scenario, scenario.broken, repeats, chance)
         for gate in Gate:
             verdicts[gate, compare_results(baseline, candidate, gate=gate).verdict] += 1
-    return verdicts
+    return Rates(
+        strict=verdicts[Gate.STRICT, Verdict.REGRESSED] / trials,
+        fails=verdicts[Gate.SIGNIFICANT, Verdict.REGRESSED] / trials,
+        unsure=verdicts[Gate.SIGNIFICANT, Verdict.NO_VERDICT] / trials,
+    )
 
 
-def target_of(scenario: Scenario, fails: float, unsure: float) -> tuple[str, bool]:
-    """Withholding a verdict stops a release too, so a large suite cannot meet a target by it."""
+def target_of(scenario: Scenario, rates: Rates) -> tuple[str, bool]:
+    """Returns the significant gate's target in words, and whether it is met.
+
+    Withholding a verdict stops a release too, so a large suite cannot meet a target by it.
+    """
+    fails, unsure = rates.fails, rates.unsure
     if scenario.broken:
         verb, share = ("stops", fails + unsure) if scenario.is_small else ("fails", fails)
         return f"{verb} at least {FEWEST_CATCHES:.0%}", share >= FEWEST_CATCHES
@@ -107,16 +123,13 @@ def main() -> int:
     missed = False
     with ProcessPoolExecutor() as pool:
         rows = pool.map(partial(simulate, trials=trials, seed=options.seed), SCENARIOS)
-        for scenario, verdicts in zip(SCENARIOS, rows, strict=True):
-            strict = verdicts[Gate.STRICT, Verdict.REGRESSED] / trials
-            fails = verdicts[Gate.SIGNIFICANT, Verdict.REGRESSED] / trials
-            unsure = verdicts[Gate.SIGNIFICANT, Verdict.NO_VERDICT] / trials
-            target, met = target_of(scenario, fails, unsure)
-            missed |= not met
-            figures = f"{strict:.2%} | {fails:.2%} | {unsure:.2%}"
-            print(
-                f"| {scenario.title} | {figures} | {target}{' (missed)' * (not met)} |", flush=True
-            )
+        for scenario, rates in zip(SCENARIOS, rows, strict=True):
+            target, met = target_of(scenario, rates)
+            if not met:
+                missed = True
+                target += " (missed)"
+            figures = " | ".join(f"{rate:.2%}" for rate in rates)
+            print(f"| {scenario.title} | {figures} | {target} |", flush=True)
     return int(missed)
 
 

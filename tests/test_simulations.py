@@ -1,0 +1,55 @@
+"""A short part of the gates' simulations, so that a wrong error rate or lost power fails the build.
+
+The seed is fixed, so a row changes only when a gate does. A few hundred trials are rough, though.
+If a row fails by a little, run the whole simulation in `benchmarks/` to see whether it is chance.
+"""
+
+import pytest
+
+from benchmarks import auto_simulation, gate_simulation
+
+SEED = 1
+
+
+def titled(simulation, title):
+    (scenario,) = (each for each in simulation.SCENARIOS if each.title == title)
+    return scenario
+
+
+@pytest.mark.parametrize(
+    ("title", "trials"),
+    [
+        ("unchanged; 20 cases pass 70% of the time", 200),
+        ("unchanged; every case passes half the time", 200),
+        ("as the first, and 10 steady cases break", 20),
+        ("as the first, and 1 steady case breaks", 100),
+        *((scenario.title, 200) for scenario in gate_simulation.SCENARIOS if scenario.is_small),
+    ],
+)
+def test_the_significant_gate_meets_its_target(title, trials):
+    scenario = titled(gate_simulation, title)
+
+    rates = gate_simulation.simulate(scenario, trials=trials, seed=SEED)
+
+    target, met = gate_simulation.target_of(scenario, rates)
+    assert met, f"{rates} misses the target: {target}"
+
+
+@pytest.mark.parametrize(
+    ("title", "trials"),
+    [
+        ("unchanged: 100 cases, 20 flaky", 200),
+        ("unchanged: 100 cases, all at 50%", 200),
+        ("unchanged: 100 cases of three checks, 40 with a flaky one", 100),
+        ("1 steady case of 100 breaks", 30),
+        ("of 100, the 20 flaky fall to 40%", 100),
+        ("all 100 fall from 90% to 80%", 100),
+        ("a steady check breaks in 1 case of 100 that failed anyway", 30),
+    ],
+)
+def test_repeats_auto_meets_its_target(title, trials):
+    scenario = titled(auto_simulation, title)
+
+    rates = auto_simulation.simulate(scenario, trials=trials, seed=SEED)
+
+    assert rates.meets(scenario), rates
