@@ -11,11 +11,12 @@ CHECK_PYTHON = $(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2
 	echo "evalreg needs Python 3.11 or newer. $(PYTHON) --version says: $$($(PYTHON) --version 2>&1)"; \
 	echo "Name another Python, such as: make $(MAKECMDGOALS) PYTHON=python3.13"; exit 1; } >&2
 
-.PHONY: help run test lint format docs smoke bench bench-scale drill constraints
+.PHONY: help run check test lint format docs smoke bench bench-scale drill constraints
 
 help:
 	@echo "make run           serve the example on port $(PORT)"
-	@echo "make test          run the tests; ARGS go to pytest"
+	@echo "make check         lint, and run the tests that start no evalreg process or browser"
+	@echo "make test          run every test; ARGS go to pytest"
 	@echo "make lint          check style, types, imports and migrations"
 	@echo "make format        fix what ruff can"
 	@echo "make docs          rewrite the generated reference and the output in the guides"
@@ -27,6 +28,11 @@ help:
 
 run: $(VENV)/.runtime
 	$(BIN)/evalreg serve --example --port $(PORT) $(ARGS)
+
+# Lint runs beside the tests. The system tests are all slow, so they are not even imported.
+check: $(VENV)/.dev
+	@$(MAKE) --no-print-directory --jobs 2 --keep-going lint test \
+		ARGS="-q -n 2 -m 'not slow' --ignore tests/system"
 
 # Four workers suit two cores too, since system tests mostly wait. Without bytecode, each worker
 # would compile every test again.

@@ -8,6 +8,8 @@ import pytest
 
 from benchmarks import auto_simulation, gate_simulation
 
+pytestmark = pytest.mark.slow
+
 SEED = 1
 
 
