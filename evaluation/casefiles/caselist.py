@@ -33,7 +33,7 @@ class CaseList(Sequence[CaseEntry]):
         self._spool = Spool()
 
     def append(self, entry: CaseEntry) -> None:
-        self._spool.append((entry.case.to_fields(), entry.task_type, entry.enabled))
+        self._spool.append((entry.case.as_fields(), entry.task_type, entry.enabled))
         self.names.append(entry.case.name)
 
     def rename(self, index: int, name: str) -> None:

@@ -3,12 +3,14 @@
 import logging
 import re
 import shlex
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from evaluation.casefiles.cells import PARSERS, CellError
 from evaluation.casefiles.problems import CaseFileError, Problem, quote
+from evaluation.cases.case import FIELDS
 from evaluation.common.errors import suggest
+from evaluation.common.specs import Field
 from evaluation.common.values import Path
 
 logger = logging.getLogger(__name__)
@@ -39,25 +41,23 @@ KEY_ORDER = "keyOrder"
 # Only a mapping can name these, so a suite that ignores a column of such a name keeps its checks.
 EXPECTED_ANSWER, EXPECTED_LABEL = "expectedAnswer", "expectedLabel"
 
-# Reading and exporting both follow this table, in this order.
+_CELL_KINDS = {"string": "text", "integer": "number", "number": "number", "boolean": "boolean"}
+_LEADING = ("inputPayload", "messages", "toolResults", "reference")
+_CRITICAL = ("criticalExpectedFields", "criticalRequiredFacts", "criticalForbiddenClaims")
+
+
+def _columns_of(field: Field) -> Iterator[Column]:
+    if field.key == "scoringRules":
+        yield from (Column(field.key, "list", key) for key in _CRITICAL)
+    kind = "list" if field.lists_text else _CELL_KINDS.get(field.json_type or "", "json")
+    yield Column(field.key, kind)
+    if field.key == "name":
+        yield from (Column("taskType", "text"), Column("enabled", "boolean"))
+
+
+# Each field of a case has a column. Reading and exporting both follow this table, in this order.
 COLUMNS = (
-    Column("name", "text"),
-    Column("taskType", "text"),
-    Column("enabled", "boolean"),
-    Column("inputPayload", "json"),
-    Column("messages", "json"),
-    Column("toolResults", "json"),
-    Column("reference", "json"),
-    Column("expectedOutput", "json"),
-    Column("requiredFacts", "list"),
-    Column("forbiddenClaims", "list"),
-    Column("scoringRules", "list", "criticalExpectedFields"),
-    Column("scoringRules", "list", "criticalRequiredFacts"),
-    Column("scoringRules", "list", "criticalForbiddenClaims"),
-    Column("scoringRules", "json"),
-    Column("checks", "json"),
-    Column("tags", "list"),
-    Column("notes", "text"),
+    *(c for key in dict.fromkeys(("name", *_LEADING, *FIELDS)) for c in _columns_of(FIELDS[key])),
     Column(KEY_ORDER, "list"),
     Column(CASE_ID, "text"),
 )

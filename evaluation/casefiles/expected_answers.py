@@ -52,7 +52,7 @@ def refitted(case: Case, stored: Case) -> Case:
     if old is None or new is None or check_for(old) != _PHRASE or check_for(new) == _PHRASE:
         return case
     checks = [check_for(new) if spec == _PHRASE else spec for spec in case.custom_checks or ()]
-    return Case.from_fields(case.to_fields() | {"checks": checks}, may_name_code=True)
+    return Case.from_fields(case.as_fields() | {"checks": checks}, may_name_code=True)
 
 
 def nested(phrases: Collection[str]) -> tuple[str, str] | None:

@@ -19,11 +19,11 @@ class Lacking(NamedTuple):
 
 def lacking(stored: Case, columns: Collection[tuple[str, str | None]]) -> Iterator[Lacking]:
     """`columns` are the file's, each as a field and the key in it."""
-    for field, value in stored.to_fields().items():
+    for field, value in stored.all_fields().items():
         if field == "name" or not value or (field, None) in columns:
             continue
         if field in (*PREFIXES, "scoringRules"):
-            critical = stored.rules.critical_fields if field == "expectedOutput" else ()
+            critical = stored.rules.critical_expected_fields if field == "expectedOutput" else ()
             for key, item in value.items():
                 if (field, key) not in columns:
                     is_critical = (
@@ -40,7 +40,7 @@ def lacking(stored: Case, columns: Collection[tuple[str, str | None]]) -> Iterat
 
 def completed(case: Case, stored: Case, kept: Collection[Lacking]) -> Case:
     """The file's case with what it lacks, in the stored order. Raises InvalidInput."""
-    fields, old = case.to_fields(), stored.to_fields()
+    fields, old = case.all_fields(), stored.all_fields()
     for column, value, _ in kept:
         given = fields[column.field]
         if column.key is not None:

@@ -92,7 +92,7 @@ def changed_fields(old: CaseEntry, new: CaseEntry) -> Iterator[tuple[str, Any, A
 
 
 def _fields(entry: CaseEntry) -> dict[str, Any]:
-    fields = {key: value or None for key, value in entry.case.to_fields().items()}
+    fields = {key: value or None for key, value in entry.case.all_fields().items()}
     task_type = entry.task_type or DEFAULT_TASK_TYPE
     return fields | {"taskType": task_type, "enabled": entry.enabled is not False}
 
@@ -109,7 +109,7 @@ def _as_in_a_file(
             continue
         checks.append(spec)
     return CaseEntry(
-        replace(new.case, custom_checks=checks or None),
+        new.case.replace(custom_checks=checks or None),
         None if new.task_type == DEFAULT_TASK_TYPE else new.task_type,
         None if new.enabled else new.enabled,
     )

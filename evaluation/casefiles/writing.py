@@ -43,7 +43,7 @@ def write_cases(entries: Iterable[CaseEntry], *, file_format: str) -> bytes:
 
 
 def _record(entry: CaseEntry) -> dict[str, Any]:
-    fields = {**entry.case.to_fields(), "taskType": entry.task_type, "enabled": entry.enabled}
+    fields = {**entry.case.as_fields(), "taskType": entry.task_type, "enabled": entry.enabled}
     fields[CASE_ID] = entry.case_id
     return {
         column.field: fields[column.field]

@@ -1,12 +1,12 @@
-"""A case's content, its validation, and the digests that identify it on any machine."""
+"""A case: its fields, its checks, and the digests that identify it on any machine."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Container, Iterable, Iterator, Mapping
 from functools import cached_property
-from typing import Any
+from typing import Annotated, Any, Self
+
+import msgspec
 
 from evaluation.cases.groups import NO_GROUPS, Groups, tag_faults
-from evaluation.cases.rules import Rules, phrase_list_faults, rule_faults
 from evaluation.cases.tool_results import result_faults
 from evaluation.checks import (
     Check,
@@ -18,99 +18,136 @@ from evaluation.checks import (
     build_check,
     check_list_faults,
 )
+from evaluation.checks.matching import MatchMode
+from evaluation.checks.table import CHECKS_EXAMPLE
+from evaluation.checks.typography import normalise
 from evaluation.common.digests import short_digest
-from evaluation.common.errors import InvalidInput, suggest
-from evaluation.common.jsontext import JsonError
-from evaluation.common.storable import check_storable
+from evaluation.common.errors import InvalidInput, KeyFault, suggest
+from evaluation.common.specs import Spec, about, fields_of, not_blank
 from evaluation.common.text import clip
 from evaluation.common.values import canonical, nfc
 from providers import message_faults
 
-FIELDS = (
-    "name",
-    "inputPayload",
-    "expectedOutput",
-    "requiredFacts",
-    "forbiddenClaims",
-    "scoringRules",
-    "checks",
-    "reference",
-    "messages",
-    "toolResults",
-    "tags",
-    "notes",
-)
 MAX_NAME_LENGTH = 150
 MAX_TASK_TYPE = 80
 DEFAULT_TASK_TYPE = "general"
 NO_CHECKS_DIGESTS = {short_digest({"checks": []} | rules) for rules in ({}, {"strictJson": True})}
 
 
-@dataclass(frozen=True)
-class Case:
-    """The values as their author gave them. Use `from_fields` for any not yet validated."""
+def _name_rule(name: str) -> Iterator[str]:
+    yield from not_blank(name)
+    if len(name.strip()) > MAX_NAME_LENGTH:
+        yield f"Must be at most {MAX_NAME_LENGTH} characters."
 
-    name: str
-    input_payload: dict[str, Any]
-    expected_output: dict[str, Any] | None = None
-    required_facts: list[str] | None = None
-    forbidden_claims: list[str] | None = None
-    scoring_rules: dict[str, Any] | None = None
-    custom_checks: list[dict[str, Any]] | None = None
-    """The API's `checks`."""
-    reference: dict[str, Any] | None = None
-    messages: list[dict[str, Any]] | None = None
-    tool_results: dict[str, Any] | None = None
-    tags: list[str] | None = None
-    notes: str | None = None
+
+def _phrases_rule(phrases: list[str]) -> list[str]:
+    return [f"Item {n} is blank." for n, phrase in enumerate(phrases, 1) if not normalise(phrase)]
+
+
+class Rules(Spec, frozen=True):
+    """A case's `scoringRules`. A misspelt rule is refused, as ignoring it would loosen a gate."""
+
+    critical_expected_fields: Annotated[
+        list[str], about("The expected fields that are critical.")
+    ] = []
+    critical_required_facts: Annotated[
+        list[str], about("Required facts that are critical.", rule=_phrases_rule)
+    ] = []
+    critical_forbidden_claims: Annotated[
+        list[str], about("Forbidden claims that are critical.", rule=_phrases_rule)
+    ] = []
+    match_mode: Annotated[MatchMode, about("Where in a word a fact or a claim may stand.")] = (
+        MatchMode.WORD_START
+    )
+    strict_json: Annotated[bool, about("Refuses a JSON answer that is inside a code fence.")] = (
+        False
+    )
+
+
+_NO_RULES = Rules()
+
+
+class Case(Spec, frozen=True, dict=True):
+    """The values as their author gave them.
+
+    A revision's digest follows the order of these fields, so a new one goes last.
+    """
+
+    name: Annotated[str, about("Identifies the case, ignoring letter case.", rule=_name_rule)]
+    input_payload: Annotated[
+        dict[str, Any],
+        about(
+            "What the model is given. It is not needed when the messages end with a user's turn."
+        ),
+    ] = {}
+    expected_output: Annotated[
+        dict[str, Any] | None, about("Fields that a JSON answer must have. Each is one check.")
+    ] = None
+    required_facts: Annotated[
+        list[str] | None, about("Phrases that must appear.", rule=_phrases_rule)
+    ] = None
+    forbidden_claims: Annotated[
+        list[str] | None, about("Phrases that must not appear.", rule=_phrases_rule)
+    ] = None
+    scoring_rules: Annotated[
+        dict[str, Any] | None,
+        about("Which checks are critical, and how they read an answer.", like=Rules),
+    ] = None
+    custom_checks: Annotated[
+        list[Any] | None,
+        about("Checks of any other type.", example=CHECKS_EXAMPLE, read_later=True),
+    ] = msgspec.field(default=None, name="checks")
+    reference: Annotated[
+        dict[str, Any] | None, about("Right answers for checks to read. The model never sees them.")
+    ] = None
+    messages: Annotated[
+        list[Any] | None,
+        about(
+            "Earlier turns, in OpenAI's chat form.",
+            example='[{"role": "user", "content": "Hello"}]',
+            rule=message_faults,
+        ),
+    ] = None
+    tool_results: Annotated[
+        dict[str, Any] | None, about("What each tool returns.", rule=result_faults)
+    ] = None
+    tags: Annotated[
+        list[str] | None, about("Each tag gets its own pass rate.", rule=tag_faults)
+    ] = None
+    notes: Annotated[str | None, about("For people. Nothing reads it.")] = None
 
     @classmethod
-    def from_fields(cls, fields: Mapping[str, Any], *, may_name_code: bool = False) -> "Case":
-        """Build a case from the API's field names, or raise InvalidInput with every fault."""
-        faults = {name: found for name in FIELDS if (found := _field_faults(name, fields))}
-        if fields.get("checks") is not None:
-            sound = None if "reference" in faults else fields
-            if found := check_list_faults(fields["checks"], sound, may_name_code=may_name_code):
+    def from_fields(cls, given: Mapping[str, Any], *, may_name_code: bool = False) -> Self:
+        """Builds a case from what a user wrote, or raises InvalidInput with every fault."""
+        faults = cls.faults(given)
+        if given.get("checks") and "checks" not in faults:
+            sound = None if "reference" in faults else given
+            if found := check_list_faults(given["checks"], sound, may_name_code=may_name_code):
                 faults["checks"] = found
-        for unknown in (clip(str(key)) for key in fields if key not in FIELDS):
-            faults[unknown] = [f"Unknown field.{suggest(unknown, FIELDS)}"]
         if faults:
             raise InvalidInput(faults)
-        return cls.stored(fields["name"].strip(), fields)
+        return cls.stored(given["name"].strip(), given)
 
     @classmethod
-    def stored(cls, name: str, content: Mapping[str, Any]) -> "Case":
-        """Build a case from content, under the API's field names, that was validated before."""
-        return cls(
-            name=name,
-            input_payload=content.get("inputPayload") or {},
-            expected_output=content.get("expectedOutput"),
-            required_facts=content.get("requiredFacts"),
-            forbidden_claims=content.get("forbiddenClaims"),
-            scoring_rules=content.get("scoringRules"),
-            custom_checks=content.get("checks"),
-            reference=content.get("reference"),
-            messages=content.get("messages"),
-            tool_results=content.get("toolResults"),
-            tags=content.get("tags"),
-            notes=content.get("notes"),
-        )
+    def stored(cls, name: str, content: Mapping[str, Any]) -> Self:
+        """Builds a case from content that was validated before."""
+        return cls.of({**content, "name": name})
 
-    def to_fields(self) -> dict[str, Any]:
-        return {
-            "name": self.name,
-            "inputPayload": self.input_payload,
-            "expectedOutput": self.expected_output,
-            "requiredFacts": self.required_facts,
-            "forbiddenClaims": self.forbidden_claims,
-            "scoringRules": self.scoring_rules,
-            "checks": self.custom_checks,
-            "reference": self.reference,
-            "messages": self.messages,
-            "toolResults": self.tool_results,
-            "tags": self.tags,
-            "notes": self.notes,
-        }
+    def conflicts(self, faulty: Container[str]) -> Iterator[tuple[str, str]]:
+        if self.messages and "messages" in self.input_payload:
+            fault = "An application gets the case's messages under that key. Rename this one."
+            yield "inputPayload", fault
+        if not (self.input_payload or "inputPayload" in faulty or "messages" in faulty):
+            if not self.messages:
+                yield "inputPayload", "Must not be empty, unless the case has messages."
+            elif self.messages[-1]["role"] not in ("user", "tool"):
+                fault = "The case needs an input, or messages that end with a user's turn."
+                yield "inputPayload", fault
+        expected = self.expected_output or {}
+        for name in () if "expectedOutput" in faulty else self.rules.critical_expected_fields:
+            if nfc(name) not in map(nfc, expected):
+                fault = f"'{clip(name)}' is not in expectedOutput.{suggest(name, expected)}"
+                yield "scoringRules", KeyFault("criticalExpectedFields", fault)
 
     @property
     def needs_judge(self) -> bool:
@@ -128,7 +165,8 @@ class Case:
 
     @cached_property
     def rules(self) -> Rules:
-        return Rules.of(self.scoring_rules or {}, self.expected_output or {})
+        """They are validated even when stored, so that an unknown rule is never ignored."""
+        return Rules.from_fields(self.scoring_rules) if self.scoring_rules else _NO_RULES
 
     @cached_property
     def checks(self) -> tuple[Check, ...]:
@@ -143,7 +181,7 @@ class Case:
 
     @cached_property
     def input_digest(self) -> str:
-        """Of all that the model sees of the case. Key order counts."""
+        """Covers all that the model sees of the case. Key order counts."""
         if self.messages or self.tool_results:
             return short_digest([self.input_payload, self.messages or [], self.tool_results or {}])
         return short_digest(self.input_payload)
@@ -165,19 +203,22 @@ class Case:
 
     def _listed_checks(self) -> Iterator[Check]:
         rules = self.rules
-        critical_fields = {nfc(name) for name in rules.critical_fields}
+        critical_fields = {nfc(name) for name in rules.critical_expected_fields}
         for name, value in (self.expected_output or {}).items():
             yield ExpectedField(name, value, critical=nfc(name) in critical_fields)
         for kind, phrases, critical in (
             (RequiredFact, self.required_facts, False),
-            (RequiredFact, rules.critical_facts, True),
+            (RequiredFact, rules.critical_required_facts, True),
             (ForbiddenClaim, self.forbidden_claims, False),
-            (ForbiddenClaim, rules.critical_claims, True),
+            (ForbiddenClaim, rules.critical_forbidden_claims, True),
         ):
             for phrase in phrases or ():
                 yield kind(phrase, rules.match_mode, critical=critical)
-        fields = self.to_fields() if self.custom_checks else {}
+        fields = self.as_fields() if self.custom_checks else {}
         yield from (build_check(spec, fields) for spec in self.custom_checks or ())
+
+
+FIELDS = fields_of(Case)
 
 
 def name_key(name: str) -> str:
@@ -188,57 +229,3 @@ def name_key(name: str) -> str:
 def rubric_version(entries: Iterable[tuple[str, str, str]]) -> str:
     """Identify a set of cases from each one's name, input digest and checks digest."""
     return short_digest(sorted(entries))
-
-
-def _field_faults(field: str, fields: Mapping[str, Any]) -> list[str]:
-    value = fields.get(field)
-    if field == "inputPayload" and value in (None, {}) and fields.get("messages"):
-        return _lone_conversation_faults(fields["messages"])
-    if value is None or field == "checks":
-        return ["This field is required."] if field in ("name", "inputPayload") else []
-    try:
-        check_storable(value)
-    except JsonError as error:
-        return [str(error)]
-
-    if field == "name":
-        return _name_faults(value)
-    if field in ("requiredFacts", "forbiddenClaims"):
-        return phrase_list_faults(value)
-    if field in _VALIDATORS:
-        return _VALIDATORS[field](value)
-    if not isinstance(value, dict):
-        return ["Must be a JSON object."]
-    if field == "toolResults":
-        return result_faults(value)
-    if field == "inputPayload" and "messages" in value and fields.get("messages"):
-        return ["An application gets the case's messages under that key. Rename this one."]
-    if field == "inputPayload" and not value:
-        return ["Must not be empty."]
-    if field == "scoringRules":
-        readable = not _field_faults("expectedOutput", fields)
-        return rule_faults(value, (fields.get("expectedOutput") or {}) if readable else None)
-    return []
-
-
-def _lone_conversation_faults(messages: Any) -> list[str]:
-    if message_faults(messages) or messages[-1]["role"] in ("user", "tool"):
-        return []
-    return ["The case needs an input, or messages that end with a user's turn."]
-
-
-_VALIDATORS: dict[str, Callable[[Any], list[str]]] = {
-    "messages": message_faults,
-    "tags": tag_faults,
-    "notes": lambda notes: [] if isinstance(notes, str) else ["Must be a string."],
-}
-
-
-def _name_faults(name: Any) -> list[str]:
-    if not isinstance(name, str):
-        return ["Must be a string."]
-    if not name.strip():
-        return ["Must not be blank."]
-    if len(name.strip()) > MAX_NAME_LENGTH:
-        return [f"Must be at most {MAX_NAME_LENGTH} characters."]
-    return []

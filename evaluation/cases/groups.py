@@ -44,9 +44,7 @@ NO_GROUPS = Groups()
 _shared = lru_cache(maxsize=4096)(Groups)
 
 
-def tag_faults(tags: Any) -> list[str]:
-    if not isinstance(tags, list) or not all(isinstance(tag, str) for tag in tags):
-        return ["Must be a list of strings."]
+def tag_faults(tags: list[str]) -> list[str]:
     return [
         f"Tag {number} must be 1 to {MAX_TAG_LENGTH} characters with no comma, semicolon or |. "
         "Put each tag on its own line, or end the column's name with :list(,)."

@@ -14,17 +14,12 @@ def fold(text: str) -> str:
 
 def searched_values(case: Case) -> Iterator[str]:
     rules, checks = case.rules, case.custom_checks or ()
-    yield from _leaves(
-        [
-            case.name,
-            case.input_payload,
-            [_said(message.get("content")) for message in case.messages or ()],
-            *(case.tool_results, case.expected_output, case.reference, case.tags, case.notes),
-            *(case.required_facts, case.forbidden_claims),
-            *(rules.critical_facts, rules.critical_claims),
-            [spec.get("value", spec.get("criterion")) for spec in checks],
-        ]
-    )
+    without_keywords = {
+        "messages": [_said(message.get("content")) for message in case.messages or ()],
+        "scoringRules": [rules.critical_required_facts, rules.critical_forbidden_claims],
+        "checks": [spec.get("value", spec.get("criterion")) for spec in checks],
+    }
+    return _leaves(case.as_fields() | without_keywords)
 
 
 def _said(content: Any) -> Any:

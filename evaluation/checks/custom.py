@@ -1,48 +1,129 @@
-"""What the items of a case's `checks` share: a path, negation, a weight and their wording."""
+"""What the items of a case's `checks` share: their keys, their references and their wording."""
 
+import re
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping
 from decimal import Decimal
-from typing import Any, ClassVar
+from typing import Annotated, Any, ClassVar
 
 from evaluation.checks.base import Check, ParsedAnswer, Unfit, spell
 from evaluation.checks.result import CheckResult, Labels, group_of
 from evaluation.common.digests import digest
+from evaluation.common.errors import suggest
 from evaluation.common.jsontext import dumps
+from evaluation.common.specs import Spec, about, fields_of
 from evaluation.common.text import clip
 from evaluation.common.values import MISSING, Path, canonical, kind_of
 
-SEEN = "seen"
-"""Where a spec that is bound to its case holds what `seen_of` gave."""
+REFERENCE = "reference"
+BUILT_IN_METRICS = ("passRate", "averageScore", "latencyP50Ms", "latencyP95Ms", "cost", "judgeCost")
 
+_METRIC = re.compile(r"\w[\w .-]{0,59}(?<! )")
 _LABEL_LENGTH = 80
 _FULL_LABEL_LENGTH = 300
 _ACTUAL_LENGTH = 200
 
 
+def names_reference(path: str) -> bool:
+    return Path.is_valid(path) and Path(path).steps[0] == REFERENCE
+
+
+def referred(path: str, reference: Mapping[str, Any] | None) -> Any:
+    """What a case's reference holds at a path that starts with `reference`, or MISSING."""
+    found = Path(path).find({REFERENCE: reference or None})
+    return MISSING if found is None or found == "" else found
+
+
+def _path_rule(path: str) -> Iterator[str]:
+    if not Path.is_valid(path):
+        yield (
+            "Must be like order.items[0].sku or items[*].sku, with no $. Leave it out for the "
+            "whole answer."
+        )
+
+
+def _reference_rule(path: str) -> Iterator[str]:
+    if not names_reference(path):
+        yield "Must be a path in the case's reference, such as reference.answer."
+
+
+def _metric_rule(name: str) -> Iterator[str]:
+    if name in BUILT_IN_METRICS:
+        yield f"{name} is built in. Choose another name."
+    elif not _METRIC.fullmatch(name):
+        yield "Must be a name of up to 60 letters, digits, spaces, '.', '_' and '-'."
+
+
+class CheckSpec(Spec, frozen=True):
+    """The keys of every check. Each type gives `value` its meaning, and may add options."""
+
+    type: Annotated[str, about("The kind of check.")]
+    value: Any = None
+    path: Annotated[
+        str | None,
+        about(
+            "The part of the answer to test, such as `reply`, `items[-1].sku`, or `items[*].sku` "
+            "for a list of them all. By default it is the whole answer.",
+            rule=_path_rule,
+        ),
+    ] = None
+    negate: Annotated[bool, about("The check passes when it does not hold.")] = False
+    critical: Annotated[
+        bool, about("A failure scores the answer 0, and a new violation fails every gate.")
+    ] = False
+    weight: Annotated[
+        float, about("Its share of the score. Any failed check fails the answer.", gt=0)
+    ] = 1
+    metric: Annotated[
+        str | None, about("Names a pass rate that it counts towards.", rule=_metric_rule)
+    ] = None
+
+    def value_faults(self) -> Iterator[str]:
+        """What is wrong with a value of the right type, given the other keys."""
+        return iter(())
+
+
+class ReferringSpec(CheckSpec, frozen=True):
+    value_from: Annotated[
+        str | None,
+        about(
+            "Takes the value from the case's reference, as in `reference.answer`.",
+            rule=_reference_rule,
+        ),
+    ] = None
+
+
 class CustomCheck(Check):
-    """A type gives `type`, `wording` and `holds`, and a row in the table."""
+    """A type gives `type`, `Spec`, `wording` and `holds`, and is listed in `CHECK_TYPES`.
+
+    The docstring of its `Spec` is the type's line in the manual.
+    """
 
     label = "check"
     wording: ClassVar[str]
     """Completes "The answer must", before the value."""
-    value_key: ClassVar[str] = "value"
-    options: ClassVar[tuple[str, ...]] = ()
+    Spec: ClassVar[Any]
+    value_key: ClassVar[str]
+    """What users call its value."""
     kinds: tuple[str, ...] = ()
     """The JSON types that it can test. Empty means all."""
     evidence_quotes_answer: ClassVar[bool] = False
     """Whether the evidence of `holds` says nothing that the actual value does not."""
 
-    takes_reference: ClassVar[bool] = True
+    def __init_subclass__(cls) -> None:
+        if hasattr(cls, "Spec"):
+            place = cls.Spec.__struct_fields__.index("value")
+            cls.value_key = cls.Spec.__struct_encode_fields__[place]
 
-    def __init__(self, spec: Mapping[str, Any]) -> None:
-        self.spec = spec
-        self.seen: dict[str, Any] = spec.get(SEEN, {})
-        self.metrics = (spec["metric"],) if spec.get("metric") else ()
-        self.value = spec[self.value_key]
-        self.path = None if spec.get("path") is None else Path(spec["path"])
-        self.negate = self.forbids = bool(spec.get("negate"))
-        self.weight = Decimal(str(spec.get("weight") or 1))
+    def __init__(self, item: Mapping[str, Any], case: Mapping[str, Any] | None = None) -> None:
+        """`item` is one of a case's `checks`, and `case` has that case's fields."""
+        spec, self.seen = self._bound(item, case)
+        self.spec, self.value = spec, spec.value
+        self.metrics = (spec.metric,) if spec.metric else ()
+        self.path = None if spec.path is None else Path(spec.path)
+        self.negate = self.forbids = spec.negate
+        self.weight = Decimal(str(spec.weight))
+        self.prepare()
         self._claim = claim = self.claim()
         if len(claim) > _LABEL_LENGTH:  # The digest tells apart values that begin alike.
             claim = f"{clip(claim, _LABEL_LENGTH)} ({digest(self.meaning())[:6]})"
@@ -50,27 +131,41 @@ class CustomCheck(Check):
         self._demand = f"{self._must} {claim}"
         self._place = clip(self.path.written) if self.path else "answer"
         target = f"{self._place} {self._demand}"
-        super().__init__(target, self.value, critical=bool(spec.get("critical")))
+        super().__init__(target, self.value, critical=spec.critical)
 
     @classmethod
-    def faults(cls, spec: Mapping[str, Any]) -> Iterator[str]:
-        """What is wrong with the value, given sound options."""
-        return iter(())
+    def value_faults(cls, item: Mapping[str, Any], case: Mapping[str, Any] | None) -> list[str]:
+        """What is wrong with the value of an item whose other keys are sound."""
+        spec, seen = cls._bound(item, case)
+        source = item.get("valueFrom") or cls.value_key
+        if lacking := [p for p, found in (seen | {source: spec.value}).items() if found is MISSING]:
+            known = [f"{REFERENCE}.{key}" for key in (case or {}).get(REFERENCE) or ()]
+            return [f"The case has no {clip(path)}.{suggest(path, known)}" for path in lacking]
+        faults = fields_of(cls.Spec)[cls.value_key].faults(spec.value) or spec.value_faults()
+        return [f"{clip(source)}: {fault}" for fault in faults]
 
     @classmethod
-    def option_faults(cls, spec: Mapping[str, Any]) -> Iterator[str]:
-        """What can be told before the value is known."""
-        return iter(())
+    def _bound(
+        cls, item: Mapping[str, Any], case: Mapping[str, Any] | None
+    ) -> tuple[Any, dict[str, Any]]:
+        spec = cls.Spec.of(item)
+        if path := item.get("valueFrom"):
+            found = referred(path, (case or {}).get(REFERENCE))
+            spec = spec.replace(value=cls.from_reference(spec, found))
+        return spec, cls.seen_of(spec, case) if case else {}
 
     @classmethod
-    def from_reference(cls, spec: Mapping[str, Any], value: Any) -> Any:
-        """Its value, from what `valueFrom` found. Either may be MISSING."""
+    def from_reference(cls, spec: Any, value: Any) -> Any:
+        """Turns what `valueFrom` found into the check's value. Either may be MISSING."""
         return value
 
     @classmethod
-    def seen_of(cls, spec: Mapping[str, Any], case: Mapping[str, Any]) -> dict[str, Any]:
-        """The parts of the case's fields that it reads, beside its value. MISSING is a fault."""
+    def seen_of(cls, spec: Any, case: Mapping[str, Any]) -> dict[str, Any]:
+        """The parts of the case that the check reads, beside its value. MISSING is a fault."""
         return {}
+
+    def prepare(self) -> None:
+        """Works out, once, what the type needs of its spec."""
 
     @property
     def group(self) -> str:  # type: ignore[override]
@@ -81,7 +176,7 @@ class CustomCheck(Check):
         return subject
 
     def labels_of(self, subject: Any) -> Labels:
-        """For a type that sets `labels`."""
+        """A type that sets `labels` says here which ones an answer gave."""
         raise NotImplementedError
 
     @abstractmethod

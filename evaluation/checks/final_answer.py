@@ -1,73 +1,81 @@
 """The `finalAnswer` check: the answer and its reference are read alike, and then compared."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator
 from contextlib import suppress
 from decimal import Decimal
 from fractions import Fraction
 from functools import lru_cache
-from typing import Any
+from typing import Annotated, Any
 
+import msgspec
 import regex
 
 from evaluation.checks import patterns
 from evaluation.checks.base import ParsedAnswer, Unfit
-from evaluation.checks.custom import CustomCheck
+from evaluation.checks.custom import CustomCheck, ReferringSpec
 from evaluation.checks.extraction import KINDS, Taken, Unclear, final_answer, only_answer
 from evaluation.checks.limits import time_left, time_limit
 from evaluation.checks.result import Labels
+from evaluation.common.specs import about
 from evaluation.common.text import clip
-from evaluation.common.values import as_text, canonical, is_number, nfc
+from evaluation.common.values import as_text, canonical, nfc
 
 _QUESTION_READ = 5000
+
+
+def _pattern_rule(pattern: str) -> Iterator[str]:
+    if fault := patterns.fault(pattern):
+        yield fault
 
 
 class FinalAnswer(CustomCheck):
     type = "finalAnswer"
     wording = "give"
-    options = ("as", "pattern", "tolerance")
     kinds = ("string", "number", "boolean")
 
-    def __init__(self, spec: Mapping[str, Any]) -> None:
-        self._kind, self._pattern = spec.get("as") or "text", spec.get("pattern")
-        self._tolerance = Fraction(str(spec.get("tolerance") or 0))
+    class Spec(ReferringSpec, frozen=True, kw_only=True):
+        """The subject ends on the right number, option or label."""
+
+        value: Annotated[Any, about("The right answer, or a list of right answers.")] = None
+        kind: Annotated[str, about("How the answer is read.", choices=KINDS)] = msgspec.field(
+            name="as"
+        )
+        pattern: Annotated[
+            str | None,
+            about("A regular expression whose last match is the answer.", rule=_pattern_rule),
+        ] = None
+        tolerance: Annotated[
+            float | None, about("The largest difference that passes, with `as: number`.", ge=0)
+        ] = None
+
+        def conflicts(self, faulty: Container[str]) -> Iterator[tuple[str, str]]:
+            if self.tolerance is not None and self.kind != "number":
+                yield "tolerance", "It goes with `as: number`."
+
+        def value_faults(self) -> Iterator[str]:
+            values = _listed(self.value)
+            if not values or not all(isinstance(value, str | int | float) for value in values):
+                yield "Must be the right answer, or a list of right answers."
+                return
+            for value in values:
+                try:
+                    _reference(_spelt(value), self.kind, self.pattern)
+                except Unclear as cause:
+                    yield f"'{clip(_spelt(value))}' is read as a {self.kind}, but {cause}"
+
+    def prepare(self) -> None:
+        self._kind, self._pattern = self.spec.kind, self.spec.pattern
+        self._tolerance = Fraction(str(self.spec.tolerance or 0))
         self._accepted = [
-            _reference(_spelt(value), self._kind, self._pattern) for value in _listed(spec["value"])
+            _reference(_spelt(value), self._kind, self._pattern) for value in _listed(self.value)
         ]
-        super().__init__(spec)
-        self.expected = [each.shown for each in self._accepted]
+        self.value = [each.shown for each in self._accepted]
         if self._kind != "number" and not self.negate:
             self.labels = (clip(self._accepted[0].shown),)
 
-    @classmethod
-    def option_faults(cls, spec: Mapping[str, Any]) -> Iterator[str]:
-        if spec.get("as") not in KINDS:
-            yield f"`as` must be one of {', '.join(KINDS)}."
-        if not isinstance(given := spec.get("pattern"), str | None):
-            yield "pattern must be text."
-        elif given and (fault := patterns.fault(given)):
-            yield fault
-        if (tolerance := spec.get("tolerance")) is not None and not (
-            is_number(tolerance) and tolerance >= 0 and spec.get("as") == "number"
-        ):
-            yield "tolerance must be 0 or more, and goes with `as: number`."
-
-    @classmethod
-    def faults(cls, spec: Mapping[str, Any]) -> Iterator[str]:
-        values = _listed(spec["value"])
-        if not values or not all(isinstance(value, str | int | float) for value in values):
-            yield "value must be the right answer, or a list of right answers."
-            return
-        for value in values:
-            try:
-                _reference(_spelt(value), spec["as"], spec.get("pattern"))
-            except Unclear as cause:
-                yield f"'{clip(_spelt(value))}' is read as a {spec['as']}, but {cause}"
-
     def claim(self) -> str:
-        answers = " or ".join(each.shown for each in self._accepted)
-        return f"{self.wording} {answers}" + f" ± {self.spec.get('tolerance')}" * bool(
-            self._tolerance
-        )
+        claim = f"{self.wording} {' or '.join(self.value)}"
+        return f"{claim} ± {self.spec.tolerance}" if self._tolerance else claim
 
     def meaning(self) -> str:
         accepted = sorted(str(each.value) for each in self._accepted)
@@ -114,7 +122,7 @@ class FinalAnswer(CustomCheck):
 
 @lru_cache(maxsize=4096)
 def _reference(text: str, kind: str, pattern: str | None) -> Taken:
-    """It need not fit the pattern, which is written for the model's answers."""
+    """A reference need not fit the pattern, which is written for the model's answers."""
     with suppress(Unclear):
         if pattern:
             return only_answer(_captured(pattern, text), kind)

@@ -1,14 +1,22 @@
 """The `judge` check. It calls nothing: it poses a question and reads the stored judgement."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
+from typing import Annotated, Any
+
+import msgspec
 
 from evaluation.checks.base import ParsedAnswer, Unfit
-from evaluation.checks.custom import CustomCheck
+from evaluation.checks.custom import (
+    REFERENCE,
+    CustomCheck,
+    ReferringSpec,
+    names_reference,
+    referred,
+)
 from evaluation.checks.judge import Judgement, Question, ask
 from evaluation.checks.limits import Undecided
-from evaluation.checks.references import names_reference, referred
 from evaluation.checks.result import JUDGE, OF_THE_CALL, CheckResult
+from evaluation.common.specs import about, not_blank
 from evaluation.common.text import clean_text, clip
 from evaluation.common.values import MISSING, Path, canonical
 
@@ -16,28 +24,44 @@ _UNASKED = Judgement(None, error="The judge has not been asked.")
 _TRANSCRIPT = "transcript"
 
 
+def _paths(show: list[str] | str | None) -> list[str]:
+    return [show] if show and isinstance(show, str) else list(show or ())
+
+
+def _show_rule(show: list[str] | str) -> Iterator[str]:
+    if not all(map(Path.is_valid, _paths(show))):
+        yield "Must list paths, such as [reference.answer, passages]."
+
+
 class Judge(CustomCheck):
     type = JUDGE
     wording = "meet"
-    value_key = "criterion"
-    options = ("show",)
+
+    class Spec(ReferringSpec, frozen=True):
+        """The subject meets the criterion, in the opinion of the judge model."""
+
+        value: Annotated[
+            str,
+            about(
+                "A statement about the answer.", example='"The answer apologises."', rule=not_blank
+            ),
+        ] = msgspec.field(default="", name="criterion")
+        show: Annotated[
+            list[str] | str | None,
+            about(
+                "What the judge also sees: paths in the reference or the answer, or `transcript`.",
+                example="[reference.answer, passages]",
+                rule=_show_rule,
+            ),
+        ] = None
 
     @classmethod
-    def option_faults(cls, spec: Mapping[str, Any]) -> Iterator[str]:
-        if not all(isinstance(path, str) and Path.is_valid(path) for path in _shown(spec)):
-            yield "show must list paths, such as [reference.answer, passages]."
-
-    @classmethod
-    def seen_of(cls, spec: Mapping[str, Any], case: Mapping[str, Any]) -> dict[str, Any]:
-        return {path: referred(path, case) for path in _shown(spec) if names_reference(path)}
-
-    @classmethod
-    def faults(cls, spec: Mapping[str, Any]) -> Iterator[str]:
-        if not isinstance(spec["criterion"], str) or not spec["criterion"].strip():
-            yield 'criterion must be a sentence, such as "The answer apologises."'
+    def seen_of(cls, spec: Spec, case: Mapping[str, Any]) -> dict[str, Any]:
+        paths = filter(names_reference, _paths(spec.show))
+        return {path: referred(path, case.get(REFERENCE)) for path in paths}
 
     def meaning(self) -> str:
-        criterion, shown = str(self.value).strip(), _shown(self.spec)
+        criterion, shown = str(self.value).strip(), _paths(self.spec.show)
         return canonical([criterion, shown, self.seen]) if shown else criterion
 
     def subject(self, answer: ParsedAnswer) -> Any:
@@ -47,7 +71,7 @@ class Judge(CustomCheck):
     def _more(self, answer: ParsedAnswer) -> dict[str, Any]:
         """What `show` names."""
         more = {}
-        for path in _shown(self.spec):
+        for path in _paths(self.spec.show):
             if path == _TRANSCRIPT:
                 more[path] = list(answer.transcript)
             else:
@@ -89,11 +113,6 @@ class Judge(CustomCheck):
         if question := self.question(answer):
             return question.key, answer.judgements.get(question.key, _UNASKED)
         return None, _UNASKED
-
-
-def _shown(spec: Mapping[str, Any]) -> list[Any]:
-    given = spec.get("show") or []
-    return given if isinstance(given, list) else [given]
 
 
 def judgements_in(results: Iterable[CheckResult]) -> dict[str, Judgement]:

@@ -3,22 +3,27 @@
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
+
+import msgspec
 
 from evaluation.checks.base import ParsedAnswer, Unfit
-from evaluation.checks.custom import CustomCheck
+from evaluation.checks.custom import CheckSpec, CustomCheck
 from evaluation.checks.judge import Judgement
 from evaluation.checks.limits import Undecided
 from evaluation.checks.result import PYTHON, CheckResult
 from evaluation.common.digests import short_digest
+from evaluation.common.specs import about
 from evaluation.common.text import clean_text, clip
-from evaluation.common.values import canonical, is_number, kind_of
+from evaluation.common.values import canonical, kind_of
 
 FUNCTION = re.compile(r"(?:[^\0\n]+\.py|\w+(?:\.\w+)*):\w+(?:\.\w+)*")
-FUNCTION_RULE = "Name a file or a module, and a function in it: app.py:ask or package.module:ask."
-DEFAULT_TIMEOUT_SECONDS = 60
-
 _NOT_RUN = Judgement(None, error="Only `evalreg run` and `evalreg rescore` run a suite's code.")
+
+
+def function_rule(name: str) -> Iterator[str]:
+    if not FUNCTION.fullmatch(name):
+        yield "Name a file or a module, and a function in it: app.py:ask or package.module:ask."
 
 
 class Invocation(NamedTuple):
@@ -30,27 +35,27 @@ class Invocation(NamedTuple):
 
 class Python(CustomCheck):
     type = PYTHON
-    value_key = "function"
-    options = ("timeoutSeconds", "digest")
-    takes_reference = False
+
+    class Spec(CheckSpec, frozen=True):
+        """Your own function accepts the subject. Only a suite file can name one."""
+
+        value: Annotated[
+            str, about("The function, as in `checks.py:cites`.", rule=function_rule)
+        ] = msgspec.field(default="", name="function")
+        timeout_seconds: Annotated[float, about("How long one call may take.", gt=0, le=86_400)] = (
+            60
+        )
+        digest: Annotated[Any, about("evalreg sets this from the function's file.")] = None
 
     @classmethod
-    def faults(cls, spec: Mapping[str, Any]) -> Iterator[str]:
-        if not isinstance(spec["function"], str) or not FUNCTION.fullmatch(spec["function"]):
-            yield FUNCTION_RULE
-        seconds = spec.get("timeoutSeconds")
-        if seconds is not None and not (is_number(seconds) and 0 < seconds <= 86_400):
-            yield "timeoutSeconds must be above 0 and at most 86400."
-
-    @classmethod
-    def seen_of(cls, spec: Mapping[str, Any], case: Mapping[str, Any]) -> dict[str, Any]:
+    def seen_of(cls, spec: Spec, case: Mapping[str, Any]) -> dict[str, Any]:
         return {name: case.get(name) or {} for name in ("reference", "expectedOutput")}
 
     def claim(self) -> str:
         return f"satisfy {self.value}"
 
     def meaning(self) -> str:
-        return canonical([self.value, self.spec.get("digest"), self.seen])
+        return canonical([self.value, self.spec.digest, self.seen])
 
     def whole(self, answer: ParsedAnswer) -> Any:
         with suppress(Unfit):
@@ -66,8 +71,7 @@ class Python(CustomCheck):
             return None
         case = {"name": answer.case_name, "inputPayload": answer.input_payload}
         arguments = [subject, case | {"messages": list(answer.messages), **self.seen}]
-        seconds = self.spec.get("timeoutSeconds") or DEFAULT_TIMEOUT_SECONDS
-        return Invocation(self._outcome_key, self.value, arguments, seconds)
+        return Invocation(self._outcome_key, self.value, arguments, self.spec.timeout_seconds)
 
     def holds(self, subject: Any, answer: ParsedAnswer) -> tuple[bool, str | None]:
         outcome = answer.judgements.get(self._outcome_key, _NOT_RUN)

@@ -1,29 +1,33 @@
 """The `jsonSchema` check. The library behind it is slow to import, so only its users pay."""
 
 import json
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator
+from typing import Annotated, Any
 
 from evaluation.checks.base import ParsedAnswer
-from evaluation.checks.custom import CustomCheck
+from evaluation.checks.custom import CustomCheck, ReferringSpec
+from evaluation.common.specs import about
 
 
 class JsonSchema(CustomCheck):
     type = "jsonSchema"
     wording = "fit the schema"
 
-    def __init__(self, spec: Mapping[str, Any]) -> None:
-        super().__init__(spec)
+    class Spec(ReferringSpec, frozen=True):
+        """The subject is valid against the JSON Schema."""
+
+        value: Annotated[
+            dict[str, Any],
+            about("The schema.", example='{"type": "object", "required": ["status"]}'),
+        ] = {}
+
+        def value_faults(self) -> Iterator[str]:
+            from evaluation.checks import validators
+
+            yield from validators.schema_faults(json.dumps(self.value))
+
+    def prepare(self) -> None:
         self.forbids |= '"not": ' in self.meaning()
-
-    @classmethod
-    def faults(cls, spec: Mapping[str, Any]) -> Iterator[str]:
-        from evaluation.checks import validators
-
-        if isinstance(spec["value"], dict):
-            yield from validators.schema_faults(json.dumps(spec["value"]))
-        else:
-            yield 'value must be a schema, such as {"type": "object", "required": ["status"]}.'
 
     def meaning(self) -> str:
         return json.dumps(self.value, sort_keys=True)

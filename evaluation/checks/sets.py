@@ -1,12 +1,13 @@
 """The `set` check: two lists, in any order."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator
+from typing import Annotated, Any
 
 from evaluation.checks.base import ParsedAnswer
-from evaluation.checks.custom import CustomCheck
+from evaluation.checks.custom import CustomCheck, ReferringSpec
 from evaluation.checks.result import Labels
 from evaluation.common.jsontext import dumps
+from evaluation.common.specs import about
 from evaluation.common.text import clip
 from evaluation.common.values import MISSING, canonical, nfc
 
@@ -15,34 +16,38 @@ _WORDING = {"exact": "have exactly", "includes": "include", "within": "have noth
 
 class Set(CustomCheck):
     type = "set"
-    options = ("match",)
     kinds = ("array",)
 
-    def __init__(self, spec: Mapping[str, Any]) -> None:
-        self._match, self._wanted = spec.get("match") or "exact", _items(spec["value"])
-        super().__init__(spec)
+    class Spec(ReferringSpec, frozen=True):
+        """The subject has the listed items, in any order."""
+
+        value: Annotated[
+            list[Any], about("The items.", advice="In a table, end the column's name with :list.")
+        ] = []
+        match: Annotated[
+            str,
+            about(
+                "`includes` allows other items too, and `within` allows some to be missing.",
+                choices=list(_WORDING),
+            ),
+        ] = "exact"
+
+        def value_faults(self) -> Iterator[str]:
+            if not self.value and self.match == "includes":
+                yield "Every list includes an empty one, so this cannot fail. List an item."
+
+    def prepare(self) -> None:
+        self._match, self._wanted = self.spec.match, _items(self.value)
         if not self.negate and self._match != "within":  # its list allows, and expects nothing
             self.labels = _labels(self._wanted)
 
     @classmethod
-    def option_faults(cls, spec: Mapping[str, Any]) -> Iterator[str]:
-        if spec.get("match") not in (None, *_WORDING):
-            yield f"match must be one of {', '.join(_WORDING)}."
-
-    @classmethod
-    def from_reference(cls, spec: Mapping[str, Any], value: Any) -> Any:
+    def from_reference(cls, spec: Spec, value: Any) -> Any:
         """A table has no cell for an empty list, and holds one label as text."""
-        if value is MISSING and spec.get("match") in (None, "exact") and not spec.get("negate"):
+        if value is MISSING and spec.match == "exact" and not spec.negate:
             return []
         is_label = isinstance(value, str | int) and not str(value).startswith("[")
         return [value] if is_label and "\n" not in str(value) else value
-
-    @classmethod
-    def faults(cls, spec: Mapping[str, Any]) -> Iterator[str]:
-        if not isinstance(spec["value"], list):
-            yield "value must be a list. In a table, end the column's name with :list."
-        elif not spec["value"] and spec.get("match") == "includes":
-            yield "Every list includes an empty one, so this cannot fail. List an item."
 
     def claim(self) -> str:
         return f"{_WORDING[self._match]} {dumps(self.value)}"
@@ -69,7 +74,7 @@ class Set(CustomCheck):
 
 
 def _items(values: list[Any]) -> set[str]:
-    """As text, so that an id from a table equals the number in an answer."""
+    """Items are compared as text, so that an id from a table equals the number in an answer."""
     return {nfc(value) if isinstance(value, str) else canonical(value) for value in values}
 
 

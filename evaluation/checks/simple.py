@@ -1,43 +1,40 @@
 """The check types that need nothing but the answer."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import suppress
 from fractions import Fraction
-from typing import Any
+from typing import Annotated, Any
 
 from evaluation.checks import patterns
 from evaluation.checks.base import ParsedAnswer, Unfit
-from evaluation.checks.custom import CustomCheck
+from evaluation.checks.custom import CustomCheck, ReferringSpec
 from evaluation.checks.limits import time_limit
 from evaluation.checks.matching import MatchMode, Phrase, passages
 from evaluation.checks.typography import as_it_looks, normalise, unescaped
 from evaluation.common.jsontext import JsonError, loads
+from evaluation.common.specs import about
 from evaluation.common.text import clip
 from evaluation.common.values import canonical, is_number, kind_of, nfc
 
 _PLACES = {MatchMode.WORD: " as whole words", MatchMode.WORD_START: " at the start of a word"}
 
 
+def _untrimmed_faults(spec: ReferringSpec, choices: list[Any]) -> Iterator[str]:
+    texts = (choice for choice in choices if isinstance(choice, str))
+    if spec.path is None and any(not text or text != text.strip() for text in texts):
+        yield "An answer is trimmed and never blank, so it cannot equal this. Trim the value."
+
+
 class _Choice(CustomCheck):
-    def __init__(self, spec: Mapping[str, Any]) -> None:
-        choices = self.choices(spec["value"])
+    def prepare(self) -> None:
+        choices = self.choices()
         self._allowed = {canonical(choice) for choice in choices}
         kinds = {kind_of(choice) for choice in choices}
         # A negated check for null must accept a value of any other type.
         self.kinds = () if kinds == {"null"} else tuple(sorted(kinds))
-        super().__init__(spec)
 
-    @staticmethod
-    def choices(value: Any) -> list[Any]:
-        return [value]
-
-    @classmethod
-    def faults(cls, spec: Mapping[str, Any]) -> Iterator[str]:
-        if spec.get("path") is None and any(
-            isinstance(choice, str) and (not choice or choice != choice.strip())
-            for choice in cls.choices(spec["value"])
-        ):
-            yield "An answer is trimmed and never blank, so it cannot equal this. Trim the value."
+    def choices(self) -> list[Any]:
+        return [self.value]
 
     def meaning(self) -> str:
         return ",".join(sorted(self._allowed))
@@ -60,60 +57,72 @@ class Equals(_Choice):
     type = "equals"
     wording = "equal"
 
+    class Spec(ReferringSpec, frozen=True):
+        """The subject is exactly the value."""
+
+        value: Annotated[Any, about("It is compared as an expected field is.")] = None
+
+        def value_faults(self) -> Iterator[str]:
+            return _untrimmed_faults(self, [self.value])
+
 
 class OneOf(_Choice):
     type = "oneOf"
     wording = "be one of"
 
-    @staticmethod
-    def choices(value: Any) -> list[Any]:
-        return list(value)
+    class Spec(ReferringSpec, frozen=True):
+        """The subject is exactly one of the listed values."""
 
-    @classmethod
-    def faults(cls, spec: Mapping[str, Any]) -> Iterator[str]:
-        if not isinstance(spec["value"], list) or not spec["value"]:
-            yield 'value must be a list of at least one choice, such as ["yes", "no"].'
-        else:
-            yield from super().faults(spec)
+        value: Annotated[list[Any], about("The choices.", example='["yes", "no"]')] = []
+
+        def value_faults(self) -> Iterator[str]:
+            if not self.value:
+                yield "List at least one choice."
+            yield from _untrimmed_faults(self, self.value)
+
+    def choices(self) -> list[Any]:
+        return self.value
 
 
 class Contains(CustomCheck):
     type = "contains"
     wording = "contain"
-    options = ("matchMode",)
     kinds = ("string", "array", "object")
     evidence_quotes_answer = True
 
-    @classmethod
-    def option_faults(cls, spec: Mapping[str, Any]) -> Iterator[str]:
-        if spec.get("matchMode") not in (None, *MatchMode):
-            yield f"matchMode must be one of {', '.join(MatchMode)}."
+    class Spec(ReferringSpec, frozen=True):
+        """The subject holds the text, in any letter case."""
+
+        value: Annotated[
+            str,
+            about(
+                "It is searched for as a required fact is.",
+                advice="Put it in quotes, and give each phrase its own check.",
+            ),
+        ] = ""
+        match_mode: Annotated[MatchMode, about("Where in a word it may stand.")] = (
+            MatchMode.SUBSTRING
+        )
+
+        def value_faults(self) -> Iterator[str]:
+            if not normalise(self.value):
+                yield "It is blank, which every answer contains. Give the text to look for."
 
     @classmethod
-    def from_reference(cls, spec: Mapping[str, Any], value: Any) -> Any:
+    def from_reference(cls, spec: Spec, value: Any) -> Any:
         return str(value) if is_number(value) else value
 
-    @classmethod
-    def faults(cls, spec: Mapping[str, Any]) -> Iterator[str]:
-        if not isinstance(spec["value"], str):
-            yield "value must be text. Put it in quotes, and give each phrase its own check."
-        elif not normalise(spec["value"]):
-            yield "value is blank, which every answer contains. Give the text to look for."
-
-    @property
-    def mode(self) -> MatchMode:
-        return MatchMode(self.spec.get("matchMode") or MatchMode.SUBSTRING)
-
     def claim(self) -> str:
-        return super().claim() + _PLACES.get(self.mode, "")
+        return super().claim() + _PLACES.get(self.spec.match_mode, "")
 
     def meaning(self) -> str:
         # No normalised text holds a line break.
-        return normalise(self.value) + f"\n{self.mode}" * (self.mode in _PLACES)
+        text, mode = normalise(self.value), self.spec.match_mode
+        return f"{text}\n{mode}" if mode in _PLACES else text
 
     def holds(self, subject: Any, answer: ParsedAnswer) -> tuple[bool, str | None]:
         said = answer.passages if subject is answer.whole else passages(subject)
-        found = Phrase(self.value, self.mode).find(said)
+        found = Phrase(self.value, self.spec.match_mode).find(said)
         return found is not None, found and f"It was found in '{found}'."
 
 
@@ -122,14 +131,16 @@ class Regex(CustomCheck):
     wording = "match"
     kinds = ("string",)
 
-    @classmethod
-    def faults(cls, spec: Mapping[str, Any]) -> Iterator[str]:
-        if not isinstance(spec["value"], str):
-            yield "value must be a regular expression, as text."
-        elif fault := patterns.fault(spec["value"]):
-            yield fault
-        elif patterns.matches_everything(spec["value"]):
-            yield "The pattern matches every text. Anchor it with ^ and $, or use + for *."
+    class Spec(ReferringSpec, frozen=True):
+        """The subject has a match for the regular expression."""
+
+        value: Annotated[str, about("A pattern in Python's syntax. `(?i)` ignores case.")] = ""
+
+        def value_faults(self) -> Iterator[str]:
+            if fault := patterns.fault(self.value):
+                yield fault
+            elif patterns.matches_everything(self.value):
+                yield "The pattern matches every text. Anchor it with ^ and $, or use + for *."
 
     def claim(self) -> str:
         return f"{self.wording} /{self.value}/"
@@ -150,33 +161,26 @@ class Regex(CustomCheck):
 class Number(CustomCheck):
     type = "number"
     wording = "be"
-    options = ("tolerance",)
     kinds = ("number",)
 
+    class Spec(ReferringSpec, frozen=True):
+        """The subject is a number within the tolerance of the value."""
+
+        value: Annotated[float, about("The right number.", advice="Write it without quotes.")] = 0
+        tolerance: Annotated[float, about("The largest difference that passes.", ge=0)] = 0
+
     @classmethod
-    def from_reference(cls, spec: Mapping[str, Any], value: Any) -> Any:
+    def from_reference(cls, spec: Spec, value: Any) -> Any:
         """A table's cells are text."""
         with suppress(JsonError):
             return loads(value) if isinstance(value, str) else value
         return value
 
-    @classmethod
-    def faults(cls, spec: Mapping[str, Any]) -> Iterator[str]:
-        if not is_number(spec["value"]):
-            yield "value must be a number, without quotes."
-        tolerance = spec.get("tolerance")
-        if tolerance is not None and not (is_number(tolerance) and tolerance >= 0):
-            yield "tolerance must be a number, 0 or more."
-
-    @property
-    def tolerance(self) -> float:
-        return self.spec.get("tolerance") or 0
-
     def claim(self) -> str:
-        return super().claim() + (f" ± {self.tolerance}" if self.tolerance else "")
+        return super().claim() + (f" ± {self.spec.tolerance}" if self.spec.tolerance else "")
 
     def meaning(self) -> str:
-        return canonical([self.value, self.tolerance])
+        return canonical([self.value, self.spec.tolerance])
 
     def whole(self, answer: ParsedAnswer) -> Any:
         return answer.json
@@ -184,7 +188,7 @@ class Number(CustomCheck):
     def holds(self, subject: Any, answer: ParsedAnswer) -> tuple[bool, str | None]:
         # Exact decimals, because in floating point 1.1 is more than 0.1 away from 1.
         distance = abs(Fraction(str(subject)) - Fraction(str(self.value)))
-        return distance <= Fraction(str(self.tolerance)), None
+        return distance <= Fraction(str(self.spec.tolerance)), None
 
 
 class MaxLength(CustomCheck):
@@ -192,12 +196,15 @@ class MaxLength(CustomCheck):
     wording = "have a length of at most"
     kinds = ("string", "array")
 
-    @classmethod
-    def faults(cls, spec: Mapping[str, Any]) -> Iterator[str]:
-        least = 1 if spec.get("path") is None else 0  # A whole answer is never empty.
-        value = spec["value"]
-        if not is_number(value) or value != int(value) or value < least:
-            yield f"value must be a whole number, {least} or more."
+    class Spec(ReferringSpec, frozen=True):
+        """The subject has at most this many characters, or items if it is a list."""
+
+        value: Annotated[float, about("The greatest length.")] = 0
+
+        def value_faults(self) -> Iterator[str]:
+            least = 1 if self.path is None else 0  # A whole answer is never empty.
+            if self.value != int(self.value) or self.value < least:
+                yield f"Must be a whole number, {least} or more."
 
     def whole(self, answer: ParsedAnswer) -> Any:
         return answer.text

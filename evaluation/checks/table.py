@@ -1,23 +1,19 @@
 """The types that a case's `checks` may name, and the validation of that list."""
 
-import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
-from evaluation.checks.custom import SEEN, CustomCheck
+from evaluation.checks.custom import CheckSpec, CustomCheck
 from evaluation.checks.final_answer import FinalAnswer
 from evaluation.checks.judged import Judge
 from evaluation.checks.python import Python
-from evaluation.checks.references import names_reference, referred
 from evaluation.checks.schema import JsonSchema
 from evaluation.checks.sets import Set
 from evaluation.checks.simple import Contains, Equals, MaxLength, Number, OneOf, Regex
 from evaluation.checks.tool_calls import ToolCalls
 from evaluation.common.errors import suggest
-from evaluation.common.jsontext import JsonError
-from evaluation.common.storable import check_storable
+from evaluation.common.specs import Schema, fields_of, item_faults, schema_of
 from evaluation.common.text import clip
-from evaluation.common.values import MISSING, Path, is_number
 
 CHECK_TYPES: dict[str, type[CustomCheck]] = {
     kind.type: kind
@@ -38,119 +34,75 @@ CHECK_TYPES: dict[str, type[CustomCheck]] = {
 }
 
 
-BUILT_IN_METRICS = ("passRate", "averageScore", "latencyP50Ms", "latencyP95Ms", "cost", "judgeCost")
+CHECKS_EXAMPLE = '[{"type": "contains", "value": "sorry"}]'
 ONLY_IN_A_SUITE = "Only a suite file can name code, since the server never runs any."
 
-_COMMON_KEYS = ("path", "negate", "critical", "weight", "metric")
-_METRIC = re.compile(r"\w[\w .-]{0,59}(?<! )")
+
+def build_check(item: Mapping[str, Any], case: Mapping[str, Any] | None = None) -> CustomCheck:
+    """Builds the check of an item that `check_list_faults` accepted for this case's fields."""
+    return CHECK_TYPES[item["type"]](item, case)
 
 
-def build_check(spec: Mapping[str, Any], case: Mapping[str, Any] | None = None) -> CustomCheck:
-    """From an item that `check_list_faults` accepted for these fields of a case."""
-    return CHECK_TYPES[spec["type"]](_bound(spec, case or {}))
+def value_faults(item: Mapping[str, Any], case: Mapping[str, Any] | None) -> list[str]:
+    return CHECK_TYPES[item["type"]].value_faults(item, case)
 
 
 def check_list_faults(
-    value: Any, case: Mapping[str, Any] | None = None, *, may_name_code: bool = False
+    items: list[Any], case: Mapping[str, Any] | None = None, *, may_name_code: bool = False
 ) -> list[str]:
     """Each message counts its check from 1. Without a `case`, no reference is looked up."""
-    if not isinstance(value, list):
-        return ['Must be a list of checks, such as [{"type": "contains", "value": "sorry"}].']
-    faults = []
     first: dict[tuple[str, ...], tuple[int, bool]] = {}
-    for number, spec in enumerate(value, 1):
-        found = list(_faults(spec))
-        if not found and spec["type"] == Python.type and not may_name_code:
-            found = [ONLY_IN_A_SUITE]
-        if not found and (case is not None or "valueFrom" not in spec):
-            found = value_faults(spec, case)
-            if not found:
-                check = build_check(spec, case)
-                other, negate = first.setdefault(check.identity[:-1], (number, check.negate))
-                if negate != check.negate:
-                    found = [_OPPOSITE.format(other)]
-        faults += [f"Check {number}: {fault}" for fault in found]
-    return faults
+
+    def faults(number: int, item: Any) -> list[str]:
+        if found := _key_faults(item):
+            return found
+        if item["type"] == Python.type and not may_name_code:
+            return [ONLY_IN_A_SUITE]
+        if case is None and "valueFrom" in item:
+            return []
+        if found := value_faults(item, case):
+            return found
+        check = build_check(item, case)
+        other, negate = first.setdefault(check.identity[:-1], (number, check.negate))
+        if negate != check.negate:
+            return [f"It is the opposite of check {other}, so no answer can pass. Keep one."]
+        return []
+
+    return item_faults("Check", (faults(*each) for each in enumerate(items, 1)))
 
 
-_OPPOSITE = "It is the opposite of check {}, so no answer can pass. Keep one."
+def check_schema() -> Schema:
+    """The JSON Schema of one item of `checks`."""
+    by_type = [
+        {
+            "if": {"properties": {"type": {"const": name}}, "required": ["type"]},
+            "then": schema_of(kind.Spec) | {"oneOf": [{"required": [k]} for k in _sources(kind)]},
+        }
+        for name, kind in CHECK_TYPES.items()
+    ]
+    common = schema_of(CheckSpec)["properties"] | {"type": {"enum": list(CHECK_TYPES)}}
+    return {"type": "object", "properties": common, "required": ["type"], "allOf": by_type}
 
 
-def value_faults(spec: Mapping[str, Any], case: Mapping[str, Any] | None) -> list[str]:
-    """For an item whose keys and options are sound."""
-    kind, bound = CHECK_TYPES[spec["type"]], _bound(spec, case or {})
-    needed = bound.get(SEEN, {}) | {spec.get("valueFrom"): bound[kind.value_key]}
-    if case is not None and (lacking := [p for p, found in needed.items() if found is MISSING]):
-        known = [f"reference.{key}" for key in case.get("reference") or ()]
-        return [f"The case has no {clip(path)}.{suggest(path, known)}" for path in lacking]
-    source = f"{clip(spec['valueFrom'])}: " if "valueFrom" in spec else ""
-    return [source + fault for fault in kind.faults(bound)]
+def _sources(kind: type[CustomCheck]) -> list[str]:
+    return [key for key in (kind.value_key, "valueFrom") if key in fields_of(kind.Spec)]
 
 
-def reads_reference(spec: Mapping[str, Any]) -> bool:
-    """Whether a sound item reads the case's reference."""
-    return "valueFrom" in spec or bool(spec.get("show"))
-
-
-def _bound(spec: Mapping[str, Any], case: Mapping[str, Any]) -> Mapping[str, Any]:
-    kind = CHECK_TYPES[spec["type"]]
-    if "valueFrom" in spec:
-        value = kind.from_reference(spec, referred(spec["valueFrom"], case))
-        spec = {**spec, kind.value_key: value}
-    seen = kind.seen_of(spec, case)
-    return {**spec, SEEN: seen} if case and seen else spec
-
-
-def _faults(spec: Any) -> Iterator[str]:
-    try:
-        check_storable(spec)
-    except JsonError as error:
-        yield str(error)
-        return
-    if not isinstance(spec, dict):
-        yield 'Must be an object, such as {"type": "contains", "value": "sorry"}.'
-        return
-    name, listed = spec.get("type"), f" The types are {', '.join(CHECK_TYPES)}."
+def _key_faults(item: Any) -> list[str]:
+    """What is wrong with all but the value, which may depend on the case."""
+    if not isinstance(item, dict):
+        return ['Must be an object, such as {"type": "contains", "value": "sorry"}.']
+    name, listed = item.get("type"), f" The types are {', '.join(CHECK_TYPES)}."
     if not isinstance(name, str):
-        yield f"It needs a type.{listed}"
-        return
-    if name not in CHECK_TYPES:
+        return [f"It needs a type.{listed}"]
+    if (kind := CHECK_TYPES.get(name)) is None:
         hint = suggest(name, CHECK_TYPES) or listed
         if name.lower().startswith("not"):  # The suggestion alone would drop the 'not'.
             hint += " Add negate: true for the opposite."
-        yield f"Unknown type '{clip(name)}'.{hint}"
-        return
-
-    kind = CHECK_TYPES[name]
-    sources = (kind.value_key, *["valueFrom"] * kind.takes_reference)
-    keys = ("type", *sources, *kind.options, *_COMMON_KEYS)
-    for key in spec:
-        if key not in keys:
-            hint = suggest(key, keys) or f" The keys of {name} are {', '.join(keys)}."
-            yield f"Unknown key '{clip(key)}'.{hint}"
-    yield from _option_faults(spec)
-    yield from kind.option_faults(spec)
-    if kind.value_key in spec and "valueFrom" in spec:
-        yield f"Give {kind.value_key} or valueFrom, not both."
-    elif not spec.keys() & sources:
-        yield f"The type {name} needs a {kind.value_key}."
-
-
-def _option_faults(spec: Mapping[str, Any]) -> Iterator[str]:
-    for key in ("negate", "critical"):
-        if spec.get(key) is not None and not isinstance(spec[key], bool):
-            yield f"{key} must be true or false."
-    weight, path = spec.get("weight"), spec.get("path")
-    if weight is not None and not (is_number(weight) and weight > 0):
-        yield "weight must be a number above 0."
-    if path is not None and not (isinstance(path, str) and Path.is_valid(path)):
-        yield (
-            "path must be text like order.items[0].sku or items[*].sku, with no $. Leave it out "
-            "for the whole answer."
-        )
-    if "valueFrom" in spec and not names_reference(spec["valueFrom"]):
-        yield "valueFrom must be a path in the case's reference, such as reference.answer."
-    if (metric := spec.get("metric")) in BUILT_IN_METRICS:
-        yield f"The metric {metric} is built in. Choose another name."
-    elif metric is not None and not (isinstance(metric, str) and _METRIC.fullmatch(metric)):
-        yield "metric must be a name of up to 60 letters, digits, spaces, '.', '_' and '-'."
+        return [f"Unknown type '{clip(name)}'.{hint}"]
+    faults = kind.Spec.fault_list({k: v for k, v in item.items() if k != kind.value_key})
+    if kind.value_key in item and "valueFrom" in item:
+        faults.append(f"Give {kind.value_key} or valueFrom, not both.")
+    elif kind.value_key not in item and item.get("valueFrom") is None:
+        faults.append(f"The type {name} needs a {kind.value_key}.")
+    return faults

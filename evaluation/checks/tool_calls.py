@@ -2,43 +2,43 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import zip_longest
-from typing import Any
+from typing import Annotated, Any
 
 from evaluation.checks.base import ParsedAnswer, Unfit
-from evaluation.checks.custom import CustomCheck
+from evaluation.checks.custom import CustomCheck, ReferringSpec
 from evaluation.common.jsontext import dumps
+from evaluation.common.specs import about
 from evaluation.common.text import clip
 from evaluation.common.values import canonical
 from providers import ToolCall
 
 _MATCHES = {"exact": "exactly ", "inOrder": "in order ", "anyOrder": ""}
 _KEYS = {"name", "arguments"}
+_EXAMPLE = "[{name: find_order, arguments: {id: 7}}]"
 
 
 class ToolCalls(CustomCheck):
     type = "toolCalls"
-    options = ("match",)
 
-    def __init__(self, spec: Mapping[str, Any]) -> None:
-        self.listed = list(map(ToolCall.of, spec["value"]))
-        self._match = spec.get("match") or "exact"
+    class Spec(ReferringSpec, frozen=True):
+        """The answer made the listed calls."""
+
+        value: Annotated[list[Any], about("The calls.", example=_EXAMPLE)] = []
+        match: Annotated[
+            str, about("`inOrder` and `anyOrder` allow other calls too.", choices=list(_MATCHES))
+        ] = "exact"
+
+        def value_faults(self) -> Iterator[str]:
+            if not all(map(_is_expectation, self.value)):
+                yield f"Must be a list of calls, such as {_EXAMPLE}."
+            elif not self.value and self.match != "exact":
+                yield "With no call listed, this cannot fail. Use match: exact to require no call."
+
+    def prepare(self) -> None:
+        self.listed, self._match = list(map(ToolCall.of, self.value)), self.spec.match
         # Or a forbidden call would pass whenever another was made beside it.
-        self._each_alone = bool(spec.get("negate") and self.listed and self._match != "inOrder")
-        super().__init__(spec)
+        self._each_alone = bool(self.negate and self.listed and self._match != "inOrder")
         self.forbids = True  # unlisted calls and arguments can break it
-
-    @classmethod
-    def option_faults(cls, spec: Mapping[str, Any]) -> Iterator[str]:
-        if spec.get("match") not in (None, *_MATCHES):
-            yield f"match must be one of {', '.join(_MATCHES)}."
-
-    @classmethod
-    def faults(cls, spec: Mapping[str, Any]) -> Iterator[str]:
-        listed = spec["value"]
-        if not isinstance(listed, list) or not all(map(_is_expectation, listed)):
-            yield "value must be a list of calls, such as [{name: find_order, arguments: {id: 7}}]."
-        elif not listed and spec.get("match") not in (None, "exact"):
-            yield "With no call listed, this cannot fail. Use match: exact to require no call."
 
     def claim(self) -> str:
         if not self.listed:
@@ -86,7 +86,7 @@ class ToolCalls(CustomCheck):
 
 
 def has_arguments(listed: Mapping[str, Any], arguments: Any) -> bool:
-    """Others are free."""
+    """Whether a call has the listed arguments. It may have others too."""
     return isinstance(arguments, dict) and all(
         name in arguments and canonical(arguments[name]) == canonical(value)
         for name, value in listed.items()

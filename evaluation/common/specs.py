@@ -2,7 +2,7 @@
 
     class Threshold(Spec):
         metric: Annotated[str, about("The figure to limit.")]
-        min: Annotated[float, about("The least that it may be.", ge=0)] | None = None
+        min: Annotated[float | None, about("The least that it may be.", ge=0)] = None
 
 Validation, JSON, the editor's schema, the manual's tables, the API's fields and the admin's forms
 are all derived from such a class. msgspec decides whether a value has its field's type. It stops
@@ -11,8 +11,10 @@ at the first fault, so this module asks it one field at a time and reports them 
 
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from enum import Enum
-from functools import cache, cached_property
-from typing import Annotated, Any, ClassVar, Self, get_args, get_origin
+from functools import cache, cached_property, reduce
+from operator import or_
+from types import NoneType, UnionType
+from typing import Annotated, Any, ClassVar, Self, Union, get_args, get_origin
 
 import msgspec
 
@@ -29,7 +31,9 @@ Rule = Callable[[Any], Iterable[str]]
 
 REQUIRED = "This field is required."
 
-_KINDS = {
+_JSON_TYPES = {str: "string", int: "integer", float: "number", bool: "boolean"}
+_JSON_TYPES |= {dict: "object", list: "array"}
+_IN_WORDS = {
     "string": "a string",
     "integer": "a whole number",
     "number": "a number",
@@ -39,24 +43,30 @@ _KINDS = {
 }
 
 
-def about(
-    description: str,
-    *,
-    example: str = "",
-    rule: Rule | None = None,
-    choices: Sequence[str] = (),
-    like: "type[Spec] | None" = None,
-    read_later: bool = False,
-    **limits: Any,
-) -> msgspec.Meta:
+class about:
     """Describes a field, inside `Annotated`. `limits` are msgspec's, such as `ge` and `le`.
 
+    `example` and `advice` are added to the message about a value of the wrong type.
     `rule` is given a value of the right type, and says what else is wrong with it.
     `like` validates an object as that specification, and still keeps it as it was written.
     `read_later` leaves the value's items to the code that can say which item is at fault.
     """
-    extra = {"example": example, "rule": rule, "choices": choices, "like": like}
-    return msgspec.Meta(description=description, extra=extra | {"later": read_later}, **limits)
+
+    def __init__(
+        self,
+        description: str,
+        *,
+        example: str = "",
+        advice: str = "",
+        rule: Rule | None = None,
+        choices: Sequence[str] = (),
+        like: "type[Spec] | None" = None,
+        read_later: bool = False,
+        **limits: Any,
+    ) -> None:
+        self.description, self.example, self.advice = description, example, advice
+        self.rule, self.choices, self.like = rule, choices, like
+        self.read_later, self.limits = read_later, limits
 
 
 def not_blank(text: str) -> Iterator[str]:
@@ -70,21 +80,23 @@ class Field:
     def __init__(self, info: msgspec.structs.FieldInfo) -> None:
         self.name, self.key, self.required = info.name, info.encode_name, info.required
         self.default = None if info.default is msgspec.NODEFAULT else info.default
-        self.type = _without_none(info.type)
-        annotated = get_origin(self.type) is Annotated
-        bare, meta = get_args(self.type)[:2] if annotated else (self.type, msgspec.Meta())
-        self._extra = extra = meta.extra or {}
-        self.description: str = meta.description or ""
-        self.example: str = extra.get("example", "")
-        self.is_list = get_origin(bare) is list
-        item = get_args(bare)[0] if self.is_list else bare
+        bare, self.about = _without_none(info.type), about("")
+        if get_origin(bare) is Annotated and isinstance(get_args(bare)[1], about):
+            bare, self.about = _without_none(get_args(bare)[0]), get_args(bare)[1]
+        is_list = get_origin(bare) is list
+        item = get_args(bare)[0] if is_list else bare
         self._enum = bare if _is_class(bare, Enum) else None
-        self.choices: Sequence[str] = extra.get("choices") or [e.value for e in self._enum or ()]
         self._typed: type[Spec] | None = item if _is_class(item, Spec) else None
-        self.inner: type[Spec] | None = self._typed or extra.get("like")
+        self.inner: type[Spec] | None = self._typed or self.about.like
         """The specification of the value, or of each of its items."""
-        if self.inner:
-            self.type = list if self.is_list else dict
+        self.choices: Sequence[str] = self.about.choices or [e.value for e in self._enum or ()]
+        if self.inner or self._enum:
+            bare = list if is_list else dict if self.inner else str
+        self.json_type = _JSON_TYPES.get(get_origin(bare) or bare)
+        """JSON Schema's name for the field's type. None if it takes several."""
+        self.lists_text = is_list and item is str
+        limits = self.about.limits
+        self._type: Any = Annotated[bare, msgspec.Meta(**limits)] if limits else bare
 
     @cached_property
     def schema(self) -> Schema:
@@ -93,10 +105,10 @@ class Field:
             schema: Schema = {"type": "string", "enum": list(self.choices)}
         elif self.inner:
             inner = schema_of(self.inner)
-            schema = {"type": "array", "items": inner} if self.is_list else inner
+            schema = {"type": "array", "items": inner} if self.json_type == "array" else inner
         else:
-            schema = msgspec.json.schema(self.type)
-        return schema | {"description": self.description} if self.description else schema
+            schema = msgspec.json.schema(self._type)
+        return schema | {"description": text} if (text := self.about.description) else schema
 
     @property
     def expected(self) -> str:
@@ -104,7 +116,7 @@ class Field:
         return _in_words(self.schema)
 
     def faults(self, value: Any) -> list[str]:
-        if not (self.inner or self._extra.get("later")):
+        if not (self.inner or self.about.read_later):
             try:
                 check_storable(value)
             except JsonError as error:
@@ -112,26 +124,32 @@ class Field:
         if self.choices and not (isinstance(value, str) and value in self.choices):
             return [f"Must be {self.expected}.{suggest(str(value), self.choices)}"]
         try:
-            msgspec.convert(value, self.type)
+            msgspec.convert(value, self._type)
         except msgspec.ValidationError:
-            such_as = f", such as {self.example}" if self.example else ""
-            return [f"Must be {self.expected}{such_as}."]
-        if self.inner and self.is_list:
-            faults = item_faults(self.inner.noun, map(self.inner.messages, value))
+            if self.lists_text and isinstance(value, list):
+                others = (n for n, item in enumerate(value, 1) if not isinstance(item, str))
+                return [f"Item {number} must be a string." for number in others]
+            such_as = f", such as {self.about.example}" if self.about.example else ""
+            return [f"Must be {self.expected}{such_as}. {self.about.advice}".strip()]
+        if self.inner and isinstance(value, list):
+            faults = item_faults(self.inner.noun, map(self.inner.fault_list, value))
         else:
-            faults = self.inner.messages(value) if self.inner else []
-        rule = self._extra.get("rule")
-        return faults or list(rule(value) if rule else ())
+            faults = self.inner.fault_list(value) if self.inner else []
+        return faults or list(self.about.rule(value) if self.about.rule else ())
 
     def built(self, value: Any) -> Any:
         """Numbers and objects stay as they were written, since digests are taken of them."""
+        if self._typed and isinstance(value, list):
+            return list(map(self._typed.of, value))
         if self._typed:
-            return list(map(self._typed.of, value)) if self.is_list else self._typed.of(value)
+            return self._typed.of(value)
         return self._enum(value) if self._enum else value
 
     def written(self, value: Any) -> Any:
+        if self._typed and isinstance(value, list):
+            return [item.as_fields() for item in value]
         if self._typed:
-            return [item.as_fields() for item in value] if self.is_list else value.as_fields()
+            return value.as_fields()
         return str(value) if self._enum else value
 
 
@@ -168,7 +186,7 @@ class Spec(msgspec.Struct, frozen=True, rename="camel"):
         return faults
 
     @classmethod
-    def messages(cls, given: Any) -> list[str]:
+    def fault_list(cls, given: Any) -> list[str]:
         """The faults of a value that stands inside another, as one list."""
         if not isinstance(given, dict):
             return [f"Must be a JSON object. Its keys are {', '.join(fields_of(cls))}."]
@@ -244,8 +262,9 @@ def _unset(spec: type[Spec]) -> dict[str, None]:
 
 
 def _without_none(annotation: Any) -> Any:
-    parts = get_args(annotation)
-    return parts[0] if len(parts) == 2 and parts[1] is type(None) else annotation
+    if get_origin(annotation) not in (Union, UnionType):
+        return annotation
+    return reduce(or_, (part for part in get_args(annotation) if part is not NoneType))
 
 
 def _is_class(annotation: Any, parent: type) -> bool:
@@ -258,7 +277,7 @@ def _in_words(schema: Schema) -> str:
     if "enum" in schema:
         names = ", ".join(schema["enum"])
         return f"one of {names}" if len(schema["enum"]) > 1 else names
-    words = _KINDS.get(schema.get("type", ""), "any JSON value")
+    words = _IN_WORDS.get(schema.get("type", ""), "any JSON value")
     if schema.get("items", {}).get("type") == "string":
         return f"{words} of strings"
     if "maxLength" in schema:

@@ -1,100 +1,100 @@
 """A prompt on a model with its settings."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Annotated, Any, Self
 
 from evaluation.cases.case import Case
 from evaluation.common.digests import short_digest
 from evaluation.common.errors import InvalidInput
 from evaluation.common.jsontext import dumps
-from evaluation.common.naming import camel
+from evaluation.common.specs import (
+    Faults,
+    about,
+    fields_of,
+    not_blank,
+)
 from evaluation.common.values import canonical_members, canonical_object
-from evaluation.experiments.judge_settings import DEFAULT_PROVIDER, judge_version
+from evaluation.experiments.judge_settings import judge_version
 from evaluation.experiments.prompt import OutputFormat, Prompt
 from evaluation.experiments.validation import (
     MANUAL,
-    default_model_name,
-    experiment_faults,
-    prompt_faults,
+    MAX_NAME,
+    MAX_REPEATS,
+    MAX_VERSION,
+    Settings,
 )
 from providers import APPLICATIONS, ModelSettings, Request, effective_config, without_secrets
 
-# In the order that a report lists them.
-_MODEL_FIELDS = (
-    *("provider", "model_name", "model_version", "endpoint", "function", "temperature"),
-    *("run_config", "judge", "detected_model_version", "pricing"),
-)
+Version = Annotated[
+    str,
+    about(
+        "The prompt's label. One that is stored with other text is refused. By default it is a "
+        "digest of the prompt.",
+        rule=not_blank,
+        max_length=MAX_VERSION,
+    ),
+]
+
+# A report has these elsewhere, or not at all.
+_NOT_OF_THE_MODEL = {
+    *fields_of(Prompt),
+    "version",
+    "concurrency",
+    "repeats",
+    "thresholds",
+    "stoppingRule",
+}
 
 
-@dataclass(frozen=True)
-class Experiment:
-    """Use `from_fields` for values that are not yet validated."""
+class Experiment(Settings, frozen=True, kw_only=True):
+    """In JSON, the prompt's fields stand beside the others."""
 
-    prompt: Prompt
-    version: str
-    """The prompt's label."""
-    model_name: str
-    provider: str = DEFAULT_PROVIDER
-    model_version: str | None = None
-    endpoint: str | None = None
-    temperature: float | None = None
-    run_config: dict[str, Any] | None = None
-    judge: dict[str, Any] | None = None
-    detected_model_version: str | None = None
-    """What the server said of the model's weights, when the user gave no `model_version`."""
-    pricing: dict[str, Any] | None = None
-    concurrency: int = 1
-    repeats: int = 1
-    function: str | None = None
-    """What a PYTHON experiment called. It is a record, and is never run from here."""
-    thresholds: list[dict[str, Any]] | None = None
-    stopping_rule: dict[str, Any] | None = None
-    """Of `repeats: auto` against a baseline. `repeats` is then 1, and the rule asks for more."""
-
-    @classmethod
-    def from_fields(cls, fields: Mapping[str, Any]) -> "Experiment":
-        """Builds one from the API's field names, or raises InvalidInput with every fault."""
-        given = {"provider": DEFAULT_PROVIDER, **fields}
-        given["modelName"] = (given.get("modelName") or "").strip() or default_model_name(given)
-        given["modelVersion"] = (given.get("modelVersion") or "").strip() or None
-        given["endpoint"] = given.get("endpoint") or None
-        if faults := experiment_faults(given) | prompt_faults(given):
-            raise InvalidInput(faults)
-        if given.get("temperature") is not None:
-            given["temperature"] = float(given["temperature"])  # as a database gives it back
-        return cls.stored(given)
+    prompt: Prompt = Prompt()
+    version: Version
+    repeats: Annotated[int, about("How often each case is asked.", ge=1, le=MAX_REPEATS)] = 1
+    detected_model_version: Annotated[
+        str | None,
+        about(
+            "What the server said of the model's weights, if the user gave no version.",
+            max_length=MAX_NAME,
+        ),
+    ] = None
+    stopping_rule: Annotated[
+        dict[str, Any] | None,
+        about("What `repeats: auto` is held to. `repeats` is then 1, and the rule asks for more."),
+    ] = None
 
     @classmethod
-    def stored(cls, fields: Mapping[str, Any]) -> "Experiment":
-        """Builds one from what `as_fields` gave."""
-        names = ("version", *_MODEL_FIELDS, "concurrency", "repeats", "thresholds")
-        values = {n: fields[camel(n)] for n in (*names, "stopping_rule") if camel(n) in fields}
-        return cls(prompt=Prompt.from_fields(fields), **values)
+    def of(cls, given: Mapping[str, Any]) -> Self:
+        return super().of({**given, "prompt": given})
+
+    @classmethod
+    def faults(cls, given: Mapping[str, Any]) -> Faults:
+        of_prompt = {key: given[key] for key in fields_of(Prompt) if key in given}
+        others = {key: value for key, value in given.items() if key not in of_prompt}
+        return super().faults(others) | Prompt.faults(of_prompt)
 
     def as_fields(self) -> dict[str, Any]:
-        counts = {"concurrency": self.concurrency, "repeats": self.repeats}
-        limits: dict[str, Any] = {"thresholds": self.thresholds, "stoppingRule": self.stopping_rule}
-        limits = {key: value for key, value in limits.items() if value}
+        fields = super().as_fields()
         # Every key of the judge's runConfig is in its version, so that is kept whole.
-        judge = {"judge": self.judge} if self.judge else {}
-        return self.prompt_fields() | self.model_fields() | judge | counts | limits
+        judge = {"judge": fields["judge"]} if self.judge else {}
+        return fields.pop("prompt") | without_secrets(fields) | judge
 
     def prompt_fields(self) -> dict[str, Any]:
         return {"version": self.version, **self.prompt.as_fields()}
 
     def model_fields(self) -> dict[str, Any]:
-        """As a report shows them."""
-        values = {camel(name): getattr(self, name) for name in _MODEL_FIELDS}
-        return without_secrets({key: value for key, value in values.items() if value is not None})
+        """The settings that a report shows under `model`."""
+        fields = self.as_fields()
+        return without_secrets({k: v for k, v in fields.items() if k not in _NOT_OF_THE_MODEL})
 
     def answered_by(self, model_versions: Sequence[str]) -> "Experiment":
-        """With the version that gave its answers, and with none if several did."""
+        """Records the version that gave the answers, or none if several did."""
         if self.model_version or not model_versions:
             return self
         version = model_versions[0] if len(model_versions) == 1 else None
-        return replace(self, detected_model_version=version)
+        return self.replace(detected_model_version=version)
 
     @property
     def is_manual(self) -> bool:
@@ -110,29 +110,13 @@ class Experiment:
         return not (self.is_manual or self.calls_application)
 
     @property
-    def model_settings(self) -> ModelSettings:
-        return ModelSettings(
-            self.provider, self.model_name, self.temperature, self.run_config or {}, self.endpoint
-        )
-
-    @property
     def judge_settings(self) -> ModelSettings:
         assert self.judge is not None
-        return ModelSettings(
-            self.judge.get("provider") or DEFAULT_PROVIDER,
-            self.judge["modelName"].strip(),
-            self.judge.get("temperature"),
-            self.judge.get("runConfig") or {},
-            self.judge.get("endpoint"),
-        )
-
-    @property
-    def judge_pricing(self) -> dict[str, Any] | None:
-        return (self.judge or {}).get("pricing")
+        return self.judge.model_settings
 
     @cached_property
     def judge_version(self) -> str:
-        return judge_version(self.judge)
+        return judge_version(self.judge.as_fields() if self.judge else None)
 
     def request(self, case: Case, repeat: int = 0) -> Request:
         """Raises InvalidInput when the case lacks a field that the prompt names."""

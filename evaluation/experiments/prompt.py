@@ -1,24 +1,26 @@
 """What the model is sent. Changing a frame changes answers, so it needs a new ruleset version."""
 
 import json
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Container, Iterator, Mapping
 from enum import StrEnum
 from functools import cached_property, lru_cache
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
+import msgspec
 import regex
 
 from evaluation.common.digests import digest
 from evaluation.common.errors import InvalidInput, suggest
+from evaluation.common.naming import snake
+from evaluation.common.specs import Spec, about, fields_of
 from evaluation.common.text import clip
 from evaluation.common.values import MISSING, Path, as_text
 from evaluation.experiments.tools import (
     DEFAULT_MAX_STEPS,
     MAX_STEPS,
-    output_schema_faults,
+    output_schema_rule,
     plain_tool,
-    tool_faults,
+    tools_rule,
 )
 
 
@@ -67,43 +69,67 @@ _NO_PLACEHOLDER = (
 )
 
 
-PROMPT_COLUMNS = (
-    *("prompt_text", "prompt_mode", "system_prompt", "output_format"),
-    *("tools", "output_schema", "max_steps"),
-)
-"""A prompt's fields, as a registry names them."""
-
-
 class Rendered(NamedTuple):
     prompt: str
     system: str | None
 
 
-@dataclass(frozen=True)
-class Prompt:
+class Prompt(Spec, frozen=True, dict=True):
     """Renders from an input and not a case, so that expectations cannot reach the model."""
 
-    text: str
-    mode: PromptMode | str = PromptMode.CONTROLLED
-    system: str | None = None
-    output_format: OutputFormat | str = OutputFormat.JSON
-    tools: list[dict[str, Any]] | None = None
-    output_schema: dict[str, Any] | None = None
-    max_steps: int | None = None
+    text: Annotated[str, about("The instructions for the model.")] = msgspec.field(
+        default="", name="promptText"
+    )
+    mode: Annotated[
+        PromptMode,
+        about(
+            "`CONTROLLED` puts the text and the case's input in a fixed frame. `TEMPLATE` sends "
+            "the text as written, with each `{{placeholder}}` filled in. `NONE` has no text."
+        ),
+    ] = msgspec.field(default=PromptMode.CONTROLLED, name="promptMode")
+    system: Annotated[str | None, about("It is sent as the system message.")] = msgspec.field(
+        default=None, name="systemPrompt"
+    )
+    output_format: Annotated[
+        OutputFormat,
+        about(
+            "`JSON` requires one object, and `TEXT` accepts prose. With no prompt, or with "
+            "tools, the default is `TEXT` unless there is an `outputSchema`."
+        ),
+    ] = OutputFormat.JSON
+    tools: Annotated[
+        list[dict[str, Any]] | None,
+        about(
+            "The tools that the model may call, each with a name, a description and parameters.",
+            rule=tools_rule,
+        ),
+    ] = None
+    output_schema: Annotated[
+        dict[str, Any] | None,
+        about("A JSON Schema that every answer must fit.", rule=output_schema_rule),
+    ] = None
+    max_steps: Annotated[
+        int | None,
+        about(
+            "How many model calls one answer with tools may take. The default is "
+            f"{DEFAULT_MAX_STEPS}.",
+            ge=1,
+            le=MAX_STEPS,
+        ),
+    ] = None
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "mode", PromptMode(self.mode))
-        object.__setattr__(self, "output_format", OutputFormat(self.output_format))
+        msgspec.structs.force_setattr(self, "mode", PromptMode(self.mode))
+        msgspec.structs.force_setattr(self, "output_format", OutputFormat(self.output_format))
 
     @classmethod
-    def from_fields(cls, fields: Mapping[str, Any]) -> "Prompt":
-        return cls(
-            fields["promptText"],
-            fields.get("promptMode") or PromptMode.CONTROLLED,
-            fields.get("systemPrompt") or None,
-            fields.get("outputFormat") or OutputFormat.JSON,
-            *(fields.get(name) or None for name in ("tools", "outputSchema", "maxSteps")),
-        )
+    def of(cls, given: Mapping[str, Any]) -> "Prompt":
+        """An empty value means the same as none."""
+        return super().of({key: value for key, value in given.items() if value})
+
+    @classmethod
+    def from_fields(cls, given: Mapping[str, Any]) -> "Prompt":
+        return cls.of(given)
 
     @cached_property
     def plain_tools(self) -> list[dict[str, Any]]:
@@ -115,28 +141,17 @@ class Prompt:
         return self.max_steps or DEFAULT_MAX_STEPS
 
     def as_fields(self) -> dict[str, Any]:
-        """Under the API's names, and without the defaults."""
-        options = {
-            "promptMode": self.mode != PromptMode.CONTROLLED and str(self.mode),
-            "systemPrompt": self.system,
-            "outputFormat": self.output_format != OutputFormat.JSON and str(self.output_format),
-            "tools": self.tools,
-            "outputSchema": self.output_schema,
-            "maxSteps": self.max_steps,
-        }
-        return {"promptText": self.text} | {key: value for key, value in options.items() if value}
+        """Leaves out the defaults, which must not change a prompt's derived version."""
+        fields = fields_of(Prompt)
+        given = {k: v for k, v in super().as_fields().items() if v != fields[k].default}
+        return {"promptText": self.text} | given
 
-    def faults(self) -> dict[str, list[str]]:
-        """What is wrong whatever the input."""
-        steps = self.max_steps is not None and not 1 <= self.max_steps <= MAX_STEPS
-        faults = self._text_faults() | {
-            "tools": tool_faults(self.tools) if self.tools else [],
-            "outputSchema": output_schema_faults(self.output_schema) if self.output_schema else [],
-            "maxSteps": [f"Must be from 1 to {MAX_STEPS}."] * steps,
-        }
-        return {name: found for name, found in faults.items() if found}
+    def conflicts(self, faulty: Container[str]) -> Iterator[tuple[str, str]]:
+        if not any(key in faulty for key in ("promptText", "promptMode", "systemPrompt")):
+            yield from ((key, fault) for key, found in self._faults.items() for fault in found)
 
-    def _text_faults(self) -> dict[str, list[str]]:
+    @cached_property
+    def _faults(self) -> dict[str, list[str]]:
         if self.mode is PromptMode.NONE:
             return (
                 {"promptText": ["promptMode NONE sends no text. Remove one."]} if self.text else {}
@@ -167,7 +182,7 @@ class Prompt:
             if self.mode is PromptMode.NONE or not input_payload:
                 return Rendered("", self.system or None)
             shown = json.dumps(input_payload, indent=2, ensure_ascii=False)
-            frame = _FRAMES[OutputFormat(self.output_format)]
+            frame = _FRAMES[self.output_format]
             return Rendered(frame.format(instructions=self.text, input=shown), self.system or None)
         if self._faults:
             raise InvalidInput(self._faults)
@@ -187,14 +202,14 @@ class Prompt:
         return templates if input_payload or not templates else [_parse(""), templates[1]]
 
     @cached_property
-    def _faults(self) -> dict[str, list[str]]:
-        return self._text_faults()
-
-    @cached_property
     def _templates(self) -> dict[str, "_Template"]:
         if self.mode is not PromptMode.TEMPLATE:
             return {}
         return {"promptText": _parse(self.text), "systemPrompt": _parse(self.system or "")}
+
+
+PROMPT_COLUMNS = tuple(map(snake, fields_of(Prompt)))
+"""A prompt's fields, as the registry's tables name them."""
 
 
 def default_format(*, mode: Any, tools: Any, schema: Any) -> OutputFormat:

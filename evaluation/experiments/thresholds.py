@@ -1,26 +1,46 @@
-"""Limits that a run must meet with or without a baseline, and what can be wrong with them."""
+"""Thresholds: limits that a run must meet with or without a baseline."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from typing import Any
+import math
+from collections.abc import Collection, Container, Iterator, Mapping, Sequence
+from typing import Annotated, Any
 
 from evaluation.cases.groups import Groups
-from evaluation.checks.table import BUILT_IN_METRICS
+from evaluation.checks.custom import BUILT_IN_METRICS
 from evaluation.common.errors import suggest
+from evaluation.common.specs import Spec, about
 from evaluation.common.text import clip
-from evaluation.common.values import is_number
 
 PASS_RATE, AVERAGE_SCORE = "passRate", "averageScore"
 OF_USAGE = tuple(name for name in BUILT_IN_METRICS if name not in (PASS_RATE, AVERAGE_SCORE))
 
-_KEYS = ("metric", "tag", "min", "max")
-_EXAMPLE = "{metric: passRate, min: 0.9}"
 
+class Threshold(Spec, frozen=True):
+    noun = "Threshold"
 
-def threshold_faults(thresholds: Any) -> list[str]:
-    if not isinstance(thresholds, list):
-        return [f"Must be a list, such as [{_EXAMPLE}]."]
-    numbered = enumerate(thresholds, 1)
-    return [f"Threshold {number}: {fault}" for number, each in numbered for fault in _faults(each)]
+    metric: Annotated[str, about(f"A check's `metric`, or one of {', '.join(BUILT_IN_METRICS)}.")]
+    tag: Annotated[str | None, about("Counts only the cases with this tag.")] = None
+    min: Annotated[float | None, about("The least that the figure may be.", ge=0)] = None
+    max: Annotated[float | None, about("The most that the figure may be.", ge=0)] = None
+
+    def conflicts(self, faulty: Container[str]) -> Iterator[tuple[str, str]]:
+        if self.tag is not None and self.metric in OF_USAGE:
+            yield "tag", f"{self.metric} is known only for the whole run. Remove the tag."
+        if not faulty and (fault := self._limit_fault()):
+            yield "", fault
+
+    def _limit_fault(self) -> str | None:
+        limits = [limit for limit in (self.min, self.max) if limit is not None]
+        most = math.inf if self.metric in OF_USAGE else 100 if self.metric == AVERAGE_SCORE else 1
+        if not limits:
+            return "It needs a min or a max."
+        if max(limits) > most:
+            advice = " Write 0.9 for 90%." if most == 1 else ""
+            return f"{clip(self.metric)} goes from 0 to {most}.{advice}"
+        if limits != sorted(limits):
+            return "min is above max, so no run can meet it."
+        if not self.min and (self.max is None or self.max >= most):
+            return "Every run meets it. Raise min or lower max."
+        return None
 
 
 def unknown_names(thresholds: Sequence[Mapping[str, Any]], cases: Collection[Groups]) -> list[str]:
@@ -43,26 +63,3 @@ def unknown_names(thresholds: Sequence[Mapping[str, Any]], cases: Collection[Gro
             continue
         faults.append(f"Threshold {number}: {fault}")
     return faults
-
-
-def _faults(threshold: Any) -> Iterator[str]:
-    if not isinstance(threshold, dict) or not isinstance(threshold.get("metric"), str):
-        yield f"It needs a metric, as in {_EXAMPLE}."
-        return
-    for key in [key for key in threshold if key not in _KEYS]:
-        yield f"Unknown key '{clip(key)}'.{suggest(key, _KEYS) or ' Use min or max.'}"
-    metric, low, high = threshold["metric"], threshold.get("min"), threshold.get("max")
-    if not isinstance(threshold.get("tag"), str | None):
-        yield "tag must be text."
-    elif threshold.get("tag") is not None and metric in OF_USAGE:
-        yield f"{metric} is known only for the whole run. Remove the tag."
-    limits = [limit for limit in (low, high) if limit is not None]
-    most = float("inf") if metric in OF_USAGE else 100 if metric == AVERAGE_SCORE else 1
-    if not limits or not all(is_number(limit) and limit >= 0 for limit in limits):
-        yield "It needs a min or a max, which is a number of 0 or more."
-    elif max(limits) > most:
-        yield f"{clip(metric)} goes from 0 to {most}." + " Write 0.9 for 90%." * (most == 1)
-    elif limits != sorted(limits):
-        yield "min is above max, so no run can meet it."
-    elif not low and (high is None or high >= most):
-        yield "Every run meets it. Raise min or lower max."

@@ -2,65 +2,68 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Annotated, Any
 
-from evaluation.common.errors import suggest
-from evaluation.common.text import clip
+import msgspec
+
+from evaluation.common.specs import Spec, about, item_faults
 
 DEFAULT_MAX_STEPS = 8
 MAX_STEPS = 100
 
 _NAME = re.compile(r"[A-Za-z0-9_.-]{1,64}")
-_SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema")
-_KEYS = ("name", "description", *_SCHEMA_KEYS, "strict", "type")
+
+
+def _name_rule(name: str) -> Iterator[str]:
+    if not _NAME.fullmatch(name):
+        yield "Must be 1 to 64 letters, digits, '_', '-' and '.'."
+
+
+def _schema_rule(schema: dict[str, Any]) -> tuple[str, ...]:
+    from evaluation.checks import validators
+
+    return validators.foreign_schema_faults(json.dumps(schema))
+
+
+_Parameters = Annotated[
+    dict[str, Any] | None, about("The JSON Schema of its arguments.", rule=_schema_rule)
+]
+
+
+class Tool(Spec, frozen=True):
+    """OpenAI, Anthropic and MCP each have their own name for a tool's parameters."""
+
+    name: Annotated[str, about("What the model calls it.", rule=_name_rule)]
+    description: str | None = None
+    parameters: _Parameters = None
+    anthropic_parameters: _Parameters = msgspec.field(default=None, name="input_schema")
+    input_schema: _Parameters = None
+    strict: Any = None
+    type: Any = None
 
 
 def plain_tool(given: Mapping[str, Any]) -> dict[str, Any]:
-    """From one that `tool_faults` accepted."""
-    tool = given.get("function", given)
-    schema = next(filter(None, map(tool.get, _SCHEMA_KEYS)), {"type": "object", "properties": {}})
-    optional = {key: tool[key] for key in ("description", "strict") if tool.get(key) is not None}
-    return {"name": tool["name"], **optional, "parameters": schema}
+    """Gives one spelling to a tool that `tools_rule` accepted."""
+    tool = Tool.of(_unwrapped(given))
+    schema = tool.parameters or tool.anthropic_parameters or tool.input_schema
+    plain = Tool(tool.name, tool.description, strict=tool.strict).as_fields()
+    return plain | {"parameters": schema or {"type": "object", "properties": {}}}
 
 
-def tool_faults(tools: Any) -> list[str]:
-    if not isinstance(tools, list):
-        return ["Must be a list of tools, each with a name, a description and parameters."]
-    faults, names = [], set[str]()
-    for number, given in enumerate(tools, 1):
-        tool = given.get("function", given) if isinstance(given, dict) else None
-        faults += [f"Tool {number}: {fault}" for fault in _faults(tool, names)]
-    return faults
+def tools_rule(tools: list[Any]) -> list[str]:
+    if faults := item_faults("Tool", (Tool.fault_list(_unwrapped(each)) for each in tools)):
+        return faults
+    names = Counter(_unwrapped(each)["name"] for each in tools)
+    return [f"Another tool is named '{name}' too." for name in names if names[name] > 1]
 
 
-def schema_faults(schema: Any) -> list[str]:
-    from evaluation.checks import validators
-
-    if not isinstance(schema, dict):
-        return ['Must be a JSON Schema, such as {"type": "object", "required": ["status"]}.']
-    return list(validators.foreign_schema_faults(json.dumps(schema)))
+def output_schema_rule(schema: dict[str, Any]) -> tuple[str, ...]:
+    if schema.keys() & {"schema", "json_schema"}:
+        return ("Give the schema itself, without the object that a provider wants around it.",)
+    return _schema_rule(schema)
 
 
-def output_schema_faults(schema: Any) -> list[str]:
-    if isinstance(schema, dict) and schema.keys() & {"schema", "json_schema"}:
-        return ["Give the schema itself, without the object that a provider wants around it."]
-    return schema_faults(schema)
-
-
-def _faults(tool: Any, names: set[str]) -> Iterator[str]:
-    if not isinstance(tool, dict):
-        yield "Must be an object with a name, a description and parameters."
-        return
-    yield from (f"Unknown key '{clip(k)}'.{suggest(k, _KEYS)}" for k in tool if k not in _KEYS)
-    name = tool.get("name")
-    if not isinstance(name, str) or not _NAME.fullmatch(name):
-        yield "Its name must be 1 to 64 letters, digits, '_', '-' and '.'."
-    elif name in names:
-        yield f"Another tool is named '{name}' too."
-    names.add(str(name))
-    if not isinstance(tool.get("description"), str | None):
-        yield "Its description must be text."
-    for key in _SCHEMA_KEYS:
-        if tool.get(key) is not None:
-            yield from (f"{key}: {fault}" for fault in schema_faults(tool[key]))
+def _unwrapped(given: Any) -> Any:
+    return given.get("function", given) if isinstance(given, dict) else given

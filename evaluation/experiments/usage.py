@@ -4,19 +4,28 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import astuple, dataclass
 from decimal import Decimal
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 from evaluation.checks import CheckResult, Judge
 from evaluation.checks.judged import judgements_in
-from evaluation.common.errors import suggest
-from evaluation.common.text import clip
+from evaluation.common.specs import Spec, about
 from evaluation.common.values import is_number
 
 _FIELDS: tuple[str, ...] = ("inputTokens", "outputTokens", "latencyP50Ms", "latencyP95Ms", "cost")
 _FIELDS += ("cachedInputTokens", "judgeInputTokens", "judgeOutputTokens", "judgeCost")
-_PRICES = ("inputPerMillion", "outputPerMillion")
-_CACHED_PRICE = "cachedInputPerMillion"
 _MAX_PRICE = 10**12  # Beyond any currency, and low enough that a cost stays finite.
+
+
+class Pricing(Spec, frozen=True):
+    """The prices of a million tokens, in any one currency."""
+
+    input_per_million: Annotated[
+        float, about("For input. Give 0 if it is free.", ge=0, le=_MAX_PRICE)
+    ]
+    output_per_million: Annotated[float, about("For output.", ge=0, le=_MAX_PRICE)]
+    cached_input_per_million: Annotated[
+        float | None, about("For input that the server had cached.", ge=0, le=_MAX_PRICE)
+    ] = None
 
 
 class Call(NamedTuple):
@@ -51,9 +60,9 @@ class Usage:
     def of(
         cls,
         calls: Iterable[Call],
-        pricing: Mapping[str, Any] | None,
+        pricing: Pricing | None,
         judged: Iterable[Call] = (),
-        judge_pricing: Mapping[str, Any] | None = None,
+        judge_pricing: Pricing | None = None,
     ) -> "Usage":
         rows = list(calls)
         latencies = sorted(row.latency_ms for row in rows if row.latency_ms is not None)
@@ -95,27 +104,8 @@ class Usage:
         return rows
 
 
-def pricing_faults(value: Any) -> list[str]:
-    if not isinstance(value, Mapping):
-        return ['Must be an object, such as {"inputPerMillion": 0.5, "outputPerMillion": 2}.']
-    known = (*_PRICES, _CACHED_PRICE)
-    faults = [
-        f"Unknown key '{clip(str(key))}'.{suggest(str(key), known)}"
-        for key in value
-        if key not in known
-    ]
-    for key in _PRICES if value.get(_CACHED_PRICE) is None else known:
-        if value.get(key) is None:
-            faults.append(f"{key} is required. Give 0 if those tokens are free.")
-        elif not _is_amount(value[key]):
-            faults.append(f"{key} must be a finite number, 0 or more.")
-        elif value[key] > _MAX_PRICE:
-            faults.append(f"{key} must be at most {_MAX_PRICE:,}.")
-    return faults
-
-
 def _spent(
-    calls: Sequence[Call], pricing: Mapping[str, Any] | None
+    calls: Sequence[Call], pricing: Pricing | None
 ) -> tuple[int | None, int | None, int | None, float | None]:
     """Input, output and cached tokens, and their cost."""
     sent = _total([call.input_tokens for call in calls])
@@ -123,8 +113,9 @@ def _spent(
     cached = sum(min(call.cached_input_tokens or 0, call.input_tokens or 0) for call in calls)
     if not pricing or sent is None or received is None:
         return sent, received, cached or None, None
-    price_in, price_out = (Decimal(str(pricing[key])) for key in _PRICES)
-    given = pricing.get(_CACHED_PRICE)
+    price_in = Decimal(str(pricing.input_per_million))
+    price_out = Decimal(str(pricing.output_per_million))
+    given = pricing.cached_input_per_million
     price_cached = price_in if given is None else Decimal(str(given))
     cost = (sent - cached) * price_in + cached * price_cached + received * price_out
     return sent, received, cached or None, float(cost / 1_000_000)

@@ -1,24 +1,21 @@
-"""What can be wrong with an experiment, told before any call. Faults are by the API's names."""
+"""The settings of an experiment: which model answers, how it is called, and who judges."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from typing import Annotated, Any, Self
 
-from evaluation.checks.python import FUNCTION, FUNCTION_RULE
-from evaluation.common.errors import InvalidInput, suggest
-from evaluation.common.jsontext import JsonError
+from evaluation.checks.python import function_rule
+from evaluation.common.errors import InvalidInput
 from evaluation.common.phrases import listing
-from evaluation.common.storable import check_storable
-from evaluation.common.text import clip
+from evaluation.common.specs import Spec, about, not_blank
 from evaluation.experiments.judge_settings import DEFAULT_PROVIDER
-from evaluation.experiments.prompt import OutputFormat, Prompt, PromptMode
-from evaluation.experiments.tools import MAX_STEPS
-from evaluation.experiments.usage import pricing_faults
-from providers import APPLICATIONS, PROVIDER_NAMES, PYTHON, settings_faults
+from evaluation.experiments.prompt import Prompt, PromptMode
+from evaluation.experiments.thresholds import Threshold
+from evaluation.experiments.usage import Pricing
+from providers import APPLICATIONS, PROVIDER_NAMES, PYTHON, ModelSettings, settings_faults
 
 MANUAL = "MANUAL"
 PROVIDERS = (*PROVIDER_NAMES, MANUAL, PYTHON)
-JUDGE_KEYS = ("provider", "modelName", "endpoint", "temperature", "runConfig", "pricing")
 # An application is sent a case's input, not a prompt, so it cannot be asked to judge.
 JUDGE_PROVIDERS = [name for name in PROVIDER_NAMES if name != "HTTP"]
 
@@ -32,50 +29,125 @@ MAX_REPEATS = 50
 AUTO, AUTO_REPEATS = "auto", 5
 """`repeats: auto` runs each case this often when it has no baseline, and needs as many in one."""
 
-Faults = dict[str, list[str]]
+
+class Model(Spec, frozen=True, dict=True, kw_only=True):
+    """A model and how to call it. A judge is one of these."""
+
+    provider: Annotated[
+        str | None,
+        about(f"The kind of server. The default is `{DEFAULT_PROVIDER}`.", choices=JUDGE_PROVIDERS),
+    ] = None
+    model_name: Annotated[
+        str, about("The model, as its server names it.", rule=not_blank, max_length=MAX_NAME)
+    ]
+    endpoint: Annotated[
+        str | None,
+        about("A name whose address is in `EVALREG_ENDPOINT_<NAME>_URL`.", max_length=64),
+    ] = None
+    temperature: Annotated[
+        float | None, about("It is sent only when it is given.", ge=0, le=MAX_TEMPERATURE)
+    ] = None
+    run_config: Annotated[
+        dict[str, Any] | None,
+        about("The model's other settings.", example='{"numPredict": 128, "seed": 1}'),
+    ] = None
+    pricing: Annotated[
+        Pricing | None,
+        about(
+            "The prices of a million tokens, to report a cost.",
+            example='{"inputPerMillion": 0.15, "outputPerMillion": 0.6}',
+        ),
+    ] = None
+
+    def conflicts(self, faulty: Container[str]) -> Iterator[tuple[str, str]]:
+        if "provider" not in faulty:
+            provider = self.provider or DEFAULT_PROVIDER
+            faults = settings_faults(
+                provider=provider, run_config=self.run_config, endpoint=self.endpoint
+            )
+            yield from ((k, fault) for k in faults if k not in faulty for fault in faults[k])
+
+    @property
+    def model_settings(self) -> ModelSettings:
+        provider, name = self.provider or DEFAULT_PROVIDER, self.model_name.strip()
+        return ModelSettings(provider, name, self.temperature, self.run_config or {}, self.endpoint)
 
 
-def experiment_faults(fields: Mapping[str, Any]) -> Faults:
-    """Of the model and its settings. Each value already has its field's type."""
-    provider, judge, pricing = fields["provider"], fields.get("judge"), fields.get("pricing")
-    faults = {
-        "provider": _choice_faults(provider, PROVIDERS),
-        "modelName": text_faults(fields["modelName"], MAX_NAME),
-        "modelVersion": fields.get("modelVersion")
-        and text_faults(fields["modelVersion"], MAX_NAME),
-        "function": _function_faults(provider, fields.get("function")),
-        "temperature": _range_faults(fields.get("temperature"), 0, MAX_TEMPERATURE),
-        "runConfig": _storable_faults(fields.get("runConfig")),
-        "judge": judge is not None and (list(_judge_faults(judge)) or _storable_faults(judge)),
-        "pricing": pricing is not None and pricing_faults(pricing),
-        "concurrency": _range_faults(fields.get("concurrency"), 1, MAX_CONCURRENCY),
-        "repeats": _range_faults(fields.get("repeats"), 1, MAX_REPEATS),
-    }
-    if provider in PROVIDERS:
-        config, endpoint = fields.get("runConfig") or {}, fields.get("endpoint")
-        faults |= settings_faults(provider=provider, run_config=config, endpoint=endpoint)
-    return {field: found for field, found in faults.items() if found}
+class Settings(Model, frozen=True, kw_only=True):
+    """What a suite, a request and the admin's form all say about a run, beside its prompt.
+
+    A field that is added here is a key of suites and a part of reports. Once the registry has a
+    column of the same name, it is a field of the API and of the admin too.
+    """
+
+    provider: Annotated[
+        str, about("The kind of server or application that gives the answers.", choices=PROVIDERS)
+    ] = DEFAULT_PROVIDER
+    model_name: Annotated[
+        str,
+        about(
+            "The model, as its server names it. An application needs none.",
+            example="qwen3:4b",
+            max_length=MAX_NAME,
+        ),
+    ] = ""
+    model_version: Annotated[
+        str | None,
+        about(
+            "Your own label for the model's version. Without one, it is detected where possible.",
+            max_length=MAX_NAME,
+        ),
+    ] = None
+    function: Annotated[
+        str | None,
+        about(
+            "With `provider: PYTHON`, the function that answers, as in `app.py:ask`.",
+            rule=function_rule,
+        ),
+    ] = None
+    judge: Annotated[
+        Model | None,
+        about(
+            "The model that decides judge checks.",
+            example='{"provider": "OLLAMA", "modelName": "qwen3:4b"}',
+        ),
+    ] = None
+    concurrency: Annotated[
+        int, about("How many calls are made at a time.", ge=1, le=MAX_CONCURRENCY)
+    ] = 1
+    thresholds: Annotated[
+        list[Threshold] | None,
+        about(
+            "Limits that a run must meet, whatever its baseline.",
+            example="[{metric: passRate, min: 0.9}]",
+        ),
+    ] = None
+
+    @classmethod
+    def of(cls, given: Mapping[str, Any]) -> Self:
+        """Gives each value the one spelling that a database gives back."""
+        temperature = given.get("temperature")
+        spelt = {
+            "modelName": (given.get("modelName") or "").strip() or default_model_name(given),
+            "modelVersion": (given.get("modelVersion") or "").strip() or None,
+            "endpoint": given.get("endpoint") or None,
+            "temperature": None if temperature is None else float(temperature),
+            "thresholds": given.get("thresholds") or None,
+        }
+        return super().of({**given, **spelt})
+
+    def conflicts(self, faulty: Container[str]) -> Iterator[tuple[str, str]]:
+        yield from super().conflicts(faulty)
+        if not (self.model_name or "modelName" in faulty):
+            yield "modelName", "Must not be blank."
+        if "function" not in faulty and (self.provider == PYTHON) != bool(self.function):
+            yield "function", "It goes with `provider: PYTHON`, which needs one."
 
 
 def default_model_name(fields: Mapping[str, Any]) -> str:
     """An application is known by its function or its endpoint."""
     named = fields.get("function") or fields.get("endpoint") or "application"
     return str(named)[-MAX_NAME:] if fields.get("provider") in APPLICATIONS else ""
-
-
-def prompt_faults(fields: Mapping[str, Any]) -> Faults:
-    faults = {
-        "version": text_faults(fields["version"], MAX_VERSION),
-        "promptText": _storable_faults(fields["promptText"]),
-        "tools": _storable_faults(fields.get("tools")),
-        "outputSchema": _storable_faults(fields.get("outputSchema")),
-        "maxSteps": _range_faults(fields.get("maxSteps"), 1, MAX_STEPS),
-        "systemPrompt": _storable_faults(fields.get("systemPrompt")),
-        "promptMode": _choice_faults(fields.get("promptMode"), list(PromptMode)),
-        "outputFormat": _choice_faults(fields.get("outputFormat"), list(OutputFormat)),
-    }
-    found = {field: messages for field, messages in faults.items() if messages}
-    return found or Prompt.from_fields(fields).faults()
 
 
 def require_fields(
@@ -97,66 +169,9 @@ def require_fields(
         raise InvalidInput({field: [" ".join([*faults, "Add it, or change the prompt."])]})
 
 
-def require_judge(judge: Mapping[str, Any] | None, judged_cases: Sequence[str]) -> None:
+def require_judge(judge: object, judged_cases: Sequence[str]) -> None:
     if judged_cases and not judge:
         advice = 'Name a judge, as in {"provider": "OLLAMA", "modelName": "qwen3:4b"}.'
         raise InvalidInput(
             {"judge": [f"{listing('with a judge check', judged_cases)[0]} {advice}"]}
         )
-
-
-def text_faults(text: str, limit: int | None = None) -> list[str]:
-    if not text.strip():
-        return ["This field cannot be blank."]
-    if limit and len(text) > limit:
-        return [f"Ensure this value has at most {limit} characters (it has {len(text)})."]
-    return _storable_faults(text)
-
-
-def _function_faults(provider: str, function: str | None) -> list[str]:
-    if provider != PYTHON:
-        return ["It goes with `provider: PYTHON`."] * (function is not None)
-    return _storable_faults(function) if FUNCTION.fullmatch(function or "") else [FUNCTION_RULE]
-
-
-def _range_faults(number: float | None, low: int, high: int) -> list[str]:
-    if number is not None and number < low:
-        return [f"Ensure this value is greater than or equal to {low}."]
-    if number is not None and number > high:
-        return [f"Ensure this value is less than or equal to {high}."]
-    return _storable_faults(number)
-
-
-def _choice_faults(value: str | None, choices: Sequence[str]) -> list[str]:
-    return [] if value is None or value in choices else [f"Must be one of {', '.join(choices)}."]
-
-
-def _storable_faults(value: Any) -> list[str]:
-    try:
-        check_storable(value)
-    except JsonError as error:
-        return [str(error)]
-    return []
-
-
-def _judge_faults(judge: Any) -> Iterator[str]:
-    if not isinstance(judge, dict):
-        yield "Must be an object with provider and modelName."
-        return
-    for key in [key for key in judge if key not in JUDGE_KEYS]:
-        yield f"Unknown key '{clip(key)}'.{suggest(key, JUDGE_KEYS)}"
-    name, temperature = judge.get("modelName"), judge.get("temperature")
-    if not isinstance(name, str) or not 0 < len(name.strip()) <= MAX_NAME:
-        yield f"modelName must be 1 to {MAX_NAME} characters."
-    if temperature is not None and not (
-        type(temperature) in (int, float) and 0 <= temperature <= MAX_TEMPERATURE
-    ):
-        yield f"temperature must be a number from 0 to {MAX_TEMPERATURE}."
-    if judge.get("pricing") is not None:
-        yield from (f"pricing: {fault}" for fault in pricing_faults(judge["pricing"]))
-    if (provider := judge.get("provider") or DEFAULT_PROVIDER) not in JUDGE_PROVIDERS:
-        yield f"provider must be one of {', '.join(JUDGE_PROVIDERS)}."
-        return
-    settings = {"run_config": judge.get("runConfig"), "endpoint": judge.get("endpoint")}
-    for key, faults in settings_faults(provider=provider, **settings).items():
-        yield from (f"{key}: {fault}" for fault in faults)

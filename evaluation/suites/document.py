@@ -11,9 +11,11 @@ from evaluation.casefiles import CaseFileError, Problem, load_document
 from evaluation.checks import Python
 from evaluation.common.errors import InvalidInput, suggest
 from evaluation.common.jsontext import dumps
+from evaluation.common.specs import Faults, field_faults, fields_of
 from evaluation.common.text import clean_text, clip
 from evaluation.common.values import as_text
-from evaluation.suites.keys import KEYS, MODEL_KEYS, TEXT, missing_keys, value_faults
+from evaluation.experiments.validation import Settings
+from evaluation.suites.keys import KEYS, key_faults, takes_text
 from providers import without_secrets
 
 Keys = dict[str, Any]
@@ -27,7 +29,7 @@ _PROMPTS = {"promptFile", "promptText"}
 def read_keys(
     path: Path, overrides: Mapping[str, Any], *, needs_model: bool
 ) -> tuple[Keys, list[Path]]:
-    """With the files that they came from. An override's key may be dotted, as runConfig.seed."""
+    """Gives the keys and their files. An override's key may be dotted, as runConfig.seed is."""
     files = [path]
     keys = _with_shared(path, files)
     for key, value in overrides.items():
@@ -36,25 +38,25 @@ def read_keys(
             keys.pop("version", None)  # it is the label of the suite's own prompt
         keys = _without_other_prompt(keys, {first}) | {first: _set(keys.get(first), inner, value)}
     given = _given(_labels_as_text(keys))
-    _refuse(path, [*value_faults(given), *missing_keys(given, needs_model=needs_model)])
+    _refuse(path, key_faults(given, needs_model=needs_model))
     return given, files
 
 
 def parse_override(text: str) -> tuple[str, Any]:
-    """From KEY=VALUE. The value is read as YAML, unless the key takes text."""
+    """Reads KEY=VALUE. The value is read as YAML, unless the key takes text."""
     key, equals, value = text.partition("=")
     first, last = key.split(".")[0], key.split(".")[-1]
     if not equals:
         raise InvalidInput({"--set": [f"Write KEY=VALUE, not '{clip(text)}'."]})
     if first not in KEYS or first == "extends":
         raise InvalidInput({"--set": [f"Cannot set '{clip(first)}'.{suggest(first, KEYS)}"]})
-    if KEYS.get(last) is TEXT or not value:
+    if takes_text(last) or not value:
         return key, value or None
     return key, load_document(value.encode(errors="surrogateescape"), filename=f"--set {key}")
 
 
 def typed_override(key: str, value: Any) -> str:
-    """What `parse_override` reads as this."""
+    """Writes the text that `parse_override` reads as this key and value."""
     bare = f"{key}={'' if value is None else as_text(value)}"
     with suppress(CaseFileError):
         if not isinstance(value, str) or not value or parse_override(bare)[1] == value:
@@ -63,16 +65,16 @@ def typed_override(key: str, value: Any) -> str:
 
 
 def without_keys(overrides: Iterable[str], *keys: str) -> list[str]:
-    """Of overrides as KEY=VALUE, those that set none of `keys`, nor anything inside one."""
+    """Keeps the overrides that set none of `keys`, nor anything inside one."""
     return [typed for typed in overrides if typed.partition("=")[0].split(".")[0] not in keys]
 
 
 def recorded_overrides(overrides: Mapping[str, Any]) -> list[str]:
-    """As KEY=VALUE, and fit for a report, which holds no secret and no case's input."""
+    """Writes overrides as KEY=VALUE for a report, which holds no secret and no case's input."""
 
     def masked(place: list[str], value: Any) -> Any:
         """A secret is known by its key, which may be any part of a dotted one."""
-        for part in place if place[0] in MODEL_KEYS else ():
+        for part in place if place[0] in fields_of(Settings) else ():
             value = without_secrets({part: value})[part]
         return value
 
@@ -87,17 +89,23 @@ def recorded_overrides(overrides: Mapping[str, Any]) -> list[str]:
 def _with_shared(path: Path, files: list[Path]) -> Keys:
     keys = _labels_as_text(_document(path))
     if len(files) > 1 or keys.get("extends") is not None:
-        _refuse(path, [*value_faults(_given(keys))])  # while it is known whose fault it is
+        # Now it is known whose fault it is. An object may be completed by another file.
+        whole = {
+            k: v
+            for k, v in keys.items()
+            if not (k in KEYS and isinstance(v, dict) and KEYS[k].inner)
+        }
+        _refuse(path, field_faults(KEYS, whole))
     if not (name := keys.pop("extends", None)):
         return keys
     shared_path = path.parent / name
     if shared_path.resolve() in map(Path.resolve, files):
-        _refuse(path, [("extends", f"{shared_path} leads back to this file.")])
+        _refuse(path, {"extends": [f"{shared_path} leads back to this file."]})
     files.append(shared_path)
     try:
         shared = _with_shared(shared_path, files)
     except OSError as error:
-        _refuse(path, [("extends", f"Cannot read {shared_path}: {error.strerror}.")])
+        _refuse(path, {"extends": [f"Cannot read {shared_path}: {error.strerror}."]})
     shared.pop("name", None)
     if keys.keys() & _PROMPTS:
         shared.pop("version", None)
@@ -108,26 +116,31 @@ def _with_shared(path: Path, files: list[Path]) -> Keys:
 def _document(path: Path) -> Keys:
     document = load_document(path.read_bytes(), filename=str(path))
     if not isinstance(document, dict):
-        _refuse(path, [(None, "A suite is a mapping of keys. `evalreg init` writes one.")])
+        _refuse(path, {"": ["A suite is a mapping of keys. `evalreg init` writes one."]})
     if len(document.keys() & {"prompts", "providers", "targets", "tests"}) > 1:
         convert = f"evalreg init evals --from {shlex.quote(str(path))}"
         fault = f"`{convert}` makes suites of this file, which is a configuration of promptfoo."
-        _refuse(path, [(None, fault)])
+        _refuse(path, {"": [fault]})
     return document
 
 
 def _labels_as_text(keys: Keys) -> Keys:
     """`version: 2` is plainly a label. `1.10` is not accepted, since it has lost a digit."""
-    return {k: str(v) if type(v) is int and KEYS.get(k) is TEXT else v for k, v in keys.items()}
+    return {k: str(v) if type(v) is int and takes_text(k) else v for k, v in keys.items()}
 
 
 def _given(keys: Keys) -> Keys:
     return {key: value for key, value in keys.items() if value is not None or key not in KEYS}
 
 
-def _refuse(path: Path, faults: list[tuple[str | None, str]]) -> None:
+def suite_error(path: Path, faults: Faults) -> CaseFileError:
+    problems = [Problem(None, key or None, fault) for key in faults for fault in faults[key]]
+    return CaseFileError(str(path), problems, "line")
+
+
+def _refuse(path: Path, faults: Faults) -> None:
     if faults:
-        raise CaseFileError(str(path), [Problem(None, *fault) for fault in faults], "line")
+        raise suite_error(path, faults)
 
 
 def _without_other_prompt(keys: Keys, given: Any) -> Keys:
@@ -149,7 +162,7 @@ def _set(old: Any, place: list[str], value: Any) -> Any:
 
 
 def _seen_from(folder: str, shared: Keys) -> Keys:
-    """Its paths, which are relative to its own `folder`, made relative to the suite."""
+    """Makes a shared file's paths, which start from its own `folder`, relative to the suite."""
 
     def function(name: str) -> str:
         return os.path.join(folder, name) if ".py:" in name else name

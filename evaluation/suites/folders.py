@@ -7,13 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from evaluation.casefiles import CaseFileError, load_document, matching_files
-from evaluation.suites.keys import MODEL_KEYS
+from evaluation.common.specs import fields_of
+from evaluation.experiments.validation import Settings
 from evaluation.suites.suite import Suite
 
 _SUFFIXES = (".yaml", ".yml", ".json")
 _SKIPPED = ("reports", "node_modules", "site-packages", "__pycache__")
 _NAMING_KEYS = ("extends", "cases", "tools", "outputSchema", "promptFile")
-_SETTINGS = {*MODEL_KEYS, "promptFile", "promptText", "extends"}
+_SETTINGS = {*fields_of(Settings), "promptFile", "promptText", "extends"}
 
 
 def suites_in(folder: Path) -> list[Path]:

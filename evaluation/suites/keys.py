@@ -1,90 +1,126 @@
-"""The keys of a suite file, and what can be wrong with them before any other file is read."""
+"""The keys of a suite file: what can be wrong with them, and their JSON Schema for editors."""
 
+import json
 from collections.abc import Iterator
-from typing import Any
+from typing import Annotated, Any, Literal
 
-from evaluation.checks import check_list_faults
-from evaluation.checks.python import FUNCTION, FUNCTION_RULE
-from evaluation.common.errors import suggest
-from evaluation.common.text import clip
-from evaluation.comparison.gate import Gate, gate_faults
-from evaluation.experiments.thresholds import threshold_faults
-from evaluation.experiments.validation import AUTO
+from msgspec import Meta
+
+from evaluation.casefiles.columns import COLUMNS
+from evaluation.checks.table import CHECKS_EXAMPLE, check_list_faults, check_schema
+from evaluation.common.specs import (
+    Faults,
+    Schema,
+    Spec,
+    about,
+    field_faults,
+    fields_of,
+    not_blank,
+    schema_of,
+)
+from evaluation.comparison.gate import DEFAULT_ALPHA, MAX_ALPHA, Gate
+from evaluation.experiments.experiment import Version
+from evaluation.experiments.prompt import Prompt
+from evaluation.experiments.validation import AUTO, MAX_NAME, MAX_REPEATS, Settings
 from evaluation.reports.report import NAME, NAME_RULE
 from providers import APPLICATIONS, PYTHON
+from providers.run_config import KEYS as RUN_CONFIG_KEYS
 
-TEXT = (str,), "text; put it in quotes"
-INTEGER = (int,), "a whole number"
-NUMBER = (int, float), "a number"
-MAPPING = (dict,), "a mapping of keys to values"
-_REPEATS = f"a whole number, or {AUTO}"
-
-MODEL_KEYS = {
-    "provider": TEXT,
-    "modelName": TEXT,
-    "modelVersion": TEXT,
-    "endpoint": TEXT,
-    "function": TEXT,
-    "temperature": NUMBER,
-    "runConfig": MAPPING,
-    "judge": MAPPING,
-    "pricing": MAPPING,
-}
-PROMPT_KEYS: dict[str, tuple[tuple[type, ...], str]] = {
-    **dict.fromkeys(("version", "promptText", "promptMode", "systemPrompt", "outputFormat"), TEXT),
-    "tools": ((str, list), "a file's path or a list of tools"),
-    "outputSchema": ((str, dict), "a file's path or a JSON Schema"),
-    "maxSteps": INTEGER,
-}
-PROMPT_DEFAULTS = {"promptMode": "CONTROLLED", "systemPrompt": "", "outputFormat": "JSON"}
-KEYS: dict[str, tuple[tuple[type, ...], str]] = {
-    "name": TEXT,
-    "extends": TEXT,
-    "workflow": TEXT,
-    "promptFile": TEXT,
-    **PROMPT_KEYS,
-    **MODEL_KEYS,
-    "concurrency": INTEGER,
-    "repeats": ((int, str), _REPEATS),
-    "maxCalls": INTEGER,
-    "gate": TEXT,
-    "alpha": NUMBER,
-    "cases": ((str, list), "a file's path or a list of cases"),
-    "checks": ((list,), "a list of checks"),
-    "thresholds": ((list,), "a list of thresholds"),
-    "python": TEXT,
-    "columns": ((dict, list), "a mapping of their columns to ours, or a list of ours"),
-    "sheet": TEXT,
-}
+SCHEMA_FILE = "suite.schema.json"
+SCHEMA_LINE = f"# yaml-language-server: $schema={SCHEMA_FILE}\n"
 
 
-def value_faults(given: dict[str, Any]) -> Iterator[tuple[str, str]]:
-    for key, value in given.items():
-        if key not in KEYS:
-            advice = suggest(key, KEYS) or f" A suite has: {', '.join(KEYS)}."
-            yield clip(key), f"Unknown key.{advice}"
-        elif type(value) not in KEYS[key][0]:
-            yield key, f"Must be {KEYS[key][1]}."
-        elif key == "repeats" and isinstance(value, str) and value != AUTO:
-            yield key, f"Must be {_REPEATS}."
-        elif key == "name" and not NAME.fullmatch(value):
-            yield key, NAME_RULE
-        elif key in ("gate", "alpha"):
-            yield from ((key, fault) for fault in gate_faults(**{key: value}).get(key, ()))
-        elif key == "checks":
-            yield from ((key, fault) for fault in check_list_faults(value, may_name_code=True))
-        elif key == "thresholds":
-            yield from ((key, fault) for fault in threshold_faults(value))
-        elif key == "function" and not FUNCTION.fullmatch(value):
-            yield key, FUNCTION_RULE
-        elif key == "columns" and not all(
-            isinstance(to, str) for to in column_mapping(value).values()
-        ):
-            yield key, "Map each column to a name such as input.message, or to ignore."
+def _name_rule(name: str) -> Iterator[str]:
+    if not NAME.fullmatch(name):
+        yield NAME_RULE
 
 
-def missing_keys(given: dict[str, Any], *, needs_model: bool) -> Iterator[tuple[str, str]]:
-    """And those that do not go together."""
+def _checks_rule(checks: list[Any]) -> list[str]:
+    return check_list_faults(checks, may_name_code=True)
+
+
+def _columns_rule(columns: dict[str, Any] | list[Any]) -> Iterator[str]:
+    if not all(isinstance(ours, str) for ours in column_mapping(columns).values()):
+        yield "Map each column to a name such as input.message, or to ignore."
+
+
+class SuiteKeys(Spec, frozen=True):
+    """The keys that only a file has. A suite also has those of `Prompt` and `Settings`."""
+
+    name: Annotated[str, about(f"Names the reports and the baseline. {NAME_RULE}", rule=_name_rule)]
+    cases: Annotated[
+        str | list[Any],
+        about(
+            "A case file, a pattern such as `data/*.jsonl`, or a list of cases.", read_later=True
+        ),
+    ]
+    extends: Annotated[str | None, about("The path of a file with shared settings.")] = None
+    workflow: Annotated[
+        str | None,
+        about(
+            "The workflow that holds its batches in the registry. By default it is the `name`.",
+            rule=not_blank,
+            max_length=MAX_NAME,
+        ),
+    ] = None
+    columns: Annotated[
+        dict[str, Any] | list[Any] | None,
+        about(
+            "Maps the columns of someone else's table to a case's fields.",
+            rule=_columns_rule,
+            read_later=True,
+        ),
+    ] = None
+    sheet: Annotated[str | None, about("The workbook's sheet that holds the cases.")] = None
+    checks: Annotated[
+        list[Any],
+        about("Checks for every case.", example=CHECKS_EXAMPLE, rule=_checks_rule, read_later=True),
+    ] = []
+    python: Annotated[str | None, about("The interpreter that runs the suite's functions.")] = None
+    repeats: Annotated[
+        Annotated[int, Meta(ge=1, le=MAX_REPEATS)] | Literal["auto"],
+        about("How often each case is asked. `auto` asks again only when in doubt."),
+    ] = 1
+    max_calls: Annotated[
+        int | None, about("The most answers that `repeats: auto` may ask for.", ge=1)
+    ] = None
+    gate: Annotated[
+        Gate | None,
+        about("`strict`, the default, fails on any worse case. `significant` allows for chance."),
+    ] = None
+    alpha: Annotated[
+        float, about("The significant gate's rate of false alarms.", gt=0, le=MAX_ALPHA)
+    ] = DEFAULT_ALPHA
+    prompt_file: Annotated[
+        str | None, about("The path of the prompt, in place of `promptText`.")
+    ] = None
+    version: Version | None = None
+    tools: Annotated[
+        str | list[Any] | None,
+        about("The tools that the model may call, or the path of a file with them."),
+    ] = None
+    output_schema: Annotated[
+        str | dict[str, Any] | None,
+        about("A JSON Schema that every answer must fit, or the path of a file with it."),
+    ] = None
+
+
+KEYS = fields_of(Prompt, Settings, SuiteKeys)
+
+
+def takes_text(key: str) -> bool:
+    return key in KEYS and KEYS[key].json_type == "string"
+
+
+def key_faults(given: dict[str, Any], *, needs_model: bool) -> Faults:
+    """All that can be told before any other file is read."""
+    faults = field_faults(KEYS, given)
+    for key, message in _conflicts(given, needs_model):
+        faults.setdefault(key, []).append(message)
+    return faults
+
+
+def _conflicts(given: dict[str, Any], needs_model: bool) -> Iterator[tuple[str, str]]:
     required = {"name": "refund-policy", "cases": "cases.csv"}
     if given.get("provider") == PYTHON:
         required["function"] = "app.py:ask"
@@ -106,3 +142,31 @@ def missing_keys(given: dict[str, Any], *, needs_model: bool) -> Iterator[tuple[
 def column_mapping(columns: Any) -> dict[str, Any]:
     """A list names the columns by their position."""
     return {str(n): to for n, to in enumerate(columns, 1)} if isinstance(columns, list) else columns
+
+
+def schema_bytes() -> bytes:
+    """The schema requires no key, since any may come from the file that a suite extends."""
+    keys = schema_of(Prompt, Settings, SuiteKeys)["properties"]
+    checks = {"items": {"$ref": "#/definitions/check"}}
+    # A case's fields have many spellings, and `columns` adds more, so no key is refused.
+    case: Schema = {column.field: {} for column in COLUMNS} | {"checks": checks}
+    run_config = {key: {"description": f"Takes {k.expects}."} for key, k in RUN_CONFIG_KEYS.items()}
+    more: dict[str, Schema] = {
+        "name": {"pattern": f"^{NAME.pattern}$"},
+        "cases": {"items": {"type": "object", "properties": case}},
+        "checks": checks,
+        "runConfig": {"properties": run_config},
+    }
+    for key in filter(takes_text, keys):  # The loader reads a whole number as text.
+        keys[key] = keys[key] | {"type": ["string", "integer", "null"]}
+        if "maxLength" in keys[key]:
+            keys[key]["minLength"] = 1
+    schema = {
+        "$schema": "http://json-schema.org/draft-07/schema#",  # the draft that editors know best
+        "title": "An evalreg suite",
+        "type": "object",
+        "properties": {key: each | more.get(key, {}) for key, each in keys.items()},
+        "additionalProperties": False,
+        "definitions": {"check": check_schema()},
+    }
+    return (json.dumps(schema, indent=2) + "\n").encode()

@@ -8,10 +8,8 @@ from evaluation.comparison.results import Results
 from evaluation.comparison.sequential.rule import stopping_rule
 from evaluation.experiments.experiment import Experiment
 from evaluation.experiments.validation import (
-    MAX_NAME,
     require_fields,
     require_judge,
-    text_faults,
 )
 from evaluation.reports.origin import comparison_fields, new_origin
 from evaluation.reports.report import Report
@@ -35,7 +33,7 @@ class Plan:
         results = replace(self.report.results, repeats=1, stopping_rule=rule)
         return replace(
             self,
-            experiment=replace(self.experiment, repeats=1, stopping_rule=rule.as_fields()),
+            experiment=self.experiment.replace(repeats=1, stopping_rule=rule.as_fields()),
             report=replace(self.report, results=results),
             baseline=baseline,
         )
@@ -96,8 +94,6 @@ def plan_suite(suite: Suite, *, tool_version: str) -> Plan:
         require_judge(experiment.judge, judged)
     except InvalidInput as error:
         raise suite_error(suite.path, error.fields) from None
-    if faults := text_faults(suite.workflow, MAX_NAME):
-        raise suite_error(suite.path, {"workflow": faults})
     report = Report(
         name=suite.name,
         tool_version=tool_version,

@@ -40,7 +40,7 @@ class ReportRecorder:
         self._judge_versions: set[str | None] = set()
 
     def record_model_version(self, version: str) -> None:
-        self._experiment = replace(self._experiment, detected_model_version=version)
+        self._experiment = self._experiment.replace(detected_model_version=version)
 
     def record_answers(self, runs: Sequence[Run]) -> None:
         for run in runs:
@@ -107,7 +107,8 @@ class ReportRecorder:
     def _usage(self, *spent: _Spent) -> Usage:
         calls = (call for each in spent for call in each.calls)
         judged = (call for each in spent for call in each.judge_calls)
-        return Usage.of(calls, self._experiment.pricing, judged, self._experiment.judge_pricing)
+        pricing, judge = self._experiment.pricing, self._experiment.judge
+        return Usage.of(calls, pricing, judged, judge.pricing if judge else None)
 
     def _fold(self, position: int) -> None:
         runs, repeats = self._unfinished.pop(position), self._experiment.repeats

@@ -103,7 +103,7 @@ class Sources:
             raise ReportError(" ".join(changed))
         plan = plan_suite(suite, tool_version=report.tool_version)
         rule = results.stopping_rule and results.stopping_rule.as_fields()
-        return replace(plan, report=report, experiment=replace(plan.experiment, stopping_rule=rule))
+        return replace(plan, report=report, experiment=plan.experiment.replace(stopping_rule=rule))
 
     def _suites(self, folders: Iterator[Path]) -> Iterator[Suite | Path]:
         if self._given:

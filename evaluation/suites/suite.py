@@ -22,23 +22,19 @@ from evaluation.cases.case import Case, rubric_version
 from evaluation.cases.references import absent_references, shared_check_faults
 from evaluation.checks.table import value_faults
 from evaluation.common.errors import InvalidInput
-from evaluation.comparison.gate import DEFAULT_ALPHA, Gate
+from evaluation.common.specs import fields_of
+from evaluation.comparison.gate import Gate
 from evaluation.comparison.results import PENDING, CaseResult, Results
 from evaluation.comparison.sequential.rule import max_calls_faults
 from evaluation.engine.code import Code
 from evaluation.experiments.judge_settings import checks_under_judge, judge_version
-from evaluation.experiments.prompt import PromptMode, default_format, derived_version
+from evaluation.experiments.prompt import Prompt, PromptMode, default_format, derived_version
 from evaluation.experiments.thresholds import unknown_names
-from evaluation.experiments.validation import AUTO, AUTO_REPEATS
+from evaluation.experiments.validation import AUTO, AUTO_REPEATS, Settings
 from evaluation.scoring.score import RULESET_VERSION
 from evaluation.suites.code import SuiteCode
-from evaluation.suites.document import read_keys, recorded_overrides
-from evaluation.suites.keys import (
-    MODEL_KEYS,
-    PROMPT_DEFAULTS,
-    PROMPT_KEYS,
-    column_mapping,
-)
+from evaluation.suites.document import read_keys, recorded_overrides, suite_error
+from evaluation.suites.keys import SuiteKeys, column_mapping
 
 
 @dataclass(frozen=True)
@@ -75,11 +71,11 @@ class Suite:
         for entry in self.listed:
             shared = self.shared_checks
             if entry.enabled is False:  # it may lack a reference that they need
-                shared = [spec for spec in shared if not value_faults(spec, entry.case.to_fields())]
+                shared = [spec for spec in shared if not value_faults(spec, entry.case.as_fields())]
             if shared or (self.code and entry.case.needs_code):
                 checks = [*(entry.case.custom_checks or ()), *shared]
                 checks = list(map(self.code.with_digest, checks)) if self.code else checks
-                entry = replace(entry, case=replace(entry.case, custom_checks=checks))
+                entry = replace(entry, case=entry.case.replace(custom_checks=checks))
             yield entry
 
     def cases(self) -> Iterator[Case]:
@@ -132,11 +128,6 @@ def baseline_path(folder: Path, name: str) -> Path:
     return folder / "baselines" / f"{name}.json"
 
 
-def suite_error(path: Path, faults: Mapping[str, list[str]]) -> CaseFileError:
-    problems = [Problem(None, key, fault) for key in faults for fault in faults[key]]
-    return CaseFileError(str(path), problems, "line")
-
-
 def load_suite(
     path: Path, overrides: Mapping[str, Any] | None = None, *, needs_model: bool = True
 ) -> Suite:
@@ -154,33 +145,38 @@ def load_suite(
 
 def _suite(path: Path, given: dict[str, Any], files: list[Path]) -> Suite:
     """Adds to `files` those that it reads."""
-    prompt, checks = _prompt(path.parent, given, files), given.get("checks", [])
-    columns, sources = column_mapping(given.get("columns")), []
-    if isinstance(given["cases"], list):
-        records = given["cases"]
-        listed = cases_from_records(records, source=str(path), columns=columns, may_name_code=True)
+    keys, prompt = SuiteKeys.of(given), _prompt(path.parent, given, files)
+    columns, sources = column_mapping(keys.columns), []
+    if isinstance(keys.cases, list):
+        listed = cases_from_records(
+            keys.cases, source=str(path), columns=columns, may_name_code=True
+        )
         own = [spec for entry in listed for spec in entry.case.custom_checks or ()]
     else:
-        with _reading("cases", path.parent / given["cases"]):
-            sources, own = matching_files(path.parent, given["cases"]), []
-            listed = read_case_files(sources, columns=columns, sheet=given.get("sheet"))
-    code = SuiteCode.of(path.parent, given, [*own, *checks])
-    auto = given.get("repeats") == AUTO
+        with _reading("cases", path.parent / keys.cases):
+            sources, own = matching_files(path.parent, keys.cases), []
+            listed = read_case_files(sources, columns=columns, sheet=keys.sheet)
+    code = SuiteCode.of(path.parent, given, [*own, *keys.checks])
+    auto = keys.repeats == AUTO
     return Suite(
         path=path,
         files=[*files, *sources, *dict.fromkeys(code.check_files.values() if code else ())],
-        name=given["name"],
-        workflow=given.get("workflow", given["name"]),
+        name=keys.name,
+        workflow=keys.workflow or keys.name,
         prompt_version=prompt,
-        model={key: given[key] for key in MODEL_KEYS if key in given},
+        model={
+            key: given[key]
+            for key in fields_of(Settings)
+            if key in given and key not in ("concurrency", "thresholds")
+        },
         concurrency=given.get("concurrency", 1),
-        repeats=AUTO_REPEATS if auto else given.get("repeats", 1),
+        repeats=AUTO_REPEATS if isinstance(keys.repeats, str) else keys.repeats,
         auto=auto,
-        max_calls=given.get("maxCalls"),
-        gate=Gate(given.get("gate", Gate.SIGNIFICANT if auto else Gate.STRICT)),
-        alpha=given.get("alpha", DEFAULT_ALPHA),
+        max_calls=keys.max_calls,
+        gate=keys.gate or (Gate.SIGNIFICANT if auto else Gate.STRICT),
+        alpha=keys.alpha,
         listed=listed,
-        shared_checks=checks,
+        shared_checks=keys.checks,
         thresholds=given.get("thresholds", []),
         code=code,
         in_table=any({".csv", ".tsv", ".xlsx"} & {*map(str.lower, s.suffixes)} for s in sources),
@@ -193,7 +189,7 @@ def _prompt(folder: Path, given: dict[str, Any], files: list[Path]) -> dict[str,
         with _reading(key, file):
             return file.read_bytes(), str(file)
 
-    prompt = {key: given[key] for key in PROMPT_KEYS if key in given}
+    prompt = {key: given[key] for key in (*fields_of(Prompt), "version") if key in given}
     for key in ("tools", "outputSchema"):
         if isinstance(prompt.get(key), str):
             data, name = read(key)
@@ -213,7 +209,8 @@ def _prompt(folder: Path, given: dict[str, Any], files: list[Path]) -> dict[str,
     shape = {"tools": prompt.get("tools"), "schema": prompt.get("outputSchema")}
     prompt.setdefault("outputFormat", default_format(mode=prompt.get("promptMode"), **shape).value)
     # A default that is spelt out, or the order of keys, must not give the prompt a new version.
-    prompt = {key: value for key, value in prompt.items() if value != PROMPT_DEFAULTS.get(key)}
+    defaults = {"promptMode": "CONTROLLED", "systemPrompt": "", "outputFormat": "JSON"}
+    prompt = {key: value for key, value in prompt.items() if value != defaults.get(key)}
     return prompt | {"version": prompt.get("version", derived_version(prompt)).strip()}
 
 

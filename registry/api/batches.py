@@ -6,7 +6,7 @@ from drf_spectacular.utils import extend_schema_field, extend_schema_view
 from rest_framework.fields import empty
 from rest_framework.response import Response
 
-from evaluation.experiments.validation import AUTO
+from evaluation.experiments.validation import AUTO, Settings
 from evaluation.planner import REFRESH, RESCORE, RETRY, TOP_UP
 from evaluation.reports.format import dump_report
 from registry.api.comparisons import (
@@ -43,6 +43,10 @@ from registry.services import batches, outputs
 from registry.services.batch_status import cancel_batch
 from registry.services.reruns import rerun
 
+BATCH_SETTINGS = [
+    name for name in EvaluationBatch.columns_of(Settings) if name not in EXPERIMENT_FIELDS
+]
+
 
 @extend_schema_field({"oneOf": [{"type": "integer"}, {"type": "string", "enum": [AUTO]}]})
 class Repeats(Integer):
@@ -72,7 +76,6 @@ class EvaluationBatchSerializer(ExperimentSerializer):
     average_score = nullable(Number)
     failure_reasons = texts(read_only=True)
     usage = UsageSerializer(source="known_usage", read_only=True)
-    thresholds = objects(required=False, allow_null=True)
     parent_batch_id = nullable(Integer, "parent_id")
     origin = nullable(JsonObject, help_text="Of a suite's run: its commit, branch and gate.")
 
@@ -80,9 +83,9 @@ class EvaluationBatchSerializer(ExperimentSerializer):
         model = EvaluationBatch
         fields = (
             *EXPERIMENT_FIELDS,
-            *("concurrency", "repeats", "total_runs", "completed_runs", "passed_runs"),
+            *("repeats", "total_runs", "completed_runs", "passed_runs"),
             *("failed_runs", "errored_runs", "average_score", "failure_reasons"),
-            *("pricing", "usage", "thresholds"),
+            *(*BATCH_SETTINGS, "usage"),
             *("rubric_version", "ruleset_version", "parent_batch_id", "cancel_requested_at"),
             *("origin", "baseline", "alpha", "max_calls", "partial_of"),
             *TIMES,

@@ -2,44 +2,44 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from drf_spectacular.utils import extend_schema_view
+from rest_framework.fields import Field
 from rest_framework.response import Response
 
+from evaluation.cases.case import FIELDS
 from evaluation.common.naming import camel
-from registry.api.fields import CamelModelSerializer, Integer, JsonObject, Text, objects, texts
+from registry.api.fields import (
+    CamelModelSerializer,
+    Integer,
+    from_spec,
+)
 from registry.api.schema import documented, listed
 from registry.api.views import RegistryViewSet
 from registry.models import EvaluationCase
 from registry.services import cases
 
-OPTIONAL: dict[str, Any] = {"required": False, "allow_null": True}
+CONTENT = [field for key, field in FIELDS.items() if key != "name"]
+"""The fields that a case keeps in its revision."""
 
 
 class EvaluationCaseSerializer(CamelModelSerializer):
     workflow_id = Integer(read_only=True)
     revision_id = Integer(read_only=True)
-    input_payload = JsonObject(
-        source="revision.content.inputPayload",
-        help_text="Not empty. It is not needed when the messages end with a user's turn.",
-    )
-    expected_output = JsonObject(source="revision.content.expectedOutput", **OPTIONAL)
-    required_facts = texts(source="revision.content.requiredFacts", **OPTIONAL)
-    forbidden_claims = texts(source="revision.content.forbiddenClaims", **OPTIONAL)
-    scoring_rules = JsonObject(source="revision.content.scoringRules", **OPTIONAL)
-    checks = objects(source="revision.content.checks", **OPTIONAL)
-    reference = JsonObject(source="revision.content.reference", **OPTIONAL)
-    messages = objects(source="revision.content.messages", **OPTIONAL)
-    tool_results = JsonObject(source="revision.content.toolResults", **OPTIONAL)
-    tags = texts(source="revision.content.tags", **OPTIONAL)
-    notes = Text(source="revision.content.notes", allow_blank=True, **OPTIONAL)
 
     class Meta:
         model = EvaluationCase
         fields = (
-            *("id", "workflow_id", "name", "task_type", "input_payload", "expected_output"),
-            *("required_facts", "forbidden_claims", "scoring_rules", "checks"),
-            *("reference", "messages", "tool_results", "tags", "notes"),
-            *("enabled", "revision_id", "created_at", "updated_at"),
+            *("id", "workflow_id", "name", "task_type", "enabled"),
+            *("revision_id", "created_at", "updated_at"),
         )
+
+    def get_fields(self) -> dict[str, Field]:
+        fields = super().get_fields()
+        for field in CONTENT:
+            kind, options = from_spec(field)
+            if field.key != "inputPayload":
+                options |= {"required": False, "allow_null": True}
+            fields[field.key] = kind(source=f"revision.content.{field.key}", **options)
+        return fields
 
     def waived(self, data: Mapping[str, Any]) -> Iterable[str]:
         return ("inputPayload",) if data.get("messages") else ()
@@ -51,8 +51,7 @@ class EvaluationCaseSerializer(CamelModelSerializer):
 
     def to_representation(self, instance: Any) -> dict[str, Any]:
         data = super().to_representation(instance)
-        lists = ("requiredFacts", "forbiddenClaims", "checks", "messages", "tags")
-        return data | {name: data[name] or [] for name in lists}
+        return data | {f.key: data[f.key] or [] for f in CONTENT if f.json_type == "array"}
 
 
 @extend_schema_view(list=listed("List cases, newest first"), retrieve=documented("Read a case"))

@@ -3,11 +3,18 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from evaluation.experiments.validation import Settings
 from providers import APPLICATIONS
 from registry.api.fields import CamelModelSerializer, Integer
-from registry.models import ExperimentRow
+from registry.models.experiments import ExperimentRow
 
-EXPERIMENT_FIELDS = ("id", "workflow_id", "prompt_version_id", *ExperimentRow.SETTINGS, "status")
+EXPERIMENT_FIELDS = (
+    "id",
+    "workflow_id",
+    "prompt_version_id",
+    *ExperimentRow.columns_of(Settings),
+    "status",
+)
 TIMES = ("started_at", "completed_at", "created_at", "updated_at")
 EXAMPLE_SETTINGS = {
     "promptVersionId": 1,
@@ -17,6 +24,8 @@ EXAMPLE_SETTINGS = {
 
 
 class ExperimentSerializer(CamelModelSerializer):
+    spec = Settings
+
     workflow_id = Integer(read_only=True)
     prompt_version_id = Integer(help_text="The provider HTTP needs none, and no modelName.")
 

@@ -10,6 +10,7 @@ from rest_framework import serializers
 
 from evaluation.common.errors import suggest
 from evaluation.common.naming import camel
+from evaluation.common.specs import Field, Spec, fields_of
 from evaluation.common.text import clip
 from registry.models.base import OrderedJSONField
 
@@ -61,6 +62,23 @@ def nullable(kind: type[serializers.Field], source: str | None = None, **kwargs:
     return kind(source=source, read_only=True, allow_null=True, **kwargs)
 
 
+_BY_JSON_TYPE = {"string": Text, "boolean": Flag, "integer": Integer, "number": Number}
+_LIMITS = {"minimum": "min_value", "maximum": "max_value", "maxLength": "max_length"}
+
+
+def from_spec(field: Field) -> tuple[Any, dict[str, Any]]:
+    """The class and the options of a specification's field. Its other rules are the services'."""
+    options = {ours: field.schema[key] for key, ours in _LIMITS.items() if key in field.schema}
+    options["help_text"] = field.about.description
+    if field.choices:
+        return serializers.ChoiceField, options | {"choices": field.choices}
+    if field.json_type == "array":
+        child = Text(allow_blank=True) if field.lists_text else JsonObject()
+        return serializers.ListField, options | {"child": child}
+    blank = {"allow_blank": True} if field.json_type == "string" else {}
+    return _BY_JSON_TYPE.get(field.json_type or "", JsonObject), options | blank
+
+
 class CamelSerializer(serializers.Serializer):
     """Declared in snake_case, sent and received in camelCase."""
 
@@ -110,6 +128,9 @@ class NoFields(CamelSerializer):
 
 
 class CamelModelSerializer(CamelSerializer, serializers.ModelSerializer):
+    spec: ClassVar[type[Spec]] = Spec
+    """Describes the columns that are named after its fields."""
+
     serializer_field_mapping = {
         **serializers.ModelSerializer.serializer_field_mapping,
         models.CharField: Text,
@@ -120,6 +141,13 @@ class CamelModelSerializer(CamelSerializer, serializers.ModelSerializer):
         models.FloatField: Number,
         OrderedJSONField: JsonObject,
     }
+
+    def build_standard_field(self, name: str, column: Any) -> tuple[Any, dict[str, Any]]:
+        kind, options = super().build_standard_field(name, column)
+        if (field := fields_of(self.spec).get(camel(name))) is None:
+            return kind, options
+        kind, described = from_spec(field)
+        return kind, described | {k: options[k] for k in ("required", "allow_null") if k in options}
 
     def get_validators(self) -> list[Any]:
         """Uniqueness is the services' rule, and a 409."""

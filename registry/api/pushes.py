@@ -114,7 +114,7 @@ class EditsViewSet(RegistryViewSet):
     def edits(self, *_: Any, **__: Any) -> Response:
         workflow = self.workflow
         earlier = [
-            {"name": revision.case.name, "case": revision.definition.to_fields()}
+            {"name": revision.case.name, "case": revision.definition.all_fields()}
             for revision in earlier_revisions(workflow)
         ]
         return self.show(

@@ -6,8 +6,8 @@ from django.http import HttpResponseBase
 from drf_spectacular.utils import extend_schema_view
 from rest_framework.response import Response
 
-from evaluation.experiments.prompt import PromptMode
-from registry.api.fields import CamelModelSerializer, Integer, Text, objects
+from evaluation.experiments.prompt import PROMPT_COLUMNS, Prompt, PromptMode
+from registry.api.fields import CamelModelSerializer, Integer
 from registry.api.schema import documented, listed
 from registry.api.views import RegistryViewSet
 from registry.models import PromptVersion, Workflow
@@ -21,9 +21,9 @@ class WorkflowSerializer(CamelModelSerializer):
 
 
 class PromptVersionSerializer(CamelModelSerializer):
+    spec = Prompt
+
     workflow_id = Integer(read_only=True)
-    prompt_text = Text(allow_blank=True, help_text="Not blank. The promptMode NONE has none.")
-    tools = objects(required=False, allow_null=True)
 
     def waived(self, data: Mapping[str, Any]) -> Iterable[str]:
         return ("promptText",) if data.get("promptMode") == PromptMode.NONE else ()
@@ -31,10 +31,10 @@ class PromptVersionSerializer(CamelModelSerializer):
     class Meta:
         model = PromptVersion
         fields = (
-            *("id", "workflow_id", "version", "prompt_text", "change_notes", "status"),
-            *("prompt_mode", "system_prompt", "output_format"),
-            *("tools", "output_schema", "max_steps", "created_at", "updated_at"),
+            *("id", "workflow_id", "version", *PROMPT_COLUMNS),
+            *("change_notes", "status", "created_at", "updated_at"),
         )
+        extra_kwargs = {"prompt_text": {"required": True}}
 
 
 @extend_schema_view(retrieve=documented("Read a workflow"))

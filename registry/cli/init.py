@@ -8,7 +8,7 @@ import click
 from evaluation.common.files import replace_files
 from evaluation.common.phrases import counted
 from evaluation.gating.shell import command
-from evaluation.suites.schema import SCHEMA_FILE, SCHEMA_LINE, schema_bytes
+from evaluation.suites.keys import SCHEMA_FILE, SCHEMA_LINE, schema_bytes
 from registry.cli.base import Refused
 
 _PLACES_SHOWN = 3

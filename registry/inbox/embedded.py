@@ -45,7 +45,7 @@ class EmbeddedRegistry:
         # A database that is not migrated yet lacks the newer columns.
         fields = {camel(name): value for name, value in dict(rows[0]).items()}
         data = {name: json.loads(fields.get(name) or "null") for name in ("tools", "outputSchema")}
-        return Prompt.from_fields(fields | data)
+        return Prompt.of(fields | data)
 
     def has_input(self, workflow: str, case: Case) -> bool:
         keys = name_key(workflow.strip()), name_key(case.name), case.input_digest

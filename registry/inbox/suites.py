@@ -79,7 +79,7 @@ def opening_fields(plan: Plan) -> dict[str, Any]:
 
 
 def case_event(entry: CaseEntry) -> events.Event:
-    fields = {key: value for key, value in entry.case.to_fields().items() if value is not None}
+    fields = entry.case.as_fields()
     return {"event": "case", "case": fields, "taskType": entry.task_type, "enabled": entry.enabled}
 
 

@@ -30,14 +30,6 @@ class Runner(models.TextChoices):
 class EvaluationBatch(ExperimentRow):
     OPEN = (BatchStatus.QUEUED, BatchStatus.RUNNING, BatchStatus.CANCEL_REQUESTED)
     COMPLETE = (BatchStatus.COMPLETED, BatchStatus.COMPLETED_WITH_FAILURES)
-    EXPERIMENT_FIELDS = (
-        *ExperimentRow.EXPERIMENT_FIELDS,
-        "concurrency",
-        "repeats",
-        "pricing",
-        "thresholds",
-        "stopping_rule",
-    )
 
     concurrency = models.PositiveSmallIntegerField(
         default=1, validators=between(1, MAX_CONCURRENCY), help_text="Model calls at a time."

@@ -1,11 +1,13 @@
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 from django.db import models
 
+from evaluation.common.naming import camel
+from evaluation.common.specs import Spec
 from evaluation.experiments.experiment import Experiment
 from evaluation.experiments.judge_settings import DEFAULT_PROVIDER, judge_version
-from evaluation.experiments.validation import MAX_NAME, MAX_TEMPERATURE, PROVIDERS
+from evaluation.experiments.validation import MAX_NAME, MAX_TEMPERATURE, PROVIDERS, Settings
 from registry.models.base import Leased, OrderedJSONField, Timestamped, between
 from registry.models.workflows import PromptVersion, Workflow
 
@@ -16,14 +18,10 @@ def provider_choices() -> list[tuple[str, str]]:
 
 
 class ExperimentRow(Timestamped, Leased):
-    """A prompt version on a model with its settings: what runs and batches have in common."""
+    """A prompt version on a model with its settings: what runs and batches have in common.
 
-    SETTINGS = (
-        *("provider", "model_name", "model_version", "endpoint", "temperature", "run_config"),
-        *("judge", "function"),
-    )
-    EXPERIMENT_FIELDS: tuple[str, ...] = (*SETTINGS, "detected_model_version")
-    """The columns that an `Experiment` has under the same names."""
+    A column that is named after a field of `Experiment` holds that field.
+    """
 
     workflow = models.ForeignKey(Workflow, models.PROTECT)
     prompt_version = models.ForeignKey(PromptVersion, models.PROTECT)
@@ -58,14 +56,32 @@ class ExperimentRow(Timestamped, Leased):
     def known_model_version(self) -> str | None:
         return self.model_version or self.detected_model_version
 
+    @classmethod
+    @cache
+    def columns_of(cls, spec: type[Spec]) -> list[str]:
+        return [field.name for field in cls._meta.fields if field.name in spec.__struct_fields__]
+
+    @classmethod
+    def values_of(cls, experiment: Experiment) -> dict[str, Any]:
+        """What the columns hold of an experiment."""
+        fields = experiment.as_fields()
+        return {n: fields[camel(n)] for n in cls.columns_of(Experiment) if camel(n) in fields}
+
+    def fields_of(self, spec: type[Spec]) -> dict[str, Any]:
+        return {camel(name): getattr(self, name) for name in self.columns_of(spec)}
+
     @property
     def settings(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in self.SETTINGS}
+        return {name: getattr(self, name) for name in self.columns_of(Settings)}
+
+    @property
+    def run_settings(self) -> dict[str, Any]:
+        """Leaves out the settings that only a batch has."""
+        return {name: getattr(self, name) for name in ExperimentRow.columns_of(Settings)}
 
     @property
     def experiment(self) -> Experiment:
-        values = {name: getattr(self, name) for name in self.EXPERIMENT_FIELDS}
-        return Experiment(self.prompt_version.prompt, self.prompt_version.version, **values)
+        return Experiment.of(self.prompt_version.as_fields() | self.fields_of(Experiment))
 
     @cached_property
     def judge_version(self) -> str:

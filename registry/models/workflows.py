@@ -84,12 +84,12 @@ class PromptVersion(Timestamped):
 
     @cached_property
     def prompt(self) -> Prompt:
-        return Prompt.from_fields({camel(name): getattr(self, name) for name in PROMPT_COLUMNS})
+        return Prompt.of({camel(name): getattr(self, name) for name in PROMPT_COLUMNS})
 
     @cached_property
     def demands(self) -> Prompt:
-        """As much of it as scoring reads, so that a query can leave out the texts."""
-        return Prompt("", **{name: getattr(self, name) for name in self.DEMANDS})
+        """The part of the prompt that scoring reads, so that a query can leave out the texts."""
+        return Prompt.of({camel(name): getattr(self, name) for name in self.DEMANDS})
 
     def as_fields(self) -> dict[str, Any]:
         """What the model is sent, and its label, under the API's names and without defaults."""

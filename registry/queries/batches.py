@@ -4,6 +4,7 @@ from django.db.models import F
 
 from evaluation.checks import CheckResult
 from evaluation.experiments.usage import Call, Usage, judge_calls
+from evaluation.experiments.validation import Settings
 from registry.models import EvaluationBatch, EvaluationCase, RunStatus
 from registry.queries.lineage import descendants
 
@@ -58,8 +59,9 @@ def measure_usage(batch: EvaluationBatch, *, first_only: bool = False) -> Usage:
         for results in (checks.iterator() if batch.judge else ())
         for call in judge_calls(map(CheckResult.from_fields, results))
     )
-    judge_pricing = (batch.judge or {}).get("pricing")
-    return Usage.of(map(Call._make, calls.iterator()), batch.pricing, judged, judge_pricing)
+    settings = Settings.of(batch.fields_of(Settings))
+    judge_pricing = settings.judge.pricing if settings.judge else None
+    return Usage.of(map(Call._make, calls.iterator()), settings.pricing, judged, judge_pricing)
 
 
 def model_versions(batch: EvaluationBatch) -> list[str]:

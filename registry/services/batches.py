@@ -159,5 +159,5 @@ def draft_run(
         answer_id=answer_id,
         status=RunStatus.OUTPUT_CAPTURED if answer_id else RunStatus.PENDING,
         detected_model_version=batch.detected_model_version,
-        **batch.settings,
+        **batch.run_settings,
     )

@@ -36,9 +36,7 @@ def lock_cases(workflow_id: int) -> None:
 
 def draft_revision(definition: Case) -> CaseRevision:
     # Absent fields are left out, so that a field added later does not change old digests.
-    content = {
-        key: value for key, value in definition.to_fields().items() if value not in (None, [], "")
-    }
+    content = {key: value for key, value in definition.as_fields().items() if value not in ([], "")}
     return CaseRevision(
         # An empty object counts as absent, because an export leaves it out.
         digest=digest({key: value for key, value in content.items() if value != {}}),

@@ -4,10 +4,8 @@ from collections.abc import Sequence
 
 from evaluation.checks.table import ONLY_IN_A_SUITE
 from evaluation.common.errors import InvalidInput
-from evaluation.common.naming import camel
 from evaluation.common.phrases import listing
-from evaluation.experiments.thresholds import threshold_faults
-from evaluation.experiments.validation import default_model_name, experiment_faults
+from evaluation.experiments.validation import Settings
 from providers import APPLICATIONS, PYTHON
 from registry.errors import InvalidState
 from registry.models import ExperimentRow, PromptVersion
@@ -16,15 +14,13 @@ from registry.services.workflows import ensure_no_prompt
 
 
 def validate_experiment(row: ExperimentRow) -> None:
-    row.model_name = row.model_name.strip() or default_model_name(vars(row))
-    row.model_version = (row.model_version or "").strip() or None
-    row.endpoint = row.endpoint or None
-    fields = {camel(name): getattr(row, name) for name in row.EXPERIMENT_FIELDS}
-    faults = experiment_faults(fields)
+    fields = row.fields_of(Settings)
+    faults = Settings.faults(fields)
+    settings = Settings.of({key: value for key, value in fields.items() if key not in faults})
+    row.model_name, row.model_version = settings.model_name, settings.model_version
+    row.endpoint = settings.endpoint
     if row.prompt_version_id is None and row.provider not in APPLICATIONS:
         faults["promptVersionId"] = ["This field is required."]
-    if fields.get("thresholds") and (found := threshold_faults(fields["thresholds"])):
-        faults["thresholds"] = found
     validate(row, faults)
 
 

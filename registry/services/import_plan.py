@@ -115,7 +115,7 @@ class ImportPlan:
                 cause = f"It does not fit with what the file has no column for. {error}"
                 raise _refusal(case.name, cause) from None
         if case.scoring_rules == old.scoring_rules:  # a table's columns put them in another order
-            case = replace(case, scoring_rules=old.scoring_rules)
+            case = case.replace(scoring_rules=old.scoring_rules)
         return Change(replace(entry, case=case), stored, lacks)
 
 
@@ -133,7 +133,7 @@ class _Inputs:
     def name_of(self, case: Case) -> str | None:
         payload = case.input_payload
         reordered = (
-            replace(case, input_payload={key: payload[key] for key in order})
+            case.replace(input_payload={key: payload[key] for key in order})
             for order in self._orders
             if order != tuple(payload) and payload.keys() == set(order)
         )

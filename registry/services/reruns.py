@@ -105,12 +105,9 @@ def _draft(
         shares_reviews_with_id=(old.shares_reviews_with_id or old.pk) if keep_reviews else None,
         workflow_id=old.workflow_id,
         prompt_version=old.prompt_version,
-        concurrency=old.concurrency,
         repeats=AUTO_REPEATS if old.stopping_rule or policy is TOP_UP else old.repeats,
         partial_of=None if policy is REFRESH else old.partial_of,
         is_experiment=old.is_experiment,
-        pricing=old.pricing,
-        thresholds=old.thresholds,
         detected_model_version=old.detected_model_version,
         **old.settings,
     )

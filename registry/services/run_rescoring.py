@@ -1,7 +1,6 @@
 """Scoring one run's answer under what its case says today."""
 
 from contextlib import suppress
-from dataclasses import replace
 
 from django.conf import settings
 from django.db import transaction
@@ -22,7 +21,7 @@ from registry.services.shared_reviews import same_case
 def rescore_obstacle(run: EvaluationRun) -> str | None:
     """Why the answer cannot be put through today's checks, if it cannot."""
     today = run.evaluation_case.current
-    wanted = wanted_runs(replace(run.experiment, repeats=run.repeat + 1), [listed_case(today)])
+    wanted = wanted_runs(run.experiment.replace(repeats=run.repeat + 1), [listed_case(today)])
     if any(each.why is Why.CHANGED for each in plan_reuse(wanted, RESCORE, [RowAnswers(run)])):
         return "Its input has changed, so it needs a new run."
     if run.batch and run.batch.stopping_rule:

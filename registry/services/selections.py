@@ -1,7 +1,5 @@
 """One edit to many cases: all of them, or none."""
 
-from dataclasses import replace
-
 from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
@@ -38,7 +36,7 @@ def tag_cases(*, cases: QuerySet[EvaluationCase], tag: str, tagged: bool = True)
                 definition = case.current.definition
                 others = [each for each in definition.tags or () if each.strip() != tag]
                 if (others != (definition.tags or [])) != tagged:
-                    edited = replace(definition, tags=others + [tag] * tagged)
+                    edited = definition.replace(tags=others + [tag] * tagged)
                     changes.append(Change(CaseEntry(edited), case))
             store_changes(workflow, changes)
             count += len(changes)

@@ -112,6 +112,4 @@ def update_prompt_version(*, prompt_version: PromptVersion, **changes: Any) -> P
 def validate_prompt(prompt: PromptVersion) -> None:
     prompt.system_prompt = prompt.system_prompt or None
     prompt.tools, prompt.output_schema = prompt.tools or None, prompt.output_schema or None
-    validate(prompt)
-    if faults := prompt.prompt.faults():
-        raise InvalidInput(faults)
+    validate(prompt, Prompt.faults({camel(name): getattr(prompt, name) for name in PROMPT_COLUMNS}))

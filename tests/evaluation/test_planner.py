@@ -1,7 +1,5 @@
 """The planner for reuse, on answers that are only in memory."""
 
-from dataclasses import replace
-
 import pytest
 
 from evaluation.experiments.experiment import Experiment
@@ -107,12 +105,12 @@ def test_a_check_that_never_saw_a_redacted_answer_needs_a_new_one():
 
 
 def test_an_answer_stands_only_for_its_own_repeat():
-    stored, twice = [Answers(old=1, repeats=(1, 2))], replace(MODEL, repeats=2)
+    stored, twice = [Answers(old=1, repeats=(1, 2))], MODEL.replace(repeats=2)
     assert plan(wanted(twice, a=1), TOP_UP, stored) == ["ASK MISSING", "first:old"]
 
 
 def test_a_stopping_rule_keeps_every_later_repeat():
-    auto = replace(MODEL, stopping_rule={"alpha": 0.05})
+    auto = MODEL.replace(stopping_rule={"alpha": 0.05})
     sources = [Answers(a=1, repeats=(0, 1))], [Answers("later", a=1, repeats=(0, 1, 2))]
     assert plan(wanted(auto, a=1), RETRY, *sources) == ["first:a", "first:a", "later:a"]
 
@@ -179,7 +177,7 @@ def test_answers_that_are_mixed_already_are_not_added_to():
 
 
 def test_a_stopping_rule_may_need_a_call_although_every_case_has_an_answer():
-    auto = replace(MODEL, stopping_rule={"alpha": 0.05})
+    auto = MODEL.replace(stopping_rule={"alpha": 0.05})
     stored = [Answers(a=1, answer=version("old"))]
     found = plan(wanted(auto, a=1), RESUME, stored, model_version="new")
     assert found == ["first:a", "REFUSE MOVED"]

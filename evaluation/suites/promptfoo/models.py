@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 
 from evaluation.casefiles.problems import quote
 from evaluation.common.jsontext import dumps
-from evaluation.common.values import is_number
-from evaluation.experiments.validation import experiment_faults
+from evaluation.experiments.validation import Settings
 from evaluation.suites.promptfoo.files import DOCUMENTS, loaded, names_a_file
 from evaluation.suites.promptfoo.losses import Losses, Unsupported, shaped
 
@@ -91,9 +90,7 @@ def model_of(entry: Any, folder: Path, losses: Losses, place: str) -> Model:
     fields |= _settings(
         provider, _with_defaults(fields, config, losses, place), folder, losses, place
     )
-    if not is_number(fields.get("temperature", 0)):
-        raise Unsupported("Its temperature must be a number, written like 0.5.")
-    if faults := experiment_faults(fields):
+    if faults := Settings.faults(fields):
         raise Unsupported(" ".join(f"{key}: {found[0]}" for key, found in faults.items()))
     if provider == "OPENAI" and not parts["api"]:
         difference = "OpenAI is called by its Responses API. openai:chat: keeps Chat Completions."

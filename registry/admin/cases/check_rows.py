@@ -7,7 +7,8 @@ from django import forms
 
 from evaluation.casefiles.cells import CellError
 from evaluation.checks import CHECK_TYPES
-from evaluation.checks.references import REFERENCE
+from evaluation.checks.custom import REFERENCE
+from evaluation.common.specs import fields_of
 from registry.admin.cases.boxes import USUAL, from_box, kind_choices, same, to_box
 from registry.admin.cases.rows import Row, Rows
 from registry.admin.shared.forms import Mappings
@@ -17,7 +18,7 @@ class Offer(NamedTuple):
     label: str
     hint: str
     kinds: tuple[str, ...]
-    """Of its value. A new check has the first."""
+    """The kinds of value that it takes. A new check has the first."""
     menus: dict[str, dict[str, str]] = {}
     """Its options that are one of a few words."""
 
@@ -56,7 +57,6 @@ OPTIONS = {
     "metric": ("Metric", "text"),
 }
 _HINTS = {"path": "The whole answer", "show": "reference.answer", "weight": "1", "tolerance": "0"}
-_EVERY_TYPE = ("path", "weight", "metric")
 _FLAGS = ("negate", "critical")
 
 
@@ -95,7 +95,7 @@ class Checks(Rows):
 
 
 def _options(name: str) -> list[str]:
-    return [key for key in OPTIONS if key in (*_EVERY_TYPE, *CHECK_TYPES[name].options)]
+    return [key for key in OPTIONS if key in fields_of(CHECK_TYPES[name].Spec)]
 
 
 def _row(spec: Any) -> Row:

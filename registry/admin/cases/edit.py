@@ -180,4 +180,4 @@ class EditCase(CaseFormPage):
 
 
 def _fields(case: EvaluationCase, revision: CaseRevision) -> dict[str, Any]:
-    return revision.definition.to_fields() | {"taskType": case.task_type, "enabled": case.enabled}
+    return revision.definition.all_fields() | {"taskType": case.task_type, "enabled": case.enabled}

@@ -6,8 +6,10 @@ from typing import Any
 
 from django import forms
 
+from evaluation.cases.case import FIELDS, Rules
 from evaluation.checks.matching import MatchMode
-from evaluation.common.naming import camel
+from evaluation.common.naming import camel, snake
+from evaluation.common.specs import fields_of
 from evaluation.common.values import nfc
 from registry.admin.cases.boxes import as_typed, same
 from registry.admin.cases.check_rows import Checks
@@ -16,17 +18,10 @@ from registry.admin.shared.forms import Lines, ServiceForm, Text, one_line
 from registry.models import CaseRevision, EvaluationCase
 from registry.services.imports import DEFAULT_TASK_TYPE
 
-CONTENT = (
-    *("input_payload", "expected_output", "required_facts", "forbidden_claims", "checks"),
-    *("reference", "messages", "tool_results", "tags", "notes"),
-)
-RULES = (
-    "critical_expected_fields",
-    "critical_required_facts",
-    "critical_forbidden_claims",
-    "match_mode",
-    "strict_json",
-)
+_CONTENT = [field for key, field in FIELDS.items() if key not in ("name", "scoringRules")]
+_BOXED = {snake(field.key): field for field in (*_CONTENT, *fields_of(Rules).values())}
+RULES = Rules.__struct_fields__
+NAMES = ("name", "task_type", "enabled", *_BOXED)
 MATCH_MODES = {
     MatchMode.WORD_START: "At the start of a word: refund finds refunded",
     MatchMode.WORD: "As whole words",
@@ -35,6 +30,8 @@ MATCH_MODES = {
 
 
 class CaseForm(ServiceForm):
+    spec_fields = list(_BOXED.values())
+
     name = forms.CharField()
     task_type = forms.CharField()
     enabled = forms.BooleanField(required=False, label="Enabled: new batches run this case")
@@ -80,6 +77,10 @@ class CaseForm(ServiceForm):
             if isinstance(field, forms.CharField) and not name.startswith("opened"):
                 field.widget.attrs["dir"] = "auto"
 
+    def other_fields(self) -> list[forms.BoundField]:
+        """The fields that the template gives no place of their own."""
+        return [self[name] for name in self.derived]
+
     def clean(self) -> None:
         if isinstance(self["expected_output"].data, TypedRows):
             self.cleaned_data["critical_expected_fields"] = self._ticked()
@@ -110,8 +111,7 @@ class CaseForm(ServiceForm):
 
     def edits(self, current: Mapping[str, Any]) -> dict[str, Any]:
         """The API's fields for what was edited, given the content that the case has now."""
-        names = ("name", "task_type", "enabled", *CONTENT, *RULES)
-        edited = {name: self._value(name) for name in names if self._is_edited(name)}
+        edited = {name: self._value(name) for name in NAMES if self._is_edited(name)}
         fields = {camel(name): value for name, value in edited.items() if name not in RULES}
         if edited.keys() & RULES:
             rules = dict(current.get("scoringRules") or {})
@@ -138,7 +138,7 @@ class CaseForm(ServiceForm):
         if isinstance(field, Text):
             return typed != field.clean(as_typed(field.prepare_value(opened) or ""))
         if isinstance(field, forms.CharField):
-            return re.sub("[\r\n]", "", typed) != re.sub("[\r\n]", "", opened)
+            return re.sub("[\r\n]", "", typed or "") != re.sub("[\r\n]", "", opened or "")
         return typed != opened
 
     def _value(self, name: str) -> Any:
@@ -168,13 +168,13 @@ def initial_values(
     given["name"] = revision.name if revision else ""
     given |= {**(revision.content if revision else {}), **(edits or {})}
     given |= given.get("scoringRules") or {}
-    blank = {"match_mode": MatchMode.WORD_START.value, "strict_json": False, "notes": None}
-    stored = {
-        name: given.get(camel(name)) for name in ("name", "task_type", "enabled", *CONTENT, *RULES)
+    blank: dict[str, Any] = {
+        n: [] if f.json_type in ("array", "object") else f.default for n, f in _BOXED.items()
     }
+    stored = {name: given.get(camel(name)) for name in NAMES}
     return {
         "opened_task_type": task_type,
         "opened_enabled": enabled,
         "opened_revision": revision.pk if revision else "",
-        **{name: blank.get(name, []) if value is None else value for name, value in stored.items()},
+        **{name: blank[name] if value is None else value for name, value in stored.items()},
     }

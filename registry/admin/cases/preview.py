@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import replace
 from difflib import get_close_matches
 from typing import Any, NamedTuple
 
@@ -122,13 +121,13 @@ def _shown(change: Change, twins: Mapping[str, EvaluationCase], *, is_matched: b
         twin = twins[near[0]] if near else None
         # In words, since a check that the import adds was never written as JSON.
         checks = [_in_words(check) for check in entry.case.checks if check.type in CHECK_TYPES]
-        found = differences({}, entry.case.to_fields() | {"name": None, "checks": checks})
+        found = differences({}, entry.case.all_fields() | {"name": None, "checks": checks})
         return Shown("NEW", entry.case, found, change.same_input, twin, False)
     before = {"taskType": stored.task_type, "enabled": stored.enabled}
     given = {"taskType": entry.task_type, "enabled": entry.enabled}
     after = before | {name: value for name, value in given.items() if value is not None}
     found = differences(
-        stored.current.definition.to_fields() | before, entry.case.to_fields() | after
+        stored.current.definition.all_fields() | before, entry.case.all_fields() | after
     )
     return Shown(
         change.fate.upper(), entry.case, found, None, stored if is_matched else None, is_matched
@@ -143,5 +142,5 @@ def _in_words(check: Any) -> str:
 
 def _gist(case: Case) -> str:
     """Short, because measuring likeness takes the square of the length."""
-    in_order = replace(case, input_payload=dict(sorted(case.input_payload.items())))
+    in_order = case.replace(input_payload=dict(sorted(case.input_payload.items())))
     return fold(" ".join(text for _, text in input_excerpt(in_order)))[:200]

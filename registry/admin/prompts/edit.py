@@ -6,9 +6,9 @@ from typing import Any
 
 from django import forms
 
-from evaluation.experiments.prompt import PROMPT_COLUMNS, OutputFormat, PromptMode
-from evaluation.experiments.tools import DEFAULT_MAX_STEPS
-from registry.admin.shared.forms import JsonObject, Mappings, ServiceForm, Text
+from evaluation.common.specs import fields_of
+from evaluation.experiments.prompt import PROMPT_COLUMNS, OutputFormat, Prompt, PromptMode
+from registry.admin.shared.forms import ServiceForm, Text
 from registry.admin.shared.links import page_of, row_from_query
 from registry.admin.shared.pages import FormPage, WorkflowFormPage
 from registry.models import PromptStatus, PromptVersion
@@ -21,6 +21,8 @@ class PromptNotesForm(ServiceForm):
 
 
 class PromptForm(PromptNotesForm):
+    spec_fields = list(fields_of(Prompt).values())
+
     version = forms.CharField()
     prompt_text = Text(
         rows=16,
@@ -40,12 +42,6 @@ class PromptForm(PromptNotesForm):
         choices=[(OutputFormat.JSON.value, "A JSON object"), (OutputFormat.TEXT.value, "Text")]
     )
     system_prompt = Text(code=True, strip=False, required=False, empty_value=None)
-    tools = Mappings(help_text="One to a line, each with a name, a description and parameters.")
-    output_schema = JsonObject(required=False, help_text="A JSON Schema that answers must fit.")
-    max_steps = forms.IntegerField(
-        required=False,
-        help_text=f"Model calls for one answer with tools. Blank: {DEFAULT_MAX_STEPS}.",
-    )
     field_order = [
         *("version", "prompt_mode", "system_prompt", "prompt_text", "output_format"),
         *("tools", "output_schema", "max_steps"),

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from difflib import SequenceMatcher
 from typing import Any, NamedTuple
 
+from evaluation.common.jsontext import dumps
 from registry.models import EvaluationBatch, PromptVersion
 
 CONTEXT_LINES = 2
@@ -78,20 +79,18 @@ def _spelt(value: Any) -> str:
 
 
 def settings_of(batch: EvaluationBatch) -> dict[str, Any]:
+    """The settings that can shape a batch's results, by their labels."""
+    settings = batch.settings | {"model_version": batch.known_model_version}
+    if batch.function == batch.model_name:
+        del settings["function"]
     named = {
-        "Provider": batch.provider,
-        "Model": batch.model_name,
-        "Model version": batch.known_model_version,
-        "Endpoint": batch.endpoint,
-        "Function": batch.function if batch.function != batch.model_name else None,
-        "Temperature": batch.temperature,
-        "Repeats": batch.given_repeats,
-        "Judge": batch.judge and json.dumps(batch.judge, ensure_ascii=False),
-        **{
-            f"runConfig.{key}": json.dumps(value, ensure_ascii=False)
-            for key, value in (batch.run_config or {}).items()
-        },
+        name.removesuffix("_name").replace("_", " ").capitalize(): dumps(value)
+        if isinstance(value, dict | list)
+        else value
+        for name, value in (settings | {"repeats": batch.given_repeats}).items()
+        if name not in ("run_config", "concurrency", "pricing", "thresholds")
     }
+    named |= {f"runConfig.{key}": dumps(value) for key, value in (batch.run_config or {}).items()}
     return {label: value for label, value in named.items() if value is not None}
 
 

@@ -5,19 +5,28 @@ from typing import Any
 from django import forms
 from django.db.models import QuerySet
 
-from evaluation.experiments.validation import AUTO
+from evaluation.common.naming import camel
+from evaluation.common.specs import Field, fields_of
+from evaluation.experiments.validation import AUTO, Settings
 from providers import PYTHON
-from registry.admin.shared.forms import JsonObject, Mappings, ServiceForm
-from registry.models import EvaluationBatch, PromptVersion, Workflow
-from registry.models.experiments import provider_choices
+from registry.admin.shared.forms import JsonObject, ServiceForm
+from registry.models import EvaluationBatch, EvaluationRun, PromptVersion, Workflow
+from registry.models.experiments import ExperimentRow, provider_choices
 from registry.queries.baselines import current_baselines
 
-JUDGE_HELP = 'For judge checks, such as {"provider": "OLLAMA", "modelName": "qwen3:4b"}.'
 WITH_THE_MODEL = ("repeats", "concurrency", "pricing")
 BATCHES_RECALLED = 100
 
 
+def _settings_of(model: type[ExperimentRow]) -> list[Field]:
+    """Only a suite file can name a function."""
+    names = (name for name in model.columns_of(Settings) if name != "function")
+    return [fields_of(Settings)[camel(name)] for name in names]
+
+
 class ExperimentForm(ServiceForm):
+    spec_fields = _settings_of(EvaluationRun)
+
     prompt_version = forms.ModelChoiceField(
         PromptVersion.objects.none(), empty_label=None, required=False
     )
@@ -25,14 +34,6 @@ class ExperimentForm(ServiceForm):
         choices=[choice for choice in provider_choices() if choice[0] != PYTHON],
         help_text="MANUAL calls no model: reviewers paste the outputs.",
     )
-    model_name = forms.CharField(required=False, help_text="Such as qwen3:4b. HTTP needs none.")
-    model_version = forms.CharField(required=False, help_text="Blank: detected where possible.")
-    endpoint = forms.CharField(
-        required=False, help_text="The NAME in the server's EVALREG_ENDPOINT_<NAME>_URL."
-    )
-    temperature = forms.FloatField(required=False, help_text="0 to 2. Blank: the model's own.")
-    run_config = JsonObject(required=False, help_text='Such as {"numPredict": 128, "seed": 1}.')
-    judge = JsonObject(required=False, help_text=JUDGE_HELP)
 
     def __init__(self, *args: Any, workflow: Workflow, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -49,16 +50,13 @@ class RepeatsField(forms.IntegerField):
 
 
 class BatchForm(ExperimentForm):
+    spec_fields = _settings_of(EvaluationBatch)
+
     repeats = RepeatsField(
         initial=1, help_text=f"Runs of each case. {AUTO} asks again only when in doubt."
     )
     baseline = forms.ChoiceField(required=False, help_text=f"What {AUTO} is held to.")
     max_calls = forms.IntegerField(required=False, help_text=f"The most that {AUTO} may spend.")
-    concurrency = forms.IntegerField(initial=1, help_text="Model calls at a time.")
-    pricing = JsonObject(
-        required=False, help_text='Such as {"inputPerMillion": 0.15, "outputPerMillion": 0.6}.'
-    )
-    thresholds = Mappings(help_text="One to a line, such as {metric: passRate, min: 0.9}.")
     field_order = [
         *("prompt_version", "provider", "model_name", "model_version", "endpoint", "temperature"),
         *("repeats", "baseline", "max_calls", "concurrency"),
@@ -82,12 +80,12 @@ class BatchForm(ExperimentForm):
 
 
 class RescoreForm(ServiceForm):
-    judge = JsonObject(required=False, help_text=JUDGE_HELP)
+    spec_fields = [fields_of(Settings)["judge"]]
 
 
 def last_settings(workflow: Workflow) -> dict[str, Any]:
     last = _experiments(workflow).first()
-    return last.settings | _values(last, *WITH_THE_MODEL, "thresholds") if last else {}
+    return last.settings | _values(last, "repeats") if last else {}
 
 
 def recent_models(workflow: Workflow) -> list[dict[str, Any]]:
@@ -96,7 +94,7 @@ def recent_models(workflow: Workflow) -> list[dict[str, Any]]:
     for batch in _experiments(workflow)[:BATCHES_RECALLED]:
         model = _values(batch, "provider", "endpoint", "model_name")
         values = model | _values(batch, *WITH_THE_MODEL)
-        values["pricing"] = BatchForm.base_fields["pricing"].prepare_value(batch.pricing)
+        values["pricing"] = JsonObject().prepare_value(batch.pricing)
         found.setdefault(tuple(model.values()), values)
     return list(found.values())
 

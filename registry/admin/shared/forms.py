@@ -1,21 +1,30 @@
 """Forms only parse what was typed. The services validate it, and the forms show their errors."""
 
 import json
+from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, ClassVar
 
 from django import forms
 
 from evaluation.casefiles import CaseFileError, load_document
 from evaluation.common import jsontext
 from evaluation.common.errors import KeyFault
-from evaluation.common.naming import camel
+from evaluation.common.naming import camel, snake
+from evaluation.common.specs import Field
 
 
 class ServiceForm(forms.Form):
+    spec_fields: ClassVar[Sequence[Field]] = ()
+    """Each of these gets a box, unless the form declares its own under that name."""
+
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.label_suffix = ""
+        undeclared = (field for field in self.spec_fields if snake(field.key) not in self.fields)
+        self.derived = {snake(field.key): box_for(field) for field in undeclared}
+        self.fields |= self.derived
+        self.order_fields(self.field_order)
 
     def refuse(self, error: Exception) -> None:
         """Puts each of a service's messages beside the field that it is about."""
@@ -102,6 +111,29 @@ class Mappings(Text):
             return load_document(line.encode(), filename="line.yaml")
         except CaseFileError as error:
             raise forms.ValidationError(f"Line {number}: {error.problems[0].message}") from None
+
+
+def box_for(field: Field) -> forms.Field:
+    """The form's field for a field of a specification."""
+    is_list, text = field.json_type == "array", field.about.description.replace("`", "")
+    example = field.about.example.strip("[]")
+    if is_list:
+        text += f" Give one to a line, such as {example}." if example else " Give one to a line."
+        return Lines(help_text=text) if field.lists_text else Mappings(help_text=text)
+    text += f" For example: {example}" if example else ""
+    options: dict[str, Any] = {"help_text": text, "initial": field.default, "required": False}
+    if field.json_type == "boolean":
+        return (forms.NullBooleanField if field.default is None else forms.BooleanField)(**options)
+    options["required"] = bool(field.default)
+    if field.choices:
+        choices = [
+            (each, each) for each in (field.choices if field.default else ("", *field.choices))
+        ]
+        return forms.TypedChoiceField(choices=choices, empty_value=None, **options)
+    if field.json_type == "string":
+        return forms.CharField(empty_value=field.default, **options)
+    numbers = {"integer": forms.IntegerField, "number": forms.FloatField}
+    return numbers.get(field.json_type or "", JsonObject)(**options)
 
 
 def one_line(text: str) -> str:

@@ -33,12 +33,12 @@ class SnapshotPair(Pair):
         assert candidate.snapshot is not None
         header = candidate.snapshot.header
         fields = header["promptVersion"] | header["model"] | {"repeats": header["repeats"]}
-        experiment = Experiment.stored(fields)
+        experiment = Experiment.of(fields)
         prompt = {name: fields[camel(name)] for name in PROMPT_COLUMNS if camel(name) in fields}
         baseline = EvaluationBatch(
             workflow=candidate.workflow,
             prompt_version=PromptVersion(version=experiment.version, **prompt),
-            **{name: getattr(experiment, name) for name in EvaluationBatch.EXPERIMENT_FIELDS},
+            **EvaluationBatch.values_of(experiment),
         )
         return cls(baseline, candidate, **gate_of_run(candidate))
 

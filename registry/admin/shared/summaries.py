@@ -90,7 +90,7 @@ class Summary:
 
 
 def _setup(batch: EvaluationBatch) -> tuple[Any, ...]:
-    return batch.prompt_version_id, batch.settings | {"judge": None}
+    return batch.prompt_version_id, batch.run_settings | {"judge": None}
 
 
 def active_workflows() -> QuerySet[Workflow]:

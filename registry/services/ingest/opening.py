@@ -64,11 +64,11 @@ def open_journal(inbox: Inbox, name: str) -> bool:
     entries = (entry for piece in pieces for entry in _entries(inbox, workflow, piece))
     stored = store_suite_cases(workflow=workflow, entries=entries)
     cases = [case for case, runs in zip(stored, enabled, strict=True) if runs]
-    experiment, started = Experiment.stored(header["experiment"]), time_of(header)
+    experiment, started = Experiment.of(header["experiment"]), time_of(header)
     batch = EvaluationBatch.objects.create(
         workflow=workflow,
         prompt_version=_prompt_version(workflow, experiment),
-        **{field: getattr(experiment, field) for field in EvaluationBatch.EXPERIMENT_FIELDS},
+        **EvaluationBatch.values_of(experiment),
         status=BatchStatus.RUNNING,
         runner=Runner.COMMAND,
         rubric_version=header["rubricVersion"],

@@ -15,18 +15,18 @@ from evaluation.checks import check_list_faults
 from evaluation.checks.result import is_check_result
 from evaluation.common.errors import InvalidInput
 from evaluation.common.naming import camel
+from evaluation.common.specs import fields_of
 from evaluation.common.storable import check_storable
 from evaluation.common.text import clip
 from evaluation.comparison.gate import DEFAULT_ALPHA, check_gate
 from evaluation.comparison.results import StoppingRule
 from evaluation.comparison.sequential.limits import LONGEST_STREAK
 from evaluation.experiments.experiment import Experiment
-from evaluation.experiments.thresholds import threshold_faults
+from evaluation.experiments.prompt import Prompt
 from evaluation.experiments.validation import MAX_NAME, MAX_REPEATS, require_judge
 from evaluation.reports.answers import read_line
 from evaluation.reports.format import report_from_fields
 from evaluation.scoring.result import ERROR, FAILED, PASSED
-from evaluation.suites.keys import MODEL_KEYS, PROMPT_KEYS
 from registry.inbox import events
 from registry.inbox.events import Event
 from registry.inbox.pushes import LINE_LIMIT_MB
@@ -110,7 +110,8 @@ class _Checker:
             _require(sound and experiment.repeats == 1, "stoppingRule is malformed.")
             self._most_runs = LONGEST_STREAK
         _require(whole is None or _is_below(whole, 2**31), "partialOf is no number of cases.")
-        faults = check_list_faults(event.get("suiteChecks", []), may_name_code=True)
+        _require(_is(checks := event.get("suiteChecks", []), list), "suiteChecks must be a list.")
+        faults = check_list_faults(checks, may_name_code=True)
         _require(not faults, " ".join(faults))
         origin = event["origin"]
         _require(_is_text(origin["run"], 64), "origin.run is no id.")
@@ -179,17 +180,8 @@ class _Checker:
 
 
 def _experiment(fields: dict[str, Any]) -> Experiment:
-    kinds = {key: types for key, (types, _) in (MODEL_KEYS | PROMPT_KEYS).items()}
-    kinds |= {"tools": (list,), "outputSchema": (dict,), "concurrency": (int,), "repeats": (int,)}
-    for key in kinds.keys() & fields.keys():
-        _require(_is(fields[key], *kinds[key]), f"{key} has the wrong type.")
-    version = fields.get("detectedModelVersion")
-    _require(version is None or _is_text(version, MAX_NAME), "detectedModelVersion is no version.")
-    faults = threshold_faults(fields.get("thresholds", []))
-    _require(not faults, " ".join(faults))
-    checked = Experiment.from_fields(fields)
-    _require(checked == Experiment.stored(fields), "The experiment is not as evalreg writes it.")
-    return checked
+    known = fields_of(Experiment, Prompt)
+    return Experiment.from_fields({key: value for key, value in fields.items() if key in known})
 
 
 def _check_score(value: Any) -> None:

@@ -28,8 +28,8 @@ def assert_round_trips(entries, file_format):
     assert identities(back) == identities(entries)
     for after, before in zip(back, entries, strict=True):
         assert (after.task_type, after.enabled) == (before.task_type, before.enabled)
-        for field, value in before.case.to_fields().items():
-            assert (after.case.to_fields()[field] or None) == (value or None)
+        for field, value in before.case.all_fields().items():
+            assert (after.case.all_fields()[field] or None) == (value or None)
 
 
 def csv_rows(entries):

@@ -12,8 +12,8 @@ CHECKS = {
 
 def test_fields_come_back_as_given_with_the_name_trimmed():
     case = make_case(name=" late parcel ", requiredFacts=["B", "a", "a"], forbiddenClaims=[])
-    fields = case.to_fields()
-    assert tuple(fields) == FIELDS
+    fields = case.all_fields()
+    assert list(fields) == list(FIELDS)
     assert fields["name"] == "late parcel"
     assert fields["requiredFacts"] == ["B", "a", "a"]
     assert (fields["forbiddenClaims"], fields["scoringRules"]) == ([], None)
@@ -37,7 +37,7 @@ def test_fields_come_back_as_given_with_the_name_trimmed():
         ("forbiddenClaims", ["\u3000"], "Item 1 is blank"),
         ("scoringRules", [], "object"),
         ("scoringRules", {"strict_json": True}, "Did you mean 'strictJson'?"),
-        ("scoringRules", {"weights": None}, "The rules are"),
+        ("scoringRules", {"weights": None}, "The keys are"),
         ("scoringRules", {"strictJson": "false"}, "true or false"),
         ("scoringRules", {"matchMode": "word"}, "Did you mean 'WORD'?"),
         ("scoringRules", {"matchMode": ["WORD"]}, "one of"),

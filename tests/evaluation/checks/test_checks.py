@@ -184,17 +184,17 @@ def test_a_pattern_that_runs_out_of_time_is_an_error(spec, negate, monkeypatch):
         (check("one_of", [1]), "Did you mean 'oneOf'"),
         (check("not-contains", "a"), "negate: true"),
         (check("equals", 1, negated=True), "Did you mean 'negate'"),
-        (check("equals", 1, tolerance=1), "Unknown key 'tolerance'"),
+        (check("equals", 1, tolerance=1), "tolerance: Unknown key"),
         ({"type": "equals"}, "needs a value"),
         (check("judge", "Is polite."), "needs a criterion"),
-        ({"type": "judge", "criterion": " "}, "must be a sentence"),
+        ({"type": "judge", "criterion": " "}, "criterion: Must not be blank"),
         (check("equals", 1, negate="false"), "true or false"),
         *((check("equals", 1, weight=weight), "above 0") for weight in (0, -1, True, "2")),
         (check("equals", 1, weight=float("nan")), "NaN"),
-        *((check("equals", 1, path), "path must") for path in ("", "a..b", "$.a", "a.*", 0)),
+        *((check("equals", 1, path), "path: Must") for path in ("", "a..b", "$.a", "a.*", 0)),
         (check("equals", "yes\n"), "trimmed"),
         (check("contains", " "), "blank"),
-        (check("contains", ["a"]), "must be text"),
+        (check("contains", ["a"]), "its own check"),
         (check("contains", "OK", negate=True), "opposite of check 1"),
         (check("oneOf", []), "at least one"),
         (check("number", "1"), "without quotes"),
@@ -205,7 +205,7 @@ def test_a_pattern_that_runs_out_of_time_is_an_error(spec, negate, monkeypatch):
         (check("regex", "\bno\b"), "backspace"),
         (check("regex", "/no/i"), "(?i)"),
         (check("regex", "(a{1000}){1000}"), "repeats too much"),
-        (check("jsonSchema", True), "must be a schema"),
+        (check("jsonSchema", True), "Must be a JSON object, such as"),
         (schema(title="Order"), "asks for nothing"),
         (schema(type="text"), "not valid at type"),
         (schema(items={"requierd": ["a"]}), "Did you mean 'required'"),
@@ -231,7 +231,7 @@ def test_a_bad_check_is_refused_with_its_place_and_the_fix(spec, advice):
 
 
 def test_a_bare_list_is_validated_alike():
-    assert "Must be a list" in check_list_faults(check("contains", "a"))[0]
+    assert "Must be a list" in Case.faults({"checks": check("contains", "a")})["checks"][0]
     patterns_that_can_fail = ("^$", "^(?!.*sorry)", r"^\d*$", r"\d{4}-\d{2}")
     assert check_list_faults([check("regex", each) for each in patterns_that_can_fail]) == []
 

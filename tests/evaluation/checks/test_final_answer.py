@@ -197,8 +197,8 @@ def test_a_label_must_stand_alone(answer, passes):
     [
         ("number", "many", "gives no final answer"),
         ("choice", 2, "is read as a choice"),
-        ("number", [], "must be the right answer"),
-        ("letter", "B", "`as` must be one of"),
+        ("number", [], "Must be the right answer"),
+        ("letter", "B", "as: Must be one of"),
     ],
 )
 def test_a_reference_that_cannot_be_read_is_refused(kind, value, words):

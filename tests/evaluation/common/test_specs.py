@@ -17,14 +17,14 @@ class Size(StrEnum):
 class Line(Spec, frozen=True):
     noun = "Line"
     sku: Annotated[str, about("What is bought.", rule=not_blank, max_length=5)]
-    unit_price: Annotated[float, about("What one costs.", gt=0, le=1000)] | None = None
+    unit_price: Annotated[float | None, about("What one costs.", gt=0, le=1000)] = None
 
 
 class Order(Spec, frozen=True):
     lines: Annotated[list[Line], about("What is ordered.", example="[{sku: a}]")]
     size: Size = Size.SMALL
     boxes: Annotated[int, Meta(ge=1)] | Literal["auto"] = 1
-    gift: Annotated[dict[str, Any], about("A free line.", like=Line)] | None = None
+    gift: Annotated[dict[str, Any] | None, about("A free line.", like=Line)] = None
     notes: list[str] | None = None
 
     def conflicts(self, faulty):
@@ -62,7 +62,7 @@ def test_every_fault_is_reported_at_once_with_its_place_and_the_near_miss():
         "size": ["Must be one of SMALL, LARGE. Did you mean 'LARGE'?"],
         "boxes": ["Must be a whole number, 1 or more, or auto."],
         "note": ["Unknown key. Did you mean 'notes'?"],
-        "notes": ["Must be a list of strings."],
+        "notes": ["Item 1 must be a string."],
     }
 
 

@@ -39,14 +39,20 @@ def test_a_template_is_filled_in_one_pass_with_no_frame(text, sent):
 )
 def test_a_near_placeholder_is_never_sent(stray):
     prompt = Prompt("{{n}}", "TEMPLATE", f"Be {stray}")
-    assert stray in prompt.faults()["systemPrompt"][0]
+    assert stray in Prompt.faults(prompt.as_fields())["systemPrompt"][0]
     with pytest.raises(InvalidInput):
         prompt.render(INPUT)
 
 
 def test_a_template_must_show_the_case_somewhere():
-    assert "no placeholder" in Prompt("Hi {n}", "TEMPLATE").faults()["promptText"][0]
-    assert Prompt("Hi", "TEMPLATE", "{{n}}").faults() == Prompt("Hi {{").faults() == {}
+    assert (
+        "no placeholder" in Prompt.faults(Prompt("Hi {n}", "TEMPLATE").as_fields())["promptText"][0]
+    )
+    assert (
+        Prompt.faults(Prompt("Hi", "TEMPLATE", "{{n}}").as_fields())
+        == Prompt.faults(Prompt("Hi {{").as_fields())
+        == {}
+    )
 
 
 def test_every_missing_field_is_named_once():

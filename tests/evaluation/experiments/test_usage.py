@@ -1,12 +1,12 @@
 import pytest
 
-from evaluation.experiments.usage import Call, Usage, pricing_faults
+from evaluation.experiments.usage import Call, Pricing, Usage
 
 PRICING = {"inputPerMillion": 0.1, "outputPerMillion": 2}
 
 
 def test_totals_percentiles_and_cost():
-    usage = Usage.of((Call(ms, 100, 10) for ms in range(20, 0, -1)), PRICING)
+    usage = Usage.of((Call(ms, 100, 10) for ms in range(20, 0, -1)), Pricing.of(PRICING))
     assert usage == Usage(2000, 200, 10, 19, 0.0006)
     assert Usage.from_fields(usage.as_fields()) == usage
     assert usage.rows() == {
@@ -19,27 +19,35 @@ def test_totals_percentiles_and_cost():
 
 
 def test_unknown_is_never_zero_and_zero_is_known():
-    assert Usage.of([], PRICING) == Usage.from_fields(None) == Usage.from_fields({"cost": "x"})
-    assert Usage.of([], PRICING).rows() == {}
-    assert Usage.of([Call(None, 5, None), Call(7, 5, 1)], PRICING) == Usage(10, None, 7, 7, None)
+    assert (
+        Usage.of([], Pricing.of(PRICING))
+        == Usage.from_fields(None)
+        == Usage.from_fields({"cost": "x"})
+    )
+    assert Usage.of([], Pricing.of(PRICING)).rows() == {}
+    assert Usage.of([Call(None, 5, None), Call(7, 5, 1)], Pricing.of(PRICING)) == Usage(
+        10, None, 7, 7, None
+    )
     assert Usage.of([Call(0, 1, 0)], None) == Usage(1, 0, 0, 0, None)
-    assert Usage.of([Call(1, 1, 1)], dict.fromkeys(PRICING, 0)).rows()["Cost"] == "0.00"
+    assert Usage.of([Call(1, 1, 1)], Pricing.of(dict.fromkeys(PRICING, 0))).rows()["Cost"] == "0.00"
 
 
 @pytest.mark.parametrize("price", [None, -1, True, "1", float("nan"), float("inf"), 10**400])
 def test_a_bad_price_is_named(price):
-    (fault,) = pricing_faults(PRICING | {"inputPerMillion": price})
+    (fault,) = Pricing.fault_list(PRICING | {"inputPerMillion": price})
     assert fault.startswith("inputPerMillion")
 
 
 def test_pricing_has_exactly_two_keys():
-    assert pricing_faults(PRICING) == []
-    assert "Must be an object" in pricing_faults([1, 2])[0]
-    assert "Did you mean 'inputPerMillion'" in pricing_faults({"input_per_million": 1})[0]
+    assert Pricing.fault_list(PRICING) == []
+    assert "Must be a JSON object" in Pricing.fault_list([1, 2])[0]
+    assert "Did you mean 'inputPerMillion'" in Pricing.fault_list({"input_per_million": 1})[0]
 
 
 def test_cached_input_has_its_own_price_if_one_is_given():
     calls, prices = [Call(1, 1_000_000, 0, 750_000)], {"inputPerMillion": 4, "outputPerMillion": 9}
-    assert Usage.of(calls, prices).cost == 4
-    assert Usage.of(calls, prices | {"cachedInputPerMillion": 0}).cost == 1
-    assert "finite" in pricing_faults(prices | {"cachedInputPerMillion": "1"})[0]
+    assert Usage.of(calls, Pricing.of(prices)).cost == 4
+    assert Usage.of(calls, Pricing.of(prices | {"cachedInputPerMillion": 0})).cost == 1
+    assert (
+        "Must be a number from 0" in Pricing.fault_list(prices | {"cachedInputPerMillion": "1"})[0]
+    )

@@ -8,11 +8,10 @@ from jsonschema import Draft7Validator
 
 from evaluation.casefiles import CaseFileError, load_document
 from evaluation.checks import check_list_faults, sets, tool_calls
-from evaluation.checks.table import _COMMON_KEYS, CHECK_TYPES
-from evaluation.experiments.thresholds import _KEYS as THRESHOLD_KEYS
-from evaluation.suites.keys import KEYS
+from evaluation.checks.table import CHECK_TYPES
+from evaluation.common.specs import fields_of
+from evaluation.suites.keys import KEYS, schema_bytes
 from evaluation.suites.plan import plan_suite
-from evaluation.suites.schema import schema_bytes
 from evaluation.suites.suite import load_suite
 
 ROOT = Path(__file__).parents[3]
@@ -72,6 +71,7 @@ WITH = {
     "promptFile": {"promptText": None},
     "function": {"provider": "PYTHON"},
 }
+COMMON_KEYS = ("path", "negate", "critical", "weight", "metric")
 CHECKS = {
     "equals": {"value": 1},
     "contains": {"value": "a"},
@@ -101,7 +101,7 @@ def test_it_is_a_schema_with_the_loaders_keys():
     Draft7Validator.check_schema(SCHEMA)
 
     assert set(SCHEMA["properties"]) == set(VALUES) == set(KEYS)
-    assert set(SCHEMA["properties"]["thresholds"]["items"]["properties"]) == set(THRESHOLD_KEYS)
+    assert set(SCHEMA["properties"]["thresholds"]["items"]["properties"]) == {*FLOOR, "tag", "max"}
     assert not EDITOR.is_valid(SUITE | {"model": "m"})
 
 
@@ -118,12 +118,12 @@ def test_it_agrees_with_the_loader_on_each_keys_values(tmp_path):
 @pytest.mark.parametrize("name", CHECK_TYPES)
 def test_it_agrees_with_the_loader_on_a_checks_keys(name):
     sound = {"type": name, **CHECKS[name]}
-    options = {key for kind in CHECK_TYPES.values() for key in kind.options}
-    foreign = {*options, "value", "criterion", "function"} - {*sound, *CHECK_TYPES[name].options}
+    options = {key for kind in CHECK_TYPES.values() for key in fields_of(kind.Spec)}
+    foreign = options - {*fields_of(CHECK_TYPES[name].Spec)}
     matches = [*sets._WORDING, *tool_calls._MATCHES]
     changes = [
         *({key: "a"} for key in foreign),
-        *({key: value} for key in _COMMON_KEYS for value in ("a", True, 0, 2, None)),
+        *({key: value} for key in COMMON_KEYS for value in ("a", True, 0, 2, None)),
         *({"match": match} for match in matches),
         *({"as": kind} for kind in ("number", "text", "date", None)),
         {"valueFrom": "reference.a"},

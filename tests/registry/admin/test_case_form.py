@@ -140,7 +140,10 @@ def test_any_value_comes_back_from_its_box(value):
         (row("expected_output", 0, kind="number"), "'OK' is not a plain number"),
         (row("expected_output", 1, key="status", value="x", kind="text"), "given twice"),
         (row("reference", 0, key="", value="Paris", kind="text"), "'Paris' needs a name"),
-        (row("checks", 0, type="regex", value=".*", kind="text"), "Check 1: The pattern matches"),
+        (
+            row("checks", 0, type="regex", value=".*", kind="text"),
+            "Check 1: value: The pattern matches",
+        ),
         (row("checks", 0, type="contains", value="x", kind="reference"), "has no reference.x"),
     ],
 )

@@ -71,7 +71,7 @@ def test_what_is_not_edited_stays_exactly_as_it_was(root):
     ("field", "typed", "complaint"),
     [
         ("name", "MENDED", "exists in this workflow"),
-        ("input_payload", "{}", "required"),
+        ("input_payload", "{}", "Must not be empty"),
         ("input_payload", "{oops", "not valid JSON"),
         ("expected_output", "[1]", "Must be a JSON object"),
     ],

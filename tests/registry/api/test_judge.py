@@ -150,7 +150,7 @@ def test_cancelling_leaves_no_run_waiting_for_the_judge(flow):
         (None, "'a'"),
         ({"model": "j"}, "Did you mean 'modelName'"),
         ({"modelName": "j", "provider": "MANUAL"}, "OLLAMA"),
-        ({"modelName": "j", "url": "http://127.0.0.1:1"}, "Unknown key 'url'"),
+        ({"modelName": "j", "url": "http://127.0.0.1:1"}, "url: Unknown key"),
         ({"modelName": "j", "temperature": True}, "temperature"),
         ({"modelName": "j", "runConfig": {"max_tokens": 5}}, "numPredict"),
     ],

@@ -6,7 +6,7 @@ import shlex
 import pytest
 
 from benchmarks import promptfoo_parity as parity
-from evaluation.suites.schema import SCHEMA_LINE, schema_bytes
+from evaluation.suites.keys import SCHEMA_LINE, schema_bytes
 
 pytestmark = pytest.mark.files_only
 
