@@ -4,12 +4,13 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import astuple, dataclass
 from decimal import Decimal
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any
 
 from evaluation.checks import CheckResult, Judge
 from evaluation.checks.judged import judgements_in
 from evaluation.common.specs import Spec, about
 from evaluation.common.values import is_number
+from providers import CallUsage
 
 _FIELDS: tuple[str, ...] = ("inputTokens", "outputTokens", "latencyP50Ms", "latencyP95Ms", "cost")
 _FIELDS += ("cachedInputTokens", "judgeInputTokens", "judgeOutputTokens", "judgeCost")
@@ -28,19 +29,12 @@ class Pricing(Spec, frozen=True):
     ] = None
 
 
-class Call(NamedTuple):
-    """What one answered call took."""
-
-    latency_ms: float | None
-    input_tokens: int | None
-    output_tokens: int | None
-    cached_input_tokens: int | None = None
-
-
-def judge_calls(check_results: Iterable[CheckResult]) -> list[Call]:
+def judge_calls(check_results: Iterable[CheckResult]) -> list[CallUsage]:
     """The calls behind one run's judge checks."""
     judgements = judgements_in(c for c in check_results if c.type == Judge.type).values()
-    return [Call(None, j.input_tokens, j.output_tokens, j.cached_input_tokens) for j in judgements]
+    return [
+        CallUsage(None, j.input_tokens, j.output_tokens, j.cached_input_tokens) for j in judgements
+    ]
 
 
 @dataclass(frozen=True)
@@ -59,9 +53,9 @@ class Usage:
     @classmethod
     def of(
         cls,
-        calls: Iterable[Call],
+        calls: Iterable[CallUsage],
         pricing: Pricing | None,
-        judged: Iterable[Call] = (),
+        judged: Iterable[CallUsage] = (),
         judge_pricing: Pricing | None = None,
     ) -> "Usage":
         rows = list(calls)
@@ -105,7 +99,7 @@ class Usage:
 
 
 def _spent(
-    calls: Sequence[Call], pricing: Pricing | None
+    calls: Sequence[CallUsage], pricing: Pricing | None
 ) -> tuple[int | None, int | None, int | None, float | None]:
     """Input, output and cached tokens, and their cost."""
     sent = _total([call.input_tokens for call in calls])

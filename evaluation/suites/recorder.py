@@ -5,22 +5,21 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from msgspec.structs import astuple
-
 from evaluation.comparison.results import Results, RunScore
 from evaluation.engine.recorder import Judged, Scored
 from evaluation.engine.run import Run
-from evaluation.experiments.usage import Call, Usage, judge_calls
+from evaluation.experiments.usage import Usage, judge_calls
 from evaluation.reports.recorded import RecordedRun, RecordedRuns
 from evaluation.reports.report import Report
 from evaluation.reports.writing import ReportFile
 from evaluation.scoring.result import Result
 from evaluation.suites.plan import Plan
+from providers import CallUsage
 
 
 class _Spent(NamedTuple):
-    calls: list[Call]
-    judge_calls: list[Call]
+    calls: list[CallUsage]
+    judge_calls: list[CallUsage]
 
 
 class ReportRecorder:
@@ -61,7 +60,7 @@ class ReportRecorder:
             self._count(run, RunScore.of(result))
             spent = self._first if run.repeat < self._experiment.repeats else self._later
             if (answer := run.answer) and answer.raw_output is not None:
-                spent.calls.append(Call(*astuple(answer.usage)))
+                spent.calls.append(answer.usage)
                 self._model_versions.add(answer.model_version)
             if run.judgements:
                 spent.judge_calls.extend(judge_calls(result.check_results))

@@ -3,8 +3,9 @@
 from django.db.models import F
 
 from evaluation.checks import CheckResult
-from evaluation.experiments.usage import Call, Usage, judge_calls
+from evaluation.experiments.usage import Usage, judge_calls
 from evaluation.experiments.validation import Settings
+from providers import CallUsage
 from registry.models import EvaluationBatch, EvaluationCase, RunStatus
 from registry.queries.lineage import descendants
 
@@ -52,7 +53,8 @@ def measure_usage(batch: EvaluationBatch, *, first_only: bool = False) -> Usage:
     """Tokens, latency and cost, over the runs that the model answered."""
     answered = batch.runs.filter(checks_result__answer__raw_output__isnull=False)
     answered = answered.filter(repeat=0) if first_only else answered
-    calls = answered.values_list(*(f"checks_result__answer__{name}" for name in Call._fields))
+    columns = (f"checks_result__answer__{name}" for name in CallUsage.__struct_fields__)
+    calls = (CallUsage(*figures) for figures in answered.values_list(*columns).iterator())
     checks = answered.values_list("checks_result__check_results", flat=True)
     judged = (
         call
@@ -61,7 +63,7 @@ def measure_usage(batch: EvaluationBatch, *, first_only: bool = False) -> Usage:
     )
     settings = Settings.of(batch.fields_of(Settings))
     judge_pricing = settings.judge.pricing if settings.judge else None
-    return Usage.of(map(Call._make, calls.iterator()), settings.pricing, judged, judge_pricing)
+    return Usage.of(calls, settings.pricing, judged, judge_pricing)
 
 
 def model_versions(batch: EvaluationBatch) -> list[str]:

@@ -1,12 +1,13 @@
 import pytest
 
-from evaluation.experiments.usage import Call, Pricing, Usage
+from evaluation.experiments.usage import Pricing, Usage
+from providers import CallUsage
 
 PRICING = {"inputPerMillion": 0.1, "outputPerMillion": 2}
 
 
 def test_totals_percentiles_and_cost():
-    usage = Usage.of((Call(ms, 100, 10) for ms in range(20, 0, -1)), Pricing.of(PRICING))
+    usage = Usage.of((CallUsage(ms, 100, 10) for ms in range(20, 0, -1)), Pricing.of(PRICING))
     assert usage == Usage(2000, 200, 10, 19, 0.0006)
     assert Usage.from_fields(usage.as_fields()) == usage
     assert usage.rows() == {
@@ -25,11 +26,14 @@ def test_unknown_is_never_zero_and_zero_is_known():
         == Usage.from_fields({"cost": "x"})
     )
     assert Usage.of([], Pricing.of(PRICING)).rows() == {}
-    assert Usage.of([Call(None, 5, None), Call(7, 5, 1)], Pricing.of(PRICING)) == Usage(
+    assert Usage.of([CallUsage(None, 5, None), CallUsage(7, 5, 1)], Pricing.of(PRICING)) == Usage(
         10, None, 7, 7, None
     )
-    assert Usage.of([Call(0, 1, 0)], None) == Usage(1, 0, 0, 0, None)
-    assert Usage.of([Call(1, 1, 1)], Pricing.of(dict.fromkeys(PRICING, 0))).rows()["Cost"] == "0.00"
+    assert Usage.of([CallUsage(0, 1, 0)], None) == Usage(1, 0, 0, 0, None)
+    assert (
+        Usage.of([CallUsage(1, 1, 1)], Pricing.of(dict.fromkeys(PRICING, 0))).rows()["Cost"]
+        == "0.00"
+    )
 
 
 @pytest.mark.parametrize("price", [None, -1, True, "1", float("nan"), float("inf"), 10**400])
@@ -45,7 +49,10 @@ def test_pricing_has_exactly_two_keys():
 
 
 def test_cached_input_has_its_own_price_if_one_is_given():
-    calls, prices = [Call(1, 1_000_000, 0, 750_000)], {"inputPerMillion": 4, "outputPerMillion": 9}
+    calls, prices = (
+        [CallUsage(1, 1_000_000, 0, 750_000)],
+        {"inputPerMillion": 4, "outputPerMillion": 9},
+    )
     assert Usage.of(calls, Pricing.of(prices)).cost == 4
     assert Usage.of(calls, Pricing.of(prices | {"cachedInputPerMillion": 0})).cost == 1
     assert (
