@@ -1,12 +1,13 @@
-"""How often each check of a case failed, and which checks hold less often than they did."""
+"""What a case's checks found: their failures and violations, and the metrics and labels."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from evaluation.cases.groups import Groups
 from evaluation.checks import CHECK_TYPES, CheckResult, ExpectedField, ForbiddenClaim, RequiredFact
-from evaluation.checks.result import ELSEWHERE, checks_ran
+from evaluation.checks.result import ELSEWHERE, checks_ran, group_of
 from evaluation.checks.typography import normalise
 from evaluation.common.digests import digest
 from evaluation.common.text import clip
@@ -27,7 +28,7 @@ class FailedCheck(NamedTuple):
 
 
 class CheckCounts(NamedTuple):
-    """Over a case's answers. A check that is not in `failed` held whenever the checks ran."""
+    """How often a case's checks failed. One that is not in `failed` held whenever they ran."""
 
     failed: tuple[FailedCheck, ...] = ()
     unchecked: int = 0
@@ -101,7 +102,7 @@ def label_of(result: CheckResult) -> str:
 
 
 def added_up(runs: Sequence[CheckCounts | None]) -> CheckCounts | None:
-    """None stands for a failure whose checks are not known."""
+    """Adds up the counts of several runs. None stands for a failure whose checks are unknown."""
     known = [run for run in runs if run is not None]
     if len(known) < len(runs):
         return None
@@ -116,7 +117,7 @@ def added_up(runs: Sequence[CheckCounts | None]) -> CheckCounts | None:
 def worse_checks(
     old: CheckCounts | None, old_answers: int, new: CheckCounts | None, new_answers: int
 ) -> tuple[WorseCheck, ...]:
-    """Those that hold in a smaller share of the answers, critical ones first."""
+    """The checks that hold in a smaller share of the answers, critical ones first."""
     if old is None or new is None or new == ALL_HELD:
         return ()
     checks: dict[str | None, tuple[str, bool]] = {}
@@ -133,10 +134,75 @@ def worse_checks(
 
 
 def _identity(result: CheckResult) -> tuple[str, ...]:
-    """As `Check.identity`, but from a result, so that it serves for those of every release."""
+    """Works out `Check.identity` from a result, so that it serves for those of every release."""
     if result.type in _BY_TARGET:
         return result.type, result.target
     if kind := CHECK_TYPES.get(result.type):
         spec = {kind.value_key: result.expected, "path": result.path, "negate": result.negate}
         return kind(spec).identity
     return result.type, (nfc if result.type == ExpectedField.type else normalise)(result.target)
+
+
+class Labelled(NamedTuple):
+    group: str
+    expected: tuple[str, ...]
+    given: tuple[str, ...]
+
+
+class Marks(NamedTuple):
+    """The metrics that one answer failed, and the labels that it gave."""
+
+    failed_metrics: frozenset[str] = frozenset()
+    labels: tuple[Labelled, ...] = ()
+
+    @classmethod
+    def of(cls, results: Sequence[CheckResult]) -> "Marks | None":
+        if not checks_ran(results):
+            return None
+        failed, labels = set[str](), dict[str, Labelled]()
+        for result in results:
+            if result.metrics and not result.passed:
+                failed.update(result.metrics)
+            if result.expected_labels is not None:
+                group, given = group_of(result.metrics, result.path), result.given_labels or ()
+                labels.setdefault(
+                    group, Labelled(group, tuple(result.expected_labels), tuple(given))
+                )
+        if not (failed or labels):
+            return NO_MARKS
+        return _shared_marks(frozenset(failed), tuple(labels.values()))
+
+
+class Tally(NamedTuple):
+    metric_passes: tuple[int, ...] = ()
+    """For each of the case's metrics, the answers in which all its checks held."""
+    labels: tuple[tuple[Labelled, int], ...] = ()
+
+    @classmethod
+    def of(cls, groups: Groups, answers: Sequence[tuple[bool, Marks | None]]) -> "Tally":
+        """Adds up each answer's pass and marks. An answer that no check read gave no label."""
+        unread = Marks(frozenset(groups.metrics), tuple(Labelled(*e, ()) for e in groups.labels))
+        marks = [given or (NO_MARKS if passed else unread) for passed, given in answers]
+        passes = (sum(m not in each.failed_metrics for each in marks) for m in groups.metrics)
+        labels = Counter(labelled for each in marks for labelled in each.labels)
+        return _shared_tally(tuple(passes), tuple(sorted(labels.items())))
+
+    @classmethod
+    def from_fields(cls, fields: Mapping[str, Any]) -> "Tally":
+        labels = (
+            (Labelled(each["group"], tuple(each["expected"]), tuple(each["given"])), each["runs"])
+            for each in fields.get("labelCounts", ())
+        )
+        return _shared_tally(tuple(fields.get("metricPasses", ())), tuple(labels))
+
+    def as_fields(self) -> dict[str, Any]:
+        labels = [
+            {"group": group, "expected": list(expected), "given": list(given), "runs": runs}
+            for (group, expected, given), runs in self.labels
+        ]
+        fields = {"metricPasses": list(self.metric_passes), "labelCounts": labels}
+        return {name: value for name, value in fields.items() if value}
+
+
+NO_MARKS, NO_TALLY = Marks(), Tally()
+_shared_marks, _shared_tally = lru_cache(maxsize=4096)(Marks), lru_cache(maxsize=4096)(Tally)

@@ -12,32 +12,32 @@ from evaluation.comparison.cases import (
     Outcome,
     compare_case,
     different_ids,
+    name_violations,
+    name_worse_checks,
     score_delta,
 )
-from evaluation.comparison.check_falls import check_falls
-from evaluation.comparison.check_reasons import name_violations, name_worse_checks
-from evaluation.comparison.differences import version_differences
+from evaluation.comparison.differences import narrowed, partial_reasons, version_differences
 from evaluation.comparison.gate import (
     DEFAULT_ALPHA,
     Decision,
     Gate,
     Verdict,
+    check_falls,
     check_gate,
     decide_significant,
     decide_strict,
 )
-from evaluation.comparison.partial import narrowed, partial_reasons
-from evaluation.comparison.results import NOTHING_CHECKED, CaseResult, Pair, Results
-from evaluation.comparison.sequential.course import Course
-from evaluation.comparison.sequential.rule import pairing_faults
-from evaluation.comparison.sequential.verdict import decide_sequential
-from evaluation.comparison.statistics import Statistics, measure
-from evaluation.comparison.thresholds import (
+from evaluation.comparison.metrics import (
     Threshold,
     held_to_thresholds,
     threshold_reasons,
     threshold_verdict,
 )
+from evaluation.comparison.results import NOTHING_CHECKED, CaseResult, Pair, Results
+from evaluation.comparison.sequential.course import Course
+from evaluation.comparison.sequential.decision import decide_sequential
+from evaluation.comparison.sequential.rule import pairing_faults
+from evaluation.comparison.statistics import Statistics, measure
 
 _UNCHANGED = "Candidate batch matched baseline score and run outcome counts."
 _NOT_CHANCE = "One such answer fails every gate, since a critical check is not left to chance."
@@ -153,7 +153,7 @@ def compare_results(
     further = [*of_thresholds, *of_checks, *decision.reasons, *notes]
     return Comparison(
         outcome=outcome,
-        verdict=threshold_verdict(thresholds, decision.verdict),
+        verdict=threshold_verdict(thresholds, decision.verdict) or decision.verdict,
         thresholds=thresholds,
         score_delta=score_delta(baseline.totals.average_score, candidate.totals.average_score),
         reasons=[

@@ -1,9 +1,17 @@
-"""What keeps two sets of results from being compared at all."""
+"""What keeps two sets of results from being compared, and what can be bridged.
 
-from dataclasses import dataclass
+A partial run is compared with the baseline's part, and can show a regression but never a pass.
+Results of an older ruleset are carried over when today's would have given the very same.
+"""
 
-from evaluation.common.phrases import listing
-from evaluation.comparison.results import Results
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from evaluation.cases.case import rubric_version
+from evaluation.common.phrases import counted, listing
+from evaluation.comparison.results import CaseResult, Results
+from evaluation.experiments.usage import Usage
+from evaluation.scoring.score import RULESET_VERSION
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,3 +71,46 @@ def version_differences(baseline: Results, candidate: Results) -> Differences:
         judge_differs=bool(baseline.judge_versions and candidate.judge_versions)
         and set(baseline.judge_versions) != set(candidate.judge_versions),
     )
+
+
+def narrowed(baseline: Results, candidate: Results) -> Results:
+    """The baseline's results for the cases that a partial candidate has."""
+    if not candidate.partial_of:
+        return baseline
+    names = {case.name for case in candidate.cases}
+    cases = [case for case in baseline.cases if case.name in names]
+    if len(cases) == len(baseline.cases):
+        return baseline
+    rubric = rubric_version((case.name, case.input_digest, case.checks_digest) for case in cases)
+    return replace(baseline, cases=cases, rubric_version=rubric, usage=Usage())
+
+
+def partial_reasons(results: Results) -> list[str]:
+    if not results.partial_of:
+        return []
+    ran = f"{len(results.cases):,} of {counted(results.partial_of, 'case')}"
+    return [f"The run is partial: {ran}, and no thresholds. It cannot be approved."]
+
+
+def is_older(ruleset_version: str) -> bool:
+    """Every ruleset so far has the same prompt frames. One that changes them must say False."""
+    return ruleset_version.isdecimal() and int(ruleset_version) < int(RULESET_VERSION)
+
+
+def carried_over(results: Results, rescored: Sequence[CaseResult], side: str) -> Results:
+    """`rescored` has the same cases under today's rules. If any differs, the version stays."""
+    pairs = zip(results.cases, rescored, strict=True)
+    if corrected := sorted(old.name for old, new in pairs if _summary(old) != _summary(new)):
+        what = f"in the {side} with a result that ruleset {RULESET_VERSION} corrects"
+        return replace(results, notes=listing(what, corrected))
+    note = (
+        f"The {side} is from ruleset {results.ruleset_version}. Its answers were scored again "
+        f"under ruleset {RULESET_VERSION}, and every result is the same."
+    )
+    return replace(results, ruleset_version=RULESET_VERSION, cases=rescored, notes=[note])
+
+
+def _summary(case: CaseResult) -> tuple[object, ...]:
+    later = [(run.status, run.score, run.critical_failure) for run in case.later]
+    counts = case.runs, case.passes, case.errors, case.critical_failures
+    return case.status, case.score, counts, later

@@ -1,11 +1,17 @@
-"""The pass rate of each metric and each tag, beside the baseline's."""
+"""A run's figures: rates by metric and tag, precision and recall by label, and thresholds."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import product
+from statistics import fmean
 from typing import Any, NamedTuple
 
+from evaluation.checks.extraction import label_key
 from evaluation.common.phrases import percent
-from evaluation.comparison.results import CaseResult, Results
+from evaluation.comparison.checks import Labelled
+from evaluation.comparison.gate import Verdict
+from evaluation.comparison.results import CaseResult, Results, Totals, as_number, run_fault
+from evaluation.experiments.thresholds import AVERAGE_SCORE, OF_USAGE, PASS_RATE
 
 METRIC, TAG = "metric", "tag"
 
@@ -33,7 +39,7 @@ class Row(NamedTuple):
 
     @property
     def change(self) -> float:
-        """In points. It is 0 when either side is unknown."""
+        """The change in points. It is 0 when either side is unknown."""
         before, after = self.baseline and self.baseline.share, self.candidate.share
         return 0 if before is None or after is None else 100 * (after - before)
 
@@ -49,7 +55,7 @@ def metric_rows(baseline: Results | None, candidate: Results) -> list[Row]:
 def rates(
     cases: Iterable[CaseResult], tags: Mapping[str, Sequence[str]]
 ) -> dict[tuple[str, str], Rate]:
-    """Over the runs that got an answer. `tags` are by the name of their case."""
+    """The pass rates over the runs that got an answer. `tags` are by the name of their case."""
     passes, answers = Counter[tuple[str, str]](), Counter[tuple[str, str]]()
     for case in cases:
         for tag in tags.get(case.name, ()):
@@ -59,3 +65,189 @@ def rates(
             passes[METRIC, metric] += count
             answers[METRIC, metric] += case.answers
     return {key: Rate(passes[key], answers[key]) for key in answers}
+
+
+CONFUSIONS_KEPT = 20
+_MOST_PAIRS = 9  # with more, an answer does not show which label was taken for which
+
+
+class LabelRow(NamedTuple):
+    """A share of nothing is 0."""
+
+    label: str
+    right: int
+    expected: int
+    given: int
+
+    @property
+    def precision(self) -> float:
+        return self.right / (self.given or 1)
+
+    @property
+    def recall(self) -> float:
+        return self.right / (self.expected or 1)
+
+    @property
+    def f1(self) -> float:
+        return 2 * self.right / (self.expected + self.given or 1)
+
+    def as_fields(self) -> dict[str, Any]:
+        shares = {"precision": self.precision, "recall": self.recall, "f1": self.f1}
+        return {"label": self.label, **shares, "expected": self.expected, "given": self.given}
+
+
+class Confusion(NamedTuple):
+    expected: str | None
+    given: str | None
+    runs: int
+
+
+class LabelFigures(NamedTuple):
+    group: str
+    rows: list[LabelRow]
+    """One row for each label that some case expects."""
+    overall: LabelRow
+    """The figures over every label, so one that no case expects costs precision."""
+    confusions: list[Confusion]
+
+    @property
+    def macro_f1(self) -> float:
+        return fmean(row.f1 for row in self.rows) if self.rows else 0
+
+    @property
+    def worst(self) -> list[LabelRow]:
+        return sorted(self.rows, key=lambda row: (row.f1, -row.expected))
+
+    def as_fields(self) -> dict[str, Any]:
+        return {
+            "group": self.group,
+            "precision": self.overall.precision,
+            "recall": self.overall.recall,
+            "f1": self.overall.f1,
+            "macroF1": self.macro_f1,
+            "labels": [row.as_fields() for row in self.rows],
+            "confusions": [confusion._asdict() for confusion in self.confusions],
+        }
+
+
+def label_figures(cases: Iterable[CaseResult]) -> list[LabelFigures]:
+    groups: dict[str, Counter[Labelled]] = defaultdict(Counter)
+    for case in cases:
+        for labelled, runs in case.tally.labels:
+            groups[labelled.group][labelled] += runs
+    return [_figures(group, groups[group]) for group in sorted(groups)]
+
+
+def _figures(group: str, answers: Mapping[Labelled, int]) -> LabelFigures:
+    known = {label for labelled in answers for label in labelled.expected}
+    spellings = {label_key(label): label for label in sorted(known)}
+    right, expected, given = Counter[str](), Counter[str](), Counter[str]()
+    confusions = Counter[tuple[str | None, str | None]]()
+
+    def spelt(label: str, wanted: set[str]) -> str:
+        """A wrong label counts under the spelling that other cases expect, and stays wrong."""
+        other = label if label in known else spellings.get(label_key(label), label)
+        return label if other in wanted else other
+
+    for labelled, runs in sorted(answers.items()):
+        wanted = set(labelled.expected)
+        gave = {spelt(label, wanted) for label in labelled.given}
+        for counter, labels in ((right, wanted & gave), (expected, wanted), (given, gave)):
+            counter.update(dict.fromkeys(labels, runs))
+        missed, extra = _or_none(wanted - gave), _or_none(gave - wanted)
+        if wanted != gave and len(missed) * len(extra) <= _MOST_PAIRS:
+            confusions.update(dict.fromkeys(product(missed, extra), runs))
+    return LabelFigures(
+        group,
+        [LabelRow(label, right[label], expected[label], given[label]) for label in sorted(known)],
+        LabelRow(group, right.total(), expected.total(), given.total()),
+        [Confusion(*pair, runs) for pair, runs in confusions.most_common(CONFUSIONS_KEPT)],
+    )
+
+
+def _or_none(labels: set[str]) -> Sequence[str | None]:
+    return sorted(labels) if labels else [None]
+
+
+class Threshold(NamedTuple):
+    metric: str
+    tag: str | None
+    min: float | None
+    max: float | None
+    value: float | None
+
+    @property
+    def met(self) -> bool | None:
+        """None when the figure is unknown."""
+        if self.value is None:
+            return None
+        return (self.min or 0) <= self.value and (self.max is None or self.value <= self.max)
+
+    @property
+    def status(self) -> str:
+        return {True: "MET", False: "MISSED", None: "UNKNOWN"}[self.met]
+
+    @property
+    def demand(self) -> str:
+        limits = {"at least": self.min, "at most": self.max}
+        said = " and ".join(
+            f"{how} {limit:g}" for how, limit in limits.items() if limit is not None
+        )
+        return f"{self.metric}{f' of the tag {self.tag}' if self.tag else ''} {said}"
+
+    @property
+    def figure(self) -> str:
+        """The value as text, which is never rounded to the very limit that it misses."""
+        if self.value is None:
+            return "unknown"
+        short = f"{self.value:.0f}" if self.value >= 1000 else f"{self.value:.4g}"
+        return str(self.value) if self._replace(value=float(short)).met != self.met else short
+
+    def as_fields(self) -> dict[str, Any]:
+        return self._asdict() | {"met": self.met}
+
+
+def held_to_thresholds(results: Results) -> list[Threshold]:
+    """Every figure of an incomplete run is unknown, since the rest could move it either way."""
+    whole = not run_fault(results)
+    return [
+        Threshold(
+            *(given["metric"], given.get("tag"), given.get("min"), given.get("max")),
+            _figure(results, given) if whole else None,
+        )
+        for given in results.thresholds
+    ]
+
+
+def threshold_verdict(thresholds: Sequence[Threshold], otherwise: Verdict | None) -> Verdict | None:
+    """`otherwise` is the verdict without them, or None."""
+    met = {threshold.met for threshold in thresholds}
+    if False in met or otherwise is Verdict.REGRESSED:
+        return Verdict.REGRESSED
+    return Verdict.NO_VERDICT if None in met else otherwise
+
+
+def threshold_reasons(results: Results, thresholds: Sequence[Threshold]) -> list[str]:
+    if not thresholds or run_fault(results):
+        return []
+    causes = dict.fromkeys(("cost", "judgeCost"), " It takes pricing, and every answer's tokens.")
+    return [
+        f"A threshold was missed: {each.demand}. It is {each.figure}."
+        if each.met is False
+        else f"A threshold's figure is unknown: {each.demand}.{causes.get(each.metric, '')}"
+        for each in thresholds
+        if not each.met
+    ]
+
+
+def _figure(results: Results, threshold: Mapping[str, Any]) -> float | None:
+    metric, tag = threshold["metric"], threshold.get("tag")
+    if metric in OF_USAGE:
+        return (results.first_usage or results.usage).as_fields()[metric]
+    cases = [case for case in results.cases if tag is None or tag in case.groups.tags]
+    totals = Totals.of(cases, results.repeats)
+    if metric == AVERAGE_SCORE:
+        return as_number(totals.average_score)
+    if metric == PASS_RATE:
+        return Rate(totals.passed_runs, totals.completed_runs).share
+    return rates(cases, {}).get((METRIC, metric), Rate(0, 0)).share

@@ -12,14 +12,16 @@ from evaluation.cases.groups import NO_GROUPS, Groups
 from evaluation.common.phrases import counted
 from evaluation.comparison.checks import (
     ALL_HELD,
+    NO_TALLY,
     CheckCounts,
+    Marks,
+    Tally,
     Violation,
     added_up,
     counts_of_failure,
     merged,
     violations_in,
 )
-from evaluation.comparison.tallies import NO_TALLY, Marks, Tally
 from evaluation.experiments.usage import Usage
 from evaluation.scoring.result import ERROR, FAILED, PASSED, PENDING, Result, round_score
 
@@ -41,7 +43,7 @@ class RunScore:
     critical_failure: bool = False
     run_id: int | None = None
     checks: CheckCounts | None = None
-    """Of a failed run, if they are known."""
+    """The checks that a failed run failed, if they are known."""
     marks: Marks | None = None
     """None if no check ran."""
     violations: tuple[Violation, ...] = ()
@@ -208,7 +210,7 @@ class CaseResult:
 
     @property
     def all_errors(self) -> int:
-        """With those of its later runs."""
+        """How many runs errored, later runs included."""
         return self.errors + sum(run.status == ERROR for run in self.later)
 
     @property
@@ -263,15 +265,15 @@ class Results:
     repeats: int = 1
     usage: Usage = field(default_factory=Usage)
     model_versions: Sequence[str] = ()
-    """Of the weights that gave the answers, as far as the server told."""
+    """The versions of the weights that gave the answers, as far as the server told."""
     judge_versions: Sequence[str] = ()
     notes: Sequence[str] = ()
     """What a comparison must say about where these results came from."""
     thresholds: Sequence[Mapping[str, Any]] = ()
     stopping_rule: StoppingRule | None = None
-    """With one, `repeats` is 1, and the cases hold their other runs apart."""
+    """Under a stopping rule `repeats` is 1, and the cases hold their other runs apart."""
     first_usage: Usage | None = None
-    """Under a stopping rule, of the first runs alone. `usage` is all that was spent."""
+    """What the first runs alone spent, under a stopping rule. `usage` is all that was spent."""
     partial_of: int | None = None
     """How many cases the whole suite has, when a filter chose these."""
     totals: Totals = field(init=False, compare=False)

@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from evaluation.common.phrases import counted
+from evaluation.comparison.differences import partial_reasons
 from evaluation.comparison.gate import Verdict
-from evaluation.comparison.partial import partial_reasons
 from evaluation.comparison.results import NOTHING_CHECKED, run_fault
 from evaluation.comparison.sequential.rule import too_few_runs
 from evaluation.gating.options import RunOptions

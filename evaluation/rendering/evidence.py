@@ -1,14 +1,17 @@
-"""An answer's failed checks as rows of expected, actual and reason."""
+"""An answer's failed checks as rows of what was expected, what came, and where they differ."""
 
 from collections.abc import Iterator
+from itertools import islice, zip_longest
+from typing import Any
 
 from evaluation.checks import CheckResult, ExpectedField, ForbiddenClaim, RequiredFact, ToolCalls
 from evaluation.checks.result import checks_ran
+from evaluation.checks.simple import Equals
 from evaluation.checks.tool_calls import spell_call
 from evaluation.common.jsontext import dumps
 from evaluation.common.text import clip
+from evaluation.common.values import MISSING, Path, canonical, nfc
 from evaluation.comparison.cases import CaseComparison
-from evaluation.rendering.mismatches import mismatches
 from evaluation.reports.recorded import RecordedRun
 from evaluation.scoring.result import PENDING, Result
 from evaluation.scoring.transcript import calls_of
@@ -16,19 +19,22 @@ from providers import ToolCall
 
 CHECKS_IN_FULL = 5
 QUOTE_LENGTH = 300
+_MISMATCHES_NAMED = 5
+_VALUE_LENGTH = 80
 
 _PHRASES = {RequiredFact.type: "mention of", ForbiddenClaim.type: "no mention of"}
 
 
 def broken_checks(case: CaseComparison) -> list[str]:
     old, new = (side.answers if side else 0 for side in (case.baseline, case.candidate))
-    return [
-        check.label
-        + " (critical)" * check.critical
-        + f": held in {check.baseline_holds} of {old}, now in {check.candidate_holds} of {new}"
-        * (max(old, new) > 1)
-        for check in case.worse_checks
-    ]
+    lines = []
+    for check in case.worse_checks:
+        line = f"{check.label} (critical)" if check.critical else check.label
+        if max(old, new) > 1:
+            line += f": held in {check.baseline_holds} of {old}"
+            line += f", now in {check.candidate_holds} of {new}"
+        lines.append(line)
+    return lines
 
 
 def evidence_rows(run: RecordedRun) -> Iterator[tuple[str, str]]:
@@ -51,7 +57,7 @@ def evidence_rows(run: RecordedRun) -> Iterator[tuple[str, str]]:
     previous = None
     for check in failed[:CHECKS_IN_FULL]:
         actual = output if check.actual is None else _quoted(_actual(check))
-        yield "expected", _quoted(_expected(check)) + " (critical)" * check.critical
+        yield "expected", _quoted(_expected(check)) + (" (critical)" if check.critical else "")
         yield "actual", "(as above)" if actual == previous else actual
         yield from (("differs", text) for text in mismatches(check, result.parsed_output))
         if reason := check.reason if check.detail is None else check.detail:
@@ -76,3 +82,46 @@ def _actual(check: CheckResult) -> str:
 
 def _quoted(text: str) -> str:
     return clip(text, QUOTE_LENGTH)
+
+
+def mismatches(check: CheckResult, parsed_output: dict[str, Any] | None) -> list[str]:
+    """A sentence for each path that differs. Empty unless the check compared nested values."""
+    if check.passed or check.negate or check.type not in (ExpectedField.type, Equals.type):
+        return []
+    place, actual = check.target, check.actual
+    if check.type == Equals.type:
+        place = check.path or ""
+        if parsed_output is not None:  # the check's result keeps only the start of a long value
+            actual = Path(place).find(parsed_output) if place else parsed_output
+    if not _alike(check.expected, actual):
+        return []
+    found = _differences(check.expected, actual, place)
+    named = list(islice(found, _MISMATCHES_NAMED))
+    rest = sum(1 for _ in found)
+    return [*named, f"And {rest:,} more."] if rest else named
+
+
+def _alike(expected: Any, actual: Any) -> bool:
+    return any(isinstance(expected, kind) and isinstance(actual, kind) for kind in (dict, list))
+
+
+def _differences(expected: Any, actual: Any, path: str) -> Iterator[str]:
+    if not _alike(expected, actual):
+        if actual is MISSING:
+            yield f"{path} is missing, and should be {_value(expected)}."
+        elif expected is MISSING:
+            yield f"{path} is {_value(actual)}, and should not be there."
+        elif canonical(expected) != canonical(actual):
+            yield f"{path} is {_value(actual)}, not {_value(expected)}."
+    elif isinstance(expected, list):
+        for index, items in enumerate(zip_longest(expected, actual, fillvalue=MISSING)):
+            yield from _differences(items[0], items[1], f"{path}[{index}]")
+    else:
+        wanted, given = ({nfc(key): v for key, v in side.items()} for side in (expected, actual))
+        for key in wanted | given:
+            deeper = f"{path}.{clip(key, _VALUE_LENGTH)}" if path else clip(key, _VALUE_LENGTH)
+            yield from _differences(wanted.get(key, MISSING), given.get(key, MISSING), deeper)
+
+
+def _value(value: Any) -> str:
+    return clip(dumps(value), _VALUE_LENGTH)

@@ -5,11 +5,11 @@ from dataclasses import replace
 from typing import Any
 
 from evaluation.common.phrases import counted, listing
-from evaluation.comparison.check_reasons import name_violations
+from evaluation.comparison.cases import name_violations
 from evaluation.comparison.compare import compare_results
 from evaluation.comparison.gate import Gate, Verdict
+from evaluation.comparison.metrics import Threshold, threshold_reasons, threshold_verdict
 from evaluation.comparison.results import run_fault
-from evaluation.comparison.thresholds import Threshold, threshold_reasons, threshold_verdict
 from evaluation.rendering.findings import Findings
 from evaluation.reports.recorded import RecordedRuns
 from evaluation.reports.report import Report

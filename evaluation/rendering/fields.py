@@ -8,7 +8,7 @@ from evaluation.common.chunks import chunks
 from evaluation.comparison.cases import CaseComparison
 from evaluation.comparison.compare import Comparison
 from evaluation.comparison.results import Results, as_number, totals_fields
-from evaluation.comparison.sequential.spending import spending_fields
+from evaluation.comparison.sequential.course import spending_fields
 from evaluation.rendering.blame import blame_fields
 from evaluation.rendering.findings import Findings
 from evaluation.rendering.metrics import metric_fields

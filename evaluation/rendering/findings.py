@@ -14,9 +14,9 @@ from evaluation.comparison.cases import CaseComparison, Outcome, compare_case
 from evaluation.comparison.checks import label_of, violations_in
 from evaluation.comparison.compare import Comparison, improved_cases
 from evaluation.comparison.gate import Verdict
+from evaluation.comparison.metrics import Threshold, held_to_thresholds
 from evaluation.comparison.results import ERROR, FAILED, PASSED, CaseResult
-from evaluation.comparison.sequential.verdict import every_run
-from evaluation.comparison.thresholds import Threshold, held_to_thresholds
+from evaluation.comparison.sequential.decision import every_run
 from evaluation.experiments.prompt import Prompt
 from evaluation.rendering.wrapping import wrap
 from evaluation.reports.recorded import RecordedRun, RecordedRuns

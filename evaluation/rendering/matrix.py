@@ -9,8 +9,7 @@ from evaluation.common.phrases import counted, percent
 from evaluation.comparison.metrics import metric_rows
 from evaluation.comparison.ranking import Place, Ranking, Standing
 from evaluation.comparison.results import totals_fields
-from evaluation.rendering.tables import text_table
-from evaluation.rendering.wrapping import wrap
+from evaluation.rendering.wrapping import text_table, wrap
 from evaluation.reports.report import Report
 
 _PLACES = {

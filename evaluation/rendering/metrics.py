@@ -3,10 +3,14 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from evaluation.comparison.labels import LabelFigures, label_figures
-from evaluation.comparison.metrics import Row, metric_rows
+from evaluation.comparison.metrics import (
+    LabelFigures,
+    Row,
+    held_to_thresholds,
+    label_figures,
+    metric_rows,
+)
 from evaluation.comparison.results import Results
-from evaluation.comparison.thresholds import held_to_thresholds
 
 RATES_SHOWN = 15
 LABELS_SHOWN = 5
@@ -22,7 +26,8 @@ def metric_lines(baseline: Results | None, candidate: Results) -> Iterator[tuple
     for figures in label_figures(candidate.cases):
         yield from _label_lines(before.get(figures.group), figures)
     for each in held_to_thresholds(candidate):
-        yield "threshold", f"{each.demand}: {each.figure}" + ", MISSED" * (each.met is False)
+        missed = ", MISSED" if each.met is False else ""
+        yield "threshold", f"{each.demand}: {each.figure}{missed}"
 
 
 def metric_fields(baseline: Results | None, candidate: Results) -> dict[str, Any]:

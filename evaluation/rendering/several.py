@@ -9,8 +9,8 @@ from evaluation.comparison.gate import Verdict
 from evaluation.rendering.fields import findings_json
 from evaluation.rendering.findings import EXIT_CODES, Findings
 from evaluation.rendering.markdown import ROOM_FOR_CASES, render_markdown
-from evaluation.rendering.tables import markdown_table, text_table
 from evaluation.rendering.text import render_text
+from evaluation.rendering.wrapping import markdown_table, text_table
 
 _WORST_FIRST = (Verdict.REGRESSED, Verdict.NO_VERDICT, None, Verdict.HOLDS)
 _ROOM = 60_000
@@ -68,7 +68,8 @@ def several_json(several: Several) -> Iterator[str]:
     head = {"exitCode": several.exit_code, "verdict": several.verdict, "summary": several.headline}
     yield f'{json.dumps(head).removesuffix("}")}, "suites": [\n'
     for number, findings in enumerate(several.suites):
-        yield "," * bool(number)
+        if number:
+            yield ","
         yield from findings_json(findings)
     yield "]}\n"
 

@@ -7,7 +7,7 @@ from evaluation.comparison.cases import CaseComparison, Outcome
 from evaluation.comparison.compare import Comparison
 from evaluation.comparison.gate import Gate
 from evaluation.comparison.results import Totals
-from evaluation.comparison.sequential.spending import spending_summary
+from evaluation.comparison.sequential.course import spending_summary
 from evaluation.rendering.blame import blame_text
 from evaluation.rendering.evidence import CHECKS_IN_FULL, broken_checks, evidence_rows
 from evaluation.rendering.findings import Findings, Step, changes, standing

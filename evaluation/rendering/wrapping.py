@@ -1,7 +1,8 @@
-"""Fitting any text into 80 columns, where it can give no command to a terminal or to CI."""
+"""Laying text out in 80 columns or a table, where it can give no command to a terminal or CI."""
 
 import re
 import textwrap
+from collections.abc import Sequence
 from unicodedata import east_asian_width
 
 from evaluation.common.phrases import WIDTH
@@ -19,8 +20,24 @@ def wrap(text: str, first: str = "", rest: str = "") -> str:
     text = printable(text)
     if not text.isascii():
         # textwrap counts characters, so one that fills two columns is padded meanwhile.
-        text = "".join(char + "\0" * (east_asian_width(char) in "WF") for char in text)
+        text = "".join(char + "\0" if east_asian_width(char) in "WF" else char for char in text)
     filled = textwrap.fill(
         text, WIDTH, initial_indent=first, subsequent_indent=rest, break_on_hyphens=False
     )
     return _CI_COMMAND.sub(r"\1\2\\", filled.replace("\0", ""))
+
+
+Rows = Sequence[Sequence[str]]
+
+
+def text_table(rows: Rows) -> str:
+    """The first row is the header."""
+    cells = [[printable(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return "\n".join(f"  {'  '.join(map(str.ljust, row, widths))}".rstrip() for row in cells)
+
+
+def markdown_table(rows: Rows) -> str:
+    """The cells must be evalreg's own words. Users' text belongs in a fenced block."""
+    header, *body = rows
+    return "\n".join(f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *body))

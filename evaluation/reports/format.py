@@ -17,12 +17,12 @@ from evaluation.comparison.checks import (
     ALL_HELD,
     CheckCounts,
     FailedCheck,
+    Tally,
     Violation,
     merged,
     shared_counts,
 )
-from evaluation.comparison.labels import label_figures
-from evaluation.comparison.metrics import metric_rows
+from evaluation.comparison.metrics import label_figures, metric_rows
 from evaluation.comparison.results import (
     CaseResult,
     Results,
@@ -33,7 +33,6 @@ from evaluation.comparison.results import (
     shared_score,
     totals_fields,
 )
-from evaluation.comparison.tallies import Tally
 from evaluation.experiments.usage import Usage
 from evaluation.experiments.validation import AUTO
 from evaluation.reports.report import NAME, Report, ReportError

@@ -8,10 +8,9 @@ from evaluation.casefiles import CaseFileError
 from evaluation.cases.case import Case
 from evaluation.checks.judged import judgements_in
 from evaluation.comparison.compare import Comparison, compare_results
+from evaluation.comparison.differences import carried_over, is_older, narrowed
 from evaluation.comparison.gate import Gate
-from evaluation.comparison.partial import narrowed
 from evaluation.comparison.results import CaseResult, Results, RunScore
-from evaluation.comparison.rulesets import carried_over, is_older
 from evaluation.comparison.sequential.rule import beside_another_baseline
 from evaluation.engine.run import Run
 from evaluation.experiments.prompt import Prompt

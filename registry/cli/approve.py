@@ -8,11 +8,10 @@ import click
 from evaluation.casefiles import CaseFileError
 from evaluation.common.files import read_lines, replace_files
 from evaluation.common.phrases import listing
-from evaluation.comparison.cases import Outcome
-from evaluation.comparison.check_reasons import name_violations, name_worse_checks
+from evaluation.comparison.cases import Outcome, name_violations, name_worse_checks
 from evaluation.comparison.compare import compare_results
+from evaluation.comparison.metrics import held_to_thresholds, threshold_reasons
 from evaluation.comparison.results import NOTHING_CHECKED, baseline_fault
-from evaluation.comparison.thresholds import held_to_thresholds, threshold_reasons
 from evaluation.gating.shell import command
 from evaluation.gating.steps import differences, folder_of, step_to_finish
 from evaluation.rendering.explain import ALL_ZERO_WARNING, scores_zero_everywhere

@@ -5,9 +5,9 @@ from typing import Any
 import click
 
 from evaluation.casefiles import CaseFileError
+from evaluation.comparison.differences import is_older
 from evaluation.comparison.gate import Verdict
 from evaluation.comparison.results import run_fault
-from evaluation.comparison.rulesets import is_older
 from evaluation.gating.shell import command, set_flags
 from evaluation.gating.steps import (
     differences,

@@ -12,13 +12,12 @@ from django.db.models.functions import Coalesce
 from evaluation.cases.groups import Groups
 from evaluation.checks import CheckResult
 from evaluation.comparison.cases import CaseComparison, compare_case
-from evaluation.comparison.checks import counts_of_failure, violations_in
+from evaluation.comparison.checks import Marks, counts_of_failure, violations_in
 from evaluation.comparison.compare import Comparison, compare_results
+from evaluation.comparison.differences import carried_over, is_older
 from evaluation.comparison.gate import Gate
 from evaluation.comparison.results import CaseResult, Results, RunScore, shared_score
-from evaluation.comparison.rulesets import carried_over, is_older
 from evaluation.comparison.sequential.rule import beside_another_baseline
-from evaluation.comparison.tallies import Marks
 from evaluation.scoring.score import RULESET_VERSION
 from registry.models import (
     BatchStatus,

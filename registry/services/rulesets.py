@@ -1,6 +1,6 @@
 """A batch that was open during an upgrade."""
 
-from evaluation.comparison.rulesets import is_older
+from evaluation.comparison.differences import is_older
 from evaluation.scoring.score import RULESET_VERSION
 from registry.models import EvaluationBatch
 from registry.queries.rulesets import score_the_same

@@ -9,7 +9,7 @@ from django.utils.html import escape, format_html
 from django.utils.safestring import SafeString, mark_safe
 
 from evaluation.checks import CheckResult
-from evaluation.rendering import mismatches as rendering
+from evaluation.rendering import evidence
 from providers import read_messages
 from registry.admin.shared.transcripts import Line, message_lines
 from registry.models import EvaluationBatch, Result
@@ -45,7 +45,7 @@ def why(result: Result | None) -> str:
 
 @register.filter
 def mismatches(check: dict[str, Any], result: Result) -> list[str]:
-    return rendering.mismatches(CheckResult.from_fields(check), result.parsed_output)
+    return evidence.mismatches(CheckResult.from_fields(check), result.parsed_output)
 
 
 @register.filter

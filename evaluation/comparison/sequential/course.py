@@ -1,18 +1,84 @@
-"""The procedure itself, as a function of the runs so far.
+"""The procedure of `repeats: auto`, as a function of the runs so far.
 
 It keeps no state. So a run that is resumed asks for what it would have asked for, and a comparison
 of the finished results reaches the run's own verdict.
 """
 
+import math
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import lru_cache
+from statistics import NormalDist
+from typing import Any
 
-from evaluation.comparison.results import ERROR, PASSED, PENDING, CaseResult, Pair, Results
-from evaluation.comparison.sequential.doubts import in_doubt
-from evaluation.comparison.sequential.limits import GO_ON_BELOW, LOOK_SHARES, LOOKS
-from evaluation.comparison.sequential.suspects import Suspect
+from evaluation.common.phrases import counted, listing
+from evaluation.comparison.gate import ALPHA_SHARE, COLLAPSED_SHARE, check_falls
+from evaluation.comparison.results import (
+    ERROR,
+    FAILED,
+    PASSED,
+    PENDING,
+    CaseResult,
+    Pair,
+    Results,
+    RunScore,
+)
+from evaluation.comparison.sequential.limits import (
+    CASE_SHARE,
+    CHECK_SHARE,
+    GO_ON_BELOW,
+    LOOK_SHARES,
+    LOOKS,
+    streak_needed,
+)
 from evaluation.comparison.statistics.counts import Table, pooled_p_drop
+
+
+@dataclass(slots=True)
+class Suspect:
+    """A case that fails in a way that it never did in the baseline."""
+
+    old: CaseResult
+    new: CaseResult
+    needed: int
+    """The streak that proves it broken."""
+    streak: int = 0
+    failing: frozenset[str] | None = None
+    """The steady checks that failed in every run so far. None stands for all of them."""
+
+    @classmethod
+    def of(cls, old: CaseResult, new: CaseResult, alpha_a_case: float) -> "Suspect | None":
+        """Returns None unless the case's first run makes it a suspect."""
+        if new.status != FAILED or not has_steady_check(old):
+            return None
+        share = CASE_SHARE if old.passed or not old.checks else CHECK_SHARE / old.checks.checks
+        suspect = cls(old, new, streak_needed(old.answers, alpha_a_case * share))
+        return suspect if suspect.fails_again(new.run(0)) else None
+
+    def fails_again(self, run: RunScore) -> bool:
+        """Takes in the next run, and says whether the streak goes on."""
+        if run.status != FAILED:
+            return False
+        if not self.old.passed:
+            if run.checks is None or self.old.checks is None:
+                return False
+            if not run.checks.unchecked:
+                unsteady = {check.key for check in self.old.checks.failed}
+                failed = frozenset(check.key for check in run.checks.failed) - unsteady
+                self.failing = failed if self.failing is None else self.failing & failed
+                if not self.failing:
+                    return False
+        self.streak += 1
+        return True
+
+
+def has_steady_check(old: CaseResult) -> bool:
+    checks = old.checks
+    return bool(
+        old.passed or (checks and not checks.unchecked and checks.checks > len(checks.failed))
+    )
+
 
 # One broken case decides the verdict. So after a few failures, only a few cases go on at a time.
 EVERY_SUSPECT_UP_TO, SUSPECTS_AT_A_TIME = 3, 10
@@ -32,7 +98,7 @@ class Course:
         self.looks = 0
         """How many runs of every case it has looked at."""
         self.p_value = 1.0
-        """Of the fall in passes, at the last look."""
+        """The p-value of the fall in passes, at the last look."""
         self.rate_dropped = False
         self.asked: dict[str, int] = {}
         """How many runs it took of each suspect."""
@@ -42,7 +108,7 @@ class Course:
         old = {case.name: case for case in baseline.cases}
         same = (case for case in candidate.cases if _is_same(old.get(case.name), case))
         self.pairs = [(old[case.name], case) for case in same]
-        """Those with an answer in every run of the last look. An error is never a failure."""
+        """The cases with an answer in every run of the last look. An error is no failure."""
         self.wanted = [(case.name, 0) for case in candidate.cases if case.status == PENDING]
         if not self.wanted:
             violated = any(new.violations_beyond(old) for old, new in self.pairs)
@@ -120,3 +186,58 @@ def _passes(case: CaseResult, runs: int) -> int:
 def _pooled(tables: frozenset[tuple[Table, int]]) -> float:
     """Every round passes the earlier looks again."""
     return pooled_p_drop(dict(tables))
+
+
+_CHECK_LEVEL = 0.05
+
+
+def first_runs(case: CaseResult, count: int) -> CaseResult:
+    return case.with_runs([case.run(n) for n in range(count)], count) if count > 1 else case
+
+
+def in_doubt(pairs: Sequence[Pair], runs: int, go_on_below: float) -> bool:
+    """Whether there are signs of a fall that the test of passes misses, which earn another look.
+
+    The tests here are rough, since a wrong yes costs only calls.
+    """
+    failing = [
+        (old, first_runs(new, runs))
+        for old, new in pairs
+        if not (old.passed and all(new.run(n).status == old.status for n in range(runs)))
+    ]
+    rates = [new.passes / new.answers - old.passes / old.answers for old, new in failing]
+    scores = [float((new.score or 0) - (old.score or 0)) / 100 for old, new in failing]
+    if round(min(sum(rates), sum(scores)) / len(pairs), 9) <= -COLLAPSED_SHARE:
+        return True
+    if not any(case.checks and case.checks.checks > 1 for pair in failing for case in pair):
+        return False  # the passes say all that there is to know
+    spread = math.sqrt(sum(change * change for change in scores))
+    if spread and NormalDist().cdf(sum(scores) / spread) < go_on_below:
+        return True
+    return bool(check_falls(failing, _CHECK_LEVEL / ALPHA_SHARE, cases=len(pairs)))
+
+
+def spending_fields(course: Course) -> dict[str, Any]:
+    return {
+        "calls": course.calls,
+        "callsSaved": _saved(course),
+        "runsOfEveryCase": course.looks,
+        "cases": [{"name": name, "runs": runs} for name, runs in sorted(course.asked.items())],
+        "reachedMaxCalls": course.capped,
+    }
+
+
+def spending_summary(course: Course) -> list[str]:
+    saved = _saved(course)
+    against = f"{abs(saved):,} {'more' if saved < 0 else 'fewer'} than {LOOKS} runs a case"
+    again = listing("asked again after a new failure", sorted(course.asked))
+    if course.looks > 1:
+        again.append(f"Every case was asked {course.looks} times.")
+    return [
+        f"{counted(course.calls, 'call')}, {against}.",
+        *(again or ["Nothing was asked again."]),
+    ]
+
+
+def _saved(course: Course) -> int:
+    return LOOKS * course.cases - course.calls

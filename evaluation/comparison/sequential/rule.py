@@ -14,7 +14,7 @@ def stopping_rule(baseline: Results, alpha: float, max_calls: int | None) -> Sto
 
 
 def baseline_digest(baseline: Results) -> str:
-    """Of all that the rule reads, so a batch and its report have the same one."""
+    """Digests the counts that the rule reads, so a batch and its report have the same digest."""
     digest = hashlib.sha256(baseline.rubric_version.encode())
     for case in sorted(baseline.cases, key=lambda case: case.name):
         checks = case.checks and (case.checks.unchecked, case.checks.checks)
@@ -25,7 +25,7 @@ def baseline_digest(baseline: Results) -> str:
 
 
 def beside_another_baseline(candidate: Results) -> Results:
-    """For a caller who knows it to be another, though its results may be just the same."""
+    """Marks the candidate as run against another baseline, whose results may be just the same."""
     rule = candidate.stopping_rule
     return replace(candidate, stopping_rule=rule._replace(baseline="")) if rule else candidate
 
@@ -52,5 +52,6 @@ def pairing_faults(baseline: Results, candidate: Results, gate: Gate, alpha: flo
 
 
 def max_calls_faults(max_calls: int | None, cases: int) -> list[str]:
-    too_few = max_calls is not None and max_calls < cases
-    return [f"Must be at least {cases:,}, since every case is asked once."] * too_few
+    if max_calls is None or max_calls >= cases:
+        return []
+    return [f"Must be at least {cases:,}, since every case is asked once."]

@@ -11,7 +11,7 @@ from evaluation.comparison.compare import Comparison
 from evaluation.comparison.differences import version_differences
 from evaluation.comparison.gate import Gate, Verdict
 from evaluation.comparison.results import Results, baseline_fault
-from evaluation.comparison.sequential.spending import spending_summary
+from evaluation.comparison.sequential.course import spending_summary
 from registry.admin.baselines.approve import ApprovalForm, suggested_approval
 from registry.admin.comparison.menus import awaiting_approval, default_baseline, menu_choices
 from registry.admin.shared.diffs import prompt_diff, settings_diff

@@ -2,10 +2,8 @@
 
 from typing import Any
 
-from evaluation.comparison.labels import label_figures
-from evaluation.comparison.metrics import metric_rows
+from evaluation.comparison.metrics import held_to_thresholds, label_figures, metric_rows
 from evaluation.comparison.results import Results
-from evaluation.comparison.thresholds import held_to_thresholds
 
 RATES_SHOWN = 100
 LABELS_SHOWN = 200

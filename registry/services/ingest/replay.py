@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from evaluation.comparison.rulesets import is_older
+from evaluation.comparison.differences import is_older
 from evaluation.engine.recorder import Judged, Scored
 from evaluation.engine.run import Run
 from evaluation.scoring.score import RULESET_VERSION

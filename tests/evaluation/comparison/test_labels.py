@@ -4,10 +4,8 @@ import json
 
 import pytest
 
-from evaluation.comparison.labels import label_figures
-from evaluation.comparison.metrics import metric_rows
+from evaluation.comparison.metrics import Threshold, label_figures, metric_rows
 from evaluation.comparison.results import RunScore
-from evaluation.comparison.thresholds import Threshold
 from tests.evaluation.builders import ERROR, batch, folded, make_case, score_output
 
 

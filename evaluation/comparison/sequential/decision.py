@@ -5,21 +5,19 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from evaluation.common.phrases import counted, listing, percent
-from evaluation.comparison.check_falls import check_falls
 from evaluation.comparison.gate import (
     BROKEN_CRITICAL,
     CONVINCING_REPEATS,
     INCOMPLETE,
     Decision,
     Verdict,
+    check_falls,
     doubts_about,
     score_proof,
 )
 from evaluation.comparison.results import ERROR, PENDING, CaseResult
-from evaluation.comparison.sequential.course import Course
-from evaluation.comparison.sequential.doubts import first_runs
+from evaluation.comparison.sequential.course import Course, Suspect, first_runs, has_steady_check
 from evaluation.comparison.sequential.limits import LOOK_SHARES, LOOKS, SCORE_SHARE
-from evaluation.comparison.sequential.suspects import Suspect, has_steady_check
 from evaluation.comparison.statistics import Statistics, measure
 from evaluation.comparison.statistics.counts import Table, pooled_p_drop
 from evaluation.comparison.statistics.figures import CaseChange
@@ -135,7 +133,7 @@ def _flaky(course: Course) -> list[CaseChange]:
 
 
 def every_run(case: CaseResult) -> CaseResult:
-    """With its later runs counted. It says what happened, and estimates nothing."""
+    """The case with its later runs counted. It says what happened, and estimates nothing."""
     if not case.later:
         return case
     runs = [run for run in (case.run(0), *case.later) if run.status not in (PENDING, ERROR)]
