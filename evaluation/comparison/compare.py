@@ -65,13 +65,13 @@ class Comparison:
     statistics: Statistics
     verdict_reasons: list[str]
     failing: list[CaseComparison]
-    _further_reasons: Sequence[str] = field(default=(), repr=False)
+    further_reasons: Sequence[str] = field(default=(), repr=False)
     """The `verdict_reasons` that add to a headline and a list of the failing cases."""
     thresholds: Sequence[Threshold] = ()
     """The candidate's. A missed one makes the verdict REGRESSED, with no failing case."""
-    _course: Course | None = field(default=None, repr=False)
+    course: Course | None = field(default=None, repr=False)
     """What the candidate asked again, if it ran against this baseline under a stopping rule."""
-    _held_in_part: bool = field(default=False, repr=False)
+    held_in_part: bool = field(default=False, repr=False)
     """Whether there is no verdict only because the candidate is partial."""
 
 
@@ -176,9 +176,9 @@ def compare_results(
         gate=gate,
         statistics=statistics,
         verdict_reasons=[*name_violations(gated), *decision.summary, *further],
-        _further_reasons=further,
-        _course=course,
-        _held_in_part=held_in_part,
+        further_reasons=further,
+        course=course,
+        held_in_part=held_in_part,
         failing=[
             case
             for case in sorted(gated, key=lambda case: not case.violations)

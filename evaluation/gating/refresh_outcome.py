@@ -1,15 +1,15 @@
 """What a refresh changed, in words, with the command to type next."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
-from evaluation.common.phrases import counted, listing
-from evaluation.comparison.gate import Verdict
-from evaluation.comparison.results import run_fault
+from evaluation.common.phrases import listing
+from evaluation.comparison.differences import version_differences
+from evaluation.comparison.ruling import Action, NextStep, Policy, Refreshed
+from evaluation.comparison.verdict import decide
 from evaluation.gating.refresh_plan import Refresh
 from evaluation.gating.shell import command
-from evaluation.gating.steps import differences
-from evaluation.rendering.findings import Findings, Step
+from evaluation.gating.steps import spelt
+from evaluation.rendering.findings import Findings
 from evaluation.rendering.text import error_blocks, steps_text, totals_rows
 from evaluation.rendering.wrapping import labelled, wrap
 from evaluation.reports.report import Report
@@ -23,43 +23,30 @@ def refresh_findings(refresh: Refresh, finished: Finished) -> Findings:
     results, kept = report.results, len(refresh.kept)
     old = approved_cases([side.results for side in refresh.sides], refresh.base, results)
     notes = [*case_changes(old, results), *_notes(refresh, report)]
-    counts = f"{counted(kept, 'answer')} kept, {len(runs) - kept:,} asked for"
-    found = Findings(
-        report,
-        None,
-        f"REFRESHED: {counted(len(results.cases), 'case')}; {counts}.",
-        [*report.failure_reasons, *(notes or ["No case changed."])],
-        baseline=refresh.sides[0],
-        runs=runs,
-        paths={"report": path},
-        steps=[Step("To make this report the baseline:", command("approve", path))],
-    )
+    worse: list[str] = []
+    if not refresh.plan.experiment.calls_model:
+        worse = [*set(unchanged_and_worse(old, results)).intersection(refresh.unapproved)]
+    occasion = Refreshed(kept, len(runs) - kept, notes, worse)
+    ruling = decide(None, results, Policy(occasion, stop_reasons=report.failure_reasons))
 
-    def again(*more: object) -> Step:
-        outputs = ["--outputs", options.outputs] if options.outputs else more
-        line = options.again(refresh.today, *["--afresh"] * options.afresh, *outputs)
-        return Step("Fix the cause, then:", line)
+    def line(step: NextStep) -> str:
+        if step.action is Action.APPROVE:
+            return command("approve", path)
+        flags: list[object] = ["--afresh"] if options.afresh else []
+        if options.outputs:
+            flags += ["--outputs", options.outputs]
+        elif step.arguments.get("resume"):
+            flags += ["--resume", path]
+        return options.again(refresh.today, *flags)
 
-    if fault := run_fault(results):
-        headline, steps = f"NO VERDICT: the refreshed report {fault}.", [again("--resume", path)]
-        return replace(found, verdict=Verdict.NO_VERDICT, headline=headline, steps=steps)
-    worse = set(unchanged_and_worse(old, results)).intersection(refresh.unapproved)
-    if worse and not refresh.plan.experiment.calls_model:
-        intended = "Or, if that is intended or chance, make this report the baseline:"
-        return replace(
-            found,
-            verdict=Verdict.REGRESSED,
-            headline=f"REGRESSED: today's application does worse on {counted(len(worse), 'case')}.",
-            reasons=[*listing("unchanged, asked again and worse", sorted(worse)), *found.reasons],
-            steps=[again(), Step(intended, command("approve", path))],
-        )
-    return found
+    steps = [spelt(step, line(step)) for step in ruling.steps]
+    return Findings(report, ruling, refresh.sides[0], runs, {"report": path}, steps)
 
 
 def refresh_text(found: Findings) -> str:
     blocks = [
-        found.headline,
-        "\n".join(wrap(note, "  ", "    ") for note in found.reasons),
+        found.ruling.headline,
+        "\n".join(wrap(note, "  ", "    ") for note in found.ruling.reasons),
         "\n".join(labelled(*row) for row in totals_rows(found.baseline, found.candidate)[:2]),
         *error_blocks(found),
         f"Report:   {found.paths['report']}",
@@ -71,7 +58,7 @@ def refresh_text(found: Findings) -> str:
 def _notes(refresh: Refresh, report: Report) -> Iterator[str]:
     if len(refresh.sides) > 1:
         yield "It draws on both sides of the merge."
-    if differences(refresh.sides[0], report).judge_differs:
+    if version_differences(refresh.sides[0].results, report.results).judge_differs:
         yield "The judge changed, so it judged the answers again."
     if not refresh.plan.experiment.calls_model:
         yield from listing("answered by today's application, and so not gated", refresh.unapproved)

@@ -1,75 +1,150 @@
-"""The command that fits when a comparison is refused or a report is incomplete."""
+"""Spelling a ruling's next steps: as shell lines, or as calls of `evaluation.run`."""
 
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from evaluation.comparison.differences import Differences, version_differences
-from evaluation.gating.options import GateOptions
-from evaluation.gating.shell import command, set_flags
+from evaluation.comparison.ruling import Action, NextStep
+from evaluation.gating.shell import GateOptions, RunOptions, command, set_flags
 from evaluation.rendering.findings import Step
 from evaluation.reports.origin import overrides_of
 from evaluation.reports.report import Report
+from evaluation.suites.filters import Filter
+from evaluation.suites.suite import Suite
 
-RESUME = "To finish the run, keeping its answers:"
-TOP_UP = "First top it up to five runs a case, keeping its answers:"
-AFRESH = "To ask afresh:"
-ONLY_OLD_CASES = "Or, to gate the old cases and list the new ones as ungated:"
-COMPLETE_OUTPUTS = "Give every case an answer and fix any error, then:"
-FIX = "Fix the cause and run again:"
-FIVE_RUNS = "For a report with five runs a case to approve:"
+_AFRESH = "To ask afresh:"
+_RESUME = "To finish the run, keeping its answers:"
+_TOP_UP = "First top it up to five runs a case, keeping its answers:"
+_COMPLETE_OUTPUTS = "Give every case an answer and fix any error, then:"
+_FIVE_RUNS = "For a report with five runs a case to approve:"
 
-RUN_IN_A_TEST = "evaluation.run(...)"
-REFRESH_IN_A_TEST = "evaluation.run(..., refresh=True)"
-TOP_UP_IN_A_TEST = 'evaluation.run(..., overrides={"repeats": 5}).report_path'
-
-
-def differences(baseline: Report, candidate: Report) -> Differences:
-    return version_differences(baseline.results, candidate.results)
-
-
-def steps_for_differences(
-    baseline: Report, candidate: Report, refresh: str, *, again: str
-) -> list[Step]:
-    """`again` is the command that was refused."""
-    steps = [step_for_changed_cases(refresh)]
-    if differences(baseline, candidate).only_added:
-        steps.append(Step(ONLY_OLD_CASES, f"{again} --allow-new-cases"))
-    return steps
+_TOP_UP_CALL = 'evaluation.run(..., overrides={"repeats": 5}).report_path'
+_CALLS = {
+    Action.RUN_AGAIN: "evaluation.run(...)",
+    Action.REFRESH: "evaluation.run(..., refresh=True)",
+    Action.ALLOW_NEW_CASES: "evaluation.run(..., allow_new_cases=True)",
+}
 
 
-def step_for_changed_cases(refresh: str) -> Step:
-    return Step("To bring the baseline up to today's cases, under its own prompt:", refresh)
+def spelt(step: NextStep, line: str) -> Step:
+    return Step(f"{step.purpose}:", line, step.action)
 
 
-def step_to_rescore(path: Path, suite_path: Path, whose: str) -> Step:
-    purpose = f"To score the {whose}'s stored answers under today's checks:"
-    return Step(purpose, command("rescore", path, "--suite", suite_path))
+@dataclass(frozen=True)
+class RunSteps:
+    """Spells the steps after `evalreg run`, with the options that it was given."""
+
+    suite: Suite
+    options: RunOptions
+    baseline_path: Path
+
+    def spell(self, step: NextStep, report: Report, path: Path | None) -> Step:
+        """`path` is that of the report, once there is one."""
+        if step.action is Action.TOP_UP:
+            line = self._run("--resume", path, "--no-compare")
+            return Step(f"{step.purpose}. {_TOP_UP}", line, step.action)
+        if step.action is Action.FINISH and self.options.outputs:
+            return Step(_COMPLETE_OUTPUTS, self.again(*self.options.source_flags), step.action)
+        if step.action is Action.FINISH and len(report.results.model_versions) > 1:
+            return Step(_AFRESH, self.again(), step.action)
+        return spelt(step, self._line(step, path))
+
+    def again(self, *more: object) -> str:
+        options = self.options
+        chosen = ("--no-compare",) if options.no_compare else options.baseline_flags
+        gating = options.gating.flags(gate=self.suite.gate, alpha=self.suite.alpha)
+        return self._run(*more, *chosen, *gating, *options.filter.flags())
+
+    def _line(self, step: NextStep, path: Path | None) -> str:
+        suite, options = self.suite.path, self.options
+        source = options.source_flags
+        as_typed = self.again(*(("--resume", options.resume) if options.resume else source))
+        match step.action:
+            case Action.RUN:
+                return as_typed
+            case Action.ALLOW_NEW_CASES:
+                return f"{as_typed} --allow-new-cases"
+            case Action.RUN_AGAIN:
+                return self.again(*source)
+            case Action.RUN_AFRESH:
+                return self.again()
+            case Action.FINISH:
+                return self.again("--resume", path)
+            case Action.RUN_EVERY_CASE:
+                return replace(self, options=replace(options, filter=Filter())).again(*source)
+            case Action.ALLOW_MORE_CALLS:
+                overrides = (*options.overrides, f"maxCalls={step.arguments['maxCalls']}")
+                raised = replace(self, options=replace(options, overrides=overrides))
+                return raised.again("--resume", path)
+            case Action.ENLARGE_BASELINE:
+                return command("run", suite, *source, "--no-compare")
+            case Action.REFRESH:
+                return command("refresh", suite, *options.baseline_flags, *options.override_flags)
+            case Action.BLAME:
+                return command("blame", suite, "--report", path, *options.baseline_flags)
+            case Action.BE_STRICT:
+                return _strict(self.baseline_path, path, options.gating)
+            case Action.APPROVE:
+                return command("approve", path)
+        raise ValueError(f"A run has no step {step.action}.")
+
+    def _run(self, *more: object) -> str:
+        return command("run", self.suite.path, *self.options.override_flags, *more)
+
+
+def spell_after_comparing(
+    step: NextStep, report: Report, path: Path, baseline_path: Path, options: GateOptions
+) -> Step:
+    """Spells a step after `evalreg compare`, which has only the two files to go by."""
+    home, baselines_home = folder_of(path, "reports"), folder_of(baseline_path, "baselines")
+    folder = home or baselines_home
+    suite = folder / report.suite_file if folder and report.suite_file else Path("SUITE")
+    if step.action is Action.FINISH:
+        return step_to_finish(report, path, suite)
+    elsewhere = () if baselines_home else ("--baseline", baseline_path)
+    again = command("compare", baseline_path, path, *options.flags())
+    lines = {
+        Action.RESCORE: command("rescore", path, "--suite", suite),
+        Action.REFRESH: command("refresh", suite, *elsewhere, *set_flags(overrides_of(report))),
+        Action.ALLOW_NEW_CASES: f"{again} --allow-new-cases",
+        Action.APPROVE: command("approve", path, *(() if home else ("--suite", suite))),
+        Action.BE_STRICT: _strict(baseline_path, path, options),
+    }
+    return spelt(step, lines[step.action])
+
+
+def spell_for_a_target(step: NextStep, shell: Step) -> Step | None:
+    """A command cannot call a test's target, so a step that needs answers is a Python call.
+
+    Returns None for a step that `evaluation.run` cannot take.
+    """
+    if step.action in (Action.APPROVE, Action.BE_STRICT):
+        return shell
+    if step.action is Action.TOP_UP:
+        return Step(f"{step.purpose}. {_FIVE_RUNS}", _TOP_UP_CALL, step.action)
+    return spelt(step, _CALLS[step.action]) if step.action in _CALLS else None
 
 
 def step_to_finish(report: Report, path: Path, suite_path: Path | None) -> Step:
-    """For a report with missing or errored runs, whose cases may differ from the baseline's."""
+    """How to complete a stored report that has missing or errored runs, by the way it was made."""
     suite = (suite_path or "SUITE", *set_flags(overrides_of(report)))
     run, mixed = ("run", *suite), len(report.results.model_versions) > 1
     refreshed = report.origin.get("purpose") == "refresh"
+    if report.origin.get("target") and report.results.stopping_rule:
+        return Step(_FIVE_RUNS, _TOP_UP_CALL)
     if report.origin.get("target"):
-        again = Step(FIX, REFRESH_IN_A_TEST if refreshed else RUN_IN_A_TEST)
-        return Step(FIVE_RUNS, TOP_UP_IN_A_TEST) if report.results.stopping_rule else again
+        call = _CALLS[Action.REFRESH if refreshed else Action.RUN_AGAIN]
+        return Step("Fix the cause and run again:", call)
     if refreshed:
         how = ["--afresh"] if mixed else ["--resume", path]
-        return Step(AFRESH if mixed else RESUME, command("refresh", *suite, *how))
+        return Step(_AFRESH if mixed else _RESUME, command("refresh", *suite, *how))
     if report.results.partial_of:
         return Step("To run every case:", command(*run))
     if report.model.get("provider") == "MANUAL":
-        return Step(COMPLETE_OUTPUTS, command(*run, "--outputs", "FILE", "--no-compare"))
+        return Step(_COMPLETE_OUTPUTS, command(*run, "--outputs", "FILE", "--no-compare"))
     if mixed:
-        return Step(AFRESH, command(*run, "--no-compare"))
-    purpose = TOP_UP if report.results.stopping_rule else RESUME
+        return Step(_AFRESH, command(*run, "--no-compare"))
+    purpose = _TOP_UP if report.results.stopping_rule else _RESUME
     return Step(purpose, command(*run, "--resume", path, "--no-compare"))
-
-
-def step_to_be_strict(baseline_path: Path, report_path: Path, options: GateOptions) -> Step:
-    allow = ["--allow-new-cases"] * options.allow_new_cases
-    strict = command("compare", baseline_path, report_path, *allow)
-    return Step("To hold these answers to the strict gate:", strict)
 
 
 def folder_of(path: Path, kind: str) -> Path | None:
@@ -77,3 +152,7 @@ def folder_of(path: Path, kind: str) -> Path | None:
     if path.resolve().parent.name != kind and path.parent.name != kind:
         return None
     return path.parent.parent if path.parent.name == kind else path.parent / ".."
+
+
+def _strict(baseline_path: Path, path: Path | None, options: GateOptions) -> str:
+    return command("compare", baseline_path, path, *GateOptions(options.allow_new_cases).flags())

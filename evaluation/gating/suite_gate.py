@@ -1,32 +1,44 @@
-"""What a run of a suite found, in words, with the command to type next."""
+"""A suite at its gate: all that is checked before its first call, and what its run found."""
 
+import os
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from evaluation.common.phrases import counted
-from evaluation.comparison.differences import partial_reasons
-from evaluation.comparison.gate import Verdict
-from evaluation.comparison.results import NOTHING_CHECKED, run_fault
-from evaluation.comparison.sequential.rule import too_few_runs
-from evaluation.gating.options import RunOptions
-from evaluation.gating.run_steps import RunSteps
-from evaluation.gating.steps import (
-    AFRESH,
-    differences,
-    steps_for_differences,
+from evaluation.comparison.gate import Gate
+from evaluation.comparison.ruling import (
+    Action,
+    DryRun,
+    Kept,
+    Occasion,
+    Planned,
+    Policy,
+    Ran,
+    Stopped,
 )
-from evaluation.rendering.explain import explain, with_thresholds
-from evaluation.rendering.findings import Findings, Step
+from evaluation.comparison.sequential.rule import too_few_runs
+from evaluation.comparison.verdict import decide
+from evaluation.engine.environment import read_environment
+from evaluation.experiments.validation import AUTO, MANUAL, default_model_name
+from evaluation.gating.shell import RunOptions
+from evaluation.gating.steps import RunSteps
+from evaluation.planner import RESUME
+from evaluation.rendering.findings import Findings
+from evaluation.reports.baselines import load_baseline
 from evaluation.reports.recorded import RecordedRuns
 from evaluation.reports.report import Report
-from evaluation.suites.suite import Suite
+from evaluation.suites.comparing import comparable
+from evaluation.suites.outputs import load_outputs
+from evaluation.suites.plan import Plan, plan_suite
+from evaluation.suites.reuse import ReportAnswers, reuse_answers
+from evaluation.suites.suite import Suite, suite_error
+from evaluation.suites.warnings import baseline_warnings, suite_warnings
 from providers import APPLICATIONS
-
-_ONLY_A_PART = "NO VERDICT: a baseline is required, and a partial run cannot pass."
 
 
 @dataclass(frozen=True)
 class SuiteGate:
+    """Tells `decide` what is known of a suite's run, and spells the steps that it returns."""
+
     suite: Suite
     options: RunOptions
     baseline: Report | None
@@ -36,157 +48,114 @@ class SuiteGate:
     def baseline_path(self) -> Path:
         return self.options.baseline or self.suite.baseline_path
 
-    @property
-    def _lacks_baseline(self) -> bool:
-        return self.options.needs_baseline and self.baseline is None
-
-    @property
-    def _steps(self) -> RunSteps:
-        return RunSteps(self.suite, self.options, self.baseline_path)
-
-    def refusal(self, planned: Report) -> Findings | None:
-        """Versions are known before any model call is paid for."""
-        if self.baseline is None:
+    def refusal(self, planned: Report, not_resumed: tuple[str, str] | None) -> Findings | None:
+        """The verdict, if it is known before any call is paid for."""
+        asks_again = self.suite.auto and not self.options.outputs
+        found = self._decided(Planned(asks_again, not_resumed), planned)
+        if found.ruling.verdict is None:
             return None
-        found, gating = differences(self.baseline, planned), self.options.gating
-        if not found or (found.only_added and gating.allow_new_cases):
-            return self._nothing_to_check(planned) or self._too_few_runs(self.baseline, planned)
-        return replace(
-            explain(self.baseline, planned, RecordedRuns(), **gating.comparing),
-            headline="NO VERDICT: the suite no longer matches its baseline. No model was called.",
-            reasons=[*found.reasons, *self.baseline.results.notes],
-            paths={"baseline": self.baseline_path},
-            steps=steps_for_differences(
-                self.baseline, planned, self._steps.refresh(), again=self._steps.as_typed()
-            ),
-            ran=False,
-        )
-
-    def _too_few_runs(self, baseline: Report, planned: Report) -> Findings | None:
-        fault = too_few_runs(baseline.results)
-        if not (fault and self.suite.auto) or self.options.outputs:
-            return None
-        return Findings(
-            planned,
-            Verdict.NO_VERDICT,
-            "NO VERDICT: the baseline has too few runs. No model was called.",
-            [f"It {fault}."],
-            paths={"baseline": self.baseline_path},
-            steps=[Step("To top it up, under its own prompt:", self._steps.refresh())],
-            ran=False,
-        )
-
-    def _nothing_to_check(self, planned: Report) -> Findings | None:
-        if not planned.results.checks_nothing:
-            return None
-        headline = "NO VERDICT: the suite checks nothing. No model was called."
-        return Findings(planned, Verdict.NO_VERDICT, headline, [NOTHING_CHECKED], ran=False)
-
-    def dry_run(self, planned: Report, setup_faults: list[str]) -> Findings:
-        """A set-up fault is only a warning, since a job that checks a suite may have no keys."""
-        results = planned.results
-        calls = 0 if self.options.outputs else max(results.totals.total_runs - len(self.kept), 0)
-        size = f"{counted(len(results.cases), 'case')}, {counted(calls, 'model call')}"
-        if self._lacks_baseline:
-            return self._without_baseline(Findings(planned, None, "", ran=False))
-        found = Findings(
-            planned,
-            None,
-            f"DRY RUN: the suite is sound ({size}{' or more' * bool(results.stopping_rule)}).",
-            [
-                "It matches its baseline." if self.baseline else "It would not be compared.",
-                *(self.baseline.results.notes if self.baseline else ()),
-                *partial_reasons(results),
-                *(f"Calls would fail here. {fault}" for fault in setup_faults),
-            ],
-            steps=[Step("To run it:", self._steps.as_typed())],
-            ran=False,
-        )
-        if results.partial_of and self.options.needs_baseline:
-            return replace(found, verdict=Verdict.NO_VERDICT, headline=_ONLY_A_PART)
+        if any(step.action is Action.REFRESH for step in found.steps):
+            return replace(found, paths={"baseline": self.baseline_path})
         return found
 
+    def dry_run(self, planned: Report, setup_faults: list[str]) -> Findings:
+        unanswered = max(planned.results.totals.total_runs - len(self.kept), 0)
+        calls = 0 if self.options.outputs else unanswered
+        return self._decided(DryRun(calls, setup_faults), planned)
+
+    def stopped(self, planned: Report) -> Findings:
+        return self._decided(Stopped(), planned)
+
     def findings(self, report: Report, runs: RecordedRuns, path: Path) -> Findings:
-        fault = run_fault(report.results)
-        if self.baseline:
-            found = self._compared(self.baseline, report, runs, path)
-        elif fault:
-            headline = f"NO VERDICT: the run {fault}."
-            found = Findings(
-                report, Verdict.NO_VERDICT, headline, report.failure_reasons, runs=runs
-            )
-        else:
-            found = self._not_compared(report, runs, path)
-        if fault:
-            found = replace(found, steps=[self._steps.finish(report, path)])
-        if self.options.resume:
-            found = self._after_resuming(found)
+        manual = self.baseline and self.baseline.model.get("provider") == MANUAL
+        kept = self._kept(report, runs) if self.options.resume else None
+        found = self._decided(Ran(not (self.options.outputs or manual), kept), report, path)
         paths = {"baseline": self.baseline_path} if self.baseline else {}
-        return replace(found, paths=paths | {"report": path})
+        return replace(found, runs=runs, paths=paths | {"report": path})
 
-    def _compared(
-        self, baseline: Report, report: Report, runs: RecordedRuns, path: Path
-    ) -> Findings:
-        found = explain(baseline, report, runs, **self.options.gating.comparing)
-        if found.comparison and found.comparison._held_in_part and not self.options.needs_baseline:
-            gated = counted(len(baseline.results.cases), "case")
-            found = replace(found, verdict=None, headline=f"PARTIAL: none of {gated} got worse.")
-        return replace(found, steps=self._steps.after_comparing(baseline, found, path))
-
-    def _not_compared(self, report: Report, runs: RecordedRuns, path: Path) -> Findings:
-        results, compared = report.results, not self.options.no_compare
-        met = "this run met its thresholds, and nothing else was gated."
-        what = met if results.thresholds else "this run was exploratory, and gated nothing."
-        if results.partial_of:
-            required = self.options.needs_baseline
-            return Findings(
-                report,
-                Verdict.NO_VERDICT if required else None,
-                _ONLY_A_PART if required else f"PARTIAL: {what}",
-                [*partial_reasons(results), *["No baseline has these cases."] * compared],
-                runs=runs,
-                steps=[self._steps.whole()],
-            )
-        found = Findings(
-            report,
-            None,
-            f"{'NO BASELINE' if compared else 'NOT COMPARED'}: {what}",
-            [f"{self.baseline_path} does not exist."] * compared,
-            runs=runs,
-            steps=self._steps.approval("To make this report the baseline", report, path),
+    def _decided(self, occasion: Occasion, report: Report, path: Path | None = None) -> Findings:
+        options, baseline = self.options, self.baseline
+        policy = Policy(
+            occasion,
+            **options.gating.comparing,
+            baseline_required=options.needs_baseline,
+            baseline_sought=None if options.no_compare else str(self.baseline_path),
+            stop_reasons=report.failure_reasons,
         )
-        return with_thresholds(self._without_baseline(found) if self._lacks_baseline else found)
+        ruling = decide(baseline.results if baseline else None, report.results, policy)
+        spelling = RunSteps(self.suite, options, self.baseline_path)
+        steps = [spelling.spell(step, report, path) for step in ruling.steps]
+        return Findings(report, ruling, baseline if ruling.comparison else None, steps=steps)
 
-    def _without_baseline(self, found: Findings) -> Findings:
-        return replace(
-            found,
-            verdict=Verdict.NO_VERDICT,
-            headline="NO VERDICT: a baseline is required, and there is none.",
-            reasons=[f"{self.baseline_path} does not exist."],
-        )
-
-    def _after_resuming(self, found: Findings) -> Findings:
-        """A pass on stored answers must not read as a pass by today's model."""
-        results, kept = found.candidate.results, len(self.kept)
-        answers = max(results.totals.total_runs, len(found.runs))
-        reasons = [
-            *found.reasons,
-            f"Kept {kept} of {counted(answers, 'answer')} from {self.options.resume}.",
-        ]
-        if not kept or found.candidate.model.get("provider") not in APPLICATIONS:
-            return replace(found, reasons=reasons)
+    def _kept(self, report: Report, runs: RecordedRuns) -> Kept:
+        results = report.results
         gated = (self.baseline.results if self.baseline else results).cases
-        asked = (max(results.repeats, len(found.runs.of_case(case.name))) for case in gated)
-        if any(len(self.kept.of_case(c.name)) < n for c, n in zip(gated, asked, strict=True)):
-            return replace(found, reasons=[*reasons, "Those say nothing about today's code."])
-        which = "case" if kept == answers else "case of the baseline"
-        reasons.append(f"The application was called for no {which}, so today's code is untested.")
-        if not self.options.needs_baseline:
-            return replace(found, reasons=reasons)
-        return replace(
-            found,
-            verdict=Verdict.NO_VERDICT,
-            headline="NO VERDICT: the application was not called.",
-            reasons=reasons,
-            steps=[Step(AFRESH, self._steps.again())],
+        of_application = report.model.get("provider") in APPLICATIONS
+        called = of_application and any(
+            len(self.kept.of_case(case.name)) < max(results.repeats, len(runs.of_case(case.name)))
+            for case in gated
         )
+        answers = max(results.totals.total_runs, len(runs))
+        return Kept(str(self.options.resume), len(self.kept), answers, of_application, called)
+
+
+@dataclass(frozen=True)
+class Prepared:
+    plan: Plan
+    kept: RecordedRuns
+    gate: SuiteGate
+    warnings: list[str]
+    refusal: Findings | None
+    """The verdict, if it is known that no call could change it."""
+
+
+def prepare(suite: Suite, options: RunOptions, *, tool_version: str, offline: bool) -> Prepared:
+    """Raises CaseFileError or ReportError. Unless `offline`, models are asked their versions."""
+    given = options.gating
+    gating = replace(given, gate=given.gate or suite.gate, alpha=given.alpha or suite.alpha)
+    if suite.auto and gating.gate == Gate.STRICT:
+        fault = f"`{AUTO}` has the significant gate. Leave --gate out, or --set repeats=5."
+        raise suite_error(suite.path, {"repeats": [fault]})
+    options, baseline = replace(options, gating=gating), _baseline(suite, options)
+    plan = plan_suite(_with_source(suite, options), tool_version=tool_version)
+    warnings = [*suite_warnings(plan), *baseline_warnings(baseline, plan.report)]
+    baseline = baseline and comparable(baseline, plan.report, plan.suite)[0]
+    if baseline and not baseline.results.cases and suite.partial_of:
+        baseline = None  # it has none of these cases
+    asks_again = suite.auto and not options.outputs
+    if baseline and asks_again and not too_few_runs(baseline.results):
+        plan = plan.against(baseline.results, gating.alpha or suite.alpha)
+
+    plan = plan.compared_with(baseline, **gating.comparing)
+
+    kept = load_outputs(options.outputs, suite) if options.outputs else RecordedRuns()
+    not_resumed = None
+    if options.resume:
+        stored = [ReportAnswers.load(options.resume)]
+        reuse = reuse_answers(plan.suite, plan.experiment, RESUME, stored, offline=offline)
+        kept = reuse.kept
+        not_resumed = (str(options.resume), reuse.refusal) if reuse.refusal else None
+    planned = plan.report
+    if baseline and baseline.results.judge_versions and plan.needs_judge and not offline:
+        versions = plan.judge_versions(read_environment())
+        planned = replace(planned, results=replace(planned.results, judge_versions=versions))
+    gate = SuiteGate(plan.suite, options, baseline, kept)
+    return Prepared(plan, kept, gate, warnings, gate.refusal(planned, not_resumed))
+
+
+def _baseline(suite: Suite, options: RunOptions) -> Report | None:
+    path = options.baseline or suite.baseline_path
+    # A named baseline that is missing is a mistake, unless the caller said what that means.
+    expected = os.path.lexists(path) or (options.baseline and not options.require_baseline)
+    return load_baseline(path) if expected and not options.no_compare else None
+
+
+def _with_source(suite: Suite, options: RunOptions) -> Suite:
+    if options.outputs:
+        settings = {k: v for k, v in suite.model.items() if k not in ("endpoint", "function")}
+        named = {"modelName": default_model_name(suite.model)} | settings
+        return replace(suite.giving_no_answers(), model=named | {"provider": MANUAL})
+    if suite.model.get("provider") == MANUAL:
+        fault = "MANUAL calls no model. Give its answers with --outputs FILE."
+        raise suite_error(suite.path, {"provider": [fault]})
+    return suite

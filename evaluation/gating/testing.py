@@ -10,25 +10,18 @@ from typing import Any
 
 from evaluation.checks.python import FUNCTION
 from evaluation.common.phrases import listing
-from evaluation.comparison.compare import Comparison, compare_results
+from evaluation.comparison.compare import Comparison
 from evaluation.comparison.gate import Verdict
+from evaluation.comparison.verdict import as_comparison
 from evaluation.engine.code import Code
 from evaluation.engine.engine import EngineOptions
 from evaluation.engine.environment import read_environment, stall_seconds
-from evaluation.gating.options import GateOptions, RunOptions
-from evaluation.gating.preparing import prepare
 from evaluation.gating.refresh_outcome import refresh_findings, refresh_text
 from evaluation.gating.refresh_plan import RefreshOptions, prepare_refresh
-from evaluation.gating.steps import (
-    FIVE_RUNS,
-    FIX,
-    ONLY_OLD_CASES,
-    REFRESH_IN_A_TEST,
-    RUN_IN_A_TEST,
-    TOP_UP,
-    TOP_UP_IN_A_TEST,
-)
-from evaluation.rendering.findings import Findings, Step
+from evaluation.gating.shell import GateOptions, RunOptions
+from evaluation.gating.steps import spell_for_a_target
+from evaluation.gating.suite_gate import prepare
+from evaluation.rendering.findings import Findings
 from evaluation.rendering.text import render_text, warning
 from evaluation.reports.recorded import RecordedRuns
 from evaluation.reports.writing import ReportFile
@@ -49,7 +42,7 @@ class SuiteComparison(Comparison):
     """None if the verdict came before any call."""
     _text: str = field(default="", compare=False)
     _line: str = field(default="", compare=False)
-    """For a bare `assert`, of which pytest shows one line of 240 characters."""
+    """The text for a bare `assert`, of which pytest shows one line of 240 characters."""
 
     def __bool__(self) -> bool:
         return self.verdict is Verdict.HOLDS
@@ -103,28 +96,13 @@ def run(
         )
         found = replace(found, warnings=prepared.warnings)
     if target:
-        found = replace(found, steps=[*filter(None, map(_for_a_target, found.steps))])
+        calls = map(spell_for_a_target, found.ruling.steps, found.steps)
+        found = replace(found, steps=[*filter(None, calls)])
     return _comparison(found, refresh_text(found) if refresh else render_text(found))
 
 
-def _for_a_target(step: Step) -> Step | None:
-    """A command cannot call the target, so what needs answers is done by this function."""
-    verb = step.command.split()[1]
-    if verb in ("approve", "compare"):
-        return step
-    if verb == "refresh":
-        return Step(step.purpose, REFRESH_IN_A_TEST)
-    if TOP_UP in step.purpose:
-        return Step(step.purpose.replace(TOP_UP, FIVE_RUNS), TOP_UP_IN_A_TEST)
-    if step.purpose == FIX:
-        return Step(step.purpose, RUN_IN_A_TEST)
-    if step.purpose == ONLY_OLD_CASES:
-        return Step(step.purpose, "evaluation.run(..., allow_new_cases=True)")
-    return None
-
-
 def _name(target: Target) -> str:
-    """For the report's record. A lambda or a mock has no name that could be imported."""
+    """The target's name in the report. A lambda or a mock has no name that could be imported."""
     name = f"{getattr(target, '__module__', '')}:{getattr(target, '__qualname__', '')}"
     return name if FUNCTION.fullmatch(name) and ".py:" not in name else "test:target"
 
@@ -155,18 +133,14 @@ def _run(plan: Plan, kept: RecordedRuns, target: Target | None) -> Finished:
 
 
 def _comparison(found: Findings, text: str) -> SuiteComparison:
-    results = found.candidate.results
-    comparison = found.comparison or compare_results(replace(results, cases=[]), results)
+    comparison = as_comparison(found.ruling, found.candidate.results)
     values = {each.name: getattr(comparison, each.name) for each in fields(comparison)}
-    values["verdict"] = found.verdict or Verdict.NO_VERDICT
-    if not found.comparison:
-        values["verdict_reasons"] = [found.headline, *found.reasons]
     text += "".join(f"\n{warning(each)}" for each in found.warnings)
-    worse = listing("worse", [case.name for case in found.regressed])
+    worse = listing("worse", [case.name for case in found.ruling.regressed])
     then = [
         f"Next: {step.command}"
         for step in found.steps[:1]
-        if found.verdict is not Verdict.REGRESSED
+        if found.ruling.verdict is not Verdict.REGRESSED
     ]
-    line = " ".join([found.headline, *worse, *then, "(.assert_holds() says more)"])
+    line = " ".join([found.ruling.headline, *worse, *then, "(.assert_holds() says more)"])
     return SuiteComparison(**values, report_path=found.paths.get("report"), _text=text, _line=line)

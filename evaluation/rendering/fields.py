@@ -34,7 +34,7 @@ def summary_fields(comparison: Comparison) -> dict[str, Any]:
         "removedCases": comparison.removed,
         "changedCases": comparison.changed,
         "statistics": comparison.statistics.as_fields(),
-        **({"askedAgain": spending_fields(comparison._course)} if comparison._course else {}),
+        **({"askedAgain": spending_fields(comparison.course)} if comparison.course else {}),
         **metric_fields(comparison.baseline, comparison.candidate),
     }
 
@@ -73,20 +73,20 @@ def findings_json(findings: Findings) -> Iterator[str]:
 
 
 def _findings_fields(findings: Findings) -> dict[str, Any]:
-    if findings.comparison:
-        fields = summary_fields(findings.comparison)
+    if findings.ruling.comparison:
+        fields = summary_fields(findings.ruling.comparison)
     else:
         fields = _side_fields("candidate", findings.candidate.results)
         fields |= metric_fields(None, findings.candidate.results)
     fields["caseComparisons"] = findings.cases
     return {
         "name": findings.candidate.name,
-        "exitCode": findings.exit_code,
-        "summary": findings.headline,
+        "exitCode": findings.ruling.exit_code,
+        "summary": findings.ruling.headline,
         **{kind: str(findings.paths.get(kind, "")) or None for kind in ("report", "baseline")},
         **fields,
-        "verdict": findings.verdict and findings.verdict.value,
-        "verdictReasons": list(findings.reasons),
+        "verdict": findings.ruling.verdict and findings.ruling.verdict.value,
+        "verdictReasons": list(findings.ruling.reasons),
         "warnings": list(findings.warnings),
         **({"link": findings.link} if findings.link else {}),
         **({"blame": blame_fields(findings.blame)} if findings.blame else {}),

@@ -10,12 +10,11 @@ from typing import Any, NamedTuple
 
 from evaluation.blame.finding import Blame
 from evaluation.common.values import as_text
-from evaluation.comparison.cases import CaseComparison, Outcome, compare_case
+from evaluation.comparison.cases import CaseComparison, compare_case
 from evaluation.comparison.checks import label_of, violations_in
-from evaluation.comparison.compare import Comparison, improved_cases
 from evaluation.comparison.gate import Verdict
-from evaluation.comparison.metrics import Threshold, held_to_thresholds
 from evaluation.comparison.results import ERROR, FAILED, PASSED, CaseResult
+from evaluation.comparison.ruling import Action, Ruling
 from evaluation.comparison.sequential.decision import every_run
 from evaluation.experiments.prompt import Prompt
 from evaluation.rendering.wrapping import wrap
@@ -23,12 +22,14 @@ from evaluation.reports.recorded import RecordedRun, RecordedRuns
 from evaluation.reports.report import DETECTED_VERSION, Report
 from evaluation.scoring.result import PENDING, Result
 
-EXIT_CODES = {None: 0, Verdict.HOLDS: 0, Verdict.REGRESSED: 1, Verdict.NO_VERDICT: 3}
-
 
 class Step(NamedTuple):
+    """A next step as it is printed."""
+
     purpose: str
     command: str
+    action: Action | None = None
+    """The step of the ruling that it spells, if any."""
 
     def __str__(self) -> str:
         return f"{wrap(self.purpose)}\n  {self.command}"
@@ -37,68 +38,33 @@ class Step(NamedTuple):
 @dataclass(frozen=True)
 class Findings:
     candidate: Report
-    verdict: Verdict | None
-    """None when nothing was gated and nothing went wrong."""
-    headline: str
-    reasons: Sequence[str] = ()
+    ruling: Ruling
     baseline: Report | None = None
-    comparison: Comparison | None = None
     runs: RecordedRuns = field(default_factory=RecordedRuns)
     paths: Mapping[str, Path] = field(default_factory=dict)
     """The `report` and the `baseline`, where they exist."""
     steps: Sequence[Step] = ()
-    ran: bool = True
-    """False when the verdict came before any case was run."""
     warnings: Sequence[str] = ()
     """They were printed before the run."""
     link: str | None = None
-    """To the run in the registry that it was pushed to."""
+    """The address of the run in the registry that it was pushed to."""
     blame: Blame | None = None
-
-    @property
-    def label(self) -> str:
-        return self.headline.partition(": ")[0]
-
-    @property
-    def exit_code(self) -> int:
-        return EXIT_CODES[self.verdict]
 
     @cached_property
     def cases(self) -> Sequence[CaseComparison]:
-        if self.comparison:
-            return self.comparison.cases
+        if self.ruling.comparison:
+            return self.ruling.comparison.cases
         cases = sorted(self.candidate.results.cases, key=lambda case: case.name)
         return [compare_case(None, case) for case in cases]
 
     @property
-    def regressed(self) -> Sequence[CaseComparison]:
-        regressed = self.verdict is Verdict.REGRESSED
-        return self.comparison.failing if self.comparison and regressed else ()
-
-    @cached_property
-    def thresholds(self) -> list[Threshold]:
-        return held_to_thresholds(self.candidate.results) if self.ran else []
-
-    @property
-    def only_missed(self) -> bool:
-        """Whether a threshold failed the gate, and no case did."""
-        return self.verdict is Verdict.REGRESSED and not self.regressed
-
-    @property
     def shown(self) -> Sequence[CaseComparison]:
         """The cases worth a close look: those that did worse, or with no baseline, failures."""
-        if self.comparison and self.verdict is Verdict.NO_VERDICT:
+        if self.ruling.comparison and self.ruling.verdict is Verdict.NO_VERDICT:
             return [case for case in self.cases if case.answered_worse]
-        if self.comparison and not self.only_missed:
-            return self.regressed
+        if self.ruling.comparison and not self.ruling.only_missed:
+            return self.ruling.regressed
         return [case for case in self.cases if case.candidate and case.candidate.status == FAILED]
-
-    @property
-    def improved(self) -> list[str]:
-        return improved_cases(self.cases, self.candidate.results)
-
-    def with_outcome(self, outcome: Outcome) -> list[str]:
-        return [case.name for case in self.cases if case.outcome is outcome]
 
     def evidence(self, case: CaseComparison) -> RecordedRun | None:
         """The worst answer that shows what broke, or the case's error when none failed."""

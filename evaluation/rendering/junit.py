@@ -25,13 +25,17 @@ def render_junit(*suites: Findings) -> str:
 
 
 def _suite(findings: Findings) -> ElementTree.Element:
-    regressed = {case.name for case in findings.regressed}
+    regressed = {case.name for case in findings.ruling.regressed}
     marks = [_mark(findings, case, case.name in regressed) for case in findings.cases]
-    limits = [(_OF_THRESHOLD[each.met], f"It is {each.figure}.") for each in findings.thresholds]
-    if findings.exit_code and not any(tag in ("failure", "error") for tag, _ in marks + limits):
+    limits = [
+        (_OF_THRESHOLD[each.met], f"It is {each.figure}.") for each in findings.ruling.thresholds
+    ]
+    if findings.ruling.exit_code and not any(
+        tag in ("failure", "error") for tag, _ in marks + limits
+    ):
         # The gate failed for a reason that belongs to no single case, so every case is marked.
-        kind = "failure" if findings.verdict is Verdict.REGRESSED else "error"
-        marks = [(kind, findings.headline)] * len(marks)
+        kind = "failure" if findings.ruling.verdict is Verdict.REGRESSED else "error"
+        marks = [(kind, findings.ruling.headline)] * len(marks)
 
     tags = Counter(tag for tag, _ in marks + limits)
     seconds = [_seconds(findings, case) for case in findings.cases]
@@ -49,13 +53,13 @@ def _suite(findings: Findings) -> ElementTree.Element:
             suite, "testcase", classname=findings.candidate.name, name=printable(case.name)
         )
         test.set("time", f"{time:.3f}")
-        is_known = findings.ran or findings.comparison
+        is_known = findings.ruling.ran or findings.ruling.comparison
         details = case_block(case, findings.evidence(case)) if is_known else None
         if tag:
             ElementTree.SubElement(test, tag, message=printable(message)).text = details
         else:
             ElementTree.SubElement(test, "system-out").text = details
-    for threshold, (tag, message) in zip(findings.thresholds, limits, strict=True):
+    for threshold, (tag, message) in zip(findings.ruling.thresholds, limits, strict=True):
         names = {"classname": f"{findings.candidate.name}.thresholds", "time": "0.000"}
         test = ElementTree.SubElement(suite, "testcase", names, name=printable(threshold.demand))
         if tag:
@@ -78,12 +82,14 @@ def _mark(findings: Findings, case: CaseComparison, regressed: bool) -> tuple[st
             return "failure", f"A check holds less often: {broken_checks(case)[0]}"
         run = findings.evidence(case)
         cause = next(iter(run.result.failure_reasons), reasons) if run and run.result else reasons
-        return "failure", clip(cause, QUOTE_LENGTH) or findings.headline
-    if not findings.ran:
-        return ("error" if findings.exit_code else "skipped"), findings.headline
+        return "failure", clip(cause, QUOTE_LENGTH) or findings.ruling.headline
+    if not findings.ruling.ran:
+        return ("error" if findings.ruling.exit_code else "skipped"), findings.ruling.headline
     if result and (result.all_errors or result.passed is None):
         return "error", "The case errored." if result.all_errors else "The case has no answer."
-    if findings.comparison is None or (case.baseline is None and not findings.exit_code):
+    if findings.ruling.comparison is None or (
+        case.baseline is None and not findings.ruling.exit_code
+    ):
         return "skipped", f"Not gated: there is no baseline for it. It {result and result.status}."
     if case.outcome is Outcome.NOT_COMPARABLE:
         return "error", reasons

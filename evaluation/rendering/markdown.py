@@ -19,8 +19,8 @@ WARNINGS_SHOWN = 8
 
 
 def render_markdown(findings: Findings, room: int = ROOM_FOR_CASES) -> str:
-    label, _, rest = findings.headline.partition(": ")
-    overview = [wrap(reason, "", "  ") for reason in findings.reasons]
+    label, _, rest = findings.ruling.headline.partition(": ")
+    overview = [wrap(reason, "", "  ") for reason in findings.ruling.reasons]
     figures = [labelled(*row) for row in summary(findings)]
     steps = [f"# {step.purpose}\n{step.command}" for step in findings.steps]
 
@@ -31,7 +31,7 @@ def render_markdown(findings: Findings, room: int = ROOM_FOR_CASES) -> str:
             break
         cases.append(block)
 
-    did_worse = findings.comparison and not findings.only_missed
+    did_worse = findings.ruling.comparison and not findings.ruling.only_missed
     parts = [
         f"## {label}: `{findings.candidate.name}`",
         rest[:1].upper() + rest[1:],

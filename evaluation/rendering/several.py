@@ -3,16 +3,18 @@
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from evaluation.common.phrases import counted
 from evaluation.comparison.gate import Verdict
+from evaluation.comparison.ruling import Ruling
+from evaluation.comparison.verdict import overall, severity
 from evaluation.rendering.fields import findings_json
-from evaluation.rendering.findings import EXIT_CODES, Findings
+from evaluation.rendering.findings import Findings
 from evaluation.rendering.markdown import ROOM_FOR_CASES, render_markdown
 from evaluation.rendering.text import render_text
 from evaluation.rendering.wrapping import markdown_table, text_table
 
-_WORST_FIRST = (Verdict.REGRESSED, Verdict.NO_VERDICT, None, Verdict.HOLDS)
 _ROOM = 60_000
 
 
@@ -20,24 +22,13 @@ _ROOM = 60_000
 class Several:
     suites: Sequence[Findings]
 
-    @property
-    def verdict(self) -> Verdict | None:
-        """HOLDS only if every suite was gated and held."""
-        return self.worst_first[0].verdict
-
-    @property
-    def exit_code(self) -> int:
-        return EXIT_CODES[self.verdict]
+    @cached_property
+    def ruling(self) -> Ruling:
+        return overall([each.ruling for each in self.suites])
 
     @property
     def worst_first(self) -> list[Findings]:
-        return sorted(self.suites, key=lambda each: _WORST_FIRST.index(each.verdict))
-
-    @property
-    def headline(self) -> str:
-        label = self.worst_first[0].label
-        alike = sum(each.label == label for each in self.suites)
-        return f"{label}: {alike} of {counted(len(self.suites), 'suite')}."
+        return sorted(self.suites, key=lambda each: severity(each.ruling))
 
     def rows(self) -> list[list[str]]:
         return [["suite", "result", "passed", "worse"], *map(_row, self.suites)]
@@ -47,13 +38,13 @@ def render_several_text(several: Several) -> str:
     """A suite that holds with nothing to add has only its row."""
     shown = (each for each in several.worst_first if _has_more_to_say(each))
     details = [f"== {each.candidate.name} ==\n{render_text(each)}" for each in shown]
-    return "\n".join([f"{several.headline}\n", f"{text_table(several.rows())}\n", *details])
+    return "\n".join([f"{several.ruling.headline}\n", f"{text_table(several.rows())}\n", *details])
 
 
 def render_several_markdown(several: Several) -> str:
     header, *rows = several.rows()
     table = markdown_table([header, *([f"`{name}`", *rest] for name, *rest in rows)])
-    parts = [f"## {several.headline}\n\n{table}\n"]
+    parts = [f"## {several.ruling.headline}\n\n{table}\n"]
     shown = [each for each in several.worst_first if _has_more_to_say(each) or each.warnings]
     for number, findings in enumerate(shown):
         part = render_markdown(findings, ROOM_FOR_CASES // len(shown))
@@ -65,7 +56,8 @@ def render_several_markdown(several: Several) -> str:
 
 
 def several_json(several: Several) -> Iterator[str]:
-    head = {"exitCode": several.exit_code, "verdict": several.verdict, "summary": several.headline}
+    ruling = several.ruling
+    head = {"exitCode": ruling.exit_code, "verdict": ruling.verdict, "summary": ruling.headline}
     yield f'{json.dumps(head).removesuffix("}")}, "suites": [\n'
     for number, findings in enumerate(several.suites):
         if number:
@@ -75,12 +67,12 @@ def several_json(several: Several) -> Iterator[str]:
 
 
 def _has_more_to_say(findings: Findings) -> bool:
-    return findings.verdict is not Verdict.HOLDS or bool(findings.steps or findings.link)
+    return findings.ruling.verdict is not Verdict.HOLDS or bool(findings.steps or findings.link)
 
 
 def _row(findings: Findings) -> list[str]:
-    reports = filter(None, (findings.baseline, findings.candidate) if findings.ran else ())
+    reports = filter(None, (findings.baseline, findings.candidate) if findings.ruling.ran else ())
     totals = [report.results.totals for report in reports]
     passed = " -> ".join(f"{each.passed_runs:,} of {each.total_runs:,}" for each in totals)
-    worse = counted(len(findings.regressed), "case") if findings.regressed else ""
-    return [findings.candidate.name, findings.label, passed, worse]
+    worse = counted(len(findings.ruling.regressed), "case") if findings.ruling.regressed else ""
+    return [findings.candidate.name, findings.ruling.label, passed, worse]

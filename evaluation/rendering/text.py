@@ -27,8 +27,8 @@ def warning(message: str) -> str:
 def render_text(findings: Findings) -> str:
     places = {**findings.paths, "link": findings.link}
     blocks = [
-        wrap(findings.headline),
-        "\n".join(wrap(reason, "  ", "    ") for reason in findings.reasons),
+        wrap(findings.ruling.headline),
+        "\n".join(wrap(reason, "  ", "    ") for reason in findings.ruling.reasons),
         "\n".join(labelled(label, value) for label, value in summary(findings)),
         *case_blocks(findings, findings.shown[:CASES_IN_FULL]),
         _remaining(findings),
@@ -46,7 +46,7 @@ def steps_text(steps: Sequence[Step]) -> str:
 
 
 def summary(findings: Findings) -> list[tuple[str, str]]:
-    if not findings.ran:
+    if not findings.ruling.ran:
         return []
     rows = totals_rows(findings.baseline, findings.candidate)
     if findings.baseline:
@@ -54,10 +54,10 @@ def summary(findings: Findings) -> list[tuple[str, str]]:
     rows += metric_lines(
         findings.baseline.results if findings.baseline else None, findings.candidate.results
     )
-    if (comparison := findings.comparison) and _chance_matters(comparison):
-        rows += _under("noise", comparison.statistics.summary(first_runs=bool(comparison._course)))
-    if comparison and comparison._course:
-        rows += _under("asked", spending_summary(comparison._course))
+    if (comparison := findings.ruling.comparison) and _chance_matters(comparison):
+        rows += _under("noise", comparison.statistics.summary(first_runs=bool(comparison.course)))
+    if comparison and comparison.course:
+        rows += _under("asked", spending_summary(comparison.course))
     return rows
 
 
@@ -126,7 +126,7 @@ def _lines(label: str, text: str) -> str:
 def _remaining(findings: Findings) -> str:
     """Every regression is named. Mere failures would only push the verdict off the screen."""
     rest = findings.shown[CASES_IN_FULL:]
-    if rest and (not findings.comparison or findings.only_missed):
+    if rest and (not findings.ruling.comparison or findings.ruling.only_missed):
         return f"... and {counted(len(rest), 'more failed case')}, in the report."
     return "\n".join(map(case_title, rest))
 

@@ -7,11 +7,13 @@ from dataclasses import replace
 from evaluation.casefiles import CaseFileError
 from evaluation.cases.case import Case
 from evaluation.checks.judged import judgements_in
-from evaluation.comparison.compare import Comparison, compare_results
+from evaluation.comparison.compare import Comparison
 from evaluation.comparison.differences import carried_over, is_older, narrowed
 from evaluation.comparison.gate import Gate
 from evaluation.comparison.results import CaseResult, Results, RunScore
+from evaluation.comparison.ruling import Policy
 from evaluation.comparison.sequential.rule import beside_another_baseline
+from evaluation.comparison.verdict import decide
 from evaluation.engine.run import Run
 from evaluation.experiments.prompt import Prompt
 from evaluation.reports.answers import load_answers
@@ -43,13 +45,14 @@ def compare(
     if not isinstance(candidate, Report):
         candidate = load_report(candidate)
     old, new = (report.results for report in comparable(baseline, candidate))
-    return compare_results(old, new, allow_new_cases=allow_new_cases, gate=gate, alpha=alpha)
+    policy = Policy(gate=gate, alpha=alpha, allow_new_cases=allow_new_cases)
+    return decide(old, new, policy).compared
 
 
 def comparable(
     baseline: Report, candidate: Report, suite: Suite | None = None
 ) -> tuple[Report, Report]:
-    """Both, with what their answers files can add. No model is called, and no file changes."""
+    """Both reports, with what their answers add. No model is called, and no file changes."""
     baseline = replace(baseline, results=narrowed(baseline.results, candidate.results))
     if candidate.origin.get("baseline") not in (None, baseline.checksum):
         candidate = replace(candidate, results=beside_another_baseline(candidate.results))
@@ -60,7 +63,7 @@ def comparable(
 
 
 def _with_check_counts(report: Report) -> Report:
-    """Format 1 has them only in its answers."""
+    """Adds the counts of failed checks, which format 1 has only in its answers."""
     results = report.results
     if report.path is None or all(case.checks is not None for case in results.cases):
         return report

@@ -9,12 +9,13 @@ from evaluation.casefiles import CaseFileError
 from evaluation.common.files import read_lines, replace_files
 from evaluation.common.phrases import listing
 from evaluation.comparison.cases import Outcome, name_violations, name_worse_checks
-from evaluation.comparison.compare import compare_results
+from evaluation.comparison.differences import version_differences
 from evaluation.comparison.metrics import held_to_thresholds, threshold_reasons
 from evaluation.comparison.results import NOTHING_CHECKED, baseline_fault
+from evaluation.comparison.ruling import Policy
+from evaluation.comparison.verdict import ALL_ZERO_WARNING, decide, scores_zero_everywhere
 from evaluation.gating.shell import command
-from evaluation.gating.steps import differences, folder_of, step_to_finish
-from evaluation.rendering.explain import ALL_ZERO_WARNING, scores_zero_everywhere
+from evaluation.gating.steps import folder_of, step_to_finish
 from evaluation.rendering.findings import changes
 from evaluation.rendering.text import totals_rows
 from evaluation.rendering.wrapping import labelled, wrap
@@ -40,7 +41,7 @@ def approve(report_paths: tuple[Path, ...], suite_path: Path | None, no_answers:
     """Make a report the baseline of its suite."""
     report_path = max(report_paths)
     if len(report_paths) > 1:  # a pattern such as reports/*.json
-        newest = command("approve", report_path, *("--suite", suite_path) * bool(suite_path))
+        newest = command("approve", report_path, *(("--suite", suite_path) if suite_path else ()))
         raise Refused(f"Approve one report, not {len(report_paths)}. The last by name:\n  {newest}")
     report = load_report(report_path)
     if fault := baseline_fault(report.results):
@@ -69,7 +70,7 @@ def approve(report_paths: tuple[Path, ...], suite_path: Path | None, no_answers:
         answers.unlink(missing_ok=True)  # they belonged to the old baseline
 
     click.echo("\n".join([f"APPROVED: {target}\n", *summary, ""]))
-    if scores_zero_everywhere(report):
+    if scores_zero_everywhere(report.results):
         warn(ALL_ZERO_WARNING)
     warn(*threshold_reasons(report.results, held_to_thresholds(report.results)))
     if suite:
@@ -108,10 +109,10 @@ def _what_changes(target: Path, report: Report, suite: Suite | None) -> Iterator
     if old:
         yield from (labelled("changed", change) for change in changes(old, report))
         old, report = comparable(old, report, suite)
-        cases = compare_results(old.results, report.results).cases
+        cases = decide(old.results, report.results, Policy()).compared.cases
         notes = [
             *name_violations(cases),
-            *differences(old, report).reasons,
+            *version_differences(old.results, report.results).reasons,
             *old.results.notes,
             *name_worse_checks(cases),
             *listing("now worse", [c.name for c in cases if c.standing is Outcome.REGRESSED]),

@@ -6,15 +6,15 @@ import click
 
 from evaluation.blame.blaming import DEFAULT_MAX_CALLS, blame_regressions
 from evaluation.blame.finding import Blame
-from evaluation.comparison.compare import Comparison, compare_results
+from evaluation.comparison.compare import Comparison
 from evaluation.comparison.gate import Verdict
+from evaluation.comparison.ruling import EXIT_UNDECIDED, Action, Policy
+from evaluation.comparison.verdict import decide
 from evaluation.engine.engine import EngineOptions
 from evaluation.engine.environment import read_environment, stall_seconds
-from evaluation.gating.options import GateOptions
-from evaluation.gating.run_steps import BLAME
 from evaluation.gating.shell import command
 from evaluation.rendering.blame import blame_fields, blame_text
-from evaluation.rendering.findings import EXIT_CODES, Findings, Step
+from evaluation.rendering.findings import Findings, Step
 from evaluation.rendering.text import steps_text
 from evaluation.rendering.wrapping import wrap
 from evaluation.reports.baselines import load_baseline
@@ -71,12 +71,10 @@ def blame(
         raise Refused(f"{suite.baseline_path} does not exist, so nothing can have regressed.")
     baseline_path = baseline_path or suite.baseline_path
     baseline, candidate = comparable(load_baseline(baseline_path), candidate, suite)
-    gating = (
-        GateOptions(True)
-        if candidate.results.stopping_rule
-        else GateOptions(True, suite.gate, suite.alpha)
-    )
-    comparison = compare_results(baseline.results, candidate.results, **gating.comparing)
+    policy = Policy(allow_new_cases=True)
+    if not candidate.results.stopping_rule:
+        policy = replace(policy, gate=suite.gate, alpha=suite.alpha)
+    comparison = decide(baseline.results, candidate.results, policy).compared
 
     found = find_blame(suite, candidate, baseline, comparison, max_calls)
     steps = steps_after_blame(found, suite, candidate, baseline, comparison, max_calls)
@@ -90,21 +88,25 @@ def blame(
         paths = {"report": str(report_path), "baseline": str(baseline_path)}
         click.echo(json.dumps(blame_fields(found) | paths, indent=2))
     if undecided or found.unexplained:
-        raise click.exceptions.Exit(EXIT_CODES[Verdict.NO_VERDICT])
+        raise click.exceptions.Exit(EXIT_UNDECIDED)
 
 
 def with_blame(found: Findings, suite: Suite) -> Findings:
-    """For `run --blame`. Nothing that goes wrong here may cost the gate its verdict."""
-    if not (found.regressed and found.baseline and found.comparison):
+    """Adds the blame for `run --blame`. No fault here may cost the gate its verdict."""
+    if not (found.ruling.regressed and found.baseline and found.ruling.comparison):
         return found
-    sides = replace(found.candidate, path=found.paths["report"]), found.baseline, found.comparison
+    sides = (
+        replace(found.candidate, path=found.paths["report"]),
+        found.baseline,
+        found.ruling.comparison,
+    )
     try:
         blamed = find_blame(suite, *sides)
     except (Exception, KeyboardInterrupt) as error:
         cause = describe(error) if isinstance(error, Exception) else "It was interrupted."
         warn(f"Blame did not finish. {cause}")
         return found
-    steps = [step for step in found.steps if step.purpose != BLAME]
+    steps = [step for step in found.steps if step.action is not Action.BLAME]
     return replace(found, blame=blamed, steps=[*steps_after_blame(blamed, suite, *sides), *steps])
 
 
@@ -138,13 +140,12 @@ def steps_after_blame(
 ) -> list[Step]:
     baseline_path, provider = baseline.path or suite.baseline_path, candidate.model.get("provider")
     if found.cases and provider in APPLICATIONS:
-        flags = ["--allow-new-cases"] * bool(comparison.added)
+        flags = ["--allow-new-cases"] if comparison.added else []
         return steps_to_bisect(suite.path, baseline_path, *flags, is_served=provider != PYTHON)
     if not found.ran_out:
         return []
-    files = [
-        *("--report", candidate.path) * bool(candidate.path),
-        *("--baseline", baseline_path) * (baseline_path != suite.baseline_path),
-    ]
+    files = ["--report", candidate.path] if candidate.path else []
+    if baseline_path != suite.baseline_path:
+        files += ["--baseline", baseline_path]
     more = max(2 * max_calls, DEFAULT_MAX_CALLS, 15 * len(found.cases))
     return [Step("To allow more calls:", command("blame", suite.path, *files, "--max-calls", more))]

@@ -11,12 +11,11 @@ import click
 
 from evaluation.common.errors import InvalidInput
 from evaluation.common.phrases import counted
-from evaluation.comparison.gate import Verdict
 from evaluation.comparison.ranking import rank
 from evaluation.comparison.results import baseline_fault
+from evaluation.comparison.ruling import EXIT_UNDECIDED
 from evaluation.engine.environment import read_environment
 from evaluation.planner import MATRIX
-from evaluation.rendering.findings import EXIT_CODES
 from evaluation.rendering.matrix import Matrix, Variant, matrix_fields, render_matrix
 from evaluation.reports.recorded import RecordedRuns
 from evaluation.reports.report import Report
@@ -78,7 +77,7 @@ def matrix(suite_path: Path, overrides: tuple[str, ...], afresh: bool, as_json: 
     if as_json:
         click.echo(json.dumps(matrix_fields(found), indent=2))
     if not found.is_complete:
-        raise click.exceptions.Exit(EXIT_CODES[Verdict.NO_VERDICT])
+        raise click.exceptions.Exit(EXIT_UNDECIDED)
 
 
 def _combinations(overrides: Sequence[str]) -> list[tuple[str, ...]]:

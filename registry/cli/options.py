@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 from evaluation.comparison.gate import MAX_ALPHA, Gate
-from evaluation.gating.options import GateOptions
+from evaluation.gating.shell import GateOptions
 from evaluation.reports.answers import answers_path
 
 FILE = click.Path(dir_okay=False, path_type=Path)

@@ -25,7 +25,7 @@ def conclude(found: Findings | Several, to: Destinations) -> NoReturn:
     """Reports in every form that was asked for, and exits with the verdict."""
     text = render_several_text(found) if isinstance(found, Several) else render_text(found)
     headline, newline, rest = text.partition("\n")
-    colour = COLOURS[found.exit_code] if found.verdict else None
+    colour = COLOURS[found.ruling.exit_code] if found.ruling.verdict else None
     text = click.style(headline, fg=colour, bold=True) + newline + rest
     click.echo(text, nl=False, err=to.as_json)
     if to.junit:
@@ -39,7 +39,7 @@ def conclude(found: Findings | Several, to: Destinations) -> NoReturn:
     if to.as_json:
         for piece in several_json(found) if isinstance(found, Several) else findings_json(found):
             click.echo(piece, nl=False)
-    raise click.exceptions.Exit(found.exit_code)
+    raise click.exceptions.Exit(found.ruling.exit_code)
 
 
 def warn(*messages: str) -> None:

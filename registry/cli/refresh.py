@@ -35,4 +35,4 @@ def refresh(suite_path: Path, **given: Any) -> None:
     prepared = prepare_refresh(today, options, tool_version=__version__)
     found = refresh_findings(prepared, run_suite(prepared.plan, prepared.kept))
     click.echo(refresh_text(found), nl=False)
-    raise click.exceptions.Exit(found.exit_code)
+    raise click.exceptions.Exit(found.ruling.exit_code)

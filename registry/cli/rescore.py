@@ -3,13 +3,14 @@ from pathlib import Path
 
 import click
 
-from evaluation.common.phrases import counted, listing
-from evaluation.comparison.gate import Verdict
-from evaluation.comparison.results import ERROR, baseline_fault, run_fault
+from evaluation.common.phrases import listing
+from evaluation.comparison.results import ERROR, baseline_fault
+from evaluation.comparison.ruling import Action, Policy, Rescored
+from evaluation.comparison.verdict import decide
 from evaluation.gating.shell import command
-from evaluation.gating.steps import step_to_finish
+from evaluation.gating.steps import spelt, step_to_finish
 from evaluation.planner import LEAVE_OUT, REFUSE, RESCORE
-from evaluation.rendering.findings import EXIT_CODES, Findings, Step
+from evaluation.rendering.findings import Findings, Step
 from evaluation.rendering.text import error_blocks, totals_rows
 from evaluation.rendering.wrapping import labelled, wrap
 from evaluation.reports.format import load_report
@@ -57,34 +58,31 @@ def rescore(report_path: Path, suite_path: Path) -> None:
     ]
     if old.prompt_version != today.prompt_version:
         notes.append("The suite's prompt has changed. These are the answers to the report's.")
-    headline = f"RESCORED: {counted(len(kept), 'answer')}, without calling the model."
-    step = Step("To make this report the baseline:", command("approve", path))
-    finished = report.results.finished
     errored = (
         run for case in report.results.cases if case.errors for run in scored.of_case(case.name)
     )
-    undecided = not finished or any(
+    undecided = any(
         run.result and run.result.status == ERROR and run.answer.raw_output is not None
         for run in errored
     )
-    if undecided:
-        headline = f"NO VERDICT: the rescored report {run_fault(report.results)}."
-        again = command("rescore", path if finished else report_path, "--suite", suite_path)
-        step = Step("Fix the cause, then:", again)
-    elif fault := baseline_fault(report.results):
-        notes.append(f"It {fault}, as the old report did.")
-        step = step_to_finish(report, path, suite_path)
+    ruling = decide(None, report.results, Policy(Rescored(len(kept), notes, undecided)))
+    (then,) = ruling.steps
+    source = path if report.results.finished else report_path
+    steps = {
+        Action.APPROVE: spelt(then, command("approve", path)),
+        Action.RESCORE: spelt(then, command("rescore", source, "--suite", suite_path)),
+        Action.FINISH: step_to_finish(report, path, suite_path),
+    }
     lines = [
-        f"{headline}\n",
+        f"{ruling.headline}\n",
         *(labelled(*row) for row in totals_rows(old, report)),
-        *(wrap(note, "  ", "    ") for note in notes),
-        *(f"\n{block}" for block in error_blocks(Findings(report, None, "", runs=scored))),
+        *(wrap(note, "  ", "    ") for note in ruling.reasons),
+        *(f"\n{block}" for block in error_blocks(Findings(report, ruling, runs=scored))),
         f"\nReport:   {path}\n",
-        str(step),
+        str(steps[then.action]),
     ]
     click.echo("\n".join(lines))
-    if undecided:
-        raise click.exceptions.Exit(EXIT_CODES[Verdict.NO_VERDICT])
+    raise click.exceptions.Exit(ruling.exit_code)
 
 
 def _plan(today: Suite, old: Report, path: Path) -> tuple[Plan, Reuse]:

@@ -7,10 +7,9 @@ from typing import Any
 
 import click
 
-from evaluation.comparison.gate import Verdict
 from evaluation.engine.environment import read_environment
-from evaluation.gating.options import RunOptions
-from evaluation.gating.preparing import Prepared
+from evaluation.gating.shell import RunOptions
+from evaluation.gating.suite_gate import Prepared
 from evaluation.rendering.findings import Findings
 from evaluation.rendering.several import Several
 from evaluation.suites.filters import Filter
@@ -97,6 +96,5 @@ def _run(prepared: Prepared, stop: Event, *, dry_run: bool) -> Findings:
         check_suite(plan, environment)
         return prepared.refusal or gate.dry_run(plan.report, plan.setup_faults(environment))
     if stop.is_set():
-        headline = "NO VERDICT: the command was stopped before this suite."
-        return Findings(plan.report, Verdict.NO_VERDICT, headline, ran=False)
+        return gate.stopped(plan.report)
     return gate.findings(*run_suite(plan, prepared.kept, stop))

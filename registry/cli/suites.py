@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import TypeVar
 
 from evaluation.casefiles import CaseFileError
-from evaluation.comparison.gate import Verdict
+from evaluation.comparison.ruling import Policy, Unclaimed
+from evaluation.comparison.verdict import decide
 from evaluation.engine.environment import read_environment
-from evaluation.gating.options import RunOptions
-from evaluation.gating.preparing import Prepared, prepare
-from evaluation.gating.shell import command
+from evaluation.gating.shell import RunOptions, command
+from evaluation.gating.suite_gate import Prepared, prepare
 from evaluation.rendering.findings import Findings
 from evaluation.reports.format import load_report
 from evaluation.reports.report import ReportError
@@ -28,7 +28,7 @@ Made = TypeVar("Made")
 def prepare_all(
     paths: Sequence[Path], options: RunOptions, destinations: Destinations, *, dry_run: bool
 ) -> tuple[list[Prepared], list[Findings]]:
-    """With a finding for each baseline in a folder that none of them claims."""
+    """Returns the prepared suites, and a finding for each baseline that none of them claims."""
     overrides = dict(map(parse_override, options.overrides))
     suites = _each(lambda path: load_suite(path, overrides), _suite_paths(paths))
     _refuse_shared_baselines(suites)
@@ -73,20 +73,15 @@ def _filtered(suites: list[Suite], options: RunOptions) -> list[Suite]:
     if chosen and (unmatched := chosen.unmatched(suites)):
         raise Refused(f"No case matches {', or '.join(unmatched)}.")
     if not (left := [suite for suite in map(chosen.apply, suites) if suite]):
-        hint = " No latest report has such a case that failed." * chosen.failed
+        hint = " No latest report has such a case that failed." if chosen.failed else ""
         raise Refused(f"No case matches {' '.join(map(str, chosen.flags()))}.{hint}")
     return left
 
 
 def _unclaimed(path: Path) -> Findings:
-    return Findings(
-        load_report(path),
-        Verdict.NO_VERDICT,
-        "NO VERDICT: no suite claims this baseline.",
-        ["Bring its suite back. If that was removed or renamed on purpose, remove this too."],
-        paths={"baseline": path},
-        ran=False,
-    )
+    baseline = load_report(path)
+    ruling = decide(None, baseline.results, Policy(Unclaimed()))
+    return Findings(baseline, ruling, paths={"baseline": path})
 
 
 def _each(make: Callable[[Given], Made], items: Iterable[Given]) -> list[Made]:

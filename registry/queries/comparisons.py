@@ -13,11 +13,13 @@ from evaluation.cases.groups import Groups
 from evaluation.checks import CheckResult
 from evaluation.comparison.cases import CaseComparison, compare_case
 from evaluation.comparison.checks import Marks, counts_of_failure, violations_in
-from evaluation.comparison.compare import Comparison, compare_results
+from evaluation.comparison.compare import Comparison
 from evaluation.comparison.differences import carried_over, is_older
 from evaluation.comparison.gate import Gate
 from evaluation.comparison.results import CaseResult, Results, RunScore, shared_score
+from evaluation.comparison.ruling import Policy
 from evaluation.comparison.sequential.rule import beside_another_baseline
+from evaluation.comparison.verdict import decide
 from evaluation.scoring.score import RULESET_VERSION
 from registry.models import (
     BatchStatus,
@@ -74,7 +76,7 @@ def compare_sides(
     new = beside_ruleset(candidate, baseline[0].ruleset_version, "candidate")
     if (own := candidate[0].baseline) and own.batch_id != baseline[0].pk:
         new = beside_another_baseline(new)
-    return compare_results(old, new, gate=gate, alpha=alpha)
+    return decide(old, new, Policy(gate=gate, alpha=alpha)).compared
 
 
 def beside_ruleset(side: Side, ruleset_version: str, name: str) -> Results:

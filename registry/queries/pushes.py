@@ -6,8 +6,10 @@ from typing import Any
 from django.db.models import QuerySet
 from django.urls import reverse
 
-from evaluation.comparison.compare import Comparison, compare_results
+from evaluation.comparison.compare import Comparison
 from evaluation.comparison.gate import DEFAULT_ALPHA, Gate
+from evaluation.comparison.ruling import Policy
+from evaluation.comparison.verdict import decide
 from evaluation.reports.format import report_from_fields
 from evaluation.reports.recorded import RecordedRun
 from registry.models import EvaluationBatch, Snapshot, Workflow
@@ -52,7 +54,8 @@ def compare_with_snapshot(
     baseline = replace(report_from_fields(snapshot.header, lines).results, notes=snapshot.notes)
     allowed = bool((candidate.origin or {}).get("allowNewCases"))
     results = beside_ruleset((candidate, gated_results), baseline.ruleset_version, "candidate")
-    return compare_results(baseline, results, allow_new_cases=allowed, gate=gate, alpha=alpha)
+    policy = Policy(gate=gate, alpha=alpha, allow_new_cases=allowed)
+    return decide(baseline, results, policy).compared
 
 
 def snapshot_runs(snapshot: Snapshot, case_name: str) -> list[RecordedRun]:

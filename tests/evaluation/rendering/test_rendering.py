@@ -7,8 +7,9 @@ import pytest
 
 from evaluation.casefiles import cases_from_records
 from evaluation.checks.judge import Judgement
-from evaluation.comparison.compare import compare_results
 from evaluation.comparison.results import CaseResult, Results
+from evaluation.comparison.ruling import Policy, Ruling
+from evaluation.comparison.verdict import decide
 from evaluation.rendering.evidence import evidence_rows
 from evaluation.rendering.findings import Findings
 from evaluation.rendering.junit import render_junit
@@ -94,15 +95,14 @@ def report(passes):
 def test_the_strict_gate_shows_statistics_once_a_result_has_moved(render):
     def said(new):
         old = report([1] * 8)
-        found = compare_results(old.results, new.results)
-        return render(Findings(new, found.verdict, "X: y", baseline=old, comparison=found))
+        return render(Findings(new, decide(old.results, new.results, Policy()), old))
 
     assert "95% interval" in said(report([0] + [1] * 7))
     assert "95% interval" not in said(report([1] * 8))
 
 
 def test_an_exploratory_run_does_not_list_every_failure():
-    text = render_text(Findings(report([0] * 50), None, "NO BASELINE: none."))
+    text = render_text(Findings(report([0] * 50), Ruling(None, "NO BASELINE: none.")))
 
     assert "c19" in text
     assert "c20" not in text
@@ -116,4 +116,4 @@ def test_errors_that_are_left_out_are_counted():
         for name in "abcdefg"
     )
 
-    assert "2 other errors" in render_text(Findings(errored, None, "X: y", runs=runs))
+    assert "2 other errors" in render_text(Findings(errored, Ruling(None, "X: y"), runs=runs))

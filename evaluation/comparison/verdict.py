@@ -1,0 +1,382 @@
+"""The one place that gives a verdict, with its headline, its reasons and the next steps.
+
+The gate compares the cases. What the thresholds and the occasion add is applied here, so that the
+command, `evaluation.run`, the API and the admin cannot disagree.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from evaluation.common.phrases import counted, listing
+from evaluation.comparison.cases import Outcome, name_violations
+from evaluation.comparison.compare import Comparison, compare_results, improved_cases
+from evaluation.comparison.differences import (
+    Differences,
+    is_older,
+    partial_reasons,
+    version_differences,
+)
+from evaluation.comparison.gate import Gate, Verdict
+from evaluation.comparison.metrics import (
+    Threshold,
+    held_to_thresholds,
+    threshold_reasons,
+    threshold_verdict,
+)
+from evaluation.comparison.results import NOTHING_CHECKED, Results, baseline_fault, run_fault
+from evaluation.comparison.ruling import (
+    Action,
+    DryRun,
+    Kept,
+    NextStep,
+    Planned,
+    Policy,
+    Ran,
+    Refreshed,
+    Rescored,
+    Ruling,
+    Stopped,
+    Stored,
+    Unclaimed,
+)
+from evaluation.comparison.sequential.rule import too_few_runs
+
+ALL_ZERO_WARNING = "Every case scores 0 in the baseline, so no answer can ever be worse."
+
+_WORST_FIRST = (Verdict.REGRESSED, Verdict.NO_VERDICT, None, Verdict.HOLDS)
+_ONLY_A_PART = "NO VERDICT: a baseline is required, and a partial run cannot pass."
+_MAKE_BASELINE = "To make this report the baseline"
+_FIX_THEN = "Fix the cause, then"
+
+_FINISH = NextStep(Action.FINISH, "To finish the run, keeping its answers")
+_AFRESH = NextStep(Action.RUN_AFRESH, "To ask afresh")
+_FIX = NextStep(Action.RUN_AGAIN, "Fix the cause and run again")
+_EVERY_CASE = NextStep(Action.RUN_EVERY_CASE, "To run every case")
+_BE_STRICT = NextStep(Action.BE_STRICT, "To hold these answers to the strict gate")
+_REFRESH = NextStep(
+    Action.REFRESH, "To bring the baseline up to today's cases, under its own prompt"
+)
+
+
+def decide(baseline: Results | None, candidate: Results, policy: Policy) -> Ruling:
+    """Gives the verdict on a candidate. Raises InvalidInput for a bad gate or alpha.
+
+    A report file, a stored batch, an approval and a pushed snapshot all come as `Results`.
+    """
+    match policy.occasion:
+        case Stored() if baseline:
+            ruling = _compared(baseline, candidate, policy)
+            steps = _steps_for_stored(ruling.compared, policy) if ruling.exit_code else ()
+            return replace(ruling, steps=steps)
+        case Stored():
+            return _after_run(None, candidate, policy, Ran())
+        case Planned() as planned:
+            return _before_run(baseline, candidate, policy, planned)
+        case DryRun() as dry_run:
+            return _dry_run(baseline, candidate, policy, dry_run)
+        case Ran() as ran:
+            return _after_run(baseline, candidate, policy, ran)
+        case Refreshed() as refreshed:
+            return _after_refresh(candidate, policy, refreshed)
+        case Rescored() as rescored:
+            return _after_rescoring(candidate, rescored)
+        case Stopped():
+            return _refusal("the command was stopped before this suite.")
+        case Unclaimed():
+            advice = "Bring its suite back. If that was removed or renamed on purpose, remove this"
+            return _refusal("no suite claims this baseline.", [f"{advice} too."])
+
+
+def severity(ruling: Ruling) -> int:
+    """Sorts the worst first. A suite that gated nothing comes before one that holds."""
+    return _WORST_FIRST.index(ruling.verdict)
+
+
+def overall(rulings: Sequence[Ruling]) -> Ruling:
+    """The verdict on several suites, which holds only if every one was gated and held."""
+    worst = min(rulings, key=severity)
+    alike = sum(each.label == worst.label for each in rulings)
+    return Ruling(worst.verdict, f"{worst.label}: {alike} of {counted(len(rulings), 'suite')}.")
+
+
+def as_comparison(ruling: Ruling, candidate: Results) -> Comparison:
+    """The ruling in the public API's type, where gating nothing is no verdict."""
+    verdict = ruling.verdict or Verdict.NO_VERDICT
+    if ruling.comparison:
+        return replace(ruling.comparison, verdict=verdict)
+    comparison = compare_results(replace(candidate, cases=[]), candidate)
+    return replace(comparison, verdict=verdict, verdict_reasons=[ruling.headline, *ruling.reasons])
+
+
+def scores_zero_everywhere(baseline: Results) -> bool:
+    """Whether no case has a score, or a check that still holds beside a critical failure."""
+    return not any(
+        case.score or (case.checks and case.checks.checks > len(case.checks.failed))
+        for case in baseline.cases
+    )
+
+
+def _compared(baseline: Results, candidate: Results, policy: Policy) -> Ruling:
+    allow = policy.allow_new_cases
+    comparison = compare_results(
+        baseline, candidate, allow_new_cases=allow, gate=policy.gate, alpha=policy.alpha
+    )
+    reasons = [
+        *name_violations(comparison.failing),
+        *policy.stop_reasons,
+        *comparison.further_reasons,
+        *listing("added and not gated", comparison.added if allow else ()),
+        *listing("improved", improved_cases(comparison.cases, candidate)),
+    ]
+    if scores_zero_everywhere(comparison.baseline):
+        reasons.append(ALL_ZERO_WARNING)
+    headline, reasons = _headline(comparison), list(dict.fromkeys(reasons))
+    return Ruling(comparison.verdict, headline, reasons, (), comparison, comparison.thresholds)
+
+
+def _headline(comparison: Comparison) -> str:
+    gated = counted(len(comparison.baseline.cases), "case")
+    if comparison.failing:
+        return f"REGRESSED: {len(comparison.failing):,} of {gated} got worse."
+    if comparison.verdict is Verdict.REGRESSED:
+        return _missed(comparison.thresholds)
+    if comparison.held_in_part:
+        return f"NO VERDICT: the run is partial. None of its {gated} got worse."
+    if comparison.verdict is Verdict.NO_VERDICT:
+        fault = run_fault(comparison.candidate)
+        return f"NO VERDICT: the run {fault}." if fault else "NO VERDICT: the gate cannot tell."
+    if comparison.gate is Gate.STRICT:
+        return f"HOLDS: none of {gated} got worse."
+    return f"HOLDS: nothing in {gated} got worse beyond chance."
+
+
+def _missed(thresholds: Sequence[Threshold]) -> str:
+    missed = sum(threshold.met is False for threshold in thresholds)
+    return f"MISSED: {missed} of {counted(len(thresholds), 'threshold')}."
+
+
+def _refusal(cause: str, reasons: Sequence[str] = (), steps: Sequence[NextStep] = ()) -> Ruling:
+    return Ruling(Verdict.NO_VERDICT, f"NO VERDICT: {cause}", reasons, steps, ran=False)
+
+
+def _lacks_baseline(policy: Policy) -> Ruling:
+    missing = [f"{policy.baseline_sought or 'The baseline'} does not exist."]
+    return _refusal("a baseline is required, and there is none.", missing)
+
+
+def _before_run(
+    baseline: Results | None, candidate: Results, policy: Policy, planned: Planned
+) -> Ruling:
+    """Refuses whatever could only end in no verdict, before any call is paid for."""
+    if baseline and (refusal := _unfit_to_compare(baseline, candidate, policy, planned)):
+        return refusal
+    if planned.not_resumed:
+        source, reason = planned.not_resumed
+        return _refusal(f"{source} cannot be resumed.", [reason], [_AFRESH])
+    return Ruling(None, "READY: the suite can run.", ran=False)
+
+
+def _unfit_to_compare(
+    baseline: Results, candidate: Results, policy: Policy, planned: Planned
+) -> Ruling | None:
+    uncalled = "No model was called."
+    differences = version_differences(baseline, candidate)
+    if steps := _steps_for_differences(differences, policy):
+        reasons = [*differences.reasons, *baseline.notes]
+        refusal = _refusal(f"the suite no longer matches its baseline. {uncalled}", reasons, steps)
+        return replace(refusal, comparison=_compared(baseline, candidate, policy).comparison)
+    if candidate.checks_nothing:
+        return _refusal(f"the suite checks nothing. {uncalled}", [NOTHING_CHECKED])
+    if planned.asks_again and (fault := too_few_runs(baseline)):
+        top_up = NextStep(Action.REFRESH, "To top it up, under its own prompt")
+        return _refusal(f"the baseline has too few runs. {uncalled}", [f"It {fault}."], [top_up])
+    return None
+
+
+def _dry_run(baseline: Results | None, candidate: Results, policy: Policy, dry: DryRun) -> Ruling:
+    if baseline is None and policy.baseline_required:
+        return _lacks_baseline(policy)
+    reasons = [
+        "It matches its baseline." if baseline else "It would not be compared.",
+        *(baseline.notes if baseline else ()),
+        *partial_reasons(candidate),
+        *(f"Calls would fail here. {fault}" for fault in dry.setup_faults),
+    ]
+    steps = [NextStep(Action.RUN, "To run it")]
+    if candidate.partial_of and policy.baseline_required:
+        return Ruling(Verdict.NO_VERDICT, _ONLY_A_PART, reasons, steps, ran=False)
+    size = f"{counted(len(candidate.cases), 'case')}, {counted(dry.calls, 'model call')}"
+    if candidate.stopping_rule:
+        size += " or more"
+    return Ruling(None, f"DRY RUN: the suite is sound ({size}).", reasons, steps, ran=False)
+
+
+def _after_run(baseline: Results | None, candidate: Results, policy: Policy, ran: Ran) -> Ruling:
+    fault = run_fault(candidate)
+    if baseline:
+        ruling = _compared(baseline, candidate, policy)
+        if ruling.compared.held_in_part and not policy.baseline_required:
+            gated = counted(len(ruling.compared.baseline.cases), "case")
+            ruling = replace(ruling, verdict=None, headline=f"PARTIAL: none of {gated} got worse.")
+        ruling = replace(ruling, steps=_steps_after_run(ruling, ran))
+    elif fault:
+        ruling = Ruling(Verdict.NO_VERDICT, f"NO VERDICT: the run {fault}.", policy.stop_reasons)
+        ruling = replace(ruling, thresholds=held_to_thresholds(candidate))
+    else:
+        ruling = _with_thresholds(_not_compared(candidate, policy), candidate)
+    if fault:
+        ruling = replace(ruling, steps=[_FINISH])
+    return _with_kept_answers(ruling, ran.kept, policy) if ran.kept else ruling
+
+
+def _not_compared(candidate: Results, policy: Policy) -> Ruling:
+    what = "this run was exploratory, and gated nothing."
+    if candidate.thresholds:
+        what = "this run met its thresholds, and nothing else was gated."
+    if candidate.partial_of:
+        reasons = partial_reasons(candidate)
+        if policy.baseline_sought:
+            reasons.append("No baseline has these cases.")
+        if policy.baseline_required:
+            return Ruling(Verdict.NO_VERDICT, _ONLY_A_PART, reasons, [_EVERY_CASE])
+        return Ruling(None, f"PARTIAL: {what}", reasons, [_EVERY_CASE])
+    steps, lacking = _approval(_MAKE_BASELINE, candidate), _lacks_baseline(policy)
+    if policy.baseline_required:
+        return replace(lacking, steps=steps, ran=True)
+    if policy.baseline_sought:
+        return Ruling(None, f"NO BASELINE: {what}", lacking.reasons, steps)
+    return Ruling(None, f"NOT COMPARED: {what}", (), steps)
+
+
+def _with_thresholds(ruling: Ruling, candidate: Results) -> Ruling:
+    """Adds the thresholds' findings to the ruling on a run that was compared with nothing."""
+    thresholds = held_to_thresholds(candidate)
+    if not (reasons := threshold_reasons(candidate, thresholds)):
+        return replace(ruling, thresholds=thresholds)
+    verdict = threshold_verdict(thresholds, ruling.verdict)
+    missed = verdict is Verdict.REGRESSED
+    headline = _missed(thresholds) if missed else "NO VERDICT: a threshold's figure is unknown."
+    return Ruling(verdict, headline, [*reasons, *ruling.reasons], thresholds=thresholds)
+
+
+def _with_kept_answers(ruling: Ruling, kept: Kept, policy: Policy) -> Ruling:
+    """A pass on an application's stored answers must not read as a pass by today's code."""
+    reasons = [
+        *ruling.reasons,
+        f"Kept {kept.answers} of {counted(kept.out_of, 'answer')} from {kept.source}.",
+    ]
+    if not (kept.answers and kept.of_application):
+        return replace(ruling, reasons=reasons)
+    if kept.called_for_gated_case:
+        return replace(ruling, reasons=[*reasons, "Those say nothing about today's code."])
+    which = "case" if kept.answers == kept.out_of else "case of the baseline"
+    reasons.append(f"The application was called for no {which}, so today's code is untested.")
+    if not policy.baseline_required or any(case.violations for case in ruling.regressed):
+        return replace(ruling, reasons=reasons)
+    return replace(
+        ruling,
+        verdict=Verdict.NO_VERDICT,
+        headline="NO VERDICT: the application was not called.",
+        reasons=reasons,
+        steps=[_AFRESH],
+    )
+
+
+def _after_refresh(candidate: Results, policy: Policy, refreshed: Refreshed) -> Ruling:
+    reasons = [*policy.stop_reasons, *(refreshed.notes or ["No case changed."])]
+    if fault := run_fault(candidate):
+        headline = f"NO VERDICT: the refreshed report {fault}."
+        resume = NextStep(Action.REFRESH, _FIX_THEN, {"resume": True})
+        return Ruling(Verdict.NO_VERDICT, headline, reasons, [resume])
+    if worse := refreshed.worse:
+        intended = "Or, if that is intended or chance, make this report the baseline"
+        return Ruling(
+            Verdict.REGRESSED,
+            f"REGRESSED: today's application does worse on {counted(len(worse), 'case')}.",
+            [*listing("unchanged, asked again and worse", sorted(worse)), *reasons],
+            [NextStep(Action.REFRESH, _FIX_THEN), NextStep(Action.APPROVE, intended)],
+        )
+    counts = f"{counted(refreshed.kept, 'answer')} kept, {refreshed.asked:,} asked for"
+    headline = f"REFRESHED: {counted(len(candidate.cases), 'case')}; {counts}."
+    return Ruling(None, headline, reasons, [NextStep(Action.APPROVE, _MAKE_BASELINE)])
+
+
+def _after_rescoring(candidate: Results, rescored: Rescored) -> Ruling:
+    if rescored.undecided or not candidate.finished:
+        headline = f"NO VERDICT: the rescored report {run_fault(candidate)}."
+        again = NextStep(Action.RESCORE, _FIX_THEN)
+        return Ruling(Verdict.NO_VERDICT, headline, rescored.notes, [again])
+    headline = f"RESCORED: {counted(rescored.answers, 'answer')}, without calling the model."
+    if fault := baseline_fault(candidate):
+        reasons = [*rescored.notes, f"It {fault}, as the old report did."]
+        return Ruling(None, headline, reasons, [_FINISH])
+    return Ruling(None, headline, rescored.notes, [NextStep(Action.APPROVE, _MAKE_BASELINE)])
+
+
+def _steps_for_differences(differences: Differences, policy: Policy) -> list[NextStep]:
+    """There are none if the two sides can be compared as they are."""
+    if not differences.only_added:
+        return [_REFRESH] if differences else []
+    only_old = "Or, to gate the old cases and list the new ones as ungated"
+    return [] if policy.allow_new_cases else [_REFRESH, NextStep(Action.ALLOW_NEW_CASES, only_old)]
+
+
+def _steps_for_stored(comparison: Comparison, policy: Policy) -> list[NextStep]:
+    candidate = comparison.candidate
+    differences = version_differences(comparison.baseline, candidate)
+    if run_fault(candidate):
+        return [_FINISH]
+    if differences.ruleset_differs and is_older(candidate.ruleset_version):
+        purpose = "To score the candidate's stored answers under today's checks"
+        return [NextStep(Action.RESCORE, purpose)]
+    if steps := _steps_for_differences(differences, policy):
+        return steps
+    met = all(threshold.met for threshold in comparison.thresholds)
+    if not met or candidate.partial_of or candidate.stopping_rule:
+        return []
+    if comparison.verdict is Verdict.REGRESSED:
+        return [NextStep(Action.APPROVE, "If this change is intended, approve it")]
+    return [] if candidate.checks_nothing else [_BE_STRICT]
+
+
+def _steps_after_run(ruling: Ruling, ran: Ran) -> list[NextStep]:
+    comparison, candidate = ruling.compared, ruling.compared.candidate
+    if version_differences(comparison.baseline, candidate).judge_differs:
+        return [_REFRESH]
+    if candidate.checks_nothing:
+        return []
+    if not all(threshold.met for threshold in ruling.thresholds):  # Approving would not help.
+        return [_FIX]
+    if ruling.verdict is Verdict.REGRESSED:
+        blame = [NextStep(Action.BLAME, "To find the change to blame")] if ran.can_blame else []
+        intended = "Or, if the change is intended, make it the baseline"
+        return [*blame, _FIX, *_approval(intended, candidate)]
+    if comparison.held_in_part:
+        return [_EVERY_CASE]
+    if ruling.verdict is Verdict.NO_VERDICT:
+        return _steps_in_doubt(comparison)
+    if any(case.outcome is Outcome.NOT_COMPARABLE for case in comparison.cases):
+        return _approval("To gate the new cases from now on", candidate)
+    better = comparison.outcome is Outcome.IMPROVED and improved_cases(comparison.cases, candidate)
+    if better and not any(case.new_critical_failure for case in comparison.cases):
+        return _approval("To protect the improvement, make it the baseline", candidate)
+    return []
+
+
+def _steps_in_doubt(comparison: Comparison) -> list[NextStep]:
+    if course := comparison.course:
+        more = {"maxCalls": 2 * (course.rule.max_calls or 0) + course.cases}
+        step = NextStep(Action.ALLOW_MORE_CALLS, "To allow more calls, keeping these answers", more)
+        return [step] if course.capped else []
+    # Approving today's prompt would make the very behaviour in doubt the baseline.
+    larger = (
+        "Or raise `repeats`, go back to the baseline's prompt and model, and make a larger "
+        "baseline to approve"
+    )
+    return [_BE_STRICT, NextStep(Action.ENLARGE_BASELINE, larger)]
+
+
+def _approval(purpose: str, candidate: Results) -> list[NextStep]:
+    if candidate.partial_of or candidate.checks_nothing:
+        return []
+    return [NextStep(Action.TOP_UP if candidate.stopping_rule else Action.APPROVE, purpose)]
