@@ -14,8 +14,6 @@ from evaluation.common.values import MISSING, Path, canonical, nfc
 from evaluation.comparison.cases import CaseComparison
 from evaluation.reports.recorded import RecordedRun
 from evaluation.scoring.result import PENDING, Result
-from evaluation.scoring.transcript import calls_of
-from providers import ToolCall
 
 CHECKS_IN_FULL = 5
 QUOTE_LENGTH = 300
@@ -50,10 +48,8 @@ def evidence_rows(run: RecordedRun) -> Iterator[tuple[str, str]]:
         if raw_output is not None:
             yield "actual", output
         yield from (("reason", _quoted(reason)) for reason in result.failure_reasons)
-    if (calls := calls_of(run.answer.transcript)) and not any(
-        c.type == ToolCalls.type for c in failed
-    ):
-        yield "called", _quoted(", ".join(spell_call(ToolCall.of(call)) for call in calls))
+    if (calls := run.answer.calls) and not any(c.type == ToolCalls.type for c in failed):
+        yield "called", _quoted(", ".join(map(spell_call, calls)))
     previous = None
     for check in failed[:CHECKS_IN_FULL]:
         actual = output if check.actual is None else _quoted(_actual(check))

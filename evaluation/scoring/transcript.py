@@ -68,10 +68,6 @@ def calls_given(listed: list[Any] | None, raw_output: str | None) -> list[Any] |
     return _listed(inside)
 
 
-def calls_of(transcript: Transcript | None) -> list[dict[str, Any]]:
-    return [call for turn in transcript or () for call in turn.get("toolCalls", ())]
-
-
 def _turn(message: Message) -> dict[str, Any]:
     if result := message.result:
         turn = {"role": "tool", "name": result.name, "content": result.content}
