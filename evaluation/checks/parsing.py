@@ -57,7 +57,7 @@ def parse_value(text: str, *, strict: bool = False) -> Any:
                 "The output has a fenced block, but strictJson accepts only a bare JSON object."
             ) from None
         value = _fenced_value(text)
-    return _cleaned(value)
+    return value if text.isascii() and "\\u" not in text else _cleaned(value)
 
 
 def parse_text(raw: str) -> str:

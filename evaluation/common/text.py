@@ -7,6 +7,8 @@ UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
 def clean_text(text: str) -> str:
     """Replace NUL, which PostgreSQL refuses, and lone surrogates, which UTF-8 cannot encode."""
+    if text.isascii():  # which is known without reading the text
+        return text.replace("\x00", "\ufffd")
     return UNSTORABLE.sub("\ufffd", text)
 
 

@@ -3,7 +3,7 @@
 import ssl
 import threading
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import urllib3
 from urllib3 import exceptions
@@ -16,8 +16,7 @@ MAX_REPLY_BYTES = 10 * 1024 * 1024
 CONNECT_SECONDS = 10
 
 
-@dataclass(frozen=True)
-class Response:
+class Response(NamedTuple):
     status: int
     headers: Mapping[str, str]
     body: bytes
