@@ -61,8 +61,9 @@ smoke: $(VENV)/.runtime
 drill: $(VENV)/.runtime
 	$(BIN)/python -m benchmarks.drill $(ARGS)
 
-bench: $(VENV)/.runtime $(PEERS)/.installed
-	$(BIN)/python -m benchmarks.speed --peers $(PEERS) $(ARGS)
+# `make bench PEERS=` leaves the peers out, and needs no Node.
+bench: $(VENV)/.runtime $(if $(PEERS),$(PEERS)/.installed)
+	$(BIN)/python -m benchmarks.speed $(if $(PEERS),--peers $(PEERS)) $(ARGS)
 
 bench-scale: $(VENV)/.runtime
 	$(BIN)/python -m benchmarks.scale $(ARGS)
