@@ -14,8 +14,6 @@ logger = logging.getLogger(__name__)
 
 # chardet copies what it examines, so a larger file is judged by this much of its start.
 DETECTED_BYTES = 32 * 2**20
-# A file that evalreg wrote is in no code page, and its start shows which UTF it is in now.
-OWN_DETECTED_BYTES = 2**20
 
 _UTF_FORMS = [f"utf-{bits}{order}" for bits in (16, 32) for order in ("", "-le", "-be")]
 _CODE_PAGES = {
@@ -33,12 +31,12 @@ class TextFile:
     `encoding` names the code page that it is read in, and is None for Unicode.
     """
 
-    def __init__(self, source: IO[bytes] | bytes, filename: str, *, own: bool = False) -> None:
+    def __init__(self, source: IO[bytes] | bytes, filename: str) -> None:
         """An open file must be seekable, and is closed when this object is dropped."""
         self.filename = filename
         self._stream = io.BytesIO(source) if isinstance(source, bytes) else source
         self.size = self._stream.seek(0, io.SEEK_END)
-        codec = _codec(self._stream, OWN_DETECTED_BYTES if own else DETECTED_BYTES)
+        codec = _codec(self._stream)
         self._text = io.TextIOWrapper(self._stream, codec)
         self.encoding = _CODE_PAGES.get(codec)
         if self.encoding:
@@ -73,7 +71,7 @@ class TextFile:
         return next(filter(None, map(str.lstrip, self.lines())), "").startswith(prefix)
 
 
-def _codec(stream: IO[bytes], most_bytes: int) -> str:
+def _codec(stream: IO[bytes]) -> str:
     """Only a file that is not UTF-8 is left to chardet, which takes 0.1 s to load."""
     stream.seek(0)
     pieces = codecs.iterdecode(iter(lambda: stream.read(2**16), b""), "utf-8")
@@ -83,10 +81,10 @@ def _codec(stream: IO[bytes], most_bytes: int) -> str:
     import chardet
 
     stream.seek(0)
-    start = stream.read(most_bytes + 1)
+    start = stream.read(DETECTED_BYTES + 1)
     codec = chardet.detect(
         start,
-        max_bytes=most_bytes,
+        max_bytes=DETECTED_BYTES,
         include_encodings=["ascii", "utf-8", "utf-8-sig", *_UTF_FORMS, *_CODE_PAGES],
         no_match_encoding="utf-8",
         compat_names=False,

@@ -35,7 +35,12 @@ class _Block(NamedTuple):
 
 def parse_output(raw: str, *, strict: bool = False) -> dict[str, Any]:
     """The object that the model answered with. `strict` refuses one in a fenced block."""
-    value = parse_value(parse_text(raw), strict=strict)
+    return parse_object(parse_text(raw), strict=strict)
+
+
+def parse_object(text: str, *, strict: bool = False) -> dict[str, Any]:
+    """The JSON object in what `parse_text` returned."""
+    value = parse_value(text, strict=strict)
     if not isinstance(value, dict):
         raise ParseError(f"The output is a JSON {kind_of(value)}, not an object.")
     if not value:

@@ -65,7 +65,7 @@ def read_answers(
     Faulty lines are reported together, after the last line. In a report's `own` answers, a
     status is never a script's.
     """
-    file, problems = TextFile(source, filename, own=own), []
+    file, problems = TextFile(source, filename), []
     unknown = f"Unknown key.{suggest('error', LINE_KEYS)}"
     for line, record in json_records(file) if file.starts_with("[") else jsonl_records(file):
         try:

@@ -24,6 +24,8 @@ from evaluation.scoring.result import PENDING, Result
 from evaluation.scoring.transcript import Transcript
 from providers import ToolCall
 
+_NO_RESULT = Result(PENDING)
+
 
 @dataclass(frozen=True, slots=True)
 class RecordedRun:
@@ -44,7 +46,7 @@ class RecordedRun:
         return AnswerLine.of(fields).run()
 
     def as_fields(self) -> dict[str, Any]:
-        result = self.result or Result(PENDING)
+        result = self.result or _NO_RESULT
         line = AnswerLine(
             self.case_name,
             self.repeat,

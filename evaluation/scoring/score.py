@@ -9,7 +9,7 @@ from evaluation.cases.case import Case
 from evaluation.checks import Check, CheckResult, Judge, ParsedAnswer, Python, Undecided
 from evaluation.checks.base import Unfit
 from evaluation.checks.judge import Judgement, Question
-from evaluation.checks.parsing import ParseError, parse_output, parse_text
+from evaluation.checks.parsing import ParseError, parse_object, parse_text
 from evaluation.checks.python import Invocation
 from evaluation.checks.result import ELSEWHERE, UNREAD, undecided
 from evaluation.experiments.prompt import OutputFormat, Prompt
@@ -216,7 +216,7 @@ def _parse(case: Case, answer: Answer, prompt: Prompt) -> tuple[ParsedAnswer, li
     text, output, faults = "", None, []
     try:
         text = parse_text(raw_output)
-        output = parse_output(raw_output, strict=strict) if is_json else None
+        output = parse_object(text, strict=strict) if is_json else None
     except ParseError as error:
         faults = [_CUT_OFF, str(error)] if answer.cut_off else [str(error)]
     messages, transcript = case.messages or (), answer.transcript or []

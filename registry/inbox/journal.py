@@ -6,12 +6,17 @@ from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
+import msgspec
+
 from evaluation.common.chunks import chunks
 from evaluation.common.files import Appender
+from evaluation.common.text import clean_text
 from evaluation.engine.recorder import Judged, Scored
 from evaluation.engine.run import Run
 from registry.inbox import events
 from registry.inbox.folder import CANCEL, DRAFT, Inbox
+
+_ENCODER = msgspec.json.Encoder()
 
 
 class Journal:
@@ -36,13 +41,14 @@ class Journal:
 
     def write(self, written: Iterable[events.Event]) -> None:
         for chunk in chunks(written, 200):
-            self._file.append(events.encode(chunk))
+            self._file.append(_ENCODER.encode_lines(chunk))
 
     def publish(self) -> None:
         self._file.close()
         self._file = Appender(self._file.path.replace(self.inbox.file(self.name)))
 
     def end(self, status: str, reasons: Sequence[str]) -> None:
+        reasons = [clean_text(reason) for reason in reasons]  # one may quote a file's name
         self._record([events.event("end", status=status, reasons=reasons)])
         self._file.sync()
 
