@@ -11,11 +11,11 @@ from registry.api.schema import documented, listed
 from registry.api.views import RegistryViewSet
 from registry.models import Baseline, EvaluationBatch
 from registry.queries.baselines import (
-    compare_with_baseline,
     current_baselines,
     find_baseline,
     last_approval,
 )
+from registry.queries.comparisons import decide_against
 from registry.services import baselines
 from registry.services.validation import find
 
@@ -86,7 +86,7 @@ class BaselineViewSet(RegistryViewSet):
         baseline = self.get_object()
         query = self.query(CandidateQuery)
         candidate = self.batch(query["candidate_batch_id"], "candidateBatchId")
-        comparison = compare_with_baseline(
-            baseline=baseline, candidate=candidate, gate=query["gate"], alpha=query["alpha"]
-        )
+        comparison = decide_against(
+            baseline, candidate, gate=query["gate"], alpha=query["alpha"]
+        ).compared
         return show_comparison(comparison, baseline.batch, candidate)

@@ -212,7 +212,7 @@ class BatchViewSet(RegistryViewSet):
     def compare(self, *_: Any, **__: Any) -> HttpResponseBase:
         baseline, candidate = self.pair(BatchPair)
         query = self.query(BatchPair)
-        comparison = comparisons.compare_batches(
-            baseline=baseline, candidate=candidate, gate=query["gate"], alpha=query["alpha"]
-        )
+        comparison = comparisons.decide_against(
+            baseline, candidate, gate=query["gate"], alpha=query["alpha"]
+        ).compared
         return show_comparison(comparison, baseline, candidate)

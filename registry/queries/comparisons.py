@@ -1,9 +1,13 @@
-"""Turns stored rows into the plain results that `evaluation` compares."""
+"""Turns stored rows into the plain results that `evaluation` compares, and asks for the verdict.
+
+Answers that an earlier ruleset scored are scored again on the way. Nothing is stored.
+"""
 
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from django.db.models import Case, F, OuterRef, Q, QuerySet, Subquery, When
@@ -11,17 +15,20 @@ from django.db.models.functions import Coalesce
 
 from evaluation.cases.groups import Groups
 from evaluation.checks import CheckResult
+from evaluation.checks.judged import judgements_in
 from evaluation.comparison.cases import CaseComparison, compare_case
 from evaluation.comparison.checks import Marks, counts_of_failure, violations_in
-from evaluation.comparison.compare import Comparison
 from evaluation.comparison.differences import carried_over, is_older
 from evaluation.comparison.gate import Gate
 from evaluation.comparison.results import CaseResult, Results, RunScore, shared_score
-from evaluation.comparison.ruling import Policy
+from evaluation.comparison.ruling import Policy, Ruling
 from evaluation.comparison.sequential.rule import beside_another_baseline
 from evaluation.comparison.verdict import decide
+from evaluation.engine.run import Run
+from evaluation.reports.format import report_from_fields
 from evaluation.scoring.score import RULESET_VERSION
 from registry.models import (
+    Baseline,
     BatchStatus,
     EvaluationBatch,
     EvaluationRun,
@@ -29,17 +36,54 @@ from registry.models import (
     Result,
     ResultSource,
     RunStatus,
+    Snapshot,
 )
 from registry.queries.batches import measure_usage, model_versions
 from registry.queries.cases import ListedCase, iter_listed_cases, listed_case
-from registry.queries.rulesets import score_the_same, scored_again
+from registry.queries.paging import pages
 
 _NOT_PASSED = RunStatus.FAILED, RunStatus.ERROR
 
 Rescored = Mapping[int, RunScore]
 """Results to read in place of the checks' own, by run."""
-Side = tuple[EvaluationBatch, Callable[..., Results]]
-"""A batch, and `latest_results` or `gated_results`."""
+Reader = Callable[..., Results]
+"""`latest_results` or `gated_results`."""
+
+
+def decide_against(
+    against: EvaluationBatch | Baseline | Snapshot,
+    candidate: EvaluationBatch,
+    *,
+    gate: Gate | None = None,
+    alpha: float | None = None,
+) -> Ruling:
+    """The verdict on a batch, against any kind of baseline.
+
+    Between two batches reviewers' results count. Against an approval or a snapshot, and under a
+    stopping rule, only the checks' results do, as when reports are compared.
+    """
+    reviewed = isinstance(against, EvaluationBatch) and not candidate.stopping_rule
+    read: Reader = latest_results if reviewed else gated_results
+    policy, ruleset = Policy(gate=gate, alpha=alpha), candidate.ruleset_version
+    if isinstance(against, Snapshot):
+        old = _snapshot_results(against)
+        allowed = bool((candidate.origin or {}).get("allowNewCases"))
+        new = _beside_ruleset(candidate, read, old.ruleset_version, "candidate")
+        return decide(old, new, replace(policy, allow_new_cases=allowed))
+    if isinstance(against, Baseline):
+        batch, old = against.batch, baseline_results(against, ruleset)
+    else:
+        batch, old = against, _beside_ruleset(against, read, ruleset, "baseline")
+    new = _beside_ruleset(candidate, read, batch.ruleset_version, "candidate")
+    if (own := candidate.baseline) and own.batch_id != batch.pk:
+        new = beside_another_baseline(new)
+    return decide(old, new, policy)
+
+
+def baseline_results(baseline: Baseline, beside: str = RULESET_VERSION) -> Results:
+    """The results as they were approved, ready to compare with a batch of that ruleset."""
+    frozen = partial(gated_results, up_to=baseline.last_result_id)
+    return _beside_ruleset(baseline.batch, frozen, beside, "baseline")
 
 
 def compare_runs(*, baseline: EvaluationRun, candidate: EvaluationRun) -> CaseComparison:
@@ -54,38 +98,17 @@ def compare_runs(*, baseline: EvaluationRun, candidate: EvaluationRun) -> CaseCo
     return compare_case(old, new, same_ruleset=same_ruleset, same_judge=same_judge)
 
 
-def compare_batches(
-    *,
-    baseline: EvaluationBatch,
-    candidate: EvaluationBatch,
-    gate: Gate | None = None,
-    alpha: float | None = None,
-) -> Comparison:
-    """Compares what the runs show now, reviewers' results included.
-
-    A stopping rule went by the checks' results, so under one only those are compared.
-    """
-    read = gated_results if candidate.stopping_rule else latest_results
-    return compare_sides((baseline, read), (candidate, read), gate, alpha)
+def _snapshot_results(snapshot: Snapshot) -> Results:
+    lines = snapshot.cases.order_by("pk").values_list("line", flat=True).iterator()
+    return replace(report_from_fields(snapshot.header, lines).results, notes=snapshot.notes)
 
 
-def compare_sides(
-    baseline: Side, candidate: Side, gate: Gate | None, alpha: float | None
-) -> Comparison:
-    old = beside_ruleset(baseline, candidate[0].ruleset_version, "baseline")
-    new = beside_ruleset(candidate, baseline[0].ruleset_version, "candidate")
-    if (own := candidate[0].baseline) and own.batch_id != baseline[0].pk:
-        new = beside_another_baseline(new)
-    return decide(old, new, Policy(gate=gate, alpha=alpha)).compared
-
-
-def beside_ruleset(side: Side, ruleset_version: str, name: str) -> Results:
-    """Of two rulesets, the older side's answers are scored again."""
-    batch, read = side
-    if batch.ruleset_version == ruleset_version or not is_older(batch.ruleset_version):
+def _beside_ruleset(batch: EvaluationBatch, read: Reader, other: str, side: str) -> Results:
+    """The batch's results, scored again if its ruleset is old and the other side's differs."""
+    if batch.ruleset_version == other or not is_older(batch.ruleset_version):
         return read(batch)
     rescored = {stored.run_id: score for stored, score in scored_again(batch.runs.all())}
-    return carried_over(read(batch), read(batch, rescored=rescored).cases, name)
+    return carried_over(read(batch), read(batch, rescored=rescored).cases, side)
 
 
 def latest_results(batch: EvaluationBatch, *, rescored: Rescored | None = None) -> Results:
@@ -136,7 +159,7 @@ def _latest_rows(runs: QuerySet[EvaluationRun], experiment: ExperimentRow) -> Qu
 def _run_scores(
     rows: QuerySet[Any, Any], judge_versions: set[str], rescored: Rescored
 ) -> Iterator[tuple[int, RunScore]]:
-    """With the id of each one's case. Adds to `judge_versions`."""
+    """Yields each run's score with the id of its case, and adds to `judge_versions`."""
     for case_id, run_id, status, score, source, critical, stored in rows.iterator():
         checks = [CheckResult.from_fields(fields) for fields in stored or ()]
         judge_versions.update(c.judge_model_version for c in checks if c.judge_model_version)
@@ -187,7 +210,7 @@ def _results_of(batch: EvaluationBatch, rows: QuerySet[Any, Any], rescored: Resc
 
 
 def _single(run: EvaluationRun) -> tuple[CaseResult, set[str]]:
-    """With the versions of its judge."""
+    """One run as a case's result, and the versions of the judge that judged it."""
     rows, judge_versions = _latest_rows(EvaluationRun.objects.filter(pk=run.pk), run), set[str]()
     scores = [score for _, score in _run_scores(rows, judge_versions, {})]
     return _case_result(listed_case(run.revision), run, scores, 1), judge_versions
@@ -206,4 +229,28 @@ def _case_result(
         repeats=repeats,
         judged=case.needs_judge,
         groups=Groups.from_fields(case.groups),
+    )
+
+
+def scored_again(runs: QuerySet[EvaluationRun]) -> Iterator[tuple[Result, RunScore]]:
+    """Each result that the checks decided, with the one that they would give now."""
+    decided = runs.filter(checks_result__status__in=(RunStatus.PASSED, RunStatus.FAILED))
+    for page in pages(
+        decided.select_related("checks_result__answer", "revision", "prompt_version")
+    ):
+        for row in page:
+            stored = row.checks_result
+            assert stored is not None
+            judgements = judgements_in(map(CheckResult.from_fields, stored.check_results))
+            run = Run(None, row.revision.definition, 0, stored.answer.value, judgements=judgements)
+            yield stored, RunScore.of(run.score(row.prompt_version.demands), row.pk)
+
+
+def score_the_same(runs: QuerySet[EvaluationRun]) -> bool:
+    """Whether the stored results can stand as they are, with every violation in them."""
+    return all(
+        (old.status, old.score, old.critical_failure)
+        == (new.status, new.score, new.critical_failure)
+        and violations_in([*map(CheckResult.from_fields, old.check_results)]) == new.violations
+        for old, new in scored_again(runs)
     )

@@ -1,19 +1,13 @@
 """What a registry knows of a run that came from a repository, and of its baseline."""
 
-from dataclasses import replace
 from typing import Any
 
 from django.db.models import QuerySet
 from django.urls import reverse
 
-from evaluation.comparison.compare import Comparison
 from evaluation.comparison.gate import DEFAULT_ALPHA, Gate
-from evaluation.comparison.ruling import Policy
-from evaluation.comparison.verdict import decide
-from evaluation.reports.format import report_from_fields
 from evaluation.reports.recorded import RecordedRun
 from registry.models import EvaluationBatch, Snapshot, Workflow
-from registry.queries.comparisons import beside_ruleset, gated_results
 
 
 def batches_of_run(run_key: str | None) -> QuerySet[EvaluationBatch]:
@@ -25,12 +19,12 @@ def batch_of_run(workflow: Workflow, run_key: str | None) -> EvaluationBatch | N
 
 
 def has_all_of(batch: EvaluationBatch, completed_runs: int) -> bool:
-    """Not if its command lost the database half way. An open one is still being ingested."""
+    """False if the batch's command lost the database half way. An open one is being ingested."""
     return batch.is_open or finished_runs(batch) >= completed_runs
 
 
 def finished_runs(batch: EvaluationBatch) -> int:
-    """With a stopping rule's later runs, which the batch's own counts leave out."""
+    """Counts a stopping rule's later runs too, which the batch's own counts leave out."""
     return batch.runs.exclude(checks_result=None).count()
 
 
@@ -44,18 +38,6 @@ def page_of_run(batch: EvaluationBatch) -> str:
 def gate_of_run(batch: EvaluationBatch) -> dict[str, Any]:
     origin = batch.origin or {}
     return {"gate": Gate(origin.get("gate", "strict")), "alpha": origin.get("alpha", DEFAULT_ALPHA)}
-
-
-def compare_with_snapshot(
-    *, snapshot: Snapshot, candidate: EvaluationBatch, gate: Gate, alpha: float
-) -> Comparison:
-    """As the command compared the two reports: by the checks' results, not reviewers'."""
-    lines = snapshot.cases.order_by("pk").values_list("line", flat=True).iterator()
-    baseline = replace(report_from_fields(snapshot.header, lines).results, notes=snapshot.notes)
-    allowed = bool((candidate.origin or {}).get("allowNewCases"))
-    results = beside_ruleset((candidate, gated_results), baseline.ruleset_version, "candidate")
-    policy = Policy(gate=gate, alpha=alpha, allow_new_cases=allowed)
-    return decide(baseline, results, policy).compared
 
 
 def snapshot_runs(snapshot: Snapshot, case_name: str) -> list[RecordedRun]:

@@ -5,8 +5,7 @@ from functools import cached_property
 from evaluation.comparison.results import Results
 from evaluation.comparison.sequential.course import Course
 from registry.models import EvaluationBatch
-from registry.queries.baselines import baseline_results
-from registry.queries.comparisons import gated_results
+from registry.queries.comparisons import baseline_results, gated_results
 
 
 class Rounds:

@@ -3,7 +3,7 @@
 from evaluation.comparison.differences import is_older
 from evaluation.scoring.score import RULESET_VERSION
 from registry.models import EvaluationBatch
-from registry.queries.rulesets import score_the_same
+from registry.queries.comparisons import score_the_same
 
 RULES_CHANGED = "evalreg's scoring changed after this batch was created."
 

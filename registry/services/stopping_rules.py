@@ -10,8 +10,9 @@ from evaluation.experiments.validation import AUTO
 from evaluation.scoring.score import RULESET_VERSION
 from registry.errors import InvalidState, NotFound
 from registry.models import MANUAL, EvaluationBatch
-from registry.queries.baselines import baseline_results, find_baseline
+from registry.queries.baselines import find_baseline
 from registry.queries.cases import ListedCase
+from registry.queries.comparisons import baseline_results
 
 
 def refuse_unused(*, auto: bool, baseline: str | None, **limits: float | None) -> None:

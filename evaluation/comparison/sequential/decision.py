@@ -16,8 +16,15 @@ from evaluation.comparison.gate import (
     score_proof,
 )
 from evaluation.comparison.results import ERROR, PENDING, CaseResult
-from evaluation.comparison.sequential.course import Course, Suspect, first_runs, has_steady_check
-from evaluation.comparison.sequential.limits import LOOK_SHARES, LOOKS, SCORE_SHARE
+from evaluation.comparison.sequential.course import (
+    LOOK_SHARES,
+    LOOKS,
+    SCORE_SHARE,
+    Course,
+    Suspect,
+    first_runs,
+    has_steady_check,
+)
 from evaluation.comparison.statistics import Statistics, measure
 from evaluation.comparison.statistics.counts import Table, pooled_p_drop
 from evaluation.comparison.statistics.figures import CaseChange

@@ -56,7 +56,7 @@ class RefreshPair(PairAction):
 class RescorePair(PairAction):
     def act(self) -> str:
         pair = self.stored_pair()
-        new = rerun_all(RESCORE, pair.outdated(pair.compare()), judge=pair.judge)
+        new = rerun_all(RESCORE, pair.outdated(pair.decide().compared), judge=pair.judge)
         if not new:
             raise InvalidState("Both sides were scored under today's checks already.")
         notice = [

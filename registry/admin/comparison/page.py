@@ -11,19 +11,18 @@ from evaluation.comparison.compare import Comparison
 from evaluation.comparison.differences import version_differences
 from evaluation.comparison.gate import Gate, Verdict
 from evaluation.comparison.results import Results, baseline_fault
+from evaluation.comparison.ruling import Action, Ruling
 from evaluation.comparison.sequential.course import spending_summary
 from registry.admin.baselines.approve import ApprovalForm, suggested_approval
 from registry.admin.comparison.menus import awaiting_approval, default_baseline, menu_choices
 from registry.admin.shared.diffs import prompt_diff, settings_diff
-from registry.admin.shared.findings import missed_regression, remember
+from registry.admin.shared.findings import Mark, marked, missed_regression, remember
 from registry.admin.shared.links import row_from_query, url
-from registry.admin.shared.marks import Mark, marked
 from registry.admin.shared.measures import measures
 from registry.admin.shared.pace import pace
 from registry.admin.shared.pages import Page
 from registry.admin.shared.pairs import BATCHES, Pair
 from registry.admin.shared.plots import interval_plot
-from registry.admin.shared.snapshot_pairs import SnapshotPair
 from registry.models import Workflow
 from registry.queries import review_queues
 from registry.queries.baselines import current_baselines
@@ -50,7 +49,7 @@ class ComparisonPage(Page):
             return self.show(**self._compared(Pair.from_request(request)))
         candidate = row_from_query(request, "candidateBatchId", BATCHES)
         if candidate and candidate.snapshot_id:
-            pair = SnapshotPair.of_batch(candidate).with_gate_from(request)
+            pair = Pair.of_push(candidate).with_gate_from(request)
             return self.show(**self._compared(pair))
         if candidate and (against := default_baseline(candidate)):
             return HttpResponseRedirect(Pair.of(against, candidate).with_gate_from(request).url)
@@ -64,7 +63,8 @@ class ComparisonPage(Page):
         return self.show(workflows=workflows)
 
     def _compared(self, pair: Pair) -> dict[str, Any]:
-        comparison, candidate = pair.compare(), pair.candidate
+        ruling, candidate = pair.decide(), pair.candidate
+        comparison = ruling.compared
         found = remember(pair, comparison)
         outcome = self.request.GET.get("outcome", "")
         outcome = outcome if found.cases.get(outcome) else ""
@@ -75,6 +75,7 @@ class ComparisonPage(Page):
             "pair": pair,
             "comparison": comparison,
             "reasons": comparison.verdict_reasons if candidate.rule else _reasons(comparison),
+            "buttons": _buttons(pair, ruling),
             "noise": comparison.statistics.summary(first_runs=bool(comparison.course)),
             "spending": comparison.course and spending_summary(comparison.course),
             "gates": [(gate, replace(pair, gate=gate).url) for gate in Gate],
@@ -106,8 +107,15 @@ class ComparisonPage(Page):
         }
 
 
+def _buttons(pair: Pair, ruling: Ruling) -> list[tuple[str, str]]:
+    """The label and address of each next step for which the page has no standing form."""
+    links = {Action.BE_STRICT: ("Hold to the strict gate", replace(pair, gate=Gate.STRICT).url)}
+    found = (links[step.action] for step in ruling.steps if step.action in links)
+    return [(label, address) for label, address in found if address != pair.url]
+
+
 def _reasons(comparison: Comparison) -> list[str]:
-    """The outcome's are briefer, and explain the strict verdict as long as the two agree."""
+    """The outcome's reasons are briefer, and explain the strict verdict while the two agree."""
     unexplained = comparison.verdict is not Verdict.HOLDS and comparison.outcome in (
         Outcome.UNCHANGED,
         Outcome.IMPROVED,
@@ -122,7 +130,7 @@ def _usage(comparison: Comparison) -> list[tuple[str, str | None, str | None]]:
 
 
 def _case_counts(results: Results) -> Counter[str]:
-    """By status. A case has passed when all its runs have."""
+    """Counts the cases by status. A case has passed when all its runs have."""
     return Counter(case.status for case in results.cases)
 
 

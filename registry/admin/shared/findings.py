@@ -5,19 +5,63 @@ The key holds all that a comparison depends on. Nothing has to be cleared, so no
 
 import threading
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal
+from enum import StrEnum
 
 from django.core.cache import cache
 
 from evaluation.common.digests import digest
+from evaluation.comparison.cases import CaseComparison, Outcome
 from evaluation.comparison.compare import Comparison
 from evaluation.comparison.gate import Gate, Verdict
-from registry.admin.shared.marks import TO_REVIEW, Mark, marked
 from registry.admin.shared.pairs import Pair
 from registry.models import EvaluationBatch
 from registry.queries import review_queues
+
+
+class Mark(StrEnum):
+    """What the pages say of a case, worst first. No mark contradicts the verdict."""
+
+    REGRESSED = "REGRESSED"
+    UNDECIDED = "UNDECIDED"
+    ERROR = "ERROR"
+    NOT_COMPARABLE = "NOT_COMPARABLE"
+    WITHIN_CHANCE = "WITHIN_CHANCE"
+    IMPROVED = "IMPROVED"
+    UNCHANGED = "UNCHANGED"
+
+
+TO_REVIEW = (Mark.REGRESSED, Mark.UNDECIDED)
+
+
+def marked(comparison: Comparison) -> Iterator[tuple[Mark, CaseComparison]]:
+    """Only a case that the gate holds against the candidate has regressed."""
+    failing, statistics = {case.name for case in comparison.failing}, comparison.statistics
+    better = {case.name for case in statistics.better_cases}
+    critical = {case.name for case in statistics.broken_critical_cases}
+    strict = comparison.gate is Gate.STRICT
+    rose = strict or bool(statistics.interval and statistics.interval.low > 0)
+    # Without a verdict, or with one that rests on a threshold, nothing says that it was chance.
+    cleared = not strict and (comparison.verdict is Verdict.HOLDS or bool(failing))
+
+    def mark(case: CaseComparison) -> Mark:
+        if case.name in failing:
+            return Mark.REGRESSED
+        if case.answered_worse and (case.name in critical or not cleared):
+            return Mark.UNDECIDED
+        if any(side and side.all_errors for side in (case.baseline, case.candidate)):
+            return Mark.ERROR
+        if case.answered_worse or (
+            case.outcome is Outcome.IMPROVED and not (rose or case.name in better)
+        ):
+            return Mark.WITHIN_CHANCE
+        return Mark(case.outcome)
+
+    return ((mark(case), case) for case in comparison.cases)
+
 
 # The overview fetches all its verdicts at once. Each loads two batches, so they take turns.
 _comparing = threading.Lock()
@@ -36,7 +80,7 @@ class Findings:
     cases_differ: bool
     missed_thresholds: int
     runs: dict[int, int]
-    """Those that awaited review, each with its case."""
+    """The runs that awaited review, each with its case."""
     candidate_updated_at: datetime
 
     @property
@@ -52,7 +96,7 @@ def findings_of(pair: Pair) -> Findings:
     if found := _current(pair):
         return found
     with _comparing:
-        return _current(pair) or remember(pair, pair.compare())
+        return _current(pair) or remember(pair, pair.decide().compared)
 
 
 def missed_regression(pair: Pair, found: Findings) -> Pair | None:

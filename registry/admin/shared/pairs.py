@@ -7,15 +7,31 @@ from django.db.models import QuerySet
 from django.http import Http404, HttpRequest
 from django.utils.http import urlencode
 
+from evaluation.common.naming import camel
 from evaluation.comparison.compare import Comparison
 from evaluation.comparison.gate import DEFAULT_ALPHA, MAX_ALPHA, Gate, check_gate
+from evaluation.comparison.ruling import Ruling
+from evaluation.experiments.experiment import Experiment
 from evaluation.experiments.judge_settings import judge_version
+from evaluation.experiments.prompt import PROMPT_COLUMNS
+from evaluation.reports.recorded import RecordedRun
 from evaluation.scoring.score import RULESET_VERSION
 from registry.admin.shared.links import row_from_query, url
-from registry.models import Baseline, CaseRevision, EvaluationBatch, EvaluationRun, Result, Snapshot
+from registry.models import (
+    Answer,
+    Baseline,
+    CaseRevision,
+    EvaluationBatch,
+    EvaluationRun,
+    PromptVersion,
+    Result,
+    Snapshot,
+)
 from registry.queries import comparisons
-from registry.queries.baselines import compare_with_baseline, default_gate
+from registry.queries.baselines import default_gate
 from registry.queries.batches import cases_changed
+from registry.queries.pushes import gate_of_run, snapshot_runs
+from registry.services.results import draft_result
 
 BATCHES = EvaluationBatch.objects.select_related("workflow", "prompt_version")
 
@@ -28,16 +44,33 @@ class Pair:
     """Set when the baseline side is a named baseline, and so frozen."""
     gate: Gate = Gate.STRICT
     alpha: float = DEFAULT_ALPHA
+    snapshot: Snapshot | None = None
+    """Set when the baseline side came with a push. `baseline` is then a row that is never saved."""
 
     @classmethod
     def of(cls, against: Baseline | EvaluationBatch, candidate: EvaluationBatch) -> "Pair":
-        """Under the gate that `against` has, unless the candidate's stopping rule has its own."""
+        """Pairs them under the gate of `against`, unless the candidate's stopping rule has one."""
         own = (Gate.SIGNIFICANT, rule.alpha) if (rule := candidate.rule) else None
         if isinstance(against, Baseline):
             return cls(
                 against.batch, candidate, against, *own or (Gate(against.gate), against.alpha)
             )
         return cls(against, candidate, None, *own or default_gate(against))
+
+    @classmethod
+    def of_push(cls, candidate: EvaluationBatch) -> "Pair":
+        """Pairs a pushed batch with its snapshot, under the gate that its command used."""
+        assert candidate.snapshot is not None
+        header = candidate.snapshot.header
+        fields = header["promptVersion"] | header["model"] | {"repeats": header["repeats"]}
+        experiment = Experiment.of(fields)
+        prompt = {name: fields[camel(name)] for name in PROMPT_COLUMNS if camel(name) in fields}
+        baseline = EvaluationBatch(
+            workflow=candidate.workflow,
+            prompt_version=PromptVersion(version=experiment.version, **prompt),
+            **EvaluationBatch.values_of(experiment),
+        )
+        return cls(baseline, candidate, snapshot=candidate.snapshot, **gate_of_run(candidate))
 
     def with_sides(self, against: Baseline | EvaluationBatch, candidate: EvaluationBatch) -> "Pair":
         return replace(self.of(against, candidate), gate=self.gate, alpha=self.alpha)
@@ -55,9 +88,7 @@ class Pair:
         approvals = Baseline.objects.select_related("approved_by", "batch__prompt_version")
         candidate = row_from_query(request, "candidateBatchId", BATCHES)
         if candidate and candidate.snapshot_id and "snapshot" in request.GET:
-            from registry.admin.shared.snapshot_pairs import SnapshotPair  # which extends this
-
-            return SnapshotPair.of_batch(candidate).with_gate_from(request)
+            return cls.of_push(candidate).with_gate_from(request)
         against = row_from_query(request, "baselineId", approvals) or row_from_query(
             request, "baselineBatchId", BATCHES
         )
@@ -68,22 +99,17 @@ class Pair:
         return cls.of(against, candidate).with_gate_from(request)
 
     @property
-    def snapshot(self) -> Snapshot | None:
-        """Set when the baseline side came with a push, and so is no stored batch."""
-        return None
-
-    @property
     def against(self) -> str:
         return str(self.approval or self.snapshot or str(self.baseline).lower())
 
     @property
     def parameters(self) -> dict[str, Any]:
-        against = (
-            {"baselineId": self.approval.pk}
-            if self.approval
-            else {"baselineBatchId": self.baseline.pk}
-        )
-        usual = self.of(self.approval or self.baseline, self.candidate)
+        if self.snapshot:
+            against, usual = {"snapshot": self.snapshot.pk}, self.of_push(self.candidate)
+        else:
+            side = self.approval or self.baseline
+            against = {"baselineId" if self.approval else "baselineBatchId": side.pk}
+            usual = self.of(side, self.candidate)
         chosen = {n: v for n in ("gate", "alpha") if (v := getattr(self, n)) != getattr(usual, n)}
         return against | {"candidateBatchId": self.candidate.pk, **chosen}
 
@@ -95,16 +121,19 @@ class Pair:
     def url(self) -> str:
         return url("compare", **self.parameters)
 
-    def compare(self) -> Comparison:
-        rest: dict[str, Any] = {"candidate": self.candidate, "gate": self.gate, "alpha": self.alpha}
-        if self.approval:
-            return compare_with_baseline(baseline=self.approval, **rest)
-        return comparisons.compare_batches(baseline=self.baseline, **rest)
+    def decide(self) -> Ruling:
+        against = self.snapshot or self.approval or self.baseline
+        return comparisons.decide_against(against, self.candidate, gate=self.gate, alpha=self.alpha)
 
-    def results(self, case_id: int) -> tuple[QuerySet[Result], QuerySet[Result]]:
-        """The results that `compare` uses for one case, for each side."""
+    def results(self, case_id: int) -> tuple[QuerySet[Result] | list[Result], QuerySet[Result]]:
+        """The results that the verdict uses for one case, for each side."""
         # A batch's runs are indexed by revision, not by case.
         revisions = CaseRevision.objects.filter(case=case_id)
+        if self.snapshot:
+            listed = self.candidate.cases.filter(revision__in=revisions).first()
+            runs = snapshot_runs(self.snapshot, listed.revision.name) if listed else []
+            unsaved = [_unsaved(run, listed.revision) for run in runs if listed and run.result]
+            return unsaved, comparisons.gated(self.candidate.runs.filter(revision__in=revisions))
         old, new = (b.runs.filter(revision__in=revisions) for b in (self.baseline, self.candidate))
         if self.approval:
             frozen = comparisons.gated(old, up_to=self.approval.last_result_id)
@@ -114,6 +143,8 @@ class Pair:
 
     def outdated(self, comparison: Comparison) -> list[EvaluationBatch]:
         """The finished sides that today's cases, rules and `judge` could score differently."""
+        if self.snapshot:  # It cannot be rescored, and one side alone would not match it.
+            return []
         old, new = comparison.baseline, comparison.candidate
         # Only the judge's server knows which version is today's, so both sides are rescored.
         moved = len({*old.judge_versions, *new.judge_versions}) > 1
@@ -132,6 +163,9 @@ class Pair:
 
     @property
     def sides(self) -> list[EvaluationBatch]:
+        """The sides that are stored batches."""
+        if self.snapshot:
+            return [self.candidate]
         return list(dict.fromkeys((self.baseline, self.candidate)))
 
     @property
@@ -146,3 +180,10 @@ class Pair:
 
 def _latest(runs: QuerySet[EvaluationRun]) -> QuerySet[Result]:
     return Result.objects.filter(pk__in=runs.values("result"))
+
+
+def _unsaved(recorded: RecordedRun, revision: CaseRevision) -> Result:
+    assert recorded.result is not None
+    result = draft_result(EvaluationRun(revision=revision), recorded.result)
+    result.answer = Answer(**recorded.answer.as_dict())
+    return result

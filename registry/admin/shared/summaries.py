@@ -12,7 +12,6 @@ from django.db.models import Count, F, QuerySet, prefetch_related_objects
 from registry.admin.shared.pace import pace
 from registry.admin.shared.pairs import Pair
 from registry.admin.shared.plots import plot
-from registry.admin.shared.snapshot_pairs import SnapshotPair
 from registry.models import (
     Baseline,
     EvaluationBatch,
@@ -72,7 +71,7 @@ class Summary:
         *earlier, latest = self.experiments
         pairs = [Pair.of(each, self._left_open(each) or latest) for each in self.baselines]
         if latest.snapshot_id:
-            return [SnapshotPair.of_batch(latest), *pairs]
+            return [Pair.of_push(latest), *pairs]
         return pairs or [Pair.of(each, latest) for each in earlier[-1:]]
 
     def _left_open(self, baseline: Baseline) -> EvaluationBatch | None:

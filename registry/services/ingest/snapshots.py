@@ -9,7 +9,8 @@ from evaluation.common.chunks import chunks
 from evaluation.comparison.results import baseline_fault
 from registry.inbox.events import read_events
 from registry.models import EvaluationBatch, Snapshot, SnapshotCase
-from registry.queries.pushes import compare_with_snapshot, gate_of_run
+from registry.queries.comparisons import decide_against
+from registry.queries.pushes import gate_of_run
 from registry.services.batch_status import lock_batch
 from registry.services.ingest.untrusted import refusing
 
@@ -48,6 +49,6 @@ def attach_snapshot(batch: EvaluationBatch, path: Path) -> list[str]:
 def _try_out(snapshot: Snapshot, batch: EvaluationBatch) -> None:
     """What would break the comparison's page is refused now, while the sender can still be told."""
     with refusing("snapshot"):
-        comparison = compare_with_snapshot(snapshot=snapshot, candidate=batch, **gate_of_run(batch))
+        comparison = decide_against(snapshot, batch, **gate_of_run(batch)).compared
         if fault := baseline_fault(comparison.baseline):
             raise ValueError(f"The baseline {fault}.")

@@ -20,7 +20,7 @@ from evaluation.common.storable import check_storable
 from evaluation.common.text import clip
 from evaluation.comparison.gate import DEFAULT_ALPHA, check_gate
 from evaluation.comparison.results import StoppingRule
-from evaluation.comparison.sequential.limits import LONGEST_STREAK
+from evaluation.comparison.sequential.course import LONGEST_STREAK
 from evaluation.experiments.experiment import Experiment
 from evaluation.experiments.prompt import Prompt
 from evaluation.experiments.validation import MAX_NAME, MAX_REPEATS, require_judge

@@ -8,8 +8,16 @@ import pytest
 
 from evaluation.comparison.checks import CheckCounts, FailedCheck
 from evaluation.comparison.compare import compare_results
-from evaluation.comparison.sequential import limits
-from evaluation.comparison.sequential.course import Course
+from evaluation.comparison.sequential.course import (
+    CASE_SHARE,
+    CHECK_SHARE,
+    GO_ON_BELOW,
+    LOOK_SHARES,
+    LOOKS,
+    SCORE_SHARE,
+    Course,
+    streak_needed,
+)
 from evaluation.comparison.sequential.rule import baseline_digest, stopping_rule
 from tests.evaluation.builders import ERROR, PASS, WAITING, batch, fail, folded
 
@@ -178,7 +186,7 @@ def test_a_check_needs_a_longer_streak_since_a_case_divides_its_share_among_its_
     trial = Trial(baseline_of(a=[failing("x")] * 5), {"a": [failing("x", "y")]}).finish()
 
     level = 0.05 * 0.05 / 10 / 3
-    assert trial.course.asked == {"a": limits.streak_needed(5, level)} == {"a": 10}
+    assert trial.course.asked == {"a": streak_needed(5, level)} == {"a": 10}
 
 
 def test_after_three_failures_each_only_ten_suspects_go_on():
@@ -316,10 +324,10 @@ def test_a_run_that_is_interrupted_anywhere_takes_the_same_course(seed):
 
 
 def test_the_shares_of_alpha_add_up_to_one():
-    shares = [limits.CASE_SHARE, limits.CHECK_SHARE, *limits.LOOK_SHARES, limits.SCORE_SHARE]
+    shares = [CASE_SHARE, CHECK_SHARE, *LOOK_SHARES, SCORE_SHARE]
 
     assert sum(shares) == pytest.approx(1)
-    assert len(limits.LOOK_SHARES) == len(limits.GO_ON_BELOW) + 1 == limits.LOOKS
+    assert len(LOOK_SHARES) == len(GO_ON_BELOW) + 1 == LOOKS
 
 
 @pytest.mark.parametrize(("cases", "streak"), [(10, 7), (100, 11), (1000, 19), (10_000, 32)])
@@ -329,7 +337,7 @@ def test_a_streak_is_the_shortest_that_no_pass_rate_makes_likely(cases, streak):
     def likeliest(failures):
         return max((n / 1000) ** 5 * (1 - n / 1000) ** failures for n in range(1000))
 
-    assert limits.streak_needed(5, level) == streak
+    assert streak_needed(5, level) == streak
     assert likeliest(streak) <= level < likeliest(streak - 1)
 
 

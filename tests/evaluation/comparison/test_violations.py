@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pytest
 
+from evaluation.blame.suspects import suspects_of
 from evaluation.checks.judge import Judgement
 from evaluation.comparison.compare import compare_results
 from evaluation.comparison.results import RunScore
@@ -15,7 +16,7 @@ from evaluation.reports.format import case_lines, header_fields, report_from_fie
 from evaluation.reports.report import Report
 from evaluation.scoring.answer import Answer
 from evaluation.scoring.score import before_redaction, judge_questions, score_answer
-from evaluation.scoring.transcript import reported
+from providers import ToolCall
 from tests.evaluation.builders import ERROR, PASS, WAITING, batch, fail, folded, make_case
 
 JSON = Prompt("", output_format="JSON", output_schema={"required": ["reply"]})
@@ -98,8 +99,8 @@ def test_a_forbidden_value_is_found_in_broken_json(check, clean, broken):
 @pytest.mark.parametrize("arguments", [{}, "{broken"])
 def test_a_forbidden_call_is_found_beside_an_answer_that_does_not_parse(arguments):
     check = {"type": "toolCalls", "value": [{"name": "wipe"}]} | NEVER
-    text, transcript = reported("Done.", [{"name": "wipe", "arguments": arguments}])
-    called = run(check, Answer(text, transcript=transcript))
+    call = ToolCall.of({"name": "wipe", "arguments": arguments})
+    called = run(check, Answer.reported("Done.", [call]))
     assert verdict([run(check, Answer("Done."))], [called]) == "REGRESSED"
 
 
@@ -168,3 +169,11 @@ def test_adding_a_new_violation_always_regresses(gate):
         label = 'reply must not contain "SECRET"'
         first = f"1 case with a new critical failure ({label}): '{leaking}'."
         assert comparison.verdict_reasons[0] == comparison.reasons[0] == first
+
+
+def test_blame_looks_for_the_leak_in_a_case_that_fails_anyway():
+    old, new = (batch(folded(run(ANYWHERE, answer))) for answer in (UNREADABLE[1], LEAKS[2]))
+    (suspect,) = suspects_of(compare_results(old, new))
+    case = make_case(checks=[ANYWHERE])
+    assert suspect.holds(score_answer(case, UNREADABLE[1], JSON))
+    assert not suspect.holds(score_answer(case, LEAKS[2], JSON))

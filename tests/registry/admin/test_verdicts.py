@@ -75,8 +75,8 @@ def test_what_the_significant_gate_cannot_decide_is_left_to_a_reviewer(root, sce
 
 @pytest.fixture
 def comparisons(monkeypatch):
-    made, compare = [], Pair.compare
-    monkeypatch.setattr(Pair, "compare", lambda pair: made.append(pair) or compare(pair))
+    made, compare = [], Pair.decide
+    monkeypatch.setattr(Pair, "decide", lambda pair: made.append(pair) or compare(pair))
     return made
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from evaluation.planner import RESCORE
 from registry.models import EvaluationBatch, EvaluationRun, Workflow
-from registry.queries.comparisons import compare_batches
+from registry.queries.comparisons import decide_against
 from registry.services import example
 from registry.services.batches import create_batch
 from registry.services.example import load_example
@@ -33,7 +33,7 @@ def test_the_first_prompt_is_mostly_right_and_the_second_regresses(db):
 
     assert baseline.passed_runs >= 0.7 * baseline.total_runs
     assert candidate.passed_runs < baseline.passed_runs
-    assert compare_batches(baseline=baseline, candidate=candidate).verdict == "REGRESSED"
+    assert decide_against(baseline, candidate).verdict == "REGRESSED"
 
 
 def test_it_is_found_again_after_a_user_has_worked_in_it(db):
