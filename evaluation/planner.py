@@ -7,6 +7,7 @@ run alone. `plan_reuse` applies that rule, and a `Policy` says what becomes of t
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from enum import Enum
+from functools import lru_cache
 from itertools import chain
 from typing import Any, NamedTuple, Protocol
 
@@ -152,7 +153,7 @@ def plan_reuse(
                 elif allowed and version not in allowed:
                     passed_over[key][repeat] = Why.OTHER_VERSION
                 else:
-                    kept[key] = (*kept.get(key, ()), repeat)
+                    kept[key] = _with_repeat(kept.get(key, ()), repeat)
                     versions.update(filter(None, [version]))
                     why = Why.SAME_REQUEST if stored.key == key else Why.RENAMED
                     yield Decision(key, repeat, KEEP, why, stored)
@@ -253,6 +254,12 @@ def _by_case(source: Source, keys: Collection[Key]) -> dict[Key, list[Stored]]:
     for stored in sorted(source.answers(keys), key=lambda stored: stored.repeat):
         found[stored.key].append(stored)
     return found
+
+
+@lru_cache(maxsize=1000)
+def _with_repeat(repeats: tuple[int, ...], repeat: int) -> tuple[int, ...]:
+    """The cache lets the cases of a large suite share one tuple."""
+    return (*repeats, repeat)
 
 
 def _wants(experiment: Experiment, repeat: int) -> bool:

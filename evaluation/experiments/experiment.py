@@ -6,7 +6,6 @@ from typing import Annotated, Any, Self
 
 from evaluation.cases.case import Case
 from evaluation.common.digests import short_digest
-from evaluation.common.errors import InvalidInput
 from evaluation.common.jsontext import dumps
 from evaluation.common.specs import (
     Faults,
@@ -135,13 +134,6 @@ class Experiment(Settings, frozen=True, kw_only=True):
             "repeat": request.repeat,
         }
         return short_digest(canonical_object(_members(shaping) + self._shaping_settings))
-
-    def would_send(self, request_digest: str | None, case: Case, repeat: int) -> bool:
-        """Whether this run makes that very request. Only then may its old answer be kept."""
-        try:
-            return request_digest == self.request_digest(case, self.request(case, repeat))
-        except InvalidInput:
-            return False
 
     @cached_property
     def _shaping_settings(self) -> list[str]:

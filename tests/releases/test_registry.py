@@ -169,8 +169,11 @@ def test_new_work_builds_on_the_old_rows(release, deployment, model):
     rescored = finish(replies, replies.create("/evaluation-batches/7/rescore"))
     assert part(rescored, "rubricVersion", "passedRuns") == ("289686793a37d577", 4)
     assert model.calls == [], "the answers and the judge's verdicts are stored"
-    assert finish(orders, orders.create("/evaluation-batches/3/retry"))["erroredRuns"] == 0
-    assert ["A-1" in call.prompt for call in model.calls] == [True]
+    retried = finish(orders, orders.create("/evaluation-batches/3/retry"))
+    assert (retried["erroredRuns"], model.calls) == (0, []), "the release's retry has the answer"
+    topped = finish(orders, orders.create("/evaluation-batches/3/top-up"))
+    assert topped["erroredRuns"] == 0
+    assert len(model.calls) == topped["totalRuns"] - retried["totalRuns"] > 0
 
     assert [verdict(script.usual), verdict(script.worse)] == ["HOLDS", "REGRESSED"]
 
