@@ -26,9 +26,8 @@ MOST_DAYS = 36_500
 def prune(days: int, yes: bool) -> None:
     """Remove old batches that no baseline, review or kept batch depends on."""
     open_registry()
-    from registry.queries.old_batches import old_batches
     from registry.services.disk_space import shrink_database
-    from registry.services.prune import remove_batch, remove_unused_texts
+    from registry.services.prune import old_batches, remove_batch, remove_unused_texts
 
     old = old_batches(finished_before=datetime.now(UTC) - timedelta(days=days))
     removed = 0

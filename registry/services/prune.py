@@ -3,6 +3,8 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 from django.db import connection, transaction
@@ -11,19 +13,47 @@ from django.db.models import Exists, OuterRef, QuerySet
 from evaluation.common.chunks import chunks
 from registry.models import (
     Answer,
+    Baseline,
     CaseRevision,
     EvaluationBatch,
     EvaluationRun,
     JudgeVerdict,
     Result,
+    ResultSource,
     Snapshot,
     SnapshotCase,
     Text,
 )
-from registry.queries.old_batches import without_baseline_or_review
 
 # Longer than a waiting SQLite writer sleeps between its tries.
 LONGEST_PAUSE_SECONDS = 0.15
+
+
+@dataclass(frozen=True)
+class OldBatches:
+    removable: list[EvaluationBatch]
+    """They are newest first, so that a retry or a rescore comes before its parent."""
+    kept: int
+
+
+def old_batches(*, finished_before: datetime) -> OldBatches:
+    old = EvaluationBatch.objects.filter(completed_at__lt=finished_before)
+    old = old.exclude(status__in=EvaluationBatch.OPEN)
+    candidates = _without_baseline_or_review(old).select_related("workflow")
+    removable = {batch.pk: batch for batch in candidates.order_by("-pk")}
+    # A child is newer than its parent, so one pass from the newest keeps whole chains.
+    children = EvaluationBatch.objects.exclude(parent=None).order_by("-pk")
+    for child, parent in children.values_list("pk", "parent"):
+        if child not in removable:
+            removable.pop(parent, None)
+    return OldBatches(list(removable.values()), kept=old.count() - len(removable))
+
+
+def _without_baseline_or_review(batches: QuerySet[EvaluationBatch]) -> QuerySet[EvaluationBatch]:
+    """Approvals and reviews that were replaced count too, because they are shown as history."""
+    approvals = Baseline.objects.filter(batch=OuterRef("pk"))
+    reviews = Result.objects.filter(run__batch=OuterRef("pk"), source=ResultSource.REVIEWER)
+    return batches.filter(~Exists(approvals), ~Exists(reviews))
 
 
 def remove_batch(batch_id: int) -> bool:
@@ -33,7 +63,7 @@ def remove_batch(batch_id: int) -> bool:
         # Reviews, approvals and retries take this lock too, so the check below sees them all.
         if not (locked := batch.select_for_update().first()) or locked.is_open:
             return False
-        if not without_baseline_or_review(batch).filter(children=None).exists():
+        if not _without_baseline_or_review(batch).filter(children=None).exists():
             return False
         runs = locked.runs.all()
         results = Result.objects.filter(run__in=runs)
