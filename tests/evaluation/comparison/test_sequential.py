@@ -229,12 +229,16 @@ def test_every_case_is_asked_again_while_the_passes_are_in_doubt(falling, script
     assert (trial.course.calls, trial.verdict) == (20 * looks, verdict)
 
 
-@pytest.mark.parametrize(("alpha", "looks"), [(0.05, 2), (0.2, 1)])
-def test_a_look_is_held_to_its_share_of_alpha(alpha, looks):
-    trial = Trial(flaky_baseline(), dict.fromkeys(names(10), (FAIL,)), alpha=alpha)
+@pytest.mark.parametrize(("look", "share"), [(1, 0.1), (2, 0.2), (3, 0.2), (4, 0.2), (5, 0.1)])
+def test_a_look_is_held_to_its_share_of_alpha(look, share):
+    def course(alpha):
+        trial = Trial(flaky_baseline(), dict.fromkeys(names(8), (FAIL,)), alpha=alpha)
+        return trial.step(look).course
 
-    assert 0.005 < trial.step().course.p_value < 0.02
-    assert (trial.finish().course.looks, trial.verdict) == (looks, "REGRESSED")
+    just_enough = course(1e-9).p_value / share
+
+    assert course(1e-9).looks == look
+    assert [course(just_enough * by).rate_dropped for by in (0.99, 1.01)] == [False, True]
 
 
 def test_a_lower_score_earns_all_five_looks_though_the_passes_are_the_same():
