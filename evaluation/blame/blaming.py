@@ -42,7 +42,7 @@ def blame_regressions(
     """Whatever stands in the way makes a case UNKNOWN. `announce` is told before any call."""
     suspects = suspects_of(comparison)
     for report in (candidate, baseline):
-        if reason := _OPAQUE.get(report.model.get("provider", "")):
+        if reason := _OPAQUE.get(report.experiment.provider):
             return Blame(_unknown(suspects, reason))
     same = set(suite.pending.entries) & set(candidate.results.entries)
     names = {suspect.name for suspect in suspects} & {name for name, *_ in same}
@@ -102,7 +102,7 @@ def _plan(mixtures: Mixtures, cases: Sequence[Case], max_calls: int) -> str:
 def _notes(
     suite: Suite, candidate: Report, baseline: Report, mixtures: Mixtures, causes: set[Cause]
 ) -> Iterator[str]:
-    if suite.prompt_version["version"] != candidate.prompt_version["version"]:
+    if suite.experiment.version != candidate.experiment.version:
         yield "The suite's prompt has changed since this report. These findings are the report's."
     old, new = baseline.results.model_versions, candidate.results.model_versions
     same_name = mixtures.baseline.model_name == mixtures.candidate.model_name

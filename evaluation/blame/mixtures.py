@@ -23,20 +23,21 @@ class Mixtures:
         self, suite: Suite, baseline: Report, candidate: Report, cases: Sequence[Case]
     ) -> None:
         self._cases = cases
-        self._fixed = {"judge": suite.model.get("judge"), "concurrency": suite.concurrency}
-        self._timeout = (suite.model.get("runConfig") or {}).get("timeoutSeconds")
+        today = self._today = suite.experiment.replace(thresholds=None)
         self.baseline, self.candidate = (
-            Experiment.from_fields(report.prompt_version | report.model | self._fixed)
+            today.asking_as(report.experiment).replace(repeats=1, stopping_rule=None)
             for report in (baseline, candidate)
         )
+        self.baseline.check()
+        self.candidate.check()
         self.changes = Changes(self.baseline, self.candidate)
         self._placeholders = _placeholders(self.baseline) & _placeholders(self.candidate)
         self.valid = cache(self._valid)
 
     def experiment(self, mixture: Mixture) -> Experiment:
         fields = self.changes.fields(mixture)
-        fields["runConfig"]["timeoutSeconds"] = self._timeout
-        return Experiment.from_fields(fields | self._fixed | {"version": "blame"})
+        fields["runConfig"]["timeoutSeconds"] = (self._today.run_config or {}).get("timeoutSeconds")
+        return self._today.asking_as(Experiment.from_fields(fields | {"version": "blame"}))
 
     def _valid(self, mixture: Mixture) -> bool:
         """One that hides a part of the input which both sides show would fail for that alone."""

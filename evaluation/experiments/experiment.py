@@ -74,7 +74,13 @@ class Experiment(Settings, frozen=True, kw_only=True):
         others = {key: value for key, value in given.items() if key not in of_prompt}
         return super().faults(others) | Prompt.faults(of_prompt)
 
+    def check(self) -> None:
+        """Raises InvalidInput with every fault of an experiment that was put together in code."""
+        fields = super().as_fields()
+        self.from_fields(fields.pop("prompt") | fields)
+
     def as_fields(self) -> dict[str, Any]:
+        """The fields that may be stored, so with no value of a key such as apiKey."""
         fields = super().as_fields()
         # Every key of the judge's runConfig is in its version, so that is kept whole.
         judge = {"judge": fields["judge"]} if self.judge else {}
@@ -87,6 +93,15 @@ class Experiment(Settings, frozen=True, kw_only=True):
         """The settings that a report shows under `model`."""
         fields = self.as_fields()
         return without_secrets({k: v for k, v in fields.items() if k not in _NOT_OF_THE_MODEL})
+
+    def asking_as(self, earlier: "Experiment") -> "Experiment":
+        """Takes an earlier experiment's prompt and model, and keeps its own way of scoring."""
+        own = {"judge": self.judge, "thresholds": self.thresholds, "concurrency": self.concurrency}
+        return earlier.replace(**own)
+
+    def asks_like(self, other: "Experiment") -> bool:
+        """Whether the two would send the same request for the same case."""
+        return (self.prompt, self._shaping_settings) == (other.prompt, other._shaping_settings)
 
     def answered_by(self, model_versions: Sequence[str]) -> "Experiment":
         """Records the version that gave the answers, or none if several did."""

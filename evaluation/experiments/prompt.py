@@ -127,10 +127,6 @@ class Prompt(Spec, frozen=True, dict=True):
         """An empty value means the same as none."""
         return super().of({key: value for key, value in given.items() if value})
 
-    @classmethod
-    def from_fields(cls, given: Mapping[str, Any]) -> "Prompt":
-        return cls.of(given)
-
     @cached_property
     def plain_tools(self) -> list[dict[str, Any]]:
         return list(map(plain_tool, self.tools or ()))

@@ -1,8 +1,8 @@
 """Thresholds: limits that a run must meet with or without a baseline."""
 
 import math
-from collections.abc import Collection, Container, Iterator, Mapping, Sequence
-from typing import Annotated, Any
+from collections.abc import Collection, Container, Iterator, Sequence
+from typing import Annotated
 
 from evaluation.cases.groups import Groups
 from evaluation.checks.custom import BUILT_IN_METRICS
@@ -43,13 +43,13 @@ class Threshold(Spec, frozen=True):
         return None
 
 
-def unknown_names(thresholds: Sequence[Mapping[str, Any]], cases: Collection[Groups]) -> list[str]:
+def unknown_names(thresholds: Sequence[Threshold] | None, cases: Collection[Groups]) -> list[str]:
     """A threshold on a metric or a tag that no case has would guard nothing."""
     metrics = {*BUILT_IN_METRICS, *(name for groups in cases for name in groups.metrics)}
     tags = {tag for groups in cases for tag in groups.tags}
     faults = []
-    for number, threshold in enumerate(thresholds, 1):
-        metric, tag = threshold["metric"], threshold.get("tag")
+    for number, threshold in enumerate(thresholds or (), 1):
+        metric, tag = threshold.metric, threshold.tag
         if metric not in metrics:
             hint = suggest(metric, metrics) or f" The metrics are {', '.join(sorted(metrics))}."
             fault = f"No check has the metric '{clip(metric)}'.{hint}"

@@ -28,14 +28,12 @@ from evaluation.suites.outputs import load_outputs
 from evaluation.suites.plan import Plan, plan_suite
 from evaluation.suites.reuse import (
     ReportAnswers,
-    asks_alike,
-    asks_as_suite,
     readable_answers,
     recent_reports,
     reuse_answers,
 )
 from evaluation.suites.suite import Suite
-from providers import PYTHON, without_secrets
+from providers import PYTHON
 
 _APPROVED = "the baseline"
 
@@ -110,7 +108,7 @@ def _approved_answers(sides: Sequence[Approved], base: Approved | None) -> Itera
     usable = [
         answers
         for report, answers in sides
-        if asks_alike(report, sides[0].report)
+        if report.experiment.asks_like(sides[0].report.experiment)
         and (not versions or list(report.results.model_versions) in ([], list(versions)))
     ]
     if base and len(usable) > 1:
@@ -140,12 +138,14 @@ def _sides(today: Suite, options: RefreshOptions) -> tuple[list[Approved], Appro
     base = conflict_base(path)
     if side or len(sides) == 1:
         return [sides[name] for name in sorted(sides, key=lambda name: name != side)], base
-    if asks_alike(sides[OURS].report, sides[THEIRS].report):
+    if sides[OURS].report.experiment.asks_like(sides[THEIRS].report.experiment):
         return _in_order(sides[OURS], sides[THEIRS], base), base
     found = "; ".join(changes(sides[OURS].report, sides[THEIRS].report))
     steps = []
     for name, each in sides.items():
-        as_suite = ", as the suite has now" if asks_as_suite(each.report, today) else ""
+        as_suite = (
+            ", as the suite has now" if today.experiment.asks_like(each.report.experiment) else ""
+        )
         steps.append(Step(f"To take {name}{as_suite}:", options.again(today, f"--{name}")))
     differ = f"The two sides of {path} differ in their prompt or settings: {found}."
     raise ReportError(f"{wrap(differ)}\n{steps_text(steps)}")
@@ -163,7 +163,7 @@ def _in_order(ours: Approved, theirs: Approved, base: Approved | None) -> list[A
 
 def _plan(today: Suite, baseline: Report, tool_version: str) -> Plan:
     # A suite whose answers come from a test or a file need not name a model.
-    if baseline.model.get("provider") not in (PYTHON, MANUAL) or today.model.get("modelName"):
+    if baseline.experiment.provider not in (PYTHON, MANUAL) or today.experiment.model_name:
         plan_suite(today, tool_version=tool_version)  # its own faults are not the baseline's
     try:
         plan = plan_suite(_under_baseline(today, baseline), tool_version=tool_version)
@@ -179,15 +179,10 @@ def _plan(today: Suite, baseline: Report, tool_version: str) -> Plan:
 
 def _under_baseline(today: Suite, baseline: Report) -> Suite:
     """Gives today's cases, checks and judge the baseline's prompt and settings."""
-    # A report has its secrets taken out.
-    whole = {k: v for k, v in today.model.items() if without_secrets(v) == baseline.model.get(k)}
-    suite = today if baseline.model.get("provider") == PYTHON else today.giving_no_answers()
-    return replace(
-        suite,
-        prompt_version=baseline.prompt_version,
-        model=baseline.model | whole | {"judge": today.model.get("judge")},
-        repeats=max(baseline.results.repeats, AUTO_REPEATS if today.auto else 1),
-    )
+    old = baseline.experiment
+    repeats = max(old.repeats, AUTO_REPEATS if today.auto else 1)
+    suite = today if old.provider == PYTHON else today.giving_no_answers()
+    return replace(suite, experiment=today.experiment.asking_as(old).replace(repeats=repeats))
 
 
 def _add_outputs(plan: Plan, kept: RecordedRuns, path: Path) -> None:

@@ -139,7 +139,7 @@ def step_to_finish(report: Report, path: Path, suite_path: Path | None) -> Step:
         return Step(_AFRESH if mixed else _RESUME, command("refresh", *suite, *how))
     if report.results.partial_of:
         return Step("To run every case:", command(*run))
-    if report.model.get("provider") == "MANUAL":
+    if report.experiment.is_manual:
         return Step(_COMPLETE_OUTPUTS, command(*run, "--outputs", "FILE", "--no-compare"))
     if mixed:
         return Step(_AFRESH, command(*run, "--no-compare"))

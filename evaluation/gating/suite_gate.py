@@ -18,7 +18,7 @@ from evaluation.comparison.ruling import (
 from evaluation.comparison.sequential.rule import too_few_runs
 from evaluation.comparison.verdict import decide
 from evaluation.engine.environment import read_environment
-from evaluation.experiments.validation import AUTO, MANUAL, default_model_name
+from evaluation.experiments.validation import AUTO, MANUAL
 from evaluation.gating.shell import RunOptions
 from evaluation.gating.steps import RunSteps
 from evaluation.planner import RESUME
@@ -32,7 +32,6 @@ from evaluation.suites.plan import Plan, plan_suite
 from evaluation.suites.reuse import ReportAnswers, reuse_answers
 from evaluation.suites.suite import Suite, suite_error
 from evaluation.suites.warnings import baseline_warnings, suite_warnings
-from providers import APPLICATIONS
 
 
 @dataclass(frozen=True)
@@ -67,7 +66,7 @@ class SuiteGate:
         return self._decided(Stopped(), planned)
 
     def findings(self, report: Report, runs: RecordedRuns, path: Path) -> Findings:
-        manual = self.baseline and self.baseline.model.get("provider") == MANUAL
+        manual = self.baseline and self.baseline.experiment.is_manual
         kept = self._kept(report, runs) if self.options.resume else None
         found = self._decided(Ran(not (self.options.outputs or manual), kept), report, path)
         paths = {"baseline": self.baseline_path} if self.baseline else {}
@@ -90,7 +89,7 @@ class SuiteGate:
     def _kept(self, report: Report, runs: RecordedRuns) -> Kept:
         results = report.results
         gated = (self.baseline.results if self.baseline else results).cases
-        of_application = report.model.get("provider") in APPLICATIONS
+        of_application = report.experiment.calls_application
         called = of_application and any(
             len(self.kept.of_case(case.name)) < max(results.repeats, len(runs.of_case(case.name)))
             for case in gated
@@ -152,10 +151,9 @@ def _baseline(suite: Suite, options: RunOptions) -> Report | None:
 
 def _with_source(suite: Suite, options: RunOptions) -> Suite:
     if options.outputs:
-        settings = {k: v for k, v in suite.model.items() if k not in ("endpoint", "function")}
-        named = {"modelName": default_model_name(suite.model)} | settings
-        return replace(suite.giving_no_answers(), model=named | {"provider": MANUAL})
-    if suite.model.get("provider") == MANUAL:
+        manual = suite.experiment.replace(provider=MANUAL, endpoint=None, function=None)
+        return replace(suite.giving_no_answers(), experiment=manual)
+    if suite.experiment.is_manual:
         fault = "MANUAL calls no model. Give its answers with --outputs FILE."
         raise suite_error(suite.path, {"provider": [fault]})
     return suite

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from evaluation.blame.finding import Blame
 from evaluation.common.values import as_text
@@ -19,7 +19,7 @@ from evaluation.comparison.sequential.decision import every_run
 from evaluation.experiments.prompt import Prompt
 from evaluation.rendering.wrapping import wrap
 from evaluation.reports.recorded import RecordedRun, RecordedRuns
-from evaluation.reports.report import DETECTED_VERSION, Report
+from evaluation.reports.report import Report
 from evaluation.scoring.result import PENDING, Result
 
 
@@ -95,32 +95,37 @@ def _rank(
 
 def changes(old: Report, new: Report) -> list[str]:
     """What differs between two reports' prompts and settings."""
-    found = []
-    if old.prompt_version != new.prompt_version:
-        before, after = old.prompt_version["version"], new.prompt_version["version"]
-        found.append(f"prompt {before} -> {after}" if before != after else f"text of {after}")
-        found += _tool_changes(old.prompt_version, new.prompt_version)
+    found, before, after = [], old.experiment, new.experiment
+    if before.version != after.version:
+        found.append(f"prompt {before.version} -> {after.version}")
+    elif before.prompt != after.prompt:
+        found.append(f"text of {after.version}")
+    found += _tool_changes(before.prompt, after.prompt)
     was, now = (
-        {**r.model, "repeats": r.results.repeats, "thresholds": r.results.thresholds or None}
+        r.experiment.model_fields()
+        | {"repeats": r.results.repeats, "thresholds": r.results.thresholds or None}
         for r in (old, new)
     )
     if new.results.stopping_rule:
         now["repeats"] = was["repeats"]
     for key in was | now:
-        if key == DETECTED_VERSION and not (was.get(key) and now.get(key)):
+        if key == "detectedModelVersion" and not (was.get(key) and now.get(key)):
             continue  # an unknown version is not a changed one
         if was.get(key) != now.get(key):
             found.append(f"{key} {_spelt(was.get(key))} -> {_spelt(now.get(key))}")
     return found
 
 
-def _tool_changes(old: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[str]:
-    was, now = ({t["name"]: t for t in Prompt.from_fields(each).plain_tools} for each in (old, new))
+def _tool_changes(old: Prompt, new: Prompt) -> Iterator[str]:
+    was, now = ({t["name"]: t for t in each.plain_tools} for each in (old, new))
     for name in was | now:
         if was.get(name) != now.get(name):
             how = "added" if name not in was else "edited" if name in now else "removed"
             yield f"tool {name} {how}"
-    yield from (key for key in ("outputSchema", "maxSteps") if old.get(key) != new.get(key))
+    if old.output_schema != new.output_schema:
+        yield "outputSchema"
+    if old.max_steps != new.max_steps:
+        yield "maxSteps"
 
 
 def standing(case: CaseResult | None) -> str:

@@ -13,7 +13,7 @@ from evaluation.common import jsontext
 from evaluation.common.errors import InvalidInput, suggest
 from evaluation.common.text import clean_text, clip
 from evaluation.reports.recorded import LINE_KEYS, AnswerLine, RecordedRun, RecordedRuns
-from evaluation.reports.report import DETECTED_VERSION, Report, ReportError
+from evaluation.reports.report import Report, ReportError
 from evaluation.scoring.result import FAILED
 from evaluation.scoring.transcript import calls_given
 
@@ -51,7 +51,7 @@ def load_answers(report: Report, report_path: Path) -> RecordedRuns:
 
 def _with_version(run: RecordedRun, report: Report) -> RecordedRun:
     """In format 1, only the report has the model's version."""
-    version = None if report.results.model_versions else report.model.get(DETECTED_VERSION)
+    version = None if report.results.model_versions else report.experiment.detected_model_version
     if not version or run.answer.model_version or run.answer.raw_output is None:
         return run
     return replace(run, answer=replace(run.answer, model_version=version))

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -33,12 +34,14 @@ from evaluation.comparison.results import (
     shared_score,
     totals_fields,
 )
+from evaluation.experiments.experiment import Experiment
 from evaluation.experiments.usage import Usage
 from evaluation.experiments.validation import AUTO
 from evaluation.reports.report import NAME, Report, ReportError
 from providers import without_secrets
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
+_TEXTS = ("promptText", "systemPrompt")
 
 
 def dump_report(report: Report) -> str:
@@ -57,8 +60,8 @@ def header_fields(report: Report) -> dict[str, Any]:
         **({"partialOf": results.partial_of} if results.partial_of else {}),
         "rubricVersion": results.rubric_version,
         "rulesetVersion": results.ruleset_version,
-        "promptVersion": report.prompt_version,
-        "model": report.model,
+        "promptVersion": report.experiment.prompt_fields(),
+        "model": report.experiment.model_fields(),
         **({"modelVersions": list(results.model_versions)} if results.model_versions else {}),
         **({"judgeVersions": list(results.judge_versions)} if results.judge_versions else {}),
         "repeats": AUTO if rule else results.repeats,
@@ -74,17 +77,28 @@ def header_fields(report: Report) -> dict[str, Any]:
 
 
 def report_lines(report: Report) -> Iterator[str]:
-    """One line for each header field and each case, so that a diff shows only what changed."""
+    """Gives a line to each header field, each line of the prompt and each case, so that a diff
+    shows only what changed.
+    """
     header = header_fields(report)
+    prompt = header["promptVersion"]
+    prompt |= {key: _lines(prompt[key]) for key in _TEXTS if key in prompt}
     cases = sorted(report.results.cases, key=lambda case: case.name)
     header["checksum"] = _checksum(header, map(_case_line, cases))
     yield "{\n"
     for key, value in header.items():
-        yield f'  "{key}": {jsontext.dumps(value)},\n'
+        text = json.dumps(value, ensure_ascii=False, indent=2 if value is prompt else None)
+        yield f'  "{key}": {text},'.replace("\n", "\n  ") + "\n"
     yield '  "cases": [\n' if cases else '  "cases": [\n\n'
     for number, case in enumerate(cases, 1):
         yield f"    {jsontext.dumps(_case_line(case))}{',' if number < len(cases) else ''}\n"
     yield "  ]\n}\n"
+
+
+def _lines(text: str) -> str | list[str]:
+    """Each line keeps its line feed, so joining either form gives the text back."""
+    lines = re.findall(r"[^\n]*\n|[^\n]+", text)
+    return lines if len(lines) > 1 else text
 
 
 def _measures(results: Results) -> dict[str, Any]:
@@ -122,7 +136,7 @@ def load_report(path: str | os.PathLike[str]) -> Report:
         )
     try:
         return replace(_report(content, lines), path=Path(path), checksum=checksum)
-    except (KeyError, TypeError, ValueError, ArithmeticError) as error:
+    except (AttributeError, KeyError, TypeError, ValueError, ArithmeticError) as error:
         raise ReportError(f"{path} is not a report that evalreg wrote ({error!r}).") from None
 
 
@@ -253,17 +267,22 @@ def _report(content: dict[str, Any], lines: list[Any]) -> Report:
     rule = StoppingRule.from_fields(content.get("stoppingRule"))
     if not NAME.fullmatch(content["name"]):
         raise ValueError("its name is not a file name")
+    prompt = content["promptVersion"]
+    prompt = prompt | {key: "".join(prompt[key]) for key in _TEXTS if key in prompt}
+    repeats = 1 if rule else int(content["repeats"])
+    extent = {key: content.get(key) for key in ("thresholds", "stoppingRule")} | {
+        "repeats": repeats
+    }
     return Report(
         name=content["name"],
         tool_version=content["toolVersion"],
-        prompt_version=content["promptVersion"],
-        model=without_secrets(content["model"]),
+        experiment=Experiment.of(prompt | without_secrets(content["model"]) | extent),
         results=Results(
             rubric_version=content["rubricVersion"],
             ruleset_version=content["rulesetVersion"],
             status=content["status"],
             cases=cases,
-            repeats=1 if rule else int(content["repeats"]),
+            repeats=repeats,
             stopping_rule=rule,
             partial_of=int(content.get("partialOf", 0)) or None,
             first_usage=Usage.from_fields(content["firstUsage"])

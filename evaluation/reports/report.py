@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from evaluation.comparison.results import Results
+from evaluation.experiments.experiment import Experiment
 
 NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9._-]{0,99}")
 NAME_RULE = "Use 1 to 100 letters, digits, '.', '_' and '-', not starting with '.' or '-'."
-DETECTED_VERSION = "detectedModelVersion"
 
 
 class ReportError(ValueError):
@@ -20,10 +20,8 @@ class ReportError(ValueError):
 class Report:
     name: str
     tool_version: str
-    prompt_version: dict[str, Any]
-    """`version` and `promptText`, so that the answers can be rescored after the prompt moved on."""
-    model: dict[str, Any]
-    """The settings that were given, under the API's field names."""
+    experiment: Experiment
+    """It has the prompt's text, so that the answers can be rescored after the prompt moved on."""
     results: Results
     answers_digest: str | None = None
     """Ties the answers file to this report. None while the run is still appending to it."""
@@ -34,6 +32,6 @@ class Report:
     path: Path | None = field(default=None, compare=False)
     """The file that it was read from, beside which its answers may be."""
     checksum: str | None = field(default=None, compare=False)
-    """Of that file."""
+    """The checksum of that file."""
     origin: dict[str, Any] = field(default_factory=dict, compare=False)
     """See `reports.origin`."""

@@ -101,7 +101,7 @@ def _rescored(report: Report, suite: Suite | None, side: str) -> Report:
         return refused("That takes the suite file, with the same cases.")
     groups = {case.name: case.groups for case in suite.pending.cases}
     old = {case.name: replace(case, groups=groups[case.name]) for case in results.cases}
-    prompt = Prompt.from_fields(report.prompt_version)
+    prompt = report.experiment.prompt
     new = {
         case.name: _scored_again(old[case.name], case, answers, prompt, results)
         for case in suite.cases()

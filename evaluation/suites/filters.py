@@ -46,7 +46,8 @@ class Filter:
             cases = [case for case in cases if case.name in failed]
         if not (names := {case.name for case in cases[: self.limit]}):
             return None
-        return replace(suite.only(names), partial_of=len(whole), thresholds=())
+        unlimited = suite.experiment.replace(thresholds=None)
+        return replace(suite.only(names), partial_of=len(whole), experiment=unlimited)
 
     def unmatched(self, suites: list[Suite]) -> list[str]:
         """The patterns and tags that fit no case at all, as a misspelt one would."""

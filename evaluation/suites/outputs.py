@@ -30,7 +30,7 @@ def load_outputs(path: Path, suite: Suite) -> RecordedRuns:
                     f"The suite has no case {quote(run.case_name)}.{hint or ' Remove the line.'}"
                 )
                 problems.append(Problem(line, "caseName", fault))
-            elif counts[name] == suite.repeats:
+            elif counts[name] == suite.experiment.repeats:
                 fault = f"{quote(name)} has more answers than `repeats`. Remove one, or raise it."
                 problems.append(Problem(line, "caseName", fault))
             elif name in running:

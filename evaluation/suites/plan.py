@@ -20,7 +20,6 @@ from providers import PYTHON, Environment, ModelSettings, connect, setup_fault
 @dataclass(frozen=True)
 class Plan:
     suite: Suite
-    experiment: Experiment
     report: Report
     """The report before any case has run, which is enough to compare its versions."""
     needs_judge: bool
@@ -30,13 +29,17 @@ class Plan:
     def against(self, baseline: Results, alpha: float) -> "Plan":
         """The plan that asks each case once, and again only while the verdict is in doubt."""
         rule = stopping_rule(baseline, alpha, self.suite.max_calls)
+        experiment = self.experiment.replace(repeats=1, stopping_rule=rule.as_fields())
         results = replace(self.report.results, repeats=1, stopping_rule=rule)
         return replace(
             self,
-            experiment=self.experiment.replace(repeats=1, stopping_rule=rule.as_fields()),
-            report=replace(self.report, results=results),
+            report=replace(self.report, results=results, experiment=experiment),
             baseline=baseline,
         )
+
+    @property
+    def experiment(self) -> Experiment:
+        return self.report.experiment
 
     @property
     def total_runs(self) -> int:
@@ -74,21 +77,12 @@ def ask_version(model: ModelSettings, environment: Environment) -> str | None:
         return client.model_version()
 
 
-def experiment_of(suite: Suite) -> Experiment:
-    """Raises CaseFileError for a prompt or a setting that is not valid."""
-    counts = {"concurrency": suite.concurrency, "repeats": suite.repeats}
-    limits = {"thresholds": list(suite.thresholds) or None}
-    try:
-        return Experiment.from_fields(suite.prompt_version | suite.model | counts | limits)
-    except InvalidInput as error:
-        raise suite_error(suite.path, error.fields) from None
-
-
 def plan_suite(suite: Suite, *, tool_version: str) -> Plan:
     """Raises CaseFileError for all that a registry would refuse, so before any call is paid."""
-    experiment = experiment_of(suite)
+    experiment = suite.experiment
     judged = [case.name for case in suite.pending.cases if case.judged]
     try:
+        experiment.check()
         inputs = ((case.name, case.input_payload) for case in suite.cases())
         require_fields(experiment.prompt, experiment.provider, inputs, field="cases")
         require_judge(experiment.judge, judged)
@@ -97,10 +91,9 @@ def plan_suite(suite: Suite, *, tool_version: str) -> Plan:
     report = Report(
         name=suite.name,
         tool_version=tool_version,
-        prompt_version=experiment.prompt_fields(),
-        model=experiment.model_fields(),
+        experiment=experiment,
         results=suite.pending,
         suite_file=suite.path.name,
         origin=new_origin(suite.files, suite.overrides),
     )
-    return Plan(suite, experiment, report, bool(judged))
+    return Plan(suite, report, bool(judged))

@@ -89,7 +89,7 @@ class ReportRecorder:
     def report(self, results: Results, failure_reasons: list[str]) -> Report:
         return replace(
             self._plan.report,
-            model=self._experiment.answered_by(results.model_versions).model_fields(),
+            experiment=self._experiment.answered_by(results.model_versions),
             results=results,
             answers_digest=self.runs.digest(),
             failure_reasons=failure_reasons,

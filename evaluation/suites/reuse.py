@@ -6,21 +6,19 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
 from evaluation.casefiles import CaseFileError
 from evaluation.engine.environment import read_environment
 from evaluation.experiments.experiment import Experiment
-from evaluation.experiments.validation import MANUAL
 from evaluation.planner import KEEP, Action, Policy, Source, Stored, Wanted, plan_reuse
 from evaluation.reports.answers import load_answers
 from evaluation.reports.format import load_report
 from evaluation.reports.latest import reports_of
 from evaluation.reports.recorded import RecordedRun, RecordedRuns
-from evaluation.reports.report import DETECTED_VERSION, Report, ReportError
-from evaluation.suites.plan import Plan, ask_version, experiment_of
+from evaluation.reports.report import Report, ReportError
+from evaluation.suites.plan import Plan, ask_version
 from evaluation.suites.suite import Suite
-from providers import PYTHON, effective_config
+from providers import PYTHON
 
 REPORTS_SEARCHED = 200
 
@@ -106,7 +104,7 @@ def recent_reports(plan: Plan) -> Iterator[Report]:
     """The suite's readable reports that have the plan's prompt and settings, newest first."""
     for path in islice(reports_of(plan.suite.path.parent, plan.suite.name), REPORTS_SEARCHED):
         with suppress(ReportError):
-            if asks_alike(report := load_report(path), plan.report):
+            if (report := load_report(path)).experiment.asks_like(plan.experiment):
                 yield report
 
 
@@ -117,28 +115,8 @@ def readable_answers(reports: Iterable[Report]) -> Iterator[ReportAnswers]:
                 yield ReportAnswers.load(report.path, report)
 
 
-def asks_alike(one: Report, other: Report) -> bool:
-    """Whether the two would send the same request for the same case."""
-    return _shaping(one.prompt_version | one.model) == _shaping(other.prompt_version | other.model)
-
-
-def asks_as_suite(report: Report, suite: Suite) -> bool:
-    try:
-        own = experiment_of(suite)
-    except CaseFileError:
-        return False
-    asked = _shaping(report.prompt_version | report.model)
-    return asked == _shaping(own.prompt_fields() | own.model_fields())
-
-
 def differs_from_suite(report: Report, suite: Suite) -> bool:
     """Answers from a file, or from a test's target, stand in for whatever the suite names."""
-    provider = report.model.get("provider")
-    stands_in = provider == MANUAL or (provider == PYTHON and "function" not in suite.model)
-    return not (stands_in or asks_as_suite(report, suite))
-
-
-def _shaping(fields: dict[str, Any]) -> dict[str, object]:
-    fields["runConfig"] = effective_config(fields.get("runConfig"))
-    unsent = ("version", "judge", "pricing", DETECTED_VERSION)
-    return {key: value for key, value in fields.items() if key not in unsent}
+    old, today = report.experiment, suite.experiment
+    stands_in = old.is_manual or (old.provider == PYTHON and not today.function)
+    return not (stands_in or old.asks_like(today))

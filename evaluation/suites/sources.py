@@ -23,7 +23,6 @@ from evaluation.suites.comparing import comparable
 from evaluation.suites.document import parse_override
 from evaluation.suites.plan import Plan, plan_suite
 from evaluation.suites.suite import Suite, baseline_path, load_suite
-from providers import without_secrets
 
 
 class Sources:
@@ -88,22 +87,19 @@ class Sources:
         report, results = self.report, self.report.results
         ran = {case.name for case in results.cases}
         disabled = {entry.case.name for entry in suite.listed if entry.enabled is False}
-        judge = suite.model.get("judge")  # the report's has its secrets taken out
-        whole = {"judge": judge} if without_secrets(judge) == report.model.get("judge") else {}
+        experiment, today = report.experiment, suite.experiment
+        if today.model_fields().get("judge") == experiment.model_fields().get("judge"):
+            experiment = experiment.replace(judge=today.judge)  # the report's has no secrets
         suite = replace(
             suite if len(ran | disabled) == len(suite.listed) else suite.only(ran | disabled),
-            prompt_version=report.prompt_version,
-            model=report.model | whole,
-            repeats=results.repeats,
-            thresholds=[*map(dict, results.thresholds)],
+            experiment=experiment.replace(concurrency=today.concurrency),
         )
         if suite.pending.rubric_version != results.rubric_version:
             differing = {name for name, *_ in {*results.entries} ^ {*suite.pending.entries}}
             changed = listing(f"changed in {suite.path.name} since", sorted(differing))
             raise ReportError(" ".join(changed))
         plan = plan_suite(suite, tool_version=report.tool_version)
-        rule = results.stopping_rule and results.stopping_rule.as_fields()
-        return replace(plan, report=report, experiment=plan.experiment.replace(stopping_rule=rule))
+        return replace(plan, report=replace(report, experiment=plan.experiment))
 
     def _suites(self, folders: Iterator[Path]) -> Iterator[Suite | Path]:
         if self._given:

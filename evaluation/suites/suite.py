@@ -27,10 +27,11 @@ from evaluation.comparison.gate import Gate
 from evaluation.comparison.results import PENDING, CaseResult, Results
 from evaluation.comparison.sequential.rule import max_calls_faults
 from evaluation.engine.code import Code
-from evaluation.experiments.judge_settings import checks_under_judge, judge_version
+from evaluation.experiments.experiment import Experiment
+from evaluation.experiments.judge_settings import checks_under_judge
 from evaluation.experiments.prompt import Prompt, PromptMode, default_format, derived_version
 from evaluation.experiments.thresholds import unknown_names
-from evaluation.experiments.validation import AUTO, AUTO_REPEATS, Settings
+from evaluation.experiments.validation import AUTO, AUTO_REPEATS
 from evaluation.scoring.score import RULESET_VERSION
 from evaluation.suites.code import SuiteCode
 from evaluation.suites.document import read_keys, recorded_overrides, suite_error
@@ -44,17 +45,13 @@ class Suite:
     """The suite and the files that it names."""
     name: str
     workflow: str
-    prompt_version: dict[str, Any]
-    model: dict[str, Any]
-    """This and `prompt_version` are under the API's field names. `plan_suite` checks them."""
-    concurrency: int
-    repeats: int
+    experiment: Experiment
+    """Each of its keys is sound. `plan_suite` checks whether they go together."""
     gate: Gate
     alpha: float
     listed: CaseList
     """The cases as their file has them."""
     shared_checks: list[dict[str, Any]]
-    thresholds: Sequence[dict[str, Any]] = ()
     code: SuiteCode | None = None
     in_table: bool = False
     """Whether the cases come from a table, where every cell is text."""
@@ -83,7 +80,7 @@ class Suite:
         return (entry.case for entry in self.entries() if entry.enabled is not False)
 
     def giving_no_answers(self) -> "Suite":
-        """With the code of its checks alone, for answers that are already there."""
+        """Keeps only the code of its checks, for answers that are already there."""
         return replace(self, code=self.code and replace(self.code, function=None))
 
     @contextmanager
@@ -108,7 +105,7 @@ class Suite:
     @cached_property
     def pending(self) -> Results:
         """Its results before any case has run, which already have their versions."""
-        judge = judge_version(self.model.get("judge"))
+        judge = self.experiment.judge_version
         cases = []
         for case in self.cases():
             entry = case.name, case.input_digest, checks_under_judge(case, judge)
@@ -116,8 +113,10 @@ class Suite:
             cases.append(CaseResult(*entry, PENDING, None, 0, 0, 0, 0, **about))
         entries = ((case.name, case.input_digest, case.checks_digest) for case in cases)
         versions = rubric_version(entries), RULESET_VERSION
-        extent: dict[str, Any] = {"thresholds": self.thresholds, "partial_of": self.partial_of}
-        return Results(*versions, "RUNNING", cases, self.repeats, **extent)
+        repeats, limits = self.experiment.repeats, self.experiment.as_fields().get("thresholds", ())
+        return Results(
+            *versions, "RUNNING", cases, repeats, thresholds=limits, partial_of=self.partial_of
+        )
 
     @property
     def baseline_path(self) -> Path:
@@ -163,21 +162,15 @@ def _suite(path: Path, given: dict[str, Any], files: list[Path]) -> Suite:
         files=[*files, *sources, *dict.fromkeys(code.check_files.values() if code else ())],
         name=keys.name,
         workflow=keys.workflow or keys.name,
-        prompt_version=prompt,
-        model={
-            key: given[key]
-            for key in fields_of(Settings)
-            if key in given and key not in ("concurrency", "thresholds")
-        },
-        concurrency=given.get("concurrency", 1),
-        repeats=AUTO_REPEATS if isinstance(keys.repeats, str) else keys.repeats,
+        experiment=Experiment.of(
+            given | prompt | {"repeats": AUTO_REPEATS if auto else keys.repeats}
+        ),
         auto=auto,
         max_calls=keys.max_calls,
         gate=keys.gate or (Gate.SIGNIFICANT if auto else Gate.STRICT),
         alpha=keys.alpha,
         listed=listed,
         shared_checks=keys.checks,
-        thresholds=given.get("thresholds", []),
         code=code,
         in_table=any({".csv", ".tsv", ".xlsx"} & {*map(str.lower, s.suffixes)} for s in sources),
     )
@@ -210,8 +203,8 @@ def _prompt(folder: Path, given: dict[str, Any], files: list[Path]) -> dict[str,
     prompt.setdefault("outputFormat", default_format(mode=prompt.get("promptMode"), **shape).value)
     # A default that is spelt out, or the order of keys, must not give the prompt a new version.
     defaults = {"promptMode": "CONTROLLED", "systemPrompt": "", "outputFormat": "JSON"}
-    prompt = {key: value for key, value in prompt.items() if value != defaults.get(key)}
-    return prompt | {"version": prompt.get("version", derived_version(prompt)).strip()}
+    spelt = {key: value for key, value in prompt.items() if value != defaults.get(key)}
+    return prompt | {"version": prompt.get("version", derived_version(spelt)).strip()}
 
 
 @contextmanager
@@ -238,6 +231,8 @@ def _checked(suite: Suite) -> Suite:
         faults := absent_references(suite.cases())
     ):
         raise InvalidInput({"checks": faults})
-    if faults := unknown_names(suite.thresholds, {case.groups for case in suite.pending.cases}):
+    if faults := unknown_names(
+        suite.experiment.thresholds, {case.groups for case in suite.pending.cases}
+    ):
         raise InvalidInput({"thresholds": faults})
     return suite

@@ -138,7 +138,7 @@ def steps_after_blame(
     comparison: Comparison,
     max_calls: int = DEFAULT_MAX_CALLS,
 ) -> list[Step]:
-    baseline_path, provider = baseline.path or suite.baseline_path, candidate.model.get("provider")
+    baseline_path, provider = baseline.path or suite.baseline_path, candidate.experiment.provider
     if found.cases and provider in APPLICATIONS:
         flags = ["--allow-new-cases"] if comparison.added else []
         return steps_to_bisect(suite.path, baseline_path, *flags, is_served=provider != PYTHON)

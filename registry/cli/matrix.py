@@ -117,6 +117,6 @@ def _stands(report: Report, plan: Plan) -> bool:
     return (
         not (baseline_fault(old) or plan.needs_judge or plan.suite.code)
         and (old.rubric_version, old.ruleset_version) == (new.rubric_version, new.ruleset_version)
-        and (old.repeats, report.model.get("pricing")) == (new.repeats, plan.experiment.pricing)
+        and (old.repeats, report.experiment.pricing) == (new.repeats, plan.experiment.pricing)
         and {(c.name, c.groups) for c in old.cases} == {(c.name, c.groups) for c in new.cases}
     )

@@ -17,7 +17,7 @@ from evaluation.reports.format import load_report
 from evaluation.reports.origin import overrides_of
 from evaluation.reports.report import Report
 from evaluation.suites.document import without_keys
-from evaluation.suites.plan import Plan, experiment_of, plan_suite
+from evaluation.suites.plan import Plan, plan_suite
 from evaluation.suites.reuse import ReportAnswers, Reuse, reuse_answers
 from evaluation.suites.suite import Suite, load_suite
 from registry import __version__
@@ -56,7 +56,7 @@ def rescore(report_path: Path, suite_path: Path) -> None:
         *listing("with another result", sorted(moved)),
         *listing("left out for lack of an answer", reuse.cases_to(LEAVE_OUT)),
     ]
-    if old.prompt_version != today.prompt_version:
+    if old.experiment.prompt_fields() != today.experiment.prompt_fields():
         notes.append("The suite's prompt has changed. These are the answers to the report's.")
     errored = (
         run for case in report.results.cases if case.errors for run in scored.of_case(case.name)
@@ -89,13 +89,11 @@ def _plan(today: Suite, old: Report, path: Path) -> tuple[Plan, Reuse]:
     """Plans today's cases that the report answers, under the report's prompt and settings."""
     suite = replace(
         today.giving_no_answers(),
-        prompt_version=old.prompt_version,
-        model=old.model | {"judge": today.model.get("judge")},
-        repeats=old.results.repeats,
+        experiment=today.experiment.asking_as(old.experiment),
         partial_of=old.results.partial_of and len(today.pending.cases),
         overrides=without_keys(overrides_of(old), *_TODAYS_KEYS),
     )
-    reuse = reuse_answers(today, experiment_of(suite), RESCORE, [ReportAnswers.load(path, old)])
+    reuse = reuse_answers(today, suite.experiment, RESCORE, [ReportAnswers.load(path, old)])
     if stale := reuse.cases_to(REFUSE):
         asked = listing("would now be asked differently", stale)[0]
         purpose = f"{asked} Old answers cannot stand for them. To call the model where needed:"

@@ -17,8 +17,7 @@ def report_of(batch: EvaluationBatch, *, name: str) -> Report:
     report = Report(
         name=name,
         tool_version=__version__,
-        prompt_version=batch.experiment.prompt_fields(),
-        model=batch.experiment.answered_by(results.model_versions).model_fields(),
+        experiment=batch.experiment.answered_by(results.model_versions),
         results=results,
     )
     if batch.is_open:

@@ -67,7 +67,7 @@ def create_batch(
     require_fields(batch.prompt_version.prompt, batch.provider, inputs, field="promptVersionId")
     cases = listed_cases(enabled)
     groups = {Groups.from_fields(case.groups) for case in cases}
-    if faults := unknown_names(batch.thresholds or (), groups):
+    if faults := unknown_names(batch.experiment.thresholds, groups):
         raise InvalidInput({"thresholds": faults})
     labelled = enabled.values_list("name", "revision__content").iterator()
     if any(each.labels for each in groups) and (

@@ -9,6 +9,7 @@ def differences(old, new, place=""):
     """Each place where `new` lacks or changes a part of `old`.
 
     New keys are no difference, and neither are more reasons for a comparison's outcome or verdict.
+    The order of keys counts, since a model sees it, except in a resource or a model's settings.
     """
     if place.endswith((".verdictReasons", ".comparisonReasons")):
         new = [reason for reason in new if reason in old]
@@ -19,7 +20,8 @@ def differences(old, new, place=""):
                 yield from differences(value, new[key], f"{place}.{key}")
             else:
                 yield f"{place}.{key} is gone"
-        if [key for key in new if key in old] != [key for key in old if key in new]:
+        is_ours = old.keys() & {"createdAt", "modelName"}
+        if not is_ours and [k for k in new if k in old] != [k for k in old if k in new]:
             yield f"{place} has its keys in another order"
     elif isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
         for index, pair in enumerate(zip(old, new, strict=True)):
@@ -44,5 +46,5 @@ def without(names, value):
 def as_read(report):
     """A report file's JSON, with its prompt as the product reads it from that format."""
     content = json.loads(report.read_bytes())
-    content["promptVersion"] |= evaluation.load_report(report).prompt_version
+    content["promptVersion"] |= evaluation.load_report(report).experiment.prompt_fields()
     return content

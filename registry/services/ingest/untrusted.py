@@ -163,7 +163,7 @@ class _Checker:
 
     def _snapshot(self, event: Event) -> None:
         report = report_from_fields(event["header"], [])
-        _experiment(report.prompt_version | report.model | {"repeats": report.results.repeats})
+        report.experiment.check()
         _require(_are_texts(event["notes"]), "notes must be a list of strings.")
         self._names.clear()
 

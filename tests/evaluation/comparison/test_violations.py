@@ -11,6 +11,7 @@ from evaluation.comparison.compare import compare_results
 from evaluation.comparison.results import RunScore
 from evaluation.comparison.sequential.course import Course
 from evaluation.comparison.sequential.rule import stopping_rule
+from evaluation.experiments.experiment import Experiment
 from evaluation.experiments.prompt import Prompt
 from evaluation.reports.format import case_lines, header_fields, report_from_fields
 from evaluation.reports.report import Report
@@ -48,7 +49,7 @@ def run(check, answer, prompt=JSON, judgements=None):
 
 
 def stored(results):
-    report = Report("a", "0", {}, {}, results)
+    report = Report("a", "0", Experiment(version="v"), results)
     return report_from_fields(header_fields(report), case_lines(report)).results
 
 

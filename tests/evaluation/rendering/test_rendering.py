@@ -10,6 +10,7 @@ from evaluation.checks.judge import Judgement
 from evaluation.comparison.results import CaseResult, Results
 from evaluation.comparison.ruling import Policy, Ruling
 from evaluation.comparison.verdict import decide
+from evaluation.experiments.experiment import Experiment
 from evaluation.rendering.evidence import evidence_rows
 from evaluation.rendering.findings import Findings
 from evaluation.rendering.junit import render_junit
@@ -88,7 +89,7 @@ def report(passes):
         CaseResult(f"c{n:02}", "i", "c", "PASSED" if p else "FAILED", Decimal(100 * p), 1, p, 0, 0)
         for n, p in enumerate(passes)
     ]
-    return Report("r", "1", {"version": "v"}, {}, Results("r", "1", "COMPLETED", cases))
+    return Report("r", "1", Experiment(version="v"), Results("r", "1", "COMPLETED", cases))
 
 
 @pytest.mark.parametrize("render", [render_text, render_markdown, render_junit])

@@ -160,8 +160,8 @@ def test_what_cannot_be_asked_again_costs_no_call(project):
 
     with ModelServer() as other:
         old = load_report(project.baseline)
-        named = old.model | {"provider": "OPENAI", "endpoint": other.url}
-        (project.folder / "old.json").write_text(dump_report(replace(old, model=named)))
+        named = old.experiment.replace(provider="OPENAI", endpoint=other.url)
+        (project.folder / "old.json").write_text(dump_report(replace(old, experiment=named)))
         assert "not an address" in refused(3, "--baseline", "old.json")
         assert other.calls == []
 

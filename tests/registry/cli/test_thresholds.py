@@ -68,7 +68,7 @@ def test_an_unknown_figure_is_no_verdict(measured):
         ({"checks": [{"type": "equals", "valueFrom": "reference.a"}]}, "That is so in 3 cases"),
         ({"checks": [{"type": "set", "valueFrom": "reference.a"}]}, "No case has reference.a"),
         ({"promptText": None}, "No prompt shows it to the model"),
-        ({"tools": [{"name": "f", "params": {}}]}, "Unknown key 'params'"),
+        ({"tools": [{"name": "f", "params": {}}]}, "params: Unknown key"),
         ({"outputSchema": "schema.json"}, "Cannot read schema.json"),
     ],
 )
