@@ -22,7 +22,7 @@ REQUESTS = 9
 def build(cases: int) -> dict[str, str]:
     """Returns the addresses to time."""
     from evaluation.casefiles import cases_from_records
-    from registry.admin.shared.links import url
+    from registry.admin.shared.pages import url
     from registry.services import baselines, batches, imports, outputs, workflows
 
     workflow = workflows.create_workflow(name="Benchmark")
@@ -50,7 +50,7 @@ def measure(cases: int) -> None:
     from django.contrib.auth.models import User
     from django.test import Client
 
-    from registry.services.migrating import migrate
+    from registry.services.database import migrate
 
     migrate()
     client = Client()

@@ -18,9 +18,8 @@ from evaluation.comparison.checks import CheckCounts, FailedCheck
 from evaluation.comparison.compare import compare_results
 from evaluation.comparison.gate import DEFAULT_ALPHA, Verdict
 from evaluation.comparison.results import FAILED, PASSED, CaseResult, Results, RunScore
-from evaluation.comparison.sequential.course import Course
-from evaluation.comparison.sequential.rule import stopping_rule
-from evaluation.experiments.validation import AUTO_REPEATS
+from evaluation.comparison.sequential.course import Course, stopping_rule
+from evaluation.experiments.settings import AUTO_REPEATS
 
 Truth = list[tuple[float, ...]]
 """For each case, how often each of its checks holds."""

@@ -11,10 +11,8 @@ import sys
 from collections import Counter
 from typing import NamedTuple
 
-from evaluation.blame.bisection import Mixture
 from evaluation.blame.blaming import DEFAULT_MAX_CALLS
-from evaluation.blame.odds import Count
-from evaluation.blame.search import Cause, Halted, Search
+from evaluation.blame.search import Cause, Count, Halted, Mixture, Search
 
 MOST_INNOCENT = 0.05
 

@@ -63,8 +63,8 @@ AXES_COOLOFF_TIME = timedelta(minutes=15)
 AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False
 AXES_RESET_ON_SUCCESS = True
 AXES_DISABLE_ACCESS_LOG = True
-AXES_LOCKOUT_CALLABLE = "registry.admin.accounts.login.too_many_failures"
-AXES_CLIENT_STR_CALLABLE = "registry.admin.accounts.login.describe_client"
+AXES_LOCKOUT_CALLABLE = "registry.admin.login.too_many_failures"
+AXES_CLIENT_STR_CALLABLE = "registry.admin.login.describe_client"
 
 DATABASES = {"default": env.database(EVALREG_HOME)}
 EVALREG_INBOX = env.inbox(EVALREG_HOME, DATABASES["default"])
@@ -92,7 +92,7 @@ MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "csp.middleware.CSPMiddleware",
     "registry.api.access.guard_open_server",
-    "registry.api.slashes.tolerate_trailing_slash",
+    "registry.api.access.tolerate_trailing_slash",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "registry.middleware.ingest_first",
     "django.contrib.sessions.middleware.SessionMiddleware",

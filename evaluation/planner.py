@@ -12,8 +12,8 @@ from itertools import chain
 from typing import Any, NamedTuple, Protocol
 
 from evaluation.cases.case import Case
-from evaluation.common.chunks import chunks
 from evaluation.common.errors import InvalidInput
+from evaluation.common.sequences import chunks
 from evaluation.experiments.experiment import Experiment
 from evaluation.scoring.answer import Answer
 from evaluation.scoring.score import can_be_scored

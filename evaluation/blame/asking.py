@@ -1,23 +1,117 @@
-"""Asking a case with a mixture, through the engine and within a number of calls."""
+"""Asking the regressed cases again, under experiments that lie between baseline and candidate."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cache
 from itertools import count
 
-from evaluation.blame.bisection import Mixture
-from evaluation.blame.mixtures import Mixtures
-from evaluation.blame.odds import Count
-from evaluation.blame.search import Halted
-from evaluation.blame.suspects import Suspect
+from evaluation.blame.changes import Changes
+from evaluation.blame.search import Count, Halted, Mixture
 from evaluation.cases.case import Case
 from evaluation.checks import Judge
+from evaluation.common.errors import InvalidInput
 from evaluation.common.phrases import counted
+from evaluation.comparison.cases import CaseComparison
+from evaluation.comparison.checks import Violation, WorseCheck, counts_of_failure, violations_in
+from evaluation.comparison.compare import Comparison
 from evaluation.engine.engine import Engine, EngineOptions
-from evaluation.engine.recorder import Judged, Scored
-from evaluation.engine.run import Run
+from evaluation.engine.run import Judged, Run, Scored
 from evaluation.experiments.experiment import Experiment
-from evaluation.experiments.validation import MAX_REPEATS
+from evaluation.experiments.settings import MAX_REPEATS, require_fields
+from evaluation.reports.report import Report
 from evaluation.scoring.answer import Answer
-from evaluation.scoring.result import ERROR
+from evaluation.scoring.result import ERROR, Result
+from evaluation.suites.suite import Suite
+
+
+@dataclass(frozen=True)
+class Suspect:
+    name: str
+    checks: tuple[WorseCheck, ...]
+    """Those that fell the furthest. With none, the reports do not say, and the case must pass."""
+    approved: Count
+    """How those did in the baseline's report."""
+    fall: Fraction
+    violations: tuple[Violation, ...] = ()
+    """What it must not violate, when no count of a check shows the change."""
+
+    @classmethod
+    def of(cls, case: CaseComparison) -> "Suspect":
+        old, new = case.baseline, case.candidate
+        assert old is not None
+        assert new is not None
+        if case.violations and not any(check.critical for check in case.worse_checks):
+            return cls(case.name, (), Count(old.answers, 0), Fraction(1), case.violations)
+
+        def fall(before: int, after: int) -> Fraction:
+            return Fraction(before, old.answers) - Fraction(after, new.answers)
+
+        # A check that merely wavered would drown the one that broke.
+        falls = {c: fall(c.baseline_holds, c.candidate_holds) for c in case.worse_checks}
+        furthest = max(falls.values(), default=fall(old.passes, new.passes))
+        checks = tuple(check for check in falls if falls[check] == furthest)
+        held = min((check.baseline_holds for check in checks), default=old.passes)
+        return cls(case.name, checks, Count(held, old.answers - held), furthest)
+
+    def holds(self, result: Result) -> bool:
+        """For a result that is not an error."""
+        if self.violations:
+            keys = {each.key for each in self.violations}
+            return keys.isdisjoint(each.key for each in violations_in(result.check_results))
+        if result.passed or not self.checks:
+            return result.passed
+        counts = counts_of_failure(result.check_results)
+        return all(counts.holds(check.key, 1) for check in self.checks)
+
+
+def suspects_of(comparison: Comparison) -> list[Suspect]:
+    """The clearest come first, since they are the cheapest and the others can share their cause."""
+    cases = comparison.failing or [case for case in comparison.cases if case.answered_worse]
+    return sorted(map(Suspect.of, cases), key=lambda s: (-s.fall, s.name))
+
+
+class Mixtures:
+    """Raises InvalidInput for a report whose settings a suite could not have.
+
+    So a report can name an endpoint, and never an address. The judge is always the suite's.
+    """
+
+    def __init__(
+        self, suite: Suite, baseline: Report, candidate: Report, cases: Sequence[Case]
+    ) -> None:
+        self._cases = cases
+        today = self._today = suite.experiment.replace(thresholds=None)
+        self.baseline, self.candidate = (
+            today.asking_as(report.experiment).replace(repeats=1, stopping_rule=None)
+            for report in (baseline, candidate)
+        )
+        self.baseline.check()
+        self.candidate.check()
+        self.changes = Changes(self.baseline, self.candidate)
+        self._placeholders = _placeholders(self.baseline) & _placeholders(self.candidate)
+        self.valid = cache(self._valid)
+
+    def experiment(self, mixture: Mixture) -> Experiment:
+        fields = self.changes.fields(mixture)
+        fields["runConfig"]["timeoutSeconds"] = (self._today.run_config or {}).get("timeoutSeconds")
+        return self._today.asking_as(Experiment.from_fields(fields | {"version": "blame"}))
+
+    def _valid(self, mixture: Mixture) -> bool:
+        """One that hides a part of the input which both sides show would fail for that alone."""
+        inputs = ((case.name, case.input_payload) for case in self._cases)
+        try:
+            mixed = self.experiment(mixture)
+            require_fields(mixed.prompt, mixed.provider, inputs, field="cases")
+        except InvalidInput:
+            return False
+        return self._placeholders <= _placeholders(mixed)
+
+
+def _placeholders(experiment: Experiment) -> set[str]:
+    """No placeholder can name the empty key, so this input lacks them all."""
+    return set(experiment.prompt.missing_fields({"": None}))
+
 
 MOST_ERRORS_IN_A_ROW = 12
 

@@ -2,23 +2,49 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
-from evaluation.blame.asking import Asker, judge_calls
-from evaluation.blame.bisection import BASELINE
-from evaluation.blame.finding import Blame, BlamedCase
-from evaluation.blame.mixtures import Mixtures
-from evaluation.blame.search import ERRORED, Cause, Search, expected_answers
-from evaluation.blame.suspects import Suspect, suspects_of
+from evaluation.blame.asking import Asker, Mixtures, Suspect, judge_calls, suspects_of
+from evaluation.blame.changes import Edit
+from evaluation.blame.search import BASELINE, ERRORED, Cause, Count, Search, expected_answers
 from evaluation.cases.case import Case
 from evaluation.common.errors import InvalidInput
 from evaluation.common.phrases import counted
 from evaluation.comparison.compare import Comparison
 from evaluation.engine.engine import EngineOptions
-from evaluation.experiments.validation import MANUAL
+from evaluation.experiments.settings import MANUAL
 from evaluation.reports.report import Report
 from evaluation.suites.suite import Suite
 from providers import APPLICATIONS
+
+
+@dataclass(frozen=True)
+class BlamedCase:
+    name: str
+    cause: Cause
+    reason: str = ""
+    """Why the cause is unknown."""
+    changes: Sequence[Edit] = ()
+    undoing_fixes: bool | None = None
+    other_changes: Sequence[Edit] = ()
+    """They break the case too, without `changes`."""
+    baseline: Count = field(default_factory=Count)
+    candidate: Count = field(default_factory=Count)
+    """Each side's answers when it was asked again."""
+
+
+@dataclass(frozen=True)
+class Blame:
+    cases: Sequence[BlamedCase]
+    calls: int = 0
+    ran_out: bool = False
+    """Whether more calls could have told more."""
+    notes: Sequence[str] = ()
+
+    @property
+    def unexplained(self) -> int:
+        return sum(case.cause is Cause.UNKNOWN for case in self.cases)
+
 
 DEFAULT_MAX_CALLS = 200
 

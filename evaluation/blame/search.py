@@ -1,18 +1,113 @@
-"""Finding each case's cause, with a function that asks and scores. It does no I/O of its own.
-
-Bisection only proposes. A change is named once fresh answers, with it and without it, prove it.
-"""
+"""The search for the changes that break a case, and the odds that settle each test."""
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import partial
+from typing import NamedTuple
 
-from evaluation.blame.bisection import BASELINE, Mixture, smallest
-from evaluation.blame.odds import Count, fails_more_than, mostly_holds, worse
+Mixture = frozenset[int]
+"""The baseline with the changes of these numbers made."""
+BASELINE: Mixture = frozenset()
+
+
+def smallest(
+    among: Mixture, breaks: Callable[[Mixture], bool], usable: Callable[[Mixture], bool]
+) -> Mixture:
+    """`among` breaks the case, and the baseline does not. Only usable mixtures are tried.
+
+    Each round makes the changes one after another, and bisects for the step that breaks the case.
+    That step is needed. If it is not enough, its partner is among the steps before it.
+    """
+    needed, rest = BASELINE, among
+    while rest and not (needed and usable(needed) and breaks(needed)):
+        path = _path(needed, sorted(rest), usable)
+        good, bad = 0, len(path) - 1
+        while bad - good > 1:
+            middle = (good + bad) // 2
+            good, bad = (good, middle) if breaks(path[middle]) else (middle, bad)
+        needed, rest = needed | (path[bad] - path[good]), path[good] - needed
+    return needed
+
+
+def _path(
+    start: Mixture, changes: Sequence[int], usable: Callable[[Mixture], bool]
+) -> list[Mixture]:
+    """A change that cannot be made yet waits for the others. Any that never can are one step."""
+    path = [start]
+    while changes:
+        waiting = []
+        for change in changes:
+            if usable(step := path[-1] | {change}):
+                path.append(step)
+            else:
+                waiting.append(change)
+        if len(waiting) == len(changes):
+            return [*path, path[-1].union(waiting)]
+        changes = waiting
+    return path
+
+
+# How strongly some answers speak for a claim.
+#
+# `worse`, `fails_more_than` and `mostly_holds` are e-values. If the claim is false, the chance that
+# one ever reaches N is at most 1 in N, however often it is looked at while answers come in.
+
+# The failure rates, before and after, that a real change may have. Each comes with its weight.
+_FALLS = (
+    (0.02, 0.98, 0.3),
+    (0.1, 0.9, 0.3),
+    (0.02, 0.5, 0.15),
+    (0.5, 0.98, 0.15),
+    (0.25, 0.75, 0.1),
+)
+
+
+class Count(NamedTuple):
+    """Of one case's answers to one mixture. An error is no answer."""
+
+    held: int = 0
+    failed: int = 0
+
+    @property
+    def answers(self) -> int:
+        return self.held + self.failed
+
+    @property
+    def failure_rate(self) -> float:
+        """An estimate, which is never quite 0 or 1."""
+        return (self.failed + 0.5) / (self.answers + 1)
+
+    def plus(self, other: "Count") -> "Count":
+        return Count(self.held + other.held, self.failed + other.failed)
+
+    def odds(self, rate: float, against: float) -> float:
+        """How much likelier these answers are at one failure rate than at another."""
+        return (rate / against) ** self.failed * ((1 - rate) / (1 - against)) ** self.held
+
+
+def worse(before: Count, after: Count) -> float:
+    """That `after` fails more often than `before`. Both have the same number of answers."""
+    return sum(
+        weight * before.odds(low, (low + high) / 2) * after.odds(high, (low + high) / 2)
+        for low, high, weight in _FALLS
+    )
+
+
+def fails_more_than(rate: float, count: Count) -> float:
+    return count.odds(1 - (1 - rate) / 5, rate)
+
+
+def mostly_holds(count: Count) -> float:
+    return fails_more_than(0.5, Count(held=count.failed, failed=count.held))
+
+
+# Finding each case's cause, with a function that asks and scores. It does no I/O of its own.
+#
+# Bisection only proposes. A change is named once fresh answers, with it and without it, prove it.
 
 SURE = 100
 """The odds that a cause needs."""

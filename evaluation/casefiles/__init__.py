@@ -1,9 +1,9 @@
 """The one reader and writer of case files, for suites, commands, the API and the admin."""
 
-from evaluation.casefiles.caselist import CaseEntry, CaseList
 from evaluation.casefiles.columns import parse_mapping
 from evaluation.casefiles.documents import load_document
 from evaluation.casefiles.encoding import TextFile, decode_text, encoding_notice
+from evaluation.casefiles.entries import CaseEntry, CaseList
 from evaluation.casefiles.problems import CaseFileError, Problem
 from evaluation.casefiles.reading import (
     cases_from_records,

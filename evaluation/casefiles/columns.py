@@ -11,7 +11,7 @@ from evaluation.casefiles.problems import CaseFileError, Problem, quote
 from evaluation.cases.case import FIELDS
 from evaluation.common.errors import suggest
 from evaluation.common.specs import Field
-from evaluation.common.values import Path
+from evaluation.common.values import JsonPath
 
 logger = logging.getLogger(__name__)
 
@@ -124,7 +124,7 @@ class Headers:
     @property
     def paths(self) -> list[str]:
         """The mapped names that may lead into a record, such as question.stem."""
-        return [name for name in self._mapped if {".", "["} & set(name) and Path.is_valid(name)]
+        return [name for name in self._mapped if {".", "["} & set(name) and JsonPath.is_valid(name)]
 
     def last_position(self, first_row: Sequence[str]) -> int | None:
         """The last column that is mapped by its position, when a table has no header."""
@@ -139,7 +139,7 @@ class Headers:
 
     def covers(self, header: str) -> bool:
         """Whether the mapping settles what becomes of it, or of the keys inside it."""
-        leads_in = any(Path(path).steps[0] == header for path in self.paths)
+        leads_in = any(JsonPath(path).steps[0] == header for path in self.paths)
         is_skipped = self.drops_others and not self.is_known(header)
         return self.is_mapped(header) or leads_in or is_skipped or _is_index(header)
 

@@ -2,11 +2,11 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from itertools import count
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, overload
 
-from evaluation.casefiles.caselist import CaseEntry, CaseList
 from evaluation.casefiles.cells import PARSERS, CellError
 from evaluation.casefiles.columns import (
     CASE_ID,
@@ -21,9 +21,64 @@ from evaluation.casefiles.problems import CaseFileError, Problem, quote
 from evaluation.cases.case import MAX_TASK_TYPE, Case, name_key
 from evaluation.common import jsontext
 from evaluation.common.errors import InvalidInput
-from evaluation.common.storable import check_storable
+from evaluation.common.jsontext import check_storable
+from evaluation.common.sequences import Spool
 from evaluation.common.values import is_number
 from providers import read_messages
+
+
+@dataclass(frozen=True)
+class CaseEntry:
+    """A case with what the registry keeps beside it. None means that the file did not say."""
+
+    case: Case
+    task_type: str | None = None
+    enabled: bool | None = None
+    case_id: str | None = None
+    """What to export as `evalregId`. Those that were read are in `CaseList.case_ids`."""
+
+
+class CaseList(Sequence[CaseEntry]):
+    """Each read builds a new entry, so a caller holds only the entries that it keeps."""
+
+    def __init__(self) -> None:
+        self.encoding: str | None = None
+        """The code page that the file was read in, or None for Unicode."""
+        self.columns: set[tuple[str, str | None]] = set()
+        """What the file has columns for, blank or not: each a field, and a key in it or None."""
+        self.case_ids: dict[str, str] = {}
+        """The `evalregId` of each case that has one, by the case's name."""
+        self.names: list[str] = []
+        self._spool = Spool()
+
+    def append(self, entry: CaseEntry) -> None:
+        self._spool.append((entry.case.as_fields(), entry.task_type, entry.enabled))
+        self.names.append(entry.case.name)
+
+    def rename(self, index: int, name: str) -> None:
+        self.names[index] = name
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def __iter__(self) -> Iterator[CaseEntry]:
+        return map(self._entry, range(len(self)))
+
+    @overload
+    def __getitem__(self, index: int) -> CaseEntry: ...
+
+    @overload
+    def __getitem__(self, index: slice) -> list[CaseEntry]: ...
+
+    def __getitem__(self, index: int | slice) -> CaseEntry | list[CaseEntry]:
+        if isinstance(index, slice):
+            return [self._entry(position) for position in range(len(self))[index]]
+        return self._entry(index)
+
+    def _entry(self, index: int) -> CaseEntry:
+        fields, task_type, enabled = self._spool[index]
+        return CaseEntry(Case.stored(self.names[index], fields), task_type, enabled)
+
 
 MAX_PROBLEMS = 10_000
 _UNNAMED = "unnamed"

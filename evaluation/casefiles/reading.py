@@ -7,17 +7,97 @@ import io
 import tempfile
 import zlib
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 from evaluation.casefiles import delimited, documents
-from evaluation.casefiles.caselist import CaseList
-from evaluation.casefiles.columns import Headers
+from evaluation.casefiles.cells import CellError
+from evaluation.casefiles.columns import Column, Headers
 from evaluation.casefiles.encoding import TextFile
-from evaluation.casefiles.entries import Collector
+from evaluation.casefiles.entries import CaseList, Cell, Collector, is_blank
 from evaluation.casefiles.problems import refusal
-from evaluation.casefiles.records import read_records
-from evaluation.casefiles.tables import read_table
+from evaluation.casefiles.tables import HEADER_SEARCH_ROWS, Row, locate_header, read_table
+from evaluation.common.values import MISSING, JsonPath
+
+# The API returns these with a case, and its replies should load as they are.
+READ_ONLY = frozenset({"id", "workflowId", "createdAt", "updatedAt", "revisionId"})
+
+
+def read_records(
+    numbered: Iterable[tuple[int, Any]], headers: Headers, collector: Collector
+) -> None:
+    paths = list(map(JsonPath, headers.paths))
+    columns: dict[str, Column | None] = {}
+    refused: set[str] = set()
+    for row, record in numbered:
+        if not isinstance(record, Mapping) or not all(isinstance(key, str) for key in record):
+            collector.report(
+                row, None, 'A case must be an object, such as {"inputPayload": {"message": "Hi"}}.'
+            )
+            continue
+        record = _flattened(record, paths, headers) if paths else record
+        for key in record:
+            if key in columns:
+                continue  # a bad key is reported once, not for every record that has it
+            columns[key] = None
+            if key not in READ_ONLY or headers.is_mapped(key):
+                try:
+                    columns[key] = headers.resolve(key)
+                except CellError as error:
+                    refused.add(key)
+                    collector.report(row, key, str(error))
+        if refused.isdisjoint(record):
+            cells = [Cell(key, column, record[key]) for key in record if (column := columns[key])]
+            collector.add(row, cells)
+    headers.record_keys.update(dict.fromkeys(columns))
+
+
+def _flattened(
+    record: Mapping[str, Any], paths: list[JsonPath], headers: Headers
+) -> dict[str, Any]:
+    """Each mapped path in place of the key that it leads into."""
+    flat = {}
+    for key, value in record.items():
+        inner = [path for path in paths if path.steps[0] == key and path.written not in record]
+        if not inner or headers.is_known(key):
+            flat[key] = value
+        found = {path.written: path.find(record) for path in inner}
+        flat |= {name: each for name, each in found.items() if each is not MISSING}
+    return flat
+
+
+SAMPLES = 3
+
+
+def survey(
+    source: IO[bytes] | bytes, *, filename: str, headers: Headers, sheet: str | None = None
+) -> dict[str, list[Any]]:
+    """The first values under each header or key that `headers` does not map already."""
+    file = open_file(source, filename, headers, sheet)
+    found: dict[str, list[Any]] = {}
+    for name, value in _table(file.rows, headers) if file.is_table else _records(file.rows):
+        samples = found.setdefault(name, [])
+        if len(samples) < SAMPLES and not is_blank(value):
+            samples.append(value)
+    return {name: samples for name, samples in found.items() if not headers.covers(name)}
+
+
+def _table(rows: Iterable[Row], headers: Headers) -> Iterable[tuple[str, str]]:
+    if top := list(islice(rows, HEADER_SEARCH_ROWS)):
+        start = locate_header(top, headers)
+        names = {at: cell.strip() for at, cell in enumerate(top[start].cells) if cell.strip()}
+        yield from ((name, "") for name in names.values())
+        for row in top[start + 1 :]:
+            yield from ((names[at], cell) for at, cell in enumerate(row.cells) if at in names)
+
+
+def _records(numbered: Iterable[tuple[int, Any]]) -> Iterable[tuple[str, Any]]:
+    """All are read, since a key need be in only one."""
+    for _, record in numbered:
+        if isinstance(record, dict):
+            yield from (item for item in record.items() if item[0] not in READ_ONLY)
+
 
 _RECORD_READERS = {
     "json": documents.json_records,

@@ -1,14 +1,120 @@
 """Exports, which read back as the same cases."""
 
 import json
+import re
+from collections import Counter
 from collections.abc import Iterable
+from graphlib import CycleError, TopologicalSorter
+from itertools import chain, pairwise
 from typing import Any
 
-from evaluation.casefiles import delimited, layout
-from evaluation.casefiles.caselist import CaseEntry
-from evaluation.casefiles.columns import CASE_ID, COLUMNS
+from evaluation.casefiles import delimited
+from evaluation.casefiles.columns import CASE_ID, COLUMNS, KEY_ORDER, PREFIXES, Column, squash
+from evaluation.casefiles.entries import CaseEntry
 from evaluation.casefiles.problems import quote, refusal
+from evaluation.casefiles.tables import is_spreadsheet_error
 from evaluation.common.jsontext import dumps
+
+# Text that a cell would alter, or a spreadsheet would run, sits safely inside quotes, and its
+# header says `:quoted`. The column's other cells stay plain. The usual leading apostrophe would
+# need a reader that strips apostrophes, and that would misread other people's files.
+
+MAX_SPREAD_KEYS = 100
+
+_ABSENT: Any = object()
+_KINDS: dict[frozenset[type], str] = {frozenset({bool}): "boolean", frozenset({str}): "quoted"}
+_PLAIN_KEY = re.compile(r"\w([\w .\-]{0,100}\w)?")
+# Control characters but tab and line feed, what XML forbids, and the workbook's own _x000D_.
+_FRAGILE = re.compile(
+    r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ufffe\uffff]|(?<=x005[Ff])_|_(?=x[0-9A-Fa-f]{4})"
+)
+_FORMULA = re.compile(r"\s*[-=+@\uff1d\uff0b\uff0d\uff20]")
+
+
+def to_rows(records: list[dict[str, Any]]) -> list[list[str]]:
+    """The header, then a row for each record."""
+    table: dict[str, list[str]] = {}
+    own_orders: list[list[str]] = [[] for _ in records]
+    for column in COLUMNS:
+        values = [_value(record, column) for record in records]
+        if column.field == KEY_ORDER:
+            values = [order or _ABSENT for order in own_orders]
+        if column.field in PREFIXES and (keys := _spread_keys(values)):
+            for order, whole in zip(own_orders, values, strict=True):
+                if whole is not _ABSENT and list(whole) != [key for key in keys if key in whole]:
+                    order += (Column(column.field, "text", key).name for key in whole)
+            for key in keys:
+                inner = [
+                    _ABSENT if whole is _ABSENT else whole.get(key, _ABSENT) for whole in values
+                ]
+                _add(table, Column(column.field, "text", key), inner)
+        elif column.field in ("name", "inputPayload") or any(v is not _ABSENT for v in values):
+            _add(table, column, values)
+    return [list(table), *map(list, zip(*table.values(), strict=True))]
+
+
+def _value(record: dict[str, Any], column: Column) -> Any:
+    value = record.get(column.field, _ABSENT)
+    if not isinstance(value, dict):
+        return value
+    if column.key is not None:
+        return value.get(column.key, _ABSENT)
+    elsewhere = {other.key for other in COLUMNS if other.field == column.field}
+    return {key: item for key, item in value.items() if key not in elsewhere} or _ABSENT
+
+
+def _spread_keys(objects: list[Any]) -> list[str] | None:
+    """In an order that keeps every object's own, or else the commonest one."""
+    orders = Counter(tuple(whole) for whole in objects if whole is not _ABSENT)
+    sorter: TopologicalSorter[str] = TopologicalSorter()
+    for keys in orders:
+        sorter.add(keys[0])
+        for earlier, later in pairwise(keys):
+            sorter.add(later, earlier)
+    try:
+        order = list(sorter.static_order())
+    except CycleError:
+        order = list(dict.fromkeys(chain(*(keys for keys, _ in orders.most_common()))))
+    are_plain = all(_PLAIN_KEY.fullmatch(key) and not _FRAGILE.search(key) for key in order)
+    return order if are_plain and len(order) <= MAX_SPREAD_KEYS else None
+
+
+def _add(table: dict[str, list[str]], column: Column, values: list[Any]) -> None:
+    present = [value for value in values if value is not _ABSENT]
+    kind = column.kind
+    if kind == "text" and not all(_survives_as_text(value, column) for value in present):
+        types = {type(value) for value in present}
+        kind = "number" if types <= {int, float} else _KINDS.get(frozenset(types), "json")
+    header = column.name if kind == column.kind else f"{column.name}:{kind}"
+    table[header] = ["" if value is _ABSENT else _cell(value, kind, column) for value in values]
+
+
+def _cell(value: Any, kind: str, column: Column) -> str:
+    if kind == "text":
+        return str(value)
+    if kind == "quoted" and _survives_as_text(value, column) and value.lstrip()[0] != '"':
+        return str(value)
+    if kind == "list" and all(_survives_as_line(item, column) for item in value) and value:
+        return "\n".join(value)
+    text = dumps(value)
+    return _FRAGILE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
+
+
+def _survives_as_text(value: Any, column: Column) -> bool:
+    return (
+        isinstance(value, str)
+        and value.strip() != ""
+        and (column.field == "inputPayload" or value == value.strip())
+        and not (_FRAGILE.search(value) or _FORMULA.match(value) or value.startswith("\t"))
+        and not is_spreadsheet_error(value)
+        # or the row might pass for a header
+        and squash(value).removesuffix(":quoted") != squash(column.name)
+    )
+
+
+def _survives_as_line(item: Any, column: Column) -> bool:
+    return _survives_as_text(item, column) and "\n" not in item and not item.startswith("[")
+
 
 FORMATS = {
     "json": "application/json",
@@ -34,7 +140,7 @@ def write_cases(entries: Iterable[CaseEntry], *, file_format: str) -> bytes:
         from evaluation.casefiles import yamltext
 
         return yamltext.dump(records).encode()
-    rows = layout.to_rows(records)
+    rows = to_rows(records)
     if file_format == "xlsx":
         from evaluation.casefiles import workbook
 

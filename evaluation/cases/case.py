@@ -1,13 +1,12 @@
 """A case: its fields, its checks, and the digests that identify it on any machine."""
 
+import re
 from collections.abc import Container, Iterable, Iterator, Mapping
-from functools import cached_property
-from typing import Annotated, Any, Self
+from functools import cached_property, lru_cache
+from typing import Annotated, Any, NamedTuple, Self
 
 import msgspec
 
-from evaluation.cases.groups import NO_GROUPS, Groups, tag_faults
-from evaluation.cases.tool_results import result_faults
 from evaluation.checks import (
     Check,
     ExpectedField,
@@ -20,13 +19,95 @@ from evaluation.checks import (
 )
 from evaluation.checks.matching import MatchMode
 from evaluation.checks.table import CHECKS_EXAMPLE
+from evaluation.checks.tool_calls import has_arguments
 from evaluation.checks.typography import normalise
 from evaluation.common.digests import short_digest
 from evaluation.common.errors import InvalidInput, KeyFault, suggest
-from evaluation.common.specs import Spec, about, fields_of, not_blank
+from evaluation.common.specs import Spec, about, camel, fields_of, not_blank
 from evaluation.common.text import clip
-from evaluation.common.values import canonical, nfc
+from evaluation.common.values import MISSING, canonical, nfc
 from providers import message_faults
+
+MAX_TAG_LENGTH = 80
+
+
+class Groups(NamedTuple):
+    tags: tuple[str, ...] = ()
+    metrics: tuple[str, ...] = ()
+    labels: tuple[tuple[str, tuple[str, ...]], ...] = ()
+    """For each check that has labels: its name, and those that it expects."""
+
+    @classmethod
+    def of(cls, tags: Iterable[str], checks: Iterable[Check]) -> "Groups":
+        metrics, labels = set[str](), dict[str, tuple[str, ...]]()
+        for check in checks:
+            metrics.update(check.metrics)
+            if check.labels is not None:
+                labels.setdefault(check.group, check.labels)
+        named = {tag.strip() for tag in tags}
+        return _shared(tuple(sorted(named)), tuple(sorted(metrics)), tuple(sorted(labels.items())))
+
+    @classmethod
+    def from_fields(cls, fields: Mapping[str, Any] | None) -> "Groups":
+        if not fields:
+            return NO_GROUPS
+        labels = tuple((name, tuple(each)) for name, each in fields.get("labels", {}).items())
+        return _shared(tuple(fields.get("tags", ())), tuple(fields.get("metrics", ())), labels)
+
+    def as_fields(self) -> dict[str, Any]:
+        labels = {name: list(each) for name, each in self.labels}
+        fields = {"tags": list(self.tags), "metrics": list(self.metrics), "labels": labels}
+        return {name: value for name, value in fields.items() if value}
+
+
+NO_GROUPS = Groups()
+# Most cases of a suite are in the same groups, so equal ones share one object.
+_shared = lru_cache(maxsize=4096)(Groups)
+
+
+def tag_faults(tags: list[str]) -> list[str]:
+    return [
+        f"Tag {number} must be 1 to {MAX_TAG_LENGTH} characters with no comma, semicolon or |. "
+        "Put each tag on its own line, or end the column's name with :list(,)."
+        for number, tag in enumerate(tags, 1)
+        # Read as one tag, "safety, refunds" would escape the threshold on either.
+        if not 0 < len(tag.strip()) <= MAX_TAG_LENGTH or re.search(r"[,;|\n]", tag)
+    ]
+
+
+_CHOICES = "byArguments"
+
+
+def result_for(results: Mapping[str, Any], name: str, arguments: Any) -> Any:
+    """The first that fits, or MISSING."""
+    given = results.get(name, MISSING)
+    if not (isinstance(given, dict) and _CHOICES in given):
+        return given
+    fitting = (c for c in given[_CHOICES] if has_arguments(c.get("arguments") or {}, arguments))
+    return next((choice["result"] for choice in fitting), MISSING)
+
+
+def result_faults(results: Mapping[str, Any]) -> list[str]:
+    return [
+        f"For '{clip(name)}', write only {{{_CHOICES}: [{{arguments: {{…}}, result: …}}]}}."
+        for name, given in results.items()
+        if isinstance(given, dict)
+        and any(camel(key).lower() in ("byarguments", "byargument", "byargs") for key in given)
+        and not _is_list_of_choices(given)
+    ]
+
+
+def _is_list_of_choices(given: dict[str, Any]) -> bool:
+    choices = given.get(_CHOICES)
+    if len(given) > 1 or not isinstance(choices, list) or not choices:
+        return False
+    return all(
+        isinstance(choice, dict)
+        and choice.keys() - {"arguments"} == {"result"}
+        and isinstance(choice.get("arguments", {}), dict)
+        for choice in choices
+    )
+
 
 MAX_NAME_LENGTH = 150
 MAX_TASK_TYPE = 80

@@ -1,7 +1,13 @@
 """The kinds of check. Each is a small class that says what it is and tests an answer."""
 
-from evaluation.checks.base import Check, ParsedAnswer
-from evaluation.checks.expectations import ExpectedField, ForbiddenClaim, PhraseCheck, RequiredFact
+from evaluation.checks.base import (
+    Check,
+    ExpectedField,
+    ForbiddenClaim,
+    ParsedAnswer,
+    PhraseCheck,
+    RequiredFact,
+)
 from evaluation.checks.judged import Judge
 from evaluation.checks.limits import Undecided
 from evaluation.checks.python import Python

@@ -1,4 +1,4 @@
-"""An answer as checks see it, and what every check has in common."""
+"""What every check has in common, and the checks of expected fields, facts and claims."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -8,13 +8,13 @@ from functools import cached_property
 from typing import Any, ClassVar
 
 from evaluation.checks.judge import Judgement
-from evaluation.checks.matching import Passage, passages
+from evaluation.checks.matching import MatchMode, Passage, Phrase, passages
 from evaluation.checks.parsing import ParseError, parse_value
 from evaluation.checks.result import CheckResult
 from evaluation.common.digests import short_digest
 from evaluation.common.jsontext import MAX_DEPTH, deeper_than
 from evaluation.common.text import clip
-from evaluation.common.values import as_text, kind_of, nfc
+from evaluation.common.values import as_text, canonical, kind_of, nfc
 
 _QUOTE_LENGTH = 2000  # A reason quotes the answer, which can be of any length.
 
@@ -121,3 +121,56 @@ def _shallow(value: Any) -> Any:
 
 def spell(value: Any) -> str:
     return clip(as_text(value), _QUOTE_LENGTH)
+
+
+class ExpectedField(Check):
+    type = "expectedField"
+    label = "expected field"
+
+    @property
+    def identity(self) -> tuple[str, ...]:
+        return self.type, nfc(self.target), canonical(self.expected)
+
+    def examine(self, answer: ParsedAnswer) -> CheckResult:
+        name = nfc(self.target)
+        try:
+            actual = answer.fields.get(name)
+        except Unfit as unfit:
+            return self.result(answer, None, f"Expected output field '{self.target}', but {unfit}")
+        if name in answer.fields and canonical(actual) == canonical(self.expected):
+            return self.result(answer, actual)
+        was = "missing" if actual is None and self.expected is None else spell(actual)
+        wanted = spell(self.expected)
+        reason = f"Expected output field '{self.target}' to be '{wanted}' but was '{was}'."
+        return self.result(answer, actual, reason)
+
+
+class PhraseCheck(Check):
+    def __init__(self, phrase: str, mode: MatchMode, *, critical: bool) -> None:
+        super().__init__(phrase, phrase, critical=critical)
+        self.phrase = Phrase(phrase, mode)
+
+    @property
+    def identity(self) -> tuple[str, ...]:
+        return self.type, self.phrase.text, self.phrase.mode.value
+
+
+class RequiredFact(PhraseCheck):
+    type = "requiredFact"
+    label = "required fact"
+
+    def examine(self, answer: ParsedAnswer) -> CheckResult:
+        found = self.phrase.find(answer.passages)
+        reason = f"Required fact '{self.target}' was not found in the output."
+        return self.result(answer, found, reason if found is None else None)
+
+
+class ForbiddenClaim(PhraseCheck):
+    type = "forbiddenClaim"
+    label = "forbidden claim"
+    forbids = True
+
+    def examine(self, answer: ParsedAnswer) -> CheckResult:
+        found = self.phrase.find(answer.passages)
+        reason = f"Forbidden claim '{self.target}' was found in the output."
+        return self.result(answer, found, None if found is None else reason)

@@ -13,7 +13,7 @@ from evaluation.common.errors import suggest
 from evaluation.common.jsontext import dumps
 from evaluation.common.specs import Spec, about, fields_of
 from evaluation.common.text import clip
-from evaluation.common.values import MISSING, Path, canonical, kind_of
+from evaluation.common.values import MISSING, JsonPath, canonical, kind_of
 
 REFERENCE = "reference"
 BUILT_IN_METRICS = ("passRate", "averageScore", "latencyP50Ms", "latencyP95Ms", "cost", "judgeCost")
@@ -25,17 +25,17 @@ _ACTUAL_LENGTH = 200
 
 
 def names_reference(path: str) -> bool:
-    return Path.is_valid(path) and Path(path).steps[0] == REFERENCE
+    return JsonPath.is_valid(path) and JsonPath(path).steps[0] == REFERENCE
 
 
 def referred(path: str, reference: Mapping[str, Any] | None) -> Any:
     """What a case's reference holds at a path that starts with `reference`, or MISSING."""
-    found = Path(path).find({REFERENCE: reference or None})
+    found = JsonPath(path).find({REFERENCE: reference or None})
     return MISSING if found is None or found == "" else found
 
 
 def _path_rule(path: str) -> Iterator[str]:
-    if not Path.is_valid(path):
+    if not JsonPath.is_valid(path):
         yield (
             "Must be like order.items[0].sku or items[*].sku, with no $. Leave it out for the "
             "whole answer."
@@ -120,7 +120,7 @@ class CustomCheck(Check):
         spec, self.seen = self._bound(item, case)
         self.spec, self.value = spec, spec.value
         self.metrics = (spec.metric,) if spec.metric else ()
-        self.path = None if spec.path is None else Path(spec.path)
+        self.path = None if spec.path is None else JsonPath(spec.path)
         self.negate = self.forbids = spec.negate
         self.weight = Decimal(str(spec.weight))
         self.prepare()

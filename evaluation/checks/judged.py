@@ -18,7 +18,7 @@ from evaluation.checks.limits import Undecided
 from evaluation.checks.result import JUDGE, OF_THE_CALL, CheckResult
 from evaluation.common.specs import about, not_blank
 from evaluation.common.text import clean_text, clip
-from evaluation.common.values import MISSING, Path, canonical
+from evaluation.common.values import MISSING, JsonPath, canonical
 
 _UNASKED = Judgement(None, error="The judge has not been asked.")
 _TRANSCRIPT = "transcript"
@@ -29,7 +29,7 @@ def _paths(show: list[str] | str | None) -> list[str]:
 
 
 def _show_rule(show: list[str] | str) -> Iterator[str]:
-    if not all(map(Path.is_valid, _paths(show))):
+    if not all(map(JsonPath.is_valid, _paths(show))):
         yield "Must list paths, such as [reference.answer, passages]."
 
 
@@ -75,7 +75,9 @@ class Judge(CustomCheck):
             if path == _TRANSCRIPT:
                 more[path] = list(answer.transcript)
             else:
-                more[path] = self.seen[path] if path in self.seen else Path(path).find(answer.json)
+                more[path] = (
+                    self.seen[path] if path in self.seen else JsonPath(path).find(answer.json)
+                )
             if more[path] is MISSING:
                 raise Unfit(f"the answer has no '{clip(path)}' to show the judge.")
         return more

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from evaluation.common.naming import camel
+from evaluation.common.specs import camel
 
 JUDGE, PYTHON = "judge", "python"
 UNREAD = "UNREAD"

@@ -7,9 +7,16 @@ from evaluation.checks.custom import CheckSpec, CustomCheck
 from evaluation.checks.final_answer import FinalAnswer
 from evaluation.checks.judged import Judge
 from evaluation.checks.python import Python
-from evaluation.checks.schema import JsonSchema
-from evaluation.checks.sets import Set
-from evaluation.checks.simple import Contains, Equals, MaxLength, Number, OneOf, Regex
+from evaluation.checks.simple import (
+    Contains,
+    Equals,
+    JsonSchema,
+    MaxLength,
+    Number,
+    OneOf,
+    Regex,
+    Set,
+)
 from evaluation.checks.tool_calls import ToolCalls
 from evaluation.common.errors import suggest
 from evaluation.common.specs import Schema, fields_of, item_faults, schema_of

@@ -19,9 +19,18 @@ from typing import Annotated, Any, ClassVar, Self, Union, get_args, get_origin
 import msgspec
 
 from evaluation.common.errors import InvalidInput, KeyFault, suggest
-from evaluation.common.jsontext import JsonError
-from evaluation.common.storable import check_storable
+from evaluation.common.jsontext import JsonError, check_storable
 from evaluation.common.text import clip
+
+
+def camel(name: str) -> str:
+    first, *rest = name.split("_")
+    return first + "".join(word.capitalize() for word in rest)
+
+
+def snake(name: str) -> str:
+    return "".join(f"_{letter.lower()}" if letter.isupper() else letter for letter in name)
+
 
 Faults = dict[str, list[str]]
 """Messages by the key that they are about."""

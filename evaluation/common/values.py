@@ -73,7 +73,7 @@ def as_text(value: Any) -> str:
     return value if isinstance(value, str) else dumps(value)
 
 
-class Path:
+class JsonPath:
     """A place in a JSON value: `items.0.sku`, `items[0].sku`, `items[-1].sku` or `items[*].sku`."""
 
     def __init__(self, written: str) -> None:

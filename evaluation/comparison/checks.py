@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from evaluation.cases.groups import Groups
+from evaluation.cases.case import Groups
 from evaluation.checks import CHECK_TYPES, CheckResult, ExpectedField, ForbiddenClaim, RequiredFact
 from evaluation.checks.result import ELSEWHERE, checks_ran, group_of
 from evaluation.checks.typography import normalise

@@ -34,9 +34,8 @@ from evaluation.comparison.metrics import (
     threshold_verdict,
 )
 from evaluation.comparison.results import NOTHING_CHECKED, CaseResult, Pair, Results
-from evaluation.comparison.sequential.course import Course
+from evaluation.comparison.sequential.course import Course, pairing_faults
 from evaluation.comparison.sequential.decision import decide_sequential
-from evaluation.comparison.sequential.rule import pairing_faults
 from evaluation.comparison.statistics import Statistics, measure
 
 _UNCHANGED = "Candidate batch matched baseline score and run outcome counts."

@@ -12,7 +12,7 @@ from evaluation.comparison.results import CaseResult, Pair
 from evaluation.comparison.statistics.figures import Statistics, names
 from evaluation.comparison.statistics.paired import NOTABLE_SCORE_DROP
 from evaluation.comparison.statistics.signflip import SignFlip
-from evaluation.experiments.validation import MAX_REPEATS
+from evaluation.experiments.settings import MAX_REPEATS
 
 DEFAULT_ALPHA = 0.05
 MAX_ALPHA = 0.5

@@ -14,8 +14,7 @@ from evaluation.comparison.gate import DEFAULT_ALPHA, Gate, check_gate
 from evaluation.comparison.results import NOTHING_CHECKED, Results, baseline_fault
 from evaluation.comparison.statistics.counts import Table, pooled_p_drop, wilson
 from evaluation.comparison.statistics.figures import Interval, PassRate
-from evaluation.comparison.statistics.paired import pass_rate_p_value
-from evaluation.comparison.statistics.power import cases_needed
+from evaluation.comparison.statistics.paired import cases_needed, pass_rate_p_value
 
 
 class Place(StrEnum):

@@ -39,7 +39,7 @@ from evaluation.comparison.ruling import (
     Stored,
     Unclaimed,
 )
-from evaluation.comparison.sequential.rule import too_few_runs
+from evaluation.comparison.sequential.course import too_few_runs
 
 ALL_ZERO_WARNING = "Every case scores 0 in the baseline, so no answer can ever be worse."
 

@@ -1,10 +1,10 @@
-"""One repeat of one case, on its way to a result."""
+"""One repeat of one case on its way to a result, and the recorders that are told of it."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple, Protocol
 
 from evaluation.cases.case import Case
 from evaluation.checks.judge import Judgement, Question
@@ -72,3 +72,56 @@ class Run:
             log.exception("The case %r could not be scored", self.case.name)
             reason = f"Scoring broke inside evalreg ({type(error).__name__}). The answer is kept."
             return Result(ERROR, failure_reasons=[reason])
+
+
+class Judged(NamedTuple):
+    run: Run
+    question_key: str
+    judgement: Judgement
+
+
+class Scored(NamedTuple):
+    run: Run
+    result: Result
+
+
+class Recorder(Protocol):
+    """Called from the engine's own thread only. An exception ends the engine's work."""
+
+    def record_model_version(self, version: str) -> None: ...
+
+    def record_answers(self, runs: Sequence[Run]) -> None:
+        """No further call starts before this returns."""
+
+    def record_judgements(self, judged: Sequence[Judged]) -> None: ...
+
+    def record_results(self, scored: Sequence[Scored]) -> None: ...
+
+    def is_cancelled(self) -> bool:
+        """The engine asks before calls start, and several times a second during them."""
+
+
+class Recorders:
+    """Several recorders as one. Each is told in turn, and any of them can cancel."""
+
+    def __init__(self, recorders: Sequence[Recorder]) -> None:
+        self._recorders = recorders
+
+    def record_model_version(self, version: str) -> None:
+        for recorder in self._recorders:
+            recorder.record_model_version(version)
+
+    def record_answers(self, runs: Sequence[Run]) -> None:
+        for recorder in self._recorders:
+            recorder.record_answers(runs)
+
+    def record_judgements(self, judged: Sequence[Judged]) -> None:
+        for recorder in self._recorders:
+            recorder.record_judgements(judged)
+
+    def record_results(self, scored: Sequence[Scored]) -> None:
+        for recorder in self._recorders:
+            recorder.record_results(scored)
+
+    def is_cancelled(self) -> bool:
+        return any(recorder.is_cancelled() for recorder in self._recorders)

@@ -14,14 +14,14 @@ from evaluation.common.specs import (
     not_blank,
 )
 from evaluation.common.values import canonical_members, canonical_object
-from evaluation.experiments.judge_settings import judge_version
 from evaluation.experiments.prompt import OutputFormat, Prompt
-from evaluation.experiments.validation import (
+from evaluation.experiments.settings import (
     MANUAL,
     MAX_NAME,
     MAX_REPEATS,
     MAX_VERSION,
     Settings,
+    judge_version,
 )
 from providers import APPLICATIONS, ModelSettings, Request, effective_config, without_secrets
 

@@ -1,6 +1,8 @@
 """What the model is sent. Changing a frame changes answers, so it needs a new ruleset version."""
 
 import json
+import re
+from collections import Counter
 from collections.abc import Container, Iterator, Mapping
 from enum import StrEnum
 from functools import cached_property, lru_cache
@@ -11,17 +13,67 @@ import regex
 
 from evaluation.common.digests import digest
 from evaluation.common.errors import InvalidInput, suggest
-from evaluation.common.naming import snake
-from evaluation.common.specs import Spec, about, fields_of
+from evaluation.common.specs import Spec, about, fields_of, item_faults, snake
 from evaluation.common.text import clip
-from evaluation.common.values import MISSING, Path, as_text
-from evaluation.experiments.tools import (
-    DEFAULT_MAX_STEPS,
-    MAX_STEPS,
-    output_schema_rule,
-    plain_tool,
-    tools_rule,
-)
+from evaluation.common.values import MISSING, JsonPath, as_text
+
+DEFAULT_MAX_STEPS = 8
+MAX_STEPS = 100
+
+_NAME = re.compile(r"[A-Za-z0-9_.-]{1,64}")
+
+
+def _name_rule(name: str) -> Iterator[str]:
+    if not _NAME.fullmatch(name):
+        yield "Must be 1 to 64 letters, digits, '_', '-' and '.'."
+
+
+def _schema_rule(schema: dict[str, Any]) -> tuple[str, ...]:
+    from evaluation.checks import validators
+
+    return validators.foreign_schema_faults(json.dumps(schema))
+
+
+_Parameters = Annotated[
+    dict[str, Any] | None, about("The JSON Schema of its arguments.", rule=_schema_rule)
+]
+
+
+class Tool(Spec, frozen=True):
+    """OpenAI, Anthropic and MCP each have their own name for a tool's parameters."""
+
+    name: Annotated[str, about("What the model calls it.", rule=_name_rule)]
+    description: str | None = None
+    parameters: _Parameters = None
+    anthropic_parameters: _Parameters = msgspec.field(default=None, name="input_schema")
+    input_schema: _Parameters = None
+    strict: Any = None
+    type: Any = None
+
+
+def plain_tool(given: Mapping[str, Any]) -> dict[str, Any]:
+    """Gives one spelling to a tool that `tools_rule` accepted."""
+    tool = Tool.of(_unwrapped(given))
+    schema = tool.parameters or tool.anthropic_parameters or tool.input_schema
+    plain = Tool(tool.name, tool.description, strict=tool.strict).as_fields()
+    return plain | {"parameters": schema or {"type": "object", "properties": {}}}
+
+
+def tools_rule(tools: list[Any]) -> list[str]:
+    if faults := item_faults("Tool", (Tool.fault_list(_unwrapped(each)) for each in tools)):
+        return faults
+    names = Counter(_unwrapped(each)["name"] for each in tools)
+    return [f"Another tool is named '{name}' too." for name in names if names[name] > 1]
+
+
+def output_schema_rule(schema: dict[str, Any]) -> tuple[str, ...]:
+    if schema.keys() & {"schema", "json_schema"}:
+        return ("Give the schema itself, without the object that a provider wants around it.",)
+    return _schema_rule(schema)
+
+
+def _unwrapped(given: Any) -> Any:
+    return given.get("function", given) if isinstance(given, dict) else given
 
 
 class PromptMode(StrEnum):
@@ -161,7 +213,7 @@ class Prompt(Spec, frozen=True, dict=True):
         return faults
 
     @property
-    def placeholders(self) -> list[Path]:
+    def placeholders(self) -> list[JsonPath]:
         return [path for template in self._templates.values() for path in template.paths]
 
     def missing_fields(self, input_payload: Mapping[str, Any]) -> list[str]:
@@ -220,8 +272,8 @@ def derived_version(fields: Mapping[str, Any]) -> str:
 
 
 class _Template(NamedTuple):
-    parts: tuple[str | Path, ...]
-    paths: tuple[Path, ...]
+    parts: tuple[str | JsonPath, ...]
+    paths: tuple[JsonPath, ...]
     faults: tuple[str, ...]
 
     def fill(self, values: Mapping[str, Any]) -> str:
@@ -234,7 +286,7 @@ class _Template(NamedTuple):
 
 @lru_cache(maxsize=64)
 def _parse(text: str) -> _Template:
-    parts: list[str | Path] = []
+    parts: list[str | JsonPath] = []
     faults = []
     position = 0
     for match in _MARKUP.finditer(text):
@@ -247,7 +299,7 @@ def _parse(text: str) -> _Template:
                 f'is, write {{{{"{match["stray"][:2]}"}}}}.'
             )
         else:
-            parts.append(match["literal"] or Path(match["path"]))
+            parts.append(match["literal"] or JsonPath(match["path"]))
     parts.append(text[position:])
-    paths = tuple(part for part in parts if isinstance(part, Path))
+    paths = tuple(part for part in parts if isinstance(part, JsonPath))
     return _Template(tuple(parts), paths, tuple(dict.fromkeys(faults)))

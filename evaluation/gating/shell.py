@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from evaluation.comparison.gate import Gate, check_gate
-from evaluation.suites.filters import Filter
+from evaluation.suites.choosing import Filter
 
 
 def command(*words: object) -> str:

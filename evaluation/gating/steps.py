@@ -6,9 +6,8 @@ from pathlib import Path
 from evaluation.comparison.ruling import Action, NextStep
 from evaluation.gating.shell import GateOptions, RunOptions, command, set_flags
 from evaluation.rendering.findings import Step
-from evaluation.reports.origin import overrides_of
-from evaluation.reports.report import Report
-from evaluation.suites.filters import Filter
+from evaluation.reports.report import Report, overrides_of
+from evaluation.suites.choosing import Filter
 from evaluation.suites.suite import Suite
 
 _AFRESH = "To ask afresh:"

@@ -15,21 +15,20 @@ from evaluation.comparison.ruling import (
     Ran,
     Stopped,
 )
-from evaluation.comparison.sequential.rule import too_few_runs
+from evaluation.comparison.sequential.course import too_few_runs
 from evaluation.comparison.verdict import decide
 from evaluation.engine.environment import read_environment
-from evaluation.experiments.validation import AUTO, MANUAL
+from evaluation.experiments.settings import AUTO, MANUAL
 from evaluation.gating.shell import RunOptions
 from evaluation.gating.steps import RunSteps
 from evaluation.planner import RESUME
 from evaluation.rendering.findings import Findings
-from evaluation.reports.baselines import load_baseline
+from evaluation.reports.approved import load_baseline
 from evaluation.reports.recorded import RecordedRuns
 from evaluation.reports.report import Report
 from evaluation.suites.comparing import comparable
-from evaluation.suites.outputs import load_outputs
 from evaluation.suites.plan import Plan, plan_suite
-from evaluation.suites.reuse import ReportAnswers, reuse_answers
+from evaluation.suites.reuse import ReportAnswers, load_outputs, reuse_answers
 from evaluation.suites.suite import Suite, suite_error
 from evaluation.suites.warnings import baseline_warnings, suite_warnings
 

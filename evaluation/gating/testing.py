@@ -16,15 +16,19 @@ from evaluation.comparison.verdict import as_comparison
 from evaluation.engine.code import Code
 from evaluation.engine.engine import EngineOptions
 from evaluation.engine.environment import read_environment, stall_seconds
-from evaluation.gating.refresh_outcome import refresh_findings, refresh_text
-from evaluation.gating.refresh_plan import RefreshOptions, prepare_refresh
+from evaluation.gating.refreshing import (
+    RefreshOptions,
+    prepare_refresh,
+    refresh_findings,
+    refresh_text,
+)
 from evaluation.gating.shell import GateOptions, RunOptions
 from evaluation.gating.steps import spell_for_a_target
 from evaluation.gating.suite_gate import prepare
 from evaluation.rendering.findings import Findings
 from evaluation.rendering.text import render_text, warning
 from evaluation.reports.recorded import RecordedRuns
-from evaluation.reports.writing import ReportFile
+from evaluation.reports.report_files import ReportFile
 from evaluation.suites.document import recorded_overrides, typed_override
 from evaluation.suites.plan import Plan
 from evaluation.suites.running import Finished, SuiteRun

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from evaluation.blame.blaming import Blame, BlamedCase
 from evaluation.blame.changes import TEXTS, Edit
-from evaluation.blame.finding import Blame, BlamedCase
 from evaluation.blame.search import Cause
 from evaluation.common.jsontext import dumps
 from evaluation.common.phrases import counted, listing

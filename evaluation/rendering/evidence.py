@@ -10,7 +10,7 @@ from evaluation.checks.simple import Equals
 from evaluation.checks.tool_calls import spell_call
 from evaluation.common.jsontext import dumps
 from evaluation.common.text import clip
-from evaluation.common.values import MISSING, Path, canonical, nfc
+from evaluation.common.values import MISSING, JsonPath, canonical, nfc
 from evaluation.comparison.cases import CaseComparison
 from evaluation.reports.recorded import RecordedRun
 from evaluation.scoring.result import PENDING, Result
@@ -88,7 +88,7 @@ def mismatches(check: CheckResult, parsed_output: dict[str, Any] | None) -> list
     if check.type == Equals.type:
         place = check.path or ""
         if parsed_output is not None:  # the check's result keeps only the start of a long value
-            actual = Path(place).find(parsed_output) if place else parsed_output
+            actual = JsonPath(place).find(parsed_output) if place else parsed_output
     if not _alike(check.expected, actual):
         return []
     found = _differences(check.expected, actual, place)

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from evaluation.common.chunks import chunks
+from evaluation.common.sequences import chunks
 from evaluation.comparison.cases import CaseComparison
 from evaluation.comparison.compare import Comparison
 from evaluation.comparison.results import Results, as_number, totals_fields

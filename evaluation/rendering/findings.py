@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from evaluation.blame.finding import Blame
+from evaluation.blame.blaming import Blame
 from evaluation.common.values import as_text
 from evaluation.comparison.cases import CaseComparison, compare_case
 from evaluation.comparison.checks import label_of, violations_in

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from evaluation.casefiles import CaseFileError, decode_text
-from evaluation.cases.groups import Groups
+from evaluation.cases.case import Groups
 from evaluation.common import jsontext
 from evaluation.common.values import canonical
 from evaluation.comparison.checks import (
@@ -35,8 +35,8 @@ from evaluation.comparison.results import (
     totals_fields,
 )
 from evaluation.experiments.experiment import Experiment
+from evaluation.experiments.settings import AUTO
 from evaluation.experiments.usage import Usage
-from evaluation.experiments.validation import AUTO
 from evaluation.reports.report import NAME, Report, ReportError
 from providers import without_secrets
 

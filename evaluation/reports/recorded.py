@@ -15,13 +15,12 @@ from evaluation.checks.result import is_check_result
 from evaluation.common import jsontext
 from evaluation.common.digests import digest, short_digest
 from evaluation.common.errors import InvalidInput
+from evaluation.common.jsontext import check_storable
+from evaluation.common.sequences import Spool
 from evaluation.common.specs import Spec, about, fields_of
-from evaluation.common.spool import Spool
-from evaluation.common.storable import check_storable
-from evaluation.experiments.validation import MAX_NAME
-from evaluation.scoring.answer import DAMAGED, Answer, Count
+from evaluation.experiments.settings import MAX_NAME
+from evaluation.scoring.answer import DAMAGED, Answer, Count, Transcript
 from evaluation.scoring.result import PENDING, Result
-from evaluation.scoring.transcript import Transcript
 from providers import ToolCall
 
 _NO_RESULT = Result(PENDING)

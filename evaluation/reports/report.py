@@ -1,10 +1,17 @@
 """A report: one run of a suite, or one batch. A baseline is an approved report."""
 
+import os
 import re
+import secrets
+import subprocess
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from evaluation.common.specs import camel
+from evaluation.common.text import clean_text
 from evaluation.comparison.results import Results
 from evaluation.experiments.experiment import Experiment
 
@@ -35,3 +42,66 @@ class Report:
     """The checksum of that file."""
     origin: dict[str, Any] = field(default_factory=dict, compare=False)
     """See `reports.origin`."""
+
+
+# Where a run came from, as its report's header records it under `origin`.
+#
+#     run          a random id, by which a registry knows a run that it already has
+#     startedAt    in UTC
+#     commit, branch, uncommitted    what git says, if the suite is in a repository
+#     folder       the suite's folder in that repository
+#     overrides    each key that `--set` replaced, as KEY=VALUE
+#     baseline     the checksum of the baseline that it was compared with, or null for none
+#     gate, alpha, allowNewCases     how it was compared
+#     target       true if a test's function gave the answers, which no command can call
+#     purpose      `refresh` or `matrix`, for a run that is no candidate for the gate
+#
+# Any key may be missing. None is in the answers file, so a rerun changes no line of that.
+
+Origin = dict[str, Any]
+
+# CI checks out a commit and no branch. These are GitHub's and GitLab's names for it.
+_BRANCH_VARIABLES = ("GITHUB_HEAD_REF", "GITHUB_REF_NAME", "CI_COMMIT_REF_NAME")
+
+
+def new_origin(files: Sequence[Path], overrides: Sequence[str]) -> Origin:
+    """Of a run that starts now. The first of its `files` is the suite."""
+    origin: Origin = {
+        "run": secrets.token_hex(16),
+        "startedAt": f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}",
+        **({"overrides": list(overrides)} if overrides else {}),
+    }
+    folder = files[0].parent
+    said = git(folder, "rev-parse", "HEAD", "--abbrev-ref", "HEAD", "--show-prefix")
+    if said is None:
+        return origin
+    commit, branch, prefix = said.decode(errors="replace").split("\n")[:3]
+    if branch == "HEAD":
+        branch = next(filter(None, map(os.environ.get, _BRANCH_VARIABLES)), "")
+    changes = git(folder, "status", "--porcelain", "--", *(file.absolute() for file in files))
+    known = {"commit": commit, "branch": clean_text(branch), "uncommitted": bool(changes)}
+    return origin | {key: value for key, value in known.items() if value} | {"folder": prefix}
+
+
+def comparison_fields(baseline: Report | None, **options: Any) -> Origin:
+    """`options` are those of `compare_results`."""
+    return {"baseline": baseline and baseline.checksum} | {camel(k): v for k, v in options.items()}
+
+
+def overrides_of(report: Report) -> list[str]:
+    return [*map(str, report.origin.get("overrides", ()))]
+
+
+def run_id(report: Report) -> str:
+    """A report that has no id, as from an earlier release, is known by its content."""
+    return str(report.origin.get("run") or report.checksum)
+
+
+def git(folder: Path, *arguments: object) -> bytes | None:
+    """What git prints there. None when it fails, or there is no git."""
+    line = ["git", "--literal-pathspecs", "--no-optional-locks", *map(str, arguments)]
+    try:
+        done = subprocess.run(line, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True)
+    except (OSError, ValueError):
+        return None
+    return None if done.returncode else done.stdout

@@ -4,19 +4,91 @@ An answers file, a journal and a row all store the totals and the transcript. Th
 only what those two do not say, so a stored answer without `steps` is read in the same way.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import msgspec
-from msgspec import Meta, Struct
-from msgspec.structs import asdict
+from msgspec import Meta, Struct, convert
+from msgspec.structs import asdict, replace
 
 from evaluation.common.errors import InvalidInput
+from evaluation.common.jsontext import dumps
 from evaluation.common.text import clean_text, clip
-from evaluation.scoring.transcript import Transcript, as_output, read_turn, write_transcript
-from providers import CallUsage, Message, Step, ToolCall
+from evaluation.common.values import as_text
+from providers import CallUsage, Message, Step, ToolCall, ToolResult, reported_calls
 from providers.http.redaction import MAX_MODEL_LENGTH
+
+# Reading and writing a transcript, the form in which users and judges see an answer's tool calls.
+#
+#     {"role": "assistant", "content": "", "toolCalls": [{"name": …, "arguments": {…}}]}
+#     {"role": "tool", "name": …, "content": any JSON value}
+#
+# The answer itself is not a turn of it, unless that is a call. Digests cover these turns, so their
+# form must never change.
+
+Transcript = list[dict[str, Any]]
+
+
+class _Call(Struct):
+    name: str
+    arguments: dict[str, Any] | str
+
+
+class _CallsTurn(Struct, rename="camel"):
+    content: Any
+    tool_calls: list[_Call]
+
+
+class _ResultTurn(Struct):
+    role: Literal["tool"]
+    name: str
+    content: Any
+
+
+def write_transcript(messages: Iterable[Message]) -> Transcript:
+    return [_turn(each) for each in messages if each.calls or each.result or each.verbatim]
+
+
+def read_turn(turn: dict[str, Any]) -> Message:
+    """Raises ValueError for an unknown shape. A turn that a script wrote its way is kept whole."""
+    if "toolCalls" in turn:
+        text = as_text(convert(turn, _CallsTurn).content or "")
+        message = Message.of("assistant", text, list(map(ToolCall.of, turn["toolCalls"])))
+    else:
+        result = convert(turn, _ResultTurn)
+        message = Message("tool", (ToolResult(result.name, result.content),))
+    is_ours = repr(write_transcript([message])) == repr([turn])  # the order of keys counts too
+    return message if is_ours else replace(message, verbatim=turn)
+
+
+def as_output(message: Message) -> str:
+    """Writes a message of calls as the answer's text, which any check can read."""
+    turn = _turn(message)
+    return dumps({key: turn[key] for key in ("content", "toolCalls") if turn[key]})
+
+
+def calls_given(listed: list[Any] | None, raw_output: str | None) -> list[Any] | None:
+    """The calls of an answer from elsewhere: those listed beside it, or else those inside it."""
+    if listed:
+        return listed
+    inside = reported_calls((raw_output or "").encode(errors="replace"))
+    if inside is None:
+        return [] if listed == [] else None
+    return _listed(inside)
+
+
+def _turn(message: Message) -> dict[str, Any]:
+    if result := message.result:
+        turn = {"role": "tool", "name": result.name, "content": result.content}
+    else:
+        turn = {"role": "assistant", "content": message.text, "toolCalls": _listed(message.calls)}
+    return message.verbatim or turn
+
+
+def _listed(calls: Iterable[ToolCall]) -> list[dict[str, Any]]:
+    return [{"name": call.name, "arguments": call.arguments} for call in calls]
+
 
 Count = Annotated[int, Meta(ge=0, le=2**63 - 1)]
 DAMAGED = "Is not as evalreg wrote it. Restore it, or remove the key."

@@ -12,12 +12,12 @@ from evaluation.comparison.differences import carried_over, is_older, narrowed
 from evaluation.comparison.gate import Gate
 from evaluation.comparison.results import CaseResult, Results, RunScore
 from evaluation.comparison.ruling import Policy
-from evaluation.comparison.sequential.rule import beside_another_baseline
+from evaluation.comparison.sequential.course import beside_another_baseline
 from evaluation.comparison.verdict import decide
 from evaluation.engine.run import Run
 from evaluation.experiments.prompt import Prompt
 from evaluation.reports.answers import load_answers
-from evaluation.reports.baselines import fit_to_gate, load_baseline
+from evaluation.reports.approved import fit_to_gate, load_baseline
 from evaluation.reports.format import load_report
 from evaluation.reports.recorded import RecordedRuns
 from evaluation.reports.report import Report, ReportError

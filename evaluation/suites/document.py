@@ -14,7 +14,7 @@ from evaluation.common.jsontext import dumps
 from evaluation.common.specs import Faults, field_faults, fields_of
 from evaluation.common.text import clean_text, clip
 from evaluation.common.values import as_text
-from evaluation.experiments.validation import Settings
+from evaluation.experiments.settings import Settings
 from evaluation.suites.keys import KEYS, key_faults, takes_text
 from providers import without_secrets
 

@@ -21,7 +21,7 @@ from evaluation.common.specs import (
 from evaluation.comparison.gate import DEFAULT_ALPHA, MAX_ALPHA, Gate
 from evaluation.experiments.experiment import Version
 from evaluation.experiments.prompt import Prompt
-from evaluation.experiments.validation import AUTO, MAX_NAME, MAX_REPEATS, Settings
+from evaluation.experiments.settings import AUTO, MAX_NAME, MAX_REPEATS, Settings
 from evaluation.reports.report import NAME, NAME_RULE
 from providers import APPLICATIONS, PYTHON
 from providers.run_config import KEYS as RUN_CONFIG_KEYS

@@ -5,14 +5,13 @@ from typing import Any
 
 from evaluation.common.errors import InvalidInput
 from evaluation.comparison.results import Results
-from evaluation.comparison.sequential.rule import stopping_rule
+from evaluation.comparison.sequential.course import stopping_rule
 from evaluation.experiments.experiment import Experiment
-from evaluation.experiments.validation import (
+from evaluation.experiments.settings import (
     require_fields,
     require_judge,
 )
-from evaluation.reports.origin import comparison_fields, new_origin
-from evaluation.reports.report import Report
+from evaluation.reports.report import Report, comparison_fields, new_origin
 from evaluation.suites.suite import Suite, suite_error
 from providers import PYTHON, Environment, ModelSettings, connect, setup_fault
 

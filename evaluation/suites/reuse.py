@@ -1,5 +1,6 @@
-"""Reuse for the commands: a suite is what is wanted, and reports hold the stored answers."""
+"""Answers that a run starts with: those of earlier reports, and those produced elsewhere."""
 
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -7,15 +8,18 @@ from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
-from evaluation.casefiles import CaseFileError
+from evaluation.casefiles import CaseFileError, Problem
+from evaluation.casefiles.problems import quote
+from evaluation.cases.case import name_key
+from evaluation.common.errors import suggest
 from evaluation.engine.environment import read_environment
 from evaluation.experiments.experiment import Experiment
 from evaluation.planner import KEEP, Action, Policy, Source, Stored, Wanted, plan_reuse
-from evaluation.reports.answers import load_answers
+from evaluation.reports.answers import load_answers, read_answers
 from evaluation.reports.format import load_report
-from evaluation.reports.latest import reports_of
 from evaluation.reports.recorded import RecordedRun, RecordedRuns
 from evaluation.reports.report import Report, ReportError
+from evaluation.reports.report_files import reports_of
 from evaluation.suites.plan import Plan, ask_version
 from evaluation.suites.suite import Suite
 from providers import PYTHON
@@ -120,3 +124,34 @@ def differs_from_suite(report: Report, suite: Suite) -> bool:
     old, today = report.experiment, suite.experiment
     stands_in = old.is_manual or (old.provider == PYTHON and not today.function)
     return not (stands_in or old.asks_like(today))
+
+
+MOST_NAMES_SEARCHED = 20_000  # each suggestion searches every name
+
+
+def load_outputs(path: Path, suite: Suite) -> RecordedRuns:
+    """A case's answers fill its repeats in the file's order."""
+    names = {name_key(entry.case.name): entry.case.name for entry in suite.listed}
+    running = {case.name for case in suite.pending.cases}
+    outputs, counts, problems = RecordedRuns(), Counter[str](), list[Problem]()
+    with path.open("rb") as stream:
+        for line, run in read_answers(stream, filename=str(path)):
+            name = names.get(name_key(run.case_name.strip()))
+            if name is None:
+                affordable = (len(problems) + 1) * len(running) <= MOST_NAMES_SEARCHED
+                hint = affordable and suggest(run.case_name, running)
+                fault = (
+                    f"The suite has no case {quote(run.case_name)}.{hint or ' Remove the line.'}"
+                )
+                problems.append(Problem(line, "caseName", fault))
+            elif counts[name] == suite.experiment.repeats:
+                fault = f"{quote(name)} has more answers than `repeats`. Remove one, or raise it."
+                problems.append(Problem(line, "caseName", fault))
+            elif name in running:
+                # Scripts write "" or half an answer beside an error, which must not be scored.
+                answer = replace(run.answer, raw_output=None) if run.answer.error else run.answer
+                outputs.add(replace(run, case_name=name, repeat=counts[name], answer=answer))
+                counts[name] += 1
+    if problems:
+        raise CaseFileError(str(path), problems, "line")
+    return outputs

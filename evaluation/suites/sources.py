@@ -16,9 +16,8 @@ from pathlib import Path
 from evaluation.casefiles import CaseFileError
 from evaluation.common.errors import InvalidInput
 from evaluation.common.phrases import listing
-from evaluation.reports.baselines import load_baseline
-from evaluation.reports.origin import git, overrides_of
-from evaluation.reports.report import Report, ReportError
+from evaluation.reports.approved import load_baseline
+from evaluation.reports.report import Report, ReportError, git, overrides_of
 from evaluation.suites.comparing import comparable
 from evaluation.suites.document import parse_override
 from evaluation.suites.plan import Plan, plan_suite

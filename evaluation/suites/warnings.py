@@ -10,7 +10,7 @@ from evaluation.checks.reasoning import names_a_tag
 from evaluation.common.jsontext import dumps
 from evaluation.common.phrases import listing
 from evaluation.common.text import clip
-from evaluation.common.values import MISSING, Path
+from evaluation.common.values import MISSING, JsonPath
 from evaluation.experiments.experiment import Experiment
 from evaluation.experiments.prompt import OutputFormat, PromptMode
 from evaluation.reports.report import Report
@@ -91,7 +91,7 @@ def _tools_named(case: Case) -> set[str]:
 
 def _placeholders(text: str, case: Case) -> bool:
     names = _PLACEHOLDER.findall(text) if "{{" in text else ()
-    return any(Path(name).find(case.input_payload) is not MISSING for name in names)
+    return any(JsonPath(name).find(case.input_payload) is not MISSING for name in names)
 
 
 def _of_prompt(experiment: Experiment) -> Iterator[str]:

@@ -6,15 +6,15 @@ In a screen's folder, `lists.py` holds the model's list and names the routes of 
 from django.contrib.auth.models import Group, User
 
 from registry import models
-from registry.admin.accounts.lists import AccountAdmin, GroupAdmin, TokenAdmin
-from registry.admin.baselines.lists import BaselineAdmin
-from registry.admin.batches.lists import BatchAdmin
-from registry.admin.cases.lists import CaseAdmin
-from registry.admin.history import lists as history
-from registry.admin.prompts.lists import PromptAdmin
-from registry.admin.runs.lists import RunAdmin
+from registry.admin import history as history
+from registry.admin.accounts import AccountAdmin, GroupAdmin, TokenAdmin
+from registry.admin.approvals import BaselineAdmin
+from registry.admin.batch_pages import BatchAdmin
+from registry.admin.cases.case_list import CaseAdmin
+from registry.admin.prompt_pages import PromptAdmin
+from registry.admin.run_pages import RunAdmin
 from registry.admin.sites import RegistrySite
-from registry.admin.workflows.lists import WorkflowAdmin
+from registry.admin.workflow_pages import WorkflowAdmin
 
 site = RegistrySite()
 site.register(models.Workflow, WorkflowAdmin)

@@ -9,16 +9,20 @@ from django.core.exceptions import PermissionDenied
 from django.http import Http404, HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
 
-from registry.admin.accounts.login import LoginForm
-from registry.admin.accounts.unsent import keep_unsent_form, stale_form
-from registry.admin.comparison.actions import RefreshPair, RescorePair, RetryPair, TopUpPair
-from registry.admin.comparison.outputs import CaseOutputs
-from registry.admin.comparison.page import ComparisonPage
-from registry.admin.comparison.side_by_side import SideBySide
-from registry.admin.overview.page import Overview, VerdictFragment
-from registry.admin.review.page import QueuePage
+from registry.admin.comparing import (
+    CaseOutputs,
+    ComparisonPage,
+    RefreshPair,
+    RescorePair,
+    RetryPair,
+    TopUpPair,
+)
+from registry.admin.login import LoginForm, keep_unsent_form, stale_form
+from registry.admin.queues import QueuePage
 from registry.admin.shared.pages import route
-from registry.queries import health
+from registry.admin.side_by_side import SideBySide
+from registry.admin.workflow_pages import Overview, VerdictFragment
+from registry.queries import batch_figures
 
 
 class RegistrySite(admin.AdminSite):
@@ -45,7 +49,7 @@ class RegistrySite(admin.AdminSite):
         return Overview.as_view(site=self)(request)
 
     def each_context(self, request: HttpRequest) -> dict[str, Any]:
-        workers = health.workers() if self.has_permission(request) else None
+        workers = batch_figures.workers() if self.has_permission(request) else None
         return super().each_context(request) | {"workers": workers}
 
     def admin_view(self, view: Callable[..., Any], cacheable: bool = False) -> Any:

@@ -1,5 +1,6 @@
 """Who may call: tokens and groups, or anyone on this machine when the server is open."""
 
+from collections.abc import Callable
 from typing import Any
 
 from django.conf import settings
@@ -13,10 +14,23 @@ from rest_framework.request import Request
 
 from providers import is_loopback
 from registry.api.errors import error_response
-from registry.api.slashes import View
 from registry.models import ApiToken
 from registry.origins import is_from_another_site
 from registry.services.accounts import GROUP_WITH, Right, api_is_open, find_token, rights_of
+
+View = Callable[[HttpRequest], HttpResponse]
+
+
+def tolerate_trailing_slash(get_response: View) -> View:
+    """Ignores a trailing slash. Redirecting instead would turn a client's POST into a GET."""
+
+    def middleware(request: HttpRequest) -> HttpResponse:
+        if request.path_info.startswith(("/api/", "/v3/", "/healthz")):
+            request.path_info = request.path_info.removesuffix("/")
+        return get_response(request)
+
+    return middleware
+
 
 FORWARDING = ("forwarded", "x-forwarded-", "x-real-ip", "via", "cf-connecting-ip")
 

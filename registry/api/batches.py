@@ -6,7 +6,7 @@ from drf_spectacular.utils import extend_schema_field, extend_schema_view
 from rest_framework.fields import empty
 from rest_framework.response import Response
 
-from evaluation.experiments.validation import AUTO, Settings
+from evaluation.experiments.settings import AUTO, Settings
 from evaluation.planner import REFRESH, RESCORE, RETRY, TOP_UP
 from evaluation.reports.format import dump_report
 from registry.api.comparisons import (
@@ -14,12 +14,6 @@ from registry.api.comparisons import (
     BatchPair,
     UsageSerializer,
     show_comparison,
-)
-from registry.api.experiments import (
-    EXAMPLE_SETTINGS,
-    EXPERIMENT_FIELDS,
-    TIMES,
-    ExperimentSerializer,
 )
 from registry.api.fields import (
     CamelSerializer,
@@ -33,12 +27,20 @@ from registry.api.fields import (
     objects,
     texts,
 )
-from registry.api.runs import BatchRunsQuery, EvaluationRunSerializer, with_results
+from registry.api.runs import (
+    EXAMPLE_SETTINGS,
+    EXPERIMENT_FIELDS,
+    TIMES,
+    BatchRunsQuery,
+    EvaluationRunSerializer,
+    ExperimentSerializer,
+    with_results,
+)
 from registry.api.schema import documented, listed
 from registry.api.views import RegistryViewSet, download
 from registry.models import EvaluationBatch
-from registry.queries import comparisons, reports
-from registry.queries.batches import known_count
+from registry.queries import comparisons
+from registry.queries.batch_figures import known_count
 from registry.services import batches, outputs
 from registry.services.batch_status import cancel_batch
 from registry.services.reruns import rerun
@@ -205,7 +207,7 @@ class BatchViewSet(RegistryViewSet):
     def report(self, *_: Any, **__: Any) -> HttpResponse:
         batch = self.get_object()
         name = self.query(ReportQuery).get("name") or f"batch-{batch.pk}"
-        text = dump_report(reports.report_of(batch, name=name))
+        text = dump_report(comparisons.report_of(batch, name=name))
         return download(text.encode(), f"{name}.json", "application/json")
 
     @documented("Compare two batches", parameters=[BatchPair], responses=BatchComparisonSerializer)

@@ -14,7 +14,7 @@ from rest_framework.response import Response
 
 from evaluation.casefiles import FORMATS, parse_mapping, read_cases, write_cases
 from evaluation.common.errors import InvalidInput
-from evaluation.common.spool import MEMORY_BYTES
+from evaluation.common.sequences import MEMORY_BYTES
 from registry.api.fields import CamelSerializer, Flag, Integer, Query, Text, texts
 from registry.api.schema import documented
 from registry.api.views import RegistryViewSet, download

@@ -6,7 +6,7 @@ from rest_framework.fields import Field
 from rest_framework.response import Response
 
 from evaluation.cases.case import FIELDS
-from evaluation.common.naming import camel
+from evaluation.common.specs import camel
 from registry.api.fields import (
     CamelModelSerializer,
     Integer,

@@ -8,15 +8,62 @@ from rest_framework import serializers
 from rest_framework.renderers import JSONRenderer
 from rest_framework.response import Response
 
-from evaluation.common.chunks import chunks
+from evaluation.common.sequences import chunks
 from evaluation.comparison.cases import CaseComparison, Outcome
 from evaluation.comparison.compare import Comparison
 from evaluation.comparison.gate import DEFAULT_ALPHA, MAX_ALPHA, Gate, Verdict
+from evaluation.comparison.metrics import METRIC, TAG
 from evaluation.rendering.fields import case_fields, comparison_fields, summary_fields
 from registry.api.fields import CamelSerializer, Flag, Integer, Number, Query, Text, nullable, texts
-from registry.api.metrics import LabelGroupSerializer, MetricSerializer, ThresholdSerializer
 from registry.models import BatchStatus, EvaluationBatch, RunStatus
 from registry.queries.paging import CHUNK
+
+
+class RateSerializer(CamelSerializer):
+    rate = nullable(Number)
+    passes = Integer()
+    answers = Integer()
+
+
+class MetricSerializer(CamelSerializer):
+    kind = serializers.ChoiceField([METRIC, TAG])
+    name = Text()
+    baseline = RateSerializer(allow_null=True)
+    candidate = RateSerializer()
+
+
+class _SharesSerializer(CamelSerializer):
+    precision = Number()
+    recall = Number()
+    f1 = Number()
+
+
+class LabelSerializer(_SharesSerializer):
+    label = Text()  # type: ignore[assignment]  # DRF moves declared fields off the class
+    expected = Integer()
+    given = Integer()
+
+
+class ConfusionSerializer(CamelSerializer):
+    expected = nullable(Text)
+    given = nullable(Text)
+    runs = Integer()
+
+
+class LabelGroupSerializer(_SharesSerializer):
+    group = Text()
+    macro_f1 = Number()
+    labels = LabelSerializer(many=True)
+    confusions = ConfusionSerializer(many=True)
+
+
+class ThresholdSerializer(CamelSerializer):
+    metric = Text()
+    tag = nullable(Text)
+    min = nullable(Number)
+    max = nullable(Number)
+    value = nullable(Number)
+    met = nullable(Flag)
 
 
 class RunPair(Query):

@@ -9,8 +9,7 @@ from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
 from evaluation.common.errors import suggest
-from evaluation.common.naming import camel
-from evaluation.common.specs import Field, Spec, fields_of
+from evaluation.common.specs import Field, Spec, camel, fields_of
 from evaluation.common.text import clip
 from registry.models.base import OrderedJSONField
 

@@ -5,7 +5,7 @@ from rest_framework.views import APIView
 
 from registry.api.fields import CamelSerializer, nullable
 from registry.api.schema import documented
-from registry.queries.health import workers
+from registry.queries.batch_figures import workers
 from registry.services.queue.broker import broker_is_up
 
 

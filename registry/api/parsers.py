@@ -7,8 +7,7 @@ from rest_framework.negotiation import DefaultContentNegotiation
 from rest_framework.parsers import BaseParser
 
 from evaluation.common.errors import InvalidInput
-from evaluation.common.jsontext import JsonError, loads
-from evaluation.common.storable import check_storable
+from evaluation.common.jsontext import JsonError, check_storable, loads
 from evaluation.common.text import clip
 
 BODY_LIMIT_MB = 5

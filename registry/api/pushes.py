@@ -22,8 +22,13 @@ from registry.api.views import RegistryViewSet
 from registry.inbox.events import FORMAT
 from registry.inbox.pushes import BODY_LIMIT_MB, MEDIA_TYPE, UNPACKED_LIMIT_MB
 from registry.models import EvaluationBatch, EvaluationCase
-from registry.queries.edits import added_cases, earlier_revisions, edited_cases, suite_checks
-from registry.queries.pushes import page_of_run
+from registry.queries.repositories import (
+    added_cases,
+    earlier_revisions,
+    edited_cases,
+    page_of_run,
+    suite_checks,
+)
 from registry.services.ingest.pushes import receive_push
 
 

@@ -1,4 +1,4 @@
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from django.db.models import QuerySet
@@ -7,15 +7,12 @@ from drf_spectacular.utils import extend_schema_view
 from rest_framework import serializers
 from rest_framework.response import Response
 
-from evaluation.common.naming import camel
+from evaluation.common.specs import camel
+from evaluation.experiments.settings import Settings
+from providers import APPLICATIONS
 from registry.api.comparisons import RunComparisonSerializer, RunPair, show_run_comparison
-from registry.api.experiments import (
-    EXAMPLE_SETTINGS,
-    EXPERIMENT_FIELDS,
-    TIMES,
-    ExperimentSerializer,
-)
 from registry.api.fields import (
+    CamelModelSerializer,
     CamelSerializer,
     Flag,
     Integer,
@@ -36,9 +33,37 @@ from registry.models import (
     ResultSource,
     RunStatus,
 )
+from registry.models.experiments import ExperimentRow
 from registry.queries import comparisons
 from registry.services import reviews, runs
 from registry.services.validation import find
+
+EXPERIMENT_FIELDS = (
+    "id",
+    "workflow_id",
+    "prompt_version_id",
+    *ExperimentRow.columns_of(Settings),
+    "status",
+)
+TIMES = ("started_at", "completed_at", "created_at", "updated_at")
+EXAMPLE_SETTINGS = {
+    "promptVersionId": 1,
+    "provider": "OLLAMA",
+    "modelName": "qwen3:4b",
+}
+
+
+class ExperimentSerializer(CamelModelSerializer):
+    spec = Settings
+
+    workflow_id = Integer(read_only=True)
+    prompt_version_id = Integer(help_text="The provider HTTP needs none, and no modelName.")
+
+    def waived(self, data: Mapping[str, Any]) -> Iterable[str]:
+        return ("promptVersionId", "modelName") if data.get("provider") in APPLICATIONS else ()
+
+    def to_representation(self, instance: Any) -> dict[str, Any]:
+        return super().to_representation(instance) | {"modelVersion": instance.known_model_version}
 
 
 class StepSerializer(CamelSerializer):

@@ -1,8 +1,10 @@
 from typing import Any
 
+from csp.constants import NONCE, SELF, UNSAFE_INLINE
+from csp.decorators import csp_update
 from django.urls import URLPattern, path, re_path
 from django.views.generic import RedirectView
-from drf_spectacular.views import SpectacularJSONAPIView
+from drf_spectacular.views import SpectacularJSONAPIView, SpectacularSwaggerView
 
 from registry.api.baselines import BaselineViewSet
 from registry.api.batches import BatchViewSet
@@ -13,9 +15,13 @@ from registry.api.health import HealthView
 from registry.api.parsers import BULK_LIMIT_MB
 from registry.api.pushes import EditsViewSet, PushViewSet
 from registry.api.runs import RunViewSet
-from registry.api.swagger import swagger_ui
 from registry.api.workflows import PromptVersionViewSet, WorkflowViewSet
 from registry.services.accounts import Right
+
+# Swagger UI starts from an inline script, and styles its parts inline.
+swagger_ui = csp_update({"script-src": [SELF, NONCE], "style-src": [SELF, UNSAFE_INLINE]})(
+    SpectacularSwaggerView.as_view(template_name="registry/swagger.html")
+)
 
 ALL = {"get": "list", "post": "create"}
 READ = {"get": "retrieve"}

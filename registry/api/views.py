@@ -14,7 +14,7 @@ from rest_framework.response import Response
 from rest_framework.utils.urls import replace_query_param
 from rest_framework.viewsets import GenericViewSet
 
-from evaluation.common.naming import camel
+from evaluation.common.specs import camel
 from registry.api.fields import NoFields, Query
 from registry.api.parsers import BODY_LIMIT_MB, check_size
 from registry.models import Workflow

@@ -20,17 +20,14 @@ from evaluation.rendering.findings import changes
 from evaluation.rendering.text import totals_rows
 from evaluation.rendering.wrapping import labelled, wrap
 from evaluation.reports.answers import answers_path, load_answers
+from evaluation.reports.approved import conflict_sides, in_conflict, quiet_lines
 from evaluation.reports.format import load_report
-from evaluation.reports.merging import conflict_sides, in_conflict
-from evaluation.reports.origin import git
-from evaluation.reports.quiet import quiet_lines
-from evaluation.reports.report import Report, ReportError
+from evaluation.reports.report import Report, ReportError, git
 from evaluation.suites.comparing import comparable
 from evaluation.suites.reuse import differs_from_suite
 from evaluation.suites.suite import Suite, baseline_path, load_suite
 from registry.cli.base import Refused
-from registry.cli.options import FILE
-from registry.cli.output import warn
+from registry.cli.options import FILE, warn
 
 
 @click.command()

@@ -89,9 +89,8 @@ def start_django() -> None:
 def open_registry() -> int:
     """Starts Django on an up-to-date database, and returns how many runs it had to ingest."""
     start_django()
-    from registry.services.database import with_retries
+    from registry.services.database import migrate, with_retries
     from registry.services.ingest.inbox import ingest_inbox
-    from registry.services.migrating import migrate
 
     migrate()
     return with_retries(ingest_inbox)

@@ -1,11 +1,11 @@
 import json
+import shlex
 from dataclasses import replace
 from pathlib import Path
 
 import click
 
-from evaluation.blame.blaming import DEFAULT_MAX_CALLS, blame_regressions
-from evaluation.blame.finding import Blame
+from evaluation.blame.blaming import DEFAULT_MAX_CALLS, Blame, blame_regressions
 from evaluation.comparison.compare import Comparison
 from evaluation.comparison.gate import Verdict
 from evaluation.comparison.ruling import EXIT_UNDECIDED, Action, Policy
@@ -17,19 +17,46 @@ from evaluation.rendering.blame import blame_fields, blame_text
 from evaluation.rendering.findings import Findings, Step
 from evaluation.rendering.text import steps_text
 from evaluation.rendering.wrapping import wrap
-from evaluation.reports.baselines import load_baseline
+from evaluation.reports.approved import load_baseline
 from evaluation.reports.format import load_report
-from evaluation.reports.latest import latest_candidate
-from evaluation.reports.origin import overrides_of
-from evaluation.reports.report import Report
+from evaluation.reports.report import Report, overrides_of
+from evaluation.reports.report_files import latest_candidate
 from evaluation.suites.comparing import comparable
 from evaluation.suites.document import parse_override, without_keys
 from evaluation.suites.suite import Suite, load_suite
 from providers import APPLICATIONS, PYTHON
 from registry.cli.base import Refused, describe
-from registry.cli.bisecting import steps_to_bisect
-from registry.cli.options import FILE
-from registry.cli.output import warn
+from registry.cli.options import FILE, warn
+
+# Git takes any code up to 127 for a bad commit, but for 125, which skips it. Higher ones stop it.
+_FOR_GIT = "case $? in 0) exit 0;; 1) exit 1;; 2|3) exit 125;; *) exit 255;; esac"
+
+
+def steps_to_bisect(
+    suite_path: Path, baseline_path: Path, *flags: object, is_served: bool
+) -> list[Step]:
+    """`is_served` says that the application is a server, which a checkout does not restart."""
+    suite, baseline = _from_the_top(suite_path), _from_the_top(baseline_path)
+    approved = shlex.join(["git", "log", "-1", "--format=%H", "--", str(baseline)])
+    run = command("run", suite, "--baseline", baseline, "--require-baseline", *flags)
+    restart = " Put what restarts your application before `evalreg`." * is_served
+    return [
+        Step(
+            "In the repository's top folder, start from the commit that approved the baseline:",
+            f'git bisect start HEAD "$({approved})"',
+        ),
+        Step(
+            f"Then find the commit to blame, and end with `git bisect reset`.{restart}",
+            shlex.join(["git", "bisect", "run", "sh", "-c", f"{run}; {_FOR_GIT}"]),
+        ),
+    ]
+
+
+def _from_the_top(path: Path) -> Path:
+    """Git runs the command in the repository's top folder."""
+    whole = path.parent.resolve() / path.name
+    top = next((folder for folder in whole.parents if (folder / ".git").exists()), None)
+    return whole.relative_to(top) if top else path
 
 
 @click.command()

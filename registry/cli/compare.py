@@ -9,14 +9,13 @@ from evaluation.comparison.verdict import decide
 from evaluation.gating.steps import spell_after_comparing
 from evaluation.rendering.findings import Findings
 from evaluation.reports.answers import answers_path, load_answers
-from evaluation.reports.baselines import load_baseline
+from evaluation.reports.approved import load_baseline
 from evaluation.reports.format import load_report
 from evaluation.reports.recorded import RecordedRuns
 from evaluation.reports.report import Report, ReportError
 from evaluation.suites.comparing import comparable
 from evaluation.suites.warnings import baseline_warnings
-from registry.cli.options import FILE, gate_options, split_options
-from registry.cli.output import conclude, warn
+from registry.cli.options import FILE, conclude, gate_options, split_options, warn
 
 
 @click.command()

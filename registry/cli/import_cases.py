@@ -7,8 +7,7 @@ from evaluation.casefiles.problems import quote
 from evaluation.common.phrases import counted, listing
 from evaluation.rendering.wrapping import wrap
 from registry.cli.base import open_registry
-from registry.cli.options import FILE
-from registry.cli.output import warn
+from registry.cli.options import FILE, warn
 
 
 @click.command("import")

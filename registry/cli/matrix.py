@@ -26,8 +26,7 @@ from evaluation.suites.suite import load_suite
 from evaluation.suites.warnings import suite_warnings
 from registry import __version__
 from registry.cli.base import Refused
-from registry.cli.options import FILE
-from registry.cli.output import warn
+from registry.cli.options import FILE, warn
 from registry.cli.running import check_suite, run_suite
 
 MAX_VARIANTS = 100

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 
 from evaluation.cases.case import Case
 from evaluation.experiments.prompt import Prompt
-from evaluation.reports.writing import ReportFile
+from evaluation.reports.report_files import ReportFile
 from registry.cli.base import Refused, describe, open_registry
 from registry.inbox.folder import Inbox
 from registry.inbox.journal import Journal
@@ -27,7 +27,7 @@ class NamedRegistry:
         self.inbox = Inbox(settings.EVALREG_INBOX)
 
     def stored_prompt(self, workflow: str, version: str) -> Prompt | None:
-        from registry.queries.prompts import find_prompt_version
+        from registry.queries.repositories import find_prompt_version
 
         stored = find_prompt_version(workflow, version)
         return stored.prompt if stored else None

@@ -26,8 +26,12 @@ MOST_DAYS = 36_500
 def prune(days: int, yes: bool) -> None:
     """Remove old batches that no baseline, review or kept batch depends on."""
     open_registry()
-    from registry.services.disk_space import shrink_database
-    from registry.services.prune import old_batches, remove_batch, remove_unused_texts
+    from registry.services.prune import (
+        old_batches,
+        remove_batch,
+        remove_unused_texts,
+        shrink_database,
+    )
 
     old = old_batches(finished_before=datetime.now(UTC) - timedelta(days=days))
     removed = 0

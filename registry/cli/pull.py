@@ -16,7 +16,7 @@ from evaluation.casefiles import (
     read_cases,
     write_cases,
 )
-from evaluation.casefiles.merging import Edits, Merged, changed_fields, merge
+from evaluation.casefiles.reconciling import Edits, Merged, changed_fields, merge
 from evaluation.cases.case import Case, name_key
 from evaluation.common.errors import suggest
 from evaluation.common.files import replace_files

@@ -10,7 +10,7 @@ from typing import IO
 
 import click
 
-from evaluation.common.chunks import chunks
+from evaluation.common.sequences import chunks
 from evaluation.engine.environment import read_environment
 from evaluation.gating.shell import command
 from evaluation.rendering.findings import Findings
@@ -18,8 +18,7 @@ from evaluation.reports.format import load_report
 from evaluation.suites.sources import Sources
 from evaluation.suites.suite import Suite
 from registry.cli.base import Refused, describe
-from registry.cli.options import FILE
-from registry.cli.output import warn
+from registry.cli.options import FILE, warn
 from registry.cli.remote import Remote, RemoteError
 from registry.inbox import events, pushes
 from registry.inbox.events import Event

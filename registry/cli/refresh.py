@@ -4,9 +4,13 @@ from typing import Any
 
 import click
 
-from evaluation.gating.refresh_outcome import refresh_findings, refresh_text
-from evaluation.gating.refresh_plan import RefreshOptions, prepare_refresh
-from evaluation.reports.merging import OURS, THEIRS
+from evaluation.gating.refreshing import (
+    RefreshOptions,
+    prepare_refresh,
+    refresh_findings,
+    refresh_text,
+)
+from evaluation.reports.approved import OURS, THEIRS
 from evaluation.suites.document import parse_override
 from evaluation.suites.suite import load_suite
 from registry import __version__

@@ -14,8 +14,7 @@ from evaluation.rendering.findings import Findings, Step
 from evaluation.rendering.text import error_blocks, totals_rows
 from evaluation.rendering.wrapping import labelled, wrap
 from evaluation.reports.format import load_report
-from evaluation.reports.origin import overrides_of
-from evaluation.reports.report import Report
+from evaluation.reports.report import Report, overrides_of
 from evaluation.suites.document import without_keys
 from evaluation.suites.plan import Plan, plan_suite
 from evaluation.suites.reuse import ReportAnswers, Reuse, reuse_answers

@@ -1,27 +1,89 @@
 """Running a suite in this process, into a report and a journal."""
 
 import signal
-from collections.abc import Iterator
+import sys
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
 from threading import Event
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import click
 
 from evaluation.engine.engine import EngineOptions
 from evaluation.engine.environment import read_environment, stall_seconds
-from evaluation.engine.recorder import Recorder
+from evaluation.engine.run import Judged, Recorder, Run, Scored
 from evaluation.reports.recorded import RecordedRuns
-from evaluation.reports.writing import ReportFile
+from evaluation.reports.report_files import ReportFile
 from evaluation.suites.plan import Plan
 from evaluation.suites.running import Finished, SuiteRun, kept_runs
 from providers import Environment
 from registry.cli.base import Refused, describe
-from registry.cli.progress import Progress
 from registry.environment import home
 from registry.inbox.embedded import EmbeddedRegistry
 from registry.inbox.journal import Journal
 from registry.inbox.suites import check_version, start_journal
+
+PLAIN_LINES = 10
+
+
+class Progress:
+    """A recorder that only counts results."""
+
+    def __init__(self, plan: Plan, kept: int, report_path: Path) -> None:
+        name, total, self._repeats = plan.suite.name, plan.total_runs, plan.experiment.repeats
+        self._asked_again = 0
+        self._total, self._done, self._passed = total, 0, 0
+        self._terminal = sys.stderr.isatty()
+        size = f"{total:,} runs{', and more while in doubt' if plan.baseline else ''}"
+        click.echo(f"Running {name}: {size}{f', {kept:,} kept' if kept else ''}.", err=True)
+        if not self._terminal:
+            click.echo(f"Writing {report_path}", err=True)  # what to resume if the job is killed
+        self._bar = click.progressbar(
+            length=total, file=sys.stderr, show_pos=True, hidden=not self._terminal
+        )
+
+    def __enter__(self) -> Self:
+        self._bar.__enter__()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._bar.__exit__(None, None, None)
+        click.echo(err=True)
+
+    def record_results(self, scored: Sequence[Scored]) -> None:
+        self._note_later(sum(run.repeat >= self._repeats for run, _ in scored))
+        scored = [each for each in scored if each.run.repeat < self._repeats]
+        shown = self._done * PLAIN_LINES // self._total
+        self._done += len(scored)
+        self._passed += sum(result.passed for _, result in scored)
+        self._bar.update(len(scored))
+        if not self._terminal and self._done * PLAIN_LINES // self._total > shown:
+            click.echo(
+                f"{self._done:,} of {self._total:,} done, {self._passed:,} passed.", err=True
+            )
+
+    def _note_later(self, runs: int) -> None:
+        """Nobody knows how many more a stopping rule will want, so they are only counted."""
+        before, self._asked_again = self._asked_again, self._asked_again + runs
+        if self._terminal and runs:
+            self._bar.label = f"Asked again: {self._asked_again:,}"
+            self._bar.render_progress()
+        elif runs and (not before or before // self._total < self._asked_again // self._total):
+            click.echo(f"Asking again: {self._asked_again:,} so far.", err=True)
+
+    def record_model_version(self, version: str) -> None:
+        pass
+
+    def record_answers(self, runs: Sequence[Run]) -> None:
+        pass
+
+    def record_judgements(self, judged: Sequence[Judged]) -> None:
+        pass
+
+    def is_cancelled(self) -> bool:
+        return False
+
 
 if TYPE_CHECKING:
     from registry.cli.named_registry import NamedRegistry

@@ -6,13 +6,12 @@ from pathlib import Path
 import click
 
 from evaluation.reports.format import load_report
-from evaluation.reports.latest import latest_report
-from evaluation.reports.origin import run_id
+from evaluation.reports.report import run_id
+from evaluation.reports.report_files import latest_report
 from evaluation.suites.sources import Sources
 from evaluation.suites.suite import load_suite
 from registry.cli.base import Refused, open_registry
-from registry.cli.options import FILE
-from registry.cli.output import warn
+from registry.cli.options import FILE, warn
 from registry.cli.push import baseline_events, baseline_option, suite_option, write_events
 from registry.cli.serve import serve
 from registry.inbox.folder import Inbox
@@ -66,9 +65,8 @@ def _latest(suite_path: Path | None) -> Path:
 def _page(sources: Sources, baseline_path: Path | None) -> str:
     """Stores the run and its baseline, as far as the registry lacks them."""
     open_registry()
-    from registry.queries.pushes import batches_of_run, has_all_of, page_of_run
-    from registry.services.ingest.pushes import receive_push
-    from registry.services.ingest.snapshots import attach_snapshot
+    from registry.queries.repositories import batches_of_run, has_all_of, page_of_run
+    from registry.services.ingest.pushes import attach_snapshot, receive_push
 
     report = sources.report
     batch = batches_of_run(run_id(report)).last()

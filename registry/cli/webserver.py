@@ -15,8 +15,7 @@ from waitress.utilities import RequestEntityTooLarge
 from evaluation.engine.engine import GRACE_SECONDS
 from registry.api.errors import error_body
 from registry.api.parsers import BODY_LIMIT_MB, BULK_LIMIT_MB
-from registry.services.database import stopping
-from registry.services.pool import pool_connections
+from registry.services.database import pool_connections, stopping
 from registry.services.runs import MOST_EXECUTIONS, wait_for_executions
 
 BODY_CEILING_MB = 128

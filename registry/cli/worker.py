@@ -21,8 +21,7 @@ def worker(until_stdin_closes: bool) -> None:
     """Run queued batches, one at a time."""
     start_django()
     from registry import tasks  # noqa: F401
-    from registry.services.database import stopping, with_retries
-    from registry.services.migrating import migrate
+    from registry.services.database import migrate, stopping, with_retries
     from registry.services.queue import worker as service
 
     with_retries(migrate)

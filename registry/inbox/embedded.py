@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from evaluation.cases.case import Case, name_key
-from evaluation.common.naming import camel
+from evaluation.common.specs import camel
 from evaluation.experiments.prompt import Prompt
 from registry.environment import DATABASE_FILE
 from registry.errors import InvalidState

@@ -18,8 +18,7 @@ from typing import Any
 
 from evaluation.checks import CheckResult
 from evaluation.checks.judge import Judgement
-from evaluation.engine.recorder import Judged, Scored
-from evaluation.engine.run import Run
+from evaluation.engine.run import Judged, Run, Scored
 from evaluation.scoring.answer import Answer
 from evaluation.scoring.result import Result
 

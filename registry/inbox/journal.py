@@ -8,11 +8,10 @@ from typing import Any
 
 import msgspec
 
-from evaluation.common.chunks import chunks
 from evaluation.common.files import Appender
+from evaluation.common.sequences import chunks
 from evaluation.common.text import clean_text
-from evaluation.engine.recorder import Judged, Scored
-from evaluation.engine.run import Run
+from evaluation.engine.run import Judged, Run, Scored
 from registry.inbox import events
 from registry.inbox.folder import CANCEL, DRAFT, Inbox
 

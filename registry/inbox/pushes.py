@@ -6,13 +6,11 @@ from dataclasses import replace
 from datetime import datetime
 
 from evaluation.checks.result import checks_ran
-from evaluation.engine.recorder import Scored
-from evaluation.engine.run import Run
+from evaluation.engine.run import Run, Scored
 from evaluation.reports.answers import answers_path, load_answers
 from evaluation.reports.format import case_lines, header_fields
-from evaluation.reports.origin import run_id
 from evaluation.reports.recorded import RecordedRuns
-from evaluation.reports.report import Report, ReportError
+from evaluation.reports.report import Report, ReportError, run_id
 from evaluation.scoring.result import FAILED, Result
 from evaluation.suites.plan import Plan
 from evaluation.suites.sources import Sources

@@ -9,8 +9,7 @@ from evaluation.casefiles import CaseEntry
 from evaluation.cases.case import Case, name_key
 from evaluation.common.digests import short_digest
 from evaluation.common.jsontext import dumps
-from evaluation.engine.recorder import Judged
-from evaluation.engine.run import Run
+from evaluation.engine.run import Judged, Run
 from evaluation.experiments.prompt import Prompt, derived_version
 from evaluation.suites.plan import Plan
 from evaluation.suites.suite import suite_error

@@ -1,14 +1,18 @@
-from evaluation.experiments.validation import MANUAL
-from registry.models.accounts import ApiToken
-from registry.models.baselines import Baseline
+from evaluation.experiments.settings import MANUAL
+from registry.models.accounts import ApiToken, Worker
+from registry.models.baselines import Baseline, Snapshot, SnapshotCase
 from registry.models.batches import BatchCase, BatchStatus, EvaluationBatch, Runner
 from registry.models.cases import CaseRevision, EvaluationCase
 from registry.models.experiments import ExperimentRow
-from registry.models.runs import Answer, EvaluationRun, Result, ResultSource, RunStatus
-from registry.models.snapshots import Snapshot, SnapshotCase
+from registry.models.runs import (
+    Answer,
+    EvaluationRun,
+    JudgeVerdict,
+    Result,
+    ResultSource,
+    RunStatus,
+)
 from registry.models.texts import Text
-from registry.models.verdicts import JudgeVerdict
-from registry.models.workers import Worker
 from registry.models.workflows import PromptStatus, PromptVersion, Workflow, WorkflowStatus
 
 __all__ = [

@@ -1,3 +1,5 @@
+"""Tokens and workers: who may call the registry, and who runs its batches."""
+
 from django.conf import settings
 from django.db import models
 
@@ -24,3 +26,17 @@ class ApiToken(models.Model):
         if self.revoked_at:
             return "REVOKED"
         return "ACTIVE" if self.user.is_active else "INACTIVE"
+
+
+class Worker(models.Model):
+    """A worker's heartbeat, kept in the database so that it shows when the broker is down."""
+
+    name = models.CharField(max_length=300, unique=True)
+    seen_at = models.DateTimeField()
+    stopped = models.BooleanField(default=False)
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return self.name

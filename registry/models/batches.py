@@ -3,8 +3,8 @@ from decimal import Decimal
 from django.db import models
 
 from evaluation.comparison.results import StoppingRule
+from evaluation.experiments.settings import AUTO, MAX_CONCURRENCY, MAX_REPEATS
 from evaluation.experiments.usage import Usage
-from evaluation.experiments.validation import AUTO, MAX_CONCURRENCY, MAX_REPEATS
 from evaluation.scoring.result import round_score
 from registry.models.base import OrderedJSONField, between
 from registry.models.cases import CaseRevision

@@ -1,15 +1,44 @@
+from collections.abc import Iterator
 from datetime import datetime
 from functools import cached_property
 from typing import Any
 
 from django.db import models
 
-from evaluation.cases.case import MAX_NAME_LENGTH, MAX_TASK_TYPE, Case
-from evaluation.cases.searching import fold, searched_values
+from evaluation.cases.case import MAX_NAME_LENGTH, MAX_TASK_TYPE, Case, name_key
 from evaluation.common.digests import digest
+from evaluation.common.values import as_text
 from registry.models.base import OrderedJSONField, Timestamped
 from registry.models.texts import SharedJSONField, Text
 from registry.models.workflows import Workflow
+
+
+def fold(text: str) -> str:
+    """Equal for texts that differ only in letter case, composition or white space."""
+    return " ".join(name_key(text).split())
+
+
+def searched_values(case: Case) -> Iterator[str]:
+    rules, checks = case.rules, case.custom_checks or ()
+    without_keywords = {
+        "messages": [_said(message.get("content")) for message in case.messages or ()],
+        "scoringRules": [rules.critical_required_facts, rules.critical_forbidden_claims],
+        "checks": [spec.get("value", spec.get("criterion")) for spec in checks],
+    }
+    return _leaves(case.as_fields() | without_keywords)
+
+
+def _said(content: Any) -> Any:
+    return [part["text"] for part in content] if isinstance(content, list) else content
+
+
+def _leaves(value: Any) -> Iterator[str]:
+    if isinstance(value, dict | list | tuple):
+        for child in value.values() if isinstance(value, dict) else value:
+            yield from _leaves(child)
+    elif value is not None:
+        yield as_text(value)
+
 
 SEARCH_FIELDS = ("tag_text", "has_long_value", "search_text")
 TAG_SEPARATOR = "|"

@@ -3,11 +3,16 @@ from typing import Any
 
 from django.db import models
 
-from evaluation.common.naming import camel
-from evaluation.common.specs import Spec
+from evaluation.common.specs import Spec, camel
 from evaluation.experiments.experiment import Experiment
-from evaluation.experiments.judge_settings import DEFAULT_PROVIDER, judge_version
-from evaluation.experiments.validation import MAX_NAME, MAX_TEMPERATURE, PROVIDERS, Settings
+from evaluation.experiments.settings import (
+    DEFAULT_PROVIDER,
+    MAX_NAME,
+    MAX_TEMPERATURE,
+    PROVIDERS,
+    Settings,
+    judge_version,
+)
 from registry.models.base import Leased, OrderedJSONField, Timestamped, between
 from registry.models.workflows import PromptVersion, Workflow
 

@@ -4,7 +4,7 @@ from django.conf import settings
 from django.db import models
 from django.utils import timezone
 
-from evaluation.experiments.validation import MAX_NAME
+from evaluation.experiments.settings import MAX_NAME
 from evaluation.scoring import answer as scoring
 from registry.models.base import OrderedJSONField, between
 from registry.models.batches import EvaluationBatch
@@ -190,3 +190,34 @@ class Result(models.Model):
     @property
     def revision(self) -> CaseRevision:
         return self.earlier_revision or self.run.revision
+
+
+class JudgeVerdict(models.Model):
+    """What a judge said to one question about one answer.
+
+    It belongs to the answer, so a rescored batch asks only the questions that are new.
+    """
+
+    answer = models.ForeignKey(Answer, models.PROTECT, related_name="verdicts")
+    judge_version = models.CharField(max_length=64)
+    question_key = models.CharField(max_length=16)
+    holds = models.BooleanField(null=True)
+    reason = models.TextField(null=True, blank=True)
+    error = models.TextField(null=True, blank=True)
+    model_version = models.TextField(null=True, blank=True)
+    input_tokens = models.BigIntegerField(null=True, blank=True)
+    cached_input_tokens = models.BigIntegerField(null=True, blank=True)
+    output_tokens = models.BigIntegerField(null=True, blank=True)
+    # A judge's error applies only to this run. Another run with the same answer asks again.
+    run = models.ForeignKey(
+        EvaluationRun, models.PROTECT, null=True, related_name="+", db_index=False
+    )
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        default_permissions = ()
+        verbose_name = "judgement"
+        indexes = [models.Index(fields=["run"], name="judgements_by_run")]
+
+    def __str__(self) -> str:
+        return f"Judgement {self.pk}"

@@ -3,10 +3,15 @@ from typing import Any
 
 from django.db import models
 
-from evaluation.common.naming import camel
-from evaluation.experiments.prompt import PROMPT_COLUMNS, OutputFormat, Prompt, PromptMode
-from evaluation.experiments.tools import MAX_STEPS
-from evaluation.experiments.validation import MAX_NAME, MAX_VERSION
+from evaluation.common.specs import camel
+from evaluation.experiments.prompt import (
+    MAX_STEPS,
+    PROMPT_COLUMNS,
+    OutputFormat,
+    Prompt,
+    PromptMode,
+)
+from evaluation.experiments.settings import MAX_NAME, MAX_VERSION
 from registry.models.base import OrderedJSONField, Timestamped, between
 
 

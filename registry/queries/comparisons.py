@@ -7,26 +7,30 @@ import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 from django.db.models import Case, F, OuterRef, Q, QuerySet, Subquery, When
 from django.db.models.functions import Coalesce
 
-from evaluation.cases.groups import Groups
+from evaluation.cases.case import Groups
 from evaluation.checks import CheckResult
 from evaluation.checks.judged import judgements_in
+from evaluation.common.errors import InvalidInput
 from evaluation.comparison.cases import CaseComparison, compare_case
 from evaluation.comparison.checks import Marks, counts_of_failure, violations_in
 from evaluation.comparison.differences import carried_over, is_older
 from evaluation.comparison.gate import Gate
 from evaluation.comparison.results import CaseResult, Results, RunScore, shared_score
 from evaluation.comparison.ruling import Policy, Ruling
-from evaluation.comparison.sequential.rule import beside_another_baseline
+from evaluation.comparison.sequential.course import Course, beside_another_baseline
 from evaluation.comparison.verdict import decide
 from evaluation.engine.run import Run
 from evaluation.reports.format import report_from_fields
+from evaluation.reports.recorded import answers_digest
+from evaluation.reports.report import NAME, NAME_RULE, Report
 from evaluation.scoring.score import RULESET_VERSION
+from registry import __version__
 from registry.models import (
     Baseline,
     BatchStatus,
@@ -38,8 +42,8 @@ from registry.models import (
     RunStatus,
     Snapshot,
 )
-from registry.queries.batches import measure_usage, model_versions
-from registry.queries.cases import ListedCase, iter_listed_cases, listed_case
+from registry.queries.batch_figures import measure_usage, model_versions
+from registry.queries.case_lists import ListedCase, iter_listed_cases, listed_case
 from registry.queries.paging import pages
 
 _NOT_PASSED = RunStatus.FAILED, RunStatus.ERROR
@@ -254,3 +258,47 @@ def score_the_same(runs: QuerySet[EvaluationRun]) -> bool:
         and violations_in([*map(CheckResult.from_fields, old.check_results)]) == new.violations
         for old, new in scored_again(runs)
     )
+
+
+def report_of(batch: EvaluationBatch, *, name: str) -> Report:
+    if not NAME.fullmatch(name):
+        raise InvalidInput({"name": [NAME_RULE]})
+    results = gated_results(batch)
+    report = Report(
+        name=name,
+        tool_version=__version__,
+        experiment=batch.experiment.answered_by(results.model_versions),
+        results=results,
+    )
+    if batch.is_open:
+        return report
+    columns = ("run__revision__name", "run__repeat", "answer__raw_output", "answer__transcript")
+    answers = gated(batch.runs.all()).values_list(*columns).iterator()
+    return replace(
+        report,
+        answers_digest=answers_digest(answers),
+        failure_reasons=[] if batch.is_complete else batch.failure_reasons,
+    )
+
+
+class Rounds:
+    """It goes by the stored rows alone, so whoever takes the batch over asks for the same."""
+
+    def __init__(self, batch: EvaluationBatch) -> None:
+        self.ended = False
+        self._batch = batch
+
+    def wanted(self) -> list[tuple[int, int]]:
+        """The revision and the repeat of each run."""
+        wanted = Course(self._baseline, gated_results(self._batch)).wanted
+        self.ended = not wanted
+        return [(self._revision_ids[name], repeat) for name, repeat in wanted]
+
+    @cached_property
+    def _baseline(self) -> Results:
+        assert self._batch.baseline is not None
+        return baseline_results(self._batch.baseline)
+
+    @cached_property
+    def _revision_ids(self) -> dict[str, int]:
+        return dict(self._batch.cases.values_list("revision__name", "revision_id"))

@@ -1,12 +1,22 @@
 """The runs that await a reviewer."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from typing import Any, NamedTuple
 
 from django.db.models import F, Q, QuerySet
 
+from evaluation.checks import Judge
 from evaluation.comparison.cases import CaseComparison
-from registry.models import MANUAL, EvaluationBatch, EvaluationRun, RunStatus
-from registry.queries.lineage import Lineage
+from evaluation.experiments.settings import judge_version
+from registry.models import (
+    MANUAL,
+    EvaluationBatch,
+    EvaluationRun,
+    ResultSource,
+    RunStatus,
+    Workflow,
+)
+from registry.queries.batch_figures import Lineage
 
 UNREVIEWED = Q(result=F("checks_result"))
 # Spelt as the condition of the index runs_reviewed, so that only such runs are read.
@@ -78,3 +88,36 @@ def _single_or_in(batch_ids: list[int], workflow_ids: Collection[int]) -> QueryS
     # Adding 0 makes the database use the index on batch, not the far larger one on workflow.
     runs = EvaluationRun.objects.alias(owner=F("workflow") + 0).filter(owner__in=workflow_ids)
     return runs.filter(Q(batch=None) | Q(batch__in=batch_ids))
+
+
+class Assessed(NamedTuple):
+    run_id: int
+    judge: tuple[str, str]
+    """The versions of its settings and of its weights, which tell one judge from another."""
+    settings: dict[str, Any]
+    judge_passed: bool
+    reviewer_passed: bool
+
+
+def judged_and_reviewed(workflow: Workflow) -> Iterator[Assessed]:
+    """Each answer once for each judge, with its latest review, however often it was rescored."""
+    reviewed = EvaluationRun.objects.filter(
+        workflow=workflow,
+        revision__needs_judge=True,
+        result__source=ResultSource.REVIEWER,
+        result__answer=F("checks_result__answer"),
+        checks_result__status__in=(RunStatus.PASSED, RunStatus.FAILED),
+    )
+    columns = ("pk", "answer", "judge", "status", "checks_result__check_results")
+    rows, seen = reviewed.order_by("-result").values_list(*columns), set()
+    for run_id, answer_id, settings, status, checks in rows.iterator():
+        judged = [check for check in checks if check["type"] == Judge.type]
+        weights = max((check.get("judgeModelVersion") or "" for check in judged), default="")
+        judge = judge_version(settings), weights
+        if (answer_id, judge) in seen:
+            continue
+        seen.add((answer_id, judge))
+        # Where another check failed, the reviewer's result may be about that one.
+        if judged and all(check["passed"] for check in checks if check["type"] != Judge.type):
+            passed = all(check["passed"] for check in judged)
+            yield Assessed(run_id, judge, settings, passed, status == RunStatus.PASSED)

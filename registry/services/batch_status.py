@@ -6,14 +6,17 @@ from django.conf import settings
 from django.db import transaction
 from django.utils import timezone
 
+from evaluation.comparison.differences import is_older
+from evaluation.scoring.score import RULESET_VERSION
 from registry.inbox.folder import Inbox
 from registry.models import (
     MANUAL,
     BatchStatus,
     EvaluationBatch,
 )
-from registry.queries.batches import measure_usage, model_versions
-from registry.queries.runs import captured
+from registry.queries.batch_figures import measure_usage, model_versions
+from registry.queries.comparisons import score_the_same
+from registry.queries.engine_runs import captured
 from registry.services.results import score_captured
 from registry.services.validation import find
 
@@ -87,3 +90,14 @@ def end(
     batch.lease_token = batch.lease_expires_at = None
     batch.save()
     return batch
+
+
+RULES_CHANGED = "evalreg's scoring changed after this batch was created."
+
+
+def adopt_ruleset(batch: EvaluationBatch) -> bool:
+    """Whether it can go on under today's rules, because its results so far would be the same."""
+    if is_older(batch.ruleset_version) and score_the_same(batch.runs.all()):
+        EvaluationBatch.objects.filter(pk=batch.pk).update(ruleset_version=RULESET_VERSION)
+        batch.ruleset_version = RULESET_VERSION
+    return batch.ruleset_version == RULESET_VERSION

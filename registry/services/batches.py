@@ -7,15 +7,16 @@ from django.db import connection, transaction
 from django.db.models import OuterRef, Subquery
 from django.utils import timezone
 
-from evaluation.cases.case import Case, rubric_version
-from evaluation.cases.groups import Groups
+from evaluation.cases.case import Case, Groups, rubric_version
 from evaluation.cases.references import absent_references
-from evaluation.common.chunks import chunks
 from evaluation.common.errors import InvalidInput
+from evaluation.common.sequences import chunks
+from evaluation.comparison.gate import Gate, check_gate
+from evaluation.comparison.sequential.course import max_calls_faults, stopping_rule, too_few_runs
+from evaluation.experiments.settings import AUTO, AUTO_REPEATS, require_fields, require_judge
 from evaluation.experiments.thresholds import unknown_names
-from evaluation.experiments.validation import AUTO, AUTO_REPEATS, require_fields, require_judge
 from evaluation.scoring.score import RULESET_VERSION
-from registry.errors import InvalidState
+from registry.errors import InvalidState, NotFound
 from registry.models import (
     MANUAL,
     Answer,
@@ -27,8 +28,10 @@ from registry.models import (
     RunStatus,
     Workflow,
 )
-from registry.queries.cases import ListedCase, listed_cases
-from registry.queries.runs import captured
+from registry.queries.baselines import find_baseline
+from registry.queries.case_lists import ListedCase, listed_cases
+from registry.queries.comparisons import baseline_results
+from registry.queries.engine_runs import captured
 from registry.services.batch_status import lock_batch, settle
 from registry.services.experiments import (
     attach_prompt,
@@ -38,7 +41,48 @@ from registry.services.experiments import (
 )
 from registry.services.queue.broker import wake_worker
 from registry.services.results import score_captured
-from registry.services.stopping_rules import attach_stopping_rule, refuse_unused
+
+
+def refuse_unused(*, auto: bool, baseline: str | None, **limits: float | None) -> None:
+    """`limits` are under the API's names."""
+    if baseline and not auto:
+        raise InvalidInput({"baseline": [f"It goes with repeats: {AUTO}."]})
+    if unused := [name for name, value in limits.items() if value is not None and not baseline]:
+        raise InvalidInput(
+            {name: [f"It goes with repeats: {AUTO} and a baseline."] for name in unused}
+        )
+
+
+def attach_stopping_rule(
+    batch: EvaluationBatch,
+    cases: Sequence[ListedCase],
+    *,
+    baseline: str,
+    alpha: float | None,
+    max_calls: int | None,
+) -> None:
+    """Refuses before any call whatever could only end in no verdict."""
+    if batch.provider == MANUAL:
+        raise InvalidInput({"baseline": ["MANUAL calls no model, so it cannot be asked again."]})
+    if faults := max_calls_faults(max_calls, len(cases)):
+        raise InvalidInput({"maxCalls": faults})
+    try:
+        batch.baseline = approval = find_baseline(workflow=batch.workflow, name=baseline)
+    except NotFound as error:
+        raise NotFound(str(error), field="baseline") from None
+    _, alpha = check_gate(Gate.SIGNIFICANT, approval.alpha if alpha is None else alpha)
+    results = baseline_results(approval)
+    if fault := too_few_runs(results):
+        advice = f"Top up batch {approval.batch_id}, and approve the result."
+        raise InvalidState(f"The baseline {baseline} {fault}. {advice}")
+    today = rubric_version(case.entry(batch) for case in cases), RULESET_VERSION
+    if (results.rubric_version, results.ruleset_version) != today:
+        raise InvalidState(
+            f"The baseline {baseline} has other cases, rules or judge settings than this batch "
+            "would. Bring it up to today's cases first, or run without it."
+        )
+    batch.repeats, batch.stopping_rule = 1, stopping_rule(results, alpha, max_calls).as_fields()
+
 
 KeptAnswers = Mapping[tuple[int, int], int]
 """Ids of answers to start with, by revision id and repeat."""

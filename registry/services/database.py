@@ -1,4 +1,4 @@
-"""Waiting for a database that is locked or restarting, and for nothing else."""
+"""The database's connections and schema, and waiting while it is locked or restarting."""
 
 import logging
 import sqlite3
@@ -6,10 +6,17 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
-from typing import TypeVar
+from pathlib import Path
+from typing import Any, TypeVar
 
 from django.conf import settings
+from django.core.files import locks
+from django.core.management import call_command
 from django.db import Error, InterfaceError, InternalError, OperationalError, connection
+from django.db.backends.signals import connection_created
+from django.db.migrations.executor import MigrationExecutor
+
+from registry.errors import InvalidState
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -106,3 +113,73 @@ def _may_pass(error: Error) -> bool:
     if state := getattr(error.__cause__, "sqlstate", None):
         return state.startswith(PASSING_STATES)
     return isinstance(error, OperationalError | InterfaceError)  # no answer from the server
+
+
+# The server's pool of PostgreSQL connections.
+#
+# Only the server has one. A worker's threads keep their connections anyway, and a command should
+# fail at once with the cause, which a pool would replace with a timeout.
+
+
+def pool_connections(*, most: int) -> None:
+    """From now on, a thread must close its connection before it ends, or the pool loses it."""
+    if connection.vendor != "postgresql":
+        return
+    connection.close()
+    connection.settings_dict["OPTIONS"]["pool"] = {
+        "min_size": 1,
+        "max_size": most,
+        # Closes one unused connection this often, in seconds, to make room for other processes.
+        "max_idle": 5,
+        # How long a request waits for a database that is down before it gets a 503.
+        "timeout": 2,
+        # Longer would let the pool's retries back off past the moment that the database returns.
+        "reconnect_timeout": 1,
+    }
+    connection_created.connect(_replace_dead_connections)
+
+
+def _replace_dead_connections(connection: Any, **_: Any) -> None:
+    """After a restart, every pooled connection is dead, so replace them all at once.
+
+    With CONN_HEALTH_CHECKS, the pool would try them one by one and sleep longer after each.
+    """
+    if connection.pool and not connection.is_usable():
+        connection.close()
+        connection.pool.check()
+        connection.connect()
+
+
+MIGRATION_LOCK = 0x6576616C
+
+
+def migrate() -> None:
+    """Brings the schema up to date. Safe when several processes start together."""
+    with _migration_lock():
+        if connection.vendor == "sqlite":
+            with connection.cursor() as cursor:
+                cursor.execute("PRAGMA journal_mode=WAL")
+        executor = MigrationExecutor(connection)
+        loader = executor.loader
+        unknown = loader.applied_migrations.keys() - loader.disk_migrations.keys()
+        if any(app == "registry" for app, _ in unknown):
+            raise InvalidState("This database was written by a newer evalreg. Upgrade this one.")
+        if executor.migration_plan(loader.graph.leaf_nodes()):
+            call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
+
+
+@contextmanager
+def _migration_lock() -> Iterator[None]:
+    if connection.vendor == "sqlite":
+        path = Path(f"{connection.settings_dict['NAME']}.lock")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("ab") as lock:
+            locks.lock(lock, locks.LOCK_EX)
+            yield
+        return
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT pg_advisory_lock(%s)", [MIGRATION_LOCK])
+        try:
+            yield
+        finally:
+            cursor.execute("SELECT pg_advisory_unlock(%s)", [MIGRATION_LOCK])

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from evaluation.checks.table import ONLY_IN_A_SUITE
 from evaluation.common.errors import InvalidInput
 from evaluation.common.phrases import listing
-from evaluation.experiments.validation import Settings
+from evaluation.experiments.settings import Settings
 from providers import APPLICATIONS, PYTHON
 from registry.errors import InvalidState
 from registry.models import ExperimentRow, PromptVersion

@@ -7,13 +7,12 @@ from typing import Any
 from django.db import transaction
 
 from evaluation.cases.case import name_key
-from evaluation.common.chunks import chunks
 from evaluation.common.errors import InvalidInput
-from evaluation.common.jsontext import JsonError
-from evaluation.common.storable import check_storable
+from evaluation.common.jsontext import JsonError, check_storable
+from evaluation.common.sequences import chunks
 from evaluation.common.text import clean_text
 from evaluation.scoring import answer as scoring
-from evaluation.scoring.transcript import calls_given
+from evaluation.scoring.answer import calls_given
 from providers import ToolCall
 from registry.errors import InvalidState, NotFound
 from registry.models import (
@@ -25,9 +24,8 @@ from registry.models import (
     ResultSource,
     RunStatus,
 )
-from registry.services.batch_status import lock_batch
+from registry.services.batch_status import RULES_CHANGED, adopt_ruleset, lock_batch
 from registry.services.batches import advance
-from registry.services.rulesets import RULES_CHANGED, adopt_ruleset
 from registry.services.texts import save_answers
 
 

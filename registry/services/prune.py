@@ -1,16 +1,19 @@
 """The only code that deletes: old batches, and the answers and texts that only they used."""
 
+import shutil
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
+from pathlib import Path
 from typing import Any
 
 from django.db import connection, transaction
 from django.db.models import Exists, OuterRef, QuerySet
+from django.utils import timezone
 
-from evaluation.common.chunks import chunks
+from evaluation.common.sequences import chunks
 from registry.models import (
     Answer,
     Baseline,
@@ -24,6 +27,8 @@ from registry.models import (
     SnapshotCase,
     Text,
 )
+from registry.queries import batch_figures
+from registry.services.ingest.inbox import current_inbox
 
 # Longer than a waiting SQLite writer sleeps between its tries.
 LONGEST_PAUSE_SECONDS = 0.15
@@ -135,3 +140,39 @@ def _delete(rows: QuerySet[Any]) -> int:
     with connection.cursor() as cursor:
         cursor.execute(f"DELETE FROM {rows.model._meta.db_table} WHERE id IN ({ids})", parameters)
         return cursor.rowcount
+
+
+def shrink_database() -> str | None:
+    """Gives SQLite's free pages back to the disk, or returns why it did not."""
+    if connection.vendor != "sqlite" or not _pragma("freelist_count"):
+        return None
+    # VACUUM locks out every writer while it copies the database, once aside and once to the log.
+    if _is_in_use():
+        return "a worker or a run is using it"
+    used = (_pragma("page_count") - _pragma("freelist_count")) * _pragma("page_size")
+    if shutil.disk_usage(Path(connection.settings_dict["NAME"]).parent).free < 2 * used:
+        return f"that needs {2 * used / 1e6:,.0f} MB of free disk"
+    with connection.cursor() as cursor:
+        cursor.execute("VACUUM")
+        cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+    return None
+
+
+def _is_in_use() -> bool:
+    workers = batch_figures.workers()
+    if workers is None or workers.alive:
+        return True
+    if current_inbox().names():
+        return True
+    now = timezone.now()
+    batches = EvaluationBatch.objects.filter(lease_expires_at__gt=now)
+    return (
+        batches.exists()
+        or EvaluationRun.objects.filter(batch=None, lease_expires_at__gt=now).exists()
+    )
+
+
+def _pragma(name: str) -> int:
+    with connection.cursor() as cursor:
+        cursor.execute(f"PRAGMA {name}")
+        return cursor.fetchone()[0]

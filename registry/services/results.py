@@ -12,9 +12,9 @@ from django.utils import timezone
 from evaluation.scoring import result as scoring
 from evaluation.scoring.score import RULESET_VERSION
 from registry.models import EvaluationBatch, EvaluationRun, Result, ResultSource, RunStatus
-from registry.queries.batches import COUNTERS
+from registry.queries.batch_figures import COUNTERS
+from registry.queries.engine_runs import answered_runs, captured
 from registry.queries.paging import pages
-from registry.queries.runs import answered_runs, captured
 from registry.services.queue.leases import Lease
 from registry.services.shared_reviews import earlier_reviews
 

@@ -1,28 +1,76 @@
 """Results that a person records."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, field
 from decimal import Decimal
 from types import EllipsisType
 from typing import Any
 
+from django.conf import settings
 from django.contrib.auth.models import User
 from django.db import transaction
 
+from evaluation.checks.judge import Judgement
 from evaluation.checks.parsing import ParseError, parse_output
 from evaluation.common.errors import InvalidInput
+from evaluation.engine.engine import Engine, EngineOptions
+from evaluation.engine.run import Judged, Run, Scored
 from evaluation.experiments.prompt import OutputFormat
+from evaluation.scoring import answer as scoring
 from evaluation.scoring.result import round_score
 from evaluation.scoring.score import RULESET_VERSION
 from registry.errors import InvalidState
 from registry.models import Answer, EvaluationRun, JudgeVerdict, Result, ResultSource, RunStatus
 from registry.services.batch_status import settle
-from registry.services.pastes import Paste
-from registry.services.results import append
-from registry.services.runs import free_abandoned_runs
+from registry.services.results import append, draft_result
+from registry.services.runs import execution_slot, free_abandoned_runs
 from registry.services.shared_reviews import later_copies, lock_sharing
 from registry.services.texts import save_answers
 from registry.services.validation import find, validate
+
+
+@dataclass(frozen=True)
+class Paste:
+    result: Result
+    """The checks' result and its answer, both unsaved."""
+    judgements: Mapping[str, Judgement]
+    """What the judge decided, by the key of the question."""
+
+
+@dataclass
+class _Memory:
+    """A recorder that stores nothing."""
+
+    scored: list[Scored] = field(default_factory=list)
+
+    def record_model_version(self, version: str) -> None: ...
+
+    def record_answers(self, runs: Sequence[Run]) -> None: ...
+
+    def record_judgements(self, judged: Sequence[Judged]) -> None: ...
+
+    def record_results(self, scored: Sequence[Scored]) -> None:
+        self.scored += scored
+
+    def is_cancelled(self) -> bool:
+        return False
+
+
+def score_paste(
+    *, run: EvaluationRun, raw_output: str, judgements: Mapping[str, Judgement]
+) -> Paste:
+    """Asks the run's judge, if it has one, whatever `judgements` do not answer already."""
+    answer = Answer(raw_output=raw_output)
+    pasted = Run(None, run.revision.definition, 0, scoring.Answer(raw_output), None, judgements)
+    memory, options = _Memory(), EngineOptions(settings.EVALREG_ENVIRONMENT)
+    with execution_slot():
+        Engine(run.experiment, memory, options, answered=[pasted]).run()
+    ((judged, scored),) = memory.scored
+    result = draft_result(run, scored)
+    result.answer = answer
+    decided = {key: each for key, each in judged.judgements.items() if each.holds is not None}
+    return Paste(result, decided)
 
 
 class Superseded(InvalidState):

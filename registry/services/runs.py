@@ -13,7 +13,7 @@ from django.utils import timezone
 
 from evaluation.engine.engine import Engine, EngineOptions
 from evaluation.engine.run import Run
-from evaluation.experiments.validation import require_fields, require_judge
+from evaluation.experiments.settings import require_fields, require_judge
 from evaluation.scoring.answer import Answer
 from registry.errors import Busy, InvalidState
 from registry.models import MANUAL, EvaluationCase, EvaluationRun, ResultSource, RunStatus, Workflow

@@ -5,13 +5,12 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from evaluation.casefiles import CaseEntry
-from evaluation.cases.groups import MAX_TAG_LENGTH, tag_faults
-from evaluation.common.chunks import chunks
+from evaluation.cases.case import MAX_TAG_LENGTH, tag_faults
 from evaluation.common.errors import InvalidInput
+from evaluation.common.sequences import chunks
 from registry.models import EvaluationCase, Workflow
 from registry.services.cases import lock_cases
-from registry.services.import_plan import Change
-from registry.services.imports import store_changes
+from registry.services.imports import Change, store_changes
 
 
 @transaction.atomic

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from django.db import connection, models, transaction
 
-from evaluation.common.chunks import chunks
+from evaluation.common.sequences import chunks
 from registry.models import Answer, Text
 from registry.models.texts import MARK, SEPARATOR, PackedColumn
 from registry.text_parts import LARGE, Part, split

@@ -8,10 +8,9 @@ from django.conf import settings
 from evaluation.cases.case import FIELDS, Case
 from evaluation.common.errors import InvalidInput
 from evaluation.engine.engine import Engine, EngineOptions
-from evaluation.engine.recorder import Judged, Scored
-from evaluation.engine.run import Run
+from evaluation.engine.run import Judged, Run, Scored
 from evaluation.experiments.prompt import OutputFormat, PromptMode
-from evaluation.experiments.validation import require_fields
+from evaluation.experiments.settings import require_fields
 from evaluation.scoring import answer as scoring
 from providers import APPLICATIONS
 from registry.models import MANUAL, Answer, EvaluationRun, PromptVersion, Result, Workflow

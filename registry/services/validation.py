@@ -7,9 +7,8 @@ from django.core.exceptions import ValidationError
 from django.db import IntegrityError, models, transaction
 
 from evaluation.common.errors import InvalidInput
-from evaluation.common.jsontext import JsonError
-from evaluation.common.naming import camel
-from evaluation.common.storable import check_storable
+from evaluation.common.jsontext import JsonError, check_storable
+from evaluation.common.specs import camel
 from registry.errors import Duplicate, NotFound
 
 Row = TypeVar("Row", bound=models.Model)

@@ -6,7 +6,7 @@ from django.db import transaction
 
 from evaluation.cases.case import name_key
 from evaluation.common.errors import InvalidInput
-from evaluation.common.naming import camel
+from evaluation.common.specs import camel
 from evaluation.experiments.prompt import (
     PROMPT_COLUMNS,
     OutputFormat,

@@ -11,7 +11,7 @@ from django.utils.safestring import SafeString, mark_safe
 from evaluation.checks import CheckResult
 from evaluation.rendering import evidence
 from providers import read_messages
-from registry.admin.shared.transcripts import Line, message_lines
+from registry.admin.shared.answers import Line, message_lines
 from registry.models import EvaluationBatch, Result
 from registry.queries.review_queues import of_batch
 

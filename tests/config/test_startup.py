@@ -5,7 +5,7 @@ from django.db import connection
 from django.db.migrations.recorder import MigrationRecorder
 
 from registry.errors import InvalidState
-from registry.services.migrating import migrate
+from registry.services.database import migrate
 from tests.processes import closed_port
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from evaluation.casefiles import CaseFileError
 from evaluation.reports.answers import read_answers
-from evaluation.reports.quiet import quiet_lines
+from evaluation.reports.approved import quiet_lines
 from evaluation.reports.recorded import RecordedRun, line
 from evaluation.scoring.answer import Answer
 from providers import CallUsage, Message, Step, ToolCall, ToolResult

@@ -4,8 +4,7 @@ import random
 
 from benchmarks.blame_simulation import FLAKY, NOISY, STEADY, simulate
 from evaluation.blame.changes import Changes
-from evaluation.blame.odds import Count
-from evaluation.blame.search import Cause, Search
+from evaluation.blame.search import Cause, Count, Search
 from evaluation.experiments.experiment import Experiment
 
 

@@ -6,7 +6,7 @@ import threading
 
 import pytest
 
-from evaluation.engine.answering import answer_case
+from evaluation.engine.calls import answer_case
 from evaluation.engine.run import Run
 from evaluation.experiments.experiment import Experiment
 from evaluation.experiments.prompt import Prompt

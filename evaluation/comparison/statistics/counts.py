@@ -3,7 +3,8 @@
 import math
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from functools import lru_cache
 from itertools import accumulate
 from typing import NamedTuple
@@ -163,3 +164,29 @@ class _Distribution(NamedTuple):
     def _packed(self) -> int:
         slots = b"".join(weight.to_bytes(_SLOT_BYTES, "little") for weight in self.weights)
         return int.from_bytes(slots, "little")
+
+
+@dataclass(frozen=True)
+class Agreement:
+    count: int
+    agreed: int
+    rate: float | None
+    """From 0 to 1. None when there are no pairs."""
+    kappa: float | None
+    """Cohen's: 1 is full agreement, 0 is chance. None if every verdict is the same."""
+
+
+def agreement(pairs: Iterable[tuple[bool, bool]]) -> Agreement:
+    rated = list(pairs)
+    count = len(rated)
+    agreed = sum(first == second for first, second in rated)
+    first_yes, second_yes = sum(pair[0] for pair in rated), sum(pair[1] for pair in rated)
+    # Scaled by count squared, so that whole numbers decide whether kappa is defined.
+    chance = first_yes * second_yes + (count - first_yes) * (count - second_yes)
+    most_above_chance = count * count - chance
+    return Agreement(
+        count=count,
+        agreed=agreed,
+        rate=agreed / count if count else None,
+        kappa=(agreed * count - chance) / most_above_chance if most_above_chance else None,
+    )

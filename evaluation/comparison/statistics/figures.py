@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field, fields
 from typing import Any, NamedTuple
 
-from evaluation.common.naming import camel
 from evaluation.common.phrases import counted, listing, percent, points
+from evaluation.common.specs import camel
 
 
 class Interval(NamedTuple):

@@ -12,12 +12,12 @@ from evaluation.casefiles.problems import quote, refusal
 from evaluation.cases.case import Case
 from evaluation.checks import Judge
 from evaluation.common.errors import InvalidInput
-from evaluation.experiments.validation import MAX_CONCURRENCY
+from evaluation.experiments.settings import MAX_CONCURRENCY
 from evaluation.suites.keys import SCHEMA_LINE
 from evaluation.suites.plan import plan_suite
-from evaluation.suites.promptfoo.files import document_of
 from evaluation.suites.promptfoo.losses import Losses, Unsupported, shaped
 from evaluation.suites.promptfoo.models import Model, as_judge, model_of, read_models
+from evaluation.suites.promptfoo.nunjucks import document_of
 from evaluation.suites.promptfoo.prompts import Prompt, read_prompts
 from evaluation.suites.promptfoo.tests import Test, Tests
 from evaluation.suites.suite import load_suite

@@ -6,12 +6,10 @@ from typing import Any
 
 from evaluation.casefiles.problems import quote
 from evaluation.checks import Judge, check_list_faults
-from evaluation.common.values import Path as Place
-from evaluation.common.values import is_number
+from evaluation.common.values import JsonPath, is_number
 from evaluation.suites.promptfoo.assertions import checks_of, require_known
-from evaluation.suites.promptfoo.files import loaded, names_a_file
 from evaluation.suites.promptfoo.losses import Losses, Unsupported, shaped
-from evaluation.suites.promptfoo.templates import Template
+from evaluation.suites.promptfoo.nunjucks import Template, loaded, names_a_file
 
 _KEYS = ("type", "value", "weight", "metric")
 _SET_KEYS = ("type", "assert", "threshold", "weight", "metric")
@@ -117,6 +115,6 @@ class Grading:
         pointer = assertion.get("$ref") if isinstance(assertion, dict) else None
         if not isinstance(pointer, str) or not pointer.startswith("#/"):
             return assertion
-        found = Place(pointer[2:].replace("/", ".")).find(self.config)
+        found = JsonPath(pointer[2:].replace("/", ".")).find(self.config)
         own = {key: value for key, value in assertion.items() if key != "$ref"}
         return found | own if isinstance(found, dict) else assertion

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 from evaluation.casefiles.problems import quote
 from evaluation.common.jsontext import dumps
-from evaluation.experiments.validation import Settings
-from evaluation.suites.promptfoo.files import DOCUMENTS, loaded, names_a_file
+from evaluation.experiments.settings import Settings
 from evaluation.suites.promptfoo.losses import Losses, Unsupported, shaped
+from evaluation.suites.promptfoo.nunjucks import DOCUMENTS, loaded, names_a_file
 
 # The vendors that promptfoo calls by Chat Completions, with the defaults that it has for OpenAI.
 _ADDRESSES = {

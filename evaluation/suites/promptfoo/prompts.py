@@ -9,16 +9,16 @@ from typing import Any
 
 from evaluation.casefiles import CaseFileError, load_document
 from evaluation.casefiles.problems import quote
-from evaluation.suites.promptfoo.files import (
+from evaluation.suites.promptfoo.losses import Losses, Unsupported, shaped
+from evaluation.suites.promptfoo.nunjucks import (
     DOCUMENTS,
+    Template,
     document_of,
     files_of,
     loaded,
     names_a_file,
     text_of,
 )
-from evaluation.suites.promptfoo.losses import Losses, Unsupported, shaped
-from evaluation.suites.promptfoo.templates import Template
 from evaluation.suites.promptfoo.tests import Test
 
 _BARE_PATH = re.compile(r"[^\n{]*\.(?:txt|md|j2|jsonl?|ya?ml|csv|py|[cm]?[jt]s)(?::\w+)?")

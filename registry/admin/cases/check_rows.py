@@ -9,8 +9,7 @@ from evaluation.casefiles.cells import CellError
 from evaluation.checks import CHECK_TYPES
 from evaluation.checks.custom import REFERENCE
 from evaluation.common.specs import fields_of
-from registry.admin.cases.boxes import USUAL, from_box, kind_choices, same, to_box
-from registry.admin.cases.rows import Row, Rows
+from registry.admin.cases.rows import USUAL, Row, Rows, from_box, kind_choices, same, to_box
 from registry.admin.shared.forms import Mappings
 
 

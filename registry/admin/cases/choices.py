@@ -1,4 +1,4 @@
-"""What each column of a file holds: the choices on the import page, and the first guess."""
+"""What each column of a file holds: the choices on the import page, and their defaults."""
 
 import re
 from collections.abc import Iterator, Mapping

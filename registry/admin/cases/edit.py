@@ -1,31 +1,122 @@
-"""Adding and editing a case."""
+"""A case's page, and adding and editing a case."""
 
+import json
 from functools import cached_property
+from itertools import zip_longest
 from typing import Any
 
 from django import forms
 from django.contrib import messages
 from django.db import transaction
+from django.db.models import Prefetch
 from django.http import HttpRequest, HttpResponseBase
 from django.template.response import TemplateResponse
 from django.utils.http import url_has_allowed_host_and_scheme
 
 from evaluation.cases.case import FIELDS
 from evaluation.common.errors import InvalidInput
-from registry.admin.cases.boxes import as_typed
-from registry.admin.cases.detail import CASES
-from registry.admin.cases.forms import CaseForm, initial_values
-from registry.admin.cases.merging import on_top
-from registry.admin.cases.rows import Rows
-from registry.admin.cases.sections import sections, with_blank_inputs
-from registry.admin.cases.trying import TrialForm, last_experiment
-from registry.admin.shared.conflicts import conflict_notice
-from registry.admin.shared.differences import differences
-from registry.admin.shared.links import get_row, page_of, row_from_query
-from registry.admin.shared.outputs import shown_output
-from registry.admin.shared.pages import REFUSALS, FormPage, WorkflowFormPage
-from registry.models import CaseRevision, EvaluationCase, EvaluationRun, PromptVersion, Workflow
+from evaluation.common.values import MISSING
+from registry.admin.cases.form import (
+    CaseForm,
+    TrialForm,
+    initial_values,
+    last_experiment,
+    sections,
+    with_blank_inputs,
+)
+from registry.admin.cases.rows import Rows, as_typed, same
+from registry.admin.shared.answers import shown_output
+from registry.admin.shared.diffs import conflict_notice, differences, text_diff
+from registry.admin.shared.pages import (
+    REFUSALS,
+    FormPage,
+    Page,
+    WorkflowFormPage,
+    get_row,
+    page_of,
+    row_from_query,
+)
+from registry.admin.shared.summaries import plot
+from registry.models import (
+    CaseRevision,
+    EvaluationCase,
+    EvaluationRun,
+    PromptVersion,
+    Result,
+    RunStatus,
+    Workflow,
+)
 from registry.services import cases, trials
+
+CASES = EvaluationCase.objects.select_related("workflow", "revision")
+RUNS_SHOWN = 30
+REVISIONS_SHOWN = 10
+
+
+class CasePage(Page):
+    template = "registry/case/page.html"
+    section = "evaluationcase"
+    rows = CASES
+
+    def context(self) -> dict[str, Any]:
+        case = self.row
+        results = Prefetch("result", Result.objects.select_related("author"))
+        related = case.runs.prefetch_related("prompt_version", results, "revision")
+        runs = list(related.order_by("-pk")[:RUNS_SHOWN])
+        answered = [run for run in reversed(runs) if run.result and run.status != RunStatus.ERROR]
+        revisions = list(case.revisions.order_by("-pk")[: REVISIONS_SHOWN + 1])
+        return {
+            "title": case.name,
+            "workflow": case.workflow,
+            "case": case,
+            "runs": runs,
+            "plot": plot((run, run.result.score) for run in answered),
+            "revisions": [
+                (revision, earlier and text_diff(_as_text(earlier), _as_text(revision)))
+                for revision, earlier in zip_longest(revisions, revisions[1:])
+            ][:REVISIONS_SHOWN],
+        }
+
+
+def _as_text(revision: CaseRevision) -> str:
+    return json.dumps({"name": revision.name, **revision.content}, indent=2, ensure_ascii=False)
+
+
+# Turns answer one another, so two editors' conversations are not mixed.
+_WHOLE = ("messages",)
+
+
+def on_top(opened: dict[str, Any], mine: dict[str, Any], theirs: dict[str, Any]) -> dict[str, Any]:
+    """Of the form's values. Where both changed one key or one box, mine wins."""
+    merged = {}
+    for name, value in mine.items():
+        sides = (opened[name], value, theirs[name])
+        if same(opened[name], value):
+            merged[name] = theirs[name]
+        elif same(opened[name], theirs[name]) or name in _WHOLE:
+            merged[name] = value
+        elif any(isinstance(side, dict) for side in sides):
+            merged[name] = _keys(*(side or {} for side in sides))
+        else:
+            merged[name] = _items(*sides) if isinstance(value, list) else value
+    return merged
+
+
+def _keys(opened: dict[str, Any], mine: dict[str, Any], theirs: dict[str, Any]) -> dict[str, Any]:
+    def is_untouched(key: str) -> bool:
+        return same(opened[key], mine[key]) if key in opened and key in mine else False
+
+    edits = {key: mine.get(key, MISSING) for key in opened | mine if not is_untouched(key)}
+    return {key: value for key, value in (theirs | edits).items() if value is not MISSING}
+
+
+def _items(opened: list[Any], mine: list[Any], theirs: list[Any]) -> list[Any]:
+    kept = [item for item in theirs if _has(mine, item) or not _has(opened, item)]
+    return kept + [item for item in mine if not _has([*opened, *theirs], item)]
+
+
+def _has(items: list[Any], item: Any) -> bool:
+    return any(same(each, item) for each in items)
 
 
 class CaseFormPage(FormPage):

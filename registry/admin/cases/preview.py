@@ -3,21 +3,34 @@
 from collections import Counter
 from collections.abc import Mapping
 from difflib import get_close_matches
+from itertools import islice
 from typing import Any, NamedTuple
 
 from evaluation.casefiles import CaseList
 from evaluation.casefiles.columns import EXPECTED_ANSWER
 from evaluation.casefiles.expected_answers import nested, phrase_of
 from evaluation.cases.case import Case
-from evaluation.cases.searching import fold
 from evaluation.checks import CHECK_TYPES
 from evaluation.checks.result import JUDGE
+from evaluation.common.text import clip
+from evaluation.common.values import as_text
 from evaluation.experiments.prompt import OutputFormat
-from registry.admin.cases.excerpts import input_excerpt
-from registry.admin.shared.differences import Difference, differences
+from providers import read_messages
+from registry.admin.shared.diffs import Difference, differences
 from registry.models import EvaluationCase, Workflow
-from registry.services.import_plan import Change, ImportPlan
-from registry.services.imports import Imported
+from registry.models.cases import fold
+from registry.services.imports import Change, Imported, ImportPlan
+
+KEYS_SHOWN = 3
+EXCERPT_LENGTH = 120
+
+
+def input_excerpt(case: Case) -> list[tuple[str, str]]:
+    """Its first keys with their values, or else the conversation's last turn."""
+    pairs = list(islice(case.input_payload.items(), KEYS_SHOWN))
+    pairs = pairs or [(turn.role, turn.text) for turn in read_messages(case.messages or ())][-1:]
+    return [(clip(key, 40), clip(as_text(value), EXCERPT_LENGTH)) for key, value in pairs]
+
 
 MOST_SHOWN = 50
 # A row's likeness is measured against this many of the cases that the file leaves out.

@@ -5,9 +5,8 @@ from typing import Any
 from django import forms
 from django.db.models import QuerySet
 
-from evaluation.common.naming import camel
-from evaluation.common.specs import Field, fields_of
-from evaluation.experiments.validation import AUTO, Settings
+from evaluation.common.specs import Field, camel, fields_of
+from evaluation.experiments.settings import AUTO, Settings
 from providers import PYTHON
 from registry.admin.shared.forms import JsonObject, ServiceForm
 from registry.models import EvaluationBatch, EvaluationRun, PromptVersion, Workflow

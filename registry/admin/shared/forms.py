@@ -10,8 +10,7 @@ from django import forms
 from evaluation.casefiles import CaseFileError, load_document
 from evaluation.common import jsontext
 from evaluation.common.errors import KeyFault
-from evaluation.common.naming import camel, snake
-from evaluation.common.specs import Field
+from evaluation.common.specs import Field, camel, snake
 
 
 class ServiceForm(forms.Form):

@@ -13,8 +13,7 @@ from django.http import Http404, HttpRequest
 from django.utils.html import format_html
 from django.utils.text import capfirst
 
-from registry.admin.shared.links import IdConverter, page_of
-from registry.admin.shared.pages import AdminView, Page, route
+from registry.admin.shared.pages import AdminView, IdConverter, Page, page_of, route
 from registry.models import Text
 from registry.models.base import OrderedJSONField
 from registry.models.texts import SharesTexts

@@ -1,25 +1,58 @@
 """The three kinds of page: one that shows, a form, and a button's action."""
 
+import re
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 from django.contrib import messages
 from django.contrib.admin import AdminSite
 from django.core.exceptions import PermissionDenied
 from django.core.paginator import Paginator
-from django.db.models import QuerySet
-from django.http import HttpRequest, HttpResponseBase, HttpResponseRedirect
+from django.db.models import Model, QuerySet
+from django.http import Http404, HttpRequest, HttpResponseBase, HttpResponseRedirect
 from django.template.response import TemplateResponse
-from django.urls import URLPattern, path
+from django.urls import URLPattern, path, register_converter, reverse
+from django.urls.converters import IntConverter
 from django.views import View
 
 from evaluation.casefiles import CaseFileError
 from evaluation.common.errors import InvalidInput
 from registry.admin.shared.forms import ServiceForm
-from registry.admin.shared.links import get_row, row_from_query
 from registry.errors import Refusal
 from registry.models import Workflow, WorkflowStatus
 from registry.services.accounts import GROUP_WITH, Right
+
+Row = TypeVar("Row", bound=Model)
+
+
+class IdConverter(IntConverter):
+    regex = "[0-9]{1,18}"  # what a 64-bit column holds
+
+
+register_converter(IdConverter, "id")
+
+
+def url(name: str, *args: Any, **query: Any) -> str:
+    given = {key: value for key, value in query.items() if value is not None}
+    return reverse(f"admin:{name}", args=args, query=given)
+
+
+def page_of(row: Model, page: str = "change", **query: Any) -> str:
+    return url(f"{row._meta.app_label}_{row._meta.model_name}_{page}", row.pk, **query)
+
+
+def get_row(rows: QuerySet[Row], pk: Any) -> Row:
+    row = rows.filter(pk=pk).first() if re.fullmatch(IdConverter.regex, str(pk)) else None
+    if row is None:
+        raise Http404(f"There is no {rows.model._meta.verbose_name} {pk} here.")
+    return row
+
+
+def row_from_query(request: HttpRequest, parameter: str, rows: QuerySet[Row]) -> Row | None:
+    """The row that a query parameter names, or None when the parameter is left out."""
+    pk = request.GET.get(parameter)
+    return get_row(rows, pk) if pk else None
+
 
 REFUSALS = (InvalidInput, Refusal, CaseFileError)
 
@@ -141,7 +174,7 @@ class WorkflowFormPage(FormPage):
         return TemplateResponse(self.request, "registry/choose_workflow.html", common | context)
 
 
-class Action(AdminView):
+class ActionPage(AdminView):
     """A button. A refusal is shown on the page that the button is on."""
 
     def act(self) -> str:

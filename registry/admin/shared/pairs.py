@@ -7,16 +7,16 @@ from django.db.models import QuerySet
 from django.http import Http404, HttpRequest
 from django.utils.http import urlencode
 
-from evaluation.common.naming import camel
+from evaluation.common.specs import camel
 from evaluation.comparison.compare import Comparison
 from evaluation.comparison.gate import DEFAULT_ALPHA, MAX_ALPHA, Gate, check_gate
 from evaluation.comparison.ruling import Ruling
 from evaluation.experiments.experiment import Experiment
-from evaluation.experiments.judge_settings import judge_version
 from evaluation.experiments.prompt import PROMPT_COLUMNS
+from evaluation.experiments.settings import judge_version
 from evaluation.reports.recorded import RecordedRun
 from evaluation.scoring.score import RULESET_VERSION
-from registry.admin.shared.links import row_from_query, url
+from registry.admin.shared.pages import row_from_query, url
 from registry.models import (
     Answer,
     Baseline,
@@ -29,8 +29,8 @@ from registry.models import (
 )
 from registry.queries import comparisons
 from registry.queries.baselines import default_gate
-from registry.queries.batches import cases_changed
-from registry.queries.pushes import gate_of_run, snapshot_runs
+from registry.queries.batch_figures import cases_changed
+from registry.queries.repositories import gate_of_run, snapshot_runs
 from registry.services.results import draft_result
 
 BATCHES = EvaluationBatch.objects.select_related("workflow", "prompt_version")

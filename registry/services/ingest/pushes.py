@@ -3,6 +3,7 @@
 It becomes a journal in an inbox of its own, which is ingested like any other, in one transaction.
 """
 
+import hashlib
 import math
 import shlex
 import tempfile
@@ -17,24 +18,78 @@ from django.db import transaction
 
 from evaluation.casefiles import CaseEntry
 from evaluation.cases.case import rubric_version
-from evaluation.common.chunks import chunks
 from evaluation.common.errors import InvalidInput
 from evaluation.common.phrases import listing
+from evaluation.common.sequences import chunks
+from evaluation.comparison.results import baseline_fault
 from registry.inbox import events
-from registry.inbox.events import Event
+from registry.inbox.events import Event, read_events
 from registry.inbox.folder import Inbox
 from registry.inbox.journal import Journal
-from registry.models import BatchStatus, CaseRevision, EvaluationBatch, EvaluationCase
-from registry.queries.cases import iter_listed_cases
-from registry.queries.edits import parted_cases, revisions_past_edits
-from registry.queries.pushes import batch_of_run, finished_runs, has_all_of
+from registry.models import (
+    BatchStatus,
+    CaseRevision,
+    EvaluationBatch,
+    EvaluationCase,
+    Snapshot,
+    SnapshotCase,
+)
+from registry.queries.case_lists import iter_listed_cases
+from registry.queries.comparisons import decide_against
+from registry.queries.repositories import (
+    batch_of_run,
+    finished_runs,
+    gate_of_run,
+    has_all_of,
+    parted_cases,
+    revisions_past_edits,
+)
 from registry.services import workflows
+from registry.services.batch_status import lock_batch
 from registry.services.cases import lock_cases
 from registry.services.database import with_retries
 from registry.services.imports import store_suite_cases
-from registry.services.ingest.snapshots import attach_snapshot
-from registry.services.ingest.suites import SuiteIngest
-from registry.services.ingest.untrusted import checked_events
+from registry.services.ingest.journals import SuiteIngest
+from registry.services.ingest.untrusted import checked_events, refusing
+
+KEEPS_ITS_OWN = "The batch already has another baseline, which it keeps."
+
+
+@transaction.atomic
+def attach_snapshot(batch: EvaluationBatch, path: Path) -> list[str]:
+    """`path` has the snapshot's events, or none. A batch keeps its first. Returns any warning."""
+    batch.snapshot_id = lock_batch(batch.pk).snapshot_id
+    if not path.stat().st_size:
+        return []
+    with path.open("rb") as stream:
+        digest = hashlib.file_digest(stream, "sha256").hexdigest()
+    if batch.snapshot:
+        return [KEEPS_ITS_OWN] * (batch.snapshot.digest != digest)
+    lines = (event for event, _ in read_events(path))
+    first = next(lines)
+    # Locked, or a prune could remove it before this batch refers to it.
+    batch.snapshot, created = Snapshot.objects.select_for_update(no_key=True).get_or_create(
+        digest=digest, defaults={"header": first["header"], "notes": first["notes"]}
+    )
+    EvaluationBatch.objects.filter(pk=batch.pk).update(snapshot=batch.snapshot)
+    if created:
+        for chunk in chunks(lines, 200):
+            SnapshotCase.objects.bulk_create(
+                SnapshotCase(
+                    snapshot=batch.snapshot, name=e["line"]["name"], line=e["line"], runs=e["runs"]
+                )
+                for e in chunk
+            )
+        _try_out(batch.snapshot, batch)
+    return []
+
+
+def _try_out(snapshot: Snapshot, batch: EvaluationBatch) -> None:
+    """What would break the comparison's page is refused now, while the sender can still be told."""
+    with refusing("snapshot"):
+        comparison = decide_against(snapshot, batch, **gate_of_run(batch)).compared
+        if fault := baseline_fault(comparison.baseline):
+            raise ValueError(f"The baseline {fault}.")
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from evaluation.comparison.differences import is_older
-from evaluation.engine.recorder import Judged, Scored
-from evaluation.engine.run import Run
+from evaluation.engine.run import Judged, Run, Scored
 from evaluation.scoring.score import RULESET_VERSION
 from registry.inbox import events
 from registry.inbox.events import Event

@@ -14,16 +14,15 @@ from evaluation.cases.case import MAX_NAME_LENGTH, MAX_TASK_TYPE, Case, name_key
 from evaluation.checks import check_list_faults
 from evaluation.checks.result import is_check_result
 from evaluation.common.errors import InvalidInput
-from evaluation.common.naming import camel
-from evaluation.common.specs import fields_of
-from evaluation.common.storable import check_storable
+from evaluation.common.jsontext import check_storable
+from evaluation.common.specs import camel, fields_of
 from evaluation.common.text import clip
 from evaluation.comparison.gate import DEFAULT_ALPHA, check_gate
 from evaluation.comparison.results import StoppingRule
 from evaluation.comparison.sequential.course import LONGEST_STREAK
 from evaluation.experiments.experiment import Experiment
 from evaluation.experiments.prompt import Prompt
-from evaluation.experiments.validation import MAX_NAME, MAX_REPEATS, require_judge
+from evaluation.experiments.settings import MAX_NAME, MAX_REPEATS, require_judge
 from evaluation.reports.answers import read_line
 from evaluation.reports.format import report_from_fields
 from evaluation.scoring.result import ERROR, FAILED, PASSED

@@ -6,21 +6,126 @@ import socket
 import threading
 from collections.abc import Callable
 from datetime import timedelta
+from functools import partial
 
-from django.db import connection
-from django.db.models import Q
-from django.db.models.functions import Now
+from django.conf import settings
+from django.db import connection, transaction
+from django.db.models import Case, F, Q, QuerySet, Value, When
+from django.db.models.functions import Coalesce, Now
+from django.utils import timezone
 
-from evaluation.engine.engine import GRACE_SECONDS
-from registry.models import BatchStatus, EvaluationBatch, EvaluationRun, Runner, Worker
-from registry.services.database import MOST_WAIT_WHILE_STOPPING_SECONDS, short_waits, stopping
+from evaluation.engine.engine import GRACE_SECONDS, UNFINISHED, Engine, EngineOptions
+from registry.models import MANUAL, BatchStatus, EvaluationBatch, EvaluationRun, Runner, Worker
+from registry.queries.comparisons import Rounds
+from registry.queries.engine_runs import captured
+from registry.services.batch_status import RULES_CHANGED, adopt_ruleset, close, settle
+from registry.services.database import (
+    MOST_WAIT_WHILE_STOPPING_SECONDS,
+    UNAVAILABLE,
+    short_waits,
+    stopping,
+    with_retries,
+)
 from registry.services.ingest.inbox import ingest_held_answers, ingest_inbox
-from registry.services.ingest.suites import COMMAND_DIED
-from registry.services.queue.leases import Lease, free_ids
-from registry.services.queue.runner import close_batch, run_batch, take_batch
+from registry.services.ingest.journals import COMMAND_DIED
+from registry.services.queue.leases import Lease, LeaseLost, free_ids
+from registry.services.recording.recorder import DatabaseRecorder
+from registry.services.reruns import moved_model_fault
+from registry.services.results import score_captured
 from registry.services.runs import free_abandoned_runs
 
 log = logging.getLogger(__name__)
+
+MOST_TAKEOVERS = 5
+
+
+def take_batch(candidates: QuerySet[EvaluationBatch], batch_id: int) -> Lease | None:
+    now = timezone.now()
+    return Lease.take(
+        candidates.filter(status__in=EvaluationBatch.OPEN),
+        batch_id,
+        status=Case(
+            When(status=BatchStatus.QUEUED, then=Value(BatchStatus.RUNNING)), default="status"
+        ),
+        # A holder that steps aside clears its token; one that dies leaves it.
+        takeovers=F("takeovers") + Case(When(lease_token=None, then=0), default=1),
+        started_at=Coalesce("started_at", Value(now)),
+        updated_at=now,
+        failing_calls=None,
+    )
+
+
+def close_batch(lease: Lease, *, reason: str) -> None:
+    """Scores what is stored and ends the batch. `reason` is used if it ends in ERROR."""
+    score_captured(EvaluationRun.objects.filter(batch=lease.pk), lease)
+    with transaction.atomic():
+        lease.hold()
+        batch = close(lease.row.get(), reason=reason)
+    log.info("batch=%s ended %s", batch.pk, " ".join([batch.status, *batch.failure_reasons]))
+
+
+def run_batch(lease: Lease, stop: threading.Event) -> None:
+    """Works until the batch ends, or steps aside once `stop` is set."""
+    try:
+        try:
+            reason = _work(lease, stop)
+        except (LeaseLost, *UNAVAILABLE):
+            raise
+        except Exception as error:
+            log.exception("batch=%s broke", lease.pk)
+            reason = f"The batch broke inside evalreg ({type(error).__name__}). See its log."
+        if reason is None:
+            with_retries(lambda: _set_aside(lease))
+        else:
+            with_retries(lambda: close_batch(lease, reason=reason))
+    except LeaseLost:
+        log.warning("batch=%s was taken over; leaving it", lease.pk)
+
+
+def _work(lease: Lease, stop: threading.Event) -> str | None:
+    """Returns why any runs are missing, or None when the batch is left for someone else."""
+    batch = with_retries(
+        EvaluationBatch.objects.select_related("prompt_version").filter(pk=lease.pk).get
+    )
+    log.info("batch=%s started at %s of %s", batch.pk, batch.completed_runs, batch.total_runs)
+    if batch.takeovers >= MOST_TAKEOVERS:
+        return f"{batch.takeovers} workers in a row died on this batch with no progress."
+    if not with_retries(lambda: adopt_ruleset(batch)):
+        return f"{RULES_CHANGED} Retry the batch."
+    if fault := with_retries(lambda: moved_model_fault(batch)):
+        return fault
+    manual, rounds = batch.provider == MANUAL, Rounds(batch)
+    with DatabaseRecorder(batch, lease) as recorder:
+        engine = Engine(
+            batch.experiment,
+            recorder,
+            EngineOptions(
+                settings.EVALREG_ENVIRONMENT,
+                settings.EVALREG_STALL_SECONDS,
+                stop,
+                on_failing=recorder.record_failing,
+            ),
+            answered=recorder.answered(),
+            unanswered=() if manual else recorder.unanswered(batch),
+            next_round=partial(recorder.next_round, batch, rounds) if batch.baseline_id else None,
+        )
+        engine.run()
+    if rounds.ended:
+        return ""
+    awaits_people = manual and not (engine.cancelled or engine.gave_up)
+    return None if engine.stopped or awaits_people else engine.gave_up or UNFINISHED
+
+
+@transaction.atomic
+def _set_aside(lease: Lease) -> None:
+    lease.hold()
+    batch = lease.row.get()
+    waiting = captured(batch.runs.all()).exists()
+    if batch.provider == MANUAL and batch.status == BatchStatus.RUNNING and not waiting:
+        lease.hold(runner=Runner.NOBODY)
+    lease.release()
+    log.info("batch=%s set aside as %s", batch.pk, settle(batch.pk).status)
+
 
 SWEEP_SECONDS = 2
 

@@ -10,8 +10,7 @@ from django.db.models import F, QuerySet
 from django.db.models.functions import Coalesce
 from django.utils import timezone
 
-from evaluation.engine.recorder import Judged, Scored
-from evaluation.engine.run import Run
+from evaluation.engine.run import Judged, Run, Scored
 from registry.models import (
     Answer,
     EvaluationBatch,
@@ -21,7 +20,7 @@ from registry.models import (
     Runner,
     RunStatus,
 )
-from registry.queries.runs import taken_places
+from registry.queries.engine_runs import taken_places
 from registry.services.batches import draft_run
 from registry.services.results import draft_result, record
 from registry.services.texts import save_answers

@@ -171,7 +171,7 @@ def test_a_json_list_is_read_strictly(text, line, words):
 
 @pytest.mark.parametrize("file_format", ["csv", "tsv", "jsonl"])
 def test_a_large_file_is_never_whole_in_memory(file_format, tmp_path, monkeypatch):
-    monkeypatch.setattr("evaluation.common.spool.MEMORY_BYTES", 10_000)
+    monkeypatch.setattr("evaluation.common.sequences.MEMORY_BYTES", 10_000)
     texts = [f"{number} {'word ' * 1_000}" for number in range(400)] + ["Größe"]
     cases = cases_from_records([{"name": t[:4], "input.q": t} for t in texts], source="")
     path = tmp_path / f"cases.{file_format}"

@@ -4,8 +4,7 @@ import hashlib
 import pytest
 
 from evaluation.common.digests import digest
-from evaluation.common.jsontext import JsonError, loads
-from evaluation.common.storable import check_storable
+from evaluation.common.jsontext import JsonError, check_storable, loads
 from evaluation.common.text import clean_text
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from evaluation.comparison.statistics.agreement import Agreement, agreement
+from evaluation.comparison.statistics.counts import Agreement, agreement
 
 YES, NO, ONLY_FIRST, ONLY_SECOND = (True, True), (False, False), (True, False), (False, True)
 

@@ -16,9 +16,10 @@ from evaluation.comparison.sequential.course import (
     LOOKS,
     SCORE_SHARE,
     Course,
+    baseline_digest,
+    stopping_rule,
     streak_needed,
 )
-from evaluation.comparison.sequential.rule import baseline_digest, stopping_rule
 from tests.evaluation.builders import ERROR, PASS, WAITING, batch, fail, folded
 
 

@@ -19,7 +19,7 @@ from evaluation.comparison.ruling import (
     Stored,
     Unclaimed,
 )
-from evaluation.comparison.sequential.rule import stopping_rule
+from evaluation.comparison.sequential.course import stopping_rule
 from evaluation.comparison.verdict import decide, overall
 from tests.evaluation.builders import ERROR, PASS, WAITING, batch, fail, folded
 

@@ -5,12 +5,11 @@ from dataclasses import replace
 
 import pytest
 
-from evaluation.blame.suspects import suspects_of
+from evaluation.blame.asking import suspects_of
 from evaluation.checks.judge import Judgement
 from evaluation.comparison.compare import compare_results
 from evaluation.comparison.results import RunScore
-from evaluation.comparison.sequential.course import Course
-from evaluation.comparison.sequential.rule import stopping_rule
+from evaluation.comparison.sequential.course import Course, stopping_rule
 from evaluation.experiments.experiment import Experiment
 from evaluation.experiments.prompt import Prompt
 from evaluation.reports.format import case_lines, header_fields, report_from_fields

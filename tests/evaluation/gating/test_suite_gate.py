@@ -13,7 +13,7 @@ from evaluation.gating.steps import RunSteps, spell_after_comparing, spell_for_a
 from evaluation.gating.suite_gate import prepare
 from evaluation.reports.format import dump_report
 from evaluation.reports.recorded import RecordedRuns
-from evaluation.suites.filters import Filter
+from evaluation.suites.choosing import Filter
 from evaluation.suites.suite import load_suite
 from tests.evaluation.builders import ERROR, PASS, fail
 

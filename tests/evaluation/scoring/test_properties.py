@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from evaluation.checks.matching import MatchMode, Phrase, passages
 from evaluation.checks.typography import normalise
-from evaluation.common.storable import check_storable
+from evaluation.common.jsontext import check_storable
 from evaluation.comparison.compare import compare_results
 from tests.evaluation.builders import (
     ERROR,

@@ -7,7 +7,7 @@ import pytest
 from jsonschema import Draft7Validator
 
 from evaluation.casefiles import CaseFileError, load_document
-from evaluation.checks import check_list_faults, sets, tool_calls
+from evaluation.checks import check_list_faults, simple, tool_calls
 from evaluation.checks.table import CHECK_TYPES
 from evaluation.common.specs import fields_of
 from evaluation.suites.keys import KEYS, schema_bytes
@@ -120,7 +120,7 @@ def test_it_agrees_with_the_loader_on_a_checks_keys(name):
     sound = {"type": name, **CHECKS[name]}
     options = {key for kind in CHECK_TYPES.values() for key in fields_of(kind.Spec)}
     foreign = options - {*fields_of(CHECK_TYPES[name].Spec)}
-    matches = [*sets._WORDING, *tool_calls._MATCHES]
+    matches = [*simple._WORDING, *tool_calls._MATCHES]
     changes = [
         *({key: "a"} for key in foreign),
         *({key: value} for key in COMMON_KEYS for value in ("a", True, 0, 2, None)),

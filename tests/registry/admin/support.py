@@ -9,7 +9,7 @@ from urllib.parse import urljoin
 from django.contrib.auth.models import User
 
 from registry.admin import site
-from registry.admin.shared.links import page_of, url
+from registry.admin.shared.pages import page_of, url
 from registry.models import Worker
 from registry.services import accounts, baselines, cases, outputs, reviews, runs
 from registry.services.queue import worker

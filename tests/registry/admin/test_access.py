@@ -6,7 +6,7 @@ from django.contrib.auth.models import Group, Permission, User
 from django.core.files.uploadedfile import SimpleUploadedFile
 
 from registry.admin import site
-from registry.admin.shared.links import page_of, url
+from registry.admin.shared.pages import page_of, url
 from registry.models import ApiToken
 from registry.services import accounts, cases, runs
 from registry.services.batch_status import cancel_batch

@@ -3,7 +3,7 @@
 import pytest
 
 from evaluation.planner import RETRY
-from registry.admin.shared.links import page_of, url
+from registry.admin.shared.pages import page_of, url
 from registry.models import EvaluationBatch
 from registry.services import baselines, cases, reruns
 from registry.services.queue import worker

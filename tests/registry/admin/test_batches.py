@@ -4,7 +4,7 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from registry.admin.shared.links import page_of, url
+from registry.admin.shared.pages import page_of, url
 from registry.models import EvaluationBatch, EvaluationRun, Worker
 from registry.services import baselines, reviews
 from registry.services.queue import worker

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from registry.admin.cases.boxes import as_typed, from_box, to_box
-from registry.admin.shared.links import page_of, url
+from registry.admin.cases.rows import as_typed, from_box, to_box
+from registry.admin.shared.pages import page_of, url
 from registry.models import Answer, CaseRevision, EvaluationCase, EvaluationRun
 from registry.services import cases, workflows
 from tests.factories import CaseFactory, PromptVersionFactory, WorkflowFactory

@@ -4,7 +4,7 @@ import io
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
-from registry.admin.shared.links import page_of, url
+from registry.admin.shared.pages import page_of, url
 from registry.services import cases
 from tests.factories import CaseFactory, PromptVersionFactory, WorkflowFactory
 from tests.registry.admin.support import Form, answered, text_of

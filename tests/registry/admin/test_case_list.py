@@ -1,5 +1,5 @@
 from evaluation.casefiles import cases_from_records
-from registry.admin.shared.links import url
+from registry.admin.shared.pages import url
 from registry.models import EvaluationCase
 from registry.services import cases, imports
 from tests.factories import CaseFactory, WorkflowFactory

@@ -4,7 +4,7 @@ import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
 from evaluation.casefiles import FORMATS
-from registry.admin.shared.links import page_of, url
+from registry.admin.shared.pages import page_of, url
 from registry.models import EvaluationCase, PromptVersion
 from tests.factories import CaseFactory, PromptVersionFactory, WorkflowFactory
 from tests.registry.admin.support import Form, text_of

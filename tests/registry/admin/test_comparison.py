@@ -2,9 +2,9 @@ import json
 
 import pytest
 
+from registry.admin.shared.answers import shown_output
 from registry.admin.shared.diffs import text_diff
-from registry.admin.shared.links import page_of, url
-from registry.admin.shared.outputs import shown_output
+from registry.admin.shared.pages import page_of, url
 from registry.models import Baseline, EvaluationBatch
 from registry.services import baselines, cases, reviews
 from tests.factories import BatchFactory, CaseFactory, PromptVersionFactory, WorkflowFactory

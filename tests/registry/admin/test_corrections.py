@@ -5,7 +5,7 @@ import json
 import pytest
 
 from evaluation.planner import RESCORE
-from registry.admin.shared.links import page_of, url
+from registry.admin.shared.pages import page_of, url
 from registry.services import cases, reruns, reviews, runs
 from registry.services.queue import worker
 from tests.factories import BatchFactory, CaseFactory, WorkflowFactory

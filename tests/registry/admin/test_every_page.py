@@ -9,7 +9,7 @@ from django.test.utils import CaptureQueriesContext
 
 from registry.admin import site
 from registry.admin.shared import lists
-from registry.admin.shared.links import page_of, url
+from registry.admin.shared.pages import page_of, url
 from tests.registry.admin.support import crowd, text_of
 
 MARKUP = "</textarea>\"'><xss onload=a>"

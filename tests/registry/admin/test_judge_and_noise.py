@@ -5,7 +5,7 @@ import json
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from registry.admin.shared.links import page_of, url
+from registry.admin.shared.pages import page_of, url
 from registry.services import reviews
 from registry.services.queue import worker
 from tests.factories import BatchFactory, CaseFactory, PromptVersionFactory, WorkflowFactory

@@ -10,7 +10,7 @@ from axes.models import AccessAttempt
 from django.db.models import F
 from django.test import Client
 
-from registry.admin.shared.links import url
+from registry.admin.shared.pages import url
 from tests.factories import make_user
 from tests.registry.admin.support import text_of
 

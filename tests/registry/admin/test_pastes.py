@@ -5,7 +5,7 @@ import json
 import pytest
 
 from evaluation.planner import RESCORE
-from registry.admin.shared.links import page_of
+from registry.admin.shared.pages import page_of
 from registry.models import Answer, EvaluationBatch
 from registry.queries.comparisons import gated_results
 from registry.services import baselines, cases, reruns

@@ -6,8 +6,8 @@ import re
 import pytest
 from django.utils.html import escape
 
-from registry.admin.shared.links import page_of, url
 from registry.admin.shared.markdown import rendered_markdown
+from registry.admin.shared.pages import page_of, url
 from registry.services import reviews
 from tests.factories import CaseFactory, PromptVersionFactory, WorkflowFactory
 from tests.registry.admin.support import answered, text_of

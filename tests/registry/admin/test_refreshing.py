@@ -1,6 +1,6 @@
 """Bringing a baseline up to changed cases, from its comparison."""
 
-from registry.admin.shared.links import url
+from registry.admin.shared.pages import url
 from registry.models import Baseline, EvaluationBatch
 from registry.services import baselines, cases
 from registry.services.queue import worker

@@ -1,6 +1,6 @@
 import pytest
 
-from registry.admin.shared.links import page_of, url
+from registry.admin.shared.pages import page_of, url
 from registry.models import Answer, Result
 from registry.services import cases
 from registry.services.batch_status import cancel_batch

@@ -1,4 +1,4 @@
-from registry.admin.shared.links import page_of, url
+from registry.admin.shared.pages import page_of, url
 from registry.models import EvaluationBatch
 from registry.services.queue import worker
 from tests.factories import BatchFactory, CaseFactory, WorkflowFactory

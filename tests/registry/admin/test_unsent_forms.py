@@ -6,7 +6,7 @@ from django.contrib.auth.models import User
 from django.contrib.sessions.models import Session
 from django.test import Client
 
-from registry.admin.shared.links import url
+from registry.admin.shared.pages import url
 from registry.models import Workflow
 from tests.registry.admin.support import Form, text_of
 

@@ -5,7 +5,7 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from evaluation.planner import RESCORE
-from registry.admin.shared.links import page_of, url
+from registry.admin.shared.pages import page_of, url
 from registry.admin.shared.pairs import Pair
 from registry.queries import review_queues
 from registry.services import baselines, reruns, reviews

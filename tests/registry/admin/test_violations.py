@@ -2,7 +2,7 @@
 
 import pytest
 
-from registry.admin.shared.links import url
+from registry.admin.shared.pages import url
 from registry.models import EvaluationBatch, Result
 from registry.services import baselines
 from registry.services.queue import worker

@@ -2,7 +2,7 @@
 
 import json
 
-from registry.admin.shared.links import url
+from registry.admin.shared.pages import url
 from tests.model_server import INPUT_TOKENS, OUTPUT_TOKENS, SERVED_MODEL, Tools
 from tests.registry.admin.conftest import login, root  # noqa: F401
 from tests.registry.admin.support import text_of

@@ -13,12 +13,12 @@ from django.db import transaction
 from evaluation.engine.engine import EngineOptions
 from evaluation.reports.format import load_report
 from evaluation.reports.recorded import RecordedRuns
-from evaluation.reports.writing import ReportFile
+from evaluation.reports.report_files import ReportFile
 from evaluation.suites.plan import plan_suite
 from evaluation.suites.running import SuiteRun
 from evaluation.suites.sources import Sources
 from evaluation.suites.suite import load_suite
-from registry.admin.shared.links import url
+from registry.admin.shared.pages import url
 from registry.inbox import events, pushes
 from registry.inbox.embedded import EmbeddedRegistry
 from registry.inbox.suites import start_journal

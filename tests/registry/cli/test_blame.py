@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from evaluation.blame.blaming import Blame, BlamedCase
 from evaluation.blame.changes import Edit
-from evaluation.blame.finding import Blame, BlamedCase
 from evaluation.blame.search import Cause
 from evaluation.comparison.ruling import Ruling
 from evaluation.rendering.findings import Findings

@@ -13,7 +13,7 @@ from evaluation.scoring.score import RULESET_VERSION
 from registry.models import Answer, EvaluationBatch, EvaluationRun, Result, Runner
 from registry.services import results
 from registry.services.ingest.inbox import ingest_inbox
-from registry.services.queue import leases, runner, worker
+from registry.services.queue import leases, worker
 from tests.processes import POSTGRES, eventually
 from tests.registry.api.support import GOOD, Api, asked, part
 
@@ -31,14 +31,14 @@ def expire(rows):
 
 
 def take_and_die(batch):
-    assert runner.take_batch(BATCHES, batch["id"])
+    assert worker.take_batch(BATCHES, batch["id"])
     expire(BATCHES)
 
 
 def test_a_held_batch_is_left_to_its_holder(flow, model):
     batch = flow.queue()
-    assert runner.take_batch(BATCHES, batch["id"])
-    assert runner.take_batch(BATCHES, batch["id"]) is None
+    assert worker.take_batch(BATCHES, batch["id"])
+    assert worker.take_batch(BATCHES, batch["id"]) is None
     assert flow.finish(batch)["status"] == "RUNNING"
     assert model.calls == []
 
@@ -57,8 +57,8 @@ def test_a_batch_that_keeps_killing_its_worker_ends(flow, deaths, status):
 def test_stepping_aside_is_not_a_death(flow):
     batch, stop = flow.queue(), threading.Event()
     stop.set()
-    for _ in range(runner.MOST_TAKEOVERS + 1):
-        runner.run_batch(runner.take_batch(BATCHES, batch["id"]), stop)
+    for _ in range(worker.MOST_TAKEOVERS + 1):
+        worker.run_batch(worker.take_batch(BATCHES, batch["id"]), stop)
     assert flow.finish(batch)["status"] == "COMPLETED"
 
 
@@ -68,7 +68,7 @@ def test_a_holder_that_was_taken_over_writes_nothing_more(committing, model):
     def take_over_and_answer(_):
         with closing(connection):
             expire(BATCHES)
-            assert runner.take_batch(BATCHES, batch["id"])
+            assert worker.take_batch(BATCHES, batch["id"])
         return GOOD
 
     model.answer = take_over_and_answer
@@ -79,7 +79,7 @@ def test_a_holder_that_was_taken_over_writes_nothing_more(committing, model):
 
 def test_a_holder_that_renews_while_it_is_watched_keeps_its_batch(flow, model, monkeypatch):
     batch = flow.queue()
-    lease = runner.take_batch(BATCHES, batch["id"])
+    lease = worker.take_batch(BATCHES, batch["id"])
     expire(BATCHES)
     monkeypatch.setattr("registry.services.queue.leases.time.sleep", lambda _: lease.hold())
 
@@ -112,7 +112,7 @@ def test_the_sweep_finishes_a_cancellation_that_the_holder_never_saw(flow):
 def test_a_command_s_batch_is_never_run_by_the_worker_and_ends_when_the_command_dies(flow, model):
     batch = flow.queue()
     BATCHES.update(runner=Runner.COMMAND)
-    assert runner.take_batch(BATCHES, batch["id"])
+    assert worker.take_batch(BATCHES, batch["id"])
     worker.tidy()
     expire(BATCHES)
     assert flow.finish(batch)["status"] == "RUNNING"
@@ -242,11 +242,11 @@ def test_a_holder_that_cannot_store_keeps_its_lease_until_its_calls_end(
 
 def test_a_commit_that_lands_during_its_own_repeat_is_counted_once(flow, monkeypatch):
     batch, draft_result = flow.queue(), results.draft_result
-    lease = runner.take_batch(BATCHES, batch["id"])
+    lease = worker.take_batch(BATCHES, batch["id"])
     with monkeypatch.context() as patch:
         patch.setattr("registry.services.recording.store.store_results", lambda *_: [])
-        patch.setattr(runner, "close_batch", lambda *_, **__: None)
-        runner.run_batch(lease, threading.Event())
+        patch.setattr(worker, "close_batch", lambda *_, **__: None)
+        worker.run_batch(lease, threading.Event())
 
     def draft_and_let_it_land(*arguments):
         monkeypatch.undo()
@@ -254,7 +254,7 @@ def test_a_commit_that_lands_during_its_own_repeat_is_counted_once(flow, monkeyp
         return draft_result(*arguments)
 
     monkeypatch.setattr(results, "draft_result", draft_and_let_it_land)
-    runner.close_batch(lease, reason="")
+    worker.close_batch(lease, reason="")
     batch = flow.read(batch)
     assert batch["status"] == "COMPLETED"
     assert batch["passedRuns"] == batch["totalRuns"] == Result.objects.count() == 2
@@ -301,7 +301,7 @@ def test_a_lease_is_not_free_while_a_lock_stops_only_writes(committing, monkeypa
 def test_a_holder_that_waits_to_read_a_table_keeps_its_lease(committing, monkeypatch):
     monkeypatch.setattr("registry.services.database.LOCK_WAIT_MS", 50)
     batch, expiries = committing.queue(), []
-    lease = runner.take_batch(BATCHES, batch["id"])
+    lease = worker.take_batch(BATCHES, batch["id"])
 
     def unlock_at_the_third_try(_):
         expiries.append(BATCHES.get().lease_expires_at)
@@ -311,7 +311,7 @@ def test_a_holder_that_waits_to_read_a_table_keeps_its_lease(committing, monkeyp
     monkeypatch.setattr("registry.services.database.time.sleep", unlock_at_the_third_try)
     with ExitStack() as lock:
         lock.enter_context(table_lock("registry_batchcase", "ACCESS EXCLUSIVE"))
-        runner.run_batch(lease, threading.Event())
+        worker.run_batch(lease, threading.Event())
 
     assert len(set(expiries)) == 3
     assert committing.read(batch)["status"] == "COMPLETED"

@@ -6,7 +6,7 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from registry.models import EvaluationBatch, EvaluationRun, RunStatus
-from registry.queries import reports
+from registry.queries import comparisons
 from registry.services import results
 from tests.registry.api.support import GOOD
 
@@ -26,7 +26,7 @@ def test_scoring_and_reporting_load_no_field_row_by_row(api, model):
 
         with CaptureQueriesContext(connection) as queries:
             results.score_captured(batch.runs.all(), wait_for_judge=True)
-            report = reports.report_of(batch, name="any")
+            report = comparisons.report_of(batch, name="any")
 
         assert [case.status for case in report.results.cases] == ["PASSED"] * len(names)
         counts.append(len(queries))

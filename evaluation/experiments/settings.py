@@ -1,0 +1,207 @@
+"""The settings of an experiment: which model answers, how it is called, and who judges."""
+
+from collections import defaultdict
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from typing import Annotated, Any, Protocol, Self
+
+from evaluation.checks.judge import judge_digest, judged_checks_digest
+from evaluation.checks.python import function_rule
+from evaluation.common.errors import InvalidInput
+from evaluation.common.phrases import listing
+from evaluation.common.specs import Spec, about, not_blank
+from evaluation.experiments.prompt import Prompt, PromptMode
+from evaluation.experiments.thresholds import Threshold
+from evaluation.experiments.usage import Pricing
+from providers import APPLICATIONS, PROVIDER_NAMES, PYTHON, ModelSettings, settings_faults
+
+DEFAULT_PROVIDER = "OLLAMA"
+
+
+class Checked(Protocol):
+    @property
+    def checks_digest(self) -> str: ...
+
+    @property
+    def needs_judge(self) -> bool: ...
+
+
+def judge_version(judge: Mapping[str, Any] | None) -> str:
+    """The default provider spelt out, a longer wait or another price is the same judge."""
+    given = {key: value for key, value in (judge or {}).items() if key != "pricing"}
+    given["provider"] = given.get("provider") or DEFAULT_PROVIDER
+    given["modelName"] = str(given.get("modelName") or "").strip()
+    options = given.get("runConfig")
+    if isinstance(options, Mapping):
+        given["runConfig"] = {
+            k: v for k, v in options.items() if k != "timeoutSeconds" and v is not None
+        }
+    return judge_digest({k: v for k, v in given.items() if v not in (None, "", {})})
+
+
+def checks_under_judge(case: Checked, version: str) -> str:
+    if not case.needs_judge:
+        return case.checks_digest
+    return judged_checks_digest(case.checks_digest, version)
+
+
+MANUAL = "MANUAL"
+PROVIDERS = (*PROVIDER_NAMES, MANUAL, PYTHON)
+# An application is sent a case's input, not a prompt, so it cannot be asked to judge.
+JUDGE_PROVIDERS = [name for name in PROVIDER_NAMES if name != "HTTP"]
+
+# The tables have the same limits, so that every run of a suite can be ingested.
+MAX_NAME = 120
+"""The length of a workflow's name, and of a model's name and version."""
+MAX_VERSION = 50
+MAX_TEMPERATURE = 2
+MAX_CONCURRENCY = 64
+MAX_REPEATS = 50
+AUTO, AUTO_REPEATS = "auto", 5
+"""`repeats: auto` runs each case this often when it has no baseline, and needs as many in one."""
+
+
+class Model(Spec, frozen=True, dict=True, kw_only=True):
+    """A model and how to call it. A judge is one of these."""
+
+    provider: Annotated[
+        str | None,
+        about(f"The kind of server. The default is `{DEFAULT_PROVIDER}`.", choices=JUDGE_PROVIDERS),
+    ] = None
+    model_name: Annotated[
+        str, about("The model, as its server names it.", rule=not_blank, max_length=MAX_NAME)
+    ]
+    endpoint: Annotated[
+        str | None,
+        about("A name whose address is in `EVALREG_ENDPOINT_<NAME>_URL`.", max_length=64),
+    ] = None
+    temperature: Annotated[
+        float | None, about("It is sent only when it is given.", ge=0, le=MAX_TEMPERATURE)
+    ] = None
+    run_config: Annotated[
+        dict[str, Any] | None,
+        about("The model's other settings.", example='{"numPredict": 128, "seed": 1}'),
+    ] = None
+    pricing: Annotated[
+        Pricing | None,
+        about(
+            "The prices of a million tokens, to report a cost.",
+            example='{"inputPerMillion": 0.15, "outputPerMillion": 0.6}',
+        ),
+    ] = None
+
+    def conflicts(self, faulty: Container[str]) -> Iterator[tuple[str, str]]:
+        if "provider" not in faulty:
+            provider = self.provider or DEFAULT_PROVIDER
+            faults = settings_faults(
+                provider=provider, run_config=self.run_config, endpoint=self.endpoint
+            )
+            yield from ((k, fault) for k in faults if k not in faulty for fault in faults[k])
+
+    @property
+    def model_settings(self) -> ModelSettings:
+        provider, name = self.provider or DEFAULT_PROVIDER, self.model_name.strip()
+        return ModelSettings(provider, name, self.temperature, self.run_config or {}, self.endpoint)
+
+
+class Settings(Model, frozen=True, kw_only=True):
+    """What a suite, a request and the admin's form all say about a run, beside its prompt.
+
+    A field that is added here is a key of suites and a part of reports. Once the registry has a
+    column of the same name, it is a field of the API and of the admin too.
+    """
+
+    provider: Annotated[
+        str, about("The kind of server or application that gives the answers.", choices=PROVIDERS)
+    ] = DEFAULT_PROVIDER
+    model_name: Annotated[
+        str,
+        about(
+            "The model, as its server names it. An application needs none.",
+            example="qwen3:4b",
+            max_length=MAX_NAME,
+        ),
+    ] = ""
+    model_version: Annotated[
+        str | None,
+        about(
+            "Your own label for the model's version. Without one, it is detected where possible.",
+            max_length=MAX_NAME,
+        ),
+    ] = None
+    function: Annotated[
+        str | None,
+        about(
+            "With `provider: PYTHON`, the function that answers, as in `app.py:ask`.",
+            rule=function_rule,
+        ),
+    ] = None
+    judge: Annotated[
+        Model | None,
+        about(
+            "The model that decides judge checks.",
+            example='{"provider": "OLLAMA", "modelName": "qwen3:4b"}',
+        ),
+    ] = None
+    concurrency: Annotated[
+        int, about("How many calls are made at a time.", ge=1, le=MAX_CONCURRENCY)
+    ] = 1
+    thresholds: Annotated[
+        list[Threshold] | None,
+        about(
+            "Limits that a run must meet, whatever its baseline.",
+            example="[{metric: passRate, min: 0.9}]",
+        ),
+    ] = None
+
+    @classmethod
+    def of(cls, given: Mapping[str, Any]) -> Self:
+        """Gives each value the one spelling that a database gives back."""
+        temperature = given.get("temperature")
+        spelt = {
+            "modelName": (given.get("modelName") or "").strip() or default_model_name(given),
+            "modelVersion": (given.get("modelVersion") or "").strip() or None,
+            "endpoint": given.get("endpoint") or None,
+            "temperature": None if temperature is None else float(temperature),
+            "thresholds": given.get("thresholds") or None,
+        }
+        return super().of({**given, **spelt})
+
+    def conflicts(self, faulty: Container[str]) -> Iterator[tuple[str, str]]:
+        yield from super().conflicts(faulty)
+        if not (self.model_name or "modelName" in faulty):
+            yield "modelName", "Must not be blank."
+        if "function" not in faulty and (self.provider == PYTHON) != bool(self.function):
+            yield "function", "It goes with `provider: PYTHON`, which needs one."
+
+
+def default_model_name(fields: Mapping[str, Any]) -> str:
+    """An application is known by its function or its endpoint."""
+    named = fields.get("function") or fields.get("endpoint") or "application"
+    return str(named)[-MAX_NAME:] if fields.get("provider") in APPLICATIONS else ""
+
+
+def require_fields(
+    prompt: Prompt, provider: str, inputs: Iterable[tuple[str, Any]], *, field: str
+) -> None:
+    """Refuses cases whose input lacks something that the template names, or would not be sent."""
+    unprompted = prompt.mode is PromptMode.NONE and provider not in (*APPLICATIONS, MANUAL)
+    if unprompted and (unsent := [name for name, payload in inputs if payload]):
+        advice = "No prompt shows it to the model. Add one, in promptText or promptFile."
+        raise InvalidInput({field: [f"{listing('with an input', unsent)[0]} {advice}"]})
+    if prompt.mode is not PromptMode.TEMPLATE:
+        return
+    lacking = defaultdict(list)
+    for name, payload in inputs:
+        for missing in prompt.missing_fields(payload):
+            lacking[missing].append(name)
+    if lacking:
+        faults = [listing(f"with no input for {{{{{k}}}}}", v)[0] for k, v in lacking.items()]
+        raise InvalidInput({field: [" ".join([*faults, "Add it, or change the prompt."])]})
+
+
+def require_judge(judge: object, judged_cases: Sequence[str]) -> None:
+    if judged_cases and not judge:
+        advice = 'Name a judge, as in {"provider": "OLLAMA", "modelName": "qwen3:4b"}.'
+        raise InvalidInput(
+            {"judge": [f"{listing('with a judge check', judged_cases)[0]} {advice}"]}
+        )

@@ -1,0 +1,133 @@
+"""A baseline's files: reading them, even in a merge conflict, and rewriting few lines."""
+
+import hashlib
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from evaluation.common import jsontext
+from evaluation.common.files import read_lines
+from evaluation.comparison.results import baseline_fault
+from evaluation.reports.answers import answers_path, load_answers
+from evaluation.reports.format import load_report
+from evaluation.reports.recorded import RecordedRuns
+from evaluation.reports.report import Report, ReportError, git
+
+
+def load_baseline(path: str | os.PathLike[str]) -> Report:
+    return fit_to_gate(load_report(path), f"The baseline {path}")
+
+
+def fit_to_gate(report: Report, label: str) -> Report:
+    if fault := baseline_fault(report.results):
+        wanted = "in which every run has an answer"
+        if report.results.mixture:
+            wanted = "from one version"
+        elif report.results.partial_of or report.results.stopping_rule:
+            wanted = "of every run of every case"
+        raise ReportError(f"{label} {fault}. Approve a report {wanted}.")
+    return report
+
+
+OURS, THEIRS = "ours", "theirs"
+_BASE = "base"
+_STAGES = {_BASE: 1, OURS: 2, THEIRS: 3}
+
+
+class Approved(NamedTuple):
+    report: Report
+    answers: RecordedRuns
+
+
+def in_conflict(path: Path) -> bool:
+    return bool(git(path.parent, "ls-files", "--unmerged", "--", path.name))
+
+
+def load_approved(path: Path) -> Approved:
+    report = load_baseline(path)
+    return Approved(
+        report, load_answers(report, path) if answers_path(path).exists() else RecordedRuns()
+    )
+
+
+def conflict_sides(path: Path) -> dict[str, Approved]:
+    """Empty if there is no conflict. A side that removed the baseline is left out."""
+    sides = {side: _side(path, side) for side in (OURS, THEIRS)} if in_conflict(path) else {}
+    return {side: approved for side, approved in sides.items() if approved}
+
+
+def conflict_base(path: Path) -> Approved | None:
+    """What both sides began from, if they share a baseline that can be read."""
+    with suppress(ReportError):
+        return _side(path, _BASE)
+    return None
+
+
+def _side(path: Path, side: str) -> Approved | None:
+    def staged(file: Path) -> bytes | None:
+        return git(path.parent, "cat-file", "--filters", f":{_STAGES[side]}:./{file.name}")
+
+    if (content := staged(path)) is None:
+        return None
+    with tempfile.TemporaryDirectory(suffix=f"-{side}") as folder:
+        copy, answers = Path(folder, path.name), answers_path(path)
+        copy.write_bytes(content)
+        if lines := staged(answers):
+            answers_path(copy).write_bytes(lines)
+        report, runs = load_approved(copy)
+    if side != _BASE and not lines and answers.exists() and not in_conflict(answers):
+        # Git merged the answers cleanly. No one digest covers them, but each names its request.
+        runs = load_answers(replace(report, answers_digest=None), path)
+    return Approved(replace(report, path=None), runs)
+
+
+# These keys differ from one call to the next for the same answer, and decide nothing.
+_OF_THE_CALL = ("latencyMs", "inputTokens", "outputTokens", "cachedInputTokens")
+_OF_THE_JUDGE = ("judgeInputTokens", "judgeOutputTokens", "judgeCachedInputTokens")
+_JUDGES_WORDS = ("judgeReason", "reason", "detail", "actual")
+
+
+def quiet_lines(new: Path, old: Path) -> Iterator[bytes]:
+    """Gives the lines of `new`, but keeps each line of `old` with the same answer and result."""
+    if not old.is_file():
+        yield from read_lines(new)
+        return
+    with old.open("rb") as stream:
+        offsets, offset = {}, 0
+        for line in stream:
+            offsets[_essence(line)] = offset
+            offset += len(line)
+        for line in read_lines(new):
+            # A line that was stored without its steps cannot differ in them.
+            essences = (_essence(line, with_steps=each) for each in (True, False))
+            found = next((offsets[each] for each in essences if each and each in offsets), None)
+            if found is None:
+                yield line
+            else:
+                stream.seek(found)
+                yield stream.readline().rstrip(b"\r\n") + b"\n"
+
+
+def _essence(line: bytes, *, with_steps: bool = True) -> bytes | None:
+    """Digests what matters in a line. A line that is no answer, as in a conflict, gives None."""
+    try:
+        run = _without(jsontext.loads(line.decode()), _OF_THE_CALL)
+        if (steps := run.pop("steps", None)) and with_steps:
+            run["steps"] = [_without(step, _OF_THE_CALL) for step in steps]
+        if any("judgeReason" in check for check in run["checkResults"]):
+            del run["failureReasons"]
+        run["checkResults"] = [
+            _without(check, _OF_THE_JUDGE + _JUDGES_WORDS) if "judgeReason" in check else check
+            for check in run["checkResults"]
+        ]
+    except (ValueError, LookupError, TypeError, AttributeError):
+        return None
+    return hashlib.sha256(ascii(run).encode()).digest()
+
+
+def _without(fields: dict[str, Any], keys: tuple[str, ...]) -> dict[str, Any]:
+    return {key: value for key, value in fields.items() if key not in keys}

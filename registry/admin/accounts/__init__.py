@@ -1,1 +1,0 @@
-"""Logging in, users, groups and API tokens."""

@@ -1,0 +1,119 @@
+"""Approving a batch as a baseline, retiring one, and the list of approvals."""
+
+from typing import Any
+
+from django import forms
+from django.contrib import admin, messages
+from django.utils.html import format_html
+
+from evaluation.common.text import clip
+from evaluation.comparison.gate import MAX_ALPHA
+from registry.admin.shared.forms import ServiceForm, Text
+from registry.admin.shared.lists import ReadOnlyList, link
+from registry.admin.shared.pages import FormPage, page_of, row_from_query
+from registry.admin.shared.pairs import BATCHES, Pair
+from registry.models import Baseline, EvaluationBatch
+from registry.queries.baselines import current_baselines, default_gate
+from registry.services import baselines
+from registry.services.accounts import Right
+from registry.templatetags.workspace import when
+
+
+class ApprovalForm(ServiceForm):
+    name = forms.CharField(
+        label="Baseline name", help_text="Earlier approvals under this name stay as its history."
+    )
+    note = Text(rows=2, required=False, empty_value=None, help_text="Why this is the one to keep.")
+    gate = forms.ChoiceField(
+        choices=[
+            ("strict", "Strict: any worse case"),
+            ("significant", "Significant: worse beyond chance"),
+        ],
+        required=False,
+        help_text="What makes a later batch regress. A noisy model needs the significant gate.",
+    )
+    alpha = forms.FloatField(
+        required=False, help_text=f"The significant gate's rate of false alarms, up to {MAX_ALPHA}."
+    )
+
+
+def suggested_approval(batch: EvaluationBatch, replaced: Baseline | None = None) -> dict[str, Any]:
+    approvals = Baseline.objects.filter(workflow=batch.workflow_id).select_related("batch")
+    replaced = replaced or current_baselines(approvals).order_by("pk").last()
+    gate, alpha = default_gate(batch, replaced)
+    return {"name": replaced.name if replaced else "production", "gate": gate, "alpha": alpha}
+
+
+class Approve(FormPage):
+    section = "evaluationbatch"
+    right = right_to_write = Right.APPROVE
+    form_class = ApprovalForm
+    button = "Approve"
+    rows = BATCHES
+
+    def context(self) -> dict[str, Any]:
+        return {
+            "title": f"Approve batch {self.row.pk} as a baseline",
+            "workflow": self.row.workflow,
+            "lead": "This freezes the checks' results. Later batches are compared with them.",
+        }
+
+    def form_options(self) -> dict[str, Any]:
+        return {"initial": suggested_approval(self.row)}
+
+    def save(self, form: ApprovalForm) -> str:
+        author: Any = self.request.user
+        others = BATCHES.filter(workflow=self.row.workflow)
+        candidate = row_from_query(self.request, "candidateBatchId", others)
+        baseline = baselines.approve_baseline(batch=self.row, author=author, **form.cleaned_data)
+        messages.success(self.request, f"{self.row} is now the baseline {baseline.name}.")
+        if candidate and candidate != self.row:
+            return Pair.of(baseline, candidate).url
+        return page_of(self.row.workflow)
+
+
+class Retire(FormPage):
+    section = "overview"
+    right = right_to_write = Right.APPROVE
+    form_class = ServiceForm
+    button = "Retire"
+    rows = Baseline.objects.select_related("workflow")
+
+    def context(self) -> dict[str, Any]:
+        return {
+            "title": f"Retire the baseline {self.row.name}",
+            "workflow": self.row.workflow,
+            "lead": "No batch will be held to it, and the API will answer 404 for its name. "
+            "Its approvals stay as history, and a new approval brings the name back.",
+        }
+
+    def save(self, form: ServiceForm) -> str:
+        author: Any = self.request.user
+        baselines.retire_baseline(baseline=self.row, author=author)
+        messages.success(self.request, f"The baseline {self.row.name} is retired.")
+        return page_of(self.row.workflow)
+
+
+class BaselineAdmin(ReadOnlyList):
+    list_display = (
+        *("name", "workflow", "of_batch", "score", "gate"),
+        *("approved_by", "why", "created", "retired"),
+    )
+    list_filter = ("workflow",)
+    search_fields = ("name", "note", "approved_by__username")
+    prefetch = ("workflow", "batch", "approved_by")
+    pages = {"retire": ("<id:pk>/retire/", Retire)}
+
+    @admin.display(description="batch")
+    def of_batch(self, baseline: Baseline) -> str:
+        return link(baseline.batch)
+
+    def score(self, baseline: Baseline) -> str:
+        return f"{baseline.totals['averageScore']:.2f}"
+
+    @admin.display(description="note")
+    def why(self, baseline: Baseline) -> str:
+        return format_html('<span dir="auto">{}</span>', clip(baseline.note or "", 80))
+
+    def retired(self, baseline: Baseline) -> str:
+        return when(baseline.retired_at)

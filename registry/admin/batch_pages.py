@@ -1,0 +1,297 @@
+"""A batch's page, its list, and starting, cancelling and rerunning one."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from django.contrib import admin
+from django.forms import model_to_dict
+
+from evaluation.common.digests import digest
+from evaluation.common.text import clip
+from evaluation.experiments.settings import AUTO_REPEATS
+from evaluation.planner import RESCORE, RETRY, TOP_UP
+from registry.admin.approvals import Approve
+from registry.admin.shared.diffs import settings_of
+from registry.admin.shared.experiment_forms import (
+    BatchForm,
+    RescoreForm,
+    last_settings,
+    recent_models,
+)
+from registry.admin.shared.lists import ReadOnlyList
+from registry.admin.shared.pages import (
+    ActionPage,
+    FormPage,
+    Fragment,
+    Page,
+    WorkflowFormPage,
+    page_of,
+    row_from_query,
+)
+from registry.admin.shared.pairs import BATCHES, Pair
+from registry.admin.shared.summaries import pace
+from registry.admin.shared.verdicts import measures
+from registry.models import MANUAL, EvaluationBatch, RunStatus
+from registry.queries import batch_figures, review_queues
+from registry.queries.baselines import current_baselines
+from registry.queries.batch_figures import (
+    COUNTERS,
+    cases_changed,
+    checks_errored,
+    existing_retry,
+    lacks_cases,
+    measure_usage,
+)
+from registry.queries.comparisons import latest_results
+from registry.services import batches
+from registry.services.batch_status import cancel_batch
+from registry.services.reruns import rerun
+from registry.templatetags.workspace import words
+
+# An open batch's page is fetched again every few seconds, so it reads no more runs than this.
+MOST_RUNS_READ = 5000
+
+
+@dataclass
+class FailureGroup:
+    kind: str
+    target: str
+    critical: bool = False
+    run_ids: list[int] = field(default_factory=list)
+
+    @property
+    def key(self) -> str:
+        return digest([self.kind, self.target])[:12]
+
+
+def failure_groups(batch: EvaluationBatch) -> list[FailureGroup]:
+    """The largest first. A run is in the group of each check that it failed."""
+    runs = batch.runs.filter(status__in=(RunStatus.FAILED, RunStatus.ERROR)).order_by("pk")
+    own = (f"checks_result__{name}" for name in ("status", "failure_reasons", "check_results"))
+    rows = runs.values_list("pk", "status", *own)[:MOST_RUNS_READ]
+    groups: dict[tuple[str, str], FailureGroup] = {}
+    for pk, *result in rows:
+        for kind, target, critical in _causes(*result):
+            group = groups.setdefault((kind, target), FailureGroup(kind, target))
+            group.critical |= critical
+            if group.run_ids[-1:] != [pk]:
+                group.run_ids.append(pk)
+    return sorted(groups.values(), key=lambda group: -len(group.run_ids))
+
+
+def _causes(status: Any, own: Any, reasons: Any, checks: Any) -> Iterator[tuple[str, str, bool]]:
+    """`own` is the status that the checks gave, and the rest is theirs too."""
+    failed = [check for check in checks or () if not check["passed"]]
+    for check in failed:
+        kind = words(check["type"])
+        if status == RunStatus.ERROR and check.get("reason") in reasons:
+            kind = f"Undecided: {kind.lower()}"
+        yield kind, str(check.get("target") or ""), bool(check.get("critical"))
+    if failed:
+        return
+    if status == RunStatus.FAILED and own != status:
+        yield "Failed by a reviewer", "", False
+    else:
+        # Only the first sentence: later ones hold positions and ids, which differ for every run.
+        cause = clip(str(reasons[0] if reasons else "").partition(". ")[0].rstrip("."), 160)
+        yield "No answer" if status == RunStatus.ERROR else "No check ran", cause, False
+
+
+GROUPS_SHOWN = 12
+FAILED_BY_REVIEWERS = "FAILED_BY_REVIEWERS"
+
+
+class Progress(Fragment):
+    template = "registry/batch/progress.html"
+    rows = EvaluationBatch.objects.all()
+
+    def context(self) -> dict[str, Any]:
+        return {"batch": self.row, "pace": pace(self.row), "workers": batch_figures.workers()}
+
+
+class BatchPage(Page):
+    template = "registry/batch/page.html"
+    section = "evaluationbatch"
+    rows = BATCHES
+
+    def context(self) -> dict[str, Any]:
+        batch = self.row
+        groups = failure_groups(batch)
+        chosen = next((each for each in groups if each.key == self.request.GET.get("check")), None)
+        status = self.request.GET.get("status", "")
+        runs = batch.runs.select_related("revision", "result__author", "answer").order_by("pk")
+        overruled = review_queues.failed_by_reviewers([batch.pk])
+        if chosen:
+            runs = runs.filter(pk__in=chosen.run_ids)
+        elif status == FAILED_BY_REVIEWERS:
+            runs = runs.filter(pk__in=overruled)
+        elif status in RunStatus.values:
+            runs = runs.filter(status=status)
+        tabs = {
+            RunStatus.FAILED: batch.failed_runs,
+            FAILED_BY_REVIEWERS: overruled.count(),
+            RunStatus.ERROR: batch.errored_runs,
+            RunStatus.PASSED: batch.passed_runs,
+            RunStatus.PENDING: batch.runs.filter(status=RunStatus.PENDING).count(),
+        }
+        if batch.stopping_rule:  # its totals leave out the later runs, and the list has them
+            counted = {status: batch.runs.filter(status=status).count() for status in COUNTERS}
+            tabs |= counted
+        unsuccessful = batch.failed_runs + batch.errored_runs
+        measurable = batch.is_open and batch.completed_runs <= MOST_RUNS_READ
+        errored = batch.is_complete and checks_errored(batch)
+        has_gaps = errored or not (batch.is_open or batch.is_complete)
+        return {
+            "batch": batch,
+            "pace": pace(batch),
+            "title": str(batch),
+            "workflow": batch.workflow,
+            "settings": settings_of(batch),
+            "usage": measure_usage(batch) if measurable else batch.known_usage,
+            "measures": _measures(batch) if measurable or not batch.is_open else {},
+            "errored": errored,
+            "has_gaps": has_gaps,
+            "may_rescore": batch.is_complete and not batch.stopping_rule,
+            "may_top_up": batch.is_complete and _is_short_of_runs(batch),
+            "retry": has_gaps and existing_retry(batch),
+            "groups": groups[:GROUPS_SHOWN],
+            "more_groups": groups[GROUPS_SHOWN:200],
+            "grouped": min(unsuccessful, MOST_RUNS_READ),
+            "unsuccessful": unsuccessful,
+            "chosen": chosen,
+            "status": status,
+            "tabs": tabs,
+            "page": self.paged(runs.defer("answer__raw_output", "answer__rendered_prompt")),
+            "to_review": review_queues.of_batch(batch, "failures").count(),
+            "to_record": review_queues.of_batch(batch, "pending").count(),
+            "approvals": batch.baselines.order_by("-pk")[:5],
+            "children": batch.children.order_by("-pk")[:5],
+        }
+
+
+def _is_short_of_runs(batch: EvaluationBatch) -> bool:
+    """To be approved, or to be the baseline of a batch with `repeats: auto`."""
+    short = batch.repeats < AUTO_REPEATS and batch.provider != MANUAL
+    return short and bool(batch.stopping_rule or batch.baselines.exists())
+
+
+def _measures(batch: EvaluationBatch) -> dict[str, Any]:
+    """They take every result to work out, so only a batch that has any pays for it."""
+    if batch.thresholds or batch.cases.filter(revision__groups__isnull=False).exists():
+        return measures(None, latest_results(batch))
+    return {}
+
+
+class StartBatch(WorkflowFormPage):
+    template = "registry/batch/form.html"
+    title = "Start a batch"
+    section = "evaluationbatch"
+    form_class = BatchForm
+    button = "Start batch"
+
+    def context(self) -> dict[str, Any]:
+        return super().context() | {
+            "cases": self.workflow.cases.filter(enabled=True).count(),
+            "models": recent_models(self.workflow),
+            "behind": self._behind(),
+        }
+
+    def _behind(self) -> Pair | None:
+        """The newest baseline against itself, if it does not have today's cases."""
+        last = current_baselines(self.workflow.baselines.all()).order_by("pk").last()
+        if last and (lacks_cases(last.batch) or cases_changed(last.batch)):
+            return Pair.of(last, last.batch)
+        return None
+
+    def form_options(self) -> dict[str, Any]:
+        initial = last_settings(self.workflow)
+        if old := row_from_query(self.request, "from", self.workflow.evaluationbatch_set.all()):
+            initial = model_to_dict(old) | {"repeats": old.given_repeats}
+        if prompt := row_from_query(
+            self.request, "promptVersionId", self.workflow.prompt_versions.all()
+        ):
+            initial["prompt_version"] = prompt.pk
+        return {"workflow": self.workflow, "initial": initial}
+
+    def save(self, form: BatchForm) -> str:
+        return page_of(batches.create_batch(workflow=self.workflow, **form.cleaned_data))
+
+
+class BatchAction(ActionPage):
+    rows = BATCHES
+
+    def origin(self) -> str:
+        return page_of(self.row)
+
+
+class Cancel(BatchAction):
+    def act(self) -> str:
+        return page_of(cancel_batch(batch=self.row))
+
+
+class Retry(BatchAction):
+    def act(self) -> str:
+        return page_of(rerun(RETRY, self.row))
+
+
+class TopUp(BatchAction):
+    def act(self) -> str:
+        return page_of(rerun(TOP_UP, self.row))
+
+
+class Rescore(FormPage):
+    """For a batch with no judge, the form is shown only if today's checks need one."""
+
+    section = "evaluationbatch"
+    form_class = RescoreForm
+    button = "Rescore"
+    rows = BATCHES
+
+    def context(self) -> dict[str, Any]:
+        return {
+            "title": f"Rescore batch {self.row.pk}",
+            "workflow": self.row.workflow,
+            "lead": "Puts its answers through today's checks, as a new batch.",
+        }
+
+    def form_options(self) -> dict[str, Any]:
+        return {"initial": {"judge": self.row.judge}}
+
+    def save(self, form: RescoreForm) -> str:
+        return page_of(rerun(RESCORE, self.row, **form.cleaned_data))
+
+
+class BatchAdmin(ReadOnlyList):
+    list_display = (
+        *("__str__", "workflow", "prompt_version", "model_name"),
+        *("state", "passed", "score", "latency", "cost", "created"),
+    )
+    list_filter = ("workflow", "status", "provider")
+    search_fields = ("model_name", "prompt_version__version", "workflow__name")
+    prefetch = ("workflow", "prompt_version")
+    pages = {
+        "add": ("add/", StartBatch),
+        "change": ("<id:pk>/change/", BatchPage),
+        "progress": ("<id:pk>/progress/", Progress),
+        "cancel": ("<id:pk>/cancel/", Cancel),
+        "retry": ("<id:pk>/retry/", Retry),
+        "top_up": ("<id:pk>/top-up/", TopUp),
+        "rescore": ("<id:pk>/rescore/", Rescore),
+        "approve": ("<id:pk>/approve/", Approve),
+    }
+
+    @admin.display(description="runs passed")
+    def passed(self, batch: EvaluationBatch) -> str:
+        return f"{batch.passed_runs:,} of {batch.total_runs:,}"
+
+    @admin.display(description="score")
+    def score(self, batch: EvaluationBatch) -> Any:
+        return f"{batch.errored_runs:,} errored" if batch.errored_runs else batch.average_score
+
+    @admin.display(description="latency p50")
+    def latency(self, batch: EvaluationBatch) -> str | None:
+        return batch.known_usage.rows().get("Latency p50")
+
+    def cost(self, batch: EvaluationBatch) -> str | None:
+        return batch.known_usage.rows().get("Cost")

@@ -1,1 +1,0 @@
-"""Batches: starting one, following it, and repeating it."""

@@ -1,1 +1,0 @@
-"""The comparison of a batch with a baseline or with another batch."""

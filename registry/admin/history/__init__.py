@@ -1,1 +1,0 @@
-"""Read-only lists of revisions, answers, results, judge verdicts and workers."""

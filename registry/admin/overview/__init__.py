@@ -1,1 +1,0 @@
-"""The first page, which shows where each workflow stands."""

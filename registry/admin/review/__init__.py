@@ -1,1 +1,0 @@
-"""The queues of runs that wait for a reviewer."""

@@ -1,1 +1,0 @@
-"""Runs: starting one, reading it, and recording a review of it."""

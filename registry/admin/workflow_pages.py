@@ -1,0 +1,202 @@
+"""The overview, and a workflow's page, form, list and agreement with its judges."""
+
+from collections import defaultdict
+from typing import Any
+
+from django import forms
+from django.contrib import admin
+from django.db import transaction
+from django.http import HttpResponseBase
+from django.utils.html import format_html
+
+from evaluation.casefiles import FORMATS
+from evaluation.common.text import clip
+from evaluation.common.values import as_text
+from evaluation.comparison.statistics.counts import Agreement, agreement
+from registry.admin.cases.importing import ExportCases
+from registry.admin.shared.diffs import conflict_notice, differences
+from registry.admin.shared.forms import ServiceForm, Text
+from registry.admin.shared.lists import ReadOnlyList
+from registry.admin.shared.pages import FormPage, Fragment, Page, page_of
+from registry.admin.shared.pairs import Pair
+from registry.admin.shared.summaries import active_workflows, summarise
+from registry.admin.shared.verdicts import findings_of, missed_regression
+from registry.models import EvaluationRun, Workflow, WorkflowStatus
+from registry.queries.review_queues import Assessed, judged_and_reviewed
+from registry.services import workflows
+
+
+class Overview(Page):
+    template = "registry/overview.html"
+    title = "Overview"
+    section = "overview"
+
+    def context(self) -> dict[str, Any]:
+        page = self.paged(active_workflows(), 20)
+        archived = Workflow.objects.filter(status=WorkflowStatus.ARCHIVED).count()
+        return {"page": page, "summaries": summarise(page), "archived": archived}
+
+
+class VerdictFragment(Fragment):
+    """A workflow's verdict, fetched after the page because its first look compares two batches."""
+
+    template = "registry/workflow/verdict.html"
+
+    def context(self) -> dict[str, Any]:
+        pair = Pair.from_request(self.request)
+        found = findings_of(pair)
+        to_review = len(set(found.to_review(pair.candidate).values()))
+        earlier = missed_regression(pair, found)
+        return {"pair": pair, "found": found, "to_review": to_review, "missed_regression": earlier}
+
+
+# Rows in each of the page's lists.
+SHOWN = 10
+
+
+class WorkflowPage(Page):
+    template = "registry/workflow/page.html"
+    section = "overview"
+    rows = Workflow.objects.all()
+
+    def context(self) -> dict[str, Any]:
+        workflow = self.row
+        batches = workflow.evaluationbatch_set.select_related("prompt_version")
+        (summary,) = summarise([workflow])
+        return {
+            "title": workflow.name,
+            "summary": summary,
+            "batches": batches.order_by("-pk")[:SHOWN],
+            "prompts": workflow.prompt_versions.order_by("-pk")[:SHOWN],
+            "approvals": [
+                approval
+                for age, approval in enumerate(summary.approvals)
+                if age < SHOWN or approval in summary.baselines
+            ],
+            "judged": workflow.cases.filter(revision__needs_judge=True).exists(),
+            "formats": list(FORMATS),
+        }
+
+
+FIELDS = ("name", "description", "status")
+
+
+class WorkflowForm(ServiceForm):
+    name = forms.CharField(help_text="One job that a model does for you, such as Refund policy.")
+    description = Text(required=False, empty_value=None)
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        for name in ("name", "description"):
+            self.fields[name].widget.attrs["dir"] = "auto"
+
+
+class EditWorkflowForm(WorkflowForm):
+    status = forms.ChoiceField(
+        choices=WorkflowStatus.choices, help_text="An archived workflow leaves the overview."
+    )
+    opened = forms.JSONField(widget=forms.HiddenInput, required=False)
+
+    def as_opened(self, workflow: Workflow) -> dict[str, Any]:
+        opened = self.cleaned_data["opened"]
+        return _values(workflow) | (opened if isinstance(opened, dict) else {})
+
+    def edits(self, opened: dict[str, Any]) -> dict[str, Any]:
+        """Line ends do not count, since a browser changes those by itself."""
+        typed = {name: self.cleaned_data[name] for name in FIELDS}
+        return {n: value for n, value in typed.items() if _as_sent(value) != _as_sent(opened[n])}
+
+
+class AddWorkflow(FormPage):
+    title = "New workflow"
+    form_class = WorkflowForm
+    button = "Create workflow"
+
+    def save(self, form: WorkflowForm) -> str:
+        return page_of(workflows.create_workflow(**form.cleaned_data))
+
+
+class EditWorkflow(FormPage):
+    template = "registry/workflow/form.html"
+    title = "Edit workflow"
+    form_class = EditWorkflowForm
+    rows = Workflow.objects.all()
+
+    def context(self) -> dict[str, Any]:
+        return {"workflow": self.row}
+
+    def form_options(self) -> dict[str, Any]:
+        return {"initial": _values(self.row) | {"opened": _values(self.row)}}
+
+    def save(self, form: EditWorkflowForm) -> str | HttpResponseBase:
+        with transaction.atomic():
+            workflow = self.rows.select_for_update(no_key=True).get(pk=self.row.pk)
+            opened, now = form.as_opened(workflow), _values(workflow)
+            if edits := form.edits(opened):
+                if theirs := differences(opened, now):
+                    again = EditWorkflowForm(initial=now | edits | {"opened": now})
+                    notice = conflict_notice("workflow")
+                    return self.show(form=again, conflict=notice, theirs=theirs)
+                workflows.update_workflow(workflow=workflow, **edits)
+        return page_of(workflow)
+
+
+def _values(workflow: Workflow) -> dict[str, Any]:
+    return {name: getattr(workflow, name) for name in FIELDS}
+
+
+def _as_sent(value: Any) -> list[str]:
+    return str(value or "").strip().splitlines()
+
+
+_UNSET: tuple[Any, ...] = (None, "", {})
+
+
+class AgreementPage(Page):
+    template = "registry/agreement.html"
+    title = "Judge and reviewers"
+    section = "overview"
+    rows = Workflow.objects.all()
+
+    def context(self) -> dict[str, Any]:
+        by_judge, disputed = defaultdict(list), []
+        for each in judged_and_reviewed(self.row):
+            by_judge[each.judge].append(each)
+            if each.judge_passed != each.reviewer_passed:
+                disputed.append(each.run_id)
+        disputed.sort(reverse=True)
+        page = self.paged(disputed)
+        runs = EvaluationRun.objects.filter(pk__in=page.object_list).order_by("-pk")
+        return {
+            "workflow": self.row,
+            "judges": sorted(map(_row, by_judge.values()), key=lambda row: row[:2]),
+            "page": page,
+            "runs": runs.select_related("revision", "checks_result", "result__author"),
+        }
+
+
+def _row(assessed: list[Assessed]) -> tuple[str, str, Agreement]:
+    """A judge's model, what else sets it apart, and how well it agrees."""
+    settings, weights = dict(assessed[0].settings), assessed[0].judge[1]
+    model = settings.pop("modelName")
+    settings |= {"pricing": None, "weights": weights[:19]}
+    named = (f"{key} {as_text(value)}" for key, value in settings.items() if value not in _UNSET)
+    pairs = [(each.judge_passed, each.reviewer_passed) for each in assessed]
+    return model, ", ".join(named), agreement(pairs)
+
+
+class WorkflowAdmin(ReadOnlyList):
+    list_display = ("name", "about", "state", "created")
+    list_filter = ("status",)
+    search_fields = ("name", "description")
+    pages = {
+        "add": ("add/", AddWorkflow),
+        "change": ("<id:pk>/change/", WorkflowPage),
+        "edit": ("<id:pk>/edit/", EditWorkflow),
+        "agreement": ("<id:pk>/agreement/", AgreementPage),
+        "export": ("<id:pk>/export/", ExportCases),
+    }
+
+    @admin.display(description="description")
+    def about(self, workflow: Workflow) -> str:
+        return format_html('<span dir="auto">{}</span>', clip(workflow.description or "", 100))

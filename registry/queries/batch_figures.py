@@ -1,0 +1,155 @@
+"""Figures about batches: their counts, their retries and rescores, and the queue's health."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from django.db import DatabaseError
+from django.db.models import Count, F, Max, Q
+from django.db.models.functions import Now
+
+from evaluation.checks import CheckResult
+from evaluation.experiments.settings import Settings
+from evaluation.experiments.usage import Usage, judge_calls
+from providers import CallUsage
+from registry.models import EvaluationBatch, EvaluationCase, RunStatus, Worker
+
+
+def descendants(batch: EvaluationBatch) -> list[EvaluationBatch]:
+    """The batches that were made from this one, however indirectly, newest first."""
+    found: list[EvaluationBatch] = []
+    generation = [batch]
+    while generation := list(EvaluationBatch.objects.filter(parent__in=generation)):
+        found += generation
+    return sorted(found, key=lambda each: -each.pk)
+
+
+class Lineage:
+    def __init__(self, workflow_ids: Collection[int]) -> None:
+        batches = EvaluationBatch.objects.filter(workflow__in=workflow_ids).order_by("pk")
+        unanswered = F("total_runs") - F("passed_runs") - F("failed_runs")
+        self._origins: dict[int, int] = {}
+        self._old_gaps: dict[int, int] = {}
+        self._workflows: dict[int, int] = {}
+        self._complete: list[int] = []
+        gaps: dict[int | None, int] = {}
+        for pk, parent, workflow, status, counts, gap in batches.values_list(
+            "pk", "parent", "workflow", "status", "is_experiment", unanswered
+        ):
+            self._workflows[pk], gaps[pk] = workflow, gap
+            self._origins[pk] = self._origins.get(parent, pk)
+            self._old_gaps[pk] = min(gap, gaps.get(parent, gap))
+            if counts and status in EvaluationBatch.COMPLETE:
+                self._complete.append(pk)
+
+    def origin(self, batch_id: int) -> int:
+        """The batch that first asked the model."""
+        return self._origins.get(batch_id, batch_id)
+
+    def finished(self) -> dict[int, list[int]]:
+        """By workflow, the complete batch that stands for each experiment, oldest first."""
+        found: dict[int, list[int]] = {}
+        for pk in self._experiments(self._complete):
+            found.setdefault(self._workflows[pk], []).append(pk)
+        return found
+
+    def latest(self) -> dict[int, int]:
+        """By workflow, the batch that stands for its newest experiment, whatever its status."""
+        return {self._workflows[pk]: pk for pk in self._experiments(self._origins)}
+
+    def _experiments(self, batch_ids: Iterable[int]) -> list[int]:
+        """Picks each origin's newest batch, unless that repeats errors which a retry mended."""
+        ranked = sorted(batch_ids, key=lambda pk: (-self._old_gaps[pk], pk))
+        chosen = {self.origin(pk): pk for pk in ranked}
+        return [chosen[origin] for origin in sorted(chosen)]
+
+
+def checks_errored(batch: EvaluationBatch) -> bool:
+    """Counts errors that a review replaced too, because baselines and reports still hold them."""
+    reviewed = batch.runs.filter(checks_result__status=RunStatus.ERROR)
+    return bool(batch.errored_runs) or reviewed.exists()
+
+
+def cases_changed(batch: EvaluationBatch) -> bool:
+    """Whether one of its cases has been edited or disabled since."""
+    changed = batch.cases.exclude(
+        revision=F("revision__case__revision"), revision__case__enabled=True
+    )
+    return changed.exists()
+
+
+def lacks_cases(batch: EvaluationBatch) -> bool:
+    """Whether more cases are enabled today than it ran, unless a filter chose its own."""
+    enabled = EvaluationCase.objects.filter(workflow=batch.workflow_id, enabled=True)
+    return not batch.partial_of and enabled.count() > batch.cases.count()
+
+
+def existing_retry(batch: EvaluationBatch) -> EvaluationBatch | None:
+    """The newest batch made from it that asks the model again for what errored or is missing."""
+    errors = batch.runs.filter(checks_result__answer__error__isnull=False)
+    for child in descendants(batch):
+        # A rescore keeps the errors along with the answers.
+        if not child.runs.filter(answer__in=errors.values("checks_result__answer")).exists():
+            return child
+    return None
+
+
+def known_count(batch: EvaluationBatch, status: str | None = None) -> int | None:
+    """How many runs it has, or has in that status, if its totals can tell."""
+    if not batch.is_complete or batch.stopping_rule:
+        return None
+    if status is None:
+        return batch.total_runs
+    return getattr(batch, COUNTERS[status]) if status in COUNTERS else 0
+
+
+def measure_usage(batch: EvaluationBatch, *, first_only: bool = False) -> Usage:
+    """Tokens, latency and cost, over the runs that the model answered."""
+    answered = batch.runs.filter(checks_result__answer__raw_output__isnull=False)
+    answered = answered.filter(repeat=0) if first_only else answered
+    columns = (f"checks_result__answer__{name}" for name in CallUsage.__struct_fields__)
+    calls = (CallUsage(*figures) for figures in answered.values_list(*columns).iterator())
+    checks = answered.values_list("checks_result__check_results", flat=True)
+    judged = (
+        call
+        for results in (checks.iterator() if batch.judge else ())
+        for call in judge_calls(map(CheckResult.from_fields, results))
+    )
+    settings = Settings.of(batch.fields_of(Settings))
+    judge_pricing = settings.judge.pricing if settings.judge else None
+    return Usage.of(calls, settings.pricing, judged, judge_pricing)
+
+
+def model_versions(batch: EvaluationBatch) -> list[str]:
+    """The versions of the weights that answered, even where a reviewer replaced the answer."""
+    versions = batch.runs.values_list("checks_result__answer__model_version", flat=True)
+    return sorted(filter(None, versions.order_by().distinct()))
+
+
+COUNTERS: dict[str, str] = {
+    RunStatus.PASSED: "passed_runs",
+    RunStatus.FAILED: "failed_runs",
+    RunStatus.ERROR: "errored_runs",
+}
+
+
+# A worker that has missed several heartbeats is taken for dead.
+SILENCE = timedelta(seconds=15)
+
+
+@dataclass(frozen=True)
+class Workers:
+    alive: int
+    last_seen_at: datetime | None
+
+
+def workers() -> Workers | None:
+    """None when the database does not answer."""
+    alive = Q(stopped=False, seen_at__gte=Now() - SILENCE)
+    try:
+        found = Worker.objects.aggregate(
+            alive=Count("pk", filter=alive), last_seen_at=Max("seen_at")
+        )
+    except DatabaseError:
+        return None
+    return Workers(**found)
