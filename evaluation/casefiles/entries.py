@@ -55,6 +55,11 @@ class CaseList(Sequence[CaseEntry]):
         self._spool.append((entry.case.as_fields(), entry.task_type, entry.enabled))
         self.names.append(entry.case.name)
 
+    @property
+    def is_small(self) -> bool:
+        """Whether all its cases can be held in memory at once, in a few megabytes."""
+        return len(self) <= 2000 and self._spool.size <= 2 * 2**20
+
     def rename(self, index: int, name: str) -> None:
         self.names[index] = name
 

@@ -33,6 +33,11 @@ class Spool:
     def __len__(self) -> int:
         return len(self._offsets) - 1
 
+    @property
+    def size(self) -> int:
+        """How many bytes its values take."""
+        return self._offsets[-1]
+
     def append(self, value: Any) -> int:
         """Returns the value's index."""
         data = marshal.dumps(value)

@@ -28,7 +28,7 @@ from evaluation.comparison.gate import (
     decide_strict,
 )
 from evaluation.comparison.metrics import (
-    Threshold,
+    HeldThreshold,
     held_to_thresholds,
     threshold_reasons,
     threshold_verdict,
@@ -66,7 +66,7 @@ class Comparison:
     failing: list[CaseComparison]
     further_reasons: Sequence[str] = field(default=(), repr=False)
     """The `verdict_reasons` that add to a headline and a list of the failing cases."""
-    thresholds: Sequence[Threshold] = ()
+    thresholds: Sequence[HeldThreshold] = ()
     """The candidate's. A missed one makes the verdict REGRESSED, with no failing case."""
     course: Course | None = field(default=None, repr=False)
     """What the candidate asked again, if it ran against this baseline under a stopping rule."""

@@ -6,12 +6,14 @@ from itertools import product
 from statistics import fmean
 from typing import Any, NamedTuple
 
+import msgspec
+
 from evaluation.checks.extraction import label_key
 from evaluation.common.phrases import percent
 from evaluation.comparison.checks import Labelled
 from evaluation.comparison.gate import Verdict
 from evaluation.comparison.results import CaseResult, Results, Totals, as_number, run_fault
-from evaluation.experiments.thresholds import AVERAGE_SCORE, OF_USAGE, PASS_RATE
+from evaluation.experiments.thresholds import AVERAGE_SCORE, OF_USAGE, PASS_RATE, Threshold
 
 METRIC, TAG = "metric", "tag"
 
@@ -169,12 +171,10 @@ def _or_none(labels: set[str]) -> Sequence[str | None]:
     return sorted(labels) if labels else [None]
 
 
-class Threshold(NamedTuple):
-    metric: str
-    tag: str | None
-    min: float | None
-    max: float | None
-    value: float | None
+class HeldThreshold(Threshold, frozen=True):
+    """A threshold with the figure that a run has for it."""
+
+    value: float | None = None
 
     @property
     def met(self) -> bool | None:
@@ -201,25 +201,26 @@ class Threshold(NamedTuple):
         if self.value is None:
             return "unknown"
         short = f"{self.value:.0f}" if self.value >= 1000 else f"{self.value:.4g}"
-        return str(self.value) if self._replace(value=float(short)).met != self.met else short
+        return str(self.value) if self.replace(value=float(short)).met != self.met else short
 
     def as_fields(self) -> dict[str, Any]:
-        return self._asdict() | {"met": self.met}
+        return msgspec.structs.asdict(self) | {"met": self.met}
 
 
-def held_to_thresholds(results: Results) -> list[Threshold]:
+def held_to_thresholds(results: Results) -> list[HeldThreshold]:
     """Every figure of an incomplete run is unknown, since the rest could move it either way."""
     whole = not run_fault(results)
     return [
-        Threshold(
-            *(given["metric"], given.get("tag"), given.get("min"), given.get("max")),
-            _figure(results, given) if whole else None,
+        HeldThreshold(
+            **msgspec.structs.asdict(each), value=_figure(results, each) if whole else None
         )
-        for given in results.thresholds
+        for each in results.thresholds
     ]
 
 
-def threshold_verdict(thresholds: Sequence[Threshold], otherwise: Verdict | None) -> Verdict | None:
+def threshold_verdict(
+    thresholds: Sequence[HeldThreshold], otherwise: Verdict | None
+) -> Verdict | None:
     """`otherwise` is the verdict without them, or None."""
     met = {threshold.met for threshold in thresholds}
     if False in met or otherwise is Verdict.REGRESSED:
@@ -227,7 +228,7 @@ def threshold_verdict(thresholds: Sequence[Threshold], otherwise: Verdict | None
     return Verdict.NO_VERDICT if None in met else otherwise
 
 
-def threshold_reasons(results: Results, thresholds: Sequence[Threshold]) -> list[str]:
+def threshold_reasons(results: Results, thresholds: Sequence[HeldThreshold]) -> list[str]:
     if not thresholds or run_fault(results):
         return []
     causes = dict.fromkeys(("cost", "judgeCost"), " It takes pricing, and every answer's tokens.")
@@ -240,8 +241,8 @@ def threshold_reasons(results: Results, thresholds: Sequence[Threshold]) -> list
     ]
 
 
-def _figure(results: Results, threshold: Mapping[str, Any]) -> float | None:
-    metric, tag = threshold["metric"], threshold.get("tag")
+def _figure(results: Results, threshold: Threshold) -> float | None:
+    metric, tag = threshold.metric, threshold.tag
     if metric in OF_USAGE:
         return (results.first_usage or results.usage).as_fields()[metric]
     cases = [case for case in results.cases if tag is None or tag in case.groups.tags]

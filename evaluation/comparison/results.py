@@ -21,6 +21,7 @@ from evaluation.comparison.checks import (
     merged,
     violations_in,
 )
+from evaluation.experiments.thresholds import Threshold
 from evaluation.experiments.usage import Usage
 from evaluation.scoring.result import ERROR, FAILED, PASSED, PENDING, Result, round_score
 
@@ -268,7 +269,7 @@ class Results:
     judge_versions: Sequence[str] = ()
     notes: Sequence[str] = ()
     """What a comparison must say about where these results came from."""
-    thresholds: Sequence[Mapping[str, Any]] = ()
+    thresholds: Sequence[Threshold] = ()
     stopping_rule: StoppingRule | None = None
     """Under a stopping rule `repeats` is 1, and the cases hold their other runs apart."""
     first_usage: Usage | None = None

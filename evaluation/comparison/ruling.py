@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from evaluation.comparison.cases import CaseComparison
 from evaluation.comparison.compare import Comparison
 from evaluation.comparison.gate import Verdict
-from evaluation.comparison.metrics import Threshold
+from evaluation.comparison.metrics import HeldThreshold
 
 EXIT_UNDECIDED = 3
 """The exit code of any command that could not reach its answer."""
@@ -145,7 +145,7 @@ class Ruling:
     reasons: Sequence[str] = ()
     steps: Sequence[NextStep] = ()
     comparison: Comparison | None = None
-    thresholds: Sequence[Threshold] = ()
+    thresholds: Sequence[HeldThreshold] = ()
     ran: bool = True
     """False when it came before any case was run."""
 

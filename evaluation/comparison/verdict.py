@@ -18,7 +18,7 @@ from evaluation.comparison.differences import (
 )
 from evaluation.comparison.gate import Gate, Verdict
 from evaluation.comparison.metrics import (
-    Threshold,
+    HeldThreshold,
     held_to_thresholds,
     threshold_reasons,
     threshold_verdict,
@@ -150,7 +150,7 @@ def _headline(comparison: Comparison) -> str:
     return f"HOLDS: nothing in {gated} got worse beyond chance."
 
 
-def _missed(thresholds: Sequence[Threshold]) -> str:
+def _missed(thresholds: Sequence[HeldThreshold]) -> str:
     missed = sum(threshold.met is False for threshold in thresholds)
     return f"MISSED: {missed} of {counted(len(thresholds), 'threshold')}."
 

@@ -103,7 +103,7 @@ def changes(old: Report, new: Report) -> list[str]:
     found += _tool_changes(before.prompt, after.prompt)
     was, now = (
         r.experiment.model_fields()
-        | {"repeats": r.results.repeats, "thresholds": r.results.thresholds or None}
+        | {"repeats": r.results.repeats, "thresholds": r.experiment.as_fields().get("thresholds")}
         for r in (old, new)
     )
     if new.results.stopping_rule:

@@ -107,7 +107,7 @@ def _measures(results: Results) -> dict[str, Any]:
     measures = {
         "metrics": [{"kind": r.kind, "name": r.name, **r.candidate.as_fields()} for r in rows],
         "labels": [figures.as_fields() for figures in label_figures(results.cases)],
-        "thresholds": list(results.thresholds),
+        "thresholds": [each.as_fields() for each in results.thresholds],
     }
     return {name: value for name, value in measures.items() if value}
 
@@ -270,13 +270,13 @@ def _report(content: dict[str, Any], lines: list[Any]) -> Report:
     prompt = content["promptVersion"]
     prompt = prompt | {key: "".join(prompt[key]) for key in _TEXTS if key in prompt}
     repeats = 1 if rule else int(content["repeats"])
-    extent = {key: content.get(key) for key in ("thresholds", "stoppingRule")} | {
-        "repeats": repeats
-    }
+    limits = {key: content.get(key) for key in ("thresholds", "stoppingRule")}
+    model = without_secrets(content["model"])
+    experiment = Experiment.of(prompt | model | limits | {"repeats": repeats})
     return Report(
         name=content["name"],
         tool_version=content["toolVersion"],
-        experiment=Experiment.of(prompt | without_secrets(content["model"]) | extent),
+        experiment=experiment,
         results=Results(
             rubric_version=content["rubricVersion"],
             ruleset_version=content["rulesetVersion"],
@@ -291,7 +291,7 @@ def _report(content: dict[str, Any], lines: list[Any]) -> Report:
             usage=Usage.from_fields(content.get("usage")),
             model_versions=[*map(str, content.get("modelVersions", ()))],
             judge_versions=[*map(str, content.get("judgeVersions", ()))],
-            thresholds=content.get("thresholds", ()),
+            thresholds=experiment.thresholds or (),
         ),
         answers_digest=content["answersDigest"],
         failure_reasons=content.get("failureReasons", []),

@@ -128,7 +128,7 @@ class AnswerLine(Spec, frozen=True, forbid_unknown_fields=True):
                 status=self.status or PENDING,
                 score=Decimal(str(self.score or 0)),
                 failure_reasons=self.failure_reasons or [],
-                check_results=list(map(CheckResult.from_fields, self.check_results or ())),
+                check_results=list(map(CheckResult.of, self.check_results or ())),
             )
         if self.tool_calls is not None:
             calls = list(map(ToolCall.of, self.tool_calls))

@@ -5,7 +5,6 @@ Finding nothing there proves nothing, so such a check is violated or unread, and
 """
 
 import re
-from dataclasses import replace
 
 from evaluation.checks import Check, CheckResult, ExpectedField, ParsedAnswer, ToolCalls
 from evaluation.checks.base import Unfit
@@ -40,7 +39,7 @@ def find_violation(check: Check, answer: ParsedAnswer) -> CheckResult | None:
             return None
         cause = "The part that it tests cannot be read, and the answer holds what it forbids."
         result = check.result(answer, None, f"The check '{check.target}' failed. {cause}")
-        return replace(result, finding=ELSEWHERE, detail=cause)
+        return result.replace(finding=ELSEWHERE, detail=cause)
     if isinstance(check, ToolCalls):
         # A call that is merely missing is not something that the answer did.
         calls = check.subject(answer)

@@ -162,14 +162,14 @@ def _examine(check: Check, parsed: ParsedAnswer, answer: Answer) -> CheckResult:
     if check.forbids and getattr(check, "negate", False):
         found = _violation(check, parsed, answer)
         if found is None:
-            return replace(result, finding=UNREAD)
+            return result.replace(finding=UNREAD)
         more = "The rest of the answer holds what it forbids."
         reason, detail = (f"{text or ''} {more}".strip() for text in (result.reason, result.detail))
-        return replace(result, finding=ELSEWHERE, reason=reason, detail=detail)
+        return result.replace(finding=ELSEWHERE, reason=reason, detail=detail)
     try:
         parsed.json  # noqa: B018
     except Unfit:
-        return replace(result, finding=UNREAD)
+        return result.replace(finding=UNREAD)
     return result  # JSON that lacks what a check demands violates it.
 
 
@@ -187,7 +187,7 @@ def _search(check: Check, parsed: ParsedAnswer, answer: Answer) -> CheckResult |
 def _violation(check: Check, parsed: ParsedAnswer, answer: Answer) -> CheckResult | None:
     for finding in (None, ELSEWHERE):
         if _found_key(check, finding) in (answer.before_redaction or ()):
-            return replace(check.result(parsed, None, _on_a_secret(check)), finding=finding)
+            return check.result(parsed, None, _on_a_secret(check)).replace(finding=finding)
     return find_violation(check, parsed)
 
 
@@ -244,7 +244,7 @@ def _parse(case: Case, answer: Answer, prompt: Prompt) -> tuple[ParsedAnswer, li
 
 def _unread(case: Case, faults: list[str], errors: list[str], found: list[CheckResult]) -> Result:
     """The answer failed as a whole. A critical check that was not shown to hold has failed."""
-    results = [replace(result, answer_unread=True) for result in found]
+    results = [result.replace(answer_unread=True) for result in found]
     if errors:
         return Result(ERROR, ZERO, errors, results)
     reasons = [result.reason for result in results if result.violated and result.reason]

@@ -139,6 +139,14 @@ class Suite:
 
     def entries(self) -> Iterator[CaseEntry]:
         """Every case, with the suite's own checks added."""
+        return iter(self._held) if self.listed.is_small else self._entries()
+
+    @cached_property
+    def _held(self) -> list[CaseEntry]:
+        """A run goes through its cases several times, and each prepares its checks only once."""
+        return list(self._entries())
+
+    def _entries(self) -> Iterator[CaseEntry]:
         for entry in self.listed:
             shared = self.shared_checks
             if entry.enabled is False:  # it may lack a reference that they need
@@ -187,7 +195,7 @@ class Suite:
             cases.append(CaseResult(*entry, PENDING, None, 0, 0, 0, 0, **about))
         entries = ((case.name, case.input_digest, case.checks_digest) for case in cases)
         versions = rubric_version(entries), RULESET_VERSION
-        repeats, limits = self.experiment.repeats, self.experiment.as_fields().get("thresholds", ())
+        repeats, limits = self.experiment.repeats, self.experiment.thresholds or ()
         return Results(
             *versions, "RUNNING", cases, repeats, thresholds=limits, partial_of=self.partial_of
         )

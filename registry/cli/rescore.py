@@ -43,6 +43,8 @@ def rescore(report_path: Path, suite_path: Path) -> None:
         raise Refused(f"{report_path}\n{baseline_fault(old.results)}.\n{step}")
     plan, reuse = _plan(today, old, report_path)
     kept = reuse.kept
+    same_prompt = old.experiment.prompt_fields() == today.experiment.prompt_fields()
+    del today  # The plan has its own copy of the cases, and a large suite has no room for two.
     report, scored, path = run_suite(plan, kept)
 
     before = {case.name: (case.status, case.score) for case in old.results.cases}
@@ -55,7 +57,7 @@ def rescore(report_path: Path, suite_path: Path) -> None:
         *listing("with another result", sorted(moved)),
         *listing("left out for lack of an answer", reuse.cases_to(LEAVE_OUT)),
     ]
-    if old.experiment.prompt_fields() != today.experiment.prompt_fields():
+    if not same_prompt:
         notes.append("The suite's prompt has changed. These are the answers to the report's.")
     errored = (
         run for case in report.results.cases if case.errors for run in scored.of_case(case.name)

@@ -73,7 +73,7 @@ def result_of(event: Event) -> Result:
         status=event["status"],
         score=Decimal(event["score"]),
         failure_reasons=event["reasons"],
-        check_results=[CheckResult.from_fields(check) for check in event["checks"]],
+        check_results=[CheckResult.of(check) for check in event["checks"]],
         critical_failure=event["critical"],
         parsed_output=event["output"],
     )

@@ -113,7 +113,7 @@ def measure_usage(batch: EvaluationBatch, *, first_only: bool = False) -> Usage:
     judged = (
         call
         for results in (checks.iterator() if batch.judge else ())
-        for call in judge_calls(map(CheckResult.from_fields, results))
+        for call in judge_calls(map(CheckResult.of, results))
     )
     settings = Settings.of(batch.fields_of(Settings))
     judge_pricing = settings.judge.pricing if settings.judge else None

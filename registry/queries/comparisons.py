@@ -26,6 +26,7 @@ from evaluation.comparison.ruling import Policy, Ruling
 from evaluation.comparison.sequential.course import Course, beside_another_baseline
 from evaluation.comparison.verdict import decide
 from evaluation.engine.run import Run
+from evaluation.experiments.thresholds import Threshold
 from evaluation.reports.format import report_from_fields
 from evaluation.reports.recorded import answers_digest
 from evaluation.reports.report import NAME, NAME_RULE, Report
@@ -165,7 +166,7 @@ def _run_scores(
 ) -> Iterator[tuple[int, RunScore]]:
     """Yields each run's score with the id of its case, and adds to `judge_versions`."""
     for case_id, run_id, status, score, source, critical, stored in rows.iterator():
-        checks = [CheckResult.from_fields(fields) for fields in stored or ()]
+        checks = [CheckResult.of(fields) for fields in stored or ()]
         judge_versions.update(c.judge_model_version for c in checks if c.judge_model_version)
         if run_id in rescored and source == ResultSource.CHECKS:
             yield case_id, rescored[run_id]
@@ -205,7 +206,7 @@ def _results_of(batch: EvaluationBatch, rows: QuerySet[Any, Any], rescored: Resc
         usage=batch.known_usage,
         model_versions=model_versions(batch),
         judge_versions=sorted(judge_versions),
-        thresholds=batch.thresholds or (),
+        thresholds=[*map(Threshold.of, batch.thresholds or ())],
         stopping_rule=rule,
         first_usage=measure_usage(batch, first_only=True) if rule and not batch.is_open else None,
         partial_of=batch.partial_of,
@@ -245,7 +246,7 @@ def scored_again(runs: QuerySet[EvaluationRun]) -> Iterator[tuple[Result, RunSco
         for row in page:
             stored = row.checks_result
             assert stored is not None
-            judgements = judgements_in(map(CheckResult.from_fields, stored.check_results))
+            judgements = judgements_in(map(CheckResult.of, stored.check_results))
             run = Run(None, row.revision.definition, 0, stored.answer.value, judgements=judgements)
             yield stored, RunScore.of(run.score(row.prompt_version.demands), row.pk)
 
@@ -255,7 +256,7 @@ def score_the_same(runs: QuerySet[EvaluationRun]) -> bool:
     return all(
         (old.status, old.score, old.critical_failure)
         == (new.status, new.score, new.critical_failure)
-        and violations_in([*map(CheckResult.from_fields, old.check_results)]) == new.violations
+        and violations_in([*map(CheckResult.of, old.check_results)]) == new.violations
         for old, new in scored_again(runs)
     )
 

@@ -45,7 +45,7 @@ def why(result: Result | None) -> str:
 
 @register.filter
 def mismatches(check: dict[str, Any], result: Result) -> list[str]:
-    return evidence.mismatches(CheckResult.from_fields(check), result.parsed_output)
+    return evidence.mismatches(CheckResult.of(check), result.parsed_output)
 
 
 @register.filter

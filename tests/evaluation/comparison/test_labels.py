@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from evaluation.comparison.metrics import Threshold, label_figures, metric_rows
+from evaluation.comparison.metrics import HeldThreshold, label_figures, metric_rows
 from evaluation.comparison.results import RunScore
 from tests.evaluation.builders import ERROR, batch, folded, make_case, score_output
 
@@ -51,4 +51,4 @@ def test_an_unreadable_answer_fails_its_metrics_and_an_outage_does_not_count():
 
 
 def test_a_figure_is_never_rounded_to_the_limit_that_it_misses():
-    assert Threshold("passRate", None, 0.9, None, 0.89999).figure == "0.89999"
+    assert HeldThreshold("passRate", None, 0.9, None, 0.89999).figure == "0.89999"

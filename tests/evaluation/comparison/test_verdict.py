@@ -21,6 +21,7 @@ from evaluation.comparison.ruling import (
 )
 from evaluation.comparison.sequential.course import stopping_rule
 from evaluation.comparison.verdict import decide, overall
+from evaluation.experiments.thresholds import Threshold
 from tests.evaluation.builders import ERROR, PASS, WAITING, batch, fail, folded
 
 ROOT = Path(__file__).parents[3]
@@ -44,8 +45,8 @@ LEAKING = side(b=fail(violations=(Violation("key", "no secret"),)))
 ADDED, PART = side(more=[PASS]), side(b=None, partial_of=2)
 UNRUN = side(WAITING, WAITING, status="RUNNING")
 FIVE_RUNS = batch(*(folded(*[PASS] * 5, name=name) for name in "ab"), repeats=5, ruleset="3")
-MISSING = side(b=fail(), thresholds=[{"metric": "passRate", "min": 0.9}])
-UNPRICED = side(thresholds=[{"metric": "cost", "max": 1}])
+MISSING = side(b=fail(), thresholds=[Threshold("passRate", min=0.9)])
+UNPRICED = side(thresholds=[Threshold("cost", max=1)])
 RAN, STORED = Policy(Ran(), baseline_sought="b.json"), Policy(Stored())
 ALL_KEPT = Ran(kept=Kept("r.json", 2, 2, of_application=True, called_for_gated_case=False))
 
