@@ -10,6 +10,7 @@ from evaluation.blame.search import Cause
 from evaluation.common.jsontext import dumps
 from evaluation.common.phrases import counted, listing
 from evaluation.common.text import clip
+from evaluation.rendering.findings import RenderedBlame
 from evaluation.rendering.wrapping import labelled, wrap
 
 LONGEST_VALUE = 2_000
@@ -24,6 +25,10 @@ _UNDOING = {
     False: "Undoing only this does not fix {}.",
     None: "It is not known whether undoing only this fixes {}.",
 }
+
+
+def render_blame(blame: Blame) -> RenderedBlame:
+    return RenderedBlame(blame_text(blame), blame_fields(blame))
 
 
 def blame_text(blame: Blame) -> str:

@@ -9,7 +9,6 @@ from evaluation.comparison.cases import CaseComparison
 from evaluation.comparison.compare import Comparison
 from evaluation.comparison.results import Results, as_number, totals_fields
 from evaluation.comparison.sequential.course import spending_fields
-from evaluation.rendering.blame import blame_fields
 from evaluation.rendering.findings import Findings
 from evaluation.rendering.metrics import metric_fields
 
@@ -89,7 +88,7 @@ def _findings_fields(findings: Findings) -> dict[str, Any]:
         "verdictReasons": list(findings.ruling.reasons),
         "warnings": list(findings.warnings),
         **({"link": findings.link} if findings.link else {}),
-        **({"blame": blame_fields(findings.blame)} if findings.blame else {}),
+        **({"blame": findings.blame.fields} if findings.blame else {}),
     }
 
 

@@ -6,9 +6,8 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from evaluation.blame.blaming import Blame
 from evaluation.common.values import as_text
 from evaluation.comparison.cases import CaseComparison, compare_case
 from evaluation.comparison.checks import label_of, violations_in
@@ -35,6 +34,13 @@ class Step(NamedTuple):
         return f"{wrap(self.purpose)}\n  {self.command}"
 
 
+class RenderedBlame(NamedTuple):
+    """What blame found. It comes rendered, so that a run without blame need not import it."""
+
+    text: str
+    fields: dict[str, Any]
+
+
 @dataclass(frozen=True)
 class Findings:
     candidate: Report
@@ -48,7 +54,7 @@ class Findings:
     """They were printed before the run."""
     link: str | None = None
     """The address of the run in the registry that it was pushed to."""
-    blame: Blame | None = None
+    blame: RenderedBlame | None = None
 
     @cached_property
     def cases(self) -> Sequence[CaseComparison]:

@@ -6,13 +6,15 @@ page, link anywhere or mention anyone.
 
 import re
 
+from evaluation.common.phrases import counted
 from evaluation.common.text import clip
-from evaluation.rendering.blame import blame_text
 from evaluation.rendering.findings import Findings
+from evaluation.rendering.several import Several, has_more_to_say
 from evaluation.rendering.text import case_blocks, error_blocks, summary
-from evaluation.rendering.wrapping import labelled, wrap
+from evaluation.rendering.wrapping import labelled, markdown_table, wrap
 
 # GitHub refuses a comment of over 65,536 characters.
+ROOM_FOR_SUITES = 60_000
 ROOM_FOR_CASES = 40_000
 ROOM_FOR_BLAME = 12_000
 WARNINGS_SHOWN = 8
@@ -40,12 +42,24 @@ def render_markdown(findings: Findings, room: int = ROOM_FOR_CASES) -> str:
         section("Cases that did worse" if did_worse else "Failed cases", cases),
         section("Warnings", [wrap(warning) for warning in findings.warnings[:WARNINGS_SHOWN]]),
         section("Errors", error_blocks(findings)),
-        section(
-            "Blame", [clip(blame_text(findings.blame), ROOM_FOR_BLAME)] if findings.blame else []
-        ),
+        section("Blame", [clip(findings.blame.text, ROOM_FOR_BLAME)] if findings.blame else []),
         section("Next", steps, "sh"),
     ]
     return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def render_several_markdown(several: Several) -> str:
+    header, *rows = several.rows()
+    table = markdown_table([header, *([f"`{name}`", *rest] for name, *rest in rows)])
+    parts = [f"## {several.ruling.headline}\n\n{table}\n"]
+    shown = [each for each in several.worst_first if has_more_to_say(each) or each.warnings]
+    for number, findings in enumerate(shown):
+        part = render_markdown(findings, ROOM_FOR_CASES // len(shown))
+        if sum(map(len, parts)) + len(part) > ROOM_FOR_SUITES:
+            parts.append(f"... and {counted(len(shown) - number, 'more suite')}, in the log.\n")
+            break
+        parts.append(part)
+    return "\n".join(parts)
 
 
 def section(title: str | None, blocks: list[str], language: str = "text") -> str:

@@ -11,11 +11,8 @@ from evaluation.comparison.ruling import Ruling
 from evaluation.comparison.verdict import overall, severity
 from evaluation.rendering.fields import findings_json
 from evaluation.rendering.findings import Findings
-from evaluation.rendering.markdown import ROOM_FOR_CASES, render_markdown
 from evaluation.rendering.text import render_text
-from evaluation.rendering.wrapping import markdown_table, text_table
-
-_ROOM = 60_000
+from evaluation.rendering.wrapping import text_table
 
 
 @dataclass(frozen=True)
@@ -36,23 +33,9 @@ class Several:
 
 def render_several_text(several: Several) -> str:
     """A suite that holds with nothing to add has only its row."""
-    shown = (each for each in several.worst_first if _has_more_to_say(each))
+    shown = (each for each in several.worst_first if has_more_to_say(each))
     details = [f"== {each.candidate.name} ==\n{render_text(each)}" for each in shown]
     return "\n".join([f"{several.ruling.headline}\n", f"{text_table(several.rows())}\n", *details])
-
-
-def render_several_markdown(several: Several) -> str:
-    header, *rows = several.rows()
-    table = markdown_table([header, *([f"`{name}`", *rest] for name, *rest in rows)])
-    parts = [f"## {several.ruling.headline}\n\n{table}\n"]
-    shown = [each for each in several.worst_first if _has_more_to_say(each) or each.warnings]
-    for number, findings in enumerate(shown):
-        part = render_markdown(findings, ROOM_FOR_CASES // len(shown))
-        if sum(map(len, parts)) + len(part) > _ROOM:
-            parts.append(f"... and {counted(len(shown) - number, 'more suite')}, in the log.\n")
-            break
-        parts.append(part)
-    return "\n".join(parts)
 
 
 def several_json(several: Several) -> Iterator[str]:
@@ -66,7 +49,7 @@ def several_json(several: Several) -> Iterator[str]:
     yield "]}\n"
 
 
-def _has_more_to_say(findings: Findings) -> bool:
+def has_more_to_say(findings: Findings) -> bool:
     return findings.ruling.verdict is not Verdict.HOLDS or bool(findings.steps or findings.link)
 
 

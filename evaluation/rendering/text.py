@@ -8,7 +8,6 @@ from evaluation.comparison.compare import Comparison
 from evaluation.comparison.gate import Gate
 from evaluation.comparison.results import Totals
 from evaluation.comparison.sequential.course import spending_summary
-from evaluation.rendering.blame import blame_text
 from evaluation.rendering.evidence import CHECKS_IN_FULL, broken_checks, evidence_rows
 from evaluation.rendering.findings import Findings, Step, changes, standing
 from evaluation.rendering.metrics import metric_lines
@@ -33,7 +32,7 @@ def render_text(findings: Findings) -> str:
         *case_blocks(findings, findings.shown[:CASES_IN_FULL]),
         _remaining(findings),
         *error_blocks(findings),
-        blame_text(findings.blame) if findings.blame else "",
+        findings.blame.text if findings.blame else "",
         # Paths and commands are never wrapped, so that they can be copied.
         "\n".join(f"{kind.capitalize() + ':':10}{path}" for kind, path in places.items() if path),
         steps_text(findings.steps),

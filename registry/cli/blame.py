@@ -13,7 +13,7 @@ from evaluation.comparison.verdict import decide
 from evaluation.engine.engine import EngineOptions
 from evaluation.engine.environment import read_environment, stall_seconds
 from evaluation.gating.shell import command
-from evaluation.rendering.blame import blame_fields, blame_text
+from evaluation.rendering.blame import blame_fields, blame_text, render_blame
 from evaluation.rendering.findings import Findings, Step
 from evaluation.rendering.text import steps_text
 from evaluation.rendering.wrapping import wrap
@@ -134,7 +134,8 @@ def with_blame(found: Findings, suite: Suite) -> Findings:
         warn(f"Blame did not finish. {cause}")
         return found
     steps = [step for step in found.steps if step.action is not Action.BLAME]
-    return replace(found, blame=blamed, steps=[*steps_after_blame(blamed, suite, *sides), *steps])
+    steps = [*steps_after_blame(blamed, suite, *sides), *steps]
+    return replace(found, blame=render_blame(blamed), steps=steps)
 
 
 def find_blame(

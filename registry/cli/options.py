@@ -14,13 +14,7 @@ from evaluation.comparison.gate import MAX_ALPHA, Gate
 from evaluation.gating.shell import GateOptions
 from evaluation.rendering.fields import findings_json
 from evaluation.rendering.findings import Findings
-from evaluation.rendering.markdown import render_markdown
-from evaluation.rendering.several import (
-    Several,
-    render_several_markdown,
-    render_several_text,
-    several_json,
-)
+from evaluation.rendering.several import Several, render_several_text, several_json
 from evaluation.rendering.text import render_text, warning
 from evaluation.reports.answers import answers_path
 
@@ -108,10 +102,13 @@ def conclude(found: Findings | Several, to: Destinations) -> NoReturn:
         from evaluation.rendering.junit import render_junit
 
         _write(to.junit, render_junit(*found.suites if isinstance(found, Several) else [found]))
-    if to.markdown and isinstance(found, Several):
-        _write(to.markdown, render_several_markdown(found))
-    elif to.markdown and isinstance(found, Findings):
-        _write(to.markdown, render_markdown(found))
+    if to.markdown:
+        from evaluation.rendering.markdown import render_markdown, render_several_markdown
+
+        if isinstance(found, Several):
+            _write(to.markdown, render_several_markdown(found))
+        else:
+            _write(to.markdown, render_markdown(found))
     if to.as_json:
         for piece in several_json(found) if isinstance(found, Several) else findings_json(found):
             click.echo(piece, nl=False)

@@ -13,6 +13,7 @@ from evaluation.blame.blaming import Blame, BlamedCase
 from evaluation.blame.changes import Edit
 from evaluation.blame.search import Cause
 from evaluation.comparison.ruling import Ruling
+from evaluation.rendering.blame import render_blame
 from evaluation.rendering.findings import Findings
 from evaluation.rendering.markdown import render_markdown
 from evaluation.reports.format import dump_report, load_report
@@ -207,7 +208,7 @@ def test_a_prompt_stays_text_in_the_summary(project):
     blame = Blame([BlamedCase("a", Cause.CHANGE, changes=[edit])], 8)
     project.run()
 
-    found = Findings(load_report(project.reports[-1]), Ruling(None, ""), blame=blame)
+    found = Findings(load_report(project.reports[-1]), Ruling(None, ""), blame=render_blame(blame))
     text = render_markdown(found).partition("### Blame\n\n````text\n")[2].partition("\n````\n")[0]
 
     assert "+ ```\\n::error @everyone \\x1b[2J" in text

@@ -12,7 +12,8 @@ pytestmark = pytest.mark.files_only
 
 UNUSED_BY_A_PLAIN_RUN = """
     celery chardet django dotenv jsonschema markdown_it openpyxl platformdirs requests xml
-    evaluation.blame.blaming evaluation.gating.testing evaluation.rendering.junit
+    evaluation.blame evaluation.gating.testing
+    evaluation.rendering.junit evaluation.rendering.markdown
     evaluation.suites.promptfoo registry.cli.approve registry.cli.blame registry.cli.push
 """
 
