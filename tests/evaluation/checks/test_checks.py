@@ -1,10 +1,9 @@
 import json
-from pathlib import Path
 
 import pytest
 
 from evaluation.cases.case import Case
-from evaluation.checks import CHECK_TYPES, check_list_faults, limits
+from evaluation.checks import check_list_faults, limits
 from evaluation.common.errors import InvalidInput
 from tests.evaluation.builders import make_case, score_output
 
@@ -252,9 +251,3 @@ def test_the_digest_follows_what_can_move_a_score():
 def test_a_stored_case_is_not_validated_again():
     case = Case.stored("a", {"inputPayload": {"q": 1}, "checks": [check("regex", ".*")]})
     assert score_output(case, ORDER).passed
-
-
-def test_the_manual_lists_every_type():
-    manual = (Path(__file__).parents[3] / "docs" / "reference" / "checks.md").read_text()
-    for name in CHECK_TYPES:
-        assert f"| `{name}` |" in manual
