@@ -1,7 +1,7 @@
 """Calls to models and applications, behind one contract."""
 
 from providers.catalog import APPLICATIONS, PROVIDER_NAMES, PYTHON, settings_faults, unsent_keys
-from providers.client import Client, connect, setup_fault
+from providers.client import connect, setup_fault
 from providers.contract import (
     Caller,
     Environment,
@@ -32,7 +32,6 @@ __all__ = [
     "PYTHON",
     "CallUsage",
     "Caller",
-    "Client",
     "Environment",
     "Failure",
     "Message",

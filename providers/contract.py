@@ -47,7 +47,7 @@ class Request:
     """One question. Models get `prompt` and `system`; an application gets `input_payload`."""
 
     prompt: str
-    """Blank when the last of `messages` is the question."""
+    """The prompt is blank when the last of `messages` is the question."""
     system: str | None = None
     json_output: bool = True
     input_payload: Mapping[str, Any] | None = None
@@ -84,7 +84,7 @@ class Reply:
     model: str | None = None
     """The model that the reply named."""
     tool_calls: Sequence[ToolCall] | None = ()
-    """None when an application did not say whether it called any."""
+    """This is None when an application did not say whether it called any."""
     calls_redacted: bool = False
     verbatim: Any = field(default=None, repr=False, compare=False)
     """The message as the server wants it back with the calls' results. It is not redacted."""

@@ -12,7 +12,7 @@ from evaluation.common import jsontext
 _NUMBER = re.compile(r"([-+]?)(?=\.?[0-9])0*([1-9][0-9]*)?(\.[0-9]*)?([eE][-+]?[0-9]+)?")
 # With three digits after it, the comma could as well be grouping thousands.
 _DECIMAL_COMMA = re.compile(r"[-+]?[0-9]+,([0-9]{1,2}|[0-9]{4,})")
-# As pandas writes a list, or with no commas, an array.
+# pandas writes a list in this way, and an array in the same way with no commas.
 _PYTHON_ITEM = r"""'(?:[^'\\\n]|\\.)*+'|"(?:[^"\\\n]|\\.)*+"|-?\d++(?:\.\d++)?"""
 _PYTHON_LIST = re.compile(rf"\[\s*+(?:(?:{_PYTHON_ITEM})(?:,\s*+|\s++|(?=\])))++\]")
 _BOOLEANS = {
@@ -74,7 +74,7 @@ def _list(text: str) -> Any:
 
 
 def _quoted(text: str) -> str:
-    """Text as it is, unless the whole cell is a JSON string."""
+    """Returns the text as it is, unless the whole cell is a JSON string."""
     if text.lstrip().startswith('"'):
         with suppress(jsontext.JsonError):
             return str(jsontext.loads(text.strip()))

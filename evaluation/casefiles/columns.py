@@ -24,7 +24,7 @@ class Column:
     kind: str
     key: str | None = None
     separator: str | None = None
-    """Between the items of a list, in place of a line break."""
+    """What stands between the items of a list, in place of a line break."""
     mapped: bool = False
     adds_check: str | None = None
     """The mapping by which a cell also gives its case a check that the answer agrees with it."""
@@ -116,7 +116,7 @@ class Headers:
         if problems:
             raise CaseFileError(source, problems)
         self.record_keys: dict[str, None] = {}
-        """Those met so far, in order. A key need be in only one of several files."""
+        """The keys that were met so far, in order. A key need be in only one of several files."""
         self.drops_others = OTHERS in self._mapped
         self._mapped.pop(OTHERS, None)
         self._loosely = {squash(theirs): theirs for theirs in self._mapped}
@@ -138,7 +138,7 @@ class Headers:
         return squash(header) in self._loosely
 
     def covers(self, header: str) -> bool:
-        """Whether the mapping settles what becomes of it, or of the keys inside it."""
+        """Whether the mapping settles what becomes of a header, or of the keys inside it."""
         leads_in = any(JsonPath(path).steps[0] == header for path in self.paths)
         is_skipped = self.drops_others and not self.is_known(header)
         return self.is_mapped(header) or leads_in or is_skipped or _is_index(header)
@@ -226,7 +226,9 @@ def _parse(header: str) -> Column | None:
         allowed = list(PARSERS)
     elif squash(name) in _BY_NAME:
         column = _BY_NAME[squash(name)]
-        allowed = list(dict.fromkeys([column.kind, "json", *["quoted"] * (column.kind == "text")]))
+        allowed = list(dict.fromkeys([column.kind, "json"]))
+        if column.kind == "text":
+            allowed.append("quoted")
     else:
         return None
     if not colon:

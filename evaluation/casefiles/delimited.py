@@ -15,7 +15,7 @@ from evaluation.casefiles.encoding import TextFile
 from evaluation.casefiles.problems import CaseFileError, refusal
 from evaluation.casefiles.tables import HEADER_SEARCH_ROWS, Row, find_header
 
-SEPARATORS = ",;\t|"
+_SEPARATORS = ",;\t|"
 _SEPARATOR_LINE = re.compile(r'"?sep=([^"\n])"?[,;\t ]*\n', re.IGNORECASE)
 
 
@@ -23,7 +23,7 @@ def read_rows(file: TextFile, headers: Headers) -> tuple[Iterator[Row], str]:
     """The rows that are not blank, and the separator between their cells."""
     # The limit is process-wide and only ever raised. Its default would refuse a long document.
     csv.field_size_limit(max(csv.field_size_limit(), file.size))
-    candidates, first_line = SEPARATORS, 1
+    candidates, first_line = _SEPARATORS, 1
     if declared := _SEPARATOR_LINE.match(next(file.lines())):
         candidates, first_line = declared[1], 2
     if separator := _separator_with_no_header(file, first_line, candidates, headers):
@@ -48,9 +48,11 @@ def _body(file: TextFile, first_line: int, separator: str, *, padded: bool) -> I
 def _separator_with_no_header(
     file: TextFile, first_line: int, candidates: str, headers: Headers
 ) -> str | None:
-    """Of those that give every mapped position, the one whose rows are most alike in width."""
+    """Picks, of the separators that give every mapped position, the one with the evenest rows."""
     alike = {}
-    for separator in sorted(candidates, key="\t,;|".find) if headers.last_position([]) else ():
+    if not headers.last_position([]):
+        return None
+    for separator in sorted(candidates, key="\t,;|".find):
         rows = _top(file, first_line, separator)
         if rows and not (needed := headers.last_position(rows[0].cells)):
             return None
@@ -60,7 +62,7 @@ def _separator_with_no_header(
 
 
 def write_rows(rows: list[list[str]], separator: str) -> bytes:
-    """With a byte-order mark, without which Excel misreads UTF-8."""
+    """Writes a byte-order mark first, without which Excel misreads UTF-8."""
     output = io.StringIO()
     csv.writer(output, delimiter=separator, quoting=csv.QUOTE_ALL).writerows(rows)
     return output.getvalue().encode("utf-8-sig")

@@ -89,7 +89,7 @@ def _start_of_list(text: str, filename: str) -> int:
             lists.append((key, start))
     if len(lists) == 1:
         return lists[0][1]
-    found = f" It has {', '.join(quote(key) for key, _ in lists[:5])}." * bool(lists)
+    found = f" It has {', '.join(quote(key) for key, _ in lists[:5])}." if lists else ""
     raise refusal(filename, f"The file must hold one list of cases, alone or under a key.{found}")
 
 
@@ -134,7 +134,7 @@ def _line_of(error: jsontext.JsonError, text: str) -> int | None:
 
 
 def _items(text: str, opening: int) -> Iterator[tuple[int, str]]:
-    """The line and the text of each item of the list that opens there."""
+    """Yields the line and the text of each item of the list that begins at `opening`."""
     decoder = json.JSONDecoder()
     line, counted, end = 1, 0, opening + 1
     while (found := _ITEM_START.search(text, end)) and found[0] != "]":

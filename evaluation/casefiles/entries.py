@@ -26,6 +26,9 @@ from evaluation.common.sequences import Spool
 from evaluation.common.values import is_number
 from providers import read_messages
 
+_MAX_PROBLEMS = 10_000
+_UNNAMED = "unnamed"
+
 
 @dataclass(frozen=True)
 class CaseEntry:
@@ -85,10 +88,6 @@ class CaseList(Sequence[CaseEntry]):
         return CaseEntry(Case.stored(self.names[index], fields), task_type, enabled)
 
 
-MAX_PROBLEMS = 10_000
-_UNNAMED = "unnamed"
-
-
 class Cell(NamedTuple):
     header: str
     column: Column
@@ -108,14 +107,14 @@ class Collector:
         self._rows_by_id: dict[str, int] = {}
 
     def begin(self, source: str, unit: str, encoding: str | None = None) -> None:
-        """The rows that follow are from this file."""
+        """Names the file that the following rows are from."""
         self.raise_problems()
         self._source, self._unit = source, unit
         self._entries.encoding = encoding or self._entries.encoding
 
     def report(self, row: int | None, column: str | None, message: str) -> None:
         self.problems.append(Problem(row, column, message))
-        if len(self.problems) >= MAX_PROBLEMS:
+        if len(self.problems) >= _MAX_PROBLEMS:
             self.raise_problems()
 
     def raise_problems(self) -> None:
@@ -166,16 +165,13 @@ class Collector:
             if is_blank(raw):
                 continue
             try:
-                _store(
-                    fields,
-                    column,
-                    _parse(column, raw),
-                    merges=bool(merged) and column.name in merged,
-                )
+                merges = bool(merged) and column.name in merged
+                _store(fields, column, _parse(column, raw), merges=merges)
             except CellError as error:
-                foreign = column.name == "reference" and not column.mapped
-                advice = " If it is the file's own, map it to reference.answer or ignore." * foreign
-                self.report(row, header, f"{error}{advice}")
+                message = str(error)
+                if column.name == "reference" and not column.mapped:
+                    message += " If it is the file's own, map it to reference.answer or ignore."
+                self.report(row, header, message)
         answers = [c.column for c in cells if c.column.adds_check and not is_blank(c.value)]
         if answers and not self.problems and isinstance(checks := fields.get("checks", []), list):
             is_label = answers[0].adds_check == EXPECTED_LABEL
@@ -212,7 +208,9 @@ class Collector:
         key = name_key(name)
         if key in self._rows_by_name:
             source, first = self._rows_by_name[key]
-            place = f"{self._unit} {first}" + f" of {source}" * (source != self._source)
+            place = f"{self._unit} {first}"
+            if source != self._source:
+                place += f" of {source}"
             self.report(
                 row,
                 _header_of("name", cells),

@@ -21,83 +21,9 @@ from evaluation.casefiles.tables import HEADER_SEARCH_ROWS, Row, locate_header, 
 from evaluation.common.values import MISSING, JsonPath
 
 # The API returns these with a case, and its replies should load as they are.
-READ_ONLY = frozenset({"id", "workflowId", "createdAt", "updatedAt", "revisionId"})
+_READ_ONLY = frozenset({"id", "workflowId", "createdAt", "updatedAt", "revisionId"})
 
-
-def read_records(
-    numbered: Iterable[tuple[int, Any]], headers: Headers, collector: Collector
-) -> None:
-    paths = list(map(JsonPath, headers.paths))
-    columns: dict[str, Column | None] = {}
-    refused: set[str] = set()
-    for row, record in numbered:
-        if not isinstance(record, Mapping) or not all(isinstance(key, str) for key in record):
-            collector.report(
-                row, None, 'A case must be an object, such as {"inputPayload": {"message": "Hi"}}.'
-            )
-            continue
-        record = _flattened(record, paths, headers) if paths else record
-        for key in record:
-            if key in columns:
-                continue  # a bad key is reported once, not for every record that has it
-            columns[key] = None
-            if key not in READ_ONLY or headers.is_mapped(key):
-                try:
-                    columns[key] = headers.resolve(key)
-                except CellError as error:
-                    refused.add(key)
-                    collector.report(row, key, str(error))
-        if refused.isdisjoint(record):
-            cells = [Cell(key, column, record[key]) for key in record if (column := columns[key])]
-            collector.add(row, cells)
-    headers.record_keys.update(dict.fromkeys(columns))
-
-
-def _flattened(
-    record: Mapping[str, Any], paths: list[JsonPath], headers: Headers
-) -> dict[str, Any]:
-    """Each mapped path in place of the key that it leads into."""
-    flat = {}
-    for key, value in record.items():
-        inner = [path for path in paths if path.steps[0] == key and path.written not in record]
-        if not inner or headers.is_known(key):
-            flat[key] = value
-        found = {path.written: path.find(record) for path in inner}
-        flat |= {name: each for name, each in found.items() if each is not MISSING}
-    return flat
-
-
-SAMPLES = 3
-
-
-def survey(
-    source: IO[bytes] | bytes, *, filename: str, headers: Headers, sheet: str | None = None
-) -> dict[str, list[Any]]:
-    """The first values under each header or key that `headers` does not map already."""
-    file = open_file(source, filename, headers, sheet)
-    found: dict[str, list[Any]] = {}
-    for name, value in _table(file.rows, headers) if file.is_table else _records(file.rows):
-        samples = found.setdefault(name, [])
-        if len(samples) < SAMPLES and not is_blank(value):
-            samples.append(value)
-    return {name: samples for name, samples in found.items() if not headers.covers(name)}
-
-
-def _table(rows: Iterable[Row], headers: Headers) -> Iterable[tuple[str, str]]:
-    if top := list(islice(rows, HEADER_SEARCH_ROWS)):
-        start = locate_header(top, headers)
-        names = {at: cell.strip() for at, cell in enumerate(top[start].cells) if cell.strip()}
-        yield from ((name, "") for name in names.values())
-        for row in top[start + 1 :]:
-            yield from ((names[at], cell) for at, cell in enumerate(row.cells) if at in names)
-
-
-def _records(numbered: Iterable[tuple[int, Any]]) -> Iterable[tuple[str, Any]]:
-    """All are read, since a key need be in only one."""
-    for _, record in numbered:
-        if isinstance(record, dict):
-            yield from (item for item in record.items() if item[0] not in READ_ONLY)
-
+_SAMPLES = 3
 
 _RECORD_READERS = {
     "json": documents.json_records,
@@ -134,7 +60,7 @@ def read_cases(
 def read_case_files(
     paths: Sequence[Path], *, columns: Mapping[str, str] | None = None, sheet: str | None = None
 ) -> CaseList:
-    """As read_cases, for files that hold one set of cases between them."""
+    """Reads files that hold one set of cases between them."""
     collector, headers = Collector(), Headers(columns, str(paths[0]))
     for path in paths:
         with path.open("rb") as stream:
@@ -158,12 +84,12 @@ def cases_from_records(
     columns: Mapping[str, str] | None = None,
     may_name_code: bool = False,
 ) -> CaseList:
-    """As read_cases, for a parsed list. A problem's row is the position in it, from 1."""
+    """Reads a list that is already parsed. A problem's row is its position, counted from 1."""
     if not isinstance(records, list | tuple):
         raise refusal(source, "The cases must be a list, with one object for each case.")
     collector, headers = Collector(may_name_code=may_name_code), Headers(columns, source)
     collector.begin(source, "case")
-    read_records(enumerate(records, 1), headers, collector)
+    _read_records(enumerate(records, 1), headers, collector)
     return _finish(collector, headers)
 
 
@@ -180,15 +106,15 @@ def _read(
     sheet: str | None,
     collector: Collector,
 ) -> None:
-    file = open_file(source, filename, headers, sheet)
+    file = _open_file(source, filename, headers, sheet)
     collector.begin(filename, "row" if file.is_table else "line", file.encoding)
     if file.is_table:
         read_table(file.rows, headers, collector, file.separator)
     else:
-        read_records(file.rows, headers, collector)
+        _read_records(file.rows, headers, collector)
 
 
-class OpenFile(NamedTuple):
+class _OpenFile(NamedTuple):
     is_table: bool
     rows: Iterable[Any]
     """A table's rows, or else records with their lines."""
@@ -196,9 +122,9 @@ class OpenFile(NamedTuple):
     separator: str | None = None
 
 
-def open_file(
+def _open_file(
     source: IO[bytes] | bytes, filename: str, headers: Headers, sheet: str | None
-) -> OpenFile:
+) -> _OpenFile:
     extension = filename.lower().removesuffix(".gz").rpartition(".")[2]
     if extension not in _EXTENSIONS:
         known = ", ".join(f".{known}" for known in _EXTENSIONS)
@@ -209,16 +135,16 @@ def open_file(
         from evaluation.casefiles import workbook
 
         data = source if isinstance(source, bytes) else source.read()
-        return OpenFile(True, workbook.read_rows(data, filename, sheet))
+        return _OpenFile(True, workbook.read_rows(data, filename, sheet))
     if sheet is not None:
         raise refusal(filename, "Only an .xlsx workbook has sheets. Leave 'sheet' out.")
     file = TextFile(source, filename)
     if file.starts_with("```"):
         raise refusal(filename, "The cases are inside a code fence. Remove the ``` lines.")
     if extension in _RECORD_READERS:
-        return OpenFile(False, _RECORD_READERS[extension](file), file.encoding)
+        return _OpenFile(False, _RECORD_READERS[extension](file), file.encoding)
     rows, separator = delimited.read_rows(file, headers)
-    return OpenFile(True, rows, file.encoding, separator)
+    return _OpenFile(True, rows, file.encoding, separator)
 
 
 def _unpacked(source: IO[bytes] | bytes, filename: str) -> IO[bytes]:
@@ -233,3 +159,75 @@ def _unpacked(source: IO[bytes] | bytes, filename: str) -> IO[bytes]:
         raise refusal(filename, "This is not a whole gzip file. Download it again.") from None
     unpacked.seek(0)
     return unpacked
+
+
+def _read_records(
+    numbered: Iterable[tuple[int, Any]], headers: Headers, collector: Collector
+) -> None:
+    paths = list(map(JsonPath, headers.paths))
+    columns: dict[str, Column | None] = {}
+    refused: set[str] = set()
+    for row, record in numbered:
+        if not isinstance(record, Mapping) or not all(isinstance(key, str) for key in record):
+            collector.report(
+                row, None, 'A case must be an object, such as {"inputPayload": {"message": "Hi"}}.'
+            )
+            continue
+        record = _flattened(record, paths, headers) if paths else record
+        for key in record:
+            if key in columns:
+                continue  # a bad key is reported once, not for every record that has it
+            columns[key] = None
+            if key not in _READ_ONLY or headers.is_mapped(key):
+                try:
+                    columns[key] = headers.resolve(key)
+                except CellError as error:
+                    refused.add(key)
+                    collector.report(row, key, str(error))
+        if refused.isdisjoint(record):
+            cells = [Cell(key, column, record[key]) for key in record if (column := columns[key])]
+            collector.add(row, cells)
+    headers.record_keys.update(dict.fromkeys(columns))
+
+
+def _flattened(
+    record: Mapping[str, Any], paths: list[JsonPath], headers: Headers
+) -> dict[str, Any]:
+    """Puts each mapped path in place of the key that it leads into."""
+    flat = {}
+    for key, value in record.items():
+        inner = [path for path in paths if path.steps[0] == key and path.written not in record]
+        if not inner or headers.is_known(key):
+            flat[key] = value
+        found = {path.written: path.find(record) for path in inner}
+        flat |= {name: each for name, each in found.items() if each is not MISSING}
+    return flat
+
+
+def survey(
+    source: IO[bytes] | bytes, *, filename: str, headers: Headers, sheet: str | None = None
+) -> dict[str, list[Any]]:
+    """The first values under each header or key that `headers` does not map already."""
+    file = _open_file(source, filename, headers, sheet)
+    found: dict[str, list[Any]] = {}
+    for name, value in _table(file.rows, headers) if file.is_table else _records(file.rows):
+        samples = found.setdefault(name, [])
+        if len(samples) < _SAMPLES and not is_blank(value):
+            samples.append(value)
+    return {name: samples for name, samples in found.items() if not headers.covers(name)}
+
+
+def _table(rows: Iterable[Row], headers: Headers) -> Iterable[tuple[str, str]]:
+    if top := list(islice(rows, HEADER_SEARCH_ROWS)):
+        start = locate_header(top, headers)
+        names = {at: cell.strip() for at, cell in enumerate(top[start].cells) if cell.strip()}
+        yield from ((name, "") for name in names.values())
+        for row in top[start + 1 :]:
+            yield from ((names[at], cell) for at, cell in enumerate(row.cells) if at in names)
+
+
+def _records(numbered: Iterable[tuple[int, Any]]) -> Iterable[tuple[str, Any]]:
+    """Reads every record, since a key need be in only one."""
+    for _, record in numbered:
+        if isinstance(record, dict):
+            yield from (item for item in record.items() if item[0] not in _READ_ONLY)

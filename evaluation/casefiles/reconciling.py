@@ -22,7 +22,7 @@ class Lacking(NamedTuple):
 
 
 def lacking(stored: Case, columns: Collection[tuple[str, str | None]]) -> Iterator[Lacking]:
-    """`columns` are the file's, each as a field and the key in it."""
+    """Yields what a stored case has and the file's `columns` (each a field and a key) lack."""
     for field, value in stored.all_fields().items():
         if field == "name" or not value or (field, None) in columns:
             continue
@@ -74,7 +74,7 @@ class Edits:
 
     edited: Collection[str]
     added: Collection[str]
-    """Those of the edited that no suite has run."""
+    """The edited cases that no suite has run."""
     earlier: Mapping[str, Sequence[Case]]
     """What an edited case said before."""
     suite_checks: Sequence[dict[str, Any]]
@@ -83,14 +83,14 @@ class Edits:
 @dataclass
 class Merged:
     entries: list[CaseEntry] = dataclasses.field(default_factory=list)
-    """In the file's order, with the new ones last."""
+    """The cases in the file's order, with the new ones last."""
     added: list[str] = dataclasses.field(default_factory=list)
     changed: list[tuple[CaseEntry, CaseEntry]] = dataclasses.field(default_factory=list)
     conflicts: list[tuple[CaseEntry, CaseEntry]] = dataclasses.field(default_factory=list)
-    """Changed on both sides, and left as the file has them."""
+    """The cases that changed on both sides. They are left as the file has them."""
     only_in_file: list[str] = dataclasses.field(default_factory=list)
     not_taken: list[str] = dataclasses.field(default_factory=list)
-    """Those that differ or are missing in the file, and that came from a suite."""
+    """The cases that came from a suite, and that differ or are missing in the file."""
 
 
 def merge(
@@ -125,7 +125,7 @@ def merge(
 
 
 def _renamed(ours: set[str], edits: Edits) -> dict[str, str]:
-    """New name keys by old ones. A later run may have stored the old name again, unedited."""
+    """Maps old name keys to new ones. A later run may have stored the old name again, unedited."""
     edited = {*map(name_key, edits.edited)}
     return {
         name_key(case.name): name_key(name)
@@ -145,7 +145,7 @@ def _was_there(old: CaseEntry, now: Case, edits: Edits) -> bool:
 
 
 def changed_fields(old: CaseEntry, new: CaseEntry) -> Iterator[tuple[str, Any, Any]]:
-    """As text, since the order of an input's keys reaches the model, and 1 is not true."""
+    """Compares as text, since the order of an input's keys reaches the model, and 1 is not true."""
     before, after = _fields(old), _fields(new)
     return ((k, before[k], after[k]) for k in before if dumps(before[k]) != dumps(after[k]))
 

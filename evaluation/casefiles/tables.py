@@ -67,7 +67,7 @@ def find_header(rows: Sequence[Row], headers: Headers) -> int:
 
 
 def locate_header(top: list[Row], headers: Headers) -> int:
-    """As `find_header`, but a table that is mapped by position is given a header first."""
+    """Finds the header's index. A table that is mapped by position is given a header first."""
     if not headers.last_position(top[0].cells):
         return find_header(top, headers)
     top.insert(0, Row(_NO_ROW, 0, [str(n + 1) for n in range(len(top[0].cells))]))

@@ -1,4 +1,4 @@
-"""Exports, which read back as the same cases."""
+"""Writes case files that read back as the same cases."""
 
 import json
 import re
@@ -15,11 +15,15 @@ from evaluation.casefiles.problems import quote, refusal
 from evaluation.casefiles.tables import is_spreadsheet_error
 from evaluation.common.jsontext import dumps
 
-# Text that a cell would alter, or a spreadsheet would run, sits safely inside quotes, and its
-# header says `:quoted`. The column's other cells stay plain. The usual leading apostrophe would
-# need a reader that strips apostrophes, and that would misread other people's files.
-
-MAX_SPREAD_KEYS = 100
+FORMATS = {
+    "json": "application/json",
+    "jsonl": "application/x-ndjson",
+    "yaml": "application/yaml",
+    "csv": "text/csv",
+    "tsv": "text/tab-separated-values",
+    "xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
+}
+_MAX_SPREAD_KEYS = 100
 
 _ABSENT: Any = object()
 _KINDS: dict[frozenset[type], str] = {frozenset({bool}): "boolean", frozenset({str}): "quoted"}
@@ -31,7 +35,39 @@ _FRAGILE = re.compile(
 _FORMULA = re.compile(r"\s*[-=+@\uff1d\uff0b\uff0d\uff20]")
 
 
-def to_rows(records: list[dict[str, Any]]) -> list[list[str]]:
+def write_cases(entries: Iterable[CaseEntry], *, file_format: str) -> bytes:
+    """Raises CaseFileError for an unknown format, or a value too long for a workbook's cell."""
+    if file_format not in FORMATS:
+        message = f"{quote(file_format)} is not a format. Use one of {', '.join(FORMATS)}."
+        raise refusal("The export", message)
+    records = [_record(entry) for entry in entries]
+    if file_format == "json":
+        return (json.dumps(records, ensure_ascii=False, indent=2) + "\n").encode()
+    if file_format == "jsonl":
+        return "".join(dumps(record) + "\n" for record in records).encode()
+    if file_format == "yaml":
+        from evaluation.casefiles import yamltext
+
+        return yamltext.dump(records).encode()
+    rows = _to_rows(records)
+    if file_format == "xlsx":
+        from evaluation.casefiles import workbook
+
+        return workbook.write_rows(rows)
+    return delimited.write_rows(rows, "," if file_format == "csv" else "\t")
+
+
+def _record(entry: CaseEntry) -> dict[str, Any]:
+    fields = {**entry.case.as_fields(), "taskType": entry.task_type, "enabled": entry.enabled}
+    fields[CASE_ID] = entry.case_id
+    return {
+        column.field: fields[column.field]
+        for column in COLUMNS
+        if fields.get(column.field) not in (None, "", [], {})
+    }
+
+
+def _to_rows(records: list[dict[str, Any]]) -> list[list[str]]:
     """The header, then a row for each record."""
     table: dict[str, list[str]] = {}
     own_orders: list[list[str]] = [[] for _ in records]
@@ -64,7 +100,7 @@ def _value(record: dict[str, Any], column: Column) -> Any:
 
 
 def _spread_keys(objects: list[Any]) -> list[str] | None:
-    """In an order that keeps every object's own, or else the commonest one."""
+    """Orders the keys so that every object keeps its own order, or else by the commonest."""
     orders = Counter(tuple(whole) for whole in objects if whole is not _ABSENT)
     sorter: TopologicalSorter[str] = TopologicalSorter()
     for keys in orders:
@@ -76,7 +112,7 @@ def _spread_keys(objects: list[Any]) -> list[str] | None:
     except CycleError:
         order = list(dict.fromkeys(chain(*(keys for keys, _ in orders.most_common()))))
     are_plain = all(_PLAIN_KEY.fullmatch(key) and not _FRAGILE.search(key) for key in order)
-    return order if are_plain and len(order) <= MAX_SPREAD_KEYS else None
+    return order if are_plain and len(order) <= _MAX_SPREAD_KEYS else None
 
 
 def _add(table: dict[str, list[str]], column: Column, values: list[Any]) -> None:
@@ -90,6 +126,11 @@ def _add(table: dict[str, list[str]], column: Column, values: list[Any]) -> None
 
 
 def _cell(value: Any, kind: str, column: Column) -> str:
+    """Text that a cell would alter, or a spreadsheet would run, is put inside quotes.
+
+    Its header then says `:quoted`. The usual leading apostrophe would need a reader that strips
+    apostrophes, and that would misread other people's files.
+    """
     if kind == "text":
         return str(value)
     if kind == "quoted" and _survives_as_text(value, column) and value.lstrip()[0] != '"':
@@ -107,52 +148,10 @@ def _survives_as_text(value: Any, column: Column) -> bool:
         and (column.field == "inputPayload" or value == value.strip())
         and not (_FRAGILE.search(value) or _FORMULA.match(value) or value.startswith("\t"))
         and not is_spreadsheet_error(value)
-        # or the row might pass for a header
+        # A cell that repeats its column's name might make its row pass for a header.
         and squash(value).removesuffix(":quoted") != squash(column.name)
     )
 
 
 def _survives_as_line(item: Any, column: Column) -> bool:
     return _survives_as_text(item, column) and "\n" not in item and not item.startswith("[")
-
-
-FORMATS = {
-    "json": "application/json",
-    "jsonl": "application/x-ndjson",
-    "yaml": "application/yaml",
-    "csv": "text/csv",
-    "tsv": "text/tab-separated-values",
-    "xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
-}
-
-
-def write_cases(entries: Iterable[CaseEntry], *, file_format: str) -> bytes:
-    """Raises CaseFileError for an unknown format, or a value too long for a workbook's cell."""
-    if file_format not in FORMATS:
-        message = f"{quote(file_format)} is not a format. Use one of {', '.join(FORMATS)}."
-        raise refusal("The export", message)
-    records = [_record(entry) for entry in entries]
-    if file_format == "json":
-        return (json.dumps(records, ensure_ascii=False, indent=2) + "\n").encode()
-    if file_format == "jsonl":
-        return "".join(dumps(record) + "\n" for record in records).encode()
-    if file_format == "yaml":
-        from evaluation.casefiles import yamltext
-
-        return yamltext.dump(records).encode()
-    rows = to_rows(records)
-    if file_format == "xlsx":
-        from evaluation.casefiles import workbook
-
-        return workbook.write_rows(rows)
-    return delimited.write_rows(rows, "," if file_format == "csv" else "\t")
-
-
-def _record(entry: CaseEntry) -> dict[str, Any]:
-    fields = {**entry.case.as_fields(), "taskType": entry.task_type, "enabled": entry.enabled}
-    fields[CASE_ID] = entry.case_id
-    return {
-        column.field: fields[column.field]
-        for column in COLUMNS
-        if fields.get(column.field) not in (None, "", [], {})
-    }

@@ -28,7 +28,12 @@ from evaluation.common.text import clip
 from evaluation.common.values import MISSING, canonical, nfc
 from providers import message_faults
 
+MAX_NAME_LENGTH = 150
+MAX_TASK_TYPE = 80
+DEFAULT_TASK_TYPE = "general"
+NO_CHECKS_DIGESTS = {short_digest({"checks": []} | rules) for rules in ({}, {"strictJson": True})}
 MAX_TAG_LENGTH = 80
+_CHOICES = "byArguments"
 
 
 class Groups(NamedTuple):
@@ -75,11 +80,8 @@ def tag_faults(tags: list[str]) -> list[str]:
     ]
 
 
-_CHOICES = "byArguments"
-
-
 def result_for(results: Mapping[str, Any], name: str, arguments: Any) -> Any:
-    """The first that fits, or MISSING."""
+    """Returns the first stored result that fits a tool call, or MISSING."""
     given = results.get(name, MISSING)
     if not (isinstance(given, dict) and _CHOICES in given):
         return given
@@ -87,7 +89,7 @@ def result_for(results: Mapping[str, Any], name: str, arguments: Any) -> Any:
     return next((choice["result"] for choice in fitting), MISSING)
 
 
-def result_faults(results: Mapping[str, Any]) -> list[str]:
+def _result_faults(results: Mapping[str, Any]) -> list[str]:
     return [
         f"For '{clip(name)}', write only {{{_CHOICES}: [{{arguments: {{…}}, result: …}}]}}."
         for name, given in results.items()
@@ -107,12 +109,6 @@ def _is_list_of_choices(given: dict[str, Any]) -> bool:
         and isinstance(choice.get("arguments", {}), dict)
         for choice in choices
     )
-
-
-MAX_NAME_LENGTH = 150
-MAX_TASK_TYPE = 80
-DEFAULT_TASK_TYPE = "general"
-NO_CHECKS_DIGESTS = {short_digest({"checks": []} | rules) for rules in ({}, {"strictJson": True})}
 
 
 def _name_rule(name: str) -> Iterator[str]:
@@ -190,7 +186,7 @@ class Case(Spec, frozen=True, dict=True):
         ),
     ] = None
     tool_results: Annotated[
-        dict[str, Any] | None, about("What each tool returns.", rule=result_faults)
+        dict[str, Any] | None, about("What each tool returns.", rule=_result_faults)
     ] = None
     tags: Annotated[
         list[str] | None, about("Each tag gets its own pass rate.", rule=tag_faults)
@@ -225,7 +221,9 @@ class Case(Spec, frozen=True, dict=True):
                 fault = "The case needs an input, or messages that end with a user's turn."
                 yield "inputPayload", fault
         expected = self.expected_output or {}
-        for name in () if "expectedOutput" in faulty else self.rules.critical_expected_fields:
+        if "expectedOutput" in faulty:
+            return
+        for name in self.rules.critical_expected_fields:
             if nfc(name) not in map(nfc, expected):
                 fault = f"'{clip(name)}' is not in expectedOutput.{suggest(name, expected)}"
                 yield "scoringRules", KeyFault("criticalExpectedFields", fault)
@@ -246,12 +244,12 @@ class Case(Spec, frozen=True, dict=True):
 
     @cached_property
     def rules(self) -> Rules:
-        """They are validated even when stored, so that an unknown rule is never ignored."""
+        """The rules are validated even when stored, so that an unknown one is never ignored."""
         return Rules.from_fields(self.scoring_rules) if self.scoring_rules else _NO_RULES
 
     @cached_property
     def checks(self) -> tuple[Check, ...]:
-        """Each distinct check once, in the author's order, as critical and heavy as any mention."""
+        """Lists each distinct check once, in order, as critical and as heavy as any mention."""
         distinct: dict[tuple[str, ...], Check] = {}
         for check in self._listed_checks():
             first = distinct.setdefault(check.identity, check)

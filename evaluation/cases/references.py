@@ -18,8 +18,10 @@ _FAULTS_SHOWN = 10
 def shared_check_faults(checks: Sequence[Mapping[str, Any]], cases: Iterable[Case]) -> list[str]:
     """Holds the checks that a suite adds to every case against each case's reference."""
     readers = [(n, c) for n, c in enumerate(checks, 1) if "valueFrom" in c or c.get("show")]
+    if not readers:
+        return []
     names = defaultdict(list)
-    for case in cases if readers else ():
+    for case in cases:
         for number, spec in readers:
             for fault in value_faults(spec, case.as_fields()):
                 names[f"Check {number}: {fault}"].append(case.name)

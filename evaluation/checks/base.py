@@ -37,7 +37,7 @@ class ParsedAnswer:
     input_payload: dict[str, Any]
     strict_json: bool = False
     judgements: Mapping[str, Judgement] = field(default_factory=dict)
-    """The judge's, and the outcomes of `python` checks."""
+    """The judge's replies and the outcomes of `python` checks, by their keys."""
     case_name: str = ""
     messages: Sequence[dict[str, Any]] = ()
     transcript: Sequence[dict[str, Any]] = ()
@@ -78,7 +78,7 @@ class Check(ABC):
     """Whether something that an answer says can break it."""
     metrics: tuple[str, ...] = ()
     labels: tuple[str, ...] | None = None
-    """Those that it expects, if it counts towards precision and recall."""
+    """The labels that it expects, if it counts towards precision and recall."""
     group = ""
 
     def __init__(self, target: str, expected: Any, *, critical: bool) -> None:
@@ -101,7 +101,7 @@ class Check(ABC):
 
     @abstractmethod
     def examine(self, answer: ParsedAnswer) -> CheckResult:
-        """May raise Undecided."""
+        """Tests the answer, or raises Undecided."""
 
     def result(
         self, answer: ParsedAnswer, actual: Any, reason: str | None = None, **more: Any
@@ -115,7 +115,7 @@ class Check(ABC):
 
 
 def _shallow(value: Any) -> Any:
-    """As text if it is so deep that its line in an answers file would pass the limit."""
+    """Turns a value into text if it is nested too deeply for a line of an answers file."""
     return spell(value) if deeper_than(MAX_DEPTH - 4, value) else value
 
 

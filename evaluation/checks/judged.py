@@ -69,7 +69,7 @@ class Judge(CustomCheck):
         return super().subject(answer)
 
     def _more(self, answer: ParsedAnswer) -> dict[str, Any]:
-        """What `show` names."""
+        """Collects the values that `show` names."""
         more = {}
         for path in _paths(self.spec.show):
             if path == _TRANSCRIPT:
@@ -86,7 +86,7 @@ class Judge(CustomCheck):
         return answer.text
 
     def question(self, answer: ParsedAnswer) -> Question | None:
-        """None when the check fails whatever a judge might say."""
+        """Builds the judge's question, or None when the check fails whatever a judge might say."""
         try:
             subject = self.subject(answer)
         except Unfit:

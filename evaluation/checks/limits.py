@@ -16,7 +16,7 @@ class Undecided(Exception):
 
 @contextmanager
 def time_limit() -> Iterator[None]:
-    """One allowance for all of a check's searches, in processor time so that load is no cause."""
+    """Gives all of a check's searches one allowance, in processor time so load cannot use it up."""
     token = _deadline.set(time.thread_time() + TIME_LIMIT_SECONDS)
     try:
         yield

@@ -32,7 +32,7 @@ def fault(pattern: str) -> str | None:
 
 
 def matches_everything(pattern: str) -> bool:
-    """What matches nothing at all, and never looks ahead, matches at the start of any text."""
+    """A pattern that matches the empty text, and never looks around, matches every text."""
     try:
         with time_limit():
             return not _LOOKS_AROUND.search(pattern) and search(pattern, "") is not None

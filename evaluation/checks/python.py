@@ -64,7 +64,7 @@ class Python(CustomCheck):
         return answer.text
 
     def invocation(self, answer: ParsedAnswer) -> Invocation | None:
-        """None when the check fails whatever the function might say."""
+        """Says what to call, or None when the check fails whatever the function might say."""
         try:
             subject = self.subject(answer)
         except Unfit:

@@ -35,7 +35,7 @@ class Unfinished(ValueError):
 
 
 def without_reasoning(text: str) -> str:
-    """Takes trimmed text. Raises Unfinished when no answer follows the reasoning."""
+    """Drops the reasoning from trimmed text. Raises Unfinished when no answer follows it."""
     if _CHANNELS.match(text) or ("<|end|><|start|>" in text and text[0] not in "{["):
         text = _final_channel(text)
     if not _ANY_TAG.search(text):

@@ -16,11 +16,11 @@ OF_THE_CALL = ("model_version", "input_tokens", "cached_input_tokens", "output_t
 """What a judgement keeps of the call that gave it, and a judge check's result of the judgement."""
 
 Labels = tuple[Sequence[str], Sequence[str]]
-"""Those expected, and those that the answer gave."""
+"""The labels that were expected, and those that the answer gave."""
 
 
 class CheckResult(Spec, frozen=True):
-    """Its fields stand in the order in which an answers file has them."""
+    """The fields stand in the order in which an answers file has them."""
 
     type: str
     target: str
@@ -32,7 +32,7 @@ class CheckResult(Spec, frozen=True):
     reason: str | None = None
 
     negate: bool | None = None
-    """None unless the check is an item of `checks`. Only those have a weight and a path."""
+    """This is None unless the check is an item of `checks`. Only those have a weight and path."""
     weight: float | None = None
     path: str | None = None
     finding: str | None = None
@@ -64,7 +64,7 @@ class CheckResult(Spec, frozen=True):
         return not (self.passed or self.finding == UNREAD or is_undecided)
 
     def as_fields(self, *, details: bool = False) -> dict[str, Any]:
-        """Under the API's names. An answers file also keeps the `details` that the gate prints."""
+        """Uses the API's names. An answers file also keeps the `details` that the gate prints."""
         shown = _ALWAYS if self.negate is None else _BY_TYPE.get(self.type, _OF_AN_ITEM)
         pairs = zip(_KEYS if details else _KEYS[:-2], msgspec.structs.astuple(self), strict=False)
         return {

@@ -19,6 +19,7 @@ from evaluation.common.text import clip
 from evaluation.common.values import MISSING, canonical, is_number, kind_of, nfc
 
 _PLACES = {MatchMode.WORD: " as whole words", MatchMode.WORD_START: " at the start of a word"}
+_WORDING = {"exact": "have exactly", "includes": "include", "within": "have nothing but"}
 
 
 def _untrimmed_faults(spec: ReferringSpec, choices: list[Any]) -> Iterator[str]:
@@ -214,9 +215,6 @@ class MaxLength(CustomCheck):
     def holds(self, subject: Any, answer: ParsedAnswer) -> tuple[bool, str | None]:
         length = len(nfc(subject) if isinstance(subject, str) else subject)
         return length <= self.value, f"Its length is {length}."
-
-
-_WORDING = {"exact": "have exactly", "includes": "include", "within": "have nothing but"}
 
 
 class Set(CustomCheck):

@@ -36,7 +36,7 @@ class ToolCalls(CustomCheck):
 
     def prepare(self) -> None:
         self.listed, self._match = list(map(ToolCall.of, self.value)), self.spec.match
-        # Or a forbidden call would pass whenever another was made beside it.
+        # Otherwise a forbidden call would pass whenever another was made beside it.
         self._each_alone = bool(self.negate and self.listed and self._match != "inOrder")
         self.forbids = True  # unlisted calls and arguments can break it
 
@@ -106,7 +106,7 @@ def _fits(wanted: ToolCall, call: ToolCall) -> bool:
 
 
 def _each_has_its_own(listed: Sequence[ToolCall], calls: Sequence[ToolCall]) -> bool:
-    """A loose item gives its call up to a stricter one, if it can have another."""
+    """Matches each listed item to its own call. A loose item yields its call to a stricter one."""
     holders: dict[int, ToolCall] = {}
 
     def place(wanted: ToolCall, tried: set[int]) -> bool:

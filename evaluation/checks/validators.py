@@ -89,7 +89,7 @@ def schema_faults(schema_text: str) -> tuple[str, ...]:
 
 @lru_cache(maxsize=256)
 def foreign_schema_faults(schema_text: str) -> tuple[str, ...]:
-    """For a schema written for a provider, which may have keywords and formats of its own."""
+    """Checks a schema written for a provider, which may have keywords and formats of its own."""
     schema, draft = _read(schema_text)
     if draft is None:
         return (_UNKNOWN_DRAFT,)
@@ -231,7 +231,7 @@ def _pattern_properties(validator: Any, given: Any, instance: Any, schema: Any) 
 
 
 def _multiple_of(validator: Any, step: float, instance: Any, schema: Any) -> Iterator[Any]:
-    """As written: in floating point, 19.99 is no multiple of 0.01."""
+    """Divides the numbers as written, since in floating point 19.99 is no multiple of 0.01."""
     if validator.is_type(instance, "number") and Fraction(str(instance)) % Fraction(str(step)):
         yield ValidationError(f"{instance} is not a multiple of {step}")
 
@@ -265,7 +265,7 @@ _TIMED: dict[type, type] = {list: _TimedList, dict: _TimedDict}
 
 
 def _over_timed_members(keyword: Any) -> Any:
-    """For the keywords that search a list once for each member of the instance."""
+    """Puts the time limit on a keyword that searches a list once for each member of an instance."""
 
     def run(validator: Any, value: Any, instance: Any, schema: Any) -> Any:
         timed = _TIMED.get(type(instance))

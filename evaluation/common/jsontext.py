@@ -8,10 +8,11 @@ from evaluation.common.text import UNSTORABLE, clip
 
 MAX_DEPTH = 64
 MAX_INTEGER_DIGITS = 308  # Longer ones overflow a double, which is all that most readers have.
+_INTEGER_LIMIT = 10**MAX_INTEGER_DIGITS
 
 _READABLE = json.JSONEncoder(ensure_ascii=False)
-TOO_DEEP = f"JSON is nested more than {MAX_DEPTH} levels deep"
-TOO_LONG = f"An integer has more than {MAX_INTEGER_DIGITS} digits"
+_TOO_DEEP = f"JSON is nested more than {MAX_DEPTH} levels deep"
+_TOO_LONG = f"An integer has more than {MAX_INTEGER_DIGITS} digits"
 
 
 class JsonError(ValueError):
@@ -26,9 +27,9 @@ def loads(text: str) -> Any:
         cause = error.msg.removesuffix(" at")
         raise JsonError(f"{cause} at line {error.lineno}, column {error.colno}.") from None
     except RecursionError:
-        raise JsonError(f"{TOO_DEEP}.") from None
+        raise JsonError(f"{_TOO_DEEP}.") from None
     if text.count("{") + text.count("[") > MAX_DEPTH and deeper_than(MAX_DEPTH, value):
-        raise JsonError(f"{TOO_DEEP}.")
+        raise JsonError(f"{_TOO_DEEP}.")
     return value
 
 
@@ -50,7 +51,7 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 def _integer(literal: str) -> int:
     if len(literal.lstrip("-")) > MAX_INTEGER_DIGITS:
-        raise JsonError(f"{TOO_LONG}.")
+        raise JsonError(f"{_TOO_LONG}.")
     return int(literal)
 
 
@@ -87,9 +88,6 @@ def deeper_than(levels: int, value: Any) -> bool:
     return bool(level)
 
 
-_INTEGER_LIMIT = 10**MAX_INTEGER_DIGITS
-
-
 def check_storable(value: Any) -> None:
     """Refuse a value that would not come back from a database as the same JSON."""
     _check(value, [])
@@ -101,7 +99,7 @@ def _check(value: Any, path: list[str | int]) -> None:
             _refuse(f"Text contains {fault}", path)
     elif isinstance(value, (dict, list)):
         if len(path) >= MAX_DEPTH:
-            _refuse(TOO_DEEP, path)
+            _refuse(_TOO_DEEP, path)
         if isinstance(value, dict):
             _check_keys(value, path)
         for step, child in value.items() if isinstance(value, dict) else enumerate(value):
@@ -110,7 +108,7 @@ def _check(value: Any, path: list[str | int]) -> None:
             path.pop()
     elif isinstance(value, int):
         if abs(value) >= _INTEGER_LIMIT:
-            _refuse(TOO_LONG, path)
+            _refuse(_TOO_LONG, path)
     elif isinstance(value, float):
         if not math.isfinite(value):
             _refuse(f"{json.dumps(value)} is not a JSON number", path)

@@ -12,7 +12,8 @@ def listing(what: str, names: Sequence[str]) -> list[str]:
         return []
     shown = ", ".join(f"'{name}'" for name in names[:_NAMES_SHOWN])
     more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
-    return [f"{counted(len(names), 'case')}{what and ' '}{what}: {shown}{more}."]
+    cases = counted(len(names), "case")
+    return [f"{cases} {what}: {shown}{more}." if what else f"{cases}: {shown}{more}."]
 
 
 def counted(number: int, noun: str) -> str:

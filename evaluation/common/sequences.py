@@ -10,15 +10,13 @@ from collections.abc import Iterable, Iterator
 from typing import Any, TypeVar
 
 T = TypeVar("T")
+MEMORY_BYTES = 8 * 2**20
 
 
 def chunks(items: Iterable[T], size: int = 500) -> Iterator[list[T]]:
     iterator = iter(items)
     while chunk := list(itertools.islice(iterator, size)):
         yield chunk
-
-
-MEMORY_BYTES = 8 * 2**20
 
 
 class Spool:

@@ -22,16 +22,6 @@ from evaluation.common.errors import InvalidInput, KeyFault, suggest
 from evaluation.common.jsontext import JsonError, check_storable
 from evaluation.common.text import clip
 
-
-def camel(name: str) -> str:
-    first, *rest = name.split("_")
-    return first + "".join(word.capitalize() for word in rest)
-
-
-def snake(name: str) -> str:
-    return "".join(f"_{letter.lower()}" if letter.isupper() else letter for letter in name)
-
-
 Faults = dict[str, list[str]]
 """Messages by the key that they are about."""
 
@@ -50,6 +40,15 @@ _IN_WORDS = {
     "object": "a JSON object",
     "array": "a list",
 }
+
+
+def camel(name: str) -> str:
+    first, *rest = name.split("_")
+    return first + "".join(word.capitalize() for word in rest)
+
+
+def snake(name: str) -> str:
+    return "".join(f"_{letter.lower()}" if letter.isupper() else letter for letter in name)
 
 
 class about:
@@ -199,7 +198,8 @@ class Spec(msgspec.Struct, frozen=True, rename="camel"):
         """The faults of a value that stands inside another, as one list."""
         if not isinstance(given, dict):
             return [f"Must be a JSON object. Its keys are {', '.join(fields_of(cls))}."]
-        return flattened(cls.faults(given))
+        faults = cls.faults(given)
+        return [KeyFault(key, each) if key else each for key in faults for each in faults[key]]
 
     def conflicts(self, faulty: Container[str]) -> Iterable[tuple[str, str]]:
         """Gives a key and a message for each fault that involves more than one field.
@@ -240,10 +240,6 @@ def field_faults(fields: Mapping[str, Field], given: Mapping[str, Any]) -> Fault
     return faults
 
 
-def flattened(faults: Faults) -> list[str]:
-    return [KeyFault(key, each) if key else each for key in faults for each in faults[key]]
-
-
 def item_faults(noun: str, items: Iterable[Iterable[str]]) -> list[str]:
     """Puts each item's place in its list, counted from 1, before its messages."""
     return [f"{noun} {number}: {each}" for number, found in enumerate(items, 1) for each in found]
@@ -251,13 +247,13 @@ def item_faults(noun: str, items: Iterable[Iterable[str]]) -> list[str]:
 
 def schema_of(*specs: type[Spec]) -> Schema:
     fields = fields_of(*specs)
-    properties = {k: f.schema if f.required else or_null(f.schema) for k, f in fields.items()}
+    properties = {k: f.schema if f.required else _or_null(f.schema) for k, f in fields.items()}
     schema = {"type": "object", "properties": properties, "additionalProperties": False}
     required = [key for key, field in fields.items() if field.required]
     return schema | {"required": required} if required else schema
 
 
-def or_null(schema: Schema) -> Schema:
+def _or_null(schema: Schema) -> Schema:
     if "anyOf" in schema:
         return schema | {"anyOf": [*schema["anyOf"], {"type": "null"}]}
     choices = {"enum": [*schema["enum"], None]} if "enum" in schema else {}

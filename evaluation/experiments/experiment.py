@@ -7,12 +7,7 @@ from typing import Annotated, Any, Self
 from evaluation.cases.case import Case
 from evaluation.common.digests import short_digest
 from evaluation.common.jsontext import dumps
-from evaluation.common.specs import (
-    Faults,
-    about,
-    fields_of,
-    not_blank,
-)
+from evaluation.common.specs import Faults, about, fields_of, not_blank
 from evaluation.common.values import canonical_members, canonical_object
 from evaluation.experiments.prompt import OutputFormat, Prompt
 from evaluation.experiments.settings import (

@@ -23,59 +23,6 @@ MAX_STEPS = 100
 _NAME = re.compile(r"[A-Za-z0-9_.-]{1,64}")
 
 
-def _name_rule(name: str) -> Iterator[str]:
-    if not _NAME.fullmatch(name):
-        yield "Must be 1 to 64 letters, digits, '_', '-' and '.'."
-
-
-def _schema_rule(schema: dict[str, Any]) -> tuple[str, ...]:
-    from evaluation.checks import validators
-
-    return validators.foreign_schema_faults(json.dumps(schema))
-
-
-_Parameters = Annotated[
-    dict[str, Any] | None, about("The JSON Schema of its arguments.", rule=_schema_rule)
-]
-
-
-class Tool(Spec, frozen=True):
-    """OpenAI, Anthropic and MCP each have their own name for a tool's parameters."""
-
-    name: Annotated[str, about("What the model calls it.", rule=_name_rule)]
-    description: str | None = None
-    parameters: _Parameters = None
-    anthropic_parameters: _Parameters = msgspec.field(default=None, name="input_schema")
-    input_schema: _Parameters = None
-    strict: Any = None
-    type: Any = None
-
-
-def plain_tool(given: Mapping[str, Any]) -> dict[str, Any]:
-    """Gives one spelling to a tool that `tools_rule` accepted."""
-    tool = Tool.of(_unwrapped(given))
-    schema = tool.parameters or tool.anthropic_parameters or tool.input_schema
-    plain = Tool(tool.name, tool.description, strict=tool.strict).as_fields()
-    return plain | {"parameters": schema or {"type": "object", "properties": {}}}
-
-
-def tools_rule(tools: list[Any]) -> list[str]:
-    if faults := item_faults("Tool", (Tool.fault_list(_unwrapped(each)) for each in tools)):
-        return faults
-    names = Counter(_unwrapped(each)["name"] for each in tools)
-    return [f"Another tool is named '{name}' too." for name in names if names[name] > 1]
-
-
-def output_schema_rule(schema: dict[str, Any]) -> tuple[str, ...]:
-    if schema.keys() & {"schema", "json_schema"}:
-        return ("Give the schema itself, without the object that a provider wants around it.",)
-    return _schema_rule(schema)
-
-
-def _unwrapped(given: Any) -> Any:
-    return given.get("function", given) if isinstance(given, dict) else given
-
-
 class PromptMode(StrEnum):
     CONTROLLED = "CONTROLLED"
     TEMPLATE = "TEMPLATE"
@@ -121,6 +68,59 @@ _NO_PLACEHOLDER = (
 )
 
 
+def _name_rule(name: str) -> Iterator[str]:
+    if not _NAME.fullmatch(name):
+        yield "Must be 1 to 64 letters, digits, '_', '-' and '.'."
+
+
+def _schema_rule(schema: dict[str, Any]) -> tuple[str, ...]:
+    from evaluation.checks import validators
+
+    return validators.foreign_schema_faults(json.dumps(schema))
+
+
+_Parameters = Annotated[
+    dict[str, Any] | None, about("The JSON Schema of its arguments.", rule=_schema_rule)
+]
+
+
+class Tool(Spec, frozen=True):
+    """OpenAI, Anthropic and MCP each have their own name for a tool's parameters."""
+
+    name: Annotated[str, about("What the model calls it.", rule=_name_rule)]
+    description: str | None = None
+    parameters: _Parameters = None
+    anthropic_parameters: _Parameters = msgspec.field(default=None, name="input_schema")
+    input_schema: _Parameters = None
+    strict: Any = None
+    type: Any = None
+
+
+def _plain_tool(given: Mapping[str, Any]) -> dict[str, Any]:
+    """Gives one spelling to a tool that `_tools_rule` accepted."""
+    tool = Tool.of(_unwrapped(given))
+    schema = tool.parameters or tool.anthropic_parameters or tool.input_schema
+    plain = Tool(tool.name, tool.description, strict=tool.strict).as_fields()
+    return plain | {"parameters": schema or {"type": "object", "properties": {}}}
+
+
+def _tools_rule(tools: list[Any]) -> list[str]:
+    if faults := item_faults("Tool", (Tool.fault_list(_unwrapped(each)) for each in tools)):
+        return faults
+    names = Counter(_unwrapped(each)["name"] for each in tools)
+    return [f"Another tool is named '{name}' too." for name in names if names[name] > 1]
+
+
+def _output_schema_rule(schema: dict[str, Any]) -> tuple[str, ...]:
+    if schema.keys() & {"schema", "json_schema"}:
+        return ("Give the schema itself, without the object that a provider wants around it.",)
+    return _schema_rule(schema)
+
+
+def _unwrapped(given: Any) -> Any:
+    return given.get("function", given) if isinstance(given, dict) else given
+
+
 class Rendered(NamedTuple):
     prompt: str
     system: str | None
@@ -153,12 +153,12 @@ class Prompt(Spec, frozen=True, dict=True):
         list[dict[str, Any]] | None,
         about(
             "The tools that the model may call, each with a name, a description and parameters.",
-            rule=tools_rule,
+            rule=_tools_rule,
         ),
     ] = None
     output_schema: Annotated[
         dict[str, Any] | None,
-        about("A JSON Schema that every answer must fit.", rule=output_schema_rule),
+        about("A JSON Schema that every answer must fit.", rule=_output_schema_rule),
     ] = None
     max_steps: Annotated[
         int | None,
@@ -181,7 +181,7 @@ class Prompt(Spec, frozen=True, dict=True):
 
     @cached_property
     def plain_tools(self) -> list[dict[str, Any]]:
-        return list(map(plain_tool, self.tools or ()))
+        return list(map(_plain_tool, self.tools or ()))
 
     @property
     def most_steps(self) -> int:

@@ -16,34 +16,6 @@ from providers import APPLICATIONS, PROVIDER_NAMES, PYTHON, ModelSettings, setti
 
 DEFAULT_PROVIDER = "OLLAMA"
 
-
-class Checked(Protocol):
-    @property
-    def checks_digest(self) -> str: ...
-
-    @property
-    def needs_judge(self) -> bool: ...
-
-
-def judge_version(judge: Mapping[str, Any] | None) -> str:
-    """The default provider spelt out, a longer wait or another price is the same judge."""
-    given = {key: value for key, value in (judge or {}).items() if key != "pricing"}
-    given["provider"] = given.get("provider") or DEFAULT_PROVIDER
-    given["modelName"] = str(given.get("modelName") or "").strip()
-    options = given.get("runConfig")
-    if isinstance(options, Mapping):
-        given["runConfig"] = {
-            k: v for k, v in options.items() if k != "timeoutSeconds" and v is not None
-        }
-    return judge_digest({k: v for k, v in given.items() if v not in (None, "", {})})
-
-
-def checks_under_judge(case: Checked, version: str) -> str:
-    if not case.needs_judge:
-        return case.checks_digest
-    return judged_checks_digest(case.checks_digest, version)
-
-
 MANUAL = "MANUAL"
 PROVIDERS = (*PROVIDER_NAMES, MANUAL, PYTHON)
 # An application is sent a case's input, not a prompt, so it cannot be asked to judge.
@@ -158,7 +130,7 @@ class Settings(Model, frozen=True, kw_only=True):
         """Gives each value the one spelling that a database gives back."""
         temperature = given.get("temperature")
         spelt = {
-            "modelName": (given.get("modelName") or "").strip() or default_model_name(given),
+            "modelName": (given.get("modelName") or "").strip() or _default_model_name(given),
             "modelVersion": (given.get("modelVersion") or "").strip() or None,
             "endpoint": given.get("endpoint") or None,
             "temperature": None if temperature is None else float(temperature),
@@ -174,7 +146,7 @@ class Settings(Model, frozen=True, kw_only=True):
             yield "function", "It goes with `provider: PYTHON`, which needs one."
 
 
-def default_model_name(fields: Mapping[str, Any]) -> str:
+def _default_model_name(fields: Mapping[str, Any]) -> str:
     """An application is known by its function or its endpoint."""
     named = fields.get("function") or fields.get("endpoint") or "application"
     return str(named)[-MAX_NAME:] if fields.get("provider") in APPLICATIONS else ""
@@ -205,3 +177,30 @@ def require_judge(judge: object, judged_cases: Sequence[str]) -> None:
         raise InvalidInput(
             {"judge": [f"{listing('with a judge check', judged_cases)[0]} {advice}"]}
         )
+
+
+class Checked(Protocol):
+    @property
+    def checks_digest(self) -> str: ...
+
+    @property
+    def needs_judge(self) -> bool: ...
+
+
+def judge_version(judge: Mapping[str, Any] | None) -> str:
+    """Digests a judge's settings. Its timeout, its prices and a spelt-out default do not count."""
+    given = {key: value for key, value in (judge or {}).items() if key != "pricing"}
+    given["provider"] = given.get("provider") or DEFAULT_PROVIDER
+    given["modelName"] = str(given.get("modelName") or "").strip()
+    options = given.get("runConfig")
+    if isinstance(options, Mapping):
+        given["runConfig"] = {
+            k: v for k, v in options.items() if k != "timeoutSeconds" and v is not None
+        }
+    return judge_digest({k: v for k, v in given.items() if v not in (None, "", {})})
+
+
+def checks_under_judge(case: Checked, version: str) -> str:
+    if not case.needs_judge:
+        return case.checks_digest
+    return judged_checks_digest(case.checks_digest, version)

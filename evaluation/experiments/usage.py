@@ -76,7 +76,7 @@ class Usage:
         return dict(zip(_FIELDS, astuple(self), strict=True))
 
     def rows(self) -> dict[str, str]:
-        """The known figures, for people."""
+        """Formats the figures that are known, by their labels."""
         rows = {
             label: form.format(value)
             for label, form, value in (
@@ -102,8 +102,8 @@ def _spent(
     calls: Sequence[CallUsage], pricing: Pricing | None
 ) -> tuple[int | None, int | None, int | None, float | None]:
     """Input, output and cached tokens, and their cost."""
-    sent = _total([call.input_tokens for call in calls])
-    received = _total([call.output_tokens for call in calls])
+    total = CallUsage.total(calls)
+    sent, received = total.input_tokens, total.output_tokens
     cached = sum(min(call.cached_input_tokens or 0, call.input_tokens or 0) for call in calls)
     if not pricing or sent is None or received is None:
         return sent, received, cached or None, None
@@ -119,11 +119,6 @@ def _is_amount(value: Any) -> bool:
     return is_number(value) and 0 <= value < math.inf
 
 
-def _total(counts: Sequence[int | None]) -> int | None:
-    """A partial sum would pass for the whole."""
-    return sum(filter(None, counts)) if counts and None not in counts else None
-
-
 def _percentile(ordered: Sequence[float], percent: int) -> float | None:
-    """By nearest rank, so it is always a latency that was measured."""
+    """Uses the nearest rank, so the result is always a latency that was measured."""
     return ordered[(percent * len(ordered) - 1) // 100] if ordered else None

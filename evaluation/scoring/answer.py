@@ -2,6 +2,14 @@
 
 An answers file, a journal and a row all store the totals and the transcript. Their `steps` add
 only what those two do not say, so a stored answer without `steps` is read in the same way.
+
+A transcript is the form in which users and judges see an answer's tool calls:
+
+    {"role": "assistant", "content": "", "toolCalls": [{"name": …, "arguments": {…}}]}
+    {"role": "tool", "name": …, "content": any JSON value}
+
+The answer itself is not a turn of it, unless that is a call. Digests cover these turns, so their
+form must never change.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
@@ -19,76 +27,7 @@ from evaluation.common.values import as_text
 from providers import CallUsage, Message, Step, ToolCall, ToolResult, reported_calls
 from providers.http.redaction import MAX_MODEL_LENGTH
 
-# Reading and writing a transcript, the form in which users and judges see an answer's tool calls.
-#
-#     {"role": "assistant", "content": "", "toolCalls": [{"name": …, "arguments": {…}}]}
-#     {"role": "tool", "name": …, "content": any JSON value}
-#
-# The answer itself is not a turn of it, unless that is a call. Digests cover these turns, so their
-# form must never change.
-
 Transcript = list[dict[str, Any]]
-
-
-class _Call(Struct):
-    name: str
-    arguments: dict[str, Any] | str
-
-
-class _CallsTurn(Struct, rename="camel"):
-    content: Any
-    tool_calls: list[_Call]
-
-
-class _ResultTurn(Struct):
-    role: Literal["tool"]
-    name: str
-    content: Any
-
-
-def write_transcript(messages: Iterable[Message]) -> Transcript:
-    return [_turn(each) for each in messages if each.calls or each.result or each.verbatim]
-
-
-def read_turn(turn: dict[str, Any]) -> Message:
-    """Raises ValueError for an unknown shape. A turn that a script wrote its way is kept whole."""
-    if "toolCalls" in turn:
-        text = as_text(convert(turn, _CallsTurn).content or "")
-        message = Message.of("assistant", text, list(map(ToolCall.of, turn["toolCalls"])))
-    else:
-        result = convert(turn, _ResultTurn)
-        message = Message("tool", (ToolResult(result.name, result.content),))
-    is_ours = repr(write_transcript([message])) == repr([turn])  # the order of keys counts too
-    return message if is_ours else replace(message, verbatim=turn)
-
-
-def as_output(message: Message) -> str:
-    """Writes a message of calls as the answer's text, which any check can read."""
-    turn = _turn(message)
-    return dumps({key: turn[key] for key in ("content", "toolCalls") if turn[key]})
-
-
-def calls_given(listed: list[Any] | None, raw_output: str | None) -> list[Any] | None:
-    """The calls of an answer from elsewhere: those listed beside it, or else those inside it."""
-    if listed:
-        return listed
-    inside = reported_calls((raw_output or "").encode(errors="replace"))
-    if inside is None:
-        return [] if listed == [] else None
-    return _listed(inside)
-
-
-def _turn(message: Message) -> dict[str, Any]:
-    if result := message.result:
-        turn = {"role": "tool", "name": result.name, "content": result.content}
-    else:
-        turn = {"role": "assistant", "content": message.text, "toolCalls": _listed(message.calls)}
-    return message.verbatim or turn
-
-
-def _listed(calls: Iterable[ToolCall]) -> list[dict[str, Any]]:
-    return [{"name": call.name, "arguments": call.arguments} for call in calls]
-
 
 Count = Annotated[int, Meta(ge=0, le=2**63 - 1)]
 DAMAGED = "Is not as evalreg wrote it. Restore it, or remove the key."
@@ -99,7 +38,7 @@ ANSWER_FIELDS = (*_AS_THEY_ARE, *_FIGURES, "transcript", "steps")
 """The keys of `Answer.as_dict`, which are also the columns of an answer's row."""
 
 
-class StoredStep(
+class _StoredStep(
     Struct, frozen=True, rename="camel", omit_defaults=True, forbid_unknown_fields=True
 ):
     """A step without its messages. A lone step also leaves out its figures, being the totals."""
@@ -154,7 +93,7 @@ class Answer:
         except ValueError as error:
             raise _damaged("transcript", error) from None
         try:
-            kept = msgspec.convert(stored or [{}] * len(said), list[StoredStep])
+            kept = convert(stored or [{} for _ in said], list[_StoredStep])
         except ValueError as error:
             raise _damaged("steps", error) from None
         if len(kept) != len(said):
@@ -179,7 +118,7 @@ class Answer:
         transcript = self.transcript
         steps = msgspec.to_builtins(
             [
-                StoredStep(
+                _StoredStep(
                     **(asdict(step.usage) if len(self.steps) > 1 else {}),
                     model=step.model,
                     calls_known=step.calls_known and not transcript,
@@ -208,7 +147,7 @@ class Answer:
 
     @property
     def transcript(self) -> Transcript | None:
-        return write_transcript(self.messages) or None
+        return _write_transcript(self.messages) or None
 
     @property
     def calls(self) -> list[ToolCall] | None:
@@ -239,7 +178,7 @@ def _is_call(raw_output: str | None, messages: Sequence[Message]) -> bool:
 def _messages_by_step(transcript: Transcript | None, raw_output: str | None) -> list[list[Message]]:
     """A step ends with the results of its calls, and the answer's text belongs to the last."""
     steps: list[list[Message]] = [[]]
-    for message in map(read_turn, transcript or ()):
+    for message in map(_read_turn, transcript or ()):
         if message.result and not steps[-1] and len(steps) > 1:
             steps[-2].append(message)
         else:
@@ -249,3 +188,63 @@ def _messages_by_step(transcript: Transcript | None, raw_output: str | None) -> 
     if raw_output is not None and not _is_call(raw_output, steps[-1]):
         steps[-1].append(Message.of("assistant", raw_output))
     return steps
+
+
+class _Call(Struct):
+    name: str
+    arguments: dict[str, Any] | str
+
+
+class _CallsTurn(Struct, rename="camel"):
+    content: Any
+    tool_calls: list[_Call]
+
+
+class _ResultTurn(Struct):
+    role: Literal["tool"]
+    name: str
+    content: Any
+
+
+def _write_transcript(messages: Iterable[Message]) -> Transcript:
+    return [_turn(each) for each in messages if each.calls or each.result or each.verbatim]
+
+
+def _read_turn(turn: dict[str, Any]) -> Message:
+    """Raises ValueError for an unknown shape. A turn that a script wrote its way is kept whole."""
+    if "toolCalls" in turn:
+        text = as_text(convert(turn, _CallsTurn).content or "")
+        message = Message.of("assistant", text, list(map(ToolCall.of, turn["toolCalls"])))
+    else:
+        result = convert(turn, _ResultTurn)
+        message = Message("tool", (ToolResult(result.name, result.content),))
+    is_ours = repr(_write_transcript([message])) == repr([turn])  # the order of keys counts too
+    return message if is_ours else replace(message, verbatim=turn)
+
+
+def as_output(message: Message) -> str:
+    """Writes a message of calls as the answer's text, which any check can read."""
+    turn = _turn(message)
+    return dumps({key: turn[key] for key in ("content", "toolCalls") if turn[key]})
+
+
+def calls_given(listed: list[Any] | None, raw_output: str | None) -> list[Any] | None:
+    """The calls of an answer from elsewhere: those listed beside it, or else those inside it."""
+    if listed:
+        return listed
+    inside = reported_calls((raw_output or "").encode(errors="replace"))
+    if inside is None:
+        return [] if listed == [] else None
+    return _listed(inside)
+
+
+def _turn(message: Message) -> dict[str, Any]:
+    if result := message.result:
+        turn = {"role": "tool", "name": result.name, "content": result.content}
+    else:
+        turn = {"role": "assistant", "content": message.text, "toolCalls": _listed(message.calls)}
+    return message.verbatim or turn
+
+
+def _listed(calls: Iterable[ToolCall]) -> list[dict[str, Any]]:
+    return [{"name": call.name, "arguments": call.arguments} for call in calls]

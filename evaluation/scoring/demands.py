@@ -38,7 +38,7 @@ def calls_fault(case: Case, prompt: Prompt, answer: Answer) -> str | None:
         return None
     last = answer.messages[-1].calls
     if not case.tool_results:
-        if any(map(reads_calls, case.checks)):
+        if any(map(_reads_calls, case.checks)):
             return None
         return (
             f"The answer is the call {spell_call(last[0])}, and no check of the case asks for one."
@@ -50,14 +50,14 @@ def calls_fault(case: Case, prompt: Prompt, answer: Answer) -> str | None:
     return f"The model ran out of steps: it was still calling tools after {steps}. See maxSteps."
 
 
-def reads_calls(check: Check) -> bool:
+def _reads_calls(check: Check) -> bool:
     path = getattr(check, "path", None)
     return isinstance(check, ToolCalls) or bool(path and path.steps[0] == "toolCalls")
 
 
 def needs_text(check: Check) -> bool:
     """Whether a call's arguments must not pass it, when that call is the whole answer."""
-    return not (check.forbids or reads_calls(check) or isinstance(check, Judge | Python))
+    return not (check.forbids or _reads_calls(check) or isinstance(check, Judge | Python))
 
 
 def violation(schema: Mapping[str, Any], value: Any) -> str | None:

@@ -135,7 +135,7 @@ def _missed_the_secret(check: Check, answer: Answer) -> bool:
 
 
 def _found_key(check: Check, finding: str | None) -> str:
-    """Is in `before_redaction` when a search of the unredacted answer found a violation."""
+    """The key that `before_redaction` has when the unredacted answer held a violation."""
     return f"{check.key} {finding or 'VIOLATED'}"
 
 

@@ -13,7 +13,7 @@ class Advice(NamedTuple):
 
 
 UNFINISHED = (202, 206)
-"""Successes whose body is a receipt, or a part."""
+"""These statuses are successes whose body is only a receipt, or a part of the answer."""
 
 _NO_QUOTA = (
     *("insufficient_quota", "credit balance", "billing_error", "billing_hard_limit_reached"),

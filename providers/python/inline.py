@@ -55,7 +55,7 @@ class Inline:
 
     def call(self, function: str, arguments: Sequence[Any] | None, seconds: float) -> Returned:
         returned: Future[Any] = Future()
-        # A copy, so that a target which edits its input cannot change the case.
+        # The target gets a copy, so that it cannot change the case by editing its input.
         call, started = (returned, json.loads(json.dumps(arguments))), time.perf_counter()
         if self._one_thread:
             self._waiting.put(call)

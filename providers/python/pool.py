@@ -161,7 +161,7 @@ class _Child:
         self.loaded: set[str] = set()
         self._printed = tempfile.TemporaryFile("a+b")  # noqa: SIM115
         source = Path(__file__).with_name("child.py").read_text(encoding="utf-8")
-        # In a session of its own, so that Ctrl-C lets a call in flight finish.
+        # The child has a session of its own, so that Ctrl-C lets a call in flight finish.
         self._process: Any = subprocess.Popen(
             # Bytecode is dated to the second, so it could outlive a quick edit.
             [python, "-u", "-B", "-c", source, os.getcwd()],
@@ -201,7 +201,7 @@ class _Child:
             self._process.stdin.close()
 
     def end(self, seconds: float) -> None:
-        """Gives it that long to exit, and then ends it with any processes that it started."""
+        """Gives the child that long to exit, and then ends it and any processes that it started."""
         self.hang_up()
         with suppress(subprocess.TimeoutExpired):
             self._process.wait(max(seconds, 0))
@@ -213,7 +213,7 @@ class _Child:
         self._printed.close()
 
     def _reply(self, deadline: float) -> bytes:
-        """A process that it forked can hold the pipe open after its own death."""
+        """Polls for a line, since a process that the child forked can keep the pipe open."""
         while os.name == "posix" and not select.select([self._process.stdout], [], [], 0.5)[0]:
             if self.has_ended or time.monotonic() > deadline:
                 return b""

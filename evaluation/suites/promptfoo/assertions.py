@@ -15,7 +15,7 @@ from evaluation.common.jsontext import dumps
 from evaluation.suites.promptfoo.losses import Unsupported, shaped
 from evaluation.suites.promptfoo.nunjucks import spelt
 
-JSON_VALUE = (
+_JSON_VALUE = (
     r'(?P<json>(?P<text>"(?:[^"\\\x00-\x1f]++|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})*+")'
     r"|\{\s*+(?:(?&text)\s*+:\s*+(?&json)\s*+(?:,\s*+(?!\})|(?=\})))*+\}"
     r"|\[\s*+(?:(?&json)\s*+(?:,\s*+(?!\])|(?=\])))*+\]"
@@ -36,13 +36,25 @@ _OUTSIDE = {
 }
 _INSIDE = {r"\d": "0-9", r"\w": "A-Za-z0-9_", "[": r"\["}
 
+_ANY_JSON = {"type": ["object", "array", "string", "number", "boolean", "null"]}
+_DRAFT = {"$schema": "http://json-schema.org/draft-07/schema#"}
+_ITEM = re.compile(r'[\s,]*+(?:"((?:\\.|""|[^"\\])*+)"\s*+(?=,|\Z)|([^",][^,]*+)|\Z)', re.S)
+_NEEDS_JSON = "A negated check of JSON fails an answer that is not JSON of that kind."
+_CODE = "No code is converted. Write it as a python check, or as a check with a path."
+_ADVICE = {
+    **dict.fromkeys(("javascript", "python", "ruby"), _CODE),
+    "latency": "No check limits one answer's time. A threshold on latencyP95Ms limits the run's.",
+    "cost": "No check limits one answer's cost. A threshold on cost limits the run's.",
+    "similar": "There are no embeddings. A judge check can compare meanings.",
+}
+
 
 def literal(text: str) -> str:
     """Unlike re.escape, it leaves a phrase easy to read."""
     return re.sub(r"[\\^$.|?*+()\[\]{}]|^/", r"\\\g<0>", text)
 
 
-def from_javascript(pattern: str, *, unicode: bool = False) -> str:
+def _from_javascript(pattern: str, *, unicode: bool = False) -> str:
     """`unicode` is JavaScript's flag u, which a schema's patterns have."""
 
     def checked(token: str) -> str:
@@ -61,34 +73,21 @@ def from_javascript(pattern: str, *, unicode: bool = False) -> str:
     return re.sub("^/", r"\\/", _TOKEN.sub(converted, pattern))
 
 
-def with_our_patterns(schema: Any, *, names_fields: bool = False) -> Any:
+def _with_our_patterns(schema: Any, *, names_fields: bool = False) -> Any:
     if isinstance(schema, list):
-        return [with_our_patterns(each) for each in schema]
+        return [_with_our_patterns(each) for each in schema]
     if not isinstance(schema, dict):
         return schema
     result = dict(schema)
     for key, value in schema.items():
         if names_fields or key not in ("const", "enum", "default", "examples"):
             inner = not names_fields and key == "properties"
-            result[key] = with_our_patterns(value, names_fields=inner)
+            result[key] = _with_our_patterns(value, names_fields=inner)
         if key == "pattern" and isinstance(value, str):
-            result[key] = from_javascript(value, unicode=True)
+            result[key] = _from_javascript(value, unicode=True)
         elif key == "patternProperties" and not names_fields and isinstance(value, dict):
-            result[key] = {from_javascript(p, unicode=True): s for p, s in result[key].items()}
+            result[key] = {_from_javascript(p, unicode=True): s for p, s in result[key].items()}
     return result
-
-
-_ANY_JSON = {"type": ["object", "array", "string", "number", "boolean", "null"]}
-_DRAFT = {"$schema": "http://json-schema.org/draft-07/schema#"}
-_ITEM = re.compile(r'[\s,]*+(?:"((?:\\.|""|[^"\\])*+)"\s*+(?=,|\Z)|([^",][^,]*+)|\Z)', re.S)
-_NEEDS_JSON = "A negated check of JSON fails an answer that is not JSON of that kind."
-_CODE = "No code is converted. Write it as a python check, or as a check with a path."
-_ADVICE = {
-    **dict.fromkeys(("javascript", "python", "ruby"), _CODE),
-    "latency": "No check limits one answer's time. A threshold on latencyP95Ms limits the run's.",
-    "cost": "No check limits one answer's cost. A threshold on cost limits the run's.",
-    "similar": "There are no embeddings. A judge check can compare meanings.",
-}
 
 
 class Converted(NamedTuple):
@@ -104,7 +103,7 @@ def require_known(name: str) -> None:
 
 
 def checks_of(name: str, value: Any) -> Converted:
-    """Of a known type, with a value that is loaded and filled in. Raises Unsupported."""
+    """Converts an assertion whose value is loaded and filled in. Raises Unsupported."""
     kind = name.removeprefix("not-")
     if value is None and not kind.endswith("-json"):
         raise Unsupported("It has no value.")
@@ -141,7 +140,7 @@ def _phrases(value: Any) -> list[str]:
 
 
 def _split(text: str) -> list[str]:
-    """At commas, except inside double quotes."""
+    """Splits at commas, except inside double quotes."""
     items, position = [], 0
     while position < len(text):
         if not (found := _ITEM.match(text, position)):
@@ -172,7 +171,7 @@ def _word_count(value: Any, negate: bool) -> Converted:
 
 def _is_json(value: Any, negate: bool) -> Converted:
     if not value and negate:  # a check that parses would fail prose, negated or not
-        return _regex(rf"^{JSON_VALUE}\Z")
+        return _regex(rf"^{_JSON_VALUE}\Z")
     converted = _schema(value) if value else Converted([{"type": "jsonSchema", "value": _ANY_JSON}])
     if negate:
         return converted._replace(difference=_NEEDS_JSON)
@@ -186,7 +185,7 @@ def _contains_json(value: Any, negate: bool) -> Converted:
         return _regex(r"\{")._replace(difference="not-contains-json fails on any '{'.")
     if not value:
         whole = "contains-json needs a valid object, where promptfoo mends a broken one."
-        return _regex(rf"(?=\{{){JSON_VALUE}")._replace(difference=whole)
+        return _regex(rf"(?=\{{){_JSON_VALUE}")._replace(difference=whole)
     (check,), difference, _ = _schema(value)
     if check["value"].setdefault("type", "object") != "object":
         raise Unsupported("promptfoo finds only objects, so the schema's type must be object.")
@@ -200,7 +199,7 @@ def _schema(value: Any) -> Converted:
             value = load_document(value.encode(), filename="schema.yaml")
         except CaseFileError as error:
             raise Unsupported(error.problems[0].message) from None
-    schema = _DRAFT | with_our_patterns(shaped(value, dict, "Its schema"))
+    schema = _DRAFT | _with_our_patterns(shaped(value, dict, "Its schema"))
     lax = (
         "A schema's format 'email' needs only an @."
         if '"format": "email"' in dumps(schema)
@@ -224,7 +223,7 @@ _TYPES: dict[str, Callable[[Any, bool], Converted]] = {
     },
     "equals": _equals,
     "starts-with": lambda value, _: _regex("^" + literal(shaped(value, str, "Its value"))),
-    "regex": lambda value, _: _regex(from_javascript(shaped(value, str, "Its value"))),
+    "regex": lambda value, _: _regex(_from_javascript(shaped(value, str, "Its value"))),
     "word-count": _word_count,
     "is-json": _is_json,
     "contains-json": _contains_json,

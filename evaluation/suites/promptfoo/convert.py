@@ -56,7 +56,7 @@ class Conversion:
     """The name of the file that lists the losses."""
     losses: Losses
     has_model: bool
-    """If not, the suites are MANUAL, so that the prompts and cases are not lost."""
+    """Without a model the suites are MANUAL, so that the prompts and cases are not lost."""
 
 
 def convert(path: Path) -> Conversion:
@@ -106,7 +106,7 @@ def _other_keys(given: dict[str, Any], known: Iterable[str], place: str, losses:
 def _tests(
     config: dict[str, Any], folder: Path, losses: Losses, models: list[Model]
 ) -> tuple[list[Test], dict[str, Any]]:
-    """With the suite's judge. If there can be none, the tests lose their judge checks."""
+    """Reads the tests and the suite's judge. With no judge, the tests lose their judge checks."""
     reader, tests = Tests(config, folder, losses), []
     with losses.leaving_out("Every test", "defaultTest"):
         tests = reader.read()
@@ -142,7 +142,7 @@ def _counts(config: dict[str, Any], losses: Losses) -> dict[str, Any]:
 def _prompt_and_cases(
     name: str, prompt: Prompt, tests: list[Test], files: dict[str, str], losses: Losses
 ) -> dict[str, Any] | None:
-    """The suite's keys for them, or None if no case is left. Adds their files to `files`."""
+    """Adds a prompt's files to `files`, and returns its suite's keys, or None if it has no case."""
     first = tests[0].default_checks if tests else []
     shared = [check for check in first if all(check in test.default_checks for test in tests)]
     cases, affixes = [], prompt.affixes(tests)
@@ -173,7 +173,7 @@ def _slug(label: Any) -> str:
 
 
 def _parts(labels: Iterable[str]) -> list[str]:
-    """What each adds to a suite's name: nothing if it is alone, and a number if it must."""
+    """Gives each label's part of a suite's name: none if it is alone, and a number if need be."""
     slugs = list(map(_slug, labels))
     if len(slugs) == 1:
         return [""]
@@ -187,7 +187,7 @@ def _record(losses: Losses) -> str:
 
 
 def _try_out(source: Path, files: dict[str, bytes], suites: list[str]) -> None:
-    """So that no suite is written which `evalreg run` would refuse."""
+    """Loads each suite, so that none is written which `evalreg run` would refuse."""
     with tempfile.TemporaryDirectory() as folder:
         for name, content in files.items():
             Path(folder, name).write_bytes(content)

@@ -26,7 +26,7 @@ class Grading:
     variables: dict[str, Any]
     options: dict[str, Any]
     graders: list[Any]
-    """Shared by all tests. A suite has one judge, so this holds the first that was named."""
+    """All tests share this list. A suite has one judge, so it holds the first that was named."""
     strict_json: bool = field(default=False, init=False)
 
     def checks(self, assertions: list[Any], metric: Any = None) -> list[dict[str, Any]]:
@@ -74,10 +74,11 @@ class Grading:
         checks = [check | weight for check in converted.checks]
         if faults := check_list_faults(checks):
             raise Unsupported(faults[0].partition(": ")[2])
-        is_judged = checks[0]["type"] == Judge.type
-        if is_judged:
+        known = list(_KEYS)
+        if checks[0]["type"] == Judge.type:
             self._require_grader(given.get("provider") or self.options.get("provider"))
-        self.losses.other_keys(given, [*_KEYS, *["provider"] * is_judged], self.place)
+            known.append("provider")
+        self.losses.other_keys(given, known, self.place)
         if converted.difference:
             self.losses.differences.add(converted.difference, self.place)
         self.strict_json |= converted.strict_json

@@ -14,7 +14,7 @@ _SHAPES: dict[type, str] = {dict: "a mapping of keys", list: "a list", str: "tex
 
 
 class Unsupported(Exception):
-    """It has no equivalent. The message says why, in sentences."""
+    """A part of the configuration has no equivalent. The message says why, in sentences."""
 
 
 class Remarks(dict[str, dict[str, None]]):
@@ -27,9 +27,10 @@ class Remarks(dict[str, dict[str, None]]):
         lines = []
         for remark, places in self.items():
             shown = list(places)[:most_places]
-            more = f"; and {len(places) - len(shown):,} more" * (len(shown) < len(places))
+            more = f"; and {len(places) - len(shown):,} more" if len(shown) < len(places) else ""
             lines.append(_wrapped("* ", remark))
-            lines += [_wrapped("  ", f"In: {'; '.join(shown)}{more}.")] * bool(places)
+            if places:
+                lines.append(_wrapped("  ", f"In: {'; '.join(shown)}{more}."))
         return "\n".join(lines)
 
 
@@ -48,7 +49,7 @@ class Losses:
             self.left_out.add(f"{what}: {cause}", place)
 
     def other_keys(self, given: Mapping[str, Any], known: Collection[str], place: str) -> None:
-        """No value is quoted, since it may be a secret."""
+        """Records each unknown key as left out. No value is quoted, since it may be a secret."""
         for key in given:
             if key not in known and given[key] is not None:
                 hint = suggest(key, known, cutoff=0.8)

@@ -64,7 +64,7 @@ def read_models(given: Any, folder: Path, losses: Losses) -> list[Model]:
 
 
 def as_judge(model: Model) -> dict[str, Any]:
-    """Without the settings that were chosen for its answers."""
+    """Makes a judge of a model, without the settings that were chosen for its answers."""
     kept = {k: v for k, v in model.fields.items() if k in ("provider", "modelName", "endpoint")}
     return kept | ({"temperature": 0} if "temperature" in model.fields else {})
 
@@ -123,9 +123,10 @@ def _endpoint(
     name = "-".join(re.findall("[a-z0-9]+", host.lower()))[:64] or vendor
     variable = f"EVALREG_ENDPOINT_{name.upper().replace('-', '_')}"
     example = f", such as {_ADDRESSES[name]}" if name in _ADDRESSES else ""
-    headers = f", and headers in {variable}_HEADERS" * bool({"headers", "organization"} & {*config})
     advice = f"Put the server's address in {variable}_URL{example}, its key in {variable}_KEY"
-    losses.differences.add(f"A suite holds no address or key. {advice}{headers}.", place)
+    if "headers" in config or "organization" in config:
+        advice += f", and headers in {variable}_HEADERS"
+    losses.differences.add(f"A suite holds no address or key. {advice}.", place)
     return {"endpoint": name}
 
 
@@ -145,7 +146,9 @@ def _with_defaults(
     elif provider != "OLLAMA" and _REASONS.match(name):
         held = ["temperature", "max_tokens"]
     elif provider != "OLLAMA":
-        held = ["max_completion_tokens", *["reasoning_effort"] * ("gpt-oss" not in name)]
+        held = ["max_completion_tokens"]
+        if "gpt-oss" not in name:
+            held.append("reasoning_effort")
     for key in filter(config.__contains__, held):
         losses.differences.add(f"{key} is left out, since promptfoo does not send it.", place)
     ignored = (*held, *_CONNECTION, "omitDefaults")

@@ -16,17 +16,31 @@ from evaluation.common.text import clip
 from evaluation.common.values import MISSING, JsonPath, as_text
 from evaluation.suites.promptfoo.losses import Unsupported
 
-SCHEME = "file://"
+_SCHEME = "file://"
 DOCUMENTS = (".json", ".yaml", ".yml")
+_MAX_COMBINATIONS = 10_000
+_NOT_READ_AS_TEXT = (".js", ".cjs", ".mjs", ".ts", ".cts", ".mts", ".py", ".pdf", ".webp")
+
+_NAME = r"[^\W\d]\w*"
+_MARKUP = re.compile(
+    rf"\{{\{{ *(?P<path>{_NAME}(?:\.{_NAME}|\[[0-9]+\])*) *\}}\}}"
+    r"|\{% *raw *%\}(?P<raw>(?s:.*?))\{% *endraw *%\}"
+    r"|\{#[^#\n]*#\}"
+    r"|(?P<other>\{[{%#][^}\n]*\}{0,2})"
+)
+_NOT_VARS = {
+    "env": "evalreg fills in nothing from the environment.",
+    "_conversation": "Write the earlier turns in the case's messages.",
+}
 
 
 def names_a_file(value: Any) -> bool:
-    return isinstance(value, str) and value.startswith(SCHEME)
+    return isinstance(value, str) and value.startswith(_SCHEME)
 
 
 def files_of(reference: str, folder: Path, suffixes: Collection[str] | None = None) -> list[Path]:
     """One file, or all that match a pattern."""
-    name = reference.removeprefix(SCHEME)
+    name = reference.removeprefix(_SCHEME)
     if "://" in name or "{{" in name:
         raise Unsupported("Only a local file with a plain path is read.")
     paths = matching_files(folder, name)
@@ -55,17 +69,13 @@ def loaded(value: Any, folder: Path) -> Any:
     return document_of(path) if path.suffix.lower() in DOCUMENTS else text_of(path).strip()
 
 
-MAX_COMBINATIONS = 10_000
-_NOT_READ_AS_TEXT = (".js", ".cjs", ".mjs", ".ts", ".cts", ".mts", ".py", ".pdf", ".webp")
-
-
 def combinations(
     given: dict[str, Any], folder: Path, *, expand: bool
 ) -> Iterator[tuple[str, dict[str, Any]]]:
-    """A list of texts makes a test of each. Gives what tells each apart, and its vars."""
+    """Yields a label and the vars for each combination, since a list of texts makes many tests."""
     choices = {name: _choices(value, folder, expand) for name, value in given.items()}
-    if math.prod(map(len, choices.values())) > MAX_COMBINATIONS:
-        raise Unsupported(f"Its lists make over {MAX_COMBINATIONS:,} tests.")
+    if math.prod(map(len, choices.values())) > _MAX_COMBINATIONS:
+        raise Unsupported(f"Its lists make over {_MAX_COMBINATIONS:,} tests.")
     for values in itertools.product(*choices.values()):
         chosen = dict(zip(choices, values, strict=True))
         varying = (chosen[name] for name in chosen if len(choices[name]) > 1)
@@ -83,7 +93,7 @@ def _choices(value: Any, folder: Path, expand: bool) -> list[Any]:
 
 def _content(value: Any, folder: Path) -> Any:
     if names_a_file(value):
-        value = folder / value.removeprefix(SCHEME)
+        value = folder / value.removeprefix(_SCHEME)
     if isinstance(value, str) and value.startswith("package:"):
         raise Unsupported("A var comes from a package, and no code is converted.")
     if not isinstance(value, Path):
@@ -109,22 +119,8 @@ def _filled(name: str, variables: dict[str, Any], within: tuple[str, ...]) -> An
     return template.fill({other: _filled(other, variables, (*within, name)) for other in named})
 
 
-_NAME = r"[^\W\d]\w*"
-_MARKUP = re.compile(
-    rf"\{{\{{ *(?P<path>{_NAME}(?:\.{_NAME}|\[[0-9]+\])*) *\}}\}}"
-    r"|\{% *raw *%\}(?P<raw>(?s:.*?))\{% *endraw *%\}"
-    r"|\{#[^#\n]*#\}"
-    r"|(?P<other>\{[{%#][^}\n]*\}{0,2})"
-)
-_NOT_VARS = {
-    "env": "evalreg fills in nothing from the environment.",
-    "_conversation": "Write the earlier turns in the case's messages.",
-}
-
-
 class Template:
     def __init__(self, text: str) -> None:
-        """Raises Unsupported."""
         self._parts: list[str | JsonPath] = [""]
         position = 0
         for match in _MARKUP.finditer(text):
@@ -162,7 +158,7 @@ class Template:
 
 
 def spelt(value: Any) -> str:
-    """As JavaScript's String() gives it."""
+    """Writes a value as JavaScript's String() does."""
     if isinstance(value, dict):
         raise Unsupported("It has an object where text belongs, which is '[object Object]' there.")
     if isinstance(value, list):

@@ -47,7 +47,8 @@ class Prompt:
         system = {"systemPrompt": self._system.in_our_syntax()} if self._system else {}
         if not self._is_template:
             return {"systemPrompt": self._system.fill({})} if self._system else {}
-        before, after = (_AFFIXES[key] * (key in self.affixes(tests)) for key in _AFFIXES)
+        used = self.affixes(tests)
+        before, after = (text if key in used else "" for key, text in _AFFIXES.items())
         text = before + self.turns[-1][1].in_our_syntax() + after
         return {"promptText": text, "promptMode": "TEMPLATE", **system}
 
@@ -67,7 +68,9 @@ class Prompt:
             if path.steps[0] not in variables:
                 difference = f"The var {quote(path.written)} is missing, so the input has it empty."
                 losses.differences.add(difference, test.place)
-        turns, inputs = turns[bool(self._system) :], {}
+        inputs = {}
+        if self._system:
+            turns.pop(0)
         if self._is_template:
             turns.pop()
             inputs = (self._system or last).inputs(variables) | last.inputs(variables)
@@ -94,7 +97,7 @@ def read_prompts(given: Any, folder: Path, losses: Losses) -> list[Prompt]:
 
 
 def _contents(raw: str, folder: Path) -> Iterator[tuple[str, Any]]:
-    """Each prompt after the name of its file."""
+    """Yields each prompt that `raw` holds or names, with the name of its file."""
     if _FROM_ELSEWHERE.match(raw):
         raise Unsupported("It comes from a program or a service.")
     if not (names_a_file(raw) or _BARE_PATH.fullmatch(raw)):

@@ -44,63 +44,6 @@ _SHORTHANDS = {"fn": "javascript", "eval": "javascript", "grade": "llm-rubric"}
 _TEST_KEYS = {f"__{key}": key for key in ("description", "providerOutput", "threshold")}
 _MISSPELT = re.compile(r"__|_(?:expected|description|metric|threshold|prefix|suffix)", re.I)
 
-
-def tests_in_table(path: Path, losses: Losses) -> list[dict[str, Any]]:
-    text = text_of(path)
-    csv.field_size_limit(max(csv.field_size_limit(), len(text)))
-    delimiter = max(",;\t", key=text.lstrip().partition("\n")[0].count)
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, strict=True)
-    try:
-        rows = [(reader.line_num, row) for row in reader if any(cell.strip() for cell in row)]
-    except csv.Error:
-        fault = "A cell opens with a double quote but does not end with one."
-        raise refusal(str(path), fault, reader.line_num) from None
-    headers = [header.strip() for header in rows[0][1]] if rows else []
-    if twice := [header for header in headers if header and headers.count(header) > 1]:
-        raise refusal(str(path), f"Two columns are named {quote(twice[0])}.", rows[0][0])
-    tests = []
-    for line, row in rows[1:]:
-        cells = list(zip(headers, row, strict=False))
-        if len(row) != len(headers) or any(cell.strip() and not name for name, cell in cells):
-            fault = "The cells do not line up with the headers, which must be the first line."
-            raise refusal(str(path), fault, line)
-        tests.append(_test({name: cell for name, cell in cells if name}, path.name, losses))
-    return tests
-
-
-def _test(row: dict[str, str], place: str, losses: Losses) -> dict[str, Any]:
-    test: dict[str, Any] = {"vars": {}, "assert": [], "options": {}, "metadata": {}}
-    metric = {"metric": row["__metric"]} if row.get("__metric") else {}
-    for header, cell in row.items():
-        if not _MISSPELT.match(header):
-            test["vars"][header] = cell
-        elif not cell.strip() or header == "__metric":
-            continue
-        elif header.startswith("__expected"):
-            test["assert"].append(_assertion(cell.strip()) | metric)
-        elif header in ("__prefix", "__suffix"):
-            test["options"][header[2:]] = cell
-        elif header in _TEST_KEYS:
-            test[_TEST_KEYS[header]] = cell
-        elif key := re.fullmatch(r"__metadata:(.+?)(\[\])?", header):
-            test["metadata"][key[1]] = re.split(r" *(?<!\\), *", cell) if key[2] else cell
-        else:
-            losses.left_out.add(f"The column {quote(header)}: It has no equivalent.", place)
-    if re.fullmatch(r"[0-9]*\.?[0-9]+", test.get("threshold", "").strip()):
-        test["threshold"] = float(test["threshold"])
-    return test
-
-
-def _assertion(cell: str) -> dict[str, Any]:
-    word, colon, rest = cell.partition(":")
-    if colon and word in _SHORTHANDS:
-        return {"type": _SHORTHANDS[word], "value": rest}
-    if not (typed := _TYPED.fullmatch(cell)):
-        return {"type": "equals", "value": cell}
-    threshold = {"threshold": float(typed[2])} if typed[2] else {}
-    return {"type": typed[1], "value": typed[3] and typed[3].strip(), **threshold}
-
-
 _KEYS = ("description", "vars", "assert", "options", "threshold", "metadata")
 _OPTIONS = ("prefix", "suffix", "provider", "disableVarExpansion", "disableDefaultAsserts")
 # Without one of these, the test's checks would be applied to some other answer.
@@ -116,7 +59,7 @@ class Test:
     """Its `prefix` and `suffix`, where it has them."""
     default_checks: list[dict[str, Any]]
     fields: dict[str, Any]
-    """Of its case, less the input."""
+    """The fields of its case, apart from the input."""
 
 
 class Tests:
@@ -138,7 +81,7 @@ class Tests:
         return tests
 
     def _listed(self) -> Iterator[tuple[str, Any, Path]]:
-        """Each test after its position, and before the folder that its file of vars is in."""
+        """Yields each test's position, the test, and the folder that its file of vars is in."""
         given = self._config.get("tests") or [{}]  # promptfoo then runs defaultTest alone
         for number, entry in enumerate(given if isinstance(given, list) else [given], 1):
             if not isinstance(entry, str):
@@ -152,7 +95,7 @@ class Tests:
     def _in_file(self, path: Path) -> list[Any]:
         tests: Any
         if path.suffix.lower() == ".csv":
-            tests = tests_in_table(path, self._losses)
+            tests = _tests_in_table(path, self._losses)
         elif path.suffix.lower() == ".jsonl":
             tests = [test for _, test in jsonl_records(TextFile(path.read_bytes(), str(path)))]
         else:
@@ -217,7 +160,7 @@ class Tests:
 
 
 def _labels(metadata: dict[str, Any]) -> dict[str, Any]:
-    """As tags, and as notes where a tag cannot hold it."""
+    """Turns metadata into tags, and into notes where a tag cannot hold it."""
     tags, others = [], {}
     for key, value in metadata.items():
         named = [f"{key}={as_text(each)}" for each in (value if type(value) is list else [value])]
@@ -226,3 +169,59 @@ def _labels(metadata: dict[str, Any]) -> dict[str, Any]:
         else:
             tags += named
     return {"tags": tags, "notes": dumps(others) if others else None}
+
+
+def _tests_in_table(path: Path, losses: Losses) -> list[dict[str, Any]]:
+    text = text_of(path)
+    csv.field_size_limit(max(csv.field_size_limit(), len(text)))
+    delimiter = max(",;\t", key=text.lstrip().partition("\n")[0].count)
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, strict=True)
+    try:
+        rows = [(reader.line_num, row) for row in reader if any(cell.strip() for cell in row)]
+    except csv.Error:
+        fault = "A cell opens with a double quote but does not end with one."
+        raise refusal(str(path), fault, reader.line_num) from None
+    headers = [header.strip() for header in rows[0][1]] if rows else []
+    if twice := [header for header in headers if header and headers.count(header) > 1]:
+        raise refusal(str(path), f"Two columns are named {quote(twice[0])}.", rows[0][0])
+    tests = []
+    for line, row in rows[1:]:
+        cells = list(zip(headers, row, strict=False))
+        if len(row) != len(headers) or any(cell.strip() and not name for name, cell in cells):
+            fault = "The cells do not line up with the headers, which must be the first line."
+            raise refusal(str(path), fault, line)
+        tests.append(_test({name: cell for name, cell in cells if name}, path.name, losses))
+    return tests
+
+
+def _test(row: dict[str, str], place: str, losses: Losses) -> dict[str, Any]:
+    test: dict[str, Any] = {"vars": {}, "assert": [], "options": {}, "metadata": {}}
+    metric = {"metric": row["__metric"]} if row.get("__metric") else {}
+    for header, cell in row.items():
+        if not _MISSPELT.match(header):
+            test["vars"][header] = cell
+        elif not cell.strip() or header == "__metric":
+            continue
+        elif header.startswith("__expected"):
+            test["assert"].append(_assertion(cell.strip()) | metric)
+        elif header in ("__prefix", "__suffix"):
+            test["options"][header[2:]] = cell
+        elif header in _TEST_KEYS:
+            test[_TEST_KEYS[header]] = cell
+        elif key := re.fullmatch(r"__metadata:(.+?)(\[\])?", header):
+            test["metadata"][key[1]] = re.split(r" *(?<!\\), *", cell) if key[2] else cell
+        else:
+            losses.left_out.add(f"The column {quote(header)}: It has no equivalent.", place)
+    if re.fullmatch(r"[0-9]*\.?[0-9]+", test.get("threshold", "").strip()):
+        test["threshold"] = float(test["threshold"])
+    return test
+
+
+def _assertion(cell: str) -> dict[str, Any]:
+    word, colon, rest = cell.partition(":")
+    if colon and word in _SHORTHANDS:
+        return {"type": _SHORTHANDS[word], "value": rest}
+    if not (typed := _TYPED.fullmatch(cell)):
+        return {"type": "equals", "value": cell}
+    threshold = {"threshold": float(typed[2])} if typed[2] else {}
+    return {"type": typed[1], "value": typed[3] and typed[3].strip(), **threshold}
