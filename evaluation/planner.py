@@ -48,12 +48,12 @@ class Why(Enum):
 class Policy(NamedTuple):
     name: str
     unusable: Action
-    """For a failed call, and for an answer that today's checks cannot decide."""
+    """The action for a failed call, and for an answer that today's checks cannot decide."""
     new_case: Action
     lacking: Action
-    """For any other run with no answer to its request."""
+    """The action for any other run with no answer to its request."""
     moved: Action
-    """For answers from other weights than today's. REFUSE applies only if a call is needed."""
+    """The action for answers from other weights. REFUSE applies only if a call is needed."""
     searches: bool
     """Whether answers are also taken from reports or batches that the user did not name."""
     todays_cases: bool
@@ -113,6 +113,9 @@ class Decision(NamedTuple):
     """The answer to keep."""
     refusal: str | None = None
     """For `Why.MOVED`, a sentence that names the versions."""
+
+
+_Match = tuple[Key, Case, list[Stored]]
 
 
 def plan_reuse(
@@ -187,9 +190,6 @@ def mixing_fault(kept_versions: Iterable[str], today: str | None) -> str | None:
     else:
         return None
     return f"{cause}, and answers from two versions give no verdict. No model was called."
-
-
-_Match = tuple[Key, Case, list[Stored]]
 
 
 def _matches(

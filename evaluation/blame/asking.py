@@ -24,14 +24,16 @@ from evaluation.scoring.answer import Answer
 from evaluation.scoring.result import ERROR, Result
 from evaluation.suites.suite import Suite
 
+MOST_ERRORS_IN_A_ROW = 12
+
 
 @dataclass(frozen=True)
 class Suspect:
     name: str
     checks: tuple[WorseCheck, ...]
-    """Those that fell the furthest. With none, the reports do not say, and the case must pass."""
+    """The checks that fell the furthest. If the reports name none, the whole case must pass."""
     approved: Count
-    """How those did in the baseline's report."""
+    """How those checks did in the baseline's report."""
     fall: Fraction
     violations: tuple[Violation, ...] = ()
     """What it must not violate, when no count of a check shows the change."""
@@ -55,7 +57,7 @@ class Suspect:
         return cls(case.name, checks, Count(held, old.answers - held), furthest)
 
     def holds(self, result: Result) -> bool:
-        """For a result that is not an error."""
+        """Whether a result, which must not be an error, is free of what got worse."""
         if self.violations:
             keys = {each.key for each in self.violations}
             return keys.isdisjoint(each.key for each in violations_in(result.check_results))
@@ -72,9 +74,10 @@ def suspects_of(comparison: Comparison) -> list[Suspect]:
 
 
 class Mixtures:
-    """Raises InvalidInput for a report whose settings a suite could not have.
+    """The experiments between a baseline and a candidate, all with the suite's judge.
 
-    So a report can name an endpoint, and never an address. The judge is always the suite's.
+    Raises InvalidInput for settings that a suite could not have, so that a report can name an
+    endpoint and never an address.
     """
 
     def __init__(
@@ -98,7 +101,7 @@ class Mixtures:
         return self._today.asking_as(Experiment.from_fields(fields | {"version": "blame"}))
 
     def _valid(self, mixture: Mixture) -> bool:
-        """One that hides a part of the input which both sides show would fail for that alone."""
+        """A mixture that hides input which both sides show would fail for that alone."""
         inputs = ((case.name, case.input_payload) for case in self._cases)
         try:
             mixed = self.experiment(mixture)
@@ -113,16 +116,13 @@ def _placeholders(experiment: Experiment) -> set[str]:
     return set(experiment.prompt.missing_fields({"": None}))
 
 
-MOST_ERRORS_IN_A_ROW = 12
-
-
 def judge_calls(case: Case) -> int:
-    """The most that one answer can take."""
+    """The most calls of the judge that one answer can take."""
     return sum(isinstance(check, Judge) for check in case.checks)
 
 
 class Asker:
-    """Also the engine's recorder. It counts, and stores nothing."""
+    """Asks cases under mixtures. As the engine's recorder it counts calls, and stores nothing."""
 
     def __init__(
         self,
@@ -134,7 +134,7 @@ class Asker:
         self.calls = 0
         self.ran_out = False
         self.errors: dict[str, str] = {}
-        """The last that each case met."""
+        """The last error that each case met."""
         self._mixtures, self._cases, self._options = mixtures, cases, options
         self._max_calls = max_calls
         # With a fixed seed, only a repeat that no run has had gives a fresh answer.

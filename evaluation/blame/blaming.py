@@ -17,6 +17,14 @@ from evaluation.reports.report import Report
 from evaluation.suites.suite import Suite
 from providers import APPLICATIONS
 
+DEFAULT_MAX_CALLS = 200
+
+_OPAQUE = {
+    **dict.fromkeys(APPLICATIONS, "evalreg cannot look inside an application or a function."),
+    MANUAL: "evalreg cannot look inside answers that were produced elsewhere.",
+}
+_EDITED = "The suite no longer has this case as the report had it. Run the suite again."
+
 
 @dataclass(frozen=True)
 class BlamedCase:
@@ -27,7 +35,7 @@ class BlamedCase:
     changes: Sequence[Edit] = ()
     undoing_fixes: bool | None = None
     other_changes: Sequence[Edit] = ()
-    """They break the case too, without `changes`."""
+    """Other changes that break the case, even without `changes`."""
     baseline: Count = field(default_factory=Count)
     candidate: Count = field(default_factory=Count)
     """Each side's answers when it was asked again."""
@@ -44,15 +52,6 @@ class Blame:
     @property
     def unexplained(self) -> int:
         return sum(case.cause is Cause.UNKNOWN for case in self.cases)
-
-
-DEFAULT_MAX_CALLS = 200
-
-_OPAQUE = {
-    **dict.fromkeys(APPLICATIONS, "evalreg cannot look inside an application or a function."),
-    MANUAL: "evalreg cannot look inside answers that were produced elsewhere.",
-}
-_EDITED = "The suite no longer has this case as the report had it. Run the suite again."
 
 
 def blame_regressions(

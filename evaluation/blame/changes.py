@@ -24,6 +24,14 @@ _BETWEEN_SENTENCES = regex.compile(
 # Past this many pairs of sentences, a rewritten passage is lined up by position.
 _MOST_PAIRS = 250_000
 
+TEXTS = ("systemPrompt", "promptText")
+# These are one change, since a model's name means nothing to another server.
+_MODEL = ("provider", "endpoint", "modelName")
+_TOOL_ORDER = ("tools",)
+
+Place = tuple[str | int, ...]
+"""A field, and then a sentence's number, a tool's name or the keys of a setting."""
+
 
 class Pair(NamedTuple):
     """A sentence with the space before it, which is empty on a side that lacks it."""
@@ -34,76 +42,6 @@ class Pair(NamedTuple):
     @property
     def is_reworded(self) -> bool:
         return self.before.strip() != self.after.strip()
-
-
-def lined_up(before: str, after: str) -> list[Pair]:
-    old, new = ([*filter(None, _BETWEEN_SENTENCES.split(text))] for text in (before, after))
-    matcher = SequenceMatcher(None, [*map(str.strip, old)], [*map(str.strip, new)], autojunk=False)
-    pairs: list[Pair] = []
-    for tag, i, i_end, j, j_end in matcher.get_opcodes():
-        by_position = tag != "replace" or (i_end - i) * (j_end - j) > _MOST_PAIRS
-        pairs += (_by_position if by_position else _by_likeness)(old[i:i_end], new[j:j_end])
-    return pairs
-
-
-def edits(pairs: Sequence[Pair]) -> list[list[int]]:
-    """The places of the pairs that differ, with those that are one edit together.
-
-    A sentence that moved is one edit. So are a sentence and the space that it changed after it.
-    """
-    groups: list[list[int]] = []
-    halves: dict[Pair, list[list[int]]] = defaultdict(list)
-    last: list[int] = []
-    for place, pair in enumerate(pairs):
-        if pair.before == pair.after:
-            continue
-        before, after = pair.before.strip(), pair.after.strip()
-        if pair.is_reworded and halves[Pair(after, before)]:
-            last = halves[Pair(after, before)].pop(0)
-        elif pair.is_reworded or place - 1 not in last:
-            groups.append(last := [])
-            halves[Pair(before, after)].append(last)
-        last.append(place)
-    return groups
-
-
-def joined(sentences: Iterable[str]) -> str:
-    """A text's first sentence has no space before it, and needs one if another now leads."""
-    text = ""
-    for sentence in filter(None, sentences):
-        glued = text and text[-1].isascii() and not (text[-1].isspace() or sentence[0].isspace())
-        text += f" {sentence}" if glued else sentence
-    return text
-
-
-def _by_position(old: Sequence[str], new: Sequence[str]) -> Iterator[Pair]:
-    return (Pair(*each) for each in zip_longest(old, new, fillvalue=""))
-
-
-def _by_likeness(old: Sequence[str], new: Sequence[str]) -> Iterator[Pair]:
-    """Keeps a sentence with its rewording, so that no mixture loses what both sides say."""
-    was, now = ([set(regex.findall(r"\w+", s.lower())) for s in side] for side in (old, new))
-    best = [[0.0] * (len(new) + 1) for _ in range(len(old) + 1)]
-    for i in reversed(range(len(old))):
-        for j in reversed(range(len(new))):
-            likeness = (len(was[i] & now[j]) + 0.1) / (len(was[i] | now[j]) + 1)
-            best[i][j] = max(best[i + 1][j + 1] + likeness, best[i + 1][j], best[i][j + 1])
-    i = j = 0
-    while i < len(old) and j < len(new):
-        dropped = best[i][j] == best[i + 1][j]
-        added = not dropped and best[i][j] == best[i][j + 1]
-        yield Pair("" if added else old[i], "" if dropped else new[j])
-        i, j = i + (not added), j + (not dropped)
-    yield from _by_position(old[i:], new[j:])
-
-
-TEXTS = ("systemPrompt", "promptText")
-# One change, since a model's name means nothing to another server.
-_MODEL = ("provider", "endpoint", "modelName")
-_TOOL_ORDER = ("tools",)
-
-Place = tuple[str | int, ...]
-"""A field, and then a sentence's number, a tool's name or the keys of a setting."""
 
 
 class Edit(NamedTuple):
@@ -122,7 +60,7 @@ class Changes:
         self._settings = old
         self._tools = _tools(baseline), _tools(candidate)
         texts = [(each.prompt.system or "", each.prompt.text) for each in (baseline, candidate)]
-        self._texts = {name: lined_up(a, b) for name, a, b in zip(TEXTS, *texts, strict=True)}
+        self._texts = {name: _lined_up(a, b) for name, a, b in zip(TEXTS, *texts, strict=True)}
 
         settings = dict(_setting_edits(old, new))
         model = {place: edit for place, edit in settings.items() if place[0] in _MODEL}
@@ -137,7 +75,7 @@ class Changes:
         return len(self._changes)
 
     def edits(self, mixture: Mixture) -> list[Edit]:
-        """For people to read, so without the spacing that only came along with a sentence."""
+        """Lists a mixture's edits, without the spacing that only came along with a sentence."""
         shown = []
         for number in sorted(mixture):
             every = list(self._changes[number].values())
@@ -149,7 +87,7 @@ class Changes:
         made = {place: edit for n in mixture for place, edit in self._changes[n].items()}
         fields = _with_edits(self._settings, made)
         for name, pairs in self._texts.items():
-            fields[name] = joined(
+            fields[name] = _joined(
                 pair.after if (name, n) in made else pair.before for n, pair in enumerate(pairs)
             )
         old, new = self._tools
@@ -181,7 +119,7 @@ def _setting_edits(
         place, before, after = (*within, key), old.get(key), new.get(key)
         if place[0] == "runConfig" and isinstance(before, dict) and isinstance(after, dict):
             yield from _setting_edits(before, after, place)
-        elif dumps(before) != dumps(after):  # as text, because the model sees the order of keys
+        elif dumps(before) != dumps(after):  # the model sees the order of keys
             yield place, Edit(".".join(place), before, after)
 
 
@@ -223,7 +161,7 @@ def _merged(names: list[str], others: Sequence[str]) -> list[str]:
 
 
 def _text_changes(field: str, pairs: Sequence[Pair]) -> Iterator[dict[Place, Edit]]:
-    for places in edits(pairs):
+    for places in _edit_places(pairs):
         yield {
             (field, n): Edit(
                 field, *(map(str.strip, pairs[n]) if pairs[n].is_reworded else pairs[n])
@@ -234,3 +172,64 @@ def _text_changes(field: str, pairs: Sequence[Pair]) -> Iterator[dict[Place, Edi
 
 def _is_spacing(edit: Edit) -> bool:
     return edit.field in TEXTS and not Pair(edit.before, edit.after).is_reworded
+
+
+def _lined_up(before: str, after: str) -> list[Pair]:
+    old, new = ([*filter(None, _BETWEEN_SENTENCES.split(text))] for text in (before, after))
+    matcher = SequenceMatcher(None, [*map(str.strip, old)], [*map(str.strip, new)], autojunk=False)
+    pairs: list[Pair] = []
+    for tag, i, i_end, j, j_end in matcher.get_opcodes():
+        by_position = tag != "replace" or (i_end - i) * (j_end - j) > _MOST_PAIRS
+        pairs += (_by_position if by_position else _by_likeness)(old[i:i_end], new[j:j_end])
+    return pairs
+
+
+def _edit_places(pairs: Sequence[Pair]) -> list[list[int]]:
+    """The places of the pairs that differ, with those that are one edit together.
+
+    A sentence that moved is one edit. So are a sentence and the space that it changed after it.
+    """
+    groups: list[list[int]] = []
+    halves: dict[Pair, list[list[int]]] = defaultdict(list)
+    last: list[int] = []
+    for place, pair in enumerate(pairs):
+        if pair.before == pair.after:
+            continue
+        before, after = pair.before.strip(), pair.after.strip()
+        if pair.is_reworded and halves[Pair(after, before)]:
+            last = halves[Pair(after, before)].pop(0)
+        elif pair.is_reworded or place - 1 not in last:
+            groups.append(last := [])
+            halves[Pair(before, after)].append(last)
+        last.append(place)
+    return groups
+
+
+def _joined(sentences: Iterable[str]) -> str:
+    """A text's first sentence has no space before it, and needs one if another now leads."""
+    text = ""
+    for sentence in filter(None, sentences):
+        glued = text and text[-1].isascii() and not (text[-1].isspace() or sentence[0].isspace())
+        text += f" {sentence}" if glued else sentence
+    return text
+
+
+def _by_position(old: Sequence[str], new: Sequence[str]) -> Iterator[Pair]:
+    return (Pair(*each) for each in zip_longest(old, new, fillvalue=""))
+
+
+def _by_likeness(old: Sequence[str], new: Sequence[str]) -> Iterator[Pair]:
+    """Keeps a sentence with its rewording, so that no mixture loses what both sides say."""
+    was, now = ([set(regex.findall(r"\w+", s.lower())) for s in side] for side in (old, new))
+    best = [[0.0] * (len(new) + 1) for _ in range(len(old) + 1)]
+    for i in reversed(range(len(old))):
+        for j in reversed(range(len(new))):
+            likeness = (len(was[i] & now[j]) + 0.1) / (len(was[i] | now[j]) + 1)
+            best[i][j] = max(best[i + 1][j + 1] + likeness, best[i + 1][j], best[i][j + 1])
+    i = j = 0
+    while i < len(old) and j < len(new):
+        dropped = best[i][j] == best[i + 1][j]
+        added = not dropped and best[i][j] == best[i][j + 1]
+        yield Pair("" if added else old[i], "" if dropped else new[j])
+        i, j = i + (not added), j + (not dropped)
+    yield from _by_position(old[i:], new[j:])

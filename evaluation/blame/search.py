@@ -1,4 +1,10 @@
-"""The search for the changes that break a case, and the odds that settle each test."""
+"""The search for the changes that break a case. It is given a function that asks and scores.
+
+Bisection only proposes. A change is named once fresh answers, with it and without it, prove it.
+
+`worse`, `_fails_more_than` and `_mostly_holds` are e-values. If the claim is false, the chance that
+one ever reaches N is at most 1 in N, however often it is looked at while answers come in.
+"""
 
 import math
 from collections import defaultdict
@@ -14,47 +20,15 @@ Mixture = frozenset[int]
 BASELINE: Mixture = frozenset()
 
 
-def smallest(
-    among: Mixture, breaks: Callable[[Mixture], bool], usable: Callable[[Mixture], bool]
-) -> Mixture:
-    """`among` breaks the case, and the baseline does not. Only usable mixtures are tried.
-
-    Each round makes the changes one after another, and bisects for the step that breaks the case.
-    That step is needed. If it is not enough, its partner is among the steps before it.
-    """
-    needed, rest = BASELINE, among
-    while rest and not (needed and usable(needed) and breaks(needed)):
-        path = _path(needed, sorted(rest), usable)
-        good, bad = 0, len(path) - 1
-        while bad - good > 1:
-            middle = (good + bad) // 2
-            good, bad = (good, middle) if breaks(path[middle]) else (middle, bad)
-        needed, rest = needed | (path[bad] - path[good]), path[good] - needed
-    return needed
-
-
-def _path(
-    start: Mixture, changes: Sequence[int], usable: Callable[[Mixture], bool]
-) -> list[Mixture]:
-    """A change that cannot be made yet waits for the others. Any that never can are one step."""
-    path = [start]
-    while changes:
-        waiting = []
-        for change in changes:
-            if usable(step := path[-1] | {change}):
-                path.append(step)
-            else:
-                waiting.append(change)
-        if len(waiting) == len(changes):
-            return [*path, path[-1].union(waiting)]
-        changes = waiting
-    return path
-
-
-# How strongly some answers speak for a claim.
-#
-# `worse`, `fails_more_than` and `mostly_holds` are e-values. If the claim is false, the chance that
-# one ever reaches N is at most 1 in N, however often it is looked at while answers come in.
+SURE = 100
+"""The odds that a cause needs."""
+SURE_AGAIN = 20
+"""The odds that suffice for another case's cause, while no answer speaks against it."""
+HOPELESS = 0.1
+STEERING = (20, 400, 8000)
+"""The odds that a step of the bisection needs, in each attempt."""
+FIRST_ROUND, SHARED_ROUND, MOST_ANSWERS = 4, 3, 30
+MOST_ERRORS = 3
 
 # The failure rates, before and after, that a real change may have. Each comes with its weight.
 _FALLS = (
@@ -65,9 +39,13 @@ _FALLS = (
     (0.25, 0.75, 0.1),
 )
 
+FLAKY = "It is too flaky to tell a change from chance."
+UNPROVED = "The candidate is worse, but no one set of changes could be shown to break it."
+ERRORED = "Its calls gave errors, which are no evidence."
+
 
 class Count(NamedTuple):
-    """Of one case's answers to one mixture. An error is no answer."""
+    """How often one case held and failed under one mixture. Errors are not counted."""
 
     held: int = 0
     failed: int = 0
@@ -78,7 +56,7 @@ class Count(NamedTuple):
 
     @property
     def failure_rate(self) -> float:
-        """An estimate, which is never quite 0 or 1."""
+        """An estimate of the rate, which is never quite 0 or 1."""
         return (self.failed + 0.5) / (self.answers + 1)
 
     def plus(self, other: "Count") -> "Count":
@@ -88,36 +66,6 @@ class Count(NamedTuple):
         """How much likelier these answers are at one failure rate than at another."""
         return (rate / against) ** self.failed * ((1 - rate) / (1 - against)) ** self.held
 
-
-def worse(before: Count, after: Count) -> float:
-    """That `after` fails more often than `before`. Both have the same number of answers."""
-    return sum(
-        weight * before.odds(low, (low + high) / 2) * after.odds(high, (low + high) / 2)
-        for low, high, weight in _FALLS
-    )
-
-
-def fails_more_than(rate: float, count: Count) -> float:
-    return count.odds(1 - (1 - rate) / 5, rate)
-
-
-def mostly_holds(count: Count) -> float:
-    return fails_more_than(0.5, Count(held=count.failed, failed=count.held))
-
-
-# Finding each case's cause, with a function that asks and scores. It does no I/O of its own.
-#
-# Bisection only proposes. A change is named once fresh answers, with it and without it, prove it.
-
-SURE = 100
-"""The odds that a cause needs."""
-SURE_AGAIN = 20
-"""Enough for a cause that another case has, while no answer speaks against it."""
-HOPELESS = 0.1
-STEERING = (20, 400, 8000)
-"""The odds that a step of the bisection needs, in each attempt."""
-FIRST_ROUND, SHARED_ROUND, MOST_ANSWERS = 4, 3, 30
-MOST_ERRORS = 3
 
 Ask = Callable[[str, Mixture, int], Count]
 """Asks a case so many times. Errors are left out of the count. It may raise Halted."""
@@ -149,17 +97,6 @@ class Finding:
     """Other changes that break the case without the culprit."""
 
 
-FLAKY = "It is too flaky to tell a change from chance."
-UNPROVED = "The candidate is worse, but no one set of changes could be shown to break it."
-ERRORED = "Its calls gave errors, which are no evidence."
-
-
-def expected_answers(cases: int, changes: int) -> int:
-    """If one change broke every case, and the model is steady."""
-    bisecting = 2 * math.ceil(math.log2(changes)) + 2 + 2 * FIRST_ROUND + 3 if changes > 1 else 0
-    return 2 * FIRST_ROUND + bisecting + (cases - 1) * (2 * SHARED_ROUND + 2 * (changes > 1))
-
-
 class Search:
     """`valid` says whether a mixture of the changes can be sent at all."""
 
@@ -174,7 +111,7 @@ class Search:
         """How often a case fails when it is sound, and when it is broken."""
 
     def run(self, cases: Mapping[str, Count]) -> dict[str, Finding]:
-        """`cases` has each one's answers in the baseline's report."""
+        """Finds each case's cause. `cases` has their counts in the baseline's report."""
         for case, approved in cases.items():
             try:
                 self._found[case] = self._explain(case, approved)
@@ -198,14 +135,14 @@ class Search:
         return Finding(Cause.UNKNOWN, UNPROVED)
 
     def _without_a_change(self, case: str, approved: Count) -> Finding | None:
-        """None when the candidate is surely worse than the baseline is today."""
+        """Looks for drift or noise. Returns None if the candidate is surely the worse today."""
         old = new = Count()
         for total in range(FIRST_ROUND, MOST_ANSWERS + 1, 2):
             # While one side alone is on its way to settling the matter, the other is not asked.
             if new.failed or not new.answers or not self.candidate:
                 old = old.plus(self._answers(case, BASELINE, total - old.answers))
             # The fewer answers were approved, the flakier the case may always have been.
-            drift = fails_more_than((1 + approved.failure_rate) / 2, old)
+            drift = _fails_more_than((1 + approved.failure_rate) / 2, old)
             if drift >= self._needed(Cause.DRIFT, against=old.held):
                 return Finding(Cause.DRIFT)
             if not old.held:
@@ -214,7 +151,7 @@ class Search:
                 new = new.plus(self._answers(case, self.candidate, total - new.answers))
             else:
                 new = old
-            noise = mostly_holds(new)
+            noise = _mostly_holds(new)
             change = worse(old, new) if old.answers == new.answers else 1
             if (not new.failed or change < HOPELESS) and noise >= self._needed(
                 Cause.NOISE, against=new.failed
@@ -276,7 +213,7 @@ class Search:
         return all(map(is_worse, lesser or [BASELINE]))
 
     def _is_worse(self, case: str, mixture: Mixture, other: Mixture, *, shared: bool) -> bool:
-        """On fresh answers, since those that led here were picked for looking that way."""
+        """Tests on fresh answers, since those that led here were picked for looking worse."""
         old, new = Count(), self._answers(case, mixture, 2)
         if shared and not new.failed:
             return False
@@ -322,3 +259,62 @@ class Search:
             self.seen[case, mixture] = self.seen[case, mixture].plus(more)
             count, asked = count.plus(more), asked + missing
         return count
+
+
+def expected_answers(cases: int, changes: int) -> int:
+    """Estimates the answers needed if one change broke every case and the model is steady."""
+    bisecting = 2 * math.ceil(math.log2(changes)) + 2 + 2 * FIRST_ROUND + 3 if changes > 1 else 0
+    return 2 * FIRST_ROUND + bisecting + (cases - 1) * (2 * SHARED_ROUND + 2 * (changes > 1))
+
+
+def smallest(
+    among: Mixture, breaks: Callable[[Mixture], bool], usable: Callable[[Mixture], bool]
+) -> Mixture:
+    """Finds the part of `among` that breaks the case, trying only usable mixtures.
+
+    Each round makes the changes one after another, and bisects for the step that breaks the case.
+    That step is needed. If it is not enough, its partner is among the steps before it.
+    """
+    needed, rest = BASELINE, among
+    while rest and not (needed and usable(needed) and breaks(needed)):
+        path = _path(needed, sorted(rest), usable)
+        good, bad = 0, len(path) - 1
+        while bad - good > 1:
+            middle = (good + bad) // 2
+            good, bad = (good, middle) if breaks(path[middle]) else (middle, bad)
+        needed, rest = needed | (path[bad] - path[good]), path[good] - needed
+    return needed
+
+
+def _path(
+    start: Mixture, changes: Sequence[int], usable: Callable[[Mixture], bool]
+) -> list[Mixture]:
+    """A change that cannot be made yet waits for the others. Any that never can are one step."""
+    path = [start]
+    while changes:
+        waiting = []
+        for change in changes:
+            if usable(step := path[-1] | {change}):
+                path.append(step)
+            else:
+                waiting.append(change)
+        if len(waiting) == len(changes):
+            return [*path, path[-1].union(waiting)]
+        changes = waiting
+    return path
+
+
+def worse(before: Count, after: Count) -> float:
+    """The odds that `after` fails more often than `before`. Both have as many answers."""
+    return sum(
+        weight * before.odds(low, (low + high) / 2) * after.odds(high, (low + high) / 2)
+        for low, high, weight in _FALLS
+    )
+
+
+def _fails_more_than(rate: float, count: Count) -> float:
+    return count.odds(1 - (1 - rate) / 5, rate)
+
+
+def _mostly_holds(count: Count) -> float:
+    return _fails_more_than(0.5, Count(held=count.failed, failed=count.held))

@@ -10,6 +10,9 @@ from evaluation.common.phrases import listing
 from evaluation.comparison.checks import Violation, WorseCheck, worse_checks
 from evaluation.comparison.results import ERROR, CaseResult, shared_score
 
+_CHECKS_NAMED = 10
+_UNFINISHED = "Candidate has no result yet."
+
 
 class Outcome(StrEnum):
     IMPROVED = "IMPROVED"
@@ -18,8 +21,6 @@ class Outcome(StrEnum):
     NOT_COMPARABLE = "NOT_COMPARABLE"
 
 
-_CHECKS_NAMED = 10
-_UNFINISHED = "Candidate has no result yet."
 WORST_FIRST = (Outcome.REGRESSED, Outcome.NOT_COMPARABLE, Outcome.IMPROVED, Outcome.UNCHANGED)
 
 
@@ -130,7 +131,7 @@ def _case_obstacles(baseline: CaseResult, candidate: CaseResult, same_ruleset: b
 
 
 def _compare_answers(baseline: CaseResult, candidate: CaseResult) -> tuple[Outcome, list[str]]:
-    """Pass rate first, then mean score, both over the runs that got an answer."""
+    """Compares pass rates and then mean scores, both over the runs that got an answer."""
     if not candidate.answers:
         return Outcome.NOT_COMPARABLE, []
     rate_change = candidate.passes * baseline.answers - baseline.passes * candidate.answers

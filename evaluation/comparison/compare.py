@@ -67,7 +67,7 @@ class Comparison:
     further_reasons: Sequence[str] = field(default=(), repr=False)
     """The `verdict_reasons` that add to a headline and a list of the failing cases."""
     thresholds: Sequence[HeldThreshold] = ()
-    """The candidate's. A missed one makes the verdict REGRESSED, with no failing case."""
+    """The candidate's thresholds. A missed one gives REGRESSED, with no failing case."""
     course: Course | None = field(default=None, repr=False)
     """What the candidate asked again, if it ran against this baseline under a stopping rule."""
     held_in_part: bool = field(default=False, repr=False)

@@ -93,7 +93,7 @@ def partial_reasons(results: Results) -> list[str]:
 
 
 def is_older(ruleset_version: str) -> bool:
-    """Every ruleset so far has the same prompt frames. One that changes them must say False."""
+    """All rulesets have the same prompt frames. One that changes them must give False here."""
     return ruleset_version.isdecimal() and int(ruleset_version) < int(RULESET_VERSION)
 
 

@@ -23,6 +23,17 @@ _COLLAPSE = 50
 
 INCOMPLETE = "The gate cannot pass, because not every case could be compared."
 BROKEN_CRITICAL = "never failed a critical check in the baseline and failed one"
+_BROKEN_CRITICAL = f"{BROKEN_CRITICAL} in every run now"
+
+ALPHA_SHARE = 0.1
+"""The share of alpha with which chance alone may make any check look worse."""
+
+_WHOLE = 1200  # a case's every answer, in units that the usual numbers of repeats divide
+_READABLE = None, "Giving an answer that can be read"
+_OWN = "", "Meeting a case's own checks"
+
+Group = tuple[str | None, str]
+"""A check's key, and its name at the start of a sentence."""
 
 
 class Gate(StrEnum):
@@ -46,7 +57,7 @@ class Decision:
     reasons: list[str]
     failing: Sequence[str] = ()
     summary: Sequence[str] = ()
-    """Comes before `reasons`, and says no more than the verdict and `failing` do."""
+    """Sentences that come before `reasons`, and only restate the verdict and `failing`."""
 
 
 def gate_faults(gate: Any = Gate.STRICT, alpha: Any = DEFAULT_ALPHA) -> dict[str, list[str]]:
@@ -59,7 +70,7 @@ def gate_faults(gate: Any = Gate.STRICT, alpha: Any = DEFAULT_ALPHA) -> dict[str
 
 
 def check_gate(gate: Any, alpha: Any) -> tuple[Gate, float]:
-    """Needs no results, so a refusal can come before any model call is paid."""
+    """Validates the gate and alpha, which can be done before any model call is paid for."""
     if faults := gate_faults(gate, alpha):
         raise InvalidInput(faults)
     return Gate(gate), alpha
@@ -111,7 +122,7 @@ def decide_significant(
 def doubts_about(
     statistics: Statistics, pairs: Sequence[Pair], check_falls: list[str]
 ) -> list[str]:
-    """What proves no regression, and is still no pass."""
+    """Lists the signs that prove no regression, and still rule out a pass."""
     doubts = [*_suspicions(statistics), *_unproved_collapse(statistics, pairs)]
     if check_falls and not doubts:
         return [*check_falls, "The passes and the mean score hide that, so read the answers."]
@@ -145,9 +156,6 @@ def _proof(statistics: Statistics) -> list[str]:
         *listing("lost more passes than chance explains", names(statistics.worse_cases)),
         *listing(_BROKEN_CRITICAL, _critical(statistics, convincing=True)),
     ]
-
-
-_BROKEN_CRITICAL = f"{BROKEN_CRITICAL} in every run now"
 
 
 def _critical(statistics: Statistics, *, convincing: bool) -> list[str]:
@@ -244,17 +252,6 @@ def _holds(statistics: Statistics, lower: list[str], broke: list[str]) -> list[s
             names(statistics.score_drop_cases),
         ),
     ]
-
-
-ALPHA_SHARE = 0.1
-"""The share of alpha with which chance alone may make any check look worse."""
-
-_WHOLE = 1200  # a case's every answer, in units that the usual numbers of repeats divide
-_READABLE = None, "Giving an answer that can be read"
-_OWN = "", "Meeting a case's own checks"
-
-Group = tuple[str | None, str]
-"""A check's key, and its name at the start of a sentence."""
 
 
 def check_falls(pairs: Sequence[Pair], alpha: float, *, cases: int = 0) -> list[str]:

@@ -16,6 +16,8 @@ from evaluation.comparison.results import CaseResult, Results, Totals, as_number
 from evaluation.experiments.thresholds import AVERAGE_SCORE, OF_USAGE, PASS_RATE, Threshold
 
 METRIC, TAG = "metric", "tag"
+CONFUSIONS_KEPT = 20
+_MOST_PAIRS = 9  # with more, an answer does not show which label was taken for which
 
 
 class Rate(NamedTuple):
@@ -45,6 +47,9 @@ class Row(NamedTuple):
         before, after = self.baseline and self.baseline.share, self.candidate.share
         return 0 if before is None or after is None else 100 * (after - before)
 
+    def candidate_fields(self) -> dict[str, Any]:
+        return {"kind": self.kind, "name": self.name, **self.candidate.as_fields()}
+
 
 def metric_rows(baseline: Results | None, candidate: Results) -> list[Row]:
     """Tags change freely, so today's are laid over both sides."""
@@ -69,12 +74,8 @@ def rates(
     return {key: Rate(passes[key], answers[key]) for key in answers}
 
 
-CONFUSIONS_KEPT = 20
-_MOST_PAIRS = 9  # with more, an answer does not show which label was taken for which
-
-
 class LabelRow(NamedTuple):
-    """A share of nothing is 0."""
+    """How often one label was right, expected and given. A share of nothing counts as 0."""
 
     label: str
     right: int
@@ -178,7 +179,7 @@ class HeldThreshold(Threshold, frozen=True):
 
     @property
     def met(self) -> bool | None:
-        """None when the figure is unknown."""
+        """Whether the figure is within the limits, or None if it is unknown."""
         if self.value is None:
             return None
         return (self.min or 0) <= self.value and (self.max is None or self.value <= self.max)
@@ -221,7 +222,7 @@ def held_to_thresholds(results: Results) -> list[HeldThreshold]:
 def threshold_verdict(
     thresholds: Sequence[HeldThreshold], otherwise: Verdict | None
 ) -> Verdict | None:
-    """`otherwise` is the verdict without them, or None."""
+    """Combines the thresholds with `otherwise`, which is the verdict without them, if any."""
     met = {threshold.met for threshold in thresholds}
     if False in met or otherwise is Verdict.REGRESSED:
         return Verdict.REGRESSED

@@ -28,11 +28,11 @@ class Place(StrEnum):
 class Standing:
     place: Place
     pass_rate: PassRate | None
-    """Over the cases that have an answer."""
+    """The pass rate over the cases that have an answer."""
     p_value: float | None = None
-    """Against the best. It is already corrected, so hold it against alpha."""
+    """The p-value against the best variant, already corrected for the number of pairs."""
     fault: str | None = None
-    """Why it is not ranked. Completes "the run"."""
+    """Why it is not ranked, in words that follow "the run"."""
 
     def __str__(self) -> str:
         return {
@@ -55,7 +55,7 @@ class Standing:
 @dataclass(frozen=True, slots=True)
 class Ranking:
     standings: list[Standing]
-    """In the order of the variants."""
+    """One standing for each variant, in their order."""
     notes: list[str]
 
 

@@ -45,7 +45,7 @@ class RunScore:
     checks: CheckCounts | None = None
     """The checks that a failed run failed, if they are known."""
     marks: Marks | None = None
-    """None if no check ran."""
+    """The run's metrics and labels, or None if no check ran."""
     violations: tuple[Violation, ...] = ()
     """A run that errored can have some too, when another of its checks was undecided."""
 
@@ -99,7 +99,7 @@ class CaseResult:
     case_id: int | None = None
     run_id: int | None = None
     checks: CheckCounts | None = ALL_HELD
-    """None when a run failed and nothing says in which checks."""
+    """The counts of failed checks, or None if a run failed and nothing says in which."""
     judged: bool = False
     groups: Groups = NO_GROUPS
     tally: Tally = NO_TALLY
@@ -215,7 +215,7 @@ class CaseResult:
 
     @property
     def passed(self) -> bool | None:
-        """None until the case has a result."""
+        """Whether every run passed, or None until the case has a result."""
         return self.status == PASSED if self.status in _FINISHED_RUN else None
 
     @property
@@ -283,12 +283,12 @@ class Results:
 
     @property
     def finished(self) -> bool:
-        """False for a batch that was cancelled or broke, as for one that is still going."""
+        """Whether the batch completed, and was not cancelled, broken or still going."""
         return self.status in _FINISHED_BATCH
 
     @property
     def mixture(self) -> str | None:
-        """Completes "the run", when its results belong to no one model or judge."""
+        """Says, in words that follow "the run", that it has several models or judges."""
         for what, versions in (("model", self.model_versions), ("judge", self.judge_versions)):
             if len(versions) > 1:
                 return f"mixes {len(versions)} versions of the {what}"
@@ -314,7 +314,7 @@ def baseline_fault(results: Results) -> str | None:
 
 
 def run_fault(results: Results) -> str | None:
-    """Completes "the run", if it lacks answers or they belong to no one version."""
+    """Says, in words that follow "the run", that it lacks answers or mixes versions."""
     totals = results.totals
     if len(results.model_versions) > 1:  # first, since finishing the run would not mend it
         return results.mixture

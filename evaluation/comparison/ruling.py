@@ -36,7 +36,7 @@ class DryRun:
 
     calls: int
     setup_faults: Sequence[str] = ()
-    """They are only named, since a job that checks a suite may have no keys."""
+    """Faults that are only named, since a job that checks a suite may have no keys."""
 
 
 class Kept(NamedTuple):
@@ -98,7 +98,7 @@ class Policy:
 
     occasion: Occasion = Stored()
     gate: str | None = None
-    """Strict by default, unless the candidate's stopping rule has its own."""
+    """The gate is strict by default, unless the candidate's stopping rule has its own."""
     alpha: float | None = None
     allow_new_cases: bool = False
     baseline_required: bool = False
@@ -131,7 +131,7 @@ class Action(StrEnum):
 class NextStep:
     action: Action
     purpose: str
-    """Leads up to the command, without the colon."""
+    """The words that lead up to the command, without the colon."""
     arguments: Mapping[str, Any] = field(default_factory=dict)
 
 
@@ -140,14 +140,14 @@ class Ruling:
     """The verdict, with all that explains it. Only `decide` makes one."""
 
     verdict: Verdict | None
-    """None when nothing was gated and nothing went wrong."""
+    """The verdict is None when nothing was gated and nothing went wrong."""
     headline: str
     reasons: Sequence[str] = ()
     steps: Sequence[NextStep] = ()
     comparison: Comparison | None = None
     thresholds: Sequence[HeldThreshold] = ()
     ran: bool = True
-    """False when it came before any case was run."""
+    """Whether any case was run before this ruling."""
 
     @property
     def label(self) -> str:

@@ -43,6 +43,7 @@ from evaluation.suites.suite import Suite
 from providers import PYTHON
 
 _APPROVED = "the baseline"
+RENAMES_SHOWN = 10
 
 
 @dataclass(frozen=True)
@@ -77,7 +78,7 @@ class Refresh:
 
 
 def prepare_refresh(today: Suite, options: RefreshOptions, *, tool_version: str) -> Refresh:
-    """Raises CaseFileError or ReportError."""
+    """Plans a refresh and gathers its answers, or raises CaseFileError or ReportError."""
     sides, base = _sides(today, options)
     plan = _plan(today, sides[0].report, tool_version)
     named = [] if options.afresh else list(_approved_answers(sides, base))
@@ -104,6 +105,43 @@ def prepare_refresh(today: Suite, options: RefreshOptions, *, tool_version: str)
     unapproved = [c.name for c in plan.report.results.cases if approved.get(c.name, 0) < repeats]
     reports, began = [side.report for side in sides], base.report.results if base else None
     return Refresh(today, options, plan, kept, reports, began, unapproved, sum(approved.values()))
+
+
+def refresh_findings(refresh: Refresh, finished: Finished) -> Findings:
+    (report, runs, path), options = finished, refresh.options
+    results, kept = report.results, len(refresh.kept)
+    old = _approved_cases([side.results for side in refresh.sides], refresh.base, results)
+    notes = [*_case_changes(old, results), *_notes(refresh, report)]
+    worse: list[str] = []
+    if not refresh.plan.experiment.calls_model:
+        worse = [*set(_unchanged_and_worse(old, results)).intersection(refresh.unapproved)]
+    occasion = Refreshed(kept, len(runs) - kept, notes, worse)
+    ruling = decide(None, results, Policy(occasion, stop_reasons=report.failure_reasons))
+
+    def line(step: NextStep) -> str:
+        if step.action is Action.APPROVE:
+            return command("approve", path)
+        flags: list[object] = ["--afresh"] if options.afresh else []
+        if options.outputs:
+            flags += ["--outputs", options.outputs]
+        elif step.arguments.get("resume"):
+            flags += ["--resume", path]
+        return options.again(refresh.today, *flags)
+
+    steps = [spelt(step, line(step)) for step in ruling.steps]
+    return Findings(report, ruling, refresh.sides[0], runs, {"report": path}, steps)
+
+
+def refresh_text(found: Findings) -> str:
+    blocks = [
+        found.ruling.headline,
+        "\n".join(wrap(note, "  ", "    ") for note in found.ruling.reasons),
+        "\n".join(labelled(*row) for row in totals_rows(found.baseline, found.candidate)[:2]),
+        *error_blocks(found),
+        f"Report:   {found.paths['report']}",
+        steps_text(found.steps),
+    ]
+    return "\n\n".join(blocks) + "\n"
 
 
 def _approved_answers(sides: Sequence[Approved], base: Approved | None) -> Iterator[ReportAnswers]:
@@ -214,10 +252,7 @@ def _check_callable(plan: Plan, missing: list[str], again: str) -> None:
         raise ReportError(wrap(advice))
 
 
-RENAMES_SHOWN = 10
-
-
-def approved_cases(
+def _approved_cases(
     sides: Sequence[Results], base: Results | None, results: Results
 ) -> dict[str, CaseResult]:
     """Takes each case from a side that has it unchanged, and drops those that a side removed."""
@@ -231,14 +266,14 @@ def approved_cases(
     return {name: case for name, case in old.items() if name not in removed}
 
 
-def unchanged_and_worse(old: Mapping[str, CaseResult], results: Results) -> list[str]:
+def _unchanged_and_worse(old: Mapping[str, CaseResult], results: Results) -> list[str]:
     """Names the cases that got worse with the same input and checks, and so by a new answer."""
     new = {case.name: case for case in results.cases}
     same = (case for case in old.values() if case.name in new and all(_likeness(case, new)))
     return sorted(case.name for case in same if _is_worse(case, new[case.name]))
 
 
-def case_changes(old: Mapping[str, CaseResult], results: Results) -> Iterator[str]:
+def _case_changes(old: Mapping[str, CaseResult], results: Results) -> Iterator[str]:
     new = {case.name: case for case in results.cases}
     gone = defaultdict(list)
     for name in sorted(old.keys() - new.keys(), reverse=True):
@@ -276,43 +311,6 @@ def _is_worse(old: CaseResult, new: CaseResult) -> bool:
 
 def _standing(case: CaseResult) -> tuple[float, float]:
     return case.passes / case.answers, float(case.score or 0)
-
-
-def refresh_findings(refresh: Refresh, finished: Finished) -> Findings:
-    (report, runs, path), options = finished, refresh.options
-    results, kept = report.results, len(refresh.kept)
-    old = approved_cases([side.results for side in refresh.sides], refresh.base, results)
-    notes = [*case_changes(old, results), *_notes(refresh, report)]
-    worse: list[str] = []
-    if not refresh.plan.experiment.calls_model:
-        worse = [*set(unchanged_and_worse(old, results)).intersection(refresh.unapproved)]
-    occasion = Refreshed(kept, len(runs) - kept, notes, worse)
-    ruling = decide(None, results, Policy(occasion, stop_reasons=report.failure_reasons))
-
-    def line(step: NextStep) -> str:
-        if step.action is Action.APPROVE:
-            return command("approve", path)
-        flags: list[object] = ["--afresh"] if options.afresh else []
-        if options.outputs:
-            flags += ["--outputs", options.outputs]
-        elif step.arguments.get("resume"):
-            flags += ["--resume", path]
-        return options.again(refresh.today, *flags)
-
-    steps = [spelt(step, line(step)) for step in ruling.steps]
-    return Findings(report, ruling, refresh.sides[0], runs, {"report": path}, steps)
-
-
-def refresh_text(found: Findings) -> str:
-    blocks = [
-        found.ruling.headline,
-        "\n".join(wrap(note, "  ", "    ") for note in found.ruling.reasons),
-        "\n".join(labelled(*row) for row in totals_rows(found.baseline, found.candidate)[:2]),
-        *error_blocks(found),
-        f"Report:   {found.paths['report']}",
-        steps_text(found.steps),
-    ]
-    return "\n\n".join(blocks) + "\n"
 
 
 def _notes(refresh: Refresh, report: Report) -> Iterator[str]:

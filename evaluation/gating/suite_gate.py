@@ -108,7 +108,10 @@ class Prepared:
 
 
 def prepare(suite: Suite, options: RunOptions, *, tool_version: str, offline: bool) -> Prepared:
-    """Raises CaseFileError or ReportError. Unless `offline`, models are asked their versions."""
+    """Does all that comes before the first call, or raises CaseFileError or ReportError.
+
+    Unless `offline`, the servers are asked for their models' versions.
+    """
     given = options.gating
     gating = replace(given, gate=given.gate or suite.gate, alpha=given.alpha or suite.alpha)
     if suite.auto and gating.gate == Gate.STRICT:

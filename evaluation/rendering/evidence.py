@@ -81,7 +81,7 @@ def _quoted(text: str) -> str:
 
 
 def mismatches(check: CheckResult, parsed_output: dict[str, Any] | None) -> list[str]:
-    """A sentence for each path that differs. Empty unless the check compared nested values."""
+    """Gives a sentence for each path that differs, if the check compared nested values."""
     if check.passed or check.negate or check.type not in (ExpectedField.type, Equals.type):
         return []
     place, actual = check.target, check.actual

@@ -7,10 +7,10 @@ from typing import Any
 from evaluation.common.sequences import chunks
 from evaluation.comparison.cases import CaseComparison
 from evaluation.comparison.compare import Comparison
+from evaluation.comparison.metrics import held_to_thresholds, label_figures, metric_rows
 from evaluation.comparison.results import Results, as_number, totals_fields
 from evaluation.comparison.sequential.course import spending_fields
 from evaluation.rendering.findings import Findings
-from evaluation.rendering.metrics import metric_fields
 
 
 def comparison_fields(comparison: Comparison) -> dict[str, Any]:
@@ -34,7 +34,7 @@ def summary_fields(comparison: Comparison) -> dict[str, Any]:
         "changedCases": comparison.changed,
         "statistics": comparison.statistics.as_fields(),
         **({"askedAgain": spending_fields(comparison.course)} if comparison.course else {}),
-        **metric_fields(comparison.baseline, comparison.candidate),
+        **_metric_fields(comparison.baseline, comparison.candidate),
     }
 
 
@@ -65,7 +65,7 @@ def case_fields(case: CaseComparison) -> dict[str, Any]:
 
 
 def findings_json(findings: Findings) -> Iterator[str]:
-    """The text in pieces. Each case's fields are built only as they are written."""
+    """Gives the JSON in pieces. Each case's fields are built only as they are written."""
     encoder = json.JSONEncoder(indent=2, default=case_fields)
     yield from map("".join, chunks(encoder.iterencode(_findings_fields(findings)), 10_000))
     yield "\n"
@@ -76,7 +76,7 @@ def _findings_fields(findings: Findings) -> dict[str, Any]:
         fields = summary_fields(findings.ruling.comparison)
     else:
         fields = _side_fields("candidate", findings.candidate.results)
-        fields |= metric_fields(None, findings.candidate.results)
+        fields |= _metric_fields(None, findings.candidate.results)
     fields["caseComparisons"] = findings.cases
     return {
         "name": findings.candidate.name,
@@ -96,3 +96,24 @@ def _side_fields(side: str, results: Results) -> dict[str, Any]:
     fields = {"status": results.status, **totals_fields(results.totals)}
     fields["usage"] = results.usage.as_fields()
     return {f"{side}{key[0].upper()}{key[1:]}": value for key, value in fields.items()}
+
+
+def _metric_fields(baseline: Results | None, candidate: Results) -> dict[str, Any]:
+    return {
+        "metrics": [
+            {
+                "kind": row.kind,
+                "name": row.name,
+                "baseline": row.baseline and row.baseline.as_fields(),
+                "candidate": row.candidate.as_fields(),
+            }
+            for row in metric_rows(baseline, candidate)
+        ],
+        "baselineLabels": _label_fields(baseline),
+        "candidateLabels": _label_fields(candidate),
+        "thresholds": [threshold.as_fields() for threshold in held_to_thresholds(candidate)],
+    }
+
+
+def _label_fields(results: Results | None) -> list[dict[str, Any]]:
+    return [figures.as_fields() for figures in label_figures(results.cases if results else ())]

@@ -48,10 +48,10 @@ class Findings:
     baseline: Report | None = None
     runs: RecordedRuns = field(default_factory=RecordedRuns)
     paths: Mapping[str, Path] = field(default_factory=dict)
-    """The `report` and the `baseline`, where they exist."""
+    """The paths of the `report` and the `baseline`, where they exist."""
     steps: Sequence[Step] = ()
     warnings: Sequence[str] = ()
-    """They were printed before the run."""
+    """The warnings that were printed before the run."""
     link: str | None = None
     """The address of the run in the registry that it was pushed to."""
     blame: RenderedBlame | None = None

@@ -38,12 +38,12 @@ def render_markdown(findings: Findings, room: int = ROOM_FOR_CASES) -> str:
         f"## {label}: `{findings.candidate.name}`",
         rest[:1].upper() + rest[1:],
         findings.link and f"[Open this run in the registry](<{findings.link}>)",
-        section(None, ["\n".join(lines) for lines in (overview, figures) if lines]),
-        section("Cases that did worse" if did_worse else "Failed cases", cases),
-        section("Warnings", [wrap(warning) for warning in findings.warnings[:WARNINGS_SHOWN]]),
-        section("Errors", error_blocks(findings)),
-        section("Blame", [clip(findings.blame.text, ROOM_FOR_BLAME)] if findings.blame else []),
-        section("Next", steps, "sh"),
+        _section(None, ["\n".join(lines) for lines in (overview, figures) if lines]),
+        _section("Cases that did worse" if did_worse else "Failed cases", cases),
+        _section("Warnings", [wrap(warning) for warning in findings.warnings[:WARNINGS_SHOWN]]),
+        _section("Errors", error_blocks(findings)),
+        _section("Blame", [clip(findings.blame.text, ROOM_FOR_BLAME)] if findings.blame else []),
+        _section("Next", steps, "sh"),
     ]
     return "\n\n".join(filter(None, parts)) + "\n"
 
@@ -62,7 +62,7 @@ def render_several_markdown(several: Several) -> str:
     return "\n".join(parts)
 
 
-def section(title: str | None, blocks: list[str], language: str = "text") -> str:
+def _section(title: str | None, blocks: list[str], language: str = "text") -> str:
     if not blocks:
         return ""
     body = "\n\n".join(blocks)

@@ -64,13 +64,12 @@ def matrix_fields(matrix: Matrix) -> dict[str, Any]:
 
 def _fields(variant: Variant, standing: Standing) -> dict[str, Any]:
     results = variant.report.results
-    metrics = metric_rows(None, results)
     return {
         "set": variant.overrides,
         "report": str(variant.path),
         **standing.as_fields(),
         **totals_fields(results.totals),
-        "metrics": [{"kind": m.kind, "name": m.name, **m.candidate.as_fields()} for m in metrics],
+        "metrics": [row.candidate_fields() for row in metric_rows(None, results)],
         "usage": results.usage.as_fields(),
         "keptAnswers": variant.kept,
     }

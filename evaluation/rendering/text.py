@@ -1,22 +1,30 @@
 """Plain text for 80 columns. The Markdown and JUnit renderers quote these pieces."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from evaluation.common.phrases import counted, listing
 from evaluation.comparison.cases import CaseComparison, Outcome
 from evaluation.comparison.compare import Comparison
 from evaluation.comparison.gate import Gate
-from evaluation.comparison.results import Totals
+from evaluation.comparison.metrics import (
+    LabelFigures,
+    Row,
+    held_to_thresholds,
+    label_figures,
+    metric_rows,
+)
+from evaluation.comparison.results import Results, Totals
 from evaluation.comparison.sequential.course import spending_summary
 from evaluation.rendering.evidence import CHECKS_IN_FULL, broken_checks, evidence_rows
 from evaluation.rendering.findings import Findings, Step, changes, standing
-from evaluation.rendering.metrics import metric_lines
 from evaluation.rendering.wrapping import labelled, wrap
 from evaluation.reports.recorded import RecordedRun
 from evaluation.reports.report import Report
 
 CASES_IN_FULL = 20
 ERRORS_IN_FULL = 5
+RATES_SHOWN = 15
+LABELS_SHOWN = 5
 
 
 def warning(message: str) -> str:
@@ -50,7 +58,7 @@ def summary(findings: Findings) -> list[tuple[str, str]]:
     rows = totals_rows(findings.baseline, findings.candidate)
     if findings.baseline:
         rows += [("changed", change) for change in changes(findings.baseline, findings.candidate)]
-    rows += metric_lines(
+    rows += _metric_lines(
         findings.baseline.results if findings.baseline else None, findings.candidate.results
     )
     if (comparison := findings.ruling.comparison) and _chance_matters(comparison):
@@ -90,7 +98,7 @@ def case_blocks(findings: Findings, cases: Sequence[CaseComparison]) -> list[str
     return [case_block(case, findings.evidence(case)) for case in cases]
 
 
-def case_title(case: CaseComparison) -> str:
+def _case_title(case: CaseComparison) -> str:
     sides = [standing(side) for side in (case.baseline, case.candidate) if side]
     return wrap(f"{case.name}: {' -> '.join(sides)}", "* ", "    ")
 
@@ -100,7 +108,7 @@ def case_block(case: CaseComparison, run: RecordedRun | None) -> str:
     # When the baseline passed, the evidence names nothing but what broke.
     if not run or (case.baseline and not case.baseline.passed):
         rows[:0] = [("broke", text) for text in broken_checks(case)[:CHECKS_IN_FULL]]
-    return "\n".join([case_title(case), *(labelled(label, value) for label, value in rows)])
+    return "\n".join([_case_title(case), *(labelled(label, value) for label, value in rows)])
 
 
 def error_blocks(findings: Findings) -> list[str]:
@@ -127,7 +135,7 @@ def _remaining(findings: Findings) -> str:
     rest = findings.shown[CASES_IN_FULL:]
     if rest and (not findings.ruling.comparison or findings.ruling.only_missed):
         return f"... and {counted(len(rest), 'more failed case')}, in the report."
-    return "\n".join(map(case_title, rest))
+    return "\n".join(map(_case_title, rest))
 
 
 def _chance_matters(comparison: Comparison) -> bool:
@@ -139,3 +147,42 @@ def _chance_matters(comparison: Comparison) -> bool:
 
 def _average(totals: Totals) -> str:
     return "none" if totals.average_score is None else str(totals.average_score)
+
+
+def _metric_lines(baseline: Results | None, candidate: Results) -> Iterator[tuple[str, str]]:
+    rows = metric_rows(baseline, candidate)
+    shown = sorted(rows, key=lambda row: (row.change, row.candidate.share or 0))[:RATES_SHOWN]
+    yield from ((row.kind, _rate(row)) for row in rows if row in shown)
+    if len(rows) > RATES_SHOWN:
+        yield "", f"... and {len(rows) - RATES_SHOWN} more that did better, in the report."
+    before = {each.group: each for each in label_figures(baseline.cases if baseline else ())}
+    for figures in label_figures(candidate.cases):
+        yield from _label_lines(before.get(figures.group), figures)
+    for each in held_to_thresholds(candidate):
+        missed = ", MISSED" if each.met is False else ""
+        yield "threshold", f"{each.demand}: {each.figure}{missed}"
+
+
+def _rate(row: Row) -> str:
+    sides = " -> ".join(str(rate) for rate in (row.baseline, row.candidate) if rate)
+    return f"{row.name}: {sides} ({row.candidate.passes:,} of {row.candidate.answers:,})"
+
+
+def _label_lines(old: LabelFigures | None, new: LabelFigures) -> Iterator[tuple[str, str]]:
+    sides = [figures for figures in (old, new) if figures]
+    overall = ", ".join(
+        f"{name} {_shares([getattr(each.overall, name.lower()) for each in sides])}"
+        for name in ("precision", "recall", "F1")
+    )
+    if new.overall.expected or new.overall.given:
+        yield "labels", f"{new.group}: {overall}, macro F1 {_shares([s.macro_f1 for s in sides])}"
+    if weakest := [f"{row.label} {row.f1:.2f}" for row in new.worst[:LABELS_SHOWN] if row.f1 < 1]:
+        yield "lowest F1", ", ".join(weakest)
+    confused = [
+        f"{c.expected or '(none)'} as {c.given or '(none)'}: {c.runs}" for c in new.confusions
+    ]
+    yield from _under("confused", confused[:LABELS_SHOWN])
+
+
+def _shares(values: Sequence[float]) -> str:
+    return " -> ".join(f"{value:.3f}" for value in values)

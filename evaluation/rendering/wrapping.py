@@ -8,6 +8,8 @@ from unicodedata import east_asian_width
 from evaluation.common.phrases import WIDTH
 from evaluation.common.text import printable
 
+Rows = Sequence[Sequence[str]]
+
 # CI systems obey log lines such as `::error` and `##[group]`, wherever they came from.
 _CI_COMMAND = re.compile(r"(?m)^(\s*:)(?=:)|(##)(?=\w*\[)")
 
@@ -25,9 +27,6 @@ def wrap(text: str, first: str = "", rest: str = "") -> str:
         text, WIDTH, initial_indent=first, subsequent_indent=rest, break_on_hyphens=False
     )
     return _CI_COMMAND.sub(r"\1\2\\", filled.replace("\0", ""))
-
-
-Rows = Sequence[Sequence[str]]
 
 
 def text_table(rows: Rows) -> str:

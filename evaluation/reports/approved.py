@@ -17,6 +17,20 @@ from evaluation.reports.format import load_report
 from evaluation.reports.recorded import RecordedRuns
 from evaluation.reports.report import Report, ReportError, git
 
+OURS, THEIRS = "ours", "theirs"
+_BASE = "base"
+_STAGES = {_BASE: 1, OURS: 2, THEIRS: 3}
+
+# These keys differ from one call to the next for the same answer, and decide nothing.
+_OF_THE_CALL = ("latencyMs", "inputTokens", "outputTokens", "cachedInputTokens")
+_OF_THE_JUDGE = ("judgeInputTokens", "judgeOutputTokens", "judgeCachedInputTokens")
+_JUDGES_WORDS = ("judgeReason", "reason", "detail", "actual")
+
+
+class Approved(NamedTuple):
+    report: Report
+    answers: RecordedRuns
+
 
 def load_baseline(path: str | os.PathLike[str]) -> Report:
     return fit_to_gate(load_report(path), f"The baseline {path}")
@@ -33,16 +47,6 @@ def fit_to_gate(report: Report, label: str) -> Report:
     return report
 
 
-OURS, THEIRS = "ours", "theirs"
-_BASE = "base"
-_STAGES = {_BASE: 1, OURS: 2, THEIRS: 3}
-
-
-class Approved(NamedTuple):
-    report: Report
-    answers: RecordedRuns
-
-
 def in_conflict(path: Path) -> bool:
     return bool(git(path.parent, "ls-files", "--unmerged", "--", path.name))
 
@@ -55,13 +59,13 @@ def load_approved(path: Path) -> Approved:
 
 
 def conflict_sides(path: Path) -> dict[str, Approved]:
-    """Empty if there is no conflict. A side that removed the baseline is left out."""
+    """Gives the sides of a merge conflict, if there is one, less any that removed the file."""
     sides = {side: _side(path, side) for side in (OURS, THEIRS)} if in_conflict(path) else {}
     return {side: approved for side, approved in sides.items() if approved}
 
 
 def conflict_base(path: Path) -> Approved | None:
-    """What both sides began from, if they share a baseline that can be read."""
+    """Gives the baseline that both sides began from, if there is one that can be read."""
     with suppress(ReportError):
         return _side(path, _BASE)
     return None
@@ -83,12 +87,6 @@ def _side(path: Path, side: str) -> Approved | None:
         # Git merged the answers cleanly. No one digest covers them, but each names its request.
         runs = load_answers(replace(report, answers_digest=None), path)
     return Approved(replace(report, path=None), runs)
-
-
-# These keys differ from one call to the next for the same answer, and decide nothing.
-_OF_THE_CALL = ("latencyMs", "inputTokens", "outputTokens", "cachedInputTokens")
-_OF_THE_JUDGE = ("judgeInputTokens", "judgeOutputTokens", "judgeCachedInputTokens")
-_JUDGES_WORDS = ("judgeReason", "reason", "detail", "actual")
 
 
 def quiet_lines(new: Path, old: Path) -> Iterator[bytes]:

@@ -42,44 +42,18 @@ from providers import without_secrets
 
 FORMAT_VERSION = 3
 _TEXTS = ("promptText", "systemPrompt")
+_LEFT_OUT_IF_EMPTY = {
+    *("suite", "failureReasons", "partialOf", "modelVersions", "judgeVersions", "stoppingRule"),
+    *("firstUsage", "metrics", "labels", "thresholds", "origin"),
+}
 
 
 def dump_report(report: Report) -> str:
     return "".join(report_lines(report))
 
 
-def header_fields(report: Report) -> dict[str, Any]:
-    results, rule = report.results, report.results.stopping_rule
-    header: dict[str, Any] = {
-        "formatVersion": FORMAT_VERSION,
-        "toolVersion": report.tool_version,
-        "name": report.name,
-        **({"suite": report.suite_file} if report.suite_file else {}),
-        "status": results.status,
-        **({"failureReasons": report.failure_reasons} if report.failure_reasons else {}),
-        **({"partialOf": results.partial_of} if results.partial_of else {}),
-        "rubricVersion": results.rubric_version,
-        "rulesetVersion": results.ruleset_version,
-        "promptVersion": report.experiment.prompt_fields(),
-        "model": report.experiment.model_fields(),
-        **({"modelVersions": list(results.model_versions)} if results.model_versions else {}),
-        **({"judgeVersions": list(results.judge_versions)} if results.judge_versions else {}),
-        "repeats": AUTO if rule else results.repeats,
-        **({"stoppingRule": rule.as_fields()} if rule else {}),
-        "totals": totals_fields(results.totals),
-        "usage": results.usage.as_fields(),
-        **({"firstUsage": results.first_usage.as_fields()} if results.first_usage else {}),
-        **_measures(results),
-        "answersDigest": report.answers_digest,
-        **({"origin": report.origin} if report.origin else {}),
-    }
-    return header
-
-
 def report_lines(report: Report) -> Iterator[str]:
-    """Gives a line to each header field, each line of the prompt and each case, so that a diff
-    shows only what changed.
-    """
+    """Each field, line of the prompt and case gets a line, so a diff shows only what changed."""
     header = header_fields(report)
     prompt = header["promptVersion"]
     prompt |= {key: _lines(prompt[key]) for key in _TEXTS if key in prompt}
@@ -93,23 +67,6 @@ def report_lines(report: Report) -> Iterator[str]:
     for number, case in enumerate(cases, 1):
         yield f"    {jsontext.dumps(_case_line(case))}{',' if number < len(cases) else ''}\n"
     yield "  ]\n}\n"
-
-
-def _lines(text: str) -> str | list[str]:
-    """Each line keeps its line feed, so joining either form gives the text back."""
-    lines = re.findall(r"[^\n]*\n|[^\n]+", text)
-    return lines if len(lines) > 1 else text
-
-
-def _measures(results: Results) -> dict[str, Any]:
-    """The metrics and the labels are for readers. A comparison works them out from the cases."""
-    rows = metric_rows(None, results)
-    measures = {
-        "metrics": [{"kind": r.kind, "name": r.name, **r.candidate.as_fields()} for r in rows],
-        "labels": [figures.as_fields() for figures in label_figures(results.cases)],
-        "thresholds": [each.as_fields() for each in results.thresholds],
-    }
-    return {name: value for name, value in measures.items() if value}
 
 
 def load_report(path: str | os.PathLike[str]) -> Report:
@@ -140,8 +97,183 @@ def load_report(path: str | os.PathLike[str]) -> Report:
         raise ReportError(f"{path} is not a report that evalreg wrote ({error!r}).") from None
 
 
+def case_lines(report: Report) -> Iterator[dict[str, Any]]:
+    return map(_case_line, report.results.cases)
+
+
+def report_from_fields(header: dict[str, Any], lines: Iterable[dict[str, Any]]) -> Report:
+    """Reads what `header_fields` and `case_lines` gave, holding one line at a time."""
+    report = _report(header, [])
+    return replace(report, results=replace(report.results, cases=[*map(_case_result, lines)]))
+
+
+def header_fields(report: Report) -> dict[str, Any]:
+    results, rule = report.results, report.results.stopping_rule
+    header = {
+        "formatVersion": FORMAT_VERSION,
+        "toolVersion": report.tool_version,
+        "name": report.name,
+        "suite": report.suite_file,
+        "status": results.status,
+        "failureReasons": report.failure_reasons,
+        "partialOf": results.partial_of,
+        "rubricVersion": results.rubric_version,
+        "rulesetVersion": results.ruleset_version,
+        "promptVersion": report.experiment.prompt_fields(),
+        "model": report.experiment.model_fields(),
+        "modelVersions": list(results.model_versions),
+        "judgeVersions": list(results.judge_versions),
+        "repeats": AUTO if rule else results.repeats,
+        "stoppingRule": rule and rule.as_fields(),
+        "totals": totals_fields(results.totals),
+        "usage": results.usage.as_fields(),
+        "firstUsage": results.first_usage and results.first_usage.as_fields(),
+        # The metrics and the labels are for readers. A comparison works them out from the cases.
+        "metrics": [row.candidate_fields() for row in metric_rows(None, results)],
+        "labels": [figures.as_fields() for figures in label_figures(results.cases)],
+        "thresholds": [each.as_fields() for each in results.thresholds],
+        "answersDigest": report.answers_digest,
+        "origin": report.origin,
+    }
+    return {key: value for key, value in header.items() if value or key not in _LEFT_OUT_IF_EMPTY}
+
+
+def _report(content: dict[str, Any], lines: list[Any]) -> Report:
+    # Taking each line off the list frees it before the next result is built.
+    cases = [_case_result(lines.pop()) for _ in range(len(lines))][::-1]
+    rule = StoppingRule.from_fields(content.get("stoppingRule"))
+    if not NAME.fullmatch(content["name"]):
+        raise ValueError("its name is not a file name")
+    prompt = content["promptVersion"]
+    prompt = prompt | {key: "".join(prompt[key]) for key in _TEXTS if key in prompt}
+    repeats = 1 if rule else int(content["repeats"])
+    limits = {key: content.get(key) for key in ("thresholds", "stoppingRule")}
+    model = without_secrets(content["model"])
+    experiment = Experiment.of(prompt | model | limits | {"repeats": repeats})
+    first_usage = Usage.from_fields(content["firstUsage"]) if "firstUsage" in content else None
+    return Report(
+        name=content["name"],
+        tool_version=content["toolVersion"],
+        experiment=experiment,
+        results=Results(
+            rubric_version=content["rubricVersion"],
+            ruleset_version=content["rulesetVersion"],
+            status=content["status"],
+            cases=cases,
+            repeats=repeats,
+            stopping_rule=rule,
+            partial_of=int(content.get("partialOf", 0)) or None,
+            first_usage=first_usage,
+            usage=Usage.from_fields(content.get("usage")),
+            model_versions=[*map(str, content.get("modelVersions", ()))],
+            judge_versions=[*map(str, content.get("judgeVersions", ()))],
+            thresholds=experiment.thresholds or (),
+        ),
+        answers_digest=content["answersDigest"],
+        failure_reasons=content.get("failureReasons", []),
+        suite_file=content.get("suite"),
+        origin=dict(content.get("origin", {})),
+    )
+
+
+def _case_line(case: CaseResult) -> dict[str, Any]:
+    line: dict[str, Any] = {
+        "name": case.name,
+        "status": case.status,
+        "score": as_number(case.score),
+        "runs": case.runs,
+        "passes": case.passes,
+        "errors": case.errors,
+        "criticalFailures": case.critical_failures,
+        "inputDigest": case.input_digest,
+        "checksDigest": case.checks_digest,
+    }
+    if case.judged:
+        line["judged"] = True
+    line |= _check_fields(case)
+    if any(case.groups):
+        line |= case.groups.as_fields() | case.tally.as_fields()
+    if case.later:
+        line["laterRuns"] = [_run_fields(run) for run in case.later]
+    return line
+
+
+def _case_result(line: dict[str, Any]) -> CaseResult:
+    failed = line["passes"] + line["errors"] < line["runs"]
+    checks, violations = _checks_and_violations(line)
+    return CaseResult(
+        name=sys.intern(line["name"]),
+        input_digest=sys.intern(line["inputDigest"]),
+        checks_digest=sys.intern(line["checksDigest"]),
+        status=sys.intern(line["status"]),
+        score=None if line["score"] is None else shared_score(line["score"]),
+        runs=int(line["runs"]),
+        passes=int(line["passes"]),
+        errors=int(line["errors"]),
+        critical_failures=int(line["criticalFailures"]),
+        checks=checks or (None if failed else ALL_HELD),
+        violations=violations,
+        judged=bool(line.get("judged")),
+        groups=Groups.from_fields(line),
+        tally=Tally.from_fields(line),
+        later=tuple(map(_later_run, line.get("laterRuns", ()))),
+    )
+
+
+def _run_fields(run: RunScore) -> dict[str, Any]:
+    critical = {"criticalFailure": True} if run.critical_failure else {}
+    return {"status": run.status, "score": as_number(run.score), **critical, **_check_fields(run)}
+
+
+def _later_run(fields: dict[str, Any]) -> RunScore:
+    score = None if fields["score"] is None else shared_score(fields["score"])
+    critical = bool(fields.get("criticalFailure"))
+    checks, violations = _checks_and_violations(fields)
+    return shared_run(fields["status"], score, critical, None, checks, None, violations)
+
+
+def _check_fields(result: CaseResult | RunScore) -> dict[str, Any]:
+    """The violations are written only when they are not simply the failed critical checks."""
+    fields: dict[str, Any] = {}
+    if (checks := result.checks) and checks != ALL_HELD:
+        fields = {"checks": checks.checks, "uncheckedRuns": checks.unchecked}
+        fields["failedChecks"] = [check._asdict() for check in checks.failed]
+    if result.violations != _failed_critical(checks):
+        fields["violations"] = [each._asdict() for each in result.violations]
+    return fields
+
+
+def _checks_and_violations(
+    line: dict[str, Any],
+) -> tuple[CheckCounts | None, tuple[Violation, ...]]:
+    checks = None
+    if "failedChecks" in line:
+        failed = tuple(
+            FailedCheck(str(c["key"]), str(c["label"]), bool(c["critical"]), int(c["failures"]))
+            for c in line["failedChecks"]
+        )
+        checks = shared_counts(failed, int(line["uncheckedRuns"]), int(line["checks"]))
+    if "violations" not in line:
+        return checks, _failed_critical(checks)
+    return checks, merged(
+        Violation(str(v["key"]), str(v["label"]), bool(v["elsewhere"])) for v in line["violations"]
+    )
+
+
+def _failed_critical(checks: CheckCounts | None) -> tuple[Violation, ...]:
+    if not (checks and checks.failed):
+        return ()
+    return merged(Violation(check.key, check.label) for check in checks.failed if check.critical)
+
+
+def _lines(text: str) -> str | list[str]:
+    """Each line keeps its line feed, so joining either form gives the text back."""
+    lines = re.findall(r"[^\n]*\n|[^\n]+", text)
+    return lines if len(lines) > 1 else text
+
+
 def _checksum(header: dict[str, Any], cases: Iterable[Any]) -> str:
-    """`digest(canonical({**header, "cases": cases}))`, computed one case at a time.
+    """Computes `digest(canonical({**header, "cases": cases}))` one case at a time.
 
     It covers the parsed content, so line ends, indentation, key order and writing 100.0 for 100
     do not change it.
@@ -160,151 +292,3 @@ def _canonical_pieces(header: dict[str, Any], cases: Iterable[Any]) -> Iterator[
     for number, case in enumerate(cases):
         yield f",{canonical(case)}" if number else canonical(case)
     yield "]" + "".join(f",{field}" for field in fields if field >= opening) + "}"
-
-
-def _case_line(case: CaseResult) -> dict[str, Any]:
-    line: dict[str, Any] = {
-        "name": case.name,
-        "status": case.status,
-        "score": as_number(case.score),
-        "runs": case.runs,
-        "passes": case.passes,
-        "errors": case.errors,
-        "criticalFailures": case.critical_failures,
-        "inputDigest": case.input_digest,
-        "checksDigest": case.checks_digest,
-    }
-    if case.judged:
-        line["judged"] = True
-    line |= _check_fields(case.checks) | _violation_fields(case)
-    if any(case.groups):
-        line |= case.groups.as_fields() | case.tally.as_fields()
-    if case.later:
-        line["laterRuns"] = [_run_fields(run) for run in case.later]
-    return line
-
-
-def _run_fields(run: RunScore) -> dict[str, Any]:
-    critical = {"criticalFailure": True} if run.critical_failure else {}
-    return {
-        "status": run.status,
-        "score": as_number(run.score),
-        **critical,
-        **_check_fields(run.checks),
-        **_violation_fields(run),
-    }
-
-
-def _check_fields(checks: CheckCounts | None) -> dict[str, Any]:
-    if checks is None or checks == ALL_HELD:
-        return {}
-    failed = [check._asdict() for check in checks.failed]
-    return {"checks": checks.checks, "uncheckedRuns": checks.unchecked, "failedChecks": failed}
-
-
-def _violation_fields(result: CaseResult | RunScore) -> dict[str, Any]:
-    """The violations are written only when they are not simply the failed critical checks."""
-    if result.violations == _failed_critical(result.checks):
-        return {}
-    return {"violations": [each._asdict() for each in result.violations]}
-
-
-def _violations(line: dict[str, Any]) -> tuple[Violation, ...]:
-    if "violations" not in line:
-        return _failed_critical(_check_counts(line))
-    return merged(
-        Violation(str(v["key"]), str(v["label"]), bool(v["elsewhere"])) for v in line["violations"]
-    )
-
-
-def _failed_critical(checks: CheckCounts | None) -> tuple[Violation, ...]:
-    if not (checks and checks.failed):
-        return ()
-    return merged(Violation(check.key, check.label) for check in checks.failed if check.critical)
-
-
-def _later_run(fields: dict[str, Any]) -> RunScore:
-    score = None if fields["score"] is None else shared_score(fields["score"])
-    critical = bool(fields.get("criticalFailure"))
-    checks, violations = _check_counts(fields), _violations(fields)
-    return shared_run(fields["status"], score, critical, None, checks, None, violations)
-
-
-def _check_counts(line: dict[str, Any]) -> CheckCounts | None:
-    if "failedChecks" not in line:
-        return None
-    failed = (
-        FailedCheck(str(c["key"]), str(c["label"]), bool(c["critical"]), int(c["failures"]))
-        for c in line["failedChecks"]
-    )
-    return shared_counts(tuple(failed), int(line["uncheckedRuns"]), int(line["checks"]))
-
-
-def _case_result(line: dict[str, Any]) -> CaseResult:
-    failed = line["passes"] + line["errors"] < line["runs"]
-    return CaseResult(
-        name=sys.intern(line["name"]),
-        input_digest=sys.intern(line["inputDigest"]),
-        checks_digest=sys.intern(line["checksDigest"]),
-        status=sys.intern(line["status"]),
-        score=None if line["score"] is None else shared_score(line["score"]),
-        runs=int(line["runs"]),
-        passes=int(line["passes"]),
-        errors=int(line["errors"]),
-        critical_failures=int(line["criticalFailures"]),
-        checks=_check_counts(line) or (None if failed else ALL_HELD),
-        violations=_violations(line),
-        judged=bool(line.get("judged")),
-        groups=Groups.from_fields(line),
-        tally=Tally.from_fields(line),
-        later=tuple(map(_later_run, line.get("laterRuns", ()))),
-    )
-
-
-def _report(content: dict[str, Any], lines: list[Any]) -> Report:
-    # Taking each line off the list frees it before the next result is built.
-    cases = [_case_result(lines.pop()) for _ in range(len(lines))][::-1]
-    rule = StoppingRule.from_fields(content.get("stoppingRule"))
-    if not NAME.fullmatch(content["name"]):
-        raise ValueError("its name is not a file name")
-    prompt = content["promptVersion"]
-    prompt = prompt | {key: "".join(prompt[key]) for key in _TEXTS if key in prompt}
-    repeats = 1 if rule else int(content["repeats"])
-    limits = {key: content.get(key) for key in ("thresholds", "stoppingRule")}
-    model = without_secrets(content["model"])
-    experiment = Experiment.of(prompt | model | limits | {"repeats": repeats})
-    return Report(
-        name=content["name"],
-        tool_version=content["toolVersion"],
-        experiment=experiment,
-        results=Results(
-            rubric_version=content["rubricVersion"],
-            ruleset_version=content["rulesetVersion"],
-            status=content["status"],
-            cases=cases,
-            repeats=repeats,
-            stopping_rule=rule,
-            partial_of=int(content.get("partialOf", 0)) or None,
-            first_usage=Usage.from_fields(content["firstUsage"])
-            if "firstUsage" in content
-            else None,
-            usage=Usage.from_fields(content.get("usage")),
-            model_versions=[*map(str, content.get("modelVersions", ()))],
-            judge_versions=[*map(str, content.get("judgeVersions", ()))],
-            thresholds=experiment.thresholds or (),
-        ),
-        answers_digest=content["answersDigest"],
-        failure_reasons=content.get("failureReasons", []),
-        suite_file=content.get("suite"),
-        origin=dict(content.get("origin", {})),
-    )
-
-
-def case_lines(report: Report) -> Iterator[dict[str, Any]]:
-    return map(_case_line, report.results.cases)
-
-
-def report_from_fields(header: dict[str, Any], lines: Iterable[dict[str, Any]]) -> Report:
-    """From what `header_fields` and `case_lines` gave, holding one line at a time."""
-    report = _report(header, [])
-    return replace(report, results=replace(report.results, cases=[*map(_case_result, lines)]))

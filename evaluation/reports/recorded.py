@@ -24,6 +24,7 @@ from evaluation.scoring.result import PENDING, Result
 from providers import ToolCall
 
 _NO_RESULT = Result(PENDING)
+_GIVE_AN_ANSWER = ("rawOutput", "error", "toolCalls")
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,7 +62,7 @@ class RecordedRun:
         return {key: value for key, value in pairs if value is not None or key in _ALWAYS_WRITTEN}
 
     def judgements(self, judge_version: str) -> dict[str, Judgement]:
-        """What that judge decided, by question, so that it need not be asked again."""
+        """Gives that judge's decisions by question, so that it need not be asked again."""
         if not self.result or self.judge_version != judge_version:
             return {}
         return judgements_in(self.result.check_results)
@@ -143,7 +144,6 @@ class AnswerLine(Spec, frozen=True, forbid_unknown_fields=True):
 
 LINE_KEYS = tuple(fields_of(AnswerLine))
 _ALWAYS_WRITTEN = set(LINE_KEYS[: LINE_KEYS.index("cachedInputTokens")])
-_GIVE_AN_ANSWER = ("rawOutput", "error", "toolCalls")
 
 
 class RecordedRuns:
@@ -159,17 +159,20 @@ class RecordedRuns:
         return len(self._spool)
 
     def __iter__(self) -> Iterator[RecordedRun]:
-        return (run for name in sorted(self._places) for run in self.of_case(name))
+        return (run for name in self.case_names() for run in self.of_case(name))
 
     def add(self, run: RecordedRun) -> None:
         place = self._spool.append(run.as_fields())
         self._places[run.case_name] = (*self._places.get(run.case_name, ()), place)
 
+    def case_names(self) -> list[str]:
+        return sorted(self._places)
+
     def of_case(self, name: str) -> list[RecordedRun]:
         return [RecordedRun.from_fields(fields) for fields in self._fields(name)]
 
     def lines(self) -> Iterator[bytes]:
-        return (line(fields) for name in sorted(self._places) for fields in self._fields(name))
+        return (line(fields) for name in self.case_names() for fields in self._fields(name))
 
     def digest(self) -> str:
         every = (self._spool[place] for place in range(len(self)))

@@ -10,13 +10,29 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from evaluation.common.specs import camel
 from evaluation.common.text import clean_text
 from evaluation.comparison.results import Results
 from evaluation.experiments.experiment import Experiment
 
 NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9._-]{0,99}")
 NAME_RULE = "Use 1 to 100 letters, digits, '.', '_' and '-', not starting with '.' or '-'."
+
+Origin = dict[str, Any]
+"""Where a run came from. Any key may be missing, and none is in the answers file.
+
+    run          a random id, by which a registry knows a run that it already has
+    startedAt    in UTC
+    commit, branch, uncommitted    what git says, if the suite is in a repository
+    folder       the suite's folder in that repository
+    overrides    each key that `--set` replaced, as KEY=VALUE
+    baseline     the checksum of the baseline that it was compared with, or null for none
+    gate, alpha, allowNewCases     how it was compared
+    target       true if a test's function gave the answers, which no command can call
+    purpose      `refresh` or `matrix`, for a run that is no candidate for the gate
+"""
+
+# CI checks out a commit and no branch. These are GitHub's and GitLab's names for it.
+_BRANCH_VARIABLES = ("GITHUB_HEAD_REF", "GITHUB_REF_NAME", "CI_COMMIT_REF_NAME")
 
 
 class ReportError(ValueError):
@@ -40,32 +56,11 @@ class Report:
     """The file that it was read from, beside which its answers may be."""
     checksum: str | None = field(default=None, compare=False)
     """The checksum of that file."""
-    origin: dict[str, Any] = field(default_factory=dict, compare=False)
-    """See `reports.origin`."""
-
-
-# Where a run came from, as its report's header records it under `origin`.
-#
-#     run          a random id, by which a registry knows a run that it already has
-#     startedAt    in UTC
-#     commit, branch, uncommitted    what git says, if the suite is in a repository
-#     folder       the suite's folder in that repository
-#     overrides    each key that `--set` replaced, as KEY=VALUE
-#     baseline     the checksum of the baseline that it was compared with, or null for none
-#     gate, alpha, allowNewCases     how it was compared
-#     target       true if a test's function gave the answers, which no command can call
-#     purpose      `refresh` or `matrix`, for a run that is no candidate for the gate
-#
-# Any key may be missing. None is in the answers file, so a rerun changes no line of that.
-
-Origin = dict[str, Any]
-
-# CI checks out a commit and no branch. These are GitHub's and GitLab's names for it.
-_BRANCH_VARIABLES = ("GITHUB_HEAD_REF", "GITHUB_REF_NAME", "CI_COMMIT_REF_NAME")
+    origin: Origin = field(default_factory=dict, compare=False)
 
 
 def new_origin(files: Sequence[Path], overrides: Sequence[str]) -> Origin:
-    """Of a run that starts now. The first of its `files` is the suite."""
+    """Describes a run that starts now. The first of its `files` is the suite."""
     origin: Origin = {
         "run": secrets.token_hex(16),
         "startedAt": f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}",
@@ -83,11 +78,6 @@ def new_origin(files: Sequence[Path], overrides: Sequence[str]) -> Origin:
     return origin | {key: value for key, value in known.items() if value} | {"folder": prefix}
 
 
-def comparison_fields(baseline: Report | None, **options: Any) -> Origin:
-    """`options` are those of `compare_results`."""
-    return {"baseline": baseline and baseline.checksum} | {camel(k): v for k, v in options.items()}
-
-
 def overrides_of(report: Report) -> list[str]:
     return [*map(str, report.origin.get("overrides", ()))]
 
@@ -98,7 +88,7 @@ def run_id(report: Report) -> str:
 
 
 def git(folder: Path, *arguments: object) -> bytes | None:
-    """What git prints there. None when it fails, or there is no git."""
+    """Runs git in a folder. Returns its output, or None if it fails or is not installed."""
     line = ["git", "--literal-pathspecs", "--no-optional-locks", *map(str, arguments)]
     try:
         done = subprocess.run(line, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True)

@@ -10,6 +10,9 @@ from evaluation.reports.format import load_report, report_lines
 from evaluation.reports.recorded import RecordedRun, RecordedRuns, line
 from evaluation.reports.report import Report
 
+# The time is matched exactly, so that the suite `shop` never takes a report of `shop-eu`.
+_TIME = f"{'[0-9]' * 8}T{'[0-9]' * 6}Z"
+
 
 class ReportFile:
     """A new report in `reports/`, which can be resumed at every moment of the run."""
@@ -51,17 +54,12 @@ class ReportFile:
             self._answers = None
 
     def discard(self) -> None:
-        """For a run that could not start."""
+        """Removes the files of a run that could not start."""
         answers_path(self.path).unlink(missing_ok=True)
         self.path.unlink(missing_ok=True)
 
 
-# As `ReportFile` writes the time, so that the suite `shop` never takes a report of `shop-eu`.
-_TIME = f"{'[0-9]' * 8}T{'[0-9]' * 6}Z"
-
-
 def latest_report(folder: Path, name: str) -> Path | None:
-    """`folder` holds the suite, and `name` is the suite's."""
     return next(iter(reports_of(folder, name)), None)
 
 
@@ -72,5 +70,5 @@ def latest_candidate(folder: Path, name: str) -> Report | None:
 
 
 def reports_of(folder: Path, name: str) -> list[Path]:
-    """The newest comes first."""
+    """Lists the reports of the suite with this name and folder, newest first."""
     return sorted((folder / "reports").glob(f"{name}-{_TIME}.json"), reverse=True)

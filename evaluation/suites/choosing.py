@@ -23,6 +23,55 @@ _NAMING_KEYS = ("extends", "cases", "tools", "outputSchema", "promptFile")
 _SETTINGS = {*fields_of(Settings), "promptFile", "promptText", "extends"}
 
 
+@dataclass(frozen=True)
+class Filter:
+    """A case must meet one value of each kind that is given."""
+
+    only: tuple[str, ...] = ()
+    tags: tuple[str, ...] = ()
+    failed: bool = False
+    limit: int | None = None
+
+    def __bool__(self) -> bool:
+        return self != Filter()
+
+    def flags(self) -> list[object]:
+        flags: list[object] = [word for pattern in self.only for word in ("--only", pattern)]
+        flags += [word for tag in self.tags for word in ("--tag", tag)]
+        if self.failed:
+            flags.append("--failed")
+        if self.limit:
+            flags += ["--limit", self.limit]
+        return flags
+
+    def apply(self, suite: Suite) -> Suite | None:
+        """Narrows a suite, or gives None if no case is left. Its thresholds are dropped."""
+        if not self:
+            return suite
+        whole = suite.pending.cases
+        cases = list(whole)
+        if self.only:
+            named = {name for pattern in self.only for name in _named(pattern, suite)}
+            cases = [case for case in cases if case.name in named]
+        if self.tags:
+            cases = [case for case in cases if set(self.tags) & set(case.groups.tags)]
+        if self.failed:
+            failed = _failed_last(suite)
+            cases = [case for case in cases if case.name in failed]
+        if not (names := {case.name for case in cases[: self.limit]}):
+            return None
+        unlimited = suite.experiment.replace(thresholds=None)
+        return replace(suite.only(names), partial_of=len(whole), experiment=unlimited)
+
+    def unmatched(self, suites: list[Suite]) -> list[str]:
+        """The patterns and tags that fit no case at all, as a misspelt one would."""
+        tags = {tag for suite in suites for case in suite.pending.cases for tag in case.groups.tags}
+        return [
+            *(f"--only {p}" for p in self.only if not any(_named(p, suite) for suite in suites)),
+            *(f"--tag {tag}" for tag in self.tags if tag not in tags),
+        ]
+
+
 def suites_in(folder: Path) -> list[Path]:
     """A file that cannot be read counts as a suite, unless another one names it."""
     files = [file for file in _files(folder) if file.parent.name != "baselines"]
@@ -65,7 +114,7 @@ def _files(folder: Path) -> Iterator[Path]:
 
 
 def _is_suite(document: dict[str, Any]) -> bool:
-    """Any two of a name, cases and settings, so that a suite which lacks the third is an error."""
+    """A suite has any two of a name, cases and settings, so that lacking one is an error."""
     if "checksum" in document:  # a report
         return False
     return ("name" in document) + ("cases" in document) + bool(document.keys() & _SETTINGS) > 1
@@ -76,54 +125,6 @@ def _named_by(file: Path, document: Any) -> Iterator[Path]:
         with suppress(OSError, ValueError):
             if isinstance(name := document.get(key), str):
                 yield from map(Path.resolve, matching_files(file.parent, name))
-
-
-@dataclass(frozen=True)
-class Filter:
-    """A case must meet one value of each kind that is given."""
-
-    only: tuple[str, ...] = ()
-    tags: tuple[str, ...] = ()
-    failed: bool = False
-    limit: int | None = None
-
-    def __bool__(self) -> bool:
-        return self != Filter()
-
-    def flags(self) -> list[object]:
-        return [
-            *(word for pattern in self.only for word in ("--only", pattern)),
-            *(word for tag in self.tags for word in ("--tag", tag)),
-            *["--failed"] * self.failed,
-            *["--limit", self.limit] * bool(self.limit),
-        ]
-
-    def apply(self, suite: Suite) -> Suite | None:
-        """None if no case is left. Thresholds limit the whole suite, so they are dropped."""
-        if not self:
-            return suite
-        whole = suite.pending.cases
-        cases = list(whole)
-        if self.only:
-            named = {name for pattern in self.only for name in _named(pattern, suite)}
-            cases = [case for case in cases if case.name in named]
-        if self.tags:
-            cases = [case for case in cases if set(self.tags) & set(case.groups.tags)]
-        if self.failed:
-            failed = _failed_last(suite)
-            cases = [case for case in cases if case.name in failed]
-        if not (names := {case.name for case in cases[: self.limit]}):
-            return None
-        unlimited = suite.experiment.replace(thresholds=None)
-        return replace(suite.only(names), partial_of=len(whole), experiment=unlimited)
-
-    def unmatched(self, suites: list[Suite]) -> list[str]:
-        """The patterns and tags that fit no case at all, as a misspelt one would."""
-        tags = {tag for suite in suites for case in suite.pending.cases for tag in case.groups.tags}
-        return [
-            *(f"--only {p}" for p in self.only if not any(_named(p, suite) for suite in suites)),
-            *(f"--tag {tag}" for tag in self.tags if tag not in tags),
-        ]
 
 
 def _named(pattern: str, suite: Suite) -> list[str]:

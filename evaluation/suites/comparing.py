@@ -52,7 +52,7 @@ def compare(
 def comparable(
     baseline: Report, candidate: Report, suite: Suite | None = None
 ) -> tuple[Report, Report]:
-    """Both reports, with what their answers add. No model is called, and no file changes."""
+    """Completes both reports from their answers. No model is called, and no file changes."""
     baseline = replace(baseline, results=narrowed(baseline.results, candidate.results))
     if candidate.origin.get("baseline") not in (None, baseline.checksum):
         candidate = replace(candidate, results=beside_another_baseline(candidate.results))

@@ -86,6 +86,11 @@ def recorded_overrides(overrides: Mapping[str, Any]) -> list[str]:
     ]
 
 
+def suite_error(path: Path, faults: Faults) -> CaseFileError:
+    problems = [Problem(None, key or None, fault) for key in faults for fault in faults[key]]
+    return CaseFileError(str(path), problems, "line")
+
+
 def _with_shared(path: Path, files: list[Path]) -> Keys:
     keys = _labels_as_text(_document(path))
     if len(files) > 1 or keys.get("extends") is not None:
@@ -131,11 +136,6 @@ def _labels_as_text(keys: Keys) -> Keys:
 
 def _given(keys: Keys) -> Keys:
     return {key: value for key, value in keys.items() if value is not None or key not in KEYS}
-
-
-def suite_error(path: Path, faults: Faults) -> CaseFileError:
-    problems = [Problem(None, key or None, fault) for key in faults for fault in faults[key]]
-    return CaseFileError(str(path), problems, "line")
 
 
 def _refuse(path: Path, faults: Faults) -> None:

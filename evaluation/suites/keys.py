@@ -113,7 +113,7 @@ def takes_text(key: str) -> bool:
 
 
 def key_faults(given: dict[str, Any], *, needs_model: bool) -> Faults:
-    """All that can be told before any other file is read."""
+    """Finds every fault that shows before any other file is read."""
     faults = field_faults(KEYS, given)
     for key, message in _conflicts(given, needs_model):
         faults.setdefault(key, []).append(message)

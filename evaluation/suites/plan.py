@@ -4,14 +4,12 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from evaluation.common.errors import InvalidInput
+from evaluation.common.specs import camel
 from evaluation.comparison.results import Results
 from evaluation.comparison.sequential.course import stopping_rule
 from evaluation.experiments.experiment import Experiment
-from evaluation.experiments.settings import (
-    require_fields,
-    require_judge,
-)
-from evaluation.reports.report import Report, comparison_fields, new_origin
+from evaluation.experiments.settings import require_fields, require_judge
+from evaluation.reports.report import Report, new_origin
 from evaluation.suites.suite import Suite, suite_error
 from providers import PYTHON, Environment, ModelSettings, connect, setup_fault
 
@@ -46,13 +44,14 @@ class Plan:
 
     def compared_with(self, baseline: Report | None, **options: Any) -> "Plan":
         """Records the gate in the report. `options` are those of `compare_results`."""
-        return self.with_origin(**comparison_fields(baseline, **options))
+        gate = {camel(name): value for name, value in options.items()}
+        return self.with_origin(baseline=baseline and baseline.checksum, **gate)
 
     def with_origin(self, **fields: Any) -> "Plan":
         return replace(self, report=replace(self.report, origin=self.report.origin | fields))
 
     def setup_faults(self, environment: Environment) -> list[str]:
-        """Why this environment could not call the model or the judge, as far as it can tell."""
+        """Says why this environment could not call the model or the judge, if it can tell."""
         models = []
         if not self.experiment.is_manual and self.experiment.provider != PYTHON:
             models.append(self.experiment.model_settings)
@@ -77,7 +76,7 @@ def ask_version(model: ModelSettings, environment: Environment) -> str | None:
 
 
 def plan_suite(suite: Suite, *, tool_version: str) -> Plan:
-    """Raises CaseFileError for all that a registry would refuse, so before any call is paid."""
+    """Raises CaseFileError, before any call is paid for, for all that a registry would refuse."""
     experiment = suite.experiment
     judged = [case.name for case in suite.pending.cases if case.judged]
     try:

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
@@ -25,6 +24,7 @@ from evaluation.suites.suite import Suite
 from providers import PYTHON
 
 REPORTS_SEARCHED = 200
+MOST_NAMES_SEARCHED = 20_000  # each suggestion searches every name
 
 
 @dataclass(frozen=True)
@@ -39,11 +39,7 @@ class ReportAnswers:
         return cls(str(path), load_answers(report or load_report(path), path))
 
     def cases(self) -> Collection[str]:
-        return self._names
-
-    @cached_property
-    def _names(self) -> dict[str, None]:
-        return dict.fromkeys(run.case_name for run in self.runs)
+        return self.runs.case_names()
 
     def answers(self, cases: Collection[str]) -> Iterator[Stored]:
         for name in cases:
@@ -124,9 +120,6 @@ def differs_from_suite(report: Report, suite: Suite) -> bool:
     old, today = report.experiment, suite.experiment
     stands_in = old.is_manual or (old.provider == PYTHON and not today.function)
     return not (stands_in or old.asks_like(today))
-
-
-MOST_NAMES_SEARCHED = 20_000  # each suggestion searches every name
 
 
 def load_outputs(path: Path, suite: Suite) -> RecordedRuns:

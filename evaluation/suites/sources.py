@@ -25,7 +25,7 @@ from evaluation.suites.suite import Suite, baseline_path, load_suite
 
 
 class Sources:
-    """Of a report that was read from a file. `suite` is where the user says that its suite is."""
+    """Finds the sources of a report file. `suite` is where the user says that its suite is."""
 
     def __init__(self, report: Report, suite: Suite | Path | None = None) -> None:
         self.report, self._given = report, suite
@@ -34,7 +34,7 @@ class Sources:
         self._unpacked: dict[str, tempfile.TemporaryDirectory[str] | None] = {}
 
     def plan(self) -> Plan:
-        """The plan that the report was run from, or a ReportError."""
+        """Gives the plan that the report was run from, or raises ReportError."""
         faults: list[Exception] = []
 
         def folders() -> Iterator[Path]:
@@ -61,7 +61,7 @@ class Sources:
         raise ReportError(f"{self.report.path} does not hold its cases' inputs. {cause}\n{advice}")
 
     def baseline(self, given: Path | None = None) -> Report | None:
-        """The one that the report records. If it does not say, the suite's own."""
+        """Finds the baseline that the report records or, if it does not say, the suite's own."""
         origin = self.report.origin
         wanted = origin.get("baseline")
         if given:
@@ -78,7 +78,7 @@ class Sources:
         return None
 
     def _comparable(self, baseline: Report) -> Report:
-        """As the gate saw it, which may have scored an older one again."""
+        """Gives the baseline as the gate saw it, which may have scored an older one again."""
         same_ruleset = baseline.results.ruleset_version == self.report.results.ruleset_version
         return comparable(baseline, self.report, None if same_ruleset else self.plan().suite)[0]
 
@@ -112,7 +112,7 @@ class Sources:
         return (baseline_path(folder, self.report.name) for folder in self._folders())
 
     def _folders(self) -> Iterator[Path]:
-        """Those that may be the suite's. The commit's is unpacked only if the others fail."""
+        """Gives the folders that may be the suite's. The commit's is unpacked only if needed."""
         yield from self._todays
         if committed := self._committed(self._folder):
             yield committed
@@ -127,7 +127,7 @@ class Sources:
             return [self._given_path.parent]
         assert self.report.path is not None
         home = self.report.path.resolve().parent
-        folders = [home.parent] * (home.name in ("reports", "baselines"))
+        folders = [home.parent] if home.name in ("reports", "baselines") else []
         if top := _top_of(Path()):
             folders.append(top / self._folder)
         return list(dict.fromkeys([*folders, Path.cwd() / self._folder, Path.cwd()]))
@@ -138,7 +138,7 @@ class Sources:
 
     @cached_property
     def _repository(self) -> Path | None:
-        """The top of one that has the report's commit."""
+        """The top folder of a repository that has the report's commit."""
         having = (f for f in self._todays if git(f, "cat-file", "-e", self._commit) is not None)
         return next(map(_top_of, having), None) if self._commit else None
 

@@ -45,11 +45,13 @@ from providers import ProviderError
 
 @dataclass(frozen=True)
 class SuiteCode:
+    """The Python that a suite names: the function that answers, and those of its checks."""
+
     folder: Path
     python: str | None
     function: str | None
     check_files: Mapping[str, Path]
-    """By the function of each `python` check."""
+    """The file of each `python` check, by its function."""
     digests: Mapping[str, str]
 
     @classmethod
@@ -73,7 +75,7 @@ class SuiteCode:
 
     @contextmanager
     def started(self, variables: Mapping[str, str]) -> Iterator[Code]:
-        """Raises InvalidInput for a check that cannot be loaded, so before any call is paid for."""
+        """Loads every check before any call is paid for, or raises InvalidInput."""
         from providers.python.pool import Pool
 
         with closing(Pool(self._interpreter(variables), self.folder, variables)) as pool:
@@ -95,21 +97,6 @@ class SuiteCode:
             places[:0] = [os.path.join(active, "bin"), os.path.join(active, "Scripts")]
         found = (shutil.which(name, path=at) for at in places for name in ("python3", "python"))
         return os.path.abspath(next(filter(None, found), sys.executable))
-
-
-def _file_of(function: str, folder: Path, *, key: str) -> Path:
-    place = function.rpartition(":")[0]
-    module = place.replace(".", "/")
-    paths = [
-        root / name
-        for root in (folder, Path())
-        for name in (f"{module}.py", f"{module}/__init__.py")
-    ]
-    for path in (paths := [folder / place] if place.endswith(".py") else paths):
-        if path.is_file():
-            return path
-    fault = f"There is no file {clip(str(paths[0]), 300)}. Paths are relative to the suite."
-    raise InvalidInput({key: [fault]})
 
 
 @dataclass(frozen=True)
@@ -135,7 +122,7 @@ class Suite:
     partial_of: int | None = None
     """How many cases the whole suite has, when these are only some of them."""
     overrides: Sequence[str] = ()
-    """Those that it was loaded with, as a report records them."""
+    """The overrides that it was loaded with, as a report records them."""
 
     def entries(self) -> Iterator[CaseEntry]:
         """Every case, with the suite's own checks added."""
@@ -167,7 +154,7 @@ class Suite:
 
     @contextmanager
     def started(self, variables: Mapping[str, str]) -> Iterator[Code | None]:
-        """Its code, if it names any. Raises CaseFileError for a check that cannot be loaded."""
+        """Starts the suite's code, if any. Raises CaseFileError for a check that cannot load."""
         with ExitStack() as stack:
             try:
                 code = stack.enter_context(self.code.started(variables)) if self.code else None
@@ -214,7 +201,7 @@ def load_suite(
 ) -> Suite:
     """Reads a suite with its prompt and cases, or raises CaseFileError.
 
-    One that a test answers names no model, which is no fault where a report says what answered.
+    A suite that a test answers names no model. Pass `needs_model=False` to accept that.
     """
     given, files = read_keys(path, overrides or {}, needs_model=needs_model)
     try:
@@ -225,7 +212,7 @@ def load_suite(
 
 
 def _suite(path: Path, given: dict[str, Any], files: list[Path]) -> Suite:
-    """Adds to `files` those that it reads."""
+    """Builds the suite, and adds each file of its prompt to `files`."""
     keys, prompt = SuiteKeys.of(given), _prompt(path.parent, given, files)
     columns, sources = column_mapping(keys.columns), []
     if isinstance(keys.cases, list):
@@ -302,7 +289,7 @@ def _reading(key: str, file: Path) -> Iterator[None]:
 
 
 def _checked(suite: Suite) -> Suite:
-    """What shows only when the cases, the checks and the thresholds are put together."""
+    """Refuses the faults that show only when cases, checks and thresholds are put together."""
     if not any(suite.cases()):
         raise InvalidInput({"cases": ["Every case is disabled. Enable at least one."]})
     if faults := shared_check_faults(suite.shared_checks, suite.cases()):
@@ -318,3 +305,18 @@ def _checked(suite: Suite) -> Suite:
     ):
         raise InvalidInput({"thresholds": faults})
     return suite
+
+
+def _file_of(function: str, folder: Path, *, key: str) -> Path:
+    place = function.rpartition(":")[0]
+    module = place.replace(".", "/")
+    paths = [
+        root / name
+        for root in (folder, Path())
+        for name in (f"{module}.py", f"{module}/__init__.py")
+    ]
+    for path in (paths := [folder / place] if place.endswith(".py") else paths):
+        if path.is_file():
+            return path
+    fault = f"There is no file {clip(str(paths[0]), 300)}. Paths are relative to the suite."
+    raise InvalidInput({key: [fault]})

@@ -111,11 +111,10 @@ def _of_settings(settings: ModelSettings, place: str) -> Iterator[str]:
         given = {key: settings.run_config[key]}
         if without_secrets(given) != given:
             advice = "Keys and headers go in the environment. Its value is kept out of reports."
+        elif key in ("tools", "maxSteps"):
+            advice = f"Put {key} beside runConfig."
+        elif settings.provider in APPLICATIONS:
+            advice = "Remove it."
         else:
-            advice = (
-                "Remove it."
-                if settings.provider in APPLICATIONS
-                else "Remove it, or use extraBody."
-            )
-            advice = f"Put {key} beside runConfig." if key in ("tools", "maxSteps") else advice
+            advice = "Remove it, or use extraBody."
         yield f"{place} has {clip(key)}, which is not sent to {settings.provider}. {advice}"
