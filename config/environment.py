@@ -38,7 +38,7 @@ def items(name: str) -> list[str]:
 
 
 def origins(name: str) -> list[str]:
-    """As browsers send them, since any other spelling would never match."""
+    """Reads origins and spells them as browsers do, since no other spelling would match."""
     found = [origin.lower().removesuffix("/") for origin in items(name)]
     for origin in found:
         if not re.fullmatch(r"https?://[^/]+", origin):
@@ -104,7 +104,7 @@ def database(folder: Path) -> dict[str, Any]:
 
 
 def inbox(folder: Path, database: dict[str, Any]) -> Path:
-    """Each database that a home is used with has its own, so a run lands where it was meant to."""
+    """Gives each database its own inbox in the home, so a run lands where it was meant to."""
     name = database["NAME"]
     if database["ENGINE"].endswith("sqlite3"):
         name = str(Path(name).resolve())
@@ -130,7 +130,7 @@ def broker_url() -> str:
 
 
 def _is_redis(url: str) -> bool:
-    """Checked here, because the client's own complaint would quote part of the password."""
+    """Checks the address here, because the client's complaint would quote part of the password."""
     try:
         parts = urlsplit(url)
         numbered = parts.port != 0 and re.fullmatch(r"/?\d*", parts.path)

@@ -24,7 +24,7 @@ def main() -> None:
 
 
 def _leave(message: bytes) -> None:
-    """Needs no memory. Python's own exit code would be 1, which CI reads as a regression."""
+    """Exits 2 without using memory. Python would exit 1, which CI reads as a regression."""
     try:
         os.write(2, message)
     finally:

@@ -45,7 +45,7 @@ def insist_on_https(view: View) -> View:
 
 
 def ingest_first(view: View) -> View:
-    """So that a run is in the registry as soon as its command ends."""
+    """Ingests the inbox before a request, so a run shows as soon as its command ends."""
 
     def middleware(request: HttpRequest) -> HttpResponse:
         if request.path != "/healthz" and current_inbox().names():

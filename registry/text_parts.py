@@ -14,7 +14,7 @@ from evaluation.common.jsontext import dumps
 from evaluation.common.values import as_text
 
 LARGE = 1000
-"""In characters."""
+"""A text of this many characters is worth cutting up."""
 # A reference to a shorter part would take as much room as the part.
 SHORTEST_SHARED = 100
 # A value with more large strings is kept as one part, so that a row needs few references.

@@ -101,6 +101,21 @@ class Recorder(Protocol):
         """The engine asks before calls start, and several times a second during them."""
 
 
+class NullRecorder:
+    """A recorder that keeps nothing and never cancels. A subclass overrides what it needs."""
+
+    def record_model_version(self, version: str) -> None: ...
+
+    def record_answers(self, runs: Sequence[Run]) -> None: ...
+
+    def record_judgements(self, judged: Sequence[Judged]) -> None: ...
+
+    def record_results(self, scored: Sequence[Scored]) -> None: ...
+
+    def is_cancelled(self) -> bool:
+        return False
+
+
 class Recorders:
     """Several recorders as one. Each is told in turn, and any of them can cancel."""
 

@@ -42,7 +42,7 @@ def import_cases(
     ending = " Nothing was stored (dry run)." if dry_run else ""
     click.echo(wrap(f"{into.name}: {counts}.{ending}"))
     for column, count in imported.missing_columns.items():
-        critical = " That includes a critical check." * (column in imported.critical_columns)
+        critical = " That includes a critical check." if column in imported.critical_columns else ""
         removed = f"{'would be' if dry_run else 'was'} removed from {counted(count, 'case')}"
         warn(f"The file has no column {quote(column)}, so that {removed}.{critical}")
     for doubles in listing("added with an existing case's input", list(imported.same_input)):

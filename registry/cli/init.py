@@ -81,7 +81,8 @@ def _convert(folder: Path, source: Path, skip_unsupported: bool) -> None:
             f"Nothing was written, since these parts of {source} have no equivalent:\n{left_out}"
             f"\n\n{advice}"
         )
-    _write(folder, conversion.files, "--from", source, *["--skip-unsupported"] * skip_unsupported)
+    flags = ["--skip-unsupported"] if skip_unsupported else []
+    _write(folder, conversion.files, "--from", source, *flags)
 
     click.echo(f"Wrote {counted(len(suites), 'suite')}, with cases and prompts.\n")
     if left_out:
@@ -98,7 +99,7 @@ def _convert(folder: Path, source: Path, skip_unsupported: bool) -> None:
 
 
 def _write(folder: Path, files: Mapping[str, bytes], *options: object) -> None:
-    """With the schema, which is nobody's work and so may be replaced."""
+    """Writes the files and the schema. Only the schema, which nobody edits, may be replaced."""
     if taken := sorted(str(folder / name) for name in files if (folder / name).exists()):
         names = (Path(f"evals{number if number > 1 else ''}") for number in itertools.count(1))
         free = command("init", next(name for name in names if not name.exists()), *options)

@@ -33,7 +33,7 @@ class NamedRegistry:
         return stored.prompt if stored else None
 
     def has_input(self, workflow: str, case: Case) -> bool:
-        """Not worth a query, since the inbox's copy is removed before the command exits."""
+        """Always says no, since the inbox's copy is removed before the command exits anyway."""
         return False
 
     def close(self) -> None:
@@ -43,7 +43,7 @@ class NamedRegistry:
     def following(
         self, journal: Journal, file: ReportFile, stop: threading.Event
     ) -> Iterator[None]:
-        """The batch is there before the first call, and whole when this ends."""
+        """Ingests the journal during the run, from before the first call to its last event."""
         from registry.services.database import UNAVAILABLE
 
         try:

@@ -58,7 +58,7 @@ def pull(path: Path, workflow: str, everything: bool, dry_run: bool) -> None:
         content = write_cases(merged.entries, file_format=file_format)
         if not dry_run:
             replace_files({path.resolve(): content})
-    ending = " Nothing was written (dry run)." * (dry_run and differs)
+    ending = " Nothing was written (dry run)." if dry_run and differs else ""
     counts = f"{len(merged.added)} added, {len(merged.changed)} changed"
     click.echo(wrap(f"{path}: {counts if differs else 'nothing to take'}.{ending}"))
     for line in _difference(merged):
@@ -121,7 +121,9 @@ def _difference(merged: Merged) -> Iterator[str]:
     ]
     if merged.conflicts or merged.not_taken:
         notes.append("--all takes the registry's side of every case.")
-    yield from [""] * bool(notes) + [wrap(note, "  ", "    ") for note in notes]
+    if notes:
+        yield ""
+    yield from (wrap(note, "  ", "    ") for note in notes)
 
 
 def _changes(pairs: list[tuple[CaseEntry, CaseEntry]], remark: str) -> Iterator[str]:

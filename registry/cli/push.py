@@ -73,8 +73,9 @@ def _send(report_path: Path, baseline_path: Path | None, suite: Suite | Path | N
 
 
 def _again(report_path: Path, baseline_path: Path | None, suite_path: Path | None) -> str:
-    named = ("--suite", suite_path) * bool(suite_path)
-    named += ("--baseline", baseline_path) * bool(baseline_path)
+    named = ["--suite", suite_path] if suite_path else []
+    if baseline_path:
+        named += ["--baseline", baseline_path]
     return f"To try again, which stores nothing twice:\n  {command('push', report_path, *named)}"
 
 

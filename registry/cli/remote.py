@@ -24,7 +24,7 @@ class RemoteError(Refusal):
 
 
 class Remote:
-    """Making one checks the settings, and calls nothing."""
+    """A client of the registry. Creating it checks the settings and sends nothing."""
 
     def __init__(self, environment: Environment) -> None:
         if not environment.get(URL):

@@ -3,7 +3,6 @@ import subprocess
 import sys
 import threading
 from contextlib import suppress
-from types import TracebackType
 from typing import Self
 
 import click
@@ -79,7 +78,7 @@ class _Supervisor:
         self._watcher.start()
         return self
 
-    def __exit__(self, kind: type | None, error: object, trace: TracebackType | None) -> None:
+    def __exit__(self, *exception: object) -> None:
         self._leaving.set()
         self._watcher.join()
         if self._process:

@@ -84,7 +84,7 @@ def encode(events: Iterable[Mapping[str, Any]]) -> bytes:
 
 
 def read_events(path: Path, offset: int = 0) -> Iterator[tuple[Event, int]]:
-    """Each event with the offset of the next. Half a line at the end is left for later."""
+    """Yields each event with the offset of the next. Half a line at the end is left for later."""
     with path.open("rb") as stream:
         stream.seek(offset)
         for line in stream:

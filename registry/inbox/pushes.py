@@ -48,7 +48,7 @@ def run_events(sources: Sources) -> Iterator[Event]:
 
 
 def snapshot_events(baseline: Report | None) -> Iterator[Event]:
-    """They hold no time, so that a registry knows a baseline that it already has."""
+    """Yields a baseline's events. They hold no time, so a registry knows one that it has."""
     if baseline is None:
         return
     assert baseline.path is not None
@@ -72,7 +72,7 @@ def _recorded(plan: Plan, answers: RecordedRuns) -> Iterator[Event]:
 
 
 def _whole(result: Result, run: Run, plan: Plan) -> Result:
-    """With the two parts that an answers file leaves out. The status and the score stay."""
+    """Restores the two parts of a result that an answers file leaves out."""
     checks = result.check_results
     failed = (
         [check for check in checks if not check.passed] if checks_ran(checks) else run.case.checks

@@ -18,7 +18,7 @@ from registry.inbox.folder import Inbox
 from registry.inbox.journal import Journal
 
 LARGE_INPUT = 2000
-"""In characters of JSON."""
+"""An input of this many characters of JSON is stored apart from its journal."""
 
 
 class Registry(Protocol):
@@ -48,7 +48,7 @@ def check_version(registry: Registry, plan: Plan) -> None:
 
 
 def start_journal(registry: Registry, plan: Plan, kept: Iterable[Run]) -> Journal:
-    """With all that an ingest needs to open the batch, and the answers that it starts with."""
+    """Starts a journal with what an ingest needs to open the batch, and the kept answers."""
     journal = Journal(registry.inbox, "-".join(_marks(plan)), "suite", **opening_fields(plan))
     try:
         journal.write(_case_events(registry, plan))
@@ -63,7 +63,7 @@ def start_journal(registry: Registry, plan: Plan, kept: Iterable[Run]) -> Journa
 
 
 def opening_fields(plan: Plan) -> dict[str, Any]:
-    """Of the `suite` event, in a journal and in a push alike."""
+    """The fields of the `suite` event, in a journal and in a push alike."""
     suite, results = plan.suite, plan.report.results
     with_digest = suite.code.with_digest if suite.code else dict
     return {

@@ -12,53 +12,10 @@ from registry.models.base import OrderedJSONField, Timestamped
 from registry.models.texts import SharedJSONField, Text
 from registry.models.workflows import Workflow
 
-
-def fold(text: str) -> str:
-    """Equal for texts that differ only in letter case, composition or white space."""
-    return " ".join(name_key(text).split())
-
-
-def searched_values(case: Case) -> Iterator[str]:
-    rules, checks = case.rules, case.custom_checks or ()
-    without_keywords = {
-        "messages": [_said(message.get("content")) for message in case.messages or ()],
-        "scoringRules": [rules.critical_required_facts, rules.critical_forbidden_claims],
-        "checks": [spec.get("value", spec.get("criterion")) for spec in checks],
-    }
-    return _leaves(case.as_fields() | without_keywords)
-
-
-def _said(content: Any) -> Any:
-    return [part["text"] for part in content] if isinstance(content, list) else content
-
-
-def _leaves(value: Any) -> Iterator[str]:
-    if isinstance(value, dict | list | tuple):
-        for child in value.values() if isinstance(value, dict) else value:
-            yield from _leaves(child)
-    elif value is not None:
-        yield as_text(value)
-
-
 SEARCH_FIELDS = ("tag_text", "has_long_value", "search_text")
 TAG_SEPARATOR = "|"
 # The rest of a longer value is searched where it is stored, so that it is still stored once.
 LONGEST_COPIED = 2000
-
-
-def search_fields(definition: Case, task_type: str) -> dict[str, Any]:
-    values = [task_type, *searched_values(definition)]
-    tags = sorted({tag.strip() for tag in definition.tags or ()})
-    return {
-        "tag_text": TAG_SEPARATOR.join(["", *tags, ""]) if tags else "",
-        "has_long_value": max(map(len, values)) > LONGEST_COPIED,
-        "search_text": "\n".join(fold(value[:LONGEST_COPIED]) for value in values),
-    }
-
-
-def export_id(pk: int, created_at: datetime) -> str:
-    """With the time in it, an id from another registry cannot name a case of this one."""
-    return f"c{pk}-{digest(created_at.timestamp())[:6]}"
 
 
 class EvaluationCase(Timestamped):
@@ -133,5 +90,47 @@ class CaseRevision(models.Model):
 
     @cached_property
     def definition(self) -> Case:
-        """Only its scoring rules are validated again, so a stricter release still reads it."""
+        """The case. Only its scoring rules are validated again, so a stricter release reads it."""
         return Case.stored(self.name, self.content)
+
+
+def fold(text: str) -> str:
+    """Makes texts equal that differ only in letter case, composition or white space."""
+    return " ".join(name_key(text).split())
+
+
+def search_fields(definition: Case, task_type: str) -> dict[str, Any]:
+    values = [task_type, *_searched_values(definition)]
+    tags = sorted({tag.strip() for tag in definition.tags or ()})
+    return {
+        "tag_text": TAG_SEPARATOR.join(["", *tags, ""]) if tags else "",
+        "has_long_value": max(map(len, values)) > LONGEST_COPIED,
+        "search_text": "\n".join(fold(value[:LONGEST_COPIED]) for value in values),
+    }
+
+
+def export_id(pk: int, created_at: datetime) -> str:
+    """The id holds the time, so that one from another registry cannot name a case of this one."""
+    return f"c{pk}-{digest(created_at.timestamp())[:6]}"
+
+
+def _searched_values(case: Case) -> Iterator[str]:
+    rules, checks = case.rules, case.custom_checks or ()
+    without_keywords = {
+        "messages": [_said(message.get("content")) for message in case.messages or ()],
+        "scoringRules": [rules.critical_required_facts, rules.critical_forbidden_claims],
+        "checks": [spec.get("value", spec.get("criterion")) for spec in checks],
+    }
+    return _leaves(case.as_fields() | without_keywords)
+
+
+def _said(content: Any) -> Any:
+    return [part["text"] for part in content] if isinstance(content, list) else content
+
+
+def _leaves(value: Any) -> Iterator[str]:
+    if isinstance(value, dict | list | tuple):
+        for child in value.values() if isinstance(value, dict) else value:
+            yield from _leaves(child)
+    elif value is not None:
+        yield as_text(value)

@@ -18,7 +18,7 @@ from registry.models.workflows import PromptVersion, Workflow
 
 
 def provider_choices() -> list[tuple[str, str]]:
-    """A callable, so that a new provider needs no migration."""
+    """The choices come from a function, so that a new provider needs no migration."""
     return [(name, name) for name in PROVIDERS]
 
 
@@ -68,7 +68,7 @@ class ExperimentRow(Timestamped, Leased):
 
     @classmethod
     def values_of(cls, experiment: Experiment) -> dict[str, Any]:
-        """What the columns hold of an experiment."""
+        """The values of this model's columns for an experiment."""
         fields = experiment.as_fields()
         return {n: fields[camel(n)] for n in cls.columns_of(Experiment) if camel(n) in fields}
 

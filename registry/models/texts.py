@@ -103,7 +103,7 @@ class _WholeValue(DeferredAttribute):
 
 
 class SharesTexts(models.Field):
-    """The base of such fields. Their model lists the texts in a many-to-many field, `texts`."""
+    """A field that refers to shared texts, which its model lists in a many-to-many `texts`."""
 
     descriptor_class = _WholeValue
 

@@ -14,7 +14,7 @@ def current_baselines(approvals: QuerySet[Baseline]) -> QuerySet[Baseline]:
 
 
 def last_approval(*, workflow: Workflow, name: str) -> Baseline:
-    """It may be retired."""
+    """Finds the latest approval under that name, even if it is retired."""
     found = NAME.fullmatch(name) and workflow.baselines.filter(name=name).order_by("pk").last()
     if not found:
         raise NotFound(f"There is no baseline named {name!r} in this workflow.")

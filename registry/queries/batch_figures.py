@@ -14,6 +14,14 @@ from evaluation.experiments.usage import Usage, judge_calls
 from providers import CallUsage
 from registry.models import EvaluationBatch, EvaluationCase, RunStatus, Worker
 
+COUNTERS: dict[str, str] = {
+    RunStatus.PASSED: "passed_runs",
+    RunStatus.FAILED: "failed_runs",
+    RunStatus.ERROR: "errored_runs",
+}
+# A worker that has missed several heartbeats is taken for dead.
+SILENCE = timedelta(seconds=15)
+
 
 def descendants(batch: EvaluationBatch) -> list[EvaluationBatch]:
     """The batches that were made from this one, however indirectly, newest first."""
@@ -25,6 +33,8 @@ def descendants(batch: EvaluationBatch) -> list[EvaluationBatch]:
 
 
 class Lineage:
+    """Groups batches into experiments: each original with its retries and rescores."""
+
     def __init__(self, workflow_ids: Collection[int]) -> None:
         batches = EvaluationBatch.objects.filter(workflow__in=workflow_ids).order_by("pk")
         unanswered = F("total_runs") - F("passed_runs") - F("failed_runs")
@@ -71,7 +81,7 @@ def checks_errored(batch: EvaluationBatch) -> bool:
 
 
 def cases_changed(batch: EvaluationBatch) -> bool:
-    """Whether one of its cases has been edited or disabled since."""
+    """Whether one of the batch's cases has been edited or disabled since it ran."""
     changed = batch.cases.exclude(
         revision=F("revision__case__revision"), revision__case__enabled=True
     )
@@ -79,13 +89,13 @@ def cases_changed(batch: EvaluationBatch) -> bool:
 
 
 def lacks_cases(batch: EvaluationBatch) -> bool:
-    """Whether more cases are enabled today than it ran, unless a filter chose its own."""
+    """Whether more cases are enabled today than the batch ran, unless a filter chose them."""
     enabled = EvaluationCase.objects.filter(workflow=batch.workflow_id, enabled=True)
     return not batch.partial_of and enabled.count() > batch.cases.count()
 
 
 def existing_retry(batch: EvaluationBatch) -> EvaluationBatch | None:
-    """The newest batch made from it that asks the model again for what errored or is missing."""
+    """The newest descendant that asks the model again for what errored or is missing."""
     errors = batch.runs.filter(checks_result__answer__error__isnull=False)
     for child in descendants(batch):
         # A rescore keeps the errors along with the answers.
@@ -95,7 +105,7 @@ def existing_retry(batch: EvaluationBatch) -> EvaluationBatch | None:
 
 
 def known_count(batch: EvaluationBatch, status: str | None = None) -> int | None:
-    """How many runs it has, or has in that status, if its totals can tell."""
+    """How many runs the batch has, or has in that status, if its totals can tell."""
     if not batch.is_complete or batch.stopping_rule:
         return None
     if status is None:
@@ -126,17 +136,6 @@ def model_versions(batch: EvaluationBatch) -> list[str]:
     return sorted(filter(None, versions.order_by().distinct()))
 
 
-COUNTERS: dict[str, str] = {
-    RunStatus.PASSED: "passed_runs",
-    RunStatus.FAILED: "failed_runs",
-    RunStatus.ERROR: "errored_runs",
-}
-
-
-# A worker that has missed several heartbeats is taken for dead.
-SILENCE = timedelta(seconds=15)
-
-
 @dataclass(frozen=True)
 class Workers:
     alive: int
@@ -144,7 +143,7 @@ class Workers:
 
 
 def workers() -> Workers | None:
-    """None when the database does not answer."""
+    """Counts the live workers, or returns None when the database does not answer."""
     alive = Q(stopped=False, seen_at__gte=Now() - SILENCE)
     try:
         found = Worker.objects.aggregate(

@@ -10,14 +10,14 @@ from django.db.models.functions import StrIndex
 from evaluation.cases.case import name_key
 from evaluation.common.values import nfc
 from evaluation.experiments.settings import checks_under_judge
-from registry.models import (
-    CaseRevision,
-    EvaluationCase,
-    ExperimentRow,
-    Text,
-    Workflow,
-)
+from registry.models import CaseRevision, EvaluationCase, ExperimentRow, Text, Workflow
 from registry.models.cases import TAG_SEPARATOR, fold
+
+MOST_TERMS = 10
+LONGEST_SEARCH = 1000
+# Phones and word processors curl the quotes.
+_TERM = re.compile(r'["“„]([^"“”]*)["“”]?|(\S+)')
+Cases = QuerySet[EvaluationCase]
 
 
 class ListedCase(NamedTuple):
@@ -33,7 +33,7 @@ class ListedCase(NamedTuple):
     groups: dict[str, Any] | None
 
     def entry(self, experiment: ExperimentRow) -> tuple[str, str, str]:
-        """Its name and digests in an experiment, whose judge is part of a judged case's checks."""
+        """The case's name and digests in an experiment, whose judge counts among its checks."""
         return self.name, self.input_digest, checks_under_judge(self, experiment.judge_version)
 
 
@@ -60,16 +60,8 @@ def stored_inputs(workflow: Workflow, digests: Mapping[str, str]) -> dict[str, A
     return {revision.input_digest: revision.content["inputPayload"] for revision in found}
 
 
-MOST_TERMS = 10
-LONGEST_SEARCH = 1000
-# Phones and word processors curl the quotes.
-_TERM = re.compile(r'["“„]([^"“”]*)["“”]?|(\S+)')
-
-Cases = QuerySet[EvaluationCase]
-
-
 def search_cases(cases: Cases, search: str) -> Cases:
-    """Those that hold every word and every quoted phrase."""
+    """Keeps the cases that hold every word and every quoted phrase."""
     terms = [phrase or word for phrase, word in _TERM.findall(search[:LONGEST_SEARCH])]
     for term in list(filter(fold, terms))[:MOST_TERMS]:
         cases = cases.filter(Q(search_text__contains=fold(term)) | _in_long_values(term))
@@ -86,13 +78,13 @@ def _in_long_values(term: str) -> Q:
 
 
 def _in_any_case(letter: str) -> str:
-    """Spelt out, because which letters PostgreSQL can fold depends on its locale."""
+    """Spells out the letter's forms, because PostgreSQL's folding depends on its locale."""
     forms = {form for form in (letter, letter.lower(), letter.upper()) if len(form) == 1}
     return f"[{''.join(sorted(forms))}]" if len(forms) > 1 else re.escape(letter)
 
 
 def with_tag(cases: Cases, tag: str) -> Cases:
-    """Not with LIKE, which on SQLite would take `VIP` for `vip`."""
+    """Keeps the cases with this tag. LIKE would take `VIP` for `vip` on SQLite."""
     place = StrIndex("tag_text", Value(f"{TAG_SEPARATOR}{tag}{TAG_SEPARATOR}"))
     return cases.alias(tag_place=place).filter(tag_place__gt=0)
 

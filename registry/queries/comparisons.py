@@ -112,7 +112,7 @@ def _beside_ruleset(batch: EvaluationBatch, read: Reader, other: str, side: str)
     """The batch's results, scored again if its ruleset is old and the other side's differs."""
     if batch.ruleset_version == other or not is_older(batch.ruleset_version):
         return read(batch)
-    rescored = {stored.run_id: score for stored, score in scored_again(batch.runs.all())}
+    rescored = {stored.run_id: score for stored, score in _scored_again(batch.runs.all())}
     return carried_over(read(batch), read(batch, rescored=rescored).cases, side)
 
 
@@ -237,7 +237,7 @@ def _case_result(
     )
 
 
-def scored_again(runs: QuerySet[EvaluationRun]) -> Iterator[tuple[Result, RunScore]]:
+def _scored_again(runs: QuerySet[EvaluationRun]) -> Iterator[tuple[Result, RunScore]]:
     """Each result that the checks decided, with the one that they would give now."""
     decided = runs.filter(checks_result__status__in=(RunStatus.PASSED, RunStatus.FAILED))
     for page in pages(
@@ -257,7 +257,7 @@ def score_the_same(runs: QuerySet[EvaluationRun]) -> bool:
         (old.status, old.score, old.critical_failure)
         == (new.status, new.score, new.critical_failure)
         and violations_in([*map(CheckResult.of, old.check_results)]) == new.violations
-        for old, new in scored_again(runs)
+        for old, new in _scored_again(runs)
     )
 
 
@@ -283,14 +283,14 @@ def report_of(batch: EvaluationBatch, *, name: str) -> Report:
 
 
 class Rounds:
-    """It goes by the stored rows alone, so whoever takes the batch over asks for the same."""
+    """Says which runs a stopping rule wants next. It reads only rows, so any worker agrees."""
 
     def __init__(self, batch: EvaluationBatch) -> None:
         self.ended = False
         self._batch = batch
 
     def wanted(self) -> list[tuple[int, int]]:
-        """The revision and the repeat of each run."""
+        """The revision's id and the repeat of each run of the next round."""
         wanted = Course(self._baseline, gated_results(self._batch)).wanted
         self.ended = not wanted
         return [(self._revision_ids[name], repeat) for name, repeat in wanted]

@@ -27,7 +27,7 @@ from registry.queries.case_lists import ListedCase
 
 
 def captured(runs: QuerySet[EvaluationRun]) -> QuerySet[EvaluationRun]:
-    """Those that have an answer and await a result, with just what scoring reads."""
+    """The runs that have an answer and await a result, with only the columns that scoring reads."""
     waiting = runs.filter(status=RunStatus.OUTPUT_CAPTURED)
     return waiting.select_related("answer", "revision", "result", "prompt_version").only(
         *("batch", "judge", "repeat", "result__status", "result__score"),
@@ -38,7 +38,7 @@ def captured(runs: QuerySet[EvaluationRun]) -> QuerySet[EvaluationRun]:
 
 
 def answered_runs(rows: Sequence[EvaluationRun]) -> list[Run]:
-    """For rows from `captured`, each with what its judge has already said."""
+    """Turns rows from `captured` into the engine's runs, with what the judge has said so far."""
     known = _judgements(rows)
     return [
         Run(
@@ -53,7 +53,7 @@ def answered_runs(rows: Sequence[EvaluationRun]) -> list[Run]:
 
 
 def unanswered_runs(batch: EvaluationBatch, places: Sequence[tuple[int, int]]) -> list[Run]:
-    """Those of these revisions and repeats that the batch has no run for."""
+    """Makes a run for each revision and repeat in `places` that the batch has no run for."""
     revision_ids = list({pk for pk, _ in places})
     taken = taken_places(batch, revision_ids)
     revisions = CaseRevision.objects.in_bulk(revision_ids)

@@ -23,7 +23,7 @@ def pages(
 
 
 def slice_ids(ids: QuerySet[Any, int], offset: int, count: int) -> list[int]:
-    """`ids` must be ordered."""
+    """Returns one page of `ids`, which must be ordered."""
     page = ids[offset : offset + count]
     if connection.vendor != "postgresql" or offset < DEEP_OFFSET:
         return list(page)

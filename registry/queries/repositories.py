@@ -29,7 +29,7 @@ def batch_of_run(workflow: Workflow, run_key: str | None) -> EvaluationBatch | N
 
 
 def has_all_of(batch: EvaluationBatch, completed_runs: int) -> bool:
-    """False if the batch's command lost the database half way. An open one is being ingested."""
+    """Whether the batch has that many results, or is open and so still being ingested."""
     return batch.is_open or finished_runs(batch) >= completed_runs
 
 
@@ -39,7 +39,7 @@ def finished_runs(batch: EvaluationBatch) -> int:
 
 
 def page_of_run(batch: EvaluationBatch) -> str:
-    """The path of its comparison, or of the batch if it came with no baseline."""
+    """The path of the batch's comparison, or of its own page if it came with no baseline."""
     if batch.snapshot_id:
         return reverse("admin:compare", query={"candidateBatchId": batch.pk})
     return reverse("admin:registry_evaluationbatch_change", args=[batch.pk])
@@ -56,12 +56,12 @@ def snapshot_runs(snapshot: Snapshot, case_name: str) -> list[RecordedRun]:
 
 
 def edited_cases(workflow: Workflow) -> QuerySet[EvaluationCase]:
-    """Those that were added, imported or changed here, and so no suite may update."""
+    """The cases that were added, imported or changed here, which no suite may update."""
     return workflow.cases.filter(follows_suite=False).order_by("pk")
 
 
 def added_cases(workflow: Workflow) -> QuerySet[EvaluationCase]:
-    """The edited ones that no suite has run."""
+    """The edited cases that no suite has run."""
     by_a_suite = EvaluationRun.objects.filter(
         evaluation_case=OuterRef("pk"), batch__journal__isnull=False
     )
@@ -95,7 +95,7 @@ def revisions_past_edits(batch: EvaluationBatch) -> QuerySet[CaseRevision]:
 
 
 def suite_checks(workflow: Workflow) -> list[dict[str, Any]]:
-    """Of any run, since an edited case keeps those that it had at the time."""
+    """The suite's checks from every run, since an edited case keeps those that it had then."""
     batches = EvaluationBatch.objects.filter(workflow=workflow, suite_checks__isnull=False)
     lists = batches.values_list("suite_checks", flat=True).distinct()
     return [spec for specs in lists for spec in specs or ()]

@@ -1,4 +1,4 @@
-"""The runs that await a reviewer."""
+"""The runs that await a reviewer, and those that have been reviewed."""
 
 from collections.abc import Collection, Iterable, Iterator
 from typing import Any, NamedTuple
@@ -24,7 +24,7 @@ REVIEWED = Q(result__gt=F("checks_result"))
 
 
 def pending(workflow_ids: Collection[int]) -> QuerySet[EvaluationRun]:
-    """A cancelled batch's runs stay PENDING for ever, and are left out."""
+    """The MANUAL runs that await an output. A cancelled batch's are left out."""
     batches = EvaluationBatch.objects.filter(
         workflow__in=workflow_ids, provider=MANUAL, status__in=EvaluationBatch.OPEN
     )
@@ -39,7 +39,7 @@ def failures(workflow_ids: Collection[int]) -> QuerySet[EvaluationRun]:
 
 
 def outdated(workflow_ids: Collection[int]) -> QuerySet[EvaluationRun]:
-    """Among the same runs, those whose case changed after their review."""
+    """The runs whose case changed after their review, among single runs and the latest batches."""
     # Adding 0 leaves the database only the small index of outdated reviews to choose.
     runs = EvaluationRun.objects.alias(owner=F("workflow") + 0, within=F("batch") + 0)
     current = Q(within=None) | Q(within__in=_latest_batches(workflow_ids))
@@ -80,27 +80,17 @@ def of_batch(batch: EvaluationBatch, kind: str) -> QuerySet[EvaluationRun]:
     return waiting if batch.is_open else waiting.none()
 
 
-def _latest_batches(workflow_ids: Collection[int]) -> list[int]:
-    return [ids[-1] for ids in Lineage(workflow_ids).finished().values()]
-
-
-def _single_or_in(batch_ids: list[int], workflow_ids: Collection[int]) -> QuerySet[EvaluationRun]:
-    # Adding 0 makes the database use the index on batch, not the far larger one on workflow.
-    runs = EvaluationRun.objects.alias(owner=F("workflow") + 0).filter(owner__in=workflow_ids)
-    return runs.filter(Q(batch=None) | Q(batch__in=batch_ids))
-
-
 class Assessed(NamedTuple):
     run_id: int
     judge: tuple[str, str]
-    """The versions of its settings and of its weights, which tell one judge from another."""
+    """The versions of the judge's settings and weights, which tell one judge from another."""
     settings: dict[str, Any]
     judge_passed: bool
     reviewer_passed: bool
 
 
 def judged_and_reviewed(workflow: Workflow) -> Iterator[Assessed]:
-    """Each answer once for each judge, with its latest review, however often it was rescored."""
+    """Yields each answer once for each judge, with its latest review, even if it was rescored."""
     reviewed = EvaluationRun.objects.filter(
         workflow=workflow,
         revision__needs_judge=True,
@@ -121,3 +111,13 @@ def judged_and_reviewed(workflow: Workflow) -> Iterator[Assessed]:
         if judged and all(check["passed"] for check in checks if check["type"] != Judge.type):
             passed = all(check["passed"] for check in judged)
             yield Assessed(run_id, judge, settings, passed, status == RunStatus.PASSED)
+
+
+def _latest_batches(workflow_ids: Collection[int]) -> list[int]:
+    return [ids[-1] for ids in Lineage(workflow_ids).finished().values()]
+
+
+def _single_or_in(batch_ids: list[int], workflow_ids: Collection[int]) -> QuerySet[EvaluationRun]:
+    # Adding 0 makes the database use the index on batch, not the far larger one on workflow.
+    runs = EvaluationRun.objects.alias(owner=F("workflow") + 0).filter(owner__in=workflow_ids)
+    return runs.filter(Q(batch=None) | Q(batch__in=batch_ids))

@@ -146,7 +146,7 @@ def find_token(secret: str) -> ApiToken | None:
 
 
 def rights_of(token: ApiToken) -> list[Right]:
-    """Those that both the token's groups and its user have."""
+    """The rights that both the token's groups and its user have."""
     names = GROUPS if token.groups is None else token.groups
     allowed = {right for name in names for right in (Right.READ, GROUPS[name])}
     return [right for right in Right if right in allowed and token.user.has_perm(right)]

@@ -6,7 +6,7 @@ from django.db.models import Max
 from django.utils import timezone
 
 from evaluation.comparison.gate import gate_faults
-from evaluation.comparison.results import NOTHING_CHECKED, baseline_fault, totals_fields
+from evaluation.comparison.results import NOTHING_CHECKED, Results, baseline_fault, totals_fields
 from evaluation.reports.report import NAME, NAME_RULE
 from registry.errors import InvalidState
 from registry.models import Baseline, EvaluationBatch, Result
@@ -39,10 +39,7 @@ def approve_baseline(
     validate(baseline, faults | gate_faults(baseline.gate, baseline.alpha))
     results = gated_results(batch)
     if fault := baseline_fault(results):
-        advice = "Rescore it first." if results.mixture and results.finished else "Retry it first."
-        advice = "Run a new batch." if len(results.model_versions) > 1 else advice
-        advice = "Top it up first." if batch.stopping_rule else advice
-        advice = "Run every case." if batch.partial_of else advice
+        advice = _advice(batch, results)
         raise InvalidState(f"Batch {batch.pk} {fault}, so it cannot be a baseline. {advice}")
     if results.checks_nothing:
         raise InvalidState(f"Batch {batch.pk} cannot be a baseline. {NOTHING_CHECKED}")
@@ -54,10 +51,20 @@ def approve_baseline(
 
 
 def retire_baseline(*, baseline: Baseline, author: User | None) -> Baseline:
-    """Nothing is held to it any more. Its approvals stay as history."""
+    """Stops holding batches to the baseline. Its approvals stay as history."""
     row = Baseline.objects.filter(pk=baseline.pk)
     if not current_baselines(row).update(
         retired_at=(now := timezone.now()), retired_by=author, updated_at=now
     ):
         raise InvalidState(f"This approval of {baseline.name} is already replaced or retired.")
     return row.get()
+
+
+def _advice(batch: EvaluationBatch, results: Results) -> str:
+    if batch.partial_of:
+        return "Run every case."
+    if batch.stopping_rule:
+        return "Top it up first."
+    if len(results.model_versions) > 1:
+        return "Run a new batch."
+    return "Rescore it first." if results.mixture and results.finished else "Retry it first."

@@ -1,4 +1,4 @@
-"""Cancelling a batch, and deciding how it ended."""
+"""Locking and cancelling a batch, and deciding whether it goes on and how it ended."""
 
 from collections.abc import Sequence
 
@@ -9,20 +9,18 @@ from django.utils import timezone
 from evaluation.comparison.differences import is_older
 from evaluation.scoring.score import RULESET_VERSION
 from registry.inbox.folder import Inbox
-from registry.models import (
-    MANUAL,
-    BatchStatus,
-    EvaluationBatch,
-)
+from registry.models import MANUAL, BatchStatus, EvaluationBatch
 from registry.queries.batch_figures import measure_usage, model_versions
 from registry.queries.comparisons import score_the_same
 from registry.queries.engine_runs import captured
 from registry.services.results import score_captured
 from registry.services.validation import find
 
+RULES_CHANGED = "evalreg's scoring changed after this batch was created."
+
 
 def lock_batch(batch_id: int) -> EvaluationBatch:
-    """Taken before any of its runs is written, which keeps the totals equal to the rows."""
+    """A writer takes this lock before it writes a run, so the totals always match the rows."""
     return find(EvaluationBatch.objects.select_for_update(no_key=True), batch_id)
 
 
@@ -92,11 +90,8 @@ def end(
     return batch
 
 
-RULES_CHANGED = "evalreg's scoring changed after this batch was created."
-
-
 def adopt_ruleset(batch: EvaluationBatch) -> bool:
-    """Whether it can go on under today's rules, because its results so far would be the same."""
+    """Moves the batch to today's rules if its results stay the same. Says if it has them."""
     if is_older(batch.ruleset_version) and score_the_same(batch.runs.all()):
         EvaluationBatch.objects.filter(pk=batch.pk).update(ruleset_version=RULESET_VERSION)
         batch.ruleset_version = RULESET_VERSION

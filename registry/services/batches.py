@@ -13,7 +13,7 @@ from evaluation.common.errors import InvalidInput
 from evaluation.common.sequences import chunks
 from evaluation.comparison.gate import Gate, check_gate
 from evaluation.comparison.sequential.course import max_calls_faults, stopping_rule, too_few_runs
-from evaluation.experiments.settings import AUTO, AUTO_REPEATS, require_fields, require_judge
+from evaluation.experiments.settings import AUTO, AUTO_REPEATS, require_judge
 from evaluation.experiments.thresholds import unknown_names
 from evaluation.scoring.score import RULESET_VERSION
 from registry.errors import InvalidState, NotFound
@@ -37,52 +37,11 @@ from registry.services.experiments import (
     attach_prompt,
     refuse_function,
     refuse_python_checks,
+    require_prompt_fields,
     validate_experiment,
 )
 from registry.services.queue.broker import wake_worker
 from registry.services.results import score_captured
-
-
-def refuse_unused(*, auto: bool, baseline: str | None, **limits: float | None) -> None:
-    """`limits` are under the API's names."""
-    if baseline and not auto:
-        raise InvalidInput({"baseline": [f"It goes with repeats: {AUTO}."]})
-    if unused := [name for name, value in limits.items() if value is not None and not baseline]:
-        raise InvalidInput(
-            {name: [f"It goes with repeats: {AUTO} and a baseline."] for name in unused}
-        )
-
-
-def attach_stopping_rule(
-    batch: EvaluationBatch,
-    cases: Sequence[ListedCase],
-    *,
-    baseline: str,
-    alpha: float | None,
-    max_calls: int | None,
-) -> None:
-    """Refuses before any call whatever could only end in no verdict."""
-    if batch.provider == MANUAL:
-        raise InvalidInput({"baseline": ["MANUAL calls no model, so it cannot be asked again."]})
-    if faults := max_calls_faults(max_calls, len(cases)):
-        raise InvalidInput({"maxCalls": faults})
-    try:
-        batch.baseline = approval = find_baseline(workflow=batch.workflow, name=baseline)
-    except NotFound as error:
-        raise NotFound(str(error), field="baseline") from None
-    _, alpha = check_gate(Gate.SIGNIFICANT, approval.alpha if alpha is None else alpha)
-    results = baseline_results(approval)
-    if fault := too_few_runs(results):
-        advice = f"Top up batch {approval.batch_id}, and approve the result."
-        raise InvalidState(f"The baseline {baseline} {fault}. {advice}")
-    today = rubric_version(case.entry(batch) for case in cases), RULESET_VERSION
-    if (results.rubric_version, results.ruleset_version) != today:
-        raise InvalidState(
-            f"The baseline {baseline} has other cases, rules or judge settings than this batch "
-            "would. Bring it up to today's cases first, or run without it."
-        )
-    batch.repeats, batch.stopping_rule = 1, stopping_rule(results, alpha, max_calls).as_fields()
-
 
 KeptAnswers = Mapping[tuple[int, int], int]
 """Ids of answers to start with, by revision id and repeat."""
@@ -99,16 +58,14 @@ def create_batch(
 ) -> EvaluationBatch:
     """Opens a batch over the cases that are enabled now. `repeats` may be "auto"."""
     auto = repeats == AUTO
-    refuse_unused(auto=auto, baseline=baseline, alpha=alpha, maxCalls=max_calls)
+    _refuse_unused(auto=auto, baseline=baseline, alpha=alpha, maxCalls=max_calls)
     batch = EvaluationBatch(workflow=workflow, repeats=AUTO_REPEATS if auto else repeats, **fields)
     batch.thresholds = batch.thresholds or None
     refuse_function(batch)
     validate_experiment(batch)
     attach_prompt(batch)
     enabled = workflow.cases.filter(enabled=True)
-    contents = enabled.values_list("name", "revision__content").iterator()
-    inputs = ((name, content["inputPayload"]) for name, content in contents)
-    require_fields(batch.prompt_version.prompt, batch.provider, inputs, field="promptVersionId")
+    require_prompt_fields(batch, enabled)
     cases = listed_cases(enabled)
     groups = {Groups.from_fields(case.groups) for case in cases}
     if faults := unknown_names(batch.experiment.thresholds, groups):
@@ -119,7 +76,7 @@ def create_batch(
     ):
         raise InvalidState(" ".join(faults))
     if baseline and cases:
-        attach_stopping_rule(batch, cases, baseline=baseline, alpha=alpha, max_calls=max_calls)
+        _attach_stopping_rule(batch, cases, baseline=baseline, alpha=alpha, max_calls=max_calls)
     return open_batch(batch=batch, cases=cases)
 
 
@@ -167,27 +124,12 @@ def advance(batch: EvaluationBatch) -> EvaluationBatch:
 
 
 def list_cases(batch: EvaluationBatch, cases: Sequence[ListedCase]) -> None:
-    """In SQL, because making a model of each pair of ids is much of the time to create a batch."""
+    """Inserts with SQL, because making a model of each pair of ids would take most of the time."""
     insert = f"INSERT INTO {BatchCase._meta.db_table} (batch_id, revision_id) VALUES "
     with connection.cursor() as cursor:
         for chunk in chunks(cases, 400):
             ids = [pk for case in chunk for pk in (batch.pk, case.revision_id)]
             cursor.execute(insert + ", ".join(["(%s, %s)"] * len(chunk)), ids)
-
-
-def _first_runs(
-    batch: EvaluationBatch, cases: Sequence[ListedCase], answers: KeptAnswers
-) -> Iterable[EvaluationRun]:
-    for case in cases:
-        for repeat in range(batch.repeats):
-            answer_id = answers.get((case.revision_id, repeat))
-            if answer_id or batch.provider == MANUAL:
-                yield draft_run(batch, case.revision_id, case.case_id, repeat, answer_id)
-    if batch.stopping_rule:
-        case_ids = {case.revision_id: case.case_id for case in cases}
-        for (revision_id, repeat), answer_id in answers.items():
-            if repeat:
-                yield draft_run(batch, revision_id, case_ids[revision_id], repeat, answer_id)
 
 
 def draft_run(
@@ -205,3 +147,58 @@ def draft_run(
         detected_model_version=batch.detected_model_version,
         **batch.run_settings,
     )
+
+
+def _refuse_unused(*, auto: bool, baseline: str | None, **limits: float | None) -> None:
+    if baseline and not auto:
+        raise InvalidInput({"baseline": [f"It goes with repeats: {AUTO}."]})
+    if unused := [name for name, value in limits.items() if value is not None and not baseline]:
+        raise InvalidInput(
+            {name: [f"It goes with repeats: {AUTO} and a baseline."] for name in unused}
+        )
+
+
+def _attach_stopping_rule(
+    batch: EvaluationBatch,
+    cases: Sequence[ListedCase],
+    *,
+    baseline: str,
+    alpha: float | None,
+    max_calls: int | None,
+) -> None:
+    """Refuses before any call whatever could only end in no verdict."""
+    if batch.provider == MANUAL:
+        raise InvalidInput({"baseline": ["MANUAL calls no model, so it cannot be asked again."]})
+    if faults := max_calls_faults(max_calls, len(cases)):
+        raise InvalidInput({"maxCalls": faults})
+    try:
+        batch.baseline = approval = find_baseline(workflow=batch.workflow, name=baseline)
+    except NotFound as error:
+        raise NotFound(str(error), field="baseline") from None
+    _, alpha = check_gate(Gate.SIGNIFICANT, approval.alpha if alpha is None else alpha)
+    results = baseline_results(approval)
+    if fault := too_few_runs(results):
+        advice = f"Top up batch {approval.batch_id}, and approve the result."
+        raise InvalidState(f"The baseline {baseline} {fault}. {advice}")
+    today = rubric_version(case.entry(batch) for case in cases), RULESET_VERSION
+    if (results.rubric_version, results.ruleset_version) != today:
+        raise InvalidState(
+            f"The baseline {baseline} has other cases, rules or judge settings than this batch "
+            "would. Bring it up to today's cases first, or run without it."
+        )
+    batch.repeats, batch.stopping_rule = 1, stopping_rule(results, alpha, max_calls).as_fields()
+
+
+def _first_runs(
+    batch: EvaluationBatch, cases: Sequence[ListedCase], answers: KeptAnswers
+) -> Iterable[EvaluationRun]:
+    for case in cases:
+        for repeat in range(batch.repeats):
+            answer_id = answers.get((case.revision_id, repeat))
+            if answer_id or batch.provider == MANUAL:
+                yield draft_run(batch, case.revision_id, case.case_id, repeat, answer_id)
+    if batch.stopping_rule:
+        case_ids = {case.revision_id: case.case_id for case in cases}
+        for (revision_id, repeat), answer_id in answers.items():
+            if repeat:
+                yield draft_run(batch, revision_id, case_ids[revision_id], repeat, answer_id)

@@ -51,7 +51,6 @@ def draft_revision(definition: Case) -> CaseRevision:
 
 
 def save_revisions(revisions: Sequence[CaseRevision]) -> None:
-    """The one place where a revision is written."""
     inputs = [(revision, revision.content["inputPayload"]) for revision in revisions]
     create_sharing_texts(CaseRevision, "content", inputs)
 

@@ -1,4 +1,4 @@
-"""The database's connections and schema, and waiting while it is locked or restarting."""
+"""Migrating the database, and waiting while it is locked or restarting."""
 
 import logging
 import sqlite3
@@ -7,13 +7,12 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from django.conf import settings
 from django.core.files import locks
 from django.core.management import call_command
 from django.db import Error, InterfaceError, InternalError, OperationalError, connection
-from django.db.backends.signals import connection_created
 from django.db.migrations.executor import MigrationExecutor
 
 from registry.errors import InvalidState
@@ -22,7 +21,7 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 UNAVAILABLE = (OperationalError, InterfaceError, InternalError)
-"""The database could not do it now, as opposed to refusing what it was given."""
+"""These errors mean that the database cannot do it yet, not that it refuses the data."""
 
 stopping = threading.Event()
 """Set once this process has been told to stop."""
@@ -36,6 +35,8 @@ LOG_EVERY_SECONDS = 30
 # PostgreSQL's codes for: a lost connection, a deadlock, a shutdown, a lock that timed out, too
 # many connections, and a transaction that was ended for idling.
 PASSING_STATES = ("08", "40", "57P", "55P03", "53300", "25P03")
+
+MIGRATION_LOCK = 0x6576616C
 
 
 def with_retries(act: Callable[[], T], stop: threading.Event = stopping) -> T:
@@ -81,7 +82,7 @@ def _short_sqlite_waits() -> Iterator[None]:
 
 @contextmanager
 def _short_postgresql_waits() -> Iterator[None]:
-    """Even a read waits here, behind a migration or a VACUUM FULL."""
+    """On PostgreSQL even a read can wait, behind a migration or a VACUUM FULL."""
     connection.ensure_connection()
     postgres, change = connection.connection, "set_config('lock_timeout', %s, false)"
     with connection.wrap_database_errors:
@@ -113,44 +114,6 @@ def _may_pass(error: Error) -> bool:
     if state := getattr(error.__cause__, "sqlstate", None):
         return state.startswith(PASSING_STATES)
     return isinstance(error, OperationalError | InterfaceError)  # no answer from the server
-
-
-# The server's pool of PostgreSQL connections.
-#
-# Only the server has one. A worker's threads keep their connections anyway, and a command should
-# fail at once with the cause, which a pool would replace with a timeout.
-
-
-def pool_connections(*, most: int) -> None:
-    """From now on, a thread must close its connection before it ends, or the pool loses it."""
-    if connection.vendor != "postgresql":
-        return
-    connection.close()
-    connection.settings_dict["OPTIONS"]["pool"] = {
-        "min_size": 1,
-        "max_size": most,
-        # Closes one unused connection this often, in seconds, to make room for other processes.
-        "max_idle": 5,
-        # How long a request waits for a database that is down before it gets a 503.
-        "timeout": 2,
-        # Longer would let the pool's retries back off past the moment that the database returns.
-        "reconnect_timeout": 1,
-    }
-    connection_created.connect(_replace_dead_connections)
-
-
-def _replace_dead_connections(connection: Any, **_: Any) -> None:
-    """After a restart, every pooled connection is dead, so replace them all at once.
-
-    With CONN_HEALTH_CHECKS, the pool would try them one by one and sleep longer after each.
-    """
-    if connection.pool and not connection.is_usable():
-        connection.close()
-        connection.pool.check()
-        connection.connect()
-
-
-MIGRATION_LOCK = 0x6576616C
 
 
 def migrate() -> None:

@@ -2,13 +2,15 @@
 
 from collections.abc import Sequence
 
+from django.db.models import QuerySet
+
 from evaluation.checks.table import ONLY_IN_A_SUITE
 from evaluation.common.errors import InvalidInput
 from evaluation.common.phrases import listing
-from evaluation.experiments.settings import Settings
+from evaluation.experiments.settings import Settings, require_fields
 from providers import APPLICATIONS, PYTHON
 from registry.errors import InvalidState
-from registry.models import ExperimentRow, PromptVersion
+from registry.models import EvaluationCase, ExperimentRow, PromptVersion
 from registry.services.validation import find, validate
 from registry.services.workflows import ensure_no_prompt
 
@@ -44,3 +46,10 @@ def attach_prompt(row: ExperimentRow) -> None:
         row.prompt_version_id,
         field="promptVersionId",
     )
+
+
+def require_prompt_fields(row: ExperimentRow, cases: QuerySet[EvaluationCase]) -> None:
+    """Refuses cases whose input lacks a field that the prompt needs."""
+    contents = cases.values_list("name", "revision__content").iterator()
+    inputs = ((name, content["inputPayload"]) for name, content in contents)
+    require_fields(row.prompt_version.prompt, row.provider, inputs, field="promptVersionId")

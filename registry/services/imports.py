@@ -25,13 +25,18 @@ from registry.services.cases import draft_revision, lock_cases, save_revisions
 
 ORDERS_SAMPLED = 50
 
+IMPORTED_FIELDS = (
+    *("name", "name_key", "task_type", "enabled", "revision", "follows_suite", "updated_at"),
+    *SEARCH_FIELDS,
+)
+
 
 @dataclass(frozen=True)
 class Change:
     """One row of the file."""
 
     entry: CaseEntry
-    """As it will be stored."""
+    """The row as it will be stored."""
     stored: EvaluationCase | None
     lacking: tuple[Lacking, ...] = ()
     same_input: str | None = None
@@ -69,8 +74,8 @@ class ImportPlan:
         matches: Mapping[str, str] | None = None,
     ) -> None:
         self._workflow, self._entries, self._keep = workflow, entries, keep
-        self.ids = ids_by_name(workflow)
-        """By the name that each case will have."""
+        self.ids = _ids_by_name(workflow)
+        """The ids of the stored cases, by the key of the name that each will have."""
         self.renamed: list[int] = []
         given = {name: matches[name] for name in entries.names if matches and name in matches}
         if claims := entries.case_ids | given:
@@ -125,45 +130,6 @@ class ImportPlan:
         return Change(replace(entry, case=case), stored, lacks)
 
 
-class _Inputs:
-    """Finds a case by its input. Key order counts in the digest, so the orders in use are tried."""
-
-    def __init__(self, cases: QuerySet[EvaluationCase]) -> None:
-        newest = cases.order_by("-pk")
-        self._names = dict(newest.values_list("revision__input_digest", "name").iterator())
-        sample = newest.select_related("revision")[:ORDERS_SAMPLED]
-        self._orders = dict.fromkeys(
-            tuple(each.current.definition.input_payload) for each in sample
-        )
-
-    def name_of(self, case: Case) -> str | None:
-        payload = case.input_payload
-        reordered = (
-            case.replace(input_payload={key: payload[key] for key in order})
-            for order in self._orders
-            if order != tuple(payload) and payload.keys() == set(order)
-        )
-        digests = (each.input_digest for each in (case, *reordered) if self._names)
-        return next(filter(None, map(self._names.get, digests)), None)
-
-
-def ids_by_name(workflow: Workflow) -> dict[str, int]:
-    """Read at once, because PostgreSQL has no statistics for a new workflow and would scan all of
-    its cases to look up each chunk's names.
-    """
-    return dict(workflow.cases.values_list("name_key", "pk").iterator())
-
-
-def _refusal(name: str, message: str) -> CaseFileError:
-    return CaseFileError("The file", [Problem(None, None, f"Case {quote(name)}: {message}")])
-
-
-IMPORTED_FIELDS = (
-    *("name", "name_key", "task_type", "enabled", "revision", "follows_suite", "updated_at"),
-    *SEARCH_FIELDS,
-)
-
-
 @dataclass
 class Imported:
     """The names of the file's cases, by what became of them."""
@@ -174,7 +140,7 @@ class Imported:
     missing_columns: Counter[str] = field(default_factory=Counter)
     """For each column that the file lacks, how many of its cases had a value there."""
     critical_columns: set[str] = field(default_factory=set)
-    """Those of them that held a critical check."""
+    """The missing columns that held a critical check."""
     same_input: dict[str, str] = field(default_factory=dict)
     """For a new case, the older one that has its input."""
 
@@ -220,7 +186,7 @@ def import_cases(
 def store_suite_cases(*, workflow: Workflow, entries: Iterable[CaseEntry]) -> list[ListedCase]:
     """Returns the suite's own revisions, without displacing an edit made in the registry."""
     lock_cases(workflow.pk)
-    ids, listed = ids_by_name(workflow), list[ListedCase]()
+    ids, listed = _ids_by_name(workflow), list[ListedCase]()
     for chunk in chunks(entries):
         pks = [ids.get(name_key(entry.case.name), 0) for entry in chunk]
         stored = EvaluationCase.objects.in_bulk(filter(None, pks))
@@ -271,6 +237,37 @@ def store_changes(
     EvaluationCase.objects.filter(pk__in=[case.pk for case in new]).update(
         revision=Subquery(only_revision)
     )
+
+
+class _Inputs:
+    """Finds a case by its input. Key order counts in the digest, so the orders in use are tried."""
+
+    def __init__(self, cases: QuerySet[EvaluationCase]) -> None:
+        newest = cases.order_by("-pk")
+        self._names = dict(newest.values_list("revision__input_digest", "name").iterator())
+        sample = newest.select_related("revision")[:ORDERS_SAMPLED]
+        self._orders = dict.fromkeys(
+            tuple(each.current.definition.input_payload) for each in sample
+        )
+
+    def name_of(self, case: Case) -> str | None:
+        payload = case.input_payload
+        reordered = (
+            case.replace(input_payload={key: payload[key] for key in order})
+            for order in self._orders
+            if order != tuple(payload) and payload.keys() == set(order)
+        )
+        digests = (each.input_digest for each in (case, *reordered) if self._names)
+        return next(filter(None, map(self._names.get, digests)), None)
+
+
+def _ids_by_name(workflow: Workflow) -> dict[str, int]:
+    """Reads them all at once, since PostgreSQL would scan a new workflow for each chunk."""
+    return dict(workflow.cases.values_list("name_key", "pk").iterator())
+
+
+def _refusal(name: str, message: str) -> CaseFileError:
+    return CaseFileError("The file", [Problem(None, None, f"Case {quote(name)}: {message}")])
 
 
 def _state(case: EvaluationCase) -> tuple[object, ...]:

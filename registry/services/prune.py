@@ -62,7 +62,7 @@ def _without_baseline_or_review(batches: QuerySet[EvaluationBatch]) -> QuerySet[
 
 
 def remove_batch(batch_id: int) -> bool:
-    """Removes all of a finished batch or none. False if something has come to depend on it."""
+    """Removes the whole of a finished batch, or returns False if something depends on it."""
     with _short_transaction():
         batch = EvaluationBatch.objects.filter(pk=batch_id)
         # Reviews, approvals and retries take this lock too, so the check below sees them all.
@@ -132,7 +132,7 @@ def _short_transaction() -> Iterator[None]:
 
 
 def _delete(rows: QuerySet[Any]) -> int:
-    """In SQL, because Django's `delete` refuses runs and results, which protect each other.
+    """Deletes with SQL, because Django refuses runs and results, which protect each other.
 
     The database still checks every foreign key at the commit.
     """
@@ -160,9 +160,7 @@ def shrink_database() -> str | None:
 
 def _is_in_use() -> bool:
     workers = batch_figures.workers()
-    if workers is None or workers.alive:
-        return True
-    if current_inbox().names():
+    if workers is None or workers.alive or current_inbox().names():
         return True
     now = timezone.now()
     batches = EvaluationBatch.objects.filter(lease_expires_at__gt=now)

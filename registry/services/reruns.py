@@ -14,7 +14,7 @@ from django.db import transaction
 
 from evaluation.common.phrases import listing
 from evaluation.engine.engine import Engine, EngineOptions
-from evaluation.experiments.settings import AUTO_REPEATS, require_fields
+from evaluation.experiments.settings import AUTO_REPEATS
 from evaluation.planner import (
     ASK,
     LEAVE_OUT,
@@ -38,7 +38,11 @@ from registry.queries.comparisons import latest_results
 from registry.queries.engine_runs import RowAnswers, own_answer_ids, wanted_runs
 from registry.services.batch_status import lock_batch
 from registry.services.batches import open_batch
-from registry.services.experiments import refuse_python_checks, validate_experiment
+from registry.services.experiments import (
+    refuse_python_checks,
+    require_prompt_fields,
+    validate_experiment,
+)
 from registry.services.queue.leases import Lease, LeaseLost
 from registry.services.recording.recorder import DatabaseRecorder
 from registry.services.runs import execution_slot
@@ -104,7 +108,7 @@ def _model_version(batch: EvaluationBatch) -> str | None:
 def _draft(
     policy: Policy, old: EvaluationBatch, judge: dict[str, Any] | None, keep_reviews: bool
 ) -> EvaluationBatch:
-    """The new batch, unsaved. Refuses an old one that the policy cannot start from."""
+    """Drafts the new batch, or refuses an old one that the policy cannot start from."""
     _check_state(policy, old)
     new = EvaluationBatch(
         parent=old,
@@ -166,9 +170,7 @@ class _Request:
         enabled = old.workflow.cases.filter(enabled=True)
         self.cases = listed_cases(enabled if policy.todays_cases else old.cases.all())
         if policy is REFRESH:
-            contents = enabled.values_list("name", "revision__content").iterator()
-            inputs = ((name, content["inputPayload"]) for name, content in contents)
-            require_fields(old.prompt_version.prompt, old.provider, inputs, field="promptVersionId")
+            require_prompt_fields(old, enabled)
 
         family = {str(batch): batch for batch in (old, *descendants(old))}
         own, *later = map(RowAnswers, family.values())
@@ -293,7 +295,8 @@ def _claim(run: EvaluationRun) -> tuple[EvaluationRun, Lease]:
         raise InvalidState(obstacle)
     if same_case(today, run.revision):
         raise InvalidState(f"Run {run.pk} was scored under today's case already.")
-    refuse_python_checks([today.name] * today.needs_code)
+    if today.needs_code:
+        refuse_python_checks([today.name])
     idle = EvaluationRun.objects.exclude(status__in=EvaluationRun.EXECUTING)
     waiting = {"status": RunStatus.OUTPUT_CAPTURED, "revision": today, "checks_result": None}
     lease = Lease.take(idle, run.pk, **waiting)

@@ -2,20 +2,18 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from decimal import Decimal
 from types import EllipsisType
 from typing import Any
 
-from django.conf import settings
 from django.contrib.auth.models import User
 from django.db import transaction
 
 from evaluation.checks.judge import Judgement
 from evaluation.checks.parsing import ParseError, parse_output
 from evaluation.common.errors import InvalidInput
-from evaluation.engine.engine import Engine, EngineOptions
-from evaluation.engine.run import Judged, Run, Scored
+from evaluation.engine.run import Run
 from evaluation.experiments.prompt import OutputFormat
 from evaluation.scoring import answer as scoring
 from evaluation.scoring.result import round_score
@@ -24,7 +22,7 @@ from registry.errors import InvalidState
 from registry.models import Answer, EvaluationRun, JudgeVerdict, Result, ResultSource, RunStatus
 from registry.services.batch_status import settle
 from registry.services.results import append, draft_result
-from registry.services.runs import execution_slot, free_abandoned_runs
+from registry.services.runs import free_abandoned_runs, score_unsaved
 from registry.services.shared_reviews import later_copies, lock_sharing
 from registry.services.texts import save_answers
 from registry.services.validation import find, validate
@@ -38,43 +36,20 @@ class Paste:
     """What the judge decided, by the key of the question."""
 
 
-@dataclass
-class _Memory:
-    """A recorder that stores nothing."""
-
-    scored: list[Scored] = field(default_factory=list)
-
-    def record_model_version(self, version: str) -> None: ...
-
-    def record_answers(self, runs: Sequence[Run]) -> None: ...
-
-    def record_judgements(self, judged: Sequence[Judged]) -> None: ...
-
-    def record_results(self, scored: Sequence[Scored]) -> None:
-        self.scored += scored
-
-    def is_cancelled(self) -> bool:
-        return False
+class Superseded(InvalidState):
+    """The run got another result after the reviewer opened it."""
 
 
 def score_paste(
     *, run: EvaluationRun, raw_output: str, judgements: Mapping[str, Judgement]
 ) -> Paste:
     """Asks the run's judge, if it has one, whatever `judgements` do not answer already."""
-    answer = Answer(raw_output=raw_output)
     pasted = Run(None, run.revision.definition, 0, scoring.Answer(raw_output), None, judgements)
-    memory, options = _Memory(), EngineOptions(settings.EVALREG_ENVIRONMENT)
-    with execution_slot():
-        Engine(run.experiment, memory, options, answered=[pasted]).run()
-    ((judged, scored),) = memory.scored
+    judged, scored = score_unsaved(run.experiment, pasted)
     result = draft_result(run, scored)
-    result.answer = answer
+    result.answer = Answer(raw_output=raw_output)
     decided = {key: each for key, each in judged.judgements.items() if each.holds is not None}
     return Paste(result, decided)
-
-
-class Superseded(InvalidState):
-    """The run got another result after the reviewer opened it."""
 
 
 def record_result(*, run: EvaluationRun, **review: Any) -> Result:
@@ -138,9 +113,10 @@ def _record_result(
 
 
 def _keep_checks(run: EvaluationRun, paste: Paste, answer: Answer, author: User | None) -> None:
-    """They count as the run's own only in place of nothing, or of an earlier paste's.
+    """Stores what the checks made of a paste.
 
-    So a paste neither hides a model's answer from the gate, nor moves a baseline.
+    That is the run's own result only if it had none, or an earlier paste's. So a paste neither
+    hides a model's answer from the gate, nor moves a baseline.
     """
     JudgeVerdict.objects.bulk_create(
         JudgeVerdict(

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -12,7 +12,8 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from evaluation.engine.engine import Engine, EngineOptions
-from evaluation.engine.run import Run
+from evaluation.engine.run import NullRecorder, Run, Scored
+from evaluation.experiments.experiment import Experiment
 from evaluation.experiments.settings import require_fields, require_judge
 from evaluation.scoring.answer import Answer
 from registry.errors import Busy, InvalidState
@@ -44,10 +45,12 @@ def create_run(*, workflow: Workflow, **fields: Any) -> EvaluationRun:
     run.revision = find(cases, run.evaluation_case_id, field="evaluationCaseId").current
     if run.provider != MANUAL:
         case = run.revision.definition
-        refuse_python_checks([case.name] * case.needs_code)
+        if case.needs_code:
+            refuse_python_checks([case.name])
         inputs = [(case.name, case.input_payload)]
         require_fields(run.prompt_version.prompt, run.provider, inputs, field="promptVersionId")
-        require_judge(run.judge, [case.name] * case.needs_judge)
+        if case.needs_judge:
+            require_judge(run.judge, [case.name])
     run.save()
     return run
 
@@ -56,6 +59,24 @@ def execute_run(*, run: EvaluationRun) -> None:
     """Calls the model and scores its answer. A provider's failure is stored, not raised."""
     with execution_slot():
         _execute(run)
+
+
+def score_unsaved(experiment: Experiment, run: Run) -> Scored:
+    """Scores the run and stores nothing. The model is called only if the run has no answer."""
+    memory, options = _Memory(), EngineOptions(settings.EVALREG_ENVIRONMENT)
+    answered, unanswered = ([], [run]) if run.answer is None else ([run], [])
+    with execution_slot():
+        Engine(experiment, memory, options, answered=answered, unanswered=unanswered).run()
+    (scored,) = memory.scored
+    return scored
+
+
+class _Memory(NullRecorder):
+    def __init__(self) -> None:
+        self.scored: list[Scored] = []
+
+    def record_results(self, scored: Sequence[Scored]) -> None:
+        self.scored += scored
 
 
 @contextmanager
@@ -69,7 +90,7 @@ def execution_slot() -> Iterator[None]:
 
 
 def wait_for_executions(seconds: float) -> None:
-    """For a server that is stopping. No execution can start afterwards."""
+    """Waits for the executions in flight when the server stops. None can start afterwards."""
     deadline = time.monotonic() + seconds
     for _ in range(MOST_EXECUTIONS):
         _executions.acquire(timeout=max(deadline - time.monotonic(), 0))

@@ -15,7 +15,7 @@ from registry.services.imports import Change, store_changes
 
 @transaction.atomic
 def enable_cases(*, cases: QuerySet[EvaluationCase], enabled: bool) -> int:
-    """Returns how many it changed."""
+    """Enables or disables the cases, and returns how many it changed."""
     _lock(cases)
     others = cases.exclude(enabled=enabled)
     return others.update(enabled=enabled, follows_suite=False, updated_at=timezone.now())
@@ -34,8 +34,9 @@ def tag_cases(*, cases: QuerySet[EvaluationCase], tag: str, tagged: bool = True)
             for case in EvaluationCase.objects.filter(pk__in=ids).select_related("revision"):
                 definition = case.current.definition
                 others = [each for each in definition.tags or () if each.strip() != tag]
-                if (others != (definition.tags or [])) != tagged:
-                    edited = definition.replace(tags=others + [tag] * tagged)
+                has_tag = len(others) < len(definition.tags or ())
+                if has_tag != tagged:
+                    edited = definition.replace(tags=[*others, tag] if tagged else others)
                     changes.append(Change(CaseEntry(edited), case))
             store_changes(workflow, changes)
             count += len(changes)
@@ -43,7 +44,7 @@ def tag_cases(*, cases: QuerySet[EvaluationCase], tag: str, tagged: bool = True)
 
 
 def _lock(cases: QuerySet[EvaluationCase]) -> list[Workflow]:
-    """In order of id, so that two selections cannot wait for each other."""
+    """Locks the workflows in order of id, so that two selections cannot wait for each other."""
     workflows = list(Workflow.objects.filter(pk__in=cases.values("workflow")).order_by("pk"))
     for workflow in workflows:
         lock_cases(workflow.pk)

@@ -24,7 +24,7 @@ def sharing(batch: EvaluationBatch) -> QuerySet[EvaluationBatch]:
 
 
 def lock_sharing(batch: EvaluationBatch) -> list[EvaluationBatch]:
-    """Locks them all. The first is locked alone, so that one that was joining is then seen."""
+    """Locks the sharing batches. The first is locked alone, so one that is joining is seen."""
     batches = sharing(batch).select_for_update(no_key=True).order_by("pk")
     batches.first()
     return list(batches)
@@ -38,7 +38,7 @@ def same_case(one: CaseRevision, other: CaseRevision) -> bool:
 
 
 def earlier_reviews(scored: Sequence[Result]) -> Iterator[tuple[Result, Result]]:
-    """For the checks' new results in one batch: each with a copy of its answer's latest review.
+    """Pairs each of the checks' new results in a batch with a copy of its answer's last review.
 
     Where every review was given under another case, the run is marked instead.
     """
@@ -67,7 +67,7 @@ def earlier_reviews(scored: Sequence[Result]) -> Iterator[tuple[Result, Result]]
 
 
 def later_copies(review: Result, batches: Sequence[EvaluationBatch]) -> Iterator[Result]:
-    """Of a new review, for the runs in these locked batches. One not yet scored fetches its own."""
+    """Copies a new review to the scored runs of these locked batches. Others fetch it later."""
     run = review.run
     others = EvaluationRun.objects.filter(
         batch__in=[batch for batch in batches if batch.pk != run.batch_id],

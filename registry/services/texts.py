@@ -25,7 +25,7 @@ def save_answers(answers: Sequence[tuple[Answer, Mapping[str, Any] | None]]) -> 
 def create_sharing_texts(
     model: type[Row], field: str, rows: Sequence[tuple[Row, Any]]
 ) -> list[Row]:
-    """Like `bulk_create`. Each row comes with the input that `field` was made from, or None."""
+    """Creates the rows in bulk. Each comes with the input that `field` was made from, or None."""
     created = [row for row, _ in rows]
     if not any(_needs_packing(_column(row, field)) for row in created):
         return model._default_manager.bulk_create(created)
@@ -67,7 +67,7 @@ def _create(model: Any, field: str, rows: Sequence[tuple[Any, Any]]) -> None:
 
 
 def _parts(column: str, input_payload: Any) -> list[Part]:
-    """Empty when the column is to be stored whole."""
+    """Cuts the column into parts, or returns none if it is to be stored whole."""
     if not _needs_packing(column):
         return []
     return [
@@ -77,7 +77,7 @@ def _parts(column: str, input_payload: Any) -> list[Part]:
 
 
 def _store(texts: Collection[str]) -> dict[str, int]:
-    """Adds those that are new, and returns the id of each."""
+    """Stores the texts that are new, and returns the id of every text."""
     by_digest = {hashlib.sha256(text.encode()).hexdigest(): text for text in texts}
     ids = _hold(by_digest)
     # Sorted, so that two writers of the same texts wait for each other in the same order.
@@ -89,7 +89,7 @@ def _store(texts: Collection[str]) -> dict[str, int]:
 
 
 def _hold(digests: Collection[str]) -> dict[str, int]:
-    """The ids of the stored ones, which a prune cannot remove until this transaction ends."""
+    """Returns the stored texts' ids, and keeps a prune off them until this transaction ends."""
     # Django has no shared row lock. On SQLite, the transaction already locks out other writers.
     lock = " FOR KEY SHARE" if connection.vendor == "postgresql" else ""
     ids: dict[str, int] = {}

@@ -1,14 +1,11 @@
 """Trying a case that is not saved yet. Nothing is stored."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
-
-from django.conf import settings
 
 from evaluation.cases.case import FIELDS, Case
 from evaluation.common.errors import InvalidInput
-from evaluation.engine.engine import Engine, EngineOptions
-from evaluation.engine.run import Judged, Run, Scored
+from evaluation.engine.run import Run
 from evaluation.experiments.prompt import OutputFormat, PromptMode
 from evaluation.experiments.settings import require_fields
 from evaluation.scoring import answer as scoring
@@ -17,7 +14,7 @@ from registry.models import MANUAL, Answer, EvaluationRun, PromptVersion, Result
 from registry.services.cases import draft_revision
 from registry.services.experiments import refuse_function, refuse_python_checks, validate_experiment
 from registry.services.results import draft_result
-from registry.services.runs import execution_slot
+from registry.services.runs import score_unsaved
 
 
 def try_case(
@@ -32,7 +29,8 @@ def try_case(
     case = Case.from_fields(
         {key: fields[key] for key in FIELDS if key in fields}, may_name_code=True
     )
-    refuse_python_checks([case.name] * case.needs_code)
+    if case.needs_code:
+        refuse_python_checks([case.name])
     run = EvaluationRun(workflow=workflow, revision=draft_revision(case), **experiment)
     refuse_function(run)
     if not case.needs_judge:
@@ -57,35 +55,9 @@ def try_case(
     if raw_output is None:
         inputs = [(case.name, case.input_payload)]
         require_fields(run.prompt_version.prompt, run.provider, inputs, field="promptVersionId")
-        work: dict[str, Any] = {"unanswered": [Run(None, case)]}
-    else:
-        work = {"answered": [Run(None, case, answer=scoring.Answer(raw_output))]}
-
-    recorder = _InMemory()
-    with execution_slot():
-        Engine(run.experiment, recorder, EngineOptions(settings.EVALREG_ENVIRONMENT), **work).run()
-    ((tried, score),) = recorder.scored
+    pasted = None if raw_output is None else scoring.Answer(raw_output)
+    tried, score = score_unsaved(run.experiment, Run(None, case, answer=pasted))
     assert tried.answer is not None
     result = draft_result(run, score)
     result.answer = Answer(**tried.answer.as_dict())
     return result
-
-
-class _InMemory:
-    def __init__(self) -> None:
-        self.scored: list[Scored] = []
-
-    def record_model_version(self, version: str) -> None:
-        pass
-
-    def record_answers(self, runs: Sequence[Run]) -> None:
-        pass
-
-    def record_judgements(self, judged: Sequence[Judged]) -> None:
-        pass
-
-    def record_results(self, scored: Sequence[Scored]) -> None:
-        self.scored += scored
-
-    def is_cancelled(self) -> bool:
-        return False

@@ -66,7 +66,7 @@ def create_prompt_version(*, workflow: Workflow, **fields: Any) -> PromptVersion
     prompt = PromptVersion(workflow=workflow, **fields)
     prompt.version = prompt.version.strip()
     prompt.version_key = name_key(prompt.version)
-    validate_prompt(prompt)
+    _validate_prompt(prompt)
     save_unique(
         prompt, field="version", message=f"Version '{prompt.version}' exists in this workflow."
     )
@@ -74,7 +74,7 @@ def create_prompt_version(*, workflow: Workflow, **fields: Any) -> PromptVersion
 
 
 def store_prompt(*, workflow: Workflow, version: str, prompt: Prompt) -> PromptVersion:
-    """The version of that name, which is made from `prompt` if there is none."""
+    """Returns the version of that name, and makes it from `prompt` if there is none."""
     fields = {"outputFormat": str(prompt.output_format)} | prompt.as_fields()
     columns = {name: fields[camel(name)] for name in PROMPT_COLUMNS if camel(name) in fields}
     named = workflow.prompt_versions.filter(version_key=name_key(version))
@@ -85,7 +85,7 @@ def store_prompt(*, workflow: Workflow, version: str, prompt: Prompt) -> PromptV
 
 
 def ensure_no_prompt(*, workflow: Workflow) -> PromptVersion:
-    """The one that a suite with no prompt has too."""
+    """Returns the empty prompt version, which a suite with no prompt also gets."""
     prompt = Prompt("", PromptMode.NONE, output_format=OutputFormat.TEXT)
     return store_prompt(
         workflow=workflow, version=derived_version(prompt.as_fields()), prompt=prompt
@@ -109,7 +109,7 @@ def update_prompt_version(*, prompt_version: PromptVersion, **changes: Any) -> P
     return prompt
 
 
-def validate_prompt(prompt: PromptVersion) -> None:
+def _validate_prompt(prompt: PromptVersion) -> None:
     prompt.system_prompt = prompt.system_prompt or None
     prompt.tools, prompt.output_schema = prompt.tools or None, prompt.output_schema or None
     validate(prompt, Prompt.faults({camel(name): getattr(prompt, name) for name in PROMPT_COLUMNS}))

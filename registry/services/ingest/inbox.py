@@ -12,31 +12,14 @@ from registry.errors import Refusal
 from registry.inbox import events
 from registry.inbox.events import Event, read_events
 from registry.inbox.folder import Inbox
+from registry.inbox.held import HELD
 from registry.models import EvaluationBatch, EvaluationRun
 from registry.services.database import UNAVAILABLE
 from registry.services.ingest.journals import SuiteIngest
 from registry.services.ingest.replay import Replay
 from registry.services.queue.leases import Lease
-from registry.services.recording.recorder import HELD
 
 log = logging.getLogger(__name__)
-
-
-@transaction.atomic
-def ingest_held(path: Path, header: Event) -> bool:
-    """Writes them under their holder's lease, and then gives that up so the work can go on."""
-    kind = "batch" if "batch" in header else "run"
-    rows = (EvaluationBatch if kind == "batch" else EvaluationRun).objects.all()
-    lease = Lease(header[kind], header["lease"], rows.filter(pk=header[kind]))
-    if lease.renew():
-        owner = lease.row.get()
-        owner.detected_model_version = header["modelVersion"]
-        Replay(owner, [event for event, _ in read_events(path)], int).store(owner)
-        lease.release()
-        log.info("%s=%s got the answers that waited for the database", kind, lease.pk)
-    else:
-        log.info("%s=%s already has its waiting answers, or was taken over", kind, lease.pk)
-    return True
 
 
 class NewerJournal(Refusal):
@@ -59,7 +42,7 @@ def ingest_inbox(*, seconds: float = math.inf) -> int:
 
 
 def ingest_held_answers() -> None:
-    """A stopping worker's last try, since a worker with another home cannot see them."""
+    """A worker tries this last as it stops, since one with another home cannot see the answers."""
     inbox = current_inbox()
     for name in filter(_is_held, inbox.names()):
         _ingest_or_set_aside(inbox, name, math.inf)
@@ -79,7 +62,9 @@ def ingest_journal(
         if header["format"] > events.FORMAT:
             raise NewerJournal(f"{inbox.file(name)} is from a newer evalreg. Upgrade this one.")
         if header["event"] == HELD:
-            done = complete and ingest_held(inbox.file(name), header)
+            done = complete
+            if complete:
+                _ingest_held(inbox.file(name), header)
         else:
             ingest = SuiteIngest(inbox, name, complete=complete)
             done = ingest.catch_up(deadline=deadline, renew=renew)
@@ -90,6 +75,22 @@ def ingest_journal(
     if done:
         inbox.remove(name)
     return done
+
+
+@transaction.atomic
+def _ingest_held(path: Path, header: Event) -> None:
+    """Stores held answers under their holder's lease, then releases it so the work can go on."""
+    kind = "batch" if "batch" in header else "run"
+    rows = (EvaluationBatch if kind == "batch" else EvaluationRun).objects.all()
+    lease = Lease(header[kind], header["lease"], rows.filter(pk=header[kind]))
+    if lease.renew():
+        owner = lease.row.get()
+        owner.detected_model_version = header["modelVersion"]
+        Replay(owner, [event for event, _ in read_events(path)], int).store(owner)
+        lease.release()
+        log.info("%s=%s got the answers that waited for the database", kind, lease.pk)
+    else:
+        log.info("%s=%s already has its waiting answers, or was taken over", kind, lease.pk)
 
 
 def _ingest_or_set_aside(inbox: Inbox, name: str, deadline: float) -> bool:

@@ -44,16 +44,84 @@ from registry.services.results import score_captured
 log = logging.getLogger(__name__)
 
 CASES_A_QUERY = 100
+EVENTS_A_TRANSACTION = 400
+COMMAND_DIED = "The evalreg command that ran this batch died. Retry the batch, or use --resume."
 
 
-def journal_token(name: str) -> str:
+class SuiteIngest:
+    """The batch holds the offset that it has reached, and moves it along with each piece.
+
+    `complete` says that the writer is gone, and so the journal will not grow.
+    """
+
+    def __init__(self, inbox: Inbox, name: str, *, complete: bool) -> None:
+        self._inbox, self._name, self._complete = inbox, name, complete
+        self._batches = EvaluationBatch.objects.filter(journal=name)
+
+    def catch_up(self, *, deadline: float, renew: bool) -> bool:
+        """Returns whether the journal has nothing more to give, now or later."""
+        if not self._batches.exists() and not _open_journal(self._inbox, self._name):
+            return self._complete
+        while time.monotonic() < deadline:
+            batch = self._batches.select_related("prompt_version").get()
+            if batch.cancel_requested_at:
+                self._inbox.request_cancel(self._name)
+            lines = read_events(self._inbox.file(self._name), batch.journal_offset)
+            piece = _readable_start(islice(lines, EVENTS_A_TRANSACTION))
+            if piece:
+                self._store(batch, [event for event, _ in piece], offset=piece[-1][1])
+            elif self._complete:
+                self._close_if_abandoned(batch)
+                return True
+            elif renew:
+                self._renew()
+            if len(piece) < EVENTS_A_TRANSACTION and not self._complete:
+                break
+        return False
+
+    def _store(self, seen: EvaluationBatch, piece: list[Event], *, offset: int) -> None:
+        replay = Replay(seen, piece, _revision_ids(seen.pk, self._name).__getitem__)
+        with transaction.atomic():
+            limit_locks()
+            batch = lock_batch(seen.pk)
+            if batch.journal_offset != seen.journal_offset:
+                return  # another process has stored this piece
+            if not batch.is_open:
+                _reopen(batch)
+            for event in piece:
+                if event["event"] == "modelVersion":
+                    batch.detected_model_version = event["version"]
+            version = batch.detected_model_version
+            self._batches.update(journal_offset=offset, detected_model_version=version)
+            self._renew()
+            replay.store(batch)
+            if piece[-1]["event"] == "end":
+                _end(lock_batch(batch.pk), piece[-1])
+
+    @transaction.atomic
+    def _renew(self) -> None:
+        """A server with another home cannot see the journal, and goes by the lease."""
+        limit_locks()
+        running = self._batches.filter(status__in=EvaluationBatch.OPEN, runner=Runner.COMMAND)
+        running.update(**held_by(_journal_token(self._name)))
+
+    def _close_if_abandoned(self, seen: EvaluationBatch) -> None:
+        if seen.is_open and seen.runner == Runner.COMMAND:
+            with transaction.atomic():
+                limit_locks()
+                if lock_batch(seen.pk).is_open:
+                    score_captured(seen.runs.all())
+                    close(lock_batch(seen.pk), reason=COMMAND_DIED)
+
+
+def _journal_token(name: str) -> str:
     """The token of the lease that a journal's writer holds on its batch."""
     return name[-32:]
 
 
 @transaction.atomic
-def open_journal(inbox: Inbox, name: str) -> bool:
-    """Does nothing if the batch is there already. Returns False if a push brought the run first."""
+def _open_journal(inbox: Inbox, name: str) -> bool:
+    """Creates the batch unless it exists. Returns False if a push brought the run first."""
     limit_locks()
     lines = read_events(inbox.file(name))
     header, offset = next(lines)
@@ -99,7 +167,7 @@ def open_journal(inbox: Inbox, name: str) -> bool:
     )
     list_cases(batch, cases)
     opened = EvaluationBatch.objects.filter(pk=batch.pk)
-    opened.update(created_at=started, **held_by(journal_token(name)))
+    opened.update(created_at=started, **held_by(_journal_token(name)))
     return True
 
 
@@ -128,76 +196,6 @@ def _prompt_version(workflow: Workflow, experiment: Experiment) -> PromptVersion
             return stored
         log.warning("The version %r of %r has another prompt than a run's.", version, workflow.name)
     raise Duplicate(f"Version '{experiment.version}' is stored with another prompt.")
-
-
-EVENTS_A_TRANSACTION = 400
-COMMAND_DIED = "The evalreg command that ran this batch died. Retry the batch, or use --resume."
-
-
-class SuiteIngest:
-    """The batch holds the offset that it has reached, and moves it along with each piece.
-
-    `complete` says that the writer is gone, and so the journal will not grow.
-    """
-
-    def __init__(self, inbox: Inbox, name: str, *, complete: bool) -> None:
-        self._inbox, self._name, self._complete = inbox, name, complete
-        self._batches = EvaluationBatch.objects.filter(journal=name)
-
-    def catch_up(self, *, deadline: float, renew: bool) -> bool:
-        """Returns whether the journal has nothing more to give, now or later."""
-        if not self._batches.exists() and not open_journal(self._inbox, self._name):
-            return self._complete
-        while time.monotonic() < deadline:
-            batch = self._batches.select_related("prompt_version").get()
-            if batch.cancel_requested_at:
-                self._inbox.request_cancel(self._name)
-            lines = read_events(self._inbox.file(self._name), batch.journal_offset)
-            piece = _readable_start(islice(lines, EVENTS_A_TRANSACTION))
-            if piece:
-                self._store(batch, [event for event, _ in piece], offset=piece[-1][1])
-            elif self._complete:
-                self._close_if_abandoned(batch)
-                return True
-            elif renew:
-                self._renew()
-            if len(piece) < EVENTS_A_TRANSACTION and not self._complete:
-                break
-        return False
-
-    def _store(self, seen: EvaluationBatch, piece: list[Event], *, offset: int) -> None:
-        replay = Replay(seen, piece, _revision_ids(seen.pk, self._name).__getitem__)
-        with transaction.atomic():
-            limit_locks()
-            batch = lock_batch(seen.pk)
-            if batch.journal_offset != seen.journal_offset:
-                return  # another process has stored this piece
-            if not batch.is_open:
-                _reopen(batch)
-            for event in piece:
-                if event["event"] == "modelVersion":
-                    batch.detected_model_version = event["version"]
-            version = batch.detected_model_version
-            self._batches.update(journal_offset=offset, detected_model_version=version)
-            self._renew()
-            replay.store(batch)
-            if piece[-1]["event"] == "end":
-                _end(lock_batch(batch.pk), piece[-1])
-
-    @transaction.atomic
-    def _renew(self) -> None:
-        """A server with another home cannot see the journal, and goes by the lease."""
-        limit_locks()
-        running = self._batches.filter(status__in=EvaluationBatch.OPEN, runner=Runner.COMMAND)
-        running.update(**held_by(journal_token(self._name)))
-
-    def _close_if_abandoned(self, seen: EvaluationBatch) -> None:
-        if seen.is_open and seen.runner == Runner.COMMAND:
-            with transaction.atomic():
-                limit_locks()
-                if lock_batch(seen.pk).is_open:
-                    score_captured(seen.runs.all())
-                    close(lock_batch(seen.pk), reason=COMMAND_DIED)
 
 
 def _reopen(batch: EvaluationBatch) -> None:
@@ -240,7 +238,7 @@ def _await_outputs(batch: EvaluationBatch) -> None:
 
 @lru_cache(maxsize=4)
 def _revision_ids(batch_id: int, journal: str) -> "array[int]":
-    """By the position that events give. The journal's name keeps two databases' ids apart."""
+    """Lists the ids in the order of the cases. `journal` keeps two databases apart in the cache."""
     listed = BatchCase.objects.filter(batch=batch_id).order_by("pk")
     return array("q", listed.values_list("revision_id", flat=True))
 

@@ -55,43 +55,6 @@ from registry.services.ingest.untrusted import checked_events, refusing
 KEEPS_ITS_OWN = "The batch already has another baseline, which it keeps."
 
 
-@transaction.atomic
-def attach_snapshot(batch: EvaluationBatch, path: Path) -> list[str]:
-    """`path` has the snapshot's events, or none. A batch keeps its first. Returns any warning."""
-    batch.snapshot_id = lock_batch(batch.pk).snapshot_id
-    if not path.stat().st_size:
-        return []
-    with path.open("rb") as stream:
-        digest = hashlib.file_digest(stream, "sha256").hexdigest()
-    if batch.snapshot:
-        return [KEEPS_ITS_OWN] * (batch.snapshot.digest != digest)
-    lines = (event for event, _ in read_events(path))
-    first = next(lines)
-    # Locked, or a prune could remove it before this batch refers to it.
-    batch.snapshot, created = Snapshot.objects.select_for_update(no_key=True).get_or_create(
-        digest=digest, defaults={"header": first["header"], "notes": first["notes"]}
-    )
-    EvaluationBatch.objects.filter(pk=batch.pk).update(snapshot=batch.snapshot)
-    if created:
-        for chunk in chunks(lines, 200):
-            SnapshotCase.objects.bulk_create(
-                SnapshotCase(
-                    snapshot=batch.snapshot, name=e["line"]["name"], line=e["line"], runs=e["runs"]
-                )
-                for e in chunk
-            )
-        _try_out(batch.snapshot, batch)
-    return []
-
-
-def _try_out(snapshot: Snapshot, batch: EvaluationBatch) -> None:
-    """What would break the comparison's page is refused now, while the sender can still be told."""
-    with refusing("snapshot"):
-        comparison = decide_against(snapshot, batch, **gate_of_run(batch)).compared
-        if fault := baseline_fault(comparison.baseline):
-            raise ValueError(f"The baseline {fault}.")
-
-
 @dataclass(frozen=True)
 class Pushed:
     batch: EvaluationBatch
@@ -107,7 +70,7 @@ def receive_push(*, body: IO[bytes], sender: str | None) -> Pushed:
 
 
 class _Received:
-    """All of it is read and checked before the database is touched."""
+    """A push, which is read and checked in full before the database is touched."""
 
     def __init__(self, inbox: Inbox, checked: Iterable[Event], sender: str | None) -> None:
         lines = iter(checked)
@@ -154,6 +117,43 @@ class _Received:
         if self._end["status"] not in (batch.status, BatchStatus.ERROR):
             raise InvalidInput({"body": [f"Its results make it {batch.status}, not as it says."]})
         return batch
+
+
+@transaction.atomic
+def attach_snapshot(batch: EvaluationBatch, path: Path) -> list[str]:
+    """Gives the batch the snapshot in `path`, if it has none yet, and returns any warning."""
+    batch.snapshot_id = lock_batch(batch.pk).snapshot_id
+    if not path.stat().st_size:
+        return []
+    with path.open("rb") as stream:
+        digest = hashlib.file_digest(stream, "sha256").hexdigest()
+    if batch.snapshot:
+        return [] if batch.snapshot.digest == digest else [KEEPS_ITS_OWN]
+    lines = (event for event, _ in read_events(path))
+    first = next(lines)
+    # Locked, or a prune could remove it before this batch refers to it.
+    batch.snapshot, created = Snapshot.objects.select_for_update(no_key=True).get_or_create(
+        digest=digest, defaults={"header": first["header"], "notes": first["notes"]}
+    )
+    EvaluationBatch.objects.filter(pk=batch.pk).update(snapshot=batch.snapshot)
+    if created:
+        for chunk in chunks(lines, 200):
+            SnapshotCase.objects.bulk_create(
+                SnapshotCase(
+                    snapshot=batch.snapshot, name=e["line"]["name"], line=e["line"], runs=e["runs"]
+                )
+                for e in chunk
+            )
+        _try_out(batch.snapshot, batch)
+    return []
+
+
+def _try_out(snapshot: Snapshot, batch: EvaluationBatch) -> None:
+    """What would break the comparison's page is refused now, while the sender can still be told."""
+    with refusing("snapshot"):
+        comparison = decide_against(snapshot, batch, **gate_of_run(batch)).compared
+        if fault := baseline_fault(comparison.baseline):
+            raise ValueError(f"The baseline {fault}.")
 
 
 def _follow_suite_again(batch: EvaluationBatch) -> None:

@@ -20,7 +20,7 @@ def time_of(event: Event) -> datetime:
 
 
 class Replay:
-    """Made outside the transaction that stores it, which keeps that short."""
+    """A replay is built outside the transaction that stores it, which keeps that short."""
 
     def __init__(
         self, owner: store.Owner, read: Sequence[Event], revision_id: Callable[[int], int]

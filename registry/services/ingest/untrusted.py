@@ -15,7 +15,7 @@ from evaluation.checks import check_list_faults
 from evaluation.checks.result import is_check_result
 from evaluation.common.errors import InvalidInput
 from evaluation.common.jsontext import check_storable
-from evaluation.common.specs import camel, fields_of
+from evaluation.common.specs import camel, fields_of, snake
 from evaluation.common.text import clip
 from evaluation.comparison.gate import DEFAULT_ALPHA, check_gate
 from evaluation.comparison.results import StoppingRule
@@ -32,7 +32,7 @@ from registry.inbox.pushes import LINE_LIMIT_MB
 from registry.models import BatchStatus, EvaluationBatch
 
 MALFORMED = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
-"""What code that expects one shape raises for another."""
+"""Code that expects one shape of data raises these for another."""
 
 _RUNS = ("answer", "judgement", "result")
 _MAY_FOLLOW: dict[str | None, tuple[str, ...]] = {
@@ -58,7 +58,7 @@ def refusing(place: str) -> Iterator[None]:
 
 
 def checked_events(body: IO[bytes]) -> Iterator[Event]:
-    """Raises InvalidInput, which names the line, at the first fault."""
+    """Yields the events, and raises InvalidInput with the line's number at the first fault."""
     checker, number = _Checker(), 0
     while line := body.readline(LINE_LIMIT_MB * 2**20 + 1):
         with refusing(f"line {(number := number + 1)}"):
@@ -91,7 +91,7 @@ class _Checker:
         if kind in _RUNS:
             _require(_is_below(event["case"], self._running), "case is no case's position.")
             _require(_is_below(event["repeat"], self._most_runs), "repeat is out of range.")
-        getattr(self, f"_{kind}".replace("Case", "_case"))(event)
+        getattr(self, f"_{snake(event['event'])}")(event)
         self.last = kind
 
     def _suite(self, event: Event) -> None:
@@ -128,7 +128,8 @@ class _Checker:
         _require(name_key(case.name) not in self._names, f"'{case.name}' is there twice.")
         self._names.add(name_key(case.name))
         if event["enabled"] is not False:
-            require_judge(self._judge, [case.name] * case.needs_judge)
+            if case.needs_judge:
+                require_judge(self._judge, [case.name])
             self._running += 1
 
     def _answer(self, event: Event) -> None:

@@ -24,7 +24,7 @@ class LeaseLost(Exception):
 
 
 class _Expiry(Expression):
-    """By the database's clock, so that workers on several machines need not agree on the time.
+    """When a lease expires, by the database's clock, so that workers need not agree on the time.
 
     It is SQL because it runs for every stored answer, and `Now() + timedelta` is slow to build.
     """
@@ -42,7 +42,7 @@ class _Expiry(Expression):
 
 
 def held_by(token: str) -> dict[str, Any]:
-    """The fields of a row that this token holds from now on."""
+    """The values that give a row's lease to this token."""
     return {"lease_token": token, "lease_expires_at": _Expiry()}
 
 

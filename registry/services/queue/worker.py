@@ -38,6 +38,76 @@ log = logging.getLogger(__name__)
 
 MOST_TAKEOVERS = 5
 
+SWEEP_SECONDS = 2
+_busy = threading.Lock()
+
+
+def start_sweeping() -> None:
+    """Each duty has its own thread, so that a long batch delays none of the others."""
+    for duty in (beat, ingest_inbox, tidy, run_queued_batches):
+        threading.Thread(target=_repeat, args=[duty], name=duty.__name__, daemon=True).start()
+
+
+def finish() -> None:
+    """Once `stopping` is set, waits for the batch in hand to be set aside."""
+    if _busy.acquire(timeout=GRACE_SECONDS + 2 * MOST_WAIT_WHILE_STOPPING_SECONDS + 2):
+        attempt(ingest_held_answers)
+        attempt(beat)
+
+
+def attempt(duty: Callable[[], object]) -> None:
+    try:
+        with short_waits():
+            duty()
+    except Exception as error:
+        log.warning("%s failed and will be tried again: %r", duty.__name__, error)
+        connection.close()
+
+
+def _repeat(duty: Callable[[], object]) -> None:
+    while not stopping.is_set():
+        attempt(duty)
+        stopping.wait(SWEEP_SECONDS)
+
+
+def run_queued_batches() -> None:
+    """Runs the worker's batches oldest first, unless this process is at it already."""
+    if not _busy.acquire(blocking=False):
+        return
+    try:
+        while not stopping.is_set() and (lease := _take_oldest()):
+            run_batch(lease, stopping)
+    finally:
+        _busy.release()
+
+
+def _take_oldest() -> Lease | None:
+    ours = EvaluationBatch.objects.filter(runner=Runner.WORKER, status__in=EvaluationBatch.OPEN)
+    for batch_id in free_ids(ours):
+        if lease := take_batch(ours, batch_id):
+            return lease
+    return None
+
+
+def tidy() -> None:
+    """Ends what nobody will come back to: dead commands, cancellations and executions."""
+    orphans = EvaluationBatch.objects.filter(
+        Q(status=BatchStatus.CANCEL_REQUESTED) | Q(runner=Runner.COMMAND),
+        status__in=EvaluationBatch.OPEN,
+    )
+    for batch_id in free_ids(orphans):
+        if lease := take_batch(orphans, batch_id):
+            close_batch(lease, reason=COMMAND_DIED)
+    free_abandoned_runs(EvaluationRun.objects.all())
+
+
+def beat() -> None:
+    name = f"{socket.gethostname()}:{os.getpid()}"
+    state = {"seen_at": Now(), "stopped": stopping.is_set()}
+    if not Worker.objects.filter(name=name).update(**state):
+        Worker.objects.filter(seen_at__lt=Now() - timedelta(days=1)).delete()
+        Worker.objects.create(name=name, **state)
+
 
 def take_batch(candidates: QuerySet[EvaluationBatch], batch_id: int) -> Lease | None:
     now = timezone.now()
@@ -125,75 +195,3 @@ def _set_aside(lease: Lease) -> None:
         lease.hold(runner=Runner.NOBODY)
     lease.release()
     log.info("batch=%s set aside as %s", batch.pk, settle(batch.pk).status)
-
-
-SWEEP_SECONDS = 2
-
-_busy = threading.Lock()
-
-
-def run_queued_batches() -> None:
-    """Runs the worker's batches oldest first, unless this process is at it already."""
-    if not _busy.acquire(blocking=False):
-        return
-    try:
-        while not stopping.is_set() and (lease := _take_oldest()):
-            run_batch(lease, stopping)
-    finally:
-        _busy.release()
-
-
-def _take_oldest() -> Lease | None:
-    ours = EvaluationBatch.objects.filter(runner=Runner.WORKER, status__in=EvaluationBatch.OPEN)
-    for batch_id in free_ids(ours):
-        if lease := take_batch(ours, batch_id):
-            return lease
-    return None
-
-
-def tidy() -> None:
-    """Ends what nobody will come back to: dead commands, cancellations and executions."""
-    orphans = EvaluationBatch.objects.filter(
-        Q(status=BatchStatus.CANCEL_REQUESTED) | Q(runner=Runner.COMMAND),
-        status__in=EvaluationBatch.OPEN,
-    )
-    for batch_id in free_ids(orphans):
-        if lease := take_batch(orphans, batch_id):
-            close_batch(lease, reason=COMMAND_DIED)
-    free_abandoned_runs(EvaluationRun.objects.all())
-
-
-def beat() -> None:
-    name = f"{socket.gethostname()}:{os.getpid()}"
-    state = {"seen_at": Now(), "stopped": stopping.is_set()}
-    if not Worker.objects.filter(name=name).update(**state):
-        Worker.objects.filter(seen_at__lt=Now() - timedelta(days=1)).delete()
-        Worker.objects.create(name=name, **state)
-
-
-def start_sweeping() -> None:
-    """Each duty has its own thread, so that a long batch delays none of the others."""
-    for duty in (beat, ingest_inbox, tidy, run_queued_batches):
-        threading.Thread(target=_repeat, args=[duty], name=duty.__name__, daemon=True).start()
-
-
-def finish() -> None:
-    """Once `stopping` is set, waits for the batch in hand to be set aside."""
-    if _busy.acquire(timeout=GRACE_SECONDS + 2 * MOST_WAIT_WHILE_STOPPING_SECONDS + 2):
-        attempt(ingest_held_answers)
-        attempt(beat)
-
-
-def _repeat(duty: Callable[[], object]) -> None:
-    while not stopping.is_set():
-        attempt(duty)
-        stopping.wait(SWEEP_SECONDS)
-
-
-def attempt(duty: Callable[[], object]) -> None:
-    try:
-        with short_waits():
-            duty()
-    except Exception as error:
-        log.warning("%s failed and will be tried again: %r", duty.__name__, error)
-        connection.close()

@@ -1,10 +1,7 @@
 """The recorder of a batch or a single run that is held under a lease."""
 
-import logging
-import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing, suppress
 from dataclasses import replace
 from functools import partial
 from itertools import product
@@ -16,9 +13,9 @@ from django.db import Error, connection, transaction
 from evaluation.common.sequences import chunks
 from evaluation.engine.run import Judged, Run, Scored
 from evaluation.engine.schedule import FailingCalls
-from registry.inbox.events import Event, answer_event, judgement_event
+from registry.inbox.events import answer_event, judgement_event
 from registry.inbox.folder import Inbox
-from registry.inbox.journal import Journal
+from registry.inbox.held import HeldAnswers
 from registry.models import BatchStatus, EvaluationBatch
 from registry.queries.comparisons import Rounds
 from registry.queries.engine_runs import answered_runs, captured, unanswered_runs
@@ -26,61 +23,6 @@ from registry.services.database import UNAVAILABLE, short_waits, with_retries
 from registry.services.queue.leases import Lease
 from registry.services.recording import store
 from registry.services.results import log_errors
-
-log = logging.getLogger(__name__)
-
-HELD = "held"
-PAUSE_SECONDS = 0.25
-
-
-class HeldAnswers:
-    """The inbox is often on the database's disk. While that is full, they wait in memory."""
-
-    def __init__(self, inbox: Inbox, lease: str, **header: Any) -> None:
-        self._inbox, self._lease, self._header = inbox, lease, header
-        self._events: list[Event] = []
-        self._journal: Journal | None = None
-        self._unwritten = False
-
-    def add(self, events: Iterable[Event]) -> None:
-        added = list(events)
-        self._events += added
-        if self._unwritten:
-            return
-        try:
-            if self._journal:
-                self._journal.write(added)
-            else:
-                self._journal = self._write_all()
-        except OSError as error:
-            log.error("Answers wait in memory until they can be written: %s", error)
-            self._unwritten = True
-
-    def close(self) -> None:
-        if self._journal:
-            if self._unwritten:  # an ingest would take this part for the whole
-                self._inbox.file(self._journal.name).unlink(missing_ok=True)
-            self._journal.close()
-        if self._unwritten:
-            threading.Thread(target=self._keep_trying, daemon=True).start()
-
-    def _keep_trying(self) -> None:
-        while True:
-            with suppress(OSError), closing(self._write_all()):
-                return
-            time.sleep(PAUSE_SECONDS)
-
-    def _write_all(self) -> Journal:
-        label = f"{HELD}-{self._lease}"
-        journal = Journal(self._inbox, label, HELD, lease=self._lease, **self._header)
-        try:
-            journal.write(self._events)
-            journal.publish()
-        except OSError:
-            journal.close()
-            raise
-        return journal
-
 
 T = TypeVar("T")
 

@@ -104,7 +104,7 @@ def _save_answers(runs: Sequence[Run]) -> list[Answer]:
 
 
 def _rows(owner: Owner, runs: Iterable[Run]) -> dict[tuple[int, int], EvaluationRun]:
-    """The rows of those runs that still await a result, by revision and repeat."""
+    """The rows of the runs that still await a result, by revision and repeat."""
     rows = runs_of(owner).filter(revision__in={run.key.pk for run in runs})
     columns = ("batch", "revision", "repeat", "status", "answer", "result__status", "result__score")
     awaiting = [RunStatus.OUTPUT_CAPTURED]
