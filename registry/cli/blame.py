@@ -32,33 +32,6 @@ from registry.cli.options import FILE, warn
 _FOR_GIT = "case $? in 0) exit 0;; 1) exit 1;; 2|3) exit 125;; *) exit 255;; esac"
 
 
-def steps_to_bisect(
-    suite_path: Path, baseline_path: Path, *flags: object, is_served: bool
-) -> list[Step]:
-    """`is_served` says that the application is a server, which a checkout does not restart."""
-    suite, baseline = _from_the_top(suite_path), _from_the_top(baseline_path)
-    approved = shlex.join(["git", "log", "-1", "--format=%H", "--", str(baseline)])
-    run = command("run", suite, "--baseline", baseline, "--require-baseline", *flags)
-    restart = " Put what restarts your application before `evalreg`." * is_served
-    return [
-        Step(
-            "In the repository's top folder, start from the commit that approved the baseline:",
-            f'git bisect start HEAD "$({approved})"',
-        ),
-        Step(
-            f"Then find the commit to blame, and end with `git bisect reset`.{restart}",
-            shlex.join(["git", "bisect", "run", "sh", "-c", f"{run}; {_FOR_GIT}"]),
-        ),
-    ]
-
-
-def _from_the_top(path: Path) -> Path:
-    """Git runs the command in the repository's top folder."""
-    whole = path.parent.resolve() / path.name
-    top = next((folder for folder in whole.parents if (folder / ".git").exists()), None)
-    return whole.relative_to(top) if top else path
-
-
 @click.command()
 @click.argument("suite_path", metavar="SUITE", type=FILE)
 @click.option("--report", "report_path", type=FILE, help="In place of the suite's latest run.")
@@ -103,8 +76,8 @@ def blame(
         policy = replace(policy, gate=suite.gate, alpha=suite.alpha)
     comparison = decide(baseline.results, candidate.results, policy).compared
 
-    found = find_blame(suite, candidate, baseline, comparison, max_calls)
-    steps = steps_after_blame(found, suite, candidate, baseline, comparison, max_calls)
+    found = _find_blame(suite, candidate, baseline, comparison, max_calls)
+    steps = _steps_after_blame(found, suite, candidate, baseline, comparison, max_calls)
     # A report full of errors has no worse case, and must not read as a clean bill.
     undecided = not found.cases and comparison.verdict is not Verdict.HOLDS
     if undecided:
@@ -128,17 +101,17 @@ def with_blame(found: Findings, suite: Suite) -> Findings:
         found.ruling.comparison,
     )
     try:
-        blamed = find_blame(suite, *sides)
+        blamed = _find_blame(suite, *sides)
     except (Exception, KeyboardInterrupt) as error:
         cause = describe(error) if isinstance(error, Exception) else "It was interrupted."
         warn(f"Blame did not finish. {cause}")
         return found
     steps = [step for step in found.steps if step.action is not Action.BLAME]
-    steps = [*steps_after_blame(blamed, suite, *sides), *steps]
+    steps = [*_steps_after_blame(blamed, suite, *sides), *steps]
     return replace(found, blame=render_blame(blamed), steps=steps)
 
 
-def find_blame(
+def _find_blame(
     suite: Suite,
     candidate: Report,
     baseline: Report,
@@ -158,7 +131,7 @@ def find_blame(
     )
 
 
-def steps_after_blame(
+def _steps_after_blame(
     found: Blame,
     suite: Suite,
     candidate: Report,
@@ -169,7 +142,7 @@ def steps_after_blame(
     baseline_path, provider = baseline.path or suite.baseline_path, candidate.experiment.provider
     if found.cases and provider in APPLICATIONS:
         flags = ["--allow-new-cases"] if comparison.added else []
-        return steps_to_bisect(suite.path, baseline_path, *flags, is_served=provider != PYTHON)
+        return _steps_to_bisect(suite.path, baseline_path, *flags, is_served=provider != PYTHON)
     if not found.ran_out:
         return []
     files = ["--report", candidate.path] if candidate.path else []
@@ -177,3 +150,30 @@ def steps_after_blame(
         files += ["--baseline", baseline_path]
     more = max(2 * max_calls, DEFAULT_MAX_CALLS, 15 * len(found.cases))
     return [Step("To allow more calls:", command("blame", suite.path, *files, "--max-calls", more))]
+
+
+def _steps_to_bisect(
+    suite_path: Path, baseline_path: Path, *flags: object, is_served: bool
+) -> list[Step]:
+    """`is_served` says that the application is a server, which a checkout does not restart."""
+    suite, baseline = _from_the_top(suite_path), _from_the_top(baseline_path)
+    approved = shlex.join(["git", "log", "-1", "--format=%H", "--", str(baseline)])
+    run = command("run", suite, "--baseline", baseline, "--require-baseline", *flags)
+    restart = " Put what restarts your application before `evalreg`." if is_served else ""
+    return [
+        Step(
+            "In the repository's top folder, start from the commit that approved the baseline:",
+            f'git bisect start HEAD "$({approved})"',
+        ),
+        Step(
+            f"Then find the commit to blame, and end with `git bisect reset`.{restart}",
+            shlex.join(["git", "bisect", "run", "sh", "-c", f"{run}; {_FOR_GIT}"]),
+        ),
+    ]
+
+
+def _from_the_top(path: Path) -> Path:
+    """Makes the path relative to the repository's top folder, where Git runs the command."""
+    whole = path.parent.resolve() / path.name
+    top = next((folder for folder in whole.parents if (folder / ".git").exists()), None)
+    return whole.relative_to(top) if top else path

@@ -8,12 +8,16 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from django.conf import settings
+from django.db import connection
+
 from evaluation.cases.case import Case
 from evaluation.experiments.prompt import Prompt
 from evaluation.reports.report_files import ReportFile
 from registry.cli.base import Refused, describe, open_registry
 from registry.inbox.folder import Inbox
 from registry.inbox.journal import Journal
+from registry.services.database import UNAVAILABLE, with_retries
 
 INGEST_EVERY_SECONDS = 0.25
 
@@ -21,8 +25,6 @@ INGEST_EVERY_SECONDS = 0.25
 class NamedRegistry:
     def __init__(self) -> None:
         open_registry()
-        from django.conf import settings
-
         logging.getLogger("registry").setLevel(logging.WARNING)
         self.inbox = Inbox(settings.EVALREG_INBOX)
 
@@ -44,8 +46,6 @@ class NamedRegistry:
         self, journal: Journal, file: ReportFile, stop: threading.Event
     ) -> Iterator[None]:
         """Ingests the journal during the run, from before the first call to its last event."""
-        from registry.services.database import UNAVAILABLE
-
         try:
             self._ingest(journal, stop)
         except BaseException:
@@ -72,10 +72,6 @@ class NamedRegistry:
         self.inbox.clean_up()
 
     def _follow(self, journal: Journal, ended: threading.Event) -> None:
-        from django.db import connection
-
-        from registry.services.database import UNAVAILABLE
-
         while not ended.wait(INGEST_EVERY_SECONDS):
             try:
                 self._ingest(journal, ended)
@@ -84,7 +80,6 @@ class NamedRegistry:
         connection.close()
 
     def _ingest(self, journal: Journal, stop: threading.Event) -> None:
-        from registry.services.database import with_retries
         from registry.services.ingest.inbox import ingest_journal
 
         with_retries(lambda: ingest_journal(self.inbox, journal.name, renew=True), stop)

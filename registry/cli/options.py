@@ -25,6 +25,8 @@ OUR_FILE = re.compile(
     rb"(`|\d+ of \d+ suite)"
 )
 
+COLOURS = {0: "green", 1: "red", 3: "yellow"}
+
 
 @dataclass(frozen=True)
 class Destinations:
@@ -33,7 +35,7 @@ class Destinations:
     markdown: Path | None
 
     def empty_earlier_results(self) -> None:
-        """So that a command which is refused or killed cannot leave the last one's pass behind."""
+        """Empties our old files, so a command that is refused or killed leaves no pass behind."""
         for target in filter(None, (self.junit, self.markdown)):
             if target.is_file() and os.access(target, os.R_OK | os.W_OK):
                 with target.open("r+b") as stream:
@@ -57,7 +59,7 @@ class Destinations:
 
 
 def split_options(given: dict[str, Any]) -> tuple[GateOptions, Destinations]:
-    """From the values of `gate_options`."""
+    """Splits the values of `gate_options` into how to gate and where to write."""
     gating = GateOptions(given["allow_new_cases"], given["gate"], given["alpha"])
     return gating, Destinations(given["as_json"], given["junit"], given["markdown"])
 
@@ -86,9 +88,6 @@ def gate_options(command: Callable[..., Any]) -> Callable[..., Any]:
     for option in reversed(options):
         command = option(command)
     return command
-
-
-COLOURS = {0: "green", 1: "red", 3: "yellow"}
 
 
 def conclude(found: Findings | Several, to: Destinations) -> NoReturn:

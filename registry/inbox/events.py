@@ -23,6 +23,7 @@ from evaluation.scoring.answer import Answer
 from evaluation.scoring.result import Result
 
 FORMAT = 2  # An answer of format 1 has no `steps`.
+RUN_EVENTS = ("answer", "judgement", "result")
 
 Event = dict[str, Any]
 _ENCODER = json.JSONEncoder(separators=(",", ":"))

@@ -15,8 +15,7 @@ from registry.inbox.folder import Inbox
 from registry.inbox.held import HELD
 from registry.models import EvaluationBatch, EvaluationRun
 from registry.services.database import UNAVAILABLE
-from registry.services.ingest.journals import SuiteIngest
-from registry.services.ingest.replay import Replay
+from registry.services.ingest.journals import Replay, SuiteIngest
 from registry.services.queue.leases import Lease
 
 log = logging.getLogger(__name__)

@@ -1,11 +1,13 @@
-"""Ingesting the journal of a suite's run: opening its batch, and then a piece at a time."""
+"""Ingesting a journal: opening its batch, and then storing its events a piece at a time."""
 
 import json
 import logging
 import time
 from array import array
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
+from datetime import UTC, datetime
 from functools import lru_cache
 from itertools import islice, takewhile
 
@@ -14,14 +16,19 @@ from django.db import transaction
 from evaluation.casefiles import CaseEntry
 from evaluation.cases.case import Case
 from evaluation.common.sequences import chunks
+from evaluation.comparison.differences import is_older
+from evaluation.engine.run import Judged, Run, Scored
 from evaluation.experiments.experiment import Experiment
 from evaluation.experiments.prompt import derived_version
+from evaluation.scoring.score import RULESET_VERSION
 from registry.errors import Duplicate
+from registry.inbox import events
 from registry.inbox.events import Event, read_events
 from registry.inbox.folder import Inbox
 from registry.models import (
     BatchCase,
     BatchStatus,
+    CaseRevision,
     EvaluationBatch,
     EvaluationRun,
     PromptVersion,
@@ -37,8 +44,8 @@ from registry.services.batches import draft_run, list_cases
 from registry.services.cases import lock_cases
 from registry.services.database import limit_locks
 from registry.services.imports import store_suite_cases
-from registry.services.ingest.replay import Replay, time_of
 from registry.services.queue.leases import held_by
+from registry.services.recording import store
 from registry.services.results import score_captured
 
 log = logging.getLogger(__name__)
@@ -114,6 +121,48 @@ class SuiteIngest:
                     close(lock_batch(seen.pk), reason=COMMAND_DIED)
 
 
+class Replay:
+    """A journal's events as the engine's runs, to be stored as a worker would store them.
+
+    It is built outside the transaction that stores it, which keeps that short.
+    """
+
+    def __init__(
+        self, owner: store.Owner, read: Sequence[Event], revision_id: Callable[[int], int]
+    ) -> None:
+        self._answers: dict[bool, list[Run]] = {True: [], False: []}
+        self._judged: list[Judged] = []
+        self._scored: list[Scored] = []
+        read = [event for event in read if event["event"] in events.RUN_EVENTS]
+        revisions = CaseRevision.objects.in_bulk({revision_id(event["case"]) for event in read})
+        # A journal holds no prompts. With the same frames, rendering again gives the same one.
+        version = owner.ruleset_version if isinstance(owner, EvaluationBatch) else RULESET_VERSION
+        other_frames = version != RULESET_VERSION and not is_older(version)
+        experiment = owner.experiment
+        for event in read:
+            revision = revisions[revision_id(event["case"])]
+            run = Run(revision, revision.definition, event["repeat"], time=_time_of(event))
+            if event["event"] == "answer":
+                unknown = other_frames or experiment.is_manual
+                request = None if unknown else experiment.request(run.case, run.repeat)
+                run = replace(run, answer=events.answer_of(event), request=request)
+                self._answers[event["kept"]].append(run)
+            elif event["event"] == "judgement":
+                self._judged.append(Judged(run, event["question"], events.judgement_of(event)))
+            else:
+                self._scored.append(Scored(run, events.result_of(event)))
+
+    def store(self, owner: store.Owner) -> None:
+        """The caller's transaction holds the lock on `owner`."""
+        for kept, runs in self._answers.items():
+            if runs:
+                store.store_answers(owner, runs, kept=kept)
+        if self._judged:
+            store.store_judgements(owner, self._judged)
+        if self._scored:
+            store.store_results(owner, self._scored)
+
+
 def _journal_token(name: str) -> str:
     """The token of the lease that a journal's writer holds on its batch."""
     return name[-32:]
@@ -146,7 +195,7 @@ def _open_journal(inbox: Inbox, name: str) -> bool:
     entries = (entry for piece in pieces for entry in _entries(inbox, workflow, piece))
     stored = store_suite_cases(workflow=workflow, entries=entries)
     cases = [case for case, runs in zip(stored, enabled, strict=True) if runs]
-    experiment, started = Experiment.of(header["experiment"]), time_of(header)
+    experiment, started = Experiment.of(header["experiment"]), _time_of(header)
     batch = EvaluationBatch.objects.create(
         workflow=workflow,
         prompt_version=_prompt_version(workflow, experiment),
@@ -171,16 +220,16 @@ def _open_journal(inbox: Inbox, name: str) -> bool:
     return True
 
 
-def _entries(inbox: Inbox, workflow: Workflow, events: list[Event]) -> Iterator[CaseEntry]:
+def _entries(inbox: Inbox, workflow: Workflow, piece: list[Event]) -> Iterator[CaseEntry]:
     """A large input is in the inbox, or else in an earlier revision of its case."""
-    large = {e["case"]["name"]: e["inputDigest"] for e in events if "inputDigest" in e}
+    large = {e["case"]["name"]: e["inputDigest"] for e in piece if "inputDigest" in e}
     inputs = {}
     for digest in large.values():
         with suppress(FileNotFoundError):
             inputs[digest] = json.loads(inbox.input_file(digest).read_bytes())
     if missing := {name: digest for name, digest in large.items() if digest not in inputs}:
         inputs |= stored_inputs(workflow, missing)
-    for event in events:
+    for event in piece:
         fields = event["case"]
         if "inputDigest" in event:
             fields["inputPayload"] = inputs[event["inputDigest"]]
@@ -215,10 +264,10 @@ def _end(batch: EvaluationBatch, event: Event) -> None:
     cancelled = status == BatchStatus.CANCELLED
     batch.status = BatchStatus.CANCEL_REQUESTED if cancelled else BatchStatus.RUNNING
     if cancelled:
-        batch.cancel_requested_at = batch.cancel_requested_at or time_of(event)
+        batch.cancel_requested_at = batch.cancel_requested_at or _time_of(event)
     finished = status in EvaluationBatch.COMPLETE and batch.completed_runs == batch.total_runs
     close(batch, reason="" if finished else " ".join(reasons) or COMMAND_DIED)
-    EvaluationBatch.objects.filter(pk=batch.pk).update(completed_at=time_of(event))
+    EvaluationBatch.objects.filter(pk=batch.pk).update(completed_at=_time_of(event))
 
 
 def _await_outputs(batch: EvaluationBatch) -> None:
@@ -252,3 +301,7 @@ def _readable_start(lines: Iterable[tuple[Event, int]]) -> list[tuple[Event, int
         if not piece:
             raise
     return piece
+
+
+def _time_of(event: Event) -> datetime:
+    return datetime.fromtimestamp(event["time"], UTC)

@@ -27,19 +27,18 @@ from evaluation.reports.answers import read_line
 from evaluation.reports.format import report_from_fields
 from evaluation.scoring.result import ERROR, FAILED, PASSED
 from registry.inbox import events
-from registry.inbox.events import Event
+from registry.inbox.events import RUN_EVENTS, Event
 from registry.inbox.pushes import LINE_LIMIT_MB
 from registry.models import BatchStatus, EvaluationBatch
 
 MALFORMED = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
 """Code that expects one shape of data raises these for another."""
 
-_RUNS = ("answer", "judgement", "result")
 _MAY_FOLLOW: dict[str | None, tuple[str, ...]] = {
     None: ("suite",),
     "suite": ("case",),
-    "case": ("case", *_RUNS, "end"),
-    **dict.fromkeys(_RUNS, (*_RUNS, "end")),
+    "case": ("case", *RUN_EVENTS, "end"),
+    **dict.fromkeys(RUN_EVENTS, (*RUN_EVENTS, "end")),
     "end": ("snapshot",),
     **dict.fromkeys(("snapshot", "snapshotCase"), ("snapshotCase",)),
 }
@@ -85,10 +84,10 @@ class _Checker:
         kind = event.get("event") if isinstance(event, dict) else None
         _require(kind in allowed, f"Expected an object whose event is {' or '.join(allowed)}.")
         _check_storable(event, _OUR_LEVELS)
-        if kind in ("suite", *_RUNS, "end"):
+        if kind in ("suite", *RUN_EVENTS, "end"):
             _require(_is(event["time"], int, float) and event["time"] >= 0, "time is no time.")
             event["time"] = min(event["time"], time.time())  # the sender's clock may be ahead
-        if kind in _RUNS:
+        if kind in RUN_EVENTS:
             _require(_is_below(event["case"], self._running), "case is no case's position.")
             _require(_is_below(event["repeat"], self._most_runs), "repeat is out of range.")
         getattr(self, f"_{snake(event['event'])}")(event)
