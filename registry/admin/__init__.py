@@ -1,12 +1,13 @@
-"""The admin, with one folder for each screen. Only the routes import it, so commands start fast.
+"""The admin site, and the models that it lists.
 
-In a screen's folder, `lists.py` holds the model's list and names the routes of its other pages.
+Only the routes import this package, so commands start fast. Each model's `ModelAdmin` stands beside
+its pages and names their routes in `pages`. `shared/` holds what several pages use.
 """
 
 from django.contrib.auth.models import Group, User
 
 from registry import models
-from registry.admin import history as history
+from registry.admin import history
 from registry.admin.accounts import AccountAdmin, GroupAdmin, TokenAdmin
 from registry.admin.approvals import BaselineAdmin
 from registry.admin.batch_pages import BatchAdmin

@@ -22,7 +22,11 @@ from registry.services import accounts
 from registry.services.accounts import is_last_superuser
 from registry.templatetags.workspace import badge, when
 
-LAST = "This is the only superuser who can log in. Make another one first."
+LAST_SUPERUSER = "This is the only superuser who can log in. Make another one first."
+GROUPS_HELP = (
+    "All four can read. An editor writes and runs, a reviewer records results, "
+    "and an approver approves baselines."
+)
 
 
 class AccountForm(UserChangeForm):
@@ -30,7 +34,7 @@ class AccountForm(UserChangeForm):
         flags = ("is_active", "is_staff", "is_superuser")
         loses_access = any(self.cleaned_data.get(flag) is False for flag in flags)
         if loses_access and is_last_superuser(self.instance):
-            raise ValidationError(LAST)
+            raise ValidationError(LAST_SUPERUSER)
         return super().clean()
 
 
@@ -38,71 +42,12 @@ class PasswordForm(AdminPasswordChangeForm):
     def clean(self) -> Any:
         given = super().clean()
         if not self.cleaned_data["set_usable_password"] and is_last_superuser(self.user):
-            self.add_error("usable_password", LAST)
+            self.add_error("usable_password", LAST_SUPERUSER)
         return given
 
 
-GROUPS_HELP = (
-    "All four can read. An editor writes and runs, a reviewer records results, "
-    "and an approver approves baselines."
-)
-
-
-def visible_tokens(request: Any, tokens: QuerySet[ApiToken]) -> QuerySet[ApiToken]:
-    return tokens if request.user.is_superuser else tokens.filter(user=request.user)
-
-
-class TokenForm(ServiceForm):
-    user = forms.CharField(
-        max_length=150, help_text="A new name, such as ci, makes a user who has no password."
-    )
-    groups = forms.MultipleChoiceField(
-        choices=[(name, name) for name in accounts.GROUPS],
-        widget=forms.CheckboxSelectMultiple,
-        help_text=f"{GROUPS_HELP} The user joins any that they lack.",
-        error_messages={"required": "Choose at least one."},
-    )
-
-
-class NewToken(FormPage):
-    template = "registry/account/token_form.html"
-    title = "New API token"
-    form_class = TokenForm
-    button = "Create token"
-
-    def dispatch(self, request: Any, *args: Any, **kwargs: Any) -> HttpResponseBase:
-        if not request.user.is_superuser:
-            raise PermissionDenied("Only a superuser can make a token.")
-        return super().dispatch(request, *args, **kwargs)
-
-    def save(self, form: TokenForm) -> TemplateResponse:
-        given = form.cleaned_data
-        secret = accounts.create_token(username=given["user"], groups=given["groups"])
-        # Shown in this reply, because a message would carry the secret in a cookie.
-        return self.show(secret=secret, description=accounts.describe_new_token(secret))
-
-
-class TokenPage(Page):
-    template = "registry/record.html"
-
-    @property
-    def rows(self) -> QuerySet[ApiToken]:  # type: ignore[override]
-        return visible_tokens(self.request, ApiToken.objects.all())
-
-    def context(self) -> dict[str, Any]:
-        token = self.row
-        entries = {
-            "User": token.user,
-            "Status": badge(token.status),
-            "May": "do nothing" if token.revoked_at else accounts.describe_rights(token),
-            "Created": when(token.created_at),
-            "Revoked": when(token.revoked_at),
-        }
-        return {"title": str(token), "opts": token._meta, "entries": entries.items()}
-
-
 class AccountAdmin(UserAdmin):
-    """Only for superusers, because anyone who may edit users could give themselves any right."""
+    """Only superusers may edit users, because whoever can could give themselves any right."""
 
     form = AccountForm
     change_password_form = PasswordForm
@@ -147,7 +92,8 @@ class AccountAdmin(UserAdmin):
         return db_field.formfield(widget=CheckboxSelectMultiple, help_text=GROUPS_HELP)
 
     def save_model(self, request: HttpRequest, obj: User, form: Any, change: bool) -> None:
-        obj.is_staff |= not change  # without it, a new user could not log in
+        if not change:
+            obj.is_staff = True  # Only staff can log in.
         super().save_model(request, obj, form, change)
 
     @admin.display(description="groups")
@@ -166,6 +112,55 @@ class GroupAdmin(ReadOnlyList):
 
     def rights(self, group: Group) -> str:
         return "; ".join(permission.name for permission in group.permissions.all())
+
+
+class TokenForm(ServiceForm):
+    user = forms.CharField(
+        max_length=150, help_text="A new name, such as ci, makes a user who has no password."
+    )
+    groups = forms.MultipleChoiceField(
+        choices=[(name, name) for name in accounts.GROUPS],
+        widget=forms.CheckboxSelectMultiple,
+        help_text=f"{GROUPS_HELP} The user joins any that they lack.",
+        error_messages={"required": "Choose at least one."},
+    )
+
+
+class NewToken(FormPage):
+    template = "registry/account/token_form.html"
+    title = "New API token"
+    form_class = TokenForm
+    button = "Create token"
+
+    def dispatch(self, request: Any, *args: Any, **kwargs: Any) -> HttpResponseBase:
+        if not request.user.is_superuser:
+            raise PermissionDenied("Only a superuser can make a token.")
+        return super().dispatch(request, *args, **kwargs)
+
+    def save(self, form: TokenForm) -> TemplateResponse:
+        given = form.cleaned_data
+        secret = accounts.create_token(username=given["user"], groups=given["groups"])
+        # The secret is shown in this reply, because a message would carry it in a cookie.
+        return self.show(secret=secret, description=accounts.describe_new_token(secret))
+
+
+class TokenPage(Page):
+    template = "registry/record.html"
+
+    @property
+    def rows(self) -> QuerySet[ApiToken]:  # type: ignore[override]
+        return _visible_tokens(self.request, ApiToken.objects.all())
+
+    def context(self) -> dict[str, Any]:
+        token = self.row
+        entries = {
+            "User": token.user,
+            "Status": badge(token.status),
+            "May": "do nothing" if token.revoked_at else accounts.describe_rights(token),
+            "Created": when(token.created_at),
+            "Revoked": when(token.revoked_at),
+        }
+        return {"title": str(token), "opts": token._meta, "entries": entries.items()}
 
 
 class StatusFilter(admin.SimpleListFilter):
@@ -192,7 +187,7 @@ class TokenAdmin(ReadOnlyList):
     actions = ("revoke",)
 
     def get_queryset(self, request: Any) -> QuerySet[ApiToken]:
-        return visible_tokens(request, super().get_queryset(request))
+        return _visible_tokens(request, super().get_queryset(request))
 
     def has_add_permission(self, request: Any) -> bool:
         return request.user.is_superuser
@@ -202,7 +197,9 @@ class TokenAdmin(ReadOnlyList):
 
     @admin.display(description="limited to")
     def limit(self, token: ApiToken) -> str:
-        return "its user's groups" if token.groups is None else ", ".join(token.groups) or "nothing"
+        if token.groups is None:
+            return "its user's groups"
+        return ", ".join(token.groups) or "nothing"
 
     def status(self, token: ApiToken) -> str:
         return badge(token.status)
@@ -210,3 +207,7 @@ class TokenAdmin(ReadOnlyList):
     @admin.action(description="Revoke the selected tokens", permissions=["revoke"])
     def revoke(self, request: HttpRequest, tokens: QuerySet[ApiToken]) -> None:
         messages.success(request, f"Tokens revoked: {accounts.revoke_tokens(tokens=tokens)}.")
+
+
+def _visible_tokens(request: Any, tokens: QuerySet[ApiToken]) -> QuerySet[ApiToken]:
+    return tokens if request.user.is_superuser else tokens.filter(user=request.user)

@@ -4,12 +4,10 @@ from typing import Any
 
 from django import forms
 from django.contrib import admin, messages
-from django.utils.html import format_html
 
-from evaluation.common.text import clip
 from evaluation.comparison.gate import MAX_ALPHA
 from registry.admin.shared.forms import ServiceForm, Text
-from registry.admin.shared.lists import ReadOnlyList, link
+from registry.admin.shared.lists import ReadOnlyList, excerpt, link
 from registry.admin.shared.pages import FormPage, page_of, row_from_query
 from registry.admin.shared.pairs import BATCHES, Pair
 from registry.models import Baseline, EvaluationBatch
@@ -113,7 +111,7 @@ class BaselineAdmin(ReadOnlyList):
 
     @admin.display(description="note")
     def why(self, baseline: Baseline) -> str:
-        return format_html('<span dir="auto">{}</span>', clip(baseline.note or "", 80))
+        return excerpt(baseline.note, 80)
 
     def retired(self, baseline: Baseline) -> str:
         return when(baseline.retired_at)

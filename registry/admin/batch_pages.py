@@ -19,6 +19,7 @@ from registry.admin.shared.experiment_forms import (
     last_settings,
     recent_models,
 )
+from registry.admin.shared.figures import measures, pace
 from registry.admin.shared.lists import ReadOnlyList
 from registry.admin.shared.pages import (
     ActionPage,
@@ -30,8 +31,6 @@ from registry.admin.shared.pages import (
     row_from_query,
 )
 from registry.admin.shared.pairs import BATCHES, Pair
-from registry.admin.shared.summaries import pace
-from registry.admin.shared.verdicts import measures
 from registry.models import MANUAL, EvaluationBatch, RunStatus
 from registry.queries import batch_figures, review_queues
 from registry.queries.baselines import current_baselines
@@ -49,6 +48,8 @@ from registry.services.batch_status import cancel_batch
 from registry.services.reruns import rerun
 from registry.templatetags.workspace import words
 
+GROUPS_SHOWN = 12
+FAILED_BY_REVIEWERS = "FAILED_BY_REVIEWERS"
 # An open batch's page is fetched again every few seconds, so it reads no more runs than this.
 MOST_RUNS_READ = 5000
 
@@ -65,51 +66,6 @@ class FailureGroup:
         return digest([self.kind, self.target])[:12]
 
 
-def failure_groups(batch: EvaluationBatch) -> list[FailureGroup]:
-    """The largest first. A run is in the group of each check that it failed."""
-    runs = batch.runs.filter(status__in=(RunStatus.FAILED, RunStatus.ERROR)).order_by("pk")
-    own = (f"checks_result__{name}" for name in ("status", "failure_reasons", "check_results"))
-    rows = runs.values_list("pk", "status", *own)[:MOST_RUNS_READ]
-    groups: dict[tuple[str, str], FailureGroup] = {}
-    for pk, *result in rows:
-        for kind, target, critical in _causes(*result):
-            group = groups.setdefault((kind, target), FailureGroup(kind, target))
-            group.critical |= critical
-            if group.run_ids[-1:] != [pk]:
-                group.run_ids.append(pk)
-    return sorted(groups.values(), key=lambda group: -len(group.run_ids))
-
-
-def _causes(status: Any, own: Any, reasons: Any, checks: Any) -> Iterator[tuple[str, str, bool]]:
-    """`own` is the status that the checks gave, and the rest is theirs too."""
-    failed = [check for check in checks or () if not check["passed"]]
-    for check in failed:
-        kind = words(check["type"])
-        if status == RunStatus.ERROR and check.get("reason") in reasons:
-            kind = f"Undecided: {kind.lower()}"
-        yield kind, str(check.get("target") or ""), bool(check.get("critical"))
-    if failed:
-        return
-    if status == RunStatus.FAILED and own != status:
-        yield "Failed by a reviewer", "", False
-    else:
-        # Only the first sentence: later ones hold positions and ids, which differ for every run.
-        cause = clip(str(reasons[0] if reasons else "").partition(". ")[0].rstrip("."), 160)
-        yield "No answer" if status == RunStatus.ERROR else "No check ran", cause, False
-
-
-GROUPS_SHOWN = 12
-FAILED_BY_REVIEWERS = "FAILED_BY_REVIEWERS"
-
-
-class Progress(Fragment):
-    template = "registry/batch/progress.html"
-    rows = EvaluationBatch.objects.all()
-
-    def context(self) -> dict[str, Any]:
-        return {"batch": self.row, "pace": pace(self.row), "workers": batch_figures.workers()}
-
-
 class BatchPage(Page):
     template = "registry/batch/page.html"
     section = "evaluationbatch"
@@ -117,7 +73,7 @@ class BatchPage(Page):
 
     def context(self) -> dict[str, Any]:
         batch = self.row
-        groups = failure_groups(batch)
+        groups = _failure_groups(batch)
         chosen = next((each for each in groups if each.key == self.request.GET.get("check")), None)
         status = self.request.GET.get("status", "")
         runs = batch.runs.select_related("revision", "result__author", "answer").order_by("pk")
@@ -136,8 +92,7 @@ class BatchPage(Page):
             RunStatus.PENDING: batch.runs.filter(status=RunStatus.PENDING).count(),
         }
         if batch.stopping_rule:  # its totals leave out the later runs, and the list has them
-            counted = {status: batch.runs.filter(status=status).count() for status in COUNTERS}
-            tabs |= counted
+            tabs |= {status: batch.runs.filter(status=status).count() for status in COUNTERS}
         unsuccessful = batch.failed_runs + batch.errored_runs
         measurable = batch.is_open and batch.completed_runs <= MOST_RUNS_READ
         errored = batch.is_complete and checks_errored(batch)
@@ -171,16 +126,57 @@ class BatchPage(Page):
 
 
 def _is_short_of_runs(batch: EvaluationBatch) -> bool:
-    """To be approved, or to be the baseline of a batch with `repeats: auto`."""
+    """Whether it needs more runs to be approved, or to be a baseline for `repeats: auto`."""
     short = batch.repeats < AUTO_REPEATS and batch.provider != MANUAL
     return short and bool(batch.stopping_rule or batch.baselines.exists())
 
 
 def _measures(batch: EvaluationBatch) -> dict[str, Any]:
-    """They take every result to work out, so only a batch that has any pays for it."""
+    """Measuring reads every result, so it is skipped without thresholds or groups."""
     if batch.thresholds or batch.cases.filter(revision__groups__isnull=False).exists():
         return measures(None, latest_results(batch))
     return {}
+
+
+def _failure_groups(batch: EvaluationBatch) -> list[FailureGroup]:
+    """Groups the runs by the checks that they failed, with the largest group first."""
+    runs = batch.runs.filter(status__in=(RunStatus.FAILED, RunStatus.ERROR)).order_by("pk")
+    own = (f"checks_result__{name}" for name in ("status", "failure_reasons", "check_results"))
+    rows = runs.values_list("pk", "status", *own)[:MOST_RUNS_READ]
+    groups: dict[tuple[str, str], FailureGroup] = {}
+    for pk, *result in rows:
+        for kind, target, critical in _causes(*result):
+            group = groups.setdefault((kind, target), FailureGroup(kind, target))
+            group.critical |= critical
+            if group.run_ids[-1:] != [pk]:
+                group.run_ids.append(pk)
+    return sorted(groups.values(), key=lambda group: -len(group.run_ids))
+
+
+def _causes(status: Any, own: Any, reasons: Any, checks: Any) -> Iterator[tuple[str, str, bool]]:
+    """Yields (kind, target, critical) for each cause. `own` is the checks' own status."""
+    failed = [check for check in checks or () if not check["passed"]]
+    for check in failed:
+        kind = words(check["type"])
+        if status == RunStatus.ERROR and check.get("reason") in reasons:
+            kind = f"Undecided: {kind.lower()}"
+        yield kind, str(check.get("target") or ""), bool(check.get("critical"))
+    if failed:
+        return
+    if status == RunStatus.FAILED and own != status:
+        yield "Failed by a reviewer", "", False
+    else:
+        # Only the first sentence is kept. Later ones hold positions and ids, which differ by run.
+        cause = clip(str(reasons[0] if reasons else "").partition(". ")[0].rstrip("."), 160)
+        yield "No answer" if status == RunStatus.ERROR else "No check ran", cause, False
+
+
+class Progress(Fragment):
+    template = "registry/batch/progress.html"
+    rows = EvaluationBatch.objects.all()
+
+    def context(self) -> dict[str, Any]:
+        return {"batch": self.row, "pace": pace(self.row), "workers": batch_figures.workers()}
 
 
 class StartBatch(WorkflowFormPage):
@@ -208,9 +204,8 @@ class StartBatch(WorkflowFormPage):
         initial = last_settings(self.workflow)
         if old := row_from_query(self.request, "from", self.workflow.evaluationbatch_set.all()):
             initial = model_to_dict(old) | {"repeats": old.given_repeats}
-        if prompt := row_from_query(
-            self.request, "promptVersionId", self.workflow.prompt_versions.all()
-        ):
+        prompts = self.workflow.prompt_versions.all()
+        if prompt := row_from_query(self.request, "promptVersionId", prompts):
             initial["prompt_version"] = prompt.pk
         return {"workflow": self.workflow, "initial": initial}
 
@@ -218,24 +213,23 @@ class StartBatch(WorkflowFormPage):
         return page_of(batches.create_batch(workflow=self.workflow, **form.cleaned_data))
 
 
-class BatchAction(ActionPage):
+class Cancel(ActionPage):
     rows = BATCHES
 
-    def origin(self) -> str:
-        return page_of(self.row)
-
-
-class Cancel(BatchAction):
     def act(self) -> str:
         return page_of(cancel_batch(batch=self.row))
 
 
-class Retry(BatchAction):
+class Retry(ActionPage):
+    rows = BATCHES
+
     def act(self) -> str:
         return page_of(rerun(RETRY, self.row))
 
 
-class TopUp(BatchAction):
+class TopUp(ActionPage):
+    rows = BATCHES
+
     def act(self) -> str:
         return page_of(rerun(TOP_UP, self.row))
 
@@ -285,7 +279,6 @@ class BatchAdmin(ReadOnlyList):
     def passed(self, batch: EvaluationBatch) -> str:
         return f"{batch.passed_runs:,} of {batch.total_runs:,}"
 
-    @admin.display(description="score")
     def score(self, batch: EvaluationBatch) -> Any:
         return f"{batch.errored_runs:,} errored" if batch.errored_runs else batch.average_score
 

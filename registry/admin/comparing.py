@@ -19,66 +19,16 @@ from evaluation.planner import REFRESH, RESCORE, RETRY, TOP_UP
 from registry.admin.approvals import ApprovalForm, suggested_approval
 from registry.admin.shared.answers import shown_output
 from registry.admin.shared.diffs import prompt_diff, settings_diff
+from registry.admin.shared.figures import interval_plot, measures, pace
 from registry.admin.shared.pages import ActionPage, Fragment, Page, page_of, row_from_query, url
-from registry.admin.shared.pairs import BATCHES, Pair
-from registry.admin.shared.summaries import interval_plot, pace
-from registry.admin.shared.verdicts import Mark, marked, measures, missed_regression, remember
+from registry.admin.shared.pairs import BATCHES, Pair, recent_batches
+from registry.admin.shared.verdicts import Mark, marked, missed_regression, remember
 from registry.errors import InvalidState
 from registry.models import Baseline, EvaluationBatch, Result, Workflow
 from registry.queries import review_queues
 from registry.queries.baselines import current_baselines
 from registry.queries.batch_figures import Lineage, checks_errored, descendants, lacks_cases
 from registry.services.reruns import rerun, rerun_all
-
-BATCHES_OFFERED = 100
-
-
-def default_baseline(candidate: EvaluationBatch) -> Baseline | EvaluationBatch | None:
-    if candidate.baseline:
-        return candidate.baseline
-    approvals = current_baselines(candidate.workflow.baselines.exclude(batch=candidate))
-    if approval := approvals.order_by("pk").last():
-        return approval
-    lineage = Lineage([candidate.workflow_id])
-    experiments = lineage.finished().get(candidate.workflow_id, [])
-    earlier = [pk for pk in experiments if lineage.origin(pk) < lineage.origin(candidate.pk)]
-    return BATCHES.get(pk=earlier[-1]) if earlier else None
-
-
-def awaiting_approval(pair: Pair) -> Baseline | None:
-    """The baseline that the pair's first side is a rescore or a refresh of."""
-    if pair.approval or not pair.baseline.parent_id:
-        return None
-    baselines = current_baselines(pair.candidate.workflow.baselines.order_by("-pk"))
-    return next((b for b in baselines if pair.baseline in descendants(b.batch)), None)
-
-
-def menu_choices(
-    workflow: Workflow, candidate: EvaluationBatch | None = None, pair: Pair | None = None
-) -> dict[str, Any]:
-    """The menus' choices. They include the two sides being compared, however old those are."""
-    recent = BATCHES.filter(workflow=workflow).defer("prompt_version__prompt_text")
-    batches = {*recent.order_by("-pk")[:BATCHES_OFFERED], candidate, *(pair.sides if pair else ())}
-    approvals = {*current_baselines(workflow.baselines.all()), pair and pair.approval}
-    offered, named = _newest_first(batches), _newest_first(approvals)
-    likely = sorted(offered, key=lambda batch: not batch.is_complete)
-    if not candidate:  # the newest experiment, whichever batch was rescored since
-        newest = Lineage([workflow.pk]).finished().get(workflow.pk, [])[-1:]
-        candidate = next((each for each in likely if each.pk in newest), next(iter(likely), None))
-    others = [each for each in (*named, *likely) if each != candidate]
-    against = (pair.approval or pair.baseline) if pair else next(iter(others), None)
-    return {
-        "workflow": workflow,
-        "offered": offered,
-        "approvals": named,
-        "candidate": candidate,
-        "against": against,
-    }
-
-
-def _newest_first(rows: set[Any]) -> list[Any]:
-    return sorted(filter(None, rows), key=lambda row: -row.pk)
-
 
 MOST_NAMES = 50
 ORDER = {mark: place for place, mark in enumerate(Mark)}
@@ -103,15 +53,15 @@ class ComparisonPage(Page):
         if candidate and candidate.snapshot_id:
             pair = Pair.of_push(candidate).with_gate_from(request)
             return self.show(**self._compared(pair))
-        if candidate and (against := default_baseline(candidate)):
+        if candidate and (against := _default_baseline(candidate)):
             return HttpResponseRedirect(Pair.of(against, candidate).with_gate_from(request).url)
         if candidate:
-            return self.show(**menu_choices(candidate.workflow, candidate))
+            return self.show(**_menu_choices(candidate.workflow, candidate))
         if workflow := row_from_query(request, "workflowId", Workflow.objects.all()):
-            return self.show(**menu_choices(workflow))
+            return self.show(**_menu_choices(workflow))
         workflows = Workflow.objects.filter(pk__in=BATCHES.values("workflow")).order_by("name_key")
         if len(workflows) == 1:
-            return self.show(**menu_choices(workflows[0]))
+            return self.show(**_menu_choices(workflows[0]))
         return self.show(workflows=workflows)
 
     def _compared(self, pair: Pair) -> dict[str, Any]:
@@ -122,7 +72,8 @@ class ComparisonPage(Page):
         outcome = outcome if found.cases.get(outcome) else ""
         cases = [each for each in marked(comparison) if outcome in ("", each[0])]
         current = current_baselines(candidate.workflow.baselines.all())
-        return menu_choices(candidate.workflow, candidate, pair) | {
+        outdated = pair.outdated(comparison)
+        return _menu_choices(candidate.workflow, candidate, pair) | {
             "title": f"{candidate} against {pair.against}",
             "pair": pair,
             "comparison": comparison,
@@ -135,7 +86,7 @@ class ComparisonPage(Page):
             "usage": _usage(comparison),
             "measures": measures(comparison.baseline, comparison.candidate),
             "refusal": _refusal(pair, comparison),
-            "outdated": (outdated := pair.outdated(comparison)),
+            "outdated": outdated,
             "rescorable": outdated and not any(batch.stopping_rule for batch in outdated),
             "lacks_cases": not pair.snapshot and lacks_cases(candidate),
             "to_top_up": [batch for batch in pair.sides if batch.stopping_rule],
@@ -151,12 +102,58 @@ class ComparisonPage(Page):
             "failed_by_reviewers": (pair.approval or pair.snapshot)
             and review_queues.failed_by_reviewers([candidate.pk]).count(),
             "superseded": pair.approval and pair.approval not in current,
-            "renews": awaiting_approval(pair),
+            "renews": _awaiting_approval(pair),
             "renewal_fault": baseline_fault(comparison.baseline),
             "approval_form": ApprovalForm(initial=suggested_approval(candidate, pair.approval)),
             "approval_fault": baseline_fault(comparison.candidate)
             or (comparison.candidate.checks_nothing and "has no check in any case"),
         }
+
+
+def _default_baseline(candidate: EvaluationBatch) -> Baseline | EvaluationBatch | None:
+    if candidate.baseline:
+        return candidate.baseline
+    approvals = current_baselines(candidate.workflow.baselines.exclude(batch=candidate))
+    if approval := approvals.order_by("pk").last():
+        return approval
+    lineage = Lineage([candidate.workflow_id])
+    experiments = lineage.finished().get(candidate.workflow_id, [])
+    earlier = [pk for pk in experiments if lineage.origin(pk) < lineage.origin(candidate.pk)]
+    return BATCHES.get(pk=earlier[-1]) if earlier else None
+
+
+def _awaiting_approval(pair: Pair) -> Baseline | None:
+    """The baseline that the pair's first side is a rescore or a refresh of."""
+    if pair.approval or not pair.baseline.parent_id:
+        return None
+    baselines = current_baselines(pair.candidate.workflow.baselines.order_by("-pk"))
+    return next((b for b in baselines if pair.baseline in descendants(b.batch)), None)
+
+
+def _menu_choices(
+    workflow: Workflow, candidate: EvaluationBatch | None = None, pair: Pair | None = None
+) -> dict[str, Any]:
+    """The menus' choices. They include the two sides being compared, however old those are."""
+    batches = {*recent_batches(workflow), candidate, *(pair.sides if pair else ())}
+    approvals = {*current_baselines(workflow.baselines.all()), pair and pair.approval}
+    offered, named = _newest_first(batches), _newest_first(approvals)
+    likely = sorted(offered, key=lambda batch: not batch.is_complete)
+    if not candidate:  # the newest experiment, whichever batch was rescored since
+        newest = Lineage([workflow.pk]).finished().get(workflow.pk, [])[-1:]
+        candidate = next((each for each in likely if each.pk in newest), next(iter(likely), None))
+    others = [each for each in (*named, *likely) if each != candidate]
+    against = (pair.approval or pair.baseline) if pair else next(iter(others), None)
+    return {
+        "workflow": workflow,
+        "offered": offered,
+        "approvals": named,
+        "candidate": candidate,
+        "against": against,
+    }
+
+
+def _newest_first(rows: set[Any]) -> list[Any]:
+    return sorted(filter(None, rows), key=lambda row: -row.pk)
 
 
 def _buttons(pair: Pair, ruling: Ruling) -> list[tuple[str, str]]:
@@ -167,13 +164,11 @@ def _buttons(pair: Pair, ruling: Ruling) -> list[tuple[str, str]]:
 
 
 def _reasons(comparison: Comparison) -> list[str]:
-    """The outcome's reasons are briefer, and explain the strict verdict while the two agree."""
-    unexplained = comparison.verdict is not Verdict.HOLDS and comparison.outcome in (
-        Outcome.UNCHANGED,
-        Outcome.IMPROVED,
-    )
-    by_outcome = comparison.gate is Gate.STRICT and not unexplained
-    return comparison.reasons if by_outcome else comparison.verdict_reasons
+    """Prefers the outcome's briefer reasons, as long as they explain the strict verdict."""
+    looks_fine = comparison.outcome in (Outcome.UNCHANGED, Outcome.IMPROVED)
+    if comparison.gate is Gate.STRICT and (comparison.verdict is Verdict.HOLDS or not looks_fine):
+        return comparison.reasons
+    return comparison.verdict_reasons
 
 
 def _usage(comparison: Comparison) -> list[tuple[str, str | None, str | None]]:
@@ -188,12 +183,8 @@ def _case_counts(results: Results) -> Counter[str]:
 
 def _severity(row: tuple[Mark, CaseComparison]) -> tuple[Any, ...]:
     mark, case = row
-    return (
-        ORDER[mark],
-        not case.violations,
-        not case.answered_worse,
-        -abs(float(case.score_delta or 0)),
-    )
+    change = abs(float(case.score_delta or 0))
+    return ORDER[mark], not case.violations, not case.answered_worse, -change
 
 
 def _refusal(pair: Pair, comparison: Comparison) -> dict[str, Any] | None:
@@ -209,11 +200,7 @@ def _refusal(pair: Pair, comparison: Comparison) -> dict[str, Any] | None:
     ids = {case.name: case.case_id for case in comparison.cases}
     return {
         "lists": [
-            (
-                kind,
-                [(name, ids.get(name)) for name in names[:MOST_NAMES]],
-                len(names[MOST_NAMES:]),
-            )
+            (kind, [(name, ids.get(name)) for name in names[:MOST_NAMES]], len(names[MOST_NAMES:]))
             for kind, names in kinds.items()
             if names
         ],
@@ -222,7 +209,7 @@ def _refusal(pair: Pair, comparison: Comparison) -> dict[str, Any] | None:
 
 
 class CaseOutputs(Fragment):
-    """Of several repeats, it shows the first that did not pass."""
+    """Shows a case's answer on each side: the first repeat that did not pass, if any."""
 
     template = "registry/compare/outputs.html"
 
@@ -244,7 +231,7 @@ class CaseOutputs(Fragment):
 
 
 def _with_evidence(results: QuerySet[Result] | list[Result]) -> list[Result]:
-    if isinstance(results, list):  # a snapshot's
+    if isinstance(results, list):  # A snapshot's results are not in the database.
         return results
     related = results.select_related("answer", "author", "run__revision", "run__checks_result")
     return list(related.order_by("run"))

@@ -1,16 +1,10 @@
 """Lists of the rows that only the registry itself writes."""
 
 from django.contrib import admin
-from django.utils.html import format_html
 
-from evaluation.common.text import clip
-from registry.admin.shared.lists import ReadOnlyList, link
+from registry.admin.shared.lists import ReadOnlyList, excerpt, link
 from registry.models import Answer, BatchCase, CaseRevision, JudgeVerdict, Result, Text, Worker
 from registry.templatetags.workspace import when
-
-
-def _own_direction(text: str, length: int) -> str:
-    return format_html('<span dir="auto">{}</span>', clip(text, length))
 
 
 class RevisionAdmin(ReadOnlyList):
@@ -49,7 +43,7 @@ class AnswerAdmin(ReadOnlyList):
 
     @admin.display(description="output or error")
     def text(self, answer: Answer) -> str:
-        return _own_direction(answer.raw_output or answer.error or "", 100)
+        return excerpt(answer.raw_output or answer.error, 100)
 
 
 class ResultAdmin(ReadOnlyList):
@@ -64,7 +58,7 @@ class ResultAdmin(ReadOnlyList):
         return link(result.run)
 
     def notes(self, result: Result) -> str:
-        return _own_direction(result.reviewer_notes or "", 60)
+        return excerpt(result.reviewer_notes, 60)
 
 
 class JudgementAdmin(ReadOnlyList):
@@ -79,7 +73,7 @@ class JudgementAdmin(ReadOnlyList):
         return link(judgement.answer)
 
     def why(self, judgement: JudgeVerdict) -> str:
-        return _own_direction(judgement.reason or judgement.error or "", 100)
+        return excerpt(judgement.reason or judgement.error, 100)
 
 
 class TextAdmin(ReadOnlyList):
@@ -87,7 +81,7 @@ class TextAdmin(ReadOnlyList):
     search_fields = ("content",)
 
     def beginning(self, text: Text) -> str:
-        return _own_direction(text.content, 100)
+        return excerpt(text.content, 100)
 
     def characters(self, text: Text) -> str:
         return f"{len(text.content):,}"

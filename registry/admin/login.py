@@ -1,4 +1,8 @@
-"""Logging in, and keeping a form that was sent after its login had expired."""
+"""Logging in, and keeping a form that was sent after its login expired or from a stale page.
+
+The reply holds the form's values and posts them to the same address, with a login if one is needed.
+The server keeps no draft for a caller who is not logged in.
+"""
 
 import threading
 from collections.abc import Callable
@@ -16,6 +20,12 @@ from django.utils.cache import add_never_cache_headers
 
 from registry.admin.shared.pages import url
 from registry.origins import is_from_another_site
+
+LOGIN_FIELDS = {"login-username", "login-password"}
+NOT_KEPT = LOGIN_FIELDS | {
+    "csrfmiddlewaretoken",
+    *("password1", "password2", "old_password", "new_password1", "new_password2"),
+}
 
 WAIT_SECONDS = int(settings.AXES_COOLOFF_TIME.total_seconds())
 # Guesses sent together would all be tried before the first of them was counted.
@@ -37,30 +47,18 @@ class LoginForm(AdminAuthenticationForm):
 
 
 def too_many_failures(request: HttpRequest, page: HttpResponse, credentials: Any) -> HttpResponse:
-    """The page stays, because it may hold a form that is not sent yet."""
+    """Answers 429 with the same page, because it may hold a form that is not sent yet."""
     page.status_code = 429
     page.headers["Retry-After"] = str(WAIT_SECONDS)
     return page
 
 
 def describe_client(username: str, address: str, agent: str, path: str, request: Any) -> str:
-    """For the log. The name is quoted, so that it cannot forge a line."""
+    """Names a client for the log. The name is quoted, so that it cannot forge a line."""
     client = f"{username!r} from {address}"
     if "X-Forwarded-For" in request.headers and not settings.EVALREG_TRUSTED_PROXIES:
         return f"{client} (if that is your proxy, set EVALREG_TRUSTED_PROXIES)"
     return client
-
-
-# A form that could not be taken, because its login had expired or its page was stale.
-#
-# The reply holds the form's values and posts them to the same address, with a login if one is
-# needed. The server keeps no draft for a caller who is not logged in.
-
-LOGIN_FIELDS = {"login-username", "login-password"}
-NOT_KEPT = LOGIN_FIELDS | {
-    "csrfmiddlewaretoken",
-    *("password1", "password2", "old_password", "new_password1", "new_password2"),
-}
 
 
 def keep_unsent_form(site: AdminSite, view: Callable[..., Any]) -> Callable[..., Any]:

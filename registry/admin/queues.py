@@ -8,9 +8,9 @@ from django.http import Http404, HttpRequest, HttpResponseBase, HttpResponseRedi
 from django.utils.http import urlencode
 
 from evaluation.common.phrases import counted
-from registry.admin.shared.pages import Page, page_of, row_from_query, url
+from registry.admin.shared.pages import Page, active_workflows, page_of, row_from_query, url
 from registry.admin.shared.pairs import Pair
-from registry.admin.shared.summaries import active_workflows, summarise
+from registry.admin.shared.summaries import summarise
 from registry.admin.shared.verdicts import regression_queue
 from registry.models import EvaluationBatch, EvaluationRun, Workflow
 from registry.queries.review_queues import failures, of_batch, outdated, pending

@@ -27,39 +27,16 @@ from registry.services.reviews import Paste, score_paste
 from registry.services.shared_reviews import same_case
 
 MOST_SHOWN = 50
+OTHER_OUTPUT = (
+    "Nothing was saved, because the result was for another output. "
+    "Read this one, and then save again."
+)
 
 
 class Entry(NamedTuple):
     result: Result
     outdated: bool
     """Whether it was given under a case that said something else."""
-
-
-def history(run: EvaluationRun) -> list[Entry]:
-    """Newest first, with the run's own results on top. A copy of a review shows as its original."""
-    own = list(run.results.order_by("-pk").values_list("pk", "copy_of")[:MOST_SHOWN])
-    places = {original or pk: pk for pk, original in reversed(own)}
-    answers = {run.answer_id, run.own_answer_id} - {None}
-    earlier = Result.objects.filter(answer__in=answers, run__lt=run.pk, copy_of=None).order_by(
-        "-pk"
-    )
-    ids = [*places, *earlier.values_list("pk", flat=True)[:MOST_SHOWN], run.outdated_review_id]
-    results = Result.objects.filter(pk__in=[*filter(None, ids)]).select_related(
-        "author", "earlier_revision", "run__revision"
-    )
-    return [
-        Entry(result, not same_case(result.revision, run.revision))
-        for result in sorted(results, key=lambda each: (-places.get(each.pk, 0), -each.pk))
-    ]
-
-
-def latest_run(run: EvaluationRun) -> EvaluationRun:
-    """The newest run that a retry or a rescore made of this one's answer, or else this one."""
-    if not (run.batch_id and run.answer_id):
-        return run
-    answers = {run.answer_id, run.own_answer_id}
-    later = EvaluationRun.objects.filter(answer__in=answers, pk__gt=run.pk)
-    return later.select_related("batch", "revision", "evaluation_case__revision").last() or run
 
 
 class ReviewForm(ServiceForm):
@@ -91,7 +68,7 @@ class ReviewForm(ServiceForm):
             self.add_error("raw_output", "Clear this, or untick that the output was blank.")
 
     def pasted(self, known: str | None) -> str | None:
-        """None unless it is a new output. A stray newline or the `known` one again is not."""
+        """Returns the pasted output if it is new. A stray newline or the `known` output is not."""
         text = self.cleaned_data.get("raw_output", "")
         if not text.strip():
             if not self.cleaned_data.get("blank"):
@@ -113,36 +90,6 @@ class ReviewForm(ServiceForm):
         except signing.BadSignature:
             return {}
         return {key: Judgement(**values) for key, values in known.items()}
-
-
-def signed(judgements: Mapping[str, Judgement], run: EvaluationRun) -> str:
-    return signing.dumps({key: vars(each) for key, each in judgements.items()}, salt=_salt(run))
-
-
-def _salt(run: EvaluationRun) -> str:
-    return f"judgements of run {run.pk}"
-
-
-def prefill_from(result: Result | None) -> dict[str, Any]:
-    """The form's initial values, so that a reviewer who agrees only has to save."""
-    output = result.answer.raw_output if result else None
-    values: dict[str, Any] = {"passed": None, "score": None, "suggested": []}
-    if result and result.status != RunStatus.ERROR:
-        values = {
-            "passed": "pass" if result.passed else "fail",
-            "score": f"{result.score.normalize():f}",
-            "suggested": result.failure_reasons,
-        }
-    return values | {
-        "failure_reasons": values["suggested"],
-        "result_for": "" if output is None else digest(output),
-    }
-
-
-OTHER_OUTPUT = (
-    "Nothing was saved, because the result was for another output. "
-    "Read this one, and then save again."
-)
 
 
 class RunPage(FormPage):
@@ -178,7 +125,7 @@ class RunPage(FormPage):
             "answered": self.known_output is not None,
             "prompt": _prompt(run),
             "executable": not (run.batch_id or run.provider == MANUAL or reviewed),
-            "history": history(run),
+            "history": _history(run),
             "queue": queue,
             "next": queue and queue.after(run.pk),
             "previous": queue
@@ -187,7 +134,7 @@ class RunPage(FormPage):
 
     def form_options(self) -> dict[str, Any]:
         result = self.row.result
-        initial = prefill_from(result) | {"seen_result_id": self.row.result_id}
+        initial = _prefill_from(result) | {"seen_result_id": self.row.result_id}
         if result and result.author_id == self.request.user.pk:  # saving again keeps one's words
             initial |= {"reviewer_notes": result.reviewer_notes, "confidence": result.confidence}
         return {"initial": initial}
@@ -263,11 +210,11 @@ class RunPage(FormPage):
 
     def _show_scored(self, form: ReviewForm, paste: Paste | None) -> HttpResponseBase:
         """Fills the result anew for the output now shown, and keeps the reviewer's words."""
-        prefill = prefill_from(paste.result if paste else self.row.result)
+        prefill = _prefill_from(paste.result if paste else self.row.result)
         more: dict[str, Any] = {"unsaved": True}
         if paste:
             more |= {"trial": paste.result, "output": shown_output(paste.result)}
-            prefill["judgements"] = signed(paste.judgements, self.row)
+            prefill["judgements"] = _signed(paste.judgements, self.row)
             if not self.row.revision.definition.checks:
                 prefill |= {"passed": None, "score": None, "suggested": []}
         prefill["failure_reasons"] = [*prefill["suggested"], *form.own_reasons()]
@@ -275,7 +222,7 @@ class RunPage(FormPage):
 
 
 def _prompt(run: EvaluationRun) -> Rendered:
-    """As it was sent. If nothing was, as it would be, or else with its placeholders."""
+    """The prompt as it was sent, or else as it would be sent, or else with its placeholders."""
     prompt = run.prompt_version.prompt
     try:
         rendered = prompt.render(run.revision.definition.input_payload)
@@ -286,7 +233,7 @@ def _prompt(run: EvaluationRun) -> Rendered:
 
 
 def _case_changes(run: EvaluationRun) -> dict[str, Any]:
-    """Whether the case has changed, and the way to the answer's result under today's."""
+    """Says whether the case has changed, and where the answer's result under today's case is."""
     today = run.evaluation_case.current
     if same_case(run.revision, today):
         return {}
@@ -297,3 +244,56 @@ def _case_changes(run: EvaluationRun) -> dict[str, Any]:
         return {"changed": True}
     obstacle = rescore_obstacle(latest)
     return {"changed": True, "obstacle": obstacle, "to_rescore": None if obstacle else latest}
+
+
+def _history(run: EvaluationRun) -> list[Entry]:
+    """Lists the results of the run's answer, newest first, with the run's own on top.
+
+    A copy of a review is shown as its original.
+    """
+    own = list(run.results.order_by("-pk").values_list("pk", "copy_of")[:MOST_SHOWN])
+    places = {original or pk: pk for pk, original in reversed(own)}
+    answers = {run.answer_id, run.own_answer_id} - {None}
+    earlier = Result.objects.filter(answer__in=answers, run__lt=run.pk, copy_of=None)
+    newest = earlier.order_by("-pk").values_list("pk", flat=True)[:MOST_SHOWN]
+    ids = [*places, *newest, run.outdated_review_id]
+    results = Result.objects.filter(pk__in=[*filter(None, ids)]).select_related(
+        "author", "earlier_revision", "run__revision"
+    )
+    return [
+        Entry(result, not same_case(result.revision, run.revision))
+        for result in sorted(results, key=lambda each: (-places.get(each.pk, 0), -each.pk))
+    ]
+
+
+def latest_run(run: EvaluationRun) -> EvaluationRun:
+    """The newest run that a retry or a rescore made of this one's answer, or else this one."""
+    if not (run.batch_id and run.answer_id):
+        return run
+    answers = {run.answer_id, run.own_answer_id}
+    later = EvaluationRun.objects.filter(answer__in=answers, pk__gt=run.pk)
+    return later.select_related("batch", "revision", "evaluation_case__revision").last() or run
+
+
+def _prefill_from(result: Result | None) -> dict[str, Any]:
+    """The form's initial values, so that a reviewer who agrees only has to save."""
+    output = result.answer.raw_output if result else None
+    values: dict[str, Any] = {"passed": None, "score": None, "suggested": []}
+    if result and result.status != RunStatus.ERROR:
+        values = {
+            "passed": "pass" if result.passed else "fail",
+            "score": f"{result.score.normalize():f}",
+            "suggested": result.failure_reasons,
+        }
+    return values | {
+        "failure_reasons": values["suggested"],
+        "result_for": "" if output is None else digest(output),
+    }
+
+
+def _signed(judgements: Mapping[str, Judgement], run: EvaluationRun) -> str:
+    return signing.dumps({key: vars(each) for key, each in judgements.items()}, salt=_salt(run))
+
+
+def _salt(run: EvaluationRun) -> str:
+    return f"judgements of run {run.pk}"

@@ -27,10 +27,8 @@ class RunCase(FormPage):
 
     @cached_property
     def case(self) -> EvaluationCase:
-        case = row_from_query(
-            self.request, "caseId", EvaluationCase.objects.select_related("workflow")
-        )
-        if case is None:
+        cases = EvaluationCase.objects.select_related("workflow")
+        if (case := row_from_query(self.request, "caseId", cases)) is None:
             raise Http404("Open a case, and choose Run this case.")
         return case
 
@@ -50,9 +48,6 @@ class RunCase(FormPage):
 
 class Execute(ActionPage):
     rows = EvaluationRun.objects.all()
-
-    def origin(self) -> str:
-        return page_of(self.row)
 
     def act(self) -> str:
         runs.execute_run(run=self.row)
@@ -85,7 +80,7 @@ class RescoreRun(ActionPage):
         return self._page(found) if (found := same.first()) else page_of(batch)
 
     def _page(self, run: EvaluationRun) -> str:
-        """A batch's queue goes on in the batch that takes its place."""
+        """The run's page. A batch's queue goes on in the batch that takes its place."""
         query = self.request.GET.copy()
         query.pop("saved", None)
         if "batchId" in query and run != self.row:

@@ -11,16 +11,15 @@ from evaluation.common.phrases import percent
 from evaluation.comparison.metrics import rates
 from evaluation.comparison.ranking import rank
 from evaluation.comparison.results import CaseResult, Results
-from registry.admin.comparing import BATCHES_OFFERED
 from registry.admin.shared.diffs import settings_of
+from registry.admin.shared.figures import RATES_SHOWN
 from registry.admin.shared.pages import Page, get_row, row_from_query, url
-from registry.admin.shared.pairs import BATCHES
-from registry.admin.shared.verdicts import RATES_SHOWN
+from registry.admin.shared.pairs import BATCHES, recent_batches
 from registry.models import EvaluationBatch, EvaluationRun, ResultSource, Workflow
 from registry.queries.comparisons import latest_results
 
 Row = tuple[CaseResult, ...]
-"""One case, in each batch."""
+"""One case's result in each batch."""
 
 
 class SideBySide(Page):
@@ -36,8 +35,7 @@ class SideBySide(Page):
             raise Http404("These batches belong to different workflows, so they share no cases.")
         if not (workflow := batches[0].workflow if batches else named):
             raise Http404("Name a workflowId, or a batchId for each batch.")
-        recent = BATCHES.filter(workflow=workflow).defer("prompt_version__prompt_text")
-        offered = {*batches, *recent.order_by("-pk")[:BATCHES_OFFERED]}
+        offered = {*batches, *recent_batches(workflow)}
         return {
             "workflow": workflow,
             "batches": batches,
@@ -54,10 +52,8 @@ class SideBySide(Page):
                 (*key, alike, url("side_by_side", batchId=[batch.pk for batch in alike]))
                 for key, alike in versions.items()
             ]
-            return {
-                "refusal": ["They ran different cases, or under other rules."],
-                "groups": groups,
-            }
+            refusal = "They ran different cases, or under other rules."
+            return {"refusal": [refusal], "groups": groups}
         results = [latest_results(batch) for batch in batches]
         try:
             ranking = rank(results)
@@ -117,7 +113,7 @@ def _rows(results: Sequence[Results]) -> list[Row]:
 def _with_reviews(
     rows: Sequence[Row], batches: Sequence[EvaluationBatch]
 ) -> list[list[tuple[CaseResult, list[EvaluationRun]]]]:
-    """Each cell with those of its runs that a reviewer decided."""
+    """Pairs each cell with those of its runs that a reviewer decided."""
     runs = EvaluationRun.objects.filter(
         batch__in=batches,
         evaluation_case__in={case.case_id for row in rows for case in row},
@@ -133,7 +129,7 @@ def _with_reviews(
 
 
 def _differs(row: Row) -> bool:
-    """In the answers, which an error or a missing result says nothing about."""
+    """Whether the batches' answers differ. Errors and missing results are left out."""
     return len({(c.passes / c.answers, c.score) for c in row if c.answers}) > 1
 
 

@@ -7,23 +7,25 @@ from django import forms
 from django.contrib import admin
 from django.db import transaction
 from django.http import HttpResponseBase
-from django.utils.html import format_html
 
 from evaluation.casefiles import FORMATS
-from evaluation.common.text import clip
 from evaluation.common.values import as_text
 from evaluation.comparison.statistics.counts import Agreement, agreement
 from registry.admin.cases.importing import ExportCases
 from registry.admin.shared.diffs import conflict_notice, differences
 from registry.admin.shared.forms import ServiceForm, Text
-from registry.admin.shared.lists import ReadOnlyList
-from registry.admin.shared.pages import FormPage, Fragment, Page, page_of
+from registry.admin.shared.lists import ReadOnlyList, excerpt
+from registry.admin.shared.pages import FormPage, Fragment, Page, active_workflows, page_of
 from registry.admin.shared.pairs import Pair
-from registry.admin.shared.summaries import active_workflows, summarise
+from registry.admin.shared.summaries import summarise
 from registry.admin.shared.verdicts import findings_of, missed_regression
 from registry.models import EvaluationRun, Workflow, WorkflowStatus
 from registry.queries.review_queues import Assessed, judged_and_reviewed
 from registry.services import workflows
+
+ROWS_SHOWN = 10
+FIELDS = ("name", "description", "status")
+_UNSET: tuple[Any, ...] = (None, "", {})
 
 
 class Overview(Page):
@@ -50,10 +52,6 @@ class VerdictFragment(Fragment):
         return {"pair": pair, "found": found, "to_review": to_review, "missed_regression": earlier}
 
 
-# Rows in each of the page's lists.
-SHOWN = 10
-
-
 class WorkflowPage(Page):
     template = "registry/workflow/page.html"
     section = "overview"
@@ -66,29 +64,22 @@ class WorkflowPage(Page):
         return {
             "title": workflow.name,
             "summary": summary,
-            "batches": batches.order_by("-pk")[:SHOWN],
-            "prompts": workflow.prompt_versions.order_by("-pk")[:SHOWN],
+            "batches": batches.order_by("-pk")[:ROWS_SHOWN],
+            "prompts": workflow.prompt_versions.order_by("-pk")[:ROWS_SHOWN],
             "approvals": [
                 approval
                 for age, approval in enumerate(summary.approvals)
-                if age < SHOWN or approval in summary.baselines
+                if age < ROWS_SHOWN or approval in summary.baselines
             ],
             "judged": workflow.cases.filter(revision__needs_judge=True).exists(),
             "formats": list(FORMATS),
         }
 
 
-FIELDS = ("name", "description", "status")
-
-
 class WorkflowForm(ServiceForm):
     name = forms.CharField(help_text="One job that a model does for you, such as Refund policy.")
     description = Text(required=False, empty_value=None)
-
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
-        for name in ("name", "description"):
-            self.fields[name].widget.attrs["dir"] = "auto"
+    own_direction = ("name", "description")
 
 
 class EditWorkflowForm(WorkflowForm):
@@ -102,7 +93,7 @@ class EditWorkflowForm(WorkflowForm):
         return _values(workflow) | (opened if isinstance(opened, dict) else {})
 
     def edits(self, opened: dict[str, Any]) -> dict[str, Any]:
-        """Line ends do not count, since a browser changes those by itself."""
+        """The fields that were edited. Line ends do not count, since a browser changes them."""
         typed = {name: self.cleaned_data[name] for name in FIELDS}
         return {n: value for n, value in typed.items() if _as_sent(value) != _as_sent(opened[n])}
 
@@ -147,9 +138,6 @@ def _values(workflow: Workflow) -> dict[str, Any]:
 
 def _as_sent(value: Any) -> list[str]:
     return str(value or "").strip().splitlines()
-
-
-_UNSET: tuple[Any, ...] = (None, "", {})
 
 
 class AgreementPage(Page):
@@ -199,4 +187,4 @@ class WorkflowAdmin(ReadOnlyList):
 
     @admin.display(description="description")
     def about(self, workflow: Workflow) -> str:
-        return format_html('<span dir="auto">{}</span>', clip(workflow.description or "", 100))
+        return excerpt(workflow.description, 100)

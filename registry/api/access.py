@@ -19,19 +19,6 @@ from registry.origins import is_from_another_site
 from registry.services.accounts import GROUP_WITH, Right, api_is_open, find_token, rights_of
 
 View = Callable[[HttpRequest], HttpResponse]
-
-
-def tolerate_trailing_slash(get_response: View) -> View:
-    """Ignores a trailing slash. Redirecting instead would turn a client's POST into a GET."""
-
-    def middleware(request: HttpRequest) -> HttpResponse:
-        if request.path_info.startswith(("/api/", "/v3/", "/healthz")):
-            request.path_info = request.path_info.removesuffix("/")
-        return get_response(request)
-
-    return middleware
-
-
 FORWARDING = ("forwarded", "x-forwarded-", "x-real-ip", "via", "cf-connecting-ip")
 
 
@@ -81,3 +68,14 @@ def _refuse_outsider(request: HttpRequest) -> HttpResponse | None:
     if request.method not in SAFE_METHODS and is_from_another_site(request):
         return error_response(403, "A page of another site cannot write here.")
     return None
+
+
+def tolerate_trailing_slash(get_response: View) -> View:
+    """Ignores a trailing slash. Redirecting instead would turn a client's POST into a GET."""
+
+    def middleware(request: HttpRequest) -> HttpResponse:
+        if request.path_info.startswith(("/api/", "/v3/", "/healthz")):
+            request.path_info = request.path_info.removesuffix("/")
+        return get_response(request)
+
+    return middleware

@@ -1,3 +1,5 @@
+"""The endpoints that approve, read, retire and compare with baselines."""
+
 from typing import Any
 
 from django.http import HttpResponseBase
@@ -10,11 +12,7 @@ from registry.api.fields import CamelModelSerializer, Integer, JsonObject, Text,
 from registry.api.schema import documented, listed
 from registry.api.views import RegistryViewSet
 from registry.models import Baseline, EvaluationBatch
-from registry.queries.baselines import (
-    current_baselines,
-    find_baseline,
-    last_approval,
-)
+from registry.queries.baselines import current_baselines, find_baseline, last_approval
 from registry.queries.comparisons import decide_against
 from registry.services import baselines
 from registry.services.validation import find
@@ -86,7 +84,5 @@ class BaselineViewSet(RegistryViewSet):
         baseline = self.get_object()
         query = self.query(CandidateQuery)
         candidate = self.batch(query["candidate_batch_id"], "candidateBatchId")
-        comparison = decide_against(
-            baseline, candidate, gate=query["gate"], alpha=query["alpha"]
-        ).compared
-        return show_comparison(comparison, baseline.batch, candidate)
+        ruling = decide_against(baseline, candidate, gate=query["gate"], alpha=query["alpha"])
+        return show_comparison(ruling.compared, baseline.batch, candidate)

@@ -1,3 +1,5 @@
+"""The endpoints that start, read, rerun and compare batches."""
+
 from typing import Any
 
 from django.http import HttpResponse, HttpResponseBase
@@ -39,8 +41,8 @@ from registry.api.runs import (
 from registry.api.schema import documented, listed
 from registry.api.views import RegistryViewSet, download
 from registry.models import EvaluationBatch
-from registry.queries import comparisons
 from registry.queries.batch_figures import known_count
+from registry.queries.comparisons import decide_against, report_of
 from registry.services import batches, outputs
 from registry.services.batch_status import cancel_batch
 from registry.services.reruns import rerun
@@ -114,7 +116,7 @@ class RescoreSerializer(RetrySerializer):
 
 
 class OutputSerializer(CamelSerializer):
-    # Already camelCase, because the service takes outputs as they are written in files too.
+    # The names are camelCase, because the service takes outputs as they are written in files.
     evaluationCaseId = Integer(required=False, help_text="Give this or caseName.")
     caseName = Text(required=False, help_text="Matched ignoring case.")
     rawOutput = Text(allow_blank=True, required=False, help_text="Give this or toolCalls.")
@@ -207,14 +209,12 @@ class BatchViewSet(RegistryViewSet):
     def report(self, *_: Any, **__: Any) -> HttpResponse:
         batch = self.get_object()
         name = self.query(ReportQuery).get("name") or f"batch-{batch.pk}"
-        text = dump_report(comparisons.report_of(batch, name=name))
+        text = dump_report(report_of(batch, name=name))
         return download(text.encode(), f"{name}.json", "application/json")
 
     @documented("Compare two batches", parameters=[BatchPair], responses=BatchComparisonSerializer)
     def compare(self, *_: Any, **__: Any) -> HttpResponseBase:
         baseline, candidate = self.pair(BatchPair)
         query = self.query(BatchPair)
-        comparison = comparisons.decide_against(
-            baseline, candidate, gate=query["gate"], alpha=query["alpha"]
-        ).compared
-        return show_comparison(comparison, baseline, candidate)
+        ruling = decide_against(baseline, candidate, gate=query["gate"], alpha=query["alpha"])
+        return show_comparison(ruling.compared, baseline, candidate)

@@ -1,3 +1,5 @@
+"""The endpoints that create, read and edit one case at a time."""
+
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -7,11 +9,7 @@ from rest_framework.response import Response
 
 from evaluation.cases.case import FIELDS
 from evaluation.common.specs import camel
-from registry.api.fields import (
-    CamelModelSerializer,
-    Integer,
-    from_spec,
-)
+from registry.api.fields import CamelModelSerializer, Integer, from_spec
 from registry.api.schema import documented, listed
 from registry.api.views import RegistryViewSet
 from registry.models import EvaluationCase

@@ -95,8 +95,10 @@ def _faults(detail: Any, path: str = "") -> Iterator[tuple[str, str]]:
     for key, inner in detail.items() if isinstance(detail, dict) else enumerate(detail):
         if key == NO_FIELD or (isinstance(detail, list) and isinstance(inner, str)):
             step = ""
+        elif isinstance(key, int):
+            step = f"[{key}]"
         else:
-            step = f"[{key}]" if isinstance(key, int) else f".{key}" if path else key
+            step = f".{key}" if path else key
         yield from _faults(inner, path + step)
 
 

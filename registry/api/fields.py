@@ -79,7 +79,7 @@ def from_spec(field: Field) -> tuple[Any, dict[str, Any]]:
 
 
 class CamelSerializer(serializers.Serializer):
-    """Declared in snake_case, sent and received in camelCase."""
+    """Its fields are declared in snake_case, and sent and received in camelCase."""
 
     def get_fields(self) -> dict[str, serializers.Field]:
         fields = super().get_fields()
@@ -128,7 +128,7 @@ class NoFields(CamelSerializer):
 
 class CamelModelSerializer(CamelSerializer, serializers.ModelSerializer):
     spec: ClassVar[type[Spec]] = Spec
-    """Describes the columns that are named after its fields."""
+    """This specification describes the columns that are named after its fields."""
 
     serializer_field_mapping = {
         **serializers.ModelSerializer.serializer_field_mapping,
@@ -149,7 +149,7 @@ class CamelModelSerializer(CamelSerializer, serializers.ModelSerializer):
         return kind, described | {k: options[k] for k in ("required", "allow_null") if k in options}
 
     def get_validators(self) -> list[Any]:
-        """Uniqueness is the services' rule, and a 409."""
+        """Leaves uniqueness to the services, which answer a duplicate with a 409."""
         return []
 
     def get_uniqueness_extra_kwargs(self, *args: Any, **kwargs: Any) -> Any:

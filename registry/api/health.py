@@ -1,3 +1,5 @@
+"""The health check, which needs no token."""
+
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response

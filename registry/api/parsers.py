@@ -25,7 +25,7 @@ def check_size(request: Any, limit_mb: int) -> None:
 
 
 class StrictJSONParser(BaseParser):
-    # Not a JSONParser, because DRF would apply Django's global size limit instead of the route's.
+    # With a JSONParser, DRF would apply Django's global size limit instead of the route's.
     media_type = "application/json"
 
     def parse(self, stream: IO[Any], media_type: Any = None, parser_context: Any = None) -> Any:

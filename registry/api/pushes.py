@@ -84,7 +84,7 @@ class PushViewSet(RegistryViewSet):
 
     @contextmanager
     def _unpacked(self) -> Iterator[IO[bytes]]:
-        """Whole and on disk, so that one which is cut off or too large is refused unread."""
+        """Unpacks the body to disk, so that one which is cut off or too large is refused unread."""
         request = self.request
         if (stream := request.stream) is None:
             raise ParseError("The body is empty. Send a run with `evalreg push`.")

@@ -1,3 +1,5 @@
+"""The endpoints that create, execute, review and compare runs."""
+
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -46,11 +48,7 @@ EXPERIMENT_FIELDS = (
     "status",
 )
 TIMES = ("started_at", "completed_at", "created_at", "updated_at")
-EXAMPLE_SETTINGS = {
-    "promptVersionId": 1,
-    "provider": "OLLAMA",
-    "modelName": "qwen3:4b",
-}
+EXAMPLE_SETTINGS = {"promptVersionId": 1, "provider": "OLLAMA", "modelName": "qwen3:4b"}
 
 
 class ExperimentSerializer(CamelModelSerializer):
@@ -98,7 +96,7 @@ class ResultSerializer(EvidenceSerializer):
     confidence = nullable(Number)
     parsed_output = nullable(JsonObject)
     failure_reasons = texts(read_only=True)
-    check_results = serializers.ListField(child=JsonObject(), read_only=True)
+    check_results = objects(read_only=True)
     reviewer_notes = nullable(Text)
     result_source = serializers.ChoiceField(ResultSource.choices, source="source", read_only=True)
     recorded_by = nullable(Text, "author.username")
@@ -116,9 +114,7 @@ class EvaluationRunSerializer(EvidenceSerializer, ExperimentSerializer):
     confidence = nullable(Number, "result.confidence")
     parsed_output = nullable(JsonObject, "result.parsed_output")
     failure_reasons = texts(source="result.failure_reasons", read_only=True, default=list)
-    check_results = serializers.ListField(
-        child=JsonObject(), source="checks_result.check_results", read_only=True, default=list
-    )
+    check_results = objects(source="checks_result.check_results", read_only=True, default=list)
     reviewer_notes = nullable(Text, "result.reviewer_notes")
     result_source = nullable(serializers.ChoiceField, "result.source", choices=ResultSource.choices)
     recorded_by = nullable(Text, "result.author.username")
@@ -191,9 +187,8 @@ class RunViewSet(RegistryViewSet):
             "batch_id": EvaluationBatch,
         }
         for name in owners.keys() & query.keys():
-            find(
-                owners[name].objects.filter(workflow=self.workflow), query[name], field=camel(name)
-            )
+            in_workflow = owners[name].objects.filter(workflow=self.workflow)
+            find(in_workflow, query[name], field=camel(name))
             # This filter implies the workflow. Naming that too makes SQLite read all its runs.
             rows = self.queryset
         filters = {name: query[name] for name in (*owners, "status") if name in query}

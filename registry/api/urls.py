@@ -1,3 +1,5 @@
+"""The API's routes, with the right and the body limit of each one that needs its own."""
+
 from typing import Any
 
 from csp.constants import NONCE, SELF, UNSAFE_INLINE

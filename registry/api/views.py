@@ -57,9 +57,8 @@ class RegistryViewSet(GenericViewSet):
         return find(self.rows(), self.kwargs[self.lookup_url_kwarg])
 
     def body(self, serializer_class: Any = None, **options: Any) -> Any:
-        return _validated(
-            (serializer_class or self.serializer_class)(data=self.request.data, **options)
-        )
+        serializer_class = serializer_class or self.serializer_class
+        return _validated(serializer_class(data=self.request.data, **options))
 
     def object_without_body(self) -> Any:
         """The row for an action that takes no fields, which are refused rather than ignored."""
@@ -72,9 +71,8 @@ class RegistryViewSet(GenericViewSet):
 
     def pair(self, serializer_class: type[Query]) -> tuple[Any, Any]:
         """The baseline and the candidate that the query names."""
-        ids = [
-            (name, pk) for name, pk in self.query(serializer_class).items() if name.endswith("_id")
-        ]
+        query = self.query(serializer_class)
+        ids = [(name, pk) for name, pk in query.items() if name.endswith("_id")]
         baseline, candidate = (find(self.rows(), pk, field=camel(name)) for name, pk in ids)
         return baseline, candidate
 

@@ -1,3 +1,5 @@
+"""The endpoints for workflows and their prompt versions."""
+
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -59,9 +61,8 @@ class WorkflowViewSet(RegistryViewSet):
 
     @documented("Rename, describe or archive a workflow", example={"status": "ARCHIVED"})
     def partial_update(self, *_: Any, **__: Any) -> Response:
-        return self.show(
-            workflows.update_workflow(workflow=self.workflow, **self.body(partial=True))
-        )
+        workflow = workflows.update_workflow(workflow=self.workflow, **self.body(partial=True))
+        return self.show(workflow)
 
 
 @extend_schema_view(
@@ -87,8 +88,5 @@ class PromptVersionViewSet(RegistryViewSet):
 
     @documented("Change a prompt version's status or notes", example={"status": "ACTIVE"})
     def partial_update(self, *_: Any, **__: Any) -> Response:
-        return self.show(
-            workflows.update_prompt_version(
-                prompt_version=self.get_object(), **self.body(partial=True)
-            )
-        )
+        prompt, fields = self.get_object(), self.body(partial=True)
+        return self.show(workflows.update_prompt_version(prompt_version=prompt, **fields))

@@ -43,7 +43,7 @@ def tone(status: str) -> str:
 
 @register.filter
 def words(name: str) -> str:
-    """NOT_COMPARABLE and requiredFact as a reader would write them."""
+    """Spells a name such as NOT_COMPARABLE or requiredFact as plain words."""
     return re.sub(r"_|(?<=[a-z])(?=[A-Z])", " ", str(name)).capitalize()
 
 
@@ -104,7 +104,7 @@ def split_off_names(reason: str) -> tuple[str, str]:
 
 @register.filter
 def entries(mapping: dict[str, Any]) -> list[tuple[str, Any]]:
-    """In a template, `.items` would find a user's own key of that name."""
+    """Lists a mapping's items. In a template, `.items` would find a user's key of that name."""
     return list(mapping.items())
 
 

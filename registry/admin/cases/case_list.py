@@ -76,7 +76,7 @@ class CaseAdmin(ReadOnlyList):
         return search_cases(queryset, search_term), False
 
     def get_paginator(self, request: HttpRequest, queryset: Any, per_page: int, *_: Any) -> Any:
-        """Counts them all, because "Select all" must say how many it changes."""
+        """Counts every case, because "Select all" must say how many it changes."""
         return Paginator(queryset, per_page)
 
     @admin.display(description="name", ordering="name_key")

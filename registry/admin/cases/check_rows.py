@@ -60,7 +60,7 @@ _FLAGS = ("negate", "critical")
 
 
 class Checks(Rows):
-    """A check that its type's boxes cannot hold is a row of JSON."""
+    """A list of checks. One that its type's boxes cannot hold is a row of JSON."""
 
     template = "registry/case/rows/check.html"
     as_json = Mappings()

@@ -36,7 +36,7 @@ TARGETS = {
 }
 KEYED = ("input", "expected", "reference")
 KINDS = {"text": "Text", "number": "Number", "boolean": "Yes or no", "list": "List", "json": "JSON"}
-# Only sure guesses. Shown to the model, a column of answers would pass every case.
+# Only sure guesses are made: a column of answers that the model saw would pass every case.
 _INPUTS = ("input", "question", "prompt", "message", "text", "query")
 _ANSWERS = ("expectedanswer", "answer", "expected", "correctanswer", "idealanswer", "target")
 _OBJECTS = ("reference", "expectedoutput")
@@ -48,7 +48,7 @@ class Choice(NamedTuple):
     is_known: bool
     is_remembered: bool
     target: str
-    """Blank until it is chosen."""
+    """The target is blank until it is chosen."""
     key: str
     kind: str
 
@@ -82,14 +82,14 @@ def choices(
         if is_remembered:
             chosen |= (workflow.import_choices or {}).get(squash(header), {})
         chosen |= typed.get(squash(header), {})
-        if chosen["target"] not in (*TARGETS, *[AS_NAMED] * is_known):
+        if chosen["target"] not in TARGETS and not (is_known and chosen["target"] == AS_NAMED):
             chosen["target"] = ""
         samples = [clip(as_text(value), 120) for value in values]
         yield Choice(header, samples, is_known, is_remembered, **chosen)
 
 
 def _sent_choices(sent: Mapping[str, Any]) -> Iterator[tuple[str, dict[str, str]]]:
-    """By header and not by place, since another file may have been chosen meanwhile."""
+    """Yields the choices by header, not by place, since another file may have been chosen."""
     for name in sent:
         if column := re.fullmatch(r"(column-\d+)-header", name):
             boxes = {box: sent.get(f"{column[1]}-{box}", "").strip() for box in ("key", "kind")}

@@ -27,6 +27,7 @@ from registry.admin.cases.form import (
 from registry.admin.cases.rows import Rows, as_typed, same
 from registry.admin.shared.answers import shown_output
 from registry.admin.shared.diffs import conflict_notice, differences, text_diff
+from registry.admin.shared.figures import plot
 from registry.admin.shared.pages import (
     REFUSALS,
     FormPage,
@@ -36,7 +37,6 @@ from registry.admin.shared.pages import (
     page_of,
     row_from_query,
 )
-from registry.admin.shared.summaries import plot
 from registry.models import (
     CaseRevision,
     EvaluationCase,
@@ -51,6 +51,8 @@ from registry.services import cases, trials
 CASES = EvaluationCase.objects.select_related("workflow", "revision")
 RUNS_SHOWN = 30
 REVISIONS_SHOWN = 10
+# Turns answer one another, so two editors' conversations are not mixed.
+_WHOLE = ("messages",)
 
 
 class CasePage(Page):
@@ -82,45 +84,8 @@ def _as_text(revision: CaseRevision) -> str:
     return json.dumps({"name": revision.name, **revision.content}, indent=2, ensure_ascii=False)
 
 
-# Turns answer one another, so two editors' conversations are not mixed.
-_WHOLE = ("messages",)
-
-
-def on_top(opened: dict[str, Any], mine: dict[str, Any], theirs: dict[str, Any]) -> dict[str, Any]:
-    """Of the form's values. Where both changed one key or one box, mine wins."""
-    merged = {}
-    for name, value in mine.items():
-        sides = (opened[name], value, theirs[name])
-        if same(opened[name], value):
-            merged[name] = theirs[name]
-        elif same(opened[name], theirs[name]) or name in _WHOLE:
-            merged[name] = value
-        elif any(isinstance(side, dict) for side in sides):
-            merged[name] = _keys(*(side or {} for side in sides))
-        else:
-            merged[name] = _items(*sides) if isinstance(value, list) else value
-    return merged
-
-
-def _keys(opened: dict[str, Any], mine: dict[str, Any], theirs: dict[str, Any]) -> dict[str, Any]:
-    def is_untouched(key: str) -> bool:
-        return same(opened[key], mine[key]) if key in opened and key in mine else False
-
-    edits = {key: mine.get(key, MISSING) for key in opened | mine if not is_untouched(key)}
-    return {key: value for key, value in (theirs | edits).items() if value is not MISSING}
-
-
-def _items(opened: list[Any], mine: list[Any], theirs: list[Any]) -> list[Any]:
-    kept = [item for item in theirs if _has(mine, item) or not _has(opened, item)]
-    return kept + [item for item in mine if not _has([*opened, *theirs], item)]
-
-
-def _has(items: list[Any], item: Any) -> bool:
-    return any(same(each, item) for each in items)
-
-
 class CaseFormPage(FormPage):
-    """Its other buttons show the form again as it was typed, and store nothing."""
+    """The form for a case. Only Save stores anything; other buttons show it again as typed."""
 
     template = "registry/case/form.html"
     section = "evaluationcase"
@@ -249,16 +214,14 @@ class EditCase(CaseFormPage):
         notice = "Saved. Earlier runs keep their results until their batch is rescored."
         messages.success(self.request, notice if edits else "Nothing was changed.")
         back = self.request.GET.get("next", "")
-        return (
-            back
-            if back[:1] == "/" and url_has_allowed_host_and_scheme(back, None)
-            else page_of(case)
-        )
+        if back.startswith("/") and url_has_allowed_host_and_scheme(back, None):
+            return back
+        return page_of(case)
 
     def _on_top(self, form: CaseForm, case: EvaluationCase) -> CaseForm:
         mine = initial_values(case, self.opened, form.edits(self.opened.content))
         opened, theirs = (initial_values(case, each) for each in (self.opened, case.current))
-        return CaseForm(initial=on_top(opened, mine, theirs))
+        return CaseForm(initial=_merged(opened, mine, theirs))
 
     def _as_opened(self, form: CaseForm) -> dict[str, Any]:
         typed = form.cleaned_data
@@ -272,3 +235,38 @@ class EditCase(CaseFormPage):
 
 def _fields(case: EvaluationCase, revision: CaseRevision) -> dict[str, Any]:
     return revision.definition.all_fields() | {"taskType": case.task_type, "enabled": case.enabled}
+
+
+def _merged(opened: dict[str, Any], mine: dict[str, Any], theirs: dict[str, Any]) -> dict[str, Any]:
+    """Merges two editors' values of the form. Where both changed one key or box, mine wins."""
+    merged = {}
+    for name, value in mine.items():
+        sides = (opened[name], value, theirs[name])
+        if same(opened[name], value):
+            merged[name] = theirs[name]
+        elif same(opened[name], theirs[name]) or name in _WHOLE:
+            merged[name] = value
+        elif any(isinstance(side, dict) for side in sides):
+            merged[name] = _merged_keys(*(side or {} for side in sides))
+        else:
+            merged[name] = _merged_items(*sides) if isinstance(value, list) else value
+    return merged
+
+
+def _merged_keys(
+    opened: dict[str, Any], mine: dict[str, Any], theirs: dict[str, Any]
+) -> dict[str, Any]:
+    def is_untouched(key: str) -> bool:
+        return same(opened[key], mine[key]) if key in opened and key in mine else False
+
+    edits = {key: mine.get(key, MISSING) for key in opened | mine if not is_untouched(key)}
+    return {key: value for key, value in (theirs | edits).items() if value is not MISSING}
+
+
+def _merged_items(opened: list[Any], mine: list[Any], theirs: list[Any]) -> list[Any]:
+    kept = [item for item in theirs if _has(mine, item) or not _has(opened, item)]
+    return kept + [item for item in mine if not _has([*opened, *theirs], item)]
+
+
+def _has(items: list[Any], item: Any) -> bool:
+    return any(same(each, item) for each in items)

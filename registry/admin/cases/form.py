@@ -1,4 +1,4 @@
-"""The form for a case. It sends only what was edited, so everything else stays as it is."""
+"""The forms that edit a case and try it. Only what was edited is sent, so the rest stays."""
 
 import re
 from collections.abc import Mapping
@@ -104,7 +104,10 @@ class CaseForm(ServiceForm):
         return {field.name: field.data for field in self}
 
     def switched(self, name: str) -> dict[str, Any]:
-        """As `typed`, with a field's boxes as JSON or its JSON as boxes. Raises ValidationError."""
+        """Returns what was typed, with one field switched between boxes and JSON.
+
+        It raises ValidationError if the field cannot be switched.
+        """
         field, typed = self.fields[name], self.typed()
         assert isinstance(field, Rows)
         value, to_boxes = field.clean(typed[name]), isinstance(typed[name], str)
@@ -113,7 +116,7 @@ class CaseForm(ServiceForm):
             raise forms.ValidationError("Boxes cannot hold this as it is, so it stays JSON.")
         if name == "expected_output" and isinstance(other, TypedRows):
             critical = self.fields["critical_expected_fields"]
-            tick(other, critical.clean(typed["critical_expected_fields"]))
+            _tick(other, critical.clean(typed["critical_expected_fields"]))
         elif name == "expected_output":
             typed["critical_expected_fields"] = self._ticked()
         return typed | {name: other}
@@ -159,7 +162,7 @@ class CaseForm(ServiceForm):
         return value
 
 
-def tick(rows: TypedRows, critical: list[str]) -> None:
+def _tick(rows: TypedRows, critical: list[str]) -> None:
     keys = set(map(nfc, critical))
     for row in rows:
         if nfc(row["key"]) in keys:
@@ -171,7 +174,7 @@ def initial_values(
     revision: CaseRevision | None,
     edits: Mapping[str, Any] | None = None,
 ) -> dict[str, Any]:
-    """`edits` are shown in place of what the revision has."""
+    """The form's initial values, with any `edits` in place of what the revision has."""
     task_type, enabled = (case.task_type, case.enabled) if case else (DEFAULT_TASK_TYPE, True)
     given: dict[str, Any] = {"taskType": task_type, "enabled": enabled}
     given["name"] = revision.name if revision else ""
@@ -198,7 +201,7 @@ def sections(form: CaseForm, prompt: PromptVersion | None) -> dict[str, dict[str
             rows = value if isinstance(value, TypedRows) else TypedRows()
             stored = not (form.is_bound or isinstance(form.initial[name], TypedRows))
             if name == "expected_output" and stored and rows:
-                tick(rows, form.initial["critical_expected_fields"])
+                _tick(rows, form.initial["critical_expected_fields"])
             fixed = placeholders if name == "input_payload" else ()
             found[name] = {
                 "field": form[name],
@@ -212,8 +215,9 @@ def sections(form: CaseForm, prompt: PromptVersion | None) -> dict[str, dict[str
 def with_blank_inputs(
     initial: dict[str, Any], workflow: Workflow, prompt: PromptVersion | None
 ) -> dict[str, Any]:
-    """Adds a box for each placeholder that the input lacks. With none, a new case gets the boxes
-    of the workflow's last one.
+    """Adds a box for each placeholder that the input lacks.
+
+    If the prompt has no placeholders, a new case gets the boxes of the workflow's last case.
     """
     field, payload = CaseForm.base_fields["input_payload"], initial["input_payload"]
     assert isinstance(field, Rows)
@@ -232,7 +236,7 @@ def with_blank_inputs(
 
 
 def _placeholders(prompt: PromptVersion | None) -> dict[str, Any]:
-    """By the key that fills each. A path also finds a key with dots in it."""
+    """The prompt's placeholders, by the input key that fills each. A key may hold dots."""
     return {".".join(path.steps): path for path in prompt.prompt.placeholders} if prompt else {}
 
 
@@ -240,6 +244,7 @@ class TrialForm(ServiceForm):
     prefix = "trial"
     # Saving the case must not wait for these.
     use_required_attribute = False
+    own_direction = ("prompt_version", "model_name", "raw_output")
 
     prompt_version = forms.ModelChoiceField(
         PromptVersion.objects.none(), empty_label=None, required=False
@@ -247,7 +252,7 @@ class TrialForm(ServiceForm):
     provider = forms.ChoiceField(
         choices=[choice for choice in provider_choices() if choice[0] not in (PYTHON, MANUAL)]
     )
-    model_name = forms.CharField(required=False, widget=forms.TextInput({"dir": "auto"}))
+    model_name = forms.CharField(required=False)
     endpoint = forms.CharField(
         required=False, empty_value=None, help_text="Its name on the server, if it has one."
     )
@@ -263,7 +268,6 @@ class TrialForm(ServiceForm):
         super().__init__(*args, **kwargs)
         choice: Any = self.fields["prompt_version"]
         choice.queryset = workflow.prompt_versions.order_by("-pk")
-        choice.widget.attrs["dir"] = self.fields["raw_output"].widget.attrs["dir"] = "auto"
 
     def settings(self, last: ExperimentRow | None) -> dict[str, Any]:
         """What was typed, with the last experiment's judge, and its options if they still apply."""

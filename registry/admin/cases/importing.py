@@ -18,10 +18,7 @@ from evaluation.casefiles import (
     read_cases,
     write_cases,
 )
-from evaluation.casefiles.columns import (
-    Headers,
-    squash,
-)
+from evaluation.casefiles.columns import Headers, squash
 from evaluation.casefiles.reading import survey
 from registry.admin.cases.choices import AS_NAMED, KEYED, KINDS, TARGETS, Choice, choices
 from registry.admin.cases.preview import preview, tally
@@ -48,11 +45,7 @@ class ImportForm(ServiceForm):
     remove = forms.BooleanField(
         required=False, label="Remove from its cases whatever the file has no column for"
     )
-
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
-        for name in ("sheet", "columns"):
-            self.fields[name].widget.attrs["dir"] = "auto"
+    own_direction = ("sheet", "columns")
 
     def clean_columns(self) -> list[str]:
         """Takes the command's options too, as they are pasted from the manual."""
@@ -111,7 +104,7 @@ class ImportCases(WorkflowFormPage):
 
 
 def _content(upload: Any) -> IO[bytes] | bytes:
-    """For one reader, which closes the file that it is given."""
+    """Opens the upload afresh, because each reader closes the file that it is given."""
     if isinstance(upload, TemporaryUploadedFile):
         return open(upload.temporary_file_path(), "rb")
     return b"".join(upload.chunks())

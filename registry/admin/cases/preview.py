@@ -23,20 +23,11 @@ from registry.services.imports import Change, Imported, ImportPlan
 
 KEYS_SHOWN = 3
 EXCERPT_LENGTH = 120
-
-
-def input_excerpt(case: Case) -> list[tuple[str, str]]:
-    """Its first keys with their values, or else the conversation's last turn."""
-    pairs = list(islice(case.input_payload.items(), KEYS_SHOWN))
-    pairs = pairs or [(turn.role, turn.text) for turn in read_messages(case.messages or ())][-1:]
-    return [(clip(key, 40), clip(as_text(value), EXCERPT_LENGTH)) for key, value in pairs]
-
-
 MOST_SHOWN = 50
 # A row's likeness is measured against this many of the cases that the file leaves out.
 MOST_COMPARED = 200
 LIKENESS = 0.85
-# Each is looked for inside every other.
+# Each expected phrase is looked for inside every other, so their number is bounded.
 MOST_PHRASES = 500
 
 
@@ -48,10 +39,6 @@ class Shown(NamedTuple):
     twin: EvaluationCase | None
     """A case that the file leaves out, and that this row may be a correction of."""
     is_matched: bool
-
-
-def tally(done: Imported) -> str:
-    return "{created:,} new, {updated:,} updated, {unchanged:,} unchanged".format(**done.counts)
 
 
 def preview(
@@ -70,14 +57,15 @@ def preview(
             case = change.entry.case
             unchecked += not case.checks
             judged += case.needs_judge
-            missing_inputs.update(
-                prompt.prompt.missing_fields(case.input_payload) if prompt else ()
-            )
+            if prompt:
+                missing_inputs.update(prompt.prompt.missing_fields(case.input_payload))
             if len(phrases) < MOST_PHRASES and (phrase := phrase_of(case)):
                 phrases[phrase] = None
-            weakened += (is_weakened := _loses_a_check(change))
-            if len(first := groups.get(_group(change, matches, is_weakened), [])) < MOST_SHOWN:
-                first.append(change)
+            is_weakened = _loses_a_check(change)
+            weakened += is_weakened
+            name = _group(change, matches, is_weakened)
+            if name in groups and len(groups[name]) < MOST_SHOWN:
+                groups[name].append(change)
     left_out = plan.left_out()
     others = EvaluationCase.objects.filter(pk__in=left_out[-MOST_COMPARED:])
     twins = {_gist(case.current.definition): case for case in others.select_related("revision")}
@@ -89,10 +77,9 @@ def preview(
     # Those that ask for a decision come first.
     rows.sort(key=lambda row: not (row.twin or row.same_input))
     wants_json = prompt and prompt.output_format == OutputFormat.JSON
+    expects_prose = (EXPECTED_ANSWER, None) in entries.columns
     return {
-        "json_prompt": prompt
-        if wants_json and (EXPECTED_ANSWER, None) in entries.columns
-        else None,
+        "json_prompt": prompt if wants_json and expects_prose else None,
         "tally": tally(done),
         "total": len(entries),
         "changed": len(done.created) + len(done.updated),
@@ -111,6 +98,17 @@ def preview(
     }
 
 
+def tally(done: Imported) -> str:
+    return "{created:,} new, {updated:,} updated, {unchanged:,} unchanged".format(**done.counts)
+
+
+def input_excerpt(case: Case) -> list[tuple[str, str]]:
+    """The input's first keys with their values, or else the conversation's last turn."""
+    pairs = list(islice(case.input_payload.items(), KEYS_SHOWN))
+    pairs = pairs or [(turn.role, turn.text) for turn in read_messages(case.messages or ())][-1:]
+    return [(clip(key, 40), clip(as_text(value), EXCERPT_LENGTH)) for key, value in pairs]
+
+
 def _group(change: Change, matches: Mapping[str, str], is_weakened: bool) -> str:
     if change.entry.case.name in matches:
         return "matched"
@@ -120,7 +118,7 @@ def _group(change: Change, matches: Mapping[str, str], is_weakened: bool) -> str
 
 
 def _loses_a_check(change: Change) -> bool:
-    """Whether it is left with fewer checks, or fewer critical ones."""
+    """Whether the case is left with fewer checks, or fewer critical ones."""
     if change.stored is None or change.fate == "unchanged":
         return False
     old, new = change.stored.current.definition.checks, change.entry.case.checks
@@ -132,7 +130,7 @@ def _shown(change: Change, twins: Mapping[str, EvaluationCase], *, is_matched: b
     if stored is None:
         near = get_close_matches(_gist(entry.case), twins, n=1, cutoff=LIKENESS)
         twin = twins[near[0]] if near else None
-        # In words, since a check that the import adds was never written as JSON.
+        # Checks are shown in words, since one that the import adds was never written as JSON.
         checks = [_in_words(check) for check in entry.case.checks if check.type in CHECK_TYPES]
         found = differences({}, entry.case.all_fields() | {"name": None, "checks": checks})
         return Shown("NEW", entry.case, found, change.same_input, twin, False)
@@ -148,12 +146,12 @@ def _shown(change: Change, twins: Mapping[str, EvaluationCase], *, is_matched: b
 
 
 def _in_words(check: Any) -> str:
-    """A target would cut a criterion short."""
+    """Describes a check. A judge's criterion is given whole, since its target is clipped."""
     is_plain_criterion = check.type == JUDGE and not (check.negate or check.path)
     return f"by the judge: {check.value}" if is_plain_criterion else check.target
 
 
 def _gist(case: Case) -> str:
-    """Short, because measuring likeness takes the square of the length."""
+    """A short text of the input, because measuring likeness takes the square of the length."""
     in_order = case.replace(input_payload=dict(sorted(case.input_payload.items())))
     return fold(" ".join(text for _, text in input_excerpt(in_order)))[:200]

@@ -15,6 +15,10 @@ from providers.conversation import ROLES
 from registry.admin.shared.forms import JsonObject, Mappings, Text
 from registry.templatetags.workspace import readable
 
+# Every box is a field of the request, and Django refuses a request with over 1,000.
+MOST_ROWS = 30
+Row = dict[str, str]
+
 
 class Kind(NamedTuple):
     label: str
@@ -49,24 +53,24 @@ USUAL = ("text", "crlf", "number", "boolean", "list", "empty", "null", "json")
 
 
 def as_typed(text: str) -> str:
-    """With the line ends that a browser's box has, whatever it was given and whatever it sends."""
+    """Gives a text the line ends that it has in a browser's box."""
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def same(one: Any, other: Any) -> bool:
-    """Stricter than `==`, for which 1, 1.0 and true are equal and keys have no order."""
+    """Compares more strictly than `==`, which ignores key order and equates 1, 1.0 and true."""
     return json.dumps(one) == json.dumps(other)
 
 
-def is_left_blank(kind: str, text: str) -> bool:
+def _is_left_blank(kind: str, text: str) -> bool:
     return not text.strip() and (kind not in KINDS or KINDS[kind].needs_text)
 
 
 def from_box(kind: str, text: str, *, trim: bool) -> Any:
-    """Raises CellError."""
+    """Reads a box's text as a value of this kind, or raises CellError."""
     if kind not in KINDS:
         raise CellError("Choose what kind of value it is.")
-    if is_left_blank(kind, text):
+    if _is_left_blank(kind, text):
         raise CellError("It has no value. Fill it in, or remove it.")
     if text.strip() and kind in ("empty", "null"):
         raise CellError(f"{KINDS[kind].label} takes no value. Clear it, or choose another kind.")
@@ -88,18 +92,12 @@ def kind_choices(kinds: tuple[str, ...], chosen: str) -> list[tuple[str, str]]:
     return [(kind, KINDS[kind].label) for kind in kinds if kind != "crlf" or kind == chosen]
 
 
-# Every box is a field of the request, and Django refuses a request with over 1,000.
-MOST_ROWS = 30
-
-Row = dict[str, str]
-
-
 class TypedRows(list[Row]):
     """What the boxes hold, as opposed to a stored list."""
 
 
 class RowsWidget(forms.Textarea):
-    """Its rows' boxes are named `field-number-box`. It is itself the box for JSON."""
+    """Reads the boxes named `field-number-box`, and is itself the box for JSON."""
 
     def value_from_datadict(self, data: Any, files: Any, name: str) -> str | TypedRows:
         if name in data:
@@ -112,10 +110,10 @@ class RowsWidget(forms.Textarea):
 
 
 class Rows(forms.Field):
-    """Its value is a stored one, `TypedRows`, or the text of the box for JSON."""
+    """A field whose value is a stored one, `TypedRows`, or the text of the box for JSON."""
 
     template: str
-    """Of one row."""
+    """The template of one row."""
     as_json: Text
     additions: list[tuple[str, Row]]
     """The rows that can be added, each with its label."""
@@ -135,7 +133,7 @@ class Rows(forms.Field):
         return {**row, "kinds": kind_choices(USUAL, row.get("kind", ""))}
 
     def rows_of(self, value: Any) -> TypedRows | None:
-        """None if boxes would not give this very value back."""
+        """Returns the value as rows, or None if boxes would not give this very value back."""
         if len(value or ()) <= MOST_ROWS:
             with suppress(forms.ValidationError):
                 rows = TypedRows(self.write(value) if value else ())
@@ -163,10 +161,9 @@ class Pairs(Rows):
     as_json = JsonObject(required=False)
 
     def __init__(self, *, add: str, is_input: bool = False, **options: Any) -> None:
-        """An input is sent as typed, and a blank box leaves its key out. Elsewhere a stray space
-        would only make a check fail, and a blank box would lose one.
-        """
         super().__init__(**options)
+        # An input is sent as typed, and a blank box leaves its key out. Elsewhere a stray space
+        # would only make a check fail, and a blank box would lose one.
         self._is_input = is_input
         self.additions = [(add, {"kind": "text"})]
 
@@ -180,7 +177,7 @@ class Pairs(Rows):
         value: dict[str, Any] = {}
         for row in rows:
             key, kind, text = row.get("key", "").strip(), row.get("kind", ""), row.get("value", "")
-            if is_left_blank(kind, text) and (self._is_input or not key):
+            if _is_left_blank(kind, text) and (self._is_input or not key):
                 continue
             if not key:
                 raise forms.ValidationError(f"The value '{clip(text, 40)}' needs a name.")

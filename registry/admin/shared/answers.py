@@ -1,4 +1,7 @@
-"""An output cut into spans of plain text, so that templates can mark it and still escape it all."""
+"""An answer as the pages show it: its tool calls, its fields and the phrases that checks found.
+
+Text is cut into spans, so that templates can mark it and still escape all of it.
+"""
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
@@ -21,6 +24,9 @@ from providers import CallUsage, Message, Step, ToolCall, ToolResult
 from registry.admin.shared.markdown import rendered_markdown
 from registry.models import Result, ResultSource
 
+LONGEST_SHOWN = 50_000
+_CONTEXT = 3  # as far as matching looks around a phrase, for the edge of a word or a number
+
 
 class Line(NamedTuple):
     speaker: str
@@ -29,47 +35,6 @@ class Line(NamedTuple):
     differs: bool = False
     step: Step | None = None
     """The step that this line heads, in place of a text."""
-
-
-def message_lines(messages: Iterable[Message]) -> Iterator[Line]:
-    for message in messages:
-        for part in message.parts:
-            if isinstance(part, ToolCall):
-                yield Line("called", part.arguments_text, part.name)
-            elif isinstance(part, ToolResult):
-                yield Line("returned", part.text, part.name)
-            else:
-                yield Line(message.role, part.text)
-
-
-def transcript_lines(answer: Answer, marked: int | None) -> Iterator[Line]:
-    """`marked` counts calls from 0. Just past the last, it marks where one is missing."""
-    calls, headed = 0, bool(answer.transcript)
-    for number, step in enumerate(answer.steps, 1):
-        if headed and (step.model or step.usage != CallUsage()):
-            yield Line(f"step {number}", step=step)
-        # The answer's own text has its place below these lines.
-        for line in message_lines(each for each in step.messages if each.calls or each.result):
-            is_call = line.speaker == "called"
-            yield line._replace(differs=is_call and calls == marked)
-            calls += is_call
-    if marked == calls:
-        yield Line("called", "nothing more" if calls else "nothing", differs=True)
-
-
-def first_difference(ours: Answer, theirs: Answer) -> int | None:
-    sides = ([canonical([c.name, c.arguments]) for c in a.calls or ()] for a in (ours, theirs))
-    return next((number for number, (a, b) in enumerate(zip_longest(*sides)) if a != b), None)
-
-
-def first_unexpected(answer: Answer, checks: Sequence[Check]) -> int | None:
-    calls = answer.calls or []
-    found = (c.first_unexpected(calls) for c in checks if isinstance(c, ToolCalls) and not c.path)
-    return min((number for number in found if number is not None), default=None)
-
-
-LONGEST_SHOWN = 50_000
-_CONTEXT = 3  # as far as matching looks around a phrase, for the edge of a word or a number
 
 
 class Span(NamedTuple):
@@ -92,7 +57,7 @@ class Output:
     checked: Result | None
     """The checks' result for this same answer, if they gave one."""
     fields: list[Field]
-    """Empty when the output is not a JSON object. `text` is then what to show."""
+    """The fields of a JSON object. Any other output has none, and is shown by `text`."""
     text: list[Span]
     clipped: bool
     turns: list[Line]
@@ -117,16 +82,16 @@ def shown_output(result: Result, other: Result | None = None) -> Output:
     ]
     raw, answer = result.answer.raw_output or "", result.answer.value
     if other and other.answer.raw_output is not None:
-        marked = first_difference(answer, other.answer.value)
+        marked = _first_difference(answer, other.answer.value)
     else:
-        marked = first_unexpected(answer, result.run.revision.definition.checks)
-    turns = list(transcript_lines(answer, marked)), answer.ends_in_call
-    if len(raw) > LONGEST_SHOWN or not (parsed := _object_of(result)):
+        marked = _first_unexpected(answer, result.run.revision.definition.checks)
+    turns = list(_transcript_lines(answer, marked))
+    is_call, clipped = answer.ends_in_call, len(raw) > LONGEST_SHOWN
+    if clipped or not (parsed := _object_of(result)):
         text = list(_text(raw[:LONGEST_SHOWN], phrases))
-        clipped = len(raw) > LONGEST_SHOWN
         is_prose = not (clipped or raw.lstrip().startswith(("{", "[{")))
         markdown = rendered_markdown(raw, partial(_marked, phrases)) if is_prose else None
-        return Output(result, checked, [], text, clipped, *turns, markdown)
+        return Output(result, checked, [], text, clipped, turns, is_call, markdown)
 
     theirs = _object_of(other) if other else None
     others = {nfc(key): canonical(value) for key, value in (theirs or {}).items()}
@@ -137,11 +102,11 @@ def shown_output(result: Result, other: Result | None = None) -> Output:
         )
         for key, value in parsed.items()
     ]
-    return Output(result, checked, fields, [], False, *turns)
+    return Output(result, checked, fields, [], False, turns, is_call)
 
 
 def _checked(result: Result) -> Result | None:
-    """An output that a reviewer put in place of the run's own has its checks' result apart."""
+    """Finds the checks' result for this answer, which may be one that a reviewer pasted."""
     if result.source == ResultSource.CHECKS:
         return result
     if (own := result.run.checks_result) and own.answer_id == result.answer_id:
@@ -223,3 +188,44 @@ def _places(text: str, check: PhraseCheck) -> Iterator[tuple[int, int]]:
         start, end = origins[hit.start()][0], origins[hit.end() - 1][1]
         if check.phrase.find(passages(text[max(start - _CONTEXT, 0) : end + _CONTEXT])):
             yield start, end
+
+
+def message_lines(messages: Iterable[Message]) -> Iterator[Line]:
+    for message in messages:
+        for part in message.parts:
+            if isinstance(part, ToolCall):
+                yield Line("called", part.arguments_text, part.name)
+            elif isinstance(part, ToolResult):
+                yield Line("returned", part.text, part.name)
+            else:
+                yield Line(message.role, part.text)
+
+
+def _transcript_lines(answer: Answer, marked: int | None) -> Iterator[Line]:
+    """Lists the steps and calls, and marks call number `marked`, counted from 0.
+
+    A number just past the last call marks the place where a call is missing.
+    """
+    calls, headed = 0, bool(answer.transcript)
+    for number, step in enumerate(answer.steps, 1):
+        if headed and (step.model or step.usage != CallUsage()):
+            yield Line(f"step {number}", step=step)
+        # The answer's own text has its place below these lines.
+        for line in message_lines(each for each in step.messages if each.calls or each.result):
+            is_call = line.speaker == "called"
+            yield line._replace(differs=is_call and calls == marked)
+            if is_call:
+                calls += 1
+    if marked == calls:
+        yield Line("called", "nothing more" if calls else "nothing", differs=True)
+
+
+def _first_difference(ours: Answer, theirs: Answer) -> int | None:
+    sides = ([canonical([c.name, c.arguments]) for c in a.calls or ()] for a in (ours, theirs))
+    return next((number for number, (a, b) in enumerate(zip_longest(*sides)) if a != b), None)
+
+
+def _first_unexpected(answer: Answer, checks: Sequence[Check]) -> int | None:
+    calls = answer.calls or []
+    found = (c.first_unexpected(calls) for c in checks if isinstance(c, ToolCalls) and not c.path)
+    return min((number for number in found if number is not None), default=None)

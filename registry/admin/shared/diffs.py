@@ -14,6 +14,7 @@ from registry.models import EvaluationBatch, PromptVersion
 CONTEXT_LINES = 2
 # Matching is quadratic at worst, so a longer rewrite is shown as one removal and one addition.
 MOST_TOKENS = 3000
+LONGEST_SIDE = 600
 _TOKEN = re.compile(r"\w+|\s+|.")
 
 
@@ -22,8 +23,16 @@ class Piece(NamedTuple):
     text: str
 
 
+class Difference(NamedTuple):
+    """One column of a case, as the pieces of its text before and after."""
+
+    column: str
+    before: list[Piece]
+    after: list[Piece]
+
+
 def text_diff(old: str, new: str) -> list[Piece]:
-    """Word by word within the lines that changed. Empty when the texts are equal."""
+    """Compares the lines that changed, word by word. Equal texts give no pieces."""
     if old == new:
         return []
     pieces: list[Piece] = []
@@ -105,25 +114,14 @@ def settings_diff(old: EvaluationBatch, new: EvaluationBatch) -> list[tuple[str,
     ]
 
 
-LONGEST_SIDE = 600
-
-
-class Difference(NamedTuple):
-    """One column of a case, as the pieces of its text before and after."""
-
-    column: str
-    before: list[Piece]
-    after: list[Piece]
-
-
 def differences(before: dict[str, Any], after: dict[str, Any]) -> list[Difference]:
-    """Between two sets of the API's fields, under the names of a case file's columns."""
+    """Compares two sets of the API's fields, under the names of a case file's columns."""
     old, new = _columns(before), _columns(after)
     found = []
     for column in old | new:
         sides = [side[column] for side in (old, new) if column in side]
         if len(sides) == 1 or json.dumps(sides[0]) != json.dumps(sides[1]):
-            # As JSON where the plain texts would look alike, as "7" and 7 do.
+            # The values are spelt as JSON where their plain texts look alike, as "7" and 7 do.
             spell = dumps if len(sides) > len(set(map(_as_lines, sides))) else _as_lines
             pieces = text_diff(*(spell(s[column]) if column in s else "" for s in (old, new)))
             found.append(Difference(column, _side(pieces, "ins"), _side(pieces, "del")))

@@ -18,7 +18,7 @@ BATCHES_RECALLED = 100
 
 
 def _settings_of(model: type[ExperimentRow]) -> list[Field]:
-    """Only a suite file can name a function."""
+    """The settings that get a box. Only a suite file can name a function."""
     names = (name for name in model.columns_of(Settings) if name != "function")
     return [fields_of(Settings)[camel(name)] for name in names]
 
@@ -72,7 +72,7 @@ class BatchForm(ExperimentForm):
             del self.fields["baseline"], self.fields["max_calls"]
 
     def clean(self) -> dict[str, Any]:
-        """The menu always has a choice, which only `auto` reads."""
+        """Drops the baseline unless `auto` will read it, since its menu always has a choice."""
         if self.cleaned_data.get("repeats") != AUTO:
             self.cleaned_data.pop("baseline", None)
         return self.cleaned_data
@@ -88,7 +88,7 @@ def last_settings(workflow: Workflow) -> dict[str, Any]:
 
 
 def recent_models(workflow: Workflow) -> list[dict[str, Any]]:
-    """Each model with what it last ran with, as the form's fields spell it. Newest first."""
+    """Lists each recent model with the settings that it last ran with, newest first."""
     found: dict[tuple[Any, ...], dict[str, Any]] = {}
     for batch in _experiments(workflow)[:BATCHES_RECALLED]:
         model = _values(batch, "provider", "endpoint", "model_name")
@@ -99,7 +99,7 @@ def recent_models(workflow: Workflow) -> list[dict[str, Any]]:
 
 
 def _experiments(workflow: Workflow) -> QuerySet[EvaluationBatch]:
-    """Newest first, without the retries and rescores, whose settings nobody chose just then."""
+    """The batches, newest first, without the reruns, whose settings nobody chose just then."""
     return workflow.evaluationbatch_set.filter(parent=None).order_by("-pk")
 
 

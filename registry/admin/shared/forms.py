@@ -16,14 +16,18 @@ from evaluation.common.specs import Field, camel, snake
 class ServiceForm(forms.Form):
     spec_fields: ClassVar[Sequence[Field]] = ()
     """Each of these gets a box, unless the form declares its own under that name."""
+    own_direction: ClassVar[Sequence[str]] = ()
+    """These boxes take their writing direction from what is typed in them."""
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.label_suffix = ""
         undeclared = (field for field in self.spec_fields if snake(field.key) not in self.fields)
-        self.derived = {snake(field.key): box_for(field) for field in undeclared}
+        self.derived = {snake(field.key): _box_for(field) for field in undeclared}
         self.fields |= self.derived
         self.order_fields(self.field_order)
+        for name in self.own_direction:
+            self.fields[name].widget.attrs["dir"] = "auto"
 
     def refuse(self, error: Exception) -> None:
         """Puts each of a service's messages beside the field that it is about."""
@@ -68,7 +72,7 @@ class Lines(Text):
 
 
 class JsonObject(Text):
-    """Read as strictly as the API reads JSON, and with its keys in the order typed."""
+    """A JSON object, read as strictly as the API reads one, with its keys in the order typed."""
 
     def __init__(self, **options: Any) -> None:
         super().__init__(code=True, **options)
@@ -112,7 +116,7 @@ class Mappings(Text):
             raise forms.ValidationError(f"Line {number}: {error.problems[0].message}") from None
 
 
-def box_for(field: Field) -> forms.Field:
+def _box_for(field: Field) -> forms.Field:
     """The form's field for a field of a specification."""
     is_list, text = field.json_type == "array", field.about.description.replace("`", "")
     example = field.about.example.strip("[]")
@@ -125,9 +129,8 @@ def box_for(field: Field) -> forms.Field:
         return (forms.NullBooleanField if field.default is None else forms.BooleanField)(**options)
     options["required"] = bool(field.default)
     if field.choices:
-        choices = [
-            (each, each) for each in (field.choices if field.default else ("", *field.choices))
-        ]
+        offered = field.choices if field.default else ("", *field.choices)
+        choices = [(each, each) for each in offered]
         return forms.TypedChoiceField(choices=choices, empty_value=None, **options)
     if field.json_type == "string":
         return forms.CharField(empty_value=field.default, **options)

@@ -13,6 +13,7 @@ from django.http import Http404, HttpRequest
 from django.utils.html import format_html
 from django.utils.text import capfirst
 
+from evaluation.common.text import clip
 from registry.admin.shared.pages import AdminView, IdConverter, Page, page_of, route
 from registry.models import Text
 from registry.models.base import OrderedJSONField
@@ -170,6 +171,11 @@ class ReadOnlyList(admin.ModelAdmin):
 
 def link(row: Model | None) -> str:
     return format_html('<a href="{}">{}</a>', page_of(row), row) if row else "—"
+
+
+def excerpt(text: str | None, length: int) -> str:
+    """The start of a text, in its own writing direction."""
+    return format_html('<span dir="auto">{}</span>', clip(text or "", length))
 
 
 def _containing(model: Any, field: str, word: str) -> Q:

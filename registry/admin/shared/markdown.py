@@ -12,7 +12,7 @@ from django.utils.safestring import SafeString, mark_safe
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
-# What formatting may take the place of. If any other character is lost, the source is shown.
+# Formatting may replace these characters. If any other is lost, the source is shown.
 _MARKUP = set("*_~`#>|-+=:[]()<\"'.")
 _PRODUCT = re.compile(r"[0-9A-Za-z)]\*+[0-9(]")  # 2*3*4 would read as 234
 _PLAIN = {"paragraph_open", "paragraph_close", "inline", "text", "softbreak"}
@@ -46,7 +46,10 @@ _PARSER = _Parser("js-default", {"breaks": True}).disable(
 
 
 def rendered_markdown(source: str, marked: Callable[[str], str]) -> SafeString | None:
-    """None for plain text, and where only the source is faithful. `marked` escapes some text."""
+    """Returns None for plain text, and where formatting would lose part of the source.
+
+    `marked` escapes a piece of text and marks the phrases in it.
+    """
     blocks = _PARSER.parse(source)
     tokens = [token for block in blocks for token in (block, *(block.children or ()))]
     if _PRODUCT.search(source) or all(token.type in _PLAIN for token in tokens):

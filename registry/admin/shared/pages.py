@@ -23,6 +23,7 @@ from registry.models import Workflow, WorkflowStatus
 from registry.services.accounts import GROUP_WITH, Right
 
 Row = TypeVar("Row", bound=Model)
+REFUSALS = (InvalidInput, Refusal, CaseFileError)
 
 
 class IdConverter(IntConverter):
@@ -54,17 +55,12 @@ def row_from_query(request: HttpRequest, parameter: str, rows: QuerySet[Row]) ->
     return get_row(rows, pk) if pk else None
 
 
-REFUSALS = (InvalidInput, Refusal, CaseFileError)
+def active_workflows() -> QuerySet[Workflow]:
+    return Workflow.objects.filter(status=WorkflowStatus.ACTIVE).order_by("name_key")
 
 
 def route(site: AdminSite, pattern: str, page: type["AdminView"], name: str) -> URLPattern:
     return path(pattern, site.admin_view(page.as_view(site=site)), name=name)
-
-
-def require(request: HttpRequest, right: Right) -> None:
-    if not request.user.has_perm(right):
-        group = GROUP_WITH[right]
-        raise PermissionDenied(f"This needs the {group} group. An administrator can add you to it.")
 
 
 class AdminView(View):
@@ -74,12 +70,12 @@ class AdminView(View):
     right = Right.READ
     right_to_write = Right.EDIT
     rows: QuerySet[Any]
-    """Where the id in the path is looked up."""
+    """The id in the path is looked up among these rows."""
 
     def dispatch(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
-        require(request, self.right)
+        _require(request, self.right)
         if request.method not in ("GET", "HEAD"):
-            require(request, self.right_to_write)
+            _require(request, self.right_to_write)
         return super().dispatch(request, *args, **kwargs)
 
     @cached_property
@@ -168,8 +164,7 @@ class WorkflowFormPage(FormPage):
         return super().post(request) if self.workflow else self._choose()
 
     def _choose(self) -> HttpResponseBase:
-        active = Workflow.objects.filter(status=WorkflowStatus.ACTIVE).order_by("name_key")
-        context = {"title": self.title, "section": self.section, "choices": active}
+        context = {"title": self.title, "section": self.section, "choices": active_workflows()}
         common = self.site.each_context(self.request)
         return TemplateResponse(self.request, "registry/choose_workflow.html", common | context)
 
@@ -182,7 +177,8 @@ class ActionPage(AdminView):
         raise NotImplementedError
 
     def origin(self) -> str:
-        raise NotImplementedError
+        """Returns the page that the button is on."""
+        return page_of(self.row)
 
     def post(self, request: HttpRequest, **_: Any) -> HttpResponseBase:
         try:
@@ -190,3 +186,9 @@ class ActionPage(AdminView):
         except REFUSALS as error:
             messages.error(request, str(error))
             return HttpResponseRedirect(self.origin())
+
+
+def _require(request: HttpRequest, right: Right) -> None:
+    if not request.user.has_perm(right):
+        group = GROUP_WITH[right]
+        raise PermissionDenied(f"This needs the {group} group. An administrator can add you to it.")

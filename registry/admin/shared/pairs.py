@@ -26,6 +26,7 @@ from registry.models import (
     PromptVersion,
     Result,
     Snapshot,
+    Workflow,
 )
 from registry.queries import comparisons
 from registry.queries.baselines import default_gate
@@ -34,6 +35,7 @@ from registry.queries.repositories import gate_of_run, snapshot_runs
 from registry.services.results import draft_result
 
 BATCHES = EvaluationBatch.objects.select_related("workflow", "prompt_version")
+BATCHES_OFFERED = 100
 
 
 @dataclass(frozen=True)
@@ -41,21 +43,24 @@ class Pair:
     baseline: EvaluationBatch
     candidate: EvaluationBatch
     approval: Baseline | None = None
-    """Set when the baseline side is a named baseline, and so frozen."""
+    """The named baseline that froze the baseline side, if one did."""
     gate: Gate = Gate.STRICT
     alpha: float = DEFAULT_ALPHA
     snapshot: Snapshot | None = None
-    """Set when the baseline side came with a push. `baseline` is then a row that is never saved."""
+    """The baseline that came with a push, if one did. `baseline` is then an unsaved row."""
 
     @classmethod
     def of(cls, against: Baseline | EvaluationBatch, candidate: EvaluationBatch) -> "Pair":
         """Pairs them under the gate of `against`, unless the candidate's stopping rule has one."""
-        own = (Gate.SIGNIFICANT, rule.alpha) if (rule := candidate.rule) else None
+        if rule := candidate.rule:
+            gate, alpha = Gate.SIGNIFICANT, rule.alpha
+        elif isinstance(against, Baseline):
+            gate, alpha = Gate(against.gate), against.alpha
+        else:
+            gate, alpha = default_gate(against)
         if isinstance(against, Baseline):
-            return cls(
-                against.batch, candidate, against, *own or (Gate(against.gate), against.alpha)
-            )
-        return cls(against, candidate, None, *own or default_gate(against))
+            return cls(against.batch, candidate, against, gate, alpha)
+        return cls(against, candidate, None, gate, alpha)
 
     @classmethod
     def of_push(cls, candidate: EvaluationBatch) -> "Pair":
@@ -176,6 +181,12 @@ class Pair:
     def had_another_judge(self, batch: EvaluationBatch) -> bool:
         differs = batch.judge_version != judge_version(self.judge)
         return differs and batch.cases.filter(revision__needs_judge=True).exists()
+
+
+def recent_batches(workflow: Workflow) -> QuerySet[EvaluationBatch]:
+    """The batches that a menu of sides offers."""
+    batches = BATCHES.filter(workflow=workflow).defer("prompt_version__prompt_text")
+    return batches.order_by("-pk")[:BATCHES_OFFERED]
 
 
 def _latest(runs: QuerySet[EvaluationRun]) -> QuerySet[Result]:

@@ -1,4 +1,7 @@
-"""The metrics, labels and thresholds that a batch's page and a comparison show."""
+"""What a comparison found, cached so that the overview and the queue need not compare again.
+
+The key holds all that a comparison depends on, so an entry never has to be cleared.
+"""
 
 import threading
 from collections import Counter
@@ -7,7 +10,6 @@ from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal
 from enum import StrEnum
-from typing import Any
 
 from django.core.cache import cache
 
@@ -15,15 +17,12 @@ from evaluation.common.digests import digest
 from evaluation.comparison.cases import CaseComparison, Outcome
 from evaluation.comparison.compare import Comparison
 from evaluation.comparison.gate import Gate, Verdict
-from evaluation.comparison.metrics import held_to_thresholds, label_figures, metric_rows
-from evaluation.comparison.results import Results
 from registry.admin.shared.pairs import Pair
 from registry.models import EvaluationBatch
 from registry.queries import review_queues
 
-# What a comparison found, kept so that the overview and the queue need not compare again.
-#
-# The key holds all that a comparison depends on. Nothing has to be cleared, so nothing goes stale.
+# The overview fetches all its verdicts at once. Each loads two batches, so they take turns.
+_comparing = threading.Lock()
 
 
 class Mark(StrEnum):
@@ -42,7 +41,7 @@ TO_REVIEW = (Mark.REGRESSED, Mark.UNDECIDED)
 
 
 def marked(comparison: Comparison) -> Iterator[tuple[Mark, CaseComparison]]:
-    """Only a case that the gate holds against the candidate has regressed."""
+    """Marks each case. A case has regressed only if the gate holds it against the candidate."""
     failing, statistics = {case.name for case in comparison.failing}, comparison.statistics
     better = {case.name for case in statistics.better_cases}
     critical = {case.name for case in statistics.broken_critical_cases}
@@ -67,18 +66,14 @@ def marked(comparison: Comparison) -> Iterator[tuple[Mark, CaseComparison]]:
     return ((mark(case), case) for case in comparison.cases)
 
 
-# The overview fetches all its verdicts at once. Each loads two batches, so they take turns.
-_comparing = threading.Lock()
-
-
 @dataclass(frozen=True)
 class Findings:
     verdict: Verdict
     gate: Gate
     score_delta: Decimal | None
-    """None unless both sides answered the same cases, since a gap is not a lower score."""
+    """It is None unless both sides answered the same cases: a gap is not a lower score."""
     cases: dict[str, int]
-    """How many have each mark."""
+    """The number of cases that have each mark."""
     errored: list[tuple[int, int]]
     """The id of each side that has errored runs, and their number."""
     cases_differ: bool
@@ -104,7 +99,7 @@ def findings_of(pair: Pair) -> Findings:
 
 
 def missed_regression(pair: Pair, found: Findings) -> Pair | None:
-    """What `repeats: auto` found, where a top-up or a newer approval no longer shows it.
+    """Finds a regression of `repeats: auto` that a top-up or a newer approval hides.
 
     Five runs cannot always tell a broken case from a flaky one.
     """
@@ -131,11 +126,10 @@ def regression_queue(pair: Pair) -> dict[int, int]:
 
 
 def remember(pair: Pair, comparison: Comparison) -> Findings:
-    """The pair's rows were read first, so a result that came meanwhile outdates the entry."""
+    """Caches the findings. A result that came after the pair was read outdates the entry."""
     sides = {pair.baseline.pk: comparison.baseline, pair.candidate.pk: comparison.candidate}
     totals = {pk: results.totals for pk, results in sides.items()}
     errors = {pk: sum(case.all_errors for case in each.cases) for pk, each in sides.items()}
-    differ = bool(comparison.added or comparison.removed or comparison.changed)
     whole = all(each.passed_runs + each.failed_runs == each.total_runs for each in totals.values())
     marks, worse = Counter[Mark](), []
     for mark, case in marked(comparison):
@@ -148,7 +142,7 @@ def remember(pair: Pair, comparison: Comparison) -> Findings:
         score_delta=comparison.score_delta if whole and not marks[Mark.NOT_COMPARABLE] else None,
         cases={mark.value: marks[mark] for mark in Mark},
         errored=[(pk, count) for pk, count in errors.items() if count],
-        cases_differ=differ,
+        cases_differ=bool(comparison.added or comparison.removed or comparison.changed),
         missed_thresholds=sum(each.met is False for each in comparison.thresholds),
         runs=review_queues.regressions(pair.candidate, worse),
         candidate_updated_at=pair.candidate.updated_at,
@@ -172,23 +166,3 @@ def _key(pair: Pair) -> str:
         state = batch.is_complete or batch.status
         parts += [batch.created_at, state, batch.ruleset_version, batch.gated_writes]
     return f"findings-{digest(list(map(str, parts)))}"
-
-
-RATES_SHOWN = 100
-LABELS_SHOWN = 200
-
-
-def measures(baseline: Results | None, candidate: Results) -> dict[str, Any]:
-    """Empty when there is nothing to show."""
-    rows = sorted(metric_rows(baseline, candidate), key=lambda row: (row.kind, row.change))
-    before = {each.group: each for each in label_figures(baseline.cases if baseline else ())}
-    groups = []
-    for figures in label_figures(candidate.cases):
-        old = before.get(figures.group)
-        old_rows = {row.label: row for row in old.rows} if old else {}
-        labels = [(row, old_rows.get(row.label)) for row in figures.worst[:LABELS_SHOWN]]
-        groups.append({"figures": figures, "old": old, "labels": labels})
-    shown = {"rates": rows[:RATES_SHOWN], "groups": groups}
-    shown["thresholds"] = held_to_thresholds(candidate)
-    more = {"compared": baseline is not None, "more_rates": len(rows[RATES_SHOWN:])}
-    return shown | more if any(shown.values()) else {}
