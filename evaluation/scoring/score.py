@@ -181,7 +181,7 @@ def _search(check: Check, parsed: ParsedAnswer, answer: Answer) -> CheckResult |
     if unread.question_key not in parsed.judgements:
         return None  # An answer from an earlier ruleset was never put to it.
     # The result is kept even when it finds nothing, since it holds the judgement.
-    return find_violation(check, parsed) or replace(unread, finding=UNREAD)
+    return find_violation(check, parsed) or unread.replace(finding=UNREAD)
 
 
 def _violation(check: Check, parsed: ParsedAnswer, answer: Answer) -> CheckResult | None:
