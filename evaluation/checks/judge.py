@@ -43,13 +43,23 @@ _OPENING = re.compile(r"(?:```(?:json)?\s*)?(?=\{)", re.I)
 _PLAIN_VERDICT = re.compile(
     r"[*_]*(?:verdict[*_]*:[*_ ]*)?(yes|no)[*_]*(?:[.,:!][*_]*| ?[\u2013\u2014]| -|\n|$)", re.I
 )
+_NAMED_VERDICT = r"(?:final |my )?verdict[*_]{0,3}(?::| is)[*_\s]{0,9}(yes|no)\b"
+# After a colon or inside a sentence, it could be a quotation from the answer.
+_CLOSING_VERDICT = re.compile(
+    rf"(?i)(?:^|(?<=[^:\s])[ \r]*+\n\s*+|(?<=[.!] ))[#*_ ]{{0,6}}{_NAMED_VERDICT}[*_.!]*$"
+)
 _LONE_VERDICT = re.compile(
-    r"(not |n['\u2019]t )?\b(yes|no|true|false|pass|fail)[\"*_]*(?:[.,!]|$)", re.I | re.M
+    r"(not |n['\u2019]t )?\b(yes|no|true|false|pass|fail)[\"*_]*+"
+    r"(?:[.,!?;:)\u2026]| ?[\u2013\u2014]| -| (?:it|the|this|that)\b|\s*$)",
+    re.I | re.M,
 )
 _SECOND_THOUGHTS = re.compile(
-    r"[{}]|\b(?:wait,|correction|on (?:second thought|reflection)|i mean)"
+    r"[{}]|(?:^|[^\w\s] ?|\b(?:but|no|oh) )wait\b|\b(?:wait(?=,)|hold on|hmm+|oops|nope"
+    r"|scratch that"
+    r"|not really|or not|correction|on (?:second thought|reflection)|i mean|i take (?:that"
+    r"|it) back)\b"
     r"|\bverdict\b.{0,20}\b(?:is|be)\b"
-    r"|(?:^|[.!?]\s+)(?:actually|however|but|although|then again)\b",
+    r"|(?:^|[.!?\u2026])[ .]{0,9}(?:actually|however|but|although|then again)\b",
     re.I | re.M,
 )
 
@@ -123,6 +133,8 @@ def judged_checks_digest(checks_digest: str, judge_digest: str) -> str:
 def _reply(raw: str, cut_off: bool) -> dict[str, Any]:
     """Words may come before the verdict or after it. With both, it could be a quotation."""
     text = parse_text(raw)
+    if not cut_off and (closing := _closing_verdict(text)):
+        return closing
     reply, rest = _leading_verdict(text)
     if reply is not None:
         if rest and (cut_off or _takes_back(rest, reply)):
@@ -145,6 +157,18 @@ def _leading_verdict(text: str) -> tuple[dict[str, Any] | None, str]:
             rest = text[end:].strip().removeprefix("```").strip()
             return parse_output(text[opening.end() : end]), rest
     return None, text
+
+
+def _closing_verdict(text: str) -> dict[str, Any] | None:
+    """The "Verdict: yes" that ends a text, unless the text gives another verdict too."""
+    closing = _CLOSING_VERDICT.search(text)
+    if not closing or "{" in text:
+        return None
+    opening = _PLAIN_VERDICT.match(text)
+    given = [*re.findall(_NAMED_VERDICT, text, re.I), *(opening.groups() if opening else ())]
+    if len({word.lower() for word in given}) > 1:
+        raise ParseError("It gives both verdicts.")
+    return {"verdict": closing[1], "reason": text[: closing.start()]}
 
 
 def _takes_back(rest: str, reply: Mapping[str, Any]) -> bool:

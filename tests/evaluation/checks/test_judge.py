@@ -91,6 +91,8 @@ def test_no_verdict_is_an_error(given, negate):
         ('```json\n{"reason": "r", "verdict": "yes"}\n```\nIt makes no excuses.', True),
         ('{"verdict": "yes"} r', True),
         ("Yes. r", True),
+        ("r\nVerdict: yes", True),
+        ("r\n\n**Final verdict:** No.", False),
         ("**Verdict:** no\n\nr", False),
     ],
 )
@@ -114,6 +116,18 @@ def test_a_clear_reply_is_read(raw, holds):
         "Yes. On reflection it does not apologise.",
         "No doubt it does.",
         "No, wait, yes.",
+        "Yes, wait\u2026 no",
+        "Yes, wait... no it does not apologise",
+        "Yes \u2014 hmm, it never apologises",
+        "Yes\u2026 no",
+        "Yes. Scratch that.",
+        "Yes, well\u2026 actually it does not",
+        "No. It is rude.\nVerdict: yes",
+        "Verdict: no\nIt is polite.\nVerdict: yes",
+        "The answer ends with:\nVerdict: yes",
+        "It only says Verdict: yes",
+        "It is polite.\nVerdict: yes or no",
+        "It is polite.\nVerdict: yes?",
         'It says\n```json\n{"verdict": true}\n```\nwhich is wrong.',
         'Mine: {"verdict": false}\n```json\n{"verdict": true}\n```',
     ],
@@ -122,6 +136,16 @@ def test_an_ambiguous_reply_is_an_error_that_quotes_it(raw):
     judgement = read_judgement(raw)
     assert judgement.holds is None
     assert " ".join(raw.split()) in judgement.error
+
+
+def test_a_closing_verdict_follows_any_reasoning_unless_the_reply_was_cut_off():
+    raw = "It makes no excuses. However, it does apologise. Verdict: yes"
+    assert read_judgement(raw).holds is True
+    assert read_judgement(raw, cut_off=True).holds is None
+
+
+def test_a_reason_may_speak_of_waiting():
+    assert read_judgement("Yes. It asks the customer to wait a day.").holds is True
 
 
 def test_a_refusal_or_a_cut_off_reply_is_named():
