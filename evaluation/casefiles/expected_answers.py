@@ -32,9 +32,11 @@ _SHORTEST_PHRASE, _LONGEST_PHRASE = 4, 40
 
 
 def check_for(answer: Any) -> dict[str, Any]:
+    """Chooses the check for one cell of an `expectedAnswer` column."""
     text = as_text(answer)
     if _AMOUNT.fullmatch(text) and not _YEAR.fullmatch(text):
         return _NUMBER
+    # A later letter is more often a word, as Y, N or M, and baselines hold the check that it has.
     if re.fullmatch("[A-J]", text):
         return _CHOICE
     return _PHRASE if _is_term(text) else _MEANING
@@ -47,7 +49,7 @@ def phrase_of(case: Case) -> str | None:
 
 
 def refitted(case: Case, stored: Case) -> Case:
-    """With another check if its phrase became an answer such as `No`, which wrong ones hold too."""
+    """Changes the check if a case's phrase became one like `No`, which wrong answers hold too."""
     old, new = phrase_of(stored), phrase_of(case)
     if old is None or new is None or check_for(old) != _PHRASE or check_for(new) == _PHRASE:
         return case

@@ -13,9 +13,11 @@ import regex
 from evaluation.checks import patterns
 from evaluation.checks.base import ParsedAnswer, Unfit
 from evaluation.checks.custom import CustomCheck, ReferringSpec
-from evaluation.checks.extraction import KINDS, Taken, Unclear, final_answer, only_answer
+from evaluation.checks.extraction import KINDS, final_answer, only_answer, reference_answer
 from evaluation.checks.limits import time_left, time_limit
+from evaluation.checks.quantities import Group, same
 from evaluation.checks.result import Labels
+from evaluation.checks.statements import Taken, Unclear
 from evaluation.common.specs import about
 from evaluation.common.text import clip
 from evaluation.common.values import as_text, canonical, nfc
@@ -78,18 +80,29 @@ class FinalAnswer(CustomCheck):
         return f"{claim} ± {self.spec.tolerance}" if self._tolerance else claim
 
     def meaning(self) -> str:
-        accepted = sorted(str(each.value) for each in self._accepted)
+        accepted = sorted(each.key for each in self._accepted)
         return canonical([self._kind, accepted, self._pattern, str(self._tolerance)])
 
     def subject(self, answer: ParsedAnswer) -> Taken:
         text = _spelt(super().subject(answer))
         try:
             if self._pattern:
-                return only_answer(_captured(self._pattern, text), self._kind)
-            asked = [answer.input_payload, *answer.messages[-1:]]
-            return final_answer(text, self._kind, as_text(asked)[-_QUESTION_READ:])
+                taken = only_answer(_captured(self._pattern, text), self._kind)
+            else:
+                asked = "\n".join(_texts([answer.input_payload, *answer.messages[-1:]]))
+                taken = final_answer(text, self._kind, asked[-_QUESTION_READ:])
         except Unclear as cause:
             raise Unfit(str(cause)) from None
+        if self._kind == "number" and not self._is_comparable(taken):
+            raise Unfit(f"its final answer is not one value: {clip(taken.shown)}.", taken.shown)
+        return taken
+
+    def _is_comparable(self, taken: Taken) -> bool:
+        """A list, a bound or an unread formula fails even a negated check that expects a number."""
+        if isinstance(taken.value, str):
+            return bool(self._match(taken))
+        expects_group = any(isinstance(each.value, Group) for each in self._accepted)
+        return expects_group or not isinstance(taken.value, Group)
 
     def whole(self, answer: ParsedAnswer) -> Any:
         """An object with one value needs no path."""
@@ -112,12 +125,14 @@ class FinalAnswer(CustomCheck):
         return self.labels or (), (clip(subject.shown),)
 
     def _match(self, taken: Taken) -> Taken | None:
-        def agrees(right: Fraction | str) -> bool:
-            if isinstance(right, Fraction) and isinstance(taken.value, Fraction):
-                return abs(right - taken.value) <= self._tolerance
-            return right == taken.value
+        def agrees(right: Taken) -> bool:
+            if self._kind == "text":
+                return right.key in (taken.key, taken.value)
+            if isinstance(taken.value, str) and right.shown == taken.shown:
+                return True
+            return same(right.value, taken.value, self._tolerance)
 
-        return next((each for each in self._accepted if agrees(each.value)), None)
+        return next(filter(agrees, self._accepted), None)
 
 
 @lru_cache(maxsize=4096)
@@ -126,7 +141,7 @@ def _reference(text: str, kind: str, pattern: str | None) -> Taken:
     with suppress(Unclear):
         if pattern:
             return only_answer(_captured(pattern, text), kind)
-    return final_answer(text, kind)
+    return reference_answer(text, kind)
 
 
 def _captured(pattern: str, text: str) -> str:
@@ -135,6 +150,15 @@ def _captured(pattern: str, text: str) -> str:
     if not matches:
         raise Unclear("the pattern finds nothing in it.")
     return next(filter(None, matches[-1].groups()), matches[-1][0])
+
+
+def _texts(value: Any) -> Iterator[str]:
+    """Each string and number in a JSON value."""
+    if isinstance(value, dict | list):
+        for child in value.values() if isinstance(value, dict) else value:
+            yield from _texts(child)
+    else:
+        yield as_text(value)
 
 
 def _listed(value: Any) -> list[Any]:

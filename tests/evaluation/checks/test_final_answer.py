@@ -1,9 +1,17 @@
 """Taking the final answer out of prose. The rows are model-labelled."""
 
-import pytest
+from contextlib import suppress
 
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from evaluation.checks.extraction import KINDS, final_answer, reference_answer
+from evaluation.checks.statements import Unclear
 from evaluation.common.errors import InvalidInput
 from tests.evaluation.builders import make_case, score_output
+
+seeded = settings(max_examples=300, derandomize=True, deadline=None, database=None)
 
 
 def checked(kind, value, answer, **options):
@@ -42,7 +50,7 @@ def checked(kind, value, answer, **options):
         ("That leaves 2\u00bd cups.", "2 1/2"),
         ("Die Antwort ist 2,5.", "2,5"),
         ("It costs $1.5 million.", "1.5 million"),
-        ("About 10^6.", "10^"),
+        ("About 10^6.", "10^6"),
         ("Answer:\nShe sells 16 - 7 = 9 eggs.\nShe makes 9 * 2 = $18 every day.", "18"),
         (
             "Here is how to get the answer:\n\n1. She has 16.\n2. She sells 9.\n\nShe makes $18.",
@@ -103,6 +111,8 @@ def test_a_step_or_a_hedge_never_passes_for_18(answer):
 
 def test_a_hedge_fails_a_negated_check_too():
     assert not checked("number", 5, "18 or 20", negate=True).passed
+    for answer in ("\\boxed{4} and \\boxed{5}", "\\boxed{x > 4}", "The answer is 4-6."):
+        assert not checked("number", 5, answer, negate=True).passed
     assert checked("number", 5, "18", negate=True).passed
 
 
@@ -197,6 +207,7 @@ def test_a_label_must_stand_alone(answer, passes):
     [
         ("number", "many", "gives no final answer"),
         ("choice", 2, "is read as a choice"),
+        ("number", "not 5", "does not commit"),
         ("number", [], "Must be the right answer"),
         ("letter", "B", "as: Must be one of"),
     ],
@@ -204,3 +215,80 @@ def test_a_label_must_stand_alone(answer, passes):
 def test_a_reference_that_cannot_be_read_is_refused(kind, value, words):
     with pytest.raises(InvalidInput, match=words):
         checked(kind, value, "18")
+
+
+@pytest.mark.parametrize(
+    ("pattern", "answer", "passes"),
+    [
+        (r"Pick: [A-Z]", "Pick: B", True),
+        (r"Pick: (.*)", "Pick: (B)", True),
+        (r"Pick: (.*)", "Pick: not B", False),
+        (r"Pick: (.*)", "Pick: B or K", False),
+    ],
+)
+def test_what_a_pattern_finds_is_read_whole(pattern, answer, passes):
+    assert checked("choice", "B", answer, pattern=pattern).passed is passes
+
+
+@pytest.mark.parametrize(
+    ("kind", "reference", "key"),
+    [
+        ("number", "$1,200.50", "2401/2"),
+        ("number", "The answer is 2,5.", "5/2"),
+        ("number", "2\\frac{1}{2}", "5/2"),
+        ("number", "1.5 million", "1500000"),
+        ("number", "50%", "50"),
+        ("number", "It cannot be 4 and may not exceed $\\boxed{5}$. But 6 is close.", "5"),
+        ("number", "Of 20, 2 passed. So 18 did not.", "18"),
+        ("number", "12m", "12"),
+        ("number", "eighteen (18)", "18"),
+        ("number", "up to 30 days", "30"),
+        ("number", "2.5E-4", "2.5e-4"),
+        ("number", "18K", "18k"),
+        ("number", "x = 1 + \\sqrt{5}", "1+\\sqrt{5}"),
+        ("number", "\\boxed{6\\pi \\text{ cm}}", "6\\picm"),
+        ("number", "\\left(3, \\frac{\\pi}{2}\\right)", "\\left(3,\\frac{\\pi}{2}\\right)"),
+        ("choice", "b) No", "B"),
+        ("choice", "Statement B", "B"),
+        ("text", "Card_Arrival \U0001f44d", "card arrival \U0001f44d"),
+        ("text", "Yes, because it is", "yes, because it is"),
+    ],
+)
+def test_a_reference_keeps_the_key_that_baselines_hold_a_digest_of(kind, reference, key):
+    assert reference_answer(reference, kind).key == key
+
+
+OPENINGS = ["", "She has {0} eggs. ", "The answer is {0}. Let me check that.\n", "\\boxed{{{0}}}\n"]
+STATEMENTS = ["The answer is {}.", "**Answer:** {}", "So $\\boxed{{{}}}$.", "<answer>{}</answer>"]
+CHANGED = [
+    *("-{}", "{}x", "{}^2", "2^{{{}}}", "\\sqrt{{{}}}", "\\frac{{{}}}{{7}}", "{}.5", "{}\\pi"),
+    *("({}, 1)", "x > {}", "{} or 1", "not {}", "more than {}", "{} million", "1{}", "{} + y"),
+]
+
+
+@seeded
+@given(
+    st.integers(2, 10**6),
+    st.sampled_from(OPENINGS),
+    st.sampled_from(STATEMENTS),
+    st.sampled_from(CHANGED),
+    st.sampled_from(["", " I hope this helps!", "\nCheck: {0} + 0 is fine."]),
+)
+def test_a_final_statement_of_another_value_never_passes(right, opening, statement, changed, end):
+    assert checked("number", right, statement.format(right) + end.format(right)).passed
+    wrong = opening.format(right) + statement.format(changed.format(right)) + end.format(right)
+    assert not checked("number", right, wrong).passed
+
+
+PIECES = r"""1 0 2,5 1,000 .5 1e9 x e A B) ( ) [ ] { } \{ \} | , . ! ^ _ - + * ** / = < : $ % \frac
+\sqrt \log \sin \infty \binom \boxed{ \text{ \, {,} million one so is not answer: <answer>
+</answer> ² ½ ٢ 万 π""".split()  # noqa: SIM905
+
+
+@seeded
+@given(st.lists(st.sampled_from([*PIECES, " ", " ", "\n"]), max_size=12).map("".join))
+def test_any_text_is_read_or_unclear(text):
+    for kind in KINDS:
+        for reply in (text, f"\\boxed{{{text}}}", f"The answer is {text}"):
+            with suppress(Unclear):
+                assert final_answer(reply, kind).key

@@ -1,4 +1,4 @@
-"""Answers as models really write them. The rows of misread-answers.jsonl are model-labelled."""
+"""Answers as models really write them. The rows of both files are model-labelled."""
 
 import json
 import re
@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from tests.evaluation.builders import HERE, make_case, read_lines, score_output
 
-ROWS = read_lines(HERE / "misread-answers.jsonl")
+ROWS = [*read_lines(HERE / "misread-answers.jsonl"), *read_lines(HERE / "final-answers.jsonl")]
 quick = settings(max_examples=150, derandomize=True, deadline=None, database=None)
 
 
