@@ -11,7 +11,6 @@ from typing import Protocol
 from evaluation.checks import cues
 from evaluation.checks.quantities import same
 from evaluation.checks.stated_labels import LabelReader
-from evaluation.checks.stated_labels import label_key as label_key
 from evaluation.checks.stated_numbers import NumberReader
 from evaluation.checks.stated_options import OptionReader
 from evaluation.checks.statements import (

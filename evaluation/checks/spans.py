@@ -1,12 +1,12 @@
 """Finding the mathematics in a text, each piece whole, with the words on either side of it."""
 
 import re
-import unicodedata
 from itertools import groupby
 from typing import NamedTuple
 
 from evaluation.checks import numerals
 from evaluation.checks.formulas import CLOSING, OPENING, Token, tokens
+from evaluation.common.values import nfkc
 
 _RAISED = re.compile("\u207b?[\u2070\u00b9\u00b2\u00b3\u2074-\u2079\u207f]+")
 _STARS = re.compile(r"(?<=[\w)}])\*\*(?=\d)(?<![a-z]{2}\*\*)|(?<=[\w)}])\*(?=[\w(\\])| \* |(\*+)")
@@ -68,7 +68,7 @@ def plain(text: str) -> str:
     """Without Markdown, and with digits for raised numbers and for numbers in words."""
     if not text.isascii():
         text = _RAISED.sub(lambda raised: f"^{{{raised[0]}}}", text)
-        text = unicodedata.normalize("NFKC", numerals.spell_out(text))
+        text = nfkc(numerals.spell_out(text))
         text = text.replace("\u2044", "/").replace("\u2212", "-")
     text = _DECORATION.sub("", _STARS.sub(lambda stars: "" if stars[1] else stars[0], text))
     return re.sub(r"(?i)\b(?:negative|(?<!\d )minus) (?=\$?\d)", "-", numerals.in_digits(text))

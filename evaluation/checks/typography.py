@@ -2,7 +2,6 @@
 
 import json
 import re
-import unicodedata
 from functools import cache
 from itertools import accumulate
 from typing import NamedTuple
@@ -11,6 +10,7 @@ import regex
 
 from evaluation.checks.numerals import spell_out
 from evaluation.common.text import clean_text
+from evaluation.common.values import nfkc
 
 # Scripts written without spaces give no sign of where a word begins, so they never form one.
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\u30fc\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
@@ -95,8 +95,8 @@ def as_it_looks(text: str) -> str:
 def _caseless(text: str) -> str:
     if text.isascii():
         return text.lower()
-    text = unicodedata.normalize("NFKC", text.translate(_STRAIGHT_QUOTES))
-    return unicodedata.normalize("NFKC", text.casefold())  # Case folding can decompose.
+    text = nfkc(text.translate(_STRAIGHT_QUOTES))
+    return nfkc(text.casefold())  # Case folding can decompose.
 
 
 def _without_invisibles(text: str) -> str:

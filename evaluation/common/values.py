@@ -6,8 +6,9 @@ import unicodedata
 from collections.abc import Mapping
 from decimal import Decimal
 from functools import lru_cache
+from itertools import groupby
 from json.encoder import encode_basestring_ascii
-from typing import Any
+from typing import Any, Literal
 
 from evaluation.common.jsontext import dumps
 
@@ -23,10 +24,27 @@ _KINDS = {
 }
 _BRACKETED_INDEX = re.compile(r"\[(-?[0-9]+|\*)\]")
 _INDEX = re.compile(r"-?[0-9]{1,9}")
+# No combining mark is a word character, but two half-width kana signs decompose into one.
+_MANY_MARKS = re.compile(r"(?:[^\w\x00-\u02ff]|[\uff9e\uff9f]){32,}+")
 
 
 def nfc(text: str) -> str:
-    return unicodedata.normalize("NFC", text)
+    return unicodedata.normalize("NFC", _with_marks_in_order(text, "NFD"))
+
+
+def nfkc(text: str) -> str:
+    return unicodedata.normalize("NFKC", _with_marks_in_order(text, "NFKD"))
+
+
+def _with_marks_in_order(text: str, form: Literal["NFD", "NFKD"]) -> str:
+    """Sorts long runs of combining marks as `normalize` would, whose own sort is quadratic."""
+
+    def in_order(run: re.Match[str]) -> str:
+        decomposed = "".join(unicodedata.normalize(form, char) for char in run[0])
+        parts = groupby(decomposed, lambda char: unicodedata.combining(char) > 0)
+        return "".join("".join(sorted(part, key=unicodedata.combining)) for _, part in parts)
+
+    return text if text.isascii() else _MANY_MARKS.sub(in_order, text)
 
 
 def canonical(value: Any) -> str:

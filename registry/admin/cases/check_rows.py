@@ -23,7 +23,7 @@ class Offer(NamedTuple):
 
 
 _TEXT = ("text", "json")
-_AS = {"text": "A label", "number": "A number", "choice": "A letter, A to J"}
+_AS = {"text": "A label", "number": "A number", "choice": "A letter, A to Z"}
 _ITEMS = {"": "Exactly these", "includes": "At least these", "within": "Only these"}
 _CALLS = {"": "Exactly these", "inOrder": "These, in order", "anyOrder": "These, in any order"}
 _PLACES = {"": "Anywhere", "WORD": "As whole words", "WORD_START": "At a word's start"}

@@ -11,7 +11,7 @@ from registry import cli
 pytestmark = pytest.mark.files_only
 
 UNUSED_BY_A_PLAIN_RUN = """
-    celery chardet django dotenv jsonschema markdown_it openpyxl platformdirs requests xml
+    celery chardet django dotenv jsonschema markdown_it mpmath openpyxl platformdirs requests xml
     evaluation.blame evaluation.gating.testing
     evaluation.rendering.junit evaluation.rendering.markdown
     evaluation.suites.promptfoo registry.cli.approve registry.cli.blame registry.cli.push
