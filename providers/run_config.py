@@ -16,11 +16,19 @@ _OURS_TO_SET = {
     *("previousresponseid", "conversation", "tools", "functions"),
     *("stream", "background", "store"),
 }
-_SECRET = re.compile(
-    r".*(apikey|secret|secretkey|accesskey|password|headers|(access|auth|api|bearer)token)"
-    r"|key|token|auth|authorization|credentials"
+_KEY_OWNERS = "api|secret|access|private|subscription|auth|license|master|account|app|service"
+_TOKEN_OWNERS = "access|auth|api|bearer|session|refresh|security|secret|private|hf|github|jwt"
+_SECRET_NAME = re.compile(
+    rf".*(({_KEY_OWNERS}|openai|anthropic|azure|gemini)keys?|({_TOKEN_OWNERS})tokens?)"
+    r"|.*(secrets?|password|passwd|passphrase|headers|authorization|credentials?|cookies?)"
+    r"|key|token|auth|authentication|bearer|jwt|pwd"
 )
-_PASSWORD = re.compile(r"(?<=://)[^/\s:@]*+:[^/\s@]++(?=@)")  # with its user, in an address
+# Whatever their name: a login or a key in an address, a Bearer token, and a vendor's key.
+_SECRET_TEXT = re.compile(
+    r"(?<=://)[^/\s:@]*+:[^/\s@]++(?=@)"
+    r"|(?P<kept>[?&](?i:(?:api[-_]?)?key|(?:access_)?token|sig)=)[^&#\s]+"
+    r"|\bBearer [\w.~+/=-]{16,}|\bsk-[\w-]{20,}"
+)
 
 
 @dataclass(frozen=True)
@@ -118,13 +126,26 @@ def _extra_body_fault(body: Mapping[str, Any]) -> str | None:
 
 
 def without_secrets(value: Any) -> Any:
-    """A copy of settings that is fit for a report, with no value of a key such as apiKey."""
+    """Copies settings so that they can be stored, with no value of a key such as apiKey."""
+    if isinstance(value, str):
+        return _SECRET_TEXT.sub(rf"\g<kept>{MASK}", value)
+    if isinstance(value, list):
+        return list(map(without_secrets, value))
     if not isinstance(value, Mapping):
-        return _PASSWORD.sub(MASK, value) if isinstance(value, str) else value
+        return value
     return {
-        name: MASK if inner and _SECRET.fullmatch(_letters(str(name))) else without_secrets(inner)
+        name: MASK if inner and _holds_secret(name, value) else without_secrets(inner)
         for name, inner in value.items()
     }
+
+
+def _holds_secret(name: Any, settings: Mapping[str, Any]) -> bool:
+    """In a pair such as {"key": "Authorization", "value": ...}, the secret is the value."""
+    if name == "key" and "value" in settings:
+        return False
+    if name == "value":
+        name = settings.get("name") or settings.get("key")
+    return bool(_SECRET_NAME.fullmatch(_letters(str(name))))
 
 
 def _meant(name: str) -> str | None:

@@ -17,6 +17,8 @@ from evaluation.experiments.settings import (
     MAX_VERSION,
     Settings,
     judge_version,
+    stored_judge,
+    without_redacted_version,
 )
 from providers import APPLICATIONS, ModelSettings, Request, effective_config, without_secrets
 
@@ -77,8 +79,7 @@ class Experiment(Settings, frozen=True, kw_only=True):
     def as_fields(self) -> dict[str, Any]:
         """The fields that may be stored, so with no value of a key such as apiKey."""
         fields = super().as_fields()
-        # Every key of the judge's runConfig is in its version, so that is kept whole.
-        judge = {"judge": fields["judge"]} if self.judge else {}
+        judge = {"judge": stored_judge(fields["judge"])} if self.judge else {}
         return fields.pop("prompt") | without_secrets(fields) | judge
 
     def prompt_fields(self) -> dict[str, Any]:
@@ -87,7 +88,9 @@ class Experiment(Settings, frozen=True, kw_only=True):
     def model_fields(self) -> dict[str, Any]:
         """The settings that a report shows under `model`."""
         fields = self.as_fields()
-        return without_secrets({k: v for k, v in fields.items() if k not in _NOT_OF_THE_MODEL})
+        if self.judge:
+            fields["judge"] = without_redacted_version(fields["judge"])
+        return {key: value for key, value in fields.items() if key not in _NOT_OF_THE_MODEL}
 
     def asking_as(self, earlier: "Experiment") -> "Experiment":
         """Takes an earlier experiment's prompt and model, and keeps its own way of scoring."""

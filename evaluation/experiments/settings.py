@@ -6,13 +6,21 @@ from typing import Annotated, Any, Protocol, Self
 
 from evaluation.checks.judge import judge_digest, judged_checks_digest
 from evaluation.checks.python import function_rule
+from evaluation.common.digests import short_digest
 from evaluation.common.errors import InvalidInput
 from evaluation.common.phrases import listing
 from evaluation.common.specs import Spec, about, not_blank
 from evaluation.experiments.prompt import Prompt, PromptMode
 from evaluation.experiments.thresholds import Threshold
 from evaluation.experiments.usage import Pricing
-from providers import APPLICATIONS, PROVIDER_NAMES, PYTHON, ModelSettings, settings_faults
+from providers import (
+    APPLICATIONS,
+    PROVIDER_NAMES,
+    PYTHON,
+    ModelSettings,
+    settings_faults,
+    without_secrets,
+)
 
 DEFAULT_PROVIDER = "OLLAMA"
 
@@ -30,6 +38,8 @@ MAX_CONCURRENCY = 64
 MAX_REPEATS = 50
 AUTO, AUTO_REPEATS = "auto", 5
 """`repeats: auto` runs each case this often when it has no baseline, and needs as many in one."""
+REDACTED_VERSION = "redactedVersion"
+"""The key of a stored judge's runConfig that keeps the version that it had with its secrets."""
 
 
 class Model(Spec, frozen=True, dict=True, kw_only=True):
@@ -189,7 +199,42 @@ class Checked(Protocol):
 
 def judge_version(judge: Mapping[str, Any] | None) -> str:
     """Digests a judge's settings. Its timeout, its prices and a spelt-out default do not count."""
-    given = {key: value for key, value in (judge or {}).items() if key != "pricing"}
+    settings = without_redacted_version(judge or {})
+    if judge and settings != judge:
+        kept = str(judge["runConfig"][REDACTED_VERSION])
+        version = kept.partition("-")[0]
+        if kept == _sealed(version, settings):  # otherwise the settings were edited since
+            return version
+    return _digest_of_judge(settings)
+
+
+def stored_judge(judge: Mapping[str, Any]) -> dict[str, Any]:
+    """Takes the secrets out of a judge's settings, and leaves its version as it was.
+
+    Every key of its runConfig is in that version, and so in the digests that baselines hold.
+    """
+    options = judge.get("runConfig")
+    scrubbed = without_secrets(options)
+    if scrubbed == options or not isinstance(options, Mapping):
+        return dict(judge)
+    settings = without_redacted_version({**judge, "runConfig": scrubbed})
+    kept = {REDACTED_VERSION: _sealed(judge_version(judge), settings)}
+    return settings | {"runConfig": settings["runConfig"] | kept}
+
+
+def without_redacted_version(judge: Mapping[str, Any]) -> dict[str, Any]:
+    options = judge.get("runConfig")
+    if not isinstance(options, Mapping):
+        return dict(judge)
+    return {**judge, "runConfig": {k: v for k, v in options.items() if k != REDACTED_VERSION}}
+
+
+def _sealed(version: str, judge: Mapping[str, Any]) -> str:
+    return f"{version}-{short_digest([version, _digest_of_judge(judge)])}"
+
+
+def _digest_of_judge(judge: Mapping[str, Any]) -> str:
+    given = {key: value for key, value in judge.items() if key != "pricing"}
     given["provider"] = given.get("provider") or DEFAULT_PROVIDER
     given["modelName"] = str(given.get("modelName") or "").strip()
     options = given.get("runConfig")

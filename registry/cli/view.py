@@ -78,7 +78,9 @@ def _page(sources: Sources, baseline_path: Path | None) -> str:
             write_events(body, run_events(sources))
             write_events(body, baseline_events(sources, baseline_path))
             body.seek(0)
-            batch = receive_push(body=body, sender=None).batch
+            pushed = receive_push(body=body, sender=None)
+            warn(*pushed.warnings)
+            batch = pushed.batch
         elif baseline_path or not batch.snapshot_id:  # the suite may have changed since
             write_events(body, baseline_events(sources, baseline_path))
             body.flush()

@@ -7,8 +7,8 @@ from django.db.models import QuerySet
 from evaluation.checks.table import ONLY_IN_A_SUITE
 from evaluation.common.errors import InvalidInput
 from evaluation.common.phrases import listing
-from evaluation.experiments.settings import Settings, require_fields
-from providers import APPLICATIONS, PYTHON
+from evaluation.experiments.settings import Settings, require_fields, stored_judge
+from providers import APPLICATIONS, PYTHON, without_secrets
 from registry.errors import InvalidState
 from registry.models import EvaluationCase, ExperimentRow, PromptVersion
 from registry.services.validation import find, validate
@@ -16,6 +16,7 @@ from registry.services.workflows import ensure_no_prompt
 
 
 def validate_experiment(row: ExperimentRow) -> None:
+    """Refuses faulty settings, and gives the others the form in which they are stored."""
     fields = row.fields_of(Settings)
     faults = Settings.faults(fields)
     settings = Settings.of({key: value for key, value in fields.items() if key not in faults})
@@ -24,6 +25,8 @@ def validate_experiment(row: ExperimentRow) -> None:
     if row.prompt_version_id is None and row.provider not in APPLICATIONS:
         faults["promptVersionId"] = ["This field is required."]
     validate(row, faults)
+    row.run_config = without_secrets(row.run_config)
+    row.judge = row.judge and stored_judge(row.judge)
 
 
 def refuse_function(row: ExperimentRow) -> None:

@@ -30,6 +30,7 @@ from registry.inbox import events
 from registry.inbox.events import RUN_EVENTS, Event
 from registry.inbox.pushes import LINE_LIMIT_MB
 from registry.models import BatchStatus, EvaluationBatch
+from registry.stored_secrets import scrubbed_header, scrubbed_origin
 
 MALFORMED = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
 """Code that expects one shape of data raises these for another."""
@@ -95,6 +96,9 @@ class _Checker:
 
     def _suite(self, event: Event) -> None:
         _require(
+            _is(event["format"], int) and event["format"] >= 1, "format is no format's number."
+        )
+        _require(
             event["format"] <= events.FORMAT, "It is from a newer evalreg. Upgrade the server."
         )
         _require(_is_text(event["workflow"], MAX_NAME), "workflow is no workflow's name.")
@@ -116,6 +120,7 @@ class _Checker:
         for key in ("commit", "branch"):
             _require(key not in origin or _is_text(origin[key], 300), f"origin.{key} is no name.")
         check_gate(origin.get("gate", "strict"), origin.get("alpha", DEFAULT_ALPHA))
+        event["experiment"], event["origin"] = experiment.as_fields(), scrubbed_origin(origin)
 
     def _case(self, event: Event) -> None:
         # It would name a file on this server.
@@ -142,6 +147,7 @@ class _Checker:
         counts = said.input_tokens, said.cached_input_tokens, said.output_tokens
         _require(_is_text(event["question"], 16), "question is no question's key.")
         _require(_is(said.holds, bool, type(None)), "holds must be true or false.")
+        _require(said.holds is None or said.error is None, "A judgement has holds or an error.")
         _require(all(_is(text, str, type(None)) for text in texts), "A judge's words are text.")
         _require(all(n is None or _is_below(n, 2**63) for n in counts), "Tokens are out of range.")
 
@@ -153,6 +159,8 @@ class _Checker:
         _require(_is(event["output"], dict, type(None)), "output must be an object.")
         checks = event["checks"]
         _require(_is(checks, list) and all(map(is_check_result, checks)), "checks is malformed.")
+        is_clean = all(check["passed"] for check in checks) and not event["critical"]
+        _require(is_clean or event["status"] != PASSED, "A result that passed has no failed check.")
 
     def _end(self, event: Event) -> None:
         # An open batch would be work for this server.
@@ -163,6 +171,7 @@ class _Checker:
     def _snapshot(self, event: Event) -> None:
         report = report_from_fields(event["header"], [])
         report.experiment.check()
+        event["header"] = scrubbed_header(event["header"])
         _require(_are_texts(event["notes"]), "notes must be a list of strings.")
         self._names.clear()
 

@@ -284,3 +284,30 @@ def test_a_push_with_one_wrong_value_is_refused_or_can_be_shown(repository, root
                 assert not EvaluationBatch.objects.exists()
             transaction.set_rollback(True)
     assert statuses == {201, 400}
+
+
+@pytest.mark.parametrize(
+    ("kind", "change", "fault"),
+    [
+        *(("suite", {"format": bad}, "format is no") for bad in (True, -1, 0, 1.5)),
+        ("result", {"status": "PASSED", "critical": False}, "no failed check"),
+        ("judgement", {"judgement": {"holds": True, "error": "Down."}}, "holds or an error"),
+    ],
+)
+def test_an_event_that_contradicts_itself_is_refused(repository, kind, change, fault):
+    reply = push([e | change if e["event"] == kind else e for e in repository.events])
+    assert fault in str(error_of(reply, 400))
+
+
+def test_the_secrets_that_a_sender_left_in_are_not_stored(repository):
+    config = {"runConfig": {"apiKey": "do-not-store"}}
+    opening = repository.events[0]
+    opening["experiment"] |= config
+    opening["origin"]["overrides"] = ["runConfig.hf_token=do-not-store", "temperature=0"]
+    next(e for e in repository.events if e["event"] == "snapshot")["header"]["model"] |= config
+
+    assert push(repository.events).status_code == 201
+    assert EvaluationBatch.objects.get().origin["overrides"][1] == "temperature=0"
+    assert "do-not-store" not in str(
+        [*EvaluationBatch.objects.values(), *Snapshot.objects.values()]
+    )

@@ -28,3 +28,16 @@ def test_a_request_cannot_choose_where_a_call_goes(flow, model):
     assert [call.path for call in model.calls] == ["/api/chat"]
     run = flow.execute(flow.run(provider="HTTP", endpoint="unheard-of"))
     assert "EVALREG_ENDPOINT_UNHEARD_OF_URL" in run["failureReasons"][0]
+
+
+def test_a_key_among_the_settings_reaches_no_reply_or_row(flow):
+    config = {"apiKey": "do-not-store", "more": [{"headers": {"Authorization": "do-not-store"}}]}
+    judge = {"modelName": "judge", "runConfig": config}
+    batch = flow.batch(runConfig=config, judge=judge)
+    rescored = flow.create(f"/evaluation-batches/{batch['id']}/rescore", {"judge": judge})
+    run = flow.run(runConfig=config, judge=judge)
+
+    rows = io.StringIO()
+    call_command("dumpdata", "registry", stdout=rows)
+    assert batch["judge"]["runConfig"]["apiKey"] == "[redacted]"
+    assert "do-not-store" not in str([batch, rescored, run, rows.getvalue()])
