@@ -37,8 +37,10 @@ from evaluation.comparison.results import NOTHING_CHECKED, CaseResult, Pair, Res
 from evaluation.comparison.sequential.course import Course, pairing_faults
 from evaluation.comparison.sequential.decision import decide_sequential
 from evaluation.comparison.statistics import Statistics, measure
+from evaluation.comparison.succession import name_found_worse
 
 _UNCHANGED = "Candidate batch matched baseline score and run outcome counts."
+_UNSEEN = "failing on both sides, perhaps in a worse way that only its answers and suite can show"
 _NOT_CHANCE = "One such answer fails every gate, since a critical check is not left to chance."
 
 
@@ -120,6 +122,7 @@ def compare_results(
         "not comparable", [case.name for case in gated if case.outcome is Outcome.NOT_COMPARABLE]
     )
 
+    blockers += listing(_UNSEEN, candidate.unseen)
     if gated and baseline.checks_nothing and candidate.checks_nothing and not blockers:
         blockers = [NOTHING_CHECKED]
     statistics = measure(_answered(gated), alpha)
@@ -139,6 +142,8 @@ def compare_results(
             rest = listing("also newly failing, and not asked further", also)
             decision = Decision(Verdict.REGRESSED, [_NOT_CHANCE, *rest, *blockers])
         decision = replace(decision, failing=[*violated, *decision.failing])
+    if candidate.found_worse and decision.verdict is not Verdict.REGRESSED:
+        decision = Decision(Verdict.REGRESSED, blockers)
     if held_in_part := bool(candidate.partial_of) and decision.verdict is Verdict.HOLDS:
         decision = Decision(Verdict.NO_VERDICT, [])
     failing = set(decision.failing)
@@ -149,7 +154,8 @@ def compare_results(
     notes = [*partial_reasons(candidate), *baseline.notes, *candidate.notes]
     thresholds = held_to_thresholds(candidate)
     of_thresholds = threshold_reasons(candidate, thresholds)
-    further = [*of_thresholds, *of_checks, *decision.reasons, *notes]
+    of_elsewhere = name_found_worse(candidate)
+    further = [*of_elsewhere, *of_thresholds, *of_checks, *decision.reasons, *notes]
     return Comparison(
         outcome=outcome,
         verdict=threshold_verdict(thresholds, decision.verdict) or decision.verdict,
@@ -157,6 +163,7 @@ def compare_results(
         score_delta=score_delta(baseline.totals.average_score, candidate.totals.average_score),
         reasons=[
             *name_violations(gated),
+            *of_elsewhere,
             *([_UNCHANGED] if outcome is Outcome.UNCHANGED else obstacles),
             *listing("regressed", [case.name for case in gated if case.regressed]),
             *of_thresholds,
@@ -182,6 +189,7 @@ def compare_results(
             case
             for case in sorted(gated, key=lambda case: not case.violations)
             if case.violations
+            or case.name in candidate.found_worse
             or (case.name in failing and case.outcome is not Outcome.NOT_COMPARABLE)
         ],
     )

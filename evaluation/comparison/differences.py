@@ -110,6 +110,16 @@ def carried_over(results: Results, rescored: Sequence[CaseResult], side: str) ->
     return replace(results, ruleset_version=RULESET_VERSION, cases=rescored, notes=[note])
 
 
+def with_violations(results: Results, rescored: Sequence[CaseResult]) -> Results:
+    """Keeps an older ruleset's results, and takes from `rescored` what today's finds in them."""
+
+    def completed(old: CaseResult, new: CaseResult) -> CaseResult:
+        checks = new.checks if old.checks is None else old.checks
+        return replace(old, checks=checks, violations=new.all_violations)
+
+    return replace(results, cases=list(map(completed, results.cases, rescored)))
+
+
 def _summary(case: CaseResult) -> tuple[object, ...]:
     later = [(run.status, run.score, run.critical_failure) for run in case.later]
     counts = case.runs, case.passes, case.errors, case.critical_failures

@@ -276,6 +276,10 @@ class Results:
     """What the first runs alone spent, under a stopping rule. `usage` is all that was spent."""
     partial_of: int | None = None
     """How many cases the whole suite has, when a filter chose these."""
+    found_worse: Mapping[str, str] = field(default_factory=dict, compare=False)
+    """Cases that are known to be worse from elsewhere, each with the words that say how."""
+    unseen: Sequence[str] = field(default=(), compare=False)
+    """Cases whose failures an older release recorded too coarsely to rule out a worse one."""
     totals: Totals = field(init=False, compare=False)
 
     def __post_init__(self) -> None:

@@ -40,6 +40,7 @@ from evaluation.comparison.ruling import (
     Unclaimed,
 )
 from evaluation.comparison.sequential.course import too_few_runs
+from evaluation.comparison.succession import BROKE, name_found_worse
 
 ALL_ZERO_WARNING = "Every case scores 0 in the baseline, so no answer can ever be worse."
 
@@ -224,6 +225,8 @@ def _after_run(baseline: Results | None, candidate: Results, policy: Policy, ran
         ruling = replace(ruling, thresholds=held_to_thresholds(candidate))
     else:
         ruling = _with_thresholds(_not_compared(candidate, policy), candidate)
+    if not baseline:
+        ruling = replace(ruling, reasons=[*name_found_worse(candidate), *ruling.reasons])
     if fault:
         ruling = replace(ruling, steps=[_FINISH])
     return _with_kept_answers(ruling, ran.kept, policy) if ran.kept else ruling
@@ -284,18 +287,20 @@ def _with_kept_answers(ruling: Ruling, kept: Kept, policy: Policy) -> Ruling:
 
 def _after_refresh(candidate: Results, policy: Policy, refreshed: Refreshed) -> Ruling:
     reasons = [*policy.stop_reasons, *(refreshed.notes or ["No case changed."])]
-    if fault := run_fault(candidate):
+    fault = run_fault(candidate)
+    if worse := refreshed.worse:
+        intended = "Or, if that is intended or chance, make this report the baseline"
+        approval = [] if fault else [NextStep(Action.APPROVE, intended)]
+        return Ruling(
+            Verdict.REGRESSED,
+            f"REGRESSED: {counted(len(worse), 'case')} got worse when asked again.",
+            [*listing(BROKE, worse), *reasons],
+            [NextStep(Action.REFRESH, _FIX_THEN), *approval],
+        )
+    if fault:
         headline = f"NO VERDICT: the refreshed report {fault}."
         resume = NextStep(Action.REFRESH, _FIX_THEN, {"resume": True})
         return Ruling(Verdict.NO_VERDICT, headline, reasons, [resume])
-    if worse := refreshed.worse:
-        intended = "Or, if that is intended or chance, make this report the baseline"
-        return Ruling(
-            Verdict.REGRESSED,
-            f"REGRESSED: today's application does worse on {counted(len(worse), 'case')}.",
-            [*listing("unchanged, asked again and worse", sorted(worse)), *reasons],
-            [NextStep(Action.REFRESH, _FIX_THEN), NextStep(Action.APPROVE, intended)],
-        )
     counts = f"{counted(refreshed.kept, 'answer')} kept, {refreshed.asked:,} asked for"
     headline = f"REFRESHED: {counted(len(candidate.cases), 'case')}; {counts}."
     return Ruling(None, headline, reasons, [NextStep(Action.APPROVE, _MAKE_BASELINE)])

@@ -3,15 +3,20 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from evaluation.casefiles import CaseFileError
 from evaluation.common.digests import digest
 from evaluation.common.phrases import counted, listing
 from evaluation.comparison.differences import version_differences
-from evaluation.comparison.results import CaseResult, Results
+from evaluation.comparison.results import CaseResult, Pair, Results, RunScore
 from evaluation.comparison.ruling import Action, NextStep, Policy, Refreshed
+from evaluation.comparison.succession import broken_cases, name_worse, standing
 from evaluation.comparison.verdict import decide
+from evaluation.engine.engine import Engine, EngineOptions
+from evaluation.engine.environment import read_environment, stall_seconds
+from evaluation.engine.run import NullRecorder, Run, Scored
 from evaluation.experiments.settings import AUTO_REPEATS, MANUAL
 from evaluation.gating.shell import command, set_flags
 from evaluation.gating.steps import spelt
@@ -67,12 +72,12 @@ class Refresh:
     options: RefreshOptions
     plan: Plan
     kept: RecordedRuns
-    sides: list[Report]
+    sides: list[Approved]
     """The baseline, and in a merge its other side."""
     base: Results | None
     """What the sides of a merge began from."""
-    unapproved: list[str]
-    """The cases for which no side had every answer."""
+    unapproved: dict[str, tuple[int, ...]]
+    """The cases for which no side had every answer, each with the repeats that the sides had."""
     approved: int
     """How many of the kept answers the sides had."""
 
@@ -101,20 +106,35 @@ def prepare_refresh(today: Suite, options: RefreshOptions, *, tool_version: str)
             )
             raise ReportError(steps_text([Step(purpose, options.again(today, "--afresh"))]))
 
-    approved = {name: sources.count(_APPROVED) for name, sources in reuse.sources.items()}
-    unapproved = [c.name for c in plan.report.results.cases if approved.get(c.name, 0) < repeats]
-    reports, began = [side.report for side in sides], base.report.results if base else None
-    return Refresh(today, options, plan, kept, reports, began, unapproved, sum(approved.values()))
+    approved, unapproved = 0, {}
+    for case in plan.report.results.cases:
+        sources = enumerate(reuse.sources.get(case.name, ()))
+        had = tuple(repeat for repeat, source in sources if source == _APPROVED)
+        approved += len(had)
+        if len(had) < repeats:
+            unapproved[case.name] = had
+    began = base.report.results if base else None
+    return Refresh(today, options, plan, kept, sides, began, unapproved, approved)
 
 
 def refresh_findings(refresh: Refresh, finished: Finished) -> Findings:
     (report, runs, path), options = finished, refresh.options
     results, kept = report.results, len(refresh.kept)
-    old = _approved_cases([side.results for side in refresh.sides], refresh.base, results)
+    old = _approved_cases([side.report.results for side in refresh.sides], refresh.base, results)
     notes = [*_case_changes(old, results), *_notes(refresh, report)]
-    worse: list[str] = []
-    if not refresh.plan.experiment.calls_model:
-        worse = [*set(_unchanged_and_worse(old, results)).intersection(refresh.unapproved)]
+
+    def asked(case: CaseResult) -> list[RunScore]:
+        had = refresh.unapproved.get(case.name)
+        new = () if had is None else (r for r in runs.of_case(case.name) if r.repeat not in had)
+        return [RunScore.of(run.result) for run in new if run.result]
+
+    worse = broken_cases(
+        old.values(),
+        results.cases,
+        of_model=refresh.plan.experiment.calls_model,
+        asked=asked,
+        score_old_answers=partial(_score_old_answers, refresh),
+    )
     occasion = Refreshed(kept, len(runs) - kept, notes, worse)
     ruling = decide(None, results, Policy(occasion, stop_reasons=report.failure_reasons))
 
@@ -129,7 +149,7 @@ def refresh_findings(refresh: Refresh, finished: Finished) -> Findings:
         return options.again(refresh.today, *flags)
 
     steps = [spelt(step, line(step)) for step in ruling.steps]
-    return Findings(report, ruling, refresh.sides[0], runs, {"report": path}, steps)
+    return Findings(report, ruling, refresh.sides[0].report, runs, {"report": path}, steps)
 
 
 def refresh_text(found: Findings) -> str:
@@ -266,11 +286,46 @@ def _approved_cases(
     return {name: case for name, case in old.items() if name not in removed}
 
 
-def _unchanged_and_worse(old: Mapping[str, CaseResult], results: Results) -> list[str]:
-    """Names the cases that got worse with the same input and checks, and so by a new answer."""
-    new = {case.name: case for case in results.cases}
-    same = (case for case in old.values() if case.name in new and all(_likeness(case, new)))
-    return sorted(case.name for case in same if _is_worse(case, new[case.name]))
+def _score_old_answers(refresh: Refresh, pairs: Sequence[Pair]) -> list[list[RunScore]]:
+    """Scores approved answers under today's checks. It may call the judge, and stores nothing."""
+    if not pairs:
+        return []
+    plan, scores = refresh.plan, _Scores(len(pairs))
+    places = defaultdict(list)
+    for place, (_, new) in enumerate(pairs):
+        places[new.name].append(place)
+    wanted = {id(old) for old, _ in pairs}
+    answers = {
+        case.name: side.answers
+        for side in refresh.sides
+        for case in side.report.results.cases
+        if id(case) in wanted
+    }
+
+    def answered() -> Iterator[Run]:
+        for case in plan.suite.cases():
+            for place in places.get(case.name, ()):
+                name = pairs[place][0].name
+                for run in answers[name].of_case(name):
+                    judgements = run.judgements(plan.experiment.judge_version)
+                    yield Run(place, case, run.repeat or 0, run.answer, judgements=judgements)
+
+    environment = read_environment()
+    with plan.suite.giving_no_answers().started(environment.shell) as code:
+        options = EngineOptions(environment, stall_seconds(environment), code=code)
+        engine = Engine(plan.experiment, scores, options, answered=answered())
+        engine.run()
+        engine.score_the_rest()
+    return scores.by_place
+
+
+class _Scores(NullRecorder):
+    def __init__(self, places: int) -> None:
+        self.by_place: list[list[RunScore]] = [[] for _ in range(places)]
+
+    def record_results(self, scored: Sequence[Scored]) -> None:
+        for run, result in scored:
+            self.by_place[run.key].append(RunScore.of(result))
 
 
 def _case_changes(old: Mapping[str, CaseResult], results: Results) -> Iterator[str]:
@@ -293,11 +348,11 @@ def _case_changes(old: Mapping[str, CaseResult], results: Results) -> Iterator[s
         "with a changed input": [b.name for a, b in pairs if a.input_digest != b.input_digest],
         "with changed checks": [b.name for a, b in pairs if a.checks_digest != b.checks_digest],
         "added and failing": [name for name in added if new[name].passes < new[name].answers],
-        "now worse": [b.name for a, b in pairs if _is_worse(a, b)],
-        "now better": [b.name for a, b in pairs if b.answers and _standing(b) > _standing(a)],
+        "now better": [b.name for a, b in pairs if b.answers and standing(b) > standing(a)],
     }
     for what, names in found.items():
         yield from listing(what, names)
+    yield from name_worse([replace(results, cases=[*old.values()])], results)
 
 
 def _likeness(case: CaseResult, today: dict[str, CaseResult]) -> tuple[bool, bool]:
@@ -305,21 +360,15 @@ def _likeness(case: CaseResult, today: dict[str, CaseResult]) -> tuple[bool, boo
     return case.input_digest == now.input_digest, case.checks_digest == now.checks_digest
 
 
-def _is_worse(old: CaseResult, new: CaseResult) -> bool:
-    return bool(new.answers) and _standing(new) < _standing(old)
-
-
-def _standing(case: CaseResult) -> tuple[float, float]:
-    return case.passes / case.answers, float(case.score or 0)
-
-
 def _notes(refresh: Refresh, report: Report) -> Iterator[str]:
     if len(refresh.sides) > 1:
         yield "It draws on both sides of the merge."
-    if version_differences(refresh.sides[0].results, report.results).judge_differs:
+    if version_differences(refresh.sides[0].report.results, report.results).judge_differs:
         yield "The judge changed, so it judged the answers again."
     if not refresh.plan.experiment.calls_model:
-        yield from listing("answered by today's application, and so not gated", refresh.unapproved)
+        yield from listing(
+            "answered by today's application, and so not gated", [*refresh.unapproved]
+        )
     if differs_from_suite(report, refresh.today):
         yield "The suite's prompt or settings differ. After the approval, run it to gate them."
     if (earlier := len(refresh.kept) - refresh.approved) and not refresh.options.outputs:

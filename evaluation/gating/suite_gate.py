@@ -24,11 +24,12 @@ from evaluation.gating.steps import RunSteps
 from evaluation.planner import RESUME
 from evaluation.rendering.findings import Findings
 from evaluation.reports.approved import load_baseline
+from evaluation.reports.format import load_report
 from evaluation.reports.recorded import RecordedRuns
 from evaluation.reports.report import Report
 from evaluation.suites.comparing import comparable
 from evaluation.suites.plan import Plan, plan_suite
-from evaluation.suites.reuse import ReportAnswers, load_outputs, reuse_answers
+from evaluation.suites.reuse import ReportAnswers, load_outputs, reuse_answers, with_regressions
 from evaluation.suites.suite import Suite, suite_error
 from evaluation.suites.warnings import baseline_warnings, suite_warnings
 
@@ -128,13 +129,20 @@ def prepare(suite: Suite, options: RunOptions, *, tool_version: str, offline: bo
         plan = plan.against(baseline.results, gating.alpha or suite.alpha)
 
     plan = plan.compared_with(baseline, **gating.comparing)
+    if baseline and options.baseline:  # A top-up names no baseline, and must find this one.
+        plan = plan.with_origin(baselineFile=os.path.relpath(options.baseline, suite.path.parent))
 
     kept = load_outputs(options.outputs, suite) if options.outputs else RecordedRuns()
     not_resumed = None
     if options.resume:
-        stored = [ReportAnswers.load(options.resume)]
-        reuse = reuse_answers(plan.suite, plan.experiment, RESUME, stored, offline=offline)
+        stored = load_report(options.resume)
+        answers = [ReportAnswers.load(options.resume, stored)]
+        reuse = reuse_answers(plan.suite, plan.experiment, RESUME, answers, offline=offline)
         kept = reuse.kept
+        sought = options.baseline or suite.baseline_path
+        if options.no_compare and (named := stored.origin.get("baselineFile")):
+            sought = suite.path.parent / str(named)
+        plan = with_regressions(plan, stored, kept, sought)
         not_resumed = (str(options.resume), reuse.refusal) if reuse.refusal else None
     planned = plan.report
     if baseline and baseline.results.judge_versions and plan.needs_judge and not offline:

@@ -26,6 +26,8 @@ Origin = dict[str, Any]
     folder       the suite's folder in that repository
     overrides    each key that `--set` replaced, as KEY=VALUE
     baseline     the checksum of the baseline that it was compared with, or null for none
+    baselineFile the path of that baseline from the suite's folder, if `--baseline` named it
+    regressed    a mark for each case that had regressed in the report whose answers it reused
     gate, alpha, allowNewCases     how it was compared
     target       true if a test's function gave the answers, which no command can call
     purpose      `refresh` or `matrix`, for a run that is no candidate for the gate

@@ -59,6 +59,11 @@ class ReportFile:
         self.path.unlink(missing_ok=True)
 
 
+def is_report(path: Path) -> bool:
+    """Whether the path is one that a run writes its report to."""
+    return path.match(f"reports/*-{_TIME}.json")
+
+
 def latest_report(folder: Path, name: str) -> Path | None:
     return next(iter(reports_of(folder, name)), None)
 

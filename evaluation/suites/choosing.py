@@ -14,11 +14,11 @@ from evaluation.cases.case import name_key
 from evaluation.common.specs import fields_of
 from evaluation.comparison.results import PASSED, CaseResult
 from evaluation.experiments.settings import Settings
-from evaluation.reports.report_files import latest_candidate
+from evaluation.reports.report_files import is_report, latest_candidate
 from evaluation.suites.suite import Suite
 
 _SUFFIXES = (".yaml", ".yml", ".json")
-_SKIPPED = ("reports", "node_modules", "site-packages", "__pycache__")
+_SKIPPED = ("node_modules", "site-packages", "__pycache__")
 _NAMING_KEYS = ("extends", "cases", "tools", "outputSchema", "promptFile")
 _SETTINGS = {*fields_of(Settings), "promptFile", "promptText", "extends"}
 
@@ -74,7 +74,7 @@ class Filter:
 
 def suites_in(folder: Path) -> list[Path]:
     """A file that cannot be read counts as a suite, unless another one names it."""
-    files = [file for file in _files(folder) if file.parent.name != "baselines"]
+    files = [file for file in _files(folder) if not (_is_baseline(file) or is_report(file))]
     named: set[Path] = set()
     found: dict[Path, Any] = {}
     # A large case file is then named by its suite before it would be read.
@@ -94,8 +94,12 @@ def suites_in(folder: Path) -> list[Path]:
 
 def unclaimed_baselines(folder: Path, suites: Sequence[Suite]) -> list[Path]:
     claimed = {suite.baseline_path.resolve() for suite in suites}
-    baselines = (f for f in _files(folder) if f.parent.name == "baselines" and f.suffix == ".json")
+    baselines = filter(_is_baseline, _files(folder))
     return sorted(path for path in baselines if path.resolve() not in claimed)
+
+
+def _is_baseline(file: Path) -> bool:
+    return file.parent.name == "baselines" and file.suffix == ".json"
 
 
 def _files(folder: Path) -> Iterator[Path]:

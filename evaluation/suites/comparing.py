@@ -8,11 +8,19 @@ from evaluation.casefiles import CaseFileError
 from evaluation.cases.case import Case
 from evaluation.checks.judged import judgements_in
 from evaluation.comparison.compare import Comparison
-from evaluation.comparison.differences import carried_over, is_older, narrowed
+from evaluation.comparison.differences import carried_over, is_older, narrowed, with_violations
 from evaluation.comparison.gate import Gate
 from evaluation.comparison.results import CaseResult, Results, RunScore
 from evaluation.comparison.ruling import Policy
 from evaluation.comparison.sequential.course import beside_another_baseline
+from evaluation.comparison.succession import (
+    REUSED,
+    found_worse,
+    marked_cases,
+    marks_in,
+    marks_of,
+    shared_cases,
+)
 from evaluation.comparison.verdict import decide
 from evaluation.engine.run import Run
 from evaluation.experiments.prompt import Prompt
@@ -20,7 +28,7 @@ from evaluation.reports.answers import load_answers
 from evaluation.reports.approved import fit_to_gate, load_baseline
 from evaluation.reports.format import load_report
 from evaluation.reports.recorded import RecordedRuns
-from evaluation.reports.report import Report, ReportError
+from evaluation.reports.report import Origin, Report, ReportError
 from evaluation.suites.suite import Suite, load_suite
 
 
@@ -56,10 +64,64 @@ def comparable(
     baseline = replace(baseline, results=narrowed(baseline.results, candidate.results))
     if candidate.origin.get("baseline") not in (None, baseline.checksum):
         candidate = replace(candidate, results=beside_another_baseline(candidate.results))
-    if baseline.results.ruleset_version == candidate.results.ruleset_version:
-        return _with_check_counts(baseline), _with_check_counts(candidate)
-    suite = suite or _suite_of(candidate, baseline)
-    return _rescored(baseline, suite, "baseline"), _rescored(candidate, suite, "candidate")
+    if baseline.results.ruleset_version != candidate.results.ruleset_version:
+        suite = suite or _suite_of(candidate, baseline)
+        baseline = _rescored(baseline, suite, "baseline")
+        candidate = _rescored(candidate, suite, "candidate")
+    else:
+        baseline, candidate = _with_check_counts(baseline), _with_check_counts(candidate)
+        if is_older(candidate.results.ruleset_version):
+            baseline, candidate = _with_violations(baseline, candidate, suite)
+    worse = marked_cases(baseline.results, candidate.results, marks_in(candidate.origin))
+    return baseline, replace(candidate, results=found_worse(candidate.results, worse, REUSED))
+
+
+def regression_marks(baseline: Report, stored: Report, suite: Suite, gate: Origin) -> set[str]:
+    """Marks the cases that a report regressed on, for a run that reuses its answers.
+
+    A report that was compared with nothing is held to `gate`, and any other to its own.
+    """
+    old, new = (report.results for report in comparable(baseline, stored, suite))
+    own = stored.origin if stored.origin.get("baseline") else gate
+    return marks_of(old, regressed_cases(old, new, own.get("gate"), own.get("alpha")))
+
+
+def regressed_cases(
+    baseline: Results, stored: Results, gate: str | None, alpha: float | None
+) -> list[CaseResult]:
+    """Gates the cases that both sides share under any name, and gives the baseline's worse ones."""
+    if (shared := shared_cases(baseline, stored)) is None:
+        return []
+    policy = Policy() if stored.stopping_rule else Policy(gate=gate, alpha=alpha)
+    return [case.baseline for case in decide(*shared, policy).regressed if case.baseline]
+
+
+def _with_violations(old: Report, new: Report, suite: Suite | None) -> tuple[Report, Report]:
+    """An older ruleset did not look for violations in an answer that it could not read."""
+    before = {case.name: case for case in old.results.cases}
+    unseen = [
+        case.name
+        for case in new.results.cases
+        if case.name in before and _may_hide_worse(before[case.name], case)
+    ]
+    if not unseen:
+        return old, new
+    suite = suite or _suite_of(new, old)
+    try:
+        first, second = (
+            replace(each, results=with_violations(each.results, _cases_again(each, suite)))
+            for each in (old, new)
+        )
+    except (ReportError, CaseFileError):
+        return old, replace(new, results=replace(new.results, unseen=sorted(unseen)))
+    return first, second
+
+
+def _may_hide_worse(old: CaseResult, new: CaseResult) -> bool:
+    counts = (new.checks, *(run.checks for run in new.later))
+    if any(each and each.unchecked for each in counts):
+        return True
+    return new.passed is False and (old.checks is None or new.checks is None)
 
 
 def _with_check_counts(report: Report) -> Report:
@@ -86,19 +148,20 @@ def _rescored(report: Report, suite: Suite | None, side: str) -> Report:
     results = report.results
     if not is_older(results.ruleset_version):
         return report
-
-    def refused(cause: str) -> Report:
-        note = f"The {side} is from ruleset {results.ruleset_version}, and cannot be scored again. "
-        return replace(report, results=replace(results, notes=[note + cause]))
-
     try:
-        answers = load_answers(report, report.path) if report.path else None
+        return replace(report, results=carried_over(results, _cases_again(report, suite), side))
     except (ReportError, CaseFileError) as error:
-        return refused(str(error))
-    if answers is None:
-        return refused("It has no answers.")
+        note = f"The {side} is from ruleset {results.ruleset_version}, and cannot be scored again."
+        return replace(report, results=replace(results, notes=[f"{note} {error}"]))
+
+
+def _cases_again(report: Report, suite: Suite | None) -> list[CaseResult]:
+    """Scores the report's answers under today's ruleset, or raises ReportError or CaseFileError."""
+    if report.path is None:
+        raise ReportError("It has no answers.")
+    results, answers = report.results, load_answers(report, report.path)
     if suite is None or not set(results.entries) <= set(suite.pending.entries):
-        return refused("That takes the suite file, with the same cases.")
+        raise ReportError("That takes the suite file, with the same cases.")
     groups = {case.name: case.groups for case in suite.pending.cases}
     old = {case.name: replace(case, groups=groups[case.name]) for case in results.cases}
     prompt = report.experiment.prompt
@@ -107,7 +170,7 @@ def _rescored(report: Report, suite: Suite | None, side: str) -> Report:
         for case in suite.cases()
         if case.name in old
     }
-    return replace(report, results=carried_over(results, [new[name] for name in old], side))
+    return [new[name] for name in old]
 
 
 def _scored_again(

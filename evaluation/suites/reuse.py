@@ -11,14 +11,24 @@ from evaluation.casefiles import CaseFileError, Problem
 from evaluation.casefiles.problems import quote
 from evaluation.cases.case import name_key
 from evaluation.common.errors import suggest
+from evaluation.comparison.succession import (
+    REGRESSED_KEY,
+    REUSED,
+    found_worse,
+    marked_cases,
+    marks_in,
+    marks_of,
+)
 from evaluation.engine.environment import read_environment
 from evaluation.experiments.experiment import Experiment
 from evaluation.planner import KEEP, Action, Policy, Source, Stored, Wanted, plan_reuse
 from evaluation.reports.answers import load_answers, read_answers
+from evaluation.reports.approved import load_baseline
 from evaluation.reports.format import load_report
 from evaluation.reports.recorded import RecordedRun, RecordedRuns
 from evaluation.reports.report import Report, ReportError
 from evaluation.reports.report_files import reports_of
+from evaluation.suites.comparing import comparable, regression_marks
 from evaluation.suites.plan import Plan, ask_version
 from evaluation.suites.suite import Suite
 from providers import PYTHON
@@ -55,8 +65,8 @@ class Reuse:
     """The planner's decisions for a suite, gathered by the name of the case."""
 
     kept: RecordedRuns = field(default_factory=RecordedRuns)
-    sources: dict[str, tuple[str, ...]] = field(default_factory=dict)
-    """The source of each of a case's kept answers."""
+    sources: dict[str, tuple[str | None, ...]] = field(default_factory=dict)
+    """The source of a case's kept answer for each repeat, or None where there is none."""
     old_names: dict[str, str] = field(default_factory=dict)
     """The name that a renamed case had when it was answered."""
     lacking: dict[str, Action] = field(default_factory=dict)
@@ -92,12 +102,35 @@ def reuse_answers(
         if stored := decision.stored:
             run: RecordedRun = stored.record
             reuse.kept.add(replace(run, case_name=name))
-            reuse.sources[name] = (*reuse.sources.get(name, ()), stored.source)
+            known, repeat = reuse.sources.get(name, ()), stored.repeat
+            gap = [None] * (repeat - len(known))
+            reuse.sources[name] = (*known[:repeat], *gap, stored.source, *known[repeat + 1 :])
             if stored.case_name != name:
                 reuse.old_names[name] = stored.case_name
         else:
             reuse.lacking[name], reuse.refusal = decision.action, decision.refusal
     return reuse
+
+
+def with_regressions(plan: Plan, stored: Report, kept: RecordedRuns, baseline_path: Path) -> Plan:
+    """Holds against the plan each regression of a report whose answers it keeps.
+
+    Other repeats or another gate could lose the proof, so the new report records it.
+    """
+    marks = marks_in(stored.origin)
+    try:
+        baseline = load_baseline(baseline_path)
+    except (ReportError, OSError):  # Only a run that is not compared gets this far without one.
+        return plan.with_origin(**{REGRESSED_KEY: sorted(marks)}) if marks and len(kept) else plan
+    marks |= regression_marks(baseline, stored, plan.suite, plan.report.origin)
+    old, results = comparable(baseline, plan.report, plan.suite)[0].results, plan.report.results
+    names = {name for name in marked_cases(old, results, marks) if kept.of_case(name)}
+    if not names:
+        return plan
+    inputs = {case.input_digest for case in results.cases if case.name in names}
+    held = marks_of(old, (case for case in old.cases if case.input_digest in inputs))
+    report = replace(plan.report, results=found_worse(results, names, REUSED))
+    return replace(plan, report=report).with_origin(**{REGRESSED_KEY: sorted(marks & held)})
 
 
 def recent_reports(plan: Plan) -> Iterator[Report]:

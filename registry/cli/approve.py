@@ -13,6 +13,7 @@ from evaluation.comparison.differences import version_differences
 from evaluation.comparison.metrics import held_to_thresholds, threshold_reasons
 from evaluation.comparison.results import NOTHING_CHECKED, baseline_fault
 from evaluation.comparison.ruling import Policy
+from evaluation.comparison.succession import name_found_worse, name_worse
 from evaluation.comparison.verdict import ALL_ZERO_WARNING, decide, scores_zero_everywhere
 from evaluation.gating.shell import command
 from evaluation.gating.steps import folder_of, step_to_finish
@@ -94,10 +95,10 @@ def _home(report: Report, path: Path, suite_path: Path | None) -> tuple[Path, Su
 
 
 def _what_changes(target: Path, report: Report, suite: Suite | None) -> Iterator[str]:
-    old, notes = None, ["This is the first baseline."]
+    old, others, notes = None, list[Report](), ["This is the first baseline."]
     try:
         if sides := conflict_sides(target):
-            old = next(iter(sides.values())).report
+            old, *others = (side.report for side in sides.values())
         elif target.exists():
             old = load_report(target)
     except ReportError:
@@ -112,7 +113,8 @@ def _what_changes(target: Path, report: Report, suite: Suite | None) -> Iterator
             *version_differences(old.results, report.results).reasons,
             *old.results.notes,
             *name_worse_checks(cases),
-            *listing("now worse", [c.name for c in cases if c.standing is Outcome.REGRESSED]),
+            *name_worse([side.results for side in (old, *others)], report.results),
+            *name_found_worse(report.results),
             *listing("now better", [c.name for c in cases if c.standing is Outcome.IMPROVED]),
         ] or ["No case's result changes."]
     yield from (wrap(note, "  ", "    ") for note in notes)

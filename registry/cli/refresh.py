@@ -30,8 +30,8 @@ from registry.cli.running import run_suite
 def refresh(suite_path: Path, **given: Any) -> None:
     """Write a report of today's cases under the baseline's prompt and settings, to approve.
 
-    The model is called only for new inputs. Exits 3 when an answer is missing, and 1 when an
-    application that had to be asked again does worse.
+    The model is called only for new inputs. Exits 3 when an answer is missing, and 1 when a
+    case that had to be asked again does worse.
     """
     gc.set_threshold(100_000)
     options = RefreshOptions(**given)

@@ -6,6 +6,7 @@ import click
 from evaluation.common.phrases import listing
 from evaluation.comparison.results import ERROR, baseline_fault
 from evaluation.comparison.ruling import Action, Policy, Rescored
+from evaluation.comparison.succession import REGRESSED_KEY
 from evaluation.comparison.verdict import decide
 from evaluation.gating.shell import command
 from evaluation.gating.steps import spelt, step_to_finish
@@ -26,6 +27,8 @@ from registry.cli.running import run_suite
 
 # These come from the suite, whatever the report was run with.
 _TODAYS_KEYS = ("name", "workflow", "cases", "columns", "sheet", "checks", "thresholds", "judge")
+# These keys of a report's origin describe its answers, and so go with them.
+_LASTING = ("purpose", "target", REGRESSED_KEY)
 
 
 @click.command()
@@ -102,6 +105,6 @@ def _plan(today: Suite, old: Report, path: Path) -> tuple[Plan, Reuse]:
         raise Refused(str(Step(purpose, command("refresh", today.path, *baseline))))
     if not reuse.sources:
         raise Refused(f"{path} answers none of the cases of {today.path}.")
-    lasting = {key: old.origin[key] for key in ("purpose", "target") if key in old.origin}
+    lasting = {key: old.origin[key] for key in _LASTING if key in old.origin}
     plan = plan_suite(suite.only(reuse.sources), tool_version=__version__)
     return plan.with_origin(**lasting), reuse

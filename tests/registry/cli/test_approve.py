@@ -58,7 +58,8 @@ def test_rescoring_refuses_a_changed_input_and_leaves_out_new_cases(project):
     project.edit(cases=[CASES[0] | {"inputPayload": {"order": "other"}}, *CASES[1:]])
     assert "'early'" in project.evalreg(*rescore, exits=2).stderr
 
-    project.edit(cases=[CASES[0] | {"requiredFacts": ["sorry"]}, CASES[1] | {"name": "new"}])
+    new = CASES[1] | {"name": "new", "inputPayload": {"order": "new"}}
+    project.edit(cases=[CASES[0] | {"requiredFacts": ["sorry"]}, new])
     done = project.evalreg(*rescore)
     assert "prompt has changed" not in done.stdout
     assert "left out for lack of an answer: 'new'" in done.stdout

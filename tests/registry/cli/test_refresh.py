@@ -164,7 +164,7 @@ def test_a_model_that_moved_is_refused_before_any_call(project):
     assert not refused.calls
     assert refused.said.endswith("evalreg refresh suite.yaml --afresh")
 
-    done = refresh(project, "--afresh")
+    done = refresh(project, "--afresh", exits=1)
     assert len(done.calls) == 4
     assert "1 case now worse: 'late'." in done.said
 
@@ -190,7 +190,7 @@ def test_topping_up_an_application_that_broke_is_a_regression(project):
     refused = project.run("--set", "repeats=auto", exits=3)
     assert "evalreg refresh suite.yaml --set repeats=auto" in refused.stdout
     done = refresh(project, "--set", "repeats=auto", exits=1)
-    assert "1 case unchanged, asked again and worse: 'late'." in done.said
+    assert "1 case asked again and worse: 'late'." in done.said
 
 
 def test_answers_from_elsewhere_are_taken_for_new_cases_alone(project):
