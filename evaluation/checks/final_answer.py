@@ -3,25 +3,23 @@
 from collections.abc import Container, Iterator
 from contextlib import suppress
 from decimal import Decimal
-from fractions import Fraction
-from functools import lru_cache
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import msgspec
-import regex
 
 from evaluation.checks import patterns
 from evaluation.checks.base import ParsedAnswer, Unfit
 from evaluation.checks.custom import CustomCheck, ReferringSpec
-from evaluation.checks.extraction import KINDS, final_answer, only_answer, reference_answer
-from evaluation.checks.limits import time_left, time_limit
-from evaluation.checks.quantities import Group, same
 from evaluation.checks.result import Labels
-from evaluation.checks.statements import Taken, Unclear
 from evaluation.common.specs import about
 from evaluation.common.text import clip
-from evaluation.common.values import as_text, canonical, nfc
+from evaluation.common.values import as_text, canonical
 
+if TYPE_CHECKING:
+    from evaluation.checks.answers.answer_key import AnswerKey
+    from evaluation.checks.answers.statements import Taken
+
+KINDS = ("number", "choice", "text")
 _QUESTION_READ = 5000
 
 
@@ -59,50 +57,35 @@ class FinalAnswer(CustomCheck):
             if not values or not all(isinstance(value, str | int | float) for value in values):
                 yield "Must be the right answer, or a list of right answers."
                 return
-            for value in values:
+            for text in map(_spelt, values):
                 try:
-                    _reference(_spelt(value), self.kind, self.pattern)
-                except Unclear as cause:
-                    yield f"'{clip(_spelt(value))}' is read as a {self.kind}, but {cause}"
+                    self.answer_key([text])
+                except Unfit as cause:
+                    yield f"'{clip(text)}' is read as a {self.kind}, but {cause}"
+
+        def answer_key(self, references: list[str]) -> "AnswerKey":
+            # The reader compiles many patterns, which a suite without this check must not wait for.
+            from evaluation.checks.answers.answer_key import AnswerKey
+
+            return AnswerKey(references, self.kind, self.pattern, self.tolerance)
 
     def prepare(self) -> None:
-        self._kind, self._pattern = self.spec.kind, self.spec.pattern
-        self._tolerance = Fraction(str(self.spec.tolerance or 0))
-        self._accepted = [
-            _reference(_spelt(value), self._kind, self._pattern) for value in _listed(self.value)
-        ]
-        self.value = [each.shown for each in self._accepted]
-        if self._kind != "number" and not self.negate:
-            self.labels = (clip(self._accepted[0].shown),)
+        self._key: AnswerKey = self.spec.answer_key(list(map(_spelt, _listed(self.value))))
+        self.value = [each.shown for each in self._key.accepted]
+        if self.spec.kind != "number" and not self.negate:
+            self.labels = (clip(self.value[0]),)
 
     def claim(self) -> str:
         claim = f"{self.wording} {' or '.join(self.value)}"
-        return f"{claim} ± {self.spec.tolerance}" if self._tolerance else claim
+        return f"{claim} ± {self.spec.tolerance}" if self._key.tolerance else claim
 
     def meaning(self) -> str:
-        accepted = sorted(each.key for each in self._accepted)
-        return canonical([self._kind, accepted, self._pattern, str(self._tolerance)])
+        accepted = sorted(each.key for each in self._key.accepted)
+        return canonical([self.spec.kind, accepted, self.spec.pattern, str(self._key.tolerance)])
 
-    def subject(self, answer: ParsedAnswer) -> Taken:
-        text = _spelt(super().subject(answer))
-        try:
-            if self._pattern:
-                taken = only_answer(_captured(self._pattern, text), self._kind)
-            else:
-                asked = "\n".join(_texts([answer.input_payload, *answer.messages[-1:]]))
-                taken = final_answer(text, self._kind, asked[-_QUESTION_READ:])
-        except Unclear as cause:
-            raise Unfit(str(cause)) from None
-        if self._kind == "number" and not self._is_comparable(taken):
-            raise Unfit(f"its final answer is not one value: {clip(taken.shown)}.", taken.shown)
-        return taken
-
-    def _is_comparable(self, taken: Taken) -> bool:
-        """A list, a bound or an unread formula fails even a negated check that expects a number."""
-        if isinstance(taken.value, str):
-            return bool(self._match(taken))
-        expects_group = any(isinstance(each.value, Group) for each in self._accepted)
-        return expects_group or not isinstance(taken.value, Group)
+    def subject(self, answer: ParsedAnswer) -> "Taken":
+        asked = "\n".join(_texts([answer.input_payload, *answer.messages[-1:]]))
+        return self._key.read(_spelt(super().subject(answer)), asked[-_QUESTION_READ:])
 
     def whole(self, answer: ParsedAnswer) -> Any:
         """An object with one value needs no path."""
@@ -113,43 +96,16 @@ class FinalAnswer(CustomCheck):
             raise Unfit("it is a JSON object. Name the field with the answer in `path`.")
         return answer.text
 
-    def shown(self, subject: Taken) -> str:
+    def shown(self, subject: "Taken") -> str:
         return subject.shown
 
-    def holds(self, subject: Taken, answer: ParsedAnswer) -> tuple[bool, str | None]:
-        return bool(self._match(subject)), f"Its final answer is {clip(subject.shown)}."
+    def holds(self, subject: "Taken", answer: ParsedAnswer) -> tuple[bool, str | None]:
+        return bool(self._key.match(subject)), f"Its final answer is {clip(subject.shown)}."
 
-    def labels_of(self, subject: Taken) -> Labels:
-        if match := self._match(subject):
+    def labels_of(self, subject: "Taken") -> Labels:
+        if match := self._key.match(subject):
             return (clip(match.shown),), (clip(match.shown),)
         return self.labels or (), (clip(subject.shown),)
-
-    def _match(self, taken: Taken) -> Taken | None:
-        def agrees(right: Taken) -> bool:
-            if self._kind == "text":
-                return right.key in (taken.key, taken.value)
-            if isinstance(taken.value, str) and right.shown == taken.shown:
-                return True
-            return same(right.value, taken.value, self._tolerance)
-
-        return next(filter(agrees, self._accepted), None)
-
-
-@lru_cache(maxsize=4096)
-def _reference(text: str, kind: str, pattern: str | None) -> Taken:
-    """A reference need not fit the pattern, which is written for the model's answers."""
-    with suppress(Unclear):
-        if pattern:
-            return only_answer(_captured(pattern, text), kind)
-    return reference_answer(text, kind)
-
-
-def _captured(pattern: str, text: str) -> str:
-    with time_limit():
-        matches = list(regex.finditer(nfc(pattern), nfc(text), timeout=time_left()))
-    if not matches:
-        raise Unclear("the pattern finds nothing in it.")
-    return next(filter(None, matches[-1].groups()), matches[-1][0])
 
 
 def _texts(value: Any) -> Iterator[str]:

@@ -54,6 +54,11 @@ def pattern(source: str) -> "regex.Pattern[str]":
     return regex.compile(source, regex.V1)
 
 
+def label_key(label: str) -> str:
+    """The same for all spellings of one label."""
+    return re.sub(r"(?<=[^\W\d])[_\- ]+(?=\w)", " ", fold(label).text).rstrip("?")
+
+
 def normalise(text: str) -> str:
     """What identifies a phrase. Baselines hold digests of it, so it must never change."""
     return " ".join(_caseless(text).split())

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from evaluation.checks.stated_labels import label_key
+from evaluation.checks.typography import label_key
 from evaluation.common.phrases import percent
 from evaluation.comparison.checks import Labelled
 from evaluation.comparison.gate import Verdict

@@ -6,8 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from evaluation.checks.extraction import KINDS, final_answer, reference_answer
-from evaluation.checks.statements import Unclear
+from evaluation.checks.answers.extraction import final_answer, reference_answer
+from evaluation.checks.answers.statements import Unclear
+from evaluation.checks.final_answer import KINDS
 from evaluation.common.errors import InvalidInput
 from tests.evaluation.builders import make_case, score_output
 

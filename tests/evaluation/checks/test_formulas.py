@@ -5,10 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from evaluation.checks import quantities
-from evaluation.checks.extraction import final_answer
-from evaluation.checks.formulas import tokens, value_of
-from evaluation.checks.quantities import NoValue, same
+from evaluation.checks.answers import quantities
+from evaluation.checks.answers.extraction import final_answer
+from evaluation.checks.answers.formulas import tokens, value_of
+from evaluation.checks.answers.quantities import NoValue, same
 
 
 def value(text):

@@ -12,7 +12,7 @@ pytestmark = pytest.mark.files_only
 
 UNUSED_BY_A_PLAIN_RUN = """
     celery chardet django dotenv jsonschema markdown_it mpmath openpyxl platformdirs requests xml
-    evaluation.blame evaluation.gating.testing
+    evaluation.blame evaluation.checks.answers evaluation.gating.testing
     evaluation.rendering.junit evaluation.rendering.markdown
     evaluation.suites.promptfoo registry.cli.approve registry.cli.blame registry.cli.push
 """

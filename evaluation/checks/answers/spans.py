@@ -5,7 +5,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from evaluation.checks import numerals
-from evaluation.checks.formulas import CLOSING, OPENING, Token, tokens
+from evaluation.checks.answers.formulas import CLOSING, OPENING, Token, tokens
 from evaluation.common.values import nfkc
 
 _RAISED = re.compile("\u207b?[\u2070\u00b9\u00b2\u00b3\u2074-\u2079\u207f]+")

@@ -9,9 +9,8 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 
-from evaluation.checks import cues
-from evaluation.checks.stated_labels import label_key
-from evaluation.checks.statements import (
+from evaluation.checks.answers import cues
+from evaluation.checks.answers.statements import (
     NO_ANSWER,
     Statement,
     Taken,
@@ -20,6 +19,7 @@ from evaluation.checks.statements import (
     sentences,
     unsettled,
 )
+from evaluation.checks.typography import label_key
 
 _MARKUP = re.compile(r"[*_`$\"]|\\[ ,;]|^[ \t]*(?:[->#\u2022]+ )+", re.MULTILINE)
 _NOUN = r"(?i:option|choice|letter|answer|opción|opção|alternativa|вариант|选项)"
@@ -61,7 +61,7 @@ _MENTION = re.compile(r"(?<![A-Za-z\d'\-.])[A-Z](?![A-Za-z\d]|['.\-][A-Za-z])")
 _OPTION = re.compile(r"(?m)(?:^|(?<=\s))\(?([A-Z])[.):] +(.+?)(?=[,;]?\s+\(?[A-Z][.)] |\s*$)")
 
 
-class OptionReader:
+class ChoiceReader:
     nouns, has_initials = "option|choice|letter", False
 
     def __init__(self, reply: str, question: str) -> None:

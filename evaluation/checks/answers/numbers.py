@@ -13,11 +13,12 @@ from fractions import Fraction
 from functools import cached_property
 from itertools import pairwise
 
-from evaluation.checks import cues, numerals
-from evaluation.checks.formulas import RELATIONS, Token, tokens, value_of
-from evaluation.checks.quantities import NoValue, Value, same
-from evaluation.checks.spans import SYMBOLIC, Span, plain, spans_in
-from evaluation.checks.statements import (
+from evaluation.checks import numerals
+from evaluation.checks.answers import cues
+from evaluation.checks.answers.formulas import RELATIONS, Token, tokens, value_of
+from evaluation.checks.answers.quantities import NoValue, Value, same
+from evaluation.checks.answers.spans import SYMBOLIC, Span, plain, spans_in
+from evaluation.checks.answers.statements import (
     NO_ANSWER,
     Statement,
     Taken,

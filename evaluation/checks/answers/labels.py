@@ -2,9 +2,9 @@
 
 import re
 
-from evaluation.checks import cues
-from evaluation.checks.statements import NO_ANSWER, Statement, Taken, Unclear
-from evaluation.checks.typography import fold, pattern
+from evaluation.checks.answers import cues
+from evaluation.checks.answers.statements import NO_ANSWER, Statement, Taken, Unclear
+from evaluation.checks.typography import label_key, pattern
 
 _AROUND = " \t\n\"'`*_.!,;:\u3002\u300c\u300d"
 _BOLD = re.compile(r"\*\*(.+?)\*\*")
@@ -12,11 +12,6 @@ _LONGEST_LABEL = 5  # In words, beside an explanation.
 _EMOJI = r"[[\p{Extended_Pictographic}\p{Emoji_Modifier}]--[\u274c\u274e\u2753\u2754\U0001f6ab]]"
 _DECORATION = rf"^(?:[\-\u2022#>]+ |{_EMOJI} ?)+| ?{_EMOJI}{{1,8}}$|(?:です|である|입니다|이다)$"
 _EXPLAINED = re.compile(r" \((?:[^() ]+ ){2,}[^()]+\)$")
-
-
-def label_key(label: str) -> str:
-    """The same for all spellings of one label."""
-    return re.sub(r"(?<=[^\W\d])[_\- ]+(?=\w)", " ", fold(label).text).rstrip("?")
 
 
 class LabelReader:

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from evaluation.checks import cues
-from evaluation.checks.quantities import Value
+from evaluation.checks.answers import cues
+from evaluation.checks.answers.quantities import Value
 
 _TAGGED = re.compile(r"(?is)<(answer|final_answer|output)>(?P<body>.{1,300}?)</\1>")
 _BOX = re.compile(r"\\(?:boxed|fbox)\s*\{")

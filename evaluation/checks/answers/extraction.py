@@ -8,12 +8,12 @@ import re
 from contextlib import suppress
 from typing import Protocol
 
-from evaluation.checks import cues
-from evaluation.checks.quantities import same
-from evaluation.checks.stated_labels import LabelReader
-from evaluation.checks.stated_numbers import NumberReader
-from evaluation.checks.stated_options import OptionReader
-from evaluation.checks.statements import (
+from evaluation.checks.answers import cues
+from evaluation.checks.answers.choices import ChoiceReader
+from evaluation.checks.answers.labels import LabelReader
+from evaluation.checks.answers.numbers import NumberReader
+from evaluation.checks.answers.quantities import same
+from evaluation.checks.answers.statements import (
     Statement,
     Taken,
     Unclear,
@@ -51,10 +51,9 @@ class Reader(Protocol):
 
 _READERS: dict[str, type[Reader]] = {
     "number": NumberReader,
-    "choice": OptionReader,
+    "choice": ChoiceReader,
     "text": LabelReader,
 }
-KINDS = tuple(_READERS)
 
 
 def final_answer(text: str, kind: str, question: str = "") -> Taken:

@@ -17,8 +17,16 @@ from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
-from evaluation.checks import quantities
-from evaluation.checks.quantities import Group, NoValue, Sampled, Scalar, Value, combined, power
+from evaluation.checks.answers import quantities
+from evaluation.checks.answers.quantities import (
+    Group,
+    NoValue,
+    Sampled,
+    Scalar,
+    Value,
+    combined,
+    power,
+)
 
 _MOST_TOKENS = 150
 _DEEPEST = 20
