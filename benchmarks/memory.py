@@ -4,13 +4,15 @@ import json
 import random
 import sqlite3
 import string
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import closing
+from itertools import repeat
 from pathlib import Path
 from typing import Any
 
 from benchmarks.figures import Figure
-from benchmarks.harness import PROMPT, answer, case, passing, require, suite
+from benchmarks.harness import EVALREG, PROMPT, answer, case, measure, passing, require, suite
 from benchmarks.stack import Stack
 
 MEMORY = ("at most", 250)
@@ -28,8 +30,7 @@ def many_cases(cases: int) -> Iterator[Figure]:
     with Stack() as stack:
         file = _write_suite(stack, map(case, range(cases)), PROMPT)
         # The baseline's answers come from a file, which spares half of the calls.
-        outputs = ({"caseName": f"case-{n}", "rawOutput": answer(n)} for n in range(cases))
-        _write_lines(stack.folder / "outputs.jsonl", outputs)
+        _write_outputs(stack, map(answer, range(cases)))
         yield peak("run --outputs", stack.run("run", "suite.json", "--outputs", "outputs.jsonl"))
         yield peak("approve", stack.run("approve", _last_report(stack, cases)))
         yield peak("run, with a baseline", stack.run("run", "suite.json"))
@@ -58,12 +59,37 @@ def many_cases(cases: int) -> Iterator[Figure]:
         yield peak("import in the API", stack.server.peak_mb)
 
 
+def gated_for_ci(cases: int) -> Iterator[Figure]:
+    """A gate that writes JUnit and Markdown, when it holds and when most cases got worse."""
+    run = ("run", "suite.json", "--outputs", "outputs.jsonl")
+    files = ("--junit", "junit.xml", "--markdown", "summary.md")
+    with Stack() as stack:
+        _write_suite(stack, map(case, range(cases)), PROMPT)
+        _write_outputs(stack, map(answer, range(cases)))
+        stack.run(*run)
+        stack.run("approve", _last_report(stack, cases))
+        title = f"peak MB at {cases:,} cases: JUnit and Markdown"
+        yield Figure(f"{title}, when the gate holds", stack.run(*run, *files), MEMORY)
+        _require_junit(stack, tests=cases, failures=0)
+
+        _write_outputs(stack, repeat(answer(0), cases))
+        megabytes = measure([EVALREG, *run, *files], stack.folder, stack.env, exits=1).peak_mb
+        yield Figure(f"{title}, when most cases regress", megabytes, MEMORY)
+        _require_junit(stack, tests=cases, failures=len(passing(cases)))
+
+
+def _require_junit(stack: Stack, *, tests: int, failures: int) -> None:
+    with (stack.folder / "junit.xml").open() as lines:
+        tags = Counter(line.split()[0] for line in lines if line.lstrip().startswith("<"))
+    require(tags["<testcase"] == tests, f"the JUnit file has {tags['<testcase']} tests.")
+    require(tags["<failure"] == failures, f"the JUnit file has {tags['<failure']} failures.")
+
+
 def pushed_cases(cases: int, postgres: str | None) -> Iterator[Figure]:
     """A run and its baseline, sent to a server that has neither."""
     with Stack() as sender, Stack(postgres) as receiver:
         _write_suite(sender, map(case, range(cases)), PROMPT)
-        outputs = ({"caseName": f"case-{n}", "rawOutput": answer(n)} for n in range(cases))
-        _write_lines(sender.folder / "outputs.jsonl", outputs)
+        _write_outputs(sender, map(answer, range(cases)))
         sender.run("run", "suite.json", "--outputs", "outputs.jsonl")
         sender.run("approve", _last_report(sender, cases))
         sender.run("run", "suite.json", "--outputs", "outputs.jsonl")
@@ -117,6 +143,11 @@ def _write_suite(stack: Stack, cases: Iterable[dict[str, Any]], prompt: str) -> 
     fields = suite(file.name, concurrency=CONCURRENCY) | {"promptText": prompt}
     (stack.folder / "suite.json").write_text(json.dumps(fields))
     return file
+
+
+def _write_outputs(stack: Stack, answers: Iterable[str]) -> None:
+    outputs = ({"caseName": f"case-{n}", "rawOutput": text} for n, text in enumerate(answers))
+    _write_lines(stack.folder / "outputs.jsonl", outputs)
 
 
 def _write_lines(path: Path, records: Iterable[dict[str, Any]]) -> None:

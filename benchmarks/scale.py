@@ -169,6 +169,7 @@ def figures(options: argparse.Namespace) -> Iterator[Figure]:
         yield from memory.long_cases()
     if "memory" in parts:
         yield from memory.many_cases(options.cases)
+        yield from memory.gated_for_ci(options.cases)
     if "push" in parts:
         yield from memory.pushed_cases(options.cases, options.postgres)
     if parts & {"pages", "list", "screens"}:

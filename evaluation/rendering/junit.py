@@ -1,7 +1,9 @@
 """JUnit XML with one test for each case and threshold. It is green exactly at exit code 0."""
 
 from collections import Counter
-from xml.etree import ElementTree
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+from xml.etree.ElementTree import Element, SubElement, tostring
 
 from evaluation.common.text import clip, printable
 from evaluation.comparison.cases import CaseComparison, Outcome
@@ -12,19 +14,35 @@ from evaluation.rendering.text import case_block, render_text
 
 _OF_THRESHOLD = {True: None, False: "failure", None: "error"}
 
-
-def render_junit(*suites: Findings) -> str:
-    elements = [_suite(findings) for findings in suites]
-    root = ElementTree.Element("testsuites", name=", ".join(e.attrib["name"] for e in elements))
-    for count in ("tests", "failures", "errors", "skipped"):
-        root.set(count, str(sum(int(each.attrib[count]) for each in elements)))
-    root.set("time", f"{sum(float(each.attrib['time']) for each in elements):.3f}")
-    root.extend(elements)
-    ElementTree.indent(root)
-    return f'<?xml version="1.0" encoding="UTF-8"?>\n{ElementTree.tostring(root, "unicode")}\n'
+Mark = tuple[str | None, str]
+"""The tag of a test that did not pass, or None, and its message."""
 
 
-def _suite(findings: Findings) -> ElementTree.Element:
+class _Tests(NamedTuple):
+    """What the opening tags count, which must be known before any test is written."""
+
+    findings: Findings
+    cases: list[Mark]
+    thresholds: list[Mark]
+    seconds: list[float]
+
+
+def render_junit(*suites: Findings) -> Iterator[str]:
+    """Yields the document a test at a time, since the whole of it may not fit in memory."""
+    every = list(map(_tests, suites))
+    yield '<?xml version="1.0" encoding="UTF-8"?>\n'
+    yield f"{_opening('testsuites', every)}\n"
+    for tests in every:
+        yield f"  {_opening('testsuite', [tests])}\n"
+        for element in _elements(tests):
+            for child in element:  # ElementTree.indent leaves garbage in a cycle at each call
+                element.text, child.tail = "\n      ", "\n    "
+            yield f"    {tostring(element, 'unicode')}\n"
+        yield "  </testsuite>\n"
+    yield "</testsuites>\n"
+
+
+def _tests(findings: Findings) -> _Tests:
     regressed = {case.name for case in findings.ruling.regressed}
     marks = [_mark(findings, case, case.name in regressed) for case in findings.cases]
     limits = [
@@ -36,37 +54,43 @@ def _suite(findings: Findings) -> ElementTree.Element:
         # The gate failed for a reason that belongs to no single case, so every case is marked.
         kind = "failure" if findings.ruling.verdict is Verdict.REGRESSED else "error"
         marks = [(kind, findings.ruling.headline)] * len(marks)
+    return _Tests(findings, marks, limits, [_seconds(findings, case) for case in findings.cases])
 
-    tags = Counter(tag for tag, _ in marks + limits)
-    seconds = [_seconds(findings, case) for case in findings.cases]
+
+def _opening(name: str, suites: Sequence[_Tests]) -> str:
+    tags = Counter(tag for each in suites for tag, _ in each.cases + each.thresholds)
     counts = {
-        "name": findings.candidate.name,
+        "name": ", ".join(each.findings.candidate.name for each in suites),
         "tests": str(tags.total()),
         "failures": str(tags["failure"]),
         "errors": str(tags["error"]),
         "skipped": str(tags["skipped"]),
-        "time": f"{sum(seconds):.3f}",
+        "time": f"{sum(sum(each.seconds) for each in suites):.3f}",
     }
-    suite = ElementTree.Element("testsuite", counts)
-    for case, (tag, message), time in zip(findings.cases, marks, seconds, strict=True):
-        test = ElementTree.SubElement(
-            suite, "testcase", classname=findings.candidate.name, name=printable(case.name)
-        )
-        test.set("time", f"{time:.3f}")
-        is_known = findings.ruling.ran or findings.ruling.comparison
+    empty = tostring(Element(name, counts), "unicode", short_empty_elements=False)
+    return empty.removesuffix(f"</{name}>")
+
+
+def _elements(tests: _Tests) -> Iterator[Element]:
+    findings = tests.findings
+    suite, is_known = findings.candidate.name, findings.ruling.ran or findings.ruling.comparison
+    for case, (tag, message), time in zip(findings.cases, tests.cases, tests.seconds, strict=True):
+        test = Element("testcase", classname=suite, name=printable(case.name), time=f"{time:.3f}")
         details = case_block(case, findings.evidence(case)) if is_known else None
         if tag:
-            ElementTree.SubElement(test, tag, message=printable(message)).text = details
+            SubElement(test, tag, message=printable(message)).text = details
         else:
-            ElementTree.SubElement(test, "system-out").text = details
-    for threshold, (tag, message) in zip(findings.ruling.thresholds, limits, strict=True):
-        names = {"classname": f"{findings.candidate.name}.thresholds", "time": "0.000"}
-        test = ElementTree.SubElement(suite, "testcase", names, name=printable(threshold.demand))
+            SubElement(test, "system-out").text = details
+        yield test
+    for threshold, (tag, message) in zip(findings.ruling.thresholds, tests.thresholds, strict=True):
+        name = printable(threshold.demand)
+        test = Element("testcase", classname=f"{suite}.thresholds", time="0.000", name=name)
         if tag:
-            ElementTree.SubElement(test, tag, message=message)
-    lines = render_text(findings).split("\n")
-    ElementTree.SubElement(suite, "system-out").text = "\n".join(map(printable, lines))
-    return suite
+            SubElement(test, tag, message=message)
+        yield test
+    output = Element("system-out")
+    output.text = "\n".join(map(printable, render_text(findings).split("\n")))
+    yield output
 
 
 def _seconds(findings: Findings, case: CaseComparison) -> float:
@@ -74,7 +98,7 @@ def _seconds(findings: Findings, case: CaseComparison) -> float:
     return sum(run.answer.latency_ms or 0 for run in findings.runs.of_case(case.name)) / 1000
 
 
-def _mark(findings: Findings, case: CaseComparison, regressed: bool) -> tuple[str | None, str]:
+def _mark(findings: Findings, case: CaseComparison, regressed: bool) -> Mark:
     """A case that failed in the baseline too is no failure here: the gate asks what got worse."""
     result, reasons = case.candidate, " ".join(case.reasons)
     if regressed:

@@ -10,7 +10,7 @@ from evaluation.common.phrases import counted
 from evaluation.common.text import clip
 from evaluation.rendering.findings import Findings
 from evaluation.rendering.several import Several, has_more_to_say
-from evaluation.rendering.text import case_blocks, error_blocks, summary
+from evaluation.rendering.text import case_block, error_blocks, summary
 from evaluation.rendering.wrapping import labelled, markdown_table, wrap
 
 # GitHub refuses a comment of over 65,536 characters.
@@ -27,7 +27,8 @@ def render_markdown(findings: Findings, room: int = ROOM_FOR_CASES) -> str:
     steps = [f"# {step.purpose}\n{step.command}" for step in findings.steps]
 
     cases: list[str] = []
-    for block in case_blocks(findings, findings.shown):
+    for case in findings.shown:
+        block = case_block(case, findings.evidence(case))
         if (room := room - len(block)) < 0:
             cases.append(f"... and {len(findings.shown) - len(cases):,} more.")
             break

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NoReturn
@@ -105,9 +105,9 @@ def conclude(found: Findings | Several, to: Destinations) -> NoReturn:
         from evaluation.rendering.markdown import render_markdown, render_several_markdown
 
         if isinstance(found, Several):
-            _write(to.markdown, render_several_markdown(found))
+            _write(to.markdown, [render_several_markdown(found)])
         else:
-            _write(to.markdown, render_markdown(found))
+            _write(to.markdown, [render_markdown(found)])
     if to.as_json:
         for piece in several_json(found) if isinstance(found, Several) else findings_json(found):
             click.echo(piece, nl=False)
@@ -119,9 +119,10 @@ def warn(*messages: str) -> None:
         click.echo(warning(message), err=True)
 
 
-def _write(path: Path, text: str) -> None:
-    content = text.encode(errors="backslashreplace")
+def _write(path: Path, pieces: Iterable[str]) -> None:
+    content = (piece.encode(errors="backslashreplace") for piece in pieces)
     if path.exists():
-        path.write_bytes(content)  # in place, since it may be a device or a CI runner's own file
+        with path.open("wb") as stream:  # in place, since it may be a device or a CI runner's file
+            stream.writelines(content)
     else:
         replace_files({path: content})

@@ -1,5 +1,6 @@
 """How results read, from real scoring."""
 
+import tracemalloc
 from dataclasses import replace
 from decimal import Decimal
 
@@ -96,7 +97,7 @@ def report(passes):
 def test_the_strict_gate_shows_statistics_once_a_result_has_moved(render):
     def said(new):
         old = report([1] * 8)
-        return render(Findings(new, decide(old.results, new.results, Policy()), old))
+        return "".join(render(Findings(new, decide(old.results, new.results, Policy()), old)))
 
     assert "95% interval" in said(report([0] + [1] * 7))
     assert "95% interval" not in said(report([1] * 8))
@@ -118,3 +119,24 @@ def test_errors_that_are_left_out_are_counted():
     )
 
     assert "2 other errors" in render_text(Findings(errored, Ruling(None, "X: y"), runs=runs))
+
+
+@pytest.mark.parametrize("render", [render_markdown, render_junit])
+def test_a_file_for_ci_never_holds_every_failure_in_memory(render):
+    failed = report([0] * 1000)
+    result = Result("FAILED", failure_reasons=["It is wrong. " * 20])
+    runs = RecordedRuns(
+        RecordedRun(case.name, Answer("no " * 100), result=result) for case in failed.results.cases
+    )
+    findings = Findings(failed, Ruling(None, "NO BASELINE: none."), runs=runs)
+    render_text(findings)  # fills the caches that every form shares
+
+    tracemalloc.start()
+    try:
+        written = sum(map(len, render(findings)))
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+    assert written > 30_000
+    assert peak < 400_000
