@@ -15,6 +15,8 @@ from evaluation.casefiles.encoding import TextFile
 from evaluation.casefiles.problems import CaseFileError, refusal
 from evaluation.casefiles.tables import HEADER_SEARCH_ROWS, Row, find_header
 
+MAX_BLANK_ROWS = 2**20  # a spreadsheet has this many rows, and may save them all
+
 _SEPARATORS = ",;\t|"
 _SEPARATOR_LINE = re.compile(r'"?sep=([^"\n])"?[,;\t ]*\n', re.IGNORECASE)
 
@@ -105,11 +107,14 @@ def _rank(header: Row, headers: Headers) -> tuple[int, ...]:
 
 def _rows(file: TextFile, first_line: int, **dialect: Any) -> Iterator[Row]:
     reader = csv.reader(islice(file.lines(), first_line - 1, None), **dialect)
-    number, line = 1, first_line
+    number, line, blank = 1, first_line, 0
     try:
         for cells in reader:
-            if any(cell.strip() for cell in cells):
+            if "".join(cells).strip():
                 yield Row(number, line, cells)
+            elif (blank := blank + 1) > MAX_BLANK_ROWS:
+                fault = f"It has over {MAX_BLANK_ROWS:,} blank rows. Remove them."
+                raise refusal(file.filename, fault)
             number, line = number + 1, first_line + reader.line_num
     except csv.Error:
         where = f" (Line {line} in an editor.)" if line != number else ""

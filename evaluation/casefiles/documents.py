@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 from evaluation.casefiles.encoding import TextFile, decode_text
-from evaluation.casefiles.problems import CaseFileError, Problem, quote, refusal
+from evaluation.casefiles.problems import MAX_PROBLEMS, CaseFileError, Problem, quote, refusal
 from evaluation.common import jsontext
 
 Numbered = Iterator[tuple[int, Any]]
@@ -57,6 +57,8 @@ def jsonl_records(file: TextFile) -> Numbered:
             cause = str(error).replace("at line 1, ", "at ")
             fix = _fix(error) or " Write one whole object on each line."
             problems.append(Problem(line, None, f"This is not valid JSON: {cause}{fix}"))
+            if len(problems) >= MAX_PROBLEMS:
+                break
         else:
             yield line, record
     if problems:

@@ -17,7 +17,7 @@ from evaluation.casefiles.columns import (
     Column,
 )
 from evaluation.casefiles.expected_answers import LABEL, check_for
-from evaluation.casefiles.problems import CaseFileError, Problem, quote
+from evaluation.casefiles.problems import MAX_PROBLEMS, CaseFileError, Problem, quote
 from evaluation.cases.case import MAX_TASK_TYPE, Case, name_key
 from evaluation.common import jsontext
 from evaluation.common.errors import InvalidInput
@@ -26,7 +26,7 @@ from evaluation.common.sequences import Spool
 from evaluation.common.values import is_number
 from providers import read_messages
 
-_MAX_PROBLEMS = 10_000
+MAX_ALIKE = 10_000
 _UNNAMED = "unnamed"
 
 
@@ -114,7 +114,7 @@ class Collector:
 
     def report(self, row: int | None, column: str | None, message: str) -> None:
         self.problems.append(Problem(row, column, message))
-        if len(self.problems) >= _MAX_PROBLEMS:
+        if len(self.problems) >= MAX_PROBLEMS:
             self.raise_problems()
 
     def raise_problems(self) -> None:
@@ -146,7 +146,11 @@ class Collector:
         if "name" in fields:
             self._claim_name(row, case.name, cells)
         else:
-            self._unnamed[_name_from_input(case)].append(len(self._entries))
+            alike = self._unnamed[_name_from_input(case)]
+            alike.append(len(self._entries))
+            if len(alike) > MAX_ALIKE:
+                fault = f"Over {MAX_ALIKE:,} cases have this input and no name. Remove the copies."
+                raise CaseFileError(self._source, [Problem(row, None, fault)], self._unit)
         self._entries.append(CaseEntry(case, (task_type or "").strip() or None, enabled))
 
     def finish(self) -> CaseList:

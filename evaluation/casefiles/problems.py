@@ -8,6 +8,8 @@ from evaluation.common.phrases import WIDTH, counted
 from evaluation.common.text import printable
 
 MAX_LISTED = 20
+MAX_PROBLEMS = 10_000
+"""A file is read no further than this many problems."""
 
 
 @dataclass(frozen=True)

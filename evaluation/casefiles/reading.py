@@ -2,10 +2,8 @@
 
 import errno
 import glob
-import gzip
 import io
 import tempfile
-import zlib
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
@@ -18,6 +16,7 @@ from evaluation.casefiles.encoding import TextFile
 from evaluation.casefiles.entries import CaseList, Cell, Collector, is_blank
 from evaluation.casefiles.problems import refusal
 from evaluation.casefiles.tables import HEADER_SEARCH_ROWS, Row, locate_header, read_table
+from evaluation.common.unpacking import NOT_GZIP, OverLimit, check_lines, unpack
 from evaluation.common.values import MISSING, JsonPath
 
 # The API returns these with a case, and its replies should load as they are.
@@ -33,7 +32,7 @@ _RECORD_READERS = {
     "yml": documents.yaml_records,
 }
 _EXTENSIONS = (*_RECORD_READERS, "csv", "tsv", "xlsx")
-MAX_UNPACKED_BYTES = 500 * 10**6
+MAX_UNPACKED_MB = 500
 
 
 def read_cases(
@@ -129,16 +128,20 @@ def _open_file(
     if extension not in _EXTENSIONS:
         known = ", ".join(f".{known}" for known in _EXTENSIONS)
         raise refusal(filename, f"This is not a kind of case file. Save it as one of {known}.")
+    stream = io.BytesIO(source) if isinstance(source, bytes) else source
     if filename.lower().endswith(".gz"):
-        source = _unpacked(source, filename)
+        stream = _unpacked(stream, filename)
     if extension == "xlsx":
         from evaluation.casefiles import workbook
 
-        data = source if isinstance(source, bytes) else source.read()
-        return _OpenFile(True, workbook.read_rows(data, filename, sheet))
+        return _OpenFile(True, workbook.read_rows(stream.read(), filename, sheet))
     if sheet is not None:
         raise refusal(filename, "Only an .xlsx workbook has sheets. Leave 'sheet' out.")
-    file = TextFile(source, filename)
+    try:
+        check_lines(stream, any_length=extension == "json")  # programs write JSON on one line
+    except OverLimit as error:
+        raise refusal(filename, f"{error} Make it smaller, or split it into files.") from None
+    file = TextFile(stream, filename)
     if file.starts_with("```"):
         raise refusal(filename, "The cases are inside a code fence. Remove the ``` lines.")
     if extension in _RECORD_READERS:
@@ -147,17 +150,15 @@ def _open_file(
     return _OpenFile(True, rows, file.encoding, separator)
 
 
-def _unpacked(source: IO[bytes] | bytes, filename: str) -> IO[bytes]:
-    unpacked = tempfile.TemporaryFile()  # noqa: SIM115
+def _unpacked(packed: IO[bytes], filename: str) -> IO[bytes]:
+    unpacked, size = tempfile.TemporaryFile(), packed.seek(0, io.SEEK_END)  # noqa: SIM115
+    packed.seek(0)
     try:
-        with gzip.open(io.BytesIO(source) if isinstance(source, bytes) else source) as packed:
-            while unpacked.write(packed.read(2**20)):
-                if unpacked.tell() > MAX_UNPACKED_BYTES:
-                    limit = f"{MAX_UNPACKED_BYTES // 10**6} MB"
-                    raise refusal(filename, f"It unpacks to over {limit}. Unpack it yourself.")
-    except (gzip.BadGzipFile, EOFError, zlib.error):
+        unpack(packed, unpacked, size=size, most_mb=MAX_UNPACKED_MB)
+    except OverLimit as error:
+        raise refusal(filename, f"{error} Unpack it yourself.") from None
+    except NOT_GZIP:
         raise refusal(filename, "This is not a whole gzip file. Download it again.") from None
-    unpacked.seek(0)
     return unpacked
 
 

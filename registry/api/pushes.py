@@ -1,9 +1,8 @@
 """What `evalreg push` and `evalreg pull` call."""
 
-import gzip
 import json
+import shutil
 import tempfile
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import IO, Any
@@ -14,6 +13,7 @@ from rest_framework.exceptions import ParseError, UnsupportedMediaType
 from rest_framework.response import Response
 
 from evaluation.cases.case import Case, rubric_version
+from evaluation.common.unpacking import NOT_GZIP, OverLimit, check_lines, unpack
 from evaluation.scoring.score import RULESET_VERSION
 from registry.api.fields import CamelSerializer, Flag, Integer, Text, objects, texts
 from registry.api.parsers import TooLarge
@@ -92,15 +92,18 @@ class PushViewSet(RegistryViewSet):
         media_type = request.content_type.partition(";")[0].strip().lower()
         if media_type != MEDIA_TYPE or encoding not in ("identity", "gzip"):
             raise UnsupportedMediaType(media_type, f"Send {MEDIA_TYPE}, plain or with gzip.")
-        source = gzip.GzipFile(fileobj=stream, mode="rb") if encoding == "gzip" else stream
         with tempfile.TemporaryFile() as body:
             try:
-                while body.write(source.read(2**20)):
-                    if body.tell() > UNPACKED_LIMIT_MB * 2**20:
-                        raise TooLarge(f"The body unpacks to over {UNPACKED_LIMIT_MB} MB.")
-            except (gzip.BadGzipFile, EOFError, zlib.error):
+                if encoding == "gzip":
+                    size = int(request.headers["Content-Length"])
+                    unpack(stream, body, size=size, most_mb=UNPACKED_LIMIT_MB)
+                else:
+                    shutil.copyfileobj(stream, body)
+                check_lines(body, any_length=True)  # a long one is named as it is read
+            except OverLimit as error:
+                raise TooLarge(f"The body is too large. {error}") from None
+            except NOT_GZIP:
                 raise ParseError("The body is not whole gzip. Send it again.") from None
-            body.seek(0)
             yield body
 
 

@@ -61,13 +61,14 @@ def checked_events(body: IO[bytes]) -> Iterator[Event]:
     """Yields the events, and raises InvalidInput with the line's number at the first fault."""
     checker, number = _Checker(), 0
     while line := body.readline(LINE_LIMIT_MB * 2**20 + 1):
-        with refusing(f"line {(number := number + 1)}"):
-            _require(len(line) <= LINE_LIMIT_MB * 2**20, f"It is over {LINE_LIMIT_MB} MB.")
-            event = json.loads(line) if line.strip() else None
-            if event is not None:
-                checker.check(event)
-        if event is not None:
-            yield event
+        number += 1
+        fits = len(line) <= LINE_LIMIT_MB * 2**20
+        if fits and line.isspace():
+            continue
+        with refusing(f"line {number}"):
+            _require(fits, f"It is over {LINE_LIMIT_MB} MB.")
+            checker.check(event := json.loads(line))
+        yield event
     if checker.last not in ("end", "snapshotCase"):
         raise InvalidInput(
             {"body": ["It stops before the run's end. Send it with `evalreg push`."]}
@@ -79,6 +80,8 @@ class _Checker:
         self.last: str | None = None
         self._names: set[str] = set()
         self._running = 0
+        self._events_left = 0
+        """How many more answers, judgements and results the cases could have."""
 
     def check(self, event: Any) -> None:
         allowed = _MAY_FOLLOW[self.last]
@@ -91,6 +94,8 @@ class _Checker:
         if kind in RUN_EVENTS:
             _require(_is_below(event["case"], self._running), "case is no case's position.")
             _require(_is_below(event["repeat"], self._most_runs), "repeat is out of range.")
+            _require(self._events_left, "There are more answers and results than its cases allow.")
+            self._events_left -= 1
         getattr(self, f"_{snake(event['event'])}")(event)
         self.last = kind
 
@@ -135,6 +140,7 @@ class _Checker:
             if case.needs_judge:
                 require_judge(self._judge, [case.name])
             self._running += 1
+            self._events_left += self._most_runs * (2 + len(case.custom_checks or ()))
 
     def _answer(self, event: Event) -> None:
         fields = {camel(name): value for name, value in event["answer"].items()}

@@ -83,8 +83,29 @@ def test_what_would_be_a_guess_is_refused(filename, content, columns, words):
 
 
 def test_an_archive_past_the_limit_is_refused(monkeypatch):
-    monkeypatch.setattr(reading, "MAX_UNPACKED_BYTES", 10**6)
+    monkeypatch.setattr(reading, "MAX_UNPACKED_MB", 1)
     assert "over 1 MB" in str(refused(gzip.compress(b" " * 10**7), "a.csv.gz"))
+
+
+@pytest.mark.parametrize(
+    ("filename", "start", "piece", "times", "words"),
+    [
+        ("a.jsonl", b"", b"\n", 5_000_001, "over 5,000,000 lines"),
+        ("a.yaml", b"", b"\r", 5_000_001, "over 5,000,000 lines"),
+        ("a.json.gz", b"[", b"0,", 11 * 2**20, "over 200 times its size"),
+        ("a.csv", b"input.q\n", b",", 2**25 + 1, "line 2 is over 32 MB"),
+        ("a.csv", b"input.q\n", b",\n", 101, "over 100 blank rows"),
+        ("a.csv", b"input.q\n", b"a\n", 101, "Over 100 cases have this input"),
+        ("a.jsonl", b"", b"x\n", 10**6, "10000 problems"),
+    ],
+)
+def test_a_flood_is_refused_early(monkeypatch, filename, start, piece, times, words):
+    monkeypatch.setattr("evaluation.casefiles.delimited.MAX_BLANK_ROWS", 100)
+    monkeypatch.setattr("evaluation.casefiles.entries.MAX_ALIKE", 100)
+    content = start + piece * times
+    content = gzip.compress(content) if filename.endswith(".gz") else content
+
+    assert words in " ".join(str(refused(content, filename)).split())
 
 
 def test_a_pattern_reads_several_files_as_one(tmp_path):

@@ -126,7 +126,7 @@ def test_a_file_for_ci_never_holds_every_failure_in_memory(render):
     failed = report([0] * 1000)
     result = Result("FAILED", failure_reasons=["It is wrong. " * 20])
     runs = RecordedRuns(
-        RecordedRun(case.name, Answer("no " * 100), result=result) for case in failed.results.cases
+        RecordedRun(case.name, Answer("no " * 200), result=result) for case in failed.results.cases
     )
     findings = Findings(failed, Ruling(None, "NO BASELINE: none."), runs=runs)
     render_text(findings)  # fills the caches that every form shares
@@ -139,4 +139,4 @@ def test_a_file_for_ci_never_holds_every_failure_in_memory(render):
         tracemalloc.stop()
 
     assert written > 30_000
-    assert peak < 400_000
+    assert peak < 700_000

@@ -246,6 +246,11 @@ def test_a_bad_body_is_refused_and_leaves_nothing(repository, monkeypatch):
         ),
     ]:
         assert fault in error_of(push(sent), 400)["message"]
+    answer = good[first["answer"]]
+    copies = [*good[: first["answer"]], *[answer] * 1000]
+    assert "than its cases allow" in error_of(push(copies), 400)["message"]
+    for body, fault in [(b"\n" * 6_000_000, "5,000,000 lines"), (b"a" * 2**25, "200 times")]:
+        assert fault in error_of(push(gzip.compress(body), **gzipped), 413)["message"]
     packed = gzip.compress(events.encode(good))
     assert "gzip" in error_of(push(packed[:-20], **gzipped), 400)["message"]
     error_of(push(good, media_type="application/json"), 415)
