@@ -27,7 +27,7 @@ _FILLER = r"(?i:(?:therefore|thus|then|clearly|definitely|probably|most\slikely|
 _LETTER = re.compile(
     rf"""\s*{_FILLER}*(?P<noun>{_NOUN}\s?)?
     (?: [(\[\uff08']\s?(?P<enclosed>[A-Za-z])\s?[)\]\uff09']
-      | (?P<bare>[A-Za-z]) (?![A-Za-z\u00c0-\u024f\d+\#&]|['.\-/][A-Za-z]|\ ?[=<>^]) )""",
+      | (?P<bare>[A-Za-z]) (?![A-Za-z\u00c0-\u024f\d+\#&]|['.\-/][A-Za-z]|-\d|\ ?[=<>^]) )""",
     re.VERBOSE,
 )
 _VERB = r"(?:is|est|es|ist|[éè]|seems|would be)"
@@ -37,7 +37,7 @@ _AS_A_WORD = re.compile(
 )
 _AFFIRMED = re.compile(
     rf"(?i)\)? {_VERB} (?:also |the |la |my )*(?:most |only )?"
-    r"(?:corr\w+|right|richtig|best|true|answer|it\b|one\b)|(?:选项)?是?正确"
+    r"(?:corr\w+|right|richtig|best|true|answer|it\b|one\b)|(?:选项)?是?正确|\)? best \w+s\b"
 )
 _CHOOSES = r"go(?:ing)? with|choose|chose|pick|select|choisis|elijo|escolho|scelgo|wähle|выбираю"
 _PICKS = re.compile(
@@ -55,6 +55,7 @@ _REJECTED = re.compile(rf"\)? (?:{_VERB}|was|are|does|can|isn't|cannot|can't)\b|
 _CALLED_WRONG = re.compile(r"(?i)(?:\b(?:is|are)|-) (?:wrong|incorrect|not correct)\W*$")
 _COMBINES = re.compile(r"(?i)both|either")
 _STANDS_ALONE = re.compile(r"[.):,!]|\W*(?:$|\n)| [-(]")
+_SPECIES = re.compile(r"\. ([a-z]+(?:i|ae|eus|[ai]lis|[ae]ns|ile|ium|osa|enes|ica)|rex)\b")
 _MOST_PICKS = 50
 _LISTED = re.compile(r"(?m)^[^\w\n]*([A-Z])[.):](?!\w)")
 _MENTION = re.compile(r"(?<![A-Za-z\d'\-.])[A-Z](?![A-Za-z\d]|['.\-][A-Za-z])")
@@ -94,7 +95,7 @@ class ChoiceReader:
     def unannounced(self, text: str) -> tuple[Taken, str]:
         text = _MARKUP.sub("", text).strip()
         picks = list(self._picks(text))
-        if not picks and (letter := self._by_text(text)):
+        if not picks and (letter := self._by_text(text) or self._by_sentence(text)):
             return _taken(letter), ""
         if not picks:
             raise Unclear(NO_ANSWER)
@@ -140,6 +141,8 @@ class ChoiceReader:
         is_surely_a_letter = is_labelled or found["noun"] or (is_chosen and written not in "aAI")
         if not is_surely_a_letter and _is_a_word(written, line):
             raise Unclear(NO_ANSWER)
+        if not (found["noun"] or described) and self._is_an_initial(written, line):
+            raise Unclear(NO_ANSWER)
         if not _AFFIRMED.match(after) and _is_rejected(line, own_text, is_labelled):
             raise Unclear(f"it does not commit to {letter}.")
         joins_another = _JOINED.search(cues.REMARK.split(line)[0]) and not _COMBINES.match(own_text)
@@ -152,6 +155,27 @@ class ChoiceReader:
         if described or line.startswith(")") or line == ". No":
             after = after.replace(own_text, "", 1)  # An option's own "No" takes nothing back.
         return _taken(letter), after
+
+    def _is_an_initial(self, letter: str, after: str) -> bool:
+        """Whether the letter begins a name, as in "E. coli", and not an option of the question."""
+        if species := _SPECIES.match(after):
+            is_offered = re.search(rf"(?<![A-Z]\. )\b{species[1]}", self._question)
+            return not is_offered
+        name = re.match(r"\. \w+", after)
+        texts = (its for _, its in _OPTION.findall(self._question))
+        return bool(name and any(letter + name[0] in its for its in texts))
+
+    def _by_sentence(self, text: str) -> str | None:
+        """The option that a sentence names, if all its other words only repeat the question."""
+        asked = _OPTION.sub("", self._question)
+        parts = re.fullmatch(r"(.+?) (?:is|are|was|were) (.+)", text)
+        if not parts or cues.is_uncommitted(text) or cues.is_uncommitted(asked) or "?" in text:
+            return None
+        for name, claim in (parts.groups(), parts.groups()[::-1]):
+            words = set(re.findall(r"\w+", claim.lower())) - {"the"}
+            if len(words) > 1 and words <= set(re.findall(r"\w+", asked.lower())):
+                return self._by_text(name)
+        return None
 
     def _by_text(self, text: str) -> str | None:
         """The letter of the one option in the question that has just this text."""

@@ -31,7 +31,11 @@ CONCLUSION = _any_of(
     r"(?:^|[,;] (?:and )?)(?:so|which (?:gives|means|makes|leaves)|leaving|making|giving)\b",
     r"\b(?:therefore|thus|hence|a total of)\b|所以|因此",
 )
-COURTESY = _any_of(r"\bhope\b|let me know|feel free|thank|anything else|good luck|would you like")
+COURTESY = _any_of(
+    r"\bhope\b|let me know|feel free|thank|anything else|good luck|would you like",
+    r"^\W*(?:done|that(?:'s| is) (?:the|my) (?:final )?answer)\W*$",
+)
+BY_THE_WAY = _any_of(r"\W*(?:note\b|by the way|fun fact|p\.s\.|tip:|sources?:|confidence\b)")
 REMARK = _any_of(
     r",? (?:because|since|rather than|instead of)\b|, (?:and )?not\b| as (?:it|this)\b",
     r", (?:as(?! well)|which|while|whereas|unlike|where|i\.e\.|that is|porque|car|weil|denn)(?!\w)",
@@ -42,7 +46,7 @@ REMARK = _any_of(
 # Not committing
 
 DENIAL = _any_of(
-    r"n't\b|~~|\bfar from\b|\b(?:refuse|nobody|mistaken|avoid|least likely|different from)\b",
+    r"n't\b|~~|\bfar from\b|\b(?:refuse|nobody|mistake(?:n|nly| is)|avoid|least likely|different from)\b",
     r"\b(?:fails|discard|disregard|contradicts|violates)\b",
     r"\b(?:not|no|never|cannot|neither|nor|hardly|unlikely|except|anything but|wrong"
     r"|incorrect(?:ly)?|false|doubt|unable|impossible|rules? out|ruled out|eliminate|exclude|reject"
@@ -58,6 +62,7 @@ HEDGE = _any_of(
     r"|(?:naive|common|possible) answer|for example|e\.g|vielleicht|peut-être|quizás?|tal vez"
     r"|talvez|forse|возможно)\b|可能|也许|かも",
 )
+REFUSAL = _any_of(r"\b(?:sorry|I(?: cannot| can't| do not know| don't know|(?:'m| am) unable))\b")
 ALTERNATIVE = _any_of(r"\b(?:or|between|versus|vs|oder|ou|oppure|или|atau|veya)\b|或|または|또는")
 CONTRAST = _any_of(r"\b(?:but|however|although|though|yet|aber|mais|pero|но)\b|但")
 
@@ -73,6 +78,7 @@ WITHDRAWAL = _any_of(
     r"|not (?:sure|certain)|I(?: cannot| can't| could not| don't know| do not know|(?:'m"
     r"| am) unable)"
     r"|let me (?:redo|reconsider|recalculate|try again|start over)"
+    r"|not enough (?:information|to (?:answer|tell|say))"
     r"|none of (?:the|these) (?:options|answers|choices)"
     r"|answer is (?:unknown|unclear|undefined|something else))\b|等等|^\W*不对",
 )
@@ -87,6 +93,7 @@ REJECTION = _any_of(
 SECOND_THOUGHT = _any_of(
     r"^\W*(?:or|alternatively|however|but|unless|maybe|perhaps|then again|instead|update)\b",
     r"\b(?:could|might|may|should) (?:also |well )?be\b|\b(?:or|but) (?:maybe|perhaps|possibly)\b",
+    r"\b(?:(?:check|look|count)ing again|re-?(?:check|calculat|count|read)ing|on closer)\b",
     r"\banother (?:solution|answer|root|possibility)\b",
     r"\b(?:or rather|also (?:correct|right|valid|possible|works|an? (?:answer|solution)))\b",
 )
@@ -103,7 +110,16 @@ _VOUCHES = _any_of(
     r"|indicat|suggest|impl|prov|deduc|hav|obtain|reveal|giv|not(?:e|ic))\w*(?: us)? that$",
 )
 _DENIES_ALL = _any_of(r"\b(?:not|n't) (?:true|the case|think|believe) that\b")
+_SAYS_NOTHING = _any_of(
+    "the|this|that|these|there|and|for|with|from|are|was|were|has|have|had|will|its|one"
+)
 _DESCRIBING = _any_of(r"\b(?:who|that|which) (?:\w+ )?(?:not|cannot|\w+n't)\b(?: \w+ either)?")
+
+
+def topics(text: str) -> set[str]:
+    """The stems of the words that tell what a text is about."""
+    words = re.findall(r"\b[a-z]{3,}\b", text.lower())
+    return {word.removesuffix("s")[:4] for word in words if not _SAYS_NOTHING.fullmatch(word)}
 
 
 def is_uncommitted(words: str) -> bool:

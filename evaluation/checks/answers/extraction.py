@@ -152,5 +152,6 @@ def _cleaned(text: str, kind: str) -> str:
     """The end of a text, without LaTeX's delimiters. A space keeps a unit apart from its number."""
     text = as_it_looks(text[-_END_READ:])
     if kind == "number":
+        text = re.sub(r"!(?=\\[)\]]|\$\$)", "!$", text)  # Inside a formula, it ends no sentence.
         text = re.sub(r"(?<=[\d}])(?=\\(?:text|mathrm)\{[^\W\d]{2}|\\text\{[^\W\dei])", " ", text)
     return _LATEX_TEXT.sub(lambda found: found[1] or "", text).strip()

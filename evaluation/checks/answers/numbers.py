@@ -61,7 +61,7 @@ _CHANGE_AFTER = re.compile(
     r"|[억천十])"
     r"|\b(?:and an? (?:half|third|quarter)|and (?:up|above|over|more)|at (?:least|most"
     r"|m[ia][nx]imum))\b|以[上下]"
-    r"|\b(?:is|was|seems) too\b"
+    r"|\b(?:is|was|seems|be) too\b|, so .*\b(?:twice|half|double|more|less|fewer)\b"
 )
 
 # Numbers that a sentence holds without stating them as its answer.
@@ -74,6 +74,21 @@ _EQUALS = re.compile(r" (?:is|equals|makes|gives) \W*$")
 _ABOUT_THE_TASK = re.compile(
     r"(?i)\b(?:I(?!(?:'d| would)? (?:get|got|count|f[io]u?nd|think|believe|say|make it|calculat))"
     r"|me|please|sorry|(?:problem|question) (?:mention|say|state|give|ask)\w*)\b"
+)
+
+# A number with no unit is stated only after a word that leads to a value, unlike "call 911".
+_LEADS_TO_VALUE = re.compile(
+    r"(?i)(?:\b(?:be|are|were|have|had|get|got|find|found|obtain|equal|make|made|give|gave|pay|paid"
+    r"|sold|spent|took|need|count|say|think|remain|to|of|at|with|by|as|for|but|so|then|thus|hence"
+    r"|therefore|only|still|now|total|answer|result|est|ist|sind|son|sont|hay|da|ergibt|adalah"
+    r"|reste|quedan|bleiben|usd|eur|(?:will|would|can|must|we|they|you) \w+"
+    r"|\w+(?:s|ed|ing|ly))|'s|[^a-z ]|^) *$"
+)
+_COMPARED = re.compile(r" (?:more|less|fewer|greater|smaller|larger|higher|lower) than\b")
+_COUNTS_ORDERS = re.compile(r"(?i)\b(?:factorial|arrang|permut|orderings|ways\b)|\d! ?[-+*/=]")
+_SUMS_UP = re.compile(
+    r"(?i)=|\*\*|\b(?:total|altogether|in all|overall|left|remain\w*|result|answer|final\w*"
+    r"|get|gives)\b|^\W*(?:that|it|this)(?:'s| is| makes| leaves| comes to)\W+\d"
 )
 
 # What shows that a box holds only a part of the answer.
@@ -94,12 +109,16 @@ _LONGEST_STATEMENT = 6  # In words. A longer one, with more numbers to come, is 
 
 
 class NumberReader:
-    """Reads 1,2 as a decimal unless the reply is in English or the number is in a box."""
+    """Reads 1,2 as a decimal unless the reply is in English or the number is in a box.
+
+    A reference is read with no reply around it.
+    """
 
     nouns, has_initials = "", False
 
     def __init__(self, reply: str, question: str) -> None:
-        self._question, self._decimal_comma = question, not _ENGLISH.search(reply)
+        self._reply, self._question = reply, question
+        self._decimal_comma = not _ENGLISH.search(reply)
 
     @cached_property
     def _asked(self) -> set[str]:
@@ -126,9 +145,9 @@ class NumberReader:
         return taken, remarks + statement.rest
 
     def unannounced(self, text: str) -> tuple[Taken, str]:
-        """Reads the last sentence that is not a courtesy, or a comment on a number in bold."""
+        """Reads the last sentence, but for a courtesy, an aside or a comment on a bold number."""
         said, rest = sentences(text), ""
-        while said[1:] and cues.COURTESY.search(said[-1]):
+        while said[1:] and (cues.COURTESY.search(said[-1]) or cues.BY_THE_WAY.match(said[-1])):
             rest = f"\n{said.pop()}{rest}"
         if said[1:] and not re.search(r"\d", said[-1]) and re.search(r"\*\*\W*\d", said[-2]):
             rest = f"\n{said.pop()}{rest}"
@@ -139,6 +158,8 @@ class NumberReader:
         if said[1:] and (cues.WITHDRAWAL.search(said[-1]) or cues.SECOND_THOUGHT.search(said[-1])):
             raise Unclear("it ends in doubt.")
         taken, remarks = self._sentence(said[-1], is_announced=False)
+        if self._reply and not self._follows_from(" ".join(said[:-1]), said[-1], taken):
+            raise Unclear("its last sentence does not follow from the rest.")
         # A reply may also open with its answer, or list several, as in "x = 3" and "x = 7".
         others = [each for each in said[-2:-1] if _shape(each) == _shape(said[-1])]
         if said[1:] and re.fullmatch(r"\W*0\W*", _shape(said[0])) and said[0] != "1.":
@@ -147,6 +168,19 @@ class NumberReader:
             if not any(same(each.value, taken.value) for each in self.mentions(other)):
                 raise unsettled(other, taken.shown)
         return taken, remarks + rest
+
+    def _follows_from(self, before: str, last: str, taken: Taken) -> bool:
+        """Whether the last sentence concludes, repeats a result, or keeps to the subject."""
+        if cues.CONCLUSION.search(last) or _SUMS_UP.search(last):
+            return True
+        if cues.REFUSAL.search(before):
+            return False
+        subject = cues.topics(last)
+        if not (subject and re.search(r"\d", before)):
+            return True
+        if subject & cues.topics(f"{before} {self._question}"):
+            return True
+        return any(same(each.value, taken.value) for each in self.mentions(before[-200:]))
 
     def _enclosed(self, statement: Statement) -> Taken:
         """A box holds the value, and the words around it must leave that value as it is."""
@@ -186,9 +220,13 @@ class NumberReader:
             clause, remarks = clause[: remark.start()], clause[remark.start() :]
         if re.search(r"[,;] (?:but|though|although)\b", remarks):
             raise unsettled(sentence)
-        # An exclamation mark ends a sentence, but after a number that stands alone it may be 5!.
+        # 5! is a factorial where it stands alone or where orders are counted, and else a cheer.
         text = plain(clause).strip()
-        if is_announced or not re.fullmatch(r"\d+!", text):
+        is_alone = not is_announced and re.fullmatch(r"\d+!", text)
+        is_counted = re.search(r"\b1?\d!$", text) and _COUNTS_ORDERS.search(
+            f"{self._question} {self._reply}"
+        )
+        if not (is_alone or is_counted):
             text = re.sub(r"(?:(?<!\.\.)\.|[!\u3002])$", "", text)
         span = self._chosen(spans_in(text), clause)
         if opens_with_value and "=" not in text and re.search(r"\d", span.before):
@@ -196,6 +234,9 @@ class NumberReader:
         self._check_words(span.before, span.written, span.after)
         if _ABOUT_THE_TASK.search(span.before) or "this question" in span.after:
             raise Unclear(NO_ANSWER)
+        is_bare = span.written.isdigit() and not re.match(r"%| ?[^\W\d]", span.after)
+        if is_bare and not (_LEADS_TO_VALUE.search(span.before[-40:]) or "**" in clause):
+            raise Unclear(f"it only mentions {span.written[:40]}.")
         return self._taken(span, clause), remarks + "".join(asides)
 
     def _chosen(self, spans: list[Span], clause: str) -> Span:
@@ -239,7 +280,8 @@ class NumberReader:
     def _check_words(self, before: str, value: str, after: str) -> None:
         """Raises Unclear unless the words on both sides of a value leave it as it is."""
         before = self._without_asked_bound(before[-500:])
-        if _CHANGE_BEFORE.search(before) or _CHANGE_AFTER.search(after):
+        is_relative = _COMPARED.match(after) and not re.search(r"\w", before)
+        if is_relative or _CHANGE_BEFORE.search(before) or _CHANGE_AFTER.search(after):
             raise Unclear(f"it gives a bound or a part of its answer: {value[:40]}.")
         words = f"{before} {after}"
         # "6 did not pass" answers "How many did not pass?".
@@ -248,7 +290,7 @@ class NumberReader:
                 words = words.replace(denial, "")
         if cues.is_uncommitted(words) or cues.ALTERNATIVE.search(words):
             raise Unclear(f"it does not commit to {value[:40]}.")
-        unit = re.sub(r"\b(?:of|for) \$?[a-z]\b", "", after)
+        unit = re.sub(r"(?:\bfor|(?<=\w) of) \$?[a-z]\b", "", after)
         symbols = "".join(part.text for part in tokens(f"1{unit}") if part.kind == "symbol")
         if cues.CONTRAST.search(after) or re.search(r"[^-,/!()\[\]{}]", symbols):
             raise Unclear(f"it goes on after {value[:40]}.")

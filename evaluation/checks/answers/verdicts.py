@@ -16,10 +16,14 @@ _OPENING = re.compile(r"(?:```(?:json)?\s*)?(?=\{)", re.I)
 _PLAIN_VERDICT = re.compile(
     r"[*_]*(?:verdict[*_]*:[*_ ]*)?(yes|no)[*_]*(?:[.,:!][*_]*| ?[\u2013\u2014]| -|\n|$)", re.I
 )
-_NAMED_VERDICT = r"(?:final |my )?verdict[*_]{0,3}(?::| is)[*_\s]{0,9}(yes|no)\b"
+_NAMED_VERDICT = (
+    r"(?:(?:final|my|the) ){0,2}verdict[*_]{0,3}(?::| is| -|\n)[*_\"\s]{0,9}"
+    rf"({'|'.join(_VERDICTS)})\b"
+)
 # After a colon or inside a sentence, it could be a quotation from the answer.
 _CLOSING_VERDICT = re.compile(
-    rf"(?i)(?:^|(?<=[^:\s])[ \r]*+\n\s*+|(?<=[.!] ))[#*_ ]{{0,6}}{_NAMED_VERDICT}[*_.!]*$"
+    r"(?i)(?:^|(?<=[^:\s])[ \r]*+\n\s*+|(?<=[.!] ))[#*_ ]{0,6}(?:(?:so|therefore|thus),? )?"
+    rf"{_NAMED_VERDICT}[*_\".! \u2705]*$"
 )
 _LONE_VERDICT = re.compile(
     r"(not |n['\u2019]t )?\b(yes|no|true|false|pass|fail)[\"*_]*+"
@@ -30,10 +34,16 @@ _SECOND_THOUGHTS = re.compile(
     r"[{}]|(?:^|[^\w\s] ?|\b(?:but|no|oh) )wait\b|\b(?:wait(?=,)|hold on|hmm+|oops|nope"
     r"|scratch that"
     r"|not really|or not|correction|on (?:second thought|reflection)|i mean|i take (?:that"
-    r"|it) back)\b"
+    r"|it) back|at first)\b"
     r"|\bverdict\b.{0,20}\b(?:is|be)\b"
     r"|(?:^|[.!?\u2026])[ .]{0,9}(?:actually|however|but|although|then again)\b",
     re.I | re.M,
+)
+
+
+_CRITERION_MET = re.compile(
+    r"(?i)(not |n['\u2019]t |fails to )?(?:\w+ly )?\b(?:meets?|satisf(?:y|ies)) the "
+    r"(?:criteri|statement)"
 )
 
 
@@ -73,7 +83,7 @@ def _closing_verdict(text: str) -> dict[str, Any] | None:
         return None
     opening = _PLAIN_VERDICT.match(text)
     given = [*re.findall(_NAMED_VERDICT, text, re.I), *(opening.groups() if opening else ())]
-    if len({word.lower() for word in given}) > 1:
+    if len({_verdict(word) for word in given}) > 1:
         raise ParseError("It gives both verdicts.")
     return {"verdict": closing[1], "reason": text[: closing.start()]}
 
@@ -85,6 +95,7 @@ def verdicts_in(reply: Mapping[str, Any]) -> set[bool | None]:
 
 def _takes_back(rest: str, reply: Mapping[str, Any]) -> bool:
     later = {_verdict(word) != bool(negated) for negated, word in _LONE_VERDICT.findall(rest)}
+    later |= {not denied for denied in _CRITERION_MET.findall(rest)}
     return bool(later - verdicts_in(reply) or _SECOND_THOUGHTS.search(rest))
 
 

@@ -110,6 +110,11 @@ def test_a_step_or_a_hedge_never_passes_for_18(answer):
     assert not checked("number", "9 * 2 = 18\n#### 18", answer).passed
 
 
+@pytest.mark.parametrize("piece", ["9", "(", "{", "9^{", "1,"])
+def test_half_a_megabyte_of_one_piece_fails(piece):
+    assert not checked("number", 9, f"\\boxed{{{piece * (500_000 // len(piece))}}}").passed
+
+
 def test_a_hedge_fails_a_negated_check_too():
     assert not checked("number", 5, "18 or 20", negate=True).passed
     for answer in ("\\boxed{4} and \\boxed{5}", "\\boxed{x > 4}", "The answer is 4-6."):
