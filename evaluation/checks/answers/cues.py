@@ -46,8 +46,8 @@ REMARK = _any_of(
 # Not committing
 
 DENIAL = _any_of(
-    r"n't\b|~~|\bfar from\b|\b(?:refuse|nobody|mistake(?:n|nly| is)|avoid|least likely|different from)\b",
-    r"\b(?:fails|discard|disregard|contradicts|violates)\b",
+    r"n't\b|~~|\bfar from\b|\b(?:refuse|nobody|mistake(?:n|nly| is)|avoid)\b",
+    r"\b(?:least likely|different from|fails|discard|disregard|contradicts|violates)\b",
     r"\b(?:not|no|never|cannot|neither|nor|hardly|unlikely|except|anything but|wrong"
     r"|incorrect(?:ly)?|false|doubt|unable|impossible|rules? out|ruled out|eliminate|exclude|reject"
     r"|nicht|kein\w*|falsch|pas|faux|não|non|niet|geen|nie|не|нет|неверн\w+|bukan|tidak|değil"
