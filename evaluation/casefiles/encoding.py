@@ -14,6 +14,9 @@ logger = logging.getLogger(__name__)
 
 # chardet copies what it examines, so a larger file is judged by this much of its start.
 DETECTED_BYTES = 32 * 2**20
+# Russian and East Asian text can look like UTF-8 by chance. chardet is at least this sure of the
+# code page of such text, and about half as sure at most when it is given damaged UTF-8.
+SURE = 0.04
 
 _UTF_FORMS = [f"utf-{bits}{order}" for bits in (16, 32) for order in ("", "-le", "-be")]
 _CODE_PAGES = {
@@ -79,17 +82,25 @@ def _codec(stream: IO[bytes]) -> str:
         if not any("\0" in piece for piece in pieces):  # UTF-16 can be valid UTF-8 too
             return "utf-8"
     import chardet
+    from ftfy.chardata import UTF8_DETECTOR_RE
 
     stream.seek(0)
-    start = stream.read(DETECTED_BYTES + 1)
-    codec = chardet.detect(
-        start,
+    sample = stream.read(DETECTED_BYTES + 1)
+    if b"\0" not in sample:  # lines of English would outvote the few that show the code page
+        sample = b"".join(line for line in io.BytesIO(sample) if not line.isascii())
+    guess = chardet.detect(
+        sample,
         max_bytes=DETECTED_BYTES,
         include_encodings=["ascii", "utf-8", "utf-8-sig", *_UTF_FORMS, *_CODE_PAGES],
         no_match_encoding="utf-8",
         compat_names=False,
-    )["encoding"]
-    # chardet gives None for a binary file, which then fails to be read as UTF-8.
+    )
+    codec = guess["encoding"]
+    # UTF-8 with one bad byte is valid in most code pages, where "é" reads as "Ã©". Such a file is
+    # read as UTF-8, like a binary one, which refuses it and names the line.
+    in_doubt = codec == "cp1252" or (codec in _CODE_PAGES and guess["confidence"] < SURE)
+    if in_doubt and UTF8_DETECTOR_RE.search(sample.decode("sloppy-windows-1252")):
+        return "utf-8"
     return "utf-8" if codec in (None, "ascii") else str(codec)
 
 

@@ -149,6 +149,26 @@ def test_damaged_text_is_refused_by_its_line(data, filename):
     assert "line 2: The text is damaged" in str(refused(data, filename))
 
 
+@pytest.mark.parametrize("bad_byte", [b"\xe9", b"\x92"])
+@pytest.mark.parametrize("plain_rows", [0, 200])
+@pytest.mark.parametrize(
+    "phrase", ["remboursé", "Größe", "não há", "iade edilmiştir", "да", "退款已发放", "👍"]
+)
+def test_utf_8_with_one_bad_byte_is_not_read_as_a_code_page(phrase, plain_rows, bad_byte):
+    plain = "".join(f"Where is order {number}?\n" for number in range(plain_rows))
+    data = b"input.q\nIt" + bad_byte + f"s late.\n{plain}{phrase}\n".encode()
+    assert "line 2: The text is damaged" in str(refused(data))
+
+
+@pytest.mark.parametrize(
+    ("phrase", "codec"),
+    [("remboursé", "cp1252"), ("возврат денег", "cp1251"), ("我的订单在哪里？", "gb18030")],
+)
+def test_one_phrase_among_english_lines_is_read_in_its_code_page(phrase, codec):
+    plain = "".join(f"Where is order {number}?\n" for number in range(200))
+    assert phrase in decode_text(f"{plain}{phrase}\n".encode(codec), filename="cases.csv")
+
+
 def test_a_binary_file_is_refused():
     assert "not a text file" in str(refused(workbook([["input.q"], ["a"]]), "cases.csv"))
 
