@@ -20,9 +20,10 @@ from providers.conversation import (
     ToolResult,
     message_faults,
     read_messages,
+    reported_calls,
     with_ids,
 )
-from providers.dialects.application import reported_calls
+from providers.dialects.application import is_only_an_error, reports_error
 from providers.http.address import is_loopback
 from providers.run_config import effective_config, without_secrets
 
@@ -46,9 +47,11 @@ __all__ = [
     "connect",
     "effective_config",
     "is_loopback",
+    "is_only_an_error",
     "message_faults",
     "read_messages",
     "reported_calls",
+    "reports_error",
     "settings_faults",
     "setup_fault",
     "unsent_keys",

@@ -115,7 +115,7 @@ class Client:
                 started = time.monotonic()
                 response = self._transport.send(self._path, body, deadline - started)
                 headers = response.headers
-                return self._read(response, latency_ms=round((time.monotonic() - started) * 1000))
+                return self._read(request, response, round((time.monotonic() - started) * 1000))
             except ProviderError as error:
                 delay = retry_after(headers)
                 if error.kind is Failure.RATE_LIMITED:
@@ -139,11 +139,11 @@ class Client:
                 "The request cannot be written as JSON. Check this case's input.", Failure.REQUEST
             ) from None
 
-    def _read(self, response: "Response", latency_ms: int) -> Reply:
+    def _read(self, request: Request, response: "Response", latency_ms: int) -> Reply:
         try:
             if not 200 <= response.status < 300 or response.status in UNFINISHED:
                 raise Rejection(response.status, response.body)
-            reply = self._provider.read(response.body)
+            reply = self._provider.reply_to(request, response.body)
         except Rejection as rejection:
             if not self._provider.withholds_answer(rejection):
                 self._provider.adapt(rejection)

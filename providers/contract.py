@@ -59,6 +59,8 @@ class Request:
     output_schema: Mapping[str, Any] | None = None
     continuation: Sequence[Message] = ()
     """The messages after `prompt`: the model's calls so far, and their results."""
+    may_expect_error: bool = False
+    """Whether an application's reply that holds only an error goes to the checks, with no retry."""
 
     @property
     def json_mode(self) -> bool:
@@ -86,6 +88,8 @@ class Reply:
     tool_calls: Sequence[ToolCall] | None = ()
     """This is None when an application did not say whether it called any."""
     calls_redacted: bool = False
+    reports_error: bool = False
+    """Whether an application's reply said that it failed."""
     verbatim: Any = field(default=None, repr=False, compare=False)
     """The message as the server wants it back with the calls' results. It is not redacted."""
 

@@ -9,12 +9,13 @@ from typing import Any, ClassVar
 
 from evaluation.checks.judge import Judgement
 from evaluation.checks.matching import MatchMode, Passage, Phrase, passages
-from evaluation.checks.parsing import ParseError, parse_value
+from evaluation.checks.parsing import ParseError, around_json, parse_value
 from evaluation.checks.result import CheckResult
 from evaluation.common.digests import short_digest
 from evaluation.common.jsontext import MAX_DEPTH, deeper_than
 from evaluation.common.text import clip
 from evaluation.common.values import as_text, canonical, kind_of, nfc
+from providers import ToolCall
 
 _QUOTE_LENGTH = 2000  # A reason quotes the answer, which can be of any length.
 
@@ -29,7 +30,7 @@ class Unfit(Exception):
 
 @dataclass(frozen=True)
 class ParsedAnswer:
-    """A model's answer, with the views of it that its checks share."""
+    """An answer, with the views of it that its checks share."""
 
     text: str
     output: dict[str, Any] | None
@@ -41,10 +42,10 @@ class ParsedAnswer:
     case_name: str = ""
     messages: Sequence[dict[str, Any]] = ()
     transcript: Sequence[dict[str, Any]] = ()
-
-    @property
-    def tool_calls(self) -> list[dict[str, Any]]:
-        return [call for turn in self.transcript for call in turn.get("toolCalls", ())]
+    calls: Sequence[ToolCall] | None = None
+    """None means that no calls were reported, and an empty list that none were made."""
+    reply: str = ""
+    """All that an application's user sees, reasoning included. It is empty for a model."""
 
     @property
     def whole(self) -> Any:
@@ -68,6 +69,15 @@ class ParsedAnswer:
     @cached_property
     def passages(self) -> list[Passage]:
         return list(passages(self.whole))
+
+    @cached_property
+    def aside(self) -> str:
+        """What an application's reply says outside its JSON, or all of it if it has no JSON."""
+        return self.reply and around_json(self.reply, self.text)
+
+    @cached_property
+    def passages_aside(self) -> list[Passage]:
+        return list(passages(self.aside)) if self.aside else []
 
 
 class Check(ABC):
@@ -171,6 +181,6 @@ class ForbiddenClaim(PhraseCheck):
     forbids = True
 
     def examine(self, answer: ParsedAnswer) -> CheckResult:
-        found = self.phrase.find(answer.passages)
+        found = self.phrase.find([*answer.passages, *answer.passages_aside])
         reason = f"Forbidden claim '{self.target}' was found in the output."
         return self.result(answer, found, None if found is None else reason)

@@ -83,7 +83,7 @@ class Judge(CustomCheck):
         return more
 
     def whole(self, answer: ParsedAnswer) -> Any:
-        return answer.text
+        return answer.reply or answer.text
 
     def question(self, answer: ParsedAnswer) -> Question | None:
         """Builds the judge's question, or None when the check fails whatever a judge might say."""

@@ -79,6 +79,25 @@ def parse_text(raw: str) -> str:
     return text.strip()
 
 
+def around_json(reply: str, text: str) -> str:
+    """The reply without the JSON of its answer, which `parse_text` gave as `text`."""
+    if reply == text and "```" not in text:
+        return ""
+    try:
+        parse_value(text)
+    except ParseError:
+        return reply
+    fenced = [] if text.startswith(("{", "[", '"')) else _attempts(list(_blocks(text)))
+    if fenced:
+        text = text[fenced[0].start : fenced[0].end]
+    before, _, after = reply.rpartition(text)
+    return f"{before}\n{after}".strip()
+
+
+def _attempts(blocks: list[_Block]) -> list[_Block]:
+    return [b for b in blocks if b.language == "json" or b.content.startswith("{")]
+
+
 def _refuse_too_many(text: str) -> None:
     """Counts without parsing, since it is the parsed values that fill the memory."""
     if len(text) > 2 * MAX_VALUES and text.count(",") + text.count("[") > MAX_VALUES:
@@ -90,7 +109,7 @@ def _refuse_too_many(text: str) -> None:
 def _fenced_value(text: str) -> Any:
     """A broken attempt at JSON counts as an attempt, or a draft could pass for the answer."""
     blocks = list(_blocks(text))
-    attempts = [b for b in blocks if b.language == "json" or b.content.startswith("{")]
+    attempts = _attempts(blocks)
     if not attempts:
         raise ParseError("The output is not valid JSON, and no fenced block holds a JSON object.")
     if len(attempts) > 1:

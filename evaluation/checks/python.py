@@ -61,7 +61,7 @@ class Python(CustomCheck):
         with suppress(Unfit):
             if answer.output is not None or answer.text.startswith(("{", "[")):
                 return answer.json
-        return answer.text
+        return (self.negate and answer.reply) or answer.text
 
     def invocation(self, answer: ParsedAnswer) -> Invocation | None:
         """Says what to call, or None when the check fails whatever the function might say."""

@@ -125,6 +125,8 @@ class Contains(CustomCheck):
 
     def holds(self, subject: Any, answer: ParsedAnswer) -> tuple[bool, str | None]:
         said = answer.passages if subject is answer.whole else passages(subject)
+        if self.negate:
+            said = [*said, *answer.passages_aside]
         found = Phrase(self.value, self.spec.match_mode).find(said)
         return found is not None, found and f"It was found in '{found}'."
 
@@ -152,9 +154,14 @@ class Regex(CustomCheck):
         return answer.text
 
     def holds(self, subject: Any, answer: ParsedAnswer) -> tuple[bool, str | None]:
-        readings = [subject, unescaped(subject) or subject]
-        if self.negate:  # what is forbidden must not slip through in look-alike characters
-            readings.append(as_it_looks(readings[-1]))
+        texts = [subject]
+        if self.negate and (more := answer.aside if self.path else answer.reply):
+            texts.append(more)
+        readings = []
+        for text in dict.fromkeys(texts):
+            readings += [text, unescaped(text) or text]
+            if self.negate:  # what is forbidden must not slip through in look-alike characters
+                readings.append(as_it_looks(readings[-1]))
         with time_limit():
             matches = (patterns.search(self.value, text) for text in dict.fromkeys(readings))
             found = next((match for match in matches if match is not None), None)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import zip_longest
 from typing import Annotated, Any
 
-from evaluation.checks.base import ParsedAnswer, Unfit
+from evaluation.checks.base import Check, ParsedAnswer, Unfit
 from evaluation.checks.custom import CustomCheck, ReferringSpec
 from evaluation.common.jsontext import dumps
 from evaluation.common.specs import about
@@ -51,10 +51,13 @@ class ToolCalls(CustomCheck):
         return canonical([self._match, [[call.name, call.arguments] for call in self.listed]])
 
     def subject(self, answer: ParsedAnswer) -> list[ToolCall]:
-        given = super().subject(answer) if self.path else answer.tool_calls
-        if not isinstance(given, list):
+        if not self.path:
+            calls = list(answer.calls or ())
+            given: Any = [{"name": call.name, "arguments": call.arguments} for call in calls]
+        elif isinstance(given := super().subject(answer), list):
+            calls = list(map(ToolCall.of, given))
+        else:
             raise Unfit("it is not a list of calls.", given)
-        calls = list(map(ToolCall.of, given))
         if any(not call.name or isinstance(call.arguments, str) for call in calls):
             raise Unfit("a call has no name, or broken arguments.", given)
         return calls
@@ -83,6 +86,11 @@ class ToolCalls(CustomCheck):
         else:
             wrong = []
         return wrong.index(True) if any(wrong) else None
+
+
+def needs_reported_calls(check: Check) -> bool:
+    """Whether the check reads the calls that an answer reports, and not a path in its JSON."""
+    return isinstance(check, ToolCalls) and not check.path
 
 
 def has_arguments(listed: Mapping[str, Any], arguments: Any) -> bool:

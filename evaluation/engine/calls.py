@@ -16,6 +16,7 @@ from evaluation.common.values import MISSING
 from evaluation.experiments.experiment import Experiment
 from evaluation.scoring.answer import Answer, as_output, without_ids
 from evaluation.scoring.demands import call_fault
+from evaluation.scoring.non_answers import may_expect_error
 from providers import (
     Caller,
     CallUsage,
@@ -45,9 +46,12 @@ def answer_case(
     experiment: Experiment, case: Case, client: Caller, request: Request, halt: threading.Event
 ) -> Answered:
     """Only the first call heeds `halt`, since later ones finish what is already paid for."""
-    replies, steps = [reply := client.complete(request, halt)], list[Step]()
     if experiment.calls_application:
-        return _answered(replies, Answer.reported(reply.text, reply.tool_calls, _usage(reply)))
+        reply = client.complete(replace(request, may_expect_error=may_expect_error(case)), halt)
+        failed = reply.reports_error
+        answer = Answer.reported(reply.text, reply.tool_calls, _usage(reply), failed=failed)
+        return _answered([reply], answer)
+    replies, steps = [reply := client.complete(request, halt)], list[Step]()
     while reply.tool_calls:
         calls = with_ids(reply.tool_calls, len(request.messages) + len(replies))
         results = [result_for(case.tool_results or {}, c.name, c.arguments) for c in calls]

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from evaluation.checks.judge import Judgement
 from evaluation.checks.python import Invocation, read_outcome
 from evaluation.engine.run import Run
-from evaluation.experiments.prompt import Prompt
+from evaluation.experiments.experiment import Experiment
 from providers import Caller, ModelSettings, ProviderError
 
 if TYPE_CHECKING:
@@ -32,20 +32,20 @@ class Code:
         return FunctionClient(self.target or self.pool, self.function, settings)
 
     def checked(
-        self, runs: Sequence[Run], prompt: Prompt, threads: int, halted: Callable[[], bool]
+        self, runs: Sequence[Run], experiment: Experiment, halted: Callable[[], bool]
     ) -> list[Run]:
         """Each run with the outcomes of its `python` checks, which are never reused."""
 
         def check(run: Run) -> Run:
             outcomes = {
                 each.key: _STOPPED if halted() else self._outcome(each)
-                for each in run.invocations(prompt)
+                for each in run.invocations(experiment.prompt, experiment.provider)
             }
             return replace(run, judgements={**run.judgements, **outcomes}) if outcomes else run
 
-        if threads == 1:
+        if experiment.concurrency == 1:
             return list(map(check, runs))
-        with ThreadPoolExecutor(threads) as pool:
+        with ThreadPoolExecutor(experiment.concurrency) as pool:
             return list(pool.map(check, runs))
 
     def _outcome(self, call: Invocation) -> Judgement:

@@ -133,7 +133,7 @@ class Engine:
         self._next_round = next_round
         self._experiment, self._recorder, self._options = experiment, recorder, options
         self._answered, self._unanswered = iter(answered), iter(unanswered)
-        self._prompt = experiment.prompt
+        self._prompt, self._provider = experiment.prompt, experiment.provider
         self._judging = Judging()
         self._unscored: list[Run] = []
         self._recorded_version: str | None = None
@@ -263,7 +263,9 @@ class Engine:
             # A judge whose tag has moved is another judge.
             kept = {k: j for k, j in run.judgements.items() if j.model_version in (None, version)}
             run = replace(run, judgements=kept)
-        if self._experiment.judge and (questions := run.open_questions(self._prompt)):
+        if self._experiment.judge and (
+            questions := run.open_questions(self._prompt, self._provider)
+        ):
             self._judging.add(run, questions)
         else:
             self._unscored.append(run)
@@ -282,7 +284,11 @@ class Engine:
             answer = replace(answer, model_version=self._model.version)
         run = Run(run.key, run.case, run.repeat, answer, attempt.request)
         # The secret goes no further than this, so the checks have their one look at it now.
-        return run.having_seen(attempt.unredacted, self._prompt) if attempt.unredacted else run
+        return (
+            run.having_seen(attempt.unredacted, self._prompt, self._provider)
+            if attempt.unredacted
+            else run
+        )
 
     def _record_judgements(self, attempts: list[Attempt[JudgeCall]]) -> None:
         version = self._judge.version
@@ -305,7 +311,9 @@ class Engine:
     def _score(self) -> None:
         runs, self._unscored = self._unscored, []
         if runs and (code := self._options.code):
-            runs = code.checked(runs, self._prompt, self._experiment.concurrency, self._is_over)
+            runs = code.checked(runs, self._experiment, self._is_over)
         if runs:
-            self._recorder.record_results([Scored(run, run.score(self._prompt)) for run in runs])
+            self._recorder.record_results(
+                [Scored(run, run.score(self._prompt, self._provider)) for run in runs]
+            )
         self._score_by = time.monotonic() + SCORE_WITHIN_SECONDS

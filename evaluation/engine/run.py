@@ -37,41 +37,42 @@ class Run:
         """Whether only the judge's server can tell if its judgements still stand."""
         return any(judgement.model_version for judgement in self.judgements.values())
 
-    def having_seen(self, unredacted: str, prompt: Prompt) -> "Run":
+    def having_seen(self, unredacted: str, prompt: Prompt, provider: str) -> "Run":
         """The run with what its checks make of the answer while that still has its secrets."""
         assert self.answer is not None
         try:
-            whole = replace(self.answer, raw_output=unredacted)
+            whole = replace(self._read(provider), raw_output=unredacted)
             held = before_redaction(self.case, whole, prompt)
         except Exception:  # not logged, since the error could quote the secret
             held = {}
         return replace(self, answer=replace(self.answer, before_redaction=held))
 
-    def open_questions(self, prompt: Prompt) -> list[Question]:
+    def open_questions(self, prompt: Prompt, provider: str) -> list[Question]:
         """What the judge has yet to be asked about the answer."""
-        assert self.answer is not None
         try:
-            questions = judge_questions(self.case, self.answer, prompt)
+            questions = judge_questions(self.case, self._read(provider), prompt)
         except Exception:
             return []  # `score` meets the same fault, and reports it
         return [question for question in questions if question.key not in self.judgements]
 
-    def invocations(self, prompt: Prompt) -> list[Invocation]:
-        assert self.answer is not None
+    def invocations(self, prompt: Prompt, provider: str) -> list[Invocation]:
         try:
-            return invocations(self.case, self.answer, prompt)
+            return invocations(self.case, self._read(provider), prompt)
         except Exception:
             return []  # as above
 
-    def score(self, prompt: Prompt) -> Result:
+    def score(self, prompt: Prompt, provider: str) -> Result:
         """Never raises, so that a fault in one check costs no other run its result."""
-        assert self.answer is not None
         try:
-            return score_answer(self.case, self.answer, prompt, self.judgements)
+            return score_answer(self.case, self._read(provider), prompt, self.judgements)
         except Exception as error:
             log.exception("The case %r could not be scored", self.case.name)
             reason = f"Scoring broke inside evalreg ({type(error).__name__}). The answer is kept."
             return Result(ERROR, failure_reasons=[reason])
+
+    def _read(self, provider: str) -> Answer:
+        assert self.answer is not None
+        return self.answer.given_by(provider, self.case.messages or ())
 
 
 class Judged(NamedTuple):

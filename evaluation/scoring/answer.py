@@ -12,8 +12,9 @@ The answer itself is not a turn of it, unless that is a call. Digests cover thes
 form must never change.
 """
 
+import dataclasses
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -24,7 +25,17 @@ from evaluation.common.errors import InvalidInput
 from evaluation.common.jsontext import dumps
 from evaluation.common.text import clean_text, clip
 from evaluation.common.values import as_text
-from providers import CallUsage, Message, Step, ToolCall, ToolResult, reported_calls
+from evaluation.experiments.settings import MANUAL
+from providers import (
+    APPLICATIONS,
+    CallUsage,
+    Message,
+    Step,
+    ToolCall,
+    ToolResult,
+    reported_calls,
+    reports_error,
+)
 from providers.http.redaction import MAX_MODEL_LENGTH
 
 Transcript = list[dict[str, Any]]
@@ -50,6 +61,7 @@ class _StoredStep(
     model: Annotated[str, Meta(max_length=MAX_MODEL_LENGTH)] | None = None
     calls_known: bool = False
     """An answer that has a transcript leaves this out, since the transcript lists its calls."""
+    reports_error: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,10 +80,17 @@ class Answer:
     """The calls that led to it, in order."""
     stored_usage: CallUsage | None = None
     """The stored totals, if the steps do not add up to them, as when their own are unknown."""
+    provider: str | None = field(default=None, compare=False)
+    """Who gave it. This is not stored, and `given_by` sets it for scoring."""
 
     @classmethod
     def reported(
-        cls, text: str | None, calls: Sequence[ToolCall] | None, usage: CallUsage = _UNKNOWN
+        cls,
+        text: str | None,
+        calls: Sequence[ToolCall] | None,
+        usage: CallUsage = _UNKNOWN,
+        *,
+        failed: bool = False,
     ) -> "Answer":
         """Makes an answer of one step from an application's text and the calls it reported."""
         messages = []
@@ -81,7 +100,31 @@ class Answer:
             text = clean_text(as_output(messages[0]))
         elif text is not None:
             messages.append(Message.of("assistant", text))
-        return cls(text, steps=(Step(tuple(messages), usage, calls_known=calls is not None),))
+        return cls(text, steps=(Step(tuple(messages), usage, None, calls is not None, failed),))
+
+    @classmethod
+    def pasted(cls, text: str, history: Sequence[Mapping[str, Any]] | None) -> "Answer":
+        """Makes an answer from text that may be a whole reply to a case with these messages."""
+        return cls.reported(text, reported_calls(text, history or ()))
+
+    def given_by(self, provider: str | None, history: Sequence[Mapping[str, Any]]) -> "Answer":
+        """The answer as the checks read it, now that its provider and its case are known.
+
+        A reply that was stored whole is read again, since an earlier ruleset may have missed its
+        calls, and a file of outputs is read before anyone knows which calls are the case's own.
+        """
+        answer, text = dataclasses.replace(self, provider=provider), self.raw_output
+        if text is None or not answer.is_reply or len(self.steps) > 1 or self.ends_in_call:
+            return answer
+        calls = self.calls
+        if calls is None or (history and tuple(calls) == without_ids(reported_calls(text) or ())):
+            found = reported_calls(text, history)
+            calls = list(found) if found is not None else (None if calls else calls)
+        failed = self.reports_error or reports_error(text)
+        if (calls, failed) == (self.calls, self.reports_error):
+            return answer
+        steps = self.reported(text, calls, self.usage, failed=failed).steps
+        return dataclasses.replace(answer, steps=steps)
 
     @classmethod
     def from_dict(cls, fields: Mapping[str, Any]) -> "Answer":
@@ -104,6 +147,7 @@ class Answer:
                 totals if len(said) == 1 else CallUsage(*(getattr(step, n) for n in _FIGURES)),
                 step.model,
                 step.calls_known or bool(transcript),
+                step.reports_error,
             )
             for messages, step in zip(said, kept, strict=True)
         )
@@ -122,6 +166,7 @@ class Answer:
                     **(asdict(step.usage) if len(self.steps) > 1 else {}),
                     model=step.model,
                     calls_known=step.calls_known and not transcript,
+                    reports_error=step.reports_error,
                 )
                 for step in self.steps
             ]
@@ -155,6 +200,15 @@ class Answer:
         calls = [call for message in self.messages for call in message.calls]
         known = self.steps and all(step.calls_known for step in self.steps)
         return calls if calls or known else None
+
+    @property
+    def is_reply(self) -> bool:
+        """Whether it is an application's reply or was produced elsewhere, unlike a model's."""
+        return self.provider == MANUAL or self.provider in APPLICATIONS
+
+    @property
+    def reports_error(self) -> bool:
+        return any(step.reports_error for step in self.steps)
 
     @property
     def ends_in_call(self) -> bool:
@@ -232,7 +286,7 @@ def calls_given(listed: list[Any] | None, raw_output: str | None) -> list[Any] |
     """The calls of an answer from elsewhere: those listed beside it, or else those inside it."""
     if listed:
         return listed
-    inside = reported_calls((raw_output or "").encode(errors="replace"))
+    inside = reported_calls(raw_output or "")
     if inside is None:
         return [] if listed == [] else None
     return _listed(inside)

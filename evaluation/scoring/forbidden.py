@@ -46,7 +46,7 @@ def find_violation(check: Check, answer: ParsedAnswer) -> CheckResult | None:
         wrong = check.first_unexpected(calls)
         if not (check.negate and check.listed) and (wrong is None or wrong >= len(calls)):
             return None
-    elif not answer.text:
+    elif not (answer.text or answer.reply):
         return None
     result = check.examine(answer)
     return None if result.passed else result
@@ -59,7 +59,7 @@ def _is_elsewhere(check: CustomCheck, answer: ParsedAnswer) -> bool:
         names = {call.name for call in check.listed}
         if check.path:
             return any(f'"{name}"' in answer.text for name in names)
-        return any(call["name"] in names for call in answer.tool_calls)
+        return any(call.name in names for call in answer.calls or ())
     subjects = _values_of(check.path.steps[-1], answer.text) if check.path else []
     if isinstance(check, Contains | Regex):
         subjects = [answer.text, *(each for each in subjects if isinstance(each, str))]

@@ -25,6 +25,9 @@ class Result:
     check_results: Sequence[CheckResult] = ()
     critical_failure: bool = False
     parsed_output: dict[str, Any] | None = None
+    calls_reported: bool | None = None
+    """True if an answer from outside a model listed its calls, and False if it left a check of
+    calls with nothing to read."""
 
     @property
     def passed(self) -> bool:

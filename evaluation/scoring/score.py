@@ -12,11 +12,15 @@ from evaluation.checks.judge import Judgement, Question
 from evaluation.checks.parsing import ParseError, parse_object, parse_text
 from evaluation.checks.python import Invocation
 from evaluation.checks.result import ELSEWHERE, UNREAD, undecided
+from evaluation.checks.tool_calls import needs_reported_calls
+from evaluation.common.text import clean_text
 from evaluation.experiments.prompt import OutputFormat, Prompt
 from evaluation.scoring.answer import Answer
 from evaluation.scoring.demands import calls_fault, needs_text, violation
 from evaluation.scoring.forbidden import can_read, find_violation
+from evaluation.scoring.non_answers import BLANK, error_in, is_blank
 from evaluation.scoring.result import ERROR, FAILED, PASSED, ZERO, Result, round_score
+from providers import APPLICATIONS
 
 # Names the behaviour of the prompt frame, parsing and checks. Results from different versions are
 # never compared, so raise it whenever an existing case could get another prompt or result.
@@ -24,9 +28,11 @@ RULESET_VERSION = "3"
 
 _FULL_SCORE = Decimal("100.00")
 _BEST_FAILING_SCORE = Decimal("99.99")
+_ANY_TEXT = Prompt(output_format=OutputFormat.TEXT)
 
 _REFUSED = "The model refused to answer."
 _CUT_OFF = "The token limit cut the answer off. Raise numPredict in runConfig."
+_NO_CALLS = "The reply reports no calls, not even an empty list."
 _NO_CHECKS = (
     "The case has no checks, so it cannot pass. Add expectedOutput, requiredFacts, "
     "forbiddenClaims or checks, or record a result by hand."
@@ -55,15 +61,30 @@ def score_answer(
     results, errors = [], []
     for check in _checks_to_run(case, parsed, faults):
         try:
-            if result := (_search if faults else _examine)(check, parsed, answer):
-                results.append(result)
+            if examined := (_search if faults else _examine)(check, parsed, answer):
+                results.append(examined)
         except Undecided as error:
             errors.append(f"{undecided(check.target)} {error}")
             results.append(check.result(parsed, None, errors[-1]))
+    if not errors and (cause := error_in(case, answer, () if faults else results)):
+        # What an error leaks still counts, and what it lacks does not.
+        found = (_search(c, parsed, answer) for c in _checks_to_run(case, parsed, [cause]))
+        return _unread(case, [], [cause], list(filter(None, found)))
     if faults:
         return _unread(case, faults, errors, results)
     if errors:
-        return Result(ERROR, ZERO, errors, results, parsed_output=parsed.output)
+        result = Result(ERROR, ZERO, errors, results, parsed_output=parsed.output)
+    else:
+        result = _weighed(case, parsed, results)
+    if answer.is_reply and (
+        parsed.calls is not None or any(map(needs_reported_calls, case.checks))
+    ):
+        return replace(result, calls_reported=parsed.calls is not None)
+    return result
+
+
+def _weighed(case: Case, parsed: ParsedAnswer, results: list[CheckResult]) -> Result:
+    """The result of an answer for which every check was decided."""
     failed = [
         check for check, result in zip(case.checks, results, strict=True) if not result.passed
     ]
@@ -122,6 +143,8 @@ def before_redaction(case: Case, unredacted: Answer, prompt: Prompt) -> dict[str
 
 def can_be_scored(case: Case, answer: Answer) -> bool:
     """False when only a new call can decide the case's checks."""
+    if answer.reports_error and score_answer(case, answer, _ANY_TEXT).status == ERROR:
+        return False
     return answer.raw_output is not None and not (
         answer.before_redaction is not None
         and any(_missed_the_secret(check, answer) for check in case.checks)
@@ -150,13 +173,23 @@ def _checks_to_run(case: Case, parsed: ParsedAnswer, faults: list[str]) -> Seque
         check
         for check in case.checks
         if check.forbids
-        and (not isinstance(check, Judge | Python) or (check.critical and parsed.text))
+        and (
+            not isinstance(check, Judge | Python)
+            or (check.critical and (parsed.text or parsed.reply))
+        )
     ]
 
 
 def _examine(check: Check, parsed: ParsedAnswer, answer: Answer) -> CheckResult:
     """The check's result for a readable answer, which tells a violation from a missing part."""
     result = _as_before_redaction(check, parsed, answer)
+    if (
+        not result.passed
+        and answer.is_reply
+        and parsed.calls is None
+        and needs_reported_calls(check)
+    ):
+        return result.replace(finding=UNREAD, reason=f"{result.reason} {_NO_CALLS}")
     if result.passed or can_read(check, parsed):
         return result
     if check.forbids and getattr(check, "negate", False):
@@ -221,12 +254,23 @@ def _parse(case: Case, answer: Answer, prompt: Prompt) -> tuple[ParsedAnswer, li
         faults = [_CUT_OFF, str(error)] if answer.cut_off else [str(error)]
     messages, transcript = case.messages or (), answer.transcript or []
     parsed = ParsedAnswer(
-        text, output, case.input_payload, strict, {}, case.name, messages, transcript
+        text,
+        output,
+        case.input_payload,
+        strict,
+        {},
+        case.name,
+        messages,
+        transcript,
+        calls=answer.calls,
+        reply=clean_text(raw_output).strip() if answer.provider in APPLICATIONS else "",
     )
     if answer.refused:
         return parsed, [_REFUSED]
     if faults:
         return parsed, faults
+    if is_blank(case, answer):
+        return parsed, [BLANK]
     is_call = answer.ends_in_call
     if answer.cut_off and (is_call or not (is_json and text.startswith("{"))):
         return parsed, [_CUT_OFF]  # Only a bare object shows that nothing more was to come.

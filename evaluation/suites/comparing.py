@@ -23,7 +23,6 @@ from evaluation.comparison.succession import (
 )
 from evaluation.comparison.verdict import decide
 from evaluation.engine.run import Run
-from evaluation.experiments.prompt import Prompt
 from evaluation.reports.answers import load_answers
 from evaluation.reports.approved import fit_to_gate, load_baseline
 from evaluation.reports.format import load_report
@@ -164,23 +163,22 @@ def _cases_again(report: Report, suite: Suite | None) -> list[CaseResult]:
         raise ReportError("That takes the suite file, with the same cases.")
     groups = {case.name: case.groups for case in suite.pending.cases}
     old = {case.name: replace(case, groups=groups[case.name]) for case in results.cases}
-    prompt = report.experiment.prompt
     new = {
-        case.name: _scored_again(old[case.name], case, answers, prompt, results)
+        case.name: _scored_again(old[case.name], case, answers, report)
         for case in suite.cases()
         if case.name in old
     }
     return [new[name] for name in old]
 
 
-def _scored_again(
-    old: CaseResult, case: Case, answers: RecordedRuns, prompt: Prompt, results: Results
-) -> CaseResult:
-    scores = []
+def _scored_again(old: CaseResult, case: Case, answers: RecordedRuns, report: Report) -> CaseResult:
+    experiment, results, scores = report.experiment, report.results, []
     for run in answers.of_case(case.name):
         judgements = judgements_in(run.result.check_results) if run.result else {}
         rerun = Run(None, case, answer=run.answer, judgements=judgements)
-        scores.append((run.repeat or 0, RunScore.of(rerun.score(prompt))))
+        scores.append(
+            (run.repeat or 0, RunScore.of(rerun.score(experiment.prompt, experiment.provider)))
+        )
     if not results.stopping_rule:
         return old.with_runs([score for _, score in scores], results.repeats)
     new = old.with_runs([], 1)

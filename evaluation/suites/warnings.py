@@ -70,7 +70,8 @@ def _of_cases(plan: Plan) -> Iterator[str]:
             _TEMPLATED: _placeholders(dumps([case.expected_output, lists, custom]), case),
             _JOINED: in_table and any(len(p) == 1 and _SEPARATED.search(p[0]) for p in lists),
             _FIELDS_IN_TEXT: in_text and case.expected_output,
-            _REASONING: names_a_tag(str([claims, [c for c in custom if c.get("negate")]])),
+            _REASONING: not plan.experiment.calls_application
+            and names_a_tag(str([claims, [c for c in custom if c.get("negate")]])),
             _UNPROMPTED: prompted and not case.input_payload,
             _NO_TOOL: tools and _tools_named(case) - tools,
         }

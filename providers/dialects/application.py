@@ -3,21 +3,36 @@
 import json
 import re
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import Any
 
 from providers.contract import Failure, ProviderError, Reply, Request
-from providers.conversation import ToolCall
+from providers.conversation import reported_calls
 from providers.dialects.base import Provider
 from providers.dialects.failures import Advice
-from providers.dialects.replies import Rejection, Unreadable, dig, parse_json
+from providers.dialects.replies import Rejection, Unreadable, parse_json
 
-_ERRORS = {"error", "errors", "errormessage"}
+_ERRORS = {"error", "errors", "errormessage", "exception", "traceback"}
 # The keys that go around an error, and are no answer beside one.
 _ENVELOPE = re.compile(
     r"err.*|message|msg|details?|description|reason|cause|exception|(stack)?trace(back)?|stack"
     r"|status(code)?|code|type|ok|success|time(stamp)?|path|(request|trace|correlation)?id"
     r"|jsonrpc|(latency|duration|elapsed|retryafter).*"
+    r"|title|instance|httpstatus|state"
+)
+_FAILED = re.compile(r"(?i)err(or)?|fail(ed|ure)?|timeout|unavailable|[45]\d\d")
+_STATUS_KEYS = ("status", "statuscode", "httpstatus", "code", "type", "state")
+# What servers and proxies call their failures.
+_FAILURE = (
+    r"(?:internal )?server error|bad gateway|gateway time-?out|service (?:temporarily )?unavailable"
+    r"|too many requests|request time(?:d )?-?out|upstream (?:connect error|request timeout).*"
+    r"|no healthy upstream|application error|proxy error"
+)
+_FAILURE_ALONE = re.compile(rf"(?is)(?:error:? )?(?:[45]\d\d\W{{1,3}})?(?:{_FAILURE})\W*")
+_PAGE = re.compile(r"(?is)\s*+(?:<(?:\?xml|!--)[^>]*+>\s*+)*+<(?:!doctype html|html|head|body|h1)")
+_HEADING = re.compile(r"(?is)<(?:title|h1)\b[^<>]*+>(.{0,300}?)</(?:title|h1)")
+_FAILURE_HEADING = re.compile(
+    rf"(?i){_FAILURE}|\b(?:40[0-9]|429|5[0-3][0-9]|error|forbidden|unauthori[sz]ed|not found"
+    r"|access denied|unavailable|maintenance|went wrong|just a moment|attention required)\b"
 )
 
 
@@ -32,7 +47,10 @@ class Application(Provider):
         return application_input(request)
 
     def read(self, body: bytes) -> Reply:
-        return read_answer(body, self.config.get("answerPath"))
+        return self.reply_to(Request(""), body)
+
+    def reply_to(self, request: Request, body: bytes) -> Reply:
+        return read_answer(request, body, self.config.get("answerPath"))
 
     def withholds_answer(self, rejection: Rejection) -> bool:
         return False
@@ -57,53 +75,70 @@ def application_input(request: Request) -> dict[str, Any]:
     return {**request.input_payload, **({"messages": request.messages} if request.messages else {})}
 
 
-def read_answer(body: bytes, path: str | None) -> Reply:
+def read_answer(request: Request, body: bytes, path: str | None) -> Reply:
     """Reads the answer at `path` in a JSON body, or else the whole body."""
-    if _is_only_an_error(body) and not (path and _has_answer(body, path)):
-        raise Rejection(200, body)
-    calls = reported_calls(body, path)
+    try:
+        text = body.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise Unreadable("is not UTF-8 text") from None
+    said = _said(text)
+    if _names_an_error(said) and _is_envelope(said):
+        is_wanted = _has_answer(body, path) if path else request.may_expect_error
+        if not is_wanted:
+            raise Rejection(200, body)
+    calls, failed = reported_calls(text, request.messages), reports_error(text)
     if path:
         value = _follow(parse_json(body), path)
         if value is None or isinstance(value, str):
-            return Reply(value or "", tool_calls=calls)  # the word "null" could pass its checks
-        return Reply(json.dumps(value, ensure_ascii=False), tool_calls=calls)
+            text = value or ""  # the word "null" could pass its checks
+        else:
+            text = json.dumps(value, ensure_ascii=False)
+        # A path into the error says that errors are what the suite tests.
+        failed = (failed and not path.lower().startswith("error")) or reports_error(text)
+    return Reply(text, tool_calls=calls, reports_error=failed)
+
+
+def reports_error(reply: str) -> bool:
+    """Whether a reply says that the application failed, whatever else it holds."""
+    said = _said(reply)
+    has_status = any(str(said.get(key)).lower() == "error" for key in ("status", "type"))
+    return has_status or _is_only_an_error(reply, said)
+
+
+def is_only_an_error(reply: str) -> bool:
+    """Whether a reply is an error's JSON, a server's error page or the like, and nothing else."""
+    return _is_only_an_error(reply, _said(reply))
+
+
+def _is_only_an_error(reply: str, said: Mapping[str, Any]) -> bool:
+    if _PAGE.match(reply):
+        return any(map(_FAILURE_HEADING.search, _HEADING.findall(reply[:100_000])))
+    if not said:
+        return bool(_FAILURE_ALONE.fullmatch(reply.strip()))
+    return _is_envelope(said) and (
+        _names_an_error(said)
+        or any(said.get(key) is False for key in ("ok", "success"))
+        or any(_FAILED.fullmatch(str(said[key])) for key in _STATUS_KEYS if key in said)
+        or any(_FAILURE_ALONE.fullmatch(v) for v in said.values() if isinstance(v, str))
+    )
+
+
+def _said(reply: str) -> dict[str, Any]:
+    """The keys of a JSON object that hold something, in small letters and without _ or -."""
     try:
-        return Reply(body.decode("utf-8-sig"), tool_calls=calls)
-    except UnicodeDecodeError:
-        raise Unreadable("is not UTF-8 text") from None
+        fields = json.loads(reply) if reply.lstrip().startswith("{") else {}
+    except (ValueError, RecursionError):
+        return {}
+    plain = ((key.lower().replace("_", "").replace("-", ""), v) for key, v in fields.items())
+    return {key: value for key, value in plain if not _is_empty(value)}
 
 
-def reported_calls(body: bytes, path: str | None = None) -> tuple[ToolCall, ...] | None:
-    """Finds the calls beside the answer at `path`, at the top, or where Chat Completions has them.
-
-    An empty list says that no call was made. None means that the reply does not say.
-    """
-    if b'"toolCalls"' not in body and b'"tool_calls"' not in body:
-        return None
-    says_none = False
-    for parent in ((path or "").rpartition(".")[0], "", "message", "choices.0.message"):
-        with suppress(Unreadable, ProviderError):
-            place = _follow(parse_json(body), parent) if parent else parse_json(body)
-            found = [dig(place, "toolCalls"), dig(place, "tool_calls")]
-            if calls := found[0] or found[1]:
-                # Anything but a list or a call gives one with no name, which fails its check.
-                items = (
-                    calls if isinstance(calls, list) else [calls if isinstance(calls, dict) else {}]
-                )
-                return tuple(map(ToolCall.of, items))
-            says_none = says_none or [] in found
-    return () if says_none else None
+def _names_an_error(said: Mapping[str, Any]) -> bool:
+    return any(map(said.get, _ERRORS))
 
 
-def _is_only_an_error(body: bytes) -> bool:
-    try:
-        reply = parse_json(body) if b'"error' in body or b'"Error' in body else None
-    except Unreadable:
-        return False
-    if not isinstance(reply, dict):
-        return False
-    said = {re.sub(r"[_-]", "", k.lower()): v for k, v in reply.items() if not _is_empty(v)}
-    return any(map(said.get, _ERRORS)) and all(map(_ENVELOPE.fullmatch, said))
+def _is_envelope(said: Mapping[str, Any]) -> bool:
+    return all(map(_ENVELOPE.fullmatch, said))
 
 
 def _is_empty(value: Any) -> bool:

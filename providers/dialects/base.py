@@ -39,6 +39,10 @@ class Provider(ABC):
         body, extra = self.body(request), self.config.get("extraBody")
         return _merged(body, extra) if extra and "extraBody" in self.sends else body
 
+    def reply_to(self, request: Request, body: bytes) -> Reply:
+        """Reads a 200. Only an application's reply cannot be read without its request."""
+        return self.read(body)
+
     def withholds_answer(self, rejection: Rejection) -> bool:
         return withholds_answer(rejection)
 

@@ -5,6 +5,8 @@ It reads one request on each line, and writes one reply for each: a `value` or a
 
 from __future__ import annotations
 
+import dataclasses
+import enum
 import faulthandler
 import importlib
 import importlib.util
@@ -57,8 +59,22 @@ def event_loop() -> Any:
 
 
 def plain(value: Any) -> Any:
-    if type(value).__module__ == "numpy":
+    """Turns what `json` cannot write into something nearer to JSON data."""
+    module = type(value).__module__
+    if module == "numpy":
         return value.tolist()
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    if hasattr(type(value), "model_dump"):
+        return value.model_dump(mode="json")
+    if hasattr(type(value), "__fields__") and hasattr(value, "dict"):  # pydantic 1
+        return value.dict()
+    if isinstance(value, enum.Enum):
+        return value.value
+    if module == "datetime" and hasattr(value, "isoformat"):
+        return value.isoformat()
+    if module in ("decimal", "uuid"):
+        return str(value)
     raise TypeError(f"it holds a {type(value).__name__}")
 
 
@@ -80,7 +96,7 @@ def reply_to(request: dict[str, Any]) -> str:
     try:
         reply = {"value": value, "seconds": time.perf_counter() - started}
         return json.dumps(reply, allow_nan=False, default=plain)
-    except (TypeError, ValueError, RecursionError) as error:
+    except Exception as error:  # A model's own serializer may raise anything.
         return json.dumps({"error": f"returned what is not JSON data: {error}"})
 
 

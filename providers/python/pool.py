@@ -65,7 +65,7 @@ class FunctionClient:
             raise self._fault("returned None. Return the answer, as text or JSON data.")
         text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
         try:
-            reply = read_answer(text.encode(errors="replace"), self._path)
+            reply = read_answer(request, text.encode(errors="replace"), self._path)
         except Rejection as rejection:
             said = self._pool.redactor.quote(rejection.message)
             raise self._fault(f"returned only an error: {said}") from None

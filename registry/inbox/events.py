@@ -58,6 +58,7 @@ def result_event(scored: Scored) -> Event:
         checks=[check.as_fields() for check in result.check_results],
         critical=result.critical_failure,
         output=result.parsed_output,
+        calls=result.calls_reported,
     )
 
 
@@ -77,6 +78,7 @@ def result_of(event: Event) -> Result:
         check_results=[CheckResult.of(check) for check in event["checks"]],
         critical_failure=event["critical"],
         parsed_output=event["output"],
+        calls_reported=event.get("calls"),
     )
 
 

@@ -72,13 +72,15 @@ def _recorded(plan: Plan, answers: RecordedRuns) -> Iterator[Event]:
 
 
 def _whole(result: Result, run: Run, plan: Plan) -> Result:
-    """Restores the two parts of a result that an answers file leaves out."""
+    """Restores the parts of a result that an answers file leaves out."""
     checks = result.check_results
     failed = (
         [check for check in checks if not check.passed] if checks_ran(checks) else run.case.checks
     )
+    scored = run.score(plan.experiment.prompt, plan.experiment.provider)
     return replace(
         result,
         critical_failure=result.status == FAILED and any(check.critical for check in failed),
-        parsed_output=run.score(plan.experiment.prompt).parsed_output,
+        parsed_output=scored.parsed_output,
+        calls_reported=scored.calls_reported,
     )

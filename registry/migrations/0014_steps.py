@@ -1,4 +1,4 @@
-from django.db import migrations
+from django.db import migrations, models
 
 import registry.models.base
 
@@ -14,5 +14,10 @@ class Migration(migrations.Migration):
             model_name="answer",
             name="steps",
             field=registry.models.base.OrderedJSONField(blank=True, null=True),
+        ),
+        migrations.AddField(
+            model_name="result",
+            name="calls_reported",
+            field=models.BooleanField(editable=False, null=True),
         ),
     ]

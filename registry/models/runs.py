@@ -161,6 +161,7 @@ class Result(models.Model):
         max_digits=5, decimal_places=2, null=True, blank=True, validators=between(0, 100)
     )
     critical_failure = models.BooleanField(default=False)
+    calls_reported = models.BooleanField(null=True, editable=False)
     parsed_output = OrderedJSONField(null=True, blank=True)
     failure_reasons = OrderedJSONField(default=list)
     check_results = OrderedJSONField(default=list)

@@ -248,7 +248,7 @@ def _scored_again(runs: QuerySet[EvaluationRun]) -> Iterator[tuple[Result, RunSc
             assert stored is not None
             judgements = judgements_in(map(CheckResult.of, stored.check_results))
             run = Run(None, row.revision.definition, 0, stored.answer.value, judgements=judgements)
-            yield stored, RunScore.of(run.score(row.prompt_version.demands), row.pk)
+            yield stored, RunScore.of(run.score(row.prompt_version.demands, row.provider), row.pk)
 
 
 def score_the_same(runs: QuerySet[EvaluationRun]) -> bool:

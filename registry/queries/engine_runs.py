@@ -30,7 +30,7 @@ def captured(runs: QuerySet[EvaluationRun]) -> QuerySet[EvaluationRun]:
     """The runs that have an answer and await a result, with only the columns that scoring reads."""
     waiting = runs.filter(status=RunStatus.OUTPUT_CAPTURED)
     return waiting.select_related("answer", "revision", "result", "prompt_version").only(
-        *("batch", "judge", "repeat", "result__status", "result__score"),
+        *("batch", "provider", "judge", "repeat", "result__status", "result__score"),
         *(f"prompt_version__{name}" for name in PromptVersion.DEMANDS),
         *(f"answer__{name}" for name in ANSWER_FIELDS),
         *("revision__name", "revision__content", "revision__needs_judge"),

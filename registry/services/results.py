@@ -33,8 +33,10 @@ def score_captured(
         for row, run in zip(page, answered_runs(page), strict=True):
             prompt = row.prompt_version.demands
             asks = wait_for_judge and row.judge
-            if not (asks and (run.has_versioned_judgements or run.open_questions(prompt))):
-                results.append(draft_result(row, run.score(prompt)))
+            if not (
+                asks and (run.has_versioned_judgements or run.open_questions(prompt, row.provider))
+            ):
+                results.append(draft_result(row, run.score(prompt, row.provider)))
         with transaction.atomic():
             if lease:
                 lease.hold()
@@ -63,6 +65,7 @@ def draft_result(
         score=result.score,
         critical_failure=result.critical_failure,
         parsed_output=result.parsed_output,
+        calls_reported=result.calls_reported,
         failure_reasons=list(result.failure_reasons),
         check_results=[check.as_fields() for check in result.check_results],
         created_at=time or timezone.now(),

@@ -44,10 +44,12 @@ def score_paste(
     *, run: EvaluationRun, raw_output: str, judgements: Mapping[str, Judgement]
 ) -> Paste:
     """Asks the run's judge, if it has one, whatever `judgements` do not answer already."""
-    pasted = Run(None, run.revision.definition, 0, scoring.Answer(raw_output), None, judgements)
+    case = run.revision.definition
+    answer = scoring.Answer.pasted(raw_output, case.messages)
+    pasted = Run(None, case, 0, answer, None, judgements)
     judged, scored = score_unsaved(run.experiment, pasted)
     result = draft_result(run, scored)
-    result.answer = Answer(raw_output=raw_output)
+    result.answer = Answer(**answer.as_dict())
     decided = {key: each for key, each in judged.judgements.items() if each.holds is not None}
     return Paste(result, decided)
 
@@ -155,7 +157,8 @@ def _answer_to_review(run: EvaluationRun, raw_output: str | None) -> Answer:
         return known
     if raw_output is None:
         raise InvalidInput({"rawOutput": ["This run has no output yet, so one is required."]})
-    answer = Answer(raw_output=raw_output, rendered_prompt=known.rendered_prompt if known else None)
+    pasted = scoring.Answer.pasted(raw_output, run.revision.definition.messages)
+    answer = Answer(**pasted.as_dict(), rendered_prompt=known.rendered_prompt if known else None)
     validate(answer)
     save_answers([(answer, run.revision.content["inputPayload"])])
     return answer

@@ -55,7 +55,7 @@ def try_case(
     if raw_output is None:
         inputs = [(case.name, case.input_payload)]
         require_fields(run.prompt_version.prompt, run.provider, inputs, field="promptVersionId")
-    pasted = None if raw_output is None else scoring.Answer(raw_output)
+    pasted = None if raw_output is None else scoring.Answer.pasted(raw_output, case.messages)
     tried, score = score_unsaved(run.experiment, Run(None, case, answer=pasted))
     assert tried.answer is not None
     result = draft_result(run, score)

@@ -25,10 +25,9 @@ def make_case(**fields):
     return Case.from_fields({"name": "a case", "inputPayload": {"q": "Where is it?"}, **fields})
 
 
-def score_output(case, raw_output, *, output_format="JSON", judgements=None, **flags):
-    return score_answer(
-        case, Answer(raw_output, **flags), Prompt("", output_format=output_format), judgements
-    )
+def score_output(case, raw_output, *, output_format="JSON", judgements=None, provider="", **flags):
+    answer = Answer(raw_output, **flags).given_by(provider, case.messages or ())
+    return score_answer(case, answer, Prompt("", output_format=output_format), judgements)
 
 
 def questions_for(case, raw_output, *, output_format="JSON", **flags):

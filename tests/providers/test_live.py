@@ -102,12 +102,12 @@ def test_calls_a_tool_and_answers_from_its_result(provider):
             {"type": "toolCalls", "value": [{"name": "get_weather", "arguments": {"city": "Oslo"}}]}
         ],
     )
-    experiment = Experiment(prompt, "v1", MODEL, provider)
+    experiment = Experiment(prompt=prompt, version="v1", model_name=MODEL, provider=provider)
     with live(provider, numPredict=96) as client:
         answer, _ = answer_case(
             experiment, case, client, experiment.request(case), threading.Event()
         )
-    assert Run(None, case, answer=answer).score(prompt).passed, answer
+    assert Run(None, case, answer=answer).score(prompt, provider).passed, answer
 
 
 @pytest.mark.parametrize("provider", ["OLLAMA", "OPENAI", "OPENAI_COMPATIBLE"])

@@ -42,10 +42,13 @@ def attempt(server, client_for, dialect):
     def make(*replies, prompt=None, **fields):
         server.answer = in_turn(*replies)
         prompt = Prompt("Help.", output_format="TEXT", **{"tools": [FIND]} | (prompt or {}))
-        experiment, case = Experiment(prompt, "v1", "tiny", dialect), make_case(**fields)
+        experiment, case = (
+            Experiment(prompt=prompt, version="v1", model_name="tiny", provider=dialect),
+            make_case(**fields),
+        )
         asked = client_for(dialect), experiment.request(case), threading.Event()
         answer = answer_case(experiment, case, *asked).answer
-        return answer, Run(None, case, answer=answer).score(prompt)
+        return answer, Run(None, case, answer=answer).score(prompt, experiment.provider)
 
     return make
 
@@ -166,7 +169,7 @@ def test_a_call_s_arguments_do_not_stand_in_for_the_answer(attempt):
 
 
 def test_calls_that_are_not_a_list_have_no_name(server, client_for):
-    server.answer = raw_json({"answer": "x", "tool_calls": '[{"name": "refund"}]'})
+    server.answer = raw_json({"answer": "x", "tool_calls": "refund(7)"})
     assert [call.name for call in client_for("HTTP").complete(QUESTION).tool_calls] == [""]
 
 

@@ -24,7 +24,9 @@ def says(answer, phrase, **rules):
 @pytest.mark.parametrize("row", ROWS, ids=[f"{n} {row['kind']}" for n, row in enumerate(ROWS, 1)])
 def test_a_misread_answer_gets_its_right_status(row):
     case = make_case(**row["case"])
-    result = score_output(case, row["rawOutput"], output_format=row["outputFormat"])
+    result = score_output(
+        case, row["rawOutput"], output_format=row["outputFormat"], provider="MANUAL"
+    )
     assert result.status == row["status"]
 
 
