@@ -20,7 +20,7 @@ def differences(old, new, place=""):
                 yield from differences(value, new[key], f"{place}.{key}")
             else:
                 yield f"{place}.{key} is gone"
-        is_ours = old.keys() & {"createdAt", "modelName"}
+        is_ours = old.keys() & {"createdAt", "modelName", "inputPayload"}
         if not is_ours and [k for k in new if k in old] != [k for k in old if k in new]:
             yield f"{place} has its keys in another order"
     elif isinstance(old, list) and isinstance(new, list) and len(old) == len(new):

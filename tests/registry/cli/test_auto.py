@@ -139,7 +139,7 @@ def test_a_baseline_of_one_run_is_refused_before_any_call_and_refresh_tops_it_up
 @pytest.mark.parametrize(
     ("keys", "fault"),
     [
-        ({"repeats": "often"}, "a whole number, or auto"),
+        ({"repeats": "often"}, "a whole number from 1 to 50, or auto"),
         ({"repeats": "auto", "gate": "strict"}, "has the significant gate"),
         ({"repeats": "auto", "maxCalls": 2}, "at least 3"),
         ({"maxCalls": 20}, "goes with `repeats: auto`"),

@@ -96,7 +96,7 @@ def test_the_life_of_a_baseline(project, deployment, model):
 
     assert step("rescore", baseline, "--suite", "suite.yaml").calls == []
     assert project.read()["totals"]["passedRuns"] == 3
-    assert project.read()["promptVersion"]["promptText"] == good
+    assert "".join(project.read()["promptVersion"]["promptText"]) == good
     assert "Uncommitted changes in prompt.txt, cases.csv" in step("approve", project.report).stderr
     assert "3 of 3 cases" in step("run", "suite.yaml", exits=1).stdout
     prompt.write_text(good)
