@@ -100,7 +100,12 @@ def database(folder: Path) -> dict[str, Any]:
         options = {"timeout": 30, "transaction_mode": "IMMEDIATE"}
     else:
         options = {"connect_timeout": 5}
-    return config | {"OPTIONS": options | config.get("OPTIONS", {})}
+    options |= config.get("OPTIONS", {})
+    # This one is for Django and not for the driver. A pooler in transaction mode needs it.
+    no_cursors = options.pop("disable_server_side_cursors", False)
+    if no_cursors not in (True, False):
+        raise BadSetting("In EVALREG_DATABASE_URL, disable_server_side_cursors is true or false.")
+    return config | {"OPTIONS": options, "DISABLE_SERVER_SIDE_CURSORS": bool(no_cursors)}
 
 
 def inbox(folder: Path, database: dict[str, Any]) -> Path:

@@ -1,7 +1,7 @@
 """Every provider by the name that users write, and the faults in settings for one."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from providers.dialects.anthropic import Anthropic
@@ -10,6 +10,7 @@ from providers.dialects.base import Provider
 from providers.dialects.ollama import Ollama
 from providers.dialects.openai import OpenAI
 from providers.dialects.openai_compatible import OpenAICompatible
+from providers.dialects.schemas import has_map
 from providers.run_config import run_config_faults
 
 PROVIDERS: dict[str, type[Provider]] = {
@@ -35,10 +36,30 @@ def settings_faults(
 ) -> dict[str, list[str]]:
     """Gives the faults by field. It reads no environment, since the worker's may differ."""
     faults = {
-        "runConfig": run_config_faults(run_config),
+        "runConfig": run_config_faults(run_config) or _effort_faults(provider, run_config),
         "endpoint": _endpoint_faults(provider, endpoint),
     }
     return {field: messages for field, messages in faults.items() if messages}
+
+
+def _effort_faults(provider: str, run_config: Mapping[str, Any] | None) -> list[str]:
+    if provider == "ANTHROPIC" and (run_config or {}).get("reasoningEffort") in ("none", "minimal"):
+        return ["For ANTHROPIC, reasoningEffort must be one of low, medium, high, xhigh, max."]
+    return []
+
+
+def prompt_faults(
+    provider: str, tools: Sequence[Mapping[str, Any]], output_schema: Mapping[str, Any] | None
+) -> Iterator[str]:
+    """Says why this provider cannot take a prompt's tools or its schema."""
+    for tool in tools if provider in ("OPENAI", "ANTHROPIC") else ():
+        if "." in tool["name"]:
+            yield f"{provider} takes no '.' in a tool's name. Rename '{tool['name']}'."
+    if provider == "ANTHROPIC" and output_schema and has_map(output_schema):
+        yield (
+            "ANTHROPIC can write only the keys that outputSchema names, and it has an object with "
+            "free keys. List them under properties, or use a jsonSchema check in its place."
+        )
 
 
 def _endpoint_faults(provider: str, endpoint: str | None) -> list[str]:

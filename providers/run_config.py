@@ -60,8 +60,8 @@ KEYS = {
     "topK": _whole_number(0, 1_000_000),
     "seed": _whole_number(0, 2**32 - 1, "randomSeed"),
     "think": Key(
-        "true, false, low, medium or high",
-        lambda value: isinstance(value, bool) or value in ("low", "medium", "high"),
+        "true, false, low, medium, high or max",
+        lambda value: isinstance(value, bool) or value in ("low", "medium", "high", "max"),
         ("thinking",),
     ),
     "reasoningEffort": Key(

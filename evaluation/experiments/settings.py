@@ -21,6 +21,7 @@ from providers import (
     settings_faults,
     without_secrets,
 )
+from providers.catalog import prompt_faults
 
 DEFAULT_PROVIDER = "OLLAMA"
 
@@ -165,7 +166,12 @@ def _default_model_name(fields: Mapping[str, Any]) -> str:
 def require_fields(
     prompt: Prompt, provider: str, inputs: Iterable[tuple[str, Any]], *, field: str
 ) -> None:
-    """Refuses cases whose input lacks something that the template names, or would not be sent."""
+    """Refuses cases whose input lacks something that the template names, or would not be sent.
+
+    It also refuses tools and a schema that the provider cannot take.
+    """
+    if unfit := list(prompt_faults(provider, prompt.plain_tools, prompt.output_schema)):
+        raise InvalidInput({"provider": unfit})
     unprompted = prompt.mode is PromptMode.NONE and provider not in (*APPLICATIONS, MANUAL)
     if unprompted and (unsent := [name for name, payload in inputs if payload]):
         advice = "No prompt shows it to the model. Add one, in promptText or promptFile."

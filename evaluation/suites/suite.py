@@ -95,7 +95,9 @@ class SuiteCode:
         places = [variables.get("PATH", "")]
         if active := variables.get("VIRTUAL_ENV"):
             places[:0] = [os.path.join(active, "bin"), os.path.join(active, "Scripts")]
-        found = (shutil.which(name, path=at) for at in places for name in ("python3", "python"))
+        # On Windows, python3 may be a stub that only opens the Store.
+        names = ("python", "python3") if sys.platform == "win32" else ("python3", "python")
+        found = (shutil.which(name, path=at) for at in places for name in names)
         return os.path.abspath(next(filter(None, found), sys.executable))
 
 

@@ -24,6 +24,7 @@ _DAILY_QUOTA = ("PerDay", "-per-day")
 _WITHHELD = (
     *("content_filter", "content_policy_violation", "content filtering policy"),
     *("flagged as potentially violating", "json_validate_failed"),
+    *("bio_policy", "cyber_policy", "misalignment_policy_violation"),
 )
 _BAD_SETTING = ("unsupported_parameter", "unsupported_value", "unsupported parameter")
 _MODEL_SETTINGS = ("temperature", "top_p", "top_k", "reasoning.effort", "effort")

@@ -1,6 +1,7 @@
 """Ollama's chat API. On /api/generate, thinking models can put the whole answer in `thinking`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 from providers.contract import Failure, Reply, Request
@@ -19,6 +20,7 @@ from providers.dialects.replies import (
     text_of,
     token_count,
 )
+from providers.dialects.schemas import for_ollama_tool
 from providers.http.address import Variables
 from providers.run_config import seed_for
 
@@ -26,7 +28,7 @@ from providers.run_config import seed_for
 class Ollama(Provider):
     label = "Ollama"
     variables = Variables(
-        "OLLAMA_BASE_URL", default_url="http://localhost:11434", server_url="OLLAMA_HOST"
+        "OLLAMA_BASE_URL", "OLLAMA_API_KEY", "http://localhost:11434", server_url="OLLAMA_HOST"
     )
     sends = ("numPredict", "contextWindow", "topP", "topK", "seed", "think", "extraBody")
     _family: Any = None
@@ -38,7 +40,7 @@ class Ollama(Provider):
         return given(
             model=self.settings.model_name,
             messages=list(map(_message, conversation(request))),
-            tools=nested_tools(request),
+            tools=nested_tools(replace(request, tools=list(map(_tool, request.tools)))),
             stream=False,
             format=_format(request),
             think=self.config.get("think") or ("low" if self._always_thinks() else False),
@@ -98,6 +100,10 @@ class Ollama(Provider):
     def _root(self) -> str:
         """People copy the address from an OpenAI client's settings, or from an API example."""
         return self.address.path.rstrip("/").removesuffix("/v1").removesuffix("/api")
+
+
+def _tool(tool: Mapping[str, Any]) -> dict[str, Any]:
+    return {**tool, "parameters": for_ollama_tool(tool["parameters"])}
 
 
 def _format(request: Request) -> Any:

@@ -7,6 +7,7 @@ from providers.contract import Reply, Request
 from providers.conversation import Message, ToolCall
 from providers.dialects.base import Provider, conversation, given
 from providers.dialects.replies import (
+    Rejection,
     Unreadable,
     dig,
     joined,
@@ -15,10 +16,11 @@ from providers.dialects.replies import (
     parse_model_reply,
     token_count,
 )
-from providers.dialects.schemas import for_openai
+from providers.dialects.schemas import for_openai, unwrapped, with_object_root
 from providers.http.address import Variables
 
 MIN_OUTPUT_TOKENS = 16  # the API rejects a lower limit
+_DOES_NOT_REASON = re.compile(r"(ft:)?(chat)?gpt-[34]")
 
 
 class OpenAI(Provider):
@@ -27,24 +29,33 @@ class OpenAI(Provider):
         "OPENAI_BASE_URL", "OPENAI_API_KEY", "https://api.openai.com", key_required=True
     )
     sends = ("numPredict", "topP", "reasoningEffort", "extraBody")
+    _encrypts_reasoning = True
 
     def path(self) -> str:
         return versioned_path(self.address.path, "/responses")
 
     def body(self, request: Request) -> dict[str, Any]:
         effort = self.config.get("reasoningEffort")
+        reasons = self._encrypts_reasoning and not _DOES_NOT_REASON.match(self.settings.model_name)
         return given(
             model=self.settings.model_name,
             input=[item for turn in conversation(request) for item in _items(turn)],
             # Left out, strict may be turned on, which makes optional arguments required.
             tools=[{"type": "function", "strict": False, **t} for t in request.tools] or None,
             store=False,  # by default, OpenAI keeps the data
+            # Reasoning goes back with the results of calls, and the server has not stored it.
+            include=["reasoning.encrypted_content"] if request.tools and reasons else None,
             text=_text_format(request),
             temperature=self.settings.temperature,
             max_output_tokens=self._output_limit(),
             top_p=self.config.get("topP"),
             reasoning={"effort": effort} if effort else None,
         )
+
+    def adapt(self, rejection: Rejection) -> None:
+        phrases = "encrypted content is not supported", "reasoning.encrypted_content", "'include'"
+        if rejection.status == 400 and rejection.mentions(*phrases):
+            self._encrypts_reasoning = False
 
     def read(self, body: bytes) -> Reply:
         reply = parse_model_reply(body)
@@ -64,7 +75,7 @@ class OpenAI(Provider):
         # Ollama's version of this API says "completed" even then.
         used_up = output_tokens is not None and output_tokens == self._output_limit()
         return Reply(
-            joined(parts, "output_text") or joined(parts, "refusal", "refusal"),
+            unwrapped(joined(parts, "output_text")) or joined(parts, "refusal", "refusal"),
             cut_off=(incomplete and not filtered) or used_up,
             refused=filtered or any(part.get("type") == "refusal" for part in parts),
             input_tokens=token_count(dig(reply, "usage", "input_tokens")),
@@ -97,7 +108,8 @@ def json_mode(request: Request) -> bool:
 
 def _text_format(request: Request) -> dict[str, Any] | None:
     if request.output_schema:
-        return {"format": {"type": "json_schema", **for_openai(request.output_schema)}}
+        schema = with_object_root(request.output_schema)
+        return {"format": {"type": "json_schema", **for_openai(schema)}}
     return {"format": {"type": "json_object"}} if json_mode(request) else None
 
 

@@ -22,8 +22,11 @@ from providers.dialects.replies import (
     text_of,
     token_count,
 )
-from providers.dialects.schemas import for_openai
+from providers.dialects.schemas import for_openai, unwrapped, with_object_root
 from providers.run_config import seed_for
+
+# Gemini 3 refuses a call that it did not sign, unless the call has this in its place.
+_UNSIGNED = {"google": {"thought_signature": "skip_thought_signature_validator"}}
 
 
 class OpenAICompatible(Provider):
@@ -33,14 +36,17 @@ class OpenAICompatible(Provider):
     # Many servers silently ignore the newer name, while OpenAI rejects the older one aloud.
     _limit_name = "max_tokens"
     _has_json_mode = True
+    _needs_object_root = False
+    _needs_signatures = False
 
     def path(self) -> str:
         return versioned_path(self.address.path, "/chat/completions")
 
     def body(self, request: Request) -> dict[str, Any]:
+        signs = self._needs_signatures or "gemini" in self.settings.model_name.lower()
         return given(
             model=self.settings.model_name,
-            messages=list(map(_message, conversation(request))),
+            messages=[_message(turn, signs) for turn in conversation(request)],
             tools=nested_tools(request),
             stream=False,
             store=False if self._is_openai else None,  # other servers reject the key
@@ -53,8 +59,12 @@ class OpenAICompatible(Provider):
         )
 
     def _response_format(self, request: Request) -> dict[str, Any] | None:
-        if request.output_schema:
-            return {"type": "json_schema", "json_schema": for_openai(request.output_schema)}
+        if request.tools and not self._is_openai:
+            return None  # vLLM calls no tool under a format, and does not say so
+        if schema := request.output_schema:
+            if self._is_openai or self._needs_object_root:
+                schema = with_object_root(schema)
+            return {"type": "json_schema", "json_schema": for_openai(schema)}
         return {"type": "json_object"} if self._has_json_mode and json_mode(request) else None
 
     @cached_property
@@ -68,6 +78,10 @@ class OpenAICompatible(Provider):
             self._limit_name = "max_completion_tokens"
         if rejection.mentions("response_format"):
             self._has_json_mode = False
+        if rejection.mentions('type: "object"', "type 'object'"):
+            self._needs_object_root = True
+        if rejection.mentions("thought_signature", "thought signature"):
+            self._needs_signatures = True
 
     def read(self, body: bytes) -> Reply:
         reply = parse_model_reply(body)
@@ -87,7 +101,7 @@ class OpenAICompatible(Provider):
         if sent and total and total - sent > (written or 0):
             written = total - sent  # Gemini counts its thinking only in the total
         return Reply(
-            _text(message.get("content")) or refusal,
+            unwrapped(_text(message.get("content"))) or refusal,
             cut_off=cut_off,
             refused=bool(refusal) or filtered,
             input_tokens=sent,
@@ -105,15 +119,16 @@ def _text(content: Any) -> str:
     return "" if content is None else text_of(content, "the message")
 
 
-def _message(turn: Message) -> Any:
+def _message(turn: Message, signs: bool) -> Any:
     if result := turn.result:
         return {"role": "tool", "tool_call_id": result.call_id, "content": turn.text}
     calls = [
-        {
-            "id": c.id,
-            "type": "function",
-            "function": {"name": c.name, "arguments": c.arguments_text},
-        }
+        given(
+            id=c.id,
+            type="function",
+            function={"name": c.name, "arguments": c.arguments_text},
+            extra_content=_UNSIGNED if signs else None,
+        )
         for c in turn.calls
     ]
     return turn.verbatim or given(role=turn.role, content=turn.text, tool_calls=calls or None)

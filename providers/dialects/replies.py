@@ -12,7 +12,10 @@ _CLEAN = {
     *("end_of_sequence", "endoftext", "stop_token"),
 }
 _CUT_OFF = re.compile(r"length|max_\w*tokens?|token_limit|context_window")
-_WITHHELD = re.compile(r"filter|refus|safety|recitation|guardrail|prohibited|block|sensitive|spii")
+_WITHHELD = re.compile(
+    r"filter|refus|safety|recitation|guardrail|prohibited|block|sensitive|spii|policy"
+    r"|schema_enforcement_failed"
+)
 
 
 class Unreadable(Exception):

@@ -1,6 +1,7 @@
 """What commands share: safe output, turning refusals into exit 2, and starting Django."""
 
 import atexit
+import errno
 import gc
 import io
 import os
@@ -47,7 +48,10 @@ class _Pipe(io.FileIO):
     def write(self, data: Any) -> int:
         try:
             return super().write(data)
-        except (BrokenPipeError, ConnectionResetError):
+        except OSError as error:
+            # Windows reports a closed pipe as EINVAL.
+            if error.errno not in (errno.EPIPE, errno.ECONNRESET, errno.EINVAL):
+                raise
             return len(data)
 
 

@@ -42,7 +42,7 @@ def test_a_known_end_is_named(server, client_for, provider, reason, flags):
     ("provider", "reason"),
     [
         *((CHAT, why) for why in ("insufficient_system_resource", "network_error", "brand_new")),
-        *(("ANTHROPIC", why) for why in ("pause_turn", "schema_enforcement_failed")),
+        *(("ANTHROPIC", why) for why in ("pause_turn", "brand_new")),
         ("OLLAMA", "unload"),
     ],
 )

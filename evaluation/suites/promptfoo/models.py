@@ -26,6 +26,9 @@ _ID = re.compile(
 _OTHER_API = {"openai": "responses", "anthropic": "messages", "ollama": "completion"}
 _HOST = re.compile(r"(?:.*?://)?(?:[^/]*@)?([^/?#]*)")
 _REASONS = re.compile(r"(?:.*/)?(?:ft:)?(?:o[134]|gpt-[56])")
+_TAKES_NO_TEMPERATURE = re.compile(
+    r"claude-(?:opus-4[-.][7-9]\b|(?:opus|sonnet|fable|mythos)-[5-9]|haiku-(?:5[-.][5-9]|[6-9]))"
+)
 _COMPATIBLE = "OPENAI_COMPATIBLE"
 
 _OPENAI = {"top_p": "topP", "reasoning_effort": "reasoningEffort", "max_tokens": "numPredict"}
@@ -138,11 +141,8 @@ def _with_defaults(
     defaults, held = {"temperature": 0, "max_tokens": 1024}, []
     if provider == "OLLAMA" or config.get("omitDefaults"):
         defaults = {}
-    if provider == "ANTHROPIC" and "top_p" in config:
-        held = ["temperature"]
-    elif provider == "ANTHROPIC":
-        difference = "temperature is sent to Anthropic. Remove it if the model refuses it."
-        losses.differences.add(difference, place)
+    if provider == "ANTHROPIC":
+        held = ["temperature"] if "top_p" in config else []
     elif provider != "OLLAMA" and _REASONS.match(name):
         held = ["temperature", "max_tokens"]
     elif provider != "OLLAMA":
@@ -151,6 +151,9 @@ def _with_defaults(
             held.append("reasoning_effort")
     for key in filter(config.__contains__, held):
         losses.differences.add(f"{key} is left out, since promptfoo does not send it.", place)
+    if _TAKES_NO_TEMPERATURE.search(name):
+        losses.differences.add("temperature is left out, since this model refuses it.", place)
+        held.append("temperature")
     ignored = (*held, *_CONNECTION, "omitDefaults")
     return {key: value for key, value in (defaults | config).items() if key not in ignored}
 

@@ -1,0 +1,47 @@
+"""What Windows and a connection pooler need, as far as it shows without them."""
+
+import errno
+import io
+import sys
+
+import pytest
+
+from config import environment
+from evaluation.suites.suite import SuiteCode
+from registry.cli.base import _Pipe
+
+
+@pytest.mark.parametrize(("platform", "name"), [("win32", "python"), ("linux", "python3")])
+def test_each_platform_prefers_its_own_name_for_python(tmp_path, monkeypatch, platform, name):
+    monkeypatch.setattr("shutil.which", lambda name, path: str(tmp_path / name))
+    monkeypatch.setattr(sys, "platform", platform)
+
+    assert SuiteCode(tmp_path, None, None, {}, {})._interpreter({}) == str(tmp_path / name)
+
+
+@pytest.mark.parametrize("code", [errno.EINVAL, errno.EPIPE, errno.ENOSPC])
+def test_only_a_closed_pipe_is_ignored(tmp_path, code):
+    class Failing(io.FileIO):
+        def write(self, data):
+            raise OSError(code, "scripted")
+
+    class Stream(_Pipe, Failing):
+        pass
+
+    with Stream(tmp_path / "out", "w") as stream:
+        if code == errno.ENOSPC:
+            pytest.raises(OSError, stream.write, b"text")
+        else:
+            assert stream.write(b"text") == 4
+
+
+def test_server_side_cursors_can_be_turned_off_in_the_address(tmp_path, monkeypatch):
+    def database(query):
+        monkeypatch.setenv("EVALREG_DATABASE_URL", f"postgresql://localhost/evalreg{query}")
+        return environment.database(tmp_path)
+
+    pooled = database("?disable_server_side_cursors=true")
+    assert pooled == database("") | {"DISABLE_SERVER_SIDE_CURSORS": True}
+    assert not database("?disable_server_side_cursors=false")["DISABLE_SERVER_SIDE_CURSORS"]
+    with pytest.raises(environment.BadSetting, match="true or false"):
+        database("?disable_server_side_cursors=maybe")
