@@ -17,7 +17,6 @@ x-evalreg: &evalreg
     # Kept out of the address, where it would need percent-encoding.
     PGPASSWORD: &password ${EVALREG_POSTGRES_PASSWORD:?Set it in .env. There is no default.}
     OLLAMA_BASE_URL: ${OLLAMA_BASE_URL:-http://host.docker.internal:11434}
-    OLLAMA_API_KEY: ${OLLAMA_API_KEY:-}
     # Under other names, so that a key from the shell is never sent to an address from .env.
     EVALREG_COMPOSE_OPENAI_BASE_URL: ${OPENAI_BASE_URL:-}
     EVALREG_COMPOSE_OPENAI_API_KEY: ${OPENAI_API_KEY:-}

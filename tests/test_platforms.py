@@ -8,6 +8,7 @@ import pytest
 
 from config import environment
 from evaluation.suites.suite import SuiteCode
+from providers import Environment
 from registry.cli.base import _Pipe
 
 
@@ -30,14 +31,16 @@ def test_only_a_closed_pipe_is_ignored(tmp_path, code):
 
     with Stream(tmp_path / "out", "w") as stream:
         if code == errno.ENOSPC:
-            pytest.raises(OSError, stream.write, b"text")
+            with pytest.raises(OSError, match="scripted"):
+                stream.write(b"text")
         else:
             assert stream.write(b"text") == 4
 
 
 def test_server_side_cursors_can_be_turned_off_in_the_address(tmp_path, monkeypatch):
     def database(query):
-        monkeypatch.setenv("EVALREG_DATABASE_URL", f"postgresql://localhost/evalreg{query}")
+        shell = {"EVALREG_DATABASE_URL": f"postgresql://localhost/evalreg{query}"}
+        monkeypatch.setattr(environment, "environment", Environment(shell, {}))
         return environment.database(tmp_path)
 
     pooled = database("?disable_server_side_cursors=true")

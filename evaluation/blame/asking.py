@@ -7,7 +7,7 @@ from functools import cache
 from itertools import count
 
 from evaluation.blame.changes import Changes
-from evaluation.blame.search import Count, Halted, Mixture
+from evaluation.blame.search import BASELINE, Count, Halted, Mixture
 from evaluation.cases.case import Case
 from evaluation.checks import Judge
 from evaluation.common.errors import InvalidInput
@@ -135,6 +135,8 @@ class Asker:
         self.ran_out = False
         self.errors: dict[str, str] = {}
         """The last error that each case met."""
+        self.baseline_models: set[str] = set()
+        """The models that the replies name today, under the baseline's own settings."""
         self._mixtures, self._cases, self._options = mixtures, cases, options
         self._max_calls = max_calls
         # With a fixed seed, only a repeat that no run has had gives a fresh answer.
@@ -150,6 +152,9 @@ class Asker:
             if self._halt:
                 raise Halted(self._halt)
             self._run(experiment, case, min(missing, self._affordable(experiment, case)))
+        if mixture == BASELINE:
+            steps = (step for run, _ in self._scored if run.answer for step in run.answer.steps)
+            self.baseline_models.update(step.model for step in steps if step.model)
         held = [suspect.holds(result) for _, result in self._scored if result.status != ERROR]
         return Count(sum(held), len(held) - sum(held))
 

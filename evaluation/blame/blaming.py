@@ -11,6 +11,7 @@ from evaluation.cases.case import Case
 from evaluation.common.errors import InvalidInput
 from evaluation.common.phrases import counted
 from evaluation.comparison.compare import Comparison
+from evaluation.comparison.differences import model_change
 from evaluation.engine.engine import EngineOptions
 from evaluation.experiments.settings import MANUAL
 from evaluation.reports.report import Report
@@ -87,8 +88,11 @@ def blame_regressions(
         announce(_plan(mixtures, [*cases.values()], max_calls))
         asker = Asker(mixtures, {s.name: (cases[s.name], s) for s in suspects}, options, max_calls)
         blamed = list(_search(mixtures, suspects, asker))
-    notes = _notes(suite, candidate, baseline, mixtures, {case.cause for case in blamed})
-    return Blame([*blamed, *edited], asker.calls, asker.ran_out, list(notes))
+    causes = {case.cause for case in blamed}
+    notes = list(_notes(suite, candidate, baseline, mixtures, causes))
+    if Cause.DRIFT in causes:
+        notes += model_change(baseline.results.reply_models, asker.baseline_models)
+    return Blame([*blamed, *edited], asker.calls, asker.ran_out, notes)
 
 
 def _unknown(suspects: Sequence[Suspect], reason: str) -> list[BlamedCase]:

@@ -16,7 +16,12 @@ from evaluation.comparison.cases import (
     name_worse_checks,
     score_delta,
 )
-from evaluation.comparison.differences import narrowed, partial_reasons, version_differences
+from evaluation.comparison.differences import (
+    model_change,
+    narrowed,
+    partial_reasons,
+    version_differences,
+)
 from evaluation.comparison.gate import (
     DEFAULT_ALPHA,
     Decision,
@@ -152,6 +157,7 @@ def compare_results(
     # One run of a flaky case says nothing about its checks.
     of_checks = name_worse_checks([c for c in gated if not rule or c.name in failing])
     notes = [*partial_reasons(candidate), *baseline.notes, *candidate.notes]
+    notes += model_change(baseline.reply_models, candidate.reply_models)
     thresholds = held_to_thresholds(candidate)
     of_thresholds = threshold_reasons(candidate, thresholds)
     of_elsewhere = name_found_worse(candidate)

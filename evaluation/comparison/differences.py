@@ -4,11 +4,12 @@ A partial run is compared with the baseline's part, and can show a regression bu
 Results of an older ruleset are carried over when today's would have given the very same.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 from evaluation.cases.case import rubric_version
 from evaluation.common.phrases import counted, listing
+from evaluation.common.text import clip
 from evaluation.comparison.results import CaseResult, Results
 from evaluation.experiments.usage import Usage
 from evaluation.scoring.score import RULESET_VERSION
@@ -90,6 +91,14 @@ def partial_reasons(results: Results) -> list[str]:
         return []
     ran = f"{len(results.cases):,} of {counted(results.partial_of, 'case')}"
     return [f"The run is partial: {ran}, and no thresholds. It cannot be approved."]
+
+
+def model_change(old: Collection[str], new: Collection[str]) -> list[str]:
+    """Says that the replies name another model than the baseline's did, if both named one."""
+    if not (old and new) or set(new) <= set(old):
+        return []
+    before, after = (clip(", ".join(sorted(names)), 300) for names in (old, new))
+    return [f"The model that the replies name changed: {before} -> {after}."]
 
 
 def is_older(ruleset_version: str) -> bool:

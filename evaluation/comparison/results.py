@@ -267,6 +267,8 @@ class Results:
     model_versions: Sequence[str] = ()
     """The versions of the weights that gave the answers, as far as the server told."""
     judge_versions: Sequence[str] = ()
+    reply_models: Sequence[str] = ()
+    """The models that the replies named, which show the snapshot behind an alias."""
     notes: Sequence[str] = ()
     """What a comparison must say about where these results came from."""
     thresholds: Sequence[Threshold] = ()

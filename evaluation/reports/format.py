@@ -44,7 +44,7 @@ FORMAT_VERSION = 3
 _TEXTS = ("promptText", "systemPrompt")
 _LEFT_OUT_IF_EMPTY = {
     *("suite", "failureReasons", "partialOf", "modelVersions", "judgeVersions", "stoppingRule"),
-    *("firstUsage", "metrics", "labels", "thresholds", "origin"),
+    *("firstUsage", "metrics", "labels", "thresholds", "origin", "replyModels"),
 }
 
 
@@ -123,6 +123,7 @@ def header_fields(report: Report) -> dict[str, Any]:
         "model": report.experiment.model_fields(),
         "modelVersions": list(results.model_versions),
         "judgeVersions": list(results.judge_versions),
+        "replyModels": list(results.reply_models),
         "repeats": AUTO if rule else results.repeats,
         "stoppingRule": rule and rule.as_fields(),
         "totals": totals_fields(results.totals),
@@ -167,6 +168,7 @@ def _report(content: dict[str, Any], lines: list[Any]) -> Report:
             usage=Usage.from_fields(content.get("usage")),
             model_versions=[*map(str, content.get("modelVersions", ()))],
             judge_versions=[*map(str, content.get("judgeVersions", ()))],
+            reply_models=[*map(str, content.get("replyModels", ()))],
             thresholds=experiment.thresholds or (),
         ),
         answers_digest=content["answersDigest"],

@@ -137,6 +137,7 @@ class ReportRecorder:
         self._first, self._later = _Spent([], []), _Spent([], [])
         self._model_versions: set[str | None] = set()
         self._judge_versions: set[str | None] = set()
+        self._reply_models: set[str | None] = set()
 
     def record_model_version(self, version: str) -> None:
         self._experiment = self._experiment.replace(detected_model_version=version)
@@ -162,6 +163,7 @@ class ReportRecorder:
             if (answer := run.answer) and answer.raw_output is not None:
                 spent.calls.append(answer.usage)
                 self._model_versions.add(answer.model_version)
+                self._reply_models.update(step.model for step in answer.steps)
             if run.judgements:
                 spent.judge_calls.extend(judge_calls(result.check_results))
                 self._judge_versions.update(c.judge_model_version for c in result.check_results)
@@ -184,6 +186,7 @@ class ReportRecorder:
             first_usage=self._usage(self._first) if self._experiment.stopping_rule else None,
             model_versions=sorted(filter(None, self._model_versions)),
             judge_versions=sorted(filter(None, self._judge_versions)),
+            reply_models=sorted(filter(None, self._reply_models)),
         )
 
     def report(self, results: Results, failure_reasons: list[str]) -> Report:

@@ -136,6 +136,13 @@ def model_versions(batch: EvaluationBatch) -> list[str]:
     return sorted(filter(None, versions.order_by().distinct()))
 
 
+def reply_models(batch: EvaluationBatch) -> list[str]:
+    """The models that the replies named."""
+    stored = batch.runs.values_list("checks_result__answer__steps", flat=True).order_by().distinct()
+    named = {step.get("model") for steps in stored.iterator() for step in steps or ()}
+    return sorted(filter(None, named))
+
+
 @dataclass(frozen=True)
 class Workers:
     alive: int
