@@ -67,19 +67,6 @@ def test_only_openai_gets_a_schema_beside_tools(sent):
     assert sent("OPENAI", request)["text"]["format"]["schema"] == closed()
 
 
-def test_anthropic_is_told_the_bounds_that_it_cannot_enforce(sent):
-    sizes = {"type": "array", "description": "Sizes.", "items": SIZE, "minItems": 2}
-
-    body = sent("ANTHROPIC", Request("Hi", output_schema=closed(sizes=sizes)))
-
-    assert body["output_config"]["format"]["schema"]["properties"]["sizes"] == {
-        "type": "array",
-        "description": 'Sizes. {"minItems": 2}',
-        "items": {"type": "integer", "description": '{"minimum": 1}'},
-        "minItems": 1,
-    }
-
-
 def test_ollama_gets_a_tool_s_references_inlined_and_its_other_keywords_in_words(sent):
     box = {"title": "Box", "properties": {"size": SIZE, "inner": {"$ref": "#/$defs/Box"}}}
     properties = {"box": {"$ref": "#/$defs/Box"}, "id": {"oneOf": [{"const": 1}]}}

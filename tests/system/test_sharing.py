@@ -219,6 +219,15 @@ def test_view_serves_a_report_from_ci_and_then_uses_that_server(project, tmp_pat
     assert len(opened.read_text().split()) == 2
 
 
+def test_view_prints_the_warnings_of_the_run_that_it_stores(project):
+    project.run()
+    project.deployment.start_afresh()
+    api = Api(url=project.deployment.serve("--no-worker").url)
+    api.flow("orders", cases=["only in the registry"])
+
+    assert "have parted" in project.evalreg("view", "--no-browser").stderr
+
+
 def test_a_report_is_pushed_with_the_cases_that_its_overrides_gave(project, registry):
     (project.folder / "few.yaml").write_text(yaml.safe_dump(CASES[:2]))
     project.run("--set", "cases=few.yaml", "--set", "checks=[{type: contains, value: OK}]")
