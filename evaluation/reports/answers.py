@@ -1,5 +1,6 @@
 """Reading the answers file beside a report, and files of answers produced elsewhere."""
 
+import hashlib
 import re
 from collections.abc import Iterator
 from dataclasses import replace
@@ -30,11 +31,31 @@ def answers_path(report_path: Path) -> Path:
     return report_path.with_name(f"{report_path.stem}.answers.jsonl")
 
 
+def aside_path(report_path: Path, content: Path) -> Path:
+    """Where answers wait while a baseline is replaced. `content` holds their report's bytes."""
+    with content.open("rb") as stream:
+        digest = hashlib.file_digest(stream, "sha256").hexdigest()[:16]
+    return report_path.with_name(f"{answers_path(report_path).name}.{digest}.aside")
+
+
+def find_answers(report_path: Path) -> Path | None:
+    """Finds a report's answers file, even where a killed `approve` left it."""
+    if (path := answers_path(report_path)).exists():
+        return path
+    if report_path.is_file() and (aside := aside_path(report_path, report_path)).exists():
+        return aside
+    return None
+
+
+def answers_if_any(report: Report, report_path: Path) -> RecordedRuns:
+    return load_answers(report, report_path) if find_answers(report_path) else RecordedRuns()
+
+
 def load_answers(report: Report, report_path: Path) -> RecordedRuns:
     """Reads the answers of this very report, or raises ReportError."""
-    path = answers_path(report_path)
-    if not path.exists():
-        raise ReportError(f"{report_path} has no answers: {path.name} is not beside it.")
+    if (path := find_answers(report_path)) is None:
+        name = answers_path(report_path).name
+        raise ReportError(f"{report_path} has no answers: {name} is not beside it.")
     with path.open("rb") as stream:
         source: IO[bytes] | bytes = stream
         if report.answers_digest is None:

@@ -1,5 +1,6 @@
-"""A baseline's files: reading them, even in a merge conflict, and rewriting few lines."""
+"""A baseline's files: reading them, even in a merge conflict, and replacing them safely."""
 
+import glob
 import hashlib
 import os
 import tempfile
@@ -10,9 +11,15 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from evaluation.common import jsontext
-from evaluation.common.files import read_lines
+from evaluation.common.files import read_lines, replace_files
 from evaluation.comparison.results import baseline_fault
-from evaluation.reports.answers import answers_path, load_answers
+from evaluation.reports.answers import (
+    answers_if_any,
+    answers_path,
+    aside_path,
+    find_answers,
+    load_answers,
+)
 from evaluation.reports.format import load_report
 from evaluation.reports.recorded import RecordedRuns
 from evaluation.reports.report import Report, ReportError, git
@@ -53,9 +60,29 @@ def in_conflict(path: Path) -> bool:
 
 def load_approved(path: Path) -> Approved:
     report = load_baseline(path)
-    return Approved(
-        report, load_answers(report, path) if answers_path(path).exists() else RecordedRuns()
-    )
+    return Approved(report, answers_if_any(report, path))
+
+
+def replace_baseline(path: Path, report: Path, answers: Path | None) -> None:
+    """Copies a report and its answers, so that a kill leaves the old pair or the new one.
+
+    No system renames two files at once. So while the report is replaced, the answers of each side
+    stand aside under a name that belongs to their own report, where `find_answers` looks.
+    """
+    in_place, new = answers_path(path), aside_path(path, report)
+    old = aside_path(path, path) if path.is_file() else None
+    draft = in_place.with_name(f"{in_place.name}.report.aside")
+    # All is written before anything is moved, so that a full disk changes nothing.
+    lines = {new: quiet_lines(answers, find_answers(path))} if answers else {}
+    replace_files({**lines, draft: read_lines(report)})
+    if in_place.exists() and old and old != new:
+        in_place.replace(old)
+    in_place.unlink(missing_ok=True)
+    draft.replace(path)
+    if answers:
+        new.replace(in_place)
+    for aside in path.parent.glob(f"{glob.escape(in_place.name)}.*.aside"):
+        aside.unlink()
 
 
 def conflict_sides(path: Path) -> dict[str, Approved]:
@@ -89,9 +116,9 @@ def _side(path: Path, side: str) -> Approved | None:
     return Approved(replace(report, path=None), runs)
 
 
-def quiet_lines(new: Path, old: Path) -> Iterator[bytes]:
+def quiet_lines(new: Path, old: Path | None) -> Iterator[bytes]:
     """Gives the lines of `new`, but keeps each line of `old` with the same answer and result."""
-    if not old.is_file():
+    if old is None:
         yield from read_lines(new)
         return
     with old.open("rb") as stream:

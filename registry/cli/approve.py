@@ -6,7 +6,6 @@ from pathlib import Path
 import click
 
 from evaluation.casefiles import CaseFileError
-from evaluation.common.files import read_lines, replace_files
 from evaluation.common.phrases import listing
 from evaluation.comparison.cases import Outcome, name_violations, name_worse_checks
 from evaluation.comparison.differences import version_differences
@@ -20,8 +19,8 @@ from evaluation.gating.steps import folder_of, step_to_finish
 from evaluation.rendering.findings import changes
 from evaluation.rendering.text import totals_rows
 from evaluation.rendering.wrapping import labelled, wrap
-from evaluation.reports.answers import answers_path, load_answers
-from evaluation.reports.approved import conflict_sides, in_conflict, quiet_lines
+from evaluation.reports.answers import answers_path, find_answers, load_answers
+from evaluation.reports.approved import conflict_sides, in_conflict, replace_baseline
 from evaluation.reports.format import load_report
 from evaluation.reports.report import Report, ReportError, git
 from evaluation.suites.comparing import comparable
@@ -48,24 +47,19 @@ def approve(report_paths: tuple[Path, ...], suite_path: Path | None, no_answers:
         raise Refused(f"{report_path}\n{fault}, so it cannot be a baseline.\n{step}")
     if report.results.checks_nothing:
         raise Refused(f"{report_path}\ncannot be a baseline. {NOTHING_CHECKED}")
-    if with_answers := not no_answers and answers_path(report_path).exists():
+    if new_answers := None if no_answers else find_answers(report_path):
         # Checked before the suite is loaded, so that the two are never in memory together.
         load_answers(report, report_path)
     folder, suite = _home(report, report_path, suite_path)
     target = baseline_path(folder, report.name)
-    answers, contents = answers_path(target), {}
-    if with_answers:
-        contents[answers] = quiet_lines(answers_path(report_path), answers)
-    elif not no_answers:
+    if not (new_answers or no_answers):
         warn("The report has no answers beside it, so this baseline cannot be rescored.")
-    contents[target] = read_lines(report_path)
 
     merging = in_conflict(target)
     summary = list(_what_changes(target, report, suite))
-    touched = [target, answers] if answers in contents or _tracked(answers) else [target]
-    replace_files(contents)
-    if answers not in contents:
-        answers.unlink(missing_ok=True)  # they belonged to the old baseline
+    answers = answers_path(target)
+    touched = [target, answers] if new_answers or _tracked(answers) else [target]
+    replace_baseline(target, report_path, new_answers)
 
     click.echo("\n".join([f"APPROVED: {target}\n", *summary, ""]))
     if scores_zero_everywhere(report.results):

@@ -8,7 +8,7 @@ from evaluation.comparison.ruling import Policy
 from evaluation.comparison.verdict import decide
 from evaluation.gating.steps import spell_after_comparing
 from evaluation.rendering.findings import Findings
-from evaluation.reports.answers import answers_path, load_answers
+from evaluation.reports.answers import answers_if_any
 from evaluation.reports.approved import load_baseline
 from evaluation.reports.format import load_report
 from evaluation.reports.recorded import RecordedRuns
@@ -47,7 +47,7 @@ def compare(baseline_path: Path, report_path: Path, **given: Any) -> None:
 def _evidence(report: Report, path: Path) -> RecordedRuns:
     """A report has all that its verdict needs, so a bad file only costs the details."""
     try:
-        return load_answers(report, path) if answers_path(path).exists() else RecordedRuns()
+        return answers_if_any(report, path)
     except (ReportError, CaseFileError) as error:
         click.echo(f"Warning: {error}", err=True)
         return RecordedRuns()

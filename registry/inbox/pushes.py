@@ -7,7 +7,7 @@ from datetime import datetime
 
 from evaluation.checks.result import checks_ran
 from evaluation.engine.run import Run, Scored
-from evaluation.reports.answers import answers_path, load_answers
+from evaluation.reports.answers import answers_if_any, load_answers
 from evaluation.reports.format import case_lines, header_fields
 from evaluation.reports.recorded import RecordedRuns
 from evaluation.reports.report import Report, ReportError, run_id
@@ -52,8 +52,7 @@ def snapshot_events(baseline: Report | None) -> Iterator[Event]:
     if baseline is None:
         return
     assert baseline.path is not None
-    has_answers = answers_path(baseline.path).exists()
-    answers = load_answers(baseline, baseline.path) if has_answers else RecordedRuns()
+    answers = answers_if_any(baseline, baseline.path)
     yield {"event": "snapshot", "header": header_fields(baseline), "notes": baseline.results.notes}
     for line in case_lines(baseline):
         runs = [run.as_fields() for run in answers.of_case(line["name"])]
