@@ -19,10 +19,25 @@ _ADDRESSES = {
     "togetherai": "https://api.together.xyz/v1",
 }
 _VENDORS = ("anthropic", "ollama", *_ADDRESSES)
+_APIS = ("chat", "responses", "messages", "completion")
 _ID = re.compile(
-    rf"(?P<vendor>{'|'.join(_VENDORS)}):(?:(?P<api>chat|responses|messages|completion):)?"
-    r"(?!(?:assistant|embeddings?|image|moderation|realtime|agents)\b)(?P<model>[^{}]+)"
+    rf"(?P<vendor>{'|'.join(_VENDORS)}):(?:(?P<api>{'|'.join(_APIS)}):)?"
+    r"(?P<model>[^{}]+)"
 )
+# Where an id names no API, these words in its model's name tell of another kind of model.
+_NOT_CHAT = re.compile(
+    r"""
+      ^(?:assistant|agents?|chatkit|codex$|codex-(?:sdk|app|desktop|security)|claude-(?:agent|code))\b
+    | ^codex:
+    | (?:^|[-/_:.])
+      (?:embed\w*|rerank\w*|moderations?|images?|dall-e|flux|stable-diffusion|video|sora|realtime
+        |live|audio|speech|tts|whisper|transcri\w+|bge|minilm)\b
+    | ^(?:ft:)?(?:gpt-3\.5-turbo-instruct|(?:text-)?(?:davinci|babbage|curie|ada))\b
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
+# These vendors have no colon in a model's name, unless it is fine-tuned, so one follows a kind.
+_KIND_AND_MODEL = re.compile(r"(?:openai|anthropic|groq|togetherai):(?!ft:)[a-z-]+:")
 _OTHER_API = {"openai": "responses", "anthropic": "messages", "ollama": "completion"}
 _HOST = re.compile(r"(?:.*?://)?(?:[^/]*@)?([^/?#]*)")
 _REASONS = re.compile(r"(?:.*/)?(?:ft:)?(?:o[134]|gpt-[56])")
@@ -78,15 +93,16 @@ def model_of(entry: Any, folder: Path, losses: Losses, place: str) -> Model:
         ((name, inner),) = given.items()
         given = shaped(inner, dict, "It") | {"id": name}
     parts = _ID.fullmatch(name := shaped(given.get("id"), str, "Its id"))
-    if not parts or parts["api"] not in (None, "chat", _OTHER_API.get(parts["vendor"])):
+    config = {k: v for k, v in shaped(given.get("config"), dict, "config").items() if v is not None}
+    if not parts or not _is_chat(parts, config):
         raise Unsupported(
             f"{quote(name.partition('//')[0])} is not a chat model of {', '.join(_VENDORS)}. "
-            "A suite can also call a compatible server, an HTTP application or a Python function."
+            "If it is one, write chat: before the model's name. A suite can also call a "
+            "compatible server, an HTTP application or a Python function."
         )
     if vital := [key for key in ("transform", "prompts") if given.get(key) is not None]:
         raise Unsupported(f"It has {vital[0]}, which has no equivalent.")
     losses.other_keys(given, ("id", "label", "config"), place)
-    config = {k: v for k, v in shaped(given.get("config"), dict, "config").items() if v is not None}
     provider = _provider(parts, config)
     fields = {"provider": provider, "modelName": parts["model"]}
     fields |= _endpoint(parts["vendor"], provider, config, losses, place)
@@ -102,6 +118,15 @@ def model_of(entry: Any, folder: Path, losses: Losses, place: str) -> Model:
         difference = "Ollama is called by its chat API, with thinking off unless think is set."
         losses.differences.add(difference, place)
     return Model(str(given.get("label") or parts["model"]), fields)
+
+
+def _is_chat(parts: re.Match[str], config: dict[str, Any]) -> bool:
+    if parts["api"]:
+        return parts["api"] in ("chat", _OTHER_API.get(parts["vendor"]))
+    # Another server may be behind the id, and call its chat model anything, such as qwen3:4b.
+    is_elsewhere = config.keys() & {"apiBaseUrl", "apiHost"}
+    names_a_kind = not is_elsewhere and _KIND_AND_MODEL.match(parts[0])
+    return not (names_a_kind or parts["model"] in _APIS or _NOT_CHAT.search(parts["model"]))
 
 
 def _entries(entry: Any, folder: Path) -> Iterator[Any]:

@@ -230,3 +230,41 @@ def test_a_tables_other_assertions_and_columns_are_named(converted):
 def test_a_broken_file_is_refused(converted, changes, table, said):
     with pytest.raises(CaseFileError, match=said):
         converted({"t.csv": table}, **changes)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("openai:transcription:whisper-1", "openai:video:sora-2", "openai:chatkit:wf_1"),
+        *("openai:codex-sdk", "openai:codex", "openai:tts-1", "openai:speech:m", "openai:dall-e-3"),
+        *("openai:text-embedding-3-small", "openai:omni-moderation-latest", "openai:gpt-image-1"),
+        *("openai:gpt-realtime", "openai:gpt-4o-audio-preview", "openai:gpt-3.5-turbo-instruct"),
+        *("openai:davinci-002", "openai:completion", "openai:assistant:a", "openai:newkind:m"),
+        *("anthropic:claude-agent-sdk", "anthropic:claude-code", "anthropic:completion:claude-2"),
+        *("ollama:embeddings:m", "ollama:nomic-embed-text", "groq:whisper-large-v3"),
+        *("togetherai:completion:m", "togetherai:black-forest-labs/FLUX.1-schnell"),
+    ],
+)
+def test_a_provider_that_is_no_chat_model_is_named_and_not_converted(converted, name):
+    conversion = converted(**beside("providers", name))
+
+    (remark,) = conversion.losses.left_out
+    assert f"'{name}' is not a chat model" in remark
+    assert len(conversion.suites) == 1
+
+
+@pytest.mark.parametrize(
+    "provider",
+    [
+        *("openai:gpt-5-codex", "openai:codex-mini-latest", "openai:ft:gpt-4o:org::id"),
+        *("ollama:llama3.2:3b", "ollama:mistral:instruct", "openrouter:meta/llama-3:free"),
+        *("anthropic:claude-opus-4-6", "togetherai:meta-llama/Llama-3-8B-Instruct"),
+        *("openai:chat:my-image-captioner", "groq:openai/gpt-oss-120b"),
+        {"id": "openai:mistral:7b", "config": {"apiBaseUrl": "http://localhost/v1"}},
+    ],
+)
+def test_a_chat_model_is_converted_whatever_its_name_resembles(converted, provider):
+    conversion = converted(providers=[provider])
+
+    assert conversion.has_model
+    assert not conversion.losses.left_out
