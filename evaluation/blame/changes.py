@@ -11,6 +11,7 @@ import regex
 from evaluation.blame.search import Mixture
 from evaluation.common.jsontext import dumps
 from evaluation.experiments.experiment import Experiment
+from evaluation.experiments.prompt import SystemFrom
 from providers import effective_config
 
 _BETWEEN_SENTENCES = regex.compile(
@@ -109,6 +110,7 @@ def _settings(experiment: Experiment) -> dict[str, Any]:
         "outputFormat": str(prompt.output_format),
         "outputSchema": prompt.output_schema,
         "maxSteps": prompt.max_steps,
+        "systemFrom": str(prompt.system_from or SystemFrom.BOTH),
     }
 
 

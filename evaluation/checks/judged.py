@@ -60,6 +60,12 @@ class Judge(CustomCheck):
         paths = filter(names_reference, _paths(spec.show))
         return {path: referred(path, case.get(REFERENCE)) for path in paths}
 
+    @property
+    def answer_paths(self) -> list[str]:
+        """The paths under `show` that only the answer can fill."""
+        paths = _paths(self.spec.show)
+        return [path for path in paths if path != _TRANSCRIPT and not names_reference(path)]
+
     def meaning(self) -> str:
         criterion, shown = str(self.value).strip(), _paths(self.spec.show)
         return canonical([criterion, shown, self.seen]) if shown else criterion

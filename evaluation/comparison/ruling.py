@@ -37,6 +37,8 @@ class DryRun:
     calls: int
     setup_faults: Sequence[str] = ()
     """Faults that are only named, since a job that checks a suite may have no keys."""
+    unknown_figures: Sequence[str] = ()
+    """Why a run would not know the figure of a threshold."""
 
 
 class Kept(NamedTuple):

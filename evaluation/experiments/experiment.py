@@ -9,7 +9,7 @@ from evaluation.common.digests import short_digest
 from evaluation.common.jsontext import dumps
 from evaluation.common.specs import Faults, about, fields_of, not_blank
 from evaluation.common.values import canonical_members, canonical_object
-from evaluation.experiments.prompt import OutputFormat, Prompt
+from evaluation.experiments.prompt import OutputFormat, Prompt, SystemFrom, Turns
 from evaluation.experiments.settings import (
     MANUAL,
     MAX_NAME,
@@ -99,7 +99,9 @@ class Experiment(Settings, frozen=True, kw_only=True):
 
     def asks_like(self, other: "Experiment") -> bool:
         """Whether the two would send the same request for the same case."""
-        return (self.prompt, self._shaping_settings) == (other.prompt, other._shaping_settings)
+        # The shaping settings hold `systemFrom`, wherever it changes a request.
+        own, others = (each.prompt.replace(system_from=None) for each in (self, other))
+        return (own, self._shaping_settings) == (others, other._shaping_settings)
 
     def answered_by(self, model_versions: Sequence[str]) -> "Experiment":
         """Records the version that gave the answers, or none if several did."""
@@ -134,7 +136,11 @@ class Experiment(Settings, frozen=True, kw_only=True):
         """Raises InvalidInput when the case lacks a field that the prompt names."""
         prompt, system = self.prompt.render(case.input_payload)
         json_output = self.prompt.output_format is OutputFormat.JSON
-        more = case.messages or (), self.prompt.plain_tools, self.prompt.output_schema
+        messages: Turns = case.messages or ()
+        if messages and not self.calls_application:
+            system = system if self.prompt.keeps_system(messages) else None
+            messages = self.prompt.kept_turns(messages)
+        more = messages, self.prompt.plain_tools, self.prompt.output_schema
         return Request(prompt, system, json_output, case.input_payload, repeat, *more)
 
     def request_digest(self, case: Case, request: Request) -> str:
@@ -150,6 +156,7 @@ class Experiment(Settings, frozen=True, kw_only=True):
 
     @cached_property
     def _shaping_settings(self) -> list[str]:
+        system_from = self.prompt.system_from
         settings = {
             "provider": self.provider,
             "modelName": self.model_name,
@@ -162,6 +169,7 @@ class Experiment(Settings, frozen=True, kw_only=True):
             "tools": self.prompt.tools and dumps(self.prompt.plain_tools),
             "outputSchema": self.prompt.output_schema and dumps(self.prompt.output_schema),
             "maxSteps": self.prompt.tools and self.prompt.most_steps,
+            "systemFrom": None if system_from in (None, SystemFrom.BOTH) else str(system_from),
         }
         return _members(settings)
 

@@ -3,7 +3,7 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping, Sequence
 from enum import StrEnum
 from functools import cached_property, lru_cache
 from typing import Annotated, Any, NamedTuple
@@ -20,6 +20,8 @@ from evaluation.common.values import MISSING, JsonPath, as_text
 DEFAULT_MAX_STEPS = 8
 MAX_STEPS = 100
 
+Turns = Sequence[Mapping[str, Any]]
+
 _NAME = re.compile(r"[A-Za-z0-9_.-]{1,64}")
 
 
@@ -28,6 +30,12 @@ class PromptMode(StrEnum):
     TEMPLATE = "TEMPLATE"
     NONE = "NONE"
     """For an application, or for cases whose messages are the whole request."""
+
+
+class SystemFrom(StrEnum):
+    PROMPT = "PROMPT"
+    CASE = "CASE"
+    BOTH = "BOTH"
 
 
 class OutputFormat(StrEnum):
@@ -121,6 +129,10 @@ def _unwrapped(given: Any) -> Any:
     return given.get("function", given) if isinstance(given, dict) else given
 
 
+def is_system_turn(turn: Mapping[str, Any]) -> bool:
+    return turn["role"] in ("system", "developer")
+
+
 class Rendered(NamedTuple):
     prompt: str
     system: str | None
@@ -167,6 +179,13 @@ class Prompt(Spec, frozen=True, dict=True):
             f"{DEFAULT_MAX_STEPS}.",
             ge=1,
             le=MAX_STEPS,
+        ),
+    ] = None
+    system_from: Annotated[
+        SystemFrom | None,
+        about(
+            "What is sent when a case has a system turn of its own: the `PROMPT`'s system "
+            "message, the `CASE`'s, or `BOTH`."
         ),
     ] = None
 
@@ -216,6 +235,14 @@ class Prompt(Spec, frozen=True, dict=True):
     def placeholders(self) -> list[JsonPath]:
         return [path for template in self._templates.values() for path in template.paths]
 
+    @property
+    def fixed_texts(self) -> list[str]:
+        """The pieces of the prompt and the system prompt that are sent as they stand."""
+        if not self._templates:
+            return [self.text, self.system or ""]
+        parts = (part for template in self._templates.values() for part in template.parts)
+        return [part for part in parts if isinstance(part, str)]
+
     def missing_fields(self, input_payload: Mapping[str, Any]) -> list[str]:
         """The placeholders that this input cannot fill, each once."""
         paths = (path for each in self._sent(input_payload) for path in each.paths)
@@ -244,6 +271,16 @@ class Prompt(Spec, frozen=True, dict=True):
             ]
             raise InvalidInput({"inputPayload": needs}) from None
         return Rendered(prompt, system or None)
+
+    def keeps_system(self, messages: Turns) -> bool:
+        """Whether the system prompt is sent to a case with these messages."""
+        return self.system_from != SystemFrom.CASE or not any(map(is_system_turn, messages))
+
+    def kept_turns(self, messages: Turns) -> Turns:
+        """A stored prompt with no `systemFrom` keeps them all, as it did when it was run."""
+        if self.system_from != SystemFrom.PROMPT:
+            return messages
+        return [turn for turn in messages if not is_system_turn(turn)]
 
     def _sent(self, input_payload: Mapping[str, Any]) -> list["_Template"]:
         templates = list(self._templates.values())

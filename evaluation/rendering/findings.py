@@ -132,6 +132,8 @@ def _tool_changes(old: Prompt, new: Prompt) -> Iterator[str]:
         yield "outputSchema"
     if old.max_steps != new.max_steps:
         yield "maxSteps"
+    if old.system_from != new.system_from:
+        yield f"systemFrom {old.system_from or 'unset'} -> {new.system_from or 'unset'}"
 
 
 def standing(case: CaseResult | None) -> str:

@@ -15,12 +15,13 @@ from evaluation.common.specs import fields_of
 from evaluation.comparison.results import PASSED, CaseResult
 from evaluation.experiments.settings import Settings
 from evaluation.reports.report_files import is_report, latest_candidate
+from evaluation.suites.keys import FILE_KEYS
 from evaluation.suites.suite import Suite
 
 _SUFFIXES = (".yaml", ".yml", ".json")
 _SKIPPED = ("node_modules", "site-packages", "__pycache__")
-_NAMING_KEYS = ("extends", "cases", "tools", "outputSchema", "promptFile")
-_SETTINGS = {*fields_of(Settings), "promptFile", "promptText", "extends"}
+_NAMING_KEYS = ("extends", "cases", "tools", "outputSchema", *FILE_KEYS.values())
+_SETTINGS = {*fields_of(Settings), "promptFile", "promptText", "systemPromptFile", "extends"}
 
 
 @dataclass(frozen=True)

@@ -15,15 +15,16 @@ from evaluation.common.specs import Faults, field_faults, fields_of
 from evaluation.common.text import clean_text, clip
 from evaluation.common.values import as_text
 from evaluation.experiments.settings import Settings
-from evaluation.suites.keys import KEYS, key_faults, takes_text
+from evaluation.suites.keys import FILE_KEYS, KEYS, key_faults, takes_text
 from providers import without_secrets
 
 Keys = dict[str, Any]
 
-_PATHS = ("promptFile", "cases", "tools", "outputSchema")
+_PATHS = (*FILE_KEYS.values(), "cases", "tools", "outputSchema")
 # A list that replaced the shared one would drop a check with no word.
 _ADDED_UP = ("checks", "thresholds")
 _PROMPTS = {"promptFile", "promptText"}
+_UNDER_VERSION = {*FILE_KEYS, *FILE_KEYS.values(), "systemFrom"}
 
 
 def read_keys(
@@ -34,7 +35,7 @@ def read_keys(
     keys = _with_shared(path, files)
     for key, value in overrides.items():
         first, *inner = key.split(".")
-        if first in (*_PROMPTS, "systemPrompt") and "version" not in overrides:
+        if first in _UNDER_VERSION and "version" not in overrides:
             keys.pop("version", None)  # it is the label of the suite's own prompt
         keys = _without_other_prompt(keys, {first}) | {first: _set(keys.get(first), inner, value)}
     given = _given(_labels_as_text(keys))
@@ -144,7 +145,9 @@ def _refuse(path: Path, faults: Faults) -> None:
 
 
 def _without_other_prompt(keys: Keys, given: Any) -> Keys:
-    return {k: v for k, v in keys.items() if not (k in _PROMPTS and _PROMPTS & given)}
+    """A text replaces the file that gave it before, and a file replaces the text."""
+    replaced = {key for pair in FILE_KEYS.items() if given & {*pair} for key in pair}
+    return {key: value for key, value in keys.items() if key not in replaced}
 
 
 def _merged(key: str, shared: Any, own: Any) -> Any:

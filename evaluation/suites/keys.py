@@ -94,6 +94,9 @@ class SuiteKeys(Spec, frozen=True):
     prompt_file: Annotated[
         str | None, about("The path of the prompt, in place of `promptText`.")
     ] = None
+    system_prompt_file: Annotated[
+        str | None, about("The path of the system prompt, in place of `systemPrompt`.")
+    ] = None
     version: Version | None = None
     tools: Annotated[
         str | list[Any] | None,
@@ -106,6 +109,8 @@ class SuiteKeys(Spec, frozen=True):
 
 
 KEYS = fields_of(Prompt, Settings, SuiteKeys)
+FILE_KEYS = {"promptText": "promptFile", "systemPrompt": "systemPromptFile"}
+"""For each text of a prompt, the key that gives it as a file."""
 
 
 def takes_text(key: str) -> bool:
@@ -135,8 +140,9 @@ def _conflicts(given: dict[str, Any], needs_model: bool) -> Iterator[tuple[str, 
         yield "maxCalls", f"It goes with `repeats: {AUTO}`."
     if given.get("repeats") == AUTO and given.get("gate") == Gate.STRICT:
         yield "gate", f"`repeats: {AUTO}` has the significant gate. Remove this line."
-    if "promptFile" in given and "promptText" in given:
-        yield "promptFile", "Give either promptFile or promptText, and not both."
+    for text, file in FILE_KEYS.items():
+        if text in given and file in given:
+            yield file, f"Give either {file} or {text}, and not both."
 
 
 def column_mapping(columns: Any) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from evaluation.comparison.results import Results
 from evaluation.comparison.sequential.course import stopping_rule
 from evaluation.experiments.experiment import Experiment
 from evaluation.experiments.settings import require_fields, require_judge
+from evaluation.experiments.soundness import require_sound
 from evaluation.reports.report import Report, new_origin
 from evaluation.suites.suite import Suite, suite_error
 from providers import PYTHON, Environment, ModelSettings, connect, setup_fault
@@ -95,3 +96,12 @@ def plan_suite(suite: Suite, *, tool_version: str) -> Plan:
         origin=new_origin(suite.files, suite.overrides),
     )
     return Plan(suite, report, bool(judged))
+
+
+def plan_new_run(suite: Suite, *, tool_version: str) -> Plan:
+    """Plans a run of today's prompt, which must also test what its author wrote."""
+    try:
+        require_sound(suite.experiment, suite.cases(), field="cases")
+    except InvalidInput as error:
+        raise suite_error(suite.path, error.fields) from None
+    return plan_suite(suite, tool_version=tool_version)

@@ -39,8 +39,10 @@ from evaluation.experiments.settings import AUTO, AUTO_REPEATS, checks_under_jud
 from evaluation.experiments.thresholds import unknown_names
 from evaluation.scoring.score import RULESET_VERSION
 from evaluation.suites.document import read_keys, recorded_overrides, suite_error
-from evaluation.suites.keys import SuiteKeys, column_mapping
+from evaluation.suites.keys import FILE_KEYS, SuiteKeys, column_mapping
 from providers import ProviderError
+
+_BLANK = "The prompt is blank. Write the instructions there."
 
 
 @dataclass(frozen=True)
@@ -253,6 +255,7 @@ def _prompt(folder: Path, given: dict[str, Any], files: list[Path]) -> dict[str,
         with _reading(key, file):
             return file.read_bytes(), str(file)
 
+    _refuse_file_names(given, files)
     prompt = {key: given[key] for key in (*fields_of(Prompt), "version") if key in given}
     for key in ("tools", "outputSchema"):
         if isinstance(prompt.get(key), str):
@@ -262,20 +265,36 @@ def _prompt(folder: Path, given: dict[str, Any], files: list[Path]) -> dict[str,
             prompt[key] = content.get("tools", content) if wrapped else content
             if not prompt[key]:
                 raise InvalidInput({key: [f"{name} holds nothing."]})
-    if "promptFile" in given:
-        data, name = read("promptFile")
-        prompt["promptText"] = decode_text(data, filename=name)
+    for text_key, file_key in FILE_KEYS.items():
+        if file_key in given:
+            data, name = read(file_key)
+            prompt[text_key] = decode_text(data, filename=name)
+            if not prompt[text_key].strip():
+                raise InvalidInput({file_key: [_BLANK]})
     if "promptText" not in prompt:
         prompt |= {"promptText": "", "promptMode": PromptMode.NONE.value}
     elif not prompt["promptText"].strip():
-        key = "promptFile" if "promptFile" in given else "promptText"
-        raise InvalidInput({key: ["The prompt is blank. Write the instructions there."]})
+        raise InvalidInput({"promptText": [_BLANK]})
     shape = {"tools": prompt.get("tools"), "schema": prompt.get("outputSchema")}
     prompt.setdefault("outputFormat", default_format(mode=prompt.get("promptMode"), **shape).value)
     # A default that is spelt out, or the order of keys, must not give the prompt a new version.
     defaults = {"promptMode": "CONTROLLED", "systemPrompt": "", "outputFormat": "JSON"}
     spelt = {key: value for key, value in prompt.items() if value != defaults.get(key)}
     return prompt | {"version": prompt.get("version", derived_version(spelt)).strip()}
+
+
+def _refuse_file_names(given: dict[str, Any], documents: list[Path]) -> None:
+    """Refuses a text that only names a file beside the suite, or beside one that it extends."""
+    for text_key, file_key in FILE_KEYS.items():
+        text = given.get(text_key, "").strip()
+        name = text.removeprefix("@").removeprefix("file://")
+        is_address = text.startswith("file://") and len(text.split()) == 1
+        if is_address or any(os.path.isfile(each.parent / name) for each in documents):
+            fault = (
+                "This is the name of a file, and the model would be sent only that name. "
+                f"Write `{file_key}: {clip(name, 300)}` in its place."
+            )
+            raise InvalidInput({text_key: [fault]})
 
 
 @contextmanager

@@ -7,10 +7,8 @@ from collections.abc import Iterator
 from evaluation.cases.case import Case
 from evaluation.checks import ToolCalls
 from evaluation.checks.reasoning import names_a_tag
-from evaluation.common.jsontext import dumps
 from evaluation.common.phrases import listing
 from evaluation.common.text import clip
-from evaluation.common.values import MISSING, JsonPath
 from evaluation.experiments.experiment import Experiment
 from evaluation.experiments.prompt import OutputFormat, PromptMode
 from evaluation.reports.report import Report
@@ -21,8 +19,6 @@ _PLACEHOLDER = re.compile(r"\{\{\s*(\w[\w .\[\]-]*?)\s*\}\}")
 _SEPARATED = re.compile(r"[^\s;|]\s*[;|]\s*[^\s;|]")
 _CASE_WARNINGS = {
     "with no checks": "Such a case always fails, so it cannot get worse. Add a check.",
-    "with a {{placeholder}} in a check": "Checks are not templates, so the braces are matched as "
-    "they stand. Write the value itself.",
     "with ; or | in a list of one phrase": "It is matched as one phrase. Put each on its own "
     'line of the cell, or write ["one", "two"].',
     "with expected fields": "outputFormat is TEXT, so nothing asks the model for the JSON that "
@@ -33,7 +29,7 @@ _CASE_WARNINGS = {
     "instructions in systemPrompt.",
     "with a tool that the suite lacks": "Check its name in toolResults and in the checks.",
 }
-_NO_CHECKS, _TEMPLATED, _JOINED, _FIELDS_IN_TEXT, _REASONING, _UNPROMPTED, _NO_TOOL = _CASE_WARNINGS
+_NO_CHECKS, _JOINED, _FIELDS_IN_TEXT, _REASONING, _UNPROMPTED, _NO_TOOL = _CASE_WARNINGS
 
 
 def suite_warnings(plan: Plan) -> list[str]:
@@ -67,7 +63,6 @@ def _of_cases(plan: Plan) -> Iterator[str]:
         lists = [phrases for phrases in (*facts, *claims) if phrases]
         found = {
             _NO_CHECKS: not (positive or lists or custom),
-            _TEMPLATED: _placeholders(dumps([case.expected_output, lists, custom]), case),
             _JOINED: in_table and any(len(p) == 1 and _SEPARATED.search(p[0]) for p in lists),
             _FIELDS_IN_TEXT: in_text and case.expected_output,
             _REASONING: not plan.experiment.calls_application
@@ -88,11 +83,6 @@ def _of_cases(plan: Plan) -> Iterator[str]:
 def _tools_named(case: Case) -> set[str]:
     calls = (call for check in case.checks if isinstance(check, ToolCalls) for call in check.listed)
     return {*(case.tool_results or ()), *(call.name for call in calls)}
-
-
-def _placeholders(text: str, case: Case) -> bool:
-    names = _PLACEHOLDER.findall(text) if "{{" in text else ()
-    return any(JsonPath(name).find(case.input_payload) is not MISSING for name in names)
 
 
 def _of_prompt(experiment: Experiment) -> Iterator[str]:

@@ -65,8 +65,8 @@ class PromptForm(PromptNotesForm):
     )
     system_prompt = Text(code=True, strip=False, required=False, empty_value=None)
     field_order = [
-        *("version", "prompt_mode", "system_prompt", "prompt_text", "output_format"),
-        *("tools", "output_schema", "max_steps"),
+        *("version", "prompt_mode", "system_prompt", "system_from", "prompt_text"),
+        *("output_format", "tools", "output_schema", "max_steps"),
     ]
 
 

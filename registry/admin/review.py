@@ -228,6 +228,8 @@ def _prompt(run: EvaluationRun) -> Rendered:
         rendered = prompt.render(run.revision.definition.input_payload)
     except InvalidInput:
         rendered = Rendered(prompt.text, prompt.system)
+    if not prompt.keeps_system(run.revision.definition.messages or ()):
+        rendered = rendered._replace(system=None)
     sent = run.answer.rendered_prompt if run.answer else None
     return rendered._replace(prompt=sent) if sent else rendered
 

@@ -23,6 +23,7 @@ from evaluation.reports.report import Report, overrides_of
 from evaluation.reports.report_files import latest_candidate
 from evaluation.suites.comparing import comparable
 from evaluation.suites.document import parse_override, without_keys
+from evaluation.suites.keys import FILE_KEYS
 from evaluation.suites.suite import Suite, load_suite
 from providers import APPLICATIONS, PYTHON
 from registry.cli.base import Refused, describe
@@ -65,7 +66,7 @@ def blame(
     if candidate.name != suite.name:
         raise Refused(f"{report_path} is a report of {candidate.name}, not of {suite.name}.")
     # The report has its prompt, whose file may be gone.
-    if typed := without_keys(overrides_of(candidate), "promptFile"):
+    if typed := without_keys(overrides_of(candidate), *FILE_KEYS.values()):
         suite = load_suite(suite_path, dict(map(parse_override, typed)))
     if not (baseline_path or suite.baseline_path.exists()):
         raise Refused(f"{suite.baseline_path} does not exist, so nothing can have regressed.")

@@ -20,7 +20,8 @@ from evaluation.rendering.matrix import Matrix, Variant, matrix_fields, render_m
 from evaluation.reports.recorded import RecordedRuns
 from evaluation.reports.report import Report
 from evaluation.suites.document import parse_override
-from evaluation.suites.plan import Plan, plan_suite
+from evaluation.suites.keys import FILE_KEYS
+from evaluation.suites.plan import Plan, plan_new_run
 from evaluation.suites.reuse import readable_answers, recent_reports, reuse_answers
 from evaluation.suites.suite import load_suite
 from evaluation.suites.warnings import suite_warnings
@@ -83,7 +84,7 @@ def _combinations(overrides: Sequence[str]) -> list[tuple[str, ...]]:
     values = defaultdict(list)
     for typed in dict.fromkeys(overrides):
         key, _ = parse_override(typed)
-        values["promptFile" if key == "promptText" else key].append(typed)
+        values[FILE_KEYS.get(key, key)].append(typed)
     if (count := prod(map(len, values.values()))) > MAX_VARIANTS:
         raise Refused(f"That makes {count:,} variants. The limit is {MAX_VARIANTS}.")
     return list(product(*values.values()))
@@ -91,7 +92,7 @@ def _combinations(overrides: Sequence[str]) -> list[tuple[str, ...]]:
 
 def _plan(suite_path: Path, typed: Sequence[str]) -> Plan:
     suite = load_suite(suite_path, dict(map(parse_override, typed)))
-    plan = plan_suite(suite, tool_version=__version__)
+    plan = plan_new_run(suite, tool_version=__version__)
     if plan.experiment.is_manual:
         raise Refused("MANUAL calls no model, so it has no variants.")
     check_suite(plan, read_environment())

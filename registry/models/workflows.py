@@ -75,6 +75,7 @@ class PromptVersion(Timestamped):
     max_steps = models.PositiveSmallIntegerField(
         null=True, blank=True, validators=between(1, MAX_STEPS)
     )
+    system_from = models.CharField(max_length=20, null=True, blank=True)
     change_notes = models.CharField(max_length=1000, null=True, blank=True)
     status = models.CharField(max_length=20, choices=PromptStatus, default=PromptStatus.DRAFT)
 

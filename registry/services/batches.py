@@ -1,6 +1,7 @@
 """Opening a batch over a fixed list of cases."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import starmap
 from typing import Any
 
 from django.db import connection, transaction
@@ -14,6 +15,7 @@ from evaluation.common.sequences import chunks
 from evaluation.comparison.gate import Gate, check_gate
 from evaluation.comparison.sequential.course import max_calls_faults, stopping_rule, too_few_runs
 from evaluation.experiments.settings import AUTO, AUTO_REPEATS, require_judge
+from evaluation.experiments.soundness import require_sound
 from evaluation.experiments.thresholds import unknown_names
 from evaluation.scoring.score import RULESET_VERSION
 from registry.errors import InvalidState, NotFound
@@ -66,6 +68,8 @@ def create_batch(
     attach_prompt(batch)
     enabled = workflow.cases.filter(enabled=True)
     require_prompt_fields(batch, enabled)
+    contents = enabled.values_list("name", "revision__content").iterator()
+    require_sound(batch.experiment, starmap(Case.stored, contents), field="promptVersionId")
     cases = listed_cases(enabled)
     groups = {Groups.from_fields(case.groups) for case in cases}
     if faults := unknown_names(batch.experiment.thresholds, groups):

@@ -15,6 +15,7 @@ from evaluation.engine.engine import Engine, EngineOptions
 from evaluation.engine.run import NullRecorder, Run, Scored
 from evaluation.experiments.experiment import Experiment
 from evaluation.experiments.settings import require_fields, require_judge
+from evaluation.experiments.soundness import require_sound
 from evaluation.scoring.answer import Answer
 from registry.errors import Busy, InvalidState
 from registry.models import MANUAL, EvaluationCase, EvaluationRun, ResultSource, RunStatus, Workflow
@@ -49,6 +50,7 @@ def create_run(*, workflow: Workflow, **fields: Any) -> EvaluationRun:
             refuse_python_checks([case.name])
         inputs = [(case.name, case.input_payload)]
         require_fields(run.prompt_version.prompt, run.provider, inputs, field="promptVersionId")
+        require_sound(run.experiment, [case], field="promptVersionId")
         if case.needs_judge:
             require_judge(run.judge, [case.name])
     run.save()

@@ -8,6 +8,7 @@ from evaluation.common.errors import InvalidInput
 from evaluation.engine.run import Run
 from evaluation.experiments.prompt import OutputFormat, PromptMode
 from evaluation.experiments.settings import require_fields
+from evaluation.experiments.soundness import require_sound
 from evaluation.scoring import answer as scoring
 from providers import APPLICATIONS
 from registry.models import MANUAL, Answer, EvaluationRun, PromptVersion, Result, Workflow
@@ -55,6 +56,7 @@ def try_case(
     if raw_output is None:
         inputs = [(case.name, case.input_payload)]
         require_fields(run.prompt_version.prompt, run.provider, inputs, field="promptVersionId")
+        require_sound(run.experiment, [case], field="promptVersionId")
     pasted = None if raw_output is None else scoring.Answer.pasted(raw_output, case.messages)
     tried, score = score_unsaved(run.experiment, Run(None, case, answer=pasted))
     assert tried.answer is not None

@@ -14,7 +14,7 @@ from evaluation.checks import Judge
 from evaluation.common.errors import InvalidInput
 from evaluation.experiments.settings import MAX_CONCURRENCY
 from evaluation.suites.keys import SCHEMA_LINE
-from evaluation.suites.plan import plan_suite
+from evaluation.suites.plan import plan_new_run
 from evaluation.suites.promptfoo.losses import Losses, Unsupported, shaped
 from evaluation.suites.promptfoo.models import Model, as_judge, model_of, read_models
 from evaluation.suites.promptfoo.nunjucks import document_of
@@ -193,7 +193,7 @@ def _try_out(source: Path, files: dict[str, bytes], suites: list[str]) -> None:
             Path(folder, name).write_bytes(content)
         for name in suites:
             try:
-                plan_suite(load_suite(Path(folder, name)), tool_version="")
+                plan_new_run(load_suite(Path(folder, name)), tool_version="")
             except CaseFileError as error:
                 about = f"The suite {name}, converted from {source},"
                 raise CaseFileError(about, error.problems, error.unit) from None

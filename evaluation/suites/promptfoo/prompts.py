@@ -45,8 +45,10 @@ class Prompt:
 
     def suite_fields(self, tests: list[Test]) -> dict[str, Any]:
         system = {"systemPrompt": self._system.in_our_syntax()} if self._system else {}
+        if self._system and any(role in ("system", "developer") for role, _ in self.turns[1:]):
+            system["systemFrom"] = "BOTH"
         if not self._is_template:
-            return {"systemPrompt": self._system.fill({})} if self._system else {}
+            return system | {"systemPrompt": self._system.fill({})} if self._system else {}
         used = self.affixes(tests)
         before, after = (text if key in used else "" for key, text in _AFFIXES.items())
         text = before + self.turns[-1][1].in_our_syntax() + after

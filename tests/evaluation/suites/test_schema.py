@@ -28,6 +28,8 @@ VALUES = {
     "extends": (["shared.json"], [[1]]),
     "workflow": (["w" * 120], ["", "w" * 121]),
     "promptFile": (["shared.json"], []),
+    "systemPromptFile": (["shared.json"], []),
+    "systemFrom": (["PROMPT", "CASE", "BOTH"], ["both"]),
     "version": ([2, "v" * 50], [1.5, "v" * 51]),
     "promptText": (["Hi"], [[]]),
     "promptMode": (["TEMPLATE", "CONTROLLED"], ["template"]),

@@ -53,6 +53,21 @@ def test_a_missing_field_is_refused_before_any_call(flow, model):
     assert model.calls == []
 
 
+def test_a_case_with_its_own_system_turn_needs_a_choice(flow, model):
+    flow.case("c", messages=[{"role": "system", "content": "Old."}])
+    use(flow, promptText="Answer.", systemPrompt="New.")
+    run = {"evaluationCaseId": flow.cases["c"]["id"], **flow.settings}
+    for path, body in (("/evaluation-batches", flow.settings), ("/evaluation-runs", run)):
+        assert "systemFrom" in flow.refused(400, "POST", path, body)["message"]
+
+    use(flow, version="2", promptText="Answer.", systemPrompt="New.", systemFrom="PROMPT")
+    flow.execute(flow.create("/evaluation-runs", run | flow.settings))
+
+    (call,) = model.calls
+    assert call.system == "New."
+    assert "Old." not in json.dumps(call.body)
+
+
 def test_how_a_prompt_is_sent_cannot_change(flow):
     path = f"/prompt-versions/{flow.prompt['id']}"
     for change in ({"promptMode": "TEMPLATE"}, {"systemPrompt": "x"}, {"outputFormat": "TEXT"}):

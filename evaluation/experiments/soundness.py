@@ -1,0 +1,152 @@
+"""Prompts and cases that can run together, but would not test what their author wrote.
+
+Only a new run is held to this. A stored run is asked again in the way that it was first asked.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from evaluation.cases.case import Case
+from evaluation.checks import Judge
+from evaluation.common.errors import InvalidInput
+from evaluation.common.jsontext import dumps
+from evaluation.common.phrases import listing
+from evaluation.common.text import clip
+from evaluation.common.values import JsonPath
+from evaluation.experiments.experiment import Experiment
+from evaluation.experiments.prompt import OutputFormat, PromptMode, is_system_turn
+from evaluation.experiments.usage import Usage
+from providers import CallUsage
+
+# This finds the key in {{key}}, {{key.inner}}, {{{key}}} and {{key | upper}}.
+_IN_TWO_BRACES = re.compile(r"\{\{\s*+(\w[\w .\[\]-]*+)(?=\}\}|\|)")
+_IN_ONE_BRACE = re.compile(r"\{(\w[\w-]*+)\}")
+_PARTS_OF_A_CASE = ("input", "inputPayload", "vars", "expected", "expectedOutput", "references")
+_FAULTS_SHOWN = 10
+
+_TWO_SYSTEM_PROMPTS = (
+    "A case has a system turn of its own, which could hide a worse systemPrompt. Say which is "
+    "sent: `systemFrom: PROMPT` leaves the case's out, `systemFrom: CASE` sends it in place of "
+    "systemPrompt, and `systemFrom: BOTH` sends the two."
+)
+
+
+def require_sound(experiment: Experiment, cases: Iterable[Case], *, field: str) -> None:
+    """Raises InvalidInput with each fault, what to write instead, and the cases that have it."""
+    reader, names = _Reader(experiment), defaultdict(list)
+    for case in cases:
+        for fault in dict.fromkeys(reader.faults(case)):
+            names[fault].append(case.name)
+    if faults := [f"{fault} That is so in {listing('', names[fault])[0]}" for fault in names]:
+        raise InvalidInput({field: faults[:_FAULTS_SHOWN]})
+
+
+def unknown_figures(
+    experiment: Experiment, outputs: Iterable[CallUsage], *, judged: bool
+) -> list[str]:
+    """Says which thresholds no run could decide. `outputs` are of answers produced elsewhere."""
+    metrics = dict.fromkeys(threshold.metric for threshold in experiment.thresholds or ())
+    causes = {}
+    if experiment.is_manual and metrics:
+        given = Usage.of(outputs, experiment.pricing)
+        if given.latency_p50_ms is None:
+            causes["latencyP50Ms"] = causes["latencyP95Ms"] = "Give the outputs a latencyMs."
+        if given.cost is None:
+            causes["cost"] = "Give every output its inputTokens and outputTokens."
+    if experiment.calls_application:
+        causes["cost"] = "An application reports no tokens. Remove the threshold."
+    elif not experiment.pricing:
+        causes["cost"] = "Add `pricing` to the suite."
+    if not (judged and experiment.judge):
+        causes["judgeCost"] = "No case has a judge check. Remove the threshold."
+    elif not experiment.judge.pricing:
+        causes["judgeCost"] = "Add `pricing` inside `judge`."
+    return [f"{name} would be unknown. {causes[name]}" for name in metrics if name in causes]
+
+
+class _Reader:
+    """Reads the prompt once, and then holds each case against it."""
+
+    def __init__(self, experiment: Experiment) -> None:
+        self._experiment, self._prompt = experiment, experiment.prompt
+        texts = self._prompt.fixed_texts
+        self._fixed = dumps([texts, self._prompt.tools, self._prompt.output_schema])
+        self._unfilled = [key for text in texts for key in _keys(text)]
+        self._in_tools = _keys(dumps([self._prompt.tools, self._prompt.output_schema]))
+        self._near_misses = []
+        if self._prompt.mode is PromptMode.TEMPLATE:
+            filled = {path.steps[0] for path in self._prompt.placeholders}
+            found = (key for text in texts for key in _IN_ONE_BRACE.findall(text))
+            self._near_misses = [key for key in found if key not in filled]
+
+    def faults(self, case: Case) -> Iterator[str]:
+        checks = [case.expected_output, case.required_facts, case.forbidden_claims]
+        for key in _inputs(_keys(dumps([*checks, case.scoring_rules, case.custom_checks])), case):
+            yield (
+                f"A check holds {{{{{key}}}}}, but checks are not templates. Write the value "
+                "itself, or use valueFrom. To match the braces, escape them in a regex check."
+            )
+        if self._experiment.calls_model:
+            yield from self._request_faults(case)
+            yield from self._show_faults(case)
+
+    def _request_faults(self, case: Case) -> Iterator[str]:
+        prompt, messages = self._prompt, case.messages or ()
+        if prompt.system and not prompt.system_from and any(map(is_system_turn, messages)):
+            yield _TWO_SYSTEM_PROMPTS
+        for key in _inputs(self._unfilled, case):
+            yield (
+                f"The prompt holds {{{{{key}}}}}, which promptMode {prompt.mode} does not fill in. "
+                "Write `promptMode: TEMPLATE`, or remove the braces."
+            )
+        for key in filter(case.input_payload.__contains__, self._near_misses):
+            yield (
+                f"The template holds {{{clip(key)}}}, so the model never sees that input. Write "
+                f"{{{{{clip(key)}}}}}, or move it from the input to the case's reference."
+            )
+        turns = prompt.kept_turns(messages)
+        in_turns = _keys(dumps([turns, case.tool_results])) if turns or case.tool_results else []
+        for key in _inputs([*self._in_tools, *in_turns], case):
+            yield (
+                f"A message, a tool or the schema holds {{{{{key}}}}}, but only the prompt is "
+                "filled in. Write the value itself, or give the input's key another name."
+            )
+
+    def _show_faults(self, case: Case) -> Iterator[str]:
+        judged = case.checks if case.needs_judge else ()
+        shown = (path for each in judged if isinstance(each, Judge) for path in each.answer_paths)
+        for path in shown:
+            if not self._may_answer_with(str(JsonPath(path).steps[0]), case):
+                yield (
+                    f"`show` has '{clip(path)}', which is a path in the answer, and the model is "
+                    "not asked for that field. Ask for it, or put the value in the case's "
+                    "reference and show reference.KEY. The judge always sees the input."
+                )
+
+    def _may_answer_with(self, key: str, case: Case) -> bool:
+        schema: dict[str, Any] = self._prompt.output_schema or {}
+        if schema.get("additionalProperties") is False and "patternProperties" not in schema:
+            return key in schema.get("properties", ())
+        said = [case.messages, [*case.input_payload.values()], self._experiment.run_config]
+        if key.casefold() in (self._fixed + dumps(said)).casefold():
+            return True
+        # A model that is asked for JSON may choose its own keys, but hardly those of its case.
+        of_case = (*case.input_payload, *(case.reference or ()), *_PARTS_OF_A_CASE)
+        return (bool(schema) or self._prompt.output_format is OutputFormat.JSON) and (
+            key not in of_case
+        )
+
+
+def _keys(text: str) -> list[str]:
+    return [key.strip() for key in _IN_TWO_BRACES.findall(text)] if "{{" in text else []
+
+
+def _inputs(keys: Iterable[str], case: Case) -> Iterator[str]:
+    """Yields the keys that name an input of the case, with or without a prefix such as `vars.`."""
+    for key in keys:
+        bare = re.sub(r"^(?:inputs?|inputPayload|vars)\.", "", key)
+        starts = (key, bare, re.split(r"[.\[]", bare)[0])
+        if any(start in case.input_payload for start in starts):
+            yield clip(key)
