@@ -41,6 +41,7 @@ from evaluation.comparison.ruling import (
 )
 from evaluation.comparison.sequential.course import too_few_runs
 from evaluation.comparison.succession import BROKE, name_found_worse
+from evaluation.experiments.settings import AUTO_REPEATS, MAX_REPEATS
 
 ALL_ZERO_WARNING = "Every case scores 0 in the baseline, so no answer can ever be worse."
 
@@ -341,7 +342,7 @@ def _steps_for_stored(comparison: Comparison, policy: Policy) -> list[NextStep]:
         return []
     if comparison.verdict is Verdict.REGRESSED:
         return [NextStep(Action.APPROVE, "If this change is intended, approve it")]
-    return [] if candidate.checks_nothing else [_BE_STRICT]
+    return [] if candidate.checks_nothing or candidate.unseen else [_BE_STRICT]
 
 
 def _steps_after_run(ruling: Ruling, ran: Ran) -> list[NextStep]:
@@ -374,11 +375,9 @@ def _steps_in_doubt(comparison: Comparison) -> list[NextStep]:
         step = NextStep(Action.ALLOW_MORE_CALLS, "To allow more calls, keeping these answers", more)
         return [step] if course.capped else []
     # Approving today's prompt would make the very behaviour in doubt the baseline.
-    larger = (
-        "Or raise `repeats`, go back to the baseline's prompt and model, and make a larger "
-        "baseline to approve"
-    )
-    return [_BE_STRICT, NextStep(Action.ENLARGE_BASELINE, larger)]
+    larger = "Or top the baseline up under its own prompt, and then raise `repeats` to match"
+    repeats = min(max(2 * comparison.baseline.repeats, AUTO_REPEATS), MAX_REPEATS)
+    return [_BE_STRICT, NextStep(Action.ENLARGE_BASELINE, larger, {"repeats": repeats})]
 
 
 def _approval(purpose: str, candidate: Results) -> list[NextStep]:

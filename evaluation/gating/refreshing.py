@@ -17,7 +17,7 @@ from evaluation.comparison.verdict import decide
 from evaluation.engine.engine import Engine, EngineOptions
 from evaluation.engine.environment import read_environment, stall_seconds
 from evaluation.engine.run import NullRecorder, Run, Scored
-from evaluation.experiments.settings import AUTO_REPEATS, MANUAL
+from evaluation.experiments.settings import MANUAL
 from evaluation.gating.shell import command, set_flags
 from evaluation.gating.steps import spelt
 from evaluation.planner import REFRESH
@@ -245,7 +245,8 @@ def _plan(today: Suite, baseline: Report, tool_version: str) -> Plan:
 def _under_baseline(today: Suite, baseline: Report) -> Suite:
     """Gives today's cases, checks and judge the baseline's prompt and settings."""
     old = baseline.experiment
-    repeats = max(old.repeats, AUTO_REPEATS if today.auto else 1)
+    asked = today.auto or any(each.startswith("repeats=") for each in today.overrides)
+    repeats = max(old.repeats, today.experiment.repeats if asked else 1)
     suite = today if old.provider == PYTHON else today.giving_no_answers()
     return replace(suite, experiment=today.experiment.asking_as(old).replace(repeats=repeats))
 

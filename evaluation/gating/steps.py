@@ -75,7 +75,8 @@ class RunSteps:
                 raised = replace(self, options=replace(options, overrides=overrides))
                 return raised.again("--resume", path)
             case Action.ENLARGE_BASELINE:
-                return command("run", suite, *source, "--no-compare")
+                more = set_flags([*options.overrides, f"repeats={step.arguments['repeats']}"])
+                return command("refresh", suite, *options.baseline_flags, *more)
             case Action.REFRESH:
                 return command("refresh", suite, *options.baseline_flags, *options.override_flags)
             case Action.BLAME:

@@ -117,20 +117,24 @@ def with_regressions(plan: Plan, stored: Report, kept: RecordedRuns, baseline_pa
 
     Other repeats or another gate could lose the proof, so the new report records it.
     """
-    marks = marks_in(stored.origin)
+    marks, origin = marks_in(stored.origin), plan.report.origin
     try:
         baseline = load_baseline(baseline_path)
     except (ReportError, OSError):  # Only a run that is not compared gets this far without one.
-        return plan.with_origin(**{REGRESSED_KEY: sorted(marks)}) if marks and len(kept) else plan
-    marks |= regression_marks(baseline, stored, plan.suite, plan.report.origin)
+        return _marked(plan, marks) if len(kept) else plan
+    if stored.origin.get("baseline") or stored.results.stopping_rule or origin.get("baseline"):
+        marks |= regression_marks(baseline, stored, plan.suite, origin)
     old, results = comparable(baseline, plan.report, plan.suite)[0].results, plan.report.results
     names = {name for name in marked_cases(old, results, marks) if kept.of_case(name)}
-    if not names:
-        return plan
     inputs = {case.input_digest for case in results.cases if case.name in names}
-    held = marks_of(old, (case for case in old.cases if case.input_digest in inputs))
+    marks &= marks_of(old, (case for case in old.cases if case.input_digest in inputs))
     report = replace(plan.report, results=found_worse(results, names, REUSED))
-    return replace(plan, report=report).with_origin(**{REGRESSED_KEY: sorted(marks & held)})
+    return _marked(replace(plan, report=report), marks)
+
+
+def _marked(plan: Plan, marks: set[str]) -> Plan:
+    marks = marks | marks_in(plan.report.origin)
+    return plan.with_origin(**{REGRESSED_KEY: sorted(marks)}) if marks else plan
 
 
 def recent_reports(plan: Plan) -> Iterator[Report]:

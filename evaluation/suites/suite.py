@@ -7,6 +7,7 @@ from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +26,6 @@ from evaluation.cases.case import Case, rubric_version
 from evaluation.cases.references import absent_references, shared_check_faults
 from evaluation.checks import Python
 from evaluation.checks.table import value_faults
-from evaluation.common.digests import short_digest
 from evaluation.common.errors import InvalidInput
 from evaluation.common.specs import fields_of
 from evaluation.common.text import clip
@@ -40,6 +40,7 @@ from evaluation.experiments.thresholds import unknown_names
 from evaluation.scoring.score import RULESET_VERSION
 from evaluation.suites.document import read_keys, recorded_overrides, suite_error
 from evaluation.suites.keys import FILE_KEYS, SuiteKeys, column_mapping
+from evaluation.suites.own_modules import code_digest, own_modules
 from providers import ProviderError
 
 _BLANK = "The prompt is blank. Write the instructions there."
@@ -52,8 +53,8 @@ class SuiteCode:
     folder: Path
     python: str | None
     function: str | None
-    check_files: Mapping[str, Path]
-    """The file of each `python` check, by its function."""
+    check_files: Mapping[str, Sequence[Path]]
+    """The file of each `python` check and the user's modules that it imports, by its function."""
     digests: Mapping[str, str]
 
     @classmethod
@@ -62,12 +63,13 @@ class SuiteCode:
     ) -> "SuiteCode | None":
         """`given` has the suite's keys. Raises InvalidInput."""
         names = {spec["function"] for spec in checks if spec["type"] == Python.type}
-        files = {name: _file_of(name, folder, key="checks") for name in sorted(names)}
+        files = {
+            name: own_modules(_file_of(name, folder, key="checks"), folder)
+            for name in sorted(names)
+        }
         if (function := given.get("function")) and function.rpartition(":")[0].endswith(".py"):
             _file_of(function, folder, key="function")
-        # Git changes line ends, and that must not change the rubric.
-        texts = {name: path.read_bytes().replace(b"\r\n", b"\n") for name, path in files.items()}
-        digests = {name: short_digest(text.decode("latin-1")) for name, text in texts.items()}
+        digests = {name: code_digest(paths) for name, paths in files.items()}
         code = cls(folder, given.get("python"), function, files, digests)
         return code if function or files else None
 
@@ -232,7 +234,7 @@ def _suite(path: Path, given: dict[str, Any], files: list[Path]) -> Suite:
     auto = keys.repeats == AUTO
     return Suite(
         path=path,
-        files=[*files, *sources, *dict.fromkeys(code.check_files.values() if code else ())],
+        files=[*files, *sources, *dict.fromkeys(chain(*code.check_files.values()) if code else ())],
         name=keys.name,
         workflow=keys.workflow or keys.name,
         experiment=Experiment.of(

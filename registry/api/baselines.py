@@ -8,7 +8,7 @@ from rest_framework import serializers
 from rest_framework.response import Response
 
 from registry.api.comparisons import BatchComparisonSerializer, GateQuery, show_comparison
-from registry.api.fields import CamelModelSerializer, Integer, JsonObject, Text, nullable
+from registry.api.fields import CamelModelSerializer, Integer, JsonObject, Text, nullable, texts
 from registry.api.schema import documented, listed
 from registry.api.views import RegistryViewSet
 from registry.models import Baseline, EvaluationBatch
@@ -26,14 +26,19 @@ class BaselineSerializer(CamelModelSerializer):
     rubric_version = Text(source="batch.rubric_version", read_only=True)
     ruleset_version = Text(source="batch.ruleset_version", read_only=True)
     totals = JsonObject(read_only=True)
+    warnings = texts(read_only=True, help_text="They name each case that the approval made worse.")
 
     class Meta:
         model = Baseline
         fields = (
             *("id", "workflow_id", "name", "batch_id", "note", "approved_by"),
             *("rubric_version", "ruleset_version", "totals", "created_at", "updated_at"),
-            *("gate", "alpha", "retired_at", "retired_by"),
+            *("gate", "alpha", "retired_at", "retired_by", "warnings"),
         )
+
+    def to_representation(self, instance: Any) -> dict[str, Any]:
+        instance.warnings = baselines.worse_than_replaced(instance)
+        return super().to_representation(instance)
 
 
 class CandidateQuery(GateQuery):

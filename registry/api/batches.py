@@ -8,6 +8,7 @@ from drf_spectacular.utils import extend_schema_field, extend_schema_view
 from rest_framework.fields import empty
 from rest_framework.response import Response
 
+from evaluation.comparison.gate import Verdict
 from evaluation.experiments.settings import AUTO, Settings
 from evaluation.planner import REFRESH, RESCORE, RETRY, TOP_UP
 from evaluation.reports.format import dump_report
@@ -42,7 +43,8 @@ from registry.api.schema import documented, listed
 from registry.api.views import RegistryViewSet, download
 from registry.models import EvaluationBatch
 from registry.queries.batch_figures import known_count
-from registry.queries.comparisons import decide_against, report_of
+from registry.queries.comparisons import decide_against, gated_results, report_of
+from registry.queries.reasked import broken_since_parent
 from registry.services import batches, outputs
 from registry.services.batch_status import cancel_batch
 from registry.services.reruns import rerun
@@ -82,6 +84,8 @@ class EvaluationBatchSerializer(ExperimentSerializer):
     usage = UsageSerializer(source="known_usage", read_only=True)
     parent_batch_id = nullable(Integer, "parent_id")
     origin = nullable(JsonObject, help_text="Of a suite's run: its commit, branch and gate.")
+    verdict = nullable(Text, help_text="REGRESSED if a case got worse when it was asked again.")
+    worse_cases = texts(read_only=True, help_text="Those cases, compared with the parent batch.")
 
     class Meta:
         model = EvaluationBatch
@@ -91,11 +95,13 @@ class EvaluationBatchSerializer(ExperimentSerializer):
             *("failed_runs", "errored_runs", "average_score", "failure_reasons"),
             *(*BATCH_SETTINGS, "usage"),
             *("rubric_version", "ruleset_version", "parent_batch_id", "cancel_requested_at"),
-            *("origin", "baseline", "alpha", "max_calls", "partial_of"),
+            *("origin", "baseline", "alpha", "max_calls", "partial_of", "verdict", "worse_cases"),
             *TIMES,
         )
 
     def to_representation(self, instance: Any) -> dict[str, Any]:
+        instance.worse_cases = broken_since_parent(instance, gated_results)
+        instance.verdict = Verdict.REGRESSED.value if instance.worse_cases else None
         rule = instance.rule
         limits = {"alpha": rule and rule.alpha, "maxCalls": rule and rule.max_calls}
         return super().to_representation(instance) | limits
@@ -125,7 +131,7 @@ class OutputSerializer(CamelSerializer):
 
 @extend_schema_view(list=listed("List batches, newest first"), retrieve=documented("Read a batch"))
 class BatchViewSet(RegistryViewSet):
-    queryset = EvaluationBatch.objects.select_related("baseline")
+    queryset = EvaluationBatch.objects.select_related("baseline", "parent")
     serializer_class = EvaluationBatchSerializer
     lookup_url_kwarg = "batchId"
 

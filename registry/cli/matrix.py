@@ -17,12 +17,18 @@ from evaluation.comparison.ruling import EXIT_UNDECIDED
 from evaluation.engine.environment import read_environment
 from evaluation.planner import MATRIX
 from evaluation.rendering.matrix import Matrix, Variant, matrix_fields, render_matrix
+from evaluation.reports.format import load_report
 from evaluation.reports.recorded import RecordedRuns
 from evaluation.reports.report import Report
 from evaluation.suites.document import parse_override
 from evaluation.suites.keys import FILE_KEYS
 from evaluation.suites.plan import Plan, plan_new_run
-from evaluation.suites.reuse import readable_answers, recent_reports, reuse_answers
+from evaluation.suites.reuse import (
+    readable_answers,
+    recent_reports,
+    reuse_answers,
+    with_regressions,
+)
 from evaluation.suites.suite import load_suite
 from evaluation.suites.warnings import suite_warnings
 from registry import __version__
@@ -104,9 +110,12 @@ def _run(plan: Plan, stop: Event, *, afresh: bool) -> tuple[Report, Path, int]:
     reports = iter(()) if afresh else recent_reports(plan)
     if latest := next(reports, None):
         found = readable_answers(chain([latest], reports))
-        kept = reuse_answers(plan.suite, plan.experiment, MATRIX, (), found).kept
+        reuse = reuse_answers(plan.suite, plan.experiment, MATRIX, (), found)
+        kept = reuse.kept
         if latest.path and latest.answers_digest == kept.digest() and _stands(latest, plan):
             return latest, latest.path, len(kept)
+        for source in filter(None, set(chain.from_iterable(reuse.sources.values()))):
+            plan = with_regressions(plan, load_report(source), kept, plan.suite.baseline_path)
     report, _, path = run_suite(plan, kept, stop)
     return report, path, len(kept)
 

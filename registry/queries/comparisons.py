@@ -19,11 +19,19 @@ from evaluation.checks.judged import judgements_in
 from evaluation.common.errors import InvalidInput
 from evaluation.comparison.cases import CaseComparison, compare_case
 from evaluation.comparison.checks import Marks, counts_of_failure, violations_in
-from evaluation.comparison.differences import carried_over, is_older
+from evaluation.comparison.differences import carried_over, is_older, with_violations
 from evaluation.comparison.gate import Gate
 from evaluation.comparison.results import CaseResult, Results, RunScore, shared_score
 from evaluation.comparison.ruling import Policy, Ruling
 from evaluation.comparison.sequential.course import Course, beside_another_baseline
+from evaluation.comparison.succession import (
+    BROKE,
+    REUSED,
+    found_worse,
+    marked_cases,
+    marks_in,
+    marks_of,
+)
 from evaluation.comparison.verdict import decide
 from evaluation.engine.run import Run
 from evaluation.experiments.thresholds import Threshold
@@ -31,6 +39,7 @@ from evaluation.reports.format import report_from_fields
 from evaluation.reports.recorded import answers_digest
 from evaluation.reports.report import NAME, NAME_RULE, Report
 from evaluation.scoring.score import RULESET_VERSION
+from evaluation.suites.comparing import regressed_cases
 from registry import __version__
 from registry.models import (
     Baseline,
@@ -46,9 +55,11 @@ from registry.models import (
 from registry.queries.batch_figures import measure_usage, model_versions
 from registry.queries.case_lists import ListedCase, iter_listed_cases, listed_case
 from registry.queries.paging import pages
+from registry.queries.reasked import broken_since_parent
 
 _NOT_PASSED = RunStatus.FAILED, RunStatus.ERROR
 
+Against = EvaluationBatch | Baseline | Snapshot
 Rescored = Mapping[int, RunScore]
 """Results to read in place of the checks' own, by run."""
 Reader = Callable[..., Results]
@@ -56,7 +67,7 @@ Reader = Callable[..., Results]
 
 
 def decide_against(
-    against: EvaluationBatch | Baseline | Snapshot,
+    against: Against,
     candidate: EvaluationBatch,
     *,
     gate: Gate | None = None,
@@ -67,22 +78,68 @@ def decide_against(
     Between two batches reviewers' results count. Against an approval or a snapshot, and under a
     stopping rule, only the checks' results do, as when reports are compared.
     """
-    reviewed = isinstance(against, EvaluationBatch) and not candidate.stopping_rule
-    read: Reader = latest_results if reviewed else gated_results
-    policy, ruleset = Policy(gate=gate, alpha=alpha), candidate.ruleset_version
+    policy = Policy(gate=gate, alpha=alpha)
+    if isinstance(against, Snapshot):
+        allowed = bool((candidate.origin or {}).get("allowNewCases"))
+        policy = replace(policy, allow_new_cases=allowed)
+    marks, broken = _inherited_marks(against, candidate, policy), _broken(against, candidate)
+    old, new = _sides(against, candidate)
+    own = None if isinstance(against, Snapshot) else candidate.baseline
+    if own and own.batch != _batch_of(against):
+        new = beside_another_baseline(new)
+    failing, reused = {c.name for c in new.cases if not c.passed}, {*marked_cases(old, new, marks)}
+    if _counts_reviews(against, candidate):  # A reviewer may have overruled the checks.
+        reused &= failing
+    new = found_worse(found_worse(new, reused, REUSED), broken & failing, BROKE)
+    return decide(old, new, policy)
+
+
+def _counts_reviews(against: Against, candidate: EvaluationBatch) -> bool:
+    return isinstance(against, EvaluationBatch) and not candidate.stopping_rule
+
+
+def _batch_of(against: Against) -> EvaluationBatch | None:
+    if isinstance(against, Snapshot):
+        return None
+    return against.batch if isinstance(against, Baseline) else against
+
+
+def _sides(against: Against, candidate: EvaluationBatch) -> tuple[Results, Results]:
+    read: Reader = latest_results if _counts_reviews(against, candidate) else gated_results
     if isinstance(against, Snapshot):
         old = _snapshot_results(against)
-        allowed = bool((candidate.origin or {}).get("allowNewCases"))
-        new = _beside_ruleset(candidate, read, old.ruleset_version, "candidate")
-        return decide(old, new, replace(policy, allow_new_cases=allowed))
+        return old, _beside_ruleset(candidate, read, old.ruleset_version, "candidate")
     if isinstance(against, Baseline):
-        batch, old = against.batch, baseline_results(against, ruleset)
+        batch, old = against.batch, baseline_results(against, candidate.ruleset_version)
     else:
-        batch, old = against, _beside_ruleset(against, read, ruleset, "baseline")
-    new = _beside_ruleset(candidate, read, batch.ruleset_version, "candidate")
-    if (own := candidate.baseline) and own.batch_id != batch.pk:
-        new = beside_another_baseline(new)
-    return decide(old, new, policy)
+        batch, old = against, _beside_ruleset(against, read, candidate.ruleset_version, "baseline")
+    return old, _beside_ruleset(candidate, read, batch.ruleset_version, "candidate")
+
+
+def _inherited_marks(against: Against, candidate: EvaluationBatch, policy: Policy) -> set[str]:
+    """Marks the regressions of the runs whose answers the candidate reuses."""
+    marks, parent = marks_in(candidate.origin), candidate.parent
+    if parent is None or parent == _batch_of(against):
+        return marks
+    marks |= _inherited_marks(against, parent, policy)
+    # Scoring the same answers once more loses no proof, so only more runs or cases can.
+    if parent.stopping_rule or parent.completed_runs != candidate.total_runs or parent.errored_runs:
+        old, new = _sides(parent.baseline or against, parent)
+        marks |= marks_of(old, regressed_cases(old, new, policy.gate, policy.alpha))
+    return marks
+
+
+def _broken(against: Against, candidate: EvaluationBatch) -> set[str]:
+    """The cases that broke when the baseline's own batch was asked again, on either side.
+
+    Two sides that were both asked again agree with each other, and both may be worse.
+    """
+    if (batch := _batch_of(against)) is None:
+        return set()
+    names = broken_since_parent(candidate, gated_results) if candidate.parent == batch else []
+    if batch.parent_id and not Baseline.objects.filter(batch=batch).exists():
+        names += broken_since_parent(batch, gated_results)
+    return set(names)
 
 
 def baseline_results(baseline: Baseline, beside: str = RULESET_VERSION) -> Results:
@@ -110,8 +167,12 @@ def _snapshot_results(snapshot: Snapshot) -> Results:
 
 def _beside_ruleset(batch: EvaluationBatch, read: Reader, other: str, side: str) -> Results:
     """The batch's results, scored again if its ruleset is old and the other side's differs."""
-    if batch.ruleset_version == other or not is_older(batch.ruleset_version):
+    if not is_older(batch.ruleset_version):
         return read(batch)
+    if batch.ruleset_version == other:  # It did not search an unreadable answer for violations.
+        failed = batch.runs.filter(checks_result__status=RunStatus.FAILED)
+        rescored = {stored.run_id: score for stored, score in _scored_again(failed)}
+        return with_violations(read(batch), read(batch, rescored=rescored).cases)
     rescored = {stored.run_id: score for stored, score in _scored_again(batch.runs.all())}
     return carried_over(read(batch), read(batch, rescored=rescored).cases, side)
 

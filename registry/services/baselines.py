@@ -1,17 +1,19 @@
 """Named baselines: a batch's results, frozen by an approver."""
 
 from django.contrib.auth.models import User
+from django.core.cache import cache
 from django.db import transaction
 from django.db.models import Max
 from django.utils import timezone
 
 from evaluation.comparison.gate import gate_faults
 from evaluation.comparison.results import NOTHING_CHECKED, Results, baseline_fault, totals_fields
+from evaluation.comparison.succession import name_worse
 from evaluation.reports.report import NAME, NAME_RULE
 from registry.errors import InvalidState
 from registry.models import Baseline, EvaluationBatch, Result
 from registry.queries.baselines import current_baselines, default_gate
-from registry.queries.comparisons import gated_results
+from registry.queries.comparisons import baseline_results, gated_results
 from registry.services.batch_status import lock_batch
 from registry.services.validation import validate
 
@@ -48,6 +50,21 @@ def approve_baseline(
     baseline.last_result_id = its_results.aggregate(last=Max("pk"))["last"]
     baseline.save()
     return baseline
+
+
+def worse_than_replaced(baseline: Baseline) -> list[str]:
+    """Sentences that name each case that does worse than in the last approval under the name."""
+
+    def find() -> list[str]:
+        earlier = Baseline.objects.filter(workflow=baseline.workflow_id, name=baseline.name)
+        replaced = earlier.filter(pk__lt=baseline.pk).order_by("pk").last()
+        return (
+            name_worse([baseline_results(replaced)], baseline_results(baseline)) if replaced else []
+        )
+
+    # Both approvals are frozen, so the answer never changes.
+    key = f"worse-{baseline.pk}-{baseline.created_at.timestamp()}"
+    return cache.get_or_set(key, find, timeout=None) or []
 
 
 def retire_baseline(*, baseline: Baseline, author: User | None) -> Baseline:

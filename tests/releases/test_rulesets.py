@@ -78,6 +78,25 @@ def test_two_reports_of_format_1_are_compared_by_the_checks_in_their_answers(dep
     assert part(json.loads(done.stdout), "verdict", "outcome") == ("REGRESSED", "UNCHANGED")
 
 
+def test_failed_checks_that_nothing_recorded_give_no_verdict(tmp_path):
+    shutil.copytree(MISREAD, tmp_path, dirs_exist_ok=True)
+    (tmp_path / "baselines/misread.answers.jsonl").unlink()
+
+    compared = evaluation.compare(tmp_path / "baselines/misread.json", tmp_path / "swapped.json")
+
+    assert compared.verdict == "NO_VERDICT"
+
+
+def test_two_reports_of_ruleset_2_are_searched_for_a_leak_in_an_unreadable_answer(tmp_path):
+    shutil.copytree(Path(__file__).parent / "9413a54" / "unread", tmp_path, dirs_exist_ok=True)
+    prose, leak = tmp_path / "prose.json", tmp_path / "leak.json"
+
+    assert evaluation.compare(prose, leak).verdict == "REGRESSED"
+    assert evaluation.compare(leak, leak).verdict == "HOLDS"
+    (tmp_path / "s.yaml").unlink()
+    assert evaluation.compare(prose, leak).verdict == "NO_VERDICT"
+
+
 def as_of_ruleset_1(batch, **result):
     EvaluationBatch.objects.filter(pk=batch["id"]).update(ruleset_version="1")
     Result.objects.filter(run__batch=batch["id"]).update(ruleset_version="1")

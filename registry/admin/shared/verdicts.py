@@ -99,19 +99,13 @@ def findings_of(pair: Pair) -> Findings:
 
 
 def missed_regression(pair: Pair, found: Findings) -> Pair | None:
-    """Finds a regression of `repeats: auto` that a top-up or a newer approval hides.
-
-    Five runs cannot always tell a broken case from a flaky one.
-    """
-    if found.verdict is Verdict.REGRESSED or not pair.approval:
+    """Finds a regression of `repeats: auto` that a newer approval under the same name hides."""
+    held_to = pair.candidate.baseline
+    if found.verdict is Verdict.REGRESSED or not (held_to and pair.approval):
         return None
-    candidate, parent = pair.candidate, pair.candidate.parent
-    if (held_to := candidate.baseline) and held_to.name == pair.approval.name:
-        own = Pair.of(held_to, candidate)
-    elif parent and parent.baseline_id == pair.approval.pk and not candidate.stopping_rule:
-        own = Pair.of(pair.approval, parent)
-    else:
+    if held_to.name != pair.approval.name:
         return None
+    own = Pair.of(held_to, pair.candidate)
     return own if findings_of(own).verdict is Verdict.REGRESSED else None
 
 

@@ -62,7 +62,7 @@ def baseline(tmp_path, monkeypatch):
             {"gating": GateOptions(gate="significant")},
             PASS,
             3,
-            [f"evalreg compare {BASELINE} {REPORT}", f"{RUN} --no-compare"],
+            [f"evalreg compare {BASELINE} {REPORT}", "evalreg refresh s.yaml --set repeats=5"],
         ),
     ],
 )

@@ -135,9 +135,9 @@ def test_a_top_up_does_not_hide_what_asking_again_found(root, scene, model):
     batch = EvaluationBatch.objects.latest("pk")
 
     page = press(comparison(root, batch), "compare_top_up")
-    assert page.context["comparison"].verdict == "HOLDS"
-    for shown in (page, root.get(f"{url('standing')}?{page.context['pair'].query}")):
-        assert f"Before it was topped up, batch {batch.pk} regressed" in text_of(shown)
+    assert [case.name for case in page.context["comparison"].failing] == ["broken"]
+    assert "found worse in the run whose answers are reused" in text_of(page)
+    assert "Regressed" in text_of(root.get(f"{url('standing')}?{page.context['pair'].query}"))
 
 
 def test_a_refreshed_baseline_does_not_hide_what_asking_again_found(root, scene, start):
