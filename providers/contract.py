@@ -81,6 +81,10 @@ class Reply:
     output_tokens: int | None = None
     cached_input_tokens: int | None = None
     """How many of `input_tokens` the server read from its cache."""
+    cache_write_tokens: int | None = None
+    """How many of `input_tokens` the server wrote to its cache."""
+    hour_cache_write_tokens: int | None = None
+    """How many of `cache_write_tokens` it keeps for an hour, which costs more."""
     unredacted: str | None = field(default=None, repr=False)
     """The text with its secrets, if it had any. It is for checks alone, and never to be stored."""
     model: str | None = None

@@ -125,6 +125,10 @@ class CallUsage(Struct, frozen=True):
     output_tokens: int | None = None
     cached_input_tokens: int | None = None
     """How many of `input_tokens` the server read from its cache."""
+    cache_write_tokens: int | None = None
+    """How many of `input_tokens` the server wrote to its cache."""
+    hour_cache_write_tokens: int | None = None
+    """How many of `cache_write_tokens` it keeps for an hour, which costs more."""
 
     @classmethod
     def total(cls, usages: Sequence["CallUsage"]) -> "CallUsage":
@@ -136,6 +140,8 @@ class CallUsage(Struct, frozen=True):
             _sum([usage.input_tokens for usage in usages]),
             _sum([usage.output_tokens for usage in usages]),
             sum(usage.cached_input_tokens or 0 for usage in usages) or None,
+            sum(usage.cache_write_tokens or 0 for usage in usages) or None,
+            sum(usage.hour_cache_write_tokens or 0 for usage in usages) or None,
         )
 
 

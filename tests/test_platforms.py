@@ -2,6 +2,7 @@
 
 import errno
 import io
+import subprocess
 import sys
 
 import pytest
@@ -9,6 +10,7 @@ import pytest
 from config import environment
 from evaluation.suites.suite import SuiteCode
 from providers import Environment
+from providers.python.pool import _Child
 from registry.cli.base import _Pipe
 
 
@@ -48,3 +50,13 @@ def test_server_side_cursors_can_be_turned_off_in_the_address(tmp_path, monkeypa
     assert not database("?disable_server_side_cursors=false")["DISABLE_SERVER_SIDE_CURSORS"]
     with pytest.raises(environment.BadSetting, match="true or false"):
         database("?disable_server_side_cursors=maybe")
+
+
+def test_a_function_gets_its_own_process_group_on_windows(tmp_path, monkeypatch):
+    monkeypatch.setattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0x200, raising=False)
+    monkeypatch.setattr(subprocess, "Popen", lambda *arguments, **options: options)
+
+    child = _Child(sys.executable, tmp_path, {})
+    child._printed.close()
+
+    assert child._process["creationflags"] == 0x200

@@ -54,6 +54,8 @@ class Judgement:
     input_tokens: int | None = None
     cached_input_tokens: int | None = None
     output_tokens: int | None = None
+    cache_write_tokens: int | None = None
+    hour_cache_write_tokens: int | None = None
 
 
 def ask(

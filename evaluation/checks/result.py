@@ -12,7 +12,10 @@ UNREAD = "UNREAD"
 """The finding of a check that could not read what it tests. It neither held nor was violated."""
 ELSEWHERE = "ELSEWHERE"
 """The finding of a check that could not read its part, and found what it forbids in the rest."""
-OF_THE_CALL = ("model_version", "input_tokens", "cached_input_tokens", "output_tokens")
+OF_THE_CALL = (
+    *("model_version", "input_tokens", "cached_input_tokens", "output_tokens"),
+    *("cache_write_tokens", "hour_cache_write_tokens"),
+)
 """What a judgement keeps of the call that gave it, and a judge check's result of the judgement."""
 
 Labels = tuple[Sequence[str], Sequence[str]]
@@ -51,6 +54,8 @@ class CheckResult(Spec, frozen=True):
     judge_input_tokens: int | None = None
     judge_cached_input_tokens: int | None = None
     judge_output_tokens: int | None = None
+    judge_cache_write_tokens: int | None = None
+    judge_hour_cache_write_tokens: int | None = None
 
     full_target: str | None = None
     """The label of a failed check with more of its value, when `target` had to shorten that."""

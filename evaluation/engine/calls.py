@@ -85,9 +85,7 @@ def _step(reply: Reply, results: Sequence[ToolResult] = ()) -> Step:
 
 
 def _usage(reply: Reply) -> CallUsage:
-    return CallUsage(
-        reply.latency_ms, reply.input_tokens, reply.output_tokens, reply.cached_input_tokens
-    )
+    return CallUsage(*(getattr(reply, name) for name in CallUsage.__struct_fields__))
 
 
 def _answered(replies: Sequence[Reply], answer: Answer) -> Answered:

@@ -63,6 +63,8 @@ def judgement_of(reply: Answer, model_version: str | None) -> Judgement:
         input_tokens=reply.usage.input_tokens,
         cached_input_tokens=reply.usage.cached_input_tokens,
         output_tokens=reply.usage.output_tokens,
+        cache_write_tokens=reply.usage.cache_write_tokens,
+        hour_cache_write_tokens=reply.usage.hour_cache_write_tokens,
     )
 
 

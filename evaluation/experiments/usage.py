@@ -6,6 +6,8 @@ from dataclasses import astuple, dataclass
 from decimal import Decimal
 from typing import Annotated, Any
 
+from msgspec.structs import replace
+
 from evaluation.checks import CheckResult, Judge
 from evaluation.checks.judged import judgements_in
 from evaluation.common.specs import Spec, about
@@ -14,6 +16,7 @@ from providers import CallUsage
 
 _FIELDS: tuple[str, ...] = ("inputTokens", "outputTokens", "latencyP50Ms", "latencyP95Ms", "cost")
 _FIELDS += ("cachedInputTokens", "judgeInputTokens", "judgeOutputTokens", "judgeCost")
+_FIELDS += ("cacheWriteTokens",)
 _MAX_PRICE = 10**12  # Beyond any currency, and low enough that a cost stays finite.
 
 
@@ -27,13 +30,37 @@ class Pricing(Spec, frozen=True):
     cached_input_per_million: Annotated[
         float | None, about("For input that the server had cached.", ge=0, le=_MAX_PRICE)
     ] = None
+    cache_write_per_million: Annotated[
+        float | None,
+        about(
+            "For input that it wrote to its cache. The default is 1.25 times the input's price.",
+            ge=0,
+            le=_MAX_PRICE,
+        ),
+    ] = None
+    hour_cache_write_per_million: Annotated[
+        float | None,
+        about(
+            "For input that it caches for an hour. The default is twice the input's price.",
+            ge=0,
+            le=_MAX_PRICE,
+        ),
+    ] = None
 
 
 def judge_calls(check_results: Iterable[CheckResult]) -> list[CallUsage]:
     """The calls behind one run's judge checks."""
     judgements = judgements_in(c for c in check_results if c.type == Judge.type).values()
     return [
-        CallUsage(None, j.input_tokens, j.output_tokens, j.cached_input_tokens) for j in judgements
+        CallUsage(
+            None,
+            j.input_tokens,
+            j.output_tokens,
+            j.cached_input_tokens,
+            j.cache_write_tokens,
+            j.hour_cache_write_tokens,
+        )
+        for j in judgements
     ]
 
 
@@ -49,6 +76,7 @@ class Usage:
     judge_input_tokens: int | None = None
     judge_output_tokens: int | None = None
     judge_cost: float | None = None
+    cache_write_tokens: int | None = None
 
     @classmethod
     def of(
@@ -60,10 +88,19 @@ class Usage:
     ) -> "Usage":
         rows = list(calls)
         latencies = sorted(row.latency_ms for row in rows if row.latency_ms is not None)
-        sent, received, cached, cost = _spent(rows, pricing)
-        judge_sent, judge_received, _, judge_cost = _spent(list(judged), judge_pricing)
-        p50, p95 = _percentile(latencies, 50), _percentile(latencies, 95)
-        return cls(sent, received, p50, p95, cost, cached, judge_sent, judge_received, judge_cost)
+        spent, of_judge = _total(rows), _total(list(judged))
+        return cls(
+            input_tokens=spent.input_tokens,
+            output_tokens=spent.output_tokens,
+            latency_p50_ms=_percentile(latencies, 50),
+            latency_p95_ms=_percentile(latencies, 95),
+            cost=_cost(spent, pricing),
+            cached_input_tokens=spent.cached_input_tokens,
+            judge_input_tokens=of_judge.input_tokens,
+            judge_output_tokens=of_judge.output_tokens,
+            judge_cost=_cost(of_judge, judge_pricing),
+            cache_write_tokens=spent.cache_write_tokens,
+        )
 
     @classmethod
     def from_fields(cls, fields: Mapping[str, Any] | None) -> "Usage":
@@ -82,6 +119,7 @@ class Usage:
             for label, form, value in (
                 ("Input tokens", "{:,}", self.input_tokens),
                 ("Cached input tokens", "{:,}", self.cached_input_tokens),
+                ("Cache write tokens", "{:,}", self.cache_write_tokens),
                 ("Output tokens", "{:,}", self.output_tokens),
                 ("Latency p50", "{:,.0f} ms", self.latency_p50_ms),
                 ("Latency p95", "{:,.0f} ms", self.latency_p95_ms),
@@ -98,21 +136,40 @@ class Usage:
         return rows
 
 
-def _spent(
-    calls: Sequence[CallUsage], pricing: Pricing | None
-) -> tuple[int | None, int | None, int | None, float | None]:
-    """Input, output and cached tokens, and their cost."""
-    total = CallUsage.total(calls)
-    sent, received = total.input_tokens, total.output_tokens
-    cached = sum(min(call.cached_input_tokens or 0, call.input_tokens or 0) for call in calls)
-    if not pricing or sent is None or received is None:
-        return sent, received, cached or None, None
-    price_in = Decimal(str(pricing.input_per_million))
-    price_out = Decimal(str(pricing.output_per_million))
-    given = pricing.cached_input_per_million
-    price_cached = price_in if given is None else Decimal(str(given))
-    cost = (sent - cached) * price_in + cached * price_cached + received * price_out
-    return sent, received, cached or None, float(cost / 1_000_000)
+def _total(calls: Sequence[CallUsage]) -> CallUsage:
+    """Adds up the calls. No part of a call's input counts for more than the whole."""
+    cached = written = for_an_hour = 0
+    for call in calls:
+        sent = call.input_tokens or 0
+        cached += (read := min(call.cached_input_tokens or 0, sent))
+        written += (wrote := min(call.cache_write_tokens or 0, sent - read))
+        for_an_hour += min(call.hour_cache_write_tokens or 0, wrote)
+    return replace(
+        CallUsage.total(calls),
+        cached_input_tokens=cached or None,
+        cache_write_tokens=written or None,
+        hour_cache_write_tokens=for_an_hour or None,
+    )
+
+
+def _cost(total: CallUsage, pricing: Pricing | None) -> float | None:
+    if not pricing or total.input_tokens is None or total.output_tokens is None:
+        return None
+    cached, written = total.cached_input_tokens or 0, total.cache_write_tokens or 0
+    for_an_hour = total.hour_cache_write_tokens or 0
+    of_input = Decimal(str(pricing.input_per_million))
+    parts = [
+        (total.input_tokens - cached - written) * of_input,
+        total.output_tokens * Decimal(str(pricing.output_per_million)),
+        cached * _price(pricing.cached_input_per_million, of_input),
+        (written - for_an_hour) * _price(pricing.cache_write_per_million, of_input * 5 / 4),
+        for_an_hour * _price(pricing.hour_cache_write_per_million, of_input * 2),
+    ]
+    return float(sum(parts) / 1_000_000)
+
+
+def _price(given: float | None, default: Decimal) -> Decimal:
+    return default if given is None else Decimal(str(given))
 
 
 def _is_amount(value: Any) -> bool:

@@ -88,6 +88,8 @@ class AnswerLine(Spec, frozen=True, forbid_unknown_fields=True):
     judge_version: str | None = None
     # The keys from here on are written only when they have a value.
     cached_input_tokens: Count | None = None
+    cache_write_tokens: Count | None = None
+    hour_cache_write_tokens: Count | None = None
     model_version: Annotated[str, about("The model's weights.", max_length=MAX_NAME)] | None = None
     before_redaction: dict[str, bool] | None = None
     transcript: list[dict[str, Any]] | None = None

@@ -58,6 +58,8 @@ class _StoredStep(
     input_tokens: Count | None = None
     output_tokens: Count | None = None
     cached_input_tokens: Count | None = None
+    cache_write_tokens: Count | None = None
+    hour_cache_write_tokens: Count | None = None
     model: Annotated[str, Meta(max_length=MAX_MODEL_LENGTH)] | None = None
     calls_known: bool = False
     """An answer that has a transcript leaves this out, since the transcript lists its calls."""

@@ -76,6 +76,10 @@ class Anthropic(Provider):
             input_tokens=token_count(fresh + written + cached),
             output_tokens=token_count(dig(reply, "usage", "output_tokens")),
             cached_input_tokens=cached or None,
+            cache_write_tokens=written or None,
+            hour_cache_write_tokens=token_count(
+                dig(reply, "usage", "cache_creation", "ephemeral_1h_input_tokens")
+            ),
             tool_calls=calls,
             model=model_of(reply),
             verbatim=blocks,

@@ -72,6 +72,7 @@ class OpenAI(Provider):
         incomplete = "incomplete" in (status, *(message.get("status") for message in messages))
         filtered = dig(reply, "incomplete_details", "reason") == "content_filter"
         output_tokens = token_count(dig(reply, "usage", "output_tokens"))
+        details = dig(reply, "usage", "input_tokens_details")
         # Ollama's version of this API says "completed" even then.
         used_up = output_tokens is not None and output_tokens == self._output_limit()
         return Reply(
@@ -80,9 +81,8 @@ class OpenAI(Provider):
             refused=filtered or any(part.get("type") == "refusal" for part in parts),
             input_tokens=token_count(dig(reply, "usage", "input_tokens")),
             output_tokens=output_tokens,
-            cached_input_tokens=token_count(
-                dig(reply, "usage", "input_tokens_details", "cached_tokens")
-            ),
+            cached_input_tokens=token_count(dig(details, "cached_tokens")),
+            cache_write_tokens=token_count(dig(details, "cache_write_tokens")),
             tool_calls=tuple(ToolCall.of(i) for i in output if i.get("type") == "function_call"),
             model=model_of(reply),
             verbatim=output,

@@ -100,13 +100,15 @@ class OpenAICompatible(Provider):
         )
         if sent and total and total - sent > (written or 0):
             written = total - sent  # Gemini counts its thinking only in the total
+        details = dig(usage, "prompt_tokens_details")
         return Reply(
             unwrapped(_text(message.get("content"))) or refusal,
             cut_off=cut_off,
             refused=bool(refusal) or filtered,
             input_tokens=sent,
             output_tokens=written,
-            cached_input_tokens=token_count(dig(usage, "prompt_tokens_details", "cached_tokens")),
+            cached_input_tokens=token_count(dig(details, "cached_tokens")),
+            cache_write_tokens=token_count(dig(details, "cache_write_tokens")),
             tool_calls=tuple(calls),
             model=model_of(reply),
             verbatim=message if all(call.id for call in calls) else None,

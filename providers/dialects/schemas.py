@@ -55,10 +55,12 @@ def unwrapped(text: str) -> str:
 
 
 def for_anthropic(schema: Schema) -> Schema:
-    """Anthropic refuses open objects, `oneOf` and most bounds."""
-    kept = {key: value for key, value in schema.items() if key not in _NOT_ANTHROPIC}
-    if "minItems" in kept:
-        kept["minItems"] = min(kept["minItems"], 1)
+    """Anthropic refuses open objects, `oneOf` and most bounds, so the bounds are described."""
+    refused = [key for key in schema if key in _NOT_ANTHROPIC]
+    if schema.get("minItems", 0) > 1:
+        kept = _described(schema, [*refused, "minItems"]) | {"minItems": 1}
+    else:
+        kept = _described(schema, refused)
     kept = _changing_parts(_with_any_of(kept), for_anthropic)
     return kept | {"additionalProperties": False} if _is_object(schema) else kept
 

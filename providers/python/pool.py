@@ -161,7 +161,8 @@ class _Child:
         self.loaded: set[str] = set()
         self._printed = tempfile.TemporaryFile("a+b")  # noqa: SIM115
         source = Path(__file__).with_name("child.py").read_text(encoding="utf-8")
-        # The child has a session of its own, so that Ctrl-C lets a call in flight finish.
+        # The child has a session of its own, or on Windows a process group, so that Ctrl-C lets
+        # a call in flight finish.
         self._process: Any = subprocess.Popen(
             # Bytecode is dated to the second, so it could outlive a quick edit.
             [python, "-u", "-B", "-c", source, os.getcwd()],
@@ -171,6 +172,7 @@ class _Child:
             stdout=subprocess.PIPE,
             stderr=self._printed,
             start_new_session=True,
+            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
         )
 
     @property

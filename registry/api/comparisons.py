@@ -99,6 +99,7 @@ class UsageSerializer(CamelSerializer):
     judge_input_tokens = nullable(Integer)
     judge_output_tokens = nullable(Integer)
     judge_cost = nullable(Number)
+    cache_write_tokens = nullable(Integer)
 
 
 class IntervalSerializer(CamelSerializer):

@@ -43,6 +43,8 @@ class Answer(models.Model):
     input_tokens = models.BigIntegerField(null=True, blank=True)
     output_tokens = models.BigIntegerField(null=True, blank=True)
     cached_input_tokens = models.BigIntegerField(null=True, blank=True)
+    cache_write_tokens = models.BigIntegerField(null=True, blank=True)
+    hour_cache_write_tokens = models.BigIntegerField(null=True, blank=True)
     model_version = models.CharField(max_length=MAX_NAME, null=True, blank=True)
     before_redaction = OrderedJSONField(null=True, blank=True)
     transcript = OrderedJSONField(null=True, blank=True)
@@ -208,6 +210,8 @@ class JudgeVerdict(models.Model):
     model_version = models.TextField(null=True, blank=True)
     input_tokens = models.BigIntegerField(null=True, blank=True)
     cached_input_tokens = models.BigIntegerField(null=True, blank=True)
+    cache_write_tokens = models.BigIntegerField(null=True, blank=True)
+    hour_cache_write_tokens = models.BigIntegerField(null=True, blank=True)
     output_tokens = models.BigIntegerField(null=True, blank=True)
     # A judge's error applies only to this run. Another run with the same answer asks again.
     run = models.ForeignKey(

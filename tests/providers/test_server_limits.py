@@ -3,7 +3,9 @@
 import json
 
 import pytest
+import yaml
 
+from evaluation.suites.promptfoo.convert import convert
 from providers import Environment, ModelSettings, Request, connect
 from tests.model_server import Status, Tools
 from tests.providers.helpers import KEY, QUESTION, in_turn, raw_json
@@ -65,6 +67,19 @@ def test_only_openai_gets_a_schema_beside_tools(sent):
 
     assert "response_format" not in sent(CHAT, request)
     assert sent("OPENAI", request)["text"]["format"]["schema"] == closed()
+
+
+def test_anthropic_is_told_the_bounds_that_it_cannot_enforce(sent):
+    sizes = {"type": "array", "description": "Sizes.", "items": SIZE, "minItems": 2}
+
+    body = sent("ANTHROPIC", Request("Hi", output_schema=closed(sizes=sizes)))
+
+    assert body["output_config"]["format"]["schema"]["properties"]["sizes"] == {
+        "type": "array",
+        "description": 'Sizes. {"minItems": 2}',
+        "items": {"type": "integer", "description": '{"minimum": 1}'},
+        "minItems": 1,
+    }
 
 
 def test_ollama_gets_a_tool_s_references_inlined_and_its_other_keywords_in_words(sent):
@@ -163,3 +178,20 @@ def test_ollama_takes_its_key_and_the_highest_level_of_thinking(server):
 
     (call,) = server.calls
     assert (call.body["think"], call.headers["Authorization"]) == ("max", f"Bearer {KEY}")
+
+
+@pytest.mark.parametrize(
+    ("name", "takes_it"),
+    [
+        *((name, False) for name in ("opus-4-7", "opus-5", "sonnet-5", "haiku-5-5", "fable-5")),
+        *((name, True) for name in ("opus-4-6", "opus-4-20250514", "sonnet-4-5", "haiku-4-5")),
+    ],
+)
+def test_a_converted_suite_has_no_temperature_where_it_is_refused(tmp_path, name, takes_it):
+    test = {"vars": {"q": "Hi"}, "assert": [{"type": "contains", "value": "a"}]}
+    config = {"prompts": ["{{q}}"], "providers": [f"anthropic:claude-{name}"], "tests": [test]}
+    (tmp_path / "config.json").write_text(json.dumps(config))
+
+    converted = convert(tmp_path / "config.json")
+
+    assert ("temperature" in yaml.safe_load(converted.files[converted.suites[0]])) == takes_it

@@ -112,12 +112,14 @@ def test_a_schema_is_sent_as_the_server_takes_it(server, client_for, dialect, st
 
     client_for(dialect).complete(Request("Order 7?", output_schema=schema))
 
+    in_words = {"properties": {"id": {"type": "integer", "description": '{"minimum": 1}'}}}
+    described = closed if strict else closed | in_words
     named = {"name": "answer", "schema": schema, "strict": strict}
     key, sent = {
         "OLLAMA": ("format", schema),
         "OPENAI": ("text", {"format": {"type": "json_schema", **named}}),
         CHAT: ("response_format", {"type": "json_schema", "json_schema": named}),
-        "ANTHROPIC": ("output_config", {"format": {"type": "json_schema", "schema": closed}}),
+        "ANTHROPIC": ("output_config", {"format": {"type": "json_schema", "schema": described}}),
     }[dialect]
     assert server.calls[0].body[key] == sent
 

@@ -150,7 +150,7 @@ class _Checker:
     def _judgement(self, event: Event) -> None:
         said = events.judgement_of(event)
         texts = said.reason, said.error, said.model_version
-        counts = said.input_tokens, said.cached_input_tokens, said.output_tokens
+        counts = [count for name, count in vars(said).items() if name.endswith("_tokens")]
         _require(_is_text(event["question"], 16), "question is no question's key.")
         _require(_is(said.holds, bool, type(None)), "holds must be true or false.")
         _require(said.holds is None or said.error is None, "A judgement has holds or an error.")
