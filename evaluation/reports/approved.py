@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from evaluation.common import jsontext
 from evaluation.common.files import read_lines, replace_files
+from evaluation.common.specs import camel
 from evaluation.comparison.results import baseline_fault
 from evaluation.reports.answers import (
     answers_if_any,
@@ -23,14 +24,15 @@ from evaluation.reports.answers import (
 from evaluation.reports.format import load_report
 from evaluation.reports.recorded import RecordedRuns
 from evaluation.reports.report import Report, ReportError, git
+from providers import CallUsage
 
 OURS, THEIRS = "ours", "theirs"
 _BASE = "base"
 _STAGES = {_BASE: 1, OURS: 2, THEIRS: 3}
 
 # These keys differ from one call to the next for the same answer, and decide nothing.
-_OF_THE_CALL = ("latencyMs", "inputTokens", "outputTokens", "cachedInputTokens")
-_OF_THE_JUDGE = ("judgeInputTokens", "judgeOutputTokens", "judgeCachedInputTokens")
+_OF_THE_CALL = tuple(map(camel, CallUsage.__struct_fields__))
+_OF_THE_JUDGE = tuple(camel(f"judge_{name}") for name in CallUsage.__struct_fields__)
 _JUDGES_WORDS = ("judgeReason", "reason", "detail", "actual")
 
 

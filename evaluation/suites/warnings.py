@@ -89,6 +89,11 @@ def _of_prompt(experiment: Experiment) -> Iterator[str]:
     prompt = experiment.prompt
     if prompt.tools and prompt.output_schema and experiment.provider == "OLLAMA":
         yield "Ollama cannot call a tool under a schema, so outputSchema is checked and not sent."
+    if prompt.tools and prompt.output_schema and experiment.provider == "OPENAI_COMPATIBLE":
+        yield (
+            "Some servers call no tool under a schema, so outputSchema is checked and is sent "
+            "only to api.openai.com. If yours takes both, put response_format in extraBody."
+        )
     found = _PLACEHOLDER.search(f"{prompt.text}\n{prompt.system or ''}")
     if found and prompt.mode is not PromptMode.TEMPLATE:
         yield (

@@ -52,7 +52,7 @@ from registry.models import (
     RunStatus,
     Snapshot,
 )
-from registry.queries.batch_figures import measure_usage, model_versions
+from registry.queries.batch_figures import measure_usage, model_versions, reply_models
 from registry.queries.case_lists import ListedCase, iter_listed_cases, listed_case
 from registry.queries.paging import pages
 from registry.queries.reasked import broken_since_parent
@@ -267,6 +267,7 @@ def _results_of(batch: EvaluationBatch, rows: QuerySet[Any, Any], rescored: Resc
         usage=batch.known_usage,
         model_versions=model_versions(batch),
         judge_versions=sorted(judge_versions),
+        reply_models=reply_models(batch),
         thresholds=[*map(Threshold.of, batch.thresholds or ())],
         stopping_rule=rule,
         first_usage=measure_usage(batch, first_only=True) if rule and not batch.is_open else None,

@@ -1,6 +1,6 @@
 """Has a release store settings that hold secrets, and saves its SQLite database.
 
-python -m tests.releases.record_secrets RELEASE/.venv/bin/evalreg tests/releases/NAME
+python -m tests.releases.record_secrets RELEASE/.venv/bin/evalreg tests/releases/secrets-NAME.sql.gz
 """
 
 import json
@@ -16,7 +16,7 @@ from tests.releases.record_registry import APOLOGY, Api, save
 from tests.releases.test_secrets import CONFIG, JUDGE, SECRET
 
 
-def record(release, deployment, model):
+def record(path, deployment, model):
     model.models, model.answer = script.MODELS, script.usual
     server = deployment.serve()
     flow = Api(url=server.url).flow()
@@ -41,7 +41,7 @@ def record(release, deployment, model):
     server.wait()
     forget = "from registry.models import Worker; Worker.objects.all().delete()"
     assert deployment.run("manage", "shell", "-c", forget).returncode == 0
-    save(release / "secrets.sql.gz", dump(deployment))
+    save(path, dump(deployment))
 
 
 if __name__ == "__main__":

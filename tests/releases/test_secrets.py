@@ -18,9 +18,7 @@ JUDGE = {"modelName": "judge", "runConfig": CONFIG}
 @pytest.mark.files_only
 def test_the_database_loses_its_secrets_and_keeps_its_digests(deployment, model):
     model.models, model.answer = script.MODELS, script.usual
-    sql = gzip.decompress(
-        Path(__file__).with_name("9413a54").joinpath("secrets.sql.gz").read_bytes()
-    )
+    sql = gzip.decompress(Path(__file__).with_name("secrets-9413a54.sql.gz").read_bytes())
     for table in (b"evaluationbatch", b"evaluationrun", b"snapshot"):
         rows = [row for row in sql.splitlines() if b'INTO "registry_%s"' % table in row]
         assert SECRET.encode() in b"".join(rows)

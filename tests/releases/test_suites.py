@@ -84,12 +84,30 @@ def changes_from_baseline(suite, *, but=frozenset()):
 
 
 def comparison_changes(old, new):
+    """The releases sent a schema beside tools, and so did not warn that it is left out."""
+    if "warnings" in new:
+        new = new | {
+            "warnings": [
+                w for w in new["warnings"] if "under a schema" not in w or w in old["warnings"]
+            ]
+        }
     return list(differences(without(OF_THE_TOOL | OF_ONE_RUN, old), new))
 
 
 def assert_asked(model, requests):
     """Compares text, since the order of keys and `1.0` against `1` matter."""
-    assert json.dumps(script.requests_to(model)) == json.dumps(requests)
+    assert json.dumps(script.requests_to(model)) == json.dumps(list(map(mended, requests)))
+
+
+def mended(request):
+    """A release's request, with the two changes that servers need when there are tools."""
+    body = {}
+    for key, value in request["body"].items():
+        if key != "response_format" or "tools" not in request["body"]:
+            body[key] = value
+        if key == "store" and "tools" in request["body"]:
+            body["include"] = ["reasoning.encrypted_content"]
+    return request | {"body": body}
 
 
 @pytest.mark.parametrize("release", FROZEN)

@@ -25,3 +25,10 @@ def test_it_is_refused_for_that_provider_alone(project, provider, changes, words
 
     project.edit(provider="OLLAMA")
     project.run("--dry-run")
+
+
+def test_a_schema_that_is_not_sent_beside_tools_is_warned_of(project):
+    project.edit(provider="OPENAI_COMPATIBLE", endpoint="gateway")
+    project.edit(tools=[{"name": "find"}], outputSchema=MAP)
+
+    assert "response_format in extraBody" in " ".join(project.run("--dry-run").stderr.split())

@@ -3,7 +3,7 @@ from django.db import migrations, models
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("registry", "0015_stored_secrets"),
+        ("registry", "0016_system_from"),
     ]
 
     operations = [
