@@ -114,19 +114,30 @@ class Attempt(NamedTuple, Generic[Job]):
 
 
 class Calls(Generic[Job]):
-    """The threads only build requests and send them. They never keep a stopping process alive."""
+    """Each thread builds a request and sends it. None keeps a stopping process alive.
+
+    Waking the engine's thread for every answer costs as much as a call to a fast server. So while
+    that thread waits here, an attempt is first offered to `relay`, on the thread that made it.
+    `relay` either does the engine's work for that attempt, or returns False.
+    """
 
     def __init__(
         self,
         client: Caller,
         build: Callable[[Job], Request],
         ask: Callable[[Job, Caller, Request, threading.Event], Answered],
+        relay: Callable[[Attempt[Job]], bool] = lambda _: False,
     ) -> None:
         self.client = client
         self.in_flight = 0
         self.halt = threading.Event()
         """Once set, calls that are waiting for another attempt give up."""
-        self._build, self._ask = build, ask
+        self._build, self._ask, self._relay = build, ask, relay
+        self._turn = threading.Lock()
+        """Whoever does the engine's work holds this. Its own thread lets go only while it waits."""
+        self._turn.acquire()
+        self._relayed = 0
+        self._relay_error: Exception | None = None
         self._waiting: queue.SimpleQueue[Job | None] = queue.SimpleQueue()
         self._done: queue.SimpleQueue[Attempt[Job]] = queue.SimpleQueue()
         self._ended: list[Attempt[Job]] = []
@@ -163,10 +174,17 @@ class Calls(Generic[Job]):
 
     def wait(self, timeout: float) -> bool:
         """Whether an attempt is there to collect, or ends in time."""
+        relayed = self._relayed
         if not self._ended:
-            with suppress(queue.Empty):
-                self._ended.append(self._done.get(timeout=timeout))
-        return bool(self._ended)
+            self._turn.release()
+            try:
+                with suppress(queue.Empty):
+                    self._ended.append(self._done.get(timeout=timeout))
+            finally:
+                self._turn.acquire()
+        if self._relay_error:
+            raise self._relay_error
+        return bool(self._ended) or self._relayed > relayed
 
     def collect(self, *, timeout: float) -> list[Attempt[Job]]:
         """Waits for one attempt to end, and returns all that have."""
@@ -180,7 +198,25 @@ class Calls(Generic[Job]):
     def _serve(self) -> None:
         while (job := self._waiting.get()) is not None:
             self._jobs[threading.get_ident()] = job
-            self._done.put(self._attempt(job))
+            if not self._was_relayed(attempt := self._attempt(job)):
+                self._done.put(attempt)
+
+    def _was_relayed(self, attempt: Attempt[Job]) -> bool:
+        if not self._turn.acquire(blocking=False):
+            return False
+        self.in_flight -= 1
+        try:
+            is_next = not self._ended and self._done.empty()
+            taken = is_next and not self.halt.is_set() and self._relay(attempt)
+        except Exception as error:
+            self._relay_error, taken = error, False
+            self.halt.set()
+        if taken:
+            self._relayed += 1
+        else:
+            self.in_flight += 1
+        self._turn.release()
+        return taken
 
     def _attempt(self, job: Job) -> Attempt[Job]:
         request = None

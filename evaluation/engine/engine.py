@@ -94,6 +94,8 @@ class EngineOptions:
     """Without it, a PYTHON experiment and a `python` check can only give errors."""
     on_failing: Callable[[FailingCalls | None], None] = lambda _: None
     """The engine calls this several times a second, with the calls that await another try."""
+    any_thread: bool = False
+    """Whether the recorder may be called on any thread, one at a time. A database may not be."""
 
 
 @dataclass
@@ -104,6 +106,8 @@ class _Stage(Generic[Job]):
     schedule: Schedule[Job]
     record: Callable[[list[Attempt[Job]]], None]
     calls: Calls[Job] | None = None
+    left: float = math.inf
+    """How many more calls may start in this turn."""
 
     def connected(self) -> Calls[Job]:
         self.calls = self.calls or self.connect()
@@ -145,6 +149,7 @@ class Engine:
                 self._connect(experiment.model_settings),
                 self._request,
                 lambda run, *call: answer_case(experiment, run.case, *call),
+                self._relay,
             ),
             self._schedule(lambda: next(self._unanswered, None)),
             self._record_answers,
@@ -203,29 +208,45 @@ class Engine:
         return self._model.schedule.has_more
 
     def _call(self, stage: _Stage[Job], *, at_most: float = math.inf) -> None:
-        schedule = stage.schedule
-        if self._halted(stage) or not schedule.has_more:
+        if self._halted(stage) or not stage.schedule.has_more:
             return
-        calls = stage.connected()
+        calls, stage.left = stage.connected(), at_most
         self._record_model_version()
-        while not self._is_over():
-            if halted := self._halted(stage):
-                calls.halt.set()
-            while at_most and not halted and calls.in_flight < self._experiment.concurrency:
-                if (job := schedule.next()) is None:
-                    break
-                calls.start(job)
-                at_most -= 1
-            if not calls.in_flight and (not at_most or halted or not schedule.has_more):
-                return
+        while not self._is_over() and self._start_calls(stage):
             if self._unscored and (self._scoring_is_due() or not calls.wait(LULL_SECONDS)):
                 self._score()
-            attempts = calls.collect(timeout=TICK_SECONDS)
-            if final := [attempt for attempt in attempts if schedule.is_final(attempt)]:
-                if calls.version:
-                    calls.check_version(now=not (calls.in_flight or schedule.has_more))
-                stage.record(final)
-            self._options.on_failing(schedule.failing(calls.retrying))
+            self._take(stage, calls.collect(timeout=TICK_SECONDS))
+
+    def _start_calls(self, stage: _Stage[Job]) -> bool:
+        """Returns False when the stage's turn is over."""
+        calls, schedule = stage.connected(), stage.schedule
+        if halted := self._halted(stage):
+            calls.halt.set()
+        while stage.left and not halted and calls.in_flight < self._experiment.concurrency:
+            if (job := schedule.next()) is None:
+                break
+            calls.start(job)
+            stage.left -= 1
+        return bool(calls.in_flight or (stage.left and not halted and schedule.has_more))
+
+    def _take(self, stage: _Stage[Job], attempts: list[Attempt[Job]]) -> None:
+        calls, schedule = stage.connected(), stage.schedule
+        if final := [attempt for attempt in attempts if schedule.is_final(attempt)]:
+            if calls.version:
+                calls.check_version(now=not (calls.in_flight or schedule.has_more))
+            stage.record(final)
+        self._options.on_failing(schedule.failing(calls.retrying))
+
+    def _relay(self, attempt: Attempt[Run]) -> bool:
+        """Records an answer and starts the next call, if that is all that there is to do."""
+        model = self._model
+        if not self._options.any_thread or attempt.failure or self._scoring_is_due():
+            return False
+        if not (model.left and model.schedule.has_more):
+            return False
+        self._take(model, [attempt])
+        self._start_calls(model)
+        return True
 
     def _halted(self, stage: _Stage[Any]) -> bool:
         self.cancelled = self._recorder.is_cancelled() or self.cancelled

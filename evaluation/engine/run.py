@@ -87,7 +87,7 @@ class Scored(NamedTuple):
 
 
 class Recorder(Protocol):
-    """Called from the engine's own thread only. An exception ends the engine's work."""
+    """It is called by one thread at a time. An exception ends the engine's work."""
 
     def record_model_version(self, version: str) -> None: ...
 

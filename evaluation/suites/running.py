@@ -45,7 +45,7 @@ class SuiteRun:
         self._engine = Engine(
             plan.experiment,
             Recorders([self._recorder, *listeners]),
-            options,
+            replace(options, any_thread=True),
             answered=kept_runs(plan, kept),
             unanswered=() if plan.experiment.is_manual else self._unanswered(),
             next_round=self._next_round if plan.baseline else None,
