@@ -8,10 +8,11 @@ from enum import StrEnum
 
 from evaluation.common.phrases import listing
 from evaluation.comparison.checks import Violation, WorseCheck, worse_checks
-from evaluation.comparison.results import ERROR, CaseResult, shared_score
+from evaluation.comparison.results import ERROR, REPORT_CALLS, CaseResult, shared_score
 
 _CHECKS_NAMED = 10
 _UNFINISHED = "Candidate has no result yet."
+CALLS_LOST = "Its reply reported tool calls in the baseline, and has no form that tells them."
 
 
 class Outcome(StrEnum):
@@ -44,6 +45,10 @@ class CaseComparison:
     def answered_worse(self) -> bool:
         """Whether the model's answers got worse in any way, as opposed to a run having errored."""
         return self.regressed or bool(self.worse_checks) or self.new_critical_failure
+
+    @property
+    def lost_calls(self) -> bool:
+        return bool(self.reasons) and self.reasons[0].startswith(CALLS_LOST)
 
     @property
     def standing(self) -> Outcome:
@@ -94,6 +99,8 @@ def compare_case(
             reasons.append("The runs were judged by different versions of the judge.")
         if reasons in ([], [_UNFINISHED]):  # The runs that are missing cannot undo a violation.
             violations = candidate.violations_beyond(baseline)
+        if not reasons and candidate.stopped_reporting_calls(baseline):
+            reasons.append(f"{CALLS_LOST} {REPORT_CALLS}")
         if reasons:
             outcome = Outcome.NOT_COMPARABLE
         else:

@@ -38,7 +38,7 @@ from evaluation.comparison.metrics import (
     threshold_reasons,
     threshold_verdict,
 )
-from evaluation.comparison.results import NOTHING_CHECKED, CaseResult, Pair, Results
+from evaluation.comparison.results import NOTHING_CHECKED, REPORT_CALLS, CaseResult, Pair, Results
 from evaluation.comparison.sequential.course import Course, pairing_faults
 from evaluation.comparison.sequential.decision import decide_sequential
 from evaluation.comparison.statistics import Statistics, measure
@@ -123,6 +123,10 @@ def compare_results(
 
     outcome = Outcome.NOT_COMPARABLE if obstacles else _worst(gated)
     gaps = _gaps("baseline", baseline) + _gaps("candidate", candidate)
+    lost = [case.name for case in gated if case.lost_calls]
+    gaps += listing("whose reply reported tool calls in the baseline, and does not today", lost)
+    if lost or candidate.hides_calls:
+        gaps.append(REPORT_CALLS)
     blockers = [*obstacles, *gaps] or listing(
         "not comparable", [case.name for case in gated if case.outcome is Outcome.NOT_COMPARABLE]
     )
@@ -138,6 +142,8 @@ def compare_results(
     elif rule:
         course = Course(baseline, candidate)
         decision, statistics = decide_sequential(course, statistics, blockers)
+        if decision.failing and set(decision.failing) <= set(lost):
+            decision = Decision(Verdict.NO_VERDICT, blockers)
     else:
         decision = _decide(gate, gated, statistics, blockers)
     if violated := [case.name for case in gated if case.violations]:

@@ -26,6 +26,10 @@ from evaluation.experiments.usage import Usage
 from evaluation.scoring.result import ERROR, FAILED, PASSED, PENDING, Result, round_score
 
 NOTHING_CHECKED = "No case has a check, so no answer can be worse. Add checks, and run again."
+REPORT_CALLS = (
+    'Give every reply its calls, as in "toolCalls": [{"name": "find", "arguments": {"id": 7}}], '
+    'and "toolCalls": [] when none was made. The model\'s own reply or its messages will do too.'
+)
 
 _FINISHED_RUN = (PASSED, FAILED, ERROR)
 _FINISHED_BATCH = ("COMPLETED", "COMPLETED_WITH_FAILURES")
@@ -48,6 +52,7 @@ class RunScore:
     """The run's metrics and labels, or None if no check ran."""
     violations: tuple[Violation, ...] = ()
     """A run that errored can have some too, when another of its checks was undecided."""
+    calls_reported: bool | None = None
 
     @classmethod
     def of(cls, result: Result, run_id: int | None = None) -> "RunScore":
@@ -55,7 +60,10 @@ class RunScore:
         marks = Marks.of(result.check_results)
         violations = () if result.passed else violations_in(result.check_results)
         critical = result.critical_failure
-        return cls(result.status, result.score, critical, run_id, checks, marks, violations)
+        reported = result.calls_reported
+        return cls(
+            result.status, result.score, critical, run_id, checks, marks, violations, reported
+        )
 
 
 NOT_RUN = RunScore(PENDING, None)
@@ -104,6 +112,10 @@ class CaseResult:
     groups: Groups = NO_GROUPS
     tally: Tally = NO_TALLY
     violations: tuple[Violation, ...] = ()
+    reported_calls: bool = False
+    """Whether a reply listed its tool calls, if only as an empty list. A model's does not count."""
+    hid_calls: bool = False
+    """Whether a reply left a check of calls with nothing to read."""
     later: tuple[RunScore, ...] = ()
     """The second run and those after it, under a stopping rule.
 
@@ -152,6 +164,8 @@ class CaseResult:
             run_id=worst_runs[0].run_id if worst_runs else None,
             checks=added_up([run.checks for run in answered if run.status != PASSED]),
             violations=merged(each for run in finished for each in run.violations),
+            reported_calls=any(run.calls_reported for run in finished),
+            hid_calls=any(run.calls_reported is False for run in finished),
             judged=judged,
             groups=groups,
             tally=Tally.of(groups, [(run.status == PASSED, run.marks) for run in answered])
@@ -174,13 +188,16 @@ class CaseResult:
 
     def with_run(self, repeat: int, run: RunScore) -> "CaseResult":
         """The same case with one more result, under a stopping rule. They come in any order."""
+        reported = self.reported_calls or run.calls_reported is True
+        hid = self.hid_calls or run.calls_reported is False
         if not repeat:
-            return replace(self.with_runs([run], 1), later=self.later)
+            first = self.with_runs([run], 1)
+            return replace(first, later=self.later, reported_calls=reported, hid_calls=hid)
         later = [*self.later, *[NOT_RUN] * (repeat - len(self.later))]
         later[repeat - 1] = shared_run(
             run.status, run.score, run.critical_failure, None, run.checks, None, run.violations
         )
-        return replace(self, later=tuple(later))
+        return replace(self, later=tuple(later), reported_calls=reported, hid_calls=hid)
 
     def run(self, repeat: int) -> RunScore:
         """One of its runs under a stopping rule, without its marks."""
@@ -200,6 +217,11 @@ class CaseResult:
             return ()
         shown = {(each.key, each.elsewhere) for each in baseline.all_violations}
         return tuple(v for v in found if shown.isdisjoint({(v.key, False), (v.key, v.elsewhere)}))
+
+    def stopped_reporting_calls(self, baseline: "CaseResult") -> bool:
+        """An application may leave out an empty list, so two sides that both vary are alike."""
+        both_vary = baseline.hid_calls and self.reported_calls
+        return self.hid_calls and baseline.reported_calls and not both_vary
 
     @property
     def all_violations(self) -> tuple[Violation, ...]:
@@ -306,6 +328,12 @@ class Results:
         return all(c.checks_digest in NO_CHECKS_DIGESTS and not c.score for c in self.cases)
 
     @property
+    def hides_calls(self) -> bool:
+        """Whether tool calls are checked and no reply reports any, not even an empty list."""
+        hidden = any(case.hid_calls for case in self.cases)
+        return hidden and not any(case.reported_calls for case in self.cases)
+
+    @property
     def entries(self) -> list[tuple[str, str, str]]:
         """Each case's name and digests: what `rubric_version` is computed from."""
         return [(case.name, case.input_digest, case.checks_digest) for case in self.cases]
@@ -320,6 +348,12 @@ def baseline_fault(results: Results) -> str | None:
 
 
 def run_fault(results: Results) -> str | None:
+    """Says, in words that follow "the run", that it cannot be judged as it stands."""
+    hidden = "checks tool calls, and no reply reports any" if results.hides_calls else None
+    return gap_in(results) or hidden
+
+
+def gap_in(results: Results) -> str | None:
     """Says, in words that follow "the run", that it lacks answers or mixes versions."""
     totals = results.totals
     if len(results.model_versions) > 1:  # first, since finishing the run would not mend it

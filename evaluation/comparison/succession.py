@@ -134,6 +134,8 @@ def _broke(old: CaseResult, new: CaseResult, asked: Sequence[RunScore], of_model
     fresh = new.with_runs(asked, len(asked))
     if fresh.violations_beyond(old) or (old.passed and fresh.status == FAILED and not fresh.passes):
         return True
+    if fresh.stopped_reporting_calls(old):  # A check of its calls could not fail any more.
+        return True
     # Nothing else gates an application's further answers, since its old code cannot be called.
     same_question = not of_model and old.input_digest == new.input_digest
     return same_question and bool(old.answers and new.answers) and standing(new) < standing(old)

@@ -192,6 +192,10 @@ def _case_line(case: CaseResult) -> dict[str, Any]:
     }
     if case.judged:
         line["judged"] = True
+    if case.reported_calls:
+        line["reportedCalls"] = True
+    if case.hid_calls:
+        line["hidCalls"] = True
     line |= _check_fields(case)
     if any(case.groups):
         line |= case.groups.as_fields() | case.tally.as_fields()
@@ -215,6 +219,8 @@ def _case_result(line: dict[str, Any]) -> CaseResult:
         critical_failures=int(line["criticalFailures"]),
         checks=checks or (None if failed else ALL_HELD),
         violations=violations,
+        reported_calls=bool(line.get("reportedCalls")),
+        hid_calls=bool(line.get("hidCalls")),
         judged=bool(line.get("judged")),
         groups=Groups.from_fields(line),
         tally=Tally.from_fields(line),
