@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from evaluation.comparison.results import REPORT_CALLS
 from evaluation.comparison.ruling import Action, NextStep
 from evaluation.gating.shell import GateOptions, RunOptions, command, set_flags
 from evaluation.rendering.findings import Step
@@ -129,6 +130,11 @@ def step_to_finish(report: Report, path: Path, suite_path: Path | None) -> Step:
     suite = (suite_path or "SUITE", *set_flags(overrides_of(report)))
     run, mixed = ("run", *suite), len(report.results.model_versions) > 1
     refreshed = report.origin.get("purpose") == "refresh"
+    if report.results.hides_calls:
+        outputs = ("--outputs", "FILE") if report.experiment.is_manual else ()
+        again = command(*run, *outputs, "--no-compare")
+        call = _CALLS[Action.RUN_AGAIN] if report.origin.get("target") else again
+        return Step(f"{REPORT_CALLS} Then run again:", call)
     if report.origin.get("target") and report.results.stopping_rule:
         return Step(_FIVE_RUNS, _TOP_UP_CALL)
     if report.origin.get("target"):

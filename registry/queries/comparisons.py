@@ -190,6 +190,7 @@ def gated_results(
     rows = gated(batch.runs.all(), up_to=up_to).values_list(
         *("run__evaluation_case_id", "run_id", "status", "score", "source", "critical_failure"),
         Case(When(wanted, then="check_results")),
+        "calls_reported",
     )
     results = _results_of(batch, rows, rescored or {})
     if not batch.is_complete:
@@ -219,6 +220,7 @@ def _latest_rows(runs: QuerySet[EvaluationRun], experiment: ExperimentRow) -> Qu
         *("evaluation_case_id", "pk", "status", "result__score", "result__source"),
         Case(When(checked, then="checks_result__critical_failure")),
         Case(When(wanted, then="checks_result__check_results")),
+        Case(When(checked, then="checks_result__calls_reported")),
     )
 
 
@@ -226,7 +228,7 @@ def _run_scores(
     rows: QuerySet[Any, Any], judge_versions: set[str], rescored: Rescored
 ) -> Iterator[tuple[int, RunScore]]:
     """Yields each run's score with the id of its case, and adds to `judge_versions`."""
-    for case_id, run_id, status, score, source, critical, stored in rows.iterator():
+    for case_id, run_id, status, score, source, critical, stored, reported in rows.iterator():
         checks = [CheckResult.of(fields) for fields in stored or ()]
         judge_versions.update(c.judge_model_version for c in checks if c.judge_model_version)
         if run_id in rescored and source == ResultSource.CHECKS:
@@ -242,7 +244,10 @@ def _run_scores(
         if status == RunStatus.PASSED:  # A reviewer overruled the checks.
             violations = ()
         status = sys.intern(status)
-        yield case_id, RunScore(status, score, critical, run_id, counts, marks, violations)
+        yield (
+            case_id,
+            RunScore(status, score, critical, run_id, counts, marks, violations, reported),
+        )
 
 
 def _results_of(batch: EvaluationBatch, rows: QuerySet[Any, Any], rescored: Rescored) -> Results:

@@ -7,7 +7,13 @@ from django.db.models import Max
 from django.utils import timezone
 
 from evaluation.comparison.gate import gate_faults
-from evaluation.comparison.results import NOTHING_CHECKED, Results, baseline_fault, totals_fields
+from evaluation.comparison.results import (
+    NOTHING_CHECKED,
+    REPORT_CALLS,
+    Results,
+    baseline_fault,
+    totals_fields,
+)
 from evaluation.comparison.succession import name_worse
 from evaluation.reports.report import NAME, NAME_RULE
 from registry.errors import InvalidState
@@ -80,6 +86,8 @@ def retire_baseline(*, baseline: Baseline, author: User | None) -> Baseline:
 def _advice(batch: EvaluationBatch, results: Results) -> str:
     if batch.partial_of:
         return "Run every case."
+    if results.hides_calls:
+        return REPORT_CALLS
     if batch.stopping_rule:
         return "Top it up first."
     if len(results.model_versions) > 1:

@@ -114,3 +114,23 @@ def test_outputs_can_be_calls(api):
     outputs = [{"caseName": "a", "toolCalls": [{"name": "find"}]}]
     assert flow.post(f"/evaluation-batches/{batch['id']}/outputs", outputs)["passedRuns"] == 1
     assert json.loads(flow.runs(batch)[0]["rawOutput"])["toolCalls"][0]["name"] == "find"
+
+
+def test_calls_that_are_not_reported_give_no_verdict(api, model, root):  # noqa: F811
+    flow = api.flow()
+    never = {"type": "toolCalls", "value": ["pay"], "negate": True}
+    flow.case("a", expectedOutput=None, checks=[never])
+
+    def batch(reply):
+        model.answer = json.dumps(reply)
+        body = {"provider": "HTTP", "endpoint": "app"}
+        return flow.finish(flow.create("/evaluation-batches", body))["id"]
+
+    old = batch({"role": "assistant", "content": "Hello"})
+    paid = {"output": [{"type": "function_call", "name": "pay", "arguments": "{}"}]}
+    for reply, verdict in ((paid, "REGRESSED"), ({"did": ["pay"]}, "NO_VERDICT")):
+        pair = {"baselineBatchId": old, "candidateBatchId": batch(reply)}
+        query = "&".join(f"{key}={value}" for key, value in pair.items())
+        assert flow.get(f"/evaluation-batches/compare?{query}")["verdict"] == verdict
+    page = root.get(url("compare", **pair), SERVER_NAME="localhost")
+    assert "Give every reply its calls" in text_of(page)
