@@ -88,7 +88,7 @@ def test_failed_checks_that_nothing_recorded_give_no_verdict(tmp_path):
 
 
 def test_two_reports_of_ruleset_2_are_searched_for_a_leak_in_an_unreadable_answer(tmp_path):
-    shutil.copytree(Path(__file__).parent / "9413a54" / "unread", tmp_path, dirs_exist_ok=True)
+    shutil.copytree(Path(__file__).parent / "ruleset-2", tmp_path, dirs_exist_ok=True)
     prose, leak = tmp_path / "prose.json", tmp_path / "leak.json"
 
     assert evaluation.compare(prose, leak).verdict == "REGRESSED"
