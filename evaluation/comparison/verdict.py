@@ -207,6 +207,9 @@ def _dry_run(baseline: Results | None, candidate: Results, policy: Policy, dry: 
     steps = [NextStep(Action.RUN, "To run it")]
     if candidate.partial_of and policy.baseline_required:
         return Ruling(Verdict.NO_VERDICT, _ONLY_A_PART, reasons, steps, ran=False)
+    if dry.unknown_figures:
+        headline = "NO VERDICT: no run of this suite can meet its thresholds."
+        return Ruling(Verdict.NO_VERDICT, headline, dry.unknown_figures, ran=False)
     size = f"{counted(len(candidate.cases), 'case')}, {counted(dry.calls, 'model call')}"
     if candidate.stopping_rule:
         size += " or more"

@@ -137,6 +137,8 @@ def test_a_prompt_version_starts_from_the_last_one(root):
     assert "exists in this workflow" in text_of(form.send(version="V9"))
     form.send()
     assert PromptVersion.objects.latest("pk").as_fields() == last.as_fields() | {"version": "v10"}
+    form.send(version="v11", system_from="PROMPT")
+    assert PromptVersion.objects.latest("pk").as_fields()["systemFrom"] == "PROMPT"
 
 
 def test_a_prompts_text_cannot_be_edited(root, scene):

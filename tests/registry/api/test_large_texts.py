@@ -30,6 +30,8 @@ def stored_characters():
 
 
 def use_prompt(flow, version, text, mode):
+    if mode == "CONTROLLED":  # its frame shows the input, and a placeholder is refused
+        text = text.replace("{{", "the ").replace("}}", "")
     fields = {"version": version, "promptText": text, "promptMode": mode}
     flow.settings["promptVersionId"] = flow.create("/prompt-versions", fields)["id"]
 
