@@ -1,4 +1,4 @@
-"""Takes runs to their results: the model's calls, and in turns with those, the judge's."""
+"""Gets a result for each run, by calling the model and the judge in turns and scoring."""
 
 import math
 import threading

@@ -37,7 +37,7 @@ from evaluation.suites.warnings import baseline_warnings, suite_warnings
 
 @dataclass(frozen=True)
 class SuiteGate:
-    """Tells `decide` what is known of a suite's run, and spells the steps that it returns."""
+    """Asks `decide` for the verdict on a suite's run, and writes its next steps as commands."""
 
     suite: Suite
     options: RunOptions

@@ -114,6 +114,8 @@ def changes(old: Report, new: Report) -> list[str]:
     )
     if new.results.stopping_rule:
         now["repeats"] = was["repeats"]
+    if new.results.partial_of:  # A filter drops the thresholds, which is no edit of the suite.
+        now["thresholds"] = was["thresholds"]
     for key in was | now:
         if key == "detectedModelVersion" and not (was.get(key) and now.get(key)):
             continue  # an unknown version is not a changed one

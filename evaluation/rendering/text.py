@@ -77,6 +77,8 @@ def totals_rows(baseline: Report | None, candidate: Report) -> list[tuple[str, s
     usages = [report.results.usage.rows() for report in (baseline, candidate) if report]
 
     def figure(label: str) -> str:
+        if label not in usages[0]:  # The baseline has no such figure to compare with.
+            return usages[-1].get(label, "unknown")
         return " -> ".join(usage.get(label, "unknown") for usage in usages)
 
     spending = {

@@ -78,7 +78,7 @@ def load_report(path: str | os.PathLike[str]) -> Report:
     except (CaseFileError, jsontext.JsonError) as error:
         raise ReportError(
             f"{path} is not a report: {error} If a merge left a conflict in a baseline, "
-            "`evalreg refresh SUITE` draws on both sides."
+            "run `evalreg refresh SUITE`."
         ) from None
     version = content.get("formatVersion") if isinstance(content, dict) else None
     if not isinstance(version, int | float):

@@ -59,7 +59,11 @@ def compare(
 def comparable(
     baseline: Report, candidate: Report, suite: Suite | None = None
 ) -> tuple[Report, Report]:
-    """Completes both reports from their answers. No model is called, and no file changes."""
+    """Returns both reports in a form that can be compared.
+
+    A report of an older ruleset is scored again from its answers, and the baseline is narrowed to
+    the cases of a partial candidate. No model is called, and no file changes.
+    """
     baseline = replace(baseline, results=narrowed(baseline.results, candidate.results))
     if candidate.origin.get("baseline") not in (None, baseline.checksum):
         candidate = replace(candidate, results=beside_another_baseline(candidate.results))

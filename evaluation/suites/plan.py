@@ -77,7 +77,7 @@ def ask_version(model: ModelSettings, environment: Environment) -> str | None:
 
 
 def plan_suite(suite: Suite, *, tool_version: str) -> Plan:
-    """Raises CaseFileError, before any call is paid for, for all that a registry would refuse."""
+    """Makes a suite's plan, or raises CaseFileError for anything that a registry would refuse."""
     experiment = suite.experiment
     judged = [case.name for case in suite.pending.cases if case.judged]
     try:
@@ -99,7 +99,7 @@ def plan_suite(suite: Suite, *, tool_version: str) -> Plan:
 
 
 def plan_new_run(suite: Suite, *, tool_version: str) -> Plan:
-    """Plans a run of today's prompt, which must also test what its author wrote."""
+    """Plans a run of today's prompt, which must also pass the checks of `require_sound`."""
     try:
         require_sound(suite.experiment, suite.cases(), field="cases")
     except InvalidInput as error:

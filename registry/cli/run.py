@@ -171,7 +171,7 @@ def _unclaimed(path: Path) -> Findings:
 
 
 def _each(make: Callable[[Given], Made], items: Iterable[Given]) -> list[Made]:
-    """Refuses with every file's fault, so that one round mends them all."""
+    """Calls `make` on each item, and reports all the faults together if any of them fails."""
     made, faults = [], []
     for item in items:
         try:

@@ -31,7 +31,7 @@ PLAIN_LINES = 10
 
 
 def check_suite(plan: Plan, environment: Environment) -> None:
-    """Refuses what `run_suite` would, and stores nothing."""
+    """Refuses a prompt whose version is stored with other text, as `run_suite` would."""
     with closing(_open(environment)) as registry:
         check_version(registry, plan)
 
@@ -119,7 +119,9 @@ class _Progress(NullRecorder):
         self._asked_again = 0
         self._total, self._done, self._passed = total, 0, 0
         self._terminal = sys.stderr.isatty()
-        size = f"{total:,} runs{', and more while in doubt' if plan.baseline else ''}"
+        size = "1 run" if total == 1 else f"{total:,} runs"
+        if plan.baseline:
+            size += ", and more while in doubt"
         click.echo(f"Running {name}: {size}{f', {kept:,} kept' if kept else ''}.", err=True)
         if not self._terminal:
             click.echo(f"Writing {report_path}", err=True)  # what to resume if the job is killed
@@ -148,7 +150,7 @@ class _Progress(NullRecorder):
             )
 
     def _note_later(self, runs: int) -> None:
-        """Nobody knows how many more a stopping rule will want, so they are only counted."""
+        """Counts the runs that a stopping rule adds. Their total is unknown, so they get no bar."""
         before, self._asked_again = self._asked_again, self._asked_again + runs
         if self._terminal and runs:
             self._bar.label = f"Asked again: {self._asked_again:,}"

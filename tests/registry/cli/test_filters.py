@@ -86,3 +86,12 @@ def test_set_overrides_keys_and_is_repeated_in_the_next_command(project):
     assert "evalreg run suite.yaml --set modelName=1.10 --set promptFile=other.txt" in done.stdout
     assert "Did you mean 'modelName'" in project.run("--set", "modelNam=x", exits=2).stderr
     assert "Must be a number" in project.run("--set", "temperature=hot", exits=2).stderr
+
+
+def test_a_partial_run_shows_no_change_that_only_its_filter_made(tagged):
+    tagged.edit(thresholds=[{"metric": "passRate", "min": 1}])
+    done = tagged.approved().run("--limit", "1")
+    assert ": 1 run." in done.stderr
+    assert "p50" in done.stdout
+    assert "unknown" not in done.stdout
+    assert "changed" not in done.stdout
