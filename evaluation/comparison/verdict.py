@@ -143,13 +143,18 @@ def _headline(comparison: Comparison) -> str:
     if comparison.verdict is Verdict.REGRESSED:
         return _missed(comparison.thresholds)
     if comparison.held_in_part:
-        return f"NO VERDICT: the run is partial. None of its {gated} got worse."
+        return f"NO VERDICT: the run is partial. {_none_worse(comparison).capitalize()}."
     if comparison.verdict is Verdict.NO_VERDICT:
         fault = run_fault(comparison.candidate)
         return f"NO VERDICT: the run {fault}." if fault else "NO VERDICT: the gate cannot tell."
     if comparison.gate is Gate.STRICT:
-        return f"HOLDS: none of {gated} got worse."
+        return f"HOLDS: {_none_worse(comparison)}."
     return f"HOLDS: nothing in {gated} got worse beyond chance."
+
+
+def _none_worse(comparison: Comparison) -> str:
+    cases = len(comparison.baseline.cases)
+    return "the one case did not get worse" if cases == 1 else f"none of {cases} cases got worse"
 
 
 def _missed(thresholds: Sequence[HeldThreshold]) -> str:
@@ -221,8 +226,8 @@ def _after_run(baseline: Results | None, candidate: Results, policy: Policy, ran
     if baseline:
         ruling = _compared(baseline, candidate, policy)
         if ruling.compared.held_in_part and not policy.baseline_required:
-            gated = counted(len(ruling.compared.baseline.cases), "case")
-            ruling = replace(ruling, verdict=None, headline=f"PARTIAL: none of {gated} got worse.")
+            headline = f"PARTIAL: {_none_worse(ruling.compared)}."
+            ruling = replace(ruling, verdict=None, headline=headline)
         ruling = replace(ruling, steps=_steps_after_run(ruling, ran))
     elif fault:
         ruling = Ruling(Verdict.NO_VERDICT, f"NO VERDICT: the run {fault}.", policy.stop_reasons)

@@ -59,7 +59,7 @@ RULINGS = [
     (GOOD, side(fail(), ERROR), RAN, 1, "REGRESSED", "FINISH"),
     (GOOD, GOOD, replace(RAN, gate="significant"), 3, "NO VERDICT", "BE_STRICT ENLARGE_BASELINE"),
     (GOOD, ADDED, replace(RAN, allow_new_cases=True), 0, "HOLDS", "APPROVE"),
-    (GOOD, PART, RAN, 0, "PARTIAL: none of 1 case", "RUN_EVERY_CASE"),
+    (GOOD, PART, RAN, 0, "PARTIAL: the one case did not", "RUN_EVERY_CASE"),
     (GOOD, PART, required(Ran()), 3, "NO VERDICT: the run is partial", "RUN_EVERY_CASE"),
     (GOOD, side(fail(), None, partial_of=2), RAN, 1, "REGRESSED", "BLAME RUN_AGAIN"),
     (WORSE, MISSING, RAN, 1, "MISSED: 1 of 1 threshold", "RUN_AGAIN"),

@@ -28,7 +28,8 @@ def test_each_filter_calls_only_its_cases(tagged):
     }.items():
         done = tagged.run(*options.split())
         assert asked(done) == names
-        assert done.stdout.startswith(f"PARTIAL: none of {len(names)} case")
+        cases = "the one case did not get" if len(names) == 1 else "none of 2 cases got"
+        assert done.stdout.startswith(f"PARTIAL: {cases} worse.")
 
 
 def test_failed_repeats_what_failed_until_nothing_does(tagged):
