@@ -45,7 +45,7 @@ class Python(CustomCheck):
         timeout_seconds: Annotated[float, about("How long one call may take.", gt=0, le=86_400)] = (
             60
         )
-        digest: Annotated[Any, about("evalreg sets this from the function's file.")] = None
+        digest: Annotated[Any, about("evalreg sets this from the function's code.")] = None
 
     @classmethod
     def seen_of(cls, spec: Spec, case: Mapping[str, Any]) -> dict[str, Any]:
