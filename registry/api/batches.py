@@ -8,7 +8,8 @@ from drf_spectacular.utils import extend_schema_field, extend_schema_view
 from rest_framework.fields import empty
 from rest_framework.response import Response
 
-from evaluation.comparison.gate import Verdict
+from evaluation.comparison.ruling import Policy, Refreshed
+from evaluation.comparison.verdict import decide
 from evaluation.experiments.settings import AUTO, Settings
 from evaluation.planner import REFRESH, RESCORE, RETRY, TOP_UP
 from evaluation.reports.format import dump_report
@@ -100,8 +101,10 @@ class EvaluationBatchSerializer(ExperimentSerializer):
         )
 
     def to_representation(self, instance: Any) -> dict[str, Any]:
-        instance.worse_cases = broken_since_parent(instance, gated_results)
-        instance.verdict = Verdict.REGRESSED.value if instance.worse_cases else None
+        instance.verdict, instance.worse_cases = None, broken_since_parent(instance, gated_results)
+        if instance.worse_cases:
+            asked_again = Policy(Refreshed(kept=0, asked=0, worse=instance.worse_cases))
+            instance.verdict = decide(None, gated_results(instance), asked_again).verdict
         rule = instance.rule
         limits = {"alpha": rule and rule.alpha, "maxCalls": rule and rule.max_calls}
         return super().to_representation(instance) | limits

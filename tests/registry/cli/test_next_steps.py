@@ -74,7 +74,7 @@ def test_a_doubt_of_the_significant_gate_shows_the_case_and_offers_no_approval(p
     doubt = project.run(exits=3)
 
     assert 'actual    status = "NO"' in doubt.stdout
-    assert "go back to the baseline's prompt" in doubt.stdout
+    assert "evalreg refresh suite.yaml --set repeats=5" in doubt.stdout
     assert follow(project, doubt, exits=1).calls == []
 
 
