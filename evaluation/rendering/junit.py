@@ -1,7 +1,9 @@
 """JUnit XML with one test for each case and threshold. It is green exactly at exit code 0."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from html import escape
 from typing import NamedTuple
 from xml.etree.ElementTree import Element, SubElement, tostring
 
@@ -11,11 +13,15 @@ from evaluation.comparison.gate import Verdict
 from evaluation.rendering.evidence import QUOTE_LENGTH, broken_checks
 from evaluation.rendering.findings import Findings
 from evaluation.rendering.text import case_block, render_text
+from evaluation.reports.recorded import RecordedRun
 
 _OF_THRESHOLD = {True: None, False: "failure", None: "error"}
 
 Mark = tuple[str | None, str]
 """The tag of a test that did not pass, or None, and its message."""
+
+_REGRESSED: Mark = ("failure", "")
+"""Its message is worked out when the test is written, so that they are never all held at once."""
 
 
 class _Tests(NamedTuple):
@@ -38,13 +44,18 @@ def render_junit(*suites: Findings) -> Iterator[str]:
             for child in element:  # ElementTree.indent leaves garbage in a cycle at each call
                 element.text, child.tail = "\n      ", "\n    "
             yield f"    {tostring(element, 'unicode')}\n"
-        yield "  </testsuite>\n"
+        yield "    <system-out>"
+        for line in re.finditer(r"(.*)\n", render_text(tests.findings)):
+            yield f"{escape(printable(line[1]), quote=False)}\n"
+        yield "</system-out>\n  </testsuite>\n"
     yield "</testsuites>\n"
 
 
 def _tests(findings: Findings) -> _Tests:
     regressed = {case.name for case in findings.ruling.regressed}
-    marks = [_mark(findings, case, case.name in regressed) for case in findings.cases]
+    marks = [
+        _REGRESSED if case.name in regressed else _mark(findings, case) for case in findings.cases
+    ]
     limits = [
         (_OF_THRESHOLD[each.met], f"It is {each.figure}.") for each in findings.ruling.thresholds
     ]
@@ -74,9 +85,11 @@ def _opening(name: str, suites: Sequence[_Tests]) -> str:
 def _elements(tests: _Tests) -> Iterator[Element]:
     findings = tests.findings
     suite, is_known = findings.candidate.name, findings.ruling.ran or findings.ruling.comparison
-    for case, (tag, message), time in zip(findings.cases, tests.cases, tests.seconds, strict=True):
+    for case, mark, time in zip(findings.cases, tests.cases, tests.seconds, strict=True):
+        run = findings.evidence(case)
+        tag, message = ("failure", _cause(findings, case, run)) if mark is _REGRESSED else mark
         test = Element("testcase", classname=suite, name=printable(case.name), time=f"{time:.3f}")
-        details = case_block(case, findings.evidence(case)) if is_known else None
+        details = case_block(case, run) if is_known else None
         if tag:
             SubElement(test, tag, message=printable(message)).text = details
         else:
@@ -88,9 +101,6 @@ def _elements(tests: _Tests) -> Iterator[Element]:
         if tag:
             SubElement(test, tag, message=message)
         yield test
-    output = Element("system-out")
-    output.text = "\n".join(map(printable, render_text(findings).split("\n")))
-    yield output
 
 
 def _seconds(findings: Findings, case: CaseComparison) -> float:
@@ -98,15 +108,18 @@ def _seconds(findings: Findings, case: CaseComparison) -> float:
     return sum(run.answer.latency_ms or 0 for run in findings.runs.of_case(case.name)) / 1000
 
 
-def _mark(findings: Findings, case: CaseComparison, regressed: bool) -> Mark:
+def _cause(findings: Findings, case: CaseComparison, run: RecordedRun | None) -> str:
+    """Says why a case regressed."""
+    if case.worse_checks and not case.regressed:
+        return f"A check holds less often: {broken_checks(case)[0]}"
+    reasons = " ".join(case.reasons)
+    cause = next(iter(run.result.failure_reasons), reasons) if run and run.result else reasons
+    return clip(cause, QUOTE_LENGTH) or findings.ruling.headline
+
+
+def _mark(findings: Findings, case: CaseComparison) -> Mark:
     """A case that failed in the baseline too is no failure here: the gate asks what got worse."""
     result, reasons = case.candidate, " ".join(case.reasons)
-    if regressed:
-        if case.worse_checks and not case.regressed:
-            return "failure", f"A check holds less often: {broken_checks(case)[0]}"
-        run = findings.evidence(case)
-        cause = next(iter(run.result.failure_reasons), reasons) if run and run.result else reasons
-        return "failure", clip(cause, QUOTE_LENGTH) or findings.ruling.headline
     if not findings.ruling.ran:
         return ("error" if findings.ruling.exit_code else "skipped"), findings.ruling.headline
     if result and (result.all_errors or result.passed is None):
