@@ -161,7 +161,7 @@ def differs_from_suite(report: Report, suite: Suite) -> bool:
 
 def load_outputs(path: Path, suite: Suite) -> RecordedRuns:
     """A case's answers fill its repeats in the file's order."""
-    names = {name_key(entry.case.name): entry.case.name for entry in suite.listed}
+    names = {name_key(name): name for name in suite.all_names or suite.listed.names}
     running = {case.name for case in suite.pending.cases}
     outputs, counts, problems = RecordedRuns(), Counter[str](), list[Problem]()
     with path.open("rb") as stream:

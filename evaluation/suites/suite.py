@@ -127,6 +127,8 @@ class Suite:
     max_calls: int | None = None
     partial_of: int | None = None
     """How many cases the whole suite has, when these are only some of them."""
+    all_names: Sequence[str] = ()
+    """The names of the whole suite's cases, when these are only some of them."""
     overrides: Sequence[str] = ()
     """The overrides that it was loaded with, as a report records them."""
 
@@ -175,7 +177,7 @@ class Suite:
         for entry in self.listed:
             if entry.case.name in names:
                 listed.append(entry)
-        return replace(self, listed=listed)
+        return replace(self, listed=listed, all_names=self.all_names or self.listed.names)
 
     @cached_property
     def pending(self) -> Results:

@@ -32,6 +32,14 @@ def test_each_filter_calls_only_its_cases(tagged):
         assert done.stdout.startswith(f"PARTIAL: {cases} worse.")
 
 
+def test_a_filter_passes_over_the_other_cases_in_an_outputs_file(tagged):
+    answers = tagged.baseline.with_suffix(".answers.jsonl")
+
+    done = tagged.run("--outputs", answers, "--limit", "1")
+
+    assert done.stdout.startswith("PARTIAL: the one case did not get worse.")
+
+
 def test_failed_repeats_what_failed_until_nothing_does(tagged):
     tagged.edit(promptText="Be careless.")
     tagged.run(exits=1)
