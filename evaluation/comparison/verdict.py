@@ -23,7 +23,14 @@ from evaluation.comparison.metrics import (
     threshold_reasons,
     threshold_verdict,
 )
-from evaluation.comparison.results import NOTHING_CHECKED, Results, baseline_fault, run_fault
+from evaluation.comparison.results import (
+    NOTHING_CHECKED,
+    REPORT_CALLS,
+    Results,
+    baseline_fault,
+    gap_in,
+    run_fault,
+)
 from evaluation.comparison.ruling import (
     Action,
     DryRun,
@@ -230,14 +237,15 @@ def _after_run(baseline: Results | None, candidate: Results, policy: Policy, ran
             ruling = replace(ruling, verdict=None, headline=headline)
         ruling = replace(ruling, steps=_steps_after_run(ruling, ran))
     elif fault:
-        ruling = Ruling(Verdict.NO_VERDICT, f"NO VERDICT: the run {fault}.", policy.stop_reasons)
+        reasons = [*policy.stop_reasons, *_about_calls(candidate)]
+        ruling = Ruling(Verdict.NO_VERDICT, f"NO VERDICT: the run {fault}.", reasons)
         ruling = replace(ruling, thresholds=held_to_thresholds(candidate))
     else:
         ruling = _with_thresholds(_not_compared(candidate, policy), candidate)
     if not baseline:
         ruling = replace(ruling, reasons=[*name_found_worse(candidate), *ruling.reasons])
     if fault:
-        ruling = replace(ruling, steps=[_FINISH])
+        ruling = replace(ruling, steps=[_FINISH if gap_in(candidate) else _FIX])
     return _with_kept_answers(ruling, ran.kept, policy) if ran.kept else ruling
 
 
@@ -308,8 +316,8 @@ def _after_refresh(candidate: Results, policy: Policy, refreshed: Refreshed) -> 
         )
     if fault:
         headline = f"NO VERDICT: the refreshed report {fault}."
-        resume = NextStep(Action.REFRESH, _FIX_THEN, {"resume": True})
-        return Ruling(Verdict.NO_VERDICT, headline, reasons, [resume])
+        again = NextStep(Action.REFRESH, _FIX_THEN, {"resume": True} if gap_in(candidate) else {})
+        return Ruling(Verdict.NO_VERDICT, headline, [*_about_calls(candidate), *reasons], [again])
     counts = f"{counted(refreshed.kept, 'answer')} kept, {refreshed.asked:,} asked for"
     headline = f"REFRESHED: {counted(len(candidate.cases), 'case')}; {counts}."
     return Ruling(None, headline, reasons, [NextStep(Action.APPROVE, _MAKE_BASELINE)])
@@ -321,10 +329,21 @@ def _after_rescoring(candidate: Results, rescored: Rescored) -> Ruling:
         again = NextStep(Action.RESCORE, _FIX_THEN)
         return Ruling(Verdict.NO_VERDICT, headline, rescored.notes, [again])
     headline = f"RESCORED: {counted(rescored.answers, 'answer')}, without calling the model."
+    if candidate.hides_calls:
+        headline = f"NO VERDICT: the rescored report {run_fault(candidate)}."
+        return Ruling(Verdict.NO_VERDICT, headline, [REPORT_CALLS, *rescored.notes])
     if fault := baseline_fault(candidate):
         reasons = [*rescored.notes, f"It {fault}, as the old report did."]
         return Ruling(None, headline, reasons, [_FINISH])
     return Ruling(None, headline, rescored.notes, [NextStep(Action.APPROVE, _MAKE_BASELINE)])
+
+
+def _about_calls(candidate: Results) -> list[str]:
+    return [REPORT_CALLS] if candidate.hides_calls else []
+
+
+def _lacks_calls(comparison: Comparison) -> bool:
+    return comparison.candidate.hides_calls or any(case.lost_calls for case in comparison.cases)
 
 
 def _steps_for_differences(differences: Differences, policy: Policy) -> list[NextStep]:
@@ -338,8 +357,10 @@ def _steps_for_differences(differences: Differences, policy: Policy) -> list[Nex
 def _steps_for_stored(comparison: Comparison, policy: Policy) -> list[NextStep]:
     candidate = comparison.candidate
     differences = version_differences(comparison.baseline, candidate)
-    if run_fault(candidate):
+    if gap_in(candidate):
         return [_FINISH]
+    if _lacks_calls(comparison):
+        return []
     if differences.ruleset_differs and is_older(candidate.ruleset_version):
         purpose = "To score the candidate's stored answers under today's checks"
         return [NextStep(Action.RESCORE, purpose)]
@@ -359,8 +380,8 @@ def _steps_after_run(ruling: Ruling, ran: Ran) -> list[NextStep]:
         return [_REFRESH]
     if candidate.checks_nothing:
         return []
-    if not all(threshold.met for threshold in ruling.thresholds):  # Approving would not help.
-        return [_FIX]
+    if _lacks_calls(comparison) or not all(threshold.met for threshold in ruling.thresholds):
+        return [_FIX]  # Approving would not help.
     if ruling.verdict is Verdict.REGRESSED:
         blame = [NextStep(Action.BLAME, "To find the change to blame")] if ran.can_blame else []
         intended = "Or, if the change is intended, make it the baseline"
