@@ -20,12 +20,12 @@ from providers.conversation import (
     ToolResult,
     message_faults,
     read_messages,
-    reported_calls,
     with_ids,
 )
 from providers.dialects.application import is_only_an_error, reports_error
 from providers.http.address import is_loopback
 from providers.run_config import effective_config, without_secrets
+from providers.tool_reports import reported_calls
 
 __all__ = [
     "APPLICATIONS",

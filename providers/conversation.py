@@ -1,13 +1,12 @@
 """A conversation, in the one form that all the code shares: messages of typed parts.
 
 Other forms are read and written at the edges. This module reads a case's `messages`, which users
-write in OpenAI's chat form, and the calls in an application's reply, which may have the form of any
-provider or framework. Each dialect writes what its servers take.
+write in OpenAI's chat form, and one tool call in the spelling of any provider or framework. Each
+dialect writes what its servers take.
 """
 
 import json
 import re
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NoReturn
@@ -17,32 +16,18 @@ from msgspec import Struct
 ROLES = ("system", "developer", "user", "assistant", "tool")
 _MOST_DEPTH = 32
 
-# The keys and types below are spelt as `_plain` gives them, so that toolCalls is also tool_calls.
+# The keys and types below are spelt as `plain_word` gives them.
 _NAME_KEYS = ("name", "toolname", "tool", "functionname", "function")
 _ARGUMENT_KEYS = (
     *("arguments", "input", "args", "parameters", "inputparameters", "params", "kwargs"),
     *("toolinput", "toolargs", "toolarguments", "payload"),
 )
-_ONE_CALL_KEYS = ("functioncall", "tooluse", "toolcall", "toolinvocation")
-_CALL_KEYS = {
-    *(*_ONE_CALL_KEYS, "toolcalls", "invalidtoolcalls", "functioncalls", "tooluses"),
-    *("toolinvocations", "toolscalled", "intermediatesteps"),
-}
-_CALL_TYPES = {
-    *(*_ONE_CALL_KEYS, "servertooluse", "mcptooluse", "mcpcall", "customtoolcall", "dynamictool"),
-    *("builtintoolcall", "invalidtoolcall"),
-}
+ONE_CALL_KEYS = ("functioncall", "tooluse", "toolcall", "toolinvocation")
 # The Responses API names its own tools, and Vercel's UI messages any tool, in the item's type.
-_NAMING_TYPE = re.compile(
+NAMING_TYPE = re.compile(
     r"(web_search|file_search|computer|code_interpreter|image_generation|(?:local_)?shell"
     r"|apply_patch)_call|tool-(?!(?:call|result|error|invocation)$|approval-|input-|output-)(.+)"
 )
-_ASSISTANTS = {"assistant", "model", "ai", "aimessage", "aimessagechunk"}
-_USERS = {"user", "human", "humanmessage", "userprompt"}
-_RESULTS = {"tool", "toolmessage", "toolresult", "toolreturn", "functionresponse"}
-# What stands under these keys describes tools or came from one, so it is no call of this answer.
-_NOT_SAID = {"tools", "toolconfig", "usage", "toolresults", "toolresult", "functionresponse"}
-_MAY_REPORT = re.compile(r'tool|function|_call|assistant|intermediate|"(?:model|ai)"', re.I)
 
 
 class Text(Struct, frozen=True):
@@ -60,11 +45,11 @@ class ToolCall(Struct, frozen=True):
         """Reads any dialect's spelling. An unreadable call has no name, or text as arguments."""
         if not isinstance(item, Mapping):
             return cls(item if isinstance(item, str) else "", {})
-        outer = _fields(item)
-        wrapped = (outer.get(key) for key in ("function", "custom", *_ONE_CALL_KEYS))
-        inner = next((_fields(each) for each in wrapped if isinstance(each, Mapping)), outer)
+        outer = plain_keys(item)
+        wrapped = (outer.get(key) for key in ("function", "custom", *ONE_CALL_KEYS))
+        inner = next((plain_keys(each) for each in wrapped if isinstance(each, Mapping)), outer)
         name = next((inner[key] for key in _NAME_KEYS if inner.get(key)), "")
-        if not name and (typed := _NAMING_TYPE.fullmatch(str(outer.get("type")))):
+        if not name and (typed := NAMING_TYPE.fullmatch(str(outer.get("type")))):
             name, inner = typed[1] or typed[2], {"input": inner.get("action")} | inner
         given = next((inner[key] for key in _ARGUMENT_KEYS if inner.get(key) is not None), None)
         call_id = outer.get("callid") or outer.get("id") or ""
@@ -175,128 +160,12 @@ def read_messages(messages: Sequence[Mapping[str, Any]]) -> Iterator[Message]:
             yield Message.of("system" if role == "developer" else role, text, waiting)
 
 
-def reported_calls(
-    reply: str, history: Sequence[Mapping[str, Any]] = ()
-) -> tuple[ToolCall, ...] | None:
-    """Finds the calls anywhere in a JSON reply, but for those that it echoes from `history`.
-
-    `history` is the case's messages. An empty list of calls, or an assistant's message without
-    any, says that none was made. None means that the reply does not say.
-    """
-    if not _MAY_REPORT.search(reply):
-        return None
-    try:
-        calls = _calls_in(json.loads(reply.removeprefix("\ufeff")), list(read_messages(history)))
-    except ValueError:
-        return None
-    except RecursionError:
-        calls = [ToolCall("", {})]  # A call with no name fails every check of calls.
-    return None if calls is None else tuple(calls)
+def plain_keys(item: Mapping[str, Any]) -> dict[str, Any]:
+    return {plain_word(str(key)): value for key, value in item.items()}
 
 
-def _calls_in(value: Any, history: Sequence[Message]) -> list[ToolCall] | None:
-    if isinstance(value, list):
-        return _calls_in_turns(value, history)
-    if not isinstance(value, dict):
-        return None
-    fields = _fields(value)
-    kind = _kind(fields)
-    if kind in _CALL_TYPES or _NAMING_TYPE.fullmatch(str(fields.get("type"))):
-        return [ToolCall.of(value)]
-    if kind in _RESULTS or ("role" in fields and kind in _USERS):
-        return None
-    reports = [
-        _listed_calls(inner) if _plain(key) in _CALL_KEYS else _calls_in(inner, history)
-        for key, inner in value.items()
-        if _plain(key) not in _NOT_SAID
-    ]
-    known = [calls for calls in reports if calls is not None]
-    is_message = kind in _ASSISTANTS and fields.keys() & {"content", "parts", "data", "toolcalls"}
-    return _each_once(known) if known or is_message else None
-
-
-def _listed_calls(value: Any) -> list[ToolCall] | None:
-    """Reads what stands under a key such as `tool_calls`."""
-    if isinstance(value, str):
-        with suppress(ValueError):
-            value = json.loads(value)
-    if isinstance(value, list):
-        # LangChain pairs each call with its result.
-        return [ToolCall.of(each[0] if each and type(each) is list else each) for each in value]
-    if not value or value in ("auto", "none") or isinstance(value, int | float):
-        return None  # This is a setting or a count, which does not say what was called.
-    return [ToolCall.of(value if isinstance(value, dict) else {})]
-
-
-def _each_once(reports: Sequence[list[ToolCall]]) -> list[ToolCall]:
-    """Joins the reports of one object's keys, which often tell of the same calls twice."""
-    calls: list[ToolCall] = []
-    for report in sorted(reports, key=len, reverse=True):
-        calls += _without(report, calls)
-    return calls
-
-
-def _calls_in_turns(items: list[Any], history: Sequence[Message]) -> list[ToolCall] | None:
-    """A call is an echo only on the side of the user's last turn where the history has it."""
-    reports = [_calls_in(item, history) for item in items]
-    asked = [n for n, item in enumerate(items) if _is_users_turn(item)] if history else []
-    if not asked:
-        return _joined(reports)
-    last = max((n for n, message in enumerate(history) if message.role == "user"), default=0)
-    before, after = (
-        [c for m in part for c in m.calls] for part in (history[:last], history[last:])
-    )
-    earlier, later = _joined(reports[: asked[-1]]) or [], _joined(reports[asked[-1] :])
-    new = _without(earlier, [*before, *after])
-    if later is None:
-        return new or None
-    return new + _without(later, _without(after, earlier))
-
-
-def _joined(reports: Sequence[list[ToolCall] | None]) -> list[ToolCall] | None:
-    known = [calls for calls in reports if calls is not None]
-    return [call for calls in known for call in calls] if known else None
-
-
-def _without(calls: Sequence[ToolCall], others: Sequence[ToolCall]) -> list[ToolCall]:
-    """Takes out one call for each of the others that has the same name and arguments."""
-    if not others:
-        return list(calls)
-    left, kept = Counter(map(_spelling, others)), []
-    for call in calls:
-        left[spelling := _spelling(call)] -= 1
-        if left[spelling] < 0:
-            kept.append(call)
-    return kept
-
-
-def _spelling(call: ToolCall) -> str:
-    return json.dumps([call.name, call.arguments], sort_keys=True)
-
-
-def _is_users_turn(item: Any) -> bool:
-    """Several providers put the results of tools in a message of the user's role."""
-    if not isinstance(item, dict):
-        return False
-    fields = _fields(item["kwargs"] if isinstance(item.get("kwargs"), dict) else item)
-    given = fields.get("content") or fields.get("parts")
-    parts = [_fields(p) for p in given if isinstance(p, dict)] if isinstance(given, list) else []
-    if any(_kind(part) in _RESULTS or part.keys() & _RESULTS for part in parts):
-        return False
-    return any(_kind(each) in _USERS for each in (fields, *parts))
-
-
-def _kind(fields: Mapping[str, Any]) -> str:
-    """The role of a message, or the type of one of its parts."""
-    kind = fields.get("role") or fields.get("type") or fields.get("partkind")
-    return _plain(kind) if isinstance(kind, str) else ""
-
-
-def _fields(item: Mapping[str, Any]) -> dict[str, Any]:
-    return {_plain(str(key)): value for key, value in item.items()}
-
-
-def _plain(word: str) -> str:
+def plain_word(word: str) -> str:
+    """Gives `toolCalls`, `tool_calls` and `tool-calls` one spelling."""
     return word.lower().replace("_", "").replace("-", "")
 
 

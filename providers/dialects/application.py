@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from providers.contract import Failure, ProviderError, Reply, Request
-from providers.conversation import reported_calls
 from providers.dialects.base import Provider
 from providers.dialects.failures import Advice
 from providers.dialects.replies import Rejection, Unreadable, parse_json
+from providers.tool_reports import reported_calls
 
 _ERRORS = {"error", "errors", "errormessage", "exception", "traceback"}
 # The keys that go around an error, and are no answer beside one.
