@@ -75,7 +75,8 @@ def gated_for_ci(cases: int) -> Iterator[Figure]:
         _write_outputs(stack, repeat(answer(0), cases))
         megabytes = measure([EVALREG, *run, *files], stack.folder, stack.env, exits=1).peak_mb
         yield Figure(f"{title}, when most cases regress", megabytes, MEMORY)
-        _require_junit(stack, tests=cases, failures=len(passing(cases)))
+        had_that_fault = len(range(0, cases, 30))
+        _require_junit(stack, tests=cases, failures=cases - had_that_fault)
 
 
 def _require_junit(stack: Stack, *, tests: int, failures: int) -> None:
