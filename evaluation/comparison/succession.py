@@ -74,7 +74,11 @@ def is_worse(old: CaseResult, new: CaseResult) -> bool:
     if not (old.answers and new.answers):
         return False
     fell = worse_checks(old.checks, old.answers, new.checks, new.answers)
-    return bool(standing(new) < standing(old) or fell or new.violations_beyond(old))
+    # Report format 1 counts a case's critical failures, and does not say which they were.
+    unnamed = old.checks is None and old.critical_failures
+    return bool(
+        standing(new) < standing(old) or fell or (new.violations_beyond(old) and not unnamed)
+    )
 
 
 def name_worse(olds: Iterable[Results], new: Results) -> list[str]:

@@ -1,9 +1,12 @@
 """Following a case through edits."""
 
+from dataclasses import replace
+
 import pytest
 
+from evaluation.comparison.results import RunScore
 from evaluation.comparison.succession import broken_cases, marked_cases, marks_of, name_worse
-from tests.evaluation.builders import ERROR, PASS, batch, fail, folded
+from tests.evaluation.builders import ERROR, PASS, batch, fail, folded, make_case, score_output
 
 
 @pytest.mark.parametrize(
@@ -55,3 +58,14 @@ def test_a_mark_ends_when_the_checks_change_or_the_worse_result_is_approved(toda
     then = batch(folded(PASS))
     marked = marked_cases(batch(today), batch(today), marks_of(then, then.cases))
     assert list(marked) == ([today.name] if stands else [])
+
+
+def test_a_critical_failure_that_an_old_report_only_counted_is_not_called_worse():
+    leaks = score_output(
+        make_case(scoringRules={"criticalForbiddenClaims": ["key"]}), '{"a": "key"}'
+    )
+    new = folded(RunScore.of(leaks))
+    counted_only = replace(new, checks=None, violations=())
+
+    assert name_worse([batch(counted_only)], batch(new)) == []
+    assert name_worse([batch(replace(counted_only, critical_failures=0))], batch(new))
