@@ -185,9 +185,12 @@ class Suite:
         judge = self.experiment.judge_version
         cases = []
         for case in self.cases():
-            entry = case.name, case.input_digest, checks_under_judge(case, judge)
+            texts = case.name, case.input_digest, checks_under_judge(case, judge)
+            name, input_digest, checks_digest = map(sys.intern, texts)
             about: dict[str, Any] = {"judged": case.needs_judge, "groups": case.groups}
-            cases.append(CaseResult(*entry, PENDING, None, 0, 0, 0, 0, **about))
+            cases.append(
+                CaseResult(name, input_digest, checks_digest, PENDING, None, 0, 0, 0, 0, **about)
+            )
         entries = ((case.name, case.input_digest, case.checks_digest) for case in cases)
         versions = rubric_version(entries), RULESET_VERSION
         repeats, limits = self.experiment.repeats, self.experiment.thresholds or ()
