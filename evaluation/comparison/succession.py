@@ -73,6 +73,8 @@ def is_worse(old: CaseResult, new: CaseResult) -> bool:
     """Whether it did worse in any way, under whatever checks each side had."""
     if not (old.answers and new.answers):
         return False
+    if new.stopped_reporting_calls(old):
+        return True
     fell = worse_checks(old.checks, old.answers, new.checks, new.answers)
     # Report format 1 counts a case's critical failures, and does not say which they were.
     unnamed = old.checks is None and old.critical_failures
@@ -81,13 +83,19 @@ def is_worse(old: CaseResult, new: CaseResult) -> bool:
     )
 
 
+def _may_be_worse(case: CaseResult) -> bool:
+    """A case that passed is in doubt too, if its checks were not shown the calls that it made."""
+    return not case.passed or case.hid_calls
+
+
 def name_worse(olds: Iterable[Results], new: Results) -> list[str]:
     """Sentences that name every case that does worse than in any of `olds`, however many."""
     names = defaultdict(set)
     for old in olds:
         succession = Succession(old.cases, new.cases)
         for case in new.cases:
-            if not case.passed and any(is_worse(each, case) for each in succession.possible(case)):
+            before = succession.possible(case) if _may_be_worse(case) else []
+            if any(is_worse(each, case) for each in before):
                 names["now worse" if succession.known(case) else _PERHAPS].add(f"'{case.name}'")
     return [
         f"{counted(len(each), 'case')} {what}: {', '.join(sorted(each))}."
@@ -112,7 +120,7 @@ def broken_cases(
     pairs = [
         (before, case)
         for case in new
-        if case.passed is False and asked(case)
+        if case.passed is not None and _may_be_worse(case) and asked(case)
         for before in succession.possible(case)
         # A model and its prompt are the same on both sides, so an edited input is the cause.
         if not of_model or before.input_digest == case.input_digest
@@ -138,7 +146,7 @@ def _broke(old: CaseResult, new: CaseResult, asked: Sequence[RunScore], of_model
     fresh = new.with_runs(asked, len(asked))
     if fresh.violations_beyond(old) or (old.passed and fresh.status == FAILED and not fresh.passes):
         return True
-    if fresh.stopped_reporting_calls(old):  # A check of its calls could not fail any more.
+    if new.stopped_reporting_calls(old):  # A check of its calls could not fail any more.
         return True
     # Nothing else gates an application's further answers, since its old code cannot be called.
     same_question = not of_model and old.input_digest == new.input_digest

@@ -3,6 +3,8 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 
+from django.db.models import Q
+
 from evaluation.checks import CheckResult
 from evaluation.checks.judged import judgements_in
 from evaluation.comparison.checks import counts_of_failure, violations_in
@@ -22,8 +24,9 @@ def broken_since_parent(
         return []
     fresh = batch.runs.exclude(checks_result=None)
     fresh = fresh.exclude(checks_result__answer__in=own_answer_ids(parent))
-    failing = fresh.filter(checks_result__status=RunStatus.FAILED).values("evaluation_case")
-    rows = fresh.filter(evaluation_case__in=failing).values_list(
+    in_doubt = Q(checks_result__status=RunStatus.FAILED) | Q(checks_result__calls_reported=False)
+    suspects = fresh.filter(in_doubt).values("evaluation_case")
+    rows = fresh.filter(evaluation_case__in=suspects).values_list(
         *("evaluation_case", "checks_result__status", "checks_result__score"),
         "checks_result__check_results",
     )

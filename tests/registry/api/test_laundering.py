@@ -1,5 +1,7 @@
 """A refresh, a top-up and an approval in the registry never hide a case that got worse."""
 
+import json
+
 import pytest
 
 from registry.models import EvaluationBatch, Result
@@ -42,6 +44,15 @@ def test_a_refresh_says_when_a_case_broke(flow, model, given, edit, verdict):
     assert flow.create(f"/evaluation-batches/{old['id']}/refresh")["verdict"] == verdict
     assert compared(flow, old, new)["verdict"] == (verdict or "NO_VERDICT")
     assert compared(flow, new, again(flow, other))["verdict"] == (verdict or "HOLDS")
+
+
+def test_a_refresh_says_when_a_case_stops_reporting_its_calls(flow, model):
+    flow.edit("a", checks=[{"type": "toolCalls", "value": ["refund"], "negate": True}])
+    break_a(model, json.dumps(json.loads(GOOD) | {"toolCalls": []}))
+    old = flow.batch(**APPLICATION)
+    break_a(model, GOOD)
+    flow.edit("a", **SPACED)
+    assert part(again(flow, old), "verdict", "worseCases") == ("REGRESSED", ["a"])
 
 
 @pytest.mark.parametrize(("answer", "verdict"), [(BAD, "REGRESSED"), (GOOD, None)])
