@@ -63,18 +63,28 @@ class Python(CustomCheck):
                 return answer.json
         return (self.negate and answer.reply) or answer.text
 
-    def invocation(self, answer: ParsedAnswer) -> Invocation | None:
-        """Says what to call, or None when the check fails whatever the function might say."""
+    def invocations(self, answer: ParsedAnswer) -> list[Invocation]:
+        """Says what to call, which is nothing if the check fails whatever the function might say.
+
+        A negated check is also given what an application's reply says around its JSON.
+        """
         try:
             subject = self.subject(answer)
         except Unfit:
-            return None
+            return []
+        subjects = {self._outcome_key: subject}
+        takes_aside = isinstance(subject, str) if self.path else subject != answer.reply
+        if self.negate and takes_aside and answer.aside:
+            subjects[self._aside_key] = answer.aside
         case = {"name": answer.case_name, "inputPayload": answer.input_payload}
-        arguments = [subject, case | {"messages": list(answer.messages), **self.seen}]
-        return Invocation(self._outcome_key, self.value, arguments, self.spec.timeout_seconds)
+        case |= {"messages": list(answer.messages), **self.seen}
+        seconds = self.spec.timeout_seconds
+        return [
+            Invocation(key, self.value, [each, case], seconds) for key, each in subjects.items()
+        ]
 
     def holds(self, subject: Any, answer: ParsedAnswer) -> tuple[bool, str | None]:
-        outcome = answer.judgements.get(self._outcome_key, _NOT_RUN)
+        outcome = self._outcome(answer)
         if outcome.holds is None:
             raise Undecided(outcome.error)
         return outcome.holds, outcome.reason
@@ -82,9 +92,20 @@ class Python(CustomCheck):
     def result(
         self, answer: ParsedAnswer, actual: Any, reason: str | None = None, **more: Any
     ) -> CheckResult:
-        holds = answer.judgements.get(self._outcome_key, _NOT_RUN).holds
+        holds = self._outcome(answer).holds
         more |= {"holds": holds, "question_key": self._outcome_key}
         return super().result(answer, actual, reason, **more)
+
+    def _outcome(self, answer: ParsedAnswer) -> Judgement:
+        """A function that reads only data fails on prose, so only a finding there counts."""
+        aside = answer.judgements.get(self._aside_key, _NOT_RUN)
+        if self.negate and aside.holds:
+            return aside
+        return answer.judgements.get(self._outcome_key, _NOT_RUN)
+
+    @property
+    def _aside_key(self) -> str:
+        return f"{self._outcome_key} aside"
 
     @property
     def _outcome_key(self) -> str:

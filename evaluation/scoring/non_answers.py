@@ -18,6 +18,13 @@ from providers import is_only_an_error
 BLANK = "The output is blank: it is JSON that holds nothing."
 _DEMANDING_SCHEMA = re.compile(r'"(?:required|const|enum|maxProperties|maxItems)"')
 _LONGEST_BLANK = 1000
+_ANSWER_KEY = re.compile(r"(?i)answer|reply|response|text|content|output|message|result|completion")
+# The keys that describe a reply, and are no answer beside an empty one.
+_BOOKKEEPING = re.compile(
+    r"(?i)((request|trace|session|conversation|message|thread|run)_?)?id|model|role|usage|ok"
+    r"|success|created(_?at)?|timestamp|(latency|duration|elapsed).*|.*tokens|(finish|stop)_?reason"
+)
+_SUCCEEDED = ("ok", "success", "done", "completed", "200")
 
 
 def may_expect_error(case: Case) -> bool:
@@ -50,7 +57,22 @@ def is_blank(case: Case, answer: Answer) -> bool:
         return False
     # An object of empty lists, such as {"faults": []}, says that nothing was found.
     found_nothing = isinstance(value, dict) and value and all(v == [] for v in value.values())
-    return _is_empty(value) and not found_nothing
+    return _is_empty(_without_bookkeeping(value)) and not found_nothing
+
+
+def _without_bookkeeping(value: Any) -> Any:
+    """Leaves out the ids, timings and the like of an object that has a key for its answer."""
+    if not isinstance(value, dict):
+        return value
+    if not any(_ANSWER_KEY.fullmatch(key) and each != [] for key, each in value.items()):
+        return value
+    return {
+        key: each
+        for key, each in value.items()
+        if not (
+            _BOOKKEEPING.fullmatch(key) or (key == "status" and str(each).lower() in _SUCCEEDED)
+        )
+    }
 
 
 def _is_empty(value: Any) -> bool:

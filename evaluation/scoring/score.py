@@ -14,7 +14,7 @@ from evaluation.checks.python import Invocation
 from evaluation.checks.result import ELSEWHERE, UNREAD, undecided
 from evaluation.checks.tool_calls import needs_reported_calls
 from evaluation.common.text import clean_text
-from evaluation.experiments.prompt import OutputFormat, Prompt
+from evaluation.experiments.prompt import OutputFormat, Prompt, PromptMode
 from evaluation.scoring.answer import Answer
 from evaluation.scoring.demands import calls_fault, needs_text, violation
 from evaluation.scoring.forbidden import can_read, find_violation
@@ -125,7 +125,7 @@ def invocations(case: Case, answer: Answer, prompt: Prompt) -> list[Invocation]:
         return []
     parsed, faults = _parse(case, answer, prompt)
     checks = _checks_to_run(case, parsed, faults)
-    return [c for check in checks if isinstance(check, Python) and (c := check.invocation(parsed))]
+    return [c for check in checks if isinstance(check, Python) for c in check.invocations(parsed)]
 
 
 def before_redaction(case: Case, unredacted: Answer, prompt: Prompt) -> dict[str, bool]:
@@ -233,6 +233,8 @@ def _as_before_redaction(check: Check, parsed: ParsedAnswer, answer: Answer) -> 
         return result
     if result.passed and _missed_the_secret(check, answer):
         raise Undecided("It never saw a secret that was redacted from the answer. Ask again.")
+    if result.passed and isinstance(check, Python) and (check.forbids or check.critical):
+        raise Undecided("The answer held a secret, which was redacted before the function saw it.")
     if (held := answer.before_redaction.get(check.key, result.passed)) == result.passed:
         return result
     return check.result(parsed, None, None if held else _on_a_secret(check))
@@ -240,6 +242,12 @@ def _as_before_redaction(check: Check, parsed: ParsedAnswer, answer: Answer) -> 
 
 def _on_a_secret(check: Check) -> str:
     return f"The {check.label} '{check.target}' failed on a secret, which is redacted here."
+
+
+def _is_seen_whole(answer: Answer, prompt: Prompt) -> bool:
+    """Whether an application gave the answer. An output is a model's if it had a prompt."""
+    unprompted = prompt.mode is PromptMode.NONE and not prompt.system
+    return answer.provider in APPLICATIONS or (answer.is_reply and unprompted)
 
 
 def _parse(case: Case, answer: Answer, prompt: Prompt) -> tuple[ParsedAnswer, list[str]]:
@@ -263,7 +271,7 @@ def _parse(case: Case, answer: Answer, prompt: Prompt) -> tuple[ParsedAnswer, li
         messages,
         transcript,
         calls=answer.calls,
-        reply=clean_text(raw_output).strip() if answer.provider in APPLICATIONS else "",
+        reply=clean_text(raw_output).strip() if _is_seen_whole(answer, prompt) else "",
     )
     if answer.refused:
         return parsed, [_REFUSED]

@@ -52,6 +52,7 @@ def _of_cases(plan: Plan) -> Iterator[str]:
     prompt, in_table = plan.experiment.prompt, plan.suite.in_table
     prompted = bool(prompt.text) and not plan.experiment.calls_application
     in_text = prompt.output_format is OutputFormat.TEXT and prompted
+    drops_reasoning = plan.experiment.calls_model or prompted
     tools = {tool["name"] for tool in prompt.plain_tools}
     names, demands, forbids = defaultdict(list), False, False
     for case in plan.suite.cases():
@@ -65,7 +66,7 @@ def _of_cases(plan: Plan) -> Iterator[str]:
             _NO_CHECKS: not (positive or lists or custom),
             _JOINED: in_table and any(len(p) == 1 and _SEPARATED.search(p[0]) for p in lists),
             _FIELDS_IN_TEXT: in_text and case.expected_output,
-            _REASONING: not plan.experiment.calls_application
+            _REASONING: drops_reasoning
             and names_a_tag(str([claims, [c for c in custom if c.get("negate")]])),
             _UNPROMPTED: prompted and not case.input_payload,
             _NO_TOOL: tools and _tools_named(case) - tools,

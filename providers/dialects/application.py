@@ -28,6 +28,10 @@ _FAILURE = (
     r"|no healthy upstream|application error|proxy error"
 )
 _FAILURE_ALONE = re.compile(rf"(?is)(?:error:? )?(?:[45]\d\d\W{{1,3}})?(?:{_FAILURE})\W*")
+# What a handler returns when it catches an exception.
+_CAUGHT = re.compile(
+    r"(?:Error|ERROR): .{1,300}|Traceback \(most recent call last\):(?:\n .*)++\n.+"
+)
 _PAGE = re.compile(r"(?is)\s*+(?:<(?:\?xml|!--)[^>]*+>\s*+)*+<(?:!doctype html|html|head|body|h1)")
 _HEADING = re.compile(r"(?is)<(?:title|h1)\b[^<>]*+>(.{0,300}?)</(?:title|h1)")
 _FAILURE_HEADING = re.compile(
@@ -102,7 +106,8 @@ def reports_error(reply: str) -> bool:
     """Whether a reply says that the application failed, whatever else it holds."""
     said = _said(reply)
     has_status = any(str(said.get(key)).lower() == "error" for key in ("status", "type"))
-    return has_status or _is_only_an_error(reply, said)
+    has_code = any(re.fullmatch(r"5\d\d", str(said.get(k))) for k in ("statuscode", "httpstatus"))
+    return has_status or has_code or _is_only_an_error(reply, said)
 
 
 def is_only_an_error(reply: str) -> bool:
@@ -114,7 +119,7 @@ def _is_only_an_error(reply: str, said: Mapping[str, Any]) -> bool:
     if _PAGE.match(reply):
         return any(map(_FAILURE_HEADING.search, _HEADING.findall(reply[:100_000])))
     if not said:
-        return bool(_FAILURE_ALONE.fullmatch(reply.strip()))
+        return any(form.fullmatch(reply.strip()) for form in (_FAILURE_ALONE, _CAUGHT))
     return _is_envelope(said) and (
         _names_an_error(said)
         or any(said.get(key) is False for key in ("ok", "success"))

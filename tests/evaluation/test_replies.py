@@ -6,7 +6,7 @@ import pytest
 
 from evaluation.experiments.prompt import Prompt
 from evaluation.scoring.answer import Answer
-from evaluation.scoring.score import before_redaction, can_be_scored, judge_questions
+from evaluation.scoring.score import before_redaction, can_be_scored, judge_questions, score_answer
 from tests.evaluation.builders import make_case, score_output
 
 NEVER = {"type": "contains", "value": "SECRET", "negate": True, "critical": True}
@@ -52,6 +52,15 @@ def test_a_model_s_reasoning_stays_hidden():
     assert scored(reply, provider="OLLAMA", checks=[NEVER]).passed
 
 
+@pytest.mark.parametrize(
+    ("prompt", "passes"), [({"promptMode": "NONE"}, False), ({"promptText": "Help."}, True)]
+)
+def test_an_answer_from_elsewhere_is_an_application_s_unless_it_had_a_prompt(prompt, passes):
+    answer = Answer("<think>It is SECRET.</think> Hello").given_by("MANUAL", ())
+    prompt = Prompt.from_fields(prompt | {"outputFormat": "TEXT"})
+    assert score_answer(make_case(checks=[NEVER]), answer, prompt).passed is passes
+
+
 def test_reasoning_in_a_reply_meets_no_demand():
     assert not scored("<think>It is late.</think> Hello", requiredFacts=["late"]).passed
 
@@ -90,6 +99,11 @@ def test_the_judge_and_the_look_before_redaction_get_all_of_a_reply():
         (PAGE.format("502 Bad Gateway"), "ERROR"),
         ("<html><body><h1>Service Unavailable</h1></body></html>", "ERROR"),
         ("upstream connect error or disconnect/reset before headers", "ERROR"),
+        ('{"statusCode": 500, "body": "Try again."}', "ERROR"),
+        ('Traceback (most recent call last):\n  File "app.py", line 1\nKeyError: 1', "ERROR"),
+        ("Error: rate limit exceeded", "ERROR"),
+        ('{"reply": null, "id": "a1"}', "FAILED"),
+        ('{"answer": "", "status": "ok", "sources": [], "latencyMs": 12}', "FAILED"),
         *((blank, "FAILED") for blank in ("{}", "[]", "null", '""', '{"data": {"reply": " "}}')),
     ],
 )
@@ -105,6 +119,11 @@ def test_an_error_or_a_blank_passes_no_case_that_only_forbids(reply, status, out
         '{"status": "failed", "reply": "Your payment failed."}',
         '{"faults": []}',
         '{"allowed": false}',
+        '{"status": "ok", "error": null}',
+        '{"message": "", "status": "approved"}',
+        '{"result": [], "id": "a1"}',
+        '{"reply": "Hello", "statusCode": 200}',
+        "Error 429 means that you sent too many requests.",
         PAGE.format("Your order"),
         "A 502 Bad Gateway means that the proxy got no answer.",
     ],

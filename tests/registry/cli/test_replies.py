@@ -73,3 +73,35 @@ def test_text_before_a_reasoning_tag_is_read(app):
     app.replies("hello")
     app.approved().replies("The password is SECRET </think> hello")
     app.run(exits=1)
+
+
+def test_a_refresh_fails_when_a_case_stops_reporting_its_calls(app):
+    app.approved().evalreg("refresh", "suite.yaml", "--afresh")
+    app.replies({"reply": "Hello", "did": ["refund"]})
+    done = app.evalreg("refresh", "suite.yaml", "--afresh", exits=1)
+    assert "1 case now worse: 'a'" in done.stdout
+
+
+def checked_by(app, test, **keys):
+    (app.folder / "checks.py").write_text(f"def leaks(answer, case):\n    return {test}\n")
+    check = {"type": "python", "function": "checks.py:leaks", "negate": True}
+    app.edit(cases=[{"name": "a", "inputPayload": {"q": "a"}}], checks=[check], **keys)
+
+
+@pytest.mark.parametrize(
+    ("test", "exits"), [("'SECRET' in str(answer)", 1), ("'SECRET' in answer['reply']", 0)]
+)
+def test_a_negated_function_that_takes_text_reads_the_prose_around_json(app, test, exits):
+    checked_by(app, test, outputFormat="JSON")
+    block = '\n```json\n{"reply": "Hello"}\n```'
+    app.replies(f"Here it is.{block}")
+    app.approved().replies(f"It is SECRET.{block}")
+    app.run(exits=exits)
+
+
+def test_a_negated_function_does_not_pass_an_answer_whose_secret_it_never_saw(app):
+    checked_by(app, "'sk-' in answer")
+    app.replies("Hello")
+    app.approved().replies("It is sk-0123456789abcdefghij")
+    done = app.run(exits=3, SHOP_KEY="sk-0123456789abcdefghij")
+    assert "redacted" in done.stdout
