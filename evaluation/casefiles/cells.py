@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -19,6 +19,8 @@ _BOOLEANS = {
     **dict.fromkeys(("true", "yes", "y", "on", "1"), True),
     **dict.fromkeys(("false", "no", "n", "off", "0"), False),
 }
+
+_SEPARATED = re.compile(r"[^\s;|]\s*[;|]\s*[^\s;|]")
 
 
 class CellError(ValueError):
@@ -89,3 +91,8 @@ PARSERS: dict[str, Callable[[str], Any]] = {
     "list": _list,
     "json": _json,
 }
+
+
+def is_joined(*lists: Sequence[str] | None) -> bool:
+    """Whether any of the lists is one item that looks like several, such as `refund; credit`."""
+    return any(items and len(items) == 1 and _SEPARATED.search(items[0]) for items in lists)

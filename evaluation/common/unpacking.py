@@ -13,7 +13,7 @@ ANY_RATIO_MB = 20
 
 NOT_GZIP = (gzip.BadGzipFile, EOFError, zlib.error)
 
-_PIECE = 2**20
+_PIECE = 2**16
 
 
 class OverLimit(ValueError):

@@ -9,8 +9,8 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from evaluation.cases.case import Case
-from evaluation.checks import Judge
-from evaluation.common.errors import InvalidInput
+from evaluation.checks import Judge, ToolCalls
+from evaluation.common.errors import InvalidInput, suggest
 from evaluation.common.jsontext import dumps
 from evaluation.common.phrases import listing
 from evaluation.common.text import clip
@@ -31,15 +31,28 @@ _TWO_SYSTEM_PROMPTS = (
     "sent: `systemFrom: PROMPT` leaves the case's out, `systemFrom: CASE` sends it in place of "
     "systemPrompt, and `systemFrom: BOTH` sends the two."
 )
+_PROMPT_NEVER_SENT = (
+    "Every case has only messages, which are the whole request, so the prompt would never be sent "
+    "or tested. Move it to systemPrompt, or remove it."
+)
 
 
-def require_sound(experiment: Experiment, cases: Iterable[Case], *, field: str) -> None:
-    """Raises InvalidInput with each fault, what to write instead, and the cases that have it."""
-    reader, names = _Reader(experiment), defaultdict(list)
+def require_sound(
+    experiment: Experiment, cases: Iterable[Case], *, field: str, whole: bool = False
+) -> None:
+    """Raises InvalidInput with each fault, what to write instead, and the cases that have it.
+
+    `whole` says that these are all the cases, so at least one of them must test the prompt.
+    """
+    reader, names, has_input = _Reader(experiment), defaultdict(list), False
     for case in cases:
+        has_input = has_input or bool(case.input_payload or not case.messages)
         for fault in dict.fromkeys(reader.faults(case)):
             names[fault].append(case.name)
-    if faults := [f"{fault} That is so in {listing('', names[fault])[0]}" for fault in names]:
+    faults = [f"{fault} That is so in {listing('', names[fault])[0]}" for fault in names]
+    if whole and experiment.calls_model and experiment.prompt.text and not has_input:
+        faults.append(_PROMPT_NEVER_SENT)
+    if faults:
         raise InvalidInput({field: faults[:_FAULTS_SHOWN]})
 
 
@@ -75,6 +88,7 @@ class _Reader:
         self._fixed = dumps([texts, self._prompt.tools, self._prompt.output_schema])
         self._unfilled = [key for text in texts for key in _keys(text)]
         self._in_tools = _keys(dumps([self._prompt.tools, self._prompt.output_schema]))
+        self._tools = [tool["name"] for tool in self._prompt.plain_tools]
         self._near_misses = []
         if self._prompt.mode is PromptMode.TEMPLATE:
             filled = {path.steps[0] for path in self._prompt.placeholders}
@@ -91,6 +105,7 @@ class _Reader:
         if self._experiment.calls_model:
             yield from self._request_faults(case)
             yield from self._show_faults(case)
+            yield from self._tool_faults(case)
 
     def _request_faults(self, case: Case) -> Iterator[str]:
         prompt, messages = self._prompt, case.messages or ()
@@ -113,6 +128,16 @@ class _Reader:
                 f"A message, a tool or the schema holds {{{{{key}}}}}, but only the prompt is "
                 "filled in. Write the value itself, or give the input's key another name."
             )
+
+    def _tool_faults(self, case: Case) -> Iterator[str]:
+        checks = case.checks if self._tools and case.custom_checks else ()
+        forbidding = (each for each in checks if isinstance(each, ToolCalls) and each.negate)
+        for name in (call.name for each in forbidding for call in each.listed):
+            if name not in self._tools and (hint := suggest(name, self._tools, cutoff=0.85)):
+                yield (
+                    f"A check forbids calling '{clip(name)}', which is not a tool, so it cannot "
+                    f"fail.{hint} If not, take it out of the check."
+                )
 
     def _show_faults(self, case: Case) -> Iterator[str]:
         judged = case.checks if case.needs_judge else ()

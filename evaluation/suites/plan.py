@@ -3,7 +3,9 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
+from evaluation.casefiles.cells import is_joined
 from evaluation.common.errors import InvalidInput
+from evaluation.common.phrases import listing
 from evaluation.common.specs import camel
 from evaluation.comparison.results import Results
 from evaluation.comparison.sequential.course import stopping_rule
@@ -101,7 +103,17 @@ def plan_suite(suite: Suite, *, tool_version: str) -> Plan:
 def plan_new_run(suite: Suite, *, tool_version: str) -> Plan:
     """Plans a run of today's prompt, which must also pass the checks of `require_sound`."""
     try:
-        require_sound(suite.experiment, suite.cases(), field="cases")
+        require_sound(suite.experiment, suite.cases(), field="cases", whole=not suite.partial_of)
     except InvalidInput as error:
         raise suite_error(suite.path, error.fields) from None
+    cases = suite.cases() if suite.in_table else ()
+    if joined := [
+        c.name for c in cases if is_joined(c.forbidden_claims, c.rules.critical_forbidden_claims)
+    ]:
+        fault = (
+            f"{listing('with ; or | in its one forbidden phrase', joined)[0]} Each part alone "
+            "would pass. Put each on its own line of the cell. If it is one phrase, forbid it "
+            "with a negated `contains` check."
+        )
+        raise suite_error(suite.path, {"cases": [fault]})
     return plan_suite(suite, tool_version=tool_version)

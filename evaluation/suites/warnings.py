@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
+from evaluation.casefiles.cells import is_joined
 from evaluation.cases.case import Case
 from evaluation.checks import ToolCalls
 from evaluation.checks.reasoning import names_a_tag
@@ -16,7 +17,6 @@ from evaluation.suites.plan import Plan
 from providers import APPLICATIONS, ModelSettings, unsent_keys, without_secrets
 
 _PLACEHOLDER = re.compile(r"\{\{\s*(\w[\w .\[\]-]*?)\s*\}\}")
-_SEPARATED = re.compile(r"[^\s;|]\s*[;|]\s*[^\s;|]")
 _CASE_WARNINGS = {
     "with no checks": "Such a case always fails, so it cannot get worse. Add a check.",
     "with ; or | in a list of one phrase": "It is matched as one phrase. Put each on its own "
@@ -64,7 +64,7 @@ def _of_cases(plan: Plan) -> Iterator[str]:
         lists = [phrases for phrases in (*facts, *claims) if phrases]
         found = {
             _NO_CHECKS: not (positive or lists or custom),
-            _JOINED: in_table and any(len(p) == 1 and _SEPARATED.search(p[0]) for p in lists),
+            _JOINED: in_table and is_joined(*facts),
             _FIELDS_IN_TEXT: in_text and case.expected_output,
             _REASONING: drops_reasoning
             and names_a_tag(str([claims, [c for c in custom if c.get("negate")]])),

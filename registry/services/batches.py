@@ -69,7 +69,8 @@ def create_batch(
     enabled = workflow.cases.filter(enabled=True)
     require_prompt_fields(batch, enabled)
     contents = enabled.values_list("name", "revision__content").iterator()
-    require_sound(batch.experiment, starmap(Case.stored, contents), field="promptVersionId")
+    stored = starmap(Case.stored, contents)
+    require_sound(batch.experiment, stored, field="promptVersionId", whole=True)
     cases = listed_cases(enabled)
     groups = {Groups.from_fields(case.groups) for case in cases}
     if faults := unknown_names(batch.experiment.thresholds, groups):

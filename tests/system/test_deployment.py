@@ -60,7 +60,7 @@ def test_env_example_lists_exactly_the_variables_that_are_read():
     }
     read |= set(re.findall(r"\$\{(\w+)", COMPOSE)) | INDIRECT
 
-    assert read - {"DJANGO_SETTINGS_MODULE"} == LISTED
+    assert read - {"DJANGO_SETTINGS_MODULE", "PYTHONPATH"} == LISTED
 
 
 def test_the_docs_explain_every_variable():

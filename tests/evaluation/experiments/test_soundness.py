@@ -119,3 +119,24 @@ def test_a_figure_that_no_run_could_know_is_named(metric, settings, judged, outp
     found = unknown_figures(limited, [output] if output else [], judged=judged)
 
     assert [words in each for each in found] == ([True] if words else [])
+
+
+def test_a_prompt_that_no_case_would_send_is_refused():
+    talk = case(inputPayload={}, messages=[ASKED])
+
+    with pytest.raises(InvalidInput, match="never be sent"):
+        require_sound(experiment(), [talk], field="cases", whole=True)
+    require_sound(experiment(), [talk, case()], field="cases", whole=True)
+    require_sound(experiment(), [talk], field="cases")
+
+
+def test_a_misspelt_forbidden_tool_is_refused():
+    agent = experiment(tools=[{"name": "refund_order"}, {"name": "find_order"}])
+
+    def forbidding(name):
+        return [case(checks=[{"type": "toolCalls", "value": [{"name": name}], "negate": True}])]
+
+    with pytest.raises(InvalidInput, match="Did you mean 'refund_order'"):
+        require_sound(agent, forbidding("refundOrders"), field="cases")
+    require_sound(agent, forbidding("refund_order"), field="cases")
+    require_sound(agent, forbidding("delete_account"), field="cases")

@@ -45,14 +45,17 @@ def test_a_sound_suite_gets_no_warning(project):
     assert warnings(project) == []
 
 
-def test_a_cell_of_several_phrases_is_named(project):
-    rows = (
-        'name,input.q,requiredFacts,forbiddenClaims\na,?,x,refund; credit\nb,?,x|y,\nc,?,"x;y\nz",'
-    )
+def test_a_cell_of_several_phrases_is_named_and_refused_if_it_forbids(project):
+    rows = 'name,input.q,requiredFacts,forbiddenClaims\nb,?,x|y,\nc,?,"x;y\nz",\n'
     (project.folder / "cases.csv").write_text(rows)
     project.edit(cases="cases.csv")
     (warning,) = warnings(project)
-    assert warning.startswith("2 cases with ; or | in a list of one phrase: 'a', 'b'.")
+    assert warning.startswith("1 case with ; or | in a list of one phrase: 'b'.")
+
+    (project.folder / "cases.csv").write_text(rows + "a,?,x,refund; credit")
+    refused = project.run(exits=2)
+    assert "1 case with ; or | in its one forbidden phrase: 'a'." in refused.stderr
+    assert refused.calls == []
 
 
 def test_a_baseline_of_another_name_is_named(project):
