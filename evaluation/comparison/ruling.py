@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, NamedTuple
 
+from msgspec import Struct
+
 from evaluation.comparison.cases import CaseComparison
 from evaluation.comparison.compare import Comparison
 from evaluation.comparison.gate import Verdict
@@ -15,13 +17,11 @@ EXIT_UNDECIDED = 3
 _EXIT_CODES = {None: 0, Verdict.HOLDS: 0, Verdict.REGRESSED: 1, Verdict.NO_VERDICT: EXIT_UNDECIDED}
 
 
-@dataclass(frozen=True)
-class Stored:
+class Stored(Struct, frozen=True):
     """Both sides were run earlier, and are only being compared."""
 
 
-@dataclass(frozen=True)
-class Planned:
+class Planned(Struct, frozen=True):
     """No call has been made. There is a verdict only if no call could change it."""
 
     asks_again: bool = False
@@ -30,8 +30,7 @@ class Planned:
     """The report whose answers cannot be kept, and why."""
 
 
-@dataclass(frozen=True)
-class DryRun:
+class DryRun(Struct, frozen=True):
     """The suite was only checked."""
 
     calls: int
@@ -51,8 +50,7 @@ class Kept(NamedTuple):
     called_for_gated_case: bool = True
 
 
-@dataclass(frozen=True)
-class Ran:
+class Ran(Struct, frozen=True):
     """The suite has just been run."""
 
     can_blame: bool = True
@@ -60,18 +58,15 @@ class Ran:
     kept: Kept | None = None
 
 
-@dataclass(frozen=True)
-class Stopped:
+class Stopped(Struct, frozen=True):
     """The command was stopped before it reached this suite."""
 
 
-@dataclass(frozen=True)
-class Unclaimed:
+class Unclaimed(Struct, frozen=True):
     """The results are a baseline whose suite is gone."""
 
 
-@dataclass(frozen=True)
-class Refreshed:
+class Refreshed(Struct, frozen=True):
     """A baseline was brought up to today's cases."""
 
     kept: int
@@ -81,8 +76,7 @@ class Refreshed:
     """The unchanged cases that today's application was asked again, and did worse on."""
 
 
-@dataclass(frozen=True)
-class Rescored:
+class Rescored(Struct, frozen=True):
     """Stored answers were scored under today's checks."""
 
     answers: int
@@ -98,7 +92,7 @@ Occasion = Stored | Planned | DryRun | Ran | Stopped | Unclaimed | Refreshed | R
 class Policy:
     """How two sides are to be judged, and what else is known of the candidate's run."""
 
-    occasion: Occasion = Stored()
+    occasion: Occasion = field(default_factory=Stored)
     gate: str | None = None
     """The gate is strict by default, unless the candidate's stopping rule has its own."""
     alpha: float | None = None

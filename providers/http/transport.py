@@ -14,6 +14,7 @@ from providers.http.pools import Route
 
 MAX_REPLY_BYTES = 10 * 1024 * 1024
 CONNECT_SECONDS = 10
+_NO_RETRIES = urllib3.Retry(False, redirect=False)
 
 
 class Response(NamedTuple):
@@ -52,7 +53,7 @@ class Transport:
                 target,
                 body,
                 self._headers,
-                retries=False,
+                retries=_NO_RETRIES,
                 redirect=False,
                 assert_same_host=False,
                 timeout=urllib3.Timeout(total=max(seconds, 0.001), connect=CONNECT_SECONDS),

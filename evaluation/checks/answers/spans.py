@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from evaluation.checks import numerals
 from evaluation.checks.answers.formulas import CLOSING, OPENING, Token, tokens
+from evaluation.checks.answers.number_words import in_digits
 from evaluation.common.values import nfkc
 
 _RAISED = re.compile("\u207b?[\u2070\u00b9\u00b2\u00b3\u2074-\u2079\u207f]+")
@@ -71,4 +72,4 @@ def plain(text: str) -> str:
         text = nfkc(numerals.spell_out(text))
         text = text.replace("\u2044", "/").replace("\u2212", "-")
     text = _DECORATION.sub("", _STARS.sub(lambda stars: "" if stars[1] else stars[0], text))
-    return re.sub(r"(?i)\b(?:negative|(?<!\d )minus) (?=\$?\d)", "-", numerals.in_digits(text))
+    return re.sub(r"(?i)\b(?:negative|(?<!\d )minus) (?=\$?\d)", "-", in_digits(text))
