@@ -44,13 +44,13 @@ def require_sound(
 
     `whole` says that these are all the cases, so at least one of them must test the prompt.
     """
-    reader, names, has_input = _Reader(experiment), defaultdict(list), False
+    reader, names, prompted = _Reader(experiment), defaultdict(list), set()
     for case in cases:
-        has_input = has_input or bool(case.input_payload or not case.messages)
+        prompted.add(bool(case.input_payload or not case.messages))
         for fault in dict.fromkeys(reader.faults(case)):
             names[fault].append(case.name)
     faults = [f"{fault} That is so in {listing('', names[fault])[0]}" for fault in names]
-    if whole and experiment.calls_model and experiment.prompt.text and not has_input:
+    if whole and experiment.calls_model and experiment.prompt.text and prompted == {False}:
         faults.append(_PROMPT_NEVER_SENT)
     if faults:
         raise InvalidInput({field: faults[:_FAULTS_SHOWN]})
