@@ -15,7 +15,7 @@ CHECK_PYTHON = $(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2
 
 help:
 	@echo "make run           serve the example on port $(PORT)"
-	@echo "make check         lint, and run the tests that start no evalreg process or browser"
+	@echo "make check         lint, and run the tests that are not marked slow"
 	@echo "make test          run every test; ARGS go to pytest"
 	@echo "make lint          check style, types, imports and migrations"
 	@echo "make format        fix what ruff can"

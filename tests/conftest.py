@@ -16,15 +16,16 @@ SYSTEM = Path(__file__).parent / "system"
 def pytest_collection_modifyitems(items):
     for item in filter(needs_a_run_on_postgres, items):
         item.add_marker("postgres")
-    for item in filter(starts_evalreg, items):
+    for item in filter(is_slow, items):
         item.add_marker("slow")
     # These spend most of their time waiting, so the others fill the processors meanwhile.
     items.sort(key=lambda item: not item.path.is_relative_to(SYSTEM))
 
 
-def starts_evalreg(item):
-    """Whether a test runs real commands, servers or browsers, which `make check` leaves out."""
-    return item.path.is_relative_to(SYSTEM) or "shortcuts" in item.fixturenames
+def is_slow(item):
+    """Whether a test runs real commands, servers or browsers, or draws the admin's pages."""
+    in_slow_folder = any(map(item.path.is_relative_to, (SYSTEM, SYSTEM.parent / "registry/admin")))
+    return in_slow_folder or "shortcuts" in item.fixturenames
 
 
 def needs_a_run_on_postgres(item):
