@@ -6,6 +6,7 @@ Answers that an earlier ruleset scored are scored again on the way. Nothing is s
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
@@ -161,8 +162,10 @@ def compare_runs(*, baseline: EvaluationRun, candidate: EvaluationRun) -> CaseCo
 
 
 def _snapshot_results(snapshot: Snapshot) -> Results:
-    lines = snapshot.cases.order_by("pk").values_list("line", flat=True).iterator()
-    return replace(report_from_fields(snapshot.header, lines).results, notes=snapshot.notes)
+    lines: Any = snapshot.cases.order_by("pk").values_list("line", flat=True).iterator()
+    # A bad line ends the reading early. PostgreSQL's cursor must close before the rollback.
+    with closing(lines):
+        return replace(report_from_fields(snapshot.header, lines).results, notes=snapshot.notes)
 
 
 def _beside_ruleset(batch: EvaluationBatch, read: Reader, other: str, side: str) -> Results:
