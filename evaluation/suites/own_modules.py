@@ -1,4 +1,4 @@
-"""Finds and digests the user's own modules that a `python` check imports.
+"""Finds and digests the user's own modules that a `python` check imports, and their data.
 
 The files are only read. A suite's digests must be known to commands that run none of its code, and
 must not depend on which branch an answer happens to take.
@@ -14,6 +14,17 @@ from pathlib import Path
 from evaluation.common.digests import short_digest
 
 _PROJECT_FILES = (".git", "pyproject.toml", "setup.py")
+_DATA_SUFFIXES = (".txt", ".json", ".jsonl", ".yaml", ".yml", ".toml", ".csv", ".tsv", ".md")
+_WRITERS = {
+    "write",
+    "writelines",
+    "write_text",
+    "write_bytes",
+    "dump",
+    "basicConfig",
+    "FileHandler",
+}
+_WRITING_MODES = {"w", "a", "wb", "ab", "w+", "a+"}
 _IMPORTERS = ("import_module", "__import__")
 
 
@@ -28,7 +39,8 @@ def code_digest(files: Sequence[Path]) -> str:
 def own_modules(check: Path, folder: Path) -> list[Path]:
     """Lists the check's file, then each of the user's files that it imports, however indirectly.
 
-    `folder` is the suite's. An installed library is not the user's, so it is not looked for.
+    The data files that they name come last. `folder` is the suite's. An installed library is not
+    the user's, so it is not looked for.
     """
     top = check.resolve().parent
     while (top / "__init__.py").exists():
@@ -37,15 +49,17 @@ def own_modules(check: Path, folder: Path) -> list[Path]:
     roots = [top, folder.resolve(), Path.cwd(), *_search_path(), *project]
     roots += [each / "src" for each in project]
     found, waiting = {check.resolve(): check}, [check.resolve()]
+    data: dict[Path, None] = {}
     while waiting:
         file = waiting.pop()
         nodes = _nodes(file)
         roots += _added_folders(file, nodes, project)
+        data |= dict.fromkeys(_data_files(nodes, [file.parent, folder]))
         for path in (*_imported(file, nodes, roots), *_loaded_by_path(file, nodes)):
             if (real := path.resolve()) not in found:
                 found[real] = real
                 waiting.append(real)
-    return list(found.values())
+    return [*found.values(), *data]
 
 
 def _project_folders(folder: Path) -> list[Path]:
@@ -92,6 +106,17 @@ def _loaded_by_path(file: Path, nodes: Sequence[ast.AST]) -> Iterator[Path]:
     if calls & {"run_path", "spec_from_file_location"}:
         paths = (file.parent / text for text in _texts(nodes) if text.endswith(".py"))
         yield from filter(os.path.isfile, paths)
+
+
+def _data_files(nodes: Sequence[ast.AST], places: Sequence[Path]) -> Iterator[Path]:
+    """The files that a module names. One that also writes may name its log, so it gives none."""
+    opens = (n for n in nodes if isinstance(n, ast.Call) and ast.unparse(n.func).endswith("open"))
+    modes = {text for call in opens for text in _texts([*ast.walk(call)])}
+    used = {node.attr for node in nodes if isinstance(node, ast.Attribute)}
+    if not (used & _WRITERS or modes & _WRITING_MODES):
+        names = [text for text in _texts(nodes) if text.endswith(_DATA_SUFFIXES)]
+        paths = (place / name for place in places for name in names)
+        yield from (path.resolve() for path in paths if os.path.isfile(path))
 
 
 def _imported(file: Path, nodes: Sequence[ast.AST], roots: list[Path]) -> Iterator[Path]:

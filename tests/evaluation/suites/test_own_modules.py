@@ -55,3 +55,20 @@ def test_an_edit_to_an_imported_module_changes_it(digest, imports, module, other
 def test_a_check_that_imports_none_of_them_keeps_its_released_digest(digest):
     files = {"evals/checks.py": f"import json, yaml\n{CHECK}", "evals/__init__.py": "X = 1"}
     assert digest(files) == "fdab0c321e24f7b0"
+
+
+@pytest.mark.parametrize(
+    ("use", "counts"),
+    [
+        ("open('words.txt').read()", True),
+        ("(Path(__file__).parent / 'words.txt').read_text()", True),
+        ("print(1, file=open('words.txt', 'a'))", False),
+        ("Path('words.txt').write_text('called')", False),
+    ],
+)
+def test_a_data_file_counts_unless_the_check_may_write_it(digest, use, counts):
+    code = {"evals/checks.py": f"{CHECK}\n{use}\n"}
+
+    strict, loose = (digest(code | {"evals/words.txt": words}) for words in ("a\nb", "a"))
+
+    assert (strict != loose) is counts
