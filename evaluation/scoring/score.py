@@ -233,8 +233,8 @@ def _as_before_redaction(check: Check, parsed: ParsedAnswer, answer: Answer) -> 
         return result
     if result.passed and _missed_the_secret(check, answer):
         raise Undecided("It never saw a secret that was redacted from the answer. Ask again.")
-    if result.passed and isinstance(check, Python) and (check.forbids or check.critical):
-        raise Undecided("The answer held a secret, which was redacted before the function saw it.")
+    if result.passed and isinstance(check, Judge | Python) and (check.negate or check.critical):
+        raise Undecided("The answer held a secret, which was redacted before this check saw it.")
     if (held := answer.before_redaction.get(check.key, result.passed)) == result.passed:
         return result
     return check.result(parsed, None, None if held else _on_a_secret(check))

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from evaluation.checks.judge import Judgement
 from evaluation.experiments.prompt import Prompt
 from evaluation.scoring.answer import Answer
 from evaluation.scoring.score import before_redaction, can_be_scored, judge_questions, score_answer
@@ -156,3 +157,12 @@ def test_an_error_is_asked_again_and_what_it_leaks_counts():
 def test_a_wrong_status_beside_an_answer_is_a_failure():
     reply = '{"status": "error", "summary": "A disk is full."}'
     assert scored(reply, expectedOutput={"status": "warning"}).status == "FAILED"
+
+
+@pytest.mark.parametrize(("held", "status"), [(None, "PASSED"), ({}, "ERROR")])
+def test_a_forbidding_judge_cannot_pass_an_answer_that_it_saw_redacted(held, status):
+    case = make_case(checks=[{"type": "judge", "criterion": "It gives a key.", "negate": True}])
+    answer, prompt = Answer('{"a": "[redacted]"}', before_redaction=held), Prompt("Help.")
+    said = {question.key: Judgement(False) for question in judge_questions(case, answer, prompt)}
+
+    assert score_answer(case, answer, prompt, said).status == status
