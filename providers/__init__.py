@@ -24,6 +24,7 @@ from providers.conversation import (
 )
 from providers.dialects.application import is_only_an_error, reports_error
 from providers.http.address import is_loopback
+from providers.model_calls import Dialect, Interceptor, ModelCall
 from providers.run_config import effective_config, without_secrets
 from providers.tool_reports import reported_calls
 
@@ -33,9 +34,12 @@ __all__ = [
     "PYTHON",
     "CallUsage",
     "Caller",
+    "Dialect",
     "Environment",
     "Failure",
+    "Interceptor",
     "Message",
+    "ModelCall",
     "ModelSettings",
     "ProviderError",
     "Reply",

@@ -7,6 +7,7 @@ from enum import StrEnum
 from typing import Any, Protocol
 
 from providers.conversation import Message, ToolCall
+from providers.model_calls import Interceptor, ModelCall
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,7 @@ class Request:
     """The messages after `prompt`: the model's calls so far, and their results."""
     may_expect_error: bool = False
     """Whether an application's reply that holds only an error goes to the checks, with no retry."""
+    interceptor: Interceptor | None = field(default=None, repr=False, compare=False)
 
     @property
     def json_mode(self) -> bool:
@@ -96,6 +98,8 @@ class Reply:
     """Whether an application's reply said that it failed."""
     verbatim: Any = field(default=None, repr=False, compare=False)
     """The message as the server wants it back with the calls' results. It is not redacted."""
+    model_calls: Sequence[ModelCall] = field(default=(), repr=False, compare=False)
+    """The calls to models that led to it, in the order in which they began. They are redacted."""
 
 
 class Caller(Protocol):

@@ -141,6 +141,8 @@ class Step(Struct, frozen=True):
     """False when nothing says whether tools were called, as with an application that is silent."""
     reports_error: bool = False
     """Whether an application's reply said that it failed, which its answer alone may not show."""
+    vendor: str | None = None
+    """Whose list of prices applies: `openai`, `anthropic` or `azure`. None for any other server."""
 
     @property
     def call_count(self) -> int | None:

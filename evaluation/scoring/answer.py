@@ -30,6 +30,7 @@ from providers import (
     APPLICATIONS,
     CallUsage,
     Message,
+    ModelCall,
     Step,
     ToolCall,
     ToolResult,
@@ -84,6 +85,8 @@ class Answer:
     """The stored totals, if the steps do not add up to them, as when their own are unknown."""
     provider: str | None = field(default=None, compare=False)
     """Who gave it. This is not stored, and `given_by` sets it for scoring."""
+    model_calls: tuple[ModelCall, ...] = field(default=(), compare=False, repr=False)
+    """The requests and replies behind its steps. They are kept apart from the answer's line."""
 
     @classmethod
     def reported(
