@@ -91,6 +91,8 @@ class Reply:
     """The text with its secrets, if it had any. It is for checks alone, and never to be stored."""
     model: str | None = None
     """The model that the reply named."""
+    vendor: str | None = None
+    """Whose list of prices applies."""
     tool_calls: Sequence[ToolCall] | None = ()
     """This is None when an application did not say whether it called any."""
     calls_redacted: bool = False

@@ -142,7 +142,7 @@ class Step(Struct, frozen=True):
     reports_error: bool = False
     """Whether an application's reply said that it failed, which its answer alone may not show."""
     vendor: str | None = None
-    """Whose list of prices applies: `openai`, `anthropic` or `azure`. None for any other server."""
+    """Whose list of prices applies, such as `openai`. None for a server that no list covers."""
 
     @property
     def call_count(self) -> int | None:

@@ -38,6 +38,7 @@ from providers import (
     reports_error,
 )
 from providers.http.redaction import MAX_MODEL_LENGTH
+from providers.vendors import MAX_VENDOR_LENGTH
 
 Transcript = list[dict[str, Any]]
 
@@ -65,6 +66,7 @@ class _StoredStep(
     calls_known: bool = False
     """An answer that has a transcript leaves this out, since the transcript lists its calls."""
     reports_error: bool = False
+    vendor: Annotated[str, Meta(max_length=MAX_VENDOR_LENGTH)] | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -153,6 +155,7 @@ class Answer:
                 step.model,
                 step.calls_known or bool(transcript),
                 step.reports_error,
+                step.vendor,
             )
             for messages, step in zip(said, kept, strict=True)
         )
@@ -172,6 +175,7 @@ class Answer:
                     model=step.model,
                     calls_known=step.calls_known and not transcript,
                     reports_error=step.reports_error,
+                    vendor=step.vendor,
                 )
                 for step in self.steps
             ]

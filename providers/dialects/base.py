@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any, ClassVar
 
 from providers.contract import ModelSettings, Reply, Request
@@ -10,6 +11,7 @@ from providers.dialects.failures import Advice, withholds_answer
 from providers.dialects.replies import Rejection
 from providers.http.address import Address, Variables
 from providers.run_config import effective_config
+from providers.vendors import vendor_at
 
 
 class Provider(ABC):
@@ -21,6 +23,7 @@ class Provider(ABC):
         self.settings = settings
         self.address = address
         self.config = effective_config(settings.run_config)
+        self.vendor = vendor_at(address.origin, address.variables.url)
 
     @abstractmethod
     def path(self) -> str:
@@ -41,7 +44,8 @@ class Provider(ABC):
 
     def reply_to(self, request: Request, body: bytes) -> Reply:
         """Reads a 200. Only an application's reply cannot be read without its request."""
-        return self.read(body)
+        reply = self.read(body)
+        return replace(reply, vendor=self.vendor) if self.vendor else reply
 
     def withholds_answer(self, rejection: Rejection) -> bool:
         return withholds_answer(rejection)

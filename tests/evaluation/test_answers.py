@@ -58,6 +58,7 @@ def test_one_unknown_figure_makes_its_total_unknown_and_zero_does_not():
         agent(model=None),
         one_call(),
         one_call(model=None),
+        Answer("Late.", steps=(Step(SAID, CallUsage(5, 10, 2), "m-1", True, vendor="openai"),)),
         Answer(error="Down."),
         *(Answer.reported("Late.", calls, CallUsage(0)) for calls in (None, [], [FIND])),
         Answer.reported("", [FIND]),

@@ -1,0 +1,37 @@
+"""Whose list of prices applies to a call. A vendor has the name that genai-prices gives it."""
+
+from urllib.parse import urlsplit
+
+MAX_VENDOR_LENGTH = 40
+
+_BY_DOMAIN = {
+    "api.openai.com": "openai",
+    "api.anthropic.com": "anthropic",
+    "openai.azure.com": "azure",
+    "cognitiveservices.azure.com": "azure",
+    "services.ai.azure.com": "azure",
+    "generativelanguage.googleapis.com": "google",
+    "api.cerebras.ai": "cerebras",
+    "api.deepseek.com": "deepseek",
+    "api.fireworks.ai": "fireworks",
+    "api.groq.com": "groq",
+    "api.mistral.ai": "mistral",
+    "api.together.xyz": "together",
+    "api.x.ai": "x-ai",
+    "openrouter.ai": "openrouter",
+}
+_BY_VARIABLE = {
+    "OPENAI_BASE_URL": "openai",
+    "ANTHROPIC_BASE_URL": "anthropic",
+    "AZURE_OPENAI_ENDPOINT": "azure",
+}
+
+
+def vendor_at(url: str, variable: str | None = None) -> str | None:
+    """Names the vendor at an address, which came from `variable`.
+
+    A vendor's own variable stands for it at any other address, since that is usually a gateway.
+    """
+    host = f".{urlsplit(url).hostname}"
+    known = (vendor for domain, vendor in _BY_DOMAIN.items() if host.endswith(f".{domain}"))
+    return next(known, _BY_VARIABLE.get(variable or ""))
