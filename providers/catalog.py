@@ -11,6 +11,7 @@ from providers.dialects.ollama import Ollama
 from providers.dialects.openai import OpenAI
 from providers.dialects.openai_compatible import OpenAICompatible
 from providers.dialects.schemas import has_map
+from providers.model_calls import Dialect
 from providers.run_config import run_config_faults
 
 PROVIDERS: dict[str, type[Provider]] = {
@@ -22,6 +23,13 @@ PROVIDERS: dict[str, type[Provider]] = {
 }
 
 PROVIDER_NAMES = tuple(PROVIDERS)
+
+DIALECTS = {
+    "OLLAMA": Dialect.OLLAMA,
+    "OPENAI": Dialect.RESPONSES,
+    "OPENAI_COMPATIBLE": Dialect.CHAT,
+    "ANTHROPIC": Dialect.ANTHROPIC,
+}
 
 PYTHON = "PYTHON"
 """This provider is not in the table, so that `connect` can never run code."""

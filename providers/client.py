@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 
-from providers.catalog import PROVIDER_NAMES, PROVIDERS, settings_faults
+from providers.catalog import DIALECTS, PROVIDER_NAMES, PROVIDERS, settings_faults
 from providers.contract import (
     Environment,
     Failure,
@@ -23,6 +23,7 @@ from providers.dialects.replies import Rejection, Unreadable, parse_json
 from providers.http.address import Variables, resolve
 from providers.http.pacing import Pace, backoff, retry_after
 from providers.http.redaction import Redactor
+from providers.model_calls import ModelCall
 from providers.run_config import timeout_seconds
 
 if TYPE_CHECKING:
@@ -43,6 +44,7 @@ class Client:
         self.retrying: dict[int, str] = {}
         self._pace = Pace()
         self._fault: str | None = None
+        self._dialect = DIALECTS.get(settings.provider)
         try:
             self._provider = _provider(settings, environment)
             self._transport = Transport(
@@ -110,12 +112,15 @@ class Client:
         while True:
             attempt += 1
             body = self._encode(request)
+            if recalled := self._recall(request, body):
+                return recalled
             headers: Mapping[str, str] = {}
             try:
                 started = time.monotonic()
                 response = self._transport.send(self._path, body, deadline - started)
                 headers = response.headers
-                return self._read(request, response, round((time.monotonic() - started) * 1000))
+                reply = self._read(request, response, round((time.monotonic() - started) * 1000))
+                return self._with_call(reply, request, body, response)
             except ProviderError as error:
                 delay = retry_after(headers)
                 if error.kind is Failure.RATE_LIMITED:
@@ -133,11 +138,32 @@ class Client:
 
     def _encode(self, request: Request) -> bytes:
         try:
-            return _ENCODER.encode(self._provider.full_body(request)).encode()
+            text = _ENCODER.encode(self._provider.full_body(request))
         except (TypeError, ValueError, RecursionError):
             raise ProviderError(
                 "The request cannot be written as JSON. Check this case's input.", Failure.REQUEST
             ) from None
+        hook, dialect = request.interceptor, self._dialect
+        if hook and dialect and (rewritten := hook.rewrite(dialect, json.loads(text))):
+            text = _ENCODER.encode(rewritten)
+        return text.encode()
+
+    def _recall(self, request: Request, body: bytes) -> Reply | None:
+        hook, dialect = request.interceptor, self._dialect
+        if not (hook and dialect and (call := hook.recall(dialect, json.loads(body)))):
+            return None
+        reply = self._provider.reply_to(request, _ENCODER.encode(call.reply).encode())
+        replayed = ModelCall(dialect, call.request, call.reply, replayed=True)
+        return replace(reply, model_calls=[replayed])
+
+    def _with_call(
+        self, reply: Reply, request: Request, sent: bytes, response: "Response"
+    ) -> Reply:
+        """Only an intercepted call is recorded. Any other can be rebuilt from its case."""
+        if not (request.interceptor and self._dialect and response.status == 200):
+            return reply
+        asked, said = (self._redactor.data(json.loads(each)) for each in (sent, response.body))
+        return replace(reply, model_calls=[ModelCall(self._dialect, asked, said, reply.latency_ms)])
 
     def _read(self, request: Request, response: "Response", latency_ms: int) -> Reply:
         try:

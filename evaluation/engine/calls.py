@@ -81,7 +81,8 @@ def _must_end(experiment: Experiment, replies: Sequence[Reply]) -> bool:
 def _step(reply: Reply, results: Sequence[ToolResult] = ()) -> Step:
     said = Message.of("assistant", reply.text, without_ids(reply.tool_calls or ()))
     messages = (said, *(Message("tool", (result,)) for result in results))
-    return Step(messages, _usage(reply), reply.model, reply.tool_calls is not None)
+    known = reply.tool_calls is not None
+    return Step(messages, _usage(reply), reply.model, known, vendor=reply.vendor)
 
 
 def _usage(reply: Reply) -> CallUsage:
@@ -95,6 +96,8 @@ def _answered(replies: Sequence[Reply], answer: Answer) -> Answered:
     if unseen or last.cut_off or last.refused:
         held: dict[str, bool] | None = {} if unseen else None
         answer = replace(answer, cut_off=last.cut_off, refused=last.refused, before_redaction=held)
+    if calls := tuple(call for reply in replies for call in reply.model_calls):
+        answer = replace(answer, model_calls=calls)
     return Answered(answer, None if unseen else last.unredacted)
 
 

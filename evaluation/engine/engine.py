@@ -17,7 +17,7 @@ from evaluation.engine.run import Judged, Recorder, Run, Scored
 from evaluation.engine.schedule import FailingCalls, Schedule
 from evaluation.experiments.experiment import Experiment
 from evaluation.scoring.answer import Answer
-from providers import PYTHON, Caller, Environment, ModelSettings, Request
+from providers import PYTHON, Caller, Environment, Interceptor, ModelSettings, Request
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -96,6 +96,8 @@ class EngineOptions:
     """The engine calls this several times a second, with the calls that await another try."""
     any_thread: bool = False
     """Whether the recorder may be called on any thread, one at a time. A database may not be."""
+    intercept: Callable[[Run], Interceptor | None] | None = None
+    """Gives the hook for one attempt at an answer. Recorders find it in the run's `request`."""
 
 
 @dataclass
@@ -269,7 +271,8 @@ class Engine:
             self._recorded_version = version
 
     def _request(self, run: Run) -> Request:
-        return self._experiment.request(run.case, run.repeat)
+        request, intercept = self._experiment.request(run.case, run.repeat), self._options.intercept
+        return replace(request, interceptor=intercept(run)) if intercept else request
 
     def _next_judge_call(self) -> JudgeCall | None:
         """Also takes in the runs that came with an answer, and scores those that need no judge."""
@@ -305,7 +308,7 @@ class Engine:
         assert answer is not None
         if self._model.version and answer.raw_output is not None:
             answer = replace(answer, model_version=self._model.version)
-        run = Run(run.key, run.case, run.repeat, answer, attempt.request)
+        run = Run(run.key, run.case, run.repeat, answer, attempt.request, run.judgements)
         # The secret goes no further than this, so the checks have their one look at it now.
         return (
             run.having_seen(attempt.unredacted, self._prompt, self._provider)

@@ -42,15 +42,15 @@ class Redactor:
             unredacted=unredacted,
             model=reply.model and self.quote(reply.model)[:MAX_MODEL_LENGTH],
             tool_calls=calls
-            and tuple(ToolCall(self.answer(c.name), self._data(c.arguments), c.id) for c in calls),
+            and tuple(ToolCall(self.answer(c.name), self.data(c.arguments), c.id) for c in calls),
             calls_redacted=any(self.finds_secret(c.name + c.arguments_text) for c in calls or ()),
         )
 
-    def _data(self, value: Any) -> Any:
+    def data(self, value: Any) -> Any:
         if isinstance(value, dict):
-            return {self.answer(key): self._data(inner) for key, inner in value.items()}
+            return {self.answer(key): self.data(inner) for key, inner in value.items()}
         if isinstance(value, list):
-            return list(map(self._data, value))
+            return list(map(self.data, value))
         return self.answer(value) if isinstance(value, str) else value
 
     def finds_secret(self, text: str) -> bool:
