@@ -3,7 +3,8 @@
     with ModelServer() as server:
         server.answer = lambda call: Status(503) if "refund" in call.prompt else '{"ok": true}'
 
-It is a real server, so tests cover sockets, timeouts and keep-alive as users meet them.
+A request that asks for a stream gets one. It is a real server, so tests cover sockets,
+timeouts and keep-alive as users meet them.
 """
 
 import contextlib
@@ -17,6 +18,8 @@ from http.server import BaseHTTPRequestHandler
 from socketserver import ThreadingTCPServer
 from typing import Any
 from urllib.parse import urlsplit
+
+from providers.wire import dialect_of, is_streamed, read_request, stream_of, stream_type
 
 INPUT_TOKENS = 11
 OUTPUT_TOKENS = 7
@@ -90,6 +93,14 @@ class Reset:
     """A TCP reset in place of a reply."""
 
 
+@dataclass(frozen=True)
+class Broken:
+    """The stream of an answer without its last event. Then it closes, resets or hangs."""
+
+    answer: Any
+    then: Reset | Hang | None = None
+
+
 def _ollama(text, cut_off, refused):
     return {
         "message": {"role": "assistant", "content": text},
@@ -102,9 +113,13 @@ def _ollama(text, cut_off, refused):
 
 def _responses(text, cut_off, refused):
     part = (
-        {"type": "refusal", "refusal": text} if refused else {"type": "output_text", "text": text}
+        {"type": "refusal", "refusal": text}
+        if refused
+        else {"type": "output_text", "text": text, "annotations": []}
     )
     return {
+        "object": "response",
+        "created_at": 1,
         "status": "incomplete" if cut_off else "completed",
         "error": None,
         "incomplete_details": {"reason": "max_output_tokens"} if cut_off else None,
@@ -120,6 +135,8 @@ def _chat_completions(text, cut_off, refused):
         "refusal": text if refused else None,
     }
     return {
+        "object": "chat.completion",
+        "created": 1,
         "choices": [
             {"index": 0, "message": message, "finish_reason": "length" if cut_off else "stop"}
         ],
@@ -144,6 +161,7 @@ def _messages(text, cut_off, refused):
 _APP = "/app"  # answers with the text itself as the whole body
 _DIALECTS = {
     "/api/chat": _ollama,
+    "/api/generate": _ollama,
     "/v1/responses": _responses,
     "/v1/chat/completions": _chat_completions,
     "/v1/messages": _messages,
@@ -155,7 +173,9 @@ def _answer_body(path, answer):
     if path == _APP:
         return text.encode(errors="replace")
     reply = _DIALECTS[path](text, isinstance(answer, CutOff), isinstance(answer, Refusal))
-    reply["model"] = SERVED_MODEL
+    reply |= {"model": SERVED_MODEL, "id": "reply"}
+    if path == "/api/generate":
+        reply["response"] = reply.pop("message")["content"]
     if isinstance(answer, Tools):
         _add_calls(path, reply, answer)
     return json.dumps(reply).encode()
@@ -201,15 +221,11 @@ def _error_body(path, message):
     return json.dumps({"error": error}).encode()
 
 
-def _prompt_and_system(body):
-    messages = body.get("messages") or body["input"]
-    if isinstance(messages, str):
-        return messages, body.get("instructions")
-    by_role = {m.get("role"): m["content"] for m in messages if isinstance(m.get("content"), str)}
-    if "user" not in by_role:  # other clients may send a block, or only a system message
-        last = messages[-1]["content"]
-        by_role["user"] = last if isinstance(last, str) else last[0]["text"]
-    return by_role["user"], by_role.get("system", body.get("system"))
+def _prompt_and_system(path, body):
+    """Some clients send only a system message, or only the results of tools."""
+    messages = read_request(dialect_of(path), body).messages
+    by_role = {message.role: message.text for message in messages}
+    return by_role.get("user", messages[-1].text), by_role.get("system")
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -242,15 +258,28 @@ class _Handler(BaseHTTPRequestHandler):
         except ValueError:  # the client was killed in mid-request
             self._send(400, _error_body(url.path, "the body is not JSON"))
             return
-        prompt, system = (sent.decode(), None) if url.path == _APP else _prompt_and_system(body)
+        is_app = url.path == _APP
+        prompt, system = (sent.decode(), None) if is_app else _prompt_and_system(url.path, body)
         call = Call(url.path, url.query, self.headers, body, prompt, system, self.client_address[1])
         script = self.server.script
         script.calls.append(call)
         answer = script.answer
-        self._act(url.path, answer(call) if callable(answer) else answer)
+        streamed = not is_app and is_streamed(dialect_of(url.path), body)
+        self._act(url.path, answer(call) if callable(answer) else answer, streamed and body)
 
-    def _act(self, path, answer):
+    def _act(self, path, answer, streamed=None):
+        """`streamed` is the request, if it asked for a stream."""
         match answer:
+            case str() | CutOff() | Refusal() | Tools() if streamed:
+                self._stream(path, answer, streamed, None)
+                self.wfile.write(b"0\r\n\r\n")
+            case Broken(whole, then):
+                self._stream(path, whole, streamed, -1)
+                self.close_connection = True
+                if then:
+                    self._act(path, then)
+                else:
+                    self.wfile.write(b"0\r\n\r\n")
             case str() | CutOff() | Refusal() | Tools():
                 self._send(200, _answer_body(path, answer))
             case Status(code, message, headers):
@@ -279,6 +308,14 @@ class _Handler(BaseHTTPRequestHandler):
                 self.connection.close()
             case _:
                 raise TypeError(f"{answer!r} is neither text nor a behaviour")
+
+    def _stream(self, path, answer, request, end):
+        dialect = dialect_of(path)
+        head = f"Content-Type: {stream_type(dialect)}\r\nTransfer-Encoding: chunked"
+        head += "\r\nConnection: close" if end else ""
+        self.wfile.write(f"HTTP/1.1 200 Scripted\r\n{head}\r\n\r\n".encode())
+        for event in stream_of(dialect, json.loads(_answer_body(path, answer)), request)[:end]:
+            self.wfile.write(b"%x\r\n%s\r\n" % (len(event), event))
 
     def _send(self, code, body, headers=None):
         """One write, since a second would wait for the client's delayed acknowledgement."""

@@ -10,16 +10,12 @@ from providers.conversation import Message, Part, ToolCall, ToolResult
 from providers.dialects.base import Provider, conversation, given
 from providers.dialects.replies import (
     Rejection,
-    dig,
-    ending,
-    joined,
-    model_of,
-    objects_of,
     parse_model_reply,
-    token_count,
 )
 from providers.dialects.schemas import for_anthropic
 from providers.http.address import Variables
+from providers.model_calls import Dialect
+from providers.wire import read_reply
 
 DEFAULT_MAX_TOKENS = 4096  # the API requires a limit, and every model allows this one
 
@@ -62,28 +58,7 @@ class Anthropic(Provider):
             self._takes_system_turns = False
 
     def read(self, body: bytes) -> Reply:
-        reply = parse_model_reply(body)
-        # `input_tokens` leaves out what went into the cache or came from it.
-        fresh, written, cached = (
-            token_count(dig(reply, "usage", f"{kind}input_tokens")) or 0
-            for kind in ("", "cache_creation_", "cache_read_")
-        )
-        blocks = objects_of(dig(reply, "content"), "content")
-        calls = tuple(ToolCall.of(block) for block in blocks if block.get("type") == "tool_use")
-        return Reply(
-            joined(blocks, "text"),
-            *ending(dig(reply, "stop_reason"), called=bool(calls)),
-            input_tokens=token_count(fresh + written + cached),
-            output_tokens=token_count(dig(reply, "usage", "output_tokens")),
-            cached_input_tokens=cached or None,
-            cache_write_tokens=written or None,
-            hour_cache_write_tokens=token_count(
-                dig(reply, "usage", "cache_creation", "ephemeral_1h_input_tokens")
-            ),
-            tool_calls=calls,
-            model=model_of(reply),
-            verbatim=blocks,
-        )
+        return read_reply(Dialect.ANTHROPIC, parse_model_reply(body))
 
 
 def _tool(tool: Mapping[str, Any]) -> dict[str, Any]:

@@ -10,19 +10,16 @@ from providers.dialects.base import Provider, conversation, given, nested_tools
 from providers.dialects.failures import Advice, is_overflow
 from providers.dialects.replies import (
     Rejection,
-    Unreadable,
-    calls_in,
     dig,
-    ending,
-    model_of,
     objects_of,
     parse_model_reply,
     text_of,
-    token_count,
 )
 from providers.dialects.schemas import for_ollama_tool
 from providers.http.address import Variables
+from providers.model_calls import Dialect
 from providers.run_config import seed_for
+from providers.wire import read_reply
 
 
 class Ollama(Provider):
@@ -58,19 +55,7 @@ class Ollama(Provider):
         )
 
     def read(self, body: bytes) -> Reply:
-        reply = parse_model_reply(body)
-        text = text_of(dig(reply, "message", "content"), "message.content")
-        if reply.get("done") is not True:
-            raise Unreadable("was aborted before its end")
-        return Reply(
-            text,
-            *ending(reply.get("done_reason")),
-            input_tokens=token_count(reply.get("prompt_eval_count")),
-            output_tokens=token_count(reply.get("eval_count")),
-            tool_calls=tuple(calls_in(reply["message"])),
-            model=model_of(reply),
-            verbatim=reply["message"],
-        )
+        return read_reply(Dialect.OLLAMA, parse_model_reply(body))
 
     def advise(self, rejection: Rejection) -> Advice | None:
         if rejection.status == 404 and not rejection.mentions("page not found"):

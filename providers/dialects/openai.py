@@ -1,23 +1,20 @@
 """OpenAI's Responses API."""
 
 import re
+from dataclasses import replace
 from typing import Any
 
 from providers.contract import Reply, Request
-from providers.conversation import Message, ToolCall
+from providers.conversation import Message
 from providers.dialects.base import Provider, conversation, given
 from providers.dialects.replies import (
     Rejection,
-    Unreadable,
-    dig,
-    joined,
-    model_of,
-    objects_of,
     parse_model_reply,
-    token_count,
 )
 from providers.dialects.schemas import for_openai, unwrapped, with_object_root
 from providers.http.address import Variables
+from providers.model_calls import Dialect
+from providers.wire import read_reply
 
 MIN_OUTPUT_TOKENS = 16  # the API rejects a lower limit
 _DOES_NOT_REASON = re.compile(r"(ft:)?(chat)?gpt-[34]")
@@ -58,35 +55,10 @@ class OpenAI(Provider):
             self._encrypts_reasoning = False
 
     def read(self, body: bytes) -> Reply:
-        reply = parse_model_reply(body)
-        status = dig(reply, "status")
-        if status not in ("completed", "incomplete", None):
-            raise Unreadable("was aborted before its end")
-        output = objects_of(dig(reply, "output"), "output")
-        messages = [
-            item
-            for item in output
-            if item.get("type") == "message" and item.get("phase") != "commentary"
-        ]
-        parts = [p for m in messages for p in objects_of(m.get("content"), "a message's content")]
-        incomplete = "incomplete" in (status, *(message.get("status") for message in messages))
-        filtered = dig(reply, "incomplete_details", "reason") == "content_filter"
-        output_tokens = token_count(dig(reply, "usage", "output_tokens"))
-        details = dig(reply, "usage", "input_tokens_details")
+        reply = read_reply(Dialect.RESPONSES, parse_model_reply(body))
         # Ollama's version of this API says "completed" even then.
-        used_up = output_tokens is not None and output_tokens == self._output_limit()
-        return Reply(
-            unwrapped(joined(parts, "output_text")) or joined(parts, "refusal", "refusal"),
-            cut_off=(incomplete and not filtered) or used_up,
-            refused=filtered or any(part.get("type") == "refusal" for part in parts),
-            input_tokens=token_count(dig(reply, "usage", "input_tokens")),
-            output_tokens=output_tokens,
-            cached_input_tokens=token_count(dig(details, "cached_tokens")),
-            cache_write_tokens=token_count(dig(details, "cache_write_tokens")),
-            tool_calls=tuple(ToolCall.of(i) for i in output if i.get("type") == "function_call"),
-            model=model_of(reply),
-            verbatim=output,
-        )
+        used_up = reply.output_tokens is not None and reply.output_tokens == self._output_limit()
+        return replace(reply, text=unwrapped(reply.text), cut_off=reply.cut_off or used_up)
 
     def _output_limit(self) -> int | None:
         limit = self.config.get("numPredict")

@@ -1,6 +1,6 @@
 """Chat Completions, as vLLM, llama.cpp and most gateways speak it."""
 
-import json
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 from urllib.parse import urlsplit
@@ -11,19 +11,12 @@ from providers.dialects.base import Provider, conversation, given, nested_tools
 from providers.dialects.openai import json_mode, versioned_path
 from providers.dialects.replies import (
     Rejection,
-    Unreadable,
-    calls_in,
-    dig,
-    ending,
-    joined,
-    model_of,
-    objects_of,
     parse_model_reply,
-    text_of,
-    token_count,
 )
 from providers.dialects.schemas import for_openai, unwrapped, with_object_root
+from providers.model_calls import Dialect
 from providers.run_config import seed_for
+from providers.wire import read_reply
 
 # Gemini 3 refuses a call that it did not sign, unless the call has this in its place.
 _UNSIGNED = {"google": {"thought_signature": "skip_thought_signature_validator"}}
@@ -84,41 +77,8 @@ class OpenAICompatible(Provider):
             self._needs_signatures = True
 
     def read(self, body: bytes) -> Reply:
-        reply = parse_model_reply(body)
-        choices = objects_of(dig(reply, "choices"), "choices")
-        choice = choices[0] if choices else {}
-        if choice.get("error"):
-            raise Rejection(200, json.dumps(choice).encode())
-        calls = calls_in(choice.get("message"))
-        cut_off, filtered = ending(choice.get("finish_reason"), called=bool(calls))
-        message = choice.get("message") or ({} if filtered or cut_off else choice.get("message"))
-        if not isinstance(message, dict):
-            raise Unreadable("has no message in choices")
-        refusal, usage = _text(message.get("refusal")), dig(reply, "usage")
-        sent, written, total = (
-            token_count(dig(usage, f"{kind}_tokens")) for kind in ("prompt", "completion", "total")
-        )
-        if sent and total and total - sent > (written or 0):
-            written = total - sent  # Gemini counts its thinking only in the total
-        details = dig(usage, "prompt_tokens_details")
-        return Reply(
-            unwrapped(_text(message.get("content"))) or refusal,
-            cut_off=cut_off,
-            refused=bool(refusal) or filtered,
-            input_tokens=sent,
-            output_tokens=written,
-            cached_input_tokens=token_count(dig(details, "cached_tokens")),
-            cache_write_tokens=token_count(dig(details, "cache_write_tokens")),
-            tool_calls=tuple(calls),
-            model=model_of(reply),
-            verbatim=message if all(call.id for call in calls) else None,
-        )
-
-
-def _text(content: Any) -> str:
-    if isinstance(content, list):
-        return joined(objects_of(content, "the message"), "text")
-    return "" if content is None else text_of(content, "the message")
+        reply = read_reply(Dialect.CHAT, parse_model_reply(body))
+        return reply if (text := unwrapped(reply.text)) is reply.text else replace(reply, text=text)
 
 
 def _message(turn: Message, signs: bool) -> Any:
