@@ -12,11 +12,12 @@ from itertools import chain
 from typing import Any, NamedTuple, Protocol
 
 from evaluation.cases.case import Case
+from evaluation.checks.judge import Judgement
 from evaluation.common.errors import InvalidInput
 from evaluation.common.sequences import chunks
 from evaluation.experiments.experiment import Experiment
 from evaluation.scoring.answer import Answer
-from evaluation.scoring.score import can_be_scored
+from evaluation.scoring.score import can_be_scored, judge_questions
 
 CASES_A_READ = 100
 
@@ -40,7 +41,7 @@ class Why(Enum):
     NEW_CASE = "Nothing is stored for the case."
     CHANGED = "The case's stored answers are to another request."
     MISSING = "The case has no answer for this repeat."
-    UNUSABLE = "The call failed, or its answer was redacted before a check could see it."
+    UNUSABLE = "The call failed, or a check needs what was redacted or withheld from its answer."
     OTHER_VERSION = "The answer is from another version of the model."
     MOVED = "A new answer would be from another version of the model than those that are kept."
 
@@ -85,6 +86,8 @@ class Stored(NamedTuple):
     answer: Answer
     record: Any
     """What the caller needs in order to keep it. The planner only hands it back."""
+    judgements: Callable[[str], Mapping[str, Judgement]] = lambda _: {}
+    """Gives what a version of the judge has decided about it, by question."""
 
 
 class Source(Protocol):
@@ -151,7 +154,7 @@ def plan_reuse(
                 repeat, version = stored.repeat, stored.answer.model_version
                 if repeat in kept.get(key, ()) or not _wants(experiment, repeat):
                     continue
-                if policy.unusable is not KEEP and not can_be_scored(case, stored.answer):
+                if policy.unusable is not KEEP and not _is_usable(experiment, case, stored):
                     passed_over[key][repeat] = Why.UNUSABLE
                 elif allowed and version not in allowed:
                     passed_over[key][repeat] = Why.OTHER_VERSION
@@ -190,6 +193,16 @@ def mixing_fault(kept_versions: Iterable[str], today: str | None) -> str | None:
     else:
         return None
     return f"{cause}, and answers from two versions give no verdict. No model was called."
+
+
+def _is_usable(experiment: Experiment, case: Case, stored: Stored) -> bool:
+    if experiment.calls_application and case.needs_judge:
+        answer = stored.answer.given_by(experiment.provider, case.messages or ())
+        known = stored.judgements(experiment.judge_version)
+        questions = judge_questions(case, answer, experiment.prompt)
+        if any(question.withheld and question.key not in known for question in questions):
+            return False
+    return can_be_scored(case, stored.answer)
 
 
 def _matches(

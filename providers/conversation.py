@@ -143,6 +143,8 @@ class Step(Struct, frozen=True):
     """Whether an application's reply said that it failed, which its answer alone may not show."""
     vendor: str | None = None
     """Whose list of prices applies, such as `openai`. None for a server that no list covers."""
+    replayed: bool = False
+    """Whether its reply came from a baseline. It has the tokens that it had then, and no time."""
 
     @property
     def call_count(self) -> int | None:

@@ -15,7 +15,7 @@ class Dialect(StrEnum):
     OLLAMA = "ollama"
 
 
-class ModelCall(Struct, frozen=True):
+class ModelCall(Struct, frozen=True, rename="camel", omit_defaults=True):
     """One request and its successful reply. It holds no key and no header."""
 
     dialect: Dialect
@@ -25,6 +25,8 @@ class ModelCall(Struct, frozen=True):
     latency_ms: int | None = None
     replayed: bool = False
     """Whether the reply came from a recording, and not from the model."""
+    request_digest: str | None = None
+    """The digest of the request as it was sent, if parts of `request` have been withheld."""
 
 
 class Interceptor(Protocol):

@@ -46,6 +46,8 @@ class ParsedAnswer:
     """None means that no calls were reported, and an empty list that none were made."""
     reply: str = ""
     """All that an application's user sees, reasoning included. It is empty for a model."""
+    real_tools: bool = False
+    """Whether the transcript's results are an application's own, which a baseline withholds."""
 
     @property
     def whole(self) -> Any:

@@ -40,6 +40,8 @@ class Question:
     key: str
     """A digest of the prompt: a judgement stands for as long as the same is asked."""
     prompt: str
+    withheld: bool = False
+    """Whether it lacks the tools' results, so that only an earlier judgement can answer it."""
 
 
 @dataclass(frozen=True)

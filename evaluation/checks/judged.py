@@ -1,6 +1,7 @@
 """The `judge` check. It calls nothing: it poses a question and reads the stored judgement."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from typing import Annotated, Any
 
 import msgspec
@@ -19,8 +20,12 @@ from evaluation.checks.result import JUDGE, OF_THE_CALL, CheckResult
 from evaluation.common.specs import about, not_blank
 from evaluation.common.text import clean_text, clip
 from evaluation.common.values import MISSING, JsonPath, canonical
+from evaluation.common.withheld import is_withheld, withheld_transcript
 
 _UNASKED = Judgement(None, error="The judge has not been asked.")
+_WITHHELD = Judgement(
+    None, error="The judge needs the tools' results, which the baseline withholds. Ask again."
+)
 _TRANSCRIPT = "transcript"
 
 
@@ -99,7 +104,15 @@ class Judge(CustomCheck):
             return None
         earlier = {"messages": answer.messages} if answer.messages else {}
         asked = earlier | answer.input_payload
-        return ask(str(self.value).strip(), asked, subject, self._more(answer))
+        criterion, more = str(self.value).strip(), self._more(answer)
+        question = ask(criterion, asked, subject, more)
+        if _TRANSCRIPT not in more:
+            return question
+        if answer.real_tools:  # The key is then the same in a report and in its baseline.
+            marked = more | {_TRANSCRIPT: withheld_transcript(answer.transcript)}
+            question = replace(question, key=ask(criterion, asked, subject, marked).key)
+        results = (turn["content"] for turn in answer.transcript if turn.get("role") == "tool")
+        return replace(question, withheld=any(map(is_withheld, results)))
 
     def holds(self, subject: Any, answer: ParsedAnswer) -> tuple[bool, str | None]:
         _, judgement = self._judgement(answer)
@@ -119,7 +132,8 @@ class Judge(CustomCheck):
 
     def _judgement(self, answer: ParsedAnswer) -> tuple[str | None, Judgement]:
         if question := self.question(answer):
-            return question.key, answer.judgements.get(question.key, _UNASKED)
+            lacking = _WITHHELD if question.withheld else _UNASKED
+            return question.key, answer.judgements.get(question.key, lacking)
         return None, _UNASKED
 
 

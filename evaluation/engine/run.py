@@ -53,7 +53,7 @@ class Run:
             questions = judge_questions(self.case, self._read(provider), prompt)
         except Exception:
             return []  # `score` meets the same fault, and reports it
-        return [question for question in questions if question.key not in self.judgements]
+        return [each for each in questions if not (each.key in self.judgements or each.withheld)]
 
     def invocations(self, prompt: Prompt, provider: str) -> list[Invocation]:
         try:

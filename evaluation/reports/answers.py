@@ -13,6 +13,7 @@ from evaluation.casefiles.documents import json_records, jsonl_records
 from evaluation.common import jsontext
 from evaluation.common.errors import InvalidInput, suggest
 from evaluation.common.text import clean_text, clip
+from evaluation.reports.calls import CallStore
 from evaluation.reports.recorded import LINE_KEYS, AnswerLine, RecordedRun, RecordedRuns
 from evaluation.reports.report import Report, ReportError
 from evaluation.scoring.answer import calls_given
@@ -61,8 +62,9 @@ def load_answers(report: Report, report_path: Path) -> RecordedRuns:
         if report.answers_digest is None:
             source = stream.read().rpartition(b"\n")[0]  # a killed run may have left half a line
         read = (run for _, run in read_answers(source, filename=str(path), own=True))
-        runs = RecordedRuns(_with_version(run, report) for run in read)
-    if report.answers_digest not in (None, runs.digest()):
+        runs = RecordedRuns((_with_version(run, report) for run in read), CallStore(report_path))
+    digest = runs.digest(real_tools=report.experiment.calls_application)
+    if report.answers_digest not in (None, digest):
         raise ReportError(
             f"{path} does not hold the answers of {report_path.name}: it was edited, or belongs "
             "to another report. Restore it, or run the suite again."
@@ -117,6 +119,7 @@ def _as_ours(record: dict[str, Any]) -> dict[str, Any]:
         for key, value in record.items()
         if key in LINE_KEYS or (value and (_AN_ERROR.fullmatch(key) or _is_near_miss(key)))
     }
+    kept.pop("recordedCalls", None)  # no calls file comes with these answers
     if type(kept.get("caseName")) is int:
         kept["caseName"] = str(kept["caseName"])
     if not isinstance(kept.get("rawOutput"), str | None):
@@ -136,7 +139,7 @@ def _as_ours(record: dict[str, Any]) -> dict[str, Any]:
 
 @lru_cache(maxsize=256)
 def _is_near_miss(key: str) -> bool:
-    return bool(suggest(key, set(LINE_KEYS) - {"steps"}, cutoff=_NEAR_MISS))
+    return bool(suggest(key, set(LINE_KEYS) - {"steps", "recordedCalls"}, cutoff=_NEAR_MISS))
 
 
 def _is_misnamed_error(key: str) -> bool:

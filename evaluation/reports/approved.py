@@ -4,12 +4,16 @@ import glob
 import hashlib
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import msgspec
+
+from evaluation.calls.sameness import essence
+from evaluation.calls.withholding import withheld_answer
 from evaluation.common import jsontext
 from evaluation.common.files import read_lines, replace_files
 from evaluation.common.specs import camel
@@ -21,8 +25,9 @@ from evaluation.reports.answers import (
     find_answers,
     load_answers,
 )
+from evaluation.reports.calls import CallStore, calls_path, piece_line
 from evaluation.reports.format import load_report
-from evaluation.reports.recorded import RecordedRuns
+from evaluation.reports.recorded import RecordedRun, RecordedRuns, line, with_calls
 from evaluation.reports.report import Report, ReportError, git
 from providers import CallUsage
 
@@ -65,26 +70,69 @@ def load_approved(path: Path) -> Approved:
     return Approved(report, answers_if_any(report, path))
 
 
-def replace_baseline(path: Path, report: Path, answers: Path | None) -> None:
-    """Copies a report and its answers, so that a kill leaves the old pair or the new one.
+def replace_baseline(
+    path: Path, report: Path, answers: Path | None, *, withhold: bool = False
+) -> None:
+    """Copies a report, its answers and their calls, so that a kill leaves the old set or the new.
 
     No system renames two files at once. So while the report is replaced, the answers of each side
-    stand aside under a name that belongs to their own report, where `find_answers` looks.
+    stand aside under a name that belongs to their own report, where `find_answers` looks, and
+    the calls file has the calls of both. With `withhold`, tools' results are left out.
     """
     in_place, new = answers_path(path), aside_path(path, report)
     old = aside_path(path, path) if path.is_file() else None
     draft = in_place.with_name(f"{in_place.name}.report.aside")
+    calls, final_calls = calls_path(path), in_place.with_name(f"{in_place.name}.calls.aside")
+    store, files = CallStore(path, report), dict[Path, Iterable[bytes]]()
+    if answers:
+        names: list[str] = []
+        lines = (_as_committed(each, store, withhold) for each in read_lines(answers))
+        files[new] = _noting_calls(quiet_lines(lines, find_answers(path), store), names)
+        if calls_path(report).exists():
+            files[final_calls] = _calls_lines(store, names)
+            files[calls] = _calls_lines(store, names, beside=CallStore(path))
     # All is written before anything is moved, so that a full disk changes nothing.
-    lines = {new: quiet_lines(answers, find_answers(path))} if answers else {}
-    replace_files({**lines, draft: read_lines(report)})
+    replace_files({**files, draft: read_lines(report)})
     if in_place.exists() and old and old != new:
         in_place.replace(old)
     in_place.unlink(missing_ok=True)
     draft.replace(path)
     if answers:
         new.replace(in_place)
+    if final_calls in files:
+        final_calls.replace(calls)
+    else:
+        calls.unlink(missing_ok=True)
     for aside in path.parent.glob(f"{glob.escape(in_place.name)}.*.aside"):
         aside.unlink()
+
+
+def _as_committed(written: bytes, store: CallStore, withhold: bool) -> bytes:
+    """A replayed reply was the model's once, so a baseline keeps it like any other."""
+    signs = (b'"recordedCalls"', b'"replayed"', *([b'"transcript"'] if withhold else ()))
+    if not any(sign in written for sign in signs):
+        return written
+    run = with_calls(RecordedRun.from_fields(jsontext.loads(written.decode("utf-8-sig"))), store)
+    answer = withheld_answer(run.answer) if withhold else run.answer
+    calls = [msgspec.structs.replace(call, replayed=False) for call in answer.model_calls]
+    steps = tuple(msgspec.structs.replace(step, replayed=False) for step in answer.steps)
+    run = replace(run, answer=replace(answer, steps=steps), call_names=store.add(calls))
+    return line(run.as_fields())
+
+
+def _noting_calls(lines: Iterable[bytes], names: list[str]) -> Iterator[bytes]:
+    for each in lines:
+        if b'"recordedCalls"' in each:
+            names += jsontext.loads(each.decode()).get("recordedCalls", ())
+        yield each
+
+
+def _calls_lines(
+    store: CallStore, names: list[str], beside: CallStore | None = None
+) -> Iterator[bytes]:
+    """It reads `names` only when it is written, by which time the answers have filled them in."""
+    yield from store.lines(names)
+    yield from (piece_line(*piece) for piece in (beside or {}).items())
 
 
 def conflict_sides(path: Path) -> dict[str, Approved]:
@@ -111,6 +159,8 @@ def _side(path: Path, side: str) -> Approved | None:
         copy.write_bytes(content)
         if lines := staged(answers):
             answers_path(copy).write_bytes(lines)
+        if (calls := calls_path(path)).exists():
+            calls_path(copy).write_bytes(staged(calls) or calls.read_bytes())
         report, runs = load_approved(copy)
     if side != _BASE and not lines and answers.exists() and not in_conflict(answers):
         # Git merged the answers cleanly. No one digest covers them, but each names its request.
@@ -118,31 +168,33 @@ def _side(path: Path, side: str) -> Approved | None:
     return Approved(replace(report, path=None), runs)
 
 
-def quiet_lines(new: Path, old: Path | None) -> Iterator[bytes]:
+def quiet_lines(new: Iterable[bytes], old: Path | None, store: CallStore) -> Iterator[bytes]:
     """Gives the lines of `new`, but keeps each line of `old` with the same answer and result."""
     if old is None:
-        yield from read_lines(new)
+        yield from new
         return
     with old.open("rb") as stream:
         offsets, offset = {}, 0
-        for line in stream:
-            offsets[_essence(line)] = offset
-            offset += len(line)
-        for line in read_lines(new):
+        for written in stream:
+            offsets[_essence(written, store)] = offset
+            offset += len(written)
+        for written in new:
             # A line that was stored without its steps cannot differ in them.
-            essences = (_essence(line, with_steps=each) for each in (True, False))
+            essences = (_essence(written, store, with_steps=each) for each in (True, False))
             found = next((offsets[each] for each in essences if each and each in offsets), None)
             if found is None:
-                yield line
+                yield written
             else:
                 stream.seek(found)
                 yield stream.readline().rstrip(b"\r\n") + b"\n"
 
 
-def _essence(line: bytes, *, with_steps: bool = True) -> bytes | None:
+def _essence(written: bytes, store: CallStore, *, with_steps: bool = True) -> bytes | None:
     """Digests what matters in a line. A line that is no answer, as in a conflict, gives None."""
     try:
-        run = _without(jsontext.loads(line.decode()), _OF_THE_CALL)
+        run = _without(jsontext.loads(written.decode()), _OF_THE_CALL)
+        if "recordedCalls" in run:
+            run["recordedCalls"] = essence(store.calls(run["recordedCalls"]))
         if (steps := run.pop("steps", None)) and with_steps:
             run["steps"] = [_without(step, _OF_THE_CALL) for step in steps]
         if any("judgeReason" in check for check in run["checkResults"]):

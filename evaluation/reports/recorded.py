@@ -1,8 +1,8 @@
 """Runs as an answers file holds them: one line for each, which `AnswerLine` specifies."""
 
-from collections.abc import Container, Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import Annotated, Any
 
@@ -18,7 +18,9 @@ from evaluation.common.errors import InvalidInput
 from evaluation.common.jsontext import check_storable
 from evaluation.common.sequences import Spool
 from evaluation.common.specs import Spec, about, fields_of
+from evaluation.common.withheld import withheld_transcript
 from evaluation.experiments.settings import MAX_NAME
+from evaluation.reports.calls import CallStore
 from evaluation.scoring.answer import DAMAGED, Answer, Count, Transcript
 from evaluation.scoring.result import PENDING, Result
 from providers import ToolCall
@@ -39,6 +41,8 @@ class RecordedRun:
     """A digest of the prompt and the settings that produced the answer."""
     judge_version: str | None = None
     """The version of the judge whose judgements are in the result."""
+    call_names: Sequence[str] = ()
+    """What its line calls its answer's `model_calls`, which are in the calls file."""
 
     @classmethod
     def from_fields(cls, fields: Mapping[str, Any]) -> "RecordedRun":
@@ -56,6 +60,7 @@ class RecordedRun:
             check_results=[check.as_fields(details=True) for check in result.check_results],
             request_digest=self.request_digest,
             judge_version=self.judge_version,
+            recorded_calls=list(self.call_names) or None,
             **self.answer.as_dict(),
         )
         pairs = zip(LINE_KEYS, msgspec.structs.astuple(line), strict=True)
@@ -94,6 +99,7 @@ class AnswerLine(Spec, frozen=True, forbid_unknown_fields=True):
     before_redaction: dict[str, bool] | None = None
     transcript: list[dict[str, Any]] | None = None
     steps: list[dict[str, Any]] | None = None
+    recorded_calls: list[str] | None = None
     tool_calls: list[Any] | None = None
     """Only a script writes this: the calls that were made elsewhere, in any dialect's spelling."""
 
@@ -140,8 +146,8 @@ class AnswerLine(Spec, frozen=True, forbid_unknown_fields=True):
             if not self.transcript:
                 fields["transcript"] = reported["transcript"]
                 fields["steps"] = self.steps or reported["steps"]
-        versions = self.request_digest, self.judge_version
-        return RecordedRun(self.case_name, Answer.from_dict(fields), self.repeat, result, *versions)
+        more = self.request_digest, self.judge_version, self.recorded_calls or ()
+        return RecordedRun(self.case_name, Answer.from_dict(fields), self.repeat, result, *more)
 
 
 LINE_KEYS = tuple(fields_of(AnswerLine))
@@ -151,7 +157,8 @@ _ALWAYS_WRITTEN = set(LINE_KEYS[: LINE_KEYS.index("cachedInputTokens")])
 class RecordedRuns:
     """Runs that are kept on disk when they are many, and come back in the order of case names."""
 
-    def __init__(self, runs: Iterable[RecordedRun] = ()) -> None:
+    def __init__(self, runs: Iterable[RecordedRun] = (), calls: CallStore | None = None) -> None:
+        self._calls = CallStore() if calls is None else calls
         self._spool = Spool()
         self._places: dict[str, tuple[int, ...]] = {}
         for run in runs:
@@ -164,6 +171,8 @@ class RecordedRuns:
         return (run for name in self.case_names() for run in self.of_case(name))
 
     def add(self, run: RecordedRun) -> None:
+        if calls := run.answer.model_calls:
+            run = replace(run, call_names=self._calls.add(calls))
         place = self._spool.append(run.as_fields())
         self._places[run.case_name] = (*self._places.get(run.case_name, ()), place)
 
@@ -171,27 +180,46 @@ class RecordedRuns:
         return sorted(self._places)
 
     def of_case(self, name: str) -> list[RecordedRun]:
-        return [RecordedRun.from_fields(fields) for fields in self._fields(name)]
+        runs = map(RecordedRun.from_fields, self._fields(name))
+        return [with_calls(run, self._calls) if run.call_names else run for run in runs]
 
     def lines(self) -> Iterator[bytes]:
         return (line(fields) for name in self.case_names() for fields in self._fields(name))
 
-    def digest(self) -> str:
+    @property
+    def has_calls(self) -> bool:
+        return bool(self._calls)
+
+    def call_lines(self) -> Iterator[bytes]:
+        every = (fields for name in self.case_names() for fields in self._fields(name))
+        return self._calls.lines(name for run in every for name in run.get("recordedCalls", ()))
+
+    def digest(self, *, real_tools: bool = False) -> str:
         every = (self._spool[place] for place in range(len(self)))
-        return answers_digest(
-            (run["caseName"], run["repeat"], run["rawOutput"], run.get("transcript"))
-            for run in every
-        )
+        answers = ((r["caseName"], r["repeat"], r["rawOutput"], r.get("transcript")) for r in every)
+        return answers_digest(answers, real_tools=real_tools)
 
     def _fields(self, name: str) -> list[dict[str, Any]]:
         found = [self._spool[place] for place in self._places.get(name, ())]
         return sorted(found, key=lambda fields: fields["repeat"] or 0)
 
 
+def with_calls(run: RecordedRun, store: CallStore) -> RecordedRun:
+    calls = store.calls(run.call_names)
+    return replace(run, answer=replace(run.answer, model_calls=calls), call_names=())
+
+
 def line(fields: Mapping[str, Any]) -> bytes:
     return f"{jsontext.dumps(fields)}\n".encode()
 
 
-def answers_digest(answers: Iterable[tuple[str, int | None, str | None, Transcript | None]]) -> str:
-    """Digests each run's case name, repeat, raw output and transcript, whatever their order."""
+def answers_digest(
+    answers: Iterable[tuple[str, int | None, str | None, Transcript | None]], *, real_tools: bool
+) -> str:
+    """Digests each run's case name, repeat, raw output and transcript, whatever their order.
+
+    The results of `real_tools` count by their marks, so a baseline has the digest of its report.
+    """
+    if real_tools:
+        answers = ((*each[:3], withheld_transcript(each[3] or ())) for each in answers)
     return short_digest(sorted(digest(each if each[3] else each[:3]) for each in answers))

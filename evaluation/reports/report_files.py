@@ -1,30 +1,30 @@
 """A suite's `reports/` folder: writing a report while its run goes on, and finding the latest."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+from evaluation.calls.pieces import pack
 from evaluation.common.files import Appender, replace_files
 from evaluation.reports.answers import answers_path
+from evaluation.reports.calls import calls_path, piece_line
 from evaluation.reports.format import load_report, report_lines
 from evaluation.reports.recorded import RecordedRun, RecordedRuns, line
 from evaluation.reports.report import Report
 
 # The time is matched exactly, so that the suite `shop` never takes a report of `shop-eu`.
 _TIME = f"{'[0-9]' * 8}T{'[0-9]' * 6}Z"
+_IGNORED = [".gitignore", "*Z.json", "*Z.answers.jsonl", "*Z.calls.jsonl"]
 
 
 class ReportFile:
     """A new report in `reports/`, which can be resumed at every moment of the run."""
 
     def __init__(self, folder: Path, name: str) -> None:
-        self._answers: Appender | None = None
-        reports = folder / "reports"
-        if not (ignore := reports / ".gitignore").exists():
-            # A folder that is already there may hold files that the user wants tracked.
-            patterns = ".gitignore\n*Z.json\n*Z.answers.jsonl\n" if reports.is_dir() else "*\n"
-            reports.mkdir(exist_ok=True)
-            ignore.write_text(patterns)
+        self._open: dict[Path, Appender] = {}
+        self._pieces: set[str] = set()
+        _keep_out_of_git(reports := folder / "reports")
         moment = datetime.now(UTC)
         while True:
             self.path = reports / f"{name}-{moment:%Y%m%dT%H%M%SZ}.json"
@@ -33,30 +33,57 @@ class ReportFile:
                 break
             except FileExistsError:
                 moment += timedelta(seconds=1)
+        self._answers, self._calls = answers_path(self.path), calls_path(self.path)
 
     def write(self, report: Report, runs: RecordedRuns) -> None:
-        """Replaces both files. Until `report` has an answers digest, runs may be appended."""
+        """Replaces its files. Until `report` has an answers digest, runs may be appended."""
         self.close()
         replace_files(
             {
-                answers_path(self.path): runs.lines(),
+                **({self._calls: runs.call_lines()} if runs.has_calls else {}),
+                self._answers: runs.lines(),
                 self.path: map(str.encode, report_lines(report)),
             }
         )
 
     def append(self, runs: Iterable[RecordedRun]) -> None:
-        self._answers = self._answers or Appender(answers_path(self.path))
-        self._answers.append(b"".join(line(run.as_fields()) for run in runs))
+        lines = [line(self._with_calls_written(run).as_fields()) for run in runs]
+        self._append(self._answers, lines)
 
     def close(self) -> None:
-        if self._answers:
-            self._answers.close()
-            self._answers = None
+        while self._open:
+            self._open.popitem()[1].close()
 
     def discard(self) -> None:
         """Removes the files of a run that could not start."""
-        answers_path(self.path).unlink(missing_ok=True)
-        self.path.unlink(missing_ok=True)
+        for path in (self._calls, self._answers, self.path):
+            path.unlink(missing_ok=True)
+
+    def _with_calls_written(self, run: RecordedRun) -> RecordedRun:
+        if not run.answer.model_calls:
+            return run
+        names, pieces = pack(run.answer.model_calls)
+        new = [
+            piece_line(name, piece) for name, piece in pieces.items() if name not in self._pieces
+        ]
+        self._append(self._calls, new)
+        self._pieces.update(pieces)
+        return replace(run, call_names=names)
+
+    def _append(self, path: Path, lines: Iterable[bytes]) -> None:
+        if path not in self._open:
+            self._open[path] = Appender(path)
+        self._open[path].append(b"".join(lines))
+
+
+def _keep_out_of_git(reports: Path) -> None:
+    """A folder that is already there may hold files that the user wants tracked."""
+    ignore = reports / ".gitignore"
+    # An earlier release wrote the same list, without the calls.
+    if not ignore.exists() or ignore.read_text(errors="replace").split() == _IGNORED[:-1]:
+        patterns = _IGNORED if reports.is_dir() else ["*"]
+        reports.mkdir(exist_ok=True)
+        ignore.write_text("".join(f"{pattern}\n" for pattern in patterns))
 
 
 def is_report(path: Path) -> bool:

@@ -67,6 +67,7 @@ class _StoredStep(
     """An answer that has a transcript leaves this out, since the transcript lists its calls."""
     reports_error: bool = False
     vendor: Annotated[str, Meta(max_length=MAX_VENDOR_LENGTH)] | None = None
+    replayed: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -156,6 +157,7 @@ class Answer:
                 step.calls_known or bool(transcript),
                 step.reports_error,
                 step.vendor,
+                step.replayed,
             )
             for messages, step in zip(said, kept, strict=True)
         )
@@ -176,6 +178,7 @@ class Answer:
                     calls_known=step.calls_known and not transcript,
                     reports_error=step.reports_error,
                     vendor=step.vendor,
+                    replayed=step.replayed,
                 )
                 for step in self.steps
             ]

@@ -272,6 +272,7 @@ def _parse(case: Case, answer: Answer, prompt: Prompt) -> tuple[ParsedAnswer, li
         transcript,
         calls=answer.calls,
         reply=clean_text(raw_output).strip() if _is_seen_whole(answer, prompt) else "",
+        real_tools=answer.provider in APPLICATIONS,
     )
     if answer.refused:
         return parsed, [_REFUSED]

@@ -77,6 +77,9 @@ class SuiteKeys(Spec, frozen=True):
         about("Checks for every case.", example=CHECKS_EXAMPLE, rule=_checks_rule, read_later=True),
     ] = []
     python: Annotated[str | None, about("The interpreter that runs the suite's functions.")] = None
+    commit_tool_results: Annotated[
+        bool, about("Whether a baseline holds what an application's tools returned, or a digest.")
+    ] = False
     repeats: Annotated[
         Annotated[int, Meta(ge=1, le=MAX_REPEATS)] | Literal["auto"],
         about("How often each case is asked. `auto` asks again only when in doubt."),

@@ -55,9 +55,8 @@ class ReportAnswers:
         for name in cases:
             for run in self.runs.of_case(name):
                 if run.repeat is not None:
-                    yield Stored(
-                        self.name, name, name, run.repeat, run.request_digest, run.answer, run
-                    )
+                    asked = name, name, run.repeat, run.request_digest
+                    yield Stored(self.name, *asked, run.answer, run, run.judgements)
 
 
 @dataclass

@@ -194,7 +194,7 @@ class ReportRecorder:
             self._plan.report,
             experiment=self._experiment.answered_by(results.model_versions),
             results=results,
-            answers_digest=self.runs.digest(),
+            answers_digest=self.runs.digest(real_tools=self._experiment.calls_application),
             failure_reasons=failure_reasons,
         )
 

@@ -125,6 +125,7 @@ class Suite:
     auto: bool = False
     """Whether it has `repeats: auto`. `repeats` is then what a run with no baseline takes."""
     max_calls: int | None = None
+    commit_tool_results: bool = False
     partial_of: int | None = None
     """How many cases the whole suite has, when these are only some of them."""
     all_names: Sequence[str] = ()
@@ -247,6 +248,7 @@ def _suite(path: Path, given: dict[str, Any], files: list[Path]) -> Suite:
         ),
         auto=auto,
         max_calls=keys.max_calls,
+        commit_tool_results=keys.commit_tool_results,
         gate=keys.gate or (Gate.SIGNIFICANT if auto else Gate.STRICT),
         alpha=keys.alpha,
         listed=listed,

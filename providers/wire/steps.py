@@ -44,7 +44,7 @@ def steps_of(calls: Sequence[ModelCall]) -> tuple[Step, ...]:
                 messages.append(Message("tool", (ToolResult(each.name, result.content),)))
         usage = replace(usage_in(call.dialect, call.reply), latency_ms=call.latency_ms)
         model = model_of(call.reply) or model_of(call.request)
-        steps.append(Step(tuple(messages), usage, model, said is not None))
+        steps.append(Step(tuple(messages), usage, model, said is not None, replayed=call.replayed))
     return tuple(steps)
 
 

@@ -21,6 +21,7 @@ from evaluation.rendering.text import totals_rows
 from evaluation.rendering.wrapping import labelled, wrap
 from evaluation.reports.answers import answers_path, find_answers, load_answers
 from evaluation.reports.approved import conflict_sides, in_conflict, replace_baseline
+from evaluation.reports.calls import calls_path
 from evaluation.reports.format import load_report
 from evaluation.reports.report import Report, ReportError, git
 from evaluation.suites.comparing import comparable
@@ -57,9 +58,10 @@ def approve(report_paths: tuple[Path, ...], suite_path: Path | None, no_answers:
 
     merging = in_conflict(target)
     summary = list(_what_changes(target, report, suite))
-    answers = answers_path(target)
-    touched = [target, answers] if new_answers or _tracked(answers) else [target]
-    replace_baseline(target, report_path, new_answers)
+    withhold = report.experiment.calls_application and not (suite and suite.commit_tool_results)
+    replace_baseline(target, report_path, new_answers, withhold=withhold)
+    files = target, answers_path(target), calls_path(target)
+    touched = [file for file in files if file.exists() or _tracked(file)]
 
     click.echo("\n".join([f"APPROVED: {target}\n", *summary, ""]))
     if scores_zero_everywhere(report.results):

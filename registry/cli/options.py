@@ -17,6 +17,7 @@ from evaluation.rendering.findings import Findings
 from evaluation.rendering.several import Several, render_several_text, several_json
 from evaluation.rendering.text import render_text, warning
 from evaluation.reports.answers import answers_path
+from evaluation.reports.calls import calls_path
 
 FILE = click.Path(dir_okay=False, path_type=Path)
 OUR_FILE = re.compile(
@@ -45,7 +46,7 @@ class Destinations:
     def check(self, *protected: Path | None) -> None:
         """Refuses before anything is paid for, rather than after."""
         given = [path.resolve() for path in protected if path]
-        folders = {*given, *(answers_path(path) for path in given if path.name)}
+        folders = {*given, *(f(p) for p in given if p.name for f in (answers_path, calls_path))}
         if self.junit and self.markdown and self.junit.resolve() == self.markdown.resolve():
             raise click.UsageError("Give --junit and --markdown different files.")
         for target in filter(None, (self.junit, self.markdown)):

@@ -347,7 +347,7 @@ def report_of(batch: EvaluationBatch, *, name: str) -> Report:
     answers = gated(batch.runs.all()).values_list(*columns).iterator()
     return replace(
         report,
-        answers_digest=answers_digest(answers),
+        answers_digest=answers_digest(answers, real_tools=report.experiment.calls_application),
         failure_reasons=[] if batch.is_complete else batch.failure_reasons,
     )
 

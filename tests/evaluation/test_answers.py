@@ -7,6 +7,7 @@ import pytest
 from evaluation.casefiles import CaseFileError
 from evaluation.reports.answers import read_answers
 from evaluation.reports.approved import quiet_lines
+from evaluation.reports.calls import CallStore
 from evaluation.reports.recorded import RecordedRun, line
 from evaluation.scoring.answer import Answer
 from providers import CallUsage, Message, Step, ToolCall, ToolResult
@@ -148,8 +149,7 @@ def test_every_fault_of_a_line_is_given_at_once():
 def test_a_baseline_s_line_changes_for_another_model_but_not_for_another_time(tmp_path, make):
     def keeps(old, new):
         (tmp_path / "old").write_bytes(line(old))
-        (tmp_path / "new").write_bytes(line(new))
-        return list(quiet_lines(tmp_path / "new", tmp_path / "old")) == [line(old)]
+        return list(quiet_lines([line(new)], tmp_path / "old", CallStore())) == [line(old)]
 
     old = written(make())
     assert keeps(old, written(make(latency_ms=900)))

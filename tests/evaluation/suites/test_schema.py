@@ -56,6 +56,7 @@ VALUES = {
     "concurrency": ([1, 64], [0, 65]),
     "repeats": ([1, 50, "auto"], [0, 51, "often", 1.5]),
     "maxCalls": ([1, 10**6], [0, "many"]),
+    "commitToolResults": ([True, False], [1]),
     "gate": (["strict", "significant"], ["lax"]),
     "alpha": ([0.01, 0.5], [0, 0.6]),
     "cases": (
@@ -110,7 +111,10 @@ def test_it_is_a_schema_with_the_loaders_keys():
 def test_it_agrees_with_the_loader_on_each_keys_values(tmp_path):
     for key, (good, bad) in VALUES.items():
         unset = [] if key in SUITE or key in WITH else [None]
-        for expected, values in ((True, [*good, *unset]), (False, [*bad, True])):
+        for expected, values in (
+            (True, [*good, *unset]),
+            (False, [*bad, "yes" if good[0] is True else True]),
+        ):
             for value in values:
                 fields = SUITE | WITH.get(key, {}) | {key: value}
                 assert EDITOR.is_valid(fields) == expected, (key, value)
