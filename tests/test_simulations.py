@@ -6,7 +6,7 @@ If a row fails by a little, run the whole simulation in `benchmarks/` to see whe
 
 import pytest
 
-from benchmarks import auto_simulation, gate_simulation
+from benchmarks import auto_simulation, calibration_simulation, gate_simulation
 
 pytestmark = pytest.mark.slow
 
@@ -53,5 +53,21 @@ def test_repeats_auto_meets_its_target(title, trials):
     scenario = titled(auto_simulation, title)
 
     rates = auto_simulation.simulate(scenario, trials=trials, seed=SEED)
+
+    assert rates.meets(scenario), rates
+
+
+@pytest.mark.parametrize(
+    "title",
+    [
+        "70% good; the judge errs on 10% of each kind",
+        "the same, reworded after 50 labels",
+        "80% good; a harsh judge fails 25% of the good",
+    ],
+)
+def test_the_corrected_interval_covers_the_truth_and_is_narrower(title):
+    scenario = titled(calibration_simulation, title)
+
+    rates = calibration_simulation.simulate(scenario, trials=200, seed=SEED)
 
     assert rates.meets(scenario), rates

@@ -4,17 +4,17 @@ import errno
 import glob
 import io
 import tempfile
-from collections.abc import Iterable, Mapping, Sequence
-from itertools import islice
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 from evaluation.casefiles import delimited, documents
 from evaluation.casefiles.cells import CellError
-from evaluation.casefiles.columns import Column, Headers
+from evaluation.casefiles.columns import IGNORE, Column, Headers
 from evaluation.casefiles.encoding import TextFile
 from evaluation.casefiles.entries import CaseList, Cell, Collector, is_blank
-from evaluation.casefiles.problems import refusal
+from evaluation.casefiles.problems import quote, refusal
 from evaluation.casefiles.tables import HEADER_SEARCH_ROWS, Row, locate_header, read_table
 from evaluation.common.unpacking import NOT_GZIP, OverLimit, check_lines, unpack
 from evaluation.common.values import MISSING, JsonPath
@@ -65,6 +65,41 @@ def read_case_files(
         with path.open("rb") as stream:
             _read(stream, str(path), headers, sheet, collector)
     return _finish(collector, headers)
+
+
+def read_records(
+    source: IO[bytes] | bytes, *, filename: str, keys: Iterable[str]
+) -> tuple[str, Iterable[tuple[int, Any]]]:
+    """Reads things other than cases from the same kinds of file. `keys` tell a table's header.
+
+    Gives what the numbers count, which is "row" or "line", and each record with its number.
+    """
+    headers = Headers(dict.fromkeys(keys, IGNORE), filename)
+    file = _open_file(source, filename, headers, None)
+    if file.is_table:
+        return "row", _rows_as_records(iter(file.rows), headers, filename)
+    return "line", file.rows
+
+
+def _rows_as_records(
+    rows: Iterator[Row], headers: Headers, filename: str
+) -> Iterator[tuple[int, dict[str, str]]]:
+    if not (top := list(islice(rows, HEADER_SEARCH_ROWS))):
+        return
+    start = locate_header(top, headers)
+    header = top[start]
+    names = {at: cell.strip() for at, cell in enumerate(header.cells) if cell.strip()}
+    known = [name for name in names.values() if headers.is_mapped(name)]
+    if twice := next((name for name in known if known.count(name) > 1), None):
+        raise refusal(filename, f"Two columns are {quote(twice)}. Keep one.", header.number, "row")
+    for row in chain(top[start + 1 :], rows):
+        if any(cell.strip() for cell in row.cells[max(names) + 1 :]):
+            fault = "It has more cells than the header. Put double quotes around a text."
+            raise refusal(filename, fault, row.number, "row")
+        cells = dict(enumerate(row.cells))
+        record = {name: cells.get(at, "") for at, name in names.items()}
+        if any(cell.strip() != name for name, cell in record.items()):  # joined files repeat it
+            yield row.number, record
 
 
 def matching_files(folder: Path, name: str) -> list[Path]:
@@ -127,7 +162,7 @@ def _open_file(
     extension = filename.lower().removesuffix(".gz").rpartition(".")[2]
     if extension not in _EXTENSIONS:
         known = ", ".join(f".{known}" for known in _EXTENSIONS)
-        raise refusal(filename, f"This is not a kind of case file. Save it as one of {known}.")
+        raise refusal(filename, f"This kind of file cannot be read. Save it as one of {known}.")
     stream = io.BytesIO(source) if isinstance(source, bytes) else source
     if filename.lower().endswith(".gz"):
         stream = _unpacked(stream, filename)

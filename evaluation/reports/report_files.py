@@ -15,7 +15,7 @@ from evaluation.reports.report import Report
 
 # The time is matched exactly, so that the suite `shop` never takes a report of `shop-eu`.
 _TIME = f"{'[0-9]' * 8}T{'[0-9]' * 6}Z"
-_IGNORED = [".gitignore", "*Z.json", "*Z.answers.jsonl", "*Z.calls.jsonl"]
+_IGNORED = [".gitignore", "*Z.json", "*Z.answers.jsonl", "*Z.calls.jsonl", "*.judgements.jsonl"]
 
 
 class ReportFile:
@@ -79,11 +79,17 @@ class ReportFile:
 def _keep_out_of_git(reports: Path) -> None:
     """A folder that is already there may hold files that the user wants tracked."""
     ignore = reports / ".gitignore"
-    # An earlier release wrote the same list, without the calls.
-    if not ignore.exists() or ignore.read_text(errors="replace").split() == _IGNORED[:-1]:
+    # An earlier release wrote only the first three.
+    if not ignore.exists() or ignore.read_text(errors="replace").split() == _IGNORED[:3]:
         patterns = _IGNORED if reports.is_dir() else ["*"]
         reports.mkdir(exist_ok=True)
         ignore.write_text("".join(f"{pattern}\n" for pattern in patterns))
+
+
+def judgements_path(folder: Path, name: str) -> Path:
+    """Where `calibrate` keeps what the judge said. This makes the folder, if there is none."""
+    _keep_out_of_git(reports := folder / "reports")
+    return reports / f"{name}.judgements.jsonl"
 
 
 def is_report(path: Path) -> bool:

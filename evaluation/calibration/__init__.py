@@ -1,0 +1,1 @@
+"""How far a judge can be trusted: its agreement with labels, and a pass rate corrected by them."""
