@@ -123,6 +123,10 @@ class Client:
                 return self._with_call(reply, request, body, response)
             except ProviderError as error:
                 delay = retry_after(headers)
+                if not error.permanent and request.gives_way and request.gives_way():
+                    if delay:
+                        self._pace.pause(delay)
+                    raise
                 if error.kind is Failure.RATE_LIMITED:
                     self._pace.pause(delay)
                     delay = 0

@@ -1,7 +1,7 @@
 """What goes into a call and what comes out, the same for every provider."""
 
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, Protocol
@@ -63,6 +63,8 @@ class Request:
     may_expect_error: bool = False
     """Whether an application's reply that holds only an error goes to the checks, with no retry."""
     interceptor: Interceptor | None = field(default=None, repr=False, compare=False)
+    gives_way: Callable[[], bool] | None = field(default=None, repr=False, compare=False)
+    """It is asked after a failure that may pass. If it says yes, its owner does the retrying."""
 
     @property
     def json_mode(self) -> bool:

@@ -9,6 +9,7 @@ from evaluation.checks.judge import Judgement
 from evaluation.checks.python import Invocation, read_outcome
 from evaluation.engine.run import Run
 from evaluation.experiments.experiment import Experiment
+from evaluation.experiments.settings import AUTO
 from providers import Caller, ModelSettings, ProviderError
 
 if TYPE_CHECKING:
@@ -43,7 +44,8 @@ class Code:
             }
             return replace(run, judgements={**run.judgements, **outcomes}) if outcomes else run
 
-        if experiment.concurrency == 1:
+        # Only a number says that the user's checks may run side by side.
+        if experiment.concurrency == 1 or experiment.concurrency == AUTO:
             return list(map(check, runs))
         with ThreadPoolExecutor(experiment.concurrency) as pool:
             return list(pool.map(check, runs))

@@ -15,9 +15,12 @@ from evaluation.engine.calls import Attempt, Calls, Job, answer_case, ask_once
 from evaluation.engine.code import Code
 from evaluation.engine.run import Judged, Recorder, Run, Scored
 from evaluation.engine.schedule import FailingCalls, Schedule
+from evaluation.engine.throttle import Throttle
 from evaluation.experiments.experiment import Experiment
+from evaluation.experiments.settings import AUTO, MAX_CONCURRENCY, Concurrency
 from evaluation.scoring.answer import Answer
 from providers import PYTHON, Caller, Environment, Interceptor, ModelSettings, Request
+from providers.run_config import timeout_seconds
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -107,6 +110,7 @@ class _Stage(Generic[Job]):
     connect: Callable[[], Calls[Job]]
     schedule: Schedule[Job]
     record: Callable[[list[Attempt[Job]]], None]
+    concurrency: Concurrency
     calls: Calls[Job] | None = None
     left: float = math.inf
     """How many more calls may start in this turn."""
@@ -118,6 +122,24 @@ class _Stage(Generic[Job]):
     @property
     def version(self) -> str | None:
         return self.calls.version if self.calls else None
+
+    @property
+    def throttle(self) -> Throttle | None:
+        client = self.calls and self.calls.client
+        return client if isinstance(client, Throttle) else None
+
+    @property
+    def at_once(self) -> int:
+        """How many calls may be in flight now."""
+        if self.concurrency != AUTO:
+            return self.concurrency
+        return throttle.limit.value if (throttle := self.throttle) else 1
+
+    @property
+    def turn(self) -> int:
+        """How many calls to make before the judge has its turn. Their requests are held so long."""
+        calls = CALLS_A_TURN * self.at_once
+        return min(calls, max(self.throttle.fitting, CALLS_A_TURN)) if self.throttle else calls
 
 
 class Engine:
@@ -148,22 +170,24 @@ class Engine:
         self._score_by, self._leave_at = 0.0, math.inf
         self._model: _Stage[Run] = _Stage(
             lambda: Calls(
-                self._connect(experiment.model_settings),
+                self._connect(experiment.model_settings, self._model.concurrency),
                 self._request,
                 lambda run, *call: answer_case(experiment, run.case, *call),
                 self._relay,
             ),
-            self._schedule(lambda: next(self._unanswered, None)),
+            Schedule(lambda: next(self._unanswered, None), stall_seconds=options.stall_seconds),
             self._record_answers,
+            experiment.model_concurrency,
         )
         self._judge: _Stage[JudgeCall] = _Stage(
             lambda: Calls(
-                self._connect(experiment.judge_settings),
+                self._connect(experiment.judge_settings, self._judge.concurrency),
                 lambda job: Request(job.question.prompt),
                 lambda _, *call: ask_once(*call),
             ),
-            self._schedule(self._next_judge_call),
+            Schedule(self._next_judge_call, stall_seconds=options.stall_seconds),
             self._record_judgements,
+            experiment.judge_concurrency or experiment.concurrency,
         )
 
     @property
@@ -179,10 +203,10 @@ class Engine:
     def run(self) -> None:
         """Returns when every run has a result, or after a cancellation, a stop or giving up."""
         stages: list[_Stage[Any]] = [self._model, self._judge]
-        turn = CALLS_A_TURN * self._experiment.concurrency if self._experiment.judge else math.inf
         try:
             self._call(self._judge)
             while not (self._halted(self._model) or self.gave_up) and self._has_unanswered():
+                turn = self._model.turn if self._experiment.judge else math.inf
                 self._call(self._model, at_most=turn)
                 self._call(self._judge)
         finally:
@@ -224,7 +248,9 @@ class Engine:
         calls, schedule = stage.connected(), stage.schedule
         if halted := self._halted(stage):
             calls.halt.set()
-        while stage.left and not halted and calls.in_flight < self._experiment.concurrency:
+            if schedule.gave_up and stage.throttle:
+                stage.throttle.give_up()
+        while stage.left and not halted and calls.in_flight < stage.at_once:
             if (job := schedule.next()) is None:
                 break
             calls.start(job)
@@ -233,7 +259,7 @@ class Engine:
 
     def _take(self, stage: _Stage[Job], attempts: list[Attempt[Job]]) -> None:
         calls, schedule = stage.connected(), stage.schedule
-        if final := [attempt for attempt in attempts if schedule.is_final(attempt)]:
+        if final := [attempt for attempt in attempts if schedule.is_final(attempt, stage.at_once)]:
             if calls.version:
                 calls.check_version(now=not (calls.in_flight or schedule.has_more))
             stage.record(final)
@@ -254,15 +280,14 @@ class Engine:
         self.cancelled = self._recorder.is_cancelled() or self.cancelled
         return self.cancelled or self._options.stop.is_set() or bool(stage.schedule.gave_up)
 
-    def _schedule(self, fetch: Callable[[], Job | None]) -> Schedule[Job]:
-        concurrency, stall_seconds = self._experiment.concurrency, self._options.stall_seconds
-        return Schedule(fetch, concurrency=concurrency, stall_seconds=stall_seconds)
-
-    def _connect(self, model: ModelSettings) -> Caller:
+    def _connect(self, model: ModelSettings, concurrency: Concurrency) -> Caller:
+        if concurrency == AUTO:
+            client = self._connect(model, MAX_CONCURRENCY)
+            return Throttle(client, timeout_seconds(model.run_config))
         environment, code = self._options.environment, self._options.code
         if model.provider == PYTHON and code and code.function:
             return code.client(model)
-        return providers.connect(model, environment, concurrency=self._experiment.concurrency)
+        return providers.connect(model, environment, concurrency=concurrency)
 
     def _record_model_version(self) -> None:
         version = self._model.version

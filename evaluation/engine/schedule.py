@@ -27,13 +27,10 @@ class FailingCalls(NamedTuple):
 class Schedule(Generic[Job]):
     """`fetch` gives a new job, or None. Without `stall_seconds`, no job is tried twice."""
 
-    def __init__(
-        self, fetch: Callable[[], Job | None], *, concurrency: int, stall_seconds: float | None
-    ) -> None:
+    def __init__(self, fetch: Callable[[], Job | None], *, stall_seconds: float | None) -> None:
         self.gave_up: str | None = None
         """Why no more calls should be made."""
         self._fetch = fetch
-        self._concurrency = concurrency
         self._stall_seconds = stall_seconds
         self._due: deque[Job] = deque()
         self._second_tries: deque[Job] = deque()
@@ -66,7 +63,7 @@ class Schedule(Generic[Job]):
         self._sent_since_failure.add(job := (self._due or self._second_tries).popleft())
         return job
 
-    def is_final(self, attempt: Attempt[Job]) -> bool:
+    def is_final(self, attempt: Attempt[Job], at_once: int) -> bool:
         """Takes note of an attempt, and says whether it is the one to record."""
         self._failed.pop(attempt.job, None)
         if attempt.failure:
@@ -75,12 +72,12 @@ class Schedule(Generic[Job]):
         elif attempt.job in self._sent_since_failure:
             self._recovered = True
             self._sent_since_failure.remove(attempt.job)
-        final = self._is_final(attempt)
+        final = self._is_final(attempt, at_once)
         if not final and attempt.answer:
             self._failed[attempt.job] = attempt.answer.error or ""
         return final
 
-    def _is_final(self, attempt: Attempt[Job]) -> bool:
+    def _is_final(self, attempt: Attempt[Job], at_once: int) -> bool:
         if attempt.answer is None:
             return False
         if self._stall_seconds is None:
@@ -96,7 +93,7 @@ class Schedule(Generic[Job]):
             )
         elif attempt.failure in TOLERANCE:
             self._failures_in_a_row += 1
-            if self._failures_in_a_row >= TOLERANCE[attempt.failure] + self._concurrency - 1:
+            if self._failures_in_a_row >= TOLERANCE[attempt.failure] + at_once - 1:
                 self.gave_up = self.gave_up or (
                     f"Stopped after {self._failures_in_a_row} failures in a row. "
                     f"{attempt.answer.error}"

@@ -11,10 +11,13 @@ from evaluation.common.specs import Faults, about, fields_of, not_blank
 from evaluation.common.values import canonical_members, canonical_object
 from evaluation.experiments.prompt import OutputFormat, Prompt, SystemFrom, Turns
 from evaluation.experiments.settings import (
+    AUTO,
+    AUTO_BY_DEFAULT,
     MANUAL,
     MAX_NAME,
     MAX_REPEATS,
     MAX_VERSION,
+    Concurrency,
     Settings,
     judge_version,
     stored_judge,
@@ -37,10 +40,12 @@ _NOT_OF_THE_MODEL = {
     *fields_of(Prompt),
     "version",
     "concurrency",
+    "judgeConcurrency",
     "repeats",
     "thresholds",
     "stoppingRule",
 }
+_LATENCIES = ("latencyP50Ms", "latencyP95Ms")
 
 
 class Experiment(Settings, frozen=True, kw_only=True):
@@ -59,6 +64,9 @@ class Experiment(Settings, frozen=True, kw_only=True):
     stopping_rule: Annotated[
         dict[str, Any] | None,
         about("What `repeats: auto` is held to. `repeats` is then 1, and the rule asks for more."),
+    ] = None
+    judge_concurrency: Annotated[
+        Concurrency | None, about("The judge's `concurrency`, where it is not the model's.")
     ] = None
 
     @classmethod
@@ -94,8 +102,25 @@ class Experiment(Settings, frozen=True, kw_only=True):
 
     def asking_as(self, earlier: "Experiment") -> "Experiment":
         """Takes an earlier experiment's prompt and model, and keeps its own way of scoring."""
-        own = {"judge": self.judge, "thresholds": self.thresholds, "concurrency": self.concurrency}
-        return earlier.replace(**own)
+        return earlier.replace(judge=self.judge, thresholds=self.thresholds).paced_like(self)
+
+    def paced_like(self, other: "Experiment") -> "Experiment":
+        return self.replace(
+            concurrency=other.concurrency, judge_concurrency=other.judge_concurrency
+        )
+
+    def paced_by_provider(self) -> "Experiment":
+        """What a suite gets if it names no `concurrency`. The judge goes by its own provider."""
+        model, judge = (
+            AUTO if each.provider in AUTO_BY_DEFAULT else 1 for each in (self, self.judge or self)
+        )
+        return self.replace(concurrency=model, judge_concurrency=None if judge == model else judge)
+
+    @property
+    def model_concurrency(self) -> Concurrency:
+        """No reply says how long it was queued, so `auto` queues none whose time is gated."""
+        timed = any(each.metric in _LATENCIES for each in self.thresholds or ())
+        return 1 if timed and self.concurrency == AUTO else self.concurrency
 
     def asks_like(self, other: "Experiment") -> bool:
         """Whether the two would send the same request for the same case."""

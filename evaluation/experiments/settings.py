@@ -2,7 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
-from typing import Annotated, Any, Protocol, Self
+from typing import Annotated, Any, Final, Literal, Protocol, Self
+
+from msgspec import Meta
 
 from evaluation.checks.judge import judge_digest, judged_checks_digest
 from evaluation.checks.python import function_rule
@@ -37,10 +39,15 @@ MAX_VERSION = 50
 MAX_TEMPERATURE = 2
 MAX_CONCURRENCY = 64
 MAX_REPEATS = 50
-AUTO, AUTO_REPEATS = "auto", 5
+AUTO: Final = "auto"
+AUTO_REPEATS = 5
 """`repeats: auto` runs each case this often when it has no baseline, and needs as many in one."""
 REDACTED_VERSION = "redactedVersion"
 """The key of a stored judge's runConfig that keeps the version that it had with its secrets."""
+
+Concurrency = Annotated[int, Meta(ge=1, le=MAX_CONCURRENCY)] | Literal["auto"]
+AUTO_BY_DEFAULT = ("OPENAI", "ANTHROPIC", "OPENAI_COMPATIBLE")
+"""In a suite, these providers get `concurrency: auto` unless it says otherwise."""
 
 
 class Model(Spec, frozen=True, dict=True, kw_only=True):
@@ -126,7 +133,8 @@ class Settings(Model, frozen=True, kw_only=True):
         ),
     ] = None
     concurrency: Annotated[
-        int, about("How many calls are made at a time.", ge=1, le=MAX_CONCURRENCY)
+        Concurrency,
+        about("How many calls are made at a time. `auto` finds how many the server can take."),
     ] = 1
     thresholds: Annotated[
         list[Threshold] | None,

@@ -91,7 +91,7 @@ class Sources:
             experiment = experiment.replace(judge=today.judge)  # the report's has no secrets
         suite = replace(
             suite if len(ran | disabled) == len(suite.listed) else suite.only(ran | disabled),
-            experiment=experiment.replace(concurrency=today.concurrency),
+            experiment=experiment.paced_like(today),
         )
         if suite.pending.rubric_version != results.rubric_version:
             differing = {name for name, *_ in {*results.entries} ^ {*suite.pending.entries}}

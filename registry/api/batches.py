@@ -56,17 +56,19 @@ BATCH_SETTINGS = [
 
 
 @extend_schema_field({"oneOf": [{"type": "integer"}, {"type": "string", "enum": [AUTO]}]})
-class Repeats(Integer):
+class NumberOrAuto(Integer):
     expected = f'a whole number, or "{AUTO}"'
 
     def run_validation(self, data: Any = empty) -> Any:
         return data if data == AUTO else super().run_validation(data)
 
-    def get_attribute(self, instance: EvaluationBatch) -> Any:
-        return instance.given_repeats
-
     def to_representation(self, value: Any) -> Any:
         return value
+
+
+class Repeats(NumberOrAuto):
+    def get_attribute(self, instance: EvaluationBatch) -> Any:
+        return instance.given_repeats
 
 
 class BaselineName(Text):
@@ -76,6 +78,7 @@ class BaselineName(Text):
 
 class EvaluationBatchSerializer(ExperimentSerializer):
     repeats = Repeats(required=False, help_text="Runs of each case. auto asks again when in doubt.")
+    concurrency = NumberOrAuto(required=False, help_text="Calls at a time, from 1 to 64, or auto.")
     baseline = BaselineName(required=False, allow_null=True, help_text="For repeats: auto.")
     alpha = Number(required=False, allow_null=True, help_text="By default, that baseline's.")
     max_calls = Integer(required=False, allow_null=True, help_text="For repeats: auto.")

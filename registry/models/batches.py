@@ -3,7 +3,7 @@ from decimal import Decimal
 from django.db import models
 
 from evaluation.comparison.results import StoppingRule
-from evaluation.experiments.settings import AUTO, MAX_CONCURRENCY, MAX_REPEATS
+from evaluation.experiments.settings import AUTO, MAX_REPEATS
 from evaluation.experiments.usage import Usage
 from evaluation.scoring.result import round_score
 from registry.models.base import OrderedJSONField, between
@@ -31,9 +31,7 @@ class EvaluationBatch(ExperimentRow):
     OPEN = (BatchStatus.QUEUED, BatchStatus.RUNNING, BatchStatus.CANCEL_REQUESTED)
     COMPLETE = (BatchStatus.COMPLETED, BatchStatus.COMPLETED_WITH_FAILURES)
 
-    concurrency = models.PositiveSmallIntegerField(
-        default=1, validators=between(1, MAX_CONCURRENCY), help_text="Model calls at a time."
-    )
+    concurrency = OrderedJSONField(default=1, help_text="Model calls at a time, or auto.")
     repeats = models.PositiveSmallIntegerField(
         default=1, validators=between(1, MAX_REPEATS), help_text="Runs of each case."
     )

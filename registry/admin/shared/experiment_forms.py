@@ -40,7 +40,7 @@ class ExperimentForm(ServiceForm):
         choice.queryset = workflow.prompt_versions.defer("prompt_text").order_by("-pk")
 
 
-class RepeatsField(forms.IntegerField):
+class NumberOrAuto(forms.IntegerField):
     widget = forms.TextInput
     default_error_messages = {"invalid": f"Enter a whole number, or {AUTO}."}
 
@@ -51,8 +51,11 @@ class RepeatsField(forms.IntegerField):
 class BatchForm(ExperimentForm):
     spec_fields = _settings_of(EvaluationBatch)
 
-    repeats = RepeatsField(
+    repeats = NumberOrAuto(
         initial=1, help_text=f"Runs of each case. {AUTO} asks again only when in doubt."
+    )
+    concurrency = NumberOrAuto(
+        initial=1, help_text=f"Calls at a time. {AUTO} finds how many the server can take."
     )
     baseline = forms.ChoiceField(required=False, help_text=f"What {AUTO} is held to.")
     max_calls = forms.IntegerField(required=False, help_text=f"The most that {AUTO} may spend.")

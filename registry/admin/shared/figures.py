@@ -13,6 +13,7 @@ from evaluation.common.phrases import points
 from evaluation.comparison.metrics import held_to_thresholds, label_figures, metric_rows
 from evaluation.comparison.results import Results
 from evaluation.comparison.statistics import Statistics
+from evaluation.experiments.settings import AUTO, MAX_CONCURRENCY
 from providers.run_config import timeout_seconds
 from registry.admin.shared.pages import page_of
 from registry.models import BatchStatus, EvaluationBatch, ExperimentRow, Runner, RunStatus
@@ -65,7 +66,8 @@ def _times(batch: EvaluationBatch) -> dict[str, Any]:
     quiet = (timezone.now() - last).total_seconds()
     if failing or (newest and newest[1] == RunStatus.ERROR):
         return {}
-    if quiet > max(QUIET_SECONDS, QUIET_WAITS * each * batch.concurrency):
+    at_once = MAX_CONCURRENCY if batch.concurrency == AUTO else batch.concurrency
+    if quiet > max(QUIET_SECONDS, QUIET_WAITS * each * at_once):
         return {"quiet_seconds": quiet, "timeout": timeout_seconds(batch.run_config)}
     return {"seconds_left": each * (batch.total_runs - batch.completed_runs) or None}
 

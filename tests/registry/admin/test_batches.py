@@ -18,7 +18,8 @@ def start_form(client, workflow, **query):
     return Form(page, "model_name")
 
 
-def test_a_batch_started_from_an_old_one_has_all_its_settings(root, scene):
+@pytest.mark.parametrize("concurrency", [4, "auto"])
+def test_a_batch_started_from_an_old_one_has_all_its_settings(root, scene, concurrency):
     old = BatchFactory(
         workflow=scene.workflow,
         prompt_version=scene.v1,
@@ -27,7 +28,7 @@ def test_a_batch_started_from_an_old_one_has_all_its_settings(root, scene):
         temperature=0,
         run_config={"z": 1, "seed": 2},
         repeats=3,
-        concurrency=4,
+        concurrency=concurrency,
         judge={"modelName": "judge"},
         pricing={"inputPerMillion": 1, "outputPerMillion": 2},
     )

@@ -61,6 +61,11 @@ def test_repeats_run_each_case_several_times_with_seeds_of_their_own(flow, model
     assert len({call.body["options"]["seed"] for call in model.calls}) == 3
 
 
+def test_concurrency_may_be_auto_and_is_one_unless_it_is_given(flow):
+    assert part(flow.batch(concurrency="auto"), "concurrency", "passedRuns") == ("auto", 2)
+    assert flow.queue(provider="OPENAI")["concurrency"] == 1
+
+
 def test_the_rubric_version_follows_content_and_not_rows(api, flow):
     version = flow.queue()["rubricVersion"]
     assert api.flow("Other", cases="ba").queue()["rubricVersion"] == version

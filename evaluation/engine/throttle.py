@@ -1,0 +1,105 @@
+"""`concurrency: auto`: a caller that keeps to a `Limit`, and tells it what became of each call."""
+
+import threading
+from dataclasses import dataclass, replace
+
+from evaluation.engine.limit import Limit, Ticket
+from evaluation.experiments.settings import MAX_CONCURRENCY
+from providers import Caller, ProviderError, Reply, Request, Stopped
+
+# The most text that the calls in flight may hold, and the answers that wait for a judge.
+MOST_CHARACTERS = 16_000_000
+# A call that keeps failing while others are answered is at fault itself.
+FREE_REFUSALS = 2
+
+
+@dataclass
+class _Call:
+    ticket: Ticket | None = None
+    refusals: int = 0
+    """Those with no answer to any call between them count as one."""
+    answers_seen: int = -1
+    gave_way: bool = False
+
+
+class Throttle:
+    """A call that fails among others gives up its place, and starts afresh when there is room.
+
+    One that fails alone keeps its place through the client's own attempts. So an outage brings the
+    limit down to 1, and from there ends a run just as it does with `concurrency: 1`.
+    """
+
+    def __init__(self, client: Caller, timeout: float) -> None:
+        self.limit = Limit(MAX_CONCURRENCY, timeout)
+        self.retrying = client.retrying
+        self.fitting = MOST_CHARACTERS
+        """How many requests like the largest so far may be held in memory."""
+        self._client = client
+        self._room = threading.Condition()
+        self._in_flight = self._answers = 0
+        self._given_up = False
+
+    def model_version(self) -> str | None:
+        return self._client.model_version()
+
+    def give_up(self) -> None:
+        """Ends the calls that wait for room, even in the middle of a conversation."""
+        self._given_up = True
+
+    def close(self) -> None:
+        self.give_up()
+        self._client.close()
+
+    def complete(self, request: Request, stop: threading.Event | None = None) -> Reply:
+        call, size = _Call(), _size(request)
+        request = replace(request, gives_way=lambda: self._gives_way(call))
+        while True:
+            call.ticket, call.gave_way = self._enter(size, stop), False
+            reply = None
+            try:
+                reply = self._client.complete(request, stop)
+            except ProviderError:
+                if not call.gave_way:
+                    raise
+            else:
+                return reply
+            finally:
+                if not call.gave_way:
+                    self._leave(call.ticket, reply)
+
+    def _enter(self, size: int, stop: threading.Event | None) -> Ticket:
+        with self._room:
+            self.fitting = min(self.fitting, max(MOST_CHARACTERS // size, 1))
+            self.limit.most = min(self.limit.most, self.fitting)
+            self._room.wait_for(lambda: self._in_flight < self.limit.value)
+            if self._given_up or (stop and stop.is_set()):
+                raise Stopped
+            self._in_flight += 1
+            return self.limit.ticket(self._in_flight)
+
+    def _leave(self, ticket: Ticket, reply: Reply | None) -> None:
+        with self._room:
+            self._in_flight -= 1
+            if reply and not any(call.replayed for call in reply.model_calls):
+                self._answers += 1
+                self.limit.answered(ticket, reply.latency_ms / 1000)
+            self._room.notify_all()
+
+    def _gives_way(self, call: _Call) -> bool:
+        assert call.ticket is not None
+        with self._room:
+            others = self._in_flight - 1
+            none_answered = call.answers_seen == self._answers
+            if none_answered or not call.refusals or not others:
+                self.limit.refused(others)
+            call.refusals += not none_answered
+            call.answers_seen = self._answers
+            call.gave_way = bool(others or call.ticket.load > 1) and call.refusals <= FREE_REFUSALS
+            if call.gave_way:
+                # At once, or each of the calls that are refused together would count the others.
+                self._leave(call.ticket, None)
+            return call.gave_way
+
+
+def _size(request: Request) -> int:
+    return 1 + sum(len(str(part)) for part in (request.prompt, request.system, request.messages))
