@@ -16,6 +16,7 @@ from evaluation.checks import CHECK_TYPES
 from evaluation.checks.custom import CustomCheck, ReferringSpec
 from evaluation.common.specs import Field, fields_of
 from evaluation.common.values import as_text
+from evaluation.experiments.settings import AUTO_BY_DEFAULT
 from evaluation.suites.keys import KEYS, SuiteKeys
 from registry.cli import evalreg
 
@@ -28,6 +29,7 @@ SUITE_LINKS = {
     "columns": "case-files.md#mapping-someone-elses-table",
     "checks": "checks.md",
     "judge": "checks.md#judge",
+    "concurrency": "providers.md#calls-at-a-time",
     "repeats": "../guides/varying-answers.md",
     "gate": "../concepts/statistics.md",
     "promptMode": "prompts.md",
@@ -109,6 +111,8 @@ def takes(field: Field) -> str:
 
 
 def default(field: Field) -> str:
+    if field.key == "concurrency":
+        return f"`auto` for {', '.join(f'`{name}`' for name in AUTO_BY_DEFAULT)}; otherwise `1`"
     if field.required:
         return "required"
     return "" if field.default in (None, "", [], {}) else f"`{as_text(field.default)}`"

@@ -238,14 +238,13 @@ def _suite(path: Path, given: dict[str, Any], files: list[Path]) -> Suite:
             listed = read_case_files(sources, columns=columns, sheet=keys.sheet)
     code = SuiteCode.of(path.parent, given, [*own, *keys.checks])
     auto = keys.repeats == AUTO
+    experiment = Experiment.of(given | prompt | {"repeats": AUTO_REPEATS if auto else keys.repeats})
     return Suite(
         path=path,
         files=[*files, *sources, *dict.fromkeys(chain(*code.check_files.values()) if code else ())],
         name=keys.name,
         workflow=keys.workflow or keys.name,
-        experiment=Experiment.of(
-            given | prompt | {"repeats": AUTO_REPEATS if auto else keys.repeats}
-        ),
+        experiment=experiment if given.get("concurrency") else experiment.paced_by_provider(),
         auto=auto,
         max_calls=keys.max_calls,
         commit_tool_results=keys.commit_tool_results,

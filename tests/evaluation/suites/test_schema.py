@@ -53,7 +53,7 @@ VALUES = {
         [PRICES, PRICES | {"cachedInputPerMillion": 0}],
         [{"inputPerMillion": 1}, PRICES | {"input": 1}, PRICES | {"inputPerMillion": -1}],
     ),
-    "concurrency": ([1, 64], [0, 65]),
+    "concurrency": ([1, 64, "auto"], [0, 65, "many"]),
     "repeats": ([1, 50, "auto"], [0, 51, "often", 1.5]),
     "maxCalls": ([1, 10**6], [0, "many"]),
     "commitToolResults": ([True, False], [1]),
