@@ -70,6 +70,7 @@ TOP_UP  = Policy("top-up",  ASK,     ASK,       ASK,    REFUSE, True,    False)
 REFRESH = Policy("refresh", ASK,     ASK,       ASK,    REFUSE, True,    True)
 RESCORE = Policy("rescore", KEEP,    LEAVE_OUT, REFUSE, KEEP,   False,   True)
 MATRIX  = Policy("matrix",  ASK,     ASK,       ASK,    ASK,    True,    True)
+REPLAY  = Policy("replay",  ASK,     ASK,       ASK,    ASK,    False,   True)
 # fmt: on
 
 

@@ -20,6 +20,7 @@ from evaluation.comparison.differences import (
     model_change,
     narrowed,
     partial_reasons,
+    replay_reasons,
     version_differences,
 )
 from evaluation.comparison.gate import (
@@ -163,6 +164,7 @@ def compare_results(
     # One run of a flaky case says nothing about its checks.
     of_checks = name_worse_checks([c for c in gated if not rule or c.name in failing])
     notes = [*partial_reasons(candidate), *baseline.notes, *candidate.notes]
+    notes += replay_reasons(candidate)
     notes += model_change(baseline.reply_models, candidate.reply_models)
     thresholds = held_to_thresholds(candidate)
     of_thresholds = threshold_reasons(candidate, thresholds)

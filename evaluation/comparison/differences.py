@@ -93,6 +93,15 @@ def partial_reasons(results: Results) -> list[str]:
     return [f"The run is partial: {ran}, and no thresholds. It cannot be approved."]
 
 
+def replay_reasons(results: Results) -> list[str]:
+    if not (replayed := results.replayed):
+        return []
+    share = f"{replayed.calls:,} of {counted(replayed.out_of, 'model call')}"
+    return [
+        f"Replayed {share} from the baseline. Those cannot show drift in the model, or latency."
+    ]
+
+
 def model_change(old: Collection[str], new: Collection[str]) -> list[str]:
     """Says that the replies name another model than the baseline's did, if both named one."""
     if not (old and new) or set(new) <= set(old):

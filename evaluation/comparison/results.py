@@ -88,6 +88,24 @@ class StoppingRule(NamedTuple):
         return {"baselineDigest": self.baseline, "alpha": self.alpha, "maxCalls": self.max_calls}
 
 
+class Replayed(NamedTuple):
+    """How many of a run's model calls were answered from its baseline."""
+
+    calls: int
+    out_of: int
+
+    @classmethod
+    def of(cls, calls: int, out_of: int) -> "Replayed | None":
+        return cls(calls, out_of) if calls else None
+
+    @classmethod
+    def from_fields(cls, fields: Mapping[str, Any] | None) -> "Replayed | None":
+        return cls.of(int(fields["calls"]), int(fields["outOf"])) if fields else None
+
+    def as_fields(self) -> dict[str, int]:
+        return {"calls": self.calls, "outOf": self.out_of}
+
+
 @dataclass(frozen=True, slots=True)
 class CaseResult:
     """A summary of one case's repeats. `runs` counts the finished ones, errors included.
@@ -304,10 +322,16 @@ class Results:
     """Cases that are known to be worse from elsewhere, each with the words that say how."""
     unseen: Sequence[str] = field(default=(), compare=False)
     """Cases whose failures an older release recorded too coarsely to rule out a worse one."""
+    replayed: Replayed | None = None
     totals: Totals = field(init=False, compare=False)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "totals", Totals.of(self.cases, self.repeats))
+        # A replayed call takes no time, and the live ones are no fair sample of the run.
+        for name in ("usage", "first_usage") if self.replayed else ():
+            if usage := getattr(self, name):
+                untimed = replace(usage, latency_p50_ms=None, latency_p95_ms=None)
+                object.__setattr__(self, name, untimed)
 
     @property
     def finished(self) -> bool:

@@ -56,6 +56,8 @@ class Ran(Struct, frozen=True):
     can_blame: bool = True
     """Whether both sides' models can be asked again."""
     kept: Kept | None = None
+    replay_notes: Sequence[str] = ()
+    """Under `--replay`, why calls were not replayed."""
 
 
 class Stopped(Struct, frozen=True):

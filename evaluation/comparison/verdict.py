@@ -14,6 +14,7 @@ from evaluation.comparison.differences import (
     Differences,
     is_older,
     partial_reasons,
+    replay_reasons,
     version_differences,
 )
 from evaluation.comparison.gate import Gate, Verdict
@@ -243,7 +244,9 @@ def _after_run(baseline: Results | None, candidate: Results, policy: Policy, ran
     else:
         ruling = _with_thresholds(_not_compared(candidate, policy), candidate)
     if not baseline:
-        ruling = replace(ruling, reasons=[*name_found_worse(candidate), *ruling.reasons])
+        reasons = [*name_found_worse(candidate), *ruling.reasons, *replay_reasons(candidate)]
+        ruling = replace(ruling, reasons=reasons)
+    ruling = replace(ruling, reasons=[*ruling.reasons, *ran.replay_notes])
     if fault:
         ruling = replace(ruling, steps=[_FINISH if gap_in(candidate) else _FIX])
     return _with_kept_answers(ruling, ran.kept, policy) if ran.kept else ruling
@@ -380,7 +383,10 @@ def _steps_after_run(ruling: Ruling, ran: Ran) -> list[NextStep]:
         return [_REFRESH]
     if candidate.checks_nothing:
         return []
-    if _lacks_calls(comparison) or not all(threshold.met for threshold in ruling.thresholds):
+    unmet = {threshold.met for threshold in ruling.thresholds} - {True}
+    if candidate.replayed and unmet == {None} and ruling.verdict is Verdict.NO_VERDICT:
+        return [NextStep(Action.RUN_AFRESH, "To measure every figure, run without replay")]
+    if _lacks_calls(comparison) or unmet:
         return [_FIX]  # Approving would not help.
     if ruling.verdict is Verdict.REGRESSED:
         blame = [NextStep(Action.BLAME, "To find the change to blame")] if ran.can_blame else []

@@ -61,6 +61,7 @@ class RunOptions:
     filter: Filter = field(default_factory=Filter)
     overrides: tuple[str, ...] = ()
     """The overrides as they were typed after --set. The suite has been loaded with them."""
+    replay: bool = False
 
     @property
     def needs_baseline(self) -> bool:
@@ -69,7 +70,11 @@ class RunOptions:
     @property
     def source_flags(self) -> tuple[object, ...]:
         """The flags that give answers in place of the model."""
-        return ("--outputs", self.outputs) if self.outputs else ()
+        return ("--outputs", self.outputs) if self.outputs else self.replay_flags
+
+    @property
+    def replay_flags(self) -> tuple[object, ...]:
+        return ("--replay",) if self.replay else ()
 
     @property
     def baseline_flags(self) -> tuple[object, ...]:

@@ -56,8 +56,8 @@ class RunSteps:
 
     def _line(self, step: NextStep, path: Path | None) -> str:
         suite, options = self.suite.path, self.options
-        source = options.source_flags
-        as_typed = self.again(*(("--resume", options.resume) if options.resume else source))
+        source, replay = options.source_flags, options.replay_flags
+        as_typed = self.again(*(("--resume", options.resume) if options.resume else ()), *source)
         match step.action:
             case Action.RUN:
                 return as_typed
@@ -68,13 +68,13 @@ class RunSteps:
             case Action.RUN_AFRESH:
                 return self.again()
             case Action.FINISH:
-                return self.again("--resume", path)
+                return self.again("--resume", path, *replay)
             case Action.RUN_EVERY_CASE:
                 return replace(self, options=replace(options, filter=Filter())).again(*source)
             case Action.ALLOW_MORE_CALLS:
                 overrides = (*options.overrides, f"maxCalls={step.arguments['maxCalls']}")
                 raised = replace(self, options=replace(options, overrides=overrides))
-                return raised.again("--resume", path)
+                return raised.again("--resume", path, *replay)
             case Action.ENLARGE_BASELINE:
                 more = set_flags([*options.overrides, f"repeats={step.arguments['repeats']}"])
                 return command("refresh", suite, *options.baseline_flags, *more)

@@ -3,6 +3,7 @@
 import os
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from evaluation.comparison.gate import Gate
 from evaluation.comparison.ruling import (
@@ -22,7 +23,7 @@ from evaluation.experiments.settings import AUTO, MANUAL
 from evaluation.experiments.soundness import unknown_figures
 from evaluation.gating.shell import RunOptions
 from evaluation.gating.steps import RunSteps
-from evaluation.planner import RESUME
+from evaluation.planner import REPLAY, RESUME
 from evaluation.rendering.findings import Findings
 from evaluation.reports.approved import load_baseline
 from evaluation.reports.format import load_report
@@ -34,6 +35,9 @@ from evaluation.suites.reuse import ReportAnswers, load_outputs, reuse_answers, 
 from evaluation.suites.suite import Suite, suite_error
 from evaluation.suites.warnings import baseline_warnings, suite_warnings
 
+if TYPE_CHECKING:
+    from evaluation.suites.replaying import Replay
+
 
 @dataclass(frozen=True)
 class SuiteGate:
@@ -43,6 +47,10 @@ class SuiteGate:
     options: RunOptions
     baseline: Report | None
     kept: RecordedRuns
+    """The answers that the run starts with."""
+    replay: "Replay | None" = None
+    replayed: int = 0
+    """How many of `kept` are the baseline's."""
 
     @property
     def baseline_path(self) -> Path:
@@ -72,7 +80,8 @@ class SuiteGate:
     def findings(self, report: Report, runs: RecordedRuns, path: Path) -> Findings:
         manual = self.baseline and self.baseline.experiment.is_manual
         kept = self._kept(report, runs) if self.options.resume else None
-        found = self._decided(Ran(not (self.options.outputs or manual), kept), report, path)
+        notes = self.replay.notes() if self.replay else ()
+        found = self._decided(Ran(not (self.options.outputs or manual), kept, notes), report, path)
         paths = {"baseline": self.baseline_path} if self.baseline else {}
         return replace(found, runs=runs, paths=paths | {"report": path})
 
@@ -99,7 +108,8 @@ class SuiteGate:
             for case in gated
         )
         answers = max(results.totals.total_runs, len(runs))
-        return Kept(str(self.options.resume), len(self.kept), answers, of_application, called)
+        resumed = len(self.kept) - self.replayed
+        return Kept(str(self.options.resume), resumed, answers, of_application, called)
 
 
 @dataclass(frozen=True)
@@ -148,12 +158,31 @@ def prepare(suite: Suite, options: RunOptions, *, tool_version: str, offline: bo
             sought = suite.path.parent / str(named)
         plan = with_regressions(plan, stored, kept, sought)
         not_resumed = (str(options.resume), reuse.refusal) if reuse.refusal else None
-    planned = plan.report
+    planned, resumed = plan.report, len(kept)
+    if options.replay:
+        plan, kept = _with_replay(plan, baseline, kept, offline=offline)
     if baseline and baseline.results.judge_versions and plan.needs_judge and not offline:
         versions = plan.judge_versions(read_environment())
         planned = replace(planned, results=replace(planned.results, judge_versions=versions))
-    gate = SuiteGate(plan.suite, options, baseline, kept)
+    gate = SuiteGate(plan.suite, options, baseline, kept, plan.replay, len(kept) - resumed)
     return Prepared(plan, kept, gate, warnings, gate.refusal(planned, not_resumed))
+
+
+def _with_replay(
+    plan: Plan, baseline: Report | None, kept: RecordedRuns, *, offline: bool
+) -> tuple[Plan, RecordedRuns]:
+    """An answer that is resumed wins over the baseline's, so that replay hides no regression."""
+    from evaluation.suites.replaying import Replay
+
+    experiment, replay = plan.experiment, Replay(baseline, plan.experiment)
+    if experiment.calls_model:
+        same = reuse_answers(plan.suite, experiment, REPLAY, [replay.answers], offline=offline).kept
+        if not len(kept):
+            return replace(plan, replay=replay), same
+        for run in same:
+            if all(each.repeat != run.repeat for each in kept.of_case(run.case_name)):
+                kept.add(run)
+    return replace(plan, replay=replay), kept
 
 
 def _baseline(suite: Suite, options: RunOptions) -> Report | None:

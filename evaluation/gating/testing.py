@@ -71,15 +71,18 @@ def run(
     overrides: Mapping[str, Any] | None = None,
     allow_new_cases: bool = False,
     refresh: bool = False,
+    replay: bool = False,
 ) -> SuiteComparison:
     """Runs a suite and compares it with its baseline, as `evalreg run --require-baseline` does.
 
     `target` takes a case's input and returns the answer, in place of the suite's model.
     `overrides` replace the suite's keys. `refresh` does as `evalreg refresh` does, and never
-    holds. Raises ValueError for a file that cannot be used.
+    holds. `replay` does as `--replay` does. Raises ValueError for a file that cannot be used.
     """
     from importlib.metadata import version
 
+    if refresh and replay:
+        raise ValueError("Give refresh or replay, not both.")
     answered_by = (
         {"provider": PYTHON, "function": _name(target), "endpoint": None} if target else {}
     )
@@ -93,7 +96,9 @@ def run(
         found = refresh_findings(planned, _run(planned.plan, planned.kept, target))
     else:
         gating = GateOptions(allow_new_cases)
-        options = RunOptions(gating, baseline=path, require_baseline=True, overrides=typed)
+        options = RunOptions(
+            gating, baseline=path, require_baseline=True, overrides=typed, replay=replay
+        )
         prepared = prepare(loaded, options, tool_version=tool_version, offline=False)
         found = prepared.refusal or prepared.gate.findings(
             *_run(prepared.plan, prepared.kept, target)
@@ -116,7 +121,7 @@ def _run(plan: Plan, kept: RecordedRuns, target: Target | None) -> Finished:
     if target and plan.experiment.provider == PYTHON:
         plan = plan.with_origin(target=True)
     with (
-        plan.suite.started(environment.shell) as code,
+        plan.suite.started(plan.variables(environment)) as code,
         closing(ReportFile(plan.suite.path.parent, plan.suite.name)) as file,
     ):
         file.write(plan.report, kept)

@@ -34,6 +34,7 @@ def summary_fields(comparison: Comparison) -> dict[str, Any]:
         "changedCases": comparison.changed,
         "statistics": comparison.statistics.as_fields(),
         **({"askedAgain": spending_fields(comparison.course)} if comparison.course else {}),
+        **_replay_fields(comparison.candidate),
         **_metric_fields(comparison.baseline, comparison.candidate),
     }
 
@@ -76,6 +77,7 @@ def _findings_fields(findings: Findings) -> dict[str, Any]:
         fields = summary_fields(findings.ruling.comparison)
     else:
         fields = _side_fields("candidate", findings.candidate.results)
+        fields |= _replay_fields(findings.candidate.results)
         fields |= _metric_fields(None, findings.candidate.results)
     fields["caseComparisons"] = findings.cases
     return {
@@ -96,6 +98,10 @@ def _side_fields(side: str, results: Results) -> dict[str, Any]:
     fields = {"status": results.status, **totals_fields(results.totals)}
     fields["usage"] = results.usage.as_fields()
     return {f"{side}{key[0].upper()}{key[1:]}": value for key, value in fields.items()}
+
+
+def _replay_fields(results: Results) -> dict[str, Any]:
+    return {"replayed": results.replayed.as_fields()} if results.replayed else {}
 
 
 def _metric_fields(baseline: Results | None, candidate: Results) -> dict[str, Any]:

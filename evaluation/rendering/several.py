@@ -50,7 +50,8 @@ def several_json(several: Several) -> Iterator[str]:
 
 
 def has_more_to_say(findings: Findings) -> bool:
-    return findings.ruling.verdict is not Verdict.HOLDS or bool(findings.steps or findings.link)
+    more = findings.steps or findings.link or findings.candidate.results.replayed
+    return findings.ruling.verdict is not Verdict.HOLDS or bool(more)
 
 
 def _row(findings: Findings) -> list[str]:

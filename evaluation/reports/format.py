@@ -26,6 +26,7 @@ from evaluation.comparison.checks import (
 from evaluation.comparison.metrics import label_figures, metric_rows
 from evaluation.comparison.results import (
     CaseResult,
+    Replayed,
     Results,
     RunScore,
     StoppingRule,
@@ -44,7 +45,7 @@ FORMAT_VERSION = 3
 _TEXTS = ("promptText", "systemPrompt")
 _LEFT_OUT_IF_EMPTY = {
     *("suite", "failureReasons", "partialOf", "modelVersions", "judgeVersions", "stoppingRule"),
-    *("firstUsage", "metrics", "labels", "thresholds", "origin", "replyModels"),
+    *("firstUsage", "metrics", "labels", "thresholds", "origin", "replyModels", "replayed"),
 }
 
 
@@ -124,6 +125,7 @@ def header_fields(report: Report) -> dict[str, Any]:
         "modelVersions": list(results.model_versions),
         "judgeVersions": list(results.judge_versions),
         "replyModels": list(results.reply_models),
+        "replayed": results.replayed and results.replayed.as_fields(),
         "repeats": AUTO if rule else results.repeats,
         "stoppingRule": rule and rule.as_fields(),
         "totals": totals_fields(results.totals),
@@ -169,6 +171,7 @@ def _report(content: dict[str, Any], lines: list[Any]) -> Report:
             model_versions=[*map(str, content.get("modelVersions", ()))],
             judge_versions=[*map(str, content.get("judgeVersions", ()))],
             reply_models=[*map(str, content.get("replyModels", ()))],
+            replayed=Replayed.from_fields(content.get("replayed")),
             thresholds=experiment.thresholds or (),
         ),
         answers_digest=content["answersDigest"],

@@ -1,7 +1,8 @@
 """A suite that is checked and ready to run."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from evaluation.casefiles.cells import is_joined
 from evaluation.common.errors import InvalidInput
@@ -16,6 +17,9 @@ from evaluation.reports.report import Report, new_origin
 from evaluation.suites.suite import Suite, suite_error
 from providers import PYTHON, Environment, ModelSettings, connect, setup_fault
 
+if TYPE_CHECKING:
+    from evaluation.suites.replaying import Replay
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -25,6 +29,7 @@ class Plan:
     needs_judge: bool
     baseline: Results | None = None
     """The results that the stopping rule reads, if the plan has such a rule."""
+    replay: "Replay | None" = None
 
     def against(self, baseline: Results, alpha: float) -> "Plan":
         """The plan that asks each case once, and again only while the verdict is in doubt."""
@@ -52,6 +57,11 @@ class Plan:
 
     def with_origin(self, **fields: Any) -> "Plan":
         return replace(self, report=replace(self.report, origin=self.report.origin | fields))
+
+    def variables(self, environment: Environment) -> Mapping[str, str]:
+        """The environment in which the suite's code runs."""
+        shell = environment.shell
+        return self.replay.with_keys(shell, self.suite.path.parent) if self.replay else shell
 
     def setup_faults(self, environment: Environment) -> list[str]:
         """Says why this environment could not call the model or the judge, if it can tell."""

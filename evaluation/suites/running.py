@@ -1,12 +1,12 @@
 """Running a suite into a report. It needs no database."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from evaluation.comparison.results import Results, RunScore
+from evaluation.comparison.results import Replayed, Results, RunScore
 from evaluation.comparison.sequential.course import Course
 from evaluation.engine.engine import UNFINISHED, Engine, EngineOptions
 from evaluation.engine.run import Judged, Recorder, Recorders, Run, Scored
@@ -42,6 +42,9 @@ class SuiteRun:
         self._plan, self._kept, self._file = plan, kept, file
         self._recorder = ReportRecorder(plan, file)
         self._asked: dict[str, Run] = {}
+        if plan.replay:
+            listeners = [*listeners, plan.replay]
+            options = replace(options, intercept=plan.replay.intercept)
         self._engine = Engine(
             plan.experiment,
             Recorders([self._recorder, *listeners]),
@@ -105,7 +108,9 @@ class SuiteRun:
             answered = {run.repeat for run in self._kept.of_case(case.name)}
             for repeat in range(self._plan.experiment.repeats):
                 if repeat not in answered:
-                    yield Run(position, case, repeat)
+                    replay = self._plan.replay if case.needs_judge else None
+                    known = replay.judgements(case.name, repeat) if replay else {}
+                    yield Run(position, case, repeat, judgements=known)
 
 
 def kept_runs(plan: Plan, kept: RecordedRuns) -> Iterator[Run]:
@@ -138,6 +143,7 @@ class ReportRecorder:
         self._model_versions: set[str | None] = set()
         self._judge_versions: set[str | None] = set()
         self._reply_models: set[str | None] = set()
+        self._were_replayed: Counter[bool] = Counter()
 
     def record_model_version(self, version: str) -> None:
         self._experiment = self._experiment.replace(detected_model_version=version)
@@ -163,7 +169,9 @@ class ReportRecorder:
             if (answer := run.answer) and answer.raw_output is not None:
                 spent.calls.append(answer.usage)
                 self._model_versions.add(answer.model_version)
-                self._reply_models.update(step.model for step in answer.steps)
+                for step in answer.steps:
+                    self._reply_models.add(step.model)
+                    self._were_replayed[step.replayed] += 1
             if run.judgements:
                 spent.judge_calls.extend(judge_calls(result.check_results))
                 self._judge_versions.update(c.judge_model_version for c in result.check_results)
@@ -187,6 +195,7 @@ class ReportRecorder:
             model_versions=sorted(filter(None, self._model_versions)),
             judge_versions=sorted(filter(None, self._judge_versions)),
             reply_models=sorted(filter(None, self._reply_models)),
+            replayed=Replayed.of(self._were_replayed[True], self._were_replayed.total()),
         )
 
     def report(self, results: Results, failure_reasons: list[str]) -> Report:

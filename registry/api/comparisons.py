@@ -208,6 +208,11 @@ class CaseComparisonSerializer(_RunPairSerializer):
         return super().side_fields() | {"Runs": nullable(Integer), "Passes": nullable(Integer)}
 
 
+class ReplayedSerializer(CamelSerializer):
+    calls = Integer()
+    out_of = Integer()
+
+
 class BatchComparisonSerializer(_PairSerializer):
     workflow_id = Integer()
     verdict = serializers.ChoiceField([verdict.value for verdict in Verdict])
@@ -219,6 +224,7 @@ class BatchComparisonSerializer(_PairSerializer):
     changed_cases = texts()
     statistics = StatisticsSerializer()
     asked_again = AskedAgainSerializer(required=False, help_text="Only under repeats: auto.")
+    replayed = ReplayedSerializer(required=False, help_text="Only if the candidate replayed calls.")
     metrics = MetricSerializer(many=True)
     thresholds = ThresholdSerializer(many=True)
     case_comparisons = CaseComparisonSerializer(many=True)

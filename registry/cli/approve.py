@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from evaluation.casefiles import CaseFileError
-from evaluation.common.phrases import listing
+from evaluation.common.phrases import counted, listing
 from evaluation.comparison.cases import Outcome, name_violations, name_worse_checks
 from evaluation.comparison.differences import version_differences
 from evaluation.comparison.metrics import held_to_thresholds, threshold_reasons
@@ -66,6 +66,11 @@ def approve(report_paths: tuple[Path, ...], suite_path: Path | None, no_answers:
     click.echo("\n".join([f"APPROVED: {target}\n", *summary, ""]))
     if scores_zero_everywhere(report.results):
         warn(ALL_ZERO_WARNING)
+    if replayed := report.results.replayed:
+        warn(
+            f"{replayed.calls:,} of its {counted(replayed.out_of, 'model call')} came from the old "
+            "baseline, not from today's model. The new baseline has no latency."
+        )
     warn(*threshold_reasons(report.results, held_to_thresholds(report.results)))
     if suite:
         _warn_about(suite, report, merging=merging)

@@ -36,6 +36,7 @@ Made = TypeVar("Made")
 )
 @click.option("--dry-run", is_flag=True, help="Check the suite and the versions; call no model.")
 @click.option("--resume", type=FILE, metavar="REPORT", help="Keep that report's answers.")
+@click.option("--replay", is_flag=True, help="Answer unchanged model calls from the baseline.")
 @click.option("--outputs", type=FILE, help="Score answers that were produced elsewhere.")
 @click.option("--baseline", type=FILE, help="Compare with this file.")
 @click.option(
@@ -63,6 +64,7 @@ def run(paths: tuple[Path, ...], dry_run: bool, blame: bool, push: bool, **given
     options = RunOptions(
         gating,
         filter=Filter(given["only"], given["tags"], given["failed"], given["limit"]),
+        replay=given["replay"],
         **{name: given[name] for name in names},
     )
     several = len(paths) > 1 or paths[0].is_dir()
@@ -90,6 +92,8 @@ def run(paths: tuple[Path, ...], dry_run: bool, blame: bool, push: bool, **given
 def _check_usage(options: RunOptions, *, several: bool) -> None:
     if options.resume and options.outputs:
         raise click.UsageError("Give --resume or --outputs, not both.")
+    if options.replay and (options.outputs or options.no_compare):
+        raise click.UsageError("--replay goes with neither --outputs nor --no-compare.")
     if options.no_compare and options.baseline:
         raise click.UsageError("Give --no-compare or --baseline, not both.")
     source = click.get_current_context().get_parameter_source("require_baseline")

@@ -39,7 +39,7 @@ def check_suite(plan: Plan, environment: Environment) -> None:
 def run_suite(plan: Plan, kept: RecordedRuns, stop: Event | None = None) -> Finished:
     """Runs the plan's calls and stores their results. It sets `stop` if a signal comes."""
     environment = read_environment()
-    with plan.suite.started(environment.shell) as code:
+    with plan.suite.started(plan.variables(environment)) as code:
         options = EngineOptions(environment, stall_seconds(environment), stop or Event(), code=code)
         return _record(plan, kept, options)
 

@@ -39,6 +39,14 @@ def answer_event(run: Run) -> Event:
     return event("answer", case=run.key, repeat=run.repeat, answer=answer, kept=kept)
 
 
+def answer_events(runs: Iterable[Run]) -> Iterator[Event]:
+    """Each answer, with any judgements that it has from an earlier run."""
+    for run in runs:
+        yield answer_event(run)
+        for question, judgement in run.judgements.items():
+            yield judgement_event(Judged(run, question, judgement))
+
+
 def judgement_event(judged: Judged) -> Event:
     run, question, judgement = judged
     return event(

@@ -61,7 +61,7 @@ class Journal:
         self._record([events.event("modelVersion", version=version)])
 
     def record_answers(self, runs: Sequence[Run]) -> None:
-        self._record(map(events.answer_event, runs))
+        self._record(events.answer_events(runs))
 
     def record_judgements(self, judged: Sequence[Judged]) -> None:
         self._record(map(events.judgement_event, judged))

@@ -16,7 +16,7 @@ from evaluation.suites.plan import Plan
 from evaluation.suites.sources import Sources
 from registry.inbox import events
 from registry.inbox.events import Event
-from registry.inbox.suites import case_event, kept_events, opening_fields
+from registry.inbox.suites import case_event, opening_fields
 
 PATH = "/api/pushes"
 MEDIA_TYPE = "application/x-ndjson"
@@ -65,7 +65,7 @@ def _recorded(plan: Plan, answers: RecordedRuns) -> Iterator[Event]:
         for recorded in answers.of_case(case.name):
             judgements = recorded.judgements(experiment.judge_version)
             run = Run(position, case, recorded.repeat or 0, recorded.answer, judgements=judgements)
-            yield from kept_events([run])
+            yield from events.answer_events([run])
             if recorded.result:
                 yield events.result_event(Scored(run, _whole(recorded.result, run, plan)))
 

@@ -9,7 +9,7 @@ from evaluation.casefiles import CaseEntry
 from evaluation.cases.case import Case, name_key
 from evaluation.common.digests import short_digest
 from evaluation.common.jsontext import dumps
-from evaluation.engine.run import Judged, Run
+from evaluation.engine.run import Run
 from evaluation.experiments.prompt import Prompt, derived_version
 from evaluation.suites.plan import Plan
 from evaluation.suites.suite import suite_error
@@ -52,7 +52,7 @@ def start_journal(registry: Registry, plan: Plan, kept: Iterable[Run]) -> Journa
     journal = Journal(registry.inbox, "-".join(_marks(plan)), "suite", **opening_fields(plan))
     try:
         journal.write(_case_events(registry, plan))
-        journal.write(kept_events(kept))
+        journal.write(events.answer_events(kept))
         with registry.inbox.locked():
             check_version(registry, plan)
             journal.publish()
@@ -106,10 +106,3 @@ def _save_input(path: Path, text: str) -> None:
         draft = path.with_suffix(f".{os.getpid()}")
         draft.write_bytes(text.encode())
         draft.replace(path)
-
-
-def kept_events(kept: Iterable[Run]) -> Iterator[events.Event]:
-    for run in kept:
-        yield events.answer_event(run)
-        for question, judgement in run.judgements.items():
-            yield events.judgement_event(Judged(run, question, judgement))

@@ -1,5 +1,6 @@
 """Figures about batches: their counts, their retries and rescores, and the queue's health."""
 
+from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -9,6 +10,7 @@ from django.db.models import Count, F, Max, Q
 from django.db.models.functions import Now
 
 from evaluation.checks import CheckResult
+from evaluation.comparison.results import Replayed
 from evaluation.experiments.settings import Settings
 from evaluation.experiments.usage import Usage, judge_calls
 from providers import CallUsage
@@ -141,6 +143,19 @@ def reply_models(batch: EvaluationBatch) -> list[str]:
     stored = batch.runs.values_list("checks_result__answer__steps", flat=True).order_by().distinct()
     named = {step.get("model") for steps in stored.iterator() for step in steps or ()}
     return sorted(filter(None, named))
+
+
+def replayed_calls(batch: EvaluationBatch) -> Replayed | None:
+    """Only a command's run, or a batch that was made from one, can hold replayed calls."""
+    if not (batch.origin or batch.parent_id):
+        return None
+    answered = batch.runs.filter(checks_result__answer__raw_output__isnull=False)
+    stored = answered.values_list("checks_result__answer__steps").order_by().annotate(Count("pk"))
+    calls = Counter[bool]()
+    for steps, runs in stored.iterator():
+        for step in steps or [{}]:
+            calls[bool(step.get("replayed"))] += runs
+    return Replayed.of(calls[True], calls.total())
 
 
 @dataclass(frozen=True)

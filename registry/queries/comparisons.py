@@ -53,7 +53,12 @@ from registry.models import (
     RunStatus,
     Snapshot,
 )
-from registry.queries.batch_figures import measure_usage, model_versions, reply_models
+from registry.queries.batch_figures import (
+    measure_usage,
+    model_versions,
+    replayed_calls,
+    reply_models,
+)
 from registry.queries.case_lists import ListedCase, iter_listed_cases, listed_case
 from registry.queries.paging import pages
 from registry.queries.reasked import broken_since_parent
@@ -276,6 +281,7 @@ def _results_of(batch: EvaluationBatch, rows: QuerySet[Any, Any], rescored: Resc
         model_versions=model_versions(batch),
         judge_versions=sorted(judge_versions),
         reply_models=reply_models(batch),
+        replayed=replayed_calls(batch),
         thresholds=[*map(Threshold.of, batch.thresholds or ())],
         stopping_rule=rule,
         first_usage=measure_usage(batch, first_only=True) if rule and not batch.is_open else None,
