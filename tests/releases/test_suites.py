@@ -95,15 +95,8 @@ def comparison_changes(old, new):
 
 
 def assert_asked(model, requests):
-    """Compares text, since the order of keys and `1.0` against `1` matter.
-
-    Only Ollama is still asked one call at a time by default, and so in order.
-    """
-    sent, then = (
-        list(map(json.dumps, r)) for r in (script.requests_to(model), map(mended, requests))
-    )
-    in_order = all(request["path"] == "/api/chat" for request in requests)
-    assert sent == then if in_order else sorted(sent) == sorted(then)
+    """Compares text, since the order of keys and `1.0` against `1` matter."""
+    assert json.dumps(script.requests_to(model)) == json.dumps(list(map(mended, requests)))
 
 
 def mended(request):
