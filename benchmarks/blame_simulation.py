@@ -11,8 +11,9 @@ import sys
 from collections import Counter
 from typing import NamedTuple
 
+from evaluation.blame.bisection import Count, Halted, Mixture
 from evaluation.blame.blaming import DEFAULT_MAX_CALLS
-from evaluation.blame.search import Cause, Count, Halted, Mixture, Search
+from evaluation.blame.search import Cause, Search
 
 MOST_INNOCENT = 0.05
 
@@ -69,7 +70,8 @@ def trial(scenario: Scenario, chance: random.Random) -> tuple[list[str], int]:
 
     cases = {f"case {number}": Count(held=scenario.approved) for number in range(scenario.cases)}
     ends = []
-    for found in Search(scenario.changes, ask, lambda _: True).run(cases).values():
+    search = Search(scenario.changes, ask, lambda _: True, lambda: DEFAULT_MAX_CALLS - calls)
+    for found in search.run(cases).values():
         if (found.culprit | found.also) - culprits:
             ends.append("innocent")
         elif found.cause is Cause.UNKNOWN:

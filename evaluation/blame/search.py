@@ -1,86 +1,44 @@
-"""The search for the changes that break a case. It is given a function that asks and scores.
-
-Bisection only proposes. A change is named once fresh answers, with it and without it, prove it.
-
-`worse`, `_fails_more_than` and `_mostly_holds` are e-values. If the claim is false, the chance that
-one ever reaches N is at most 1 in N, however often it is looked at while answers come in.
-"""
+"""The search for each case's cause: a change, drift or noise."""
 
 import math
-from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from enum import StrEnum
-from functools import partial
-from typing import NamedTuple
 
-Mixture = frozenset[int]
-"""The baseline with the changes of these numbers made."""
-BASELINE: Mixture = frozenset()
-
-
-SURE = 100
-"""The odds that a cause needs."""
-SURE_AGAIN = 20
-"""The odds that suffice for another case's cause, while no answer speaks against it."""
-HOPELESS = 0.1
-STEERING = (20, 400, 8000)
-"""The odds that a step of the bisection needs, in each attempt."""
-FIRST_ROUND, SHARED_ROUND, MOST_ANSWERS = 4, 3, 30
-MOST_ERRORS = 3
-
-# The failure rates, before and after, that a real change may have. Each comes with its weight.
-_FALLS = (
-    (0.02, 0.98, 0.3),
-    (0.1, 0.9, 0.3),
-    (0.02, 0.5, 0.15),
-    (0.5, 0.98, 0.15),
-    (0.25, 0.75, 0.1),
+from evaluation.blame.bisection import (
+    BASELINE,
+    FIRST_ROUND,
+    HOPELESS,
+    MOST_ANSWERS,
+    SHARED_ROUND,
+    STEERING,
+    SURE,
+    SURE_AGAIN,
+    Ask,
+    Bisection,
+    Count,
+    Halted,
+    Mixture,
+    Unanswered,
+    fails_more_than,
+    mostly_holds,
+    worse,
 )
+
+ENOUGH_CASES = 3
+"""A culprit of so many cases is proved for more only if the calls suffice for them all."""
 
 FLAKY = "It is too flaky to tell a change from chance."
 UNPROVED = "The candidate is worse, but no one set of changes could be shown to break it."
+LIKELY = "It held once with a proved change undone. The calls did not suffice to prove more."
 ERRORED = "Its calls gave errors, which are no evidence."
-
-
-class Count(NamedTuple):
-    """How often one case held and failed under one mixture. Errors are not counted."""
-
-    held: int = 0
-    failed: int = 0
-
-    @property
-    def answers(self) -> int:
-        return self.held + self.failed
-
-    @property
-    def failure_rate(self) -> float:
-        """An estimate of the rate, which is never quite 0 or 1."""
-        return (self.failed + 0.5) / (self.answers + 1)
-
-    def plus(self, other: "Count") -> "Count":
-        return Count(self.held + other.held, self.failed + other.failed)
-
-    def odds(self, rate: float, against: float) -> float:
-        """How much likelier these answers are at one failure rate than at another."""
-        return (rate / against) ** self.failed * ((1 - rate) / (1 - against)) ** self.held
-
-
-Ask = Callable[[str, Mixture, int], Count]
-"""Asks a case so many times. Errors are left out of the count. It may raise Halted."""
-
-
-class Halted(Exception):
-    """No more calls can be made. The message says why."""
-
-
-class _Unanswered(Exception):
-    """A mixture gives errors in place of answers."""
 
 
 class Cause(StrEnum):
     CHANGE = "CHANGE"
+    CODE = "CODE"
     DRIFT = "DRIFT"
     NOISE = "NOISE"
     UNKNOWN = "UNKNOWN"
@@ -95,35 +53,57 @@ class Finding:
     undoing_fixes: bool | None = None
     also: Mixture = BASELINE
     """Other changes that break the case without the culprit."""
+    likely: Mixture = BASELINE
+    """Another case's culprit. One answer held without it, which is no proof."""
 
 
-class Search:
-    """`valid` says whether a mixture of the changes can be sent at all."""
+class Search(Bisection):
+    """`left` tells about how many more answers the limit on calls allows.
 
-    def __init__(self, changes: int, ask: Ask, valid: Callable[[Mixture], bool]) -> None:
+    `unchanged` gives the finding for a case that fails with none of the changes made.
+    """
+
+    def __init__(
+        self,
+        changes: int,
+        ask: Ask,
+        valid: Callable[[Mixture], bool],
+        left: Callable[[], float] = lambda: math.inf,
+        unchanged: Callable[[str], Finding] = lambda _: Finding(Cause.DRIFT),
+    ) -> None:
+        super().__init__(ask, valid)
         self.candidate: Mixture = frozenset(range(changes))
-        self.seen: defaultdict[tuple[str, Mixture], Count] = defaultdict(Count)
-        self._ask, self._valid = ask, valid
+        self._left, self._unchanged = left, unchanged
         self._found: dict[str, Finding] = {}
+        self._kinds = Counter[tuple[Cause, Mixture, bool | None]]()
         self._culprits: list[Mixture] = []
-        self._unanswered: set[tuple[str, Mixture]] = set()
-        self._rates: dict[str, tuple[float, float]] = {}
-        """How often a case fails when it is sound, and when it is broken."""
 
     def run(self, cases: Mapping[str, Count]) -> dict[str, Finding]:
         """Finds each case's cause. `cases` has their counts in the baseline's report."""
-        for case, approved in cases.items():
+        for number, (case, approved) in enumerate(cases.items()):
             try:
-                self._found[case] = self._explain(case, approved)
-            except _Unanswered:
-                self._found[case] = Finding(Cause.UNKNOWN, ERRORED)
+                found = self._screened(case, len(cases) - number) or self._explain(case, approved)
+            except Unanswered:
+                found = Finding(Cause.UNKNOWN, ERRORED)
             except Halted as halt:
-                self._found[case] = Finding(Cause.UNKNOWN, str(halt))
+                found = Finding(Cause.UNKNOWN, str(halt))
+            self._found[case] = found
+            self._kinds[found.cause, found.culprit, found.undoing_fixes] += 1
         for case, finding in self._found.items():
             if finding.undoing_fixes is False:
-                with suppress(_Unanswered, Halted):
+                with suppress(Unanswered, Halted):
                     self._found[case] = self._look_further(case, finding)
         return self._found
+
+    def _screened(self, case: str, waiting: int) -> Finding | None:
+        """Spends one answer on a case, so that the calls reach those that have another cause."""
+        if waiting * _answers_to_share(len(self.candidate)) <= self._left():
+            return None
+        for culprit in self._culprits:
+            is_common = self._kinds[Cause.CHANGE, culprit, True] >= ENOUGH_CASES
+            if is_common and self._answers(case, self.candidate - culprit, 1).held:
+                return Finding(Cause.UNKNOWN, LIKELY, likely=culprit)
+        return None
 
     def _explain(self, case: str, approved: Count) -> Finding:
         if culprit := self._shared(case, self.candidate):
@@ -142,16 +122,16 @@ class Search:
             if new.failed or not new.answers or not self.candidate:
                 old = old.plus(self._answers(case, BASELINE, total - old.answers))
             # The fewer answers were approved, the flakier the case may always have been.
-            drift = _fails_more_than((1 + approved.failure_rate) / 2, old)
-            if drift >= self._needed(Cause.DRIFT, against=old.held):
-                return Finding(Cause.DRIFT)
+            drift = fails_more_than((1 + approved.failure_rate) / 2, old)
+            if drift >= self._needed(Cause.DRIFT, Cause.CODE, against=old.held):
+                return self._unchanged(case)
             if not old.held:
                 continue
             if self.candidate:
                 new = new.plus(self._answers(case, self.candidate, total - new.answers))
             else:
                 new = old
-            noise = _mostly_holds(new)
+            noise = mostly_holds(new)
             change = worse(old, new) if old.answers == new.answers else 1
             if (not new.failed or change < HOPELESS) and noise >= self._needed(
                 Cause.NOISE, against=new.failed
@@ -164,14 +144,14 @@ class Search:
                 break
         return Finding(Cause.UNKNOWN, FLAKY)
 
-    def _needed(self, cause: Cause, *, against: int) -> int:
-        is_known = any(finding.cause is cause for finding in self._found.values())
+    def _needed(self, *causes: Cause, against: int) -> int:
+        is_known = any(known in causes for known, *_ in self._kinds)
         return SURE_AGAIN if is_known and not against else SURE
 
     def _shared(self, case: str, among: Mixture) -> Mixture | None:
         """The culprit of another case, if it is this one's too."""
         known = (culprit for culprit in self._culprits if culprit <= among)
-        with suppress(_Unanswered):
+        with suppress(Unanswered):
             return next((each for each in known if self._proved(case, each, shared=True)), None)
         return None
 
@@ -185,55 +165,12 @@ class Search:
                 return culprit
         return None
 
-    def _proposed(self, case: str, among: Mixture, odds: float) -> Mixture:
-        def breaks(mixture: Mixture) -> bool:
-            return self._broken(case, mixture, odds) > 1
-
-        def usable(mixture: Mixture) -> bool:
-            return (case, mixture) not in self._unanswered and self._valid(mixture)
-
-        while True:
-            with suppress(_Unanswered):  # the next try goes round it, with the answers so far
-                return smallest(among, breaks, usable)
-
-    def _broken(self, case: str, mixture: Mixture, odds: float) -> float:
-        """The odds that the mixture breaks the case, asking until they are that long either way."""
-        sound, broken = self._rates[case]
-        while True:
-            count = self.seen[case, mixture]
-            found = count.odds(broken, sound)
-            if not 1 / odds < found < odds or count.answers >= MOST_ANSWERS:
-                return found
-            self._answers(case, mixture, 1)
-
-    def _proved(self, case: str, culprit: Mixture, *, shared: bool) -> bool:
-        """Whether each of its changes matters. Those that cannot be parted are tested as one."""
-        lesser = [less for change in sorted(culprit) if self._valid(less := culprit - {change})]
-        is_worse = partial(self._is_worse, case, culprit, shared=shared)
-        return all(map(is_worse, lesser or [BASELINE]))
-
-    def _is_worse(self, case: str, mixture: Mixture, other: Mixture, *, shared: bool) -> bool:
-        """Tests on fresh answers, since those that led here were picked for looking worse."""
-        old, new = Count(), self._answers(case, mixture, 2)
-        if shared and not new.failed:
-            return False
-        for total in range(SHARED_ROUND if shared else FIRST_ROUND, MOST_ANSWERS + 1, 2):
-            new = new.plus(self._answers(case, mixture, total - new.answers))
-            old = old.plus(self._answers(case, other, total - old.answers))
-            odds = worse(old, new)
-            if odds >= (SURE_AGAIN if shared and not (old.failed or new.held) else SURE):
-                self._rates.setdefault(case, (old.failure_rate, new.failure_rate))
-                return True
-            if odds < (5 * HOPELESS if shared else HOPELESS):
-                break
-        return False
-
     def _blamed(self, case: str, culprit: Mixture, odds: float) -> Finding:
         undone, fixes = self.candidate - culprit, None
         if not undone:
             fixes = True
         elif self._valid(undone):
-            with suppress(_Unanswered, Halted):
+            with suppress(Unanswered, Halted):
                 found = self._broken(case, undone, odds)
                 fixes = None if 1 / odds < found < odds else found < 1
         return Finding(Cause.CHANGE, culprit=culprit, undoing_fixes=fixes)
@@ -249,72 +186,13 @@ class Search:
         second = self._blamed(case, culprit, SURE)
         return second if second.undoing_fixes else replace(first, also=culprit)
 
-    def _answers(self, case: str, mixture: Mixture, wanted: int) -> Count:
-        count, asked = Count(), 0
-        while missing := wanted - count.answers:
-            if asked - count.answers >= MOST_ERRORS + count.answers:
-                self._unanswered.add((case, mixture))
-                raise _Unanswered
-            more = self._ask(case, mixture, missing)
-            self.seen[case, mixture] = self.seen[case, mixture].plus(more)
-            count, asked = count.plus(more), asked + missing
-        return count
-
 
 def expected_answers(cases: int, changes: int) -> int:
     """Estimates the answers needed if one change broke every case and the model is steady."""
     bisecting = 2 * math.ceil(math.log2(changes)) + 2 + 2 * FIRST_ROUND + 3 if changes > 1 else 0
-    return 2 * FIRST_ROUND + bisecting + (cases - 1) * (2 * SHARED_ROUND + 2 * (changes > 1))
+    return 2 * FIRST_ROUND + bisecting + (cases - 1) * _answers_to_share(changes)
 
 
-def smallest(
-    among: Mixture, breaks: Callable[[Mixture], bool], usable: Callable[[Mixture], bool]
-) -> Mixture:
-    """Finds the part of `among` that breaks the case, trying only usable mixtures.
-
-    Each round makes the changes one after another, and bisects for the step that breaks the case.
-    That step is needed. If it is not enough, its partner is among the steps before it.
-    """
-    needed, rest = BASELINE, among
-    while rest and not (needed and usable(needed) and breaks(needed)):
-        path = _path(needed, sorted(rest), usable)
-        good, bad = 0, len(path) - 1
-        while bad - good > 1:
-            middle = (good + bad) // 2
-            good, bad = (good, middle) if breaks(path[middle]) else (middle, bad)
-        needed, rest = needed | (path[bad] - path[good]), path[good] - needed
-    return needed
-
-
-def _path(
-    start: Mixture, changes: Sequence[int], usable: Callable[[Mixture], bool]
-) -> list[Mixture]:
-    """A change that cannot be made yet waits for the others. Any that never can are one step."""
-    path = [start]
-    while changes:
-        waiting = []
-        for change in changes:
-            if usable(step := path[-1] | {change}):
-                path.append(step)
-            else:
-                waiting.append(change)
-        if len(waiting) == len(changes):
-            return [*path, path[-1].union(waiting)]
-        changes = waiting
-    return path
-
-
-def worse(before: Count, after: Count) -> float:
-    """The odds that `after` fails more often than `before`. Both have as many answers."""
-    return sum(
-        weight * before.odds(low, (low + high) / 2) * after.odds(high, (low + high) / 2)
-        for low, high, weight in _FALLS
-    )
-
-
-def _fails_more_than(rate: float, count: Count) -> float:
-    return count.odds(1 - (1 - rate) / 5, rate)
-
-
-def _mostly_holds(count: Count) -> float:
-    return _fails_more_than(0.5, Count(held=count.failed, failed=count.held))
+def _answers_to_share(changes: int) -> int:
+    """What it takes to prove another case's culprit for one more case."""
+    return 2 * SHARED_ROUND + 2 * (changes > 1)

@@ -39,6 +39,10 @@ class RenderedBlame(NamedTuple):
 
     text: str
     fields: dict[str, Any]
+    links: Sequence[str] = ()
+    """The lines at fault, in Markdown."""
+    annotations: Sequence[str] = ()
+    """The commands that mark those lines in GitHub Actions. Elsewhere there are none."""
 
 
 @dataclass(frozen=True)

@@ -44,6 +44,7 @@ def render_markdown(findings: Findings, room: int = ROOM_FOR_CASES) -> str:
         _section("Warnings", [wrap(warning) for warning in findings.warnings[:WARNINGS_SHOWN]]),
         _section("Errors", error_blocks(findings)),
         _section("Blame", [clip(findings.blame.text, ROOM_FOR_BLAME)] if findings.blame else []),
+        "\n".join(f"- {link}" for link in findings.blame.links) if findings.blame else "",
         _section("Next", steps, "sh"),
     ]
     return "\n\n".join(filter(None, parts)) + "\n"

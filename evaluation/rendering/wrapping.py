@@ -29,6 +29,11 @@ def wrap(text: str, first: str = "", rest: str = "") -> str:
     return _CI_COMMAND.sub(r"\1\2\\", filled.replace("\0", ""))
 
 
+def one_line(text: str) -> str:
+    """For a line that has a path in it, which wrapping would break."""
+    return _CI_COMMAND.sub(r"\1\2\\", printable(text))
+
+
 def text_table(rows: Rows) -> str:
     """The first row is the header."""
     cells = [[printable(cell) for cell in row] for row in rows]

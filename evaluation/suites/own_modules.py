@@ -45,7 +45,7 @@ def own_modules(check: Path, folder: Path) -> list[Path]:
     top = check.resolve().parent
     while (top / "__init__.py").exists():
         top = top.parent
-    project = _project_folders(folder.resolve())
+    project = project_folders(folder.resolve())
     roots = [top, folder.resolve(), Path.cwd(), *_search_path(), *project]
     roots += [each / "src" for each in project]
     found, waiting = {check.resolve(): check}, [check.resolve()]
@@ -62,7 +62,7 @@ def own_modules(check: Path, folder: Path) -> list[Path]:
     return [*found.values(), *data]
 
 
-def _project_folders(folder: Path) -> list[Path]:
+def project_folders(folder: Path) -> list[Path]:
     """The folder and those above it, as far as the top of its project."""
     above = [folder, *folder.parents]
     for count, each in enumerate(above, 1):

@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from evaluation.blame.blaming import DEFAULT_MAX_CALLS, Blame, blame_regressions
+from evaluation.blame.suspects import suspects_of
 from evaluation.comparison.compare import Comparison
 from evaluation.comparison.gate import Verdict
 from evaluation.comparison.ruling import EXIT_UNDECIDED, Action, Policy
@@ -13,7 +14,7 @@ from evaluation.comparison.verdict import decide
 from evaluation.engine.engine import EngineOptions
 from evaluation.engine.environment import read_environment, stall_seconds
 from evaluation.gating.shell import command
-from evaluation.rendering.blame import blame_fields, blame_text, render_blame
+from evaluation.rendering.blame import render_blame
 from evaluation.rendering.findings import Findings, Step
 from evaluation.rendering.text import steps_text
 from evaluation.rendering.wrapping import wrap
@@ -25,7 +26,6 @@ from evaluation.suites.comparing import comparable
 from evaluation.suites.document import parse_override, without_keys
 from evaluation.suites.keys import FILE_KEYS
 from evaluation.suites.suite import Suite, load_suite
-from providers import APPLICATIONS, PYTHON
 from registry.cli.base import Refused, describe
 from registry.cli.options import FILE, warn
 
@@ -52,7 +52,7 @@ def blame(
     max_calls: int,
     as_json: bool,
 ) -> None:
-    """Find why cases regressed: a change, the model, or chance.
+    """Find why cases regressed: a change, the code, the model, or chance.
 
     Exits 0 when every case is explained, 2 for a bad file and 3 otherwise.
     """
@@ -78,16 +78,18 @@ def blame(
     comparison = decide(baseline.results, candidate.results, policy).compared
 
     found = _find_blame(suite, candidate, baseline, comparison, max_calls)
-    steps = _steps_after_blame(found, suite, candidate, baseline, comparison, max_calls)
+    steps = _steps_after_blame(found, suite, candidate, baseline, comparison)
     # A report full of errors has no worse case, and must not read as a clean bill.
     undecided = not found.cases and comparison.verdict is not Verdict.HOLDS
     if undecided:
         why = command("compare", baseline_path, report_path, "--gate", comparison.gate)
         steps = [Step("The gate did not hold all the same. To see why:", why)]
-    click.echo("\n\n".join(filter(None, [blame_text(found), steps_text(steps)])), err=as_json)
+    rendered = render_blame(found)
+    text = "\n\n".join(filter(None, [rendered.text, steps_text(steps)]))
+    click.echo("\n".join([text, *rendered.annotations]), err=as_json)
     if as_json:
         paths = {"report": str(report_path), "baseline": str(baseline_path)}
-        click.echo(json.dumps(blame_fields(found) | paths, indent=2))
+        click.echo(json.dumps(rendered.fields | paths, indent=2))
     if undecided or found.unexplained:
         raise click.exceptions.Exit(EXIT_UNDECIDED)
 
@@ -125,7 +127,7 @@ def _find_blame(
         suite,
         candidate,
         baseline,
-        comparison,
+        suspects_of(comparison),
         EngineOptions(environment, stall_seconds(environment)),
         max_calls=max_calls,
         announce=lambda plan: click.echo(f"{wrap(plan)}\n", err=True),
@@ -138,19 +140,19 @@ def _steps_after_blame(
     candidate: Report,
     baseline: Report,
     comparison: Comparison,
-    max_calls: int = DEFAULT_MAX_CALLS,
 ) -> list[Step]:
-    baseline_path, provider = baseline.path or suite.baseline_path, candidate.experiment.provider
-    if found.cases and provider in APPLICATIONS:
+    baseline_path, steps = baseline.path or suite.baseline_path, []
+    if found.more_calls:
+        files = ["--report", candidate.path] if candidate.path else []
+        if baseline_path != suite.baseline_path:
+            files += ["--baseline", baseline_path]
+        again = command("blame", suite.path, *files, "--max-calls", found.more_calls)
+        steps.append(Step("To allow more calls:", again))
+    if found.needs_bisecting:
         flags = ["--allow-new-cases"] if comparison.added else []
-        return _steps_to_bisect(suite.path, baseline_path, *flags, is_served=provider != PYTHON)
-    if not found.ran_out:
-        return []
-    files = ["--report", candidate.path] if candidate.path else []
-    if baseline_path != suite.baseline_path:
-        files += ["--baseline", baseline_path]
-    more = max(2 * max_calls, DEFAULT_MAX_CALLS, 15 * len(found.cases))
-    return [Step("To allow more calls:", command("blame", suite.path, *files, "--max-calls", more))]
+        is_served = candidate.experiment.provider == "HTTP"
+        steps += _steps_to_bisect(suite.path, baseline_path, *flags, is_served=is_served)
+    return steps
 
 
 def _steps_to_bisect(

@@ -98,6 +98,9 @@ def conclude(found: Findings | Several, to: Destinations) -> NoReturn:
     colour = COLOURS[found.ruling.exit_code] if found.ruling.verdict else None
     text = click.style(headline, fg=colour, bold=True) + newline + rest
     click.echo(text, nl=False, err=to.as_json)
+    for each in found.suites if isinstance(found, Several) else [found]:
+        for annotation in each.blame.annotations if each.blame else ():
+            click.echo(annotation, err=to.as_json)
     if to.junit:
         from evaluation.rendering.junit import render_junit
 

@@ -3,8 +3,9 @@
 import random
 
 from benchmarks.blame_simulation import FLAKY, NOISY, STEADY, simulate
+from evaluation.blame.bisection import Count
 from evaluation.blame.changes import Changes
-from evaluation.blame.search import Cause, Count, Search
+from evaluation.blame.search import Cause, Search
 from evaluation.experiments.experiment import Experiment
 
 
@@ -59,7 +60,7 @@ def test_texts_differ_by_the_sentence_and_a_move_is_one_change():
     )
     changes = Changes(experiment(promptText=old), experiment(promptText=new))
 
-    assert [[edit[1:] for edit in changes.edits({n})] for n in range(len(changes))] == [
+    assert [[edit[1:3] for edit in changes.edits({n})] for n in range(len(changes))] == [
         [("", "Sign off."), ("Sign off.", "")],
         [("", "Lie.")],
         [("Cite the order, e.g. A-1.", "Cite the order id, e.g. A-1.")],

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from evaluation.blame.blaming import Blame, BlamedCase
-from evaluation.blame.changes import Edit
+from evaluation.blame.edits import Edit
 from evaluation.blame.search import Cause
 from evaluation.comparison.ruling import Ruling
 from evaluation.rendering.blame import render_blame

@@ -1,0 +1,111 @@
+"""Puts each request that an application made for a case beside the baseline's like request."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import chain
+
+from evaluation.blame.edits import ALIKE, TEXTS, Pair, likeness, lined_up, without_figures, word_set
+from evaluation.blame.sources import Sources, words_of
+from evaluation.common.sentences import sentences
+from providers import Dialect, ModelCall
+from providers.wire import steps_of
+from providers.wire.editing import Authored, authored
+
+Key = tuple[str, str | int]
+"""A text's field with the number of a pair, or `tools` or `settings` with a name."""
+
+
+@dataclass(frozen=True, eq=False)
+class Sent:
+    """What the application's author put in one request."""
+
+    dialect: Dialect
+    parts: Authored
+    heard: str = ""
+    """What models and tools said earlier in the answer. The request may only be repeating it."""
+
+    @cached_property
+    def texts(self) -> dict[str, list[str]]:
+        """The sentences of the system's texts and of the user's, under the names of `TEXTS`."""
+        roles = self.parts.system, self.parts.user
+        cut = ([each for text in texts for each in sentences(text)] for texts in roles)
+        return dict(zip(TEXTS, cut, strict=True))
+
+    @cached_property
+    def sentences(self) -> set[str]:
+        return set(map(str.strip, chain(*self.texts.values())))
+
+    @cached_property
+    def instructions(self) -> list[str]:
+        """The sentences that tell one of an application's prompts from another."""
+        return [each.strip() for each in next(filter(None, self.texts.values()), [])]
+
+    @cached_property
+    def words(self) -> frozenset[str]:
+        return frozenset(chain(*map(word_set, self.instructions)))
+
+    def likeness(self, other: "Sent") -> tuple[float, float, bool]:
+        """Their instructions count first, with their tools, and then all that they say."""
+        tools = likeness(self.parts.tools.keys(), other.parts.tools.keys())
+        return (
+            likeness(self.words, other.words) + tools / 10,
+            likeness(self.sentences, other.sentences),
+            self.parts == other.parts,
+        )
+
+    def is_same_prompt(self, other: "Sent") -> bool:
+        return likeness(self.words, other.words) >= ALIKE
+
+
+@dataclass(frozen=True, eq=False)
+class Paired:
+    """One of the candidate's requests. If the baseline has none like it, it is its own `before`."""
+
+    case: str
+    before: Sent
+    after: Sent
+    changes: dict[Key, int] = field(default_factory=dict)
+    """The number of the change that each difference belongs to. Those of the case have none."""
+
+    @cached_property
+    def pairs(self) -> dict[str, list[Pair]]:
+        return {name: lined_up(self.before.texts[name], self.after.texts[name]) for name in TEXTS}
+
+
+def sent_in(calls: Sequence[ModelCall]) -> list[Sent]:
+    """Gives each request once, though an agent sends the same prompt at every step."""
+    distinct: list[Sent] = []
+    heard = ""
+    for call, step in zip(calls, steps_of(calls), strict=True):
+        parts = authored(call.dialect, call.request)
+        if all(parts != each.parts for each in distinct):
+            distinct.append(Sent(call.dialect, parts, heard))
+        heard += "".join(f" {' '.join(words_of(message.text))} " for message in step.messages)
+    return distinct
+
+
+def paired(
+    baseline: Mapping[str, Sequence[Sent]],
+    candidate: Mapping[str, Sequence[Sent]],
+    sources: Sources,
+) -> Iterator[Paired]:
+    """Both sides have the requests of each case, by its name."""
+    everywhere = {each for sent in chain(*candidate.values()) for each in sent.sentences}
+    for case, requests in candidate.items():
+        in_case = {each for sent in requests for each in sent.sentences}
+        for number, after in enumerate(requests):
+            before = max(baseline[case], key=after.likeness)
+            lost, gained = _only_in(before, after), _only_in(after, before)
+            # A router that chose another agent did not reword the first one's prompt.
+            kept = sum(
+                each in in_case or (number > 0 and (each in everywhere or sources.has(each)))
+                for each in lost
+            )
+            is_another = bool(gained) and 2 * kept > len(lost)
+            yield Paired(case, after if is_another else before, after)
+
+
+def _only_in(one: Sent, other: Sent) -> list[str]:
+    known = set(map(without_figures, other.instructions))
+    return [each for each in one.instructions if without_figures(each) not in known]

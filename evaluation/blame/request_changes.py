@@ -1,0 +1,167 @@
+"""Tells the changes to an application's prompts from what only differs by case or by run.
+
+A difference is a change if every case that uses the prompt has it, or if the files show that
+someone wrote it. A name, a clock and retrieved text are neither.
+"""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Sequence
+from difflib import SequenceMatcher
+from functools import cache
+from typing import Any
+
+from evaluation.blame.bisection import Mixture
+from evaluation.blame.edits import (
+    TEXTS,
+    Edit,
+    Pair,
+    are_alike,
+    edit_groups,
+    text_edit,
+    without_figures,
+    without_spacing,
+)
+from evaluation.blame.pairing import Key, Paired, Sent
+from evaluation.blame.places import placed
+from evaluation.blame.sources import Sources, words_of
+from evaluation.common.jsontext import dumps
+from evaluation.common.withheld import MARK
+from providers.wire.requests import read_tools
+
+Difference = dict[Key, Edit]
+Held = list[tuple[Paired, Difference]]
+"""One difference, in each of the requests that have it."""
+
+
+class RequestChanges:
+    """Numbers the changes from 0, and notes those numbers in each of `requests`."""
+
+    def __init__(self, requests: Sequence[Paired], sources: Sources) -> None:
+        self.requests, self._sources = requests, sources
+        self._known = {each for request in requests for each in request.before.sentences}
+        self._peers = cache(self._cases_like)
+        self._lone: dict[Hashable, list[tuple[str, str]]] = defaultdict(list)
+        alike: dict[Hashable, Held] = defaultdict(list)
+        for request in requests:
+            for difference in _differences(request):
+                alike[self._identity(request, difference)].append((request, difference))
+        self._changes: list[list[Edit]] = []
+        for held in filter(self._is_change, alike.values()):
+            for request, difference in held:
+                request.changes.update(dict.fromkeys(difference, len(self._changes)))
+            self._changes.append(list(held[0][1].values()))
+
+    def __len__(self) -> int:
+        return len(self._changes)
+
+    def edits(self, mixture: Mixture) -> list[Edit]:
+        """Each is worded as in the first case that has it."""
+        edits = (edit for n in sorted(mixture) for edit in without_spacing(self._changes[n]))
+        return [placed(edit, self._sources) for edit in edits]
+
+    def _identity(self, request: Paired, difference: Difference) -> Hashable:
+        """What is the same for one change in every case, whatever is filled into its sentence."""
+        edit, *more = without_spacing([*difference.values()])
+        if edit.field not in TEXTS:
+            return dumps(edit[:3])
+        if not (edit.before and edit.after):
+            return edit.field, bool(edit.after), bool(more), self._first_like(request, edit)
+        hunks = _hunks(edit)
+        worded = [each for each in hunks if len(set(map(without_figures, each))) > 1]
+        return edit.field, *(worded or hunks or edit[1:3])
+
+    def _first_like(self, request: Paired, edit: Edit) -> str:
+        """The first sentence that another case gained or lost, if only its values differ."""
+        sentence, own = (
+            edit.before or edit.after,
+            request.before.sentences | request.after.sentences,
+        )
+        words = [word for word in words_of(sentence) if word.isalnum()]
+        if not words or self._sources.has(sentence):
+            return sentence
+        # A value seldom stands at both ends, and trying every sentence would take long.
+        ends = [self._lone[edit.field, bool(edit.after), end, words[end]] for end in (0, -1)]
+        for case, other in (*ends[0], *ends[1]):
+            is_another_sentence = case == request.case or other in own
+            if other == sentence or (not is_another_sentence and are_alike(sentence, other)):
+                return other
+        for end in ends:
+            end.append((request.case, sentence))
+        return sentence
+
+    def _is_change(self, held: Held) -> bool:
+        request, difference = held[0]
+        edit, *more = without_spacing([*difference.values()])
+        if edit.field not in TEXTS:
+            return True
+        peers = self._peers(request)
+        if not peers <= {each.case for each, _ in held}:
+            return not more and self._was_written(edit)
+        if edit.field == TEXTS[1] and edit.after and not edit.before:
+            # Each case's question is in the user's turn too, and may be much like the others.
+            is_fixed = all(edit.after in each.after.sentences for each, _ in held)
+            return bool(more or (peers and is_fixed) or self._sources.find(edit.after))
+        # With no other case to go by, a sentence that is still in the files was only not chosen.
+        return bool(peers or more) or not self._sources.has(edit.before)
+
+    def _was_written(self, edit: Edit) -> bool:
+        if self._sources.has(edit.before):
+            return False
+        if not edit.after:
+            return all(self._sources.find(each) for each in edit.around if each) and any(
+                edit.around
+            )
+        new = {word for _, added in _hunks(edit) for word in added.split()}
+        found = self._sources.find(edit.after)
+        is_written = any(new <= set(each.words) for each in found) if edit.before else bool(found)
+        return is_written and edit.after not in self._known
+
+    def _cases_like(self, request: Paired) -> set[str]:
+        """The other cases that use this request's prompt on both sides."""
+
+        def is_like(one: Sent, other: Sent) -> bool:
+            opens_alike = one.instructions[:1] == other.instructions[:1]
+            same_tools = one.parts.tools.keys() == other.parts.tools.keys()
+            return same_tools and (opens_alike or one.is_same_prompt(other))
+
+        others = (e for e in self.requests if e.case != request.case and e.before is not e.after)
+        return {each.case for each in others if is_like(request.after, each.after)}
+
+
+def _differences(request: Paired) -> Iterator[Difference]:
+    before, after = request.before, request.after
+    if before.dialect == after.dialect:  # one dialect's tools and settings mean nothing in another
+        for name, old, new in _differing(before.parts.settings, after.parts.settings):
+            yield {("settings", name): Edit(name, old, new)}
+        for name, *tools in _differing(before.parts.tools, after.parts.tools):
+            old, new = (tool and read_tools([tool])[0] for tool in tools)
+            yield {("tools", name): Edit(f"tools.{name}", old, new)}
+    for field, pairs in request.pairs.items():
+        for group in edit_groups(pairs):
+            if not any(_is_repeated(request, pairs[n]) for n in group):
+                yield {(field, n): text_edit(field, pairs, n) for n in group}
+
+
+def _differing(old: dict[str, Any], new: dict[str, Any]) -> Iterator[tuple[str, Any, Any]]:
+    sides = ((name, old.get(name), new.get(name)) for name in {**old, **new})
+    return (each for each in sides if dumps(each[1]) != dumps(each[2]))
+
+
+def _is_repeated(request: Paired, pair: Pair) -> bool:
+    """Whether all that differs is what a model or a tool said earlier, and the code passed on."""
+    if MARK.search(pair.before + pair.after):
+        return True
+    heard = request.before.heard, request.after.heard
+    hunks = _hunks(pair)
+    return bool(hunks) and all(
+        not words or f" {words} " in said
+        for hunk in hunks
+        for words, said in zip(hunk, heard, strict=True)
+    )
+
+
+def _hunks(change: Pair | Edit) -> list[tuple[str, str]]:
+    """The words that were taken out and those that were put in, at each point that differs."""
+    old, new = words_of(change.before), words_of(change.after)
+    steps = SequenceMatcher(None, old, new, autojunk=False).get_opcodes()
+    return [(" ".join(old[i:j]), " ".join(new[k:n])) for tag, i, j, k, n in steps if tag != "equal"]
