@@ -113,9 +113,7 @@ def _ollama(text, cut_off, refused):
 
 def _responses(text, cut_off, refused):
     part = (
-        {"type": "refusal", "refusal": text}
-        if refused
-        else {"type": "output_text", "text": text, "annotations": []}
+        {"type": "refusal", "refusal": text} if refused else {"type": "output_text", "text": text}
     )
     return {
         "object": "response",
