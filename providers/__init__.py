@@ -1,6 +1,14 @@
 """Calls to models and applications, behind one contract."""
 
-from providers.catalog import APPLICATIONS, PROVIDER_NAMES, PYTHON, settings_faults, unsent_keys
+from providers.catalog import (
+    APPLICATIONS,
+    CODE_PROVIDERS,
+    COMMAND,
+    PROVIDER_NAMES,
+    PYTHON,
+    settings_faults,
+    unsent_keys,
+)
 from providers.client import connect, setup_fault
 from providers.contract import (
     Caller,
@@ -30,6 +38,8 @@ from providers.tool_reports import reported_calls
 
 __all__ = [
     "APPLICATIONS",
+    "CODE_PROVIDERS",
+    "COMMAND",
     "PROVIDER_NAMES",
     "PYTHON",
     "CallUsage",

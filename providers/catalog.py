@@ -31,9 +31,10 @@ DIALECTS = {
     "ANTHROPIC": Dialect.ANTHROPIC,
 }
 
-PYTHON = "PYTHON"
-"""This provider is not in the table, so that `connect` can never run code."""
-APPLICATIONS = ("HTTP", PYTHON)
+PYTHON, COMMAND = "PYTHON", "COMMAND"
+CODE_PROVIDERS = (PYTHON, COMMAND)
+"""These providers are not in the table, so that `connect` can never run code."""
+APPLICATIONS = ("HTTP", *CODE_PROVIDERS)
 """These providers get a case's input, and no prompt."""
 
 _ENDPOINT_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
@@ -87,7 +88,7 @@ def _endpoint_faults(provider: str, endpoint: str | None) -> list[str]:
 
 def unsent_keys(provider: str, run_config: Mapping[str, Any] | None) -> list[str]:
     """The keys that look as if they applied, and that this provider never uses."""
-    used = (*PROVIDERS["HTTP" if provider == PYTHON else provider].sends, "timeoutSeconds")
+    used = (*PROVIDERS["HTTP" if provider in CODE_PROVIDERS else provider].sends, "timeoutSeconds")
     return [
         name for name, value in (run_config or {}).items() if name not in used and value is not None
     ]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, Protocol
 
-from providers.conversation import Message, ToolCall
+from providers.conversation import Message, Step, ToolCall
 from providers.model_calls import Interceptor, ModelCall
 
 
@@ -104,6 +104,8 @@ class Reply:
     """The message as the server wants it back with the calls' results. It is not redacted."""
     model_calls: Sequence[ModelCall] = field(default=(), repr=False, compare=False)
     """The calls to models that led to it, in the order in which they began. They are redacted."""
+    steps: Sequence[Step] = field(default=(), repr=False, compare=False)
+    """What the observer saw of those calls. An application that is not observed has none."""
 
 
 class Caller(Protocol):

@@ -145,6 +145,10 @@ class Step(Struct, frozen=True):
     """Whose list of prices applies, such as `openai`. None for a server that no list covers."""
     replayed: bool = False
     """Whether its reply came from a baseline. It has the tokens that it had then, and no time."""
+    observed: bool = False
+    """Whether the observer saw it, inside an application."""
+    unseen: str | None = None
+    """Why the observer may have missed calls. Such a step stands for those, and has no figures."""
 
     @property
     def call_count(self) -> int | None:

@@ -5,6 +5,11 @@ from typing import Any, Protocol
 
 from msgspec import Struct
 
+NO_CALL = (
+    "No call to a model was observed. If the application made one, its address may be set in the "
+    "code: let it come from OPENAI_BASE_URL or ANTHROPIC_BASE_URL."
+)
+
 
 class Dialect(StrEnum):
     """The wire formats that evalreg speaks and reads."""

@@ -37,6 +37,8 @@ SUITE_LINKS = {
     "provider": "providers.md",
     "runConfig": "providers.md#model-settings",
     "function": "python.md",
+    "command": "observing.md#a-program-in-any-language",
+    "observe": "observing.md",
     "pricing": "metrics.md#tokens-latency-and-cost",
     "thresholds": "metrics.md#thresholds",
 }

@@ -48,6 +48,8 @@ class ParsedAnswer:
     """All that an application's user sees, reasoning included. It is empty for a model."""
     real_tools: bool = False
     """Whether the transcript's results are an application's own, which a baseline withholds."""
+    unseen: str | None = None
+    """Why an observed application may have made more calls than `calls` and `transcript` hold."""
 
     @property
     def whole(self) -> Any:

@@ -71,6 +71,10 @@ class Judge(CustomCheck):
         paths = _paths(self.spec.show)
         return [path for path in paths if path != _TRANSCRIPT and not names_reference(path)]
 
+    @property
+    def reads_transcript(self) -> bool:
+        return _TRANSCRIPT in _paths(self.spec.show)
+
     def meaning(self) -> str:
         criterion, shown = str(self.value).strip(), _paths(self.spec.show)
         return canonical([criterion, shown, self.seen]) if shown else criterion
@@ -97,7 +101,7 @@ class Judge(CustomCheck):
         return answer.reply or answer.text
 
     def question(self, answer: ParsedAnswer) -> Question | None:
-        """Builds the judge's question, or None when the check fails whatever a judge might say."""
+        """Builds the judge's question, or None when nothing that a judge might say would count."""
         try:
             subject = self.subject(answer)
         except Unfit:
@@ -108,6 +112,8 @@ class Judge(CustomCheck):
         question = ask(criterion, asked, subject, more)
         if _TRANSCRIPT not in more:
             return question
+        if answer.unseen:
+            return None
         if answer.real_tools:  # The key is then the same in a report and in its baseline.
             marked = more | {_TRANSCRIPT: withheld_transcript(answer.transcript)}
             question = replace(question, key=ask(criterion, asked, subject, marked).key)
@@ -115,6 +121,8 @@ class Judge(CustomCheck):
         return replace(question, withheld=any(map(is_withheld, results)))
 
     def holds(self, subject: Any, answer: ParsedAnswer) -> tuple[bool, str | None]:
+        if answer.unseen and self.reads_transcript:
+            raise Undecided(f"The transcript is unknown. {answer.unseen}")
         _, judgement = self._judgement(answer)
         if judgement.error is not None or judgement.holds is None:
             raise Undecided(judgement.error or "The judge gave no verdict.")

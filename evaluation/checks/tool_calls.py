@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 from evaluation.checks.base import Check, ParsedAnswer, Unfit
 from evaluation.checks.custom import CustomCheck, ReferringSpec
+from evaluation.checks.limits import Undecided
 from evaluation.common.jsontext import dumps
 from evaluation.common.specs import about
 from evaluation.common.text import clip
@@ -67,22 +68,28 @@ class ToolCalls(CustomCheck):
 
     def holds(self, subject: list[ToolCall], answer: ParsedAnswer) -> tuple[bool, str | None]:
         if self._each_alone:
-            holds = any(_fits(wanted, call) for wanted in self.listed for call in subject)
+            holds = any(fits(wanted, call) for wanted in self.listed for call in subject)
         elif self._match == "exact":
-            holds = len(subject) == len(self.listed) and all(map(_fits, self.listed, subject))
+            holds = len(subject) == len(self.listed) and all(map(fits, self.listed, subject))
         elif self._match == "inOrder":
             later = iter(subject)
-            holds = all(any(_fits(wanted, call) for call in later) for wanted in self.listed)
+            holds = all(any(fits(wanted, call) for call in later) for wanted in self.listed)
         else:
             holds = _each_has_its_own(self.listed, subject)
+        # A forbidden call that was seen fails the check, whatever other calls were made.
+        is_broken = (
+            holds if self.negate and self.listed else not (self.negate or self.listed or holds)
+        )
+        if answer.unseen and not (self.path or is_broken):
+            raise Undecided(f"The calls are unknown. {answer.unseen}")
         return holds, None
 
     def first_unexpected(self, calls: Sequence[ToolCall]) -> int | None:
         """The place of the call that breaks the check, where a single one does."""
         if self._each_alone:
-            wrong = [any(_fits(wanted, call) for wanted in self.listed) for call in calls]
+            wrong = [any(fits(wanted, call) for wanted in self.listed) for call in calls]
         elif self._match == "exact" and not self.negate:
-            wrong = [not (a and b and _fits(a, b)) for a, b in zip_longest(self.listed, calls)]
+            wrong = [not (a and b and fits(a, b)) for a, b in zip_longest(self.listed, calls)]
         else:
             wrong = []
         return wrong.index(True) if any(wrong) else None
@@ -108,9 +115,13 @@ def spell_call(call: ToolCall) -> str:
     return f"{clip(call.name)}({clip(given, 300)})" if given else clip(call.name)
 
 
-def _fits(wanted: ToolCall, call: ToolCall) -> bool:
-    assert isinstance(wanted.arguments, dict)
-    return wanted.name == call.name and has_arguments(wanted.arguments, call.arguments)
+def fits(wanted: ToolCall, call: ToolCall) -> bool:
+    listed = wanted.arguments
+    return (
+        wanted.name == call.name
+        and isinstance(listed, dict)
+        and has_arguments(listed, call.arguments)
+    )
 
 
 def _each_has_its_own(listed: Sequence[ToolCall], calls: Sequence[ToolCall]) -> bool:
@@ -119,7 +130,7 @@ def _each_has_its_own(listed: Sequence[ToolCall], calls: Sequence[ToolCall]) -> 
 
     def place(wanted: ToolCall, tried: set[int]) -> bool:
         for index, call in enumerate(calls):
-            if index not in tried and _fits(wanted, call):
+            if index not in tried and fits(wanted, call):
                 tried.add(index)
                 if index not in holders or place(holders[index], tried):
                     holders[index] = wanted

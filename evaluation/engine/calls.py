@@ -48,6 +48,8 @@ def answer_case(
     """Only the first call heeds `halt`, since later ones finish what is already paid for."""
     if experiment.calls_application:
         reply = client.complete(replace(request, may_expect_error=may_expect_error(case)), halt)
+        if reply.steps:
+            return _answered([reply], Answer.observed(reply))
         failed = reply.reports_error
         answer = Answer.reported(reply.text, reply.tool_calls, _usage(reply), failed=failed)
         return _answered([reply], answer)

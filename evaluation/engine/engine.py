@@ -19,7 +19,7 @@ from evaluation.engine.throttle import Throttle
 from evaluation.experiments.experiment import Experiment
 from evaluation.experiments.settings import AUTO, MAX_CONCURRENCY, Concurrency
 from evaluation.scoring.answer import Answer
-from providers import PYTHON, Caller, Environment, Interceptor, ModelSettings, Request
+from providers import CODE_PROVIDERS, Caller, Environment, Interceptor, ModelSettings, Request
 from providers.run_config import timeout_seconds
 
 
@@ -94,7 +94,7 @@ class EngineOptions:
     abandon: threading.Event = field(default_factory=threading.Event)
     """Once set, the calls in flight are not waited for."""
     code: Code | None = None
-    """Without it, a PYTHON experiment and a `python` check can only give errors."""
+    """Without it, a function, a command and a `python` check can only give errors."""
     on_failing: Callable[[FailingCalls | None], None] = lambda _: None
     """The engine calls this several times a second, with the calls that await another try."""
     any_thread: bool = False
@@ -285,7 +285,7 @@ class Engine:
             client = self._connect(model, MAX_CONCURRENCY)
             return Throttle(client, timeout_seconds(model.run_config))
         environment, code = self._options.environment, self._options.code
-        if model.provider == PYTHON and code and code.function:
+        if model.provider in CODE_PROVIDERS and code and code.function:
             return code.client(model)
         return providers.connect(model, environment, concurrency=concurrency)
 

@@ -190,6 +190,8 @@ class Experiment(Settings, frozen=True, kw_only=True):
             "temperature": self.temperature,
             "runConfig": effective_config(self.run_config),
             "function": self.function,
+            "command": self.command,
+            "observe": self.observe,
             # As text, because the model sees the order of their keys.
             "tools": self.prompt.tools and dumps(self.prompt.plain_tools),
             "outputSchema": self.prompt.output_schema and dumps(self.prompt.output_schema),

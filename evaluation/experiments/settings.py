@@ -1,5 +1,6 @@
 """The settings of an experiment: which model answers, how it is called, and who judges."""
 
+import shlex
 from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from typing import Annotated, Any, Final, Literal, Protocol, Self
@@ -17,6 +18,8 @@ from evaluation.experiments.thresholds import Threshold
 from evaluation.experiments.usage import Pricing
 from providers import (
     APPLICATIONS,
+    CODE_PROVIDERS,
+    COMMAND,
     PROVIDER_NAMES,
     PYTHON,
     ModelSettings,
@@ -28,7 +31,9 @@ from providers.catalog import prompt_faults
 DEFAULT_PROVIDER = "OLLAMA"
 
 MANUAL = "MANUAL"
-PROVIDERS = (*PROVIDER_NAMES, MANUAL, PYTHON)
+PROVIDERS = (*PROVIDER_NAMES, MANUAL, *CODE_PROVIDERS)
+CODE_KEYS = {PYTHON: ("function", "app.py:ask"), COMMAND: ("command", "[node, app.js]")}
+"""For each provider that runs code, the key that names the code, and an example."""
 # An application is sent a case's input, not a prompt, so it cannot be asked to judge.
 JUDGE_PROVIDERS = [name for name in PROVIDER_NAMES if name != "HTTP"]
 
@@ -48,6 +53,11 @@ REDACTED_VERSION = "redactedVersion"
 Concurrency = Annotated[int, Meta(ge=1, le=MAX_CONCURRENCY)] | Literal["auto"]
 AUTO_BY_DEFAULT = ("OPENAI", "ANTHROPIC", "OPENAI_COMPATIBLE")
 """In a suite, these providers get `concurrency: auto` unless it says otherwise."""
+
+
+def _command_rule(command: list[Any]) -> Iterator[str]:
+    if not (command and all(isinstance(word, str) for word in command) and command[0].strip()):
+        yield 'List the program and then each argument, as in [node, app.js]. Quote numbers: "80".'
 
 
 class Model(Spec, frozen=True, dict=True, kw_only=True):
@@ -125,6 +135,18 @@ class Settings(Model, frozen=True, kw_only=True):
             rule=function_rule,
         ),
     ] = None
+    command: Annotated[
+        list[Any] | None,
+        about(
+            "With `provider: COMMAND`, the program that answers, and its arguments.",
+            example="[node, app.js]",
+            rule=_command_rule,
+        ),
+    ] = None
+    observe: Annotated[
+        bool | None,
+        about("Whether to read the calls that the function or the command makes to its models."),
+    ] = None
     judge: Annotated[
         Model | None,
         about(
@@ -154,6 +176,7 @@ class Settings(Model, frozen=True, kw_only=True):
             "endpoint": given.get("endpoint") or None,
             "temperature": None if temperature is None else float(temperature),
             "thresholds": given.get("thresholds") or None,
+            "observe": given.get("observe") or None,
         }
         return super().of({**given, **spelt})
 
@@ -161,13 +184,27 @@ class Settings(Model, frozen=True, kw_only=True):
         yield from super().conflicts(faulty)
         if not (self.model_name or "modelName" in faulty):
             yield "modelName", "Must not be blank."
-        if "function" not in faulty and (self.provider == PYTHON) != bool(self.function):
-            yield "function", "It goes with `provider: PYTHON`, which needs one."
+        for provider, (key, _) in CODE_KEYS.items():
+            if key not in faulty and (self.provider == provider) != bool(getattr(self, key)):
+                yield key, f"It goes with `provider: {provider}`, which needs one."
+        if self.observe and "provider" not in faulty and not self.runs_code:
+            yield "observe", "It goes with `provider: PYTHON` or `COMMAND`, which evalreg starts."
+
+    @property
+    def runs_code(self) -> bool:
+        return self.provider in CODE_PROVIDERS
+
+
+def code_name(fields: Mapping[str, Any]) -> str | None:
+    """The function that answers, or the command as one would type it."""
+    command = fields.get("command")
+    typed = shlex.join(map(str, command)) if isinstance(command, list) else None
+    return fields.get("function") or typed
 
 
 def _default_model_name(fields: Mapping[str, Any]) -> str:
-    """An application is known by its function or its endpoint."""
-    named = fields.get("function") or fields.get("endpoint") or "application"
+    """An application is known by its code or its endpoint."""
+    named = code_name(fields) or fields.get("endpoint") or "application"
     return str(named)[-MAX_NAME:] if fields.get("provider") in APPLICATIONS else ""
 
 

@@ -45,7 +45,7 @@ from evaluation.suites.reuse import (
 )
 from evaluation.suites.running import Finished
 from evaluation.suites.suite import Suite
-from providers import PYTHON
+from providers import CODE_PROVIDERS
 
 _APPROVED = "the baseline"
 RENAMES_SHOWN = 10
@@ -228,7 +228,7 @@ def _in_order(ours: Approved, theirs: Approved, base: Approved | None) -> list[A
 
 def _plan(today: Suite, baseline: Report, tool_version: str) -> Plan:
     # A suite whose answers come from a test or a file need not name a model.
-    if baseline.experiment.provider not in (PYTHON, MANUAL) or today.experiment.model_name:
+    if baseline.experiment.provider not in (*CODE_PROVIDERS, MANUAL) or today.experiment.model_name:
         plan_suite(today, tool_version=tool_version)  # its own faults are not the baseline's
     try:
         plan = plan_suite(_under_baseline(today, baseline), tool_version=tool_version)
@@ -247,7 +247,7 @@ def _under_baseline(today: Suite, baseline: Report) -> Suite:
     old = baseline.experiment
     asked = today.auto or any(each.startswith("repeats=") for each in today.overrides)
     repeats = max(old.repeats, today.experiment.repeats if asked else 1)
-    suite = today if old.provider == PYTHON else today.giving_no_answers()
+    suite = today if old.runs_code else today.giving_no_answers()
     return replace(suite, experiment=today.experiment.asking_as(old).replace(repeats=repeats))
 
 
@@ -265,9 +265,9 @@ def _check_callable(plan: Plan, missing: list[str], again: str) -> None:
     if plan.experiment.is_manual:
         purpose = f"{unanswered} The baseline's were produced elsewhere. Give these too:"
         raise ReportError(steps_text([Step(purpose, f"{again} --outputs FILE")]))
-    if plan.experiment.provider == PYTHON and not (code and code.function):
+    if plan.experiment.runs_code and not (code and code.function):
         advice = (
-            f"{unanswered} The baseline's came from a function, and the suite has none. "
+            f"{unanswered} The baseline's came from an application, and the suite has none. "
             "If a test gives it, call `evaluation.run` there once with refresh=True."
         )
         raise ReportError(wrap(advice))

@@ -83,9 +83,9 @@ def run(
 
     if refresh and replay:
         raise ValueError("Give refresh or replay, not both.")
-    answered_by = (
-        {"provider": PYTHON, "function": _name(target), "endpoint": None} if target else {}
-    )
+    # A target runs in this process, where it cannot be observed.
+    unset = dict.fromkeys(("endpoint", "command", "observe"))
+    answered_by = {"provider": PYTHON, "function": _name(target), **unset} if target else {}
     loaded = load_suite(Path(suite), {**(overrides or {}), **answered_by})
     loaded = replace(loaded, overrides=recorded_overrides(overrides or {}))
     typed = tuple(starmap(typed_override, (overrides or {}).items()))

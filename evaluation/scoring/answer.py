@@ -15,12 +15,14 @@ form must never change.
 import dataclasses
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, Struct, convert
 from msgspec.structs import asdict, replace
 
+from evaluation.checks.tool_calls import fits
 from evaluation.common.errors import InvalidInput
 from evaluation.common.jsontext import dumps
 from evaluation.common.text import clean_text, clip
@@ -31,6 +33,7 @@ from providers import (
     CallUsage,
     Message,
     ModelCall,
+    Reply,
     Step,
     ToolCall,
     ToolResult,
@@ -38,6 +41,7 @@ from providers import (
     reports_error,
 )
 from providers.http.redaction import MAX_MODEL_LENGTH
+from providers.model_calls import NO_CALL
 from providers.vendors import MAX_VENDOR_LENGTH
 
 Transcript = list[dict[str, Any]]
@@ -54,7 +58,7 @@ ANSWER_FIELDS = (*_AS_THEY_ARE, *_FIGURES, "transcript", "steps")
 class _StoredStep(
     Struct, frozen=True, rename="camel", omit_defaults=True, forbid_unknown_fields=True
 ):
-    """A step without its messages. A lone step also leaves out its figures, being the totals."""
+    """A step without its messages. A lone step, unless observed, has the totals as figures."""
 
     latency_ms: Count | None = None
     input_tokens: Count | None = None
@@ -64,10 +68,14 @@ class _StoredStep(
     hour_cache_write_tokens: Count | None = None
     model: Annotated[str, Meta(max_length=MAX_MODEL_LENGTH)] | None = None
     calls_known: bool = False
-    """An answer that has a transcript leaves this out, since the transcript lists its calls."""
+    """Unless observed, an answer with a transcript leaves this out, as that lists its calls."""
     reports_error: bool = False
     vendor: Annotated[str, Meta(max_length=MAX_VENDOR_LENGTH)] | None = None
     replayed: bool = False
+    observed: bool = False
+    turns: Count = 0
+    """How many turns of the transcript an observed step has, since no result need end it."""
+    unseen: Annotated[str, Meta(max_length=1000)] | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -111,6 +119,34 @@ class Answer:
         return cls(text, steps=(Step(tuple(messages), usage, None, calls is not None, failed),))
 
     @classmethod
+    def observed(cls, reply: Reply) -> "Answer":
+        """Makes an answer from an application's reply and the steps that the observer saw.
+
+        The text and the time are the application's. As with a model, a step keeps what the model
+        said only beside its calls.
+        """
+        steps = [replace(step, messages=_turns_in(step.messages)) for step in reply.steps]
+        last, text = steps.pop(), reply.text
+        seen = [call for step in reply.steps for each in step.messages for call in each.calls]
+        messages = list(last.messages)
+        if more := _not_among(without_ids(reply.tool_calls or ()), seen):
+            messages.append(Message("assistant", more))
+        if reply.tool_calls and not text.strip() and messages and messages[-1].calls:
+            text = clean_text(as_output(messages[-1]))
+        if not _is_call(text, messages):
+            messages.append(Message.of("assistant", text))
+        # An application that needed no model is taken at its word, as it is when unobserved.
+        known = last.calls_known or (last.unseen == NO_CALL and reply.tool_calls is not None)
+        failed = reply.reports_error
+        steps.append(
+            replace(last, messages=tuple(messages), calls_known=known, reports_error=failed)
+        )
+        usage = CallUsage.total([step.usage for step in steps])
+        is_timed = not any(step.replayed for step in steps)
+        totals = replace(usage, latency_ms=reply.latency_ms if is_timed else None)
+        return cls(text, steps=tuple(steps), stored_usage=None if totals == usage else totals)
+
+    @classmethod
     def pasted(cls, text: str, history: Sequence[Mapping[str, Any]] | None) -> "Answer":
         """Makes an answer from text that may be a whole reply to a case with these messages."""
         return cls.reported(text, reported_calls(text, history or ()))
@@ -122,7 +158,8 @@ class Answer:
         calls, and a file of outputs is read before anyone knows which calls are the case's own.
         """
         answer, text = dataclasses.replace(self, provider=provider), self.raw_output
-        if text is None or not answer.is_reply or len(self.steps) > 1 or self.ends_in_call:
+        is_read = len(self.steps) > 1 or self.ends_in_call or self.is_observed
+        if text is None or not answer.is_reply or is_read:
             return answer
         calls = self.calls
         if calls is None or (history and tuple(calls) == without_ids(reported_calls(text) or ())):
@@ -140,24 +177,32 @@ class Answer:
         transcript, stored = fields.get("transcript"), fields.get("steps")
         totals = CallUsage(*map(fields.get, _FIGURES))
         try:
-            said = _messages_by_step(transcript, fields.get("raw_output"))
+            turns = list(map(_read_turn, transcript or ()))
         except ValueError as error:
             raise _damaged("transcript", error) from None
         try:
-            kept = convert(stored or [{} for _ in said], list[_StoredStep])
+            kept = convert(stored, list[_StoredStep]) if stored else []
+            observed = any(step.observed for step in kept)
+            said = _as_counted(turns, kept) if observed else _messages_by_step(turns)
         except ValueError as error:
             raise _damaged("steps", error) from None
+        if (text := fields.get("raw_output")) is not None and not _is_call(text, said[-1]):
+            said[-1].append(Message.of("assistant", text))
+        kept = kept or [_StoredStep() for _ in said]
+        is_lone = len(said) == 1 and not observed
         if len(kept) != len(said):
             raise _damaged("steps", f"It has {len(kept)}, and the transcript makes {len(said)}")
         steps = tuple(
             Step(
                 tuple(messages),
-                totals if len(said) == 1 else CallUsage(*(getattr(step, n) for n in _FIGURES)),
+                totals if is_lone else CallUsage(*(getattr(step, n) for n in _FIGURES)),
                 step.model,
-                step.calls_known or bool(transcript),
+                step.calls_known or bool(transcript and not observed),
                 step.reports_error,
                 step.vendor,
                 step.replayed,
+                step.observed,
+                step.unseen,
             )
             for messages, step in zip(said, kept, strict=True)
         )
@@ -173,12 +218,15 @@ class Answer:
         steps = msgspec.to_builtins(
             [
                 _StoredStep(
-                    **(asdict(step.usage) if len(self.steps) > 1 else {}),
+                    **(asdict(step.usage) if len(self.steps) > 1 or step.observed else {}),
                     model=step.model,
-                    calls_known=step.calls_known and not transcript,
+                    calls_known=step.calls_known and (step.observed or not transcript),
                     reports_error=step.reports_error,
                     vendor=step.vendor,
                     replayed=step.replayed,
+                    observed=step.observed,
+                    turns=len(_turns_in(step.messages)) if step.observed else 0,
+                    unseen=step.unseen,
                 )
                 for step in self.steps
             ]
@@ -214,6 +262,15 @@ class Answer:
         return calls if calls or known else None
 
     @property
+    def is_observed(self) -> bool:
+        return bool(self.steps) and self.steps[0].observed
+
+    @property
+    def unseen(self) -> str | None:
+        """Why `calls` may lack some, if the answer was observed and the observer missed any."""
+        return next((s.unseen for s in self.steps if s.unseen and not s.calls_known), None)
+
+    @property
     def is_reply(self) -> bool:
         """Whether it is an application's reply or was produced elsewhere, unlike a model's."""
         return self.provider == MANUAL or self.provider in APPLICATIONS
@@ -241,18 +298,34 @@ def _is_call(raw_output: str | None, messages: Sequence[Message]) -> bool:
     return bool(messages and messages[-1].calls) and raw_output == as_output(messages[-1])
 
 
-def _messages_by_step(transcript: Transcript | None, raw_output: str | None) -> list[list[Message]]:
-    """A step ends with the results of its calls, and the answer's text belongs to the last."""
+def _not_among(reported: Sequence[ToolCall], seen: Sequence[ToolCall]) -> tuple[ToolCall, ...]:
+    """The reported calls that the observer did not see too. A report may leave arguments out."""
+    left, more = list(seen), []
+    for call in reported:
+        if same := next((each for each in left if call == each or fits(call, each)), None):
+            left.remove(same)
+        else:
+            more.append(call)
+    return tuple(more)
+
+
+def _as_counted(turns: list[Message], steps: Sequence[_StoredStep]) -> list[list[Message]]:
+    if (counted := sum(step.turns for step in steps)) != len(turns):
+        raise ValueError(f"It counts {counted} turns, and the transcript has {len(turns)}")
+    left = iter(turns)
+    return [list(islice(left, step.turns)) for step in steps]
+
+
+def _messages_by_step(turns: list[Message]) -> list[list[Message]]:
+    """A step ends with the results of its calls."""
     steps: list[list[Message]] = [[]]
-    for message in map(_read_turn, transcript or ()):
+    for message in turns:
         if message.result and not steps[-1] and len(steps) > 1:
             steps[-2].append(message)
         else:
             steps[-1].append(message)
             if message.result:
                 steps.append([])
-    if raw_output is not None and not _is_call(raw_output, steps[-1]):
-        steps[-1].append(Message.of("assistant", raw_output))
     return steps
 
 
@@ -273,7 +346,11 @@ class _ResultTurn(Struct):
 
 
 def _write_transcript(messages: Iterable[Message]) -> Transcript:
-    return [_turn(each) for each in messages if each.calls or each.result or each.verbatim]
+    return list(map(_turn, _turns_in(messages)))
+
+
+def _turns_in(messages: Iterable[Message]) -> tuple[Message, ...]:
+    return tuple(each for each in messages if each.calls or each.result or each.verbatim)
 
 
 def _read_turn(turn: dict[str, Any]) -> Message:

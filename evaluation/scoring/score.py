@@ -145,10 +145,24 @@ def can_be_scored(case: Case, answer: Answer) -> bool:
     """False when only a new call can decide the case's checks."""
     if answer.reports_error and score_answer(case, answer, _ANY_TEXT).status == ERROR:
         return False
+    if answer.unseen and any(map(reads_steps, case.checks)):
+        return any(_saw_forbidden_call(check, answer) for check in case.checks)
     return answer.raw_output is not None and not (
         answer.before_redaction is not None
         and any(_missed_the_secret(check, answer) for check in case.checks)
     )
+
+
+def reads_steps(check: Check) -> bool:
+    """Whether the check needs to know what an answer called."""
+    return needs_reported_calls(check) or (isinstance(check, Judge) and check.reads_transcript)
+
+
+def _saw_forbidden_call(check: Check, answer: Answer) -> bool:
+    seen = ParsedAnswer("", None, {}, calls=answer.calls, unseen=answer.unseen)
+    with suppress(Undecided):
+        return needs_reported_calls(check) and not check.examine(seen).passed
+    return False
 
 
 def _missed_the_secret(check: Check, answer: Answer) -> bool:
@@ -273,6 +287,7 @@ def _parse(case: Case, answer: Answer, prompt: Prompt) -> tuple[ParsedAnswer, li
         calls=answer.calls,
         reply=clean_text(raw_output).strip() if _is_seen_whole(answer, prompt) else "",
         real_tools=answer.provider in APPLICATIONS,
+        unseen=answer.unseen,
     )
     if answer.refused:
         return parsed, [_REFUSED]

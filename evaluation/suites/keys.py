@@ -21,9 +21,9 @@ from evaluation.common.specs import (
 from evaluation.comparison.gate import DEFAULT_ALPHA, MAX_ALPHA, Gate
 from evaluation.experiments.experiment import Version
 from evaluation.experiments.prompt import Prompt
-from evaluation.experiments.settings import AUTO, MAX_NAME, MAX_REPEATS, Settings
+from evaluation.experiments.settings import AUTO, CODE_KEYS, MAX_NAME, MAX_REPEATS, Settings
 from evaluation.reports.report import NAME, NAME_RULE
-from providers import APPLICATIONS, PYTHON
+from providers import APPLICATIONS
 from providers.run_config import KEYS as RUN_CONFIG_KEYS
 
 SCHEMA_FILE = "suite.schema.json"
@@ -130,11 +130,13 @@ def key_faults(given: dict[str, Any], *, needs_model: bool) -> Faults:
 
 def _conflicts(given: dict[str, Any], needs_model: bool) -> Iterator[tuple[str, str]]:
     required = {"name": "refund-policy", "cases": "cases.csv"}
-    if given.get("provider") == PYTHON:
-        required["function"] = "app.py:ask"
-    elif "function" in given:
-        yield "function", "It goes with `provider: PYTHON`."
-    elif needs_model and given.get("provider") not in APPLICATIONS:
+    for provider, (key, example) in CODE_KEYS.items():
+        if given.get("provider") == provider:
+            required[key] = example
+        elif key in given:
+            needs_model = False
+            yield key, f"It goes with `provider: {provider}`."
+    if needs_model and given.get("provider") not in APPLICATIONS:
         required["modelName"] = "qwen3:4b"
     for key, example in required.items():
         if key not in given:

@@ -15,7 +15,7 @@ from evaluation.experiments.settings import require_fields, require_judge
 from evaluation.experiments.soundness import require_sound
 from evaluation.reports.report import Report, new_origin
 from evaluation.suites.suite import Suite, suite_error
-from providers import PYTHON, Environment, ModelSettings, connect, setup_fault
+from providers import Environment, ModelSettings, connect, setup_fault
 
 if TYPE_CHECKING:
     from evaluation.suites.replaying import Replay
@@ -66,7 +66,7 @@ class Plan:
     def setup_faults(self, environment: Environment) -> list[str]:
         """Says why this environment could not call the model or the judge, if it can tell."""
         models = []
-        if not self.experiment.is_manual and self.experiment.provider != PYTHON:
+        if not (self.experiment.is_manual or self.experiment.runs_code):
             models.append(self.experiment.model_settings)
         if self.needs_judge:
             models.append(self.experiment.judge_settings)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from evaluation.casefiles import (
     CaseEntry,
@@ -33,9 +33,10 @@ from evaluation.comparison.gate import Gate
 from evaluation.comparison.results import PENDING, CaseResult, Results
 from evaluation.comparison.sequential.course import max_calls_faults
 from evaluation.engine.code import Code
+from evaluation.engine.environment import application_environment
 from evaluation.experiments.experiment import Experiment
 from evaluation.experiments.prompt import Prompt, PromptMode, default_format, derived_version
-from evaluation.experiments.settings import AUTO, AUTO_REPEATS, checks_under_judge
+from evaluation.experiments.settings import AUTO, AUTO_REPEATS, checks_under_judge, code_name
 from evaluation.experiments.thresholds import unknown_names
 from evaluation.scoring.score import RULESET_VERSION
 from evaluation.suites.document import read_keys, recorded_overrides, suite_error
@@ -43,19 +44,25 @@ from evaluation.suites.keys import FILE_KEYS, SuiteKeys, column_mapping
 from evaluation.suites.own_modules import code_digest, own_modules
 from providers import ProviderError
 
+if TYPE_CHECKING:
+    from providers.python.pool import Functions
+
 _BLANK = "The prompt is blank. Write the instructions there."
 
 
 @dataclass(frozen=True)
 class SuiteCode:
-    """The Python that a suite names: the function that answers, and those of its checks."""
+    """The code that a suite names: the function or command that answers, and its checks'."""
 
     folder: Path
     python: str | None
     function: str | None
+    """The name of what answers, which may be the command."""
     check_files: Mapping[str, Sequence[Path]]
     """The file of each `python` check and the user's modules that it imports, by its function."""
     digests: Mapping[str, str]
+    command: Sequence[str] | None = None
+    observe: bool = False
 
     @classmethod
     def of(
@@ -70,8 +77,9 @@ class SuiteCode:
         if (function := given.get("function")) and function.rpartition(":")[0].endswith(".py"):
             _file_of(function, folder, key="function")
         digests = {name: code_digest(paths) for name, paths in files.items()}
-        code = cls(folder, given.get("python"), function, files, digests)
-        return code if function or files else None
+        answering = given.get("command"), bool(given.get("observe"))
+        code = cls(folder, given.get("python"), code_name(given), files, digests, *answering)
+        return code if code.function or files else None
 
     def with_digest(self, spec: dict[str, Any]) -> dict[str, Any]:
         is_code = spec["type"] == Python.type
@@ -82,13 +90,34 @@ class SuiteCode:
         """Loads every check before any call is paid for, or raises InvalidInput."""
         from providers.python.pool import Pool
 
-        with closing(Pool(self._interpreter(variables), self.folder, variables)) as pool:
+        with ExitStack() as stack:
+            pool = Pool(self._interpreter(variables), self.folder, variables)
+            stack.callback(pool.close)
             for function in self.check_files:
                 try:
                     pool.call(function, None, 0)
                 except ProviderError as error:
                     raise InvalidInput({"checks": [str(error)]}) from None
-            yield Code(pool, self.function)
+            has_target = self.function and (self.command or self.observe)
+            yield Code(pool, self.function, self._target(variables, stack) if has_target else None)
+
+    def _target(self, variables: Mapping[str, str], stack: ExitStack) -> "Functions":
+        """An observed function has children of its own, so that no check's calls are booked."""
+        from providers.command import Command
+        from providers.observer.server import Observer
+        from providers.python.pool import Pool
+
+        observer = None
+        if self.observe:
+            file = (self.function or "").rpartition(":")[0]
+            place = (self.folder / file).parent if file.endswith(".py") else self.folder
+            observer = Observer(application_environment(variables, place))
+            stack.callback(observer.close)
+        if self.command:
+            command = Command(self.command, self.folder, variables, observer)
+            return stack.enter_context(closing(command))
+        pool = Pool(self._interpreter(variables), self.folder, variables, observer)
+        return stack.enter_context(closing(pool))
 
     def _interpreter(self, variables: Mapping[str, str]) -> str:
         """A link is not followed, since its own place is what makes a virtual environment."""

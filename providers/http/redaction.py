@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 from urllib.parse import quote
@@ -17,14 +17,23 @@ MAX_MODEL_LENGTH = 200
 # Shorter keys are placeholders ("EMPTY", "ollama"). Masking those in answers would change scores.
 MIN_SECRET_LENGTH = 8
 
+SHORTEST_GUESSED_SECRET = 16
+"""A value that only its place marks as a secret may be an ordinary word if it is shorter."""
+
+_SECRET_NAME = re.compile(r".*(KEY|TOKEN|SECRET|PASSWORD)")
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 _SPACE_OR_CONTROL = re.compile(r"[\s\x00-\x1f\x7f-\x9f]+")
 
 
 class Redactor:
     def __init__(self, secrets: Iterable[str]) -> None:
+        self._long: list[str] = []
+        self._short: list[str] = []
+        self.add(secrets)
+
+    def add(self, secrets: Iterable[str]) -> None:
         spellings = {spelling for secret in secrets for spelling in _spellings(secret)}
-        longest_first = sorted(spellings, key=len, reverse=True)
+        longest_first = sorted({*spellings, *self._long, *self._short}, key=len, reverse=True)
         self._long = [secret for secret in longest_first if len(secret) >= MIN_SECRET_LENGTH]
         self._short = [secret for secret in longest_first if len(secret) < MIN_SECRET_LENGTH]
 
@@ -63,6 +72,14 @@ class Redactor:
             text = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", MASK, text)
         text = _SPACE_OR_CONTROL.sub(" ", text).strip()
         return text if len(text) <= MAX_QUOTE_LENGTH else text[:MAX_QUOTE_LENGTH] + "…"
+
+
+def secrets_in(variables: Mapping[str, str]) -> list[str]:
+    return [
+        value
+        for name, value in variables.items()
+        if _SECRET_NAME.fullmatch(name) and len(value) >= SHORTEST_GUESSED_SECRET
+    ]
 
 
 def _spellings(secret: str) -> set[str]:

@@ -3,6 +3,7 @@
 import ssl
 import threading
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import urllib3
@@ -15,12 +16,20 @@ from providers.http.pools import Route
 MAX_REPLY_BYTES = 10 * 1024 * 1024
 CONNECT_SECONDS = 10
 _NO_RETRIES = urllib3.Retry(False, redirect=False)
+_FAILURES = (OSError, ValueError, exceptions.HTTPError)
 
 
 class Response(NamedTuple):
     status: int
     headers: Mapping[str, str]
     body: bytes
+
+
+class Relayed(NamedTuple):
+    status: int
+    headers: Mapping[str, str]
+    pieces: Iterator[bytes]
+    """The decoded body, each piece as soon as it has come."""
 
 
 class Transport:
@@ -46,32 +55,60 @@ class Transport:
         self, path: str, body: bytes | None, seconds: float, most_bytes: int = MAX_REPLY_BYTES
     ) -> Response:
         """POST `body`, or GET without one. Any status is a `Response`; no reply is an error."""
-        target = self._address.url(path or "/")[self._prefix :]
+        method, url = "GET" if body is None else "POST", self._address.url(path or "/")
+        response = self._open(method, url, body, self._headers, seconds)
         try:
-            response = self._connections().urlopen(
-                "GET" if body is None else "POST",
-                target,
-                body,
-                self._headers,
-                retries=_NO_RETRIES,
-                redirect=False,
-                assert_same_host=False,
-                timeout=urllib3.Timeout(total=max(seconds, 0.001), connect=CONNECT_SECONDS),
-                preload_content=False,
-            )
-            try:
-                return Response(response.status, response.headers, self._read(response, most_bytes))
-            finally:
-                response.close()  # which ends the connection only if some of the reply is unread
-                response.release_conn()
-        except (OSError, ValueError, exceptions.HTTPError) as error:
+            return Response(response.status, response.headers, self._read(response, most_bytes))
+        except _FAILURES as error:
             raise self._explain(error) from None
+        finally:
+            _release(response)
+
+    @contextmanager
+    def relay(
+        self, method: str, target: str, body: bytes | None, headers: dict[str, str], seconds: float
+    ) -> Iterator[Relayed]:
+        """Sends another program's request, whose `target` is the whole path with its query."""
+        if self._address.basic_auth:
+            headers = {name: v for name, v in headers.items() if name.lower() != "authorization"}
+            headers["Authorization"] = f"Basic {self._address.basic_auth}"
+        response = self._open(method, self._address.origin + target, body, headers, seconds)
+
+        def pieces() -> Iterator[bytes]:
+            try:
+                while piece := response.read1(64 * 1024, decode_content=True):
+                    yield piece
+            except _FAILURES as error:
+                raise self._explain(error) from None
+
+        try:
+            yield Relayed(response.status, response.headers, pieces())
+        finally:
+            _release(response)
 
     def close(self) -> None:
         with self._lock:
             if self._pool is not None:
                 self._pool.close()
                 self._pool = None
+
+    def _open(
+        self, method: str, url: str, body: bytes | None, headers: dict[str, str], seconds: float
+    ) -> urllib3.BaseHTTPResponse:
+        try:
+            return self._connections().urlopen(
+                method,
+                url[self._prefix :],
+                body,
+                headers,
+                retries=_NO_RETRIES,
+                redirect=False,
+                assert_same_host=False,
+                timeout=urllib3.Timeout(total=max(seconds, 0.001), connect=CONNECT_SECONDS),
+                preload_content=False,
+            )
+        except _FAILURES as error:
+            raise self._explain(error) from None
 
     def _connections(self) -> urllib3.HTTPConnectionPool:
         with self._lock:
@@ -149,6 +186,11 @@ class Transport:
 
 
 _NOT_TLS = ("WRONG_VERSION_NUMBER", "RECORD_LAYER_FAILURE")
+
+
+def _release(response: urllib3.BaseHTTPResponse) -> None:
+    response.close()  # which ends the connection only if some of the reply is unread
+    response.release_conn()
 
 
 def _causes(error: BaseException | None) -> Iterator[BaseException]:

@@ -1,6 +1,7 @@
 """Runs in the user's interpreter, so it needs only the standard library of Python 3.9.
 
-It reads one request on each line, and writes one reply for each: a `value` or an `error`.
+It reads one request on each line, and writes one reply for each: a `value` or an `error`. The
+reply of an observed child also says whether it is still `busy`.
 """
 
 from __future__ import annotations
@@ -58,6 +59,14 @@ def event_loop() -> Any:
     return loop
 
 
+@cache
+def leftovers(path: str) -> Any:
+    """Loads a file of evalreg's, which need not be installed in this Python."""
+    spec: Any = importlib.util.spec_from_file_location("_evalreg_leftovers", path)
+    spec.loader.exec_module(module := importlib.util.module_from_spec(spec))
+    return module.Leftovers()
+
+
 def plain(value: Any) -> Any:
     """Turns what `json` cannot write into something nearer to JSON data."""
     module = type(value).__module__
@@ -109,9 +118,15 @@ def main() -> None:
     del sys.argv[1:]
     for line in requests:
         request = json.loads(line)
+        watch = request["leftovers"] and leftovers(request["leftovers"])
+        if watch:
+            watch.begin()
         # This ends even a call that is stuck inside a C library, and shows where it was.
         faulthandler.dump_traceback_later(request["seconds"], exit=True, file=2)
         reply = reply_to(request)
+        loop = event_loop() if event_loop.cache_info().currsize else None
+        if watch and watch.exist(request["function"], loop):
+            reply = '{"busy": true, ' + reply[1:]
         faulthandler.cancel_dump_traceback_later()
         replies.write(reply.encode() + b"\n")
         replies.flush()

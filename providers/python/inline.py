@@ -11,6 +11,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
 from providers.contract import Failure, ProviderError
+from providers.model_calls import Interceptor
 from providers.python.child import plain
 from providers.python.pool import DETAILS_LENGTH, Returned, redactor_of
 
@@ -53,7 +54,13 @@ class Inline:
             looping.join()
             self._loop.close()
 
-    def call(self, function: str, arguments: Sequence[Any] | None, seconds: float) -> Returned:
+    def call(
+        self,
+        function: str,
+        arguments: Sequence[Any] | None,
+        seconds: float,
+        interceptor: Interceptor | None = None,
+    ) -> Returned:
         returned: Future[Any] = Future()
         # The target gets a copy, so that it cannot change the case by editing its input.
         call, started = (returned, json.loads(json.dumps(arguments))), time.perf_counter()

@@ -14,33 +14,45 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import IO, TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from providers.contract import Failure, ModelSettings, ProviderError, Reply, Request, Stopped
 from providers.dialects.application import application_input, read_answer
 from providers.dialects.replies import Rejection, Unreadable
-from providers.http.redaction import Redactor
+from providers.http.redaction import Redactor, secrets_in
+from providers.model_calls import Interceptor
 from providers.run_config import timeout_seconds
+
+if TYPE_CHECKING:
+    from providers.observer.exchange import Seen
+    from providers.observer.seats import Seat
+    from providers.observer.server import Observer
 
 LOAD_SECONDS = 300
 EXIT_SECONDS = 2
 MAX_REPLY_BYTES = 10 * 2**20
 DETAILS_LENGTH = 2000
 
-_SECRET_NAME = re.compile(r".*(KEY|TOKEN|SECRET|PASSWORD)")
-_SHORTEST_SECRET = 16  # shorter values may be ordinary words
+_LEFTOVERS = str(Path(__file__).with_name("leftovers.py"))
 _OWN_FRAME = re.compile(r'  File "<string>", line \d+ in \w+\n')
 
 
 class Returned(NamedTuple):
     value: Any
     seconds: float
+    seen: "Seen | None" = None
 
 
 class Functions(Protocol):
     redactor: Redactor
 
-    def call(self, function: str, arguments: Sequence[Any] | None, seconds: float) -> Returned: ...
+    def call(
+        self,
+        function: str,
+        arguments: Sequence[Any] | None,
+        seconds: float,
+        interceptor: Interceptor | None = None,
+    ) -> Returned: ...
 
 
 class FunctionClient:
@@ -58,9 +70,12 @@ class FunctionClient:
     def complete(self, request: Request, stop: threading.Event | None = None) -> Reply:
         if stop and stop.is_set():
             raise Stopped
-        value, seconds = self._pool.call(
-            self._function, [application_input(request)], self._timeout
+        value, seconds, seen = self._pool.call(
+            self._function, [application_input(request)], self._timeout, request.interceptor
         )
+        if seen and seen.outage:
+            cause = f"answered without its model, whose call failed. {seen.outage}"
+            raise self._fault(cause, seen.outage.kind)
         if value is None:
             raise self._fault("returned None. Return the answer, as text or JSON data.")
         text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
@@ -71,7 +86,11 @@ class FunctionClient:
             raise self._fault(f"returned only an error: {said}") from None
         except Unreadable:
             raise self._fault("returned no JSON for runConfig.answerPath to read.") from None
-        return replace(self._pool.redactor.reply(reply), latency_ms=round(seconds * 1000))
+        reply = replace(self._pool.redactor.reply(reply), latency_ms=round(seconds * 1000))
+        if seen is None:
+            return reply
+        redacted = reply.calls_redacted or seen.calls_redacted
+        return replace(reply, model_calls=seen.calls, steps=seen.steps, calls_redacted=redacted)
 
     def model_version(self) -> None:
         return None
@@ -79,45 +98,89 @@ class FunctionClient:
     def close(self) -> None:
         return None
 
-    def _fault(self, what: str) -> ProviderError:
-        return ProviderError(f"{self._function} {what}", Failure.REQUEST)
+    def _fault(self, what: str, kind: Failure = Failure.REQUEST) -> ProviderError:
+        return ProviderError(f"{self._pool.redactor.answer(self._function)} {what}", kind)
 
 
 def redactor_of(variables: Mapping[str, str]) -> Redactor:
-    return Redactor(
-        value
-        for name, value in variables.items()
-        if _SECRET_NAME.fullmatch(name) and len(value) >= _SHORTEST_SECRET
-    )
+    return Redactor(secrets_in(variables))
+
+
+def with_outage(error: ProviderError, seen: "Seen | None") -> ProviderError:
+    """Puts first the failure of a model's call, which is the likely cause of an application's."""
+    if seen is None or seen.outage is None:
+        return error
+    return ProviderError(f"A call to the model failed. {seen.outage}\n{error}", seen.outage.kind)
+
+
+def apart() -> dict[str, Any]:
+    """Gives a child a session or a group of its own, so Ctrl-C lets a call in flight finish."""
+    flags = getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0)
+    return {"start_new_session": True, "creationflags": flags}
+
+
+def kill_group(process: "subprocess.Popen[bytes]") -> None:
+    """Ends a child, and any processes that it started."""
+    with suppress(OSError):
+        if os.name == "posix":
+            os.killpg(process.pid, signal.SIGKILL)
+    process.kill()
+
+
+def last_words(printed: IO[bytes]) -> str:
+    with suppress(OSError, ValueError):
+        printed.seek(max(printed.seek(0, os.SEEK_END) - 8 * DETAILS_LENGTH, 0))
+        return _OWN_FRAME.sub("", printed.read().decode(errors="replace"))
+    return ""
 
 
 class Pool:
     """Calls functions in children, which work in `folder` and look there first for modules."""
 
-    def __init__(self, python: str, folder: Path, variables: Mapping[str, str]) -> None:
+    def __init__(
+        self,
+        python: str,
+        folder: Path,
+        variables: Mapping[str, str],
+        observer: "Observer | None" = None,
+    ) -> None:
         self._python, self._folder, self._variables = python, folder, variables
+        self._observer = observer
         self._idle: queue.LifoQueue[_Child] = queue.LifoQueue()
         self._children: set[_Child] = set()
-        self.redactor = redactor_of(variables)
+        self.redactor = observer.redactor if observer else redactor_of(variables)
 
-    def call(self, function: str, arguments: Sequence[Any] | None, seconds: float) -> Returned:
+    def call(
+        self,
+        function: str,
+        arguments: Sequence[Any] | None,
+        seconds: float,
+        interceptor: Interceptor | None = None,
+    ) -> Returned:
         """Raises ProviderError, of the kind SETUP if the function cannot be loaded.
 
         With None for `arguments`, it is only loaded.
         """
-        child, kind = self._take(), Failure.SETUP
+        child, kind, seen = self._take(), Failure.SETUP, None
+        reply: dict[str, Any] = {"value": None, "seconds": 0.0}
         try:
-            reply = {"value": None, "seconds": 0.0}
             if function not in child.loaded:
                 reply = child.ask(function, None, LOAD_SECONDS)
             if "error" not in reply and arguments is not None:
                 child.loaded.add(function)
+                if child.seat:
+                    child.seat.begin(interceptor, seconds)
                 reply, kind = child.ask(function, arguments, seconds), Failure.REQUEST
+                seen = child.seat.finish() if child.seat else None
         finally:
-            self._put_back(child)
+            # What an observed child still does for this case would be booked to its next.
+            if seen and (reply.get("busy") or not seen.is_settled):
+                threading.Thread(target=self._retire, args=(child, EXIT_SECONDS)).start()
+            else:
+                self._put_back(child)
         if "error" in reply:
-            raise ProviderError(self._describe(function, reply), kind)
-        return Returned(**reply)  # type: ignore[arg-type]
+            raise with_outage(ProviderError(self._describe(function, reply), kind), seen)
+        return Returned(reply["value"], reply["seconds"], seen)
 
     def close(self) -> None:
         children = list(self._children)
@@ -132,8 +195,9 @@ class Pool:
             while (child := self._idle.get_nowait()).has_ended:
                 self._put_back(child)
             return child
+        seat = self._observer.seat() if self._observer else None
         try:
-            child = _Child(self._python, self._folder, self._variables)
+            child = _Child(self._python, self._folder, self._variables, seat)
         except (OSError, ValueError) as error:
             cause = getattr(error, "strerror", error)
             advice = "Name an interpreter in the suite's `python`."
@@ -144,10 +208,15 @@ class Pool:
 
     def _put_back(self, child: "_Child") -> None:
         if child.has_ended:
-            child.end(0)
-            self._children.discard(child)
+            self._retire(child, 0)
         else:
             self._idle.put(child)
+
+    def _retire(self, child: "_Child", seconds: float) -> None:
+        if child.seat:
+            child.seat.leave()
+        child.end(seconds)
+        self._children.discard(child)
 
     def _describe(self, function: str, reply: Mapping[str, Any]) -> str:
         what = self.redactor.quote(f"{function} {reply['error']}").removesuffix(".")
@@ -157,12 +226,13 @@ class Pool:
 
 
 class _Child:
-    def __init__(self, python: str, folder: Path, variables: Mapping[str, str]) -> None:
+    def __init__(
+        self, python: str, folder: Path, variables: Mapping[str, str], seat: "Seat | None" = None
+    ) -> None:
         self.loaded: set[str] = set()
+        self.seat, variables = seat, seat.variables(variables) if seat else variables
         self._printed = tempfile.TemporaryFile("a+b")  # noqa: SIM115
         source = Path(__file__).with_name("child.py").read_text(encoding="utf-8")
-        # The child has a session of its own, or on Windows a process group, so that Ctrl-C lets
-        # a call in flight finish.
         self._process: Any = subprocess.Popen(
             # Bytecode is dated to the second, so it could outlive a quick edit.
             [python, "-u", "-B", "-c", source, os.getcwd()],
@@ -171,8 +241,7 @@ class _Child:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._printed,
-            start_new_session=True,
-            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
+            **apart(),
         )
 
     @property
@@ -181,6 +250,7 @@ class _Child:
 
     def ask(self, function: str, arguments: Sequence[Any] | None, seconds: float) -> dict[str, Any]:
         request = {"function": function, "arguments": arguments, "seconds": seconds}
+        request["leftovers"] = _LEFTOVERS if self.seat and arguments is not None else None
         started, line = time.monotonic(), b""
         with suppress(OSError, ValueError):
             self._printed.truncate(0)
@@ -190,7 +260,7 @@ class _Child:
         with suppress(ValueError, RecursionError):
             if line.endswith(b"\n") and isinstance(reply := json.loads(line), dict):
                 return reply
-        details = "" if line else self._last_words()
+        details = "" if line else last_words(self._printed)
         self.end(0 if line else EXIT_SECONDS)
         if len(line) >= MAX_REPLY_BYTES:
             return {"error": f"returned over {MAX_REPLY_BYTES // 2**20} MB"}
@@ -207,10 +277,7 @@ class _Child:
         self.hang_up()
         with suppress(subprocess.TimeoutExpired):
             self._process.wait(max(seconds, 0))
-        with suppress(OSError):
-            if os.name == "posix":
-                os.killpg(self._process.pid, signal.SIGKILL)
-        self._process.kill()
+        kill_group(self._process)
         self._process.wait()
         self._printed.close()
 
@@ -220,9 +287,3 @@ class _Child:
             if self.has_ended or time.monotonic() > deadline:
                 return b""
         return self._process.stdout.readline(MAX_REPLY_BYTES)
-
-    def _last_words(self) -> str:
-        with suppress(OSError, ValueError):
-            self._printed.seek(max(self._printed.seek(0, os.SEEK_END) - 8 * DETAILS_LENGTH, 0))
-            return _OWN_FRAME.sub("", self._printed.read().decode(errors="replace"))
-        return ""

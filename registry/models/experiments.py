@@ -13,6 +13,7 @@ from evaluation.experiments.settings import (
     Settings,
     judge_version,
 )
+from providers import CODE_PROVIDERS
 from registry.models.base import Leased, OrderedJSONField, Timestamped, between
 from registry.models.workflows import PromptVersion, Workflow
 
@@ -46,6 +47,14 @@ class ExperimentRow(Timestamped, Leased):
         blank=True,
         help_text="What a suite's PYTHON provider called. It is never run here.",
     )
+    command = OrderedJSONField(
+        null=True,
+        blank=True,
+        help_text="What a suite's COMMAND provider started. It is never run here.",
+    )
+    observe = models.BooleanField(
+        null=True, blank=True, help_text="Whether a suite observed its function or its command."
+    )
     temperature = models.FloatField(null=True, blank=True, validators=between(0, MAX_TEMPERATURE))
     run_config = OrderedJSONField(null=True, blank=True)
     judge = OrderedJSONField(
@@ -56,6 +65,10 @@ class ExperimentRow(Timestamped, Leased):
 
     class Meta:
         abstract = True
+
+    @property
+    def runs_code(self) -> bool:
+        return self.provider in CODE_PROVIDERS
 
     @property
     def known_model_version(self) -> str | None:

@@ -8,7 +8,7 @@ from evaluation.checks.table import ONLY_IN_A_SUITE
 from evaluation.common.errors import InvalidInput
 from evaluation.common.phrases import listing
 from evaluation.experiments.settings import Settings, require_fields, stored_judge
-from providers import APPLICATIONS, PYTHON, without_secrets
+from providers import APPLICATIONS, without_secrets
 from registry.errors import InvalidState
 from registry.models import EvaluationCase, ExperimentRow, PromptVersion
 from registry.services.validation import find, validate
@@ -30,7 +30,7 @@ def validate_experiment(row: ExperimentRow) -> None:
 
 
 def refuse_function(row: ExperimentRow) -> None:
-    if row.provider == PYTHON or row.function is not None:
+    if row.runs_code or row.function is not None or row.command is not None:
         raise InvalidInput({"provider": [f"{ONLY_IN_A_SUITE} Use `evalreg run`."]})
 
 

@@ -29,7 +29,6 @@ from evaluation.planner import (
 )
 from evaluation.scoring.score import RULESET_VERSION
 from evaluation.suites.plan import ask_version
-from providers import PYTHON
 from registry.errors import InvalidState
 from registry.models import MANUAL, BatchStatus, EvaluationBatch, EvaluationRun, RunStatus
 from registry.queries.batch_figures import checks_errored, descendants
@@ -140,7 +139,7 @@ def _check_state(policy: Policy, old: EvaluationBatch) -> None:
         raise InvalidState(f"Batch {old.pk} has {old.repeats} runs of each case already.")
     if not policy.todays_cases and old.is_open:
         raise _busy(old)
-    if not policy.todays_cases and old.provider == PYTHON:
+    if not policy.todays_cases and old.runs_code:
         raise InvalidState("The server never runs code. Use `evalreg run SUITE --resume REPORT`.")
     if policy is RETRY and old.stopping_rule and not old.baseline_id:
         raise InvalidState("Its baseline is a suite's. Use `evalreg run SUITE --resume REPORT`.")
@@ -211,7 +210,7 @@ class _Request:
             raise InvalidState(self.refusal)
         if self.asks and (paying := next(filter(_is_calling, later), None)):
             raise _busy(paying)
-        if self.asks and old.provider == PYTHON:
+        if self.asks and old.runs_code:
             raise InvalidState("The server never runs code. Use `evalreg run` on the suite.")
         whole = old.is_complete and not checks_errored(old)
         if self.policy is RETRY and whole and self._inherited == set(own_answer_ids(old)):

@@ -10,7 +10,7 @@ from evaluation.cases.case import FIELDS, Rules
 from evaluation.checks.matching import MatchMode
 from evaluation.common.specs import camel, fields_of, snake
 from evaluation.common.values import MISSING, nfc
-from providers import PYTHON
+from providers import CODE_PROVIDERS
 from registry.admin.cases.check_rows import Checks
 from registry.admin.cases.rows import (
     MOST_ROWS,
@@ -250,7 +250,9 @@ class TrialForm(ServiceForm):
         PromptVersion.objects.none(), empty_label=None, required=False
     )
     provider = forms.ChoiceField(
-        choices=[choice for choice in provider_choices() if choice[0] not in (PYTHON, MANUAL)]
+        choices=[
+            choice for choice in provider_choices() if choice[0] not in (*CODE_PROVIDERS, MANUAL)
+        ]
     )
     model_name = forms.CharField(required=False)
     endpoint = forms.CharField(
@@ -281,6 +283,6 @@ class TrialForm(ServiceForm):
 def last_experiment(workflow: Workflow) -> ExperimentRow | None:
     """The last batch that the server could run again, or else the last such run."""
     for rows in (workflow.evaluationbatch_set.all(), workflow.evaluationrun_set.filter(batch=None)):
-        if last := rows.exclude(provider__in=(PYTHON, MANUAL)).order_by("pk").last():
+        if last := rows.exclude(provider__in=(*CODE_PROVIDERS, MANUAL)).order_by("pk").last():
             return last
     return None

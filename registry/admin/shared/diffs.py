@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 from collections.abc import Iterator
 from difflib import SequenceMatcher
 from typing import Any, NamedTuple
@@ -94,6 +95,8 @@ def settings_of(batch: EvaluationBatch) -> dict[str, Any]:
     settings = batch.settings | {"model_version": batch.known_model_version}
     if batch.function == batch.model_name:
         del settings["function"]
+    if batch.command and shlex.join(batch.command) == batch.model_name:
+        del settings["command"]
     named = {
         name.removesuffix("_name").replace("_", " ").capitalize(): dumps(value)
         if isinstance(value, dict | list)

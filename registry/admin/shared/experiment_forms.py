@@ -7,7 +7,7 @@ from django.db.models import QuerySet
 
 from evaluation.common.specs import Field, camel, fields_of
 from evaluation.experiments.settings import AUTO, Settings
-from providers import PYTHON
+from providers import CODE_PROVIDERS
 from registry.admin.shared.forms import JsonObject, ServiceForm
 from registry.models import EvaluationBatch, EvaluationRun, PromptVersion, Workflow
 from registry.models.experiments import ExperimentRow, provider_choices
@@ -15,11 +15,12 @@ from registry.queries.baselines import current_baselines
 
 WITH_THE_MODEL = ("repeats", "concurrency", "pricing")
 BATCHES_RECALLED = 100
+_OF_CODE = ("function", "command", "observe")
 
 
 def _settings_of(model: type[ExperimentRow]) -> list[Field]:
-    """The settings that get a box. Only a suite file can name a function."""
-    names = (name for name in model.columns_of(Settings) if name != "function")
+    """The settings that get a box. Only a suite file can name code."""
+    names = (name for name in model.columns_of(Settings) if name not in _OF_CODE)
     return [fields_of(Settings)[camel(name)] for name in names]
 
 
@@ -30,7 +31,7 @@ class ExperimentForm(ServiceForm):
         PromptVersion.objects.none(), empty_label=None, required=False
     )
     provider = forms.ChoiceField(
-        choices=[choice for choice in provider_choices() if choice[0] != PYTHON],
+        choices=[choice for choice in provider_choices() if choice[0] not in CODE_PROVIDERS],
         help_text="MANUAL calls no model: reviewers paste the outputs.",
     )
 

@@ -43,6 +43,8 @@ VALUES = {
     "modelVersion": (["1"], [1.5]),
     "endpoint": (["mine"], [[]]),
     "function": (["app:ask"], [[]]),
+    "command": ([["node", "app.js"]], ["node app.js"]),
+    "observe": ([True, False], ["yes"]),
     "temperature": ([0, 0.5, 2], [-1, 2.1, "0"]),
     "runConfig": ([{"seed": 1, "note": "mine"}], [[]]),
     "judge": (
@@ -73,6 +75,8 @@ WITH = {
     "maxCalls": {"repeats": "auto"},
     "promptFile": {"promptText": None},
     "function": {"provider": "PYTHON"},
+    "command": {"provider": "COMMAND"},
+    "observe": {"provider": "PYTHON", "function": "app:ask"},
 }
 COMMON_KEYS = ("path", "negate", "critical", "weight", "metric")
 CHECKS = {

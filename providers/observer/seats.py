@@ -1,0 +1,90 @@
+"""A child's own address at the observer, which is how a call is booked to the right case."""
+
+import secrets
+import threading
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from providers.model_calls import Interceptor
+from providers.observer.escapes import find_escape, hook_variables
+from providers.observer.exchange import Exchange, Seen, sum_up
+
+if TYPE_CHECKING:
+    from providers.observer.server import Observer
+
+# An SDK may stop reading a stream at its last word, just ahead of the usage and the end marker.
+TAIL_SECONDS = 0.5
+
+
+class Watch:
+    """The calls that arrive while a child works on one answer."""
+
+    def __init__(self, interceptor: Interceptor | None, seconds: float) -> None:
+        self.interceptor, self.seconds = interceptor, seconds
+        self.exchanges: list[Exchange] = []
+        self.unseen: str | None = None
+        self.arriving = 0
+        """How many calls have begun, and are not yet among `exchanges`."""
+        self.lock = threading.Lock()
+
+
+class Seat:
+    def __init__(self, observer: "Observer", folder: Path) -> None:
+        self._observer, self.token = observer, secrets.token_hex(16)
+        self._path = folder / secrets.token_hex(8)
+        self._path.touch()
+        self._notes_read = 0
+        self.watch: Watch | None = None
+        """None between answers, when a call belongs to no case."""
+
+    def variables(self, given: Mapping[str, str]) -> dict[str, str]:
+        """The child's environment."""
+        prefix = f"http://{self._observer.host}/{self.token}"
+        addresses = {
+            upstream.variable: upstream.behind(f"{prefix}/{number}")
+            for number, upstream in enumerate(self._observer.upstreams)
+        }
+        direct = {}
+        for name, other in (("NO_PROXY", "no_proxy"), ("no_proxy", "NO_PROXY")):
+            hosts = given.get(name) or given.get(other)
+            direct[name] = hosts if hosts == "*" else ",".join(filter(None, [hosts, "127.0.0.1"]))
+        # With a fixed seed, a set that is written into a prompt has the same order in every run.
+        seed = {"PYTHONHASHSEED": "0"}
+        return {**seed, **given, **addresses, **direct, **hook_variables(given, self._path)}
+
+    def begin(self, interceptor: Interceptor | None, seconds: float) -> None:
+        self.watch = Watch(interceptor, seconds)
+
+    def finish(self) -> Seen:
+        watch, self.watch = self.watch, None
+        assert watch is not None
+        with watch.lock:
+            exchanges, unseen = list(watch.exchanges), watch.unseen
+            if arriving := watch.arriving:
+                unseen = "The application answered while it was sending a call to its model."
+        deadline = time.monotonic() + TAIL_SECONDS
+        for exchange in exchanges:
+            if exchange.status:
+                exchange.ended.wait(deadline - time.monotonic())
+        escape = find_escape(self._new_notes(), *self._observer.hosts)
+        if escape:
+            unseen = (
+                f"A call went round the observer, to {escape.host:.100}. Its address may be set in "
+                "the code: let it come from OPENAI_BASE_URL or ANTHROPIC_BASE_URL."
+            )
+        is_settled = not arriving and (escape is None or escape.by_request)
+        return sum_up(exchanges, unseen, self._observer.redactor, is_settled=is_settled)
+
+    def leave(self) -> None:
+        """From now on, the address answers nobody."""
+        self._observer.seats.pop(self.token, None)
+        self._path.unlink(missing_ok=True)
+
+    def _new_notes(self) -> str:
+        with self._path.open("rb") as notes:
+            notes.seek(self._notes_read)
+            data = notes.read()
+        self._notes_read += len(data)
+        return data.decode(errors="replace")
