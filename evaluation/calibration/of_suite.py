@@ -94,7 +94,7 @@ class _Run:
         return {name_key(case.name): case for case in self._report.results.cases}
 
     def trials_of(self, name: str) -> list[Trial]:
-        return [trial._replace(record=(name, trial.repeat)) for trial, _ in self._answered(name)]
+        return [trial for trial, _ in self._answered(name)]
 
     def recorded(self, record: tuple[str, int]) -> RecordedRun:
         name, repeat = record
@@ -129,11 +129,12 @@ class _Run:
         for run in self._runs.of_case(case.name):
             answer, repeat, result = run.answer, run.repeat or 0, run.result or Result(PENDING)
             if answer.raw_output is not None:
-                key = answer_key(case.name, case.input_digest, answer.raw_output, answer.transcript)
+                said = answer.raw_output, answer.transcript
+                key = answer_key(case.name, case.input_digest, *said)
                 # `repeats: auto` asks only its suspects again, which would tilt the rate.
                 counts = case.judged and repeat < self._report.experiment.repeats
                 stratum = stratum_of(result.status, result.check_results) if counts else None
-                yield Trial(key, repeat, case.input_digest, answer, stratum, None), result
+                yield Trial(key, repeat, case.input_digest, *said, stratum, (name, repeat)), result
 
 
 class _Outputs(dict[str, str]):

@@ -13,7 +13,7 @@ from evaluation.casefiles.problems import quote
 from evaluation.cases.case import name_key
 from evaluation.common import jsontext
 from evaluation.common.errors import InvalidInput, suggest
-from evaluation.scoring.answer import Answer
+from evaluation.scoring.answer import Transcript
 
 MOST_NAMES_SEARCHED = 200_000  # each suggestion searches every name
 
@@ -47,7 +47,8 @@ class Trial(NamedTuple):
     key: str
     repeat: int
     input_digest: str
-    answer: Answer
+    raw_output: str
+    transcript: Transcript | None
     stratum: Stratum | None
     """None if the trial is not of the population."""
     record: Any
@@ -153,9 +154,9 @@ def _trial_of(label: Label, trials: list[Trial] | None) -> Trial | None:
     if label.repeat is not None:
         fitting = [trial for trial in fitting if trial.repeat == label.repeat]
     if (text := label.raw_output) is not None:
-        fitting = [t for t in fitting if _says(t.answer.raw_output or "", text)]
+        fitting = [t for t in fitting if _says(t.raw_output, text)]
     if label.transcript or label.input_digest:
-        fitting = [t for t in fitting if t.answer.transcript == (label.transcript or None)]
+        fitting = [t for t in fitting if (t.transcript or None) == (label.transcript or None)]
     if (different := len({trial.key for trial in fitting})) > 1:
         more = "its repeat" if text is not None else "its rawOutput, or its repeat"
         fault = f"The run has {different} different answers that this could mean. Give {more}."

@@ -73,8 +73,12 @@ def own_criteria(figures: Figures, other: Figures | None) -> list[str]:
     return own[:MOST_CRITERIA] + more
 
 
-def interval(rates: Rates) -> str:
-    return f"{percent(rates.low)} to {percent(rates.high)}"
+def rate_cells(rates: Rates) -> dict[str, str]:
+    return {
+        "judged": percent(rates.judged),
+        "corrected": "unknown" if rates.corrected is None else percent(rates.corrected),
+        "interval": f"{percent(rates.low)} to {percent(rates.high)}",
+    }
 
 
 def label_notes(found: Calibration) -> Iterator[str]:
@@ -120,10 +124,10 @@ def render_calibration(found: Calibration, run: str, more_notes: Sequence[str]) 
     if more := found.disagreements[MOST_LISTED:]:
         blocks.append(f"... and {len(more):,} more, which --json lists.")
     if rates := found.rates:
-        corrected = "unknown" if rates.corrected is None else percent(rates.corrected)
+        cells = rate_cells(rates)
         rows = [
-            ("judged", f"{percent(rates.judged)} of {counted(rates.answers, 'answer')}"),
-            ("corrected", f"{corrected}, with a 95% interval of {interval(rates)}"),
+            ("judged", f"{cells['judged']} of {counted(rates.answers, 'answer')}"),
+            ("corrected", f"{cells['corrected']}, with a 95% interval of {cells['interval']}"),
         ]
         blocks += [f"The pass rate of {run}:", "\n".join(labelled(*row) for row in rows)]
     return "\n\n".join([*blocks, *_notes([*rate_notes(found), *more_notes])])

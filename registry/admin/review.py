@@ -16,7 +16,7 @@ from evaluation.common.errors import InvalidInput
 from evaluation.experiments.prompt import Rendered
 from registry.admin.queues import Queue
 from registry.admin.shared.answers import shown_output
-from registry.admin.shared.forms import Lines, ServiceForm, Text
+from registry.admin.shared.forms import Lines, PassOrFail, ServiceForm, Text
 from registry.admin.shared.pages import FormPage, page_of, row_from_query
 from registry.errors import Busy
 from registry.models import MANUAL, EvaluationRun, Result, ResultSource, RunStatus
@@ -24,7 +24,7 @@ from registry.services import reviews
 from registry.services.accounts import Right
 from registry.services.reruns import rescore_obstacle
 from registry.services.reviews import Paste, score_paste
-from registry.services.shared_reviews import same_case
+from registry.services.shared_reviews import review_stands, same_case
 
 MOST_SHOWN = 50
 OTHER_OUTPUT = (
@@ -40,13 +40,7 @@ class Entry(NamedTuple):
 
 
 class ReviewForm(ServiceForm):
-    passed = forms.TypedChoiceField(
-        label="Result",
-        choices=[("pass", "Pass"), ("fail", "Fail")],
-        coerce=lambda choice: choice == "pass",
-        widget=forms.RadioSelect,
-        error_messages={"required": "Choose Pass or Fail."},
-    )
+    passed = PassOrFail(label="Result")
     score = forms.DecimalField(min_value=0, max_value=100)
     confidence = forms.DecimalField(min_value=0, max_value=100, required=False)
     failure_reasons = Lines(label="Reasons, one to a line", rows=4)
@@ -263,9 +257,14 @@ def _history(run: EvaluationRun) -> list[Entry]:
         "author", "earlier_revision", "run__revision"
     )
     return [
-        Entry(result, not same_case(result.revision, run.revision))
+        Entry(result, not _stands(result, run))
         for result in sorted(results, key=lambda each: (-places.get(each.pk, 0), -each.pk))
     ]
+
+
+def _stands(result: Result, run: EvaluationRun) -> bool:
+    is_alike = review_stands if result.source == ResultSource.REVIEWER else same_case
+    return is_alike(result.revision, run.revision)
 
 
 def latest_run(run: EvaluationRun) -> EvaluationRun:

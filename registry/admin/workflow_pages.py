@@ -1,6 +1,5 @@
-"""The overview, and a workflow's page, form, list and agreement with its judges."""
+"""The overview, and a workflow's page, form and list."""
 
-from collections import defaultdict
 from typing import Any
 
 from django import forms
@@ -9,9 +8,8 @@ from django.db import transaction
 from django.http import HttpResponseBase
 
 from evaluation.casefiles import FORMATS
-from evaluation.common.values import as_text
-from evaluation.comparison.statistics.counts import Agreement, agreement
 from registry.admin.cases.importing import ExportCases
+from registry.admin.judge_pages import JudgePage, RandomQueue
 from registry.admin.shared.diffs import conflict_notice, differences
 from registry.admin.shared.forms import ServiceForm, Text
 from registry.admin.shared.lists import ReadOnlyList, excerpt
@@ -19,13 +17,11 @@ from registry.admin.shared.pages import FormPage, Fragment, Page, active_workflo
 from registry.admin.shared.pairs import Pair
 from registry.admin.shared.summaries import summarise
 from registry.admin.shared.verdicts import findings_of, missed_regression
-from registry.models import EvaluationRun, Workflow, WorkflowStatus
-from registry.queries.review_queues import Assessed, judged_and_reviewed
+from registry.models import Workflow, WorkflowStatus
 from registry.services import workflows
 
 ROWS_SHOWN = 10
 FIELDS = ("name", "description", "status")
-_UNSET: tuple[Any, ...] = (None, "", {})
 
 
 class Overview(Page):
@@ -140,39 +136,6 @@ def _as_sent(value: Any) -> list[str]:
     return str(value or "").strip().splitlines()
 
 
-class AgreementPage(Page):
-    template = "registry/agreement.html"
-    title = "Judge and reviewers"
-    section = "overview"
-    rows = Workflow.objects.all()
-
-    def context(self) -> dict[str, Any]:
-        by_judge, disputed = defaultdict(list), []
-        for each in judged_and_reviewed(self.row):
-            by_judge[each.judge].append(each)
-            if each.judge_passed != each.reviewer_passed:
-                disputed.append(each.run_id)
-        disputed.sort(reverse=True)
-        page = self.paged(disputed)
-        runs = EvaluationRun.objects.filter(pk__in=page.object_list).order_by("-pk")
-        return {
-            "workflow": self.row,
-            "judges": sorted(map(_row, by_judge.values()), key=lambda row: row[:2]),
-            "page": page,
-            "runs": runs.select_related("revision", "checks_result", "result__author"),
-        }
-
-
-def _row(assessed: list[Assessed]) -> tuple[str, str, Agreement]:
-    """A judge's model, what else sets it apart, and how well it agrees."""
-    settings, weights = dict(assessed[0].settings), assessed[0].judge[1]
-    model = settings.pop("modelName")
-    settings |= {"pricing": None, "weights": weights[:19]}
-    named = (f"{key} {as_text(value)}" for key, value in settings.items() if value not in _UNSET)
-    pairs = [(each.judge_passed, each.reviewer_passed) for each in assessed]
-    return model, ", ".join(named), agreement(pairs)
-
-
 class WorkflowAdmin(ReadOnlyList):
     list_display = ("name", "about", "state", "created")
     list_filter = ("status",)
@@ -181,7 +144,8 @@ class WorkflowAdmin(ReadOnlyList):
         "add": ("add/", AddWorkflow),
         "change": ("<id:pk>/change/", WorkflowPage),
         "edit": ("<id:pk>/edit/", EditWorkflow),
-        "agreement": ("<id:pk>/agreement/", AgreementPage),
+        "agreement": ("<id:pk>/agreement/", JudgePage),
+        "label": ("<id:pk>/label/", RandomQueue),
         "export": ("<id:pk>/export/", ExportCases),
     }
 

@@ -31,7 +31,7 @@ RECORD = {
 TABLE = "name,input.message,expected.status\nLost order,Where is it?,INSUFFICIENT_INFORMATION\n"
 
 
-def _sample(schema: Any, value: Any, media_type: str) -> OpenApiRequest:
+def sample(schema: Any, value: Any, media_type: str) -> OpenApiRequest:
     example = OpenApiExample("Example", value, media_type=media_type)
     return OpenApiRequest(schema, examples=[example])
 
@@ -101,13 +101,13 @@ class CaseFileViewSet(RegistryViewSet):
         parameters=[ImportQuery],
         request={
             "multipart/form-data": UploadSerializer,
-            "application/json": _sample(RECORDS, [RECORD], "application/json"),
-            "text/csv": _sample(OpenApiTypes.STR, TABLE, "text/csv"),
+            "application/json": sample(RECORDS, [RECORD], "application/json"),
+            "text/csv": sample(OpenApiTypes.STR, TABLE, "text/csv"),
         },
     )
     def load(self, *_: Any, **__: Any) -> Response:
         workflow, query = self.workflow, self.query(ImportQuery)
-        file, filename = self._file(query.get("format"))
+        file, filename = sent_file(self.request, query.get("format"))
         entries = read_cases(
             file, filename=filename, columns=parse_mapping(query["map"]), sheet=query.get("sheet")
         )
@@ -138,13 +138,14 @@ class CaseFileViewSet(RegistryViewSet):
         content = write_cases(imports.export_cases(workflow=self.workflow), file_format=file_format)
         return download(content, f"cases.{file_format}", FORMATS[file_format])
 
-    def _file(self, file_format: str | None) -> tuple[IO[bytes] | bytes, str]:
-        media_type = self.request.content_type.partition(";")[0].strip().lower()
-        if media_type == MultiPartParser.media_type:
-            if (upload := self.request.FILES.get("file")) is None or self.request.POST:
-                raise InvalidInput({"file": ["Send the file alone, with options in the query."]})
-            return upload.file or b"", f"{upload.name}{f'.{file_format}' if file_format else ''}"
-        if (file_format := file_format or FORMAT_OF.get(media_type)) is None:
-            detail = f"Send one of {', '.join(FORMAT_OF)}, or name the format as in ?format=csv."
-            raise UnsupportedMediaType(media_type, detail)
-        return dict(self.request.data).get("body", b""), f"body.{file_format}"
+
+def sent_file(request: Any, file_format: str | None) -> tuple[IO[bytes] | bytes, str]:
+    media_type = request.content_type.partition(";")[0].strip().lower()
+    if media_type == MultiPartParser.media_type:
+        if (upload := request.FILES.get("file")) is None or request.POST:
+            raise InvalidInput({"file": ["Send the file alone, with options in the query."]})
+        return upload.file or b"", f"{upload.name}{f'.{file_format}' if file_format else ''}"
+    if (file_format := file_format or FORMAT_OF.get(media_type)) is None:
+        detail = f"Send one of {', '.join(FORMAT_OF)}, or name the format as in ?format=csv."
+        raise UnsupportedMediaType(media_type, detail)
+    return dict(request.data).get("body", b""), f"body.{file_format}"

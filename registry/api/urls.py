@@ -10,6 +10,7 @@ from drf_spectacular.views import SpectacularJSONAPIView, SpectacularSwaggerView
 
 from registry.api.baselines import BaselineViewSet
 from registry.api.batches import BatchViewSet
+from registry.api.calibration import CalibrationViewSet
 from registry.api.casefiles import CaseFileViewSet
 from registry.api.cases import CaseViewSet
 from registry.api.errors import unknown_path
@@ -75,6 +76,13 @@ urlpatterns = [
     route(f"{BASELINE}/history", BaselineViewSet, {"get": "history"}),
     route(f"{BASELINE}/retire", BaselineViewSet, {"post": "retire"}, right_to_write=Right.APPROVE),
     route(f"{BASELINE}/compare", BaselineViewSet, {"get": "compare"}),
+    route(
+        f"{W}/calibration",
+        CalibrationViewSet,
+        {"get": "measure", "post": "judge"},
+        body_limit_mb=BULK_LIMIT_MB,
+    ),
+    route(f"{W}/labels", CalibrationViewSet, {"get": "labels"}),
     path("api/pushes", PushViewSet.as_view({"post": "create"})),
     re_path(r"^api(?:/|$)", unknown_path),
     path("healthz", HealthView.as_view()),

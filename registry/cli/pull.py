@@ -4,9 +4,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import click
 
+from evaluation.calibration.labels import GivenIn, read_labels
 from evaluation.casefiles import (
     FORMATS,
     CaseEntry,
@@ -16,12 +18,13 @@ from evaluation.casefiles import (
     read_cases,
     write_cases,
 )
+from evaluation.casefiles.reading import read_records
 from evaluation.casefiles.reconciling import Edits, Merged, changed_fields, merge
 from evaluation.cases.case import Case, name_key
 from evaluation.common.errors import suggest
 from evaluation.common.files import replace_files
 from evaluation.common.jsontext import dumps
-from evaluation.common.phrases import listing
+from evaluation.common.phrases import counted, listing
 from evaluation.common.text import clip
 from evaluation.engine.environment import read_environment
 from evaluation.rendering.wrapping import wrap
@@ -33,16 +36,54 @@ CASES_IN_FULL = 50
 
 
 @click.command()
-@click.argument("path", metavar="FILE", type=FILE)
+@click.argument("path", metavar="[FILE]", type=FILE, required=False)
 @click.option("--workflow", required=True, help="The workflow's name.")
+@click.option("--labels", type=FILE, help="Write the reviews to this .jsonl file, for calibrate.")
 @click.option("--all", "everything", is_flag=True, help="Take every case that differs.")
 @click.option("--dry-run", is_flag=True, help="Show the difference and write nothing.")
-def pull(path: Path, workflow: str, everything: bool, dry_run: bool) -> None:
+def pull(
+    path: Path | None, workflow: str, labels: Path | None, everything: bool, dry_run: bool
+) -> None:
     """Write the cases of the registry at EVALREG_URL to a case file, and show the difference.
 
     A new file gets them all. An existing one gets what people added or changed in the registry,
-    except where the file has changed that case too.
+    except where the file has changed that case too. With --labels, FILE may be left out.
     """
+    if not (path or labels):
+        raise click.UsageError("Name a case FILE, or --labels FILE, or both.")
+    if path and labels and path.resolve() == labels.resolve():
+        raise click.UsageError("Give the cases and the labels different files.")
+    own = _own_labels(labels) if labels else []
+    if path:
+        _pull_cases(path, workflow, everything, dry_run)
+    if labels:
+        _pull_labels(labels, own, workflow, dry_run)
+
+
+def _own_labels(path: Path) -> list[Any]:
+    """The labels in the file that no pull wrote. A file of anything else is refused."""
+    if path.suffix.lower() not in (".jsonl", ".ndjson"):
+        raise Refused(f"Give {path} the ending .jsonl.")
+    if not path.exists() or not (content := path.read_bytes()).strip():
+        return []
+    read_labels(content, filename=str(path))
+    _, records = read_records(content, filename=str(path), keys=())
+    return [each for _, each in records if not (each.get("givenIn") and each.get("inputDigest"))]
+
+
+def _pull_labels(path: Path, own: list[Any], workflow: str, dry_run: bool) -> None:
+    remote = Remote(read_environment())
+    theirs = remote.json(f"{_route_of(remote, workflow)}/labels")
+    if not dry_run:
+        replace_files({path.resolve(): (f"{dumps(each)}\n".encode() for each in (*own, *theirs))})
+    drawn = sum(each["givenIn"] == GivenIn.QUEUE for each in theirs)
+    counts = f"{counted(len(theirs), 'label')} from reviewers, {drawn} of them drawn at random."
+    kept = f" Its own {counted(len(own), 'label')} stayed." if own else ""
+    ending = " Nothing was written (dry run)." if dry_run else ""
+    click.echo(wrap(f"{path}: {counts}{kept}{ending}"))
+
+
+def _pull_cases(path: Path, workflow: str, everything: bool, dry_run: bool) -> None:
     file_format = path.suffix.lower().removeprefix(".")
     file_format = {"yml": "yaml", "ndjson": "jsonl"}.get(file_format, file_format)
     if file_format not in FORMATS:
@@ -87,7 +128,7 @@ def _cases_in(path: Path, file_format: str) -> Sequence[CaseEntry]:
         raise Refused(f"{shown}\nThe file was left as it is. {elsewhere}") from None
 
 
-def _fetch(remote: Remote, name: str) -> tuple[Sequence[CaseEntry], Edits]:
+def _route_of(remote: Remote, name: str) -> str:
     try:
         ids = {each["name"]: int(each["id"]) for each in remote.json("/api/workflows")}
     except (TypeError, KeyError, ValueError):
@@ -95,7 +136,11 @@ def _fetch(remote: Remote, name: str) -> tuple[Sequence[CaseEntry], Edits]:
     found = [pk for known, pk in ids.items() if name_key(known) == name_key(name.strip())]
     if not found:
         raise Refused(wrap(f"The registry has no workflow '{clip(name)}'.{suggest(name, ids)}"))
-    cases = f"/api/workflows/{found[0]}/evaluation-cases"
+    return f"/api/workflows/{found[0]}"
+
+
+def _fetch(remote: Remote, name: str) -> tuple[Sequence[CaseEntry], Edits]:
+    cases = f"{_route_of(remote, name)}/evaluation-cases"
     records = [
         json.loads(line) for line in remote.text(f"{cases}/export?format=jsonl").splitlines()
     ]

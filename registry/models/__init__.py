@@ -4,6 +4,7 @@ from registry.models.baselines import Baseline, Snapshot, SnapshotCase
 from registry.models.batches import BatchCase, BatchStatus, EvaluationBatch, Runner
 from registry.models.cases import CaseRevision, EvaluationCase
 from registry.models.experiments import ExperimentRow
+from registry.models.judge_requests import JudgeRequest
 from registry.models.runs import (
     Answer,
     EvaluationRun,
@@ -27,6 +28,7 @@ __all__ = [
     "EvaluationCase",
     "EvaluationRun",
     "ExperimentRow",
+    "JudgeRequest",
     "JudgeVerdict",
     "PromptStatus",
     "PromptVersion",

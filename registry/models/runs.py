@@ -168,6 +168,8 @@ class Result(models.Model):
     failure_reasons = OrderedJSONField(default=list)
     check_results = OrderedJSONField(default=list)
     reviewer_notes = models.CharField(max_length=2000, null=True, blank=True)
+    # True for a review from the random queue, which was given without sight of the judge's verdict.
+    drawn = models.BooleanField(null=True, editable=False)
     ruleset_version = models.CharField(max_length=20)
     created_at = models.DateTimeField(default=timezone.now, editable=False)
     # The review that this one repeats, from another run with the same answer.
@@ -177,7 +179,14 @@ class Result(models.Model):
 
     class Meta:
         default_permissions = ()
-        indexes = [models.Index(fields=["answer"], name="results_by_answer")]
+        indexes = [
+            models.Index(fields=["answer"], name="results_by_answer"),
+            models.Index(
+                fields=["source", "id"],
+                condition=models.Q(source=ResultSource.REVIEWER),
+                name="reviews_in_order",
+            ),
+        ]
 
     def __str__(self) -> str:
         return f"Result {self.pk}"

@@ -1,20 +1,15 @@
 """The runs that await a reviewer, and those that have been reviewed."""
 
-from collections.abc import Collection, Iterable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Collection, Iterable
 
 from django.db.models import F, Q, QuerySet
 
-from evaluation.checks import Judge
 from evaluation.comparison.cases import CaseComparison
-from evaluation.experiments.settings import judge_version
 from registry.models import (
     MANUAL,
     EvaluationBatch,
     EvaluationRun,
-    ResultSource,
     RunStatus,
-    Workflow,
 )
 from registry.queries.batch_figures import Lineage
 
@@ -78,39 +73,6 @@ def of_batch(batch: EvaluationBatch, kind: str) -> QuerySet[EvaluationRun]:
         return batch.runs.filter(outdated_review__isnull=False)
     waiting = batch.runs.filter(status=RunStatus.PENDING, provider=MANUAL)
     return waiting if batch.is_open else waiting.none()
-
-
-class Assessed(NamedTuple):
-    run_id: int
-    judge: tuple[str, str]
-    """The versions of the judge's settings and weights, which tell one judge from another."""
-    settings: dict[str, Any]
-    judge_passed: bool
-    reviewer_passed: bool
-
-
-def judged_and_reviewed(workflow: Workflow) -> Iterator[Assessed]:
-    """Yields each answer once for each judge, with its latest review, even if it was rescored."""
-    reviewed = EvaluationRun.objects.filter(
-        workflow=workflow,
-        revision__needs_judge=True,
-        result__source=ResultSource.REVIEWER,
-        result__answer=F("checks_result__answer"),
-        checks_result__status__in=(RunStatus.PASSED, RunStatus.FAILED),
-    )
-    columns = ("pk", "answer", "judge", "status", "checks_result__check_results")
-    rows, seen = reviewed.order_by("-result").values_list(*columns), set()
-    for run_id, answer_id, settings, status, checks in rows.iterator():
-        judged = [check for check in checks if check["type"] == Judge.type]
-        weights = max((check.get("judgeModelVersion") or "" for check in judged), default="")
-        judge = judge_version(settings), weights
-        if (answer_id, judge) in seen:
-            continue
-        seen.add((answer_id, judge))
-        # Where another check failed, the reviewer's result may be about that one.
-        if judged and all(check["passed"] for check in checks if check["type"] != Judge.type):
-            passed = all(check["passed"] for check in judged)
-            yield Assessed(run_id, judge, settings, passed, status == RunStatus.PASSED)
 
 
 def _latest_batches(workflow_ids: Collection[int]) -> list[int]:

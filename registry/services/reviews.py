@@ -74,17 +74,22 @@ def _record_result(
     reviewer_notes: str | None = None,
     paste: Paste | None = None,
     seen_result_id: int | EllipsisType | None = ...,
+    drawn: bool | None = None,
 ) -> Result:
     """`seen_result_id` is the result that the reviewer was shown, or None if there was none.
 
     When it is given, a run that has moved on is refused. A `paste` takes the place of
-    `raw_output`, and what the checks made of it is kept.
+    `raw_output`, and what the checks made of it is kept. A review that was `drawn` at random is
+    of the answer that the checks scored.
     """
     batches = lock_sharing(run.batch) if run.batch else []
     run = _lock_idle(run)
     if seen_result_id not in (..., run.result_id):
         raise Superseded(f"{_news(run)} while you had it open.")
-    answer = _answer_to_review(run, paste.result.answer.raw_output if paste else raw_output)
+    if drawn and run.checks_result:
+        answer = run.checks_result.answer
+    else:
+        answer = _answer_to_review(run, paste.result.answer.raw_output if paste else raw_output)
     if parsed_output is None and run.prompt_version.output_format == OutputFormat.JSON:
         with suppress(ParseError):
             parsed_output = parse_output(answer.raw_output or "")
@@ -99,6 +104,7 @@ def _record_result(
         parsed_output=parsed_output,
         failure_reasons=list(failure_reasons or ()),
         reviewer_notes=reviewer_notes,
+        drawn=drawn,
         ruleset_version=run.batch.ruleset_version if run.batch else RULESET_VERSION,
     )
     validate(result)

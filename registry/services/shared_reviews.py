@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 
 from django.db.models import Q, QuerySet
 
+from evaluation.checks import Judge
 from evaluation.common.values import canonical
 from registry.models import CaseRevision, EvaluationBatch, EvaluationRun, Result, ResultSource
 
@@ -31,10 +32,23 @@ def lock_sharing(batch: EvaluationBatch) -> list[EvaluationBatch]:
 
 
 def same_case(one: CaseRevision, other: CaseRevision) -> bool:
-    """A name or a tag gives a reviewer no reason to decide otherwise."""
+    """Whether they differ in nothing but a name or a tag."""
     return one.pk == other.pk or (
         canonical(one.content | {"tags": None}) == canonical(other.content | {"tags": None})
     )
+
+
+def review_stands(one: CaseRevision, other: CaseRevision) -> bool:
+    """Neither a name, a tag nor how the judge is asked gives a reviewer cause to decide again."""
+    return one.pk == other.pk or _for_a_reviewer(one) == _for_a_reviewer(other)
+
+
+def _for_a_reviewer(revision: CaseRevision) -> str:
+    checks = [
+        check | {"criterion": None, "show": None} if check["type"] == Judge.type else check
+        for check in revision.content.get("checks") or ()
+    ]
+    return canonical(revision.content | {"tags": None, "checks": checks})
 
 
 def earlier_reviews(scored: Sequence[Result]) -> Iterator[tuple[Result, Result]]:
@@ -59,7 +73,7 @@ def earlier_reviews(scored: Sequence[Result]) -> Iterator[tuple[Result, Result]]
             by_answer[answer_id].append(review)
     for result in scored:
         if known := by_answer[result.answer_id]:
-            standing = (r for r in known if same_case(r.revision, result.run.revision))
+            standing = (r for r in known if review_stands(r.revision, result.run.revision))
             if found := next(standing, None):
                 yield result, _copy(found, result.run, result.ruleset_version)
             else:
@@ -79,7 +93,7 @@ def later_copies(review: Result, batches: Sequence[EvaluationBatch]) -> Iterator
         assert other.result is not None
         if {review.answer_id, run.own_answer_id}.isdisjoint({other.answer_id, other.own_answer_id}):
             continue
-        if same_case(run.revision, other.revision):
+        if review_stands(run.revision, other.revision):
             yield _copy(review, other, other.result.ruleset_version)
         elif other.pk > run.pk and other.result.source == ResultSource.CHECKS:
             _mark_outdated(other, review)

@@ -71,6 +71,17 @@ class Lines(Text):
         return [line for each in super().clean(value).split("\n") if (line := one_line(each))]
 
 
+class PassOrFail(forms.TypedChoiceField):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(
+            choices=[("pass", "Pass"), ("fail", "Fail")],
+            coerce=lambda choice: choice == "pass",
+            widget=forms.RadioSelect,
+            error_messages={"required": "Choose Pass or Fail."},
+            **options,
+        )
+
+
 class JsonObject(Text):
     """A JSON object, read as strictly as the API reads one, with its keys in the order typed."""
 

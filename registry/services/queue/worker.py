@@ -28,6 +28,7 @@ from registry.services.database import (
 )
 from registry.services.ingest.inbox import ingest_held_answers, ingest_inbox
 from registry.services.ingest.journals import COMMAND_DIED
+from registry.services.queue.judge_requests import answer_requests
 from registry.services.queue.leases import Lease, LeaseLost, free_ids
 from registry.services.recording.recorder import DatabaseRecorder
 from registry.services.reruns import moved_model_fault
@@ -71,12 +72,17 @@ def _repeat(duty: Callable[[], object]) -> None:
 
 
 def run_queued_batches() -> None:
-    """Runs the worker's batches oldest first, unless this process is at it already."""
+    """Runs the worker's batches oldest first, unless this process is at it already.
+
+    Requests to a judge are short, and someone waits for them, so they go before the next batch.
+    """
     if not _busy.acquire(blocking=False):
         return
     try:
+        answer_requests(stopping)
         while not stopping.is_set() and (lease := _take_oldest()):
             run_batch(lease, stopping)
+            answer_requests(stopping)
     finally:
         _busy.release()
 

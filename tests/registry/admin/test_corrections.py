@@ -152,9 +152,8 @@ def test_agreement_counts_an_answer_once_for_each_judge(root, model):
         reruns.rerun(RESCORE, batch, judge=judge)
         worker.run_queued_batches()
         page = root.get(page_of(workflow, "agreement"))
-        return [(name, found.count) for name, _, found in page.context["judges"]], text_of(page)
+        return [(each.judge, each.labelled) for each, *_ in page.context["wordings"]]
 
-    assert agreement(None)[0] == [("judge", 2)]
-    judges, text = agreement({"modelName": "judge", "temperature": 0.7})
-    assert judges == [("judge", 2)] * 2
-    assert "temperature 0.7" in text
+    assert agreement(None) == [("judge", 2)]
+    judges = agreement({"modelName": "judge", "temperature": 0.7})
+    assert judges == [("judge (temperature 0.7)", 2), ("judge", 2)]

@@ -90,8 +90,8 @@ def test_agreement_counts_what_the_judge_alone_decided(root, model):
         queries.append(len(made))
 
     # They agree on 4 of 5, and chance would on 12 of 25: (20 - 12) / (25 - 12).
-    assert "small-judge 5 4 (80%) 0.62" in text_of(page)
-    assert [run.revision.name for run in page.context["runs"]] == ["kind 3"]
+    assert 'small-judge "It is polite." 5 80% 1 0 0.62' in text_of(page)
+    assert [each.case_name for each in page.context["found"].disagreements] == ["kind 3"]
     assert "Failed root Too curt." in text_of(page)
     assert "<xss" not in page.content.decode()
     assert len(set(queries[2:])) == 1

@@ -79,6 +79,7 @@ def test_every_body_has_an_example_that_works(document, api, model):
     api.post("/{workflowId}/evaluation-batches/{batchId}/cancel".format(**known))
     send("POST", f"{W}/evaluation-batches/{{batchId}}/retry")
     send("POST", f"{W}/evaluation-cases/import")
+    send("POST", f"{W}/calibration")
     send("POST", "/api/pushes")
     for method, path, _ in operations(document):
         if method == "PATCH":

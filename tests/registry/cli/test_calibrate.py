@@ -33,17 +33,21 @@ def says(*words):
     return [{"type": "judge", "criterion": f"It says {word}."} for word in words]
 
 
+def suite_keys():
+    return {
+        "promptText": "{{q}}",
+        "promptMode": "TEMPLATE",
+        "outputFormat": "TEXT",
+        "judge": {"modelName": "judge"},
+        "checks": says("sorry"),
+        "cases": [{"name": name, "inputPayload": {"q": name}} for name in SAID],
+    }
+
+
 @pytest.fixture
 def judged(project, model):
     model.answer = speak
-    project.edit(
-        promptText="{{q}}",
-        promptMode="TEMPLATE",
-        outputFormat="TEXT",
-        judge={"modelName": "judge"},
-        checks=says("sorry"),
-        cases=[{"name": name, "inputPayload": {"q": name}} for name in SAID],
-    )
+    project.edit(**suite_keys())
     label(project, *({"caseName": name, "passed": good} for name, good in GOOD.items()))
     return project
 
