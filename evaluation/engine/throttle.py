@@ -1,24 +1,30 @@
 """`concurrency: auto`: a caller that keeps to a `Limit`, and tells it what became of each call."""
 
+import math
 import threading
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from evaluation.engine.limit import Limit, Ticket
 from evaluation.experiments.settings import MAX_CONCURRENCY
 from providers import Caller, ProviderError, Reply, Request, Stopped
+from providers.http.pacing import backoff
 
 # The most text that the calls in flight may hold, and the answers that wait for a judge.
 MOST_CHARACTERS = 16_000_000
-# A call that keeps failing while others are answered is at fault itself.
-FREE_REFUSALS = 2
+# A call that keeps failing while later ones are answered is at fault itself.
+MOST_OVERTAKEN = 2
 
 
 @dataclass
 class _Call:
-    ticket: Ticket | None = None
+    ticket: Ticket = field(init=False)
+    number: int = 0
+    """Its latest start's place among all starts."""
     refusals: int = 0
-    """Those with no answer to any call between them count as one."""
-    answers_seen: int = -1
+    refused_after: float = math.inf
+    """How many starts there had been when it was last refused."""
+    overtaken: int = 0
+    """How often it was refused again although a call that began since had been answered."""
     gave_way: bool = False
 
 
@@ -36,7 +42,7 @@ class Throttle:
         """How many requests like the largest so far may be held in memory."""
         self._client = client
         self._room = threading.Condition()
-        self._in_flight = self._answers = 0
+        self._in_flight = self._started = self._latest_answered = 0
         self._given_up = False
 
     def model_version(self) -> str | None:
@@ -54,7 +60,9 @@ class Throttle:
         call, size = _Call(), _size(request)
         request = replace(request, gives_way=lambda: self._gives_way(call))
         while True:
-            call.ticket, call.gave_way = self._enter(size, stop), False
+            if call.refusals > 1:
+                (stop or threading.Event()).wait(backoff(call.refusals - 1))
+            self._enter(call, size, stop)
             reply = None
             try:
                 reply = self._client.complete(request, stop)
@@ -65,9 +73,9 @@ class Throttle:
                 return reply
             finally:
                 if not call.gave_way:
-                    self._leave(call.ticket, reply)
+                    self._leave(call, reply)
 
-    def _enter(self, size: int, stop: threading.Event | None) -> Ticket:
+    def _enter(self, call: _Call, size: int, stop: threading.Event | None) -> None:
         with self._room:
             self.fitting = min(self.fitting, max(MOST_CHARACTERS // size, 1))
             self.limit.most = min(self.limit.most, self.fitting)
@@ -75,29 +83,30 @@ class Throttle:
             if self._given_up or (stop and stop.is_set()):
                 raise Stopped
             self._in_flight += 1
-            return self.limit.ticket(self._in_flight)
+            self._started += 1
+            call.ticket, call.number = self.limit.ticket(self._in_flight), self._started
+            call.gave_way = False
 
-    def _leave(self, ticket: Ticket, reply: Reply | None) -> None:
+    def _leave(self, call: _Call, reply: Reply | None) -> None:
         with self._room:
             self._in_flight -= 1
-            if reply and not any(call.replayed for call in reply.model_calls):
-                self._answers += 1
-                self.limit.answered(ticket, reply.latency_ms / 1000)
+            if reply and not any(each.replayed for each in reply.model_calls):
+                self._latest_answered = max(self._latest_answered, call.number)
+                self.limit.answered(call.ticket, reply.latency_ms / 1000)
             self._room.notify_all()
 
     def _gives_way(self, call: _Call) -> bool:
-        assert call.ticket is not None
         with self._room:
             others = self._in_flight - 1
-            none_answered = call.answers_seen == self._answers
-            if none_answered or not call.refusals or not others:
+            call.overtaken += self._latest_answered > call.refused_after
+            call.refusals, call.refused_after = call.refusals + 1, self._started
+            among_others = others > 0 or call.ticket.load > 1
+            call.gave_way = among_others and call.overtaken < MOST_OVERTAKEN
+            if call.gave_way or not others:
                 self.limit.refused(others)
-            call.refusals += not none_answered
-            call.answers_seen = self._answers
-            call.gave_way = bool(others or call.ticket.load > 1) and call.refusals <= FREE_REFUSALS
             if call.gave_way:
                 # At once, or each of the calls that are refused together would count the others.
-                self._leave(call.ticket, None)
+                self._leave(call, None)
             return call.gave_way
 
 

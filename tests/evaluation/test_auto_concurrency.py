@@ -1,4 +1,4 @@
-"""`concurrency: auto` on real threads and sockets. The tests count calls, and time nothing."""
+"""`concurrency: auto` on real threads and sockets. No test asserts how long anything takes."""
 
 import threading
 import time
@@ -122,6 +122,22 @@ def test_a_provider_that_fails_midway_ends_the_run(run, model, fault, cause, mos
 
     assert cause in run(5000).gave_up
     assert len(model.calls) <= 60 + most_calls
+
+
+def test_a_short_overload_with_many_calls_in_flight_loses_nothing(run, model):
+    began = []
+
+    def answer(call):
+        if len(model.calls) > 200 and not began:
+            began.append(time.monotonic())
+        if began and time.monotonic() < began[0] + 1.5:
+            return Status(529, headers={"Retry-After": ""})
+        time.sleep(0.1 + 0.003 * (int(call.prompt) % 32))
+        return FINE
+
+    model.answer = answer
+
+    assert run(320).results == ["PASSED"] * 320
 
 
 def test_a_server_that_is_not_there_costs_what_it_does_one_call_at_a_time(run, model, monkeypatch):
