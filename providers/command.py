@@ -12,8 +12,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
-from providers.contract import Failure, ProviderError
-from providers.model_calls import Interceptor
+from providers.contract import Failure, ProviderError, Request
 from providers.python.pool import (
     DETAILS_LENGTH,
     MAX_REPLY_BYTES,
@@ -55,7 +54,7 @@ class Command:
         function: str,
         arguments: Sequence[Any] | None,
         seconds: float,
-        interceptor: Interceptor | None = None,
+        request: Request | None = None,
     ) -> Returned:
         """`function` is the command's name in messages."""
         assert arguments is not None
@@ -67,7 +66,7 @@ class Command:
             if seat:
                 stack.callback(seat.leave)
                 variables = seat.variables(variables)
-                seat.begin(interceptor, seconds)
+                seat.begin(request, seconds)
             started = time.perf_counter()
             code = self._wait(self._start(variables, given, said, printed), said, seconds)
             took, seen = time.perf_counter() - started, seat.finish() if seat else None

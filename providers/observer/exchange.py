@@ -3,7 +3,7 @@
 import json
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -14,10 +14,15 @@ from providers.conversation import Step
 from providers.dialects.replies import parse_model_reply
 from providers.http.redaction import MASK, MAX_MODEL_LENGTH, Redactor
 from providers.model_calls import NO_CALL, Dialect, ModelCall
+from providers.observer.carried import carried_calls
 from providers.wire import Rejection, Unreadable, fold, is_streamed, steps_of
 
 # These refuse what was asked, which an application may handle. Other statuses are outages.
 _REFUSALS = (400, 413, 422)
+_CARRIED = (
+    "A request holds a tool call that no observed reply made, so a call to a model may have gone "
+    "round the observer."
+)
 _LEFT_OPEN = "The application answered without waiting for the end of a call to its model."
 
 
@@ -79,9 +84,17 @@ class Seen(NamedTuple):
 
 
 def sum_up(
-    exchanges: Sequence[Exchange], unseen: str | None, redactor: Redactor, *, is_settled: bool
+    exchanges: Sequence[Exchange],
+    history: Sequence[Mapping[str, Any]],
+    redactor: Redactor,
+    unseen: str | None,
+    *,
+    is_hooked: bool,
 ) -> Seen:
-    """`unseen` says why calls were missed, if that is known already."""
+    """`unseen` says why calls were missed, if that is known already.
+
+    `is_hooked` says that the application is one whose escapes would have been noted.
+    """
     whole: dict[Exchange, ModelCall] = {}
     failed: dict[Exchange, Rejection | Unreadable] = {}
     for exchange in exchanges:
@@ -89,7 +102,7 @@ def sum_up(
             whole[exchange] = exchange.call()
         except (Rejection, Unreadable) as error:
             failed[exchange] = error
-    outage = None
+    outage, is_settled = None, True
     for exchange, cause in failed.items():
         later = (each for each in whole if each.started > exchange.started)
         retried = any(each.request == exchange.request for each in later)
@@ -103,10 +116,19 @@ def sum_up(
         else:
             outage = _outage(exchange, cause, redactor)
     calls = [_redacted(call, redactor) for call in whole.values()]
+    carried = carried_calls(calls, redactor.data(list(history)))
     steps = [
-        replace(step, vendor=exchange.vendor, model=_model(step, redactor), observed=True)
-        for exchange, step in zip(whole, steps_of(calls), strict=True)
+        replace(
+            step,
+            messages=turns + step.messages,
+            model=_model(step, redactor),
+            vendor=exchange.vendor,
+            observed=True,
+        )
+        for exchange, turns, step in zip(whole, carried, steps_of(calls), strict=True)
     ]
+    if any(carried) and not is_hooked:
+        unseen = unseen or _CARRIED
     if not all(step.calls_known for step in steps):
         unseen = unseen or "A model's reply did not say which tools it called."
     if unseen or not steps:

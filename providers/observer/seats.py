@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from providers.model_calls import Interceptor
+from providers.contract import Request
 from providers.observer.escapes import find_escape, hook_variables
 from providers.observer.exchange import Exchange, Seen, sum_up
 
@@ -21,8 +21,8 @@ TAIL_SECONDS = 0.5
 class Watch:
     """The calls that arrive while a child works on one answer."""
 
-    def __init__(self, interceptor: Interceptor | None, seconds: float) -> None:
-        self.interceptor, self.seconds = interceptor, seconds
+    def __init__(self, request: Request, seconds: float) -> None:
+        self.request, self.seconds = request, seconds
         self.exchanges: list[Exchange] = []
         self.unseen: str | None = None
         self.arriving = 0
@@ -54,8 +54,8 @@ class Seat:
         seed = {"PYTHONHASHSEED": "0"}
         return {**seed, **given, **addresses, **direct, **hook_variables(given, self._path)}
 
-    def begin(self, interceptor: Interceptor | None, seconds: float) -> None:
-        self.watch = Watch(interceptor, seconds)
+    def begin(self, request: Request | None, seconds: float) -> None:
+        self.watch = Watch(request or Request(""), seconds)
 
     def finish(self) -> Seen:
         watch, self.watch = self.watch, None
@@ -68,14 +68,20 @@ class Seat:
         for exchange in exchanges:
             if exchange.status:
                 exchange.ended.wait(deadline - time.monotonic())
-        escape = find_escape(self._new_notes(), *self._observer.hosts)
+        try:
+            notes = self._new_notes()
+        except OSError:
+            notes, unseen = "", "The observer's notes were removed from the temporary folder."
+        escape = find_escape(notes, *self._observer.hosts)
         if escape:
             unseen = (
                 f"A call went round the observer, to {escape.host:.100}. Its address may be set in "
                 "the code: let it come from OPENAI_BASE_URL or ANTHROPIC_BASE_URL."
             )
         is_settled = not arriving and (escape is None or escape.by_request)
-        return sum_up(exchanges, unseen, self._observer.redactor, is_settled=is_settled)
+        history, redactor = watch.request.messages, self._observer.redactor
+        seen = sum_up(exchanges, history, redactor, unseen, is_hooked=bool(notes))
+        return seen if is_settled else seen._replace(is_settled=False)
 
     def leave(self) -> None:
         """From now on, the address answers nobody."""

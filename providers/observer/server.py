@@ -36,6 +36,7 @@ _KEY_HEADERS = ("authorization", "x-api-key", "api-key")
 _HOP_HEADERS = {
     *("connection", "keep-alive", "proxy-authorization", "proxy-connection", "te", "trailer"),
     *("transfer-encoding", "content-length", "host", "expect", "accept-encoding"),
+    *("upgrade", "http2-settings"),
 }
 
 
@@ -188,7 +189,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _intercept(self, exchange: Exchange) -> None:
         assert self._watch is not None
-        hook, dialect = self._watch.interceptor, exchange.dialect
+        hook, dialect = self._watch.request.interceptor, exchange.dialect
         if hook is None:
             return
         try:

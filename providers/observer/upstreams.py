@@ -68,8 +68,7 @@ def upstreams(environment: Environment) -> Iterator[Upstream]:
                 yield _upstream(name, name, family, environment)
             elif family.default_url and not (name == "OPENAI_BASE_URL" and given):
                 # LiteLLM prefers OPENAI_BASE_URL, so setting it would hide the user's rival.
-                is_rival = name != family.names[0]
-                source = given[0] if is_rival and given else name
+                source = family.names[0] if family.names[0] in given else name
                 yield _upstream(name, source, family, environment)
 
 

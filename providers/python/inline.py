@@ -10,8 +10,7 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
-from providers.contract import Failure, ProviderError
-from providers.model_calls import Interceptor
+from providers.contract import Failure, ProviderError, Request
 from providers.python.child import plain
 from providers.python.pool import DETAILS_LENGTH, Returned, redactor_of
 
@@ -59,7 +58,7 @@ class Inline:
         function: str,
         arguments: Sequence[Any] | None,
         seconds: float,
-        interceptor: Interceptor | None = None,
+        request: Request | None = None,
     ) -> Returned:
         returned: Future[Any] = Future()
         # The target gets a copy, so that it cannot change the case by editing its input.

@@ -20,7 +20,6 @@ from providers.contract import Failure, ModelSettings, ProviderError, Reply, Req
 from providers.dialects.application import application_input, read_answer
 from providers.dialects.replies import Rejection, Unreadable
 from providers.http.redaction import Redactor, secrets_in
-from providers.model_calls import Interceptor
 from providers.run_config import timeout_seconds
 
 if TYPE_CHECKING:
@@ -51,7 +50,7 @@ class Functions(Protocol):
         function: str,
         arguments: Sequence[Any] | None,
         seconds: float,
-        interceptor: Interceptor | None = None,
+        request: Request | None = None,
     ) -> Returned: ...
 
 
@@ -71,7 +70,7 @@ class FunctionClient:
         if stop and stop.is_set():
             raise Stopped
         value, seconds, seen = self._pool.call(
-            self._function, [application_input(request)], self._timeout, request.interceptor
+            self._function, [application_input(request)], self._timeout, request
         )
         if seen and seen.outage:
             cause = f"answered without its model, whose call failed. {seen.outage}"
@@ -155,7 +154,7 @@ class Pool:
         function: str,
         arguments: Sequence[Any] | None,
         seconds: float,
-        interceptor: Interceptor | None = None,
+        request: Request | None = None,
     ) -> Returned:
         """Raises ProviderError, of the kind SETUP if the function cannot be loaded.
 
@@ -169,7 +168,7 @@ class Pool:
             if "error" not in reply and arguments is not None:
                 child.loaded.add(function)
                 if child.seat:
-                    child.seat.begin(interceptor, seconds)
+                    child.seat.begin(request, seconds)
                 reply, kind = child.ask(function, arguments, seconds), Failure.REQUEST
                 seen = child.seat.finish() if child.seat else None
         finally:
