@@ -17,6 +17,7 @@ from typing import Any, NamedTuple, Self
 EVALREG = str(Path(sys.executable).with_name("evalreg"))
 PROMPT = "Answer the customer as a JSON object with a status and a reply.\n\n{{message}}"
 STATUS, FACT, CLAIM = "IN_TRANSIT", "tracking number", "refund issued"
+INPUT_TOKENS = 30
 
 
 def case(number: int) -> dict[str, Any]:
@@ -29,7 +30,8 @@ def case(number: int) -> dict[str, Any]:
     }
 
 
-def suite(cases: str | list[dict[str, Any]], *, concurrency: int) -> dict[str, Any]:
+def suite(cases: str | list[dict[str, Any]], *, concurrency: int | None) -> dict[str, Any]:
+    """With no `concurrency`, it has the default."""
     return {
         "name": "bench",
         "promptText": PROMPT,
@@ -101,14 +103,18 @@ def measure(command: Sequence[object], folder: Path, env: dict[str, str], exits:
 
 
 class Model(ThreadingHTTPServer):
-    """Chat Completions on loopback. `calls` lists the case of each request."""
+    """Chat Completions on loopback. `calls` lists the case of each request that it answered.
+
+    It works on `slots` calls at once. Any others wait, or get a 429 if it `refuses`.
+    """
 
     request_queue_size = 128
 
-    def __init__(self, delay: float = 0) -> None:
+    def __init__(self, delay: float = 0, slots: int | None = None, refuses: bool = False) -> None:
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
-        self.delay = delay
+        self.delay, self.refuses = delay, refuses
+        self.slots = threading.Semaphore(slots or sys.maxsize)
         self.calls: list[int] = []
 
     def __enter__(self) -> Self:
@@ -135,9 +141,13 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self) -> None:
         request = self.rfile.read(int(self.headers["Content-Length"]))
         number = int(next(re.finditer(rb"order (\d+)", request))[1])
+        if not self.server.slots.acquire(blocking=not self.server.refuses):
+            self._send(429, {"error": {"message": "Too many calls at once."}})
+            return
         self.server.calls.append(number)
         if self.server.delay:
             time.sleep(self.server.delay)
+        self.server.slots.release()
         message = {"role": "assistant", "content": answer(number)}
         reply = {
             "id": f"chatcmpl-{number}",
@@ -145,10 +155,13 @@ class _Handler(BaseHTTPRequestHandler):
             "created": 0,
             "model": "scripted",
             "choices": [{"index": 0, "message": message, "finish_reason": "stop"}],
-            "usage": {"prompt_tokens": 30, "completion_tokens": 20, "total_tokens": 50},
+            "usage": {"prompt_tokens": INPUT_TOKENS, "completion_tokens": 20, "total_tokens": 50},
         }
+        self._send(200, reply)
+
+    def _send(self, status: int, reply: dict[str, Any]) -> None:
         body = json.dumps(reply).encode()
-        self.send_response_only(200)
+        self.send_response_only(status)
         self.send_header("Content-Type", "application/json")
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()

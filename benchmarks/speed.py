@@ -22,6 +22,7 @@ from typing import Any, NamedTuple
 from benchmarks.figures import Figure, print_figures
 from benchmarks.harness import (
     EVALREG,
+    INPUT_TOKENS,
     PROMPT,
     Cost,
     Model,
@@ -33,25 +34,42 @@ from benchmarks.harness import (
     require,
     suite,
 )
+from evaluation.experiments.settings import MAX_CONCURRENCY
 
 
 class Setting(NamedTuple):
     title: str
     cases: int
     delay: float
-    concurrency: int
+    concurrency: int | None
+    """None leaves each tool at its default."""
+    slots: int | None = None
+    """How many calls the server works on at once."""
+    refuses: bool = False
 
     @property
     def floor(self) -> float:
         """The seconds that the calls alone take."""
-        return math.ceil(self.cases / self.concurrency) * self.delay
+        at_once = self.slots or self.concurrency or MAX_CONCURRENCY
+        return math.ceil(self.cases / at_once) * self.delay
 
 
 INSTANT = Setting("1,000 cases, instant model, one call at a time", 1000, 0, 1)
 SLOW = Setting("1,000 cases, 200 ms model, 32 at a time", 1000, 0.2, 32)
 START = Setting("one case in an empty home", 1, 0, 1)
-SETTINGS = {"instant": INSTANT, "slow": SLOW, "start": START}
+DEFAULTS = Setting("1,000 cases, 200 ms model, default settings", 1000, 0.2, None)
+REFUSING = Setting(
+    "1,000 cases, 200 ms model, 429 beyond 8 at once", 1000, 0.2, None, slots=8, refuses=True
+)
+QUEUEING = Setting("1,000 cases, 200 ms model, a queue beyond 8 at once", 1000, 0.2, None, slots=8)
+OBSERVE = Setting("1,000 cases, an application, instant model", 1000, 0, 1)
+SETTINGS = {
+    **{"instant": INSTANT, "slow": SLOW, "start": START, "defaults": DEFAULTS},
+    **{"refusing": REFUSING, "queueing": QUEUEING, "observe": OBSERVE},
+}
 PEERS = ("promptfoo", "inspect")
+# How many times as fast as each peer evalreg must be.
+LEADS = {INSTANT: 10, DEFAULTS: 4}
 # The most that a run with an instant model may take of the time that release 9413a54 takes.
 SHARE_OF_EARLIER = 0.75
 
@@ -68,6 +86,10 @@ class Trial:
         fields = suite(self.cases, concurrency=self.concurrency)
         (folder / "suite.json").write_text(json.dumps(fields))
 
+    def flag(self, name: str) -> tuple[object, ...]:
+        """Gives a peer the setting's concurrency, if it has one."""
+        return (name, self.concurrency) if self.concurrency else ()
+
     def measure(self, *command: object, exits: int = 0, **variables: str) -> Cost:
         env = environment(self.model, self.folder) | variables
         return measure(command, self.folder, env, exits)
@@ -77,8 +99,8 @@ Outcome = tuple[Cost, set[str]]
 """What a tool's run cost, and the names of the cases that it passed."""
 
 
-def evalreg(trial: Trial, program: str = EVALREG) -> Outcome:
-    cost = trial.measure(program, "run", "suite.json")
+def evalreg(trial: Trial, program: str = EVALREG, **variables: str) -> Outcome:
+    cost = trial.measure(program, "run", "suite.json", exits=0, **variables)
     report = json.loads(next(trial.folder.glob("reports/*.json")).read_text())
     return cost, {each["name"] for each in report["cases"] if each["status"] == "PASSED"}
 
@@ -91,6 +113,24 @@ def function(trial: Trial) -> Outcome:
     """The same answers from a Python function, in place of the model."""
     answers = {each["inputPayload"]["message"]: answer(n) for n, each in enumerate(trial.cases)}
     code = f"ANSWERS = {answers!r}\n\ndef ask(case):\n    return ANSWERS[case['message']]\n"
+    return _run_function(trial, code)
+
+
+def application(trial: Trial, **keys: object) -> Outcome:
+    """A function that asks the model once for each case."""
+    code = Path(__file__).with_name("application.py").read_text()
+    return _run_function(trial, code, **keys)
+
+
+def observed(trial: Trial) -> Outcome:
+    outcome = application(trial, observe=True)
+    report = json.loads(next(trial.folder.glob("reports/*Z.json")).read_text())
+    seen = report["usage"]["inputTokens"] == INPUT_TOKENS * len(trial.cases)
+    require(seen, "The observer did not read every call.")
+    return outcome
+
+
+def _run_function(trial: Trial, code: str, **keys: object) -> Outcome:
     (trial.folder / "app.py").write_text(code)
     fields = {
         "name": "bench",
@@ -98,8 +138,8 @@ def function(trial: Trial) -> Outcome:
         "function": "app.py:ask",
         "outputFormat": "JSON",
     }
-    (trial.folder / "suite.json").write_text(json.dumps(fields | {"cases": trial.cases}))
-    return evalreg(trial)
+    (trial.folder / "suite.json").write_text(json.dumps(fields | keys | {"cases": trial.cases}))
+    return evalreg(trial, OPENAI_BASE_URL=trial.model.url)
 
 
 def promptfoo(trial: Trial) -> Outcome:
@@ -113,7 +153,7 @@ def promptfoo(trial: Trial) -> Outcome:
     cost = trial.measure(
         trial.peers / "node_modules/.bin/promptfoo",
         *("eval", "--no-cache", "--no-table", "--no-progress-bar", "--no-share"),
-        *("--max-concurrency", trial.concurrency, "--output", "results.jsonl"),
+        *(*trial.flag("--max-concurrency"), "--output", "results.jsonl"),
         exits=100,  # some cases fail, as they should
         PROMPTFOO_DISABLE_TELEMETRY="1",
         PROMPTFOO_DISABLE_UPDATE="1",
@@ -143,7 +183,7 @@ def inspect(trial: Trial) -> Outcome:
     cost = trial.measure(
         trial.peers / "inspect/bin/inspect",
         *("eval", "inspect_task.py", "--model", "openai-api/bench/scripted"),
-        *("--max-connections", trial.concurrency, "--display", "none"),
+        *(*trial.flag("--max-connections"), "--display", "none"),
         BENCH_BASE_URL=trial.model.url,
         BENCH_API_KEY="none",
     )
@@ -155,13 +195,17 @@ TOOLS: dict[str, Callable[[Trial], Outcome]] = {
     "evalreg": evalreg,
     "earlier": earlier,
     "function": function,
+    "application": application,
+    "observed": observed,
     "promptfoo": promptfoo,
     "inspect": inspect,
 }
 
 
 def verified(name: str, setting: Setting, options: argparse.Namespace) -> Cost:
-    with tempfile.TemporaryDirectory() as folder, Model(setting.delay) as model:
+    setting = setting._replace(cases=min(setting.cases, options.cases))
+    server = Model(setting.delay, setting.slots, setting.refuses)
+    with tempfile.TemporaryDirectory() as folder, server as model:
         cost, passed = TOOLS[name](Trial(Path(folder), model, setting, options))
         model.require_calls(0 if name == "function" else setting.cases)
     wrong = passed ^ passing(setting.cases)
@@ -169,13 +213,18 @@ def verified(name: str, setting: Setting, options: argparse.Namespace) -> Cost:
     return cost
 
 
-def median_seconds(setting: Setting, options: argparse.Namespace) -> dict[str, float]:
-    """Returns each tool's median time, and prints a row for it."""
-    names = ["evalreg", "earlier"] if options.earlier else ["evalreg"]
+def tools_for(setting: Setting, options: argparse.Namespace) -> list[str]:
+    if setting is OBSERVE:
+        return ["application", "observed"]
+    names = ["evalreg", "earlier"] if options.earlier and setting.concurrency else ["evalreg"]
     if setting is INSTANT:
         names.append("function")
-    if setting is not START:
-        names += options.against
+    return names if setting is START or setting.slots else [*names, *options.against]
+
+
+def median_seconds(setting: Setting, options: argparse.Namespace) -> dict[str, float]:
+    """Returns each tool's median time, and prints a row for it."""
+    names = tools_for(setting, options)
     # A short run is noisier, and cheap to repeat.
     count = options.rounds * (5 if setting is START else 1)
     # The tools take turns, so that a change in the machine's speed falls on them all.
@@ -195,9 +244,18 @@ def median_seconds(setting: Setting, options: argparse.Namespace) -> dict[str, f
 
 
 def figures(setting: Setting, seconds: dict[str, float]) -> Iterator[Figure]:
+    if setting is OBSERVE:
+        added = 1000 * (seconds["observed"] - seconds["application"]) / setting.cases
+        yield Figure("observing: ms added to a call", added, ("under", 5))
+        return
+    if setting.slots:
+        times = seconds["evalreg"] / setting.floor
+        title = f"{setting.title}: times the floor of {setting.floor:.1f} s"
+        yield Figure(title, times, ("at most", 1.25))
+        return
     for name in PEERS:
         if name in seconds:
-            target = ("at least", 10) if setting is INSTANT else None
+            target = ("at least", LEADS[setting]) if setting in LEADS else None
             lead = seconds[name] / seconds["evalreg"]
             yield Figure(f"{setting.title}: times as fast as {name}", lead, target)
     own = {name: seconds[name] - setting.floor for name in seconds if name not in PEERS}
@@ -220,6 +278,7 @@ def main() -> int:
     parser.add_argument("--earlier", type=os.path.abspath, help="another install's evalreg")
     parser.add_argument("--only", nargs="+", choices=SETTINGS, default=list(SETTINGS))
     parser.add_argument("--rounds", type=int, default=3, help="the median round counts")
+    parser.add_argument("--cases", type=int, default=1000, help="fewer only checks that rows run")
     options = parser.parse_args()
     if options.against is None:
         options.against = PEERS if options.peers else ()
@@ -230,6 +289,9 @@ def main() -> int:
 
     print("| setting | tool | seconds | range | CPU seconds | peak MB |\n" + "|---" * 6 + "|")
     seconds = {SETTINGS[name]: median_seconds(SETTINGS[name], options) for name in options.only}
+    if options.cases < 1000:
+        print(f"\nThe rows ran at most {options.cases} cases, so their times meet no target.")
+        return 0
     print()
     return print_figures(figure for each in seconds.items() for figure in figures(*each))
 
