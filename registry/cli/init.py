@@ -10,6 +10,7 @@ from evaluation.common.phrases import counted
 from evaluation.gating.shell import command
 from evaluation.suites.keys import SCHEMA_FILE, SCHEMA_LINE, schema_bytes
 from registry.cli.base import Refused
+from registry.cli.starter import function_suite
 
 _PLACES_SHOWN = 3
 
@@ -17,6 +18,11 @@ _PLACES_SHOWN = 3
 @click.command()
 @click.argument(
     "folder", metavar="[DIR]", default=".", type=click.Path(file_okay=False, path_type=Path)
+)
+@click.option(
+    "--function",
+    metavar="FILE.py:NAME",
+    help="Write a suite that calls and observes this function of yours, in place of the starter.",
 )
 @click.option(
     "--from",
@@ -34,13 +40,21 @@ _PLACES_SHOWN = 3
     is_flag=True,
     help="Write only the schema that editors read, for suites that are there already.",
 )
-def init(folder: Path, source: Path | None, skip_unsupported: bool, schema_only: bool) -> None:
+def init(
+    folder: Path,
+    function: str | None,
+    source: Path | None,
+    skip_unsupported: bool,
+    schema_only: bool,
+) -> None:
     """Write a starter suite that reaches a failing gate with no model, or convert promptfoo's."""
     if skip_unsupported and not source:
         raise click.UsageError("--skip-unsupported goes with --from.")
-    if source and schema_only:
-        raise click.UsageError("Give either --from or --schema-only, and not both.")
-    if source:
+    if sum([function is not None, bool(source), schema_only]) > 1:
+        raise click.UsageError("Give only one of --function, --from and --schema-only.")
+    if function is not None:
+        _start_with(folder, function)
+    elif source:
         _convert(folder, source, skip_unsupported)
     elif schema_only:
         _write(folder, {})
@@ -57,13 +71,30 @@ def _start(folder: Path) -> None:
 
     suite = folder / "suite.yaml"
     good, bad = (("--outputs", folder / f"answers-{kind}.jsonl") for kind in ("good", "bad"))
-    # Unquoted, so that the shell finds the report, whose name holds the time.
-    report = command(folder / "reports").removeprefix("evalreg ") + "/refund-policy-*Z.json"
+    report = _report_pattern(folder, "refund-policy")
     click.echo(f"Wrote {', '.join(sorted([*files, SCHEMA_FILE]))}.\n")
     click.echo(f"1. Score the good answers:\n  {command('run', suite, *good, '--no-compare')}")
     click.echo(f"2. Approve that report as the baseline:\n  evalreg approve {report}")
     click.echo(f"3. See the gate fail on the bad answers:\n  {command('run', suite, *bad)}")
     click.echo("\nThen name your model in suite.yaml, and leave out --outputs.")
+
+
+def _start_with(folder: Path, function: str) -> None:
+    name, text = function_suite(function, folder)
+    _write(folder, {"suite.yaml": text}, "--function", function)
+
+    run = command("run", suite := folder / "suite.yaml")
+    click.echo(f"Wrote {suite} and {SCHEMA_FILE}. Put your own cases in the suite.")
+    click.echo("Your function's tools really run, so point them at test data.\n")
+    click.echo(f"1. Run the function, with its keys in the environment:\n  {run}")
+    report = _report_pattern(folder, name)
+    click.echo(f"2. Approve that report as the baseline:\n  evalreg approve {report}")
+    click.echo(f"3. After each change to your code, see what got worse:\n  {run}")
+
+
+def _report_pattern(folder: Path, name: str) -> str:
+    """The pattern is unquoted, so that the shell finds the report, whose name holds the time."""
+    return command(folder / "reports").removeprefix("evalreg ") + f"/{name}-*Z.json"
 
 
 def _convert(folder: Path, source: Path, skip_unsupported: bool) -> None:
