@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, Protocol
 
-from providers.conversation import Message, Step, ToolCall
+from providers.conversation import CallUsage, Message, Step, ToolCall
 from providers.model_calls import Interceptor, ModelCall
 
 
@@ -105,7 +105,11 @@ class Reply:
     model_calls: Sequence[ModelCall] = field(default=(), repr=False, compare=False)
     """The calls to models that led to it, in the order in which they began. They are redacted."""
     steps: Sequence[Step] = field(default=(), repr=False, compare=False)
-    """What the observer saw of those calls. An application that is not observed has none."""
+    """What the observer saw of those calls, or else what the application's reply lists of them."""
+
+    @property
+    def usage(self) -> CallUsage:
+        return CallUsage(*(getattr(self, name) for name in CallUsage.__struct_fields__))
 
 
 class Caller(Protocol):

@@ -52,7 +52,7 @@ class ToolCall(Struct, frozen=True):
         if not name and (typed := NAMING_TYPE.fullmatch(str(outer.get("type")))):
             name, inner = typed[1] or typed[2], {"input": inner.get("action")} | inner
         given = next((inner[key] for key in _ARGUMENT_KEYS if inner.get(key) is not None), None)
-        call_id = outer.get("callid") or outer.get("id") or ""
+        call_id = outer.get("callid") or outer.get("toolcallid") or outer.get("id") or ""
         return cls(str(name), _arguments(given), str(call_id))
 
     @property
@@ -65,6 +65,12 @@ class ToolResult(Struct, frozen=True):
     content: Any
     """Any JSON value."""
     call_id: str = ""
+
+    @classmethod
+    def of(cls, name: str, content: Any) -> "ToolResult":
+        """Content that could not be stored as JSON becomes text, as a call's arguments do."""
+        kept = _arguments({"content": content})
+        return cls(name, kept["content"] if isinstance(kept, dict) else _as_text(content))
 
     @property
     def text(self) -> str:
@@ -149,6 +155,13 @@ class Step(Struct, frozen=True):
     """Whether the observer saw it, inside an application."""
     unseen: str | None = None
     """Why the observer may have missed calls. Such a step stands for those, and has no figures."""
+    listed: bool = False
+    """Whether an application's own reply listed it, as one of its calls to a model."""
+
+    @property
+    def is_inner(self) -> bool:
+        """Whether it lies inside an application, and is not the application's answer as a whole."""
+        return self.observed or self.listed
 
     @property
     def call_count(self) -> int | None:

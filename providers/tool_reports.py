@@ -98,7 +98,7 @@ def _each_once(reports: Sequence[list[ToolCall]]) -> list[ToolCall]:
 def _calls_in_turns(items: list[Any], history: Sequence[Message]) -> list[ToolCall] | None:
     """A call is an echo only on the side of the user's last turn where the history has it."""
     reports = [_calls_in(item, history) for item in items]
-    asked = [n for n, item in enumerate(items) if _is_users_turn(item)] if history else []
+    asked = [n for n, item in enumerate(items) if is_users_turn(item)] if history else []
     if not asked:
         return _joined(reports)
     last = max((n for n, message in enumerate(history) if message.role == "user"), default=0)
@@ -133,11 +133,19 @@ def _spelling(call: ToolCall) -> str:
     return json.dumps([call.name, call.arguments], sort_keys=True)
 
 
-def _is_users_turn(item: Any) -> bool:
+def is_assistants_turn(item: Any) -> bool:
+    return isinstance(item, dict) and _kind(_turn_fields(item)) in _ASSISTANTS
+
+
+def _turn_fields(item: dict[str, Any]) -> dict[str, Any]:
+    return plain_keys(item["kwargs"] if isinstance(item.get("kwargs"), dict) else item)
+
+
+def is_users_turn(item: Any) -> bool:
     """Several providers put the results of tools in a message of the user's role."""
     if not isinstance(item, dict):
         return False
-    fields = plain_keys(item["kwargs"] if isinstance(item.get("kwargs"), dict) else item)
+    fields = _turn_fields(item)
     given = fields.get("content") or fields.get("parts")
     parts = [plain_keys(p) for p in given if isinstance(p, dict)] if isinstance(given, list) else []
     if any(_kind(part) in _RESULTS or part.keys() & _RESULTS for part in parts):

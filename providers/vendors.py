@@ -1,5 +1,6 @@
 """Whose list of prices applies to a call. A vendor has the name that genai-prices gives it."""
 
+import re
 from urllib.parse import urlsplit
 
 MAX_VENDOR_LENGTH = 40
@@ -25,6 +26,12 @@ _BY_VARIABLE = {
     "ANTHROPIC_BASE_URL": "anthropic",
     "AZURE_OPENAI_ENDPOINT": "azure",
 }
+_CLOSED = {"openai": r"gpt-(?!oss)|o\d", "anthropic": "claude-", "google": "gemini-"}
+
+
+def vendor_of_closed(model: str | None) -> str | None:
+    """Names the maker of a model that nobody can run locally, for when no address is known."""
+    return next((vendor for vendor, name in _CLOSED.items() if re.match(name, model or "")), None)
 
 
 def vendor_at(url: str, variable: str | None = None) -> str | None:

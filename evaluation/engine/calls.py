@@ -19,7 +19,6 @@ from evaluation.scoring.demands import call_fault
 from evaluation.scoring.non_answers import may_expect_error
 from providers import (
     Caller,
-    CallUsage,
     Failure,
     Message,
     ProviderError,
@@ -49,9 +48,15 @@ def answer_case(
     if experiment.calls_application:
         reply = client.complete(replace(request, may_expect_error=may_expect_error(case)), halt)
         if reply.steps:
-            return _answered([reply], Answer.observed(reply))
-        failed = reply.reports_error
-        answer = Answer.reported(reply.text, reply.tool_calls, _usage(reply), failed=failed)
+            return _answered([reply], Answer.of_inner_steps(reply))
+        answer = Answer.reported(
+            reply.text,
+            reply.tool_calls,
+            reply.usage,
+            failed=reply.reports_error,
+            model=reply.model,
+            vendor=reply.vendor,
+        )
         return _answered([reply], answer)
     replies, steps = [reply := client.complete(request, halt)], list[Step]()
     while reply.tool_calls:
@@ -84,11 +89,7 @@ def _step(reply: Reply, results: Sequence[ToolResult] = ()) -> Step:
     said = Message.of("assistant", reply.text, without_ids(reply.tool_calls or ()))
     messages = (said, *(Message("tool", (result,)) for result in results))
     known = reply.tool_calls is not None
-    return Step(messages, _usage(reply), reply.model, known, vendor=reply.vendor)
-
-
-def _usage(reply: Reply) -> CallUsage:
-    return CallUsage(*(getattr(reply, name) for name in CallUsage.__struct_fields__))
+    return Step(messages, reply.usage, reply.model, known, vendor=reply.vendor)
 
 
 def _answered(replies: Sequence[Reply], answer: Answer) -> Answered:

@@ -58,7 +58,7 @@ ANSWER_FIELDS = (*_AS_THEY_ARE, *_FIGURES, "transcript", "steps")
 class _StoredStep(
     Struct, frozen=True, rename="camel", omit_defaults=True, forbid_unknown_fields=True
 ):
-    """A step without its messages. A lone step, unless observed, has the totals as figures."""
+    """A step without its messages. A lone step, unless inner, has the totals as figures."""
 
     latency_ms: Count | None = None
     input_tokens: Count | None = None
@@ -68,14 +68,15 @@ class _StoredStep(
     hour_cache_write_tokens: Count | None = None
     model: Annotated[str, Meta(max_length=MAX_MODEL_LENGTH)] | None = None
     calls_known: bool = False
-    """Unless observed, an answer with a transcript leaves this out, as that lists its calls."""
+    """An answer with a transcript, which lists its calls, has this only in an inner step."""
     reports_error: bool = False
     vendor: Annotated[str, Meta(max_length=MAX_VENDOR_LENGTH)] | None = None
     replayed: bool = False
     observed: bool = False
     turns: Count = 0
-    """How many turns of the transcript an observed step has, since no result need end it."""
+    """How many turns of the transcript an inner step has, since no result need end it."""
     unseen: Annotated[str, Meta(max_length=1000)] | None = None
+    listed: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -107,6 +108,8 @@ class Answer:
         usage: CallUsage = _UNKNOWN,
         *,
         failed: bool = False,
+        model: str | None = None,
+        vendor: str | None = None,
     ) -> "Answer":
         """Makes an answer of one step from an application's text and the calls it reported."""
         messages = []
@@ -116,11 +119,12 @@ class Answer:
             text = clean_text(as_output(messages[0]))
         elif text is not None:
             messages.append(Message.of("assistant", text))
-        return cls(text, steps=(Step(tuple(messages), usage, None, calls is not None, failed),))
+        step = Step(tuple(messages), usage, model, calls is not None, failed, vendor)
+        return cls(text, steps=(step,))
 
     @classmethod
-    def observed(cls, reply: Reply) -> "Answer":
-        """Makes an answer from an application's reply and the steps that the observer saw.
+    def of_inner_steps(cls, reply: Reply) -> "Answer":
+        """Makes an answer from an application's reply and the steps that were observed or listed.
 
         The text and the time are the application's. As with a model, a step keeps what the model
         said only beside its calls.
@@ -143,7 +147,8 @@ class Answer:
         )
         usage = CallUsage.total([step.usage for step in steps])
         is_timed = not any(step.replayed for step in steps)
-        totals = replace(usage, latency_ms=reply.latency_ms if is_timed else None)
+        totals = reply.usage if last.listed else usage
+        totals = replace(totals, latency_ms=reply.latency_ms if is_timed else None)
         return cls(text, steps=tuple(steps), stored_usage=None if totals == usage else totals)
 
     @classmethod
@@ -158,7 +163,7 @@ class Answer:
         calls, and a file of outputs is read before anyone knows which calls are the case's own.
         """
         answer, text = dataclasses.replace(self, provider=provider), self.raw_output
-        is_read = len(self.steps) > 1 or self.ends_in_call or self.is_observed
+        is_read = len(self.steps) > 1 or self.ends_in_call or any(s.is_inner for s in self.steps)
         if text is None or not answer.is_reply or is_read:
             return answer
         calls = self.calls
@@ -168,8 +173,11 @@ class Answer:
         failed = self.reports_error or reports_error(text)
         if (calls, failed) == (self.calls, self.reports_error):
             return answer
-        steps = self.reported(text, calls, self.usage, failed=failed).steps
-        return dataclasses.replace(answer, steps=steps)
+        old = self.steps[0] if self.steps else Step()
+        new = self.reported(
+            text, calls, self.usage, failed=failed, model=old.model, vendor=old.vendor
+        )
+        return dataclasses.replace(answer, steps=new.steps)
 
     @classmethod
     def from_dict(cls, fields: Mapping[str, Any]) -> "Answer":
@@ -182,14 +190,14 @@ class Answer:
             raise _damaged("transcript", error) from None
         try:
             kept = convert(stored, list[_StoredStep]) if stored else []
-            observed = any(step.observed for step in kept)
-            said = _as_counted(turns, kept) if observed else _messages_by_step(turns)
+            inner = any(step.observed or step.listed for step in kept)
+            said = _as_counted(turns, kept) if inner else _messages_by_step(turns)
         except ValueError as error:
             raise _damaged("steps", error) from None
         if (text := fields.get("raw_output")) is not None and not _is_call(text, said[-1]):
             said[-1].append(Message.of("assistant", text))
         kept = kept or [_StoredStep() for _ in said]
-        is_lone = len(said) == 1 and not observed
+        is_lone = len(said) == 1 and not inner
         if len(kept) != len(said):
             raise _damaged("steps", f"It has {len(kept)}, and the transcript makes {len(said)}")
         steps = tuple(
@@ -197,12 +205,13 @@ class Answer:
                 tuple(messages),
                 totals if is_lone else CallUsage(*(getattr(step, n) for n in _FIGURES)),
                 step.model,
-                step.calls_known or bool(transcript and not observed),
+                step.calls_known or bool(transcript and not inner),
                 step.reports_error,
                 step.vendor,
                 step.replayed,
                 step.observed,
                 step.unseen,
+                step.listed,
             )
             for messages, step in zip(said, kept, strict=True)
         )
@@ -218,15 +227,16 @@ class Answer:
         steps = msgspec.to_builtins(
             [
                 _StoredStep(
-                    **(asdict(step.usage) if len(self.steps) > 1 or step.observed else {}),
+                    **(asdict(step.usage) if len(self.steps) > 1 or step.is_inner else {}),
                     model=step.model,
-                    calls_known=step.calls_known and (step.observed or not transcript),
+                    calls_known=step.calls_known and (step.is_inner or not transcript),
                     reports_error=step.reports_error,
                     vendor=step.vendor,
                     replayed=step.replayed,
                     observed=step.observed,
-                    turns=len(_turns_in(step.messages)) if step.observed else 0,
+                    turns=len(_turns_in(step.messages)) if step.is_inner else 0,
                     unseen=step.unseen,
+                    listed=step.listed,
                 )
                 for step in self.steps
             ]

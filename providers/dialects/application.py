@@ -5,11 +5,15 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from msgspec.structs import asdict
+
 from providers.contract import Failure, ProviderError, Reply, Request
 from providers.dialects.base import Provider
 from providers.dialects.failures import Advice
 from providers.dialects.replies import Rejection, Unreadable, parse_json
 from providers.tool_reports import reported_calls
+from providers.usage_reports import reported_usage
+from providers.vendors import vendor_of_closed
 
 _ERRORS = {"error", "errors", "errormessage", "exception", "traceback"}
 # The keys that go around an error, and are no answer beside one.
@@ -91,6 +95,7 @@ def read_answer(request: Request, body: bytes, path: str | None) -> Reply:
         if not is_wanted:
             raise Rejection(200, body)
     calls, failed = reported_calls(text, request.messages), reports_error(text)
+    total, model, steps = reported_usage(text, calls)
     if path:
         value = _follow(parse_json(body), path)
         if value is None or isinstance(value, str):
@@ -99,7 +104,9 @@ def read_answer(request: Request, body: bytes, path: str | None) -> Reply:
             text = json.dumps(value, ensure_ascii=False)
         # A path into the error says that errors are what the suite tests.
         failed = (failed and not path.lower().startswith("error")) or reports_error(text)
-    return Reply(text, tool_calls=calls, reports_error=failed)
+    figures: dict[str, Any] = asdict(total) | {"latency_ms": 0}
+    figures |= {"model": model, "vendor": vendor_of_closed(model), "steps": steps}
+    return Reply(text, tool_calls=calls, reports_error=failed, **figures)
 
 
 def reports_error(reply: str) -> bool:

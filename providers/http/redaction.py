@@ -7,8 +7,10 @@ from dataclasses import replace
 from typing import Any
 from urllib.parse import quote
 
+from msgspec import structs
+
 from providers.contract import Reply
-from providers.conversation import ToolCall
+from providers.conversation import Message, Step, ToolCall, ToolResult
 
 MASK = "[redacted]"
 MAX_QUOTE_LENGTH = 300
@@ -49,11 +51,27 @@ class Redactor:
             reply,
             text=self.answer(reply.text),
             unredacted=unredacted,
-            model=reply.model and self.quote(reply.model)[:MAX_MODEL_LENGTH],
-            tool_calls=calls
-            and tuple(ToolCall(self.answer(c.name), self.data(c.arguments), c.id) for c in calls),
+            model=self._model(reply.model),
+            tool_calls=calls and tuple(map(self._call, calls)),
+            steps=tuple(map(self._step, reply.steps)),
             calls_redacted=any(self.finds_secret(c.name + c.arguments_text) for c in calls or ()),
         )
+
+    def _model(self, name: str | None) -> str | None:
+        return name and self.quote(name)[:MAX_MODEL_LENGTH]
+
+    def _call(self, call: ToolCall) -> ToolCall:
+        return ToolCall(self.answer(call.name), self.data(call.arguments), call.id)
+
+    def _step(self, step: Step) -> Step:
+        """A step that a reply lists holds only tool calls and their results."""
+        messages = tuple(
+            Message("tool", (ToolResult(self.answer(result.name), self.data(result.content)),))
+            if (result := each.result)
+            else Message(each.role, tuple(map(self._call, each.calls)))
+            for each in step.messages
+        )
+        return structs.replace(step, messages=messages, model=self._model(step.model))
 
     def data(self, value: Any) -> Any:
         if isinstance(value, dict):
