@@ -1,4 +1,4 @@
-"""Injects 100 faults for each seed into running work.
+"""Injects 110 faults for each seed into running work.
 
     python -m benchmarks.drill
 

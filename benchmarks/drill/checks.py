@@ -1,8 +1,8 @@
 """What must hold after every fault, judged from the database and the model's own log."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import NamedTuple
 
@@ -54,6 +54,10 @@ class Evidence:
     in_flight: int
     """How many answers the fault may cost: none, unless it took a process away."""
     told: Told | None = None
+    struck: Sequence[str] = ()
+    """The cases whose streams the fault broke, which can have no answer."""
+    booked: Mapping[str, set[str]] = field(default_factory=dict)
+    """For each observed answer, the cases that its recorded calls speak of."""
 
     @property
     def wasted(self) -> int:
@@ -68,6 +72,7 @@ def violations(seen: Evidence) -> Iterator[str]:
         yield "The fault missed the executions."
     yield from _of_the_runs(seen)
     yield from _of_the_answers(seen)
+    yield from _of_the_observed(seen)
     if seen.told:
         yield from _of_what_was_told(seen.told, seen.after)
 
@@ -98,7 +103,7 @@ def _of_the_answers(seen: Evidence) -> Iterator[str]:
     now = {run.id: run for run in after.runs}
     if lost := [run.case for run in before.runs if not _survives(run, now.get(run.id))]:
         yield f"Lost or changed: {lost}."
-    given = {call for call in seen.calls if call.output}
+    given = {call for call in seen.calls if call.output or call.case in seen.struck}
     if foreign := [run.case for run in after.runs if (run.case, run.output) not in given]:
         yield f"Without the model's answer: {foreign}."
     safe = {run.case for run in before.runs if run.output}
@@ -106,6 +111,15 @@ def _of_the_answers(seen: Evidence) -> Iterator[str]:
         yield f"Called again although stored: {again}."
     if seen.wasted > seen.in_flight:
         yield f"{seen.wasted} answers were thrown away, with {seen.in_flight} in flight."
+
+
+def _of_the_observed(seen: Evidence) -> Iterator[str]:
+    statuses = {run.case: run.status for run in seen.after.runs}
+    if scored := [case for case in seen.struck if statuses.get(case, "ERROR") != "ERROR"]:
+        yield f"Scored although the stream broke: {scored}."
+    answered = (case for case in seen.booked if case not in seen.struck)
+    if mixed := [case for case in answered if seen.booked[case] != {case}]:
+        yield f"With another case's calls, or none: {mixed}."
 
 
 def _of_what_was_told(told: Told, after: Stored) -> Iterator[str]:

@@ -19,10 +19,11 @@ class Work:
     ending: str | None = COMPLETE
     in_flight = 0
     """How many answers the fault may cost."""
+    script_class = Script
 
     def __init__(self, rig: Rig, chance: random.Random) -> None:
         self.rig, self.concurrency = rig, chance.choice([1, 4, 8])
-        self.script = Script(chance, self.concurrency)
+        self.script = self.script_class(chance, self.concurrency)
         rig.scripts[self.script.model] = self.script
 
     def stored(self) -> Stored:
@@ -83,14 +84,20 @@ class Command(Batch):
 
     exit_code = 0
 
+    def settings(self) -> dict[str, Any]:
+        return {"promptText": "Answer."}
+
+    def variables(self) -> dict[str, str]:
+        return {}
+
     def launch(self, *options: object, named: bool) -> None:
         rig, model = self.rig, self.script.model
         cases = [{"name": name, "inputPayload": {"message": name}, **EXPECTED} for name in CASES]
-        settings = {"promptText": "Answer.", "modelName": model, "concurrency": self.concurrency}
+        settings = self.settings() | {"modelName": model, "concurrency": self.concurrency}
         suite = {"name": model, "workflow": "Suites", "cases": cases, **settings}
         (rig.deployment.folder / f"{model}.yaml").write_text(json.dumps(suite))
         earlier = len(rig.database.batches_of(model))
-        env = {"EVALREG_DATABASE_URL": rig.database.url} if named else {}
+        env = self.variables() | ({"EVALREG_DATABASE_URL": rig.database.url} if named else {})
         self.process = rig.deployment.start("run", f"{model}.yaml", "--no-compare", *options, **env)
         expect("the command's batch", lambda: len(rig.database.batches_of(model)) > earlier)
         self.id = rig.database.batches_of(model)[-1]

@@ -19,6 +19,9 @@ EMBEDDED = [
     "cancel racing completion",
     "SIGKILL in an ingest by `evalreg run`",
     "provider resets",
+    "application killed in mid-stream",
+    "observer killed in mid-stream",
+    "provider killed in mid-stream",
 ]
 TEAM = [
     "worker paused in a transaction",
@@ -64,6 +67,9 @@ SOUND = Evidence("ab", BEFORE, 2, AFTER, CALLS, COMPLETE, in_flight=1, told=TOLD
         ({"after": AFTER._replace(runs=[A._replace(result=9), B])}, "Lost or changed"),
         ({"after": AFTER._replace(runs=[A, B._replace(output="first")])}, "model's answer"),
         ({"calls": [*CALLS, Served("a", None)]}, "Called again"),
+        ({"struck": ["b"]}, "although the stream broke"),
+        ({"booked": {"a": {"a", "b"}}}, "another case's calls"),
+        ({"booked": {"a": set()}}, "or none"),
         ({"in_flight": 0}, "thrown away"),
         ({"ending": None}, "missed the executions"),
         ({"told": TOLD._replace(status="CANCELLED")}, "report is CANCELLED"),
@@ -76,8 +82,8 @@ def test_each_check_can_fail(damage, words):
     assert words in " ".join(violations(replace(SOUND, **damage)))
 
 
-def test_a_seed_has_100_faults():
-    assert sum(fault.team + fault.embedded for fault in FAULTS) == 100
+def test_a_seed_has_110_faults():
+    assert sum(fault.team + fault.embedded for fault in FAULTS) == 110
 
 
 @needs_servers

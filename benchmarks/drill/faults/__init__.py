@@ -9,6 +9,7 @@ from typing import NamedTuple
 from benchmarks.drill.checks import Evidence
 from benchmarks.drill.faults.broker import double_message, flush_redis, stop_redis
 from benchmarks.drill.faults.commands import kill_command, kill_ingest
+from benchmarks.drill.faults.observing import kill_application, kill_observer, kill_provider
 from benchmarks.drill.faults.outages import (
     LONG_LOCK_SECONDS,
     hold_lock,
@@ -61,6 +62,9 @@ FAULTS = [
     Fault("provider resets", partial(spoil_calls, behaviour=Reset()), 2, 3),
     Fault("provider answers 429 for a second", partial(limit_rate, lifts=True), 1, 1),
     Fault("provider answers only 429", partial(limit_rate, lifts=False), 1, 2),
+    Fault("application killed in mid-stream", kill_application, 2, 2),
+    Fault("observer killed in mid-stream", kill_observer, 1, 2),
+    Fault("provider killed in mid-stream", kill_provider, 1, 2),
 ]
 
 
