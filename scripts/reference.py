@@ -11,6 +11,7 @@ from pathlib import Path
 
 import click
 
+from evaluation.calibration.labels import Label
 from evaluation.cases.case import FIELDS
 from evaluation.checks import CHECK_TYPES
 from evaluation.checks.custom import CustomCheck, ReferringSpec
@@ -161,6 +162,7 @@ PARTS: list[tuple[str, str, Callable[[], str]]] = [
     ("commands.md", "commands", commands),
     ("suite.md", "suite-keys", suite_keys),
     ("cases.md", "case-fields", case_fields),
+    ("calibration.md", "label-keys", lambda: key_table(fields_of(Label).values(), {})),
     ("checks.md", "check-types", check_types),
     ("checks.md", "check-keys", check_keys),
 ]

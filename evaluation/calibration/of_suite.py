@@ -32,7 +32,8 @@ from evaluation.reports.report_files import judgements_path, reports_of
 from evaluation.scoring.result import PENDING, Result
 from evaluation.suites.suite import Suite
 
-REPORTS_SEARCHED = 20
+# The search for a previous wording ends at this many reports, or this many cases in all.
+REPORTS_SEARCHED, CASES_SEARCHED = 50, 100_000
 
 
 class Calibrated(NamedTuple):
@@ -150,7 +151,8 @@ class _Outputs(dict[str, str]):
 
 def _older_run(suite: Suite, report: Report | None) -> _Run | None:
     """The newest other report that was scored under other checks than today's."""
-    for path in islice(reports_of(suite.path.parent, suite.name), REPORTS_SEARCHED):
+    most = min(REPORTS_SEARCHED, 1 + CASES_SEARCHED // len(suite.pending.cases))
+    for path in islice(reports_of(suite.path.parent, suite.name), most):
         if not (report and report.path and path.samefile(report.path)):
             with suppress(ReportError, CaseFileError):
                 other = load_report(path)
