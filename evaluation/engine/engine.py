@@ -4,7 +4,7 @@ import math
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any, Generic
 
@@ -13,6 +13,7 @@ from evaluation.checks.judge import Judgement, Question, read_judgement
 from evaluation.common.sequences import chunks
 from evaluation.engine.calls import Attempt, Calls, Job, answer_case, ask_once
 from evaluation.engine.code import Code
+from evaluation.engine.limit import Limit
 from evaluation.engine.run import Judged, Recorder, Run, Scored
 from evaluation.engine.schedule import FailingCalls, Schedule
 from evaluation.engine.throttle import Throttle
@@ -101,6 +102,8 @@ class EngineOptions:
     """Whether the recorder may be called on any thread, one at a time. A database may not be."""
     intercept: Callable[[Run], Interceptor | None] | None = None
     """Gives the hook for one attempt at an answer. Recorders find it in the run's `request`."""
+    limits: dict[Hashable, Limit] = field(default_factory=dict)
+    """What `concurrency: auto` has learnt, kept for blame, which runs many short engines."""
 
 
 @dataclass
@@ -170,7 +173,7 @@ class Engine:
         self._score_by, self._leave_at = 0.0, math.inf
         self._model: _Stage[Run] = _Stage(
             lambda: Calls(
-                self._connect(experiment.model_settings, self._model.concurrency),
+                self._connect("model", experiment.model_settings, self._model.concurrency),
                 self._request,
                 lambda run, *call: answer_case(experiment, run.case, *call),
                 self._relay,
@@ -181,7 +184,7 @@ class Engine:
         )
         self._judge: _Stage[JudgeCall] = _Stage(
             lambda: Calls(
-                self._connect(experiment.judge_settings, self._judge.concurrency),
+                self._connect("judge", experiment.judge_settings, self._judge.concurrency),
                 lambda job: Request(job.question.prompt),
                 lambda _, *call: ask_once(*call),
             ),
@@ -280,10 +283,13 @@ class Engine:
         self.cancelled = self._recorder.is_cancelled() or self.cancelled
         return self.cancelled or self._options.stop.is_set() or bool(stage.schedule.gave_up)
 
-    def _connect(self, model: ModelSettings, concurrency: Concurrency) -> Caller:
+    def _connect(self, role: str, model: ModelSettings, concurrency: Concurrency) -> Caller:
         if concurrency == AUTO:
-            client = self._connect(model, MAX_CONCURRENCY)
-            return Throttle(client, timeout_seconds(model.run_config))
+            limit = self._options.limits.setdefault(
+                (role, model.provider, model.endpoint, model.model_name),
+                Limit(MAX_CONCURRENCY, timeout_seconds(model.run_config)),
+            )
+            return Throttle(self._connect(role, model, MAX_CONCURRENCY), limit)
         environment, code = self._options.environment, self._options.code
         if model.provider in CODE_PROVIDERS and code and code.function:
             return code.client(model)

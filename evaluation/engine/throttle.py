@@ -5,7 +5,6 @@ import threading
 from dataclasses import dataclass, field, replace
 
 from evaluation.engine.limit import Limit, Ticket
-from evaluation.experiments.settings import MAX_CONCURRENCY
 from providers import Caller, ProviderError, Reply, Request, Stopped
 from providers.http.pacing import backoff
 
@@ -35,8 +34,8 @@ class Throttle:
     limit down to 1, and from there ends a run just as it does with `concurrency: 1`.
     """
 
-    def __init__(self, client: Caller, timeout: float) -> None:
-        self.limit = Limit(MAX_CONCURRENCY, timeout)
+    def __init__(self, client: Caller, limit: Limit) -> None:
+        self.limit = limit
         self.retrying = client.retrying
         self.fitting = MOST_CHARACTERS
         """How many requests like the largest so far may be held in memory."""

@@ -53,10 +53,11 @@ class Notes(NullRecorder):
 
 @pytest.fixture
 def run(model, settings):
+    options = EngineOptions(settings.EVALREG_ENVIRONMENT, 2, any_thread=True)
+
     def run(cases=60, *, case=None, notes=None, **fields):
         given = {"promptText": "{{n}}", "promptMode": "TEMPLATE", "version": "v1"}
         given |= {"modelName": "tiny", "provider": "OPENAI", "concurrency": "auto"}
-        options = EngineOptions(settings.EVALREG_ENVIRONMENT, 2, any_thread=True)
         checks = case or {"requiredFacts": ["OK"]}
         runs = (Run(n, make_case(inputPayload={"n": n}, **checks)) for n in range(cases))
         notes = notes or Notes()
@@ -74,6 +75,15 @@ def test_it_makes_several_calls_at_once_and_each_only_once(run, model):
     assert run(150).results == ["PASSED"] * 150
     assert busy.most >= 4
     assert len(model.calls) == 150
+
+
+def test_short_engines_with_the_same_options_share_what_they_learn(run, model):
+    model.answer = Busy()
+    run(40)
+    model.answer = later = Busy()
+    run(2)
+
+    assert later.most == 2
 
 
 @pytest.mark.parametrize("refusal", [Status(429), Status(503), Status(529), Reset()], ids=str)
