@@ -7,7 +7,7 @@ input of the last one. The parts always join up to the same text, so a poor cut 
 import heapq
 import itertools
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from evaluation.common.jsontext import dumps
@@ -46,6 +46,17 @@ def split(text: str, input_payload: Any) -> list[Part]:
             parts[index] = part._replace(shared=True)
             kept -= len(part.text)
     return parts
+
+
+def split_at(text: str, values: Iterable[Any]) -> list[Part]:
+    """Cuts JSON text at the edges of these values of it, and marks them as shared."""
+    parts = [
+        Part(v, True, True) if isinstance(v, str) else Part(dumps(v), False, True) for v in values
+    ]
+    pieces: Sequence[str | Part] = [text]
+    for part in sorted(parts, key=lambda each: -len(each.text)):
+        pieces = _cut(pieces, escape(part.text) if part.escaped else part.text, [part])
+    return [Part(piece) if isinstance(piece, str) else piece for piece in pieces]
 
 
 def _cut_at_values(text: str, input_payload: Any) -> Sequence[str | Part]:

@@ -37,6 +37,19 @@ def unpack(names: Sequence[str], pieces: Mapping[str, Any]) -> tuple[ModelCall, 
     return tuple(msgspec.convert(_joined(pieces[name], pieces), ModelCall) for name in names)
 
 
+def shared_pieces(calls: Sequence[ModelCall]) -> list[Any]:
+    """The long values in these calls, which others are likely to repeat."""
+    names, pieces = pack(calls)
+    return [value for name, value in pieces.items() if name not in names]
+
+
+def unpacked_size(names: Sequence[str], pieces: Mapping[str, Any]) -> int:
+    """About how many characters `unpack` would give, which may be far more than it is given."""
+    own = {name: len(dumps(value)) for name, value in pieces.items()}
+    whole = {name: own[name] + sum(own[n] for n in references(pieces[name])) for name in {*names}}
+    return sum(whole[name] for name in names)
+
+
 def references(piece: Any) -> Iterator[str]:
     """The names of the pieces that a call refers to."""
     if isinstance(piece, dict) and _REFERENCE in piece:

@@ -18,7 +18,7 @@ from evaluation.comparison.sequential.course import spending_summary
 from evaluation.planner import REFRESH, RESCORE, RETRY, TOP_UP
 from registry.admin.approvals import ApprovalForm, suggested_approval
 from registry.admin.shared.answers import shown_output
-from registry.admin.shared.diffs import prompt_diff, settings_diff
+from registry.admin.shared.diffs import application_diff, prompt_diff, settings_diff
 from registry.admin.shared.figures import interval_plot, measures, pace
 from registry.admin.shared.pages import ActionPage, Fragment, Page, page_of, row_from_query, url
 from registry.admin.shared.pairs import BATCHES, Pair, recent_batches
@@ -26,6 +26,7 @@ from registry.admin.shared.verdicts import Mark, marked, missed_regression, reme
 from registry.errors import InvalidState
 from registry.models import Baseline, EvaluationBatch, Result, Workflow
 from registry.queries import review_queues
+from registry.queries.applications import both_sides
 from registry.queries.baselines import current_baselines
 from registry.queries.batch_figures import Lineage, checks_errored, descendants, lacks_cases
 from registry.services.reruns import rerun, rerun_all
@@ -73,6 +74,7 @@ class ComparisonPage(Page):
         cases = [each for each in marked(comparison) if outcome in ("", each[0])]
         current = current_baselines(candidate.workflow.baselines.all())
         outdated = pair.outdated(comparison)
+        sides = both_sides(pair.snapshot or pair.baseline, candidate)
         return _menu_choices(candidate.workflow, candidate, pair) | {
             "title": f"{candidate} against {pair.against}",
             "pair": pair,
@@ -92,6 +94,7 @@ class ComparisonPage(Page):
             "to_top_up": [batch for batch in pair.sides if batch.stopping_rule],
             "running": [(batch, pace(batch)) for batch in pair.sides if batch.is_open],
             "prompt_diff": prompt_diff(pair.baseline.prompt_version, candidate.prompt_version),
+            "application_diff": sides and application_diff(*sides),
             "settings_diff": settings_diff(pair.baseline, candidate),
             "found": found,
             "missed_regression": missed_regression(pair, found),

@@ -75,6 +75,7 @@ class StepSerializer(CamelSerializer):
         "call_count",
         help_text="How many of the transcript's calls it made. Null if none were reported.",
     )
+    replayed = Flag(read_only=True, help_text="Whether its reply came from a baseline.")
 
 
 class EvidenceSerializer(CamelSerializer):
@@ -119,6 +120,12 @@ class EvaluationRunSerializer(EvidenceSerializer, ExperimentSerializer):
     result_source = nullable(serializers.ChoiceField, "result.source", choices=ResultSource.choices)
     recorded_by = nullable(Text, "result.author.username")
     ruleset_version = nullable(Text, "result.ruleset_version")
+    model_calls = objects(
+        source="answer.model_calls",
+        read_only=True,
+        allow_null=True,
+        help_text="Each request that an observed application made to a model, with its reply.",
+    )
     review_outdated = Flag(
         read_only=True, help_text="Its answer was reviewed before the case changed, and not since."
     )
@@ -130,7 +137,7 @@ class EvaluationRunSerializer(EvidenceSerializer, ExperimentSerializer):
             *("evaluation_case_id", "case_name", "revision_id", "batch_id", "repeat"),
             *("passed", "score", "confidence", "failure_reasons", "reviewer_notes"),
             *("raw_output", "parsed_output", "check_results", "rendered_prompt", "transcript"),
-            *("steps", "latency_ms", "input_tokens", "output_tokens"),
+            *("steps", "model_calls", "latency_ms", "input_tokens", "output_tokens"),
             *("result_source", "recorded_by", "ruleset_version", "review_outdated"),
             *TIMES,
         )

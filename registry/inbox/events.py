@@ -12,10 +12,12 @@ A journal can outlast an upgrade, so a release must read the formats of those be
 import json
 import time
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
+from evaluation.calls.pieces import pack, unpack
 from evaluation.checks import CheckResult
 from evaluation.checks.judge import Judgement
 from evaluation.engine.run import Judged, Run, Scored
@@ -36,7 +38,10 @@ def event(kind: str, /, **fields: Any) -> Event:
 def answer_event(run: Run) -> Event:
     assert run.answer is not None
     answer, kept = run.answer.as_dict(), run.request is None
-    return event("answer", case=run.key, repeat=run.repeat, answer=answer, kept=kept)
+    fields = event("answer", case=run.key, repeat=run.repeat, answer=answer, kept=kept)
+    if run.answer.model_calls:
+        fields["calls"], fields["pieces"] = pack(run.answer.model_calls)
+    return fields
 
 
 def answer_events(runs: Iterable[Run]) -> Iterator[Event]:
@@ -71,7 +76,10 @@ def result_event(scored: Scored) -> Event:
 
 
 def answer_of(event: Event) -> Answer:
-    return Answer.from_dict(event["answer"])
+    answer = Answer.from_dict(event["answer"])
+    if "calls" not in event:
+        return answer
+    return replace(answer, model_calls=unpack(event["calls"], event["pieces"]))
 
 
 def judgement_of(event: Event) -> Judgement:

@@ -5,9 +5,13 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 
+import msgspec
+
+from evaluation.calls.fixed import fixed_parts
 from evaluation.checks.result import checks_ran
 from evaluation.engine.run import Run, Scored
 from evaluation.reports.answers import answers_if_any, load_answers
+from evaluation.reports.application import sampled_calls
 from evaluation.reports.format import case_lines, header_fields
 from evaluation.reports.recorded import RecordedRuns
 from evaluation.reports.report import Report, ReportError, run_id
@@ -23,6 +27,7 @@ MEDIA_TYPE = "application/x-ndjson"
 BODY_LIMIT_MB = 100
 UNPACKED_LIMIT_MB = 1000
 LINE_LIMIT_MB = 32
+CALLS_LIMIT_MB = 100
 
 
 def run_events(sources: Sources) -> Iterator[Event]:
@@ -53,7 +58,11 @@ def snapshot_events(baseline: Report | None) -> Iterator[Event]:
         return
     assert baseline.path is not None
     answers = answers_if_any(baseline, baseline.path)
-    yield {"event": "snapshot", "header": header_fields(baseline), "notes": baseline.results.notes}
+    header, names = header_fields(baseline), {case.name for case in baseline.results.cases}
+    if answers.has_calls:
+        parts = fixed_parts(sampled_calls(answers, names).values())
+        header["application"] = msgspec.to_builtins(parts)
+    yield {"event": "snapshot", "header": header, "notes": baseline.results.notes}
     for line in case_lines(baseline):
         runs = [run.as_fields() for run in answers.of_case(line["name"])]
         yield {"event": "snapshotCase", "line": line, "runs": runs}

@@ -1,16 +1,18 @@
 from typing import Any
 
+import msgspec
 from django.conf import settings
 from django.db import models
 from django.utils import timezone
 
 from evaluation.experiments.settings import MAX_NAME
 from evaluation.scoring import answer as scoring
+from providers import ModelCall
 from registry.models.base import OrderedJSONField, between
 from registry.models.batches import EvaluationBatch
 from registry.models.cases import CaseRevision, EvaluationCase
 from registry.models.experiments import ExperimentRow
-from registry.models.texts import SharedTextField, Text
+from registry.models.texts import SharedJSONField, SharedTextField, Text
 
 
 class RunStatus(models.TextChoices):
@@ -49,6 +51,7 @@ class Answer(models.Model):
     before_redaction = OrderedJSONField(null=True, blank=True)
     transcript = OrderedJSONField(null=True, blank=True)
     steps = OrderedJSONField(null=True, blank=True)
+    model_calls = SharedJSONField(null=True, blank=True)
     created_at = models.DateTimeField(auto_now_add=True)
 
     class Meta:
@@ -62,6 +65,11 @@ class Answer(models.Model):
         return scoring.Answer.from_dict(
             {name: getattr(self, name) for name in scoring.ANSWER_FIELDS}
         )
+
+    @property
+    def calls(self) -> list[ModelCall]:
+        """An observed application's calls to models, which `value` spares its readers."""
+        return msgspec.convert(self.model_calls or [], list[ModelCall])
 
 
 def _never_deleted(model: Any) -> Any:

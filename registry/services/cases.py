@@ -52,7 +52,7 @@ def draft_revision(definition: Case) -> CaseRevision:
 
 def save_revisions(revisions: Sequence[CaseRevision]) -> None:
     inputs = [(revision, revision.content["inputPayload"]) for revision in revisions]
-    create_sharing_texts(CaseRevision, "content", inputs)
+    create_sharing_texts(CaseRevision, inputs)
 
 
 def _save(case: EvaluationCase, fields: Mapping[str, Any]) -> EvaluationCase:

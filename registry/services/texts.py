@@ -6,10 +6,11 @@ from typing import Any, TypeVar
 
 from django.db import connection, models, transaction
 
+from evaluation.calls.pieces import shared_pieces
 from evaluation.common.sequences import chunks
 from registry.models import Answer, Text
-from registry.models.texts import MARK, SEPARATOR, PackedColumn
-from registry.text_parts import LARGE, Part, split
+from registry.models.texts import MARK, SEPARATOR, PackedColumn, SharesTexts
+from registry.text_parts import LARGE, Part, split, split_at
 
 Row = TypeVar("Row", bound=models.Model)
 
@@ -19,19 +20,18 @@ ROWS_AT_A_TIME = 100
 
 def save_answers(answers: Sequence[tuple[Answer, Mapping[str, Any] | None]]) -> list[Answer]:
     """Saves new rows, each given with the input that its rendered prompt was made from."""
-    return create_sharing_texts(Answer, "rendered_prompt", answers)
+    return create_sharing_texts(Answer, answers)
 
 
-def create_sharing_texts(
-    model: type[Row], field: str, rows: Sequence[tuple[Row, Any]]
-) -> list[Row]:
-    """Creates the rows in bulk. Each comes with the input that `field` was made from, or None."""
+def create_sharing_texts(model: type[Row], rows: Sequence[tuple[Row, Any]]) -> list[Row]:
+    """Creates the rows in bulk. Each comes with the input that it was made from, or None."""
     created = [row for row, _ in rows]
-    if not any(_needs_packing(_column(row, field)) for row in created):
+    fields = [field.name for field in model._meta.fields if isinstance(field, SharesTexts)]
+    if not any(_needs_packing(_column(row, field)) for row in created for field in fields):
         return model._default_manager.bulk_create(created)
     with transaction.atomic():
         for chunk in chunks(rows, ROWS_AT_A_TIME):
-            _create(model, field, chunk)
+            _create(model, fields, chunk)
     return created
 
 
@@ -44,32 +44,32 @@ def _needs_packing(column: str) -> bool:
     return len(column) >= LARGE or column.startswith(MARK)
 
 
-def _create(model: Any, field: str, rows: Sequence[tuple[Any, Any]]) -> None:
+def _create(model: Any, fields: Sequence[str], rows: Sequence[tuple[Any, Any]]) -> None:
     packed = [
-        (row, getattr(row, field), parts)
+        (row, field, getattr(row, field), parts)
         for row, input_payload in rows
-        if (parts := _parts(_column(row, field), input_payload))
+        for field in fields
+        if (parts := _parts(row, field, input_payload))
     ]
     ids = _store({part.text for *_, parts in packed for part in parts if part.shared})
     try:
-        for row, _, parts in packed:
+        for row, field, _, parts in packed:
             setattr(row, field, PackedColumn.of(parts, ids))
         model.objects.bulk_create([row for row, _ in rows])
     finally:
-        for row, whole, _ in packed:
+        for row, field, whole, _ in packed:
             setattr(row, field, whole)
     link, owner = model.texts.through, f"{model._meta.model_name}_id"
-    link.objects.bulk_create(
-        link(**{owner: row.pk}, text_id=text_id)
-        for row, _, parts in packed
-        for text_id in {ids[part.text] for part in parts if part.shared}
-    )
+    links = {(row.pk, ids[part.text]) for row, *_, parts in packed for part in parts if part.shared}
+    link.objects.bulk_create(link(**{owner: pk}, text_id=text_id) for pk, text_id in sorted(links))
 
 
-def _parts(column: str, input_payload: Any) -> list[Part]:
+def _parts(row: Any, field: str, input_payload: Any) -> list[Part]:
     """Cuts the column into parts, or returns none if it is to be stored whole."""
-    if not _needs_packing(column):
+    if not _needs_packing(column := _column(row, field)):
         return []
+    if field == "model_calls":
+        return split_at(column, shared_pieces(row.calls))
     return [
         part._replace(shared=True) if SEPARATOR in part.text else part
         for part in split(column, input_payload)

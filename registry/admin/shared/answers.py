@@ -20,11 +20,13 @@ from evaluation.checks.matching import Passage, normalise, passages
 from evaluation.checks.parsing import ParseError, parse_output
 from evaluation.common.values import canonical, nfc
 from evaluation.scoring.answer import Answer
-from providers import CallUsage, Message, Step, ToolCall, ToolResult
+from providers import CallUsage, Message, ModelCall, Step, ToolCall, ToolResult
+from providers.wire import read_request, steps_of
 from registry.admin.shared.markdown import rendered_markdown
 from registry.models import Result, ResultSource
 
 LONGEST_SHOWN = 50_000
+FOLDED_BEYOND = 160
 _CONTEXT = 3  # as far as matching looks around a phrase, for the edge of a word or a number
 
 
@@ -35,6 +37,8 @@ class Line(NamedTuple):
     differs: bool = False
     step: Step | None = None
     """The step that this line heads, in place of a text."""
+    folded: bool = False
+    """Whether it is a prompt, of which only the start is shown until it is opened."""
 
 
 class Span(NamedTuple):
@@ -85,7 +89,7 @@ def shown_output(result: Result, other: Result | None = None) -> Output:
         marked = _first_difference(answer, other.answer.value)
     else:
         marked = _first_unexpected(answer, result.run.revision.definition.checks)
-    turns = list(_transcript_lines(answer, marked))
+    turns = list(_transcript_lines(answer, marked, result.answer.calls))
     is_call, clipped = answer.ends_in_call, len(raw) > LONGEST_SHOWN
     if clipped or not (parsed := _object_of(result)):
         text = list(_text(raw[:LONGEST_SHOWN], phrases))
@@ -201,23 +205,46 @@ def message_lines(messages: Iterable[Message]) -> Iterator[Line]:
                 yield Line(message.role, part.text)
 
 
-def _transcript_lines(answer: Answer, marked: int | None) -> Iterator[Line]:
+def _transcript_lines(
+    answer: Answer, marked: int | None, recorded: Sequence[ModelCall]
+) -> Iterator[Line]:
     """Lists the steps and calls, and marks call number `marked`, counted from 0.
 
     A number just past the last call marks the place where a call is missing.
     """
-    calls, headed = 0, bool(answer.transcript)
+    calls, headed = 0, bool(answer.transcript or recorded)
+    prompts = _new_prompts(recorded)
     for number, step in enumerate(answer.steps, 1):
         if headed and (step.model or step.usage != CallUsage()):
             yield Line(f"step {number}", step=step)
+        yield from next(prompts, ())
         # The answer's own text has its place below these lines.
-        for line in message_lines(each for each in step.messages if each.calls or each.result):
+        said = [each for each in step.messages if each.calls or each.result]
+        if not said and number <= len(recorded):
+            said = [m for m in _reply(recorded[number - 1]) if m.text != answer.raw_output]
+        for line in message_lines(said):
             is_call = line.speaker == "called"
             yield line._replace(differs=is_call and calls == marked)
             if is_call:
                 calls += 1
     if marked == calls:
         yield Line("called", "nothing more" if calls else "nothing", differs=True)
+
+
+def _new_prompts(calls: Sequence[ModelCall]) -> Iterator[list[Line]]:
+    """For each call, the texts and tools that it sent and the call before it did not."""
+    before: list[Line] = []
+    for call in calls:
+        asked = read_request(call.dialect, call.request)
+        texts = [(m.role, m.text) for m in asked.messages if m.role in ("system", "user")]
+        texts += [("tools", ", ".join(tool["name"] for tool in asked.tools))]
+        lines = [Line(who, text, folded=len(text) > FOLDED_BEYOND) for who, text in texts if text]
+        yield [line for line in lines if line not in before]
+        before = lines
+
+
+def _reply(call: ModelCall) -> Sequence[Message]:
+    return steps_of([call])[0].messages
 
 
 def _first_difference(ours: Answer, theirs: Answer) -> int | None:

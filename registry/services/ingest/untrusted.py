@@ -10,6 +10,10 @@ from contextlib import contextmanager
 from decimal import Decimal
 from typing import IO, Any
 
+import msgspec
+
+from evaluation.calls.fixed import FixedParts
+from evaluation.calls.pieces import unpacked_size
 from evaluation.cases.case import MAX_NAME_LENGTH, MAX_TASK_TYPE, Case, name_key
 from evaluation.checks import check_list_faults
 from evaluation.checks.result import is_check_result
@@ -28,7 +32,7 @@ from evaluation.reports.format import report_from_fields
 from evaluation.scoring.result import ERROR, FAILED, PASSED
 from registry.inbox import events
 from registry.inbox.events import RUN_EVENTS, Event
-from registry.inbox.pushes import LINE_LIMIT_MB
+from registry.inbox.pushes import CALLS_LIMIT_MB, LINE_LIMIT_MB
 from registry.models import BatchStatus, EvaluationBatch
 from registry.stored_secrets import scrubbed_header, scrubbed_origin
 
@@ -146,6 +150,10 @@ class _Checker:
         fields = {camel(name): value for name, value in event["answer"].items()}
         event["answer"] = read_line(fields | {"caseName": ""}).answer.as_dict()
         _require(_is(event["kept"], bool), "kept must be true or false.")
+        if "calls" in event:
+            fits = unpacked_size(event["calls"], event["pieces"]) <= CALLS_LIMIT_MB * 2**20
+            _require(fits, f"Its calls to models are over {CALLS_LIMIT_MB} MB.")
+            events.answer_of(event)
 
     def _judgement(self, event: Event) -> None:
         said = events.judgement_of(event)
@@ -177,6 +185,7 @@ class _Checker:
     def _snapshot(self, event: Event) -> None:
         report = report_from_fields(event["header"], [])
         report.experiment.check()
+        msgspec.convert(event["header"].get("application"), FixedParts | None)
         event["header"] = scrubbed_header(event["header"])
         _require(_are_texts(event["notes"]), "notes must be a list of strings.")
         self._names.clear()

@@ -6,6 +6,7 @@ The caller's transaction holds the lock on that owner. Each write is safe to rep
 from collections.abc import Iterable, Sequence
 from datetime import timedelta
 
+import msgspec
 from django.db.models import F, QuerySet
 from django.db.models.functions import Coalesce
 from django.utils import timezone
@@ -97,9 +98,9 @@ def _save_answers(runs: Sequence[Run]) -> list[Answer]:
     for run in runs:
         assert run.answer is not None
         prompt = run.request.prompt if run.request else None
-        rows.append(
-            (Answer(rendered_prompt=prompt, **run.answer.as_dict()), run.case.input_payload)
-        )
+        calls = msgspec.to_builtins(run.answer.model_calls) or None
+        row = Answer(rendered_prompt=prompt, model_calls=calls, **run.answer.as_dict())
+        rows.append((row, run.case.input_payload))
     return save_answers(rows)
 
 
