@@ -4,6 +4,7 @@
   there edits the file.
 - A `console` block holds commands after `$ `, each with its output. A line `...` stands for any
   number of lines. A command must exit 0, unless `$ echo $?` follows it and shows another code.
+- A page whose commands name `examples/` starts in a folder that has those, as a clone does.
 - A command that ends in `&` is a server. Its output is not read, and `kill $!` ends it.
 
 So that the output is the same each time, reports get made-up times, ports are swapped for free
@@ -14,6 +15,7 @@ import difflib
 import glob
 import re
 import shlex
+import shutil
 import socket
 import subprocess
 import sys
@@ -24,6 +26,7 @@ from pathlib import Path
 
 from tests.processes import eventually, kill
 
+EXAMPLES = Path(__file__).parents[1] / "examples"
 BLOCK = re.compile(r"(?ms)(?:`(?P<file>[\w./-]*\.\w+)`:\n\n)?^```(?P<kind>\w*)\n(?P<body>.*?)^```$")
 COMMAND = re.compile(r"(?m)^\$ (.*)\n((?:(?!\$ ).*\n)*)(?:\$ echo \$\?\n(\d+)\n)?")
 EVALREG = re.compile(r"(?P<variables>(?:\w+=\w+ )*)evalreg (?P<words>.*)")
@@ -49,6 +52,9 @@ class Reader:
 
     def follow(self, page):
         self.shown_names[str(self.deployment.folder)] = "/path/to/folder"
+        if re.search(r"(?m)^\$ .* examples/", page):
+            leavings = shutil.ignore_patterns("reports", "__pycache__")
+            shutil.copytree(EXAMPLES, self.deployment.folder / "examples", ignore=leavings)
         for port in set(PORT.findall(page)):
             with socket.create_server(("127.0.0.1", 0)) as probe:
                 self.shown_names[str(probe.getsockname()[1])] = port
@@ -70,6 +76,8 @@ class Reader:
             self.start_server(line.removesuffix(" &"))
         elif line == "kill $!":
             kill(self.server)
+        elif line.startswith("cd "):
+            self.deployment.folder /= line.removeprefix("cd ")
         elif line.startswith("export "):
             self.export(line)
         else:

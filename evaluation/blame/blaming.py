@@ -234,5 +234,7 @@ def _notes(
         yield "Where a judge's check broke, it may be the judge that drifted."
     if Cause.NOISE in causes and (candidate.experiment.run_config or {}).get("seed") is not None:
         yield "These answers had other seeds. The suite's own may give the same bad luck again."
+    if Cause.NOISE in causes and candidate.experiment.calls_application:
+        yield "This ran the code as it is now. If that has changed since the report, run it again."
     if Cause.DRIFT in causes:
         yield from model_change(baseline.results.reply_models, asker.baseline_models)

@@ -16,9 +16,12 @@ from evaluation.blame.sources import Place, words_of
 _MOST_PAIRS = 250_000
 
 _FIGURE = regex.compile(r"\b[0-9a-f]{8}-[0-9a-f-]{27}\b|\b(?=\w*\d)\w+")
+_TIME_OR_ID = regex.compile(r"\d:\d\d:\d\d|\d{10}|[0-9a-f]{8}-[0-9a-f]{4}-")
 
 ALIKE = 0.5
 TEXTS = ("systemPrompt", "promptText")
+# These fields name what an application's code made: a tool's result, and its last word.
+RESULT, ANSWER = "toolResults", "answer"
 
 
 class Pair(NamedTuple):
@@ -69,6 +72,12 @@ def are_alike(one: str, other: str) -> bool:
 @lru_cache(maxsize=20_000)
 def word_set(text: str) -> frozenset[str]:
     return frozenset(words_of(text))
+
+
+def is_clock(edit: Edit) -> bool:
+    """Whether only figures differ, in a sentence with a time or an id that nobody would type."""
+    only_figures = without_figures(edit.before) == without_figures(edit.after)
+    return only_figures and all(_TIME_OR_ID.search(side) for side in (edit.before, edit.after))
 
 
 def without_figures(text: str) -> str:

@@ -60,11 +60,13 @@ class Sent:
 
 @dataclass(frozen=True, eq=False)
 class Paired:
-    """One of the candidate's requests. If the baseline has none like it, it is its own `before`."""
+    """One of the candidate's requests, and the baseline's that is most like it."""
 
     case: str
     before: Sent
     after: Sent
+    is_sure: bool = True
+    """False if they may be two different prompts, whose differences nobody made."""
     changes: dict[Key, int] = field(default_factory=dict)
     """The number of the change that each difference belongs to. Those of the case have none."""
 
@@ -73,15 +75,18 @@ class Paired:
         return {name: lined_up(self.before.texts[name], self.after.texts[name]) for name in TEXTS}
 
 
-def sent_in(calls: Sequence[ModelCall]) -> list[Sent]:
-    """Gives each request once, though an agent sends the same prompt at every step."""
+def sent_in(calls: Sequence[ModelCall], given: str = "") -> list[Sent]:
+    """Gives each request once, though an agent sends the same prompt at every step.
+
+    `given` is a text that counts as heard from the start.
+    """
     distinct: list[Sent] = []
-    heard = ""
+    heard = _spaced(given)
     for call, step in zip(calls, steps_of(calls), strict=True):
         parts = authored(call.dialect, call.request)
         if all(parts != each.parts for each in distinct):
             distinct.append(Sent(call.dialect, parts, heard))
-        heard += "".join(f" {' '.join(words_of(message.text))} " for message in step.messages)
+        heard += "".join(_spaced(message.text) for message in step.messages)
     return distinct
 
 
@@ -94,16 +99,20 @@ def paired(
     everywhere = {each for sent in chain(*candidate.values()) for each in sent.sentences}
     for case, requests in candidate.items():
         in_case = {each for sent in requests for each in sent.sentences}
-        for number, after in enumerate(requests):
+        for after in requests:
             before = max(baseline[case], key=after.likeness)
             lost, gained = _only_in(before, after), _only_in(after, before)
             # A router that chose another agent did not reword the first one's prompt.
+            may_have_turned = before.heard != after.heard
             kept = sum(
-                each in in_case or (number > 0 and (each in everywhere or sources.has(each)))
+                each in in_case or (may_have_turned and (each in everywhere or sources.has(each)))
                 for each in lost
             )
-            is_another = bool(gained) and 2 * kept > len(lost)
-            yield Paired(case, after if is_another else before, after)
+            yield Paired(case, before, after, is_sure=not gained or 2 * kept <= len(lost))
+
+
+def _spaced(text: str) -> str:
+    return f" {' '.join(words_of(text))} "
 
 
 def _only_in(one: Sent, other: Sent) -> list[str]:

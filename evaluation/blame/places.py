@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from evaluation.blame.edits import TEXTS, Edit
+from evaluation.blame.edits import RESULT, TEXTS, Edit
 from evaluation.blame.sources import Place, Sources, files_under, words_of
 from evaluation.casefiles import CaseFileError
 from evaluation.common.errors import InvalidInput
@@ -49,7 +49,7 @@ def application_sources(suite: Suite, *reports: Path | None) -> Sources:
     folder, experiment = suite.path.parent, suite.experiment
     named = [
         (experiment.function or "").rpartition(":")[0],
-        *(getattr(experiment, "command", None) or ()),
+        *(experiment.command or ()),
     ]
     entries = [folder / name for name in named if name.endswith((".py", ".js", ".mjs", ".ts"))]
     entries = [path.resolve() for path in entries if path.is_file()]
@@ -69,6 +69,8 @@ def application_sources(suite: Suite, *reports: Path | None) -> Sources:
 def placed(edit: Edit, sources: Sources) -> Edit:
     if edit.field in TEXTS:
         places = _of_sentence(edit, sources)
+    elif edit.field.startswith(f"{RESULT}."):
+        places = _of_tool(edit, sources)
     elif edit.field.startswith("tools."):
         places = _of_new_text(edit, sources) or _of_tool(edit, sources)
     else:
@@ -104,11 +106,13 @@ def _sentences_in(value: Any) -> Iterator[str]:
 
 
 def _of_tool(edit: Edit, sources: Sources) -> list[Place]:
+    """What a tool returns is made by its function. What the model is told is beside its name."""
     if edit.after is None:
         return sources.lines_with(_given("(?i:tools)"), _given("name"))[:1]
-    name = re.escape(edit.field.removeprefix("tools.")) + r"(?![\w-])"
-    declared = rf"\b(?:def|function|const|class) {name}"
-    return sources.lines_with(_given("name") + name, declared, rf"[\"']{name}")
+    kind, _, tool = edit.field.partition(".")
+    name = re.escape(tool) + r"(?![\w-])"
+    patterns = [_given("name") + name, rf"\b(?:def|function|const|class) {name}"]
+    return sources.lines_with(*(patterns[::-1] if kind == RESULT else patterns), rf"[\"']{name}")
 
 
 def _of_setting(edit: Edit, sources: Sources) -> list[Place]:

@@ -17,6 +17,7 @@ from evaluation.blame.edits import (
     Pair,
     are_alike,
     edit_groups,
+    is_clock,
     text_edit,
     without_figures,
     without_spacing,
@@ -39,17 +40,19 @@ class RequestChanges:
     def __init__(self, requests: Sequence[Paired], sources: Sources) -> None:
         self.requests, self._sources = requests, sources
         self._known = {each for request in requests for each in request.before.sentences}
-        self._peers = cache(self._cases_like)
+        self._peers = cache(self._requests_like)
         self._lone: dict[Hashable, list[tuple[str, str]]] = defaultdict(list)
         alike: dict[Hashable, Held] = defaultdict(list)
         for request in requests:
             for difference in _differences(request):
                 alike[self._identity(request, difference)].append((request, difference))
         self._changes: list[list[Edit]] = []
-        for held in filter(self._is_change, alike.values()):
-            for request, difference in held:
-                request.changes.update(dict.fromkeys(difference, len(self._changes)))
-            self._changes.append(list(held[0][1].values()))
+        for held in alike.values():
+            sure = [each for each in held if each[0].is_sure]
+            if sure and self._is_change(sure):
+                for request, difference in held:
+                    request.changes.update(dict.fromkeys(difference, len(self._changes)))
+                self._changes.append(list(sure[0][1].values()))
 
     def __len__(self) -> int:
         return len(self._changes)
@@ -94,9 +97,16 @@ class RequestChanges:
         edit, *more = without_spacing([*difference.values()])
         if edit.field not in TEXTS:
             return True
-        peers = self._peers(request)
-        if not peers <= {each.case for each, _ in held}:
-            return not more and self._was_written(edit)
+        if is_clock(edit):
+            return self._sources.has(edit.after)
+        peers, cases = self._peers(request), {each.case for each, _ in held}
+        if not {each.case for each in peers} <= cases:
+            if more or self._sources.has(edit.before):
+                return False
+            # Two prompts may open alike. Only those that have the same passage should agree.
+            passage = _unchanged_beside(request, min(difference))
+            closer = {each.case for each in peers if passage <= each.after.sentences}
+            return (bool(closer) and closer <= cases) or self._was_written(edit)
         if edit.field == TEXTS[1] and edit.after and not edit.before:
             # Each case's question is in the user's turn too, and may be much like the others.
             is_fixed = all(edit.after in each.after.sentences for each, _ in held)
@@ -105,8 +115,6 @@ class RequestChanges:
         return bool(peers or more) or not self._sources.has(edit.before)
 
     def _was_written(self, edit: Edit) -> bool:
-        if self._sources.has(edit.before):
-            return False
         if not edit.after:
             return all(self._sources.find(each) for each in edit.around if each) and any(
                 edit.around
@@ -116,16 +124,24 @@ class RequestChanges:
         is_written = any(new <= set(each.words) for each in found) if edit.before else bool(found)
         return is_written and edit.after not in self._known
 
-    def _cases_like(self, request: Paired) -> set[str]:
-        """The other cases that use this request's prompt on both sides."""
+    def _requests_like(self, request: Paired) -> list[Paired]:
+        """The requests in which other cases use this one's prompt."""
 
         def is_like(one: Sent, other: Sent) -> bool:
             opens_alike = one.instructions[:1] == other.instructions[:1]
             same_tools = one.parts.tools.keys() == other.parts.tools.keys()
             return same_tools and (opens_alike or one.is_same_prompt(other))
 
-        others = (e for e in self.requests if e.case != request.case and e.before is not e.after)
-        return {each.case for each in others if is_like(request.after, each.after)}
+        others = (each for each in self.requests if each.case != request.case and each.is_sure)
+        return [each for each in others if is_like(request.after, each.after)]
+
+
+def _unchanged_beside(request: Paired, key: Key) -> set[str]:
+    """The nearest sentence on each side of a difference that both sides have."""
+    pairs, number = request.pairs[key[0]], int(key[1])
+    sides = reversed(pairs[:number]), pairs[number + 1 :]
+    kept = ((p.after.strip() for p in side if not p.is_reworded) for side in sides)
+    return {next(side, "") for side in kept} - {""}
 
 
 def _differences(request: Paired) -> Iterator[Difference]:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from evaluation.blame.application import ApplicationMixtures
 from evaluation.blame.asking import Asker, Standard, rewriter_of
 from evaluation.blame.bisection import BASELINE
-from evaluation.blame.edits import TEXTS, Edit, lined_up, without_figures
+from evaluation.blame.edits import ANSWER, RESULT, TEXTS, Edit, is_clock, lined_up, without_figures
 from evaluation.blame.pairing import Sent, sent_in
 from evaluation.blame.places import placed
 from evaluation.blame.rewriting import Rewriter
@@ -26,12 +26,12 @@ from providers.wire.editing import authored
 from providers.wire.steps import results_in
 
 MOST_TRIES = 3
-ANSWER, RESULT = "answer", "toolResults"
 
-_TIME_OR_ID = re.compile(r"\d:\d\d|\d{10}|[0-9a-f]{8}-[0-9a-f]{4}-")
+# This may be a clock that has not moved on since the report, or a time that the code got wrong.
+_HOUR = re.compile(r"\d:\d\d")
 _UNTOLD = (
-    "It fails with every change undone, so the cause is the code or the model. A tool's result "
-    "is new in each run, so those two cannot be told apart."
+    "It fails with every change undone, so the cause is the code or the model. The step that "
+    "differs may be new in each run, so those two cannot be told apart."
 )
 
 
@@ -84,7 +84,7 @@ class _Retracer(Rewriter):
         super().__init__(case, mixtures.changes.requests, frozenset(range(len(mixtures))))
         self.differs: FirstStep | None = None
         self.varies: FirstStep | None = None
-        """The first result that is neither the baseline's nor the candidate's."""
+        """The first difference that may be new in each run, and so proves nothing."""
         self._sources = mixtures.sources
         self._approved = mixtures.baseline[case].model_calls
         self._waiting = dict(enumerate(withheld_calls(self._approved)))
@@ -136,26 +136,18 @@ class _Retracer(Rewriter):
         for field in TEXTS:
             for pair in lined_up(*(side.texts[field] for side in sides)):
                 edit = Edit(field, pair.before.strip(), pair.after.strip())
-                if pair.is_reworded and not self._is_clock(edit):
-                    yield edit, False
+                only_figures = without_figures(edit.before) == without_figures(edit.after)
+                is_new = only_figures and edit.after not in self._reported
+                if pair.is_reworded and not (is_new or is_clock(edit)):
+                    yield edit, only_figures and bool(_HOUR.search(edit.after))
         for field, then, today in zip(
             ("tools", "messages"), _rest(old), _rest(hidden), strict=True
         ):
             if then != today:
                 yield Edit(field, then, today), False
 
-    def _is_clock(self, edit: Edit) -> bool:
-        only_figures = without_figures(edit.before) == without_figures(edit.after)
-        is_new = edit.after not in self._reported
-        return only_figures and (is_new or bool(_TIME_OR_ID.search(edit.after)))
-
     def _placed(self, edit: Edit) -> Edit:
-        kind, _, tool = edit.field.partition(".")
-        if kind == RESULT:
-            return edit._replace(
-                places=placed(Edit(f"tools.{tool}", None, {}), self._sources).places
-            )
-        return placed(edit, self._sources) if kind in TEXTS else edit
+        return placed(edit, self._sources) if edit.field.startswith((RESULT, *TEXTS)) else edit
 
 
 def _results(call: ModelCall, history: Sequence[ModelCall]) -> list[_Result]:

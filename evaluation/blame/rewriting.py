@@ -76,7 +76,7 @@ class Rewriter:
         usable = (
             each
             for each in self._requests
-            if (each.case == self._case or each.before is not each.after)
+            if (each.case == self._case or each.is_sure)
             and each.after.dialect == live.dialect
             and live.is_same_prompt(each.after)
         )

@@ -77,6 +77,7 @@ class Search(Bisection):
         self._found: dict[str, Finding] = {}
         self._kinds = Counter[tuple[Cause, Mixture, bool | None]]()
         self._culprits: list[Mixture] = []
+        self._is_short = False
 
     def run(self, cases: Mapping[str, Count]) -> dict[str, Finding]:
         """Finds each case's cause. `cases` has their counts in the baseline's report."""
@@ -97,11 +98,11 @@ class Search(Bisection):
 
     def _screened(self, case: str, waiting: int) -> Finding | None:
         """Spends one answer on a case, so that the calls reach those that have another cause."""
-        if waiting * _answers_to_share(len(self.candidate)) <= self._left():
-            return None
-        for culprit in self._culprits:
-            is_common = self._kinds[Cause.CHANGE, culprit, True] >= ENOUGH_CASES
-            if is_common and self._answers(case, self.candidate - culprit, 1).held:
+        common = [c for c in self._culprits if self._kinds[Cause.CHANGE, c, True] >= ENOUGH_CASES]
+        if common and waiting * _answers_to_share(len(self.candidate)) > self._left():
+            self._is_short = True
+        for culprit in common if self._is_short else ():
+            if self._answers(case, self.candidate - culprit, 1).held:
                 return Finding(Cause.UNKNOWN, LIKELY, likely=culprit)
         return None
 

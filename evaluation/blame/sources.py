@@ -251,7 +251,10 @@ def _spans(words: list[str], runs: list[_Run], number: int, start: int) -> list[
             if words[at : at + len(written)] == written[: len(words) - at]:
                 break
         else:
-            break
+            if not spans or len(written) > 1:
+                break
+            number += 1  # a lone word may be a key in the code that fills a hole
+            continue
         length, opens = min(len(written), len(words) - at), opens or not at
         spans.append((number, start, start + length))
         number, start, done = number + 1, 0, at + length

@@ -308,6 +308,12 @@ def derived_version(fields: Mapping[str, Any]) -> str:
     return digest(dict(sorted(fields.items())))[:12]
 
 
+def split_placeholders(text: str) -> tuple[str, list[str]]:
+    """Gives a piece of a template without its placeholders, and those as they are written."""
+    placeholders = [match[0] for match in _MARKUP.finditer(text) if match["path"]]
+    return _MARKUP.sub(" ", text), placeholders
+
+
 class _Template(NamedTuple):
     parts: tuple[str | JsonPath, ...]
     paths: tuple[JsonPath, ...]

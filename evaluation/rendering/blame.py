@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from evaluation.blame.blaming import Blame, BlamedCase
-from evaluation.blame.edits import TEXTS, Edit
-from evaluation.blame.retracing import ANSWER, RESULT, FirstStep
+from evaluation.blame.edits import ANSWER, RESULT, TEXTS, Edit
+from evaluation.blame.retracing import FirstStep
 from evaluation.blame.search import Cause
 from evaluation.blame.sources import Place
 from evaluation.common.jsontext import dumps
@@ -39,7 +39,7 @@ _UNDOING = {
 
 def render_blame(blame: Blame) -> RenderedBlame:
     pointed = list(_pointers(blame))[:PLACES_SHOWN]
-    marks = (annotation("error", place, title, lines) for place, title, lines in pointed)
+    marks = (annotation(place, title, lines) for place, title, lines in pointed)
     links = list(dict.fromkeys(link(place) for place, *_ in pointed))
     return RenderedBlame(_text(blame), _fields(blame), links, list(filter(None, marks)))
 

@@ -27,7 +27,7 @@ def link(place: Place) -> str:
     return f"[{ticks}{space}{label}{space}{ticks}]({target}#L{place.line})"
 
 
-def annotation(level: str, place: Place, title: str, lines: list[str]) -> str | None:
+def annotation(place: Place, title: str, lines: list[str]) -> str | None:
     """Gives the command that marks a line in a pull request, or None outside GitHub Actions."""
     if os.environ.get("GITHUB_ACTIONS") != "true":
         return None
@@ -36,7 +36,7 @@ def annotation(level: str, place: Place, title: str, lines: list[str]) -> str | 
         for text in (_in_repository(place), title)
     )
     message = "%0A".join(_escaped(clip(line, _LONGEST_MESSAGE)) for line in lines)
-    return f"::{level} file={file},line={place.line},title={heading}::{message}"
+    return f"::error file={file},line={place.line},title={heading}::{message}"
 
 
 def _escaped(text: str) -> str:

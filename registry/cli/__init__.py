@@ -15,7 +15,7 @@ from registry.cli.base import Commands
 NAMES = (
     *("init", "run", "approve", "refresh", "matrix", "compare", "blame", "rescore", "view"),
     *("push", "pull", "import", "serve", "worker", "token", "ingest", "prune", "manage"),
-    "calibrate",
+    *("calibrate", "coverage"),
 )
 
 

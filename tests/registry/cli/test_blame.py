@@ -51,6 +51,9 @@ def test_one_sentence_among_16_hunks_is_named_in_at_most_40_calls(project):
 
     assert done.changes == {"late": [("promptText", "", "Be careless.")]}
     assert done.json["calls"] == len(done.calls) <= 40
+    [place] = done.json["cases"][0]["changes"][0]["places"]
+    lines = (project.folder / "suite.yaml").read_text().splitlines()
+    assert "Be careless" in lines[int(place.removeprefix("suite.yaml:")) - 1]
     assert all('"late"' in call.prompt for call in done.calls)
     assert done.stderr.startswith("Expecting about 33 calls")
     assert "    + Be careless.\n  Undoing only this fixes it." in done.stderr
@@ -58,6 +61,53 @@ def test_one_sentence_among_16_hunks_is_named_in_at_most_40_calls(project):
     short = blame(project, "--max-calls", 13, exits=3)
     assert (short.causes, len(short.calls)) == ({"late": "UNKNOWN"}, 13)
     assert f"--report {report} --max-calls 200" in short.stderr
+
+
+def test_the_suite_s_own_files_give_the_places(project):
+    def answer(call):
+        sent, is_hot = json.dumps(call.body), call.body["options"].get("temperature") == 1
+        faults = {"early": "Rush" in sent, "late": "careless" in sent, "lost": is_hot}
+        return BAD if any(faults[name] for name in faults if name in call.prompt) else GOOD
+
+    def write(system, description):
+        (project.folder / "system.md").write_text(system)
+        (project.folder / "tools.yaml").write_text(f"- name: a\n- name: b\n  {description}")
+
+    write("Greet.", "description: Finds.")
+    project.edit(systemPromptFile="system.md", tools="tools.yaml", temperature=0)
+    project.model.answer = answer
+    project.approved()
+    write("Greet.\n\nBe careless.", "description: Finds. Rush it.")
+    project.edit(temperature=1)
+    project.run(exits=1)
+
+    done = blame(project)
+
+    line = (project.folder / "suite.yaml").read_text().splitlines().index("temperature: 1") + 1
+    places = [case["changes"][0]["places"] for case in done.json["cases"]]
+    assert places == [["tools.yaml:3"], ["system.md:3"], [f"suite.yaml:{line}"]]
+
+
+def test_with_100_cases_the_proved_culprit_leads_and_another_is_still_found(project):
+    def answer(call):
+        fault = "Rush." if '"case 50"' in call.prompt else "Be careless."
+        return BAD if fault in call.prompt else GOOD
+
+    names = [f"case {n:02}" for n in range(100)]
+    project.edit(cases=[CASES[0] | {"name": n, "inputPayload": {"id": n}} for n in names])
+    project.model.answer = answer
+    project.approved().edit(promptText="Be careful. Smile. Be careless. Rush.")
+    project.run(exits=1)
+
+    done, short = blame(project, exits=3), blame(project, "--max-calls", 60, exits=3)
+
+    text = " ".join(done.stderr.split())
+    assert "CULPRIT FOUND: proved for 4 of 100 cases and likely for 96 more" in text
+    assert text.index("+ Be careless.") < text.index("+ Rush.")
+    assert done.changes["case 50"] == [("promptText", "", "Rush.")]
+    unasked = [case["name"] for case in short.json["cases"] if not case["asked"]]
+    assert unasked == [n for n in names if not any(n in call.prompt for call in short.calls)]
+    assert f"NOT ASKED: {len(unasked)} cases: '{unasked[0]}'" in short.stderr
 
 
 def test_each_case_gets_its_own_cause_and_those_that_break_alike_share_the_search(project):
