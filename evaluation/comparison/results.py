@@ -28,7 +28,8 @@ from evaluation.scoring.result import ERROR, FAILED, PASSED, PENDING, Result, ro
 NOTHING_CHECKED = "No case has a check, so no answer can be worse. Add checks, and run again."
 REPORT_CALLS = (
     'Give every reply its calls, as in "toolCalls": [{"name": "find", "arguments": {"id": 7}}], '
-    'and "toolCalls": [] when none was made. The model\'s own reply or its messages will do too.'
+    'and "toolCalls": [] when none was made. The model\'s own reply or its messages will do too. '
+    "For a function or a command, add `observe: true` to the suite instead."
 )
 
 _FINISHED_RUN = (PASSED, FAILED, ERROR)

@@ -76,8 +76,10 @@ def score_answer(
         result = Result(ERROR, ZERO, errors, results, parsed_output=parsed.output)
     else:
         result = _weighed(case, parsed, results)
-    if answer.is_reply and (
-        parsed.calls is not None or any(map(needs_reported_calls, case.checks))
+    if (
+        answer.is_reply
+        and not answer.unseen
+        and (parsed.calls is not None or any(map(needs_reported_calls, case.checks)))
     ):
         return replace(result, calls_reported=parsed.calls is not None)
     return result

@@ -106,10 +106,11 @@ def redactor_of(variables: Mapping[str, str]) -> Redactor:
 
 
 def with_outage(error: ProviderError, seen: "Seen | None") -> ProviderError:
-    """Puts first the failure of a model's call, which is the likely cause of an application's."""
+    """The failure of a model's call explains an application's better than its traceback does."""
     if seen is None or seen.outage is None:
         return error
-    return ProviderError(f"A call to the model failed. {seen.outage}\n{error}", seen.outage.kind)
+    then = str(error).partition("\n")[0]
+    return ProviderError(f"A call to the model failed. {seen.outage} Then {then}", seen.outage.kind)
 
 
 def apart() -> dict[str, Any]:

@@ -76,6 +76,7 @@ class StepSerializer(CamelSerializer):
         help_text="How many of the transcript's calls it made. Null if none were reported.",
     )
     replayed = Flag(read_only=True, help_text="Whether its reply came from a baseline.")
+    unseen = nullable(Text, help_text="Why the observer may have missed calls, if it may have.")
 
 
 class EvidenceSerializer(CamelSerializer):

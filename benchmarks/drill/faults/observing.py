@@ -53,7 +53,7 @@ class Observed(Command):
     def variables(self) -> dict[str, str]:
         return {application.MODEL: self.script.model}
 
-    def break_streams(self, then: object) -> list[int]:
+    def break_streams(self, then: Hang | Reset) -> list[int]:
         """Stops a stream in each slot at a forbidden call. Gives the processes that read them."""
         (folder := self.rig.deployment.folder / self.script.model).mkdir()
         spoilt = [Broken(Tools([(application.FORBIDDEN, {})]), then)] * self.concurrency

@@ -227,7 +227,9 @@ def _transcript_lines(
             yield line._replace(differs=is_call and calls == marked)
             if is_call:
                 calls += 1
-    if marked == calls:
+        if step.unseen and not step.calls_known:
+            yield Line("unknown", step.unseen)
+    if marked == calls and not answer.unseen:
         yield Line("called", "nothing more" if calls else "nothing", differs=True)
 
 

@@ -74,7 +74,7 @@ class Rig:
             reply = client.complete(Request("", input_payload=case or {}, **more))
             if not reply.steps:
                 return reply
-            answer = Answer.observed(reply)
+            answer = Answer.of_inner_steps(reply)
             assert Answer.from_dict(json.loads(json.dumps(answer.as_dict()))) == answer
             return replace(answer, model_calls=reply.model_calls)
 
