@@ -108,7 +108,11 @@ def rate_notes(found: Calibration) -> Iterator[str]:
         )
     placed = found.placed.answers.values()
     if count := sum(None in each.marks and not each.stratum for each in placed):
-        yield f"Left out of the rate: {counted(count, 'label')} of no judged answer in the run."
+        yield (
+            f"Left out of the rate: {counted(count, 'label')} of no judged answer in this run. If "
+            "the file was drawn from another run, the rest cover only the answers that stayed the "
+            "same, so draw new ones."
+        )
 
 
 def render_calibration(found: Calibration, run: str, more_notes: Sequence[str]) -> str:

@@ -128,6 +128,7 @@ def test_answers_from_elsewhere_measure_the_judge_and_correct_no_rate(judged):
     assert (part(found), found["calls"]) == ((2, 0.5, 1, 0), 0)
     assert [each["labelled"] for each in found["strata"]] == [0, 1]
     assert part(found, ("correctedRate", "low")) == (None, 0)
+    assert "Left out of the rate: 1 label" in found["notes"][-1]
     assert "No random label is among the 3 answers that the judge passed" in " ".join(
         found["notes"]
     )
@@ -202,3 +203,12 @@ def test_bad_input_is_refused_before_any_call(judged):
     assert "Name a judge" in " ".join(calibrate(judged, exits=2).stderr.split())
     judged.edit(checks=[{"type": "contains", "value": "a"}])
     assert "nothing to calibrate" in calibrate(judged, exits=2).stderr
+
+
+def test_a_judge_that_cannot_be_called_gives_its_cause_and_no_figure(judged):
+    judged.run()
+    judged.edit(judge={"provider": "OPENAI_COMPATIBLE", "endpoint": "absent", "modelName": "j"})
+    found = measure(judged, exits=3)
+    assert part(found, ("labelled", "agreement", "leftOut")) == (0, None, {"undecided": 6})
+    assert "EVALREG_ENDPOINT_ABSENT_URL" in " ".join(found["notes"])
+    assert found["previous"]["labelled"] == 6
