@@ -19,12 +19,12 @@ from providers.contract import (
 )
 from providers.dialects.base import Provider
 from providers.dialects.failures import UNFINISHED, advise, as_the_server_says
-from providers.dialects.replies import Rejection, Unreadable, parse_json
 from providers.http.address import Variables, resolve
 from providers.http.pacing import Pace, backoff, retry_after
 from providers.http.redaction import Redactor
 from providers.model_calls import ModelCall
 from providers.run_config import timeout_seconds
+from providers.wire.bodies import Rejection, Unreadable, parse_json
 
 if TYPE_CHECKING:
     from providers.http.transport import Response

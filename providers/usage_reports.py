@@ -7,11 +7,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from providers.conversation import CallUsage, Message, Step, ToolCall, ToolResult, plain_keys
-from providers.dialects.replies import token_count
 from providers.model_calls import Dialect
 from providers.tool_reports import is_assistants_turn, is_users_turn, reported_calls
 from providers.vendors import vendor_of_closed
 from providers.wire import usage_in
+from providers.wire.bodies import token_count
 
 MOST_STEPS = 1000
 

@@ -8,14 +8,14 @@ from typing import Any
 from providers.contract import Reply, Request
 from providers.conversation import Message, Part, ToolCall, ToolResult
 from providers.dialects.base import Provider, conversation, given
-from providers.dialects.replies import (
-    Rejection,
-    parse_model_reply,
-)
 from providers.dialects.schemas import for_anthropic
 from providers.http.address import Variables
 from providers.model_calls import Dialect
 from providers.wire import read_reply
+from providers.wire.bodies import (
+    Rejection,
+    parse_model_reply,
+)
 
 DEFAULT_MAX_TOKENS = 4096  # the API requires a limit, and every model allows this one
 

@@ -10,10 +10,10 @@ from msgspec.structs import asdict
 from providers.contract import Failure, ProviderError, Reply, Request
 from providers.dialects.base import Provider
 from providers.dialects.failures import Advice
-from providers.dialects.replies import Rejection, Unreadable, parse_json
 from providers.tool_reports import reported_calls
 from providers.usage_reports import reported_usage
 from providers.vendors import vendor_of_closed
+from providers.wire.bodies import Rejection, Unreadable, parse_json
 
 _ERRORS = {"error", "errors", "errormessage", "exception", "traceback"}
 # The keys that go around an error, and are no answer beside one.

@@ -8,10 +8,10 @@ from typing import Any, ClassVar
 from providers.contract import ModelSettings, Reply, Request
 from providers.conversation import Message, read_messages
 from providers.dialects.failures import Advice, withholds_answer
-from providers.dialects.replies import Rejection
 from providers.http.address import Address, Variables
 from providers.run_config import effective_config
 from providers.vendors import vendor_at
+from providers.wire.bodies import Rejection
 
 
 class Provider(ABC):

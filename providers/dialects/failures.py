@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from providers.contract import Failure
-from providers.dialects.replies import Rejection
 from providers.http.address import Variables
+from providers.wire.bodies import Rejection
 
 
 class Advice(NamedTuple):

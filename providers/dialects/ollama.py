@@ -8,18 +8,18 @@ from providers.contract import Failure, Reply, Request
 from providers.conversation import Message
 from providers.dialects.base import Provider, conversation, given, nested_tools
 from providers.dialects.failures import Advice, is_overflow
-from providers.dialects.replies import (
+from providers.dialects.schemas import for_ollama_tool
+from providers.http.address import Variables
+from providers.model_calls import Dialect
+from providers.run_config import seed_for
+from providers.wire import read_reply
+from providers.wire.bodies import (
     Rejection,
     dig,
     objects_of,
     parse_model_reply,
     text_of,
 )
-from providers.dialects.schemas import for_ollama_tool
-from providers.http.address import Variables
-from providers.model_calls import Dialect
-from providers.run_config import seed_for
-from providers.wire import read_reply
 
 
 class Ollama(Provider):

@@ -7,14 +7,14 @@ from typing import Any
 from providers.contract import Reply, Request
 from providers.conversation import Message
 from providers.dialects.base import Provider, conversation, given
-from providers.dialects.replies import (
-    Rejection,
-    parse_model_reply,
-)
 from providers.dialects.schemas import for_openai, unwrapped, with_object_root
 from providers.http.address import Variables
 from providers.model_calls import Dialect
 from providers.wire import read_reply
+from providers.wire.bodies import (
+    Rejection,
+    parse_model_reply,
+)
 
 MIN_OUTPUT_TOKENS = 16  # the API rejects a lower limit
 _DOES_NOT_REASON = re.compile(r"(ft:)?(chat)?gpt-[34]")

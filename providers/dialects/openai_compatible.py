@@ -9,14 +9,14 @@ from providers.contract import Reply, Request
 from providers.conversation import Message
 from providers.dialects.base import Provider, conversation, given, nested_tools
 from providers.dialects.openai import json_mode, versioned_path
-from providers.dialects.replies import (
-    Rejection,
-    parse_model_reply,
-)
 from providers.dialects.schemas import for_openai, unwrapped, with_object_root
 from providers.model_calls import Dialect
 from providers.run_config import seed_for
 from providers.wire import read_reply
+from providers.wire.bodies import (
+    Rejection,
+    parse_model_reply,
+)
 
 # Gemini 3 refuses a call that it did not sign, unless the call has this in its place.
 _UNSIGNED = {"google": {"thought_signature": "skip_thought_signature_validator"}}

@@ -11,11 +11,11 @@ from msgspec.structs import replace
 
 from providers.contract import Failure, ProviderError
 from providers.conversation import Step
-from providers.dialects.replies import parse_model_reply
 from providers.http.redaction import MASK, MAX_MODEL_LENGTH, Redactor
 from providers.model_calls import NO_CALL, Dialect, ModelCall
 from providers.observer.carried import carried_calls
 from providers.wire import Rejection, Unreadable, fold, is_streamed, steps_of
+from providers.wire.bodies import parse_model_reply
 
 # These refuse what was asked, which an application may handle. Other statuses are outages.
 _REFUSALS = (400, 413, 422)

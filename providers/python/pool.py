@@ -18,9 +18,9 @@ from typing import IO, TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from providers.contract import Failure, ModelSettings, ProviderError, Reply, Request, Stopped
 from providers.dialects.application import application_input, read_answer
-from providers.dialects.replies import Rejection, Unreadable
 from providers.http.redaction import Redactor, secrets_in
 from providers.run_config import timeout_seconds
+from providers.wire.bodies import Rejection, Unreadable
 
 if TYPE_CHECKING:
     from providers.observer.exchange import Seen

@@ -1,6 +1,6 @@
 """Reads and writes what crosses the wire to a model, in each dialect. Nothing here does I/O."""
 
-from providers.dialects.replies import Rejection, Unreadable
+from providers.wire.bodies import Rejection, Unreadable
 from providers.wire.folding import fold
 from providers.wire.replies import read_reply, said_in, usage_in
 from providers.wire.requests import Asked, dialect_of, is_streamed, read_request

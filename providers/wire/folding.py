@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from providers.dialects.replies import Rejection, Unreadable, parse_model_reply
 from providers.model_calls import Dialect
+from providers.wire.bodies import Rejection, Unreadable, parse_model_reply
 
 Event = dict[str, Any]
 DONE = b"[DONE]"

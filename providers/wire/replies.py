@@ -7,7 +7,8 @@ from msgspec.structs import asdict
 
 from providers.contract import Reply
 from providers.conversation import CallUsage, Message, ToolCall
-from providers.dialects.replies import (
+from providers.model_calls import Dialect
+from providers.wire.bodies import (
     Rejection,
     Unreadable,
     calls_in,
@@ -19,7 +20,6 @@ from providers.dialects.replies import (
     text_of,
     token_count,
 )
-from providers.model_calls import Dialect
 from providers.wire.turns import read_turns
 
 

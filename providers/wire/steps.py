@@ -12,8 +12,8 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from providers.conversation import Message, Step, ToolCall, ToolResult
-from providers.dialects.replies import Unreadable, model_of
 from providers.model_calls import Dialect, ModelCall
+from providers.wire.bodies import Unreadable, model_of
 from providers.wire.replies import said_in, usage_in
 from providers.wire.requests import read_request
 

@@ -4,8 +4,8 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from providers.dialects.replies import dig
 from providers.model_calls import Dialect
+from providers.wire.bodies import dig
 from providers.wire.folding import DONE, Event
 
 
