@@ -176,6 +176,9 @@ def _answer_body(path, answer):
         reply["response"] = reply.pop("message")["content"]
     if isinstance(answer, Tools):
         _add_calls(path, reply, answer)
+    elif path == "/v1/responses" and not isinstance(answer, Refusal):
+        # pydantic-ai needs these. A reply with calls is sent back, and recordings hold it as it is.
+        reply["output"][0]["content"][0]["annotations"] = []
     return json.dumps(reply).encode()
 
 
