@@ -16,7 +16,10 @@ from evaluation.common.text import clip
 from evaluation.common.values import MISSING, JsonPath, canonical, kind_of
 
 REFERENCE = "reference"
-BUILT_IN_METRICS = ("passRate", "averageScore", "latencyP50Ms", "latencyP95Ms", "cost", "judgeCost")
+BUILT_IN_METRICS = (
+    *("passRate", "averageScore", "latencyP50Ms", "latencyP95Ms", "cost", "judgeCost"),
+    *("inputTokens", "outputTokens", "modelCalls"),
+)
 
 _METRIC = re.compile(r"\w[\w .-]{0,59}(?<! )")
 _LABEL_LENGTH = 80

@@ -58,6 +58,9 @@ class Judgement:
     output_tokens: int | None = None
     cache_write_tokens: int | None = None
     hour_cache_write_tokens: int | None = None
+    vendor: str | None = None
+    model: str | None = None
+    """The model that the reply named, if it has a vendor. The two say what the tokens cost."""
 
 
 def ask(

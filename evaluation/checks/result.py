@@ -14,7 +14,7 @@ ELSEWHERE = "ELSEWHERE"
 """The finding of a check that could not read its part, and found what it forbids in the rest."""
 OF_THE_CALL = (
     *("model_version", "input_tokens", "cached_input_tokens", "output_tokens"),
-    *("cache_write_tokens", "hour_cache_write_tokens"),
+    *("cache_write_tokens", "hour_cache_write_tokens", "vendor", "model"),
 )
 """What a judgement keeps of the call that gave it, and a judge check's result of the judgement."""
 
@@ -56,6 +56,8 @@ class CheckResult(Spec, frozen=True):
     judge_output_tokens: int | None = None
     judge_cache_write_tokens: int | None = None
     judge_hour_cache_write_tokens: int | None = None
+    judge_vendor: str | None = None
+    judge_model: str | None = None
 
     full_target: str | None = None
     """The label of a failed check with more of its value, when `target` had to shorten that."""

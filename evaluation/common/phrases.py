@@ -1,6 +1,7 @@
 """Pieces of the sentences that evalreg writes for people."""
 
 from collections.abc import Sequence
+from decimal import Decimal
 
 WIDTH = 79
 _NAMES_SHOWN = 10
@@ -33,3 +34,9 @@ def points(difference: float) -> str:
     if not difference:
         return "0"
     return f"{difference:+.2f}" if abs(difference) >= 0.005 else f"{difference:+.5f}"
+
+
+def money(cost: float) -> str:
+    """Has three significant digits at least, so that a small cost does not read as free."""
+    places = max(2, 2 - Decimal(str(cost)).adjusted()) if cost else 2
+    return f"{cost:,.{places}f}"

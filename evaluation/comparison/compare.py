@@ -42,8 +42,10 @@ from evaluation.comparison.metrics import (
 from evaluation.comparison.results import NOTHING_CHECKED, REPORT_CALLS, CaseResult, Pair, Results
 from evaluation.comparison.sequential.course import Course, pairing_faults
 from evaluation.comparison.sequential.decision import decide_sequential
+from evaluation.comparison.spending import Spending, compare_spending, priced_alike
 from evaluation.comparison.statistics import Statistics, measure
 from evaluation.comparison.succession import name_found_worse
+from evaluation.experiments.prices import today
 
 _UNCHANGED = "Candidate batch matched baseline score and run outcome counts."
 _UNSEEN = "failing on both sides, perhaps in a worse way that only its answers and suite can show"
@@ -72,10 +74,13 @@ class Comparison:
     statistics: Statistics
     verdict_reasons: list[str]
     failing: list[CaseComparison]
+    priced: tuple[Results, Results] = field(repr=False)
+    """Both sides with their costs under the same prices, and not as each recorded them."""
     further_reasons: Sequence[str] = field(default=(), repr=False)
     """The `verdict_reasons` that add to a headline and a list of the failing cases."""
     thresholds: Sequence[HeldThreshold] = ()
     """The candidate's thresholds. A missed one gives REGRESSED, with no failing case."""
+    spending: Spending = field(default_factory=Spending, repr=False)
     course: Course | None = field(default=None, repr=False)
     """What the candidate asked again, if it ran against this baseline under a stopping rule."""
     held_in_part: bool = field(default=False, repr=False)
@@ -166,7 +171,10 @@ def compare_results(
     notes = [*partial_reasons(candidate), *baseline.notes, *candidate.notes]
     notes += replay_reasons(candidate)
     notes += model_change(baseline.reply_models, candidate.reply_models)
-    thresholds = held_to_thresholds(candidate)
+    priced = priced_alike(baseline, candidate, day := today())
+    spending = compare_spending(*priced, _answered(gated), day)
+    notes += spending.reasons
+    thresholds = held_to_thresholds(candidate, spending)
     of_thresholds = threshold_reasons(candidate, thresholds)
     of_elsewhere = name_found_worse(candidate)
     further = [*of_elsewhere, *of_thresholds, *of_checks, *decision.reasons, *notes]
@@ -174,6 +182,8 @@ def compare_results(
         outcome=outcome,
         verdict=threshold_verdict(thresholds, decision.verdict) or decision.verdict,
         thresholds=thresholds,
+        spending=spending,
+        priced=priced,
         score_delta=score_delta(baseline.totals.average_score, candidate.totals.average_score),
         reasons=[
             *name_violations(gated),

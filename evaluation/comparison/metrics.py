@@ -6,13 +6,13 @@ from itertools import product
 from statistics import fmean
 from typing import Any, NamedTuple
 
-import msgspec
-
 from evaluation.checks.typography import label_key
 from evaluation.common.phrases import percent
+from evaluation.common.specs import fields_of
 from evaluation.comparison.checks import Labelled
 from evaluation.comparison.gate import Verdict
 from evaluation.comparison.results import CaseResult, Results, Totals, as_number, run_fault
+from evaluation.comparison.spending import Change, Spending, why_unknown
 from evaluation.experiments.thresholds import AVERAGE_SCORE, OF_USAGE, PASS_RATE, Threshold
 
 METRIC, TAG = "metric", "tag"
@@ -176,12 +176,27 @@ class HeldThreshold(Threshold, frozen=True):
     """A threshold with the figure that a run has for it."""
 
     value: float | None = None
+    baseline_value: float | None = None
+    """With `max_increase`, this and `value` are the two sides' figures for one trial."""
+
+    @property
+    def change(self) -> Change:
+        return Change(self.metric, self.baseline_value, self.value)
+
+    @property
+    def approval_helps(self) -> bool:
+        """Whether the run would meet it, once it was the baseline itself."""
+        return bool(self.met) or (self.max_increase is not None and self.value is not None)
 
     @property
     def met(self) -> bool | None:
         """Whether the figure is within the limits, or None if it is unknown."""
         if self.value is None:
             return None
+        if self.max_increase is not None:
+            if self.baseline_value is None:
+                return None
+            return (share := self.change.share) is not None and share <= self.max_increase
         return (self.min or 0) <= self.value and (self.max is None or self.value <= self.max)
 
     @property
@@ -190,6 +205,8 @@ class HeldThreshold(Threshold, frozen=True):
 
     @property
     def demand(self) -> str:
+        if self.max_increase is not None:
+            return f"{self.metric} at most {100 * self.max_increase:g}% above the baseline"
         limits = {"at least": self.min, "at most": self.max}
         said = " and ".join(
             f"{how} {limit:g}" for how, limit in limits.items() if limit is not None
@@ -201,22 +218,37 @@ class HeldThreshold(Threshold, frozen=True):
         """The value as text, which is never rounded to the very limit that it misses."""
         if self.value is None:
             return "unknown"
+        if self.max_increase is not None:
+            return self.change.spelt(self.max_increase)
         short = f"{self.value:.0f}" if self.value >= 1000 else f"{self.value:.4g}"
         return str(self.value) if self.replace(value=float(short)).met != self.met else short
 
     def as_fields(self) -> dict[str, Any]:
-        return msgspec.structs.asdict(self) | {"met": self.met}
+        return dict.fromkeys(fields_of(HeldThreshold)) | super().as_fields() | {"met": self.met}
 
 
-def held_to_thresholds(results: Results) -> list[HeldThreshold]:
-    """Every figure of an incomplete run is unknown, since the rest could move it either way."""
-    whole = not run_fault(results)
-    return [
-        HeldThreshold(
-            **msgspec.structs.asdict(each), value=_figure(results, each) if whole else None
-        )
-        for each in results.thresholds
-    ]
+def held_to_thresholds(results: Results, spending: Spending | None = None) -> list[HeldThreshold]:
+    """Every figure of an incomplete run is unknown, since the rest could move it either way.
+
+    `spending` compares the run with its baseline. Without one there is no increase to limit, so
+    such a limit is listed only if the run lacks the figure that a baseline would need.
+    """
+    whole, held = not run_fault(results), []
+    for each in results.thresholds:
+        value = _figure(results, each) if whole else None
+        if each.min is not None or each.max is not None:
+            held.append(HeldThreshold(each.metric, each.tag, each.min, each.max, value=value))
+        if each.max_increase is not None and (spending or value is None):
+            _, old, new = spending.of(each.metric) if spending and whole else Change(each.metric)
+            rise = HeldThreshold(each.metric, max_increase=each.max_increase)
+            held.append(rise.replace(baseline_value=old, value=new))
+    return held
+
+
+def awaiting_baseline(results: Results) -> list[str]:
+    """Names the limits that a run with no baseline was not held to."""
+    names = dict.fromkeys(t.metric for t in results.thresholds if t.max_increase is not None)
+    return [f"With no baseline, no maxIncrease applies: {', '.join(names)}."] if names else []
 
 
 def threshold_verdict(
@@ -232,14 +264,19 @@ def threshold_verdict(
 def threshold_reasons(results: Results, thresholds: Sequence[HeldThreshold]) -> list[str]:
     if not thresholds or run_fault(results):
         return []
-    causes = dict.fromkeys(("cost", "judgeCost"), " It takes pricing, and every answer's tokens.")
     return [
         f"A threshold was missed: {each.demand}. It is {each.figure}."
         if each.met is False
-        else f"A threshold's figure is unknown: {each.demand}.{causes.get(each.metric, '')}"
+        else f"A threshold's figure is unknown: {each.demand}. {_cause(results, each)}".rstrip()
         for each in thresholds
         if not each.met
     ]
+
+
+def _cause(results: Results, threshold: HeldThreshold) -> str:
+    if threshold.value is None and _figure(results, threshold) is None:
+        return why_unknown(results, threshold.metric)
+    return "The baseline has no such figure for these cases. Approve a run that has."
 
 
 def _figure(results: Results, threshold: Threshold) -> float | None:

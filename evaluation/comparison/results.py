@@ -21,6 +21,7 @@ from evaluation.comparison.checks import (
     merged,
     violations_in,
 )
+from evaluation.experiments.spending import Billing
 from evaluation.experiments.thresholds import Threshold
 from evaluation.experiments.usage import Usage
 from evaluation.scoring.result import ERROR, FAILED, PASSED, PENDING, Result, round_score
@@ -140,6 +141,8 @@ class CaseResult:
 
     They were asked because of what came before, so no figure counts them.
     """
+    spent: bytes = field(default=b"", compare=False)
+    """What its `runs` spent, as `packed` gives it. It is empty if that is not known."""
 
     @classmethod
     def of(
@@ -153,6 +156,7 @@ class CaseResult:
         case_id: int | None = None,
         judged: bool = False,
         groups: Groups = NO_GROUPS,
+        spent: bytes = b"",
     ) -> "CaseResult":
         """The score leaves errored runs out, since an outage says nothing about the model."""
         finished = [run for run in results if run.status in _FINISHED_RUN]
@@ -187,12 +191,15 @@ class CaseResult:
             hid_calls=any(run.calls_reported is False for run in finished),
             judged=judged,
             groups=groups,
+            spent=spent,
             tally=Tally.of(groups, [(run.status == PASSED, run.marks) for run in answered])
             if groups.metrics or groups.labels
             else NO_TALLY,
         )
 
-    def with_runs(self, runs: Sequence[RunScore], repeats: int) -> "CaseResult":
+    def with_runs(
+        self, runs: Sequence[RunScore], repeats: int, spent: bytes | None = None
+    ) -> "CaseResult":
         """The same case, with these results in place of its own."""
         return self.of(
             name=self.name,
@@ -203,14 +210,15 @@ class CaseResult:
             case_id=self.case_id,
             judged=self.judged,
             groups=self.groups,
+            spent=self.spent if spent is None else spent,
         )
 
-    def with_run(self, repeat: int, run: RunScore) -> "CaseResult":
+    def with_run(self, repeat: int, run: RunScore, spent: bytes | None = None) -> "CaseResult":
         """The same case with one more result, under a stopping rule. They come in any order."""
         reported = self.reported_calls or run.calls_reported is True
         hid = self.hid_calls or run.calls_reported is False
         if not repeat:
-            first = self.with_runs([run], 1)
+            first = self.with_runs([run], 1, spent)
             return replace(first, later=self.later, reported_calls=reported, hid_calls=hid)
         later = [*self.later, *[NOT_RUN] * (repeat - len(self.later))]
         later[repeat - 1] = shared_run(
@@ -324,6 +332,7 @@ class Results:
     unseen: Sequence[str] = field(default=(), compare=False)
     """Cases whose failures an older release recorded too coarsely to rule out a worse one."""
     replayed: Replayed | None = None
+    billing: Billing = field(default_factory=Billing, compare=False)
     totals: Totals = field(init=False, compare=False)
 
     def __post_init__(self) -> None:

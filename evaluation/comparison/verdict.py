@@ -20,6 +20,7 @@ from evaluation.comparison.differences import (
 from evaluation.comparison.gate import Gate, Verdict
 from evaluation.comparison.metrics import (
     HeldThreshold,
+    awaiting_baseline,
     held_to_thresholds,
     threshold_reasons,
     threshold_verdict,
@@ -48,6 +49,7 @@ from evaluation.comparison.ruling import (
     Unclaimed,
 )
 from evaluation.comparison.sequential.course import too_few_runs
+from evaluation.comparison.spending import estimate
 from evaluation.comparison.succession import BROKE, name_found_worse
 from evaluation.experiments.settings import AUTO_REPEATS, MAX_REPEATS
 
@@ -115,7 +117,8 @@ def as_comparison(ruling: Ruling, candidate: Results) -> Comparison:
     if ruling.comparison:
         return replace(ruling.comparison, verdict=verdict)
     comparison = compare_results(replace(candidate, cases=[]), candidate)
-    return replace(comparison, verdict=verdict, verdict_reasons=[ruling.headline, *ruling.reasons])
+    reasons, thresholds = [ruling.headline, *ruling.reasons], held_to_thresholds(candidate)
+    return replace(comparison, verdict=verdict, verdict_reasons=reasons, thresholds=thresholds)
 
 
 def scores_zero_everywhere(baseline: Results) -> bool:
@@ -215,6 +218,7 @@ def _dry_run(baseline: Results | None, candidate: Results, policy: Policy, dry: 
         "It matches its baseline." if baseline else "It would not be compared.",
         *(baseline.notes if baseline else ()),
         *partial_reasons(candidate),
+        *(estimate(baseline, candidate, dry.calls) if baseline else ()),
         *(f"Calls would fail here. {fault}" for fault in dry.setup_faults),
     ]
     steps = [NextStep(Action.RUN, "To run it")]
@@ -254,7 +258,7 @@ def _after_run(baseline: Results | None, candidate: Results, policy: Policy, ran
 
 def _not_compared(candidate: Results, policy: Policy) -> Ruling:
     what = "this run was exploratory, and gated nothing."
-    if candidate.thresholds:
+    if held_to_thresholds(candidate):
         what = "this run met its thresholds, and nothing else was gated."
     if candidate.partial_of:
         reasons = partial_reasons(candidate)
@@ -275,7 +279,8 @@ def _with_thresholds(ruling: Ruling, candidate: Results) -> Ruling:
     """Adds the thresholds' findings to the ruling on a run that was compared with nothing."""
     thresholds = held_to_thresholds(candidate)
     if not (reasons := threshold_reasons(candidate, thresholds)):
-        return replace(ruling, thresholds=thresholds)
+        reasons = [*ruling.reasons, *awaiting_baseline(candidate)]
+        return replace(ruling, reasons=reasons, thresholds=thresholds)
     verdict = threshold_verdict(thresholds, ruling.verdict)
     missed = verdict is Verdict.REGRESSED
     headline = _missed(thresholds) if missed else "NO VERDICT: a threshold's figure is unknown."
@@ -369,10 +374,10 @@ def _steps_for_stored(comparison: Comparison, policy: Policy) -> list[NextStep]:
         return [NextStep(Action.RESCORE, purpose)]
     if steps := _steps_for_differences(differences, policy):
         return steps
-    met = all(threshold.met for threshold in comparison.thresholds)
-    if not met or candidate.partial_of or candidate.stopping_rule:
+    helps = all(threshold.approval_helps for threshold in comparison.thresholds)
+    if not helps or candidate.partial_of or candidate.stopping_rule:
         return []
-    if comparison.verdict is Verdict.REGRESSED:
+    if comparison.verdict is Verdict.REGRESSED or not all(t.met for t in comparison.thresholds):
         return [NextStep(Action.APPROVE, "If this change is intended, approve it")]
     return [] if candidate.checks_nothing or candidate.unseen else [_BE_STRICT]
 
@@ -386,12 +391,15 @@ def _steps_after_run(ruling: Ruling, ran: Ran) -> list[NextStep]:
     unmet = {threshold.met for threshold in ruling.thresholds} - {True}
     if candidate.replayed and unmet == {None} and ruling.verdict is Verdict.NO_VERDICT:
         return [NextStep(Action.RUN_AFRESH, "To measure every figure, run without replay")]
-    if _lacks_calls(comparison) or unmet:
-        return [_FIX]  # Approving would not help.
+    if _lacks_calls(comparison) or not all(each.approval_helps for each in ruling.thresholds):
+        return [_FIX]
     if ruling.verdict is Verdict.REGRESSED:
-        blame = [NextStep(Action.BLAME, "To find the change to blame")] if ran.can_blame else []
+        can_blame = ran.can_blame and not ruling.only_missed
+        blame = [NextStep(Action.BLAME, "To find the change to blame")] if can_blame else []
         intended = "Or, if the change is intended, make it the baseline"
         return [*blame, _FIX, *_approval(intended, candidate)]
+    if unmet:
+        return _approval("To give the baseline the figures that it lacks", candidate)
     if comparison.held_in_part:
         return [_EVERY_CASE]
     if ruling.verdict is Verdict.NO_VERDICT:

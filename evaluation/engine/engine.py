@@ -61,6 +61,7 @@ class Judging:
 def judgement_of(reply: Answer, model_version: str | None) -> Judgement:
     if reply.raw_output is None:
         return Judgement(None, error=f"The judge did not answer. {reply.error}")
+    step = reply.steps[-1]
     return replace(
         read_judgement(reply.raw_output, cut_off=reply.cut_off, refused=reply.refused),
         model_version=model_version,
@@ -69,6 +70,8 @@ def judgement_of(reply: Answer, model_version: str | None) -> Judgement:
         output_tokens=reply.usage.output_tokens,
         cache_write_tokens=reply.usage.cache_write_tokens,
         hour_cache_write_tokens=reply.usage.hour_cache_write_tokens,
+        vendor=step.vendor,
+        model=step.model if step.vendor else None,
     )
 
 

@@ -13,9 +13,9 @@ from evaluation.common.digests import short_digest
 from evaluation.common.errors import InvalidInput
 from evaluation.common.phrases import listing
 from evaluation.common.specs import Spec, about, not_blank
+from evaluation.experiments.prices import Pricing
 from evaluation.experiments.prompt import Prompt, PromptMode
 from evaluation.experiments.thresholds import Threshold
-from evaluation.experiments.usage import Pricing
 from providers import (
     APPLICATIONS,
     CODE_PROVIDERS,
@@ -84,7 +84,7 @@ class Model(Spec, frozen=True, dict=True, kw_only=True):
     pricing: Annotated[
         Pricing | None,
         about(
-            "The prices of a million tokens, to report a cost.",
+            "The prices of a million tokens, in place of a hosted model's listed ones.",
             example='{"inputPerMillion": 0.15, "outputPerMillion": 0.6}',
         ),
     ] = None

@@ -17,8 +17,6 @@ from evaluation.common.text import clip
 from evaluation.common.values import JsonPath
 from evaluation.experiments.experiment import Experiment
 from evaluation.experiments.prompt import OutputFormat, PromptMode, is_system_turn
-from evaluation.experiments.usage import Usage
-from providers import CallUsage
 
 # This finds the key in {{key}}, {{key.inner}}, {{{key}}} and {{key | upper}}.
 _IN_TWO_BRACES = re.compile(r"\{\{\s*+(\w[\w .\[\]-]*+)(?=\}\}|\|)")
@@ -54,29 +52,6 @@ def require_sound(
         faults.append(_PROMPT_NEVER_SENT)
     if faults:
         raise InvalidInput({field: faults[:_FAULTS_SHOWN]})
-
-
-def unknown_figures(
-    experiment: Experiment, outputs: Iterable[CallUsage], *, judged: bool
-) -> list[str]:
-    """Says which thresholds no run could decide. `outputs` are of answers produced elsewhere."""
-    metrics = dict.fromkeys(threshold.metric for threshold in experiment.thresholds or ())
-    causes = {}
-    if experiment.is_manual and metrics:
-        given = Usage.of(outputs, experiment.pricing)
-        if given.latency_p50_ms is None:
-            causes["latencyP50Ms"] = causes["latencyP95Ms"] = "Give the outputs a latencyMs."
-        if given.cost is None:
-            causes["cost"] = "Give every output its inputTokens and outputTokens."
-    if experiment.calls_application:
-        causes["cost"] = "An application reports no tokens. Remove the threshold."
-    elif not experiment.pricing:
-        causes["cost"] = "Add `pricing` to the suite."
-    if not (judged and experiment.judge):
-        causes["judgeCost"] = "No case has a judge check. Remove the threshold."
-    elif not experiment.judge.pricing:
-        causes["judgeCost"] = "Add `pricing` inside `judge`."
-    return [f"{name} would be unknown. {causes[name]}" for name in metrics if name in causes]
 
 
 class _Reader:

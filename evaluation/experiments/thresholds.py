@@ -1,4 +1,4 @@
-"""Thresholds: limits that a run must meet with or without a baseline."""
+"""Thresholds: limits that a run must meet, by itself, or beside its baseline."""
 
 import math
 from collections.abc import Collection, Container, Iterator, Sequence
@@ -11,7 +11,11 @@ from evaluation.common.specs import Spec, about
 from evaluation.common.text import clip
 
 PASS_RATE, AVERAGE_SCORE = "passRate", "averageScore"
-OF_USAGE = tuple(name for name in BUILT_IN_METRICS if name not in (PASS_RATE, AVERAGE_SCORE))
+COST, JUDGE_COST, MODEL_CALLS = "cost", "judgeCost", "modelCalls"
+OF_SPENDING = (COST, "inputTokens", "outputTokens", MODEL_CALLS)
+OF_LATENCY = ("latencyP50Ms", "latencyP95Ms")
+OF_USAGE = (*OF_SPENDING, JUDGE_COST, *OF_LATENCY)
+_MOST_INCREASE = 10
 
 
 class Threshold(Spec, frozen=True):
@@ -21,6 +25,10 @@ class Threshold(Spec, frozen=True):
     tag: Annotated[str | None, about("Counts only the cases with this tag.")] = None
     min: Annotated[float | None, about("The least that the figure may be.", ge=0)] = None
     max: Annotated[float | None, about("The most that the figure may be.", ge=0)] = None
+    max_increase: Annotated[
+        float | None,
+        about("How far it may rise above the baseline's figure, where 0.2 is 20%.", ge=0),
+    ] = None
 
     def conflicts(self, faulty: Container[str]) -> Iterator[tuple[str, str]]:
         if self.tag is not None and self.metric in OF_USAGE:
@@ -31,8 +39,15 @@ class Threshold(Spec, frozen=True):
     def _limit_fault(self) -> str | None:
         limits = [limit for limit in (self.min, self.max) if limit is not None]
         most = math.inf if self.metric in OF_USAGE else 100 if self.metric == AVERAGE_SCORE else 1
+        if self.max_increase is not None:
+            if self.metric not in OF_USAGE:
+                return f"maxIncrease is for {', '.join(OF_USAGE)}. Give this metric a min."
+            if self.max_increase >= _MOST_INCREASE:
+                return f"maxIncrease is a share, below {_MOST_INCREASE}. Write 0.2 for 20%."
+            if not limits:
+                return None
         if not limits:
-            return "It needs a min or a max."
+            return f"It needs a min or a max{', or a maxIncrease' if most == math.inf else ''}."
         if max(limits) > most:
             advice = " Write 0.9 for 90%." if most == 1 else ""
             return f"{clip(self.metric)} goes from 0 to {most}.{advice}"

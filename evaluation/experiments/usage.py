@@ -3,65 +3,16 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import astuple, dataclass
-from decimal import Decimal
-from typing import Annotated, Any
+from typing import Any
 
-from msgspec.structs import replace
-
-from evaluation.checks import CheckResult, Judge
-from evaluation.checks.judged import judgements_in
-from evaluation.common.specs import Spec, about
+from evaluation.common.phrases import money
 from evaluation.common.values import is_number
-from providers import CallUsage
+from evaluation.experiments.prices import today
+from evaluation.experiments.spending import Billing, Spend, Totals, add_to, known_sum
 
 _FIELDS: tuple[str, ...] = ("inputTokens", "outputTokens", "latencyP50Ms", "latencyP95Ms", "cost")
 _FIELDS += ("cachedInputTokens", "judgeInputTokens", "judgeOutputTokens", "judgeCost")
-_FIELDS += ("cacheWriteTokens",)
-_MAX_PRICE = 10**12  # Beyond any currency, and low enough that a cost stays finite.
-
-
-class Pricing(Spec, frozen=True):
-    """The prices of a million tokens, in any one currency."""
-
-    input_per_million: Annotated[
-        float, about("For input. Give 0 if it is free.", ge=0, le=_MAX_PRICE)
-    ]
-    output_per_million: Annotated[float, about("For output.", ge=0, le=_MAX_PRICE)]
-    cached_input_per_million: Annotated[
-        float | None, about("For input that the server had cached.", ge=0, le=_MAX_PRICE)
-    ] = None
-    cache_write_per_million: Annotated[
-        float | None,
-        about(
-            "For input that it wrote to its cache. The default is 1.25 times the input's price.",
-            ge=0,
-            le=_MAX_PRICE,
-        ),
-    ] = None
-    hour_cache_write_per_million: Annotated[
-        float | None,
-        about(
-            "For input that it caches for an hour. The default is twice the input's price.",
-            ge=0,
-            le=_MAX_PRICE,
-        ),
-    ] = None
-
-
-def judge_calls(check_results: Iterable[CheckResult]) -> list[CallUsage]:
-    """The calls behind one run's judge checks."""
-    judgements = judgements_in(c for c in check_results if c.type == Judge.type).values()
-    return [
-        CallUsage(
-            None,
-            j.input_tokens,
-            j.output_tokens,
-            j.cached_input_tokens,
-            j.cache_write_tokens,
-            j.hour_cache_write_tokens,
-        )
-        for j in judgements
-    ]
+_FIELDS += ("cacheWriteTokens", "modelCalls")
 
 
 @dataclass(frozen=True)
@@ -77,30 +28,7 @@ class Usage:
     judge_output_tokens: int | None = None
     judge_cost: float | None = None
     cache_write_tokens: int | None = None
-
-    @classmethod
-    def of(
-        cls,
-        calls: Iterable[CallUsage],
-        pricing: Pricing | None,
-        judged: Iterable[CallUsage] = (),
-        judge_pricing: Pricing | None = None,
-    ) -> "Usage":
-        rows = list(calls)
-        latencies = sorted(row.latency_ms for row in rows if row.latency_ms is not None)
-        spent, of_judge = _total(rows), _total(list(judged))
-        return cls(
-            input_tokens=spent.input_tokens,
-            output_tokens=spent.output_tokens,
-            latency_p50_ms=_percentile(latencies, 50),
-            latency_p95_ms=_percentile(latencies, 95),
-            cost=_cost(spent, pricing),
-            cached_input_tokens=spent.cached_input_tokens,
-            judge_input_tokens=of_judge.input_tokens,
-            judge_output_tokens=of_judge.output_tokens,
-            judge_cost=_cost(of_judge, judge_pricing),
-            cache_write_tokens=spent.cache_write_tokens,
-        )
+    model_calls: int | None = None
 
     @classmethod
     def from_fields(cls, fields: Mapping[str, Any] | None) -> "Usage":
@@ -117,6 +45,7 @@ class Usage:
         rows = {
             label: form.format(value)
             for label, form, value in (
+                ("Model calls", "{:,}", self.model_calls),
                 ("Input tokens", "{:,}", self.input_tokens),
                 ("Cached input tokens", "{:,}", self.cached_input_tokens),
                 ("Cache write tokens", "{:,}", self.cache_write_tokens),
@@ -130,46 +59,40 @@ class Usage:
         }
         for label, cost in (("Cost", self.cost), ("Judge's cost", self.judge_cost)):
             if cost is not None:
-                # Three significant digits at least, so that a small cost does not read as free.
-                places = max(2, 2 - Decimal(str(cost)).adjusted()) if cost else 2
-                rows[label] = f"{cost:,.{places}f}"
+                rows[label] = money(cost)
         return rows
 
 
-def _total(calls: Sequence[CallUsage]) -> CallUsage:
-    """Adds up the calls. No part of a call's input counts for more than the whole."""
-    cached = written = for_an_hour = 0
-    for call in calls:
-        sent = call.input_tokens or 0
-        cached += (read := min(call.cached_input_tokens or 0, sent))
-        written += (wrote := min(call.cache_write_tokens or 0, sent - read))
-        for_an_hour += min(call.hour_cache_write_tokens or 0, wrote)
-    return replace(
-        CallUsage.total(calls),
-        cached_input_tokens=cached or None,
-        cache_write_tokens=written or None,
-        hour_cache_write_tokens=for_an_hour or None,
-    )
+class Meter:
+    """Adds up what a run's answers spent."""
 
+    def __init__(self, billing: Billing) -> None:
+        self._billing = billing
+        self._latencies: list[int] = []
+        self._totals: Totals = {}
 
-def _cost(total: CallUsage, pricing: Pricing | None) -> float | None:
-    if not pricing or total.input_tokens is None or total.output_tokens is None:
-        return None
-    cached, written = total.cached_input_tokens or 0, total.cache_write_tokens or 0
-    for_an_hour = total.hour_cache_write_tokens or 0
-    of_input = Decimal(str(pricing.input_per_million))
-    parts = [
-        (total.input_tokens - cached - written) * of_input,
-        total.output_tokens * Decimal(str(pricing.output_per_million)),
-        cached * _price(pricing.cached_input_per_million, of_input),
-        (written - for_an_hour) * _price(pricing.cache_write_per_million, of_input * 5 / 4),
-        for_an_hour * _price(pricing.hour_cache_write_per_million, of_input * 2),
-    ]
-    return float(sum(parts) / 1_000_000)
+    def add(self, latency_ms: int | None, spends: Iterable[Spend]) -> None:
+        if latency_ms is not None:
+            self._latencies.append(latency_ms)
+        add_to(self._totals, spends)
 
-
-def _price(given: float | None, default: Decimal) -> Decimal:
-    return default if given is None else Decimal(str(given))
+    def usage(self) -> Usage:
+        latencies, day = sorted(self._latencies), today()
+        own = [spend for spend in self._totals.values() if not spend.by_judge]
+        judges = [spend for spend in self._totals.values() if spend.by_judge]
+        return Usage(
+            input_tokens=known_sum(spend.input_tokens for spend in own),
+            output_tokens=known_sum(spend.output_tokens for spend in own),
+            latency_p50_ms=_percentile(latencies, 50),
+            latency_p95_ms=_percentile(latencies, 95),
+            cost=self._billing.cost(own, day) if own else None,
+            cached_input_tokens=sum(spend.cached for spend in own) or None,
+            judge_input_tokens=known_sum(spend.input_tokens for spend in judges),
+            judge_output_tokens=known_sum(spend.output_tokens for spend in judges),
+            judge_cost=self._billing.cost(judges, day) if judges else None,
+            cache_write_tokens=sum(spend.written for spend in own) or None,
+            model_calls=known_sum(spend.calls for spend in own),
+        )
 
 
 def _is_amount(value: Any) -> bool:

@@ -153,10 +153,11 @@ def refresh_findings(refresh: Refresh, finished: Finished) -> Findings:
 
 
 def refresh_text(found: Findings) -> str:
+    old = found.baseline.results if found.baseline else None
     blocks = [
         found.ruling.headline,
         "\n".join(wrap(note, "  ", "    ") for note in found.ruling.reasons),
-        "\n".join(labelled(*row) for row in totals_rows(found.baseline, found.candidate)[:2]),
+        "\n".join(labelled(*row) for row in totals_rows(old, found.candidate.results)[:2]),
         *error_blocks(found),
         f"Report:   {found.paths['report']}",
         steps_text(found.steps),

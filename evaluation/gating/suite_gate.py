@@ -20,7 +20,6 @@ from evaluation.comparison.sequential.course import too_few_runs
 from evaluation.comparison.verdict import decide
 from evaluation.engine.environment import read_environment
 from evaluation.experiments.settings import AUTO, MANUAL
-from evaluation.experiments.soundness import unknown_figures
 from evaluation.gating.shell import RunOptions
 from evaluation.gating.steps import RunSteps
 from evaluation.planner import REPLAY, RESUME
@@ -30,10 +29,11 @@ from evaluation.reports.format import load_report
 from evaluation.reports.recorded import RecordedRuns
 from evaluation.reports.report import Report
 from evaluation.suites.comparing import comparable
+from evaluation.suites.figures import unknown_figures
 from evaluation.suites.plan import Plan, plan_new_run
 from evaluation.suites.reuse import ReportAnswers, load_outputs, reuse_answers, with_regressions
 from evaluation.suites.suite import Suite, suite_error
-from evaluation.suites.warnings import baseline_warnings, suite_warnings
+from evaluation.suites.warnings import baseline_warnings, suite_warnings, usage_warnings
 
 if TYPE_CHECKING:
     from evaluation.suites.replaying import Replay
@@ -70,8 +70,8 @@ class SuiteGate:
         unanswered = max(planned.results.totals.total_runs - len(self.kept), 0)
         calls = 0 if self.options.outputs else unanswered
         judged = any(case.judged for case in planned.results.cases)
-        answers = (run.answer.usage for run in self.kept)
-        unknown = unknown_figures(planned.experiment, answers, judged=judged)
+        answers = (run.answer for run in self.kept)
+        unknown = unknown_figures(planned.experiment, answers, read_environment(), judged=judged)
         return self._decided(DryRun(calls, setup_faults, unknown), planned)
 
     def stopped(self, planned: Report) -> Findings:
@@ -135,6 +135,7 @@ def prepare(suite: Suite, options: RunOptions, *, tool_version: str, offline: bo
     options, baseline = replace(options, gating=gating), _baseline(suite, options)
     plan = plan_new_run(_with_source(suite, options), tool_version=tool_version)
     warnings = [*suite_warnings(plan), *baseline_warnings(baseline, plan.report)]
+    warnings += usage_warnings(baseline, plan.report)
     baseline = baseline and comparable(baseline, plan.report, plan.suite)[0]
     if baseline and not baseline.results.cases and suite.partial_of:
         baseline = None  # it has none of these cases

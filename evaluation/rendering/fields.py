@@ -1,13 +1,13 @@
 """Comparisons as JSON, the same from the API and from `--json`."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from evaluation.common.sequences import chunks
 from evaluation.comparison.cases import CaseComparison
 from evaluation.comparison.compare import Comparison
-from evaluation.comparison.metrics import held_to_thresholds, label_figures, metric_rows
+from evaluation.comparison.metrics import HeldThreshold, label_figures, metric_rows
 from evaluation.comparison.results import Results, as_number, totals_fields
 from evaluation.comparison.sequential.course import spending_fields
 from evaluation.rendering.findings import Findings
@@ -35,7 +35,8 @@ def summary_fields(comparison: Comparison) -> dict[str, Any]:
         "statistics": comparison.statistics.as_fields(),
         **({"askedAgain": spending_fields(comparison.course)} if comparison.course else {}),
         **_replay_fields(comparison.candidate),
-        **_metric_fields(comparison.baseline, comparison.candidate),
+        "spending": [change.as_fields() for change in comparison.spending.changes],
+        **_metric_fields(comparison.baseline, comparison.candidate, comparison.thresholds),
     }
 
 
@@ -78,7 +79,7 @@ def _findings_fields(findings: Findings) -> dict[str, Any]:
     else:
         fields = _side_fields("candidate", findings.candidate.results)
         fields |= _replay_fields(findings.candidate.results)
-        fields |= _metric_fields(None, findings.candidate.results)
+        fields |= _metric_fields(None, findings.candidate.results, findings.thresholds)
     fields["caseComparisons"] = findings.cases
     return {
         "name": findings.candidate.name,
@@ -104,7 +105,9 @@ def _replay_fields(results: Results) -> dict[str, Any]:
     return {"replayed": results.replayed.as_fields()} if results.replayed else {}
 
 
-def _metric_fields(baseline: Results | None, candidate: Results) -> dict[str, Any]:
+def _metric_fields(
+    baseline: Results | None, candidate: Results, thresholds: Sequence[HeldThreshold]
+) -> dict[str, Any]:
     return {
         "metrics": [
             {
@@ -117,7 +120,7 @@ def _metric_fields(baseline: Results | None, candidate: Results) -> dict[str, An
         ],
         "baselineLabels": _label_fields(baseline),
         "candidateLabels": _label_fields(candidate),
-        "thresholds": [threshold.as_fields() for threshold in held_to_thresholds(candidate)],
+        "thresholds": [threshold.as_fields() for threshold in thresholds],
     }
 
 

@@ -12,6 +12,7 @@ from evaluation.common.values import as_text
 from evaluation.comparison.cases import CaseComparison, compare_case
 from evaluation.comparison.checks import label_of, violations_in
 from evaluation.comparison.gate import Verdict
+from evaluation.comparison.metrics import HeldThreshold, held_to_thresholds
 from evaluation.comparison.results import ERROR, FAILED, PASSED, CaseResult
 from evaluation.comparison.ruling import Action, Ruling
 from evaluation.comparison.sequential.decision import every_run
@@ -66,6 +67,11 @@ class Findings:
             return self.ruling.comparison.cases
         cases = sorted(self.candidate.results.cases, key=lambda case: case.name)
         return [compare_case(None, case) for case in cases]
+
+    @property
+    def thresholds(self) -> Sequence[HeldThreshold]:
+        comparison = self.ruling.comparison
+        return comparison.thresholds if comparison else held_to_thresholds(self.candidate.results)
 
     @property
     def shown(self) -> Sequence[CaseComparison]:

@@ -9,7 +9,6 @@ from evaluation.comparison.gate import Gate
 from evaluation.comparison.metrics import (
     LabelFigures,
     Row,
-    held_to_thresholds,
     label_figures,
     metric_rows,
 )
@@ -19,7 +18,6 @@ from evaluation.rendering.evidence import CHECKS_IN_FULL, broken_checks, evidenc
 from evaluation.rendering.findings import Findings, Step, changes, standing
 from evaluation.rendering.wrapping import labelled, wrap
 from evaluation.reports.recorded import RecordedRun
-from evaluation.reports.report import Report
 
 CASES_IN_FULL = 20
 ERRORS_IN_FULL = 5
@@ -55,13 +53,18 @@ def steps_text(steps: Sequence[Step]) -> str:
 def summary(findings: Findings) -> list[tuple[str, str]]:
     if not findings.ruling.ran:
         return []
-    rows = totals_rows(findings.baseline, findings.candidate)
+    comparison, candidate = findings.ruling.comparison, findings.candidate.results
+    baseline = findings.baseline.results if findings.baseline else None
+    if baseline and comparison:
+        baseline, candidate = comparison.priced
+    rows = totals_rows(baseline, candidate)
     if findings.baseline:
         rows += [("changed", change) for change in changes(findings.baseline, findings.candidate)]
-    rows += _metric_lines(
-        findings.baseline.results if findings.baseline else None, findings.candidate.results
-    )
-    if (comparison := findings.ruling.comparison) and _chance_matters(comparison):
+    rows += _metric_lines(baseline, candidate)
+    for each in findings.thresholds:
+        missed = ", MISSED" if each.met is False else ""
+        rows.append(("threshold", f"{each.demand}: {each.figure}{missed}"))
+    if comparison and _chance_matters(comparison):
         rows += _under("noise", comparison.statistics.summary(first_runs=bool(comparison.course)))
     if comparison and comparison.course:
         rows += _under("asked", spending_summary(comparison.course))
@@ -72,9 +75,9 @@ def _under(label: str, lines: Sequence[str]) -> list[tuple[str, str]]:
     return [("" if number else label, line) for number, line in enumerate(lines)]
 
 
-def totals_rows(baseline: Report | None, candidate: Report) -> list[tuple[str, str]]:
-    sides = [report.results.totals for report in (baseline, candidate) if report]
-    usages = [report.results.usage.rows() for report in (baseline, candidate) if report]
+def totals_rows(baseline: Results | None, candidate: Results) -> list[tuple[str, str]]:
+    both = [results for results in (baseline, candidate) if results]
+    sides, usages = [each.totals for each in both], [each.usage.rows() for each in both]
 
     def figure(label: str) -> str:
         if label not in usages[0]:  # The baseline has no such figure to compare with.
@@ -86,6 +89,8 @@ def totals_rows(baseline: Report | None, candidate: Report) -> list[tuple[str, s
         "Input tokens": ("tokens", f"in {figure('Input tokens')}, out {figure('Output tokens')}"),
         "Cost": ("cost", figure("Cost")),
     }
+    if any(map(_calls_vary, both)):
+        spending["Model calls"] = "calls", figure("Model calls")
     judge = [figure(f"Judge's {kind}") for kind in ("input tokens", "output tokens", "cost")]
     cost = f", cost {judge[2]}" if "Judge's cost" in usages[-1] else ""
     spending["Judge's input tokens"] = "judge", f"tokens in {judge[0]}, out {judge[1]}{cost}"
@@ -94,6 +99,12 @@ def totals_rows(baseline: Report | None, candidate: Report) -> list[tuple[str, s
         ("score", " -> ".join(map(_average, sides))),
         *(row for label, row in spending.items() if label in usages[-1]),
     ]
+
+
+def _calls_vary(results: Results) -> bool:
+    """Whether the count of calls says more than the count of answers does."""
+    answers = results.totals.completed_runs - results.totals.errored_runs
+    return ((results.first_usage or results.usage).model_calls or 0) > answers
 
 
 def case_blocks(findings: Findings, cases: Sequence[CaseComparison]) -> list[str]:
@@ -160,9 +171,6 @@ def _metric_lines(baseline: Results | None, candidate: Results) -> Iterator[tupl
     before = {each.group: each for each in label_figures(baseline.cases if baseline else ())}
     for figures in label_figures(candidate.cases):
         yield from _label_lines(before.get(figures.group), figures)
-    for each in held_to_thresholds(candidate):
-        missed = ", MISSED" if each.met is False else ""
-        yield "threshold", f"{each.demand}: {each.figure}{missed}"
 
 
 def _rate(row: Row) -> str:

@@ -37,8 +37,10 @@ from evaluation.comparison.results import (
 )
 from evaluation.experiments.experiment import Experiment
 from evaluation.experiments.settings import AUTO
+from evaluation.experiments.spending import Billing
 from evaluation.experiments.usage import Usage
 from evaluation.reports.report import NAME, Report, ReportError
+from evaluation.reports.spent import add_spent, spent_fields
 from providers import without_secrets
 
 FORMAT_VERSION = 3
@@ -46,6 +48,7 @@ _TEXTS = ("promptText", "systemPrompt")
 _LEFT_OUT_IF_EMPTY = {
     *("suite", "failureReasons", "partialOf", "modelVersions", "judgeVersions", "stoppingRule"),
     *("firstUsage", "metrics", "labels", "thresholds", "origin", "replyModels", "replayed"),
+    "spent",
 }
 
 
@@ -105,7 +108,8 @@ def case_lines(report: Report) -> Iterator[dict[str, Any]]:
 def report_from_fields(header: dict[str, Any], lines: Iterable[dict[str, Any]]) -> Report:
     """Reads what `header_fields` and `case_lines` gave, holding one line at a time."""
     report = _report(header, [])
-    return replace(report, results=replace(report.results, cases=[*map(_case_result, lines)]))
+    add_spent(cases := [*map(_case_result, lines)], header.get("spent"))
+    return replace(report, results=replace(report.results, cases=cases))
 
 
 def header_fields(report: Report) -> dict[str, Any]:
@@ -135,6 +139,7 @@ def header_fields(report: Report) -> dict[str, Any]:
         "metrics": [row.candidate_fields() for row in metric_rows(None, results)],
         "labels": [figures.as_fields() for figures in label_figures(results.cases)],
         "thresholds": [each.as_fields() for each in results.thresholds],
+        "spent": spent_fields(results.cases),
         "answersDigest": report.answers_digest,
         "origin": report.origin,
     }
@@ -144,6 +149,7 @@ def header_fields(report: Report) -> dict[str, Any]:
 def _report(content: dict[str, Any], lines: list[Any]) -> Report:
     # Taking each line off the list frees it before the next result is built.
     cases = [_case_result(lines.pop()) for _ in range(len(lines))][::-1]
+    add_spent(cases, content.get("spent"))
     rule = StoppingRule.from_fields(content.get("stoppingRule"))
     if not NAME.fullmatch(content["name"]):
         raise ValueError("its name is not a file name")
@@ -173,6 +179,7 @@ def _report(content: dict[str, Any], lines: list[Any]) -> Report:
             reply_models=[*map(str, content.get("replyModels", ()))],
             replayed=Replayed.from_fields(content.get("replayed")),
             thresholds=experiment.thresholds or (),
+            billing=Billing.of(experiment),
         ),
         answers_digest=content["answersDigest"],
         failure_reasons=content.get("failureReasons", []),

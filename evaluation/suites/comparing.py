@@ -23,6 +23,7 @@ from evaluation.comparison.succession import (
 )
 from evaluation.comparison.verdict import decide
 from evaluation.engine.run import Run
+from evaluation.experiments.spending import packed
 from evaluation.reports.answers import load_answers
 from evaluation.reports.approved import fit_to_gate, load_baseline
 from evaluation.reports.format import load_report
@@ -64,6 +65,7 @@ def comparable(
     A report of an older ruleset is scored again from its answers, and the baseline is narrowed to
     the cases of a partial candidate. No model is called, and no file changes.
     """
+    baseline, candidate = _with_spending(baseline), _with_spending(candidate)
     baseline = replace(baseline, results=narrowed(baseline.results, candidate.results))
     if candidate.origin.get("baseline") not in (None, baseline.checksum):
         candidate = replace(candidate, results=beside_another_baseline(candidate.results))
@@ -144,6 +146,29 @@ def _with_check_counts(report: Report) -> Report:
         cases = [counted(case) if case.checks is None else case for case in results.cases]
     except (ReportError, CaseFileError):
         return report
+    return replace(report, results=replace(results, cases=cases))
+
+
+def _with_spending(report: Report) -> Report:
+    """Adds what each case spent, which formats 1 and 2 have only in their answers."""
+    results = report.results
+    counted = results.usage.input_tokens or results.usage.judge_input_tokens
+    if report.path is None or not counted or any(case.spent for case in results.cases):
+        return report
+
+    def spent(case: CaseResult) -> bytes:
+        spends = []
+        for run in answers.of_case(case.name):
+            if not (results.stopping_rule and run.repeat):
+                checks = run.result.check_results if run.result else ()
+                spends += results.billing.spends(run.answer.usage, run.answer.steps, checks)
+        return packed(spends)
+
+    try:
+        answers = load_answers(report, report.path)
+    except (ReportError, CaseFileError):
+        return report
+    cases = [replace(case, spent=spent(case)) for case in results.cases]
     return replace(report, results=replace(results, cases=cases))
 
 

@@ -10,13 +10,13 @@ from evaluation.comparison.results import Replayed, Results, RunScore
 from evaluation.comparison.sequential.course import Course
 from evaluation.engine.engine import UNFINISHED, Engine, EngineOptions
 from evaluation.engine.run import Judged, Recorder, Recorders, Run, Scored
-from evaluation.experiments.usage import Usage, judge_calls
+from evaluation.experiments.spending import UNKNOWN, Billing, Spend, packed
+from evaluation.experiments.usage import Meter, Usage
 from evaluation.reports.recorded import RecordedRun, RecordedRuns
 from evaluation.reports.report import Report
 from evaluation.reports.report_files import ReportFile
 from evaluation.scoring.result import Result
 from evaluation.suites.plan import Plan
-from providers import CallUsage
 
 # A few suspects are asked dozens of times, and a large suite should not be read again for each.
 CASES_HELD = 200
@@ -122,11 +122,6 @@ def kept_runs(plan: Plan, kept: RecordedRuns) -> Iterator[Run]:
             yield Run(position, case, run.repeat or 0, run.answer, judgements=judgements)
 
 
-class _Spent(NamedTuple):
-    calls: list[CallUsage]
-    judge_calls: list[CallUsage]
-
-
 class ReportRecorder:
     """Gathers a run's results into a report. A `Run`'s key is its case's place in the plan."""
 
@@ -139,7 +134,9 @@ class ReportRecorder:
         self._cases = list(plan.report.results.cases)
         self._unfinished: dict[int, list[RunScore]] = defaultdict(list)
         self._request_digests: dict[tuple[int, int], str] = {}
-        self._first, self._later = _Spent([], []), _Spent([], [])
+        self._billing = Billing.of(plan.experiment)
+        self._spends: dict[int, list[Spend]] = defaultdict(list)
+        self._all, self._first = Meter(self._billing), Meter(self._billing)
         self._model_versions: set[str | None] = set()
         self._judge_versions: set[str | None] = set()
         self._reply_models: set[str | None] = set()
@@ -164,16 +161,19 @@ class ReportRecorder:
         for run, result in scored:
             self.runs.add(self._recorded(run, result))
             self._request_digests.pop((run.key, run.repeat), None)
-            self._count(run, RunScore.of(result))
-            spent = self._first if run.repeat < self._experiment.repeats else self._later
+            spends = [UNKNOWN]
             if (answer := run.answer) and answer.raw_output is not None:
-                spent.calls.append(answer.usage)
+                judged = result.check_results if run.judgements else ()
+                spends = self._billing.spends(usage := answer.usage, answer.steps, judged)
+                self._all.add(usage.latency_ms, spends)
+                if self._experiment.stopping_rule and not run.repeat:
+                    self._first.add(usage.latency_ms, spends)
                 self._model_versions.add(answer.model_version)
                 for step in answer.steps:
                     self._reply_models.add(step.model)
                     self._were_replayed[step.replayed] += 1
+            self._count(run, RunScore.of(result), spends)
             if run.judgements:
-                spent.judge_calls.extend(judge_calls(result.check_results))
                 self._judge_versions.update(c.judge_model_version for c in result.check_results)
 
     def is_cancelled(self) -> bool:
@@ -190,8 +190,8 @@ class ReportRecorder:
         return replace(
             self._plan.report.results,
             cases=self._cases,
-            usage=self._usage(self._first, self._later),
-            first_usage=self._usage(self._first) if self._experiment.stopping_rule else None,
+            usage=self._all.usage(),
+            first_usage=self._first.usage() if self._experiment.stopping_rule else None,
             model_versions=sorted(filter(None, self._model_versions)),
             judge_versions=sorted(filter(None, self._judge_versions)),
             reply_models=sorted(filter(None, self._reply_models)),
@@ -207,23 +207,19 @@ class ReportRecorder:
             failure_reasons=failure_reasons,
         )
 
-    def _count(self, run: Run, score: RunScore) -> None:
+    def _count(self, run: Run, score: RunScore, spends: list[Spend]) -> None:
         if self._experiment.stopping_rule:
-            self._cases[run.key] = self._cases[run.key].with_run(run.repeat, score)
+            self._cases[run.key] = self._cases[run.key].with_run(run.repeat, score, packed(spends))
             return
         self._unfinished[run.key].append(score)
+        self._spends[run.key] += spends
         if len(self._unfinished[run.key]) == self._experiment.repeats:
             self._fold(run.key)
 
-    def _usage(self, *spent: _Spent) -> Usage:
-        calls = (call for each in spent for call in each.calls)
-        judged = (call for each in spent for call in each.judge_calls)
-        pricing, judge = self._experiment.pricing, self._experiment.judge
-        return Usage.of(calls, pricing, judged, judge.pricing if judge else None)
-
     def _fold(self, position: int) -> None:
         runs, repeats = self._unfinished.pop(position), self._experiment.repeats
-        self._cases[position] = self._cases[position].with_runs(runs, repeats)
+        spent = packed(self._spends.pop(position))
+        self._cases[position] = self._cases[position].with_runs(runs, repeats, spent)
 
     def _recorded(self, run: Run, result: Result | None) -> RecordedRun:
         assert run.answer is not None

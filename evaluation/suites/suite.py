@@ -37,6 +37,7 @@ from evaluation.engine.environment import application_environment
 from evaluation.experiments.experiment import Experiment
 from evaluation.experiments.prompt import Prompt, PromptMode, default_format, derived_version
 from evaluation.experiments.settings import AUTO, AUTO_REPEATS, checks_under_judge, code_name
+from evaluation.experiments.spending import Billing
 from evaluation.experiments.thresholds import unknown_names
 from evaluation.scoring.score import RULESET_VERSION
 from evaluation.suites.document import read_keys, recorded_overrides, suite_error
@@ -225,7 +226,13 @@ class Suite:
         versions = rubric_version(entries), RULESET_VERSION
         repeats, limits = self.experiment.repeats, self.experiment.thresholds or ()
         return Results(
-            *versions, "RUNNING", cases, repeats, thresholds=limits, partial_of=self.partial_of
+            *versions,
+            "RUNNING",
+            cases,
+            repeats,
+            thresholds=limits,
+            partial_of=self.partial_of,
+            billing=Billing.of(self.experiment),
         )
 
     @property

@@ -10,8 +10,10 @@ from evaluation.checks import ToolCalls
 from evaluation.checks.reasoning import names_a_tag
 from evaluation.common.phrases import listing
 from evaluation.common.text import clip
+from evaluation.comparison.spending import OBSERVE
 from evaluation.experiments.experiment import Experiment
 from evaluation.experiments.prompt import OutputFormat, PromptMode
+from evaluation.experiments.thresholds import OF_SPENDING
 from evaluation.reports.report import Report
 from evaluation.suites.plan import Plan
 from providers import APPLICATIONS, ModelSettings, unsent_keys, without_secrets
@@ -46,6 +48,15 @@ def baseline_warnings(baseline: Report | None, candidate: Report) -> list[str]:
     if baseline is None or baseline.name == candidate.name:
         return []
     return [f"The baseline is a report of {baseline.name}, and not of {candidate.name}."]
+
+
+def usage_warnings(baseline: Report | None, candidate: Report) -> Iterator[str]:
+    """An application whose baseline has the figures is known to report them."""
+    results, known = candidate.results, baseline.results.usage.as_fields() if baseline else {}
+    limited = dict.fromkeys(each.metric for each in results.thresholds)
+    unseen = [name for name in limited if name in OF_SPENDING and known.get(name) is None]
+    if unseen and candidate.experiment.runs_code and not candidate.experiment.observe:
+        yield f"Unless the application reports its usage, {unseen[0]} will be unknown. {OBSERVE}"
 
 
 def _of_cases(plan: Plan) -> Iterator[str]:

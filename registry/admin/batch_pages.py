@@ -9,6 +9,7 @@ from django.forms import model_to_dict
 
 from evaluation.common.digests import digest
 from evaluation.common.text import clip
+from evaluation.comparison.metrics import held_to_thresholds
 from evaluation.experiments.settings import AUTO_REPEATS
 from evaluation.planner import RESCORE, RETRY, TOP_UP
 from registry.admin.approvals import Approve
@@ -134,7 +135,8 @@ def _is_short_of_runs(batch: EvaluationBatch) -> bool:
 def _measures(batch: EvaluationBatch) -> dict[str, Any]:
     """Measuring reads every result, so it is skipped without thresholds or groups."""
     if batch.thresholds or batch.cases.filter(revision__groups__isnull=False).exists():
-        return measures(None, latest_results(batch))
+        results = latest_results(batch)
+        return measures(None, results, held_to_thresholds(results))
     return {}
 
 

@@ -86,7 +86,7 @@ class ComparisonPage(Page):
             "gates": [(gate, replace(pair, gate=gate).url) for gate in Gate],
             "interval": interval_plot(comparison.statistics),
             "usage": _usage(comparison),
-            "measures": measures(comparison.baseline, comparison.candidate),
+            "measures": measures(comparison.baseline, comparison.candidate, comparison.thresholds),
             "refusal": _refusal(pair, comparison),
             "outdated": outdated,
             "rescorable": outdated and not any(batch.stopping_rule for batch in outdated),
@@ -175,7 +175,7 @@ def _reasons(comparison: Comparison) -> list[str]:
 
 
 def _usage(comparison: Comparison) -> list[tuple[str, str | None, str | None]]:
-    before, after = comparison.baseline.usage.rows(), comparison.candidate.usage.rows()
+    before, after = (side.usage.rows() for side in comparison.priced)
     return [(label, before.get(label), after.get(label)) for label in before | after]
 
 

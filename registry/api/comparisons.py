@@ -62,8 +62,17 @@ class ThresholdSerializer(CamelSerializer):
     tag = nullable(Text)
     min = nullable(Number)
     max = nullable(Number)
+    max_increase = nullable(Number)
     value = nullable(Number)
+    baseline_value = nullable(Number)
     met = nullable(Flag)
+
+
+class SpendingSerializer(CamelSerializer):
+    metric = Text()
+    baseline = nullable(Number)
+    candidate = nullable(Number)
+    change = nullable(Number)
 
 
 class RunPair(Query):
@@ -100,6 +109,7 @@ class UsageSerializer(CamelSerializer):
     judge_output_tokens = nullable(Integer)
     judge_cost = nullable(Number)
     cache_write_tokens = nullable(Integer)
+    model_calls = nullable(Integer)
 
 
 class IntervalSerializer(CamelSerializer):
@@ -227,6 +237,7 @@ class BatchComparisonSerializer(_PairSerializer):
     replayed = ReplayedSerializer(required=False, help_text="Only if the candidate replayed calls.")
     metrics = MetricSerializer(many=True)
     thresholds = ThresholdSerializer(many=True)
+    spending = SpendingSerializer(many=True)
     case_comparisons = CaseComparisonSerializer(many=True)
 
     def side_fields(self) -> dict[str, serializers.Field]:

@@ -104,7 +104,7 @@ def _what_changes(target: Path, report: Report, suite: Suite | None) -> Iterator
             old = load_report(target)
     except ReportError:
         notes = ["The old baseline was unreadable, so there is nothing to compare with."]
-    yield from (labelled(*row) for row in totals_rows(old, report))
+    yield from (labelled(*row) for row in totals_rows(old.results if old else None, report.results))
     if old:
         yield from (labelled("changed", change) for change in changes(old, report))
         old, report = comparable(old, report, suite)

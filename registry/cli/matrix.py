@@ -14,6 +14,7 @@ from evaluation.common.phrases import counted
 from evaluation.comparison.ranking import rank
 from evaluation.comparison.results import baseline_fault
 from evaluation.comparison.ruling import EXIT_UNDECIDED
+from evaluation.comparison.spending import cost_today
 from evaluation.engine.environment import read_environment
 from evaluation.planner import MATRIX
 from evaluation.rendering.matrix import Matrix, Variant, matrix_fields, render_matrix
@@ -127,5 +128,6 @@ def _stands(report: Report, plan: Plan) -> bool:
         not (baseline_fault(old) or plan.needs_judge or plan.suite.code)
         and (old.rubric_version, old.ruleset_version) == (new.rubric_version, new.ruleset_version)
         and (old.repeats, report.experiment.pricing) == (new.repeats, plan.experiment.pricing)
+        and old.usage.cost == cost_today(old)
         and {(c.name, c.groups) for c in old.cases} == {(c.name, c.groups) for c in new.cases}
     )

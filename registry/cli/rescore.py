@@ -79,7 +79,7 @@ def rescore(report_path: Path, suite_path: Path) -> None:
     }
     lines = [
         f"{ruling.headline}\n",
-        *(labelled(*row) for row in totals_rows(old, report)),
+        *(labelled(*row) for row in totals_rows(old.results, report.results)),
         *(wrap(note, "  ", "    ") for note in ruling.reasons),
         *(f"\n{block}" for block in error_blocks(Findings(report, ruling, runs=scored))),
         f"\nReport:   {path}\n",

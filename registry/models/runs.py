@@ -230,6 +230,8 @@ class JudgeVerdict(models.Model):
     cache_write_tokens = models.BigIntegerField(null=True, blank=True)
     hour_cache_write_tokens = models.BigIntegerField(null=True, blank=True)
     output_tokens = models.BigIntegerField(null=True, blank=True)
+    vendor = models.TextField(null=True, blank=True)
+    model = models.TextField(null=True, blank=True)
     # A judge's error applies only to this run. Another run with the same answer asks again.
     run = models.ForeignKey(
         EvaluationRun, models.PROTECT, null=True, related_name="+", db_index=False

@@ -1,20 +1,24 @@
 """Figures about batches: their counts, their retries and rescores, and the queue's health."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+from itertools import groupby
+from operator import itemgetter
 
 from django.db import DatabaseError
-from django.db.models import Count, F, Max, Q
+from django.db.models import Count, F, Max, Q, QuerySet
 from django.db.models.functions import Now
 
 from evaluation.checks import CheckResult
-from evaluation.comparison.results import Replayed
+from evaluation.comparison.results import Replayed, Results
 from evaluation.experiments.settings import Settings
-from evaluation.experiments.usage import Usage, judge_calls
+from evaluation.experiments.spending import Billing, Spend, packed
+from evaluation.experiments.usage import Meter, Usage
+from evaluation.scoring.answer import Answer
 from providers import CallUsage
-from registry.models import EvaluationBatch, EvaluationCase, RunStatus, Worker
+from registry.models import EvaluationBatch, EvaluationCase, EvaluationRun, RunStatus, Worker
 
 COUNTERS: dict[str, str] = {
     RunStatus.PASSED: "passed_runs",
@@ -23,6 +27,7 @@ COUNTERS: dict[str, str] = {
 }
 # A worker that has missed several heartbeats is taken for dead.
 SILENCE = timedelta(seconds=15)
+_ANSWERED = Q(checks_result__answer__raw_output__isnull=False)
 
 
 def descendants(batch: EvaluationBatch) -> list[EvaluationBatch]:
@@ -117,19 +122,44 @@ def known_count(batch: EvaluationBatch, status: str | None = None) -> int | None
 
 def measure_usage(batch: EvaluationBatch, *, first_only: bool = False) -> Usage:
     """Tokens, latency and cost, over the runs that the model answered."""
-    answered = batch.runs.filter(checks_result__answer__raw_output__isnull=False)
-    answered = answered.filter(repeat=0) if first_only else answered
-    columns = (f"checks_result__answer__{name}" for name in CallUsage.__struct_fields__)
-    calls = (CallUsage(*figures) for figures in answered.values_list(*columns).iterator())
-    checks = answered.values_list("checks_result__check_results", flat=True)
-    judged = (
-        call
-        for results in (checks.iterator() if batch.judge else ())
-        for call in judge_calls(map(CheckResult.of, results))
-    )
-    settings = Settings.of(batch.fields_of(Settings))
-    judge_pricing = settings.judge.pricing if settings.judge else None
-    return Usage.of(calls, settings.pricing, judged, judge_pricing)
+    runs, meter = batch.runs.filter(_ANSWERED), Meter(billing_of(batch))
+    for _, latency_ms, spends in _spends(batch, runs.filter(repeat=0) if first_only else runs):
+        meter.add(latency_ms, spends)
+    return meter.usage()
+
+
+def billing_of(batch: EvaluationBatch) -> Billing:
+    return Billing.of(Settings.of(batch.fields_of(Settings)))
+
+
+def with_spending(results: Results, batch: EvaluationBatch) -> Results:
+    """Adds what each case spent, which only a comparison and a report need."""
+    runs = batch.runs.filter(repeat=0) if batch.stopping_rule else batch.runs.all()
+    uncounted = {f"checks_result__answer__{key}__isnull": True for key in ("input_tokens", "steps")}
+    if not (batch.judge or runs.exclude(**uncounted).exists()):
+        return results
+    unanswered = set(runs.exclude(_ANSWERED).values_list("evaluation_case_id", flat=True))
+    rows = _spends(batch, runs.filter(_ANSWERED).order_by("evaluation_case_id"))
+    spent: dict[int | None, bytes] = {
+        case_id: packed([spend for _, _, spends in of_case for spend in spends])
+        for case_id, of_case in groupby(rows, key=itemgetter(0))
+        if case_id not in unanswered
+    }
+    cases = [replace(case, spent=spent.pop(case.case_id, b"")) for case in results.cases]
+    return replace(results, cases=cases)
+
+
+def _spends(
+    batch: EvaluationBatch, runs: QuerySet[EvaluationRun]
+) -> Iterator[tuple[int, int | None, list[Spend]]]:
+    """Yields the id of each run's case, its latency and what it spent."""
+    billing, names = billing_of(batch), (*CallUsage.__struct_fields__, "transcript", "steps")
+    columns = [f"checks_result__answer__{name}" for name in names]
+    columns += ["checks_result__check_results"] if batch.judge else []
+    for case_id, *row in runs.values_list("evaluation_case_id", *columns).iterator():
+        checks = [*map(CheckResult.of, row.pop())] if batch.judge else []
+        answer = Answer.from_dict(dict(zip(names, row, strict=True)))
+        yield case_id, answer.latency_ms, billing.spends(answer.usage, answer.steps, checks)
 
 
 def model_versions(batch: EvaluationBatch) -> list[str]:

@@ -54,10 +54,12 @@ from registry.models import (
     Snapshot,
 )
 from registry.queries.batch_figures import (
+    billing_of,
     measure_usage,
     model_versions,
     replayed_calls,
     reply_models,
+    with_spending,
 )
 from registry.queries.case_lists import ListedCase, iter_listed_cases, listed_case
 from registry.queries.paging import pages
@@ -90,8 +92,10 @@ def decide_against(
         policy = replace(policy, allow_new_cases=allowed)
     marks, broken = _inherited_marks(against, candidate, policy), _broken(against, candidate)
     old, new = _sides(against, candidate)
+    old = with_spending(old, batch) if (batch := _batch_of(against)) else old
+    new = with_spending(new, candidate)
     own = None if isinstance(against, Snapshot) else candidate.baseline
-    if own and own.batch != _batch_of(against):
+    if own and own.batch != batch:
         new = beside_another_baseline(new)
     failing, reused = {c.name for c in new.cases if not c.passed}, {*marked_cases(old, new, marks)}
     if _counts_reviews(against, candidate):  # A reviewer may have overruled the checks.
@@ -286,6 +290,7 @@ def _results_of(batch: EvaluationBatch, rows: QuerySet[Any, Any], rescored: Resc
         stopping_rule=rule,
         first_usage=measure_usage(batch, first_only=True) if rule and not batch.is_open else None,
         partial_of=batch.partial_of,
+        billing=billing_of(batch),
         cases=[folded(case) for case in iter_listed_cases(batch.cases.all())],
     )
 
@@ -340,7 +345,7 @@ def score_the_same(runs: QuerySet[EvaluationRun]) -> bool:
 def report_of(batch: EvaluationBatch, *, name: str) -> Report:
     if not NAME.fullmatch(name):
         raise InvalidInput({"name": [NAME_RULE]})
-    results = gated_results(batch)
+    results = with_spending(gated_results(batch), batch)
     report = Report(
         name=name,
         tool_version=__version__,

@@ -1,6 +1,6 @@
 """The figures that several pages show: metrics, the pace of a batch, and plots of scores."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal
@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from django.utils import timezone
 
 from evaluation.common.phrases import points
-from evaluation.comparison.metrics import held_to_thresholds, label_figures, metric_rows
+from evaluation.comparison.metrics import HeldThreshold, label_figures, metric_rows
 from evaluation.comparison.results import Results
 from evaluation.comparison.statistics import Statistics
 from evaluation.experiments.settings import AUTO, MAX_CONCURRENCY
@@ -26,7 +26,9 @@ TOP, BOTTOM = 34, 124
 LABEL_WIDTH = 16  # percent
 
 
-def measures(baseline: Results | None, candidate: Results) -> dict[str, Any]:
+def measures(
+    baseline: Results | None, candidate: Results, thresholds: Sequence[HeldThreshold]
+) -> dict[str, Any]:
     """The metrics, labels and thresholds of a batch, beside its baseline's if it has one."""
     rows = sorted(metric_rows(baseline, candidate), key=lambda row: (row.kind, row.change))
     before = {each.group: each for each in label_figures(baseline.cases if baseline else ())}
@@ -36,8 +38,7 @@ def measures(baseline: Results | None, candidate: Results) -> dict[str, Any]:
         old_rows = {row.label: row for row in old.rows} if old else {}
         labels = [(row, old_rows.get(row.label)) for row in figures.worst[:LABELS_SHOWN]]
         groups.append({"figures": figures, "old": old, "labels": labels})
-    shown = {"rates": rows[:RATES_SHOWN], "groups": groups}
-    shown["thresholds"] = held_to_thresholds(candidate)
+    shown = {"rates": rows[:RATES_SHOWN], "groups": groups, "thresholds": thresholds}
     more = {"compared": baseline is not None, "more_rates": len(rows[RATES_SHOWN:])}
     return shown | more if any(shown.values()) else {}
 

@@ -157,7 +157,7 @@ class _Checker:
 
     def _judgement(self, event: Event) -> None:
         said = events.judgement_of(event)
-        texts = said.reason, said.error, said.model_version
+        texts = said.reason, said.error, said.model_version, said.vendor, said.model
         counts = [count for name, count in vars(said).items() if name.endswith("_tokens")]
         _require(_is_text(event["question"], 16), "question is no question's key.")
         _require(_is(said.holds, bool, type(None)), "holds must be true or false.")

@@ -5,8 +5,7 @@ import pytest
 from evaluation.cases.case import Case
 from evaluation.common.errors import InvalidInput
 from evaluation.experiments.experiment import Experiment
-from evaluation.experiments.soundness import require_sound, unknown_figures
-from providers import CallUsage
+from evaluation.experiments.soundness import require_sound
 
 OLD, ASKED = {"role": "system", "content": "Old."}, {"role": "user", "content": "Hi"}
 TEMPLATE = {"promptMode": "TEMPLATE", "promptText": "Answer {{q}}"}
@@ -92,33 +91,6 @@ def test_system_from_picks_what_is_sent_and_only_both_keeps_the_digest():
     assert (sent["PROMPT"], sent["CASE"]) == (("New.", [ASKED]), (None, [OLD, ASKED]))
     assert digests[None] == digests["BOTH"]
     assert len(set(digests.values())) == 3
-
-
-PRICED = {"pricing": {"inputPerMillion": 1, "outputPerMillion": 1}}
-JUDGE = {"modelName": "j"}
-
-
-@pytest.mark.parametrize(
-    ("metric", "settings", "judged", "output", "words"),
-    [
-        ("cost", {}, False, None, "Add `pricing`"),
-        ("cost", PRICED, False, None, None),
-        ("cost", PRICED | {"provider": "PYTHON"}, False, None, "reports no tokens"),
-        ("cost", PRICED | {"provider": "MANUAL"}, False, CallUsage(5), "inputTokens"),
-        ("cost", PRICED | {"provider": "MANUAL"}, False, CallUsage(5, 1, 1), None),
-        ("latencyP95Ms", {"provider": "MANUAL"}, False, CallUsage(), "latencyMs"),
-        ("latencyP95Ms", {"provider": "HTTP"}, False, None, None),
-        ("judgeCost", PRICED | {"judge": JUDGE}, True, None, "inside `judge`"),
-        ("judgeCost", {"judge": JUDGE | PRICED}, False, None, "No case has a judge"),
-        ("judgeCost", {"judge": JUDGE | PRICED}, True, None, None),
-    ],
-)
-def test_a_figure_that_no_run_could_know_is_named(metric, settings, judged, output, words):
-    limited = experiment(thresholds=[{"metric": metric, "max": 1}], **settings)
-
-    found = unknown_figures(limited, [output] if output else [], judged=judged)
-
-    assert [words in each for each in found] == ([True] if words else [])
 
 
 def test_a_prompt_that_no_case_would_send_is_refused():

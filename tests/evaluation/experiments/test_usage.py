@@ -1,13 +1,22 @@
 import pytest
 
-from evaluation.experiments.usage import Pricing, Usage
+from evaluation.experiments.prices import Pricing
+from evaluation.experiments.spending import Billing, Payee
+from evaluation.experiments.usage import Meter, Usage
 from providers import CallUsage
 
 PRICING = {"inputPerMillion": 0.1, "outputPerMillion": 2}
 
 
+def usage_of(calls, pricing):
+    meter = Meter(billing := Billing(Payee(pricing=pricing)))
+    for call in calls:
+        meter.add(call.latency_ms, billing.spends(call, ()))
+    return meter.usage()
+
+
 def test_totals_percentiles_and_cost():
-    usage = Usage.of((CallUsage(ms, 100, 10) for ms in range(20, 0, -1)), Pricing.of(PRICING))
+    usage = usage_of((CallUsage(ms, 100, 10) for ms in range(20, 0, -1)), Pricing.of(PRICING))
     assert usage == Usage(2000, 200, 10, 19, 0.0006)
     assert Usage.from_fields(usage.as_fields()) == usage
     assert usage.rows() == {
@@ -21,17 +30,17 @@ def test_totals_percentiles_and_cost():
 
 def test_unknown_is_never_zero_and_zero_is_known():
     assert (
-        Usage.of([], Pricing.of(PRICING))
+        usage_of([], Pricing.of(PRICING))
         == Usage.from_fields(None)
         == Usage.from_fields({"cost": "x"})
     )
-    assert Usage.of([], Pricing.of(PRICING)).rows() == {}
-    assert Usage.of([CallUsage(None, 5, None), CallUsage(7, 5, 1)], Pricing.of(PRICING)) == Usage(
+    assert usage_of([], Pricing.of(PRICING)).rows() == {}
+    assert usage_of([CallUsage(None, 5, None), CallUsage(7, 5, 1)], Pricing.of(PRICING)) == Usage(
         10, None, 7, 7, None
     )
-    assert Usage.of([CallUsage(0, 1, 0)], None) == Usage(1, 0, 0, 0, None)
+    assert usage_of([CallUsage(0, 1, 0)], None) == Usage(1, 0, 0, 0, None)
     assert (
-        Usage.of([CallUsage(1, 1, 1)], Pricing.of(dict.fromkeys(PRICING, 0))).rows()["Cost"]
+        usage_of([CallUsage(1, 1, 1)], Pricing.of(dict.fromkeys(PRICING, 0))).rows()["Cost"]
         == "0.00"
     )
 
@@ -53,8 +62,8 @@ def test_cached_input_has_its_own_price_if_one_is_given():
         [CallUsage(1, 1_000_000, 0, 750_000)],
         {"inputPerMillion": 4, "outputPerMillion": 9},
     )
-    assert Usage.of(calls, Pricing.of(prices)).cost == 4
-    assert Usage.of(calls, Pricing.of(prices | {"cachedInputPerMillion": 0})).cost == 1
+    assert usage_of(calls, Pricing.of(prices)).cost == 4
+    assert usage_of(calls, Pricing.of(prices | {"cachedInputPerMillion": 0})).cost == 1
     assert (
         "Must be a number from 0" in Pricing.fault_list(prices | {"cachedInputPerMillion": "1"})[0]
     )
