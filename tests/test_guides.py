@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from tests.guide_runner import Reader
-from tests.model_server import Tools
+from tests.model_server import Raw, Tools
 
 pytestmark = pytest.mark.files_only
 
@@ -89,11 +89,18 @@ def capitals(call):
     return "Sydney." if is_small(call) else "Canberra."
 
 
+def priced_capitals(call):
+    text = {"type": "output_text", "text": "Paris." if "France" in call.prompt else "Canberra."}
+    reply = {"model": call.body["model"], "usage": {"input_tokens": 14, "output_tokens": 3}}
+    return Raw(json.dumps(reply | {"output": [{"type": "message", "content": [text]}]}).encode())
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_a_page_shows_what_its_commands_print(page, deployment, model):
     model.answer = {
         "agent": agent,
         "choose-a-model": sums,
+        "cost": priced_capitals,
         "judge": judged,
         "labelled-data": intents,
         "promptfoo": capitals,
