@@ -3,7 +3,7 @@
 import json
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -19,6 +19,8 @@ from providers.wire.bodies import parse_model_reply
 
 # These refuse what was asked, which an application may handle. Other statuses are outages.
 _REFUSALS = (400, 413, 422)
+STALL_SECONDS = 2
+"""An application that leaves a call after this much silence has timed out, not lost interest."""
 _CARRIED = (
     "A request holds a tool call that no observed reply made, so a call to a model may have gone "
     "round the observer."
@@ -49,6 +51,13 @@ class Exchange:
     def may_hold_calls(self) -> bool:
         """Whether the application got part of a stream, on which it may have acted."""
         return self.status == 200 and bool(self.data) and is_streamed(self.dialect, self.request)
+
+    def has_stalled(self, whole: Iterable["Exchange"]) -> bool:
+        """Whether it fell silent, and none of the `whole` calls has been answered since."""
+        heard = max(self.started, self.last_heard)
+        is_silent = self.status is None or not self.ended.is_set()
+        is_last = all(max(each.started, each.last_heard) < self.started for each in whole)
+        return is_silent and is_last and time.monotonic() - heard >= STALL_SECONDS
 
     def call(self) -> ModelCall:
         """Raises Rejection or Unreadable unless a whole reply has come."""
@@ -111,6 +120,8 @@ def sum_up(
         is_settled = False
         if isinstance(cause, Unreadable) and (exchange.given_up or not exchange.ended.is_set()):
             unseen = unseen or _LEFT_OPEN
+            if exchange.has_stalled(whole):
+                outage = _outage(exchange, Unreadable("stalled"), redactor)
         elif retried:
             unseen = unseen or f"A stream from {exchange.origin} broke before it was asked again."
         else:

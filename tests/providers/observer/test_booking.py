@@ -170,6 +170,15 @@ def test_an_apology_for_a_failed_call_is_no_answer(rig, failure, cause):
     assert raised.value.kind is Failure.REQUEST
 
 
+@pytest.mark.parametrize("stall", [Hang(), Broken("Hi", Hang())])
+def test_an_apology_for_a_call_that_timed_out_is_no_answer(rig, monkeypatch, stall):
+    monkeypatch.setattr("providers.observer.exchange.STALL_SECONDS", 0.1)
+    rig.model.answer = stall
+
+    with pytest.raises(ProviderError, match=r"answered without its model.*stalled"):
+        rig.function(f"import socket; socket.setdefaulttimeout(0.3){TRIES_TWICE}")()
+
+
 def test_a_refused_request_is_the_application_s_to_handle(rig):
     rig.model.answer = in_turn(Status(400), "Hello.")
 
@@ -187,7 +196,8 @@ def test_a_function_s_error_begins_with_the_model_s(rig):
         rig.function("def answer(case): return json.loads(ask('a'))['choices']")()
 
 
-def test_a_call_that_is_left_open_makes_the_calls_unknown(rig):
+def test_a_call_that_is_left_open_makes_the_calls_unknown(rig, monkeypatch):
+    monkeypatch.setattr("providers.observer.exchange.STALL_SECONDS", 60)
     rig.model.answer = in_turn("Hello.", Broken(REFUND, Hang()))
     ask = rig.function("""
         held = []
