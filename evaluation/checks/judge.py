@@ -1,8 +1,8 @@
 """What a judge model is asked, and how its reply is read. The calls are made elsewhere."""
 
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 from evaluation.checks.parsing import ParseError
@@ -40,6 +40,8 @@ class Question:
     key: str
     """A digest of the prompt: a judgement stands for as long as the same is asked."""
     prompt: str
+    of_pair: bool = field(default=False, kw_only=True)
+    """Whether it asks which of two answers is better, and so wants no yes or no."""
     withheld: bool = False
     """Whether it lacks the tools' results, so that only an earlier judgement can answer it."""
 
@@ -61,6 +63,12 @@ class Judgement:
     vendor: str | None = None
     model: str | None = None
     """The model that the reply named, if it has a vendor. The two say what the tokens cost."""
+    winner: str | None = None
+    """Of two answers: A, B or tie. `holds` is then None."""
+
+    @property
+    def is_decided(self) -> bool:
+        return self.holds is not None or self.winner is not None
 
 
 def ask(
@@ -68,10 +76,7 @@ def ask(
 ) -> Question:
     """Takes no case, so that only what `more` names of its expectations reaches the judge."""
     parts = [dumps(input_payload), as_text(answer), *map(as_text, more.values())]
-    shown_input, shown_answer, *others = texts = [_CONTROL_TOKEN.sub(r"\g<0> ", t) for t in parts]
-    tag = digest(texts)[:6]
-    while any(tag in text for text in texts):  # Or that text could close the tag.
-        tag = digest(tag)[: len(tag) + 1]
+    tag, (shown_input, shown_answer, *others) = tagged(parts)
     prompt = _FRAME.format(tag=tag, input=shown_input, answer=shown_answer, criterion=criterion)
     blocks = (
         f"<{n}-{tag}>\n{text}\n</{n}-{tag}>\n\n" for n, text in zip(more, others, strict=True)
@@ -80,24 +85,47 @@ def ask(
     return Question(short_digest(prompt), prompt)
 
 
+def tagged(parts: Sequence[str]) -> tuple[str, list[str]]:
+    """Makes texts safe to show to a judge, and gives a tag that none of them can close."""
+    texts = [_CONTROL_TOKEN.sub(r"\g<0> ", part) for part in parts]
+    tag = digest(texts)[:6]
+    while any(tag in text for text in texts):
+        tag = digest(tag)[: len(tag) + 1]
+    return tag, texts
+
+
 def read_judgement(raw: str, *, cut_off: bool = False, refused: bool = False) -> Judgement:
     """`cut_off` and `refused` are what the provider said about the reply."""
-    from evaluation.checks.answers.verdicts import read_reply, values_of, verdicts_in
+    from evaluation.checks.answers.verdicts import verdicts_in
 
-    if refused:
-        return _unreadable("The judge refused to answer.", raw)
-    try:
-        reply = read_reply(raw, cut_off)
-    except ParseError as error:
-        if cut_off:
-            return _unreadable("The judge was cut off. Raise numPredict in its runConfig.", raw)
-        return _unreadable(f"The judge's reply cannot be read. {error}", raw)
-
+    reply = read_object(raw, cut_off=cut_off, refused=refused)
+    if isinstance(reply, Judgement):
+        return reply
     verdicts = verdicts_in(reply)
     if verdicts not in ({True}, {False}):
-        return _unreadable("The judge's reply has no verdict of yes or no.", raw)
+        return unreadable("The judge's reply has no verdict of yes or no.", raw)
+    return Judgement(verdicts.pop(), reason_in(reply))
+
+
+def read_object(raw: str, *, cut_off: bool, refused: bool) -> dict[str, Any] | Judgement:
+    """The object in a judge's reply, or a judgement whose error says why there is none."""
+    from evaluation.checks.answers.verdicts import read_reply
+
+    if refused:
+        return unreadable("The judge refused to answer.", raw)
+    try:
+        return read_reply(raw, cut_off)
+    except ParseError as error:
+        if cut_off:
+            return unreadable("The judge was cut off. Raise numPredict in its runConfig.", raw)
+        return unreadable(f"The judge's reply cannot be read. {error}", raw)
+
+
+def reason_in(reply: Mapping[str, Any]) -> str | None:
+    from evaluation.checks.answers.verdicts import values_of
+
     reasons = (as_text(value).strip() for value in values_of(reply, "reason") if value is not None)
-    return Judgement(verdicts.pop(), clip(next(reasons, ""), _REASON_LENGTH) or None)
+    return clip(next(reasons, ""), _REASON_LENGTH) or None
 
 
 def judge_digest(identity: Mapping[str, Any]) -> str:
@@ -110,6 +138,6 @@ def judged_checks_digest(checks_digest: str, judge_digest: str) -> str:
     return short_digest([checks_digest, judge_digest])
 
 
-def _unreadable(cause: str, raw: str) -> Judgement:
+def unreadable(cause: str, raw: str) -> Judgement:
     quoted = clip(" ".join(raw.split()), 200)
     return Judgement(None, error=f"{cause} It said: {quoted}" if quoted else cause)

@@ -8,6 +8,7 @@ from enum import StrEnum
 
 from evaluation.common.phrases import listing
 from evaluation.comparison.checks import Violation, WorseCheck, worse_checks
+from evaluation.comparison.preferences import CaseOutcome, PairOutcome
 from evaluation.comparison.results import ERROR, REPORT_CALLS, CaseResult, shared_score
 
 _CHECKS_NAMED = 10
@@ -40,11 +41,17 @@ class CaseComparison:
     """The checks that hold less often than they did, whatever the outcome."""
     violations: tuple[Violation, ...] = ()
     """The critical checks that the candidate violated and the baseline never did."""
+    pairwise: CaseOutcome | None = None
+    """How its answer did against the baseline's, under a pairwise verdict."""
+
+    @property
+    def lost(self) -> bool:
+        return self.pairwise is not None and self.pairwise.outcome is PairOutcome.LOSS
 
     @property
     def answered_worse(self) -> bool:
         """Whether the model's answers got worse in any way, as opposed to a run having errored."""
-        return self.regressed or bool(self.worse_checks) or self.new_critical_failure
+        return self.regressed or bool(self.worse_checks) or self.new_critical_failure or self.lost
 
     @property
     def lost_calls(self) -> bool:

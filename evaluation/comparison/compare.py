@@ -39,6 +39,7 @@ from evaluation.comparison.metrics import (
     threshold_reasons,
     threshold_verdict,
 )
+from evaluation.comparison.pairwise import PairwiseFinding
 from evaluation.comparison.results import NOTHING_CHECKED, REPORT_CALLS, CaseResult, Pair, Results
 from evaluation.comparison.sequential.course import Course, pairing_faults
 from evaluation.comparison.sequential.decision import decide_sequential
@@ -47,7 +48,7 @@ from evaluation.comparison.statistics import Statistics, measure
 from evaluation.comparison.succession import name_found_worse
 from evaluation.experiments.prices import today
 
-_UNCHANGED = "Candidate batch matched baseline score and run outcome counts."
+UNCHANGED = "Candidate batch matched baseline score and run outcome counts."
 _UNSEEN = "failing on both sides, perhaps in a worse way that only its answers and suite can show"
 _NOT_CHANCE = "One such answer fails every gate, since a critical check is not left to chance."
 
@@ -85,6 +86,8 @@ class Comparison:
     """What the candidate asked again, if it ran against this baseline under a stopping rule."""
     held_in_part: bool = field(default=False, repr=False)
     """Whether there is no verdict only because the candidate is partial."""
+    pairwise: PairwiseFinding | None = None
+    """What the judge made of the two sides' answers, if the candidate asks for that."""
 
 
 def compare_results(
@@ -188,7 +191,7 @@ def compare_results(
         reasons=[
             *name_violations(gated),
             *of_elsewhere,
-            *([_UNCHANGED] if outcome is Outcome.UNCHANGED else obstacles),
+            *([UNCHANGED] if outcome is Outcome.UNCHANGED else obstacles),
             *listing("regressed", [case.name for case in gated if case.regressed]),
             *of_thresholds,
             *of_checks,

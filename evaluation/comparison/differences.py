@@ -27,6 +27,7 @@ class Differences:
     rubric_differs: bool
     judge_differs: bool
     """The judge has the same settings, and other weights under its name."""
+    pairwise_dropped: bool = False
 
     def __bool__(self) -> bool:
         return bool(self.reasons)
@@ -38,7 +39,7 @@ class Differences:
     @property
     def only_added(self) -> bool:
         others = self.removed or self.changed or self.ruleset_differs or self.judge_differs
-        return bool(self.added) and not others
+        return bool(self.added) and not (others or self.pairwise_dropped)
 
     @property
     def reasons(self) -> list[str]:
@@ -54,6 +55,8 @@ class Differences:
             reasons.append("The rulesetVersion differs: the scoring rules are not the same.")
         if self.judge_differs:
             reasons.append("The judge changed: its server has other weights under that name.")
+        if self.pairwise_dropped:
+            reasons.append("The baseline has `pairwise`, and the candidate no longer does.")
         return reasons
 
 
@@ -71,6 +74,7 @@ def version_differences(baseline: Results, candidate: Results) -> Differences:
         rubric_differs=candidate.rubric_version != baseline.rubric_version,
         judge_differs=bool(baseline.judge_versions and candidate.judge_versions)
         and set(baseline.judge_versions) != set(candidate.judge_versions),
+        pairwise_dropped=bool(baseline.pairwise and not candidate.pairwise),
     )
 
 

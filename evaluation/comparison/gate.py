@@ -21,6 +21,7 @@ COLLAPSED_SHARE = 0.25
 """A fall this large in a pass rate or the mean score never holds, even when it cannot be proved."""
 _COLLAPSE = 50
 
+NONE_WORSE = "No case answered worse than in the baseline."
 INCOMPLETE = "The gate cannot pass, because not every case could be compared."
 BROKEN_CRITICAL = "never failed a critical check in the baseline and failed one"
 _BROKEN_CRITICAL = f"{BROKEN_CRITICAL} in every run now"
@@ -91,7 +92,7 @@ def decide_strict(
         )
     if blockers:
         return Decision(Verdict.NO_VERDICT, [INCOMPLETE, *blockers])
-    return Decision(Verdict.HOLDS, [], summary=["No case answered worse than in the baseline."])
+    return Decision(Verdict.HOLDS, [], summary=[NONE_WORSE])
 
 
 def decide_significant(
@@ -227,7 +228,7 @@ def _too_small(statistics: Statistics) -> list[str]:
 
 
 def _holds(statistics: Statistics, lower: list[str], broke: list[str]) -> list[str]:
-    reasons = ["No case answered worse than in the baseline."]
+    reasons = [NONE_WORSE]
     if lower:
         reasons = [
             f"{counted(len(lower), 'case')} did worse, but no more than chance can explain when "

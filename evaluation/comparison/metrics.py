@@ -54,8 +54,8 @@ class Row(NamedTuple):
 def metric_rows(baseline: Results | None, candidate: Results) -> list[Row]:
     """Tags change freely, so today's are laid over both sides."""
     tags = {case.name: case.groups.tags for case in candidate.cases if case.groups.tags}
-    new = rates(candidate.cases, tags)
-    old = rates(baseline.cases, tags) if baseline and new else {}
+    new = rates(candidate.checked.cases, tags)
+    old = rates(baseline.checked.cases, tags) if baseline and new else {}
     return [Row(*key, old.get(key), new[key]) for key in sorted(new)]
 
 
@@ -283,7 +283,7 @@ def _figure(results: Results, threshold: Threshold) -> float | None:
     metric, tag = threshold.metric, threshold.tag
     if metric in OF_USAGE:
         return (results.first_usage or results.usage).as_fields()[metric]
-    cases = [case for case in results.cases if tag is None or tag in case.groups.tags]
+    cases = [case for case in results.checked.cases if tag is None or tag in case.groups.tags]
     totals = Totals.of(cases, results.repeats)
     if metric == AVERAGE_SCORE:
         return as_number(totals.average_score)

@@ -70,13 +70,13 @@ def rank(variants: Sequence[Results], alpha: float = DEFAULT_ALPHA) -> Ranking:
     _refuse_differences(variants)
     # The cases that lack an answer could be the hard ones, so an incomplete variant has no place.
     faults = [baseline_fault(each) or (None if each.cases else "has no case") for each in variants]
-    rates = [_rate(each) for each in variants]
+    rates = [_rate(each.checked) for each in variants]
     ranked = {at: rate or 0 for at, rate in enumerate(rates) if not faults[at]}
     best = max(ranked, key=ranked.__getitem__, default=0)
     pairs = len(ranked) * (len(ranked) - 1)
 
     def standing(at: int) -> Standing:
-        shown = _with_interval(rates[at], variants[at])
+        shown = _with_interval(rates[at], variants[at].checked)
         if faults[at]:
             return Standing(Place.NOT_RANKED, shown, fault=faults[at])
         if rates[at] == rates[best]:
@@ -101,6 +101,8 @@ def _refuse_differences(variants: Sequence[Results]) -> None:
     for other in variants:
         if first and other is not first and (differences := version_differences(first, other)):
             raise InvalidInput({"variants": differences.reasons})
+    if len({each.pairwise for each in variants}) > 1:
+        raise InvalidInput({"variants": ["Their `pairwise` differs."]})
 
 
 def _rate(results: Results) -> Fraction | None:

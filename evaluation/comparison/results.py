@@ -21,6 +21,8 @@ from evaluation.comparison.checks import (
     merged,
     violations_in,
 )
+from evaluation.comparison.preferences import NOT_PAIRED, Paired
+from evaluation.experiments.pairwise import UNCHECKED_DIGESTS, Pairwise
 from evaluation.experiments.spending import Billing
 from evaluation.experiments.thresholds import Threshold
 from evaluation.experiments.usage import Usage
@@ -143,6 +145,7 @@ class CaseResult:
     """
     spent: bytes = field(default=b"", compare=False)
     """What its `runs` spent, as `packed` gives it. It is empty if that is not known."""
+    paired: Paired = NOT_PAIRED
 
     @classmethod
     def of(
@@ -157,6 +160,7 @@ class CaseResult:
         judged: bool = False,
         groups: Groups = NO_GROUPS,
         spent: bytes = b"",
+        paired: Paired = NOT_PAIRED,
     ) -> "CaseResult":
         """The score leaves errored runs out, since an outage says nothing about the model."""
         finished = [run for run in results if run.status in _FINISHED_RUN]
@@ -192,6 +196,7 @@ class CaseResult:
             judged=judged,
             groups=groups,
             spent=spent,
+            paired=paired,
             tally=Tally.of(groups, [(run.status == PASSED, run.marks) for run in answered])
             if groups.metrics or groups.labels
             else NO_TALLY,
@@ -211,6 +216,7 @@ class CaseResult:
             judged=self.judged,
             groups=self.groups,
             spent=self.spent if spent is None else spent,
+            paired=self.paired,
         )
 
     def with_run(self, repeat: int, run: RunScore, spent: bytes | None = None) -> "CaseResult":
@@ -266,6 +272,11 @@ class CaseResult:
     def passed(self) -> bool | None:
         """Whether every run passed, or None until the case has a result."""
         return self.status == PASSED if self.status in _FINISHED_RUN else None
+
+    @property
+    def is_unchecked(self) -> bool:
+        """Whether it has no check and only a pairwise verdict gates it, so a pass says little."""
+        return self.checks_digest in UNCHECKED_DIGESTS.values()
 
     @property
     def answers(self) -> int:
@@ -333,6 +344,7 @@ class Results:
     """Cases whose failures an older release recorded too coarsely to rule out a worse one."""
     replayed: Replayed | None = None
     billing: Billing = field(default_factory=Billing, compare=False)
+    pairwise: Pairwise | None = None
     totals: Totals = field(init=False, compare=False)
 
     def __post_init__(self) -> None:
@@ -360,6 +372,13 @@ class Results:
     def checks_nothing(self) -> bool:
         """Whether no case has a check, or a reviewer's score in place of one."""
         return all(c.checks_digest in NO_CHECKS_DIGESTS and not c.score for c in self.cases)
+
+    @property
+    def checked(self) -> "Results":
+        """Leaves out the cases that only a pairwise verdict gates, which no pass rate counts."""
+        if not self.pairwise:
+            return self
+        return replace(self, cases=[case for case in self.cases if not case.is_unchecked])
 
     @property
     def hides_calls(self) -> bool:

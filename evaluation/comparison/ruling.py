@@ -28,6 +28,8 @@ class Planned(Struct, frozen=True):
     """Whether the run would use `repeats: auto`."""
     not_resumed: tuple[str, str] | None = None
     """The report whose answers cannot be kept, and why."""
+    lacks_rivals: bool = False
+    """Whether a pairwise verdict needs the baseline's answers, and it has none."""
 
 
 class DryRun(Struct, frozen=True):
@@ -122,6 +124,7 @@ class Action(StrEnum):
     RESCORE = "RESCORE"
     TOP_UP = "TOP_UP"
     BLAME = "BLAME"
+    JUDGE = "JUDGE"
     APPROVE = "APPROVE"
 
 

@@ -166,7 +166,8 @@ def shared_cases(baseline: Results, candidate: Results) -> tuple[Results, Result
                 break
     if not pairs:
         return None
-    before = replace(baseline, cases=[old for old, _ in pairs.values()])
+    # The judge is asked again about reused answers, so a pairwise verdict leaves no mark.
+    before = replace(baseline, cases=[old for old, _ in pairs.values()], pairwise=None)
     rule = candidate.stopping_rule
     return before, replace(
         candidate,
@@ -175,6 +176,7 @@ def shared_cases(baseline: Results, candidate: Results) -> tuple[Results, Result
         stopping_rule=rule and rule._replace(baseline=baseline_digest(before)),
         partial_of=None,
         found_worse={},
+        pairwise=None,
     )
 
 

@@ -51,6 +51,12 @@ from evaluation.comparison.ruling import (
 from evaluation.comparison.sequential.course import too_few_runs
 from evaluation.comparison.spending import estimate
 from evaluation.comparison.succession import BROKE, name_found_worse
+from evaluation.comparison.with_pairwise import (
+    name_unchecked,
+    pairwise_headline,
+    pairwise_steps,
+    with_pairwise,
+)
 from evaluation.experiments.settings import AUTO_REPEATS, MAX_REPEATS
 
 ALL_ZERO_WARNING = "Every case scores 0 in the baseline, so no answer can ever be worse."
@@ -134,6 +140,7 @@ def _compared(baseline: Results, candidate: Results, policy: Policy) -> Ruling:
     comparison = compare_results(
         baseline, candidate, allow_new_cases=allow, gate=policy.gate, alpha=policy.alpha
     )
+    comparison = with_pairwise(comparison, allow_new_cases=allow)
     reasons = [
         *name_violations(comparison.failing),
         *policy.stop_reasons,
@@ -153,6 +160,8 @@ def _headline(comparison: Comparison) -> str:
         return f"REGRESSED: {len(comparison.failing):,} of {gated} got worse."
     if comparison.verdict is Verdict.REGRESSED:
         return _missed(comparison.thresholds)
+    if comparison.pairwise and (said := pairwise_headline(comparison)):
+        return f"{'HOLDS' if comparison.verdict is Verdict.HOLDS else 'NO VERDICT'}: {said}."
     if comparison.held_in_part:
         return f"NO VERDICT: the run is partial. {_none_worse(comparison).capitalize()}."
     if comparison.verdict is Verdict.NO_VERDICT:
@@ -164,6 +173,8 @@ def _headline(comparison: Comparison) -> str:
 
 
 def _none_worse(comparison: Comparison) -> str:
+    if comparison.pairwise and not comparison.pairwise.all_identical:
+        return comparison.pairwise.ruled_out
     cases = len(comparison.baseline.cases)
     return "the one case did not get worse" if cases == 1 else f"none of {cases} cases got worse"
 
@@ -205,6 +216,10 @@ def _unfit_to_compare(
         return replace(refusal, comparison=_compared(baseline, candidate, policy).comparison)
     if candidate.checks_nothing:
         return _refusal(f"the suite checks nothing. {uncalled}", [NOTHING_CHECKED])
+    if planned.lacks_rivals:
+        reasons = ["The judge compares each answer with the baseline's. Approve them too."]
+        ask = NextStep(Action.REFRESH, "To ask for them again, under the baseline's prompt")
+        return _refusal(f"the baseline has no answers. {uncalled}", reasons, [ask])
     if planned.asks_again and (fault := too_few_runs(baseline)):
         top_up = NextStep(Action.REFRESH, "To top it up, under its own prompt")
         return _refusal(f"the baseline has too few runs. {uncalled}", [f"It {fault}."], [top_up])
@@ -249,6 +264,7 @@ def _after_run(baseline: Results | None, candidate: Results, policy: Policy, ran
         ruling = _with_thresholds(_not_compared(candidate, policy), candidate)
     if not baseline:
         reasons = [*name_found_worse(candidate), *ruling.reasons, *replay_reasons(candidate)]
+        reasons += name_unchecked(candidate)
         ruling = replace(ruling, reasons=reasons)
     ruling = replace(ruling, reasons=[*ruling.reasons, *ran.replay_notes])
     if fault:
@@ -374,6 +390,8 @@ def _steps_for_stored(comparison: Comparison, policy: Policy) -> list[NextStep]:
         return [NextStep(Action.RESCORE, purpose)]
     if steps := _steps_for_differences(differences, policy):
         return steps
+    if (of_judge := pairwise_steps(comparison)) is not None:
+        return of_judge
     helps = all(threshold.approval_helps for threshold in comparison.thresholds)
     if not helps or candidate.partial_of or candidate.stopping_rule:
         return []
@@ -388,6 +406,8 @@ def _steps_after_run(ruling: Ruling, ran: Ran) -> list[NextStep]:
         return [_REFRESH]
     if candidate.checks_nothing:
         return []
+    if (of_judge := pairwise_steps(comparison)) is not None:
+        return of_judge
     unmet = {threshold.met for threshold in ruling.thresholds} - {True}
     if candidate.replayed and unmet == {None} and ruling.verdict is Verdict.NO_VERDICT:
         return [NextStep(Action.RUN_AFRESH, "To measure every figure, run without replay")]

@@ -20,6 +20,7 @@ from evaluation.engine.throttle import Throttle
 from evaluation.experiments.experiment import Experiment
 from evaluation.experiments.settings import AUTO, MAX_CONCURRENCY, Concurrency
 from evaluation.scoring.answer import Answer
+from evaluation.scoring.pairs import read_winner
 from providers import CODE_PROVIDERS, Caller, Environment, Interceptor, ModelSettings, Request
 from providers.run_config import timeout_seconds
 
@@ -58,12 +59,13 @@ class Judging:
         return replace(run, judgements=self._known.pop(run))
 
 
-def judgement_of(reply: Answer, model_version: str | None) -> Judgement:
+def judgement_of(reply: Answer, model_version: str | None, *, of_pair: bool = False) -> Judgement:
+    read = read_winner if of_pair else read_judgement
     if reply.raw_output is None:
         return Judgement(None, error=f"The judge did not answer. {reply.error}")
     step = reply.steps[-1]
     return replace(
-        read_judgement(reply.raw_output, cut_off=reply.cut_off, refused=reply.refused),
+        read(reply.raw_output, cut_off=reply.cut_off, refused=reply.refused),
         model_version=model_version,
         input_tokens=reply.usage.input_tokens,
         cached_input_tokens=reply.usage.cached_input_tokens,
@@ -153,6 +155,8 @@ class Engine:
 
     Both are read as they are needed, so memory does not grow with their number. Whenever every
     run so far has its result, `next_round` may give more of them, or None to end.
+    `more_questions` gives an answer's questions for the judge beyond those of its checks, with the
+    run as it stands once any that are answered elsewhere are added.
     """
 
     def __init__(
@@ -164,9 +168,10 @@ class Engine:
         answered: Iterable[Run] = (),
         unanswered: Iterable[Run] = (),
         next_round: Callable[[], Iterable[Run] | None] | None = None,
+        more_questions: Callable[[Run], tuple[Run, list[Question]]] | None = None,
     ) -> None:
         self.cancelled = False
-        self._next_round = next_round
+        self._next_round, self._more_questions = next_round, more_questions
         self._experiment, self._recorder, self._options = experiment, recorder, options
         self._answered, self._unanswered = iter(answered), iter(unanswered)
         self._prompt, self._provider = experiment.prompt, experiment.provider
@@ -319,12 +324,14 @@ class Engine:
         return self._judging.calls.popleft() if self._judging.calls else None
 
     def _accept(self, run: Run) -> None:
+        run, more = self._more_questions(run) if self._more_questions else (run, [])
         if run.has_versioned_judgements and (version := self._judge.connected().version):
             # A judge whose tag has moved is another judge.
             kept = {k: j for k, j in run.judgements.items() if j.model_version in (None, version)}
             run = replace(run, judgements=kept)
         if self._experiment.judge and (
             questions := run.open_questions(self._prompt, self._provider)
+            + [question for question in more if question.key not in run.judgements]
         ):
             self._judging.add(run, questions)
         else:
@@ -352,7 +359,11 @@ class Engine:
 
     def _record_judgements(self, attempts: list[Attempt[JudgeCall]]) -> None:
         version = self._judge.version
-        replies = [(a.job, judgement_of(a.answer, version)) for a in attempts if a.answer]
+        replies = [
+            (a.job, judgement_of(a.answer, version, of_pair=a.job.question.of_pair))
+            for a in attempts
+            if a.answer
+        ]
         if replies:
             self._recorder.record_judgements([Judged(c.run, c.question.key, j) for c, j in replies])
         for call, judgement in replies:
@@ -373,7 +384,11 @@ class Engine:
         if runs and (code := self._options.code):
             runs = code.checked(runs, self._experiment, self._is_over)
         if runs:
+            pairwise = bool(self._experiment.pairwise)
             self._recorder.record_results(
-                [Scored(run, run.score(self._prompt, self._provider)) for run in runs]
+                [
+                    Scored(run, run.score(self._prompt, self._provider, pairwise=pairwise))
+                    for run in runs
+                ]
             )
         self._score_by = time.monotonic() + SCORE_WITHIN_SECONDS

@@ -61,10 +61,11 @@ class Run:
         except Exception:
             return []  # as above
 
-    def score(self, prompt: Prompt, provider: str) -> Result:
+    def score(self, prompt: Prompt, provider: str, *, pairwise: bool = False) -> Result:
         """Never raises, so that a fault in one check costs no other run its result."""
         try:
-            return score_answer(self.case, self._read(provider), prompt, self.judgements)
+            answer = self._read(provider)
+            return score_answer(self.case, answer, prompt, self.judgements, pairwise=pairwise)
         except Exception as error:
             log.exception("The case %r could not be scored", self.case.name)
             reason = f"Scoring broke inside evalreg ({type(error).__name__}). The answer is kept."

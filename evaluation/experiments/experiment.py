@@ -102,7 +102,8 @@ class Experiment(Settings, frozen=True, kw_only=True):
 
     def asking_as(self, earlier: "Experiment") -> "Experiment":
         """Takes an earlier experiment's prompt and model, and keeps its own way of scoring."""
-        return earlier.replace(judge=self.judge, thresholds=self.thresholds).paced_like(self)
+        own = {"judge": self.judge, "pairwise": self.pairwise, "thresholds": self.thresholds}
+        return earlier.replace(**own).paced_like(self)
 
     def paced_like(self, other: "Experiment") -> "Experiment":
         return self.replace(

@@ -13,6 +13,7 @@ from evaluation.common.digests import short_digest
 from evaluation.common.errors import InvalidInput
 from evaluation.common.phrases import listing
 from evaluation.common.specs import Spec, about, not_blank
+from evaluation.experiments.pairwise import UNCHECKED_DIGESTS, Pairwise
 from evaluation.experiments.prices import Pricing
 from evaluation.experiments.prompt import Prompt, PromptMode
 from evaluation.experiments.thresholds import Threshold
@@ -49,6 +50,7 @@ AUTO_REPEATS = 5
 """`repeats: auto` runs each case this often when it has no baseline, and needs as many in one."""
 REDACTED_VERSION = "redactedVersion"
 """The key of a stored judge's runConfig that keeps the version that it had with its secrets."""
+_NAME_A_JUDGE = 'Name a judge, as in {"provider": "OLLAMA", "modelName": "qwen3:4b"}.'
 
 Concurrency = Annotated[int, Meta(ge=1, le=MAX_CONCURRENCY)] | Literal["auto"]
 AUTO_BY_DEFAULT = ("OPENAI", "ANTHROPIC", "OPENAI_COMPATIBLE")
@@ -150,8 +152,15 @@ class Settings(Model, frozen=True, kw_only=True):
     judge: Annotated[
         Model | None,
         about(
-            "The model that decides judge checks.",
+            "The model that decides judge checks and the pairwise verdict.",
             example='{"provider": "OLLAMA", "modelName": "qwen3:4b"}',
+        ),
+    ] = None
+    pairwise: Annotated[
+        Pairwise | None,
+        about(
+            "Has the judge compare each answer with the baseline's.",
+            example='{"criterion": "It helps the customer more.", "margin": 0.25}',
         ),
     ] = None
     concurrency: Annotated[
@@ -184,6 +193,8 @@ class Settings(Model, frozen=True, kw_only=True):
         yield from super().conflicts(faulty)
         if not (self.model_name or "modelName" in faulty):
             yield "modelName", "Must not be blank."
+        if self.pairwise and not (self.judge or "judge" in faulty):
+            yield "judge", f"`pairwise` needs one. {_NAME_A_JUDGE}"
         for provider, (key, _) in CODE_KEYS.items():
             if key not in faulty and (self.provider == provider) != bool(getattr(self, key)):
                 yield key, f"It goes with `provider: {provider}`, which needs one."
@@ -234,9 +245,8 @@ def require_fields(
 
 def require_judge(judge: object, judged_cases: Sequence[str]) -> None:
     if judged_cases and not judge:
-        advice = 'Name a judge, as in {"provider": "OLLAMA", "modelName": "qwen3:4b"}.'
         raise InvalidInput(
-            {"judge": [f"{listing('with a judge check', judged_cases)[0]} {advice}"]}
+            {"judge": [f"{listing('with a judge check', judged_cases)[0]} {_NAME_A_JUDGE}"]}
         )
 
 
@@ -296,7 +306,9 @@ def _digest_of_judge(judge: Mapping[str, Any]) -> str:
     return judge_digest({k: v for k, v in given.items() if v not in (None, "", {})})
 
 
-def checks_under_judge(case: Checked, version: str) -> str:
+def checks_under_judge(case: Checked, version: str, *, pairwise: bool = False) -> str:
+    if pairwise and case.checks_digest in UNCHECKED_DIGESTS:
+        return UNCHECKED_DIGESTS[case.checks_digest]
     if not case.needs_judge:
         return case.checks_digest
     return judged_checks_digest(case.checks_digest, version)

@@ -8,6 +8,7 @@ from typing import Annotated, NamedTuple
 import msgspec
 
 from evaluation.checks import CheckResult, Judge
+from evaluation.checks.judge import Judgement
 from evaluation.checks.judged import judgements_in
 from evaluation.experiments.prices import Pricing, Rates, listed_rates
 from evaluation.experiments.settings import MANUAL, Model, Settings
@@ -124,19 +125,27 @@ class Billing(NamedTuple):
     judge: Payee = Payee()
     provider: str = MANUAL
     observed: bool = False
+    pairwise: bool = False
+    """Such a run may have nothing to ask its judge, which then costs nothing."""
 
     @classmethod
     def of(cls, settings: Settings) -> "Billing":
         judge = Payee.of(settings.judge) if settings.judge else Payee()
         provider = settings.model_settings.provider
-        return cls(Payee.of(settings), judge, provider, bool(settings.observe))
+        return cls(
+            Payee.of(settings), judge, provider, bool(settings.observe), bool(settings.pairwise)
+        )
 
     def spends(
         self, total: CallUsage, steps: Sequence[Step], checks: Sequence[CheckResult] = ()
     ) -> list[Spend]:
         """What one trial spent. The answer's `total` may know less than its steps do, or more."""
         spends = self._of_answer(total, steps)
-        return spends + self._of_judge(checks) if checks else spends
+        if checks:
+            spends += self.of_judge(
+                judgements_in(c for c in checks if c.type == Judge.type).values()
+            )
+        return spends
 
     def _of_answer(self, total: CallUsage, steps: Sequence[Step]) -> list[Spend]:
         if unseen := next((step.unseen for step in steps if step.unseen), None):
@@ -149,7 +158,7 @@ class Billing(NamedTuple):
         calls = max(len(steps), 1) if counted else None
         return [_spend(self.model, steps[0] if one_price else Step(), total, calls)]
 
-    def _of_judge(self, results: Iterable[CheckResult]) -> list[Spend]:
+    def of_judge(self, judgements: Iterable[Judgement]) -> list[Spend]:
         return [
             _spend(
                 self.judge,
@@ -158,7 +167,8 @@ class Billing(NamedTuple):
                 calls=1,
                 by_judge=True,
             )
-            for each in judgements_in(c for c in results if c.type == Judge.type).values()
+            for each in judgements
+            if each.is_decided
         ]
 
     def rates(self, spend: Spend, day: date) -> Sequence[Rates]:

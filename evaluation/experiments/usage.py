@@ -89,7 +89,9 @@ class Meter:
             cached_input_tokens=sum(spend.cached for spend in own) or None,
             judge_input_tokens=known_sum(spend.input_tokens for spend in judges),
             judge_output_tokens=known_sum(spend.output_tokens for spend in judges),
-            judge_cost=self._billing.cost(judges, day) if judges else None,
+            judge_cost=self._billing.cost(judges, day)
+            if judges or self._billing.pairwise
+            else None,
             cache_write_tokens=sum(spend.written for spend in own) or None,
             model_calls=known_sum(spend.calls for spend in own),
         )

@@ -7,6 +7,7 @@ from evaluation.comparison.results import REPORT_CALLS
 from evaluation.comparison.ruling import Action, NextStep
 from evaluation.gating.shell import GateOptions, RunOptions, command, set_flags
 from evaluation.rendering.findings import Step
+from evaluation.reports.answers import answers_path
 from evaluation.reports.report import Report, overrides_of
 from evaluation.suites.choosing import Filter
 from evaluation.suites.suite import Suite
@@ -20,6 +21,7 @@ _FIVE_RUNS = "For a report with five runs a case to approve:"
 _TOP_UP_CALL = 'evaluation.run(..., overrides={"repeats": 5}).report_path'
 _CALLS = {
     Action.RUN_AGAIN: "evaluation.run(...)",
+    Action.JUDGE: "evaluation.run(...)",
     Action.REFRESH: "evaluation.run(..., refresh=True)",
     Action.ALLOW_NEW_CASES: "evaluation.run(..., allow_new_cases=True)",
 }
@@ -69,6 +71,9 @@ class RunSteps:
                 return self.again()
             case Action.FINISH:
                 return self.again("--resume", path, *replay)
+            case Action.JUDGE:
+                assert path is not None
+                return self.again(*_keeping(path, manual=bool(options.outputs)))
             case Action.RUN_EVERY_CASE:
                 return replace(self, options=replace(options, filter=Filter())).again(*source)
             case Action.ALLOW_MORE_CALLS:
@@ -109,6 +114,10 @@ def spell_after_comparing(
         Action.ALLOW_NEW_CASES: f"{again} --allow-new-cases",
         Action.APPROVE: command("approve", path, *(() if home else ("--suite", suite))),
         Action.BE_STRICT: _strict(baseline_path, path, options),
+        Action.JUDGE: command(
+            *("run", suite, *set_flags(overrides_of(report)), "--baseline", baseline_path),
+            *(*_keeping(path, manual=report.experiment.is_manual), *options.flags()),
+        ),
     }
     return spelt(step, lines[step.action])
 
@@ -158,6 +167,11 @@ def folder_of(path: Path, kind: str) -> Path | None:
     if path.resolve().parent.name != kind and path.parent.name != kind:
         return None
     return path.parent.parent if path.parent.name == kind else path.parent / ".."
+
+
+def _keeping(path: Path, *, manual: bool) -> tuple[str, Path]:
+    """The flag that has a run keep a report's answers, and what the judge has said of them."""
+    return ("--outputs", answers_path(path)) if manual else ("--resume", path)
 
 
 def _strict(baseline_path: Path, path: Path | None, options: GateOptions) -> str:

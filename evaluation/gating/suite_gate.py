@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from evaluation.comparison.gate import Gate
+from evaluation.comparison.pairwise import too_small
 from evaluation.comparison.ruling import (
     Action,
     DryRun,
@@ -32,6 +33,7 @@ from evaluation.suites.comparing import comparable
 from evaluation.suites.figures import unknown_figures
 from evaluation.suites.plan import Plan, plan_new_run
 from evaluation.suites.reuse import ReportAnswers, load_outputs, reuse_answers, with_regressions
+from evaluation.suites.rivals import ReportRivals, rivals_in
 from evaluation.suites.suite import Suite, suite_error
 from evaluation.suites.warnings import baseline_warnings, suite_warnings, usage_warnings
 
@@ -51,6 +53,7 @@ class SuiteGate:
     replay: "Replay | None" = None
     replayed: int = 0
     """How many of `kept` are the baseline's."""
+    rivals: ReportRivals | None = None
 
     @property
     def baseline_path(self) -> Path:
@@ -59,7 +62,8 @@ class SuiteGate:
     def refusal(self, planned: Report, not_resumed: tuple[str, str] | None) -> Findings | None:
         """The verdict, if it is known before any call is paid for."""
         asks_again = self.suite.auto and not self.options.outputs
-        found = self._decided(Planned(asks_again, not_resumed), planned)
+        lacks_rivals = bool(planned.experiment.pairwise and not self.rivals)
+        found = self._decided(Planned(asks_again, not_resumed, lacks_rivals), planned)
         if found.ruling.verdict is None:
             return None
         if any(step.action is Action.REFRESH for step in found.steps):
@@ -69,7 +73,7 @@ class SuiteGate:
     def dry_run(self, planned: Report, setup_faults: list[str]) -> Findings:
         unanswered = max(planned.results.totals.total_runs - len(self.kept), 0)
         calls = 0 if self.options.outputs else unanswered
-        judged = any(case.judged for case in planned.results.cases)
+        judged = bool(self.rivals) or any(case.judged for case in planned.results.cases)
         answers = (run.answer for run in self.kept)
         unknown = unknown_figures(planned.experiment, answers, read_environment(), judged=judged)
         return self._decided(DryRun(calls, setup_faults, unknown), planned)
@@ -83,6 +87,7 @@ class SuiteGate:
         notes = self.replay.notes() if self.replay else ()
         found = self._decided(Ran(not (self.options.outputs or manual), kept, notes), report, path)
         paths = {"baseline": self.baseline_path} if self.baseline else {}
+        found = replace(found, baseline_runs=self.rivals.runs) if self.rivals else found
         return replace(found, runs=runs, paths=paths | {"report": path})
 
     def _decided(self, occasion: Occasion, report: Report, path: Path | None = None) -> Findings:
@@ -139,6 +144,9 @@ def prepare(suite: Suite, options: RunOptions, *, tool_version: str, offline: bo
     baseline = baseline and comparable(baseline, plan.report, plan.suite)[0]
     if baseline and not baseline.results.cases and suite.partial_of:
         baseline = None  # it has none of these cases
+    if pairwise := plan.experiment.pairwise:
+        warnings += too_small(pairwise, len(plan.report.results.cases), gating.alpha or suite.alpha)
+        plan = plan.judged_against(rivals_in(baseline) if baseline else None)
     asks_again = suite.auto and not options.outputs
     if baseline and asks_again and not too_few_runs(baseline.results):
         plan = plan.against(baseline.results, gating.alpha or suite.alpha)
@@ -165,7 +173,9 @@ def prepare(suite: Suite, options: RunOptions, *, tool_version: str, offline: bo
     if baseline and baseline.results.judge_versions and plan.needs_judge and not offline:
         versions = plan.judge_versions(read_environment())
         planned = replace(planned, results=replace(planned.results, judge_versions=versions))
-    gate = SuiteGate(plan.suite, options, baseline, kept, plan.replay, len(kept) - resumed)
+    gate = SuiteGate(
+        plan.suite, options, baseline, kept, plan.replay, len(kept) - resumed, plan.rivals
+    )
     return Prepared(plan, kept, gate, warnings, gate.refusal(planned, not_resumed))
 
 

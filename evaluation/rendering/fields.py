@@ -35,6 +35,7 @@ def summary_fields(comparison: Comparison) -> dict[str, Any]:
         "statistics": comparison.statistics.as_fields(),
         **({"askedAgain": spending_fields(comparison.course)} if comparison.course else {}),
         **_replay_fields(comparison.candidate),
+        **({"pairwise": comparison.pairwise.as_fields()} if comparison.pairwise else {}),
         "spending": [change.as_fields() for change in comparison.spending.changes],
         **_metric_fields(comparison.baseline, comparison.candidate, comparison.thresholds),
     }
@@ -49,6 +50,8 @@ def case_fields(case: CaseComparison) -> dict[str, Any]:
         fields[f"{side}Score"] = result and as_number(result.score)
         fields[f"{side}Runs"] = result and result.runs
         fields[f"{side}Passes"] = result and result.passes
+    if case.pairwise:
+        fields["pairwise"] = case.pairwise.outcome.value
     return fields | {
         "scoreDelta": as_number(case.score_delta),
         "outcome": case.outcome.value,

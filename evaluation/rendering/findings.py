@@ -60,6 +60,8 @@ class Findings:
     link: str | None = None
     """The address of the run in the registry that it was pushed to."""
     blame: RenderedBlame | None = None
+    baseline_runs: RecordedRuns = field(default_factory=RecordedRuns)
+    """The baseline's answers, under a pairwise verdict."""
 
     @cached_property
     def cases(self) -> Sequence[CaseComparison]:
@@ -75,7 +77,16 @@ class Findings:
 
     @property
     def shown(self) -> Sequence[CaseComparison]:
-        """The cases worth a close look: those that did worse, or with no baseline, failures."""
+        """The cases worth a close look. Those that lost to the baseline's answer come first."""
+        compared = self.ruling.comparison
+        if not (compared and compared.pairwise):
+            return self._worse
+        lost = [case for case in self.cases if case.lost]
+        return [*lost, *(case for case in self._worse if not case.lost)]
+
+    @property
+    def _worse(self) -> Sequence[CaseComparison]:
+        """The cases that did worse, or with no baseline, the failures."""
         if self.ruling.comparison and self.ruling.verdict is Verdict.NO_VERDICT:
             return [case for case in self.cases if case.answered_worse]
         if self.ruling.comparison and not self.ruling.only_missed:

@@ -89,7 +89,7 @@ def _elements(tests: _Tests) -> Iterator[Element]:
         run = findings.evidence(case)
         tag, message = ("failure", _cause(findings, case, run)) if mark is _REGRESSED else mark
         test = Element("testcase", classname=suite, name=printable(case.name), time=f"{time:.3f}")
-        details = case_block(case, run) if is_known else None
+        details = case_block(findings, case) if is_known else None
         if tag:
             SubElement(test, tag, message=printable(message)).text = details
         else:
@@ -110,7 +110,7 @@ def _seconds(findings: Findings, case: CaseComparison) -> float:
 
 def _cause(findings: Findings, case: CaseComparison, run: RecordedRun | None) -> str:
     """Says why a case regressed."""
-    if case.worse_checks and not case.regressed:
+    if case.worse_checks and not (case.regressed or case.lost):
         return f"A check holds less often: {broken_checks(case)[0]}"
     reasons = " ".join(case.reasons)
     cause = next(iter(run.result.failure_reasons), reasons) if run and run.result else reasons

@@ -28,7 +28,7 @@ def render_markdown(findings: Findings, room: int = ROOM_FOR_CASES) -> str:
 
     cases: list[str] = []
     for case in findings.shown:
-        block = case_block(case, findings.evidence(case))
+        block = case_block(findings, case)
         if (room := room - len(block)) < 0:
             cases.append(f"... and {len(findings.shown) - len(cases):,} more.")
             break

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from evaluation.common.phrases import counted, percent
 from evaluation.comparison.metrics import metric_rows
+from evaluation.comparison.pairwise import PairwiseFinding
 from evaluation.comparison.ranking import Place, Ranking, Standing
 from evaluation.comparison.results import totals_fields
 from evaluation.rendering.wrapping import text_table, wrap
@@ -27,6 +28,7 @@ class Variant(NamedTuple):
     path: Path
     kept: int
     """How many of its answers were there already."""
+    pairwise: PairwiseFinding | None = None
 
 
 @dataclass(frozen=True)
@@ -72,16 +74,22 @@ def _fields(variant: Variant, standing: Standing) -> dict[str, Any]:
         "metrics": [row.candidate_fields() for row in metric_rows(None, results)],
         "usage": results.usage.as_fields(),
         "keptAnswers": variant.kept,
+        **({"pairwise": variant.pairwise.as_fields()} if variant.pairwise else {}),
     }
 
 
 def _figures(variant: Variant, standing: Standing) -> dict[str, str]:
     results, rate = variant.report.results, standing.pass_rate
     usage = results.usage.rows()
-    return {
-        "variant": variant.label,
+    passes = {
         "passed": percent(rate.rate) if rate else "none",
         "95% interval": " to ".join(map(percent, rate.interval)) if rate else "",
+    }
+    record = variant.pairwise.record._asdict() if variant.pairwise else {}
+    return {
+        "variant": variant.label,
+        **{name: str(count) for name, count in record.items()},
+        **(passes if results.checked.cases else {}),
         "place": _PLACES[standing.place],
         **{f"{row.kind} {row.name}": str(row.candidate) for row in metric_rows(None, results)},
         **{name.lower(): usage[name] for name in ("Latency p50", "Cost") if name in usage},
@@ -94,5 +102,6 @@ def _notes(matrix: Matrix) -> Iterator[str]:
             causes = variant.report.failure_reasons
             yield " ".join([f"Variant {number} {standing.fault}.", *causes])
         elif standing.place is Place.WORSE:
-            yield f"Variant {number} passes less often than the best, beyond chance."
+            how = "does worse" if variant.pairwise else "passes less often"
+            yield f"Variant {number} {how} than the best, beyond chance."
     yield from (*matrix.ranking.notes, *matrix.notes)

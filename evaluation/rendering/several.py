@@ -56,7 +56,7 @@ def has_more_to_say(findings: Findings) -> bool:
 
 def _row(findings: Findings) -> list[str]:
     reports = filter(None, (findings.baseline, findings.candidate) if findings.ruling.ran else ())
-    totals = [report.results.totals for report in reports]
+    totals = [report.results.checked.totals for report in reports if report.results.checked.cases]
     passed = " -> ".join(f"{each.passed_runs:,} of {each.total_runs:,}" for each in totals)
     worse = counted(len(findings.ruling.regressed), "case") if findings.ruling.regressed else ""
     return [findings.candidate.name, findings.ruling.label, passed, worse]

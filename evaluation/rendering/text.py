@@ -16,8 +16,8 @@ from evaluation.comparison.results import Results, Totals
 from evaluation.comparison.sequential.course import spending_summary
 from evaluation.rendering.evidence import CHECKS_IN_FULL, broken_checks, evidence_rows
 from evaluation.rendering.findings import Findings, Step, changes, standing
+from evaluation.rendering.pairwise import loss_rows, pairwise_rows
 from evaluation.rendering.wrapping import labelled, wrap
-from evaluation.reports.recorded import RecordedRun
 
 CASES_IN_FULL = 20
 ERRORS_IN_FULL = 5
@@ -57,7 +57,7 @@ def summary(findings: Findings) -> list[tuple[str, str]]:
     baseline = findings.baseline.results if findings.baseline else None
     if baseline and comparison:
         baseline, candidate = comparison.priced
-    rows = totals_rows(baseline, candidate)
+    rows = [*pairwise_rows(findings), *totals_rows(baseline, candidate)]
     if findings.baseline:
         rows += [("changed", change) for change in changes(findings.baseline, findings.candidate)]
     rows += _metric_lines(baseline, candidate)
@@ -77,7 +77,7 @@ def _under(label: str, lines: Sequence[str]) -> list[tuple[str, str]]:
 
 def totals_rows(baseline: Results | None, candidate: Results) -> list[tuple[str, str]]:
     both = [results for results in (baseline, candidate) if results]
-    sides, usages = [each.totals for each in both], [each.usage.rows() for each in both]
+    usages = [each.usage.rows() for each in both]
 
     def figure(label: str) -> str:
         if label not in usages[0]:  # The baseline has no such figure to compare with.
@@ -95,8 +95,7 @@ def totals_rows(baseline: Results | None, candidate: Results) -> list[tuple[str,
     cost = f", cost {judge[2]}" if "Judge's cost" in usages[-1] else ""
     spending["Judge's input tokens"] = "judge", f"tokens in {judge[0]}, out {judge[1]}{cost}"
     return [
-        ("passed", " -> ".join(f"{t.passed_runs:,} of {t.total_runs:,}" for t in sides)),
-        ("score", " -> ".join(map(_average, sides))),
+        *_passes(both),
         *(row for label, row in spending.items() if label in usages[-1]),
     ]
 
@@ -107,20 +106,45 @@ def _calls_vary(results: Results) -> bool:
     return ((results.first_usage or results.usage).model_calls or 0) > answers
 
 
+def _passes(sides: Sequence[Results]) -> list[tuple[str, str]]:
+    """A case that only a pairwise verdict gates has passed nothing, so it is counted apart."""
+
+    def passes(totals: Sequence[Totals]) -> str:
+        return " -> ".join(f"{each.passed_runs:,} of {each.total_runs:,}" for each in totals)
+
+    rows, checked = [], [side.checked.totals for side in sides]
+    if checked[-1].total_runs:
+        rows += [("passed", passes(checked)), ("score", " -> ".join(map(_average, checked)))]
+    if checked[-1] != sides[-1].totals:
+        rest = [Totals.of([c for c in s.cases if c.is_unchecked], s.repeats) for s in sides]
+        rows.append(("answered", f"{passes([t for t in rest if t.total_runs])}, with no check"))
+    return rows
+
+
 def case_blocks(findings: Findings, cases: Sequence[CaseComparison]) -> list[str]:
-    return [case_block(case, findings.evidence(case)) for case in cases]
+    return [case_block(findings, case) for case in cases]
 
 
 def _case_title(case: CaseComparison) -> str:
+    if case.pairwise and (
+        case.lost or (case.candidate and case.candidate.passed and case.candidate.is_unchecked)
+    ):
+        return wrap(f"{case.name}: {case.pairwise.outcome}", "* ", "    ")
     sides = [standing(side) for side in (case.baseline, case.candidate) if side]
     return wrap(f"{case.name}: {' -> '.join(sides)}", "* ", "    ")
 
 
-def case_block(case: CaseComparison, run: RecordedRun | None) -> str:
+def case_block(findings: Findings, case: CaseComparison) -> str:
+    run = findings.evidence(case)
     rows = list(evidence_rows(run)) if run else [("reason", text) for text in case.reasons]
     # When the baseline passed, the evidence names nothing but what broke.
     if not run or (case.baseline and not case.baseline.passed):
         rows[:0] = [("broke", text) for text in broken_checks(case)[:CHECKS_IN_FULL]]
+    if case.lost:  # The checks have something to add only if they failed.
+        rows = [
+            *loss_rows(findings, case),
+            *(() if case.candidate and case.candidate.passed else rows),
+        ]
     return "\n".join([_case_title(case), *(labelled(label, value) for label, value in rows)])
 
 
@@ -152,6 +176,8 @@ def _remaining(findings: Findings) -> str:
 
 
 def _chance_matters(comparison: Comparison) -> bool:
+    if not comparison.candidate.checked.cases:
+        return False
     repeated = max(comparison.baseline.repeats, comparison.candidate.repeats) > 1
     moved = any(c.outcome in (Outcome.REGRESSED, Outcome.IMPROVED) for c in comparison.cases)
     measurable = moved and comparison.statistics.interval is not None

@@ -195,6 +195,7 @@ def _essence(written: bytes, store: CallStore, *, with_steps: bool = True) -> by
         run = _without(jsontext.loads(written.decode()), _OF_THE_CALL)
         if "recordedCalls" in run:
             run["recordedCalls"] = essence(store.calls(run["recordedCalls"]))
+        run.pop("pairJudgements", None)  # They are about the baseline that is being replaced.
         if (steps := run.pop("steps", None)) and with_steps:
             run["steps"] = [_without(step, _OF_THE_CALL) for step in steps]
         if any("judgeReason" in check for check in run["checkResults"]):

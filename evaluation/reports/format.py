@@ -24,6 +24,7 @@ from evaluation.comparison.checks import (
     shared_counts,
 )
 from evaluation.comparison.metrics import label_figures, metric_rows
+from evaluation.comparison.preferences import Paired
 from evaluation.comparison.results import (
     CaseResult,
     Replayed,
@@ -180,6 +181,7 @@ def _report(content: dict[str, Any], lines: list[Any]) -> Report:
             replayed=Replayed.from_fields(content.get("replayed")),
             thresholds=experiment.thresholds or (),
             billing=Billing.of(experiment),
+            pairwise=experiment.pairwise,
         ),
         answers_digest=content["answersDigest"],
         failure_reasons=content.get("failureReasons", []),
@@ -211,6 +213,8 @@ def _case_line(case: CaseResult) -> dict[str, Any]:
         line |= case.groups.as_fields() | case.tally.as_fields()
     if case.later:
         line["laterRuns"] = [_run_fields(run) for run in case.later]
+    if case.paired.answers:
+        line |= case.paired.as_fields()
     return line
 
 
@@ -235,6 +239,7 @@ def _case_result(line: dict[str, Any]) -> CaseResult:
         groups=Groups.from_fields(line),
         tally=Tally.from_fields(line),
         later=tuple(map(_later_run, line.get("laterRuns", ()))),
+        paired=Paired.from_fields(line),
     )
 
 

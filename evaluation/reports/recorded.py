@@ -2,7 +2,7 @@
 
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from typing import Annotated, Any
 
@@ -21,6 +21,7 @@ from evaluation.common.specs import Spec, about, fields_of
 from evaluation.common.withheld import withheld_transcript
 from evaluation.experiments.settings import MAX_NAME
 from evaluation.reports.calls import CallStore
+from evaluation.reports.pair_judgements import read_judgements, stored_judgements
 from evaluation.scoring.answer import DAMAGED, Answer, Count, Transcript
 from evaluation.scoring.result import PENDING, Result
 from providers import ToolCall
@@ -43,6 +44,8 @@ class RecordedRun:
     """The version of the judge whose judgements are in the result."""
     call_names: Sequence[str] = ()
     """What its line calls its answer's `model_calls`, which are in the calls file."""
+    pair_judgements: Mapping[str, Judgement] = field(default_factory=dict)
+    """What that judge said of the answer beside a baseline's, by question."""
 
     @classmethod
     def from_fields(cls, fields: Mapping[str, Any]) -> "RecordedRun":
@@ -60,6 +63,7 @@ class RecordedRun:
             check_results=[check.as_fields(details=True) for check in result.check_results],
             request_digest=self.request_digest,
             judge_version=self.judge_version,
+            pair_judgements=stored_judgements(self.pair_judgements),
             recorded_calls=list(self.call_names) or None,
             **self.answer.as_dict(),
         )
@@ -70,7 +74,8 @@ class RecordedRun:
         """Gives that judge's decisions by question, so that it need not be asked again."""
         if not self.result or self.judge_version != judge_version:
             return {}
-        return judgements_in(self.result.check_results)
+        decided = {key: each for key, each in self.pair_judgements.items() if each.is_decided}
+        return judgements_in(self.result.check_results) | decided
 
 
 class AnswerLine(Spec, frozen=True, forbid_unknown_fields=True):
@@ -100,6 +105,7 @@ class AnswerLine(Spec, frozen=True, forbid_unknown_fields=True):
     transcript: list[dict[str, Any]] | None = None
     steps: list[dict[str, Any]] | None = None
     recorded_calls: list[str] | None = None
+    pair_judgements: dict[str, Any] | None = None
     tool_calls: list[Any] | None = None
     """Only a script writes this: the calls that were made elsewhere, in any dialect's spelling."""
 
@@ -147,7 +153,10 @@ class AnswerLine(Spec, frozen=True, forbid_unknown_fields=True):
                 fields["transcript"] = reported["transcript"]
                 fields["steps"] = self.steps or reported["steps"]
         more = self.request_digest, self.judge_version, self.recorded_calls or ()
-        return RecordedRun(self.case_name, Answer.from_dict(fields), self.repeat, result, *more)
+        answer, pairs = Answer.from_dict(fields), read_judgements(self.pair_judgements)
+        return RecordedRun(
+            self.case_name, answer, self.repeat, result, *more, pair_judgements=pairs
+        )
 
 
 LINE_KEYS = tuple(fields_of(AnswerLine))

@@ -44,15 +44,20 @@ def score_answer(
     answer: Answer,
     prompt: Prompt,
     judgements: Mapping[str, Judgement] | None = None,
+    *,
+    pairwise: bool = False,
 ) -> Result:
-    """`judgements` holds the judge's reply to each of `judge_questions`, by the question's key."""
+    """`judgements` holds the judge's reply to each of `judge_questions`, by the question's key.
+
+    Under a `pairwise` verdict, a case with no checks only needs an answer that can be read.
+    """
     if answer.raw_output is None:
         return Result(ERROR, failure_reasons=[answer.error or ""])
     try:
         parsed, faults = _parse(case, answer, prompt)
     except Undecided as error:
         return Result(ERROR, failure_reasons=[f"A schema could not be applied. {error}"])
-    if not case.checks:
+    if not (case.checks or pairwise):
         output = None if faults else parsed.output
         return Result(FAILED, ZERO, [*faults, _NO_CHECKS], [], parsed_output=output)
     if judgements:

@@ -29,6 +29,7 @@ from evaluation.reports.approved import fit_to_gate, load_baseline
 from evaluation.reports.format import load_report
 from evaluation.reports.recorded import RecordedRuns
 from evaluation.reports.report import Origin, Report, ReportError
+from evaluation.suites.rivals import with_answer_digests
 from evaluation.suites.suite import Suite, load_suite
 
 
@@ -67,6 +68,8 @@ def comparable(
     """
     baseline, candidate = _with_spending(baseline), _with_spending(candidate)
     baseline = replace(baseline, results=narrowed(baseline.results, candidate.results))
+    if candidate.results.pairwise:
+        baseline = with_answer_digests(baseline)
     if candidate.origin.get("baseline") not in (None, baseline.checksum):
         candidate = replace(candidate, results=beside_another_baseline(candidate.results))
     if baseline.results.ruleset_version != candidate.results.ruleset_version:
@@ -206,7 +209,12 @@ def _scored_again(old: CaseResult, case: Case, answers: RecordedRuns, report: Re
         judgements = judgements_in(run.result.check_results) if run.result else {}
         rerun = Run(None, case, answer=run.answer, judgements=judgements)
         scores.append(
-            (run.repeat or 0, RunScore.of(rerun.score(experiment.prompt, experiment.provider)))
+            (
+                run.repeat or 0,
+                RunScore.of(
+                    rerun.score(experiment.prompt, experiment.provider, pairwise=old.is_unchecked)
+                ),
+            )
         )
     if not results.stopping_rule:
         return old.with_runs([score for _, score in scores], results.repeats)

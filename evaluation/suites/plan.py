@@ -14,6 +14,7 @@ from evaluation.experiments.experiment import Experiment
 from evaluation.experiments.settings import require_fields, require_judge
 from evaluation.experiments.soundness import require_sound
 from evaluation.reports.report import Report, new_origin
+from evaluation.suites.rivals import ReportRivals
 from evaluation.suites.suite import Suite, suite_error
 from providers import Environment, ModelSettings, connect, setup_fault
 
@@ -29,6 +30,12 @@ class Plan:
     needs_judge: bool
     baseline: Results | None = None
     """The results that the stopping rule reads, if the plan has such a rule."""
+    rivals: ReportRivals | None = None
+    """The answers that the judge compares the run's with, under a pairwise verdict."""
+
+    def judged_against(self, rivals: ReportRivals | None) -> "Plan":
+        return replace(self, rivals=rivals, needs_judge=True) if rivals else self
+
     replay: "Replay | None" = None
 
     def against(self, baseline: Results, alpha: float) -> "Plan":

@@ -15,8 +15,10 @@ from evaluation.experiments.usage import Meter, Usage
 from evaluation.reports.recorded import RecordedRun, RecordedRuns
 from evaluation.reports.report import Report
 from evaluation.reports.report_files import ReportFile
+from evaluation.scoring.pairs import answer_digest, of_pairs
 from evaluation.scoring.result import Result
 from evaluation.suites.plan import Plan
+from evaluation.suites.rivals import pairing_of
 
 # A few suspects are asked dozens of times, and a large suite should not be read again for each.
 CASES_HELD = 200
@@ -45,6 +47,8 @@ class SuiteRun:
         if plan.replay:
             listeners = [*listeners, plan.replay]
             options = replace(options, intercept=plan.replay.intercept)
+        results, rivals = plan.report.results, plan.rivals
+        pairing = pairing_of(rivals, results, plan.suite, kept) if rivals else None
         self._engine = Engine(
             plan.experiment,
             Recorders([self._recorder, *listeners]),
@@ -52,6 +56,7 @@ class SuiteRun:
             answered=kept_runs(plan, kept),
             unanswered=() if plan.experiment.is_manual else self._unanswered(),
             next_round=self._next_round if plan.baseline else None,
+            more_questions=pairing,
         )
 
     def run(self) -> Finished:
@@ -165,6 +170,8 @@ class ReportRecorder:
             if (answer := run.answer) and answer.raw_output is not None:
                 judged = result.check_results if run.judgements else ()
                 spends = self._billing.spends(usage := answer.usage, answer.steps, judged)
+                if self._experiment.pairwise:
+                    spends += self._billing.of_judge(of_pairs(run.judgements).values())
                 self._all.add(usage.latency_ms, spends)
                 if self._experiment.stopping_rule and not run.repeat:
                     self._first.add(usage.latency_ms, spends)
@@ -173,6 +180,8 @@ class ReportRecorder:
                     self._reply_models.add(step.model)
                     self._were_replayed[step.replayed] += 1
             self._count(run, RunScore.of(result), spends)
+            if self._experiment.pairwise:
+                self._note_pairs(run)
             if run.judgements:
                 self._judge_versions.update(c.judge_model_version for c in result.check_results)
 
@@ -216,6 +225,12 @@ class ReportRecorder:
         if len(self._unfinished[run.key]) == self._experiment.repeats:
             self._fold(run.key)
 
+    def _note_pairs(self, run: Run) -> None:
+        if run.repeat < self._experiment.repeats:
+            case = self._cases[run.key]
+            paired = case.paired.with_answer(run.repeat, answer_digest(run.answer), run.judgements)
+            self._cases[run.key] = replace(case, paired=paired)
+
     def _fold(self, position: int) -> None:
         runs, repeats = self._unfinished.pop(position), self._experiment.repeats
         spent = packed(self._spends.pop(position))
@@ -224,8 +239,12 @@ class ReportRecorder:
     def _recorded(self, run: Run, result: Result | None) -> RecordedRun:
         assert run.answer is not None
         digest = self._request_digests.get((run.key, run.repeat)) or self._request_digest(run)
-        judge_version = self._experiment.judge_version if run.case.needs_judge else None
-        return RecordedRun(run.case.name, run.answer, run.repeat, result, digest, judge_version)
+        pairwise = self._experiment.pairwise
+        judge = self._experiment.judge_version if pairwise or run.case.needs_judge else None
+        pairs = of_pairs(run.judgements) if pairwise else {}
+        return RecordedRun(
+            run.case.name, run.answer, run.repeat, result, digest, judge, pair_judgements=pairs
+        )
 
     def _request_digest(self, run: Run) -> str:
         request = run.request or self._experiment.request(run.case, run.repeat)

@@ -213,10 +213,14 @@ class Suite:
     @cached_property
     def pending(self) -> Results:
         """Its results before any case has run, which already have their versions."""
-        judge = self.experiment.judge_version
+        judge, pairwise = self.experiment.judge_version, self.experiment.pairwise
         cases = []
         for case in self.cases():
-            texts = case.name, case.input_digest, checks_under_judge(case, judge)
+            texts = (
+                case.name,
+                case.input_digest,
+                checks_under_judge(case, judge, pairwise=bool(pairwise)),
+            )
             name, input_digest, checks_digest = map(sys.intern, texts)
             about: dict[str, Any] = {"judged": case.needs_judge, "groups": case.groups}
             cases.append(
@@ -233,6 +237,7 @@ class Suite:
             thresholds=limits,
             partial_of=self.partial_of,
             billing=Billing.of(self.experiment),
+            pairwise=pairwise,
         )
 
     @property

@@ -74,7 +74,7 @@ def _of_cases(plan: Plan) -> Iterator[str]:
         demands, forbids = demands or bool(positive), forbids or any(claims) or bool(custom)
         lists = [phrases for phrases in (*facts, *claims) if phrases]
         found = {
-            _NO_CHECKS: not (positive or lists or custom),
+            _NO_CHECKS: not (positive or lists or custom or plan.experiment.pairwise),
             _JOINED: in_table and is_joined(*facts),
             _FIELDS_IN_TEXT: in_text and case.expected_output,
             _REASONING: drops_reasoning
@@ -85,7 +85,7 @@ def _of_cases(plan: Plan) -> Iterator[str]:
         for kind in filter(found.get, found):
             names[kind].append(case.name)
     yield from (f"{listing(kind, names[kind])[0]} {_CASE_WARNINGS[kind]}" for kind in names)
-    if forbids and not demands:
+    if forbids and not (demands or plan.experiment.pairwise):
         yield (
             "Every check only forbids something, so an answer that says nothing useful passes. "
             "Add a check for what a good answer has."

@@ -12,7 +12,8 @@ from evaluation.comparison.cases import CaseComparison, Outcome
 from evaluation.comparison.compare import Comparison
 from evaluation.comparison.differences import version_differences
 from evaluation.comparison.gate import Gate, Verdict
-from evaluation.comparison.results import Results, baseline_fault
+from evaluation.comparison.pairwise import Doubt
+from evaluation.comparison.results import Results, baseline_fault, run_fault
 from evaluation.comparison.ruling import Action, Ruling
 from evaluation.comparison.sequential.course import spending_summary
 from evaluation.planner import REFRESH, RESCORE, RETRY, TOP_UP
@@ -81,6 +82,8 @@ class ComparisonPage(Page):
             "comparison": comparison,
             "reasons": comparison.verdict_reasons if candidate.rule else _reasons(comparison),
             "buttons": _buttons(pair, ruling),
+            "may_judge": pair.approval in current and _is_unjudged(comparison),
+            "is_unjudged": _is_unjudged(comparison),
             "noise": comparison.statistics.summary(first_runs=bool(comparison.course)),
             "spending": comparison.course and spending_summary(comparison.course),
             "gates": [(gate, replace(pair, gate=gate).url) for gate in Gate],
@@ -166,6 +169,11 @@ def _buttons(pair: Pair, ruling: Ruling) -> list[tuple[str, str]]:
     return [(label, address) for label, address in found if address != pair.url]
 
 
+def _is_unjudged(comparison: Comparison) -> bool:
+    found = comparison.pairwise
+    return bool(found and found.doubt is Doubt.UNJUDGED and not run_fault(comparison.candidate))
+
+
 def _reasons(comparison: Comparison) -> list[str]:
     """Prefers the outcome's briefer reasons, as long as they explain the strict verdict."""
     looks_fine = comparison.outcome in (Outcome.UNCHANGED, Outcome.IMPROVED)
@@ -181,13 +189,13 @@ def _usage(comparison: Comparison) -> list[tuple[str, str | None, str | None]]:
 
 def _case_counts(results: Results) -> Counter[str]:
     """Counts the cases by status. A case has passed when all its runs have."""
-    return Counter(case.status for case in results.cases)
+    return Counter(case.status for case in results.checked.cases)
 
 
 def _severity(row: tuple[Mark, CaseComparison]) -> tuple[Any, ...]:
     mark, case = row
     change = abs(float(case.score_delta or 0))
-    return ORDER[mark], not case.violations, not case.answered_worse, -change
+    return not case.lost, ORDER[mark], not case.violations, not case.answered_worse, -change
 
 
 def _refusal(pair: Pair, comparison: Comparison) -> dict[str, Any] | None:
@@ -270,10 +278,19 @@ class TopUpPair(PairAction):
         return page_of(batch) if pair.snapshot else _continued(pair, {pair.candidate: batch})
 
 
+class JudgePair(PairAction):
+    def act(self) -> str:
+        if not (pair := self.stored_pair()).approval:
+            raise InvalidState(f"Approve {pair.against} as a baseline, to judge against it.")
+        batch = rerun(RESCORE, pair.candidate, baseline=pair.approval.name)
+        messages.success(self.request, f"{batch} has the answers of batch {pair.candidate.pk}.")
+        return _continued(pair, {pair.candidate: batch})
+
+
 class RefreshPair(PairAction):
     def act(self) -> str:
         pair = self.stored_pair()
-        made = rerun_all(REFRESH, pair.sides, judge=pair.judge)
+        made = rerun_all(REFRESH, pair.sides, judge=pair.judge, pairwise=pair.candidate.pairwise)
         if not (new := {old: batch for old, batch in made.items() if batch != old}):
             raise InvalidState("Both sides have today's cases already.")
         notice = [f"Batch {b.pk} is batch {old.pk} on today's cases." for old, b in new.items()]
@@ -284,7 +301,12 @@ class RefreshPair(PairAction):
 class RescorePair(PairAction):
     def act(self) -> str:
         pair = self.stored_pair()
-        new = rerun_all(RESCORE, pair.outdated(pair.decide().compared), judge=pair.judge)
+        new = rerun_all(
+            RESCORE,
+            pair.outdated(pair.decide().compared),
+            judge=pair.judge,
+            pairwise=pair.candidate.pairwise,
+        )
         if not new:
             raise InvalidState("Both sides were scored under today's checks already.")
         notice = [

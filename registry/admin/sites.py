@@ -12,6 +12,7 @@ from django.template.response import TemplateResponse
 from registry.admin.comparing import (
     CaseOutputs,
     ComparisonPage,
+    JudgePair,
     RefreshPair,
     RescorePair,
     RetryPair,
@@ -39,6 +40,7 @@ class RegistrySite(admin.AdminSite):
             route(self, "compare/rescore/", RescorePair, "compare_rescore"),
             route(self, "compare/retry/", RetryPair, "compare_retry"),
             route(self, "compare/top-up/", TopUpPair, "compare_top_up"),
+            route(self, "compare/judge/", JudgePair, "compare_judge"),
             route(self, "compare/refresh/", RefreshPair, "compare_refresh"),
             route(self, "compare/batches/", SideBySide, "side_by_side"),
             route(self, "review/", QueuePage, "review"),

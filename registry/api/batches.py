@@ -79,7 +79,9 @@ class BaselineName(Text):
 class EvaluationBatchSerializer(ExperimentSerializer):
     repeats = Repeats(required=False, help_text="Runs of each case. auto asks again when in doubt.")
     concurrency = NumberOrAuto(required=False, help_text="Calls at a time, from 1 to 64, or auto.")
-    baseline = BaselineName(required=False, allow_null=True, help_text="For repeats: auto.")
+    baseline = BaselineName(
+        required=False, allow_null=True, help_text="For repeats: auto, and for pairwise."
+    )
     alpha = Number(required=False, allow_null=True, help_text="By default, that baseline's.")
     max_calls = Integer(required=False, allow_null=True, help_text="For repeats: auto.")
     completed_runs = Integer(read_only=True)
@@ -125,6 +127,8 @@ class RetrySerializer(CamelSerializer):
 
 class RescoreSerializer(RetrySerializer):
     judge = JsonObject(required=False, allow_null=True, help_text="By default, the batch's own.")
+    pairwise = JsonObject(required=False, allow_null=True, help_text="By default, the batch's own.")
+    baseline = Text(required=False, allow_null=True, help_text="What pairwise judges it against.")
 
 
 class OutputSerializer(CamelSerializer):

@@ -13,6 +13,7 @@ from evaluation.comparison.cases import CaseComparison, Outcome
 from evaluation.comparison.compare import Comparison
 from evaluation.comparison.gate import DEFAULT_ALPHA, MAX_ALPHA, Gate, Verdict
 from evaluation.comparison.metrics import METRIC, TAG
+from evaluation.comparison.preferences import PairOutcome
 from evaluation.rendering.fields import case_fields, comparison_fields, summary_fields
 from registry.api.fields import CamelSerializer, Flag, Integer, Number, Query, Text, nullable, texts
 from registry.models import BatchStatus, EvaluationBatch, RunStatus
@@ -169,6 +170,20 @@ class AskedAgainSerializer(CamelSerializer):
     reached_max_calls = Flag()
 
 
+class PairwiseSerializer(CamelSerializer):
+    wins = Integer()
+    losses = Integer()
+    ties = Integer()
+    contradictory = Integer(help_text="Left out, since the two orders gave opposite winners.")
+    unjudged = Integer()
+    controls = Integer()
+    controls_passed = Integer()
+    margin = Number()
+    p_value = Number()
+    cases_needed = nullable(Integer)
+    verdict = serializers.ChoiceField([verdict.value for verdict in Verdict])
+
+
 class WorseCheckSerializer(CamelSerializer):
     label = Text()  # type: ignore[assignment]  # DRF moves declared fields off the class
     critical = Flag()
@@ -213,6 +228,7 @@ class RunComparisonSerializer(_RunPairSerializer):
 class CaseComparisonSerializer(_RunPairSerializer):
     evaluation_case_id = nullable(Integer)
     case_name = Text()
+    pairwise = serializers.ChoiceField([outcome.value for outcome in PairOutcome], required=False)
 
     def side_fields(self) -> dict[str, serializers.Field]:
         return super().side_fields() | {"Runs": nullable(Integer), "Passes": nullable(Integer)}
@@ -235,6 +251,7 @@ class BatchComparisonSerializer(_PairSerializer):
     statistics = StatisticsSerializer()
     asked_again = AskedAgainSerializer(required=False, help_text="Only under repeats: auto.")
     replayed = ReplayedSerializer(required=False, help_text="Only if the candidate replayed calls.")
+    pairwise = PairwiseSerializer(required=False, help_text="Only if the candidate asks for it.")
     metrics = MetricSerializer(many=True)
     thresholds = ThresholdSerializer(many=True)
     spending = SpendingSerializer(many=True)

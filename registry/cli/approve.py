@@ -14,6 +14,7 @@ from evaluation.comparison.results import NOTHING_CHECKED, baseline_fault
 from evaluation.comparison.ruling import Policy
 from evaluation.comparison.succession import name_found_worse, name_worse
 from evaluation.comparison.verdict import ALL_ZERO_WARNING, decide, scores_zero_everywhere
+from evaluation.comparison.with_pairwise import name_losses
 from evaluation.gating.shell import command
 from evaluation.gating.steps import folder_of, step_to_finish
 from evaluation.rendering.findings import changes
@@ -53,7 +54,9 @@ def approve(report_paths: tuple[Path, ...], suite_path: Path | None, no_answers:
         load_answers(report, report_path)
     folder, suite = _home(report, report_path, suite_path)
     target = baseline_path(folder, report.name)
-    if not (new_answers or no_answers):
+    if report.results.pairwise and not new_answers:
+        warn("`pairwise` needs the baseline's answers, so no run against this one has a verdict.")
+    elif not (new_answers or no_answers):
         warn("The report has no answers beside it, so this baseline cannot be rescored.")
 
     merging = in_conflict(target)
@@ -108,8 +111,10 @@ def _what_changes(target: Path, report: Report, suite: Suite | None) -> Iterator
     if old:
         yield from (labelled("changed", change) for change in changes(old, report))
         old, report = comparable(old, report, suite)
-        cases = decide(old.results, report.results, Policy()).compared.cases
+        comparison = decide(old.results, report.results, Policy()).compared
+        cases = comparison.cases
         notes = [
+            *name_losses(comparison),
             *name_violations(cases),
             *version_differences(old.results, report.results).reasons,
             *old.results.notes,

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -41,7 +42,10 @@ def compare(baseline_path: Path, report_path: Path, **given: Any) -> None:
         for step in ruling.steps
     ]
     paths = {"baseline": baseline_path, "report": report_path}
-    conclude(Findings(candidate, ruling, baseline, runs, paths, steps, warnings), destinations)
+    found = Findings(candidate, ruling, baseline, runs, paths, steps, warnings)
+    if ruling.compared.pairwise:
+        found = replace(found, baseline_runs=_evidence(baseline, baseline_path))
+    conclude(found, destinations)
 
 
 def _evidence(report: Report, path: Path) -> RecordedRuns:

@@ -14,11 +14,14 @@ from evaluation.planner import LEAVE_OUT, REFUSE, RESCORE
 from evaluation.rendering.findings import Findings, Step
 from evaluation.rendering.text import error_blocks, totals_rows
 from evaluation.rendering.wrapping import labelled, wrap
+from evaluation.reports.approved import load_baseline
 from evaluation.reports.format import load_report
 from evaluation.reports.report import Report, overrides_of
+from evaluation.suites.comparing import comparable
 from evaluation.suites.document import without_keys
 from evaluation.suites.plan import Plan, plan_suite
 from evaluation.suites.reuse import ReportAnswers, Reuse, reuse_answers
+from evaluation.suites.rivals import rivals_in
 from evaluation.suites.suite import Suite, load_suite
 from registry import __version__
 from registry.cli.base import Refused
@@ -26,7 +29,17 @@ from registry.cli.options import FILE
 from registry.cli.running import run_suite
 
 # These come from the suite, whatever the report was run with.
-_TODAYS_KEYS = ("name", "workflow", "cases", "columns", "sheet", "checks", "thresholds", "judge")
+_TODAYS_KEYS = (
+    "name",
+    "workflow",
+    "cases",
+    "columns",
+    "sheet",
+    "checks",
+    "thresholds",
+    "judge",
+    "pairwise",
+)
 # These keys of a report's origin describe its answers, and so go with them.
 _LASTING = ("purpose", "target", REGRESSED_KEY)
 
@@ -107,4 +120,7 @@ def _plan(today: Suite, old: Report, path: Path) -> tuple[Plan, Reuse]:
         raise Refused(f"{path} answers none of the cases of {today.path}.")
     lasting = {key: old.origin[key] for key in _LASTING if key in old.origin}
     plan = plan_suite(suite.only(reuse.sources), tool_version=__version__)
+    if plan.experiment.pairwise and today.baseline_path.exists():
+        approved = comparable(load_baseline(today.baseline_path), plan.report, plan.suite)[0]
+        plan = plan.judged_against(rivals_in(approved))
     return plan.with_origin(**lasting), reuse

@@ -116,7 +116,7 @@ class _Progress(NullRecorder):
 
     def __init__(self, plan: Plan, kept: int, report_path: Path) -> None:
         name, total, self._repeats = plan.suite.name, plan.total_runs, plan.experiment.repeats
-        self._asked_again = 0
+        self._asked_again, self._pairwise = 0, plan.experiment.pairwise
         self._total, self._done, self._passed = total, 0, 0
         self._terminal = sys.stderr.isatty()
         size = "1 run" if total == 1 else f"{total:,} runs"
@@ -145,9 +145,8 @@ class _Progress(NullRecorder):
         self._passed += sum(result.passed for _, result in scored)
         self._bar.update(len(scored))
         if not self._terminal and self._done * PLAIN_LINES // self._total > shown:
-            click.echo(
-                f"{self._done:,} of {self._total:,} done, {self._passed:,} passed.", err=True
-            )
+            passed = "" if self._pairwise else f", {self._passed:,} passed"
+            click.echo(f"{self._done:,} of {self._total:,} done{passed}.", err=True)
 
     def _note_later(self, runs: int) -> None:
         """Counts the runs that a stopping rule adds. Their total is unknown, so they get no bar."""

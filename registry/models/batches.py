@@ -39,6 +39,7 @@ class EvaluationBatch(ExperimentRow):
         null=True, blank=True, help_text="inputPerMillion and outputPerMillion, in your currency."
     )
     thresholds = OrderedJSONField(null=True, blank=True)
+    pairwise = OrderedJSONField(null=True, blank=True, help_text="Its criterion and margin.")
     stopping_rule = OrderedJSONField(
         null=True, editable=False, help_text="Of `repeats: auto`. The totals are of first runs."
     )
@@ -48,7 +49,7 @@ class EvaluationBatch(ExperimentRow):
         null=True,
         editable=False,
         related_name="candidates",
-        help_text="What its stopping rule holds for, unless that is a suite's file.",
+        help_text="What it is asked again or judged against, unless that is a suite's file.",
     )
     partial_of = models.IntegerField(
         null=True, editable=False, help_text="Its suite's cases, if a filter chose among them."

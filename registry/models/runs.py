@@ -222,6 +222,7 @@ class JudgeVerdict(models.Model):
     judge_version = models.CharField(max_length=64)
     question_key = models.CharField(max_length=16)
     holds = models.BooleanField(null=True)
+    winner = models.CharField(max_length=3, null=True, help_text="Of two answers: A, B or tie.")
     reason = models.TextField(null=True, blank=True)
     error = models.TextField(null=True, blank=True)
     model_version = models.TextField(null=True, blank=True)

@@ -4,7 +4,7 @@ from django.db.models import Max, QuerySet
 
 from evaluation.comparison.gate import DEFAULT_ALPHA, Gate
 from evaluation.reports.report import NAME
-from registry.errors import NotFound
+from registry.errors import InvalidState, NotFound
 from registry.models import Baseline, EvaluationBatch, Workflow
 
 
@@ -25,6 +25,33 @@ def find_baseline(*, workflow: Workflow, name: str) -> Baseline:
     if (found := last_approval(workflow=workflow, name=name)).retired_at:
         raise NotFound(f"The baseline {name!r} was retired. Approve a batch to use the name again.")
     return found
+
+
+def named_baseline(batch: EvaluationBatch, name: str) -> Baseline:
+    """The baseline that a request for this batch names."""
+    try:
+        return find_baseline(workflow=batch.workflow, name=name)
+    except NotFound as error:
+        raise NotFound(str(error), field="baseline") from None
+
+
+def rival_baseline(
+    batch: EvaluationBatch, rubric_version: str, name: str | None
+) -> Baseline | None:
+    """What a pairwise batch is judged against: by default the newest baseline with its cases."""
+    if not name:
+        alike = batch.workflow.baselines.filter(batch__rubric_version=rubric_version)
+        return current_baselines(alike).order_by("pk").last()
+    if (found := named_baseline(batch, name)).batch.rubric_version != rubric_version:
+        raise other_cases(name)
+    return found
+
+
+def other_cases(name: str) -> InvalidState:
+    return InvalidState(
+        f"The baseline {name} has other cases, rules or judge settings than this batch "
+        "would. Bring it up to today's cases first, or run without it."
+    )
 
 
 def default_gate(batch: EvaluationBatch, earlier: Baseline | None = None) -> tuple[Gate, float]:

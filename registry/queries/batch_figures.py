@@ -12,13 +12,16 @@ from django.db.models import Count, F, Max, Q, QuerySet
 from django.db.models.functions import Now
 
 from evaluation.checks import CheckResult
+from evaluation.common.sequences import chunks
 from evaluation.comparison.results import Replayed, Results
 from evaluation.experiments.settings import Settings
 from evaluation.experiments.spending import Billing, Spend, packed
 from evaluation.experiments.usage import Meter, Usage
 from evaluation.scoring.answer import Answer
+from evaluation.scoring.pairs import of_pairs
 from providers import CallUsage
 from registry.models import EvaluationBatch, EvaluationCase, EvaluationRun, RunStatus, Worker
+from registry.queries.engine_runs import judgements_of
 
 COUNTERS: dict[str, str] = {
     RunStatus.PASSED: "passed_runs",
@@ -156,10 +159,18 @@ def _spends(
     billing, names = billing_of(batch), (*CallUsage.__struct_fields__, "transcript", "steps")
     columns = [f"checks_result__answer__{name}" for name in names]
     columns += ["checks_result__check_results"] if batch.judge else []
-    for case_id, *row in runs.values_list("evaluation_case_id", *columns).iterator():
-        checks = [*map(CheckResult.of, row.pop())] if batch.judge else []
-        answer = Answer.from_dict(dict(zip(names, row, strict=True)))
-        yield case_id, answer.latency_ms, billing.spends(answer.usage, answer.steps, checks)
+    rows = runs.values_list("pk", "checks_result__answer", "evaluation_case_id", *columns)
+    for page in chunks(rows.iterator()):
+        paired = judgements_of(
+            {row[1]: (row[0], batch.judge_version) for row in page if batch.pairwise}
+        )
+        for run_id, _, case_id, *row in page:
+            checks = [*map(CheckResult.of, row.pop())] if batch.judge else []
+            answer = Answer.from_dict(dict(zip(names, row, strict=True)))
+            spends = billing.spends(answer.usage, answer.steps, checks)
+            if run_id in paired:
+                spends += billing.of_judge(of_pairs(paired[run_id]).values())
+            yield case_id, answer.latency_ms, spends
 
 
 def model_versions(batch: EvaluationBatch) -> list[str]:

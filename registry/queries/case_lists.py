@@ -10,7 +10,14 @@ from django.db.models.functions import StrIndex
 from evaluation.cases.case import name_key
 from evaluation.common.values import nfc
 from evaluation.experiments.settings import checks_under_judge
-from registry.models import CaseRevision, EvaluationCase, ExperimentRow, Text, Workflow
+from registry.models import (
+    CaseRevision,
+    EvaluationBatch,
+    EvaluationCase,
+    ExperimentRow,
+    Text,
+    Workflow,
+)
 from registry.models.cases import TAG_SEPARATOR, fold
 
 MOST_TERMS = 10
@@ -34,7 +41,9 @@ class ListedCase(NamedTuple):
 
     def entry(self, experiment: ExperimentRow) -> tuple[str, str, str]:
         """The case's name and digests in an experiment, whose judge counts among its checks."""
-        return self.name, self.input_digest, checks_under_judge(self, experiment.judge_version)
+        pairwise = isinstance(experiment, EvaluationBatch) and bool(experiment.pairwise)
+        checks = checks_under_judge(self, experiment.judge_version, pairwise=pairwise)
+        return self.name, self.input_digest, checks
 
 
 def listed_cases(rows: QuerySet[Any]) -> list[ListedCase]:

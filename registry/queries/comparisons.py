@@ -22,6 +22,7 @@ from evaluation.comparison.cases import CaseComparison, compare_case
 from evaluation.comparison.checks import Marks, counts_of_failure, violations_in
 from evaluation.comparison.differences import carried_over, is_older, with_violations
 from evaluation.comparison.gate import Gate
+from evaluation.comparison.pairwise import Doubt
 from evaluation.comparison.results import CaseResult, Results, RunScore, shared_score
 from evaluation.comparison.ruling import Policy, Ruling
 from evaluation.comparison.sequential.course import Course, beside_another_baseline
@@ -35,12 +36,14 @@ from evaluation.comparison.succession import (
 )
 from evaluation.comparison.verdict import decide
 from evaluation.engine.run import Run
+from evaluation.experiments.pairwise import Pairwise
 from evaluation.experiments.thresholds import Threshold
 from evaluation.reports.format import report_from_fields
 from evaluation.reports.recorded import answers_digest
 from evaluation.reports.report import NAME, NAME_RULE, Report
 from evaluation.scoring.score import RULESET_VERSION
 from evaluation.suites.comparing import regressed_cases
+from evaluation.suites.rivals import Pairing, with_digests
 from registry import __version__
 from registry.models import (
     Baseline,
@@ -62,8 +65,11 @@ from registry.queries.batch_figures import (
     with_spending,
 )
 from registry.queries.case_lists import ListedCase, iter_listed_cases, listed_case
+from registry.queries.engine_runs import score_row
 from registry.queries.paging import pages
+from registry.queries.pairwise import RowRivals, cases_named, judged_in, with_pairs
 from registry.queries.reasked import broken_since_parent
+from registry.queries.repositories import snapshot_runs
 
 _NOT_PASSED = RunStatus.FAILED, RunStatus.ERROR
 
@@ -94,6 +100,8 @@ def decide_against(
     old, new = _sides(against, candidate)
     old = with_spending(old, batch) if (batch := _batch_of(against)) else old
     new = with_spending(new, candidate)
+    if candidate.pairwise:
+        old, new = _with_digests(against, old), _with_preferences(candidate, new)
     own = None if isinstance(against, Snapshot) else candidate.baseline
     if own and own.batch != batch:
         new = beside_another_baseline(new)
@@ -102,6 +110,38 @@ def decide_against(
         reused &= failing
     new = found_worse(found_worse(new, reused, REUSED), broken & failing, BROKE)
     return decide(old, new, policy)
+
+
+def _with_digests(against: Against, results: Results) -> Results:
+    if isinstance(against, Snapshot):
+        return with_digests(results, partial(snapshot_runs, against))
+    chosen = _approved(against) if isinstance(against, Baseline) else gated(against.runs.all())
+    return with_pairs(results, chosen)
+
+
+def _with_preferences(batch: EvaluationBatch, results: Results) -> Results:
+    return with_pairs(results, gated(batch.runs.all()), batch.judge_version)
+
+
+def _approved(baseline: Baseline) -> QuerySet[Result]:
+    return gated(baseline.batch.runs.all(), up_to=baseline.last_result_id)
+
+
+def pairing_of(batch: EvaluationBatch) -> Pairing | None:
+    """What has the judge compare the batch's answers with its baseline's, if it asks for that."""
+    if not (batch.pairwise and batch.baseline):
+        return None
+    rivals = RowRivals.of(baseline_results(batch.baseline), _approved(batch.baseline))
+    own = partial(cases_named, batch), partial(judged_in, batch)
+    return Pairing(rivals, gated_results(batch), *own)
+
+
+def lacks_judgements(batch: EvaluationBatch) -> bool:
+    """Whether it has ended without every judgement against the baseline that it was given."""
+    if not (batch.pairwise and batch.baseline and batch.is_complete):
+        return False
+    found = decide_against(batch.baseline, batch).compared.pairwise
+    return found is not None and found.doubt is Doubt.UNJUDGED
 
 
 def _counts_reviews(against: Against, candidate: EvaluationBatch) -> bool:
@@ -291,6 +331,7 @@ def _results_of(batch: EvaluationBatch, rows: QuerySet[Any, Any], rescored: Resc
         first_usage=measure_usage(batch, first_only=True) if rule and not batch.is_open else None,
         partial_of=batch.partial_of,
         billing=billing_of(batch),
+        pairwise=batch.pairwise and Pairwise.of(batch.pairwise),
         cases=[folded(case) for case in iter_listed_cases(batch.cases.all())],
     )
 
@@ -329,7 +370,7 @@ def _scored_again(runs: QuerySet[EvaluationRun]) -> Iterator[tuple[Result, RunSc
             assert stored is not None
             judgements = judgements_in(map(CheckResult.of, stored.check_results))
             run = Run(None, row.revision.definition, 0, stored.answer.value, judgements=judgements)
-            yield stored, RunScore.of(run.score(row.prompt_version.demands, row.provider), row.pk)
+            yield stored, RunScore.of(score_row(row, run), row.pk)
 
 
 def score_the_same(runs: QuerySet[EvaluationRun]) -> bool:
@@ -346,6 +387,7 @@ def report_of(batch: EvaluationBatch, *, name: str) -> Report:
     if not NAME.fullmatch(name):
         raise InvalidInput({"name": [NAME_RULE]})
     results = with_spending(gated_results(batch), batch)
+    results = _with_preferences(batch, results) if batch.pairwise else results
     report = Report(
         name=name,
         tool_version=__version__,

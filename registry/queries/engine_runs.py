@@ -1,9 +1,10 @@
 """Rows as the engine and the planner take them. A run's key is its case's revision."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import fields, replace
 from functools import cached_property
+from typing import Any
 
 from django.db.models import QuerySet
 from django.db.models.functions import Coalesce
@@ -15,6 +16,7 @@ from evaluation.engine.run import Run
 from evaluation.experiments.experiment import Experiment
 from evaluation.planner import CASES_A_READ, Stored, Wanted
 from evaluation.scoring.answer import ANSWER_FIELDS
+from evaluation.scoring.result import Result
 from registry.models import (
     CaseRevision,
     EvaluationBatch,
@@ -39,7 +41,7 @@ def captured(runs: QuerySet[EvaluationRun]) -> QuerySet[EvaluationRun]:
 
 def answered_runs(rows: Sequence[EvaluationRun]) -> list[Run]:
     """Turns rows from `captured` into the engine's runs, with what the judge has said so far."""
-    known = _judgements(rows)
+    known = judgements_of({row.answer_id: (row.pk, row.judge_version) for row in rows if row.judge})
     return [
         Run(
             key=row.revision,
@@ -69,19 +71,30 @@ def taken_places(batch: EvaluationBatch, revision_ids: Sequence[int]) -> set[tup
     return set(batch.runs.filter(revision__in=revision_ids).values_list("revision_id", "repeat"))
 
 
-def _judgements(rows: Sequence[EvaluationRun]) -> dict[int, dict[str, Judgement]]:
-    """For each question, the first judgement by the latest version of the judge."""
-    judged = {row.answer_id: row for row in rows if row.judge and row.revision.needs_judge}
+def judgements_of(judged: Mapping[Any, tuple[int, str]]) -> dict[int, dict[str, Judgement]]:
+    """For each run and question, the first judgement by the latest weights of the judge.
+
+    `judged` has each run's id and its judge's version, by the id of its answer.
+    """
     known: dict[int, dict[str, Judgement]] = defaultdict(dict)
     for stored in JudgeVerdict.objects.filter(answer__in=judged).order_by("pk"):
-        row = judged[stored.answer_id]
-        usable = stored.holds is not None or stored.run_id == row.pk
-        first = known[row.pk].get(stored.question_key)
+        (run_id, judge_version), judgement = judged[stored.answer_id], judgement_in(stored)
+        usable = judgement.is_decided or stored.run_id == run_id
+        first = known[run_id].get(stored.question_key)
         is_new = first is None or first.model_version != stored.model_version
-        if usable and is_new and stored.judge_version == row.judge_version:
-            values = {field.name: getattr(stored, field.name) for field in fields(Judgement)}
-            known[row.pk][stored.question_key] = Judgement(**values)
+        if usable and is_new and stored.judge_version == judge_version:
+            known[run_id][stored.question_key] = judgement
     return known
+
+
+def judgement_in(stored: JudgeVerdict) -> Judgement:
+    return Judgement(**{field.name: getattr(stored, field.name) for field in fields(Judgement)})
+
+
+def score_row(row: EvaluationRun, run: Run) -> Result:
+    """Scores the row's run. Its batch is read only if the case has no checks."""
+    pairwise = not run.case.checks and row.batch is not None and bool(row.batch.pairwise)
+    return run.score(row.prompt_version.demands, row.provider, pairwise=pairwise)
 
 
 def wanted_runs(experiment: Experiment, cases: Sequence[ListedCase]) -> Wanted:

@@ -62,4 +62,5 @@ def _old_scores(
     for stored in (run.checks_result for run in runs if run.checks_result):
         judgements = judgements_in(map(CheckResult.of, stored.check_results))
         run = Run(None, revisions[batch].definition, 0, stored.answer.value, judgements=judgements)
-        yield RunScore.of(run.score(batch.prompt_version.demands, batch.provider))
+        demands, pairwise = batch.prompt_version.demands, bool(batch.pairwise)
+        yield RunScore.of(run.score(demands, batch.provider, pairwise=pairwise))

@@ -15,11 +15,12 @@ from evaluation.comparison.results import (
     totals_fields,
 )
 from evaluation.comparison.succession import name_worse
+from evaluation.comparison.with_pairwise import name_losses
 from evaluation.reports.report import NAME, NAME_RULE
 from registry.errors import InvalidState
 from registry.models import Baseline, EvaluationBatch, Result
 from registry.queries.baselines import current_baselines, default_gate
-from registry.queries.comparisons import baseline_results, gated_results
+from registry.queries.comparisons import baseline_results, decide_against, gated_results
 from registry.services.batch_status import lock_batch
 from registry.services.validation import validate
 
@@ -64,9 +65,12 @@ def worse_than_replaced(baseline: Baseline) -> list[str]:
     def find() -> list[str]:
         earlier = Baseline.objects.filter(workflow=baseline.workflow_id, name=baseline.name)
         replaced = earlier.filter(pk__lt=baseline.pk).order_by("pk").last()
-        return (
-            name_worse([baseline_results(replaced)], baseline_results(baseline)) if replaced else []
-        )
+        if not replaced:
+            return []
+        worse = name_worse([baseline_results(replaced)], baseline_results(baseline))
+        if baseline.batch.pairwise:
+            return [*name_losses(decide_against(replaced, baseline.batch).compared), *worse]
+        return worse
 
     # Both approvals are frozen, so the answer never changes.
     key = f"worse-{baseline.pk}-{baseline.created_at.timestamp()}"

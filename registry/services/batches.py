@@ -18,7 +18,7 @@ from evaluation.experiments.settings import AUTO, AUTO_REPEATS, require_judge
 from evaluation.experiments.soundness import require_sound
 from evaluation.experiments.thresholds import unknown_names
 from evaluation.scoring.score import RULESET_VERSION
-from registry.errors import InvalidState, NotFound
+from registry.errors import InvalidState
 from registry.models import (
     MANUAL,
     Answer,
@@ -30,7 +30,7 @@ from registry.models import (
     RunStatus,
     Workflow,
 )
-from registry.queries.baselines import find_baseline
+from registry.queries.baselines import named_baseline, other_cases, rival_baseline
 from registry.queries.case_lists import ListedCase, listed_cases
 from registry.queries.comparisons import baseline_results
 from registry.queries.engine_runs import captured
@@ -60,7 +60,10 @@ def create_batch(
 ) -> EvaluationBatch:
     """Opens a batch over the cases that are enabled now. `repeats` may be "auto"."""
     auto = repeats == AUTO
-    _refuse_unused(auto=auto, baseline=baseline, alpha=alpha, maxCalls=max_calls)
+    if baseline and not (auto or fields.get("pairwise")):
+        raise InvalidInput({"baseline": [f"It goes with repeats: {AUTO}, or with pairwise."]})
+    if not (auto and baseline):
+        _refuse_unused(alpha=alpha, maxCalls=max_calls)
     batch = EvaluationBatch(workflow=workflow, repeats=AUTO_REPEATS if auto else repeats, **fields)
     batch.thresholds = batch.thresholds or None
     refuse_function(batch)
@@ -80,8 +83,9 @@ def create_batch(
         faults := absent_references(Case.stored(*row) for row in labelled)
     ):
         raise InvalidState(" ".join(faults))
-    if baseline and cases:
+    if auto and baseline and cases:
         _attach_stopping_rule(batch, cases, baseline=baseline, alpha=alpha, max_calls=max_calls)
+    attach_rival(batch, cases, baseline)
     return open_batch(batch=batch, cases=cases)
 
 
@@ -117,7 +121,7 @@ def open_batch(
 
 def advance(batch: EvaluationBatch) -> EvaluationBatch:
     """Scores a locked batch's new answers, and leaves any call that is needed to a worker."""
-    if not batch.lease_token:
+    if not (batch.lease_token or (batch.pairwise and batch.baseline_id)):
         score_captured(batch.runs.all(), wait_for_judge=True)
     batch = settle(batch.pk)
     if batch.runner == Runner.NOBODY and captured(batch.runs.all()).exists():
@@ -154,10 +158,15 @@ def draft_run(
     )
 
 
-def _refuse_unused(*, auto: bool, baseline: str | None, **limits: float | None) -> None:
-    if baseline and not auto:
-        raise InvalidInput({"baseline": [f"It goes with repeats: {AUTO}."]})
-    if unused := [name for name, value in limits.items() if value is not None and not baseline]:
+def attach_rival(batch: EvaluationBatch, cases: Sequence[ListedCase], name: str | None) -> None:
+    """Gives a pairwise batch the baseline whose answers the judge compares with its own."""
+    if batch.pairwise and cases and not batch.baseline:
+        rubric = rubric_version(case.entry(batch) for case in cases)
+        batch.baseline = rival_baseline(batch, rubric, name)
+
+
+def _refuse_unused(**limits: float | None) -> None:
+    if unused := [name for name, value in limits.items() if value is not None]:
         raise InvalidInput(
             {name: [f"It goes with repeats: {AUTO} and a baseline."] for name in unused}
         )
@@ -176,10 +185,7 @@ def _attach_stopping_rule(
         raise InvalidInput({"baseline": ["MANUAL calls no model, so it cannot be asked again."]})
     if faults := max_calls_faults(max_calls, len(cases)):
         raise InvalidInput({"maxCalls": faults})
-    try:
-        batch.baseline = approval = find_baseline(workflow=batch.workflow, name=baseline)
-    except NotFound as error:
-        raise NotFound(str(error), field="baseline") from None
+    batch.baseline = approval = named_baseline(batch, baseline)
     _, alpha = check_gate(Gate.SIGNIFICANT, approval.alpha if alpha is None else alpha)
     results = baseline_results(approval)
     if fault := too_few_runs(results):
@@ -187,10 +193,7 @@ def _attach_stopping_rule(
         raise InvalidState(f"The baseline {baseline} {fault}. {advice}")
     today = rubric_version(case.entry(batch) for case in cases), RULESET_VERSION
     if (results.rubric_version, results.ruleset_version) != today:
-        raise InvalidState(
-            f"The baseline {baseline} has other cases, rules or judge settings than this batch "
-            "would. Bring it up to today's cases first, or run without it."
-        )
+        raise other_cases(baseline)
     batch.repeats, batch.stopping_rule = 1, stopping_rule(results, alpha, max_calls).as_fields()
 
 

@@ -12,6 +12,7 @@ from typing import Any
 from django.conf import settings
 from django.db import transaction
 
+from evaluation.common.errors import InvalidInput
 from evaluation.common.phrases import listing
 from evaluation.engine.engine import Engine, EngineOptions
 from evaluation.experiments.settings import AUTO_REPEATS
@@ -33,10 +34,10 @@ from registry.errors import InvalidState
 from registry.models import MANUAL, BatchStatus, EvaluationBatch, EvaluationRun, RunStatus
 from registry.queries.batch_figures import checks_errored, descendants
 from registry.queries.case_lists import ListedCase, listed_case, listed_cases
-from registry.queries.comparisons import latest_results
+from registry.queries.comparisons import lacks_judgements, latest_results
 from registry.queries.engine_runs import RowAnswers, own_answer_ids, wanted_runs
 from registry.services.batch_status import lock_batch
-from registry.services.batches import open_batch
+from registry.services.batches import attach_rival, open_batch
 from registry.services.experiments import (
     refuse_python_checks,
     require_prompt_fields,
@@ -57,12 +58,22 @@ def rerun(
     *,
     judge: dict[str, Any] | None = None,
     keep_reviews: bool = True,
+    pairwise: dict[str, Any] | None = None,
+    baseline: str | None = None,
 ) -> EvaluationBatch:
     """Gives the batch that does what the policy asks: one that exists, or else a new one.
 
     It asks the model's server for its version, so call it outside any transaction.
     """
-    return rerun_all(policy, [batch], judge=judge, keep_reviews=keep_reviews)[batch]
+    made = rerun_all(
+        policy,
+        [batch],
+        judge=judge,
+        keep_reviews=keep_reviews,
+        pairwise=pairwise,
+        baseline=baseline,
+    )
+    return made[batch]
 
 
 def rerun_all(
@@ -71,11 +82,18 @@ def rerun_all(
     *,
     judge: dict[str, Any] | None = None,
     keep_reviews: bool = True,
+    pairwise: dict[str, Any] | None = None,
+    baseline: str | None = None,
 ) -> dict[EvaluationBatch, EvaluationBatch]:
     """Does as `rerun` does for every batch, or for none if one of them is refused."""
-    requests = [_Request(policy, old, _draft(policy, old, judge, keep_reviews)) for old in batches]
+    requests = [
+        _Request(policy, old, _draft(policy, old, judge, pairwise, keep_reviews)) for old in batches
+    ]
     for request in requests:
+        if baseline and not request.new.pairwise:
+            raise InvalidInput({"baseline": ["It goes with pairwise."]})
         request.plan()
+        attach_rival(request.new, request.cases, baseline)
     with transaction.atomic():
         # The locks make a simultaneous request wait and then find this one's batch. They also
         # hold off a review that would miss the new batch, and a prune of the kept answers.
@@ -105,7 +123,11 @@ def _model_version(batch: EvaluationBatch) -> str | None:
 
 
 def _draft(
-    policy: Policy, old: EvaluationBatch, judge: dict[str, Any] | None, keep_reviews: bool
+    policy: Policy,
+    old: EvaluationBatch,
+    judge: dict[str, Any] | None,
+    pairwise: dict[str, Any] | None,
+    keep_reviews: bool,
 ) -> EvaluationBatch:
     """Drafts the new batch, or refuses an old one that the policy cannot start from."""
     _check_state(policy, old)
@@ -125,6 +147,7 @@ def _draft(
         new.baseline_id = old.baseline_id
     if policy.todays_cases:
         new.judge = old.judge if judge is None else judge
+        new.pairwise = old.pairwise if pairwise is None else pairwise
         validate_experiment(new)
     return new
 
@@ -212,14 +235,14 @@ class _Request:
             raise _busy(paying)
         if self.asks and old.runs_code:
             raise InvalidState("The server never runs code. Use `evalreg run` on the suite.")
-        whole = old.is_complete and not checks_errored(old)
+        whole = old.is_complete and not (checks_errored(old) or lacks_judgements(old))
         if self.policy is RETRY and whole and self._inherited == set(own_answer_ids(old)):
             raise InvalidState(f"Every run of batch {old.pk} has an answer, so none needs a retry.")
         return open_batch(batch=self.new, cases=self.cases, answers=self.kept)
 
     def _was_made_by_this_request(self, batch: EvaluationBatch) -> bool:
         """Whether the batch does all that the new one would, and starts from the same answers."""
-        same = ("repeats", "stopping_rule", "shares_reviews_with_id")
+        same = ("repeats", "stopping_rule", "baseline_id", "shares_reviews_with_id")
         return (
             all(getattr(batch, name) == getattr(self.new, name) for name in same)
             and self._is_up_to_date(batch)
@@ -236,6 +259,8 @@ class _Request:
             (batch.status in _UNDER_WAY or (batch.is_complete and not errors.exists()))
             and batch.ruleset_version == RULESET_VERSION
             and set(revision_ids) == {case.revision_id for case in self.cases}
+            and batch.pairwise == self.new.pairwise
+            and not lacks_judgements(batch)
         ):
             return False
         return not self._is_judged or (
@@ -245,7 +270,7 @@ class _Request:
 
     @property
     def _is_judged(self) -> bool:
-        return any(case.needs_judge for case in self.cases)
+        return bool(self.new.pairwise) or any(case.needs_judge for case in self.cases)
 
     @cached_property
     def _inherited(self) -> set[int]:

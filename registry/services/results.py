@@ -13,7 +13,7 @@ from evaluation.scoring import result as scoring
 from evaluation.scoring.score import RULESET_VERSION
 from registry.models import EvaluationBatch, EvaluationRun, Result, ResultSource, RunStatus
 from registry.queries.batch_figures import COUNTERS
-from registry.queries.engine_runs import answered_runs, captured
+from registry.queries.engine_runs import answered_runs, captured, score_row
 from registry.queries.paging import pages
 from registry.services.queue.leases import Lease
 from registry.services.shared_reviews import earlier_reviews
@@ -36,7 +36,7 @@ def score_captured(
             if not (
                 asks and (run.has_versioned_judgements or run.open_questions(prompt, row.provider))
             ):
-                results.append(draft_result(row, run.score(prompt, row.provider)))
+                results.append(draft_result(row, score_row(row, run)))
         with transaction.atomic():
             if lease:
                 lease.hold()

@@ -17,6 +17,7 @@ from evaluation.common.digests import digest
 from evaluation.comparison.cases import CaseComparison, Outcome
 from evaluation.comparison.compare import Comparison
 from evaluation.comparison.gate import Gate, Verdict
+from evaluation.comparison.preferences import PairOutcome
 from registry.admin.shared.pairs import Pair
 from registry.models import EvaluationBatch
 from registry.queries import review_queues
@@ -38,6 +39,7 @@ class Mark(StrEnum):
 
 
 TO_REVIEW = (Mark.REGRESSED, Mark.UNDECIDED)
+_OF_A_PAIR = {PairOutcome.WIN: Mark.IMPROVED, PairOutcome.TIE: Mark.UNCHANGED}
 
 
 def marked(comparison: Comparison) -> Iterator[tuple[Mark, CaseComparison]]:
@@ -53,6 +55,8 @@ def marked(comparison: Comparison) -> Iterator[tuple[Mark, CaseComparison]]:
     def mark(case: CaseComparison) -> Mark:
         if case.name in failing:
             return Mark.REGRESSED
+        if case.lost and comparison.verdict is Verdict.HOLDS:
+            return Mark.WITHIN_CHANCE
         if case.answered_worse and (case.name in critical or not cleared):
             return Mark.UNDECIDED
         if any(side and side.all_errors for side in (case.baseline, case.candidate)):
@@ -61,6 +65,8 @@ def marked(comparison: Comparison) -> Iterator[tuple[Mark, CaseComparison]]:
             case.outcome is Outcome.IMPROVED and not (rose or case.name in better)
         ):
             return Mark.WITHIN_CHANCE
+        if case.pairwise and case.outcome is Outcome.UNCHANGED:
+            return _OF_A_PAIR.get(case.pairwise.outcome, Mark.NOT_COMPARABLE)
         return Mark(case.outcome)
 
     return ((mark(case), case) for case in comparison.cases)
@@ -100,7 +106,7 @@ def findings_of(pair: Pair) -> Findings:
 
 def missed_regression(pair: Pair, found: Findings) -> Pair | None:
     """Finds a regression of `repeats: auto` that a newer approval under the same name hides."""
-    held_to = pair.candidate.baseline
+    held_to = pair.candidate.stopping_rule and pair.candidate.baseline
     if found.verdict is Verdict.REGRESSED or not (held_to and pair.approval):
         return None
     if held_to.name != pair.approval.name:

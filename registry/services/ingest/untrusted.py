@@ -22,6 +22,7 @@ from evaluation.common.jsontext import check_storable
 from evaluation.common.specs import camel, fields_of, snake
 from evaluation.common.text import clip
 from evaluation.comparison.gate import DEFAULT_ALPHA, check_gate
+from evaluation.comparison.pairwise import MOST_CONTROLS
 from evaluation.comparison.results import StoppingRule
 from evaluation.comparison.sequential.course import LONGEST_STREAK
 from evaluation.experiments.experiment import Experiment
@@ -29,6 +30,7 @@ from evaluation.experiments.prompt import Prompt
 from evaluation.experiments.settings import MAX_NAME, MAX_REPEATS, require_judge
 from evaluation.reports.answers import read_line
 from evaluation.reports.format import report_from_fields
+from evaluation.scoring.pairs import WINNERS
 from evaluation.scoring.result import ERROR, FAILED, PASSED
 from registry.inbox import events
 from registry.inbox.events import RUN_EVENTS, Event
@@ -115,6 +117,9 @@ class _Checker:
         _require(_is_text(event["rulesetVersion"], 20), "rulesetVersion is no version.")
         experiment, whole = _experiment(event["experiment"]), event.get("partialOf")
         self._judge, self._most_runs = experiment.judge, MAX_REPEATS
+        # A pair is asked in both orders, and a run may bring the controls along.
+        self._of_pairs = 2 if experiment.pairwise else 0
+        self._events_left = self._of_pairs * MOST_CONTROLS
         if rule := StoppingRule.from_fields(experiment.stopping_rule):
             check_gate("significant", rule.alpha)
             sound = rule.max_calls is None or _is_below(rule.max_calls, 2**63)
@@ -144,7 +149,9 @@ class _Checker:
             if case.needs_judge:
                 require_judge(self._judge, [case.name])
             self._running += 1
-            self._events_left += self._most_runs * (2 + len(case.custom_checks or ()))
+            self._events_left += self._most_runs * (
+                2 + self._of_pairs + len(case.custom_checks or ())
+            )
 
     def _answer(self, event: Event) -> None:
         fields = {camel(name): value for name, value in event["answer"].items()}
@@ -162,6 +169,9 @@ class _Checker:
         _require(_is_text(event["question"], 16), "question is no question's key.")
         _require(_is(said.holds, bool, type(None)), "holds must be true or false.")
         _require(said.holds is None or said.error is None, "A judgement has holds or an error.")
+        _require(said.winner in (None, *WINNERS), "winner must be A, B or tie.")
+        alone = said.holds is None and said.error is None
+        _require(said.winner is None or alone, "A judgement with a winner has no holds or error.")
         _require(all(_is(text, str, type(None)) for text in texts), "A judge's words are text.")
         _require(all(n is None or _is_below(n, 2**63) for n in counts), "Tokens are out of range.")
 

@@ -171,6 +171,7 @@ def _work(lease: Lease, stop: threading.Event) -> str | None:
     if fault := with_retries(lambda: moved_model_fault(batch)):
         return fault
     manual, rounds = batch.provider == MANUAL, Rounds(batch)
+    asks_again = batch.stopping_rule and batch.baseline_id
     with DatabaseRecorder(batch, lease) as recorder:
         engine = Engine(
             batch.experiment,
@@ -183,7 +184,8 @@ def _work(lease: Lease, stop: threading.Event) -> str | None:
             ),
             answered=recorder.answered(),
             unanswered=() if manual else recorder.unanswered(batch),
-            next_round=partial(recorder.next_round, batch, rounds) if batch.baseline_id else None,
+            next_round=partial(recorder.next_round, batch, rounds) if asks_again else None,
+            more_questions=recorder.pairing(batch),
         )
         engine.run()
     if rounds.ended:

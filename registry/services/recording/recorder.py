@@ -10,6 +10,7 @@ from typing import Any, Self, TypeVar
 from django.conf import settings
 from django.db import Error, connection, transaction
 
+from evaluation.checks.judge import Question
 from evaluation.common.sequences import chunks
 from evaluation.engine.run import Judged, Run, Scored
 from evaluation.engine.schedule import FailingCalls
@@ -17,7 +18,7 @@ from registry.inbox.events import answer_event, judgement_event
 from registry.inbox.folder import Inbox
 from registry.inbox.held import HeldAnswers
 from registry.models import BatchStatus, EvaluationBatch
-from registry.queries.comparisons import Rounds
+from registry.queries.comparisons import Rounds, pairing_of
 from registry.queries.engine_runs import answered_runs, captured, unanswered_runs
 from registry.services.database import UNAVAILABLE, short_waits, with_retries
 from registry.services.queue.leases import Lease
@@ -78,6 +79,11 @@ class DatabaseRecorder:
     def next_round(self, batch: EvaluationBatch, rounds: Rounds) -> Iterator[Run]:
         return self._runs_at(batch, self._read(rounds.wanted) or ())
 
+    def pairing(self, batch: EvaluationBatch) -> Callable[[Run], tuple[Run, list[Question]]] | None:
+        if not (batch.pairwise and (pairing := self._read(partial(pairing_of, batch)))):
+            return None
+        return lambda run: self._read(partial(pairing, run)) or (run, [])
+
     def _runs_at(self, batch: EvaluationBatch, places: Iterable[tuple[int, int]]) -> Iterator[Run]:
         for some in chunks(places, ROWS_A_READ * batch.repeats):
             yield from self._read(partial(unanswered_runs, batch, some)) or ()
@@ -97,7 +103,7 @@ class DatabaseRecorder:
     def record_judgements(self, judged: Sequence[Judged]) -> None:
         self._write(lambda: store.store_judgements(self._owner, judged), **self._progress)
         if self._fault:
-            paid = [each for each in judged if each.judgement.holds is not None]
+            paid = [each for each in judged if each.judgement.is_decided]
             self._unsaved().add(judgement_event(j._replace(run=_numbered(j.run))) for j in paid)
 
     def record_results(self, scored: Sequence[Scored]) -> None:

@@ -51,6 +51,10 @@ VALUES = {
         [{"modelName": "j", "provider": "OPENAI", "temperature": 0, "pricing": PRICES}],
         [{}, {"modelName": "j", "provider": "HTTP"}, {"modelName": "j", "model": "j"}],
     ),
+    "pairwise": (
+        [{"criterion": "It is kinder."}, {"criterion": "It is kinder.", "margin": 0.1}],
+        [{}, "It is kinder.", {"criterion": "a", "margin": 0}, {"criterion": "a", "margin": 25}],
+    ),
     "pricing": (
         [PRICES, PRICES | {"cachedInputPerMillion": 0}],
         [{"inputPerMillion": 1}, PRICES | {"input": 1}, PRICES | {"inputPerMillion": -1}],
@@ -73,6 +77,7 @@ VALUES = {
 }
 WITH = {
     "maxCalls": {"repeats": "auto"},
+    "pairwise": {"judge": {"modelName": "j"}},
     "promptFile": {"promptText": None},
     "function": {"provider": "PYTHON"},
     "command": {"provider": "COMMAND"},
