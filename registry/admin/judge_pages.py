@@ -53,10 +53,8 @@ class JudgePage(_OfAJudgedBatch):
 
     def save(self, form: LabelsForm) -> str | HttpResponseBase:
         if upload := form.cleaned_data["file"]:
-            self.calibrating = Calibrating(
-                self.row, self.batch, labels := read_labels(upload.file, filename=upload.name)
-            )
-            self.labels = labels
+            labels = read_labels(upload.file, filename=upload.name)
+            self.calibrating, self.labels = Calibrating(self.row, self.batch, labels), labels
         request_judging(self.calibrating, retry=True)
         return self.show(form=LabelsForm()) if upload else self.request.get_full_path()
 
