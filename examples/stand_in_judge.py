@@ -1,10 +1,11 @@
-"""A stand-in for a judge model, to try a pairwise verdict where there is no model server.
+"""A stand-in for a judge model, to try a judge where there is no model server.
 
     python stand_in_judge.py evalreg run suite.yaml
 
-It is no model, and understands nothing: it prefers the answer that repeats more of the input's
-words, whatever the criterion. While the command runs, it listens on this machine as the endpoint
-`judge`, so the suite names it like this:
+It is no model, and understands nothing. Of two answers, it prefers the one that repeats more of the
+input's words, whatever the criterion. It passes a single answer that has the criterion's last word.
+While the command runs, it listens on this machine as the endpoint `judge`, so the suite names it
+like this:
 
     judge: {provider: OPENAI_COMPATIBLE, endpoint: judge, modelName: stand-in}
 """
@@ -19,11 +20,16 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 # Shorter words, such as "the" and "you", are in nearly every answer.
 WORD = re.compile(r"\w{4,}")
-PART = re.compile(r"<(input|answer-A|answer-B)-(\w+)>\n(.*?)\n</\1-\2>", re.DOTALL)
+PART = re.compile(r"<(input|answer|answer-A|answer-B)-(\w+)>\n(.*?)\n</\1-\2>", re.DOTALL)
+CRITERION = re.compile(r"Statement about the answer: (.*)")
 
 
 def judge(prompt: str) -> dict[str, str]:
     words = {name: set(WORD.findall(text.lower())) for name, _, text in PART.findall(prompt)}
+    if "answer" in words:
+        last = WORD.findall(CRITERION.findall(prompt)[-1].lower())[-1]
+        verdict, says = ("yes", "says") if last in words["answer"] else ("no", "does not say")
+        return {"verdict": verdict, "reason": f"It {says} '{last}'."}
     a, b = (len(words["input"] & words[f"answer-{letter}"]) for letter in "AB")
     winner = "A" if a > b else "B" if b > a else "tie"
     return {"winner": winner, "reason": f"A repeats {a} of the input's words, and B {b}."}
