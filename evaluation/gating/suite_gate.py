@@ -29,7 +29,7 @@ from evaluation.reports.approved import load_baseline
 from evaluation.reports.format import load_report
 from evaluation.reports.recorded import RecordedRuns
 from evaluation.reports.report import Report
-from evaluation.suites.comparing import comparable
+from evaluation.suites.comparing import beside_replayed, comparable
 from evaluation.suites.figures import unknown_figures
 from evaluation.suites.plan import Plan, plan_new_run
 from evaluation.suites.reuse import ReportAnswers, load_outputs, reuse_answers, with_regressions
@@ -84,14 +84,14 @@ class SuiteGate:
     def findings(self, report: Report, runs: RecordedRuns, path: Path) -> Findings:
         manual = self.baseline and self.baseline.experiment.is_manual
         kept = self._kept(report, runs) if self.options.resume else None
-        notes = self.replay.notes() if self.replay else ()
+        notes = self.replay.notes(report.results) if self.replay else ()
         found = self._decided(Ran(not (self.options.outputs or manual), kept, notes), report, path)
         paths = {"baseline": self.baseline_path} if self.baseline else {}
         found = replace(found, baseline_runs=self.rivals.runs) if self.rivals else found
         return replace(found, runs=runs, paths=paths | {"report": path})
 
     def _decided(self, occasion: Occasion, report: Report, path: Path | None = None) -> Findings:
-        options, baseline = self.options, self.baseline
+        options, baseline = self.options, self.baseline and beside_replayed(self.baseline, report)
         policy = Policy(
             occasion,
             **options.gating.comparing,

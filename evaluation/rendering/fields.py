@@ -93,6 +93,7 @@ def _findings_fields(findings: Findings) -> dict[str, Any]:
         "verdict": findings.ruling.verdict and findings.ruling.verdict.value,
         "verdictReasons": list(findings.ruling.reasons),
         "warnings": list(findings.warnings),
+        **({"applicationChanges": found} if (found := findings.application_changes) else {}),
         **({"link": findings.link} if findings.link else {}),
         **({"blame": findings.blame.fields} if findings.blame else {}),
     }

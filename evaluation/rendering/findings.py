@@ -18,6 +18,7 @@ from evaluation.comparison.ruling import Action, Ruling
 from evaluation.comparison.sequential.decision import every_run
 from evaluation.experiments.prompt import Prompt
 from evaluation.rendering.wrapping import wrap
+from evaluation.reports.application import application_changes
 from evaluation.reports.recorded import RecordedRun, RecordedRuns
 from evaluation.reports.report import Report
 from evaluation.scoring.result import PENDING, Result
@@ -74,6 +75,10 @@ class Findings:
     def thresholds(self) -> Sequence[HeldThreshold]:
         comparison = self.ruling.comparison
         return comparison.thresholds if comparison else held_to_thresholds(self.candidate.results)
+
+    @cached_property
+    def application_changes(self) -> list[str]:
+        return application_changes(self.baseline, self.runs) if self.baseline else []
 
     @property
     def shown(self) -> Sequence[CaseComparison]:

@@ -20,6 +20,7 @@ from evaluation.rendering.pairwise import loss_rows, pairwise_rows
 from evaluation.rendering.wrapping import labelled, wrap
 
 CASES_IN_FULL = 20
+CHANGES_SHOWN = 10
 ERRORS_IN_FULL = 5
 RATES_SHOWN = 15
 LABELS_SHOWN = 5
@@ -60,6 +61,7 @@ def summary(findings: Findings) -> list[tuple[str, str]]:
     rows = [*pairwise_rows(findings), *totals_rows(baseline, candidate)]
     if findings.baseline:
         rows += [("changed", change) for change in changes(findings.baseline, findings.candidate)]
+    rows += change_rows(findings.application_changes)
     rows += _metric_lines(baseline, candidate)
     for each in findings.thresholds:
         missed = ", MISSED" if each.met is False else ""
@@ -68,6 +70,13 @@ def summary(findings: Findings) -> list[tuple[str, str]]:
         rows += _under("noise", comparison.statistics.summary(first_runs=bool(comparison.course)))
     if comparison and comparison.course:
         rows += _under("asked", spending_summary(comparison.course))
+    return rows
+
+
+def change_rows(found: Sequence[str]) -> list[tuple[str, str]]:
+    rows = [("changed", change) for change in found[:CHANGES_SHOWN]]
+    if rest := found[CHANGES_SHOWN:]:
+        rows.append(("", f"... and {counted(len(rest), 'more change')}."))
     return rows
 
 

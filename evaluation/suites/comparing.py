@@ -67,6 +67,7 @@ def comparable(
     the cases of a partial candidate. No model is called, and no file changes.
     """
     baseline, candidate = _with_spending(baseline), _with_spending(candidate)
+    baseline = beside_replayed(baseline, candidate)
     baseline = replace(baseline, results=narrowed(baseline.results, candidate.results))
     if candidate.results.pairwise:
         baseline = with_answer_digests(baseline)
@@ -152,11 +153,25 @@ def _with_check_counts(report: Report) -> Report:
     return replace(report, results=replace(results, cases=cases))
 
 
+def beside_replayed(baseline: Report, candidate: Report) -> Report:
+    """Gives the baseline the tokens of the very answers that the candidate replayed.
+
+    Its own may be those of a later run, since `approve` keeps the line of an unchanged answer.
+    """
+    return _as_its_answers_spent(baseline) if candidate.results.replayed else baseline
+
+
 def _with_spending(report: Report) -> Report:
     """Adds what each case spent, which formats 1 and 2 have only in their answers."""
     results = report.results
     counted = results.usage.input_tokens or results.usage.judge_input_tokens
-    if report.path is None or not counted or any(case.spent for case in results.cases):
+    lacks = counted and not any(case.spent for case in results.cases)
+    return _as_its_answers_spent(report) if lacks else report
+
+
+def _as_its_answers_spent(report: Report) -> Report:
+    results = report.results
+    if report.path is None:
         return report
 
     def spent(case: CaseResult) -> bytes:

@@ -67,8 +67,10 @@ class Plan:
 
     def variables(self, environment: Environment) -> Mapping[str, str]:
         """The environment in which the suite's code runs."""
-        shell = environment.shell
-        return self.replay.with_keys(shell, self.suite.path.parent) if self.replay else shell
+        shell, code = environment.shell, self.suite.code
+        if not (self.replay and code and code.observe):
+            return shell
+        return {**shell, **self.replay.missing_keys(code.environment(shell))}
 
     def setup_faults(self, environment: Environment) -> list[str]:
         """Says why this environment could not call the model or the judge, if it can tell."""

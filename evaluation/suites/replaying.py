@@ -5,9 +5,8 @@ An application always runs, and each of its calls is matched as it is made.
 """
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import msgspec
 
@@ -17,13 +16,15 @@ from evaluation.checks import Judge
 from evaluation.checks.judge import Judgement
 from evaluation.common.phrases import counted
 from evaluation.common.text import clip
+from evaluation.comparison.results import Results
 from evaluation.engine.run import NullRecorder, Run, Scored
 from evaluation.experiments.experiment import Experiment
 from evaluation.planner import Stored
 from evaluation.reports.answers import answers_if_any
+from evaluation.reports.application import sampled_calls
 from evaluation.reports.recorded import RecordedRun, RecordedRuns
 from evaluation.reports.report import Report
-from providers import Dialect
+from providers import Dialect, Environment
 
 CAUSES_SHOWN = 3
 NO_KEY = "replay-no-key"
@@ -85,22 +86,13 @@ class Replay(NullRecorder):
         recorded = self._recorded(run.case.name, run.repeat)
         return TrialReplay(recorded.answer.model_calls if recorded else ())
 
-    def with_keys(self, variables: Mapping[str, str], folder: Path) -> dict[str, str]:
-        """Adds a stand-in for each key that is missing, since SDKs refuse to start without one.
-
-        A key in a `.env` file gets none, because `load_dotenv` would not replace it.
-        """
-        from dotenv import dotenv_values
-
-        runs = self._runs if self._runs.has_calls else ()
-        dialects = {call.dialect for run in runs for call in run.answer.model_calls}
-        names = {name for dialect in dialects for name in _KEYS.get(dialect, ())}
-        if not variables.get("AZURE_OPENAI_ENDPOINT"):
+    def missing_keys(self, environment: Environment) -> dict[str, str]:
+        """Makes up the keys that the recorded calls need, since an SDK will not start without."""
+        recorded = sampled_calls(self._runs, self._runs.case_names()).values()
+        names = {name for calls in recorded for c in calls for name in _KEYS.get(c.dialect, ())}
+        if not environment.get("AZURE_OPENAI_ENDPOINT"):
             names.discard("AZURE_OPENAI_API_KEY")
-        for place in (Path.cwd(), folder, *folder.absolute().parents) if names else ():
-            in_file = dotenv_values(place / ".env", interpolate=False, encoding="latin-1")
-            names -= {name for name, value in in_file.items() if value}
-        return {**variables, **{name: NO_KEY for name in names if not variables.get(name)}}
+        return {name: NO_KEY for name in names if not environment.get(name)}
 
     def record_answers(self, runs: Sequence[Run]) -> None:
         for run in runs:
@@ -114,7 +106,7 @@ class Replay(NullRecorder):
             if asked := {c.question_key for c in result.check_results if c.type == Judge.type}:
                 self._judgements += len(asked & self.judgements(run.case.name, run.repeat).keys())
 
-    def notes(self) -> list[str]:
+    def notes(self, results: Results) -> list[str]:
         """Says what was replayed beside the model's calls, and why the rest was not."""
         notes = [
             f"{counted(trials, 'run')} went live because {cause}, as in {self._examples[cause]}."
@@ -124,7 +116,7 @@ class Replay(NullRecorder):
             notes.insert(0, f"Replayed {counted(self._judgements, 'judgement')} of the judge.")
         if obstacle := self._obstacle():
             return [f"No model call was replayed, because {obstacle}", *notes]
-        return notes
+        return notes if results.replayed else ["No model call was replayed.", *notes]
 
     def _obstacle(self) -> str | None:
         if self._baseline is None:

@@ -43,7 +43,7 @@ from evaluation.scoring.score import RULESET_VERSION
 from evaluation.suites.document import read_keys, recorded_overrides, suite_error
 from evaluation.suites.keys import FILE_KEYS, SuiteKeys, column_mapping
 from evaluation.suites.own_modules import code_digest, own_modules
-from providers import ProviderError
+from providers import Environment, ProviderError
 
 if TYPE_CHECKING:
     from providers.python.pool import Functions
@@ -102,6 +102,12 @@ class SuiteCode:
             has_target = self.function and (self.command or self.observe)
             yield Code(pool, self.function, self._target(variables, stack) if has_target else None)
 
+    def environment(self, variables: Mapping[str, str]) -> Environment:
+        """The variables as the application sees them, once it has loaded its `.env`."""
+        file = (self.function or "").rpartition(":")[0]
+        place = (self.folder / file).parent if file.endswith(".py") else self.folder
+        return application_environment(variables, place)
+
     def _target(self, variables: Mapping[str, str], stack: ExitStack) -> "Functions":
         """An observed function has children of its own, so that no check's calls are booked."""
         from providers.command import Command
@@ -110,9 +116,7 @@ class SuiteCode:
 
         observer = None
         if self.observe:
-            file = (self.function or "").rpartition(":")[0]
-            place = (self.folder / file).parent if file.endswith(".py") else self.folder
-            observer = Observer(application_environment(variables, place))
+            observer = Observer(self.environment(variables))
             stack.callback(observer.close)
         if self.command:
             command = Command(self.command, self.folder, variables, observer)

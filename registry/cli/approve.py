@@ -18,9 +18,10 @@ from evaluation.comparison.with_pairwise import name_losses
 from evaluation.gating.shell import command
 from evaluation.gating.steps import folder_of, step_to_finish
 from evaluation.rendering.findings import changes
-from evaluation.rendering.text import totals_rows
+from evaluation.rendering.text import change_rows, totals_rows
 from evaluation.rendering.wrapping import labelled, wrap
-from evaluation.reports.answers import answers_path, find_answers, load_answers
+from evaluation.reports.answers import answers_if_any, answers_path, find_answers, load_answers
+from evaluation.reports.application import application_changes
 from evaluation.reports.approved import conflict_sides, in_conflict, replace_baseline
 from evaluation.reports.calls import calls_path
 from evaluation.reports.format import load_report
@@ -110,6 +111,9 @@ def _what_changes(target: Path, report: Report, suite: Suite | None) -> Iterator
     yield from (labelled(*row) for row in totals_rows(old.results if old else None, report.results))
     if old:
         yield from (labelled("changed", change) for change in changes(old, report))
+        if report.path and calls_path(report.path).exists():
+            found = application_changes(old, answers_if_any(report, report.path))
+            yield from (labelled(*row) for row in change_rows(found))
         old, report = comparable(old, report, suite)
         comparison = decide(old.results, report.results, Policy()).compared
         cases = comparison.cases

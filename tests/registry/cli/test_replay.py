@@ -1,4 +1,4 @@
-"""`--replay` for a model. tests/agents has it for applications."""
+"""`--replay` for a model. test_replay_inside.py has it for an application."""
 
 import json
 
@@ -45,6 +45,7 @@ def test_a_changed_prompt_is_live_and_only_a_new_answer_is_judged(project, model
 
     assert [call.body["model"] for call in done.calls] == ["m", "m", "m", "j"]
     assert "3 runs went live because the prompt or a setting differs" in said(done)
+    assert "No model call was replayed." in done.stdout
     assert "replayed" not in project.read()
 
 
@@ -65,6 +66,16 @@ def test_a_latency_threshold_is_never_met_by_replay(project):
 
     assert "run without replay: evalreg run suite.yaml --set repeats=2" in said(done)
     assert "--replay" not in done.stdout
+
+
+def test_the_cost_gate_compares_a_replayed_answer_with_itself(project, model, monkeypatch):
+    project.edit(thresholds=[{"metric": "inputTokens", "maxIncrease": 0.1}])
+    project.approved()
+    monkeypatch.setattr("tests.model_server.INPUT_TOKENS", 2)
+    project.approved()  # The answers are the same, so their lines keep the first run's tokens.
+
+    project.run("--replay")
+    project.evalreg("compare", project.baseline, project.report)
 
 
 def test_other_weights_are_asked_afresh(project, model):
