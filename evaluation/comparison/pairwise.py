@@ -10,12 +10,13 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from evaluation.common.digests import digest
 from evaluation.common.phrases import counted, listing, percent
 from evaluation.comparison.gate import Verdict
-from evaluation.comparison.preferences import CaseOutcome, PairOutcome, Preference
+from evaluation.comparison.preferences import JUDGE_MOVED, CaseOutcome, PairOutcome, Preference
 from evaluation.comparison.results import CaseResult, Pair, Results
 from evaluation.comparison.statistics.wins import Record
 from evaluation.experiments.pairwise import Pairwise
@@ -58,6 +59,10 @@ class PairwiseFinding:
     doubt: Doubt | None = None
     cases_needed: int | None = None
     all_identical: bool = False
+
+    @property
+    def has_tested_judge(self) -> bool:
+        return bool(self.controls) and self.doubt is not Doubt.UNJUDGED
 
     def named(self, outcome: PairOutcome) -> list[str]:
         return sorted(name for name, each in self.cases.items() if each.outcome is outcome)
@@ -137,15 +142,17 @@ def find(
     pairwise: Pairwise, baseline: Results, candidate: Results, alpha: float
 ) -> PairwiseFinding:
     pairs, repeats = shared_pairs(baseline, candidate), range(paired_repeats(baseline, candidate))
-    cases, asked, identical = {}, Counter[PairOutcome](), True
+    cases, asked, identical, weights = {}, Counter[PairOutcome](), True, set[str | None]()
     for old, new in pairs:
         outcomes = [_outcome(pairwise.criterion, old, new, repeat) for repeat in repeats]
         cases[new.name] = _over_repeats(outcomes)
         for repeat, each in enumerate(outcomes):
             answers = old.paired.answer(repeat), new.paired.answer(repeat)
-            asked[each.outcome] += needs_judge(*answers)
+            if needs_judge(*answers):
+                asked[each.outcome] += 1
+                weights.add(each.weights)
             identical = identical and answers[0] == answers[1]
-    controls = list(_judged_controls(pairwise.criterion, pairs)) if asked.total() else []
+    controls = list(_judged_controls(pairwise.criterion, pairs, weights)) if asked else []
     counts = Counter(each.outcome for each in cases.values())
     found = PairwiseFinding(
         record=Record(counts[WIN], counts[LOSS], counts[TIE]),
@@ -157,11 +164,11 @@ def find(
         cases=cases,
         all_identical=identical and not counts[UNJUDGED],
     )
-    if gaps := _gaps(found, controls):
+    if gaps := _gaps(found, controls) or ([JUDGE_MOVED] if len(weights) > 1 else []):
         return replace(found, doubt=Doubt.UNJUDGED, reasons=gaps)
     if faults := _judge_faults(found, asked, alpha):
         return replace(found, doubt=Doubt.JUDGE, reasons=faults)
-    return _tested(found, alpha, unproved=bool(asked.total() and not controls))
+    return _tested(found, alpha, unproved=bool(asked and not controls))
 
 
 def _outcome(criterion: str, old: CaseResult, new: CaseResult, repeat: int) -> CaseOutcome:
@@ -169,7 +176,9 @@ def _outcome(criterion: str, old: CaseResult, new: CaseResult, repeat: int) -> C
     if needs_judge(before, after):
         key = pair_key(criterion, new.input_digest, repeat, after, before)
         judged = next((each for each in new.paired.preferences if each.key == key), None)
-        return CaseOutcome(judged.outcome, judged.reason, repeat) if judged else _NOT_JUDGED
+        if judged is None:
+            return _NOT_JUDGED
+        return _shared(judged.outcome, judged.reason, repeat, judged.weights)
     if not (before and after):
         return _NOT_JUDGED
     if before == after:
@@ -178,6 +187,8 @@ def _outcome(criterion: str, old: CaseResult, new: CaseResult, repeat: int) -> C
 
 
 _NOT_JUDGED, _TIED = CaseOutcome(UNJUDGED), CaseOutcome(TIE)
+# Only a loss has a reason, so most outcomes are equal and share one object.
+_shared = lru_cache(maxsize=256)(CaseOutcome)
 
 
 def _over_repeats(outcomes: Sequence[CaseOutcome]) -> CaseOutcome:
@@ -191,11 +202,15 @@ def _over_repeats(outcomes: Sequence[CaseOutcome]) -> CaseOutcome:
     return next((each for each in outcomes if each.outcome is outcome), _TIED)
 
 
-def _judged_controls(criterion: str, pairs: Sequence[Pair]) -> Iterator[Preference]:
+def _judged_controls(
+    criterion: str, pairs: Sequence[Pair], weights: set[str | None]
+) -> Iterator[Preference]:
     """A control may have been asked twice. One that the judge ever got wrong has failed."""
     found: dict[str, list[Preference]] = {each.key: [] for each in controls_of(criterion, pairs)}
     for preference in (each for _, new in pairs for each in new.paired.preferences):
-        if preference.key in found:
+        if preference.key in found and (
+            preference.weights in weights or preference.outcome is UNJUDGED
+        ):
             found[preference.key].append(preference)
     for key, judged in found.items():
         ranked = sorted(judged, key=lambda each: (each.outcome is UNJUDGED, each.outcome is WIN))
@@ -253,6 +268,7 @@ def _tested(found: PairwiseFinding, alpha: float, *, unproved: bool) -> Pairwise
     needed = math.ceil(record.cases_for_verdict(margin, alpha) / counted_share)
     reason = (
         f"A net loss of {percent(margin)} of the cases is not ruled out, and no loss is proved. "
-        f"At these rates, about {needed:,} cases would give a verdict."
+        f"At these rates, about {needed:,} cases would give a verdict. Add cases, or widen "
+        "the margin."
     )
     return replace(found, doubt=Doubt.TOO_FEW, reasons=[reason], cases_needed=needed)

@@ -9,6 +9,7 @@ from evaluation.checks.judge import Judgement
 from evaluation.common.text import clip
 from evaluation.scoring.pairs import A, B, of_pairs
 
+JUDGE_MOVED = "The weights under the judge's name changed while it judged."
 _REASON_LENGTH = 300
 
 
@@ -38,13 +39,18 @@ class Preference(NamedTuple):
     outcome: PairOutcome
     reason: str | None = None
     """Why it lost, in words where A is the baseline's answer, or else the judge's error."""
+    weights: str | None = None
+    """The start of the version of the judge's weights, if its server tells."""
 
     @classmethod
     def of(cls, key: str, first: Judgement, second: Judgement) -> "Preference":
         if not (first.winner and second.winner):
             return cls(key, PairOutcome.UNJUDGED, _clipped(first.error or second.error))
+        if first.model_version != second.model_version:
+            return cls(key, PairOutcome.UNJUDGED, JUDGE_MOVED)
         outcome = _OUTCOMES.get((first.winner, second.winner), PairOutcome.TIE)
-        return cls(key, outcome, _clipped(second.reason) if outcome is PairOutcome.LOSS else None)
+        reason = _clipped(second.reason) if outcome is PairOutcome.LOSS else None
+        return cls(key, outcome, reason, _short(first.model_version))
 
 
 def preferences_in(judgements: Mapping[str, Judgement]) -> Iterator[Preference]:
@@ -76,7 +82,12 @@ class Paired(NamedTuple):
         if "answerDigests" not in line:
             return NOT_PAIRED
         preferences = (
-            Preference(str(each["key"]), PairOutcome(each["outcome"]), _clipped(each.get("reason")))
+            Preference(
+                str(each["key"]),
+                PairOutcome(each["outcome"]),
+                _clipped(each.get("reason")),
+                _short(each.get("weights")),
+            )
             for each in line.get("pairs", ())
         )
         return cls(tuple(map(sys.intern, line["answerDigests"])), tuple(preferences))
@@ -97,6 +108,7 @@ class CaseOutcome(NamedTuple):
     reason: str | None = None
     repeat: int = 0
     """The repeat that the reason is about."""
+    weights: str | None = None
 
 
 def _key(preference: Preference) -> str:
@@ -105,3 +117,7 @@ def _key(preference: Preference) -> str:
 
 def _clipped(reason: str | None) -> str | None:
     return reason and clip(reason, _REASON_LENGTH)
+
+
+def _short(version: str | None) -> str | None:
+    return version and sys.intern(version.removeprefix("sha256:")[:12])

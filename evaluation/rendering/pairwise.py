@@ -12,7 +12,7 @@ from evaluation.scoring.pairs import shown
 def pairwise_rows(findings: Findings) -> Iterator[tuple[str, str]]:
     if found := findings.ruling.comparison and findings.ruling.comparison.pairwise:
         yield "pairwise", str(found)
-        if found.controls:
+        if found.has_tested_judge:
             yield "controls", f"the judge passed {found.controls_passed} of {found.controls}"
 
 

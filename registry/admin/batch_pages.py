@@ -252,7 +252,7 @@ class Rescore(FormPage):
         }
 
     def form_options(self) -> dict[str, Any]:
-        return {"initial": {"judge": self.row.judge}}
+        return {"initial": {"judge": self.row.judge, "pairwise": self.row.pairwise}}
 
     def save(self, form: RescoreForm) -> str:
         return page_of(rerun(RESCORE, self.row, **form.cleaned_data))
@@ -279,10 +279,10 @@ class BatchAdmin(ReadOnlyList):
 
     @admin.display(description="runs passed")
     def passed(self, batch: EvaluationBatch) -> str:
-        return f"{batch.passed_runs:,} of {batch.total_runs:,}"
+        return "pairwise" if batch.pairwise else f"{batch.passed_runs:,} of {batch.total_runs:,}"
 
     def score(self, batch: EvaluationBatch) -> Any:
-        return f"{batch.errored_runs:,} errored" if batch.errored_runs else batch.average_score
+        return f"{batch.errored_runs:,} errored" if batch.errored_runs else batch.telling_score
 
     @admin.display(description="latency p50")
     def latency(self, batch: EvaluationBatch) -> str | None:

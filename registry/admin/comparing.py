@@ -16,6 +16,7 @@ from evaluation.comparison.pairwise import Doubt
 from evaluation.comparison.results import Results, baseline_fault, run_fault
 from evaluation.comparison.ruling import Action, Ruling
 from evaluation.comparison.sequential.course import spending_summary
+from evaluation.comparison.with_pairwise import pairwise_headline
 from evaluation.planner import REFRESH, RESCORE, RETRY, TOP_UP
 from registry.admin.approvals import ApprovalForm, suggested_approval
 from registry.admin.shared.answers import shown_output
@@ -82,6 +83,7 @@ class ComparisonPage(Page):
             "comparison": comparison,
             "reasons": comparison.verdict_reasons if candidate.rule else _reasons(comparison),
             "buttons": _buttons(pair, ruling),
+            "pairwise_headline": pairwise_headline(comparison),
             "may_judge": pair.approval in current and _is_unjudged(comparison),
             "is_unjudged": _is_unjudged(comparison),
             "noise": comparison.statistics.summary(first_runs=bool(comparison.course)),
@@ -227,7 +229,11 @@ class CaseOutputs(Fragment):
     def context(self) -> dict[str, Any]:
         pair = Pair.from_request(self.request)
         before, after = map(_with_evidence, pair.results(self.kwargs["pk"]))
-        old, new = (min(side, key=lambda r: r.passed, default=None) for side in (before, after))
+        lost = self.request.GET.get("repeat")  # the one that the judge's reason is about
+        old, new = (
+            min(side, key=lambda r: (str(r.run.repeat) != lost, r.passed), default=None)
+            for side in (before, after)
+        )
         either = new or old
         sides = [
             ("Baseline", old and shown_output(old, new), before),

@@ -62,7 +62,7 @@ class ResultAdmin(ReadOnlyList):
 
 
 class JudgementAdmin(ReadOnlyList):
-    list_display = ("__str__", "of_answer", "holds", "why", "created")
+    list_display = ("__str__", "of_answer", "holds", "winner", "why", "created")
     list_filter = ("holds",)
     search_fields = ("reason", "error")
     sortable_by = ("created",)

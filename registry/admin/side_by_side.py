@@ -21,6 +21,8 @@ from registry.queries.comparisons import latest_results
 Row = tuple[CaseResult, ...]
 """One case's result in each batch."""
 
+CHECKS_ALONE = "This page ranks by the checks alone, and leaves out the pairwise verdict."
+
 
 class SideBySide(Page):
     template = "registry/side_by_side/page.html"
@@ -65,7 +67,7 @@ class SideBySide(Page):
         page = self.paged(sorted(rows if everything else differing, key=_widest_first))
         return {
             "standings": list(zip(batches, ranking.standings, strict=True)),
-            "notes": ranking.notes,
+            "notes": [*ranking.notes, *([CHECKS_ALONE] if batches[0].pairwise else ())],
             "pass_rates": [
                 rate and [percent(share) for share in (rate.rate, *rate.interval)]
                 for rate in (standing.pass_rate for standing in ranking.standings)

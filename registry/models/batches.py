@@ -145,6 +145,11 @@ class EvaluationBatch(ExperimentRow):
         return round_score(Decimal(self.score_sum) / 100 / self.completed_runs)
 
     @property
+    def telling_score(self) -> Decimal | None:
+        """A pairwise batch has none, since any answer to a case with no check would score 100."""
+        return None if self.pairwise else self.average_score
+
+    @property
     def answered_score(self) -> Decimal | None:
         """The average without the errored runs, which say nothing about the model."""
         answered = self.passed_runs + self.failed_runs

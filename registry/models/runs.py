@@ -204,6 +204,11 @@ class Result(models.Model):
         return self.status == RunStatus.PASSED
 
     @property
+    def is_only_an_answer(self) -> bool:
+        """Whether it passed with no check to pass, as a case may under a pairwise verdict."""
+        return self.passed and self.source == ResultSource.CHECKS and not self.check_results
+
+    @property
     def original_id(self) -> int:
         return self.copy_of_id or self.pk
 

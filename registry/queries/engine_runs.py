@@ -91,9 +91,13 @@ def judgement_in(stored: JudgeVerdict) -> Judgement:
     return Judgement(**{field.name: getattr(stored, field.name) for field in fields(Judgement)})
 
 
+def is_pairwise(row: EvaluationRun) -> bool:
+    return row.batch is not None and bool(row.batch.pairwise)
+
+
 def score_row(row: EvaluationRun, run: Run) -> Result:
     """Scores the row's run. Its batch is read only if the case has no checks."""
-    pairwise = not run.case.checks and row.batch is not None and bool(row.batch.pairwise)
+    pairwise = not run.case.checks and is_pairwise(row)
     return run.score(row.prompt_version.demands, row.provider, pairwise=pairwise)
 
 

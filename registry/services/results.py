@@ -13,7 +13,7 @@ from evaluation.scoring import result as scoring
 from evaluation.scoring.score import RULESET_VERSION
 from registry.models import EvaluationBatch, EvaluationRun, Result, ResultSource, RunStatus
 from registry.queries.batch_figures import COUNTERS
-from registry.queries.engine_runs import answered_runs, captured, score_row
+from registry.queries.engine_runs import answered_runs, captured, is_pairwise, score_row
 from registry.queries.paging import pages
 from registry.services.queue.leases import Lease
 from registry.services.shared_reviews import earlier_reviews
@@ -86,7 +86,8 @@ def record(results: Sequence[Result]) -> None:
     """
     copies = list(earlier_reviews(results)) if results else []
     # A case with no checks can only fail them, so its review stands alone.
-    alone = {copy.run_id for _, copy in copies if not copy.run.revision.definition.checks}
+    unchecked = (copy.run for _, copy in copies if not copy.run.revision.definition.checks)
+    alone = {run.pk for run in unchecked if not is_pairwise(run)}
     append([result for result in results if result.run_id not in alone], as_checks=True)
     for result, copy in copies:
         if copy.run_id not in alone:

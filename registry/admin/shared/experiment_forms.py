@@ -58,11 +58,13 @@ class BatchForm(ExperimentForm):
     concurrency = NumberOrAuto(
         initial=1, help_text=f"Calls at a time. {AUTO} finds how many the server can take."
     )
-    baseline = forms.ChoiceField(required=False, help_text=f"What {AUTO} is held to.")
+    baseline = forms.ChoiceField(
+        required=False, help_text=f"What {AUTO} and pairwise compare it with."
+    )
     max_calls = forms.IntegerField(required=False, help_text=f"The most that {AUTO} may spend.")
     field_order = [
         *("prompt_version", "provider", "model_name", "model_version", "endpoint", "temperature"),
-        *("repeats", "baseline", "max_calls", "concurrency"),
+        *("repeats", "baseline", "max_calls", "concurrency", "judge", "pairwise"),
     ]
 
     def __init__(self, *args: Any, workflow: Workflow, **kwargs: Any) -> None:
@@ -76,14 +78,14 @@ class BatchForm(ExperimentForm):
             del self.fields["baseline"], self.fields["max_calls"]
 
     def clean(self) -> dict[str, Any]:
-        """Drops the baseline unless `auto` will read it, since its menu always has a choice."""
-        if self.cleaned_data.get("repeats") != AUTO:
+        """Drops the baseline unless something will read it, since its menu always has a choice."""
+        if self.cleaned_data.get("repeats") != AUTO and not self.cleaned_data.get("pairwise"):
             self.cleaned_data.pop("baseline", None)
         return self.cleaned_data
 
 
 class RescoreForm(ServiceForm):
-    spec_fields = [fields_of(Settings)["judge"]]
+    spec_fields = [fields_of(Settings)[key] for key in ("judge", "pairwise")]
 
 
 def last_settings(workflow: Workflow) -> dict[str, Any]:

@@ -195,6 +195,8 @@ def _latest(runs: QuerySet[EvaluationRun]) -> QuerySet[Result]:
 
 def _unsaved(recorded: RecordedRun, revision: CaseRevision) -> Result:
     assert recorded.result is not None
-    result = draft_result(EvaluationRun(revision=revision), recorded.result)
+    result = draft_result(
+        EvaluationRun(revision=revision, repeat=recorded.repeat or 0), recorded.result
+    )
     result.answer = Answer(**recorded.answer.as_dict())
     return result

@@ -43,7 +43,7 @@ class Summary:
     @cached_property
     def plot(self) -> dict[str, Any] | None:
         """A batch with errors is left out, since an outage says nothing about the model."""
-        return plot((b, None if b.errored_runs else b.average_score) for b in self.experiments)
+        return plot((b, None if b.errored_runs else b.telling_score) for b in self.experiments)
 
     @cached_property
     def pace(self) -> dict[str, Any]:

@@ -87,6 +87,7 @@ class Findings:
     runs: dict[int, int]
     """The runs that awaited review, each with its case."""
     candidate_updated_at: datetime
+    pairwise: str = ""
 
     @property
     def errored_runs(self) -> int:
@@ -130,6 +131,7 @@ def remember(pair: Pair, comparison: Comparison) -> Findings:
     sides = {pair.baseline.pk: comparison.baseline, pair.candidate.pk: comparison.candidate}
     totals = {pk: results.totals for pk, results in sides.items()}
     errors = {pk: sum(case.all_errors for case in each.cases) for pk, each in sides.items()}
+    scored = not any(case.is_unchecked for case in comparison.candidate.cases)
     whole = all(each.passed_runs + each.failed_runs == each.total_runs for each in totals.values())
     marks, worse = Counter[Mark](), []
     for mark, case in marked(comparison):
@@ -139,13 +141,16 @@ def remember(pair: Pair, comparison: Comparison) -> Findings:
     found = Findings(
         verdict=comparison.verdict,
         gate=comparison.gate,
-        score_delta=comparison.score_delta if whole and not marks[Mark.NOT_COMPARABLE] else None,
+        score_delta=comparison.score_delta
+        if scored and whole and not marks[Mark.NOT_COMPARABLE]
+        else None,
         cases={mark.value: marks[mark] for mark in Mark},
         errored=[(pk, count) for pk, count in errors.items() if count],
         cases_differ=bool(comparison.added or comparison.removed or comparison.changed),
         missed_thresholds=sum(each.met is False for each in comparison.thresholds),
         runs=review_queues.regressions(pair.candidate, worse),
         candidate_updated_at=pair.candidate.updated_at,
+        pairwise=str(comparison.pairwise or ""),
     )
     cache.set(_key(pair), found, timeout=None)
     return found

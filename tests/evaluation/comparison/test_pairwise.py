@@ -18,11 +18,13 @@ from tests.pairwise_judge import parts, said
 PAIRWISE = Pairwise("It helps.")
 # The winners when the candidate's answer is shown first, and then second.
 ORDERS = {"w": "AB", "l": "BA", "t": ("tie", "tie"), "h": ("B", "tie"), "c": "AA"}
+ORDERS["m"] = ORDERS["t"]  # by other weights
 
 
 def judgements(key, letter):
     return {
-        key + order: read_winner(said(w)) for order, w in zip("AB", ORDERS[letter], strict=True)
+        key + order: replace(read_winner(said(w)), model_version="v2" if letter == "m" else "v1")
+        for order, w in zip("AB", ORDERS[letter], strict=True)
     }
 
 
@@ -76,6 +78,8 @@ def ruling(outcomes, controls="w" * 10, *, alike=False, baseline_repeats=None):
         ("c" * 12 + "t" * 12, "HOLDS", (0, 0, 12)),
         ("c" * 13 + "t" * 12 + "=" * 20, "NO_VERDICT", (0, 0, 32)),
         ("c" + "=" * 99, "HOLDS", (0, 0, 99)),
+        ("m" + "t" * 99, "NO_VERDICT", (0, 0, 100)),
+        ("m" * 100, "NO_VERDICT", (0, 0, 100)),
         ("?" + "t" * 99, "NO_VERDICT", (0, 0, 99)),
     ],
 )
