@@ -13,7 +13,13 @@ from evaluation.comparison.checks import Labelled
 from evaluation.comparison.gate import Verdict
 from evaluation.comparison.results import CaseResult, Results, Totals, as_number, run_fault
 from evaluation.comparison.spending import Change, Spending, why_unknown
-from evaluation.experiments.thresholds import AVERAGE_SCORE, OF_USAGE, PASS_RATE, Threshold
+from evaluation.experiments.thresholds import (
+    AVERAGE_SCORE,
+    OF_LATENCY,
+    OF_USAGE,
+    PASS_RATE,
+    Threshold,
+)
 
 METRIC, TAG = "metric", "tag"
 CONFUSIONS_KEPT = 20
@@ -219,9 +225,15 @@ class HeldThreshold(Threshold, frozen=True):
         if self.value is None:
             return "unknown"
         if self.max_increase is not None:
-            return self.change.spelt(self.max_increase)
+            each = "" if self.metric in OF_LATENCY else " for a case"
+            return f"{self.change.spelt(self.max_increase)}{each}"
         short = f"{self.value:.0f}" if self.value >= 1000 else f"{self.value:.4g}"
         return str(self.value) if self.replace(value=float(short)).met != self.met else short
+
+    @property
+    def finding(self) -> str:
+        is_change = self.max_increase is not None and self.value is not None
+        return f"It {'went' if is_change else 'is'} {self.figure}."
 
     def as_fields(self) -> dict[str, Any]:
         return dict.fromkeys(fields_of(HeldThreshold)) | super().as_fields() | {"met": self.met}
@@ -265,7 +277,7 @@ def threshold_reasons(results: Results, thresholds: Sequence[HeldThreshold]) -> 
     if not thresholds or run_fault(results):
         return []
     return [
-        f"A threshold was missed: {each.demand}. It is {each.figure}."
+        f"A threshold was missed: {each.demand}. {each.finding}"
         if each.met is False
         else f"A threshold's figure is unknown: {each.demand}. {_cause(results, each)}".rstrip()
         for each in thresholds

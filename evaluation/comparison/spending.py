@@ -52,7 +52,7 @@ class Change(NamedTuple):
 
     def spelt(self, limit: float | None = None) -> str:
         """Gives both figures and the change, which is never rounded to a limit that it misses."""
-        sides = " -> ".join(map(self._spelt, (self.baseline, self.candidate)))
+        sides = f"from {self._spelt(self.baseline)} to {self._spelt(self.candidate)}"
         if not (share := self.share):
             return sides
         is_close = limit is not None and round(share, 2) <= limit < share

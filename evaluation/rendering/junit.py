@@ -56,9 +56,7 @@ def _tests(findings: Findings) -> _Tests:
     marks = [
         _REGRESSED if case.name in regressed else _mark(findings, case) for case in findings.cases
     ]
-    limits = [
-        (_OF_THRESHOLD[each.met], f"It is {each.figure}.") for each in findings.ruling.thresholds
-    ]
+    limits = [(_OF_THRESHOLD[each.met], each.finding) for each in findings.ruling.thresholds]
     if findings.ruling.exit_code and not any(
         tag in ("failure", "error") for tag, _ in marks + limits
     ):

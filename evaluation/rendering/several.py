@@ -51,7 +51,9 @@ def several_json(several: Several) -> Iterator[str]:
 
 def has_more_to_say(findings: Findings) -> bool:
     more = findings.steps or findings.link or findings.candidate.results.replayed
-    return findings.ruling.verdict is not Verdict.HOLDS or bool(more)
+    if findings.ruling.verdict is not Verdict.HOLDS or more:
+        return True
+    return bool(findings.ruling.compared.spending.reasons)
 
 
 def _row(findings: Findings) -> list[str]:

@@ -192,9 +192,11 @@ def quiet_lines(new: Iterable[bytes], old: Path | None, store: CallStore) -> Ite
 def _essence(written: bytes, store: CallStore, *, with_steps: bool = True) -> bytes | None:
     """Digests what matters in a line. A line that is no answer, as in a conflict, gives None."""
     try:
-        run = _without(jsontext.loads(written.decode()), _OF_THE_CALL)
+        run = _without(fields := jsontext.loads(written.decode()), _OF_THE_CALL)
         if "recordedCalls" in run:
             run["recordedCalls"] = essence(store.calls(run["recordedCalls"]))
+        else:  # Only these show that an application which reports its usage sent another request.
+            run["inputTokens"] = fields.get("inputTokens")
         run.pop("pairJudgements", None)  # They are about the baseline that is being replaced.
         if (steps := run.pop("steps", None)) and with_steps:
             run["steps"] = [_without(step, _OF_THE_CALL) for step in steps]

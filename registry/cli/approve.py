@@ -125,6 +125,7 @@ def _what_changes(target: Path, report: Report, suite: Suite | None) -> Iterator
             *name_worse_checks(cases),
             *name_worse([side.results for side in (old, *others)], report.results),
             *name_found_worse(report.results),
+            *comparison.spending.reasons,
             *listing("now better", [c.name for c in cases if c.standing is Outcome.IMPROVED]),
         ] or ["No case's result changes."]
     yield from (wrap(note, "  ", "    ") for note in notes)

@@ -73,7 +73,7 @@ def test_an_added_case_neither_hides_a_rise_nor_makes_one():
 
 def test_a_partial_run_is_compared_with_the_same_cases():
     ruling = after(side({"a": 100, "b": 900}), side({"a": 300}, limit=None, partial_of=2))
-    assert "input tokens 100 -> 300 (+200%)" in ruling.reasons[-1]
+    assert "input tokens from 100 to 300 (+200%)" in ruling.reasons[-1]
 
 
 def test_an_errored_case_is_left_out_and_nothing_holds():

@@ -19,4 +19,4 @@ def test_a_comparison_says_that_cost_rose_and_shows_the_missed_limit(
 
     assert "A threshold was missed" in text
     assert "The spending for a case moved by a fifth or more" in text
-    assert "cost at most 20% above the baseline 0.00000585 -> 0.0000975 (+1,567%)" in text
+    assert "cost at most 20% above the baseline from 0.00000585 to 0.0000975 (+1,567%)" in text

@@ -91,3 +91,26 @@ def test_a_function_is_told_of_observe_and_is_then_held_to_its_calls(hosted):
     assert looped.startswith("MISSED: 2 of 2")
     assert "calls     3 -> 9" in looped
     assert " ".join(NO_CALL.split()[:6]) in " ".join(hosted.run(exits=3, TURNS="0").stdout.split())
+
+
+def test_a_rise_with_no_threshold_is_told_among_several_suites_and_at_approval(hosted):
+    hosted.edit(thresholds=None)
+    hosted.approved()
+    hosted.edit(promptText="Be careful. " * 2)
+
+    assert "moved by a fifth" in hosted.evalreg("run", ".").stdout
+    assert "moved by a fifth" in hosted.evalreg("approve", hosted.report).stdout
+
+
+def test_a_baseline_keeps_the_new_tokens_of_an_answer_that_did_not_change(project, model):
+    def reporting(sent):
+        usage = {"input_tokens": sent, "output_tokens": 1}
+        model.answer = json.dumps({"answer": GOOD, "usage": usage})
+
+    project.edit(provider="HTTP", endpoint="app", runConfig={"answerPath": "answer"})
+    for sent in (900, 100):
+        reporting(sent)
+        project.approved()
+
+    project.evalreg("rescore", project.baseline, "--suite", "suite.yaml")
+    assert project.read()["usage"]["inputTokens"] == 300
