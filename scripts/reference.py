@@ -56,6 +56,8 @@ CASE_LINKS = {
 }
 CHECK_LINKS = {
     **{name: f"#{name.lower()}" for name in ("regex", "jsonSchema", "finalAnswer", "set", "judge")},
+    "records": "grades.md#records",
+    "date": "#date",
     "contains": "phrases.md",
     "toolCalls": "conversations.md#checking-the-calls",
     "python": "python.md",

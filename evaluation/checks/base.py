@@ -93,6 +93,8 @@ class Check(ABC):
     metrics: tuple[str, ...] = ()
     labels: tuple[str, ...] | None = None
     """The labels that it expects, if it counts towards precision and recall."""
+    fields: tuple[tuple[str, int], ...] | None = None
+    """How many records it expects to have each field, if those count in the same way."""
     group = ""
 
     def __init__(self, target: str, expected: Any, *, critical: bool) -> None:

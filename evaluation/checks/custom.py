@@ -11,6 +11,7 @@ from evaluation.checks.result import CheckResult, Labels, group_of
 from evaluation.common.digests import digest
 from evaluation.common.errors import suggest
 from evaluation.common.jsontext import dumps
+from evaluation.common.phrases import grades
 from evaluation.common.specs import Spec, about, fields_of
 from evaluation.common.text import clip
 from evaluation.common.values import MISSING, JsonPath, canonical, kind_of
@@ -85,6 +86,11 @@ class CheckSpec(Spec, frozen=True):
         """What is wrong with a value of the right type, given the other keys."""
         return iter(())
 
+    @property
+    def least(self) -> float | None:
+        """The grade that passes, if it is not what the type asks for by itself."""
+        return None
+
 
 class ReferringSpec(CheckSpec, frozen=True):
     value_from: Annotated[
@@ -94,6 +100,17 @@ class ReferringSpec(CheckSpec, frozen=True):
             rule=_reference_rule,
         ),
     ] = None
+
+
+Least = Annotated[float | None, about("The grade that passes.", gt=0, le=1)]
+
+
+class GradedSpec(ReferringSpec, frozen=True):
+    min: Least = None
+
+    @property
+    def least(self) -> float | None:
+        return None if self.min == 1 else self.min
 
 
 class CustomCheck(Check):
@@ -126,10 +143,13 @@ class CustomCheck(Check):
         self.path = None if spec.path is None else JsonPath(spec.path)
         self.negate = self.forbids = spec.negate
         self.weight = Decimal(str(spec.weight))
+        self.least: float | None = spec.least
         self.prepare()
         self._claim = claim = self.claim()
         if len(claim) > _LABEL_LENGTH:  # The digest tells apart values that begin alike.
             claim = f"{clip(claim, _LABEL_LENGTH)} ({digest(self.meaning())[:6]})"
+        if self.least:
+            claim += f", to a grade of {self.least}"
         self._must = "must not" if self.negate else "must"
         self._demand = f"{self._must} {claim}"
         self._place = clip(self.path.written) if self.path else "answer"
@@ -182,6 +202,10 @@ class CustomCheck(Check):
         """A type that sets `labels` says here which ones an answer gave."""
         raise NotImplementedError
 
+    def graded(self, subject: Any, answer: ParsedAnswer) -> dict[str, Any]:
+        """A type that gives a grade returns it here, with any other fields of its result."""
+        return {}
+
     @abstractmethod
     def holds(self, subject: Any, answer: ParsedAnswer) -> tuple[bool, str | None]:
         """Whether it holds before `negate`, and a sentence of evidence if the value is not one."""
@@ -200,7 +224,8 @@ class CustomCheck(Check):
     @property
     def identity(self) -> tuple[str, ...]:
         where = ".".join(self.path.steps) if self.path else ""
-        return self.type, where, self.meaning(), "negate" if self.negate else ""
+        least = [canonical(self.least)] if self.least else []
+        return self.type, where, self.meaning(), *least, "negate" if self.negate else ""
 
     def subject(self, answer: ParsedAnswer) -> Any:
         value = self.path.find(answer.json) if self.path else self.whole(answer)
@@ -219,13 +244,18 @@ class CustomCheck(Check):
             reason = f"{name} {self._demand}, but {unfit}"
             return self._failure(answer, unfit.actual, reason, str(unfit))
         holds, evidence = self.holds(subject, answer)
-        labels = None if self.labels is None else self.labels_of(subject)
+        more = self.graded(subject, answer)
+        if (grade := more.get("grade")) is not None and self.least:
+            holds = grade >= self.least
+        if grade is not None and (self.least or 0 < grade < 1):
+            evidence = f"{evidence or ''} Its grade is {grades(grade, self.least or 1)[0]}.".strip()
+        more["labels"] = None if self.labels is None else self.labels_of(subject)
         subject = self.shown(subject)
         if holds != self.negate:
-            return self.result(answer, _kept(subject), labels=labels)
+            return self.result(answer, _kept(subject), **more)
         sentence = evidence or f"It was '{_brief(subject)}'."
         detail = "" if self.evidence_quotes_answer else evidence or ""
-        return self._failure(answer, subject, f"{name} {self._demand}. {sentence}", detail, labels)
+        return self._failure(answer, subject, f"{name} {self._demand}. {sentence}", detail, **more)
 
     def result(
         self, answer: ParsedAnswer, actual: Any, reason: str | None = None, **more: Any
@@ -235,6 +265,8 @@ class CustomCheck(Check):
         expected, given = more.pop("labels", None) or (self.labels, ())
         if expected is not None:
             more |= {"expected_labels": expected, "given_labels": given}
+        if self.fields is not None and "fields" not in more:
+            more["fields"] = {n: {"right": 0, "expected": c, "given": 0} for n, c in self.fields}
         more |= {"negate": self.negate, "weight": weight, "metrics": self.metrics or None}
         return super().result(answer, actual, reason, path=path, **more)
 
@@ -244,14 +276,14 @@ class CustomCheck(Check):
         actual: Any,
         reason: str,
         detail: str,
-        labels: Labels | None = None,
+        **more: Any,
     ) -> CheckResult:
         full_target = None
         if len(self._claim) > _LABEL_LENGTH:
             full_target = clip(f"{self._place} {self._must} {self._claim}", _FULL_LABEL_LENGTH)
         detail = detail[:1].upper() + detail[1:]
         return self.result(
-            answer, _kept(actual), reason, detail=detail, full_target=full_target, labels=labels
+            answer, _kept(actual), reason, detail=detail, full_target=full_target, **more
         )
 
 

@@ -16,7 +16,8 @@ from evaluation.checks.custom import (
 )
 from evaluation.checks.judge import Judgement, Question, ask
 from evaluation.checks.limits import Undecided
-from evaluation.checks.result import JUDGE, OF_THE_CALL, CheckResult
+from evaluation.checks.python import Graded
+from evaluation.checks.result import JUDGE, OF_THE_CALL, PYTHON, CheckResult
 from evaluation.common.specs import about, not_blank
 from evaluation.common.text import clean_text, clip
 from evaluation.common.values import MISSING, JsonPath, canonical
@@ -148,11 +149,17 @@ class Judge(CustomCheck):
 def judgements_in(results: Iterable[CheckResult]) -> dict[str, Judgement]:
     """What the judge decided for these results, by question."""
     return {
-        clip(str(result.question_key), 16): Judgement(
-            result.holds,
-            clean_text(result.judge_reason or "") or None,
-            **{name: getattr(result, f"judge_{name}") for name in OF_THE_CALL},
-        )
+        clip(str(result.question_key), 16): _judgement_in(result)
         for result in results
         if result.holds is not None
     }
+
+
+def _judgement_in(result: CheckResult) -> Judgement:
+    if result.type == PYTHON and result.grade is not None:
+        return Graded(result.holds, grade=result.grade)
+    return Judgement(
+        result.holds,
+        clean_text(result.judge_reason or "") or None,
+        **{name: getattr(result, f"judge_{name}") for name in OF_THE_CALL},
+    )

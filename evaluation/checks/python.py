@@ -3,19 +3,20 @@
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Annotated, Any, NamedTuple
 
 import msgspec
 
 from evaluation.checks.base import ParsedAnswer, Unfit
-from evaluation.checks.custom import CheckSpec, CustomCheck
+from evaluation.checks.custom import CheckSpec, CustomCheck, Least
 from evaluation.checks.judge import Judgement
 from evaluation.checks.limits import Undecided
 from evaluation.checks.result import PYTHON, CheckResult
 from evaluation.common.digests import short_digest
 from evaluation.common.specs import about
 from evaluation.common.text import clean_text, clip
-from evaluation.common.values import canonical, kind_of
+from evaluation.common.values import canonical, is_number, kind_of
 
 FUNCTION = re.compile(r"(?:[^\0\n]+\.py|\w+(?:\.\w+)*):\w+(?:\.\w+)*")
 _NOT_RUN = Judgement(None, error="Only `evalreg run` and `evalreg rescore` run a suite's code.")
@@ -31,6 +32,15 @@ class Invocation(NamedTuple):
     function: str
     arguments: list[Any]
     seconds: float
+    least: float | None = None
+    """The grade that passes, if the check has one."""
+
+
+@dataclass(frozen=True)
+class Graded(Judgement):
+    """The outcome of a function that gave a grade."""
+
+    grade: float = 0
 
 
 class Python(CustomCheck):
@@ -45,7 +55,12 @@ class Python(CustomCheck):
         timeout_seconds: Annotated[float, about("How long one call may take.", gt=0, le=86_400)] = (
             60
         )
+        min: Least = None
         digest: Annotated[Any, about("evalreg sets this from the function's code.")] = None
+
+        @property
+        def least(self) -> float | None:
+            return self.min
 
     @classmethod
     def seen_of(cls, spec: Spec, case: Mapping[str, Any]) -> dict[str, Any]:
@@ -80,7 +95,8 @@ class Python(CustomCheck):
         case |= {"messages": list(answer.messages), **self.seen}
         seconds = self.spec.timeout_seconds
         return [
-            Invocation(key, self.value, [each, case], seconds) for key, each in subjects.items()
+            Invocation(key, self.value, [each, case], seconds, self.least)
+            for key, each in subjects.items()
         ]
 
     def holds(self, subject: Any, answer: ParsedAnswer) -> tuple[bool, str | None]:
@@ -88,6 +104,10 @@ class Python(CustomCheck):
         if outcome.holds is None:
             raise Undecided(outcome.error)
         return outcome.holds, outcome.reason
+
+    def graded(self, subject: Any, answer: ParsedAnswer) -> dict[str, Any]:
+        outcome = self._outcome(answer)
+        return {"grade": outcome.grade} if isinstance(outcome, Graded) else {}
 
     def result(
         self, answer: ParsedAnswer, actual: Any, reason: str | None = None, **more: Any
@@ -112,9 +132,19 @@ class Python(CustomCheck):
         return short_digest(self.identity[:-1])
 
 
-def read_outcome(function: str, returned: Any) -> Judgement:
+def read_outcome(function: str, returned: Any, least: float | None = None) -> Judgement:
     """A truthy value is not a boolean: "no" and 0.2 would pass."""
-    holds, reason = returned, None
+    holds, reason, grade = returned, None, None
+    if isinstance(returned, dict) and "grade" in returned:
+        returned = dict(returned)
+        if not (is_number(grade := returned.pop("grade")) and 0 <= grade <= 1):
+            said = f"{function} returned the grade {clip(repr(grade))}"
+            return Judgement(None, error=f"{said}. A grade is a number from 0 to 1.")
+        if returned.keys() <= {"reason"}:
+            if not least:
+                advice = 'Return "pass" too, or give the check a min.'
+                return Judgement(None, error=f"{function} returned only a grade. {advice}")
+            returned["pass"] = False
     if isinstance(returned, list) and len(returned) == 2:
         holds, reason = returned
     elif isinstance(returned, dict) and len(keys := returned.keys() - {"reason"}) == 1:
@@ -123,4 +153,7 @@ def read_outcome(function: str, returned: Any) -> Judgement:
     if not isinstance(holds, bool) or not isinstance(reason, str | None):
         advice = 'Return True or False, or a pair such as (False, "the reason").'
         return Judgement(None, error=f"{function} returned a JSON {kind_of(returned)}. {advice}")
-    return Judgement(holds, clip(clean_text(reason or ""), 2000) or None)
+    reason = clip(clean_text(reason or ""), 2000) or None
+    if grade is None:
+        return Judgement(holds, reason)
+    return Graded(grade >= least if least else holds, reason, grade=float(grade))

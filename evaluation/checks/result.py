@@ -1,7 +1,7 @@
 """What one check found in one answer."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Annotated, Any, NotRequired, TypedDict
 
 import msgspec
 
@@ -20,6 +20,29 @@ OF_THE_CALL = (
 
 Labels = tuple[Sequence[str], Sequence[str]]
 """The labels that were expected, and those that the answer gave."""
+
+OTHER_FIELDS = "(other fields)"
+"""The name under which `records` counts every field that no expected record has."""
+
+_Count = Annotated[int, msgspec.Meta(ge=0, le=2**31)]
+
+
+class FieldCounts(TypedDict):
+    """In how many records one field was right, was expected, and was given."""
+
+    right: _Count
+    expected: _Count
+    given: _Count
+
+
+class Difference(TypedDict):
+    """A record or a field that is wrong, missing, extra or repeated. The values are JSON text."""
+
+    kind: str
+    record: str
+    field: NotRequired[str]
+    expected: NotRequired[str]
+    actual: NotRequired[str]
 
 
 class CheckResult(Spec, frozen=True):
@@ -46,6 +69,12 @@ class CheckResult(Spec, frozen=True):
     metrics: Sequence[str] | None = None
     expected_labels: Sequence[str] | None = None
     given_labels: Sequence[str] | None = None
+
+    grade: Annotated[float, msgspec.Meta(ge=0, le=1)] | None = None
+    """How nearly the answer is right, before any `negate`, for a check that gives a grade."""
+    fields: dict[str, FieldCounts] | None = None
+    differences: list[Difference] | None = None
+    more_differences: int | None = None
 
     question_key: str | None = None
     holds: bool | None = None

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 from evaluation.checks import patterns
 from evaluation.checks.base import ParsedAnswer, Unfit
-from evaluation.checks.custom import CustomCheck, ReferringSpec
+from evaluation.checks.custom import CustomCheck, GradedSpec, ReferringSpec
 from evaluation.checks.limits import time_limit
 from evaluation.checks.matching import MatchMode, Phrase, passages
 from evaluation.checks.result import Labels
@@ -228,7 +228,7 @@ class Set(CustomCheck):
     type = "set"
     kinds = ("array",)
 
-    class Spec(ReferringSpec, frozen=True):
+    class Spec(GradedSpec, frozen=True):
         """The subject has the listed items, in any order."""
 
         value: Annotated[
@@ -278,6 +278,13 @@ class Set(CustomCheck):
             f"{how} {clip(', '.join(sorted(each)), 200)}." for how, each in faults.items() if each
         ]
         return not said, " ".join(said) or None
+
+    def graded(self, subject: Any, answer: ParsedAnswer) -> dict[str, Any]:
+        """The grade is F1, or only the recall or the precision if `match` asks only for that."""
+        wanted, given = self._wanted, _items(subject)
+        sides = {"exact": [wanted, given], "includes": [wanted], "within": [given]}[self._match]
+        size = sum(map(len, sides))
+        return {"grade": len(sides) * len(wanted & given) / size if size else 1.0}
 
     def labels_of(self, subject: Any) -> Labels:
         return self.labels or (), _labels(_items(subject))

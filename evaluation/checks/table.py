@@ -4,9 +4,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from evaluation.checks.custom import CheckSpec, CustomCheck
+from evaluation.checks.dates import Date
 from evaluation.checks.final_answer import FinalAnswer
 from evaluation.checks.judged import Judge
 from evaluation.checks.python import Python
+from evaluation.checks.records import Records
 from evaluation.checks.simple import (
     Contains,
     Equals,
@@ -30,10 +32,12 @@ CHECK_TYPES: dict[str, type[CustomCheck]] = {
         Regex,
         OneOf,
         Number,
+        Date,
         JsonSchema,
         MaxLength,
         FinalAnswer,
         Set,
+        Records,
         ToolCalls,
         Judge,
         Python,

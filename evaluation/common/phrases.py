@@ -40,3 +40,11 @@ def money(cost: float) -> str:
     """Has three significant digits at least, so that a small cost does not read as free."""
     places = max(2, 2 - Decimal(str(cost)).adjusted()) if cost else 2
     return f"{cost:,.{places}f}"
+
+
+def grades(*values: float) -> list[str]:
+    """To three places, or as many more as it takes for different grades to read differently."""
+    places = 3
+    while places < 9 and len({round(v, places) for v in (*values, 1)}) < len({*values, 1}):
+        places += 1
+    return [f"{value:.{places}f}".rstrip("0").rstrip(".") for value in values]

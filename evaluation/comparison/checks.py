@@ -16,7 +16,7 @@ from evaluation.common.values import nfc
 _LABELS = {kind.type: kind.label for kind in (ExpectedField, RequiredFact, ForbiddenClaim)}
 _LABEL_LENGTH = 120
 # A result lacks the options that these are built from.
-_BY_TARGET = ("finalAnswer", "set", "toolCalls")
+_BY_TARGET = ("date", "finalAnswer", "records", "set", "toolCalls")
 
 
 class FailedCheck(NamedTuple):

@@ -55,5 +55,5 @@ class Code:
             returned = self.pool.call(call.function, call.arguments, call.seconds).value
         except ProviderError as error:
             return Judgement(None, error=str(error))
-        outcome = read_outcome(call.function, returned)
+        outcome = read_outcome(call.function, returned, call.least)
         return replace(outcome, reason=outcome.reason and self.pool.redactor.answer(outcome.reason))

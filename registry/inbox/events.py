@@ -54,9 +54,9 @@ def answer_events(runs: Iterable[Run]) -> Iterator[Event]:
 
 def judgement_event(judged: Judged) -> Event:
     run, question, judgement = judged
-    return event(
-        "judgement", case=run.key, repeat=run.repeat, question=question, judgement=vars(judgement)
-    )
+    # A function's grade is in the result of its check.
+    said = {name: value for name, value in vars(judgement).items() if name != "grade"}
+    return event("judgement", case=run.key, repeat=run.repeat, question=question, judgement=said)
 
 
 def result_event(scored: Scored) -> Event:

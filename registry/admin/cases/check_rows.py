@@ -27,12 +27,14 @@ _AS = {"text": "A label", "number": "A number", "choice": "A letter, A to Z"}
 _ITEMS = {"": "Exactly these", "includes": "At least these", "within": "Only these"}
 _CALLS = {"": "Exactly these", "inOrder": "These, in order", "anyOrder": "These, in any order"}
 _PLACES = {"": "Anywhere", "WORD": "As whole words", "WORD_START": "At a word's start"}
+_ORDERS = {"": "Not known", "DMY": "Day first", "MDY": "Month first", "YMD": "Year first"}
 _BLANK_CHOICES = {"match": "exact", "matchMode": "SUBSTRING"}
 OFFERS = {
     "contains": Offer("Contains a text", "In any letter case", _TEXT, {"matchMode": _PLACES}),
     "equals": Offer("Equals a value", "Exactly", USUAL),
     "oneOf": Offer("Is one of a list", "One to a line", ("list", "json")),
     "number": Offer("Is a number", "Such as 12.5", ("number",)),
+    "date": Offer("Is a date", "Such as 2026-04-03", _TEXT, {"order": _ORDERS}),
     "finalAnswer": Offer(
         "Ends on the right answer",
         "Taken out of prose",
@@ -43,6 +45,7 @@ OFFERS = {
     "maxLength": Offer("Is no longer than", "Characters, or a list's items", ("number",)),
     "regex": Offer("Matches a regular expression", "In Python's syntax", _TEXT),
     "set": Offer("Has the items of a list", "One to a line", ("list", "json"), {"match": _ITEMS}),
+    "records": Offer("Has a list of records", '[{"sku": "A1", "price": 9.5}]', ("json",)),
     "toolCalls": Offer("Calls tools", "One to a line", ("tools", "json"), {"match": _CALLS}),
     "jsonSchema": Offer("Fits a JSON Schema", '{"type": "object"}', ("json",)),
 }
@@ -52,10 +55,14 @@ OPTIONS = {
     "tolerance": ("Tolerance", "number"),
     "show": ("Show the judge", "list"),
     "pattern": ("Pattern", "text"),
+    "key": ("Pair by the field", "text"),
+    "fields": ("Fields' own checks", "json"),
+    "min": ("Grade that passes", "number"),
     "weight": ("Weight", "number"),
     "metric": ("Metric", "text"),
 }
 _HINTS = {"path": "The whole answer", "show": "reference.answer", "weight": "1", "tolerance": "0"}
+_HINTS |= {"key": "The best match", "fields": '{"price": {"tolerance": 0.01}}', "min": "1"}
 _FLAGS = ("negate", "critical")
 
 
@@ -100,7 +107,7 @@ def _options(name: str) -> list[str]:
 def _row(spec: Any) -> Row:
     with suppress(CellError, KeyError, TypeError):
         offer = OFFERS[name := spec["type"]]
-        row = {"type": name, "order": " ".join(spec)}
+        row = {"type": name, "written": " ".join(spec)}
         if "valueFrom" in spec:
             path = str(spec["valueFrom"]).removeprefix(f"{REFERENCE}.")
             row |= {"kind": REFERENCE, "value": path}
@@ -129,7 +136,7 @@ def _spec(row: Row) -> Any:
     for key in _options(name):
         if row.get(key, "").strip():
             spec[key] = from_box(OPTIONS[key][1], row[key], trim=True)
-    order = row.get("order", "").split()
+    order = row.get("written", "").split()
     for key in OFFERS[name].menus:
         if row.get(key) or key in order:
             spec[key] = row.get(key) or _BLANK_CHOICES.get(key)

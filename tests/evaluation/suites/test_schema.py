@@ -94,6 +94,8 @@ CHECKS = {
     "maxLength": {"value": 1},
     "finalAnswer": {"value": "1", "as": "number"},
     "set": {"value": ["a"]},
+    "records": {"value": [{"a": 1}], "key": "a", "fields": {"a": {"tolerance": 1}}, "min": 0.5},
+    "date": {"value": "2026-04-03", "order": "DMY"},
     "toolCalls": {"value": [{"name": "a"}]},
     "judge": {"criterion": "It is kind.", "show": ["a"]},
     "python": {"function": "a:b", "timeoutSeconds": 1},
