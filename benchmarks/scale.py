@@ -14,7 +14,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from benchmarks import memory
+from benchmarks import logs, memory
 from benchmarks.figures import Figure, print_figures
 from benchmarks.harness import require
 from benchmarks.stack import Process, Stack, case_file
@@ -27,6 +27,7 @@ PARTS = {
     "long": "memory and storage with 2,000 cases of 50 KB, always on SQLite",
     "memory": "peak memory of a run, an import and a comparison, always on SQLite",
     "push": "peak memory on both sides of a push",
+    "logs": "memory and time to collect a log of --lines lines",
     "pages": "the time for a page among --runs stored runs",
     "list": "the time and memory to list them all",
     "screens": "the time for the admin's overview and a page of the regressions queue",
@@ -164,7 +165,7 @@ def cost_of_size(options: argparse.Namespace) -> Iterator[Figure]:
 
 def figures(options: argparse.Namespace) -> Iterator[Figure]:
     parts = set(options.only or PARTS)
-    # These three come first, while this process is small: see Cost.peak_mb.
+    # These four come first, while this process is small: see Cost.peak_mb.
     if "long" in parts:
         yield from memory.long_cases()
     if "memory" in parts:
@@ -172,6 +173,8 @@ def figures(options: argparse.Namespace) -> Iterator[Figure]:
         yield from memory.gated_for_ci(options.cases)
     if "push" in parts:
         yield from memory.pushed_cases(options.cases, options.postgres)
+    if "logs" in parts:
+        yield from logs.collected_log(options.lines)
     if parts & {"pages", "list", "screens"}:
         batches = max(options.runs // options.cases, 2)
         with Stack(options.postgres, options.redis) as stack:
@@ -194,6 +197,7 @@ def main() -> int:
     parser.add_argument("--redis", metavar="URL", help="with --postgres, measures three workers")
     parser.add_argument("--cases", type=int, default=100_000, help="the larger of the two sizes")
     parser.add_argument("--runs", type=int, default=1_000_000, help="stored while pages are read")
+    parser.add_argument("--lines", type=int, default=1_000_000, help="in the larger log")
     described = "; ".join(f"{name}: {what}" for name, what in PARTS.items())
     parser.add_argument("--only", nargs="+", choices=PARTS, metavar="PART", help=described)
     options = parser.parse_args()

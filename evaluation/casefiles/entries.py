@@ -326,7 +326,10 @@ def _name_from_input(case: Case) -> str:
     texts = (value for value in case.input_payload.values() if isinstance(value, str))
     if not case.input_payload:
         texts = (turn.text for turn in read_messages(case.messages or ()) if turn.role == "user")
-    # ASCII only, because what counts as a letter elsewhere depends on the version of Python.
-    words = re.findall(r"[A-Za-z0-9]+", " ".join(texts)[:200])
-    slug = "-".join(words).lower()[:40].rstrip("-")
-    return f"{slug or 'case'}-{case.input_digest[-8:]}"
+    return f"{slug(' '.join(texts))}-{case.input_digest[-8:]}"
+
+
+def slug(text: str) -> str:
+    """ASCII only, because what counts as a letter elsewhere depends on the version of Python."""
+    words = re.findall(r"[A-Za-z0-9]+", text[:200])
+    return "-".join(words).lower()[:40].rstrip("-") or "case"

@@ -164,19 +164,14 @@ def _open_file(
         known = ", ".join(f".{known}" for known in _EXTENSIONS)
         raise refusal(filename, f"This kind of file cannot be read. Save it as one of {known}.")
     stream = io.BytesIO(source) if isinstance(source, bytes) else source
-    if filename.lower().endswith(".gz"):
-        stream = _unpacked(stream, filename)
     if extension == "xlsx":
         from evaluation.casefiles import workbook
 
+        stream = _unpacked(stream, filename)
         return _OpenFile(True, workbook.read_rows(stream.read(), filename, sheet))
     if sheet is not None:
         raise refusal(filename, "Only an .xlsx workbook has sheets. Leave 'sheet' out.")
-    try:
-        check_lines(stream, any_length=extension == "json")  # programs write JSON on one line
-    except OverLimit as error:
-        raise refusal(filename, f"{error} Make it smaller, or split it into files.") from None
-    file = TextFile(stream, filename)
+    file = TextFile(within_limits(stream, filename), filename)
     if file.starts_with("```"):
         raise refusal(filename, "The cases are inside a code fence. Remove the ``` lines.")
     if extension in _RECORD_READERS:
@@ -185,7 +180,20 @@ def _open_file(
     return _OpenFile(True, rows, file.encoding, separator)
 
 
+def within_limits(stream: IO[bytes], filename: str) -> IO[bytes]:
+    """Gives a text file unpacked, or refuses one that is too large."""
+    stream = _unpacked(stream, filename)
+    is_json = filename.lower().removesuffix(".gz").endswith(".json")
+    try:
+        check_lines(stream, any_length=is_json)  # programs write JSON on one line
+    except OverLimit as error:
+        raise refusal(filename, f"{error} Make it smaller, or split it into files.") from None
+    return stream
+
+
 def _unpacked(packed: IO[bytes], filename: str) -> IO[bytes]:
+    if not filename.lower().endswith(".gz"):
+        return packed
     unpacked, size = tempfile.TemporaryFile(), packed.seek(0, io.SEEK_END)  # noqa: SIM115
     packed.seek(0)
     try:

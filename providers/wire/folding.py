@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from providers.model_calls import Dialect
-from providers.wire.bodies import Rejection, Unreadable, parse_model_reply
+from providers.wire.bodies import Rejection, Unreadable, dig, parse_model_reply
 
 Event = dict[str, Any]
 DONE = b"[DONE]"
@@ -92,7 +92,10 @@ def _chat_calls(pieces: list[Event]) -> list[Event]:
         if call is None or _is_another(call, piece):
             calls.append(call := {})
             latest[index] = call
+        before, named = dig(call, "function", "name"), dig(piece, "function", "name")
         _add(call, piece)
+        if before and named and named != before:
+            call["function"]["name"] = before + named
     return calls
 
 
@@ -100,7 +103,10 @@ def _is_another(call: Event, piece: Event) -> bool:
     old, new = (each.get("function") or {} for each in (call, piece))
     if not (old.get("name") and new.get("name")):
         return False
-    return bool(old["name"] != new["name"] or piece.get("id") not in (None, "", call.get("id")))
+    if piece.get("id") not in (None, "", call.get("id")):
+        return True
+    # Until the arguments begin, the name itself may come in pieces.
+    return bool(old.get("arguments") and old["name"] != new["name"])
 
 
 def _responses(events: list[Event]) -> Event:

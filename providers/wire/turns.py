@@ -84,13 +84,14 @@ def _block(block: Mapping[str, Any]) -> Iterator[Part]:
 
 
 def _result(name: Any, content: Any, call_id: Any) -> ToolResult:
-    if isinstance(content, list) and any(_is_media_or_text(block) for block in content):
+    if isinstance(content, list) and any(map(_is_text_or_image, content)):
         content = text_in(content)
-    elif _is_media_or_text(content):
-        content = text_in([content])
+    elif isinstance(content, dict) and content.get("type") == "computer_screenshot":
+        content = ""
     return ToolResult(str(name), "" if content is None else content, str(call_id or ""))
 
 
-def _is_media_or_text(block: Any) -> bool:
-    kinds = (*_TEXT_TYPES, "image", "input_image", "image_url", "computer_screenshot")
-    return isinstance(block, dict) and block.get("type") in (*kinds, "document", "input_file")
+def _is_text_or_image(block: Any) -> bool:
+    """A list that holds neither is a tool's own data, such as the files in a folder."""
+    kinds = (*_TEXT_TYPES, "image", "input_image", "image_url")
+    return isinstance(block, dict) and block.get("type") in kinds

@@ -1,5 +1,6 @@
 """Importing and exporting a workflow's cases."""
 
+import io
 import shutil
 from tempfile import SpooledTemporaryFile
 from typing import IO, Any
@@ -15,11 +16,13 @@ from rest_framework.response import Response
 from evaluation.casefiles import FORMATS, parse_mapping, read_cases, write_cases
 from evaluation.common.errors import InvalidInput
 from evaluation.common.sequences import MEMORY_BYTES
+from evaluation.logs.collecting import MAX_SAMPLE
 from registry.api.fields import CamelSerializer, Flag, Integer, Query, Text, texts
 from registry.api.schema import documented
 from registry.api.views import RegistryViewSet, download
 from registry.models import EvaluationCase
 from registry.services import imports
+from registry.services.logs import collect_cases
 
 FORMAT_OF = {media_type: name for name, media_type in FORMATS.items()}
 RECORDS = {"type": "array", "items": {"type": "object"}}
@@ -43,6 +46,16 @@ class ImportQuery(Query):
     )
     map = texts(default=list, help_text="`text=input.message` or `id=ignore`. Repeatable.")
     sheet = Text(required=False)
+    log = serializers.BooleanField(default=False, help_text="Collect new cases from a log.")
+    sample = serializers.IntegerField(
+        required=False, min_value=1, max_value=MAX_SAMPLE, help_text="How many to take from a log."
+    )
+    redact = serializers.BooleanField(
+        required=False,
+        allow_null=True,
+        default=None,
+        help_text="`false` keeps a log's personal data and keys.",
+    )
 
 
 class ExportQuery(Query):
@@ -78,6 +91,8 @@ class ImportedSerializer(CamelSerializer):
     same_input = SameInputSerializer(
         many=True, required=False, help_text="The new cases that have an existing case's input."
     )
+    log_summary = texts(required=False, help_text="What became of a log's records, in sentences.")
+    system_prompt = Text(required=False, help_text="A log's commonest, which its cases leave out.")
 
 
 class WholeBody(BaseParser):
@@ -107,15 +122,31 @@ class CaseFileViewSet(RegistryViewSet):
     )
     def load(self, *_: Any, **__: Any) -> Response:
         workflow, query = self.workflow, self.query(ImportQuery)
-        file, filename = sent_file(self.request, query.get("format"))
-        entries = read_cases(
-            file, filename=filename, columns=parse_mapping(query["map"]), sheet=query.get("sheet")
-        )
+        # A log's own content tells its format, so a bare body needs no media type.
+        is_bare_log = query["log"] and not self.request.FILES
+        file, filename = sent_file(self.request, "json" if is_bare_log else query.get("format"))
+        log = None
+        if query["log"]:
+            log = collect_cases(
+                workflow=workflow,
+                log=io.BytesIO(file) if isinstance(file, bytes) else file,
+                filename=filename,
+                sample=query.get("sample"),
+                redact=query["redact"] is not False,
+            )
+            entries = log.entries
+        elif "sample" in query or query["redact"] is not None:
+            raise InvalidInput({"log": ["sample and redact are for a log. Add log=true."]})
+        else:
+            columns, sheet = parse_mapping(query["map"]), query.get("sheet")
+            entries = read_cases(file, filename=filename, columns=columns, sheet=sheet)
         imported = imports.import_cases(
             workflow=workflow, entries=entries, dry_run=query["dry_run"]
         )
         notices = {
             "encoding": entries.encoding,
+            "log_summary": log and log.tally.sentences(),
+            "system_prompt": log and log.system,
             "missing_columns": [
                 {"column": column, "cases": count, "critical": column in imported.critical_columns}
                 for column, count in imported.missing_columns.items()

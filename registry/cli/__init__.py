@@ -14,6 +14,7 @@ from registry.cli.base import Commands
 
 NAMES = (
     *("init", "run", "approve", "refresh", "matrix", "compare", "blame", "rescore", "view"),
+    "collect",
     *("push", "pull", "import", "serve", "worker", "token", "ingest", "prune", "manage"),
     *("calibrate", "coverage"),
 )

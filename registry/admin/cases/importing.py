@@ -1,5 +1,6 @@
 """Importing cases, with a preview first, and exporting them."""
 
+import io
 import shlex
 from typing import IO, Any
 
@@ -20,18 +21,38 @@ from evaluation.casefiles import (
 )
 from evaluation.casefiles.columns import Headers, squash
 from evaluation.casefiles.reading import survey
+from evaluation.logs.collecting import MAX_SAMPLE
+from evaluation.logs.formats import is_log
 from registry.admin.cases.choices import AS_NAMED, KEYED, KINDS, TARGETS, Choice, choices
 from registry.admin.cases.preview import preview, tally
 from registry.admin.shared.forms import Lines, ServiceForm
 from registry.admin.shared.pages import AdminView, WorkflowFormPage, page_of
 from registry.models import Workflow
 from registry.services import imports, workflows
+from registry.services.logs import collect_cases
 
 MAPPING = "Column mapping"
 
 
 class ImportForm(ServiceForm):
-    file = forms.FileField(help_text="CSV, TSV, xlsx, JSON, JSON Lines or YAML.")
+    file = forms.FileField(
+        help_text="Cases as CSV, TSV, xlsx, JSON, JSON Lines or YAML, or a log of conversations."
+    )
+    holds = forms.ChoiceField(
+        label="The file holds",
+        choices=[("", "Whichever it looks like"), ("cases", "Cases"), ("log", "A log")],
+        required=False,
+    )
+    sample = forms.IntegerField(
+        min_value=1,
+        max_value=MAX_SAMPLE,
+        required=False,
+        help_text="How many conversations to take from a log: those with bad feedback first, and "
+        "then the most varied.",
+    )
+    no_redact = forms.BooleanField(
+        required=False, label="Keep a log's personal data and keys, in place of placeholders"
+    )
     sheet = forms.CharField(
         required=False, empty_value=None, help_text="For a workbook with several sheets."
     )
@@ -80,6 +101,9 @@ class ImportCases(WorkflowFormPage):
 
     def save(self, form: ImportForm) -> str | HttpResponseBase:
         given, upload = form.cleaned_data, form.cleaned_data["file"]
+        may_be_log = not (given["holds"] or given["columns"])
+        if given["holds"] == "log" or (may_be_log and is_log(_content(upload), upload.name)):
+            return self._collect(form)
         reading = {"filename": upload.name, "sheet": given["sheet"]}
         mapping = parse_mapping(given["columns"], MAPPING)
         found = survey(_content(upload), headers=Headers(mapping, MAPPING), **reading)
@@ -102,12 +126,29 @@ class ImportCases(WorkflowFormPage):
         messages.success(self.request, f"Imported: {tally(done)}.")
         return page_of(self.workflow)
 
+    def _collect(self, form: ImportForm) -> str | HttpResponseBase:
+        given, upload = form.cleaned_data, form.cleaned_data["file"]
+        log = collect_cases(
+            workflow=self.workflow,
+            log=_content(upload),
+            filename=upload.name,
+            sample=given["sample"],
+            redact=not given["no_redact"],
+        )
+        options: dict[str, Any] = {"keep": True, "matches": form.matches()}
+        if "confirm" not in self.request.POST:
+            shown = preview(self.workflow, log.entries, **options)
+            return self.show(form=form, preview=shown, log=log)
+        done = imports.import_cases(workflow=self.workflow, entries=log.entries, **options)
+        messages.success(self.request, f"Imported: {tally(done)}.")
+        return page_of(self.workflow)
 
-def _content(upload: Any) -> IO[bytes] | bytes:
+
+def _content(upload: Any) -> IO[bytes]:
     """Opens the upload afresh, because each reader closes the file that it is given."""
     if isinstance(upload, TemporaryUploadedFile):
         return open(upload.temporary_file_path(), "rb")
-    return b"".join(upload.chunks())
+    return io.BytesIO(b"".join(upload.chunks()))
 
 
 class ExportCases(AdminView):

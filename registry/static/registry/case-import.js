@@ -51,7 +51,7 @@
 
   form.addEventListener("input", outdate);
   form.addEventListener("change", ({ target }) => {
-    newColumns ||= ["file", "sheet", "columns"].includes(target.name);
+    newColumns ||= ["file", "sheet", "columns", "holds"].includes(target.name);
     // A tick is about one file's rows.
     if (target.name === "file") preview.replaceChildren();
     refresh();

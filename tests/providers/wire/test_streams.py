@@ -123,6 +123,11 @@ def test_calls_that_share_an_index_stay_apart():
     assert [call.name for call in reply.tool_calls] == ["a", "b"]
 
 
+def test_a_name_may_come_in_pieces():
+    calls = ({"index": 0, "function": {"name": name}} for name in ("re", "fund"))
+    assert chat(*({"tool_calls": [call]} for call in calls)).tool_calls[0].name == "refund"
+
+
 def test_anthropics_usage_is_overwritten_and_cut_arguments_stay_text():
     block = {"type": "tool_use", "id": "1", "name": "find", "input": {}}
     stream = events(

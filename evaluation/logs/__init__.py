@@ -1,0 +1,1 @@
+"""Makes cases of the conversations in logs and traces."""
