@@ -17,6 +17,7 @@ from typing import NamedTuple
 
 from evaluation.cases.case import Case
 from evaluation.comparison.gate import Verdict
+from evaluation.comparison.preferences import Paired
 from evaluation.comparison.results import CaseResult, Results, RunScore
 from evaluation.comparison.ruling import Policy
 from evaluation.comparison.verdict import decide
@@ -86,7 +87,7 @@ def side(scenario: Scenario, word: str) -> tuple[Results, list[list[Run]]]:
             results=[RunScore.of(run.score(prompt, "OLLAMA", pairwise=True)) for run in own],
             repeats=scenario.repeats,
         )
-        paired = result.paired._replace(answers=tuple(answer_digest(run.answer) for run in own))
+        paired = Paired.of([answer_digest(run.answer) for run in own])
         results.append(replace(result, paired=paired))
         runs.append(own)
     pairwise = Pairwise("It is more helpful.")

@@ -1,9 +1,10 @@
 """What a pairwise verdict reads of a case: its answers' digests, and the judge's preferences."""
 
-import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from enum import StrEnum
 from typing import Any, NamedTuple
+
+import msgspec
 
 from evaluation.checks.judge import Judgement
 from evaluation.common.text import clip
@@ -59,23 +60,39 @@ def preferences_in(judgements: Mapping[str, Judgement]) -> Iterator[Preference]:
         yield Preference.of(key, *(judgements.get(key + letter, unasked) for letter in (A, B)))
 
 
-class Paired(NamedTuple):
-    answers: tuple[str, ...] = ()
-    """The digest of each repeat's answer."""
-    preferences: tuple[Preference, ...] = ()
-    """Those of its own answers, and of any controls that were asked along with them."""
+_ANSWERS = msgspec.msgpack.Decoder(tuple[list[str], msgspec.Raw])
+_PREFERENCES = msgspec.msgpack.Decoder(tuple[msgspec.Raw, list[Preference]])
+
+
+class Paired(bytes):
+    """A comparison holds one of these for every case on both sides, so it is kept packed."""
+
+    __slots__ = ()
+
+    @classmethod
+    def of(cls, answers: Sequence[str], preferences: Iterable[Preference] = ()) -> "Paired":
+        return cls(msgspec.msgpack.encode((answers, sorted(preferences, key=_key))))
+
+    @property
+    def answers(self) -> list[str]:
+        """The digest of each repeat's answer."""
+        return _ANSWERS.decode(self)[0] if self else []
+
+    @property
+    def preferences(self) -> list[Preference]:
+        """Those of its own answers, and of any controls that were asked along with them."""
+        return _PREFERENCES.decode(self)[1] if self else []
 
     def answer(self, repeat: int) -> str:
-        return self.answers[repeat] if repeat < len(self.answers) else ""
+        return answers[repeat] if repeat < len(answers := self.answers) else ""
 
     def with_answer(
         self, repeat: int, digest: str, judgements: Mapping[str, Judgement] | None = None
     ) -> "Paired":
         """Adds a repeat. They come in any order."""
         answers = [*self.answers, *[""] * (repeat + 1 - len(self.answers))]
-        answers[repeat] = sys.intern(digest)
-        preferences = sorted([*self.preferences, *preferences_in(judgements or {})], key=_key)
-        return Paired(tuple(answers), tuple(preferences))
+        answers[repeat] = digest
+        return Paired.of(answers, [*self.preferences, *preferences_in(judgements or {})])
 
     @classmethod
     def from_fields(cls, line: Mapping[str, Any]) -> "Paired":
@@ -90,11 +107,11 @@ class Paired(NamedTuple):
             )
             for each in line.get("pairs", ())
         )
-        return cls(tuple(map(sys.intern, line["answerDigests"])), tuple(preferences))
+        return cls.of([*map(str, line["answerDigests"])], preferences)
 
     def as_fields(self) -> dict[str, Any]:
         pairs = [{k: str(v) for k, v in each._asdict().items() if v} for each in self.preferences]
-        fields = {"answerDigests": list(self.answers), "pairs": pairs}
+        fields = {"answerDigests": self.answers, "pairs": pairs}
         return {key: value for key, value in fields.items() if value}
 
 
@@ -116,8 +133,8 @@ def _key(preference: Preference) -> str:
 
 
 def _clipped(reason: str | None) -> str | None:
-    return reason and clip(reason, _REASON_LENGTH)
+    return clip(reason, _REASON_LENGTH) if reason else None
 
 
 def _short(version: str | None) -> str | None:
-    return version and sys.intern(version.removeprefix("sha256:")[:12])
+    return version.removeprefix("sha256:")[:12] if version else None

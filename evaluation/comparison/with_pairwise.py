@@ -12,6 +12,7 @@ from evaluation.comparison.results import Results, run_fault
 from evaluation.comparison.ruling import Action, NextStep
 
 _WORST_FIRST = Verdict.REGRESSED, Verdict.NO_VERDICT, Verdict.HOLDS
+_LOST = "It lost to the baseline's answer."
 _STEPS = {
     Doubt.UNJUDGED: "To ask the judge for what is missing, keeping the answers",
     Doubt.JUDGE: "Try another judge or criterion, and then, keeping the answers",
@@ -32,25 +33,27 @@ def with_pairwise(comparison: Comparison, *, allow_new_cases: bool) -> Compariso
         case = replace(case, pairwise=found.cases.get(case.name))
         if not (case.pairwise and case.lost) or case.outcome is Outcome.NOT_COMPARABLE:
             return case
-        reason = f"It lost to the baseline's answer. {case.pairwise.reason or ''}"
-        return replace(case, outcome=Outcome.REGRESSED, reasons=[reason.strip(), *case.reasons])
+        said = [case.pairwise.reason] if case.pairwise.reason else []
+        return replace(case, outcome=Outcome.REGRESSED, reasons=[_LOST, *said, *case.reasons])
 
     def merged(reasons: list[str]) -> list[str]:
         """The checks' word that nothing got worse would be read as the judge's too."""
         kept = [each for each in reasons if each not in (NONE_WORSE, UNCHANGED)]
         return [*found.reasons, *(reasons if found.all_identical else kept)]
 
-    cases = {case.name: judged(case) for case in comparison.cases}
+    cases = comparison.cases
+    for at, case in enumerate(cases):  # in place, since a large suite has no room for two lists
+        cases[at] = judged(case)
     regressed = found.verdict is Verdict.REGRESSED
-    failing = [*(found.named(LOSS) if regressed else ()), *(c.name for c in comparison.failing)]
+    failing = {case.name: case for case in cases if case.lost} if regressed else {}
+    failing |= {c.name: judged(c) for c in comparison.failing if c.name not in failing}
     record = f"Against the baseline's answers: {found}."
     return replace(
         comparison,
         pairwise=found,
         verdict=min(comparison.verdict, found.verdict, key=_WORST_FIRST.index),
         outcome=Outcome.REGRESSED if regressed else comparison.outcome,
-        cases=list(cases.values()),
-        failing=[cases[name] for name in dict.fromkeys(failing)],
+        failing=list(failing.values()),
         reasons=[record, *merged(comparison.reasons)],
         verdict_reasons=[record, *merged(comparison.verdict_reasons)],
         further_reasons=merged(list(comparison.further_reasons)),

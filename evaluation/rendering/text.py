@@ -181,6 +181,8 @@ def _remaining(findings: Findings) -> str:
     rest = findings.shown[CASES_IN_FULL:]
     if rest and (not findings.ruling.comparison or findings.ruling.only_missed):
         return f"... and {counted(len(rest), 'more failed case')}, in the report."
+    if not findings.ruling.regressed and any(case.lost for case in rest):
+        return f"... and {counted(len(rest), 'more worse case')}, in the report."
     return "\n".join(map(_case_title, rest))
 
 

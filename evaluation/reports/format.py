@@ -213,7 +213,7 @@ def _case_line(case: CaseResult) -> dict[str, Any]:
         line |= case.groups.as_fields() | case.tally.as_fields()
     if case.later:
         line["laterRuns"] = [_run_fields(run) for run in case.later]
-    if case.paired.answers:
+    if case.paired:
         line |= case.paired.as_fields()
     return line
 

@@ -92,7 +92,7 @@ class Pairing:
 
 def with_digests(results: Results, runs_of: Callable[[str], Iterable[RecordedRun]]) -> Results:
     """Adds the answers' digests, which only a run with a pairwise verdict records."""
-    if any(case.paired.answers for case in results.cases):
+    if any(case.paired for case in results.cases):
         return results
 
     def paired(name: str) -> Paired:

@@ -30,7 +30,7 @@ def judgements(key, letter):
 
 def side(answers, **more):
     cases = [
-        folded(*[PASS] * len(each), name=f"c{n}", input_digest=f"i{n}", paired=Paired(tuple(each)))
+        folded(*[PASS] * len(each), name=f"c{n}", input_digest=f"i{n}", paired=Paired.of(each))
         for n, each in enumerate(answers)
     ]
     return replace(batch(*cases, repeats=len(answers[0])), pairwise=PAIRWISE, **more)

@@ -74,7 +74,7 @@ def test_a_batch_is_judged_against_the_baseline_and_its_reports_agree(flow, mode
     assert outcome(found) == ("REGRESSED", 0, 12, 8)
     lost = found["caseComparisons"][0]
     assert part(lost, "pairwise", "outcome") == ("LOSS", "REGRESSED")
-    assert "It says more." in lost["regressionReasons"][0]
+    assert "It says more." in lost["regressionReasons"]
     pair = f"baselineBatchId={flow.first['id']}&candidateBatchId={worse['id']}"
     assert outcome(flow.get(f"/evaluation-batches/compare?{pair}")) == outcome(found)
 
