@@ -112,7 +112,8 @@ def blame_regressions(
             blame = _search({each.name: each for each in suspects if each.name in cases}, asker)
             blame = replace(blame, notes=[*_notes(suite, candidate, baseline, blame, asker)])
     unknown = [BlamedCase(name, Cause.UNKNOWN, why) for name, why in (refused | unobserved).items()]
-    needs_bisecting = bool(unobserved) or any(case.step for case in blame.cases)
+    is_stuck = is_application and blame.unexplained > 0 and not blame.more_calls
+    needs_bisecting = bool(unobserved) or is_stuck or any(case.step for case in blame.cases)
     return replace(blame, cases=[*blame.cases, *unknown], needs_bisecting=needs_bisecting)
 
 

@@ -55,7 +55,12 @@ class Sent:
         )
 
     def is_same_prompt(self, other: "Sent") -> bool:
-        return likeness(self.words, other.words) >= ALIKE
+        """Retrieved text may outweigh the instructions, so the opening and the tools count too."""
+        opens_alike = self.instructions[:1] == other.instructions[:1] and self.has_tools_of(other)
+        return opens_alike or likeness(self.words, other.words) >= ALIKE
+
+    def has_tools_of(self, other: "Sent") -> bool:
+        return self.parts.tools.keys() == other.parts.tools.keys()
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,14 +106,15 @@ def paired(
         in_case = {each for sent in requests for each in sent.sentences}
         for after in requests:
             before = max(baseline[case], key=after.likeness)
-            lost, gained = _only_in(before, after), _only_in(after, before)
+            lost = _only_in(before, after)
+            only_lost = after.is_same_prompt(before) and not _only_in(after, before)
             # A router that chose another agent did not reword the first one's prompt.
             may_have_turned = before.heard != after.heard
             kept = sum(
                 each in in_case or (may_have_turned and (each in everywhere or sources.has(each)))
                 for each in lost
             )
-            yield Paired(case, before, after, is_sure=not gained or 2 * kept <= len(lost))
+            yield Paired(case, before, after, is_sure=only_lost or 2 * kept <= len(lost))
 
 
 def _spaced(text: str) -> str:

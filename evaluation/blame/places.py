@@ -19,6 +19,8 @@ from evaluation.suites.suite import Suite
 
 MOST_PLACES = 10
 
+_QUOTING = re.compile(r"(?i)^test_|[._](test|spec)\.\w+$|^(conftest|readme|changelog|changes)\.")
+
 SourcesOf = Callable[[str], Sources]
 """Gives the files in which a field may be written."""
 
@@ -58,6 +60,8 @@ def application_sources(suite: Suite, *reports: Path | None) -> Sources:
     others = {path.resolve() for path in (*suite.files, *filter(None, reports))} - imported
     tops = {project_folders(each)[-1] for each in (folder.resolve(), *(e.parent for e in entries))}
     files = [path for top in sorted(tops) for path in files_under(top) if path not in others]
+    # Tests and notes quote prompts, often in an old wording.
+    files = [path for path in files if path in imported or not _QUOTING.search(path.name)]
     near = [folder.resolve(), *(path.parent for path in entries)]
     return Sources(
         (path for path in files if path in imported),

@@ -22,12 +22,15 @@ from evaluation.blame.edits import (
     without_figures,
     without_spacing,
 )
-from evaluation.blame.pairing import Key, Paired, Sent
+from evaluation.blame.pairing import Key, Paired
 from evaluation.blame.places import placed
 from evaluation.blame.sources import Sources, words_of
 from evaluation.common.jsontext import dumps
 from evaluation.common.withheld import MARK
 from providers.wire.requests import read_tools
+
+# Retrieved text can differ in thousands of sentences. These bound the work spent on each of them.
+_MOST_COMPARED, _MOST_SOUGHT = 40, 300
 
 Difference = dict[Key, Edit]
 Held = list[tuple[Paired, Difference]]
@@ -47,9 +50,10 @@ class RequestChanges:
             for difference in _differences(request):
                 alike[self._identity(request, difference)].append((request, difference))
         self._changes: list[list[Edit]] = []
-        for held in alike.values():
+        sought = set(sorted(alike, key=lambda each: -len(alike[each]))[:_MOST_SOUGHT])
+        for identity, held in alike.items():
             sure = [each for each in held if each[0].is_sure]
-            if sure and self._is_change(sure):
+            if sure and self._is_change(sure, may_seek=identity in sought):
                 for request, difference in held:
                     request.changes.update(dict.fromkeys(difference, len(self._changes)))
                 self._changes.append(list(sure[0][1].values()))
@@ -75,10 +79,8 @@ class RequestChanges:
 
     def _first_like(self, request: Paired, edit: Edit) -> str:
         """The first sentence that another case gained or lost, if only its values differ."""
-        sentence, own = (
-            edit.before or edit.after,
-            request.before.sentences | request.after.sentences,
-        )
+        sentence = edit.before or edit.after
+        own = request.before.sentences | request.after.sentences
         words = [word for word in words_of(sentence) if word.isalnum()]
         if not words or self._sources.has(sentence):
             return sentence
@@ -89,10 +91,11 @@ class RequestChanges:
             if other == sentence or (not is_another_sentence and are_alike(sentence, other)):
                 return other
         for end in ends:
-            end.append((request.case, sentence))
+            if len(end) < _MOST_COMPARED:
+                end.append((request.case, sentence))
         return sentence
 
-    def _is_change(self, held: Held) -> bool:
+    def _is_change(self, held: Held, *, may_seek: bool) -> bool:
         request, difference = held[0]
         edit, *more = without_spacing([*difference.values()])
         if edit.field not in TEXTS:
@@ -101,7 +104,7 @@ class RequestChanges:
             return self._sources.has(edit.after)
         peers, cases = self._peers(request), {each.case for each, _ in held}
         if not {each.case for each in peers} <= cases:
-            if more or self._sources.has(edit.before):
+            if more or not may_seek or self._sources.has(edit.before):
                 return False
             # Two prompts may open alike. Only those that have the same passage should agree.
             passage = _unchanged_beside(request, min(difference))
@@ -112,28 +115,26 @@ class RequestChanges:
             is_fixed = all(edit.after in each.after.sentences for each, _ in held)
             return bool(more or (peers and is_fixed) or self._sources.find(edit.after))
         # With no other case to go by, a sentence that is still in the files was only not chosen.
-        return bool(peers or more) or not self._sources.has(edit.before)
+        if peers or more or not self._sources.has(edit.before):
+            return True
+        return are_alike(edit.before, edit.after) and self._was_written(edit)
 
     def _was_written(self, edit: Edit) -> bool:
         if not edit.after:
-            return all(self._sources.find(each) for each in edit.around if each) and any(
-                edit.around
-            )
-        new = {word for _, added in _hunks(edit) for word in added.split()}
-        found = self._sources.find(edit.after)
-        is_written = any(new <= set(each.words) for each in found) if edit.before else bool(found)
-        return is_written and edit.after not in self._known
+            neighbours = [each for each in edit.around if each]
+            return bool(neighbours) and all(map(self._sources.find, neighbours))
+        if edit.after in self._known:
+            return False
+        new = (
+            {word for _, added in _hunks(edit) for word in added.split()} if edit.before else set()
+        )
+        return any(new <= set(each.words) for each in self._sources.find(edit.after))
 
     def _requests_like(self, request: Paired) -> list[Paired]:
         """The requests in which other cases use this one's prompt."""
-
-        def is_like(one: Sent, other: Sent) -> bool:
-            opens_alike = one.instructions[:1] == other.instructions[:1]
-            same_tools = one.parts.tools.keys() == other.parts.tools.keys()
-            return same_tools and (opens_alike or one.is_same_prompt(other))
-
+        sent = request.after
         others = (each for each in self.requests if each.case != request.case and each.is_sure)
-        return [each for each in others if is_like(request.after, each.after)]
+        return [e for e in others if sent.has_tools_of(e.after) and sent.is_same_prompt(e.after)]
 
 
 def _unchanged_beside(request: Paired, key: Key) -> set[str]:

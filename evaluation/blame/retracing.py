@@ -137,9 +137,9 @@ class _Retracer(Rewriter):
             for pair in lined_up(*(side.texts[field] for side in sides)):
                 edit = Edit(field, pair.before.strip(), pair.after.strip())
                 only_figures = without_figures(edit.before) == without_figures(edit.after)
-                is_new = only_figures and edit.after not in self._reported
-                if pair.is_reworded and not (is_new or is_clock(edit)):
-                    yield edit, only_figures and bool(_HOUR.search(edit.after))
+                is_new = bool(edit.before and edit.after) and edit.after not in self._reported
+                if pair.is_reworded and not (is_clock(edit) or (is_new and only_figures)):
+                    yield edit, is_new or (only_figures and bool(_HOUR.search(edit.after)))
         for field, then, today in zip(
             ("tools", "messages"), _rest(old), _rest(hidden), strict=True
         ):

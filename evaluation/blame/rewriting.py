@@ -18,6 +18,7 @@ _UNSEEN = (
     "and the application must take its model's address from the environment."
 )
 _STALE = "The application no longer sends {}, as it did in the report. Run the suite again."
+_STUCK = "A request that is unlike the report's has '{}', which could not be taken out of it."
 
 
 class _Missing(Exception):
@@ -36,32 +37,33 @@ class Rewriter:
         self._lock = threading.Lock()
         self._is_called = False
         self._is_known = not requests
-        self._missing: str | None = None
+        self._fault: str | None = None
+        self._unwanted = _new_sentences([each for each in requests if each.case == case], undone)
 
     @property
     def fault(self) -> str | None:
         """Why the answer was not given under the mixture, if it was not."""
         if not self._is_called:
             return _UNSEEN
-        missing = self._missing or (None if self._is_known else "any of the same prompts")
-        return missing and _STALE.format(missing)
+        return self._fault if self._is_known else _STALE.format("any of the same prompts")
 
     def rewrite(self, dialect: Dialect, request: dict[str, Any]) -> dict[str, Any] | None:
         with self._lock:
             self._is_called = True
             self.live_calls += 1
         live = Sent(dialect, authored(dialect, request))
-        if (recorded := self._recorded(live)) is None:
-            return None
-        self._is_known = True
+        edited = live
         try:
-            if not self._undone and recorded.case == self._case:
-                _confirm(live, recorded)
-            parts = self._without_changes(live, recorded)
+            if recorded := self._recorded(live):
+                self._is_known = True
+                if not self._undone and recorded.case == self._case:
+                    _confirm(live, recorded)
+                edited = Sent(dialect, self._without_changes(live, recorded))
         except _Missing as missing:
-            self._missing = str(missing)
-            return None
-        return None if parts == live.parts else with_authored(dialect, request, parts)
+            self._fault = _STALE.format(missing)
+        if left := self._unwanted & edited.sentences:
+            self._fault = self._fault or _STUCK.format(clip(min(left)))
+        return None if edited.parts == live.parts else with_authored(dialect, request, edited.parts)
 
     def recall(self, dialect: Dialect, request: dict[str, Any]) -> ModelCall | None:
         return None
@@ -102,6 +104,18 @@ class Rewriter:
             named("tools", parts.tools, old.tools),
             named("settings", parts.settings, old.settings),
         )
+
+
+def _new_sentences(requests: Sequence[Paired], changes: Mixture) -> set[str]:
+    """The sentences that only these changes put in the requests."""
+    new, others = set[str](), set[str]()
+    for request in requests:
+        others |= request.before.sentences
+        for field, pairs in request.pairs.items():
+            for number, pair in enumerate(pairs):
+                is_made = request.changes.get((field, number)) in changes
+                (new if is_made else others).add(pair.after.strip())
+    return new - others - {""}
 
 
 def _confirm(live: Sent, recorded: Paired) -> None:

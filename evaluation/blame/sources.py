@@ -102,7 +102,12 @@ class Sources:
 
     def has(self, sentence: str) -> bool:
         """Whether every word of it is written somewhere, with none filled in."""
-        return any(len(each.words) == len(words_of(sentence)) for each in self.find(sentence))
+        words = words_of(sentence)
+        files = (file for tier in self._files() for file in tier) if words else ()
+        found = (
+            each for file in files if file.may_have(words) for each in file.find(words, [], [])
+        )
+        return any(len(each.words) == len(words) for each in found)
 
     def lines_with(self, *patterns: str) -> list[Place]:
         """The lines of the first tier that has any, for the first pattern that it has."""
@@ -149,6 +154,23 @@ class _Run(NamedTuple):
     lines: list[int]
 
 
+class _Reading(NamedTuple):
+    runs: list[_Run]
+    anywhere: dict[str, list[tuple[int, int]]]
+    """Where each word stands: the number of a run, and its own number in that."""
+    opening: dict[str, list[tuple[int, int]]]
+    """The same, for the first word of each run."""
+
+    @classmethod
+    def of(cls, pieces: Iterable[tuple[int, str]]) -> "_Reading":
+        reading = cls([run for each in pieces if (run := _run(*each)).words], {}, {})
+        for number, run in enumerate(reading.runs):
+            reading.opening.setdefault(run.words[0], []).append((number, 0))
+            for at, word in enumerate(run.words):
+                reading.anywhere.setdefault(word, []).append((number, at))
+        return reading
+
+
 class _File:
     def __init__(self, path: Path) -> None:
         self.path, self._text, self._code = path, "", _CODE.get(path.suffix)
@@ -158,15 +180,21 @@ class _File:
             self._text = _COMMENT_LINE.sub("", self._text)
 
     def find(self, words: list[str], before: list[str], after: list[str]) -> Iterator[Found]:
-        needed = min((len(words) + 1) // 2, 5)
+        own, needed = set(words), min((len(words) + 1) // 2, 5)
         if sum(word in self._vocabulary for word in words) < needed:
             return
-        for runs in self._readings:
-            for number, run in enumerate(runs):
-                for start in (n for n, word in enumerate(run.words) if word == words[0] or not n):
-                    spans = _spans(words, runs, number, start)
-                    if spans and sum(end - at for _, at, end in spans) >= needed:
-                        yield self._found(runs, spans, before, after)
+        for runs, anywhere, opening in self._readings:
+            # A sentence starts with its first word, or with a hole and then any of its words.
+            starts = {*anywhere.get(words[0], ()), *chain(*(opening.get(w, ()) for w in words))}
+            for number, start in sorted(starts):
+                if not own.issuperset(runs[number].words[start : start + 2]) and len(words) > 1:
+                    continue
+                spans = _spans(words, runs, number, start)
+                if spans and sum(end - at for _, at, end in spans) >= needed:
+                    yield self._found(runs, spans, before, after)
+
+    def may_have(self, words: list[str]) -> bool:
+        return self._vocabulary.issuperset(words)
 
     def lines_with(self, pattern: re.Pattern[str]) -> Iterator[Place]:
         if not pattern.search(text := self._text):
@@ -195,12 +223,12 @@ class _File:
         return frozenset(words_of(self._text))
 
     @cached_property
-    def _readings(self) -> list[list[_Run]]:
+    def _readings(self) -> list[_Reading]:
         """Braces may be a hole, or be sent as they stand, so the file is read in both ways."""
         whole = list(self._strings())
         cut = [each for line, text in whole for each in _between_holes(line, text)]
         readings = [whole] if len(cut) == len(whole) else [whole, cut]
-        return [[run for each in pieces if (run := _run(*each)).words] for pieces in readings]
+        return [_Reading.of(pieces) for pieces in readings]
 
     def _strings(self) -> Iterator[tuple[int, str]]:
         """Gives the strings of code, or all of any other file, each with its first line."""

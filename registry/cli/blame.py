@@ -67,7 +67,12 @@ def blame(
         raise Refused(f"{report_path} is a report of {candidate.name}, not of {suite.name}.")
     # The report has its prompt, whose file may be gone.
     if typed := without_keys(overrides_of(candidate), *FILE_KEYS.values()):
-        suite = load_suite(suite_path, dict(map(parse_override, typed)))
+        own, suite = suite, load_suite(suite_path, dict(map(parse_override, typed)))
+        if not _code_of(suite) <= _code_of(own):
+            raise Refused(
+                f"{report_path} was run with a --set that names code, and only a suite file may "
+                "do that. Put it in the suite, or add --blame to that run."
+            )
     if not (baseline_path or suite.baseline_path.exists()):
         raise Refused(f"{suite.baseline_path} does not exist, so nothing can have regressed.")
     baseline_path = baseline_path or suite.baseline_path
@@ -92,6 +97,12 @@ def blame(
         click.echo(json.dumps(rendered.fields | paths, indent=2))
     if undecided or found.unexplained:
         raise click.exceptions.Exit(EXIT_UNDECIDED)
+
+
+def _code_of(suite: Suite) -> set[object]:
+    if (code := suite.code) is None:
+        return set()
+    return {code.python, code.function, tuple(code.command or ()), *code.check_files} - {None, ()}
 
 
 def with_blame(found: Findings, suite: Suite) -> Findings:

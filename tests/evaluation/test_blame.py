@@ -1,10 +1,12 @@
 """The search for a cause, and the changes that it mixes, with no model."""
 
 import random
+from collections import Counter
 
 from benchmarks.blame_simulation import FLAKY, NOISY, STEADY, simulate
 from evaluation.blame.bisection import Count
 from evaluation.blame.changes import Changes
+from evaluation.blame.guards import Guards
 from evaluation.blame.search import Cause, Search
 from evaluation.experiments.experiment import Experiment
 
@@ -51,6 +53,28 @@ def test_a_change_that_another_makes_up_for_is_not_the_culprit_but_a_second_culp
 
     assert (made_up_for.culprit, made_up_for.undoing_fixes) == ({5}, True)
     assert (both.culprit, both.undoing_fixes, both.also) == ({2}, False, {5})
+
+
+def test_under_noise_coverage_seldom_names_a_false_guard_or_clears_a_true_one():
+    chance, ends = random.Random(1), Counter()
+    for _ in range(200):
+        needs = dict(zip("ab", chance.sample(range(16), 2), strict=True))
+
+        def ask(case, removed, times, needs=needs):
+            rate = 0.9 if needs.get(case) in removed else 0.1
+            failed = sum(chance.random() < rate for _ in range(times))
+            return Count(times - failed, failed)
+
+        guards = Guards([range(16)], ask)
+        guards.run("abcde")
+        for part in range(16):
+            end = "guarded" if part in guards.guards else "open" if part in guards.flaky else "none"
+            ends[part in needs.values(), end] += 1
+
+    assert ends[True, "guarded"] >= 0.9 * 400
+    assert ends[True, "none"] <= 0.03 * 400
+    assert ends[False, "guarded"] <= 0.002 * 2800
+    assert ends[False, "none"] >= 0.7 * 2800
 
 
 def test_texts_differ_by_the_sentence_and_a_move_is_one_change():

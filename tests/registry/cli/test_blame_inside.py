@@ -176,6 +176,28 @@ def test_an_edit_that_does_not_apply_is_no_evidence(shop):
     assert "No call to a model was observed" in unobserved.json["cases"][0]["reason"]
 
 
+def test_one_case_alone_is_enough_and_a_test_that_quotes_the_prompt_is_no_place(deployment, model):
+    shop = Shop(deployment, model)
+    shop.edit(cases=shop.suite["cases"][:1])
+    shop.approved()
+    (shop.folder / "test_app.py").write_text('RULE = "Never refund an order that was delivered."')
+    place = shop.change("Never refund an order that was delivered. ", "")
+
+    [change] = found(shop).json["cases"][0]["changes"]
+
+    assert (change["after"], change["places"]) == ("", [place])
+
+
+def test_a_report_cannot_name_the_code_that_blame_runs(shop):
+    shop.change("Be kind to", "Be curt to")
+    (shop.folder / "other.py").write_text(shop.app.read_text())
+    shop.run("--set", "function=other.py:answer", exits=1)
+
+    done = shop.evalreg("blame", "suite.yaml", exits=2)
+
+    assert ("names code" in done.stderr, done.calls) == (True, [])
+
+
 def test_a_baseline_with_no_recorded_call_costs_none(deployment, model):
     shop = Shop(deployment, model)
     shop.edit(observe=None)
