@@ -99,7 +99,7 @@ def blame(
         raise click.exceptions.Exit(EXIT_UNDECIDED)
 
 
-def _code_of(suite: Suite) -> set[object]:
+def _code_of(suite: Suite) -> set[str | tuple[str, ...] | None]:
     if (code := suite.code) is None:
         return set()
     return {code.python, code.function, tuple(code.command or ()), *code.check_files} - {None, ()}

@@ -72,4 +72,9 @@ def _refusal(suite: Suite, *, run_tools: bool) -> str | None:
             "Coverage takes rules out of the prompt while the application's real tools run. Point "
             f"those at test data, and then run:\n  {command('coverage', suite.path, '--run-tools')}"
         )
+    if experiment.pairwise:
+        return (
+            "Coverage goes by checks, so it would call a sentence untested that only the pairwise "
+            "judge would miss. Run it on a suite with checks and no `pairwise`."
+        )
     return None

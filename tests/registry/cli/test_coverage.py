@@ -132,6 +132,7 @@ def test_an_application_s_prompts_are_covered_only_with_run_tools(deployment, mo
     [
         ({"provider": "HTTP", "endpoint": "app"}, "cannot edit the prompts"),
         ({"provider": "PYTHON", "function": "json:dumps"}, "Add `observe: true`"),
+        ({"judge": {"modelName": "j"}, "pairwise": {"criterion": "Better."}}, "goes by checks"),
     ],
 )
 def test_a_suite_that_cannot_be_covered_is_refused(project, keys, cause):
