@@ -57,9 +57,9 @@ AUTO_BY_DEFAULT = ("OPENAI", "ANTHROPIC", "OPENAI_COMPATIBLE")
 """In a suite, these providers get `concurrency: auto` unless it says otherwise."""
 
 
-def _command_rule(command: list[Any]) -> Iterator[str]:
-    if not (command and all(isinstance(word, str) for word in command) and command[0].strip()):
-        yield 'List the program and then each argument, as in [node, app.js]. Quote numbers: "80".'
+def _command_rule(command: list[str]) -> Iterator[str]:
+    if not (command and command[0].strip()):
+        yield "List the program and then each argument, as in [node, app.js]."
 
 
 class Model(Spec, frozen=True, dict=True, kw_only=True):
@@ -138,7 +138,7 @@ class Settings(Model, frozen=True, kw_only=True):
         ),
     ] = None
     command: Annotated[
-        list[Any] | None,
+        list[str] | None,
         about(
             "With `provider: COMMAND`, the program that answers, and its arguments.",
             example="[node, app.js]",

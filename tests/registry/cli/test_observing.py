@@ -126,7 +126,7 @@ def test_the_address_in_the_application_s_dotenv_is_where_its_calls_go(app):
         (AS_COMMAND | {"command": None}, "Add a line such as `command: [node, app.js]`"),
         (AS_COMMAND | {"command": "node app.js"}, "Must be a list"),
         (AS_COMMAND | {"command": []}, "List the program"),
-        (AS_COMMAND | {"command": ["sleep", 1]}, "Quote numbers"),
+        (AS_COMMAND | {"command": ["sleep", 1]}, "string"),
     ],
 )
 def test_keys_that_do_not_go_together_are_refused(app, keys, fault):
@@ -191,7 +191,9 @@ def test_the_server_shows_a_command_s_steps_and_never_runs_it(app, model, deploy
     for status, path, body in [
         (409, "/evaluation-batches/1/retry", None),
         (409, "/evaluation-batches/1/top-up", None),
-        (400, "/evaluation-batches", {"provider": "COMMAND"}),
+        (400, "/evaluation-batches", AS_COMMAND),
+        (400, "/evaluation-batches", http | {"command": AS_COMMAND["command"]}),
+        (400, "/evaluation-runs", AS_COMMAND | {"evaluationCaseId": 1}),
     ]:
         assert "never runs" in json.dumps(api.refused(status, "POST", path, body))
     assert "observe" in json.dumps(
