@@ -170,7 +170,7 @@ class Settings(Model, frozen=True, kw_only=True):
     thresholds: Annotated[
         list[Threshold] | None,
         about(
-            "Limits that a run must meet, whatever its baseline.",
+            "Limits on a run's figures, or on their increase over the baseline.",
             example="[{metric: passRate, min: 0.9}]",
         ),
     ] = None
