@@ -7,6 +7,7 @@ from itertools import count
 from typing import Protocol
 
 from evaluation.blame.bisection import BASELINE, Count, Halted, Mixture
+from evaluation.blame.losses import Loss
 from evaluation.blame.mixtures import Mixtures
 from evaluation.blame.rewriting import Rewriter
 from evaluation.cases.case import Case
@@ -16,6 +17,7 @@ from evaluation.engine.engine import Engine, EngineOptions
 from evaluation.engine.run import Judged, NullRecorder, Run, Scored
 from evaluation.experiments.experiment import Experiment
 from evaluation.experiments.settings import MAX_REPEATS
+from evaluation.scoring.pairs import of_pairs
 from evaluation.scoring.result import ERROR
 from evaluation.suites.suite import Suite
 
@@ -27,9 +29,9 @@ class Standard(Protocol):
         """Whether an answer that is no error meets it. None if the answer is no evidence."""
 
 
-def judge_calls(case: Case) -> int:
-    """The most calls of the judge that one answer can take."""
-    return sum(isinstance(check, Judge) for check in case.checks)
+def judge_calls(case: Case, *, lost: bool = False) -> int:
+    """The most calls of the judge that one answer can take. A pair is asked in both orders."""
+    return sum(isinstance(check, Judge) for check in case.checks) + (2 if lost else 0)
 
 
 @contextmanager
@@ -46,7 +48,12 @@ class Asker(NullRecorder):
     """Asks cases under mixtures. As the engine's recorder it counts calls, and stores nothing."""
 
     def __init__(
-        self, mixtures: Mixtures, cases: Mapping[str, Case], options: EngineOptions, max_calls: int
+        self,
+        mixtures: Mixtures,
+        cases: Mapping[str, Case],
+        options: EngineOptions,
+        max_calls: int,
+        losses: Sequence[Loss] = (),
     ) -> None:
         self.mixtures, self.max_calls = mixtures, max_calls
         self.calls = 0
@@ -57,6 +64,7 @@ class Asker(NullRecorder):
         self.baseline_models: set[str] = set()
         """The models that the replies name today, under the baseline's own settings."""
         self._cases, self._options = cases, options
+        self._losses = {loss.name: loss for loss in losses}
         # With a fixed seed, only a repeat that no run has had gives a fresh answer.
         self._repeats = count(MAX_REPEATS)
         self._scored: list[Scored] = []
@@ -97,7 +105,9 @@ class Asker(NullRecorder):
 
     def _affordable(self, experiment: Experiment, case: Case) -> int:
         """An answer is begun only if its every step and judgement would fit."""
-        each = self.mixtures.most_steps(case.name, experiment) + judge_calls(case)
+        each = self.mixtures.most_steps(case.name, experiment) + judge_calls(
+            case, lost=case.name in self._losses
+        )
         if (answers := (self.max_calls - self.calls) // each) > 0:
             return answers
         self.ran_out = True
@@ -106,7 +116,14 @@ class Asker(NullRecorder):
     def _run(self, experiment: Experiment, case: Case, times: int, options: EngineOptions) -> None:
         self.asked.add(case.name)
         runs = [Run(case.name, case, next(self._repeats)) for _ in range(times)]
-        engine = Engine(experiment, self, options, unanswered=runs)
+        loss = self._losses.get(case.name)
+        engine = Engine(
+            experiment,
+            self,
+            options,
+            unanswered=runs,
+            more_questions=loss.questions if loss else None,
+        )
         engine.run()
         self._halt = self._halt or engine.gave_up or ("It was stopped." if engine.stopped else None)
 
@@ -139,6 +156,8 @@ def _fault(scored: Scored) -> str | None:
     run, result = scored
     if result.status == ERROR:
         return " ".join(result.failure_reasons) or "It gave an error."
+    if errors := [each.error for each in of_pairs(run.judgements).values() if each.error]:
+        return errors[0]
     return rewriter.fault if (rewriter := rewriter_of(run)) else None
 
 

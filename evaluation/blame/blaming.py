@@ -10,6 +10,7 @@ from evaluation.blame.application import ApplicationMixtures, observed_answers
 from evaluation.blame.asking import Asker, judge_calls, with_code
 from evaluation.blame.bisection import BASELINE, Count
 from evaluation.blame.edits import Edit
+from evaluation.blame.losses import Loss
 from evaluation.blame.mixtures import Mixtures, PromptMixtures
 from evaluation.blame.places import application_sources
 from evaluation.blame.retracing import FirstStep, retrace
@@ -107,8 +108,9 @@ def blame_regressions(
             refused |= dict.fromkeys(cases, f"It cannot be asked again. {error}")
             cases = {}
         if cases and mixtures is not None:
-            announce(_plan(mixtures, [*cases.values()], max_calls))
-            asker = Asker(mixtures, cases, options, max_calls)
+            losses = [each for each in suspects if isinstance(each, Loss)]
+            announce(_plan(mixtures, [*cases.values()], {each.name for each in losses}, max_calls))
+            asker = Asker(mixtures, cases, options, max_calls, losses)
             blame = _search({each.name: each for each in suspects if each.name in cases}, asker)
             blame = replace(blame, notes=[*_notes(suite, candidate, baseline, blame, asker)])
     unknown = [BlamedCase(name, Cause.UNKNOWN, why) for name, why in (refused | unobserved).items()]
@@ -204,7 +206,7 @@ def _search(suspects: Mapping[str, Suspect], asker: Asker) -> Blame:
     return Blame(blamed, asker.calls, max(2 * asker.max_calls, DEFAULT_MAX_CALLS, round(enough)))
 
 
-def _plan(mixtures: Mixtures, cases: Sequence[Case], max_calls: int) -> str:
+def _plan(mixtures: Mixtures, cases: Sequence[Case], lost: set[str], max_calls: int) -> str:
     if isinstance(mixtures, PromptMixtures):
         steps = 2 if mixtures.candidate.prompt.tools else 1
         sides = mixtures.baseline, mixtures.candidate
@@ -213,7 +215,9 @@ def _plan(mixtures: Mixtures, cases: Sequence[Case], max_calls: int) -> str:
     else:
         steps = mixtures.most_steps(cases[0].name, mixtures.experiment(BASELINE))
         asking = "Running the application, with its real tools."
-    an_answer = steps + sum(map(judge_calls, cases)) / len(cases)
+    an_answer = steps + sum(judge_calls(case, lost=case.name in lost) for case in cases) / len(
+        cases
+    )
     expected = min(round(expected_answers(len(cases), len(mixtures)) * an_answer), max_calls)
     return (
         f"Expecting about {counted(expected, 'call')}, and stopping at {max_calls}, for "
@@ -231,6 +235,8 @@ def _notes(
     same_name = baseline.experiment.model_name == candidate.experiment.model_name
     if same_name and old and new and set(old) != set(new):
         yield f"The weights under the model's name changed: {old[0]} -> {', '.join(new)}."
+    if Cause.DRIFT in causes and candidate.experiment.pairwise:
+        yield "Where a case lost, the approved answer may instead be one that is hard to match."
     if Cause.DRIFT in causes and suite.experiment.judge:
         yield "Where a judge's check broke, it may be the judge that drifted."
     if Cause.NOISE in causes and (candidate.experiment.run_config or {}).get("seed") is not None:

@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from evaluation.blame.blaming import DEFAULT_MAX_CALLS, Blame, blame_regressions
+from evaluation.blame.losses import with_losses
 from evaluation.blame.suspects import suspects_of
 from evaluation.comparison.compare import Comparison
 from evaluation.comparison.gate import Verdict
@@ -25,6 +26,7 @@ from evaluation.reports.report_files import latest_candidate
 from evaluation.suites.comparing import comparable
 from evaluation.suites.document import parse_override, without_keys
 from evaluation.suites.keys import FILE_KEYS
+from evaluation.suites.rivals import rivals_in
 from evaluation.suites.suite import Suite, load_suite
 from registry.cli.base import Refused, describe
 from registry.cli.options import FILE, warn
@@ -133,12 +135,17 @@ def _find_blame(
     max_calls: int = DEFAULT_MAX_CALLS,
 ) -> Blame:
     """Says on stderr how many calls it expects, and then makes them."""
+    suspects = suspects_of(comparison)
+    if comparison.pairwise:
+        if not (rivals := rivals_in(baseline)):
+            raise Refused(f"{baseline.path} has no answers for the judge to compare with.")
+        suspects = with_losses(suspects, comparison, rivals)
     environment = read_environment()
     return blame_regressions(
         suite,
         candidate,
         baseline,
-        suspects_of(comparison),
+        suspects,
         EngineOptions(environment, stall_seconds(environment)),
         max_calls=max_calls,
         announce=lambda plan: click.echo(f"{wrap(plan)}\n", err=True),

@@ -212,3 +212,44 @@ def test_the_stand_in_judge_gates_answers_from_files(suite):
         line, cwd=suite.folder, env=suite.deployment.env, capture_output=True, text=True
     )
     assert (done.returncode, record(done)) == (1, (0, 20, 0))
+
+
+def test_blame_finds_the_sentence_that_lost(gated):
+    gated.edit(promptText="Help. Reword. Be curt.")
+    gated.run(exits=1)
+    done = gated.evalreg("blame", "suite.yaml", "--json", "--max-calls", "400")
+    found = json.loads(done.stdout)
+    assert found["calls"] == len(done.calls)
+    causes = {
+        (case["cause"], *(c["after"].strip() for c in case["changes"])) for case in found["cases"]
+    }
+    assert (len(found["cases"]), causes) == (12, {("CHANGE", "Be curt.")})
+
+    assert len(gated.evalreg("blame", "suite.yaml", "--max-calls", "10", exits=3).calls) <= 10
+    gated.model.answer = script(lambda call: "Both are nice.")
+    assert "The judge's reply cannot be read" in words(
+        gated.evalreg("blame", "suite.yaml", exits=3).stdout
+    )
+
+
+@pytest.mark.parametrize("approved", [True, False])
+def test_a_matrix_ranks_by_wins_and_losses_and_pays_once(suite, approved):
+    if approved:
+        suite.approved()
+    prompts = [
+        flag for text in ("Help.", CURT, REWORDED) for flag in ("--set", f"promptText={text}")
+    ]
+    done = suite.evalreg("matrix", "suite.yaml", *prompts, "--json")
+    variants = json.loads(done.stdout)["variants"]
+    assert [(v["place"], v["pairwise"]["losses"]) for v in variants] == [
+        ("BEST", 0),
+        ("WORSE", 12),
+        ("BEST", 0),
+    ]
+    assert "# variant wins losses ties place" in words(done.stderr)
+    assert ("against the baseline's answers" in words(done.stderr)) == approved
+    assert not suite.evalreg("matrix", "suite.yaml", *prompts).calls
+
+    suite.model.answer = script(lambda call: said("A"))
+    unranked = suite.evalreg("matrix", "suite.yaml", *prompts, "--afresh", exits=3).stdout
+    assert "Variant 2 has no pairwise verdict. The judge passed 0 of 10" in words(unranked)
