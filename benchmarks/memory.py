@@ -58,6 +58,10 @@ def many_cases(cases: int) -> Iterator[Figure]:
             require(stack.import_cases(body, workflow) == cases, "the import lost cases.")
         yield peak("import in the API", stack.server.peak_mb)
 
+        stack.run("approve", reports[1])
+        yield peak("run --replay", stack.run("run", "suite.json", "--replay"))
+        stack.model.require_calls(0)
+
 
 def gated_for_ci(cases: int) -> Iterator[Figure]:
     """A gate that writes JUnit and Markdown, when it holds and when most cases got worse."""
