@@ -91,7 +91,8 @@ class SuiteGate:
         return replace(found, runs=runs, paths=paths | {"report": path})
 
     def _decided(self, occasion: Occasion, report: Report, path: Path | None = None) -> Findings:
-        options, baseline = self.options, self.baseline and beside_replayed(self.baseline, report)
+        options, answers = self.options, self.replay.runs if self.replay else None
+        baseline = self.baseline and beside_replayed(self.baseline, report, answers)
         policy = Policy(
             occasion,
             **options.gating.comparing,

@@ -1,5 +1,6 @@
 """Runs as an answers file holds them: one line for each, which `AnswerLine` specifies."""
 
+import sys
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -183,7 +184,8 @@ class RecordedRuns:
         if calls := run.answer.model_calls:
             run = replace(run, call_names=self._calls.add(calls))
         place = self._spool.append(run.as_fields())
-        self._places[run.case_name] = (*self._places.get(run.case_name, ()), place)
+        name = sys.intern(run.case_name)  # the reports of the same cases share it
+        self._places[name] = (*self._places.get(name, ()), place)
 
     def case_names(self) -> list[str]:
         return sorted(self._places)

@@ -153,12 +153,14 @@ def _with_check_counts(report: Report) -> Report:
     return replace(report, results=replace(results, cases=cases))
 
 
-def beside_replayed(baseline: Report, candidate: Report) -> Report:
+def beside_replayed(
+    baseline: Report, candidate: Report, answers: RecordedRuns | None = None
+) -> Report:
     """Gives the baseline the tokens of the very answers that the candidate replayed.
 
     Its own may be those of a later run, since `approve` keeps the line of an unchanged answer.
     """
-    return _as_its_answers_spent(baseline) if candidate.results.replayed else baseline
+    return _as_its_answers_spent(baseline, answers) if candidate.results.replayed else baseline
 
 
 def _with_spending(report: Report) -> Report:
@@ -169,7 +171,7 @@ def _with_spending(report: Report) -> Report:
     return _as_its_answers_spent(report) if lacks else report
 
 
-def _as_its_answers_spent(report: Report) -> Report:
+def _as_its_answers_spent(report: Report, loaded: RecordedRuns | None = None) -> Report:
     results = report.results
     if report.path is None:
         return report
@@ -183,10 +185,10 @@ def _as_its_answers_spent(report: Report) -> Report:
         return packed(spends)
 
     try:
-        answers = load_answers(report, report.path)
+        answers = loaded or load_answers(report, report.path)
     except (ReportError, CaseFileError):
         return report
-    cases = [replace(case, spent=spent(case)) for case in results.cases]
+    cases = [c if (new := spent(c)) == c.spent else replace(c, spent=new) for c in results.cases]
     return replace(report, results=replace(results, cases=cases))
 
 

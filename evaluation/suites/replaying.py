@@ -67,14 +67,14 @@ class Replay(NullRecorder):
     def __init__(self, baseline: Report | None, experiment: Experiment) -> None:
         self._baseline, self._experiment = baseline, experiment
         path = baseline and baseline.path
-        self._runs = answers_if_any(baseline, path) if baseline and path else RecordedRuns()
+        self.runs = answers_if_any(baseline, path) if baseline and path else RecordedRuns()
         self._causes: Counter[str] = Counter()
         self._examples: dict[str, str] = {}
         self._judgements = 0
 
     @property
     def answers(self) -> Replayable:
-        return Replayable(self._runs, self._experiment.repeats)
+        return Replayable(self.runs, self._experiment.repeats)
 
     def judgements(self, name: str, repeat: int) -> dict[str, Judgement]:
         run = self._recorded(name, repeat)
@@ -88,7 +88,7 @@ class Replay(NullRecorder):
 
     def missing_keys(self, environment: Environment) -> dict[str, str]:
         """Makes up the keys that the recorded calls need, since an SDK will not start without."""
-        recorded = sampled_calls(self._runs, self._runs.case_names()).values()
+        recorded = sampled_calls(self.runs, self.runs.case_names()).values()
         names = {name for calls in recorded for c in calls for name in _KEYS.get(c.dialect, ())}
         if not environment.get("AZURE_OPENAI_ENDPOINT"):
             names.discard("AZURE_OPENAI_API_KEY")
@@ -121,9 +121,9 @@ class Replay(NullRecorder):
     def _obstacle(self) -> str | None:
         if self._baseline is None:
             return "there is no baseline."
-        if not len(self._runs):
+        if not len(self.runs):
             return "the baseline was approved without its answers."
-        if self._experiment.calls_application and not self._runs.has_calls:
+        if self._experiment.calls_application and not self.runs.has_calls:
             return "the baseline has none. Only an observed application's calls are recorded."
         return None
 
@@ -140,5 +140,5 @@ class Replay(NullRecorder):
         return Mismatch("the prompt or a setting differs")
 
     def _recorded(self, name: str, repeat: int) -> RecordedRun | None:
-        runs = self._runs.of_case(name) if repeat < self._experiment.repeats else ()
+        runs = self.runs.of_case(name) if repeat < self._experiment.repeats else ()
         return next((run for run in runs if run.repeat == repeat), None)

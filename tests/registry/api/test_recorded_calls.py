@@ -97,7 +97,7 @@ def test_the_pages_show_the_steps_and_how_the_application_changed(events_of, roo
         assert "<ins>Be rude &lt;xss" in page.content.decode()
         assert MARKUP not in page.content.decode() + review.content.decode()
     same = root.get(url("compare", candidateBatchId=old.pk))
-    assert "prompts, tools and models are the same" in text_of(same)
+    assert "requests are the same" in text_of(same)
 
 
 def test_a_replayed_batch_says_so_and_has_no_latency(events_of, root):
