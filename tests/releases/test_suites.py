@@ -227,3 +227,11 @@ def test_an_old_refresh_can_be_approved_and_an_old_partial_report_cannot(suite):
     suite.evalreg(*approve, suite.recording("refreshed"))
 
     assert suite.run()["summary"] == "HOLDS: none of 3 cases got worse."
+
+
+@for_each([folder for folder in FIXED_REPEATS if folder.name not in ("application", "python")])
+def test_a_release_s_baseline_replays_with_no_call(suite, model):
+    found = suite.run("--replay")
+
+    assert (found["verdict"], model.calls) == ("HOLDS", [])
+    assert found["replayed"]["calls"] == found["replayed"]["outOf"]
