@@ -30,6 +30,7 @@ SUITE_LINKS = {
     "columns": "case-files.md#mapping-someone-elses-table",
     "checks": "checks.md",
     "judge": "checks.md#judge",
+    "pairwise": "../concepts/pairwise.md",
     "concurrency": "providers.md#calls-at-a-time",
     "repeats": "../guides/varying-answers.md",
     "gate": "../concepts/statistics.md",

@@ -6,7 +6,7 @@ If a row fails by a little, run the whole simulation in `benchmarks/` to see whe
 
 import pytest
 
-from benchmarks import auto_simulation, calibration_simulation, gate_simulation
+from benchmarks import auto_simulation, calibration_simulation, gate_simulation, pairwise_simulation
 
 pytestmark = pytest.mark.slow
 
@@ -71,3 +71,21 @@ def test_the_corrected_interval_covers_the_truth_and_is_narrower(title):
     rates = calibration_simulation.simulate(scenario, trials=200, seed=SEED)
 
     assert rates.meets(scenario), rates
+
+
+@pytest.mark.parametrize(
+    ("title", "trials"),
+    [
+        ("equal: 25% wins, 25% losses", 200),
+        ("worse: 15% wins, 40% losses", 200),
+        ("worse: 15%, 40%; the judge always says A", 5),
+        ("worse: 15%, 40%; the judge always says tie", 5),
+    ],
+)
+def test_the_pairwise_verdict_meets_its_target(title, trials):
+    scenario = titled(pairwise_simulation, title)
+
+    rates = pairwise_simulation.simulate(scenario, trials=trials, seed=SEED)
+
+    target, met = pairwise_simulation.target_of(scenario, rates)
+    assert met, f"{rates} misses the target: {target}"

@@ -4,16 +4,15 @@ It calls nothing. It works out which judgements the two sides need, and one that
 never a tie.
 """
 
-import heapq
 import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import lru_cache
+from operator import attrgetter
 from typing import Any, NamedTuple
 
-from evaluation.common.digests import digest
 from evaluation.common.phrases import counted, listing, percent
 from evaluation.comparison.gate import Verdict
 from evaluation.comparison.preferences import JUDGE_MOVED, CaseOutcome, PairOutcome, Preference
@@ -106,13 +105,15 @@ def paired_repeats(baseline: Results, candidate: Results) -> int:
 
 
 def controls_of(criterion: str, pairs: Sequence[Pair]) -> list[Control]:
-    """Picks by digests, so that the same baseline has the same controls wherever it is read."""
-    by_answer: dict[str, CaseResult] = {}
-    for old in sorted((old for old, _ in pairs), key=lambda old: (old.input_digest, old.name)):
-        if old.paired.answer(0) not in ("", BLANK):
-            by_answer.setdefault(old.paired.answer(0), old)
-    distinct = {old.input_digest: old for old in by_answer.values()}
-    chosen = [distinct[each] for each in heapq.nsmallest(MOST_CONTROLS, distinct, key=digest)]
+    """Picks cases with different inputs and answers, and the same ones wherever it is asked."""
+    by_name = sorted((old for old, _ in pairs), key=attrgetter("name"))
+    chosen, taken = list[CaseResult](), {"", BLANK}
+    for old in sorted(by_name, key=attrgetter("input_digest")):
+        if taken.isdisjoint(own := (old.input_digest, old.paired.answer(0))):
+            taken.update(own)
+            chosen.append(old)
+        if len(chosen) == MOST_CONTROLS:
+            break
     return [
         Control(
             pair_key(
