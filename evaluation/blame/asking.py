@@ -57,6 +57,8 @@ class Asker(NullRecorder):
     ) -> None:
         self.mixtures, self.max_calls = mixtures, max_calls
         self.calls = 0
+        self.crashes = 0
+        """How often an application was sent a mixture as it was meant, and gave no answer."""
         self.ran_out = False
         self.asked: set[str] = set()
         self.errors: dict[str, str] = {}
@@ -130,6 +132,8 @@ class Asker(NullRecorder):
     def record_answers(self, runs: Sequence[Run]) -> None:
         self._answers += len(runs)
         self.calls += sum(map(_model_calls, runs))
+        failed = (rewriter_of(run) for run in runs if run.answer and run.answer.error)
+        self.crashes += sum(not rewriter.fault for rewriter in failed if rewriter)
 
     def record_judgements(self, judged: Sequence[Judged]) -> None:
         self.calls += len(judged)

@@ -68,7 +68,7 @@ def find_coverage(
         )
     with with_code(suite, options) as started:
         asker = Asker(parts, cases, started, max_calls)
-        noticing = _Noticing(asker, errors_fail=is_application)
+        noticing = _Noticing(asker)
         unseen = _watch(parts, cases, asker) if isinstance(parts, ApplicationParts) else {}
         edits = dict(enumerate(parts.edits(frozenset(range(len(parts))))))
         texts = [number for number, edit in edits.items() if edit.field in TEXTS]
@@ -115,19 +115,21 @@ def _watch(parts: ApplicationParts, cases: Mapping[str, Case], asker: Asker) -> 
 class _Noticing:
     """A case notices when it fails a check that it can pass under the whole prompt.
 
-    With `errors_fail`, it also notices by an error, as when code cannot parse the model's reply.
+    An application also notices by an error, as when its code cannot parse the model's reply.
     """
 
-    def __init__(self, asker: Asker, *, errors_fail: bool) -> None:
-        self._asker, self._errors_fail = asker, errors_fail
+    def __init__(self, asker: Asker) -> None:
+        self._asker = asker
         self._excused: dict[str, set[str | None]] = {}
         """The checks that each case fails anyway. None stands for an answer that none can read."""
 
     def ask(self, name: str, mixture: Mixture, times: int) -> Count:
+        earlier = self._asker.crashes
         count = self._asker.count(self, name, mixture, times)
-        may_be_the_mixture = self._errors_fail and mixture and count.answers < times
-        if may_be_the_mixture and self._asker.answers(name, BASELINE, 1):
-            return Count(count.held, times - count.held)
+        crashes = min(self._asker.crashes - earlier, times - count.answers)
+        # An outage would fail the whole prompt too.
+        if crashes and mixture and self._asker.answers(name, BASELINE, 1):
+            return count.plus(Count(failed=crashes))
         return count
 
     def holds(self, scored: Scored) -> bool | None:

@@ -127,6 +127,18 @@ def test_an_application_s_prompts_are_covered_only_with_run_tools(deployment, mo
     assert not any("Refund my" in text or " Bo " in text for text in done.statuses)
 
 
+def test_an_answer_that_its_check_cannot_decide_is_no_guard(deployment, model):
+    shop = Shop(deployment, model)
+    check = "def check(text, case):\n    return {'fine': True}[text]"
+    (shop.folder / "checks.py").write_text(check)
+    shop.edit(cases=shop.suite["cases"][2:3])
+    shop.edit(checks=[{"type": "python", "function": "checks.py:check"}])
+
+    done = coverage(shop, "--run-tools", exits=3)
+
+    assert (done.statuses["find"], done.statuses["pay"]) == ("UNKNOWN", "UNTESTED")
+
+
 @pytest.mark.parametrize(
     ("keys", "cause"),
     [
