@@ -7,6 +7,8 @@ from evaluation.blame.bisection import Count
 from evaluation.comparison.cases import CaseComparison
 from evaluation.comparison.checks import Violation, WorseCheck, counts_of_failure, violations_in
 from evaluation.comparison.compare import Comparison
+from evaluation.comparison.grades import Grade, grade_of
+from evaluation.comparison.results import RunScore
 from evaluation.engine.run import Scored
 
 
@@ -20,6 +22,8 @@ class Suspect:
     fall: Fraction
     violations: tuple[Violation, ...] = ()
     """What it must not violate, when no count of a check shows the change."""
+    grades: tuple[Grade, ...] = ()
+    """The baseline's grades, whose lowest it must reach, when no check holds less often."""
 
     @classmethod
     def of(cls, case: CaseComparison) -> "Suspect":
@@ -28,6 +32,10 @@ class Suspect:
         assert new is not None
         if case.violations and not any(check.critical for check in case.worse_checks):
             return cls(case.name, (), Count(old.answers, 0), Fraction(1), case.violations)
+
+        if not case.worse_checks and (lower := case.lower_grades):
+            change, count = lower[0], Count(old.answers, 0)
+            return cls(case.name, (), count, Fraction(-change.difference), (), (change.before,))
 
         def fall(before: int, after: int) -> Fraction:
             return Fraction(before, old.answers) - Fraction(after, new.answers)
@@ -45,6 +53,9 @@ class Suspect:
         if self.violations:
             keys = {each.key for each in self.violations}
             return keys.isdisjoint(each.key for each in violations_in(result.check_results))
+        if self.grades:
+            found = [(grade_of(RunScore.of(result).graded, old), old) for old in self.grades]
+            return all(new is not None and new.mean >= old.lowest for new, old in found)
         if result.passed or not self.checks:
             return result.passed
         counts = counts_of_failure(result.check_results)

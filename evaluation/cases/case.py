@@ -18,6 +18,7 @@ from evaluation.checks import (
     check_list_faults,
 )
 from evaluation.checks.matching import MatchMode
+from evaluation.checks.result import OTHER_FIELDS
 from evaluation.checks.table import CHECKS_EXAMPLE
 from evaluation.checks.tool_calls import has_arguments
 from evaluation.checks.typography import normalise
@@ -41,27 +42,42 @@ class Groups(NamedTuple):
     metrics: tuple[str, ...] = ()
     labels: tuple[tuple[str, tuple[str, ...]], ...] = ()
     """For each check that has labels: its name, and those that it expects."""
+    fields: tuple[tuple[str, str, int], ...] = ()
+    """For each field of a `records` check: the check's name, its own, and how many have it."""
 
     @classmethod
     def of(cls, tags: Iterable[str], checks: Iterable[Check]) -> "Groups":
         metrics, labels = set[str](), dict[str, tuple[str, ...]]()
+        fields: list[tuple[str, str, int]] = []
         for check in checks:
             metrics.update(check.metrics)
+            if check.fields is not None:
+                fields += [(check.group, *each) for each in check.fields or [(OTHER_FIELDS, 0)]]
             if check.labels is not None:
                 labels.setdefault(check.group, check.labels)
         named = {tag.strip() for tag in tags}
-        return _shared(tuple(sorted(named)), tuple(sorted(metrics)), tuple(sorted(labels.items())))
+        counted = tuple(sorted(labels.items())), tuple(sorted(fields))
+        return _shared(tuple(sorted(named)), tuple(sorted(metrics)), *counted)
 
     @classmethod
     def from_fields(cls, fields: Mapping[str, Any] | None) -> "Groups":
         if not fields:
             return NO_GROUPS
         labels = tuple((name, tuple(each)) for name, each in fields.get("labels", {}).items())
-        return _shared(tuple(fields.get("tags", ())), tuple(fields.get("metrics", ())), labels)
+        tags, metrics = tuple(fields.get("tags", ())), tuple(fields.get("metrics", ()))
+        counts = tuple((str(a), str(b), int(count)) for a, b, count in fields.get("fields", ()))
+        return _shared(tags, metrics, labels, counts)
+
+    @property
+    def counted(self) -> set[str]:
+        """The names under which its checks report precision and recall."""
+        return {each[0] for each in self.labels} | {each[0] for each in self.fields}
 
     def as_fields(self) -> dict[str, Any]:
         labels = {name: list(each) for name, each in self.labels}
-        fields = {"tags": list(self.tags), "metrics": list(self.metrics), "labels": labels}
+        fields: dict[str, Any] = {"tags": list(self.tags), "metrics": list(self.metrics)}
+        fields["labels"] = labels
+        fields["fields"] = [list(each) for each in self.fields]
         return {name: value for name, value in fields.items() if value}
 
 

@@ -24,6 +24,7 @@ Labels = tuple[Sequence[str], Sequence[str]]
 OTHER_FIELDS = "(other fields)"
 """The name under which `records` counts every field that no expected record has."""
 
+Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
 _Count = Annotated[int, msgspec.Meta(ge=0, le=2**31)]
 
 
@@ -70,7 +71,7 @@ class CheckResult(Spec, frozen=True):
     expected_labels: Sequence[str] | None = None
     given_labels: Sequence[str] | None = None
 
-    grade: Annotated[float, msgspec.Meta(ge=0, le=1)] | None = None
+    grade: Share | None = None
     """How nearly the answer is right, before any `negate`, for a check that gives a grade."""
     fields: dict[str, FieldCounts] | None = None
     differences: list[Difference] | None = None

@@ -8,6 +8,7 @@ from enum import StrEnum
 
 from evaluation.common.phrases import listing
 from evaluation.comparison.checks import Violation, WorseCheck, worse_checks
+from evaluation.comparison.grades import GradeChange, grade_changes, lower_grades
 from evaluation.comparison.preferences import CaseOutcome, PairOutcome
 from evaluation.comparison.results import ERROR, REPORT_CALLS, CaseResult, shared_score
 
@@ -45,13 +46,26 @@ class CaseComparison:
     """How its answer did against the baseline's, under a pairwise verdict."""
 
     @property
+    def grades(self) -> list[GradeChange]:
+        """The grades that moved, the furthest fall first."""
+        if self.outcome is Outcome.NOT_COMPARABLE or not (self.baseline and self.candidate):
+            return []
+        moved = (each for each in grade_changes(self.baseline, self.candidate) if each.difference)
+        return sorted(moved, key=lambda each: each.difference)
+
+    @property
+    def lower_grades(self) -> list[GradeChange]:
+        return [each for each in self.grades if each.difference < 0]
+
+    @property
     def lost(self) -> bool:
         return self.pairwise is not None and self.pairwise.outcome is PairOutcome.LOSS
 
     @property
     def answered_worse(self) -> bool:
         """Whether the model's answers got worse in any way, as opposed to a run having errored."""
-        return self.regressed or bool(self.worse_checks) or self.new_critical_failure or self.lost
+        in_part = bool(self.worse_checks or self.lower_grades)
+        return self.regressed or in_part or self.new_critical_failure or self.lost
 
     @property
     def lost_calls(self) -> bool:
@@ -64,7 +78,7 @@ class CaseComparison:
 
     @property
     def regressed(self) -> bool:
-        """Whether its answers lost passes, or points at the same passes."""
+        """Whether its answers lost passes, or points at the same passes, or else a grade."""
         if self.outcome is not Outcome.REGRESSED or not self.baseline or not self.candidate:
             return False
         return _compare_answers(self.baseline, self.candidate)[0] is Outcome.REGRESSED
@@ -145,12 +159,12 @@ def _case_obstacles(baseline: CaseResult, candidate: CaseResult, same_ruleset: b
 
 
 def _compare_answers(baseline: CaseResult, candidate: CaseResult) -> tuple[Outcome, list[str]]:
-    """Compares pass rates and then mean scores, both over the runs that got an answer."""
+    """Compares pass rates, then mean scores and then grades, over the runs that got an answer."""
     if not candidate.answers:
         return Outcome.NOT_COMPARABLE, []
     rate_change = candidate.passes * baseline.answers - baseline.passes * candidate.answers
     score_change = (candidate.score or 0) - (baseline.score or 0)
-    change = rate_change or score_change
+    change = rate_change or score_change or _grade_change(baseline, candidate)
     if change >= 0:
         return (Outcome.IMPROVED if change else Outcome.UNCHANGED), []
 
@@ -164,7 +178,13 @@ def _compare_answers(baseline: CaseResult, candidate: CaseResult) -> tuple[Outco
         )
     if score_change < 0:
         reasons.append("Candidate score is lower than baseline score.")
+    reasons += [f"The grade is lower for {each}." for each in lower_grades(baseline, candidate)]
     return Outcome.REGRESSED, reasons
+
+
+def _grade_change(baseline: CaseResult, candidate: CaseResult) -> float:
+    """One grade that fell outweighs any that rose."""
+    return min(filter(None, (c.difference for c in grade_changes(baseline, candidate))), default=0)
 
 
 def different_ids(one: int | None, other: int | None) -> bool:
@@ -200,6 +220,8 @@ def name_worse_checks(cases: Sequence[CaseComparison]) -> list[str]:
                 critical[f"with a new critical failure ({check.label})"].append(case.name)
             elif not (check.critical or case.regressed):
                 lesser[f"with a check that holds less often ({check.label})"].append(case.name)
+        for change in () if case.regressed else case.lower_grades:
+            lesser[f"with a lower grade for {change.after.label}"].append(case.name)
         named = violated or any(check.critical for check in case.worse_checks)
         if case.new_critical_failure and not named:
             critical["with a new critical failure"].append(case.name)

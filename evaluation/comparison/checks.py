@@ -1,8 +1,11 @@
 """What a case's checks found: their failures and violations, and the metrics and labels."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
+from math import fsum
+from operator import add
+from statistics import fmean
 from typing import Any, NamedTuple
 
 from evaluation.cases.case import Groups
@@ -15,6 +18,7 @@ from evaluation.common.values import nfc
 
 _LABELS = {kind.type: kind.label for kind in (ExpectedField, RequiredFact, ForbiddenClaim)}
 _LABEL_LENGTH = 120
+_GRADED = ("python", "records", "set")
 # A result lacks the options that these are built from.
 _BY_TARGET = ("date", "finalAnswer", "records", "set", "toolCalls")
 
@@ -69,43 +73,83 @@ class Labelled(NamedTuple):
     given: tuple[str, ...]
 
 
+class FieldCount(NamedTuple):
+    """How often one field of a `records` check was right, expected and given."""
+
+    group: str
+    name: str
+    right: int
+    expected: int
+    given: int
+
+
 class Marks(NamedTuple):
     """The metrics that one answer failed, and the labels that it gave."""
 
     failed_metrics: frozenset[str] = frozenset()
     labels: tuple[Labelled, ...] = ()
+    fields: tuple[FieldCount, ...] = ()
+    credit: tuple[tuple[str, float], ...] = ()
+    """How far a metric's grade is above the 1 of a pass or the 0 of a failure, where it is not."""
 
     @classmethod
     def of(cls, results: Sequence[CheckResult]) -> "Marks | None":
         if not checks_ran(results):
             return None
         failed, labels = set[str](), dict[str, Labelled]()
+        fields, graded = list[FieldCount](), set[str]()
         for result in results:
             if result.metrics and not result.passed:
                 failed.update(result.metrics)
+            if result.metrics and result.type in _GRADED:
+                graded.update(result.metrics)
+            if result.fields:
+                group = group_of(result.metrics, result.path)
+                fields += [
+                    FieldCount(group, name, each["right"], each["expected"], each["given"])
+                    for name, each in result.fields.items()
+                ]
             if result.expected_labels is not None:
                 group, given = group_of(result.metrics, result.path), result.given_labels or ()
                 labels.setdefault(
                     group, Labelled(group, tuple(result.expected_labels), tuple(given))
                 )
-        if not (failed or labels):
+        if not (failed or labels or fields or graded):
             return NO_MARKS
-        return _shared_marks(frozenset(failed), tuple(labels.values()))
+        above = ((name, _mean_grade(results, name) - (name not in failed)) for name in graded)
+        credit = tuple(sorted(each for each in above if each[1]))
+        return _shared_marks(frozenset(failed), tuple(labels.values()), tuple(fields), credit)
+
+
+def _mean_grade(results: Sequence[CheckResult], metric: str) -> float:
+    own = (result for result in results if metric in (result.metrics or ()))
+    return fmean(r.passed if r.grade is None or r.negate else r.grade for r in own)
 
 
 class Tally(NamedTuple):
     metric_passes: tuple[int, ...] = ()
     """For each of the case's metrics, the answers in which all its checks held."""
     labels: tuple[tuple[Labelled, int], ...] = ()
+    fields: tuple[FieldCount, ...] = ()
+    metric_credit: tuple[float, ...] = ()
+    """For each metric, what the sum of its grades adds to its passes. Empty if none adds any."""
 
     @classmethod
     def of(cls, groups: Groups, answers: Sequence[tuple[bool, Marks | None]]) -> "Tally":
         """Adds up each answer's pass and marks. An answer that no check read gave no label."""
-        unread = Marks(frozenset(groups.metrics), tuple(Labelled(*e, ()) for e in groups.labels))
+        unread = Marks(
+            frozenset(groups.metrics),
+            tuple(Labelled(*each, ()) for each in groups.labels),
+            tuple(FieldCount(group, name, 0, count, 0) for group, name, count in groups.fields),
+        )
         marks = [given or (NO_MARKS if passed else unread) for passed, given in answers]
         passes = (sum(m not in each.failed_metrics for each in marks) for m in groups.metrics)
         labels = Counter(labelled for each in marks for labelled in each.labels)
-        return _shared_tally(tuple(passes), tuple(sorted(labels.items())))
+        fields = summed(count for each in marks for count in each.fields) if groups.fields else ()
+        credit: tuple[float, ...] = ()
+        if given := [dict(each.credit) for each in marks if each.credit]:
+            credit = tuple(round(fsum(each.get(m, 0) for each in given), 9) for m in groups.metrics)
+        return _shared_tally(tuple(passes), tuple(sorted(labels.items())), fields, credit)
 
     @classmethod
     def from_fields(cls, fields: Mapping[str, Any]) -> "Tally":
@@ -113,15 +157,33 @@ class Tally(NamedTuple):
             (Labelled(each["group"], tuple(each["expected"]), tuple(each["given"])), each["runs"])
             for each in fields.get("labelCounts", ())
         )
-        return _shared_tally(tuple(fields.get("metricPasses", ())), tuple(labels))
+        counts = (
+            FieldCount(str(group), str(name), *map(int, rest))
+            for group, name, *rest in fields.get("fieldCounts", ())
+        )
+        passes, credit = fields.get("metricPasses", ()), map(float, fields.get("metricCredit", ()))
+        return _shared_tally(tuple(passes), tuple(labels), tuple(counts), tuple(credit))
 
     def as_fields(self) -> dict[str, Any]:
         labels = [
             {"group": group, "expected": list(expected), "given": list(given), "runs": runs}
             for (group, expected, given), runs in self.labels
         ]
-        fields = {"metricPasses": list(self.metric_passes), "labelCounts": labels}
+        fields = {
+            "metricPasses": list(self.metric_passes),
+            "metricCredit": list(self.metric_credit),
+            "labelCounts": labels,
+            "fieldCounts": [list(each) for each in self.fields],
+        }
         return {name: value for name, value in fields.items() if value}
+
+
+def summed(counts: Iterable[FieldCount]) -> tuple[FieldCount, ...]:
+    """One count for each field."""
+    totals = defaultdict[tuple[str, str], list[int]](lambda: [0, 0, 0])
+    for group, name, *figures in counts:
+        totals[group, name] = list(map(add, totals[group, name], figures))
+    return tuple(FieldCount(*field, *totals[field]) for field in sorted(totals))
 
 
 NO_MARKS, NO_TALLY = Marks(), Tally()
@@ -132,14 +194,14 @@ def counts_of_failure(results: Sequence[CheckResult]) -> CheckCounts:
     """The counts of one answer that the checks failed."""
     if not checks_ran(results):
         return shared_counts((), 1, 0)
-    keyed = _keyed(result for result in results if not result.passed)
-    failed = tuple(FailedCheck(key, label_of(result), result.critical) for key, result in keyed)
+    found = keyed(result for result in results if not result.passed)
+    failed = tuple(FailedCheck(key, label_of(result), result.critical) for key, result in found)
     return shared_counts(failed, 0 if failed else 1, len(results))
 
 
 def violations_in(results: Sequence[CheckResult]) -> tuple[Violation, ...]:
-    keyed = _keyed(result for result in results if result.critical and result.violated)
-    return merged(Violation(key, label_of(r), r.finding == ELSEWHERE) for key, r in keyed)
+    found = keyed(result for result in results if result.critical and result.violated)
+    return merged(Violation(key, label_of(r), r.finding == ELSEWHERE) for key, r in found)
 
 
 def merged(violations: Iterable[Violation]) -> tuple[Violation, ...]:
@@ -152,7 +214,7 @@ def _shared_violations(violations: tuple[Violation, ...]) -> tuple[Violation, ..
     return violations
 
 
-def _keyed(results: Iterable[CheckResult]) -> Iterator[tuple[str, CheckResult]]:
+def keyed(results: Iterable[CheckResult]) -> Iterator[tuple[str, CheckResult]]:
     seen = Counter[tuple[str, ...]]()
     for result in results:
         # Two checks can differ only in an option that results leave out, such as a tolerance.

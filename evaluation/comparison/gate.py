@@ -8,6 +8,7 @@ from typing import Any
 
 from evaluation.common.errors import InvalidInput, suggest
 from evaluation.common.phrases import counted, listing, percent
+from evaluation.comparison.grades import lower_grades
 from evaluation.comparison.results import CaseResult, Pair
 from evaluation.comparison.statistics.figures import Statistics, names
 from evaluation.comparison.statistics.paired import NOTABLE_SCORE_DROP
@@ -108,6 +109,7 @@ def decide_significant(
         failing = [*names(statistics.worse_cases), *_critical(statistics, convincing=True)]
         if statistics.score_dropped or statistics.pass_rate_dropped:
             failing += lower
+        failing += graded_lower(statistics, pairs)
         return Decision(Verdict.REGRESSED, [*proof, *_suspicions(statistics), *blockers], failing)
 
     doubts = doubts_about(statistics, pairs, check_falls)
@@ -117,7 +119,7 @@ def decide_significant(
         return Decision(Verdict.NO_VERDICT, [*doubts, *_too_small(statistics)])
     if doubts:
         return Decision(Verdict.NO_VERDICT, doubts)
-    return Decision(Verdict.HOLDS, _holds(statistics, lower, _broke(pairs)))
+    return Decision(Verdict.HOLDS, _holds(statistics, lower, pairs))
 
 
 def doubts_about(
@@ -125,6 +127,7 @@ def doubts_about(
 ) -> list[str]:
     """Lists the signs that prove no regression, and still rule out a pass."""
     doubts = [*_suspicions(statistics), *_unproved_collapse(statistics, pairs)]
+    doubts = doubts or _grade_doubts(statistics, pairs)
     if check_falls and not doubts:
         return [*check_falls, "The passes and the mean score hide that, so read the answers."]
     return doubts
@@ -137,6 +140,54 @@ def score_proof(statistics: Statistics) -> list[str]:
         f"The mean score fell by {-(statistics.mean_difference or 0):.3g} points, which chance "
         f"alone does {percent(statistics.p_value or 0)} of the time."
     ]
+
+
+def grade_proof(statistics: Statistics) -> list[str]:
+    reasons = []
+    for test in statistics.grades:
+        reasons += [str(test)] if test.dropped else []
+        apart = f"with a lower grade for {test.label} in every run, which chance does not explain"
+        reasons += listing(apart, test.worse_cases)
+    return reasons
+
+
+def graded_lower(statistics: Statistics, pairs: Sequence[Pair]) -> list[str]:
+    """The cases that `grade_proof` holds against the candidate."""
+    failing = [name for test in statistics.grades for name in test.worse_cases]
+    if dropped := {test.label for test in statistics.grades if test.dropped}:
+        falls = ((new.name, each) for old, new in pairs for each in lower_grades(old, new))
+        failing += [name for name, each in falls if each.after.label in dropped]
+    return failing
+
+
+def _grade_doubts(statistics: Statistics, pairs: Sequence[Pair]) -> list[str]:
+    """Falls in grades that are too large or too regular for a pass, and that no test proved."""
+    if not statistics.grades:
+        return []
+    level = statistics.alpha * (ALPHA_SHARE if statistics.equal_repeats else 0.5)
+    doubts = [
+        str(test)
+        for test in statistics.grades
+        if test.mean_difference <= -COLLAPSED_SHARE
+        or test.p_value <= level / len(statistics.grades)
+    ]
+    fell = [new.name for old, new in pairs if _grade_collapsed(old, new)]
+    doubts += listing("with a lower grade in every run, steadily or by half the scale", fell)
+    return doubts and [
+        *doubts,
+        "That is too much to pass and too little to prove. Read the answers.",
+    ]
+
+
+def _grade_collapsed(old: CaseResult, new: CaseResult) -> bool:
+    """A case that began or ceased to pass is left to the tests of passes."""
+    if min(old.answers, new.answers) < CONVINCING_REPEATS or bool(old.passes) != bool(new.passes):
+        return False
+    return any(
+        all(side.lowest == side.highest for side in change) or 100 * change.difference <= -_COLLAPSE
+        for change in lower_grades(old, new)
+        if change.is_apart
+    )
 
 
 def _broke(pairs: Sequence[Pair]) -> list[str]:
@@ -154,6 +205,7 @@ def _proof(statistics: Statistics) -> list[str]:
         )
     return [
         *reasons,
+        *grade_proof(statistics),
         *listing("lost more passes than chance explains", names(statistics.worse_cases)),
         *listing(_BROKEN_CRITICAL, _critical(statistics, convincing=True)),
     ]
@@ -227,7 +279,13 @@ def _too_small(statistics: Statistics) -> list[str]:
     ]
 
 
-def _holds(statistics: Statistics, lower: list[str], broke: list[str]) -> list[str]:
+def _holds(statistics: Statistics, lower: list[str], pairs: Sequence[Pair]) -> list[str]:
+    broke = _broke(pairs)
+    fell = [
+        new.name
+        for old, new in (pairs if statistics.grades else ())
+        if any(change.difference <= -COLLAPSED_SHARE for change in lower_grades(old, new))
+    ]
     reasons = [NONE_WORSE]
     if lower:
         reasons = [
@@ -247,6 +305,7 @@ def _holds(statistics: Statistics, lower: list[str], broke: list[str]) -> list[s
     return [
         *reasons,
         *listing("went from passing every run to failing every run, which may be chance", broke),
+        *listing(f"lost {COLLAPSED_SHARE} or more of a grade, which may be chance", fell),
         *listing(
             f"lost {NOTABLE_SCORE_DROP} points or more in runs that fail, which the gate cannot "
             "test case by case",

@@ -7,14 +7,17 @@ from statistics import fmean
 from typing import Any, NamedTuple
 
 from evaluation.checks.typography import label_key
-from evaluation.common.phrases import percent
+from evaluation.common.phrases import grades, percent
 from evaluation.common.specs import fields_of
-from evaluation.comparison.checks import Labelled
+from evaluation.comparison.checks import FieldCount, Labelled, summed
 from evaluation.comparison.gate import Verdict
+from evaluation.comparison.grades import COMPARED
 from evaluation.comparison.results import CaseResult, Results, Totals, as_number, run_fault
 from evaluation.comparison.spending import Change, Spending, why_unknown
 from evaluation.experiments.thresholds import (
     AVERAGE_SCORE,
+    GRADE,
+    OF_LABELS,
     OF_LATENCY,
     OF_USAGE,
     PASS_RATE,
@@ -29,6 +32,13 @@ _MOST_PAIRS = 9  # with more, an answer does not show which label was taken for 
 class Rate(NamedTuple):
     passes: int
     answers: int
+    credit: float = 0
+    """What the sum of its grades adds to its passes."""
+
+    @property
+    def grade(self) -> float | None:
+        """The mean grade."""
+        return round((self.passes + self.credit) / self.answers, COMPARED) if self.answers else None
 
     @property
     def share(self) -> float | None:
@@ -38,7 +48,8 @@ class Rate(NamedTuple):
         return percent(self.share) if self.share is not None else "none"
 
     def as_fields(self) -> dict[str, Any]:
-        return {"rate": self.share, **self._asdict()}
+        grade = {"grade": self.grade} if self.credit else {}
+        return {"rate": self.share, "passes": self.passes, "answers": self.answers, **grade}
 
 
 class Row(NamedTuple):
@@ -52,6 +63,12 @@ class Row(NamedTuple):
         """The change in points. It is 0 when either side is unknown."""
         before, after = self.baseline and self.baseline.share, self.candidate.share
         return 0 if before is None or after is None else 100 * (after - before)
+
+    @property
+    def grades(self) -> list[str]:
+        """Each side's mean grade, if either has partial credit."""
+        sides = [rate for rate in (self.baseline, self.candidate) if rate and rate.answers]
+        return grades(*(r.grade or 0 for r in sides)) if any(r.credit for r in sides) else []
 
     def candidate_fields(self) -> dict[str, Any]:
         return {"kind": self.kind, "name": self.name, **self.candidate.as_fields()}
@@ -70,14 +87,17 @@ def rates(
 ) -> dict[tuple[str, str], Rate]:
     """The pass rates over the runs that got an answer. `tags` are by the name of their case."""
     passes, answers = Counter[tuple[str, str]](), Counter[tuple[str, str]]()
+    credit = defaultdict[tuple[str, str], float](float)
     for case in cases:
+        for metric, more in zip(case.groups.metrics, case.tally.metric_credit, strict=False):
+            credit[METRIC, metric] += more
         for tag in tags.get(case.name, ()):
             passes[TAG, tag] += case.passes
             answers[TAG, tag] += case.answers
         for metric, count in zip(case.groups.metrics, case.tally.metric_passes, strict=False):
             passes[METRIC, metric] += count
             answers[METRIC, metric] += case.answers
-    return {key: Rate(passes[key], answers[key]) for key in answers}
+    return {key: Rate(passes[key], answers[key], credit[key]) for key in answers}
 
 
 class LabelRow(NamedTuple):
@@ -118,6 +138,8 @@ class LabelFigures(NamedTuple):
     overall: LabelRow
     """The figures over every label, so one that no case expects costs precision."""
     confusions: list[Confusion]
+    kind: str = "labels"
+    """It is "fields" if the rows are the fields of records."""
 
     @property
     def macro_f1(self) -> float:
@@ -141,13 +163,20 @@ class LabelFigures(NamedTuple):
 
 def label_figures(cases: Iterable[CaseResult]) -> list[LabelFigures]:
     groups: dict[str, Counter[Labelled]] = defaultdict(Counter)
+    fields: dict[str, list[FieldCount]] = defaultdict(list)
     for case in cases:
         for labelled, runs in case.tally.labels:
             groups[labelled.group][labelled] += runs
-    return [_figures(group, groups[group]) for group in sorted(groups)]
+        for count in case.tally.fields:
+            fields[count.group].append(count)
+    return [
+        _figures(name, groups[name], summed(fields[name])) for name in sorted({*groups, *fields})
+    ]
 
 
-def _figures(group: str, answers: Mapping[Labelled, int]) -> LabelFigures:
+def _figures(
+    group: str, answers: Mapping[Labelled, int], fields: Sequence[FieldCount]
+) -> LabelFigures:
     known = {label for labelled in answers for label in labelled.expected}
     spellings = {label_key(label): label for label in sorted(known)}
     right, expected, given = Counter[str](), Counter[str](), Counter[str]()
@@ -166,11 +195,17 @@ def _figures(group: str, answers: Mapping[Labelled, int]) -> LabelFigures:
         missed, extra = _or_none(wanted - gave), _or_none(gave - wanted)
         if wanted != gave and len(missed) * len(extra) <= _MOST_PAIRS:
             confusions.update(dict.fromkeys(product(missed, extra), runs))
+    for field in fields:
+        right[field.name] += field.right
+        expected[field.name] += field.expected
+        given[field.name] += field.given
+    known.update(field.name for field in fields if field.expected)
     return LabelFigures(
         group,
         [LabelRow(label, right[label], expected[label], given[label]) for label in sorted(known)],
         LabelRow(group, right.total(), expected.total(), given.total()),
         [Confusion(*pair, runs) for pair, runs in confusions.most_common(CONFUSIONS_KEPT)],
+        "labels" if answers else "fields",
     )
 
 
@@ -217,10 +252,11 @@ class HeldThreshold(Threshold, frozen=True):
         said = " and ".join(
             f"{how} {limit:g}" for how, limit in limits.items() if limit is not None
         )
-        return f"{self.metric}{f' of the tag {self.tag}' if self.tag else ''} {said}"
+        name = f"{self.figure} of {self.metric}" if self.figure else self.metric
+        return f"{name}{f' of the tag {self.tag}' if self.tag else ''} {said}"
 
     @property
-    def figure(self) -> str:
+    def value_text(self) -> str:
         """The value as text, which is never rounded to the very limit that it misses."""
         if self.value is None:
             return "unknown"
@@ -233,7 +269,7 @@ class HeldThreshold(Threshold, frozen=True):
     @property
     def finding(self) -> str:
         is_change = self.max_increase is not None and self.value is not None
-        return f"It {'went' if is_change else 'is'} {self.figure}."
+        return f"It {'went' if is_change else 'is'} {self.value_text}."
 
     def as_fields(self) -> dict[str, Any]:
         return dict.fromkeys(fields_of(HeldThreshold)) | super().as_fields() | {"met": self.met}
@@ -249,7 +285,11 @@ def held_to_thresholds(results: Results, spending: Spending | None = None) -> li
     for each in results.thresholds:
         value = _figure(results, each) if whole else None
         if each.min is not None or each.max is not None:
-            held.append(HeldThreshold(each.metric, each.tag, each.min, each.max, value=value))
+            held.append(
+                HeldThreshold(
+                    each.metric, each.tag, each.min, each.max, figure=each.figure, value=value
+                )
+            )
         if each.max_increase is not None and (spending or value is None):
             _, old, new = spending.of(each.metric) if spending and whole else Change(each.metric)
             rise = HeldThreshold(each.metric, max_increase=each.max_increase)
@@ -286,6 +326,8 @@ def threshold_reasons(results: Results, thresholds: Sequence[HeldThreshold]) -> 
 
 
 def _cause(results: Results, threshold: HeldThreshold) -> str:
+    if threshold.figure in OF_LABELS:
+        return "Nothing was expected, and nothing was given."
     if threshold.value is None and _figure(results, threshold) is None:
         return why_unknown(results, threshold.metric)
     return "The baseline has no such figure for these cases. Approve a run that has."
@@ -301,4 +343,9 @@ def _figure(results: Results, threshold: Threshold) -> float | None:
         return as_number(totals.average_score)
     if metric == PASS_RATE:
         return Rate(totals.passed_runs, totals.completed_runs).share
-    return rates(cases, {}).get((METRIC, metric), Rate(0, 0)).share
+    if threshold.figure in OF_LABELS:
+        found = next((each for each in label_figures(cases) if each.group == metric), None)
+        known = found and (found.overall.expected or found.overall.given)
+        return round(found.as_fields()[threshold.figure], 12) if found and known else None
+    rate = rates(cases, {}).get((METRIC, metric), Rate(0, 0))
+    return rate.grade if threshold.figure == GRADE else rate.share

@@ -1,20 +1,24 @@
-"""Which of several variants pass less often than the best one, beyond chance."""
+"""Which of several variants do worse than the best one, beyond chance."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from fractions import Fraction
+from math import fsum
 from typing import Any
 
 from evaluation.common.errors import InvalidInput
 from evaluation.common.phrases import counted
 from evaluation.comparison.differences import version_differences
 from evaluation.comparison.gate import DEFAULT_ALPHA, Gate, check_gate
-from evaluation.comparison.results import NOTHING_CHECKED, Results, baseline_fault
+from evaluation.comparison.grades import COMPARED, grade_changes
+from evaluation.comparison.results import NOTHING_CHECKED, Pair, Results, baseline_fault
 from evaluation.comparison.statistics.counts import Table, pooled_p_drop, wilson
 from evaluation.comparison.statistics.figures import Interval, PassRate
+from evaluation.comparison.statistics.grades import differences, moved_grades
 from evaluation.comparison.statistics.paired import cases_needed, pass_rate_p_value
+from evaluation.comparison.statistics.signflip import SignFlip
 
 
 class Place(StrEnum):
@@ -64,14 +68,18 @@ def rank(variants: Sequence[Results], alpha: float = DEFAULT_ALPHA) -> Ranking:
 
     The best is chosen after the fact, so any variant could have been tested against any other.
     Alpha is therefore shared among all ordered pairs, which keeps the chance of calling any
-    variant worse than its equal within alpha. Variants that share the highest rate are all best.
+    variant worse than its equal within alpha. The best has the highest rate, and of those
+    that share it the highest grades.
     """
     check_gate(Gate.SIGNIFICANT, alpha)
     _refuse_differences(variants)
     # The cases that lack an answer could be the hard ones, so an incomplete variant has no place.
     faults = [baseline_fault(each) or (None if each.cases else "has no case") for each in variants]
     rates = [_rate(each.checked) for each in variants]
-    ranked = {at: rate or 0 for at, rate in enumerate(rates) if not faults[at]}
+    sound = {at: each for at, each in enumerate(variants) if not faults[at]}
+    ranked = {
+        at: (rates[at] or 0, _grades_ahead(each, sound.values())) for at, each in sound.items()
+    }
     best = max(ranked, key=ranked.__getitem__, default=0)
     pairs = len(ranked) * (len(ranked) - 1)
 
@@ -79,7 +87,7 @@ def rank(variants: Sequence[Results], alpha: float = DEFAULT_ALPHA) -> Ranking:
         shown = _with_interval(rates[at], variants[at].checked)
         if faults[at]:
             return Standing(Place.NOT_RANKED, shown, fault=faults[at])
-        if rates[at] == rates[best]:
+        if ranked[at] == ranked[best]:
             return Standing(Place.BEST, shown)
         p_value = min(1.0, pairs * _p_lower(variants[best], variants[at]))
         return Standing(Place.WORSE if p_value <= alpha else Place.WITHIN_CHANCE, shown, p_value)
@@ -112,6 +120,17 @@ def _rate(results: Results) -> Fraction | None:
     return Fraction(total, shares.total()) if shares else None
 
 
+def _paired(one: Results, other: Results) -> list[Pair]:
+    cases = {case.name: case for case in one.cases}
+    return [(cases[case.name], case) for case in other.cases]
+
+
+def _grades_ahead(results: Results, others: Iterable[Results]) -> float:
+    """How far its grades are above the other variants', in all."""
+    pairs = (pair for other in others for pair in _paired(other, results))
+    return round(fsum(c.difference for pair in pairs for c in grade_changes(*pair)), COMPARED - 2)
+
+
 def _with_interval(rate: Fraction | None, results: Results) -> PassRate | None:
     if rate is None:
         return None
@@ -121,11 +140,13 @@ def _with_interval(rate: Fraction | None, results: Results) -> PassRate | None:
 
 def _p_lower(best: Results, other: Results) -> float:
     """How often chance alone leaves `other` this far behind, case by case."""
-    cases = {case.name: case for case in best.cases}
-    tables = Counter(
-        Table(cases[case.name].passes, cases[case.name].answers, case.passes, case.answers)
-        for case in other.cases
-    )
+    pairs = _paired(best, other)
+    tables = Counter(Table(old.passes, old.answers, new.passes, new.answers) for old, new in pairs)
     # With unequal repeats the signs are not a fair coin, so the exact test of runs must agree.
     even = all(table.old_runs == table.new_runs for table in tables)
-    return max(pass_rate_p_value(tables), 0 if even else pooled_p_drop(tables))
+    of_passes = max(pass_rate_p_value(tables), 0 if even else pooled_p_drop(tables))
+    moved = [each for alike in moved_grades(pairs).values() for each in alike] if even else []
+    if not moved:
+        return of_passes
+    tests = 1 + any(table.old_passes != table.new_passes for table in tables)
+    return tests * min(of_passes, SignFlip(differences(moved)).p_drop)

@@ -21,6 +21,7 @@ from evaluation.comparison.checks import (
     merged,
     violations_in,
 )
+from evaluation.comparison.grades import Graded, Grades, folded_grades, grades_in
 from evaluation.comparison.preferences import NOT_PAIRED, Paired
 from evaluation.experiments.pairwise import UNCHECKED_DIGESTS, Pairwise
 from evaluation.experiments.spending import Billing
@@ -57,6 +58,8 @@ class RunScore:
     violations: tuple[Violation, ...] = ()
     """A run that errored can have some too, when another of its checks was undecided."""
     calls_reported: bool | None = None
+    grades: Grades | None = ()
+    """None if a reviewer overruled the checks."""
 
     @classmethod
     def of(cls, result: Result, run_id: int | None = None) -> "RunScore":
@@ -64,10 +67,24 @@ class RunScore:
         marks = Marks.of(result.check_results)
         violations = () if result.passed else violations_in(result.check_results)
         critical = result.critical_failure
-        reported = result.calls_reported
-        return cls(
-            result.status, result.score, critical, run_id, checks, marks, violations, reported
-        )
+        reported, grades = result.calls_reported, grades_in(result.check_results)
+        found = checks, marks, violations, reported, grades
+        return cls(result.status, result.score, critical, run_id, *found)
+
+    @property
+    def graded(self) -> Graded:
+        return Graded(self.grades, ALL_HELD if self.status == PASSED else self.checks)
+
+    def bare(self) -> "RunScore":
+        """As much as a stopping rule keeps of it."""
+        found = self.checks, None, self.violations, None, self.grades
+        return shared_run(self.status, self.score, self.critical_failure, None, *found)
+
+
+def _grades_of(answered: Sequence[RunScore]) -> Grades | None:
+    if all(run.grades == () for run in answered):
+        return ()
+    return folded_grades([run.graded for run in answered])
 
 
 NOT_RUN = RunScore(PENDING, None)
@@ -146,6 +163,7 @@ class CaseResult:
     spent: bytes = field(default=b"", compare=False)
     """What its `runs` spent, as `packed` gives it. It is empty if that is not known."""
     paired: Paired = NOT_PAIRED
+    grades: Grades | None = ()
 
     @classmethod
     def of(
@@ -194,11 +212,12 @@ class CaseResult:
             reported_calls=any(run.calls_reported for run in finished),
             hid_calls=any(run.calls_reported is False for run in finished),
             judged=judged,
+            grades=_grades_of(answered),
             groups=groups,
             spent=spent,
             paired=paired,
             tally=Tally.of(groups, [(run.status == PASSED, run.marks) for run in answered])
-            if groups.metrics or groups.labels
+            if groups.metrics or groups.labels or groups.fields
             else NO_TALLY,
         )
 
@@ -227,18 +246,15 @@ class CaseResult:
             first = self.with_runs([run], 1, spent)
             return replace(first, later=self.later, reported_calls=reported, hid_calls=hid)
         later = [*self.later, *[NOT_RUN] * (repeat - len(self.later))]
-        later[repeat - 1] = shared_run(
-            run.status, run.score, run.critical_failure, None, run.checks, None, run.violations
-        )
+        later[repeat - 1] = run.bare()
         return replace(self, later=tuple(later), reported_calls=reported, hid_calls=hid)
 
     def run(self, repeat: int) -> RunScore:
         """One of its runs under a stopping rule, without its marks."""
         if not repeat:
             critical = bool(self.critical_failures)
-            return shared_run(
-                self.status, self.score, critical, None, self.checks, None, self.violations
-            )
+            found = self.checks, None, self.violations, None, self.grades
+            return shared_run(self.status, self.score, critical, None, *found)
         return self.later[repeat - 1] if repeat <= len(self.later) else NOT_RUN
 
     def violations_beyond(self, baseline: "CaseResult") -> tuple[Violation, ...]:

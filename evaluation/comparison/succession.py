@@ -12,6 +12,7 @@ from typing import Any
 from evaluation.common.digests import short_digest
 from evaluation.common.phrases import counted, listing
 from evaluation.comparison.checks import worse_checks
+from evaluation.comparison.grades import lower_grades
 from evaluation.comparison.results import FAILED, PASSED, CaseResult, Pair, Results, RunScore
 from evaluation.comparison.sequential.course import baseline_digest
 
@@ -73,7 +74,7 @@ def is_worse(old: CaseResult, new: CaseResult) -> bool:
     """Whether it did worse in any way, under whatever checks each side had."""
     if not (old.answers and new.answers):
         return False
-    if new.stopped_reporting_calls(old):
+    if new.stopped_reporting_calls(old) or lower_grades(old, new):
         return True
     fell = worse_checks(old.checks, old.answers, new.checks, new.answers)
     # Report format 1 counts a case's critical failures, and does not say which they were.
@@ -84,8 +85,8 @@ def is_worse(old: CaseResult, new: CaseResult) -> bool:
 
 
 def _may_be_worse(case: CaseResult) -> bool:
-    """A case that passed is in doubt too, if its checks were not shown the calls that it made."""
-    return not case.passed or case.hid_calls
+    """A case that passed is in doubt too, if it did so on partial credit or hid its calls."""
+    return not case.passed or case.hid_calls or bool(case.grades)
 
 
 def name_worse(olds: Iterable[Results], new: Results) -> list[str]:
@@ -150,7 +151,9 @@ def _broke(old: CaseResult, new: CaseResult, asked: Sequence[RunScore], of_model
         return True
     # Nothing else gates an application's further answers, since its old code cannot be called.
     same_question = not of_model and old.input_digest == new.input_digest
-    return same_question and bool(old.answers and new.answers) and standing(new) < standing(old)
+    if not (same_question and old.answers and new.answers):
+        return False
+    return standing(new) < standing(old) or bool(lower_grades(old, new))
 
 
 def shared_cases(baseline: Results, candidate: Results) -> tuple[Results, Results] | None:
@@ -196,7 +199,8 @@ def _mark(baseline: Results, case: CaseResult) -> str:
     worse results are approved.
     """
     checks = case.checks and sorted((each.key, each.failures) for each in case.checks.failed)
-    results = case.runs, case.passes, checks, case.violations
+    grades = [(each.key, float(each.mean)) for each in case.grades or ()]
+    results = case.runs, case.passes, checks, case.violations, *grades
     rules = baseline.ruleset_version, sorted(baseline.judge_versions) if case.judged else None
     return short_digest([case.input_digest, case.checks_digest, results, rules])
 

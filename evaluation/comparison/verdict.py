@@ -18,6 +18,7 @@ from evaluation.comparison.differences import (
     version_differences,
 )
 from evaluation.comparison.gate import Gate, Verdict
+from evaluation.comparison.grades import has_credit
 from evaluation.comparison.metrics import (
     HeldThreshold,
     awaiting_baseline,
@@ -128,9 +129,11 @@ def as_comparison(ruling: Ruling, candidate: Results) -> Comparison:
 
 
 def scores_zero_everywhere(baseline: Results) -> bool:
-    """Whether no case has a score, or a check that still holds beside a critical failure."""
+    """Whether no case has a score, a grade, or a check that holds beside a critical failure."""
     return not any(
-        case.score or (case.checks and case.checks.checks > len(case.checks.failed))
+        case.score
+        or has_credit(case)
+        or (case.checks and case.checks.checks > len(case.checks.failed))
         for case in baseline.cases
     )
 

@@ -16,6 +16,8 @@ OF_SPENDING = (COST, "inputTokens", "outputTokens", MODEL_CALLS)
 OF_LATENCY = ("latencyP50Ms", "latencyP95Ms")
 OF_USAGE = (*OF_SPENDING, JUDGE_COST, *OF_LATENCY)
 _MOST_INCREASE = 10
+GRADE = "grade"
+OF_LABELS = ("f1", "precision", "recall", "macroF1")
 
 
 class Threshold(Spec, frozen=True):
@@ -29,8 +31,16 @@ class Threshold(Spec, frozen=True):
         float | None,
         about("How far it may rise above the baseline's figure, where 0.2 is 20%.", ge=0),
     ] = None
+    figure: Annotated[
+        str | None,
+        about(
+            "What to limit of a check's metric, if not its pass rate.", choices=(*OF_LABELS, GRADE)
+        ),
+    ] = None
 
     def conflicts(self, faulty: Container[str]) -> Iterator[tuple[str, str]]:
+        if self.figure is not None and self.metric in BUILT_IN_METRICS:
+            yield "figure", f"{self.metric} is one figure. Name a check's metric, or remove this."
         if self.tag is not None and self.metric in OF_USAGE:
             yield "tag", f"{self.metric} is known only for the whole run. Remove the tag."
         if not faulty and (fault := self._limit_fault()):
@@ -74,6 +84,13 @@ def unknown_names(thresholds: Sequence[Threshold] | None, cases: Collection[Grou
             tag in g.tags and metric in (*BUILT_IN_METRICS, *g.metrics) for g in cases
         ):
             fault = f"No case has both the metric '{metric}' and the tag '{tag}'."
+        elif threshold.figure in OF_LABELS and not any(
+            metric in g.counted and (tag is None or tag in g.tags) for g in cases
+        ):
+            fault = (
+                f"The metric '{metric}' has no {threshold.figure}. That takes a records check, a "
+                "set check, or a finalAnswer check of a choice or a text."
+            )
         else:
             continue
         faults.append(f"Threshold {number}: {fault}")

@@ -1,6 +1,6 @@
 """An answer's failed checks as rows of what was expected, what came, and where they differ."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from itertools import islice, zip_longest
 from typing import Any
 
@@ -12,6 +12,8 @@ from evaluation.common.jsontext import dumps
 from evaluation.common.text import clip
 from evaluation.common.values import MISSING, JsonPath, canonical, nfc
 from evaluation.comparison.cases import CaseComparison
+from evaluation.comparison.grades import grade_label
+from evaluation.rendering.wrapping import text_table
 from evaluation.reports.recorded import RecordedRun
 from evaluation.scoring.result import PENDING, Result
 
@@ -19,6 +21,8 @@ CHECKS_IN_FULL = 5
 QUOTE_LENGTH = 300
 _MISMATCHES_NAMED = 5
 _VALUE_LENGTH = 80
+_DIFFERENCES_SHOWN = 10
+_RECORD_LENGTH = 14
 
 _PHRASES = {RequiredFact.type: "mention of", ForbiddenClaim.type: "no mention of"}
 
@@ -35,9 +39,14 @@ def broken_checks(case: CaseComparison) -> list[str]:
     return lines
 
 
-def evidence_rows(run: RecordedRun) -> Iterator[tuple[str, str]]:
+def evidence_rows(run: RecordedRun, lower: Container[str] = ()) -> Iterator[tuple[str, str]]:
+    """`lower` has the labels of the grades that fell, whose checks are shown even if they hold."""
     result, raw_output = run.result or Result(PENDING), run.answer.raw_output
-    failed = [check for check in result.check_results if not check.passed]
+    failed = [
+        check
+        for check in result.check_results
+        if not check.passed or (check.grade not in (None, 1) and grade_label(check) in lower)
+    ]
     if not checks_ran(result.check_results):
         failed = [check for check in failed if check.violated]
         if failed:
@@ -54,13 +63,30 @@ def evidence_rows(run: RecordedRun) -> Iterator[tuple[str, str]]:
     for check in failed[:CHECKS_IN_FULL]:
         actual = output if check.actual is None else _quoted(_actual(check))
         yield "expected", _quoted(_expected(check)) + (" (critical)" if check.critical else "")
-        yield "actual", "(as above)" if actual == previous else actual
+        if check.differences and not check.negate:
+            yield from (("" if n else "differs", line) for n, line in enumerate(_table(check)))
+            actual = ""
+        else:
+            yield "actual", "(as above)" if actual == previous else actual
         yield from (("differs", text) for text in mismatches(check, result.parsed_output))
         if reason := check.reason if check.detail is None else check.detail:
             yield "reason", _quoted(reason)
         previous = actual
     if len(failed) > CHECKS_IN_FULL:
         yield "and", f"{len(failed) - CHECKS_IN_FULL} more"
+
+
+def _table(check: CheckResult) -> list[str]:
+    """The differences between two lists of records."""
+    rows, differences = [["record", "field", "expected", "actual"]], check.differences or []
+    for each in differences[:_DIFFERENCES_SHOWN]:
+        sides = [each.get("expected", "-"), each.get("actual", "-")]
+        if "field" not in each:
+            sides = [clip(side, _RECORD_LENGTH) for side in sides]
+        rows.append([each["record"], each.get("field", f"({each['kind']})"), *sides])
+    more = len(differences[_DIFFERENCES_SHOWN:]) + (check.more_differences or 0)
+    lines = [line.strip() for line in text_table(rows).split("\n")]
+    return [*lines, f"And {more:,} more."] if more else lines
 
 
 def _expected(check: CheckResult) -> str:

@@ -66,6 +66,7 @@ def case_fields(case: CaseComparison) -> dict[str, Any]:
             }
             for check in case.worse_checks
         ],
+        **({"grades": [each.as_fields() for each in moved]} if (moved := case.grades) else {}),
     }
 
 

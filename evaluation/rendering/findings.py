@@ -12,8 +12,9 @@ from evaluation.common.values import as_text
 from evaluation.comparison.cases import CaseComparison, compare_case
 from evaluation.comparison.checks import label_of, violations_in
 from evaluation.comparison.gate import Verdict
+from evaluation.comparison.grades import grade_of
 from evaluation.comparison.metrics import HeldThreshold, held_to_thresholds
-from evaluation.comparison.results import ERROR, FAILED, PASSED, CaseResult
+from evaluation.comparison.results import ERROR, FAILED, PASSED, CaseResult, RunScore
 from evaluation.comparison.ruling import Action, Ruling
 from evaluation.comparison.sequential.decision import every_run
 from evaluation.experiments.prompt import Prompt
@@ -117,12 +118,14 @@ class Findings:
 
 def _rank(
     run: RecordedRun, broken: set[str], case: CaseComparison
-) -> tuple[bool, int, bool, Decimal]:
+) -> tuple[bool, int, bool, float, Decimal]:
     result = run.result or Result(PENDING)
     shows = any(not check.passed and label_of(check) in broken for check in result.check_results)
     status = {FAILED: 0, ERROR: 1, PASSED: 2}.get(result.status, 3)
     harmless = set(case.violations).isdisjoint(violations_in(result.check_results))
-    return harmless, status, not shows, result.score
+    answer = RunScore.of(result).graded
+    found = (grade_of(answer, change.after) for change in case.lower_grades)
+    return harmless, status, not shows, sum(each.mean for each in found if each), result.score
 
 
 def changes(old: Report, new: Report) -> list[str]:

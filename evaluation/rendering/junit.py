@@ -108,6 +108,8 @@ def _seconds(findings: Findings, case: CaseComparison) -> float:
 
 def _cause(findings: Findings, case: CaseComparison, run: RecordedRun | None) -> str:
     """Says why a case regressed."""
+    if not case.worse_checks and (lower := case.lower_grades):
+        return f"The grade is lower for {lower[0]}"
     if case.worse_checks and not (case.regressed or case.lost):
         return f"A check holds less often: {broken_checks(case)[0]}"
     reasons = " ".join(case.reasons)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from evaluation.common.phrases import counted, percent
-from evaluation.comparison.metrics import metric_rows
+from evaluation.common.phrases import counted, grades, percent
+from evaluation.comparison.metrics import METRIC, metric_rows
 from evaluation.comparison.pairwise import PairwiseFinding
 from evaluation.comparison.ranking import Place, Ranking, Standing
 from evaluation.comparison.results import totals_fields
@@ -47,7 +47,9 @@ class Matrix:
 
 
 def render_matrix(matrix: Matrix) -> str:
-    figures = [_figures(*row) for row in matrix.rows]
+    rows = [metric_rows(None, variant.report.results) for variant in matrix.variants]
+    graded = {row.name for each in rows for row in each if row.grades}
+    figures = [_figures(*row, graded) for row in matrix.rows]
     columns = list(dict.fromkeys(name for each in figures for name in each))
     body = ([str(n), *(each.get(c, "") for c in columns)] for n, each in enumerate(figures, 1))
     cases = counted(len(matrix.variants[0].report.results.cases), "case")
@@ -78,7 +80,7 @@ def _fields(variant: Variant, standing: Standing) -> dict[str, Any]:
     }
 
 
-def _figures(variant: Variant, standing: Standing) -> dict[str, str]:
+def _figures(variant: Variant, standing: Standing, graded: set[str]) -> dict[str, str]:
     results, rate = variant.report.results, standing.pass_rate
     usage = results.usage.rows()
     passes = {
@@ -92,6 +94,11 @@ def _figures(variant: Variant, standing: Standing) -> dict[str, str]:
         **(passes if results.checked.cases else {}),
         "place": _PLACES[standing.place],
         **{f"{row.kind} {row.name}": str(row.candidate) for row in metric_rows(None, results)},
+        **{
+            f"grade {row.name}": grades(row.candidate.grade or 0)[0]
+            for row in metric_rows(None, results)
+            if row.kind == METRIC and row.name in graded
+        },
         **{name.lower(): usage[name] for name in ("Latency p50", "Cost") if name in usage},
     }
 
@@ -102,6 +109,7 @@ def _notes(matrix: Matrix) -> Iterator[str]:
             causes = variant.report.failure_reasons
             yield " ".join([f"Variant {number} {standing.fault}.", *causes])
         elif standing.place is Place.WORSE:
-            how = "does worse" if variant.pairwise else "passes less often"
+            graded = any(case.grades for v in matrix.variants for case in v.report.results.cases)
+            how = "does worse" if variant.pairwise or graded else "passes less often"
             yield f"Variant {number} {how} than the best, beyond chance."
     yield from (*matrix.ranking.notes, *matrix.notes)

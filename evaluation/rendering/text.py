@@ -65,7 +65,7 @@ def summary(findings: Findings) -> list[tuple[str, str]]:
     rows += _metric_lines(baseline, candidate)
     for each in findings.thresholds:
         missed = ", MISSED" if each.met is False else ""
-        rows.append(("threshold", f"{each.demand}: {each.figure}{missed}"))
+        rows.append(("threshold", f"{each.demand}: {each.value_text}{missed}"))
     if comparison and _chance_matters(comparison):
         rows += _under("noise", comparison.statistics.summary(first_runs=bool(comparison.course)))
     if comparison and comparison.course:
@@ -145,7 +145,10 @@ def _case_title(case: CaseComparison) -> str:
 
 def case_block(findings: Findings, case: CaseComparison) -> str:
     run = findings.evidence(case)
-    rows = list(evidence_rows(run)) if run else [("reason", text) for text in case.reasons]
+    lower = case.lower_grades[:CHECKS_IN_FULL]
+    labels = {change.after.label for change in lower}
+    rows = list(evidence_rows(run, labels)) if run else [("reason", text) for text in case.reasons]
+    rows[:0] = [("grade", str(change)) for change in lower if run]
     # When the baseline passed, the evidence names nothing but what broke.
     if not run or (case.baseline and not case.baseline.passed):
         rows[:0] = [("broke", text) for text in broken_checks(case)[:CHECKS_IN_FULL]]
@@ -212,7 +215,8 @@ def _metric_lines(baseline: Results | None, candidate: Results) -> Iterator[tupl
 
 def _rate(row: Row) -> str:
     sides = " -> ".join(str(rate) for rate in (row.baseline, row.candidate) if rate)
-    return f"{row.name}: {sides} ({row.candidate.passes:,} of {row.candidate.answers:,})"
+    grade = f", mean grade {' -> '.join(row.grades)}" if row.grades else ""
+    return f"{row.name}: {sides} ({row.candidate.passes:,} of {row.candidate.answers:,}){grade}"
 
 
 def _label_lines(old: LabelFigures | None, new: LabelFigures) -> Iterator[tuple[str, str]]:
@@ -222,7 +226,7 @@ def _label_lines(old: LabelFigures | None, new: LabelFigures) -> Iterator[tuple[
         for name in ("precision", "recall", "F1")
     )
     if new.overall.expected or new.overall.given:
-        yield "labels", f"{new.group}: {overall}, macro F1 {_shares([s.macro_f1 for s in sides])}"
+        yield new.kind, f"{new.group}: {overall}, macro F1 {_shares([s.macro_f1 for s in sides])}"
     if weakest := [f"{row.label} {row.f1:.2f}" for row in new.worst[:LABELS_SHOWN] if row.f1 < 1]:
         yield "lowest F1", ", ".join(weakest)
     confused = [

@@ -23,6 +23,7 @@ from evaluation.comparison.checks import (
     merged,
     shared_counts,
 )
+from evaluation.comparison.grades import grade_fields, read_grades
 from evaluation.comparison.metrics import label_figures, metric_rows
 from evaluation.comparison.preferences import Paired
 from evaluation.comparison.results import (
@@ -233,6 +234,7 @@ def _case_result(line: dict[str, Any]) -> CaseResult:
         critical_failures=int(line["criticalFailures"]),
         checks=checks or (None if failed else ALL_HELD),
         violations=violations,
+        grades=read_grades(line),
         reported_calls=bool(line.get("reportedCalls")),
         hid_calls=bool(line.get("hidCalls")),
         judged=bool(line.get("judged")),
@@ -252,7 +254,8 @@ def _later_run(fields: dict[str, Any]) -> RunScore:
     score = None if fields["score"] is None else shared_score(fields["score"])
     critical = bool(fields.get("criticalFailure"))
     checks, violations = _checks_and_violations(fields)
-    return shared_run(fields["status"], score, critical, None, checks, None, violations)
+    found = checks, None, violations, None, read_grades(fields)
+    return shared_run(fields["status"], score, critical, None, *found)
 
 
 def _check_fields(result: CaseResult | RunScore) -> dict[str, Any]:
@@ -263,7 +266,7 @@ def _check_fields(result: CaseResult | RunScore) -> dict[str, Any]:
         fields["failedChecks"] = [check._asdict() for check in checks.failed]
     if result.violations != _failed_critical(checks):
         fields["violations"] = [each._asdict() for each in result.violations]
-    return fields
+    return fields | grade_fields(result.grades)
 
 
 def _checks_and_violations(

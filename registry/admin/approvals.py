@@ -65,7 +65,7 @@ class Approve(FormPage):
         candidate = row_from_query(self.request, "candidateBatchId", others)
         baseline = baselines.approve_baseline(batch=self.row, author=author, **form.cleaned_data)
         messages.success(self.request, f"{self.row} is now the baseline {baseline.name}.")
-        for warning in baselines.worse_than_replaced(baseline):
+        for warning in baselines.approval_warnings(baseline):
             messages.warning(self.request, warning)
         if candidate and candidate != self.row:
             return Pair.of(baseline, candidate).url

@@ -26,7 +26,7 @@ class BaselineSerializer(CamelModelSerializer):
     rubric_version = Text(source="batch.rubric_version", read_only=True)
     ruleset_version = Text(source="batch.ruleset_version", read_only=True)
     totals = JsonObject(read_only=True)
-    warnings = texts(read_only=True, help_text="They name each case that the approval made worse.")
+    warnings = texts(read_only=True, help_text="Cases that got worse, and checks that always fail.")
 
     class Meta:
         model = Baseline
@@ -37,7 +37,7 @@ class BaselineSerializer(CamelModelSerializer):
         )
 
     def to_representation(self, instance: Any) -> dict[str, Any]:
-        instance.warnings = baselines.worse_than_replaced(instance)
+        instance.warnings = baselines.approval_warnings(instance)
         return super().to_representation(instance)
 
 

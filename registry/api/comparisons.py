@@ -24,6 +24,7 @@ class RateSerializer(CamelSerializer):
     rate = nullable(Number)
     passes = Integer()
     answers = Integer()
+    grade = Number(required=False, help_text="The mean grade, where it is not the rate.")
 
 
 class MetricSerializer(CamelSerializer):
@@ -64,6 +65,7 @@ class ThresholdSerializer(CamelSerializer):
     min = nullable(Number)
     max = nullable(Number)
     max_increase = nullable(Number)
+    figure = nullable(Text)
     value = nullable(Number)
     baseline_value = nullable(Number)
     met = nullable(Flag)
@@ -133,6 +135,16 @@ class CaseChangeSerializer(CamelSerializer):
     p_value = Number()
 
 
+class GradeTestSerializer(CamelSerializer):
+    label = Text()  # type: ignore[assignment]  # DRF moves declared fields off the class
+    lower_cases = Integer()
+    higher_cases = Integer()
+    mean_difference = Number()
+    p_value = Number()
+    dropped = Flag()
+    worse_cases = texts()
+
+
 class StatisticsSerializer(CamelSerializer):
     alpha = Number()
     compared_cases = Integer()
@@ -151,6 +163,7 @@ class StatisticsSerializer(CamelSerializer):
     flaky_cases = CaseChangeSerializer(many=True)
     broken_critical_cases = CaseChangeSerializer(many=True)
     score_drop_cases = CaseChangeSerializer(many=True)
+    grades = GradeTestSerializer(many=True)
     can_detect_regression = Flag()
     can_detect_broken_case = Flag()
     repeats_needed = nullable(Integer)
@@ -191,6 +204,12 @@ class WorseCheckSerializer(CamelSerializer):
     candidate_holds = Integer()
 
 
+class GradeChangeSerializer(CamelSerializer):
+    label = Text()  # type: ignore[assignment]  # DRF moves declared fields off the class
+    baseline_grade = Number()
+    candidate_grade = Number()
+
+
 class _PairSerializer(CamelSerializer):
     score_delta = nullable(Number)
     outcome = serializers.ChoiceField([outcome.value for outcome in Outcome])
@@ -211,6 +230,7 @@ class _RunPairSerializer(_PairSerializer):
     regression_reasons = texts()
     new_critical_failure = Flag()
     worse_checks = WorseCheckSerializer(many=True)
+    grades = GradeChangeSerializer(many=True, required=False, help_text="Only if any moved.")
 
     def side_fields(self) -> dict[str, serializers.Field]:
         return {
@@ -271,7 +291,7 @@ class BatchComparisonSerializer(_PairSerializer):
 
 def show_run_comparison(comparison: CaseComparison, workflow_id: int) -> Response:
     fields: dict[Any, Any] = {"workflowId": workflow_id, **case_fields(comparison)}
-    return Response({name: fields[name] for name in RunComparisonSerializer().fields})
+    return Response({n: fields[n] for n in RunComparisonSerializer().fields if n in fields})
 
 
 def show_comparison(

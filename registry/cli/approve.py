@@ -13,6 +13,7 @@ from evaluation.comparison.metrics import held_to_thresholds, threshold_reasons
 from evaluation.comparison.results import NOTHING_CHECKED, baseline_fault
 from evaluation.comparison.ruling import Policy
 from evaluation.comparison.succession import name_found_worse, name_worse
+from evaluation.comparison.unguarded import name_unguarded
 from evaluation.comparison.verdict import ALL_ZERO_WARNING, decide, scores_zero_everywhere
 from evaluation.comparison.with_pairwise import name_losses
 from evaluation.gating.shell import command
@@ -70,6 +71,7 @@ def approve(report_paths: tuple[Path, ...], suite_path: Path | None, no_answers:
     click.echo("\n".join([f"APPROVED: {target}\n", *summary, ""]))
     if scores_zero_everywhere(report.results):
         warn(ALL_ZERO_WARNING)
+    warn(*name_unguarded(report.results))
     if replayed := report.results.replayed:
         warn(
             f"{replayed.calls:,} of its {counted(replayed.out_of, 'model call')} came from the old "

@@ -22,6 +22,7 @@ from evaluation.comparison.cases import CaseComparison, compare_case
 from evaluation.comparison.checks import Marks, counts_of_failure, violations_in
 from evaluation.comparison.differences import carried_over, is_older, with_violations
 from evaluation.comparison.gate import Gate
+from evaluation.comparison.grades import Grades, grades_in
 from evaluation.comparison.pairwise import Doubt
 from evaluation.comparison.results import CaseResult, Results, RunScore, shared_score
 from evaluation.comparison.ruling import Policy, Ruling
@@ -68,7 +69,7 @@ from registry.queries.case_lists import ListedCase, iter_listed_cases, listed_ca
 from registry.queries.engine_runs import score_row
 from registry.queries.paging import pages
 from registry.queries.pairwise import RowRivals, cases_named, judged_in, with_pairs
-from registry.queries.reasked import broken_since_parent
+from registry.queries.reasked import broken_since_parent, has_grade
 from registry.queries.repositories import snapshot_runs
 
 _NOT_PASSED = RunStatus.FAILED, RunStatus.ERROR
@@ -105,7 +106,7 @@ def decide_against(
     own = None if isinstance(against, Snapshot) else candidate.baseline
     if own and own.batch != batch:
         new = beside_another_baseline(new)
-    failing, reused = {c.name for c in new.cases if not c.passed}, {*marked_cases(old, new, marks)}
+    failing, reused = _may_be_worse(new), {*marked_cases(old, new, marks)}
     if _counts_reviews(against, candidate):  # A reviewer may have overruled the checks.
         reused &= failing
     new = found_worse(found_worse(new, reused, REUSED), broken & failing, BROKE)
@@ -142,6 +143,10 @@ def lacks_judgements(batch: EvaluationBatch) -> bool:
         return False
     found = decide_against(batch.baseline, batch).compared.pairwise
     return found is not None and found.doubt is Doubt.UNJUDGED
+
+
+def _may_be_worse(results: Results) -> set[str]:
+    return {case.name for case in results.cases if not case.passed or case.grades}
 
 
 def _counts_reviews(against: Against, candidate: EvaluationBatch) -> bool:
@@ -238,6 +243,7 @@ def gated_results(
 ) -> Results:
     """What reports and baselines hold: the checks' result, or a reviewer's if there is none."""
     telling = Q(status__in=_NOT_PASSED) | Q(run__revision__groups__isnull=False)
+    telling |= has_grade("check_results")
     wanted = Q(source=ResultSource.CHECKS) & (Q() if batch.judge else telling)
     rows = gated(batch.runs.all(), up_to=up_to).values_list(
         *("run__evaluation_case_id", "run_id", "status", "score", "source", "critical_failure"),
@@ -267,6 +273,7 @@ def _latest_rows(runs: QuerySet[EvaluationRun], experiment: ExperimentRow) -> Qu
     """A reviewer who also fails an answer leaves standing what its checks found."""
     checked = Q(checks_result__answer=F("answer"))
     telling = Q(checks_result__status__in=_NOT_PASSED) | Q(revision__groups__isnull=False)
+    telling |= has_grade("checks_result__check_results")
     wanted = checked & (Q() if experiment.judge else telling)
     return runs.values_list(
         *("evaluation_case_id", "pk", "status", "result__score", "result__source"),
@@ -293,12 +300,15 @@ def _run_scores(
         counts = counts_of_failure(checks) if explains else None
         critical, marks = failed and bool(critical), Marks.of(checks)
         violations = rescored[run_id].violations if run_id in rescored else violations_in(checks)
+        grades: Grades | None = grades_in(checks)
+        if status == RunStatus.PASSED and not all(check.passed for check in checks):
+            grades = None
         if status == RunStatus.PASSED:  # A reviewer overruled the checks.
             violations = ()
         status = sys.intern(status)
         yield (
             case_id,
-            RunScore(status, score, critical, run_id, counts, marks, violations, reported),
+            RunScore(status, score, critical, run_id, counts, marks, violations, reported, grades),
         )
 
 

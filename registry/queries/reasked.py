@@ -8,11 +8,17 @@ from django.db.models import Q
 from evaluation.checks import CheckResult
 from evaluation.checks.judged import judgements_in
 from evaluation.comparison.checks import counts_of_failure, violations_in
+from evaluation.comparison.grades import grades_in
 from evaluation.comparison.results import CaseResult, Pair, Results, RunScore
 from evaluation.comparison.succession import broken_cases
 from evaluation.engine.run import Run
 from registry.models import EvaluationBatch, RunStatus
 from registry.queries.engine_runs import own_answer_ids
+
+
+def has_grade(check_results: str) -> Q:
+    """Finds the results that may have partial credit, which one that passed can have too."""
+    return Q(**{f"{check_results}__contains": '"grade"'})
 
 
 def broken_since_parent(
@@ -25,6 +31,7 @@ def broken_since_parent(
     fresh = batch.runs.exclude(checks_result=None)
     fresh = fresh.exclude(checks_result__answer__in=own_answer_ids(parent))
     in_doubt = Q(checks_result__status=RunStatus.FAILED) | Q(checks_result__calls_reported=False)
+    in_doubt |= has_grade("checks_result__check_results")
     suspects = fresh.filter(in_doubt).values("evaluation_case")
     rows = fresh.filter(evaluation_case__in=suspects).values_list(
         *("evaluation_case", "checks_result__status", "checks_result__score"),
@@ -34,7 +41,9 @@ def broken_since_parent(
     for case_id, status, score, stored in rows.iterator():
         checks = list(map(CheckResult.of, stored or ()))
         counts, violations = counts_of_failure(checks), violations_in(checks)
-        asked[case_id].append(RunScore(status, score, checks=counts, violations=violations))
+        asked[case_id].append(
+            RunScore(status, score, checks=counts, violations=violations, grades=grades_in(checks))
+        )
     if not asked:
         return []
 

@@ -15,6 +15,7 @@ from evaluation.comparison.results import (
     totals_fields,
 )
 from evaluation.comparison.succession import name_worse
+from evaluation.comparison.unguarded import name_unguarded
 from evaluation.comparison.with_pairwise import name_losses
 from evaluation.reports.report import NAME, NAME_RULE
 from registry.errors import InvalidState
@@ -59,15 +60,16 @@ def approve_baseline(
     return baseline
 
 
-def worse_than_replaced(baseline: Baseline) -> list[str]:
-    """Sentences that name each case that does worse than in the last approval under the name."""
+def approval_warnings(baseline: Baseline) -> list[str]:
+    """Names the checks that guard nothing, and the cases that the approval made worse."""
 
     def find() -> list[str]:
         earlier = Baseline.objects.filter(workflow=baseline.workflow_id, name=baseline.name)
         replaced = earlier.filter(pk__lt=baseline.pk).order_by("pk").last()
+        unguarded = name_unguarded(results := baseline_results(baseline))
         if not replaced:
-            return []
-        worse = name_worse([baseline_results(replaced)], baseline_results(baseline))
+            return unguarded
+        worse = [*name_worse([baseline_results(replaced)], results), *unguarded]
         if baseline.batch.pairwise:
             return [*name_losses(decide_against(replaced, baseline.batch).compared), *worse]
         return worse

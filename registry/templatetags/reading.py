@@ -9,6 +9,7 @@ from django.utils.html import escape, format_html
 from django.utils.safestring import SafeString, mark_safe
 
 from evaluation.checks import CheckResult
+from evaluation.common.phrases import grades
 from evaluation.rendering import evidence
 from providers import read_messages
 from registry.admin.shared.answers import Line, message_lines
@@ -46,6 +47,11 @@ def why(result: Result | None) -> str:
 @register.filter
 def mismatches(check: dict[str, Any], result: Result) -> list[str]:
     return evidence.mismatches(CheckResult.of(check), result.parsed_output)
+
+
+@register.filter
+def grade(value: float) -> str:
+    return grades(value)[0]
 
 
 @register.filter

@@ -16,6 +16,7 @@ from typing import Any
 
 from evaluation.common.phrases import counted, listing
 from evaluation.comparison.gate import ALPHA_SHARE, COLLAPSED_SHARE, Gate, check_falls
+from evaluation.comparison.grades import Grade, grade_changes, grade_of
 from evaluation.comparison.results import (
     ERROR,
     FAILED,
@@ -28,6 +29,7 @@ from evaluation.comparison.results import (
     StoppingRule,
 )
 from evaluation.comparison.statistics.counts import Table, pooled_p_drop
+from evaluation.comparison.statistics.grades import differences, moved_grades
 from evaluation.experiments.settings import AUTO_REPEATS
 
 
@@ -43,6 +45,8 @@ def baseline_digest(baseline: Results) -> str:
         failed = sorted((c.key, c.failures) for c in case.checks.failed) if case.checks else ()
         counts = case.runs, case.passes, case.critical_failures, float(case.score or 0)
         digest.update(ascii((counts, checks, failed)).encode())
+        for grade in case.grades or ():
+            digest.update(ascii((grade.key, *map(float, grade[2:]))).encode())
     return digest.hexdigest()[:16]
 
 
@@ -88,6 +92,9 @@ LOOK_SHARES = (0.1, 0.2, 0.2, 0.2, 0.1)
 """For the pass rate, after each case's first one to five runs."""
 SCORE_SHARE = 0.05
 """For the mean score, at the last look."""
+GRADE_SHARE = SCORE_SHARE / 3
+"""Where grades move, the mean score keeps this much. So much goes to the mean grades, and so much
+to a case whose every answer has a lower grade than all the baseline's."""
 
 GO_ON_BELOW = (0.4, 0.25, 0.12, 0.05)
 """The p-values that earn another look. Stopping without a failure raises no false alarm."""
@@ -146,6 +153,40 @@ class Suspect:
                     return False
         self.streak += 1
         return True
+
+
+@dataclass(slots=True)
+class GradeSuspect(Suspect):
+    """A case whose grade is below the lowest that it had in the baseline."""
+
+    below: tuple[Grade, ...] = ()
+    """The baseline's grades that every run so far was below."""
+
+    @classmethod
+    def of(
+        cls, old: CaseResult, new: CaseResult, alpha_a_case: float, runs: int = 1
+    ) -> "GradeSuspect | None":
+        """Returns None unless each of the case's first `runs` makes it a suspect."""
+        if not (old.grades or any(new.run(n).grades for n in range(runs))):
+            return None
+        graded = tuple(change.before for change in grade_changes(old, first_runs(new, runs)))
+        level = alpha_a_case * GRADE_SHARE / max(len(graded), 1)
+
+        def enough(streak: int) -> bool:
+            """All orders of the answers are as likely, and one has the candidate's lowest."""
+            return math.comb(old.answers + streak, streak) * level >= 1
+
+        needed = 1 + bisect_left(range(1, LONGEST_STREAK), True, key=enough)
+        suspect = cls(old, new, needed, below=graded)
+        return suspect if all(suspect.fails_again(new.run(n)) for n in range(runs)) else None
+
+    def fails_again(self, run: RunScore) -> bool:
+        answer = run.graded
+        self.below = tuple(
+            old for old in self.below if (new := grade_of(answer, old)) and new.mean < old.lowest
+        )
+        self.streak += bool(self.below)
+        return bool(self.below)
 
 
 def has_steady_check(old: CaseResult) -> bool:
@@ -210,7 +251,10 @@ class Course:
 
     def _follow_suspects(self, alpha_a_case: float) -> None:
         """Each is asked again until its streak ends or is long enough."""
-        found = (Suspect.of(old, new, alpha_a_case) for old, new in self.pairs)
+        found = (
+            Suspect.of(old, new, alpha_a_case) or GradeSuspect.of(old, new, alpha_a_case)
+            for old, new in self.pairs
+        )
         self.unsettled = sorted(filter(None, found), key=lambda suspect: suspect.new.name)
         while True:
             self.broken += [each for each in self.unsettled if each.streak >= each.needed]
@@ -222,13 +266,18 @@ class Course:
             ]
             if not turn or not self._obtain([(each.new, each.streak) for each in turn]):
                 return
-            ended = set()
+            ended: dict[str, Suspect | None] = {}
             for suspect in turn:
                 self.asked[suspect.new.name] = suspect.streak + 1
                 if not suspect.fails_again(suspect.new.run(suspect.streak)):
                     self.cleared.append(suspect)
-                    ended.add(suspect.new.name)
-            self.unsettled = [each for each in self.unsettled if each.new.name not in ended]
+                    # It may have stopped failing, and still have a lower grade in every run.
+                    sides, runs = (suspect.old, suspect.new), suspect.streak + 1
+                    is_last = isinstance(suspect, GradeSuspect)
+                    heir = None if is_last else GradeSuspect.of(*sides, alpha_a_case, runs)
+                    ended[suspect.new.name] = heir
+            going_on = (ended.get(each.new.name, each) for each in self.unsettled)
+            self.unsettled = list(filter(None, going_on))
 
     def _obtain(self, runs: Sequence[tuple[CaseResult, int]]) -> bool:
         """Whether these runs are there. If they are not, it wants them, or cannot afford them."""
@@ -275,6 +324,8 @@ def in_doubt(pairs: Sequence[Pair], runs: int, go_on_below: float) -> bool:
 
     The tests here are rough, since a wrong yes costs only calls.
     """
+    if _grades_in_doubt(pairs, runs, go_on_below):
+        return True
     failing = [
         (old, first_runs(new, runs))
         for old, new in pairs
@@ -290,6 +341,21 @@ def in_doubt(pairs: Sequence[Pair], runs: int, go_on_below: float) -> bool:
     if spread and NormalDist().cdf(sum(scores) / spread) < go_on_below:
         return True
     return bool(check_falls(failing, _CHECK_LEVEL / ALPHA_SHARE, cases=len(pairs)))
+
+
+def _grades_in_doubt(pairs: Sequence[Pair], runs: int, go_on_below: float) -> bool:
+    graded = (
+        (old, first_runs(new, runs))
+        for old, new in pairs
+        if old.grades or new.grades or any(run.grades for run in new.later)
+    )
+    for moved in moved_grades(graded).values():
+        if sum(each.change.difference for each in moved) / len(pairs) <= -COLLAPSED_SHARE:
+            return True
+        spread = math.hypot(*(changes := differences(moved)))
+        if spread and NormalDist().cdf(sum(changes) / spread) < go_on_below:
+            return True
+    return False
 
 
 def spending_fields(course: Course) -> dict[str, Any]:

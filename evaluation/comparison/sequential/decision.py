@@ -1,6 +1,6 @@
 """What the course of a run means for the gate, and for the statistics beside it."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
 
@@ -13,14 +13,18 @@ from evaluation.comparison.gate import (
     Verdict,
     check_falls,
     doubts_about,
+    grade_proof,
     score_proof,
 )
+from evaluation.comparison.grades import has_floor, lower_grades
 from evaluation.comparison.results import ERROR, PENDING, CaseResult
 from evaluation.comparison.sequential.course import (
+    GRADE_SHARE,
     LOOK_SHARES,
     LOOKS,
     SCORE_SHARE,
     Course,
+    GradeSuspect,
     Suspect,
     first_runs,
     has_steady_check,
@@ -28,6 +32,7 @@ from evaluation.comparison.sequential.course import (
 from evaluation.comparison.statistics import Statistics, measure
 from evaluation.comparison.statistics.counts import Table, pooled_p_drop
 from evaluation.comparison.statistics.figures import CaseChange
+from evaluation.comparison.statistics.grades import moved_grades
 from evaluation.comparison.statistics.paired import changes_of, critical_check_broke
 
 
@@ -38,8 +43,9 @@ def decide_sequential(
     alpha, pairs = course.rule.alpha, []
     if course.rate_dropped or course.looks == LOOKS:
         pairs = [(old, first_runs(new, course.looks)) for old, new in course.pairs]
-    # `measure` gives the mean score half of its alpha.
-    last = measure(pairs if course.looks == LOOKS else (), 2 * SCORE_SHARE * alpha)
+    # `measure` gives the mean score half of its alpha, and the grades at most the other half.
+    share = GRADE_SHARE if moved_grades(pairs) else SCORE_SHARE
+    last = measure(pairs if course.looks == LOOKS else (), 2 * share * alpha)
     critical = [each for each in course.cleared if _broke_critical(each)]
     statistics = replace(
         statistics,
@@ -47,14 +53,17 @@ def decide_sequential(
         pass_rate_dropped=course.rate_dropped,
         worse_cases=_changes(course.broken),
         better_cases=[],
+        grades=last.grades,
         flaky_cases=_flaky(course),
         broken_critical_cases=_changes(filter(_broke_critical, (*course.broken, *critical))),
         can_detect_regression=_can_detect(course),
-        can_detect_broken_case=any(has_steady_check(old) for old, _ in course.pairs),
+        can_detect_broken_case=any(
+            has_steady_check(old) or has_floor(old) for old, _ in course.pairs
+        ),
         repeats_needed=None,
     )
 
-    if proof := [*_proof(course), *score_proof(last)]:
+    if proof := [*_proof(course), *score_proof(last), *grade_proof(last)]:
         failing = _names([*course.broken, *course.unsettled])
         failing += [new.name for old, new in pairs if _did_worse(old, new)]
         return Decision(Verdict.REGRESSED, [*proof, *blockers], failing), statistics
@@ -70,7 +79,8 @@ def decide_sequential(
         doubts += doubts_about(settled, pairs, check_falls(pairs, alpha))
     if doubts:
         return Decision(Verdict.NO_VERDICT, doubts), statistics
-    slow = _names(each for each in course.cleared if each.streak >= CONVINCING_REPEATS)
+    failed = (each for each in course.cleared if not isinstance(each, GradeSuspect))
+    slow = _names(each for each in failed if each.streak >= CONVINCING_REPEATS)
     reasons = [
         f"Nothing fell beyond chance when false alarms are kept to {100 * alpha:g}%.",
         *listing(f"newly failed {CONVINCING_REPEATS} times or more before recovering", slow),
@@ -85,9 +95,15 @@ _TOO_SMALL = (
 
 
 def _proof(course: Course) -> list[str]:
+    kinds = defaultdict(list)
+    for suspect in course.broken:
+        kinds[_how_it_broke(suspect)].append(suspect)
     reasons = [
-        *_streaks("never failed in the baseline and now failed", course.broken, passed=True),
-        *_streaks("with a check that always held and now failed", course.broken, passed=False),
+        reason
+        for what, alike in sorted(kinds.items())
+        for reason in listing(
+            f"{what} {min(s.streak for s in alike)} times in a row", _names(alike)
+        )
     ]
     if course.broken:
         reasons += listing("also newly failing, and not asked further", _names(course.unsettled))
@@ -99,10 +115,12 @@ def _proof(course: Course) -> list[str]:
     return reasons
 
 
-def _streaks(what: str, suspects: list[Suspect], *, passed: bool) -> list[str]:
-    alike = [each for each in suspects if each.old.passed is passed]
-    shortest = min((each.streak for each in alike), default=0)
-    return listing(f"{what} {shortest} times in a row", _names(alike))
+def _how_it_broke(suspect: Suspect) -> str:
+    if isinstance(suspect, GradeSuspect):
+        return "with a grade below the baseline's lowest"
+    if suspect.old.passed:
+        return "never failed in the baseline and now failed"
+    return "with a check that always held and now failed"
 
 
 def _unfinished(course: Course) -> list[str]:
@@ -117,7 +135,7 @@ def _unfinished(course: Course) -> list[str]:
 
 
 def _can_detect(course: Course) -> bool:
-    if any(has_steady_check(old) for old, _ in course.pairs):
+    if any(has_steady_check(old) or has_floor(old) for old, _ in course.pairs):
         return True
     collapse = Counter(Table(old.passes, old.answers, 0, LOOKS) for old, _ in course.pairs)
     return bool(collapse) and pooled_p_drop(collapse) <= course.rule.alpha * LOOK_SHARES[-1]
@@ -125,7 +143,7 @@ def _can_detect(course: Course) -> bool:
 
 def _did_worse(old: CaseResult, new: CaseResult) -> bool:
     fewer_passes = new.passes * old.answers < old.passes * new.answers
-    return fewer_passes or (new.score or 0) < (old.score or 0)
+    return fewer_passes or (new.score or 0) < (old.score or 0) or bool(lower_grades(old, new))
 
 
 def _broke_critical(suspect: Suspect) -> bool:
@@ -152,4 +170,4 @@ def _changes(suspects: Iterable[Suspect]) -> list[CaseChange]:
 
 
 def _names(suspects: Iterable[Suspect]) -> list[str]:
-    return sorted(each.new.name for each in suspects)
+    return sorted({each.new.name for each in suspects})

@@ -40,6 +40,26 @@ class CaseChange:
         return min(self.baseline_answers, self.candidate_answers)
 
 
+@dataclass(frozen=True, slots=True)
+class GradeTest:
+    """How one check's grades moved, in the cases where it gave partial credit on either side."""
+
+    label: str
+    lower_cases: int
+    higher_cases: int
+    mean_difference: float
+    """Over all compared cases."""
+    p_value: float
+    dropped: bool
+    worse_cases: list[str]
+    """The cases whose every answer has a lower grade than all the baseline's, beyond chance."""
+
+    def __str__(self) -> str:
+        moved = f"fell in {counted(self.lower_cases, 'case')} and rose in {self.higher_cases}"
+        chance = f" Chance alone gives such a fall {percent(self.p_value)} of the time."
+        return f"The grade for {self.label} {moved}.{chance if self.mean_difference < 0 else ''}"
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Statistics:
     """Over the cases that both sides answered. None stands for what cannot be computed."""
@@ -61,6 +81,7 @@ class Statistics:
     flaky_cases: list[CaseChange] = field(default_factory=list)
     broken_critical_cases: list[CaseChange] = field(default_factory=list)
     score_drop_cases: list[CaseChange] = field(default_factory=list)
+    grades: list[GradeTest] = field(default_factory=list)
     can_detect_regression: bool = False
     can_detect_broken_case: bool = False
     repeats_needed: int | None = None
@@ -96,6 +117,7 @@ class Statistics:
         return [
             *sentences,
             f"The pass rate was {_rate(old)} and is now {_rate(new)}.",
+            *(str(each) for each in self.grades if each.lower_cases or each.higher_cases),
             *listing("got worse beyond chance", names(self.worse_cases)),
             *listing("got better beyond chance", names(self.better_cases)),
             *listing("with a broken critical check", names(self.broken_critical_cases)),
@@ -124,5 +146,5 @@ def _as_json(value: Any) -> Any:
 
 _KEYS: dict[type, list[tuple[str, str]]] = {
     kind: [(f.name, camel(f.name)) for f in fields(kind)]
-    for kind in (Statistics, CaseChange, PassRate)
+    for kind in (Statistics, CaseChange, GradeTest, PassRate)
 }

@@ -2,6 +2,7 @@
 
 Half of alpha goes to the test of the mean score and half to the tests of single cases. The two
 tests of the pass rate share what those leave unused, so all the tests together stay within alpha.
+Where grades moved, their tests take half of that rest, or all of it if no case's passes vary.
 """
 
 import math
@@ -12,6 +13,7 @@ from itertools import count
 from typing import NamedTuple
 
 from evaluation.comparison.checks import worse_checks
+from evaluation.comparison.grades import has_credit
 from evaluation.comparison.results import CaseResult
 from evaluation.comparison.statistics.counts import (
     Table,
@@ -21,6 +23,7 @@ from evaluation.comparison.statistics.counts import (
     worse_beyond_chance,
 )
 from evaluation.comparison.statistics.figures import CaseChange, Interval, PassRate, Statistics
+from evaluation.comparison.statistics.grades import moved_grades, tests_of_grades
 from evaluation.comparison.statistics.signflip import SignFlip
 from evaluation.experiments.settings import MAX_REPEATS
 
@@ -99,13 +102,21 @@ class _Pair(NamedTuple):
 
 def measure(results: Iterable[tuple[CaseResult, CaseResult]], alpha: float) -> Statistics:
     """Each pair is one case's baseline and candidate, both with at least one answer."""
-    pairs = [_pair(old, new) for old, new in results]
+    pairs, graded = [], []
+    for old, new in results:
+        pairs.append(_pair(old, new))
+        if old.grades or new.grades:
+            graded.append((old, new))
     if not pairs:
         return Statistics(alpha=alpha)
     level = alpha / 2
     tables = Counter(pair.table for pair in pairs)
 
     worse, spare = worse_beyond_chance(tables, level)
+    passes_vary = any(0 < table.passes < table.old_runs + table.new_runs for table in tables)
+    moved = moved_grades(graded)
+    for_grades = spare / (1 + passes_vary) if moved else 0
+    spare -= for_grades
     rises, _ = worse_beyond_chance({table.swapped: n for table, n in tables.items()}, level)
     better = {table.swapped for table in rises}
     flaky = {t for t in tables if 0 < t.old_passes < t.old_runs or 0 < t.new_passes < t.new_runs}
@@ -152,6 +163,7 @@ def measure(results: Iterable[tuple[CaseResult, CaseResult]], alpha: float) -> S
             for pair in pairs
             if pair.hundredths < 0 and _unexplained_drop(pair) >= NOTABLE_SCORE_DROP
         ),
+        grades=tests_of_grades(moved, len(pairs), for_grades),
         can_detect_regression=len(pairs) >= enough_cases
         or _total_failure_is_detectable(pairs, level),
         can_detect_broken_case=caught,
@@ -165,7 +177,7 @@ def _pair(old: CaseResult, new: CaseResult) -> _Pair:
         new.name,
         _shared_table(old.passes, old.answers, new.passes, new.answers),
         round(100 * ((new.score or 0) - (old.score or 0))),
-        bool(old.score or old.passes),
+        bool(old.score or old.passes) or has_credit(old),
         critical_check_broke(old, new),
     )
 

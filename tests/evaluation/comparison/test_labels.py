@@ -47,8 +47,8 @@ def test_several_labels_count_even_where_the_check_passes():
 def test_an_unreadable_answer_fails_its_metrics_and_an_outage_does_not_count():
     check = {"type": "contains", "negate": True, "metric": "polite"}
     (row,) = metric_rows(None, results(check, ("rude", "Hi"), ("rude", " "), ("rude", None)))
-    assert row.candidate == (1, 2)
+    assert row.candidate == (1, 2, 0)
 
 
 def test_a_figure_is_never_rounded_to_the_limit_that_it_misses():
-    assert HeldThreshold("passRate", None, 0.9, None, 0.89999).figure == "0.89999"
+    assert HeldThreshold("passRate", min=0.9, value=0.89999).value_text == "0.89999"

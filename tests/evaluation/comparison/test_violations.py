@@ -5,11 +5,12 @@ from dataclasses import replace
 
 import pytest
 
-from evaluation.blame.asking import suspects_of
+from evaluation.blame.suspects import suspects_of
 from evaluation.checks.judge import Judgement
 from evaluation.comparison.compare import compare_results
 from evaluation.comparison.results import RunScore
 from evaluation.comparison.sequential.course import Course, stopping_rule
+from evaluation.engine.run import Run, Scored
 from evaluation.experiments.experiment import Experiment
 from evaluation.experiments.prompt import Prompt
 from evaluation.reports.format import case_lines, header_fields, report_from_fields
@@ -175,5 +176,5 @@ def test_blame_looks_for_the_leak_in_a_case_that_fails_anyway():
     old, new = (batch(folded(run(ANYWHERE, answer))) for answer in (UNREADABLE[1], LEAKS[2]))
     (suspect,) = suspects_of(compare_results(old, new))
     case = make_case(checks=[ANYWHERE])
-    assert suspect.holds(score_answer(case, UNREADABLE[1], JSON))
-    assert not suspect.holds(score_answer(case, LEAKS[2], JSON))
+    assert suspect.holds(Scored(Run(None, case), score_answer(case, UNREADABLE[1], JSON)))
+    assert not suspect.holds(Scored(Run(None, case), score_answer(case, LEAKS[2], JSON)))

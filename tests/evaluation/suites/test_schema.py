@@ -115,7 +115,8 @@ def test_it_is_a_schema_with_the_loaders_keys():
     Draft7Validator.check_schema(SCHEMA)
 
     assert set(SCHEMA["properties"]) == set(VALUES) == set(KEYS)
-    assert set(SCHEMA["properties"]["thresholds"]["items"]["properties"]) == {*FLOOR, "tag", "max"}
+    limits = {*FLOOR, "tag", "max", "maxIncrease", "figure"}
+    assert set(SCHEMA["properties"]["thresholds"]["items"]["properties"]) == limits
     assert not EDITOR.is_valid(SUITE | {"model": "m"})
 
 
