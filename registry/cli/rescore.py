@@ -4,6 +4,7 @@ from pathlib import Path
 import click
 
 from evaluation.common.phrases import listing
+from evaluation.comparison.pairwise import find
 from evaluation.comparison.results import ERROR, baseline_fault
 from evaluation.comparison.ruling import Action, Policy, Rescored
 from evaluation.comparison.succession import REGRESSED_KEY
@@ -73,6 +74,9 @@ def rescore(report_path: Path, suite_path: Path) -> None:
         *listing("with another result", sorted(moved)),
         *listing("left out for lack of an answer", reuse.cases_to(LEAVE_OUT)),
     ]
+    if plan.rivals and (pairwise := plan.experiment.pairwise):
+        found = find(pairwise, plan.rivals.results, report.results, plan.suite.alpha)
+        notes += [f"Against the baseline's answers: {found}.", *found.reasons]
     if not same_prompt:
         notes.append("The suite's prompt has changed. These are the answers to the report's.")
     errored = (

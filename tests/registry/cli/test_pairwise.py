@@ -41,6 +41,7 @@ def test_a_first_run_passes_nothing_and_can_be_approved(suite):
     assert "passed" not in first.stdout + first.stderr
     assert "Warning" not in first.stderr + suite.evalreg("approve", suite.report).stderr
 
+    assert not suite.run("--replay").calls
     same = suite.run("--json")
     assert (counts(same.calls), record(same)) == ((20, 0), (0, 0, 20))
     assert same.stderr.count("HOLDS") == 1
@@ -78,6 +79,7 @@ def test_a_new_criterion_or_judge_asks_only_the_judge_and_a_new_margin_nobody(ga
     gated.edit(judge=JUDGE | {"modelName": "judge-2"})
     rescored = gated.evalreg("rescore", gated.report, "--suite", "suite.yaml")
     assert counts(rescored.calls) == (0, 60)
+    assert "Against the baseline's answers: 0 wins, 0 losses, 20 ties." in rescored.stdout
     gated.evalreg("compare", gated.baseline, gated.report)
 
 
@@ -253,3 +255,11 @@ def test_a_matrix_ranks_by_wins_and_losses_and_pays_once(suite, approved):
     suite.model.answer = script(lambda call: said("A"))
     unranked = suite.evalreg("matrix", "suite.yaml", *prompts, "--afresh", exits=3).stdout
     assert "Variant 2 has no pairwise verdict. The judge passed 0 of 10" in words(unranked)
+
+
+def test_a_judge_that_is_not_asked_costs_nothing(suite):
+    prices = {"inputPerMillion": 1000, "outputPerMillion": 0}
+    suite.edit(judge=JUDGE | {"pricing": prices}, thresholds=[{"metric": "judgeCost", "max": 0.5}])
+    suite.approved().run()
+    suite.edit(promptText=REWORDED)
+    assert "judgeCost at most 0.5. It is 0.66." in suite.run(exits=1).stdout
