@@ -1,11 +1,13 @@
 """Calls to models and applications, behind one contract."""
 
+from providers.attachments import Attachment, AttachmentError, Files
 from providers.catalog import (
     APPLICATIONS,
     CODE_PROVIDERS,
     COMMAND,
     PROVIDER_NAMES,
     PYTHON,
+    attachment_fault,
     settings_faults,
     unsent_keys,
 )
@@ -42,11 +44,14 @@ __all__ = [
     "COMMAND",
     "PROVIDER_NAMES",
     "PYTHON",
+    "Attachment",
+    "AttachmentError",
     "CallUsage",
     "Caller",
     "Dialect",
     "Environment",
     "Failure",
+    "Files",
     "Interceptor",
     "Message",
     "ModelCall",
@@ -58,6 +63,7 @@ __all__ = [
     "Stopped",
     "ToolCall",
     "ToolResult",
+    "attachment_fault",
     "connect",
     "effective_config",
     "is_loopback",

@@ -1,7 +1,7 @@
 """Every provider by the name that users write, and the faults in settings for one."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 from providers.dialects.anthropic import Anthropic
@@ -11,6 +11,7 @@ from providers.dialects.ollama import Ollama
 from providers.dialects.openai import OpenAI
 from providers.dialects.openai_compatible import OpenAICompatible
 from providers.dialects.schemas import has_map
+from providers.dialects.sight import ollama_fault
 from providers.model_calls import Dialect
 from providers.run_config import run_config_faults
 
@@ -38,6 +39,11 @@ APPLICATIONS = ("HTTP", *CODE_PROVIDERS)
 """These providers get a case's input, and no prompt."""
 
 _ENDPOINT_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
+
+
+def attachment_fault(provider: str, media_types: Collection[str]) -> str | None:
+    """Says why the provider cannot take such files, if that is known without asking its server."""
+    return ollama_fault(media_types) if provider == "OLLAMA" else None
 
 
 def settings_faults(

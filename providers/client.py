@@ -3,11 +3,13 @@
 import json
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 
-from providers.catalog import DIALECTS, PROVIDER_NAMES, PROVIDERS, settings_faults
+from providers.attachments import AttachmentError, without_files
+from providers.catalog import DIALECTS, PROVIDER_NAMES, PROVIDERS, attachment_fault, settings_faults
 from providers.contract import (
     Environment,
     Failure,
@@ -19,6 +21,7 @@ from providers.contract import (
 )
 from providers.dialects.base import Provider
 from providers.dialects.failures import UNFINISHED, advise, as_the_server_says
+from providers.dialects.sight import shown_fault
 from providers.http.address import Variables, resolve
 from providers.http.pacing import Pace, backoff, retry_after
 from providers.http.redaction import Redactor
@@ -31,6 +34,7 @@ if TYPE_CHECKING:
 
 ATTEMPTS = 3
 MODEL_VERSION_SECONDS = 2
+SHOW_SECONDS = 10
 
 _ENCODER = json.JSONEncoder(allow_nan=False)
 
@@ -44,6 +48,8 @@ class Client:
         self.retrying: dict[int, str] = {}
         self._pace = Pace()
         self._fault: str | None = None
+        self._shown: Any = None
+        """What the server said of the model, once it has been asked."""
         self._dialect = DIALECTS.get(settings.provider)
         try:
             self._provider = _provider(settings, environment)
@@ -80,6 +86,9 @@ class Client:
         self._pace.wait(stop)
         if self._fault is not None:
             raise ProviderError(self._fault, Failure.SETUP)
+        attached = request.all_attachments
+        if attached and (fault := self.attachment_fault({each.media_type for each in attached})):
+            raise ProviderError(fault, Failure.SETUP)
         try:
             return self._retry(request, stop, deadline=time.monotonic() + self._timeout)
         except (ProviderError, Stopped):
@@ -102,6 +111,23 @@ class Client:
         except Exception:  # the version is optional, so the run goes on without it
             return None
         return self._redactor.quote(version)[:100] if version else None
+
+    def attachment_fault(self, media_types: Collection[str]) -> str | None:
+        """Says why the model would not see such files. A server that does not say gets them."""
+        if self._fault is not None:
+            return None
+        settings, path = self._provider.settings, self._provider.show_path()
+        if fault := attachment_fault(settings.provider, media_types):
+            return fault
+        if path and self._shown is None:
+            asked = _ENCODER.encode({"model": settings.model_name}).encode()
+            with suppress(ProviderError):  # it is asked again before the next call
+                reply = self._transport.send(path, asked, min(SHOW_SECONDS, self._timeout))
+                try:
+                    self._shown = parse_json(reply.body) or {}
+                except Unreadable:
+                    self._shown = {}
+        return shown_fault(self._shown, settings.model_name, media_types)
 
     def _get_json(self, path: str) -> Any:
         seconds = min(MODEL_VERSION_SECONDS, self._timeout)
@@ -143,6 +169,8 @@ class Client:
     def _encode(self, request: Request) -> bytes:
         try:
             text = _ENCODER.encode(self._provider.full_body(request))
+        except AttachmentError as error:
+            raise ProviderError(str(error), Failure.REQUEST) from None
         except (TypeError, ValueError, RecursionError):
             raise ProviderError(
                 "The request cannot be written as JSON. Check this case's input.", Failure.REQUEST
@@ -157,7 +185,7 @@ class Client:
         if not (hook and dialect and (call := hook.recall(dialect, json.loads(body)))):
             return None
         reply = self._provider.reply_to(request, _ENCODER.encode(call.reply).encode())
-        replayed = ModelCall(dialect, call.request, call.reply, replayed=True)
+        replayed = ModelCall(dialect, without_files(call.request), call.reply, replayed=True)
         return replace(reply, model_calls=[replayed])
 
     def _with_call(
@@ -166,7 +194,8 @@ class Client:
         """Only an intercepted call is recorded. Any other can be rebuilt from its case."""
         if not (request.interceptor and self._dialect and response.status == 200):
             return reply
-        asked, said = (self._redactor.data(json.loads(each)) for each in (sent, response.body))
+        bodies = without_files(json.loads(sent)), json.loads(response.body)
+        asked, said = map(self._redactor.data, bodies)
         return replace(reply, model_calls=[ModelCall(self._dialect, asked, said, reply.latency_ms)])
 
     def _read(self, request: Request, response: "Response", latency_ms: int) -> Reply:

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, Protocol
 
-from providers.conversation import CallUsage, Message, Step, ToolCall
+from providers.attachments import Attachment, Files
+from providers.conversation import CallUsage, Message, Step, ToolCall, attachments_in
 from providers.model_calls import Interceptor, ModelCall
 
 
@@ -65,6 +66,15 @@ class Request:
     interceptor: Interceptor | None = field(default=None, repr=False, compare=False)
     gives_way: Callable[[], bool] | None = field(default=None, repr=False, compare=False)
     """It is asked after a failure that may pass. If it says yes, its owner does the retrying."""
+    attachments: Sequence[Attachment] = ()
+    """They go with `prompt`, or else with the last of the user's messages."""
+    files: Files | None = field(default=None, repr=False, compare=False)
+    """Has the bytes of the files in `messages`."""
+
+    @property
+    def all_attachments(self) -> Sequence[Attachment]:
+        in_messages = attachments_in(self.messages, self.files) if self.messages else None
+        return [*in_messages, *self.attachments] if in_messages else self.attachments
 
     @property
     def json_mode(self) -> bool:

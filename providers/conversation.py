@@ -7,14 +7,23 @@ dialect writes what its servers take.
 
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NoReturn
 
 from msgspec import Struct
 
+from providers.attachments import Attachment, Files
+
 ROLES = ("system", "developer", "user", "assistant", "tool")
 _MOST_DEPTH = 32
+# The types of OpenAI's parts that hold a file, each with the key that has the file itself.
+_FILE_KEYS = {"image_url": "url", "file": "file_data"}
+_CONTENT_RULE = (
+    "Its content must be text. A user's may also be a list of parts, with "
+    '{"type": "image_url", "image_url": {"url": …}} for an image and '
+    '{"type": "file", "file": {"file_data": …}} for a PDF.'
+)
 
 # The keys and types below are spelt as `plain_word` gives them.
 _NAME_KEYS = ("name", "toolname", "tool", "functionname", "function")
@@ -77,7 +86,7 @@ class ToolResult(Struct, frozen=True):
         return _as_text(self.content)
 
 
-Part = Text | ToolCall | ToolResult
+Part = Text | Attachment | ToolCall | ToolResult
 
 
 class Message(Struct, frozen=True):
@@ -97,7 +106,11 @@ class Message(Struct, frozen=True):
 
     @property
     def text(self) -> str:
-        return "".join(part.text for part in self.parts if not isinstance(part, ToolCall))
+        return "".join(part.text for part in self.parts if isinstance(part, Text | ToolResult))
+
+    @property
+    def attachments(self) -> list[Attachment]:
+        return [part for part in self.parts if isinstance(part, Attachment)]
 
     @property
     def calls(self) -> list[ToolCall]:
@@ -168,7 +181,9 @@ class Step(Struct, frozen=True):
         return sum(len(message.calls) for message in self.messages) if self.calls_known else None
 
 
-def read_messages(messages: Sequence[Mapping[str, Any]]) -> Iterator[Message]:
+def read_messages(
+    messages: Sequence[Mapping[str, Any]], files: Files | None = None
+) -> Iterator[Message]:
     """Reads a case's messages, once `message_faults` has accepted them."""
     waiting: list[ToolCall] = []
     for number, message in enumerate(messages):
@@ -176,9 +191,38 @@ def read_messages(messages: Sequence[Mapping[str, Any]]) -> Iterator[Message]:
         if role == "tool":
             waiting.remove(call := _answered(message, waiting) or waiting[0])
             yield Message(role, (ToolResult(call.name, text, call.id),))
+        elif _has_files(message):
+            parts = (_file(part, files) or Text(part["text"]) for part in message["content"])
+            yield Message(role, tuple(part for part in parts if part != Text("")))
         else:
             waiting = with_ids(list(map(ToolCall.of, message.get("tool_calls") or ())), number)
             yield Message.of("system" if role == "developer" else role, text, waiting)
+
+
+def attachments_in(
+    messages: Sequence[Mapping[str, Any]], files: Files | None = None
+) -> list[Attachment]:
+    parts = (part for message in filter(_has_files, messages) for part in message["content"])
+    return [file for part in parts if (file := _file(part, files))]
+
+
+def with_each_file(
+    messages: Sequence[Mapping[str, Any]], change: Callable[[str], str]
+) -> list[Any]:
+    """Copies a case's messages, with what `change` makes of the text that stands for each file."""
+
+    def changed(part: dict[str, Any]) -> dict[str, Any]:
+        if not _file(part):
+            return part
+        kind, key = part["type"], _FILE_KEYS[part["type"]]
+        return part | {kind: part[kind] | {key: change(part[kind][key])}}
+
+    return [
+        {**message, "content": [*map(changed, message["content"])]}
+        if _has_files(message)
+        else message
+        for message in messages
+    ]
 
 
 def plain_keys(item: Mapping[str, Any]) -> dict[str, Any]:
@@ -227,9 +271,24 @@ def _fault(message: Any, waiting: Sequence[ToolCall]) -> str | None:
         return "Only an assistant's turn has tool_calls, which is a list."
     if not all(call.name and isinstance(call.arguments, dict) for call in map(ToolCall.of, calls)):
         return "Each of tool_calls needs a name, and a JSON object as its arguments."
-    if _text(message.get("content")) is None and (not calls or message.get("content")):
-        return "Its content must be text. Images and audio are not supported."
-    return None
+    content = message.get("content")
+    if _has_files(message):
+        content = [part for part in message["content"] if not _file(part)]
+    return _CONTENT_RULE if _text(content) is None and (not calls or content) else None
+
+
+def _has_files(message: Mapping[str, Any]) -> bool:
+    parts = message.get("content")
+    return isinstance(parts, list) and message["role"] == "user" and any(map(_file, parts))
+
+
+def _file(part: Any, files: Files | None = None) -> Attachment | None:
+    kind = str(part.get("type")) if isinstance(part, dict) else ""
+    if not (kind in _FILE_KEYS and isinstance(part.get(kind), dict)):
+        return None
+    options = dict(part[kind])
+    reference = options.pop(_FILE_KEYS[kind], None)
+    return Attachment.of(reference, files, options) if isinstance(reference, str) else None
 
 
 def _answered(message: Mapping[str, Any], waiting: Sequence[ToolCall]) -> ToolCall | None:

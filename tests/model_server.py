@@ -251,6 +251,9 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         sent = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         url = urlsplit(self.path)
+        if url.path == "/api/show" and (capabilities := self.server.script.capabilities):
+            self._send(200, json.dumps({"capabilities": capabilities}).encode())
+            return
         if url.path != _APP and url.path not in _DIALECTS:
             self._send(404, b"404 page not found")
             return
@@ -349,6 +352,7 @@ class ModelServer:
     """Set `answer` to text, a behaviour, or a function from a `Call` to either.
 
     /api/tags lists `models` (digests by name), unless `tags` holds a behaviour.
+    With `capabilities`, it answers /api/show as Ollama does.
     With an `ssl.SSLContext` as `tls`, the server speaks HTTPS.
     """
 
@@ -357,6 +361,7 @@ class ModelServer:
         self.calls = []
         self.models = {}
         self.tags = None
+        self.capabilities = None
         self._server = _Server(self)
         if tls:
             self._server.socket = tls.wrap_socket(self._server.socket, server_side=True)

@@ -12,6 +12,7 @@ from evaluation.common.digests import short_digest
 from evaluation.common.jsontext import dumps
 from evaluation.common.withheld import MARK
 from providers import Dialect, ModelCall
+from providers.attachments import without_files
 from providers.http.redaction import MASK
 
 Body = dict[str, Any]
@@ -47,7 +48,7 @@ class TrialReplay:
             return self._replayed[-1]
 
     def _match(self, dialect: Dialect, request: Body) -> ModelCall | None:
-        wanted = dialect, short_digest(request)
+        wanted = dialect, short_digest(without_files(request))
         return next((c for c in self._unused if (c.dialect, request_digest(c)) == wanted), None)
 
     def _explain(self, asked: ModelCall) -> Mismatch:
@@ -56,6 +57,7 @@ class TrialReplay:
             replace(call, request=_self_contained(call.request, self._replayed) or call.request)
             for call in self._unused
         ]
+        asked = replace(asked, request=without_files(asked.request))
         return first_mismatch(self._replayed, asked, recorded)
 
 

@@ -10,6 +10,8 @@ from providers.http.pacing import backoff
 
 # The most text that the calls in flight may hold, and the answers that wait for a judge.
 MOST_CHARACTERS = 16_000_000
+# Text is held several times over, and a file only once, so its bytes count for less.
+BYTES_A_CHARACTER = 5
 # A call that keeps failing while later ones are answered is at fault itself.
 MOST_OVERTAKEN = 2
 
@@ -110,4 +112,5 @@ class Throttle:
 
 
 def _size(request: Request) -> int:
-    return 1 + sum(len(str(part)) for part in (request.prompt, request.system, request.messages))
+    text = sum(len(str(part)) for part in (request.prompt, request.system, request.messages))
+    return 1 + text + sum(each.size for each in request.all_attachments) // BYTES_A_CHARACTER

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from itertools import groupby, takewhile
 from typing import Any
 
+from providers.attachments import Attachment
 from providers.contract import Reply, Request
 from providers.conversation import Message, Part, ToolCall, ToolResult
 from providers.dialects.base import Provider, conversation, given
@@ -90,7 +91,8 @@ def _messages(turns: Sequence[Message], takes_system_turns: bool) -> list[dict[s
 
 
 def _content(turn: Message) -> Any:
-    return turn.verbatim or (list(map(_block, turn.parts)) if turn.calls else turn.text)
+    in_blocks = turn.calls or turn.attachments
+    return turn.verbatim or (list(map(_block, turn.parts)) if in_blocks else turn.text)
 
 
 def _block(part: Part) -> dict[str, Any]:
@@ -98,4 +100,7 @@ def _block(part: Part) -> dict[str, Any]:
         return {"type": "tool_use", "id": part.id, "name": part.name, "input": part.arguments}
     if isinstance(part, ToolResult):
         return {"type": "tool_result", "tool_use_id": part.call_id, "content": part.text}
+    if isinstance(part, Attachment):
+        source = {"type": "base64", "media_type": part.media_type, "data": part.encoded()}
+        return {"type": "document" if part.is_pdf else "image", "source": source}
     return {"type": "text", "text": part.text}

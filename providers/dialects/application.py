@@ -7,7 +7,9 @@ from typing import Any
 
 from msgspec.structs import asdict
 
+from providers.attachments import Attachment, AttachmentError
 from providers.contract import Failure, ProviderError, Reply, Request
+from providers.conversation import with_each_file
 from providers.dialects.base import Provider
 from providers.dialects.failures import Advice
 from providers.tool_reports import reported_calls
@@ -60,6 +62,9 @@ class Application(Provider):
     def reply_to(self, request: Request, body: bytes) -> Reply:
         return read_answer(request, body, self.config.get("answerPath"))
 
+    def show_path(self) -> None:
+        return None
+
     def withholds_answer(self, rejection: Rejection) -> bool:
         return False
 
@@ -80,7 +85,20 @@ def application_input(request: Request) -> dict[str, Any]:
             "Use a model provider here.",
             Failure.REQUEST,
         )
-    return {**request.input_payload, **({"messages": request.messages} if request.messages else {})}
+    given = dict(request.input_payload)
+    try:
+        if request.messages:
+            given["messages"] = with_each_file(
+                request.messages, lambda each: Attachment.of(each, request.files).data_url()
+            )
+        if request.attachments:
+            given["attachments"] = [
+                {"name": each.neutral_name, "mediaType": each.media_type, "data": each.encoded()}
+                for each in request.attachments
+            ]
+    except AttachmentError as error:
+        raise ProviderError(str(error), Failure.REQUEST) from None
+    return given
 
 
 def read_answer(request: Request, body: bytes, path: str | None) -> Reply:

@@ -1,5 +1,6 @@
 """What a provider must say about its dialect. Providers do no I/O: the client does."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -64,6 +65,11 @@ class Provider(ABC):
         """What identifies the weights behind the model's name, if the server tells."""
         return None
 
+    def show_path(self) -> str | None:
+        """Where the server describes the model, if it may be Ollama, which speaks every dialect."""
+        root, *route = re.split(r"/v1/[a-z/]+$|/api/chat$", self.path())
+        return f"{root}/api/show" if route and not self.vendor else None
+
 
 def _merged(ours: Mapping[str, Any], theirs: Mapping[str, Any]) -> dict[str, Any]:
     """Objects are merged, so that one more option does not drop the others."""
@@ -81,9 +87,14 @@ def given(**fields: Any) -> dict[str, Any]:
 
 def conversation(request: Request) -> list[Message]:
     messages = [Message.of("system", request.system)] if request.system else []
-    messages += read_messages(request.messages)
+    messages += read_messages(request.messages, request.files)
     if request.prompt or not request.messages:
         messages.append(Message.of("user", request.prompt))
+    if request.attachments:
+        if messages[-1].role != "user":
+            messages.append(Message("user"))
+        # Models read a file best when it comes before the question.
+        messages[-1] = Message("user", (*request.attachments, *messages[-1].parts))
     return [*messages, *request.continuation]
 
 

@@ -105,4 +105,5 @@ def _message(turn: Message) -> Any:
     calls = [
         {"id": c.id, "function": {"name": c.name, "arguments": c.arguments}} for c in turn.calls
     ]
-    return turn.verbatim or given(**message, tool_calls=calls or None)
+    images = [each.encoded() for each in turn.attachments]
+    return turn.verbatim or given(**message, images=images or None, tool_calls=calls or None)

@@ -4,8 +4,9 @@ import re
 from dataclasses import replace
 from typing import Any
 
+from providers.attachments import Attachment
 from providers.contract import Reply, Request
-from providers.conversation import Message
+from providers.conversation import Message, Part, Text
 from providers.dialects.base import Provider, conversation, given
 from providers.dialects.schemas import for_openai, unwrapped, with_object_root
 from providers.http.address import Variables
@@ -88,9 +89,25 @@ def _text_format(request: Request) -> dict[str, Any] | None:
 def _items(turn: Message) -> list[Any]:
     if result := turn.result:
         return [{"type": "function_call_output", "call_id": result.call_id, "output": turn.text}]
+    if turn.attachments:
+        return [{"role": turn.role, "content": list(map(_part, turn.parts))}]
     calls = [
         {"type": "function_call", "call_id": c.id, "name": c.name, "arguments": c.arguments_text}
         for c in turn.calls
     ]
     said = [{"role": turn.role, "content": turn.text}] if turn.text or not calls else []
     return turn.verbatim or [*said, *calls]
+
+
+def _part(part: Part) -> dict[str, Any]:
+    if isinstance(part, Text):
+        return {"type": "input_text", "text": part.text}
+    assert isinstance(part, Attachment)
+    if part.is_pdf:
+        return {"type": "input_file", **file_fields(part)}
+    detail = part.options.get("detail", "auto")
+    return {"type": "input_image", "image_url": part.data_url(), "detail": detail}
+
+
+def file_fields(pdf: Attachment) -> dict[str, Any]:
+    return {"filename": pdf.options.get("filename", pdf.neutral_name), "file_data": pdf.data_url()}

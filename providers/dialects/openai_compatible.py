@@ -5,10 +5,11 @@ from functools import cached_property
 from typing import Any
 from urllib.parse import urlsplit
 
+from providers.attachments import Attachment
 from providers.contract import Reply, Request
-from providers.conversation import Message
+from providers.conversation import Message, Part, Text
 from providers.dialects.base import Provider, conversation, given, nested_tools
-from providers.dialects.openai import json_mode, versioned_path
+from providers.dialects.openai import file_fields, json_mode, versioned_path
 from providers.dialects.schemas import for_openai, unwrapped, with_object_root
 from providers.model_calls import Dialect
 from providers.run_config import seed_for
@@ -84,6 +85,8 @@ class OpenAICompatible(Provider):
 def _message(turn: Message, signs: bool) -> Any:
     if result := turn.result:
         return {"role": "tool", "tool_call_id": result.call_id, "content": turn.text}
+    if turn.attachments:
+        return {"role": turn.role, "content": list(map(_part, turn.parts))}
     calls = [
         given(
             id=c.id,
@@ -94,3 +97,13 @@ def _message(turn: Message, signs: bool) -> Any:
         for c in turn.calls
     ]
     return turn.verbatim or given(role=turn.role, content=turn.text, tool_calls=calls or None)
+
+
+def _part(part: Part) -> dict[str, Any]:
+    if isinstance(part, Text):
+        return {"type": "text", "text": part.text}
+    assert isinstance(part, Attachment)
+    if part.is_pdf:
+        return {"type": "file", "file": file_fields(part)}
+    image = given(url=part.data_url(), detail=part.options.get("detail"))
+    return {"type": "image_url", "image_url": image}

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
+from providers.attachments import without_files
 from providers.contract import Failure, ProviderError
 from providers.conversation import Step
 from providers.http.redaction import MASK, MAX_MODEL_LENGTH, Redactor
@@ -166,9 +167,8 @@ def _model(step: Step, redactor: Redactor) -> str | None:
 
 
 def _redacted(call: ModelCall, redactor: Redactor) -> ModelCall:
-    return replace(
-        call, request=storable(call.request, redactor), reply=storable(call.reply, redactor)
-    )
+    request = storable(without_files(call.request), redactor)
+    return replace(call, request=request, reply=storable(call.reply, redactor))
 
 
 def storable(body: dict[str, Any], redactor: Redactor) -> Any:
