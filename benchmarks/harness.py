@@ -140,6 +140,9 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self) -> None:
         request = self.rfile.read(int(self.headers["Content-Length"]))
+        if self.path.endswith("/api/show"):
+            self._send(404, {"error": {"message": "This is not Ollama."}})
+            return
         number = int(next(re.finditer(rb"order (\d+)", request))[1])
         if not self.server.slots.acquire(blocking=not self.server.refuses):
             self._send(429, {"error": {"message": "Too many calls at once."}})

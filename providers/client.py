@@ -123,10 +123,9 @@ class Client:
             asked = _ENCODER.encode({"model": settings.model_name}).encode()
             with suppress(ProviderError):  # it is asked again before the next call
                 reply = self._transport.send(path, asked, min(SHOW_SECONDS, self._timeout))
-                try:
-                    self._shown = parse_json(reply.body) or {}
-                except Unreadable:
-                    self._shown = {}
+                self._shown = {} if reply.status < 500 else None
+                with suppress(Unreadable):
+                    self._shown = parse_json(reply.body) if reply.status == 200 else self._shown
         return shown_fault(self._shown, settings.model_name, media_types)
 
     def _get_json(self, path: str) -> Any:

@@ -42,7 +42,7 @@ KEY_ORDER = "keyOrder"
 EXPECTED_ANSWER, EXPECTED_LABEL = "expectedAnswer", "expectedLabel"
 
 _CELL_KINDS = {"string": "text", "integer": "number", "number": "number", "boolean": "boolean"}
-_LEADING = ("inputPayload", "messages", "toolResults", "reference")
+_LEADING = ("inputPayload", "attachments", "messages", "toolResults", "reference")
 _CRITICAL = ("criticalExpectedFields", "criticalRequiredFacts", "criticalForbiddenClaims")
 
 
@@ -64,6 +64,8 @@ COLUMNS = (
 # Objects that can be spread over columns such as input.message.
 PREFIXES = {"inputPayload": "input", "expectedOutput": "expected", "reference": "reference"}
 IGNORE, OTHERS = "ignore", "*"
+# Suites that ignore all other columns had columns of these names before cases had such fields.
+ONLY_IF_MAPPED = ("attachments",)
 
 _SEPARATED_LIST = re.compile(r"(.*):\s*list\s*\((.+)\)\s*", re.I | re.S)
 _PANDAS_INDEX = re.compile(r"Unnamed: 0(\.\d)?")
@@ -144,6 +146,8 @@ class Headers:
         return self.is_mapped(header) or leads_in or is_skipped or _is_index(header)
 
     def is_known(self, header: str) -> bool:
+        if self._is_dropped(header):
+            return False
         try:
             return self.is_mapped(header) or _parse(header) is not None
         except CellError:
@@ -153,7 +157,7 @@ class Headers:
         """The header's column, or None when the user asked to ignore it."""
         if self.is_mapped(header):
             return self._mapped[self._mapping_key(header)]
-        if _is_index(header):
+        if _is_index(header) or self._is_dropped(header):
             return None
         column = _parse(header)
         if column is None:
@@ -177,6 +181,10 @@ class Headers:
         listed = ", ".join(quote(header, 30) for header in present[:12])
         message = f"It is mapped, but is not in the file, which has {listed}. Correct the mapping."
         return [Problem(None, theirs, message) for theirs in self._mapped if theirs not in used]
+
+    def _is_dropped(self, header: str) -> bool:
+        is_new = squash(header.partition(":")[0]) in ONLY_IF_MAPPED
+        return self.drops_others and is_new and not self.is_mapped(header)
 
     def _mapping_key(self, header: str) -> str:
         return header if header in self._mapped else self._loosely[squash(header)]

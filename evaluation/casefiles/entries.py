@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count
+from pathlib import Path
 from typing import Any, NamedTuple, overload
 
 from evaluation.casefiles.cells import PARSERS, CellError
@@ -18,6 +19,7 @@ from evaluation.casefiles.columns import (
 )
 from evaluation.casefiles.expected_answers import LABEL, check_for
 from evaluation.casefiles.problems import MAX_PROBLEMS, CaseFileError, Problem, quote
+from evaluation.cases.attached import GatheredFiles
 from evaluation.cases.case import MAX_TASK_TYPE, Case, name_key
 from evaluation.common import jsontext
 from evaluation.common.errors import InvalidInput
@@ -27,6 +29,7 @@ from evaluation.common.values import is_number
 from providers import read_messages
 
 MAX_ALIKE = 10_000
+INPUTS = ("inputPayload", "attachments", "messages")
 _UNNAMED = "unnamed"
 
 
@@ -44,7 +47,9 @@ class CaseEntry:
 class CaseList(Sequence[CaseEntry]):
     """Each read builds a new entry, so a caller holds only the entries that it keeps."""
 
-    def __init__(self) -> None:
+    def __init__(self, files: GatheredFiles | None = None) -> None:
+        self.files = files or GatheredFiles()
+        """Has the bytes of the cases' attachments."""
         self.encoding: str | None = None
         """The code page that the file was read in, or None for Unicode."""
         self.columns: set[tuple[str, str | None]] = set()
@@ -85,7 +90,7 @@ class CaseList(Sequence[CaseEntry]):
 
     def _entry(self, index: int) -> CaseEntry:
         fields, task_type, enabled = self._spool[index]
-        return CaseEntry(Case.stored(self.names[index], fields), task_type, enabled)
+        return CaseEntry(Case.stored(self.names[index], fields, self.files), task_type, enabled)
 
 
 class Cell(NamedTuple):
@@ -97,19 +102,22 @@ class Cell(NamedTuple):
 class Collector:
     """Gathers every row's problems, so that one attempt shows all that must be fixed."""
 
-    def __init__(self, *, may_name_code: bool = False) -> None:
+    def __init__(self, files: GatheredFiles | None = None, *, may_name_code: bool = False) -> None:
         self.problems: list[Problem] = []
         self._may_name_code = may_name_code
         self._source, self._unit = "", "row"
-        self._entries = CaseList()
+        self._folder: Path | None = None
+        self._entries = CaseList(files)
         self._unnamed: dict[str, list[int]] = defaultdict(list)
         self._rows_by_name: dict[str, tuple[str, int]] = {}
         self._rows_by_id: dict[str, int] = {}
 
-    def begin(self, source: str, unit: str, encoding: str | None = None) -> None:
-        """Names the file that the following rows are from."""
+    def begin(
+        self, source: str, unit: str, encoding: str | None = None, folder: Path | None = None
+    ) -> None:
+        """Names the file that the following rows are from. Their paths start at `folder`."""
         self.raise_problems()
-        self._source, self._unit = source, unit
+        self._source, self._unit, self._folder = source, unit, folder
         self._entries.encoding = encoding or self._entries.encoding
 
     def report(self, row: int | None, column: str | None, message: str) -> None:
@@ -132,9 +140,10 @@ class Collector:
         errors = _registry_errors(task_type, enabled)
         try:
             case = Case.from_fields({"name": _UNNAMED, **fields}, may_name_code=self._may_name_code)
+            case = self._entries.files.take_in(case, self._folder)
         except InvalidInput as error:
             errors |= error.fields
-            if not fields.keys() & {"inputPayload", "messages"}:
+            if not fields.keys() & INPUTS:
                 errors["inputPayload"] = ["The case has no input. Fill it in, or remove the case."]
         for field, messages in errors.items():
             for message in messages:

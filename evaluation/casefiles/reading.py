@@ -16,6 +16,7 @@ from evaluation.casefiles.encoding import TextFile
 from evaluation.casefiles.entries import CaseList, Cell, Collector, is_blank
 from evaluation.casefiles.problems import quote, refusal
 from evaluation.casefiles.tables import HEADER_SEARCH_ROWS, Row, locate_header, read_table
+from evaluation.cases.attached import GatheredFiles, files_around
 from evaluation.common.unpacking import NOT_GZIP, OverLimit, check_lines, unpack
 from evaluation.common.values import MISSING, JsonPath
 
@@ -41,29 +42,33 @@ def read_cases(
     filename: str = "",
     columns: Mapping[str, str] | None = None,
     sheet: str | None = None,
+    files: GatheredFiles | None = None,
 ) -> CaseList:
     """Every case in the file, in its order, or a CaseFileError that lists what to fix.
 
     `filename` gives the format and names the file in messages. It defaults to the path.
+    `files` has the attachments that were sent along.
     """
-    if isinstance(source, Path):
-        with source.open("rb") as stream:
-            return read_cases(
-                stream, filename=filename or str(source), columns=columns, sheet=sheet
-            )
-    collector, headers = Collector(), Headers(columns, filename)
+    if isinstance(source, Path) and not filename:
+        return read_case_files([source], columns=columns, sheet=sheet, files=files)
+    collector, headers = Collector(files), Headers(columns, filename)
+    source = source.read_bytes() if isinstance(source, Path) else source
     _read(source, filename, headers, sheet, collector)
     return _finish(collector, headers)
 
 
 def read_case_files(
-    paths: Sequence[Path], *, columns: Mapping[str, str] | None = None, sheet: str | None = None
+    paths: Sequence[Path],
+    *,
+    columns: Mapping[str, str] | None = None,
+    sheet: str | None = None,
+    files: GatheredFiles | None = None,
 ) -> CaseList:
     """Reads files that hold one set of cases between them."""
-    collector, headers = Collector(), Headers(columns, str(paths[0]))
+    collector, headers = Collector(files or files_around(paths[0])), Headers(columns, str(paths[0]))
     for path in paths:
         with path.open("rb") as stream:
-            _read(stream, str(path), headers, sheet, collector)
+            _read(stream, str(path), headers, sheet, collector, path.parent)
     return _finish(collector, headers)
 
 
@@ -117,12 +122,14 @@ def cases_from_records(
     source: str,
     columns: Mapping[str, str] | None = None,
     may_name_code: bool = False,
+    files: GatheredFiles | None = None,
+    folder: Path | None = None,
 ) -> CaseList:
     """Reads a list that is already parsed. A problem's row is its position, counted from 1."""
     if not isinstance(records, list | tuple):
         raise refusal(source, "The cases must be a list, with one object for each case.")
-    collector, headers = Collector(may_name_code=may_name_code), Headers(columns, source)
-    collector.begin(source, "case")
+    collector, headers = Collector(files, may_name_code=may_name_code), Headers(columns, source)
+    collector.begin(source, "case", folder=folder)
     _read_records(enumerate(records, 1), headers, collector)
     return _finish(collector, headers)
 
@@ -139,9 +146,10 @@ def _read(
     headers: Headers,
     sheet: str | None,
     collector: Collector,
+    folder: Path | None = None,
 ) -> None:
     file = _open_file(source, filename, headers, sheet)
-    collector.begin(filename, "row" if file.is_table else "line", file.encoding)
+    collector.begin(filename, "row" if file.is_table else "line", file.encoding, folder)
     if file.is_table:
         read_table(file.rows, headers, collector, file.separator)
     else:

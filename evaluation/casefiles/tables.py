@@ -7,7 +7,7 @@ from itertools import chain, islice
 
 from evaluation.casefiles.cells import CellError
 from evaluation.casefiles.columns import CASE_ID, KEY_ORDER, Column, Headers, squash
-from evaluation.casefiles.entries import Cell, Collector
+from evaluation.casefiles.entries import INPUTS, Cell, Collector
 from evaluation.casefiles.problems import quote
 
 HEADER_SEARCH_ROWS = 50
@@ -20,6 +20,7 @@ _NOT_CHECKS = (
     "taskType",
     "enabled",
     "inputPayload",
+    "attachments",
     "messages",
     "toolResults",
     "tags",
@@ -157,9 +158,7 @@ class _Table:
             if not merges and any(c.name == column.name for c in self._columns.values()):
                 report(number, name, f"Another column is {quote(column.name)} too. Keep one.")
             self._columns[index] = column
-        has_input = any(
-            column.field in ("inputPayload", "messages") for column in self._columns.values()
-        )
+        has_input = any(column.field in INPUTS for column in self._columns.values())
         if not has_input and not self._collector.problems:
             report(number, None, "No column holds the input. Add or map one, as input.message.")
 

@@ -1,7 +1,7 @@
 """A case: its fields, its checks, and the digests that identify it on any machine."""
 
 import re
-from collections.abc import Container, Iterable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, lru_cache
 from typing import Annotated, Any, NamedTuple, Self
 
@@ -27,13 +27,15 @@ from evaluation.common.errors import InvalidInput, KeyFault, suggest
 from evaluation.common.specs import Spec, about, camel, fields_of, not_blank
 from evaluation.common.text import clip
 from evaluation.common.values import MISSING, canonical, nfc
-from providers import message_faults
+from providers import Attachment, Files, message_faults
+from providers.conversation import attachments_in, with_each_file
 
 MAX_NAME_LENGTH = 150
 MAX_TASK_TYPE = 80
 DEFAULT_TASK_TYPE = "general"
 NO_CHECKS_DIGESTS = {short_digest({"checks": []} | rules) for rules in ({}, {"strictJson": True})}
 MAX_TAG_LENGTH = 80
+MAX_ATTACHMENTS = 100
 _CHOICES = "byArguments"
 
 
@@ -133,6 +135,11 @@ def _name_rule(name: str) -> Iterator[str]:
         yield f"Must be at most {MAX_NAME_LENGTH} characters."
 
 
+def _attachments_rule(files: list[str]) -> Iterator[str]:
+    if len(files) > MAX_ATTACHMENTS:
+        yield f"Must have at most {MAX_ATTACHMENTS} files."
+
+
 def _phrases_rule(phrases: list[str]) -> list[str]:
     return [f"Item {n} is blank." for n, phrase in enumerate(phrases, 1) if not normalise(phrase)]
 
@@ -208,6 +215,14 @@ class Case(Spec, frozen=True, dict=True):
         list[str] | None, about("Each tag gets its own pass rate.", rule=tag_faults)
     ] = None
     notes: Annotated[str | None, about("For people. Nothing reads it.")] = None
+    attachments: Annotated[
+        list[str] | None,
+        about(
+            "Images and PDFs that go with the input. In a case file, each is a path from that "
+            "file. In the API, each is what an upload returned, or a data URL.",
+            rule=_attachments_rule,
+        ),
+    ] = None
 
     @classmethod
     def from_fields(cls, given: Mapping[str, Any], *, may_name_code: bool = False) -> Self:
@@ -222,18 +237,69 @@ class Case(Spec, frozen=True, dict=True):
         return cls.stored(given["name"].strip(), given)
 
     @classmethod
-    def stored(cls, name: str, content: Mapping[str, Any]) -> Self:
+    def stored(cls, name: str, content: Mapping[str, Any], files: Files | None = None) -> Self:
         """Builds a case from content that was validated before."""
-        return cls.of({**content, "name": name})
+        return cls.of({**content, "name": name}).reading(files)
+
+    def reading(self, files: Files | None) -> Self:
+        """Tells this case where the bytes of its attachments are."""
+        if files and (self.attachments or self.messages):
+            vars(self)["_files"] = files
+        return self
+
+    @property
+    def files(self) -> Files | None:
+        return getattr(self, "_files", None)
+
+    def replace(self, **changes: Any) -> Self:
+        return super().replace(**changes).reading(self.files)
+
+    @property
+    def own_attachments(self) -> Sequence[Attachment]:
+        return [Attachment.of(each, self.files) for each in self.attachments or ()]
+
+    @property
+    def attached(self) -> Sequence[Attachment]:
+        """All its files, in the order in which a model sees them."""
+        if not (self.attachments or self.messages):
+            return ()
+        return [*attachments_in(self.messages or (), self.files), *self.own_attachments]
+
+    def with_each_file(self, change: Callable[[str, str], str]) -> Self:
+        """`change` is given the text that stands for a file, and the key that it is under."""
+        if not self.attached:
+            return self
+        return self.replace(
+            messages=self.messages
+            and with_each_file(self.messages, lambda each: change(each, "messages")),
+            attachments=self.attachments
+            and [change(each, "attachments") for each in self.attachments],
+        )
+
+    @property
+    def without_file_names(self) -> Self:
+        """The case as digests and judges have it, so that moving a file changes nothing."""
+        return self.with_each_file(lambda each, _: Attachment.of(each).neutral_name)
+
+    @property
+    def is_prompted(self) -> bool:
+        """Whether it is asked through the prompt. If not, its messages are the whole request."""
+        return bool(self.input_payload or (self.attachments and not self._ends_with_a_question))
+
+    @property
+    def _ends_with_a_question(self) -> bool:
+        return bool(self.messages and self.messages[-1]["role"] in ("user", "tool"))
 
     def conflicts(self, faulty: Container[str]) -> Iterator[tuple[str, str]]:
-        if self.messages and "messages" in self.input_payload:
-            fault = "An application gets the case's messages under that key. Rename this one."
-            yield "inputPayload", fault
-        if not (self.input_payload or "inputPayload" in faulty or "messages" in faulty):
+        for key, given in (("messages", self.messages), ("attachments", self.attachments)):
+            if given and key in self.input_payload:
+                fault = f"An application gets the case's {key} under that key. Rename this one."
+                yield "inputPayload", fault
+        is_faulty = any(key in faulty for key in ("inputPayload", "messages", "attachments"))
+        if not (self.is_prompted or is_faulty):
             if not self.messages:
                 yield "inputPayload", "Must not be empty, unless the case has messages."
-            elif self.messages[-1]["role"] not in ("user", "tool"):
+            elif not self._ends_with_a_question:
                 fault = "The case needs an input, or messages that end with a user's turn."
                 yield "inputPayload", fault
         expected = self.expected_output or {}
@@ -277,6 +343,10 @@ class Case(Spec, frozen=True, dict=True):
     @cached_property
     def input_digest(self) -> str:
         """Covers all that the model sees of the case. Key order counts."""
+        if self.attached:
+            seen = self.without_file_names
+            parts = [seen.messages or [], seen.tool_results or {}, seen.attachments or []]
+            return short_digest([self.input_payload, *parts])
         if self.messages or self.tool_results:
             return short_digest([self.input_payload, self.messages or [], self.tool_results or {}])
         return short_digest(self.input_payload)

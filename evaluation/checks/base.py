@@ -50,6 +50,8 @@ class ParsedAnswer:
     """Whether the transcript's results are an application's own, which a baseline withholds."""
     unseen: str | None = None
     """Why an observed application may have made more calls than `calls` and `transcript` hold."""
+    attachments: Sequence[str] = ()
+    """The names that follow from the bytes of the case's `attachments`."""
 
     @property
     def whole(self) -> Any:

@@ -10,6 +10,7 @@ from evaluation.common.digests import digest, short_digest
 from evaluation.common.jsontext import dumps
 from evaluation.common.text import clip
 from evaluation.common.values import as_text, canonical
+from providers import Attachment
 
 # The task and the format come last, where small models heed them best. The verdict comes first,
 # because a small model asked for the reason first stops after it. The frame shows no verdict for a
@@ -44,6 +45,8 @@ class Question:
     """Whether it asks which of two answers is better, and so wants no yes or no."""
     withheld: bool = False
     """Whether it lacks the tools' results, so that only an earlier judgement can answer it."""
+    attachments: Sequence[Attachment] = field(default=(), kw_only=True, compare=False)
+    """The case's files. The prompt names each by its digest."""
 
 
 @dataclass(frozen=True)

@@ -107,8 +107,8 @@ class Judge(CustomCheck):
             subject = self.subject(answer)
         except Unfit:
             return None
-        earlier = {"messages": answer.messages} if answer.messages else {}
-        asked = earlier | answer.input_payload
+        given = {"messages": answer.messages, "attachments": answer.attachments}
+        asked = {name: value for name, value in given.items() if value} | answer.input_payload
         criterion, more = str(self.value).strip(), self._more(answer)
         question = ask(criterion, asked, subject, more)
         if _TRANSCRIPT not in more:

@@ -193,7 +193,7 @@ class Engine:
         self._judge: _Stage[JudgeCall] = _Stage(
             lambda: Calls(
                 self._connect("judge", experiment.judge_settings, self._judge.concurrency),
-                lambda job: Request(job.question.prompt),
+                lambda job: Request(job.question.prompt, attachments=job.question.attachments),
                 lambda _, *call: ask_once(*call),
             ),
             Schedule(self._next_judge_call, stall_seconds=options.stall_seconds),

@@ -160,14 +160,15 @@ class Experiment(Settings, frozen=True, kw_only=True):
 
     def request(self, case: Case, repeat: int = 0) -> Request:
         """Raises InvalidInput when the case lacks a field that the prompt names."""
-        prompt, system = self.prompt.render(case.input_payload)
+        prompt, system = self.prompt.render_case(case)
         json_output = self.prompt.output_format is OutputFormat.JSON
         messages: Turns = case.messages or ()
         if messages and not self.calls_application:
             system = system if self.prompt.keeps_system(messages) else None
             messages = self.prompt.kept_turns(messages)
         more = messages, self.prompt.plain_tools, self.prompt.output_schema
-        return Request(prompt, system, json_output, case.input_payload, repeat, *more)
+        files: dict[str, Any] = {"attachments": case.own_attachments, "files": case.files}
+        return Request(prompt, system, json_output, case.input_payload, repeat, *more, **files)
 
     def request_digest(self, case: Case, request: Request) -> str:
         """Covers all that can shape an answer. Committed answers hold it, so keep it stable."""

@@ -11,6 +11,7 @@ from typing import Annotated, Any, NamedTuple
 import msgspec
 import regex
 
+from evaluation.cases.case import Case
 from evaluation.common.digests import digest
 from evaluation.common.errors import InvalidInput, suggest
 from evaluation.common.specs import Spec, about, fields_of, item_faults, snake
@@ -58,6 +59,8 @@ _FRAMES = {
     OutputFormat.JSON: f"{_FRAME}\nAnswer with one JSON object and nothing else.",
     OutputFormat.TEXT: _FRAME,
 }
+
+_ATTACHED = "The attached files are part of the input."
 
 _KEY = r"\w[\w\-]*+(?:\ ++[\w\-]++)*+"
 _MARKUP = regex.compile(
@@ -248,6 +251,17 @@ class Prompt(Spec, frozen=True, dict=True):
         paths = (path for each in self._sent(input_payload) for path in each.paths)
         return list(dict.fromkeys(p.written for p in paths if p.find(input_payload) is MISSING))
 
+    def render_case(self, case: Case) -> Rendered:
+        """Takes only the input from the case, and whether files go with it."""
+        if not (case.attachments and case.is_prompted and self.mode is PromptMode.CONTROLLED):
+            return self.render(case.input_payload)
+        shown = [_shown(case.input_payload)] if case.input_payload else []
+        return self._framed("\n".join([*shown, _ATTACHED]))
+
+    def _framed(self, shown: str) -> Rendered:
+        frame = _FRAMES[self.output_format]
+        return Rendered(frame.format(instructions=self.text, input=shown), self.system or None)
+
     def render(self, input_payload: Mapping[str, Any]) -> Rendered:
         """Raises InvalidInput for a faulty template or a missing field.
 
@@ -256,9 +270,7 @@ class Prompt(Spec, frozen=True, dict=True):
         if self.mode is not PromptMode.TEMPLATE:
             if self.mode is PromptMode.NONE or not input_payload:
                 return Rendered("", self.system or None)
-            shown = json.dumps(input_payload, indent=2, ensure_ascii=False)
-            frame = _FRAMES[self.output_format]
-            return Rendered(frame.format(instructions=self.text, input=shown), self.system or None)
+            return self._framed(_shown(input_payload))
         if self._faults:
             raise InvalidInput(self._faults)
         try:
@@ -295,6 +307,10 @@ class Prompt(Spec, frozen=True, dict=True):
 
 PROMPT_COLUMNS = tuple(map(snake, fields_of(Prompt)))
 """A prompt's fields, as the registry's tables name them."""
+
+
+def _shown(input_payload: Mapping[str, Any]) -> str:
+    return json.dumps(input_payload, indent=2, ensure_ascii=False)
 
 
 def default_format(*, mode: Any, tools: Any, schema: Any) -> OutputFormat:

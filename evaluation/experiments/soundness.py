@@ -17,6 +17,7 @@ from evaluation.common.text import clip
 from evaluation.common.values import JsonPath
 from evaluation.experiments.experiment import Experiment
 from evaluation.experiments.prompt import OutputFormat, PromptMode, is_system_turn
+from providers import attachment_fault
 
 # This finds the key in {{key}}, {{key.inner}}, {{{key}}} and {{key | upper}}.
 _IN_TWO_BRACES = re.compile(r"\{\{\s*+(\w[\w .\[\]-]*+)(?=\}\}|\|)")
@@ -28,6 +29,10 @@ _TWO_SYSTEM_PROMPTS = (
     "A case has a system turn of its own, which could hide a worse systemPrompt. Say which is "
     "sent: `systemFrom: PROMPT` leaves the case's out, `systemFrom: CASE` sends it in place of "
     "systemPrompt, and `systemFrom: BOTH` sends the two."
+)
+_NOTHING_TO_FILL_IN = (
+    "A case has attachments and no input, so the template cannot be filled in. Give it the input, "
+    "or use promptMode CONTROLLED."
 )
 _PROMPT_NEVER_SENT = (
     "Every case has only messages, which are the whole request, so the prompt would never be sent "
@@ -44,7 +49,7 @@ def require_sound(
     """
     reader, names, prompted = _Reader(experiment), defaultdict(list), set()
     for case in cases:
-        prompted.add(bool(case.input_payload or not case.messages))
+        prompted.add(case.is_prompted or not case.messages)
         for fault in dict.fromkeys(reader.faults(case)):
             names[fault].append(case.name)
     faults = [f"{fault} That is so in {listing('', names[fault])[0]}" for fault in names]
@@ -77,10 +82,23 @@ class _Reader:
                 f"A check holds {{{{{key}}}}}, but checks are not templates. Write the value "
                 "itself, or use valueFrom. To match the braces, escape them in a regex check."
             )
+        if case.attached:
+            yield from self._attachment_faults(case)
         if self._experiment.calls_model:
             yield from self._request_faults(case)
             yield from self._show_faults(case)
             yield from self._tool_faults(case)
+
+    def _attachment_faults(self, case: Case) -> Iterator[str]:
+        experiment, media_types = self._experiment, {each.media_type for each in case.attached}
+        if fault := attachment_fault(experiment.provider, media_types):
+            yield fault
+        judge = experiment.judge if case.needs_judge or experiment.pairwise else None
+        if judge and (fault := attachment_fault(judge.model_settings.provider, media_types)):
+            yield f"The judge must see the attachments. {fault}"
+        is_template = experiment.calls_model and self._prompt.mode is PromptMode.TEMPLATE
+        if is_template and case.is_prompted and not case.input_payload:
+            yield _NOTHING_TO_FILL_IN
 
     def _request_faults(self, case: Case) -> Iterator[str]:
         prompt, messages = self._prompt, case.messages or ()

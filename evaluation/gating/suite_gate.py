@@ -168,6 +168,8 @@ def prepare(suite: Suite, options: RunOptions, *, tool_version: str, offline: bo
             sought = suite.path.parent / str(named)
         plan = with_regressions(plan, stored, kept, sought)
         not_resumed = (str(options.resume), reuse.refusal) if reuse.refusal else None
+    if not offline and plan.suite.listed.files.named:
+        plan.require_sight(read_environment())
     planned, resumed = plan.report, len(kept)
     if options.replay:
         plan, kept = _with_replay(plan, baseline, kept, offline=offline)

@@ -26,7 +26,7 @@ _MEDIA_TYPES = (
     *("audio", "input_audio", "blob", "uri", "binary"),
 )
 MEDIA = "\uffff"
-"""This stands in a turn's text for an image, a sound or a file, which no case can hold."""
+"""This stands in a turn's text for an image, a sound or a file, which is never collected."""
 
 
 def decoded(value: Any) -> Any:

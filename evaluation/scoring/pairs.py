@@ -77,13 +77,16 @@ def questions(
     key: str, criterion: str, case: Case, answer: Answer, rival: Answer
 ) -> list[Question]:
     """Asks in both orders. Each question's key ends in the letter that `answer` has in it."""
-    given = {"messages": case.messages, "toolResults": case.tool_results}
+    seen = case.without_file_names
+    given = {"messages": seen.messages, "toolResults": case.tool_results}
+    given["attachments"] = seen.attachments
     asked = {name: value for name, value in given.items() if value} | case.input_payload
     ours, theirs, found = shown(answer), shown(rival), []
     for letter, order in ((A, (ours, theirs)), (B, (theirs, ours))):
         tag, (text, first, second) = tagged([dumps(asked), *order])
         parts = {"input": text, "first": first, "second": second, "criterion": criterion.strip()}
-        found.append(Question(key + letter, _FRAME.format(tag=tag, **parts), of_pair=True))
+        prompt = _FRAME.format(tag=tag, **parts)
+        found.append(Question(key + letter, prompt, of_pair=True, attachments=case.attached))
     return found
 
 

@@ -123,7 +123,8 @@ def judge_questions(case: Case, answer: Answer, prompt: Prompt) -> list[Question
     parsed, faults = _parse(case, answer, prompt)
     checks = _checks_to_run(case, parsed, faults)
     questions = (check.question(parsed) for check in checks if isinstance(check, Judge))
-    return list(dict.fromkeys(filter(None, questions)))
+    distinct = dict.fromkeys(filter(None, questions))
+    return [replace(question, attachments=case.attached) for question in distinct]
 
 
 def invocations(case: Case, answer: Answer, prompt: Prompt) -> list[Invocation]:
@@ -281,6 +282,7 @@ def _parse(case: Case, answer: Answer, prompt: Prompt) -> tuple[ParsedAnswer, li
         output = parse_object(text, strict=strict) if is_json else None
     except ParseError as error:
         faults = [_CUT_OFF, str(error)] if answer.cut_off else [str(error)]
+    case = case.without_file_names
     messages, transcript = case.messages or (), answer.transcript or []
     parsed = ParsedAnswer(
         text,
@@ -295,6 +297,7 @@ def _parse(case: Case, answer: Answer, prompt: Prompt) -> tuple[ParsedAnswer, li
         reply=clean_text(raw_output).strip() if _is_seen_whole(answer, prompt) else "",
         real_tools=answer.provider in APPLICATIONS,
         unseen=answer.unseen,
+        attachments=case.attachments or (),
     )
     if answer.refused:
         return parsed, [_REFUSED]

@@ -43,6 +43,14 @@ def read_keys(
     return given, files
 
 
+def folder_of_cases(documents: list[Path], overrides: Mapping[str, Any]) -> Path:
+    """The folder of the file that has a suite's inline cases, which the suite may extend."""
+    listing = (
+        each for each in documents[:-1] if "cases" in overrides or "cases" in _document(each)
+    )
+    return next(listing, documents[-1]).parent
+
+
 def parse_override(text: str) -> tuple[str, Any]:
     """Reads KEY=VALUE. The value is read as YAML, unless the key takes text."""
     key, equals, value = text.partition("=")

@@ -82,6 +82,21 @@ class Plan:
         faults = (setup_fault(model, environment) for model in models)
         return list(dict.fromkeys(filter(None, faults)))
 
+    def require_sight(self, environment: Environment) -> None:
+        """Asks the servers whether they would drop a file. Raises CaseFileError if one would."""
+        experiment, cases = self.experiment, self.suite.cases
+        readers = (
+            [("provider", experiment.model_settings, cases())] if experiment.calls_model else []
+        )
+        if self.needs_judge:
+            judged = (case for case in cases() if case.needs_judge or experiment.pairwise)
+            readers.append(("judge", experiment.judge_settings, judged))
+        for key, model, read in readers:
+            media_types = {file.media_type for case in read for file in case.attached}
+            with connect(model, environment) as client:
+                if media_types and (fault := client.attachment_fault(media_types)):
+                    raise suite_error(self.suite.path, {key: [fault]})
+
     def for_purpose(self, purpose: str) -> "Plan":
         """Marks the report as made for something other than the gate."""
         return self.with_origin(baseline=None, purpose=purpose)

@@ -35,6 +35,10 @@ class Sources:
 
     def plan(self) -> Plan:
         """Gives the plan that the report was run from, or raises ReportError."""
+        return self._plan
+
+    @cached_property
+    def _plan(self) -> Plan:
         faults: list[Exception] = []
 
         def folders() -> Iterator[Path]:
@@ -169,4 +173,5 @@ def _unpack(repository: Path, tree: str) -> tempfile.TemporaryDirectory[str] | N
         unpacked = tempfile.TemporaryDirectory()
         with zipfile.ZipFile(archive) as files:
             files.extractall(unpacked.name)
+        Path(unpacked.name, ".git").touch()  # it marks how far an attachment's path may lead
         return unpacked

@@ -22,6 +22,7 @@ from evaluation.casefiles import (
     matching_files,
     read_case_files,
 )
+from evaluation.cases.attached import GatheredFiles, repository_of
 from evaluation.cases.case import Case, rubric_version
 from evaluation.cases.references import absent_references, shared_check_faults
 from evaluation.checks import Python
@@ -40,7 +41,7 @@ from evaluation.experiments.settings import AUTO, AUTO_REPEATS, checks_under_jud
 from evaluation.experiments.spending import Billing
 from evaluation.experiments.thresholds import unknown_names
 from evaluation.scoring.score import RULESET_VERSION
-from evaluation.suites.document import read_keys, recorded_overrides, suite_error
+from evaluation.suites.document import folder_of_cases, read_keys, recorded_overrides, suite_error
 from evaluation.suites.keys import FILE_KEYS, SuiteKeys, column_mapping
 from evaluation.suites.own_modules import code_digest, own_modules
 from providers import Environment, ProviderError
@@ -208,7 +209,7 @@ class Suite:
             yield code
 
     def only(self, names: Container[str]) -> "Suite":
-        listed = CaseList()
+        listed = CaseList(self.listed.files)
         for entry in self.listed:
             if entry.case.name in names:
                 listed.append(entry)
@@ -262,25 +263,34 @@ def load_suite(
     """
     given, files = read_keys(path, overrides or {}, needs_model=needs_model)
     try:
-        suite = replace(_suite(path, given, files), overrides=recorded_overrides(overrides or {}))
-        return _checked(suite)
+        suite = _suite(path, given, files, overrides or {})
+        return _checked(replace(suite, overrides=recorded_overrides(overrides or {})))
     except InvalidInput as error:
         raise suite_error(path, error.fields) from None
 
 
-def _suite(path: Path, given: dict[str, Any], files: list[Path]) -> Suite:
+def _suite(
+    path: Path, given: dict[str, Any], files: list[Path], overrides: Mapping[str, Any]
+) -> Suite:
     """Builds the suite, and adds each file of its prompt to `files`."""
+    documents = list(files)
+    attached = GatheredFiles(repository_of(path.parent) or path.parent, needs_bytes=True)
     keys, prompt = SuiteKeys.of(given), _prompt(path.parent, given, files)
     columns, sources = column_mapping(keys.columns), []
     if isinstance(keys.cases, list):
         listed = cases_from_records(
-            keys.cases, source=str(path), columns=columns, may_name_code=True
+            keys.cases,
+            source=str(path),
+            columns=columns,
+            may_name_code=True,
+            files=attached,
+            folder=folder_of_cases(documents, overrides),
         )
         own = [spec for entry in listed for spec in entry.case.custom_checks or ()]
     else:
         with _reading("cases", path.parent / keys.cases):
             sources, own = matching_files(path.parent, keys.cases), []
-            listed = read_case_files(sources, columns=columns, sheet=keys.sheet)
+            listed = read_case_files(sources, columns=columns, sheet=keys.sheet, files=attached)
     code = SuiteCode.of(path.parent, given, [*own, *keys.checks])
     auto = keys.repeats == AUTO
     experiment = Experiment.of(given | prompt | {"repeats": AUTO_REPEATS if auto else keys.repeats})

@@ -79,7 +79,7 @@ def _of_cases(plan: Plan) -> Iterator[str]:
             _FIELDS_IN_TEXT: in_text and case.expected_output,
             _REASONING: drops_reasoning
             and names_a_tag(str([claims, [c for c in custom if c.get("negate")]])),
-            _UNPROMPTED: prompted and not case.input_payload,
+            _UNPROMPTED: prompted and not case.is_prompted,
             _NO_TOOL: tools and _tools_named(case) - tools,
         }
         for kind in filter(found.get, found):

@@ -219,7 +219,7 @@ def _prompt(run: EvaluationRun) -> Rendered:
     """The prompt as it was sent, or else as it would be sent, or else with its placeholders."""
     prompt = run.prompt_version.prompt
     try:
-        rendered = prompt.render(run.revision.definition.input_payload)
+        rendered = prompt.render_case(run.revision.definition)
     except InvalidInput:
         rendered = Rendered(prompt.text, prompt.system)
     if not prompt.keeps_system(run.revision.definition.messages or ()):

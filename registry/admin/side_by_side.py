@@ -11,6 +11,7 @@ from evaluation.common.phrases import percent
 from evaluation.comparison.metrics import rates
 from evaluation.comparison.ranking import rank
 from evaluation.comparison.results import CaseResult, Results
+from providers import Attachment
 from registry.admin.shared.diffs import settings_of
 from registry.admin.shared.figures import RATES_SHOWN
 from registry.admin.shared.pages import Page, get_row, row_from_query, url
@@ -78,7 +79,7 @@ class SideBySide(Page):
             "differing": len(differing),
             "everything": everything,
             "page": page,
-            "grid": _with_reviews(page, batches),
+            "grid": zip(_files(page, batches[0]), _with_reviews(page, batches), strict=True),
         }
 
 
@@ -110,6 +111,14 @@ def _across(columns: Sequence[dict[str, Any]]) -> list[tuple[str, list[Any]]]:
 def _rows(results: Sequence[Results]) -> list[Row]:
     by_name = [sorted(each.cases, key=lambda case: case.name) for each in results]
     return list(zip(*by_name, strict=True))
+
+
+def _files(rows: Sequence[Row], batch: EvaluationBatch) -> list[Sequence[Attachment]]:
+    """The attachments of each row's case, as the batches ran it."""
+    listed = batch.cases.filter(revision__case__in=[row[0].case_id for row in rows])
+    having = listed.exclude(revision__files=None).select_related("revision")
+    files = {each.revision.case_id: each.revision.definition.attached for each in having}
+    return [files.get(row[0].case_id or 0, ()) for row in rows]
 
 
 def _with_reviews(

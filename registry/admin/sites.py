@@ -8,7 +8,9 @@ from django.contrib import admin
 from django.core.exceptions import PermissionDenied
 from django.http import Http404, HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
+from django.urls import path
 
+from registry.admin.attachments import AttachmentFile
 from registry.admin.comparing import (
     CaseOutputs,
     ComparisonPage,
@@ -44,6 +46,11 @@ class RegistrySite(admin.AdminSite):
             route(self, "compare/refresh/", RefreshPair, "compare_refresh"),
             route(self, "compare/batches/", SideBySide, "side_by_side"),
             route(self, "review/", QueuePage, "review"),
+            path(
+                "attachments/<slug:digest>",
+                self.admin_view(AttachmentFile.as_view(site=self), cacheable=True),
+                name="attachment",
+            ),
             *super().get_urls(),
         ]
 

@@ -21,7 +21,7 @@ from registry.api.fields import CamelSerializer, Flag, Integer, Query, Text, tex
 from registry.api.schema import documented
 from registry.api.views import RegistryViewSet, download
 from registry.models import EvaluationCase
-from registry.services import imports
+from registry.services import attachments, imports
 from registry.services.logs import collect_cases
 
 FORMAT_OF = {media_type: name for name, media_type in FORMATS.items()}
@@ -64,6 +64,12 @@ class ExportQuery(Query):
 
 class UploadSerializer(serializers.Serializer):
     file = serializers.FileField()
+
+
+class CasesUploadSerializer(UploadSerializer):
+    attachments = serializers.ListField(
+        child=serializers.FileField(), required=False, help_text="The files that the cases name."
+    )
 
 
 class MissingColumnSerializer(CamelSerializer):
@@ -115,7 +121,7 @@ class CaseFileViewSet(RegistryViewSet):
         operation_id="evaluation_cases_import",
         parameters=[ImportQuery],
         request={
-            "multipart/form-data": UploadSerializer,
+            "multipart/form-data": CasesUploadSerializer,
             "application/json": sample(RECORDS, [RECORD], "application/json"),
             "text/csv": sample(OpenApiTypes.STR, TABLE, "text/csv"),
         },
@@ -139,7 +145,8 @@ class CaseFileViewSet(RegistryViewSet):
             raise InvalidInput({"log": ["sample and redact are for a log. Add log=true."]})
         else:
             columns, sheet = parse_mapping(query["map"]), query.get("sheet")
-            entries = read_cases(file, filename=filename, columns=columns, sheet=sheet)
+            files = attachments.gathered(self.request.FILES.getlist("attachments"))
+            entries = read_cases(file, filename=filename, columns=columns, sheet=sheet, files=files)
         imported = imports.import_cases(
             workflow=workflow, entries=entries, dry_run=query["dry_run"]
         )

@@ -8,6 +8,7 @@ from django.urls import URLPattern, path, re_path
 from django.views.generic import RedirectView
 from drf_spectacular.views import SpectacularJSONAPIView, SpectacularSwaggerView
 
+from registry.api.attachments import AttachmentViewSet, MissingViewSet
 from registry.api.baselines import BaselineViewSet
 from registry.api.batches import BatchViewSet
 from registry.api.calibration import CalibrationViewSet
@@ -83,6 +84,9 @@ urlpatterns = [
         body_limit_mb=BULK_LIMIT_MB,
     ),
     route(f"{W}/labels", CalibrationViewSet, {"get": "labels"}),
+    path("api/attachments", AttachmentViewSet.as_view({"post": "create"})),
+    path("api/attachments/missing", MissingViewSet.as_view({"post": "missing"})),
+    path("api/attachments/<slug:digest>", AttachmentViewSet.as_view({"get": "download"})),
     path("api/pushes", PushViewSet.as_view({"post": "create"})),
     re_path(r"^api(?:/|$)", unknown_path),
     path("healthz", HealthView.as_view()),

@@ -38,6 +38,11 @@ class NamedRegistry:
         """Always says no, since the inbox's copy is removed before the command exits anyway."""
         return False
 
+    def has_file(self, digest: str) -> bool:
+        from registry.models import CaseRevision
+
+        return CaseRevision.files.through.objects.filter(storedfile__digest=digest).exists()
+
     def close(self) -> None:
         """Django closes its connections when the process exits."""
 

@@ -31,6 +31,7 @@ from evaluation.rendering.wrapping import wrap
 from registry.cli.base import Refused
 from registry.cli.options import FILE
 from registry.cli.remote import Remote
+from registry.cli.remote_files import Pulled
 
 CASES_IN_FULL = 50
 
@@ -95,12 +96,15 @@ def _pull_cases(path: Path, workflow: str, everything: bool, dry_run: bool) -> N
         cases = listing("with a python check", in_code)[0]
         raise Refused(wrap(f"{cases} Only a suite file may name code, so nothing was written."))
 
+    files = Pulled(remote, path, ours)
     if differs := bool(merged.added or merged.changed):
-        content = write_cases(merged.entries, file_format=file_format)
+        content = write_cases(map(files.with_paths, merged.entries), file_format=file_format)
         if not dry_run:
+            files.fetch()
             replace_files({path.resolve(): content})
     ending = " Nothing was written (dry run)." if dry_run and differs else ""
     counts = f"{len(merged.added)} added, {len(merged.changed)} changed"
+    counts += f", {counted(len(files.lacking), 'new attachment')}" if files.lacking else ""
     click.echo(wrap(f"{path}: {counts if differs else 'nothing to take'}.{ending}"))
     for line in _difference(merged):
         click.echo(line)

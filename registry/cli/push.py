@@ -10,6 +10,7 @@ from typing import IO
 
 import click
 
+from evaluation.cases.attached import distinct_files
 from evaluation.common.sequences import chunks
 from evaluation.engine.environment import read_environment
 from evaluation.gating.shell import command
@@ -20,6 +21,7 @@ from evaluation.suites.suite import Suite
 from registry.cli.base import Refused, describe
 from registry.cli.options import FILE, warn
 from registry.cli.remote import Remote, RemoteError
+from registry.cli.remote_files import send_files
 from registry.inbox import events, pushes
 from registry.inbox.events import Event
 
@@ -62,7 +64,9 @@ def with_link(found: Findings, suite: Suite) -> Findings:
 def _send(report_path: Path, baseline_path: Path | None, suite: Suite | Path | None) -> str:
     """Returns the run's link, and prints the registry's warnings."""
     remote = Remote(read_environment())
-    body = _packed(Sources(load_report(report_path), suite), baseline_path)
+    sources = Sources(load_report(report_path), suite)
+    body = _packed(sources, baseline_path)
+    send_files(remote, distinct_files(entry.case for entry in sources.plan().suite.entries()))
     headers = {"Content-Type": pushes.MEDIA_TYPE, "Content-Encoding": "gzip"}
     reply = remote.json(pushes.PATH, body, headers)
     # The link goes into a terminal and a Markdown summary.

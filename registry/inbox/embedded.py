@@ -26,6 +26,11 @@ _INPUT = """
     JOIN registry_caserevision AS revision ON revision.case_id = listed.id
     WHERE workflow.name_key = ? AND listed.name_key = ? AND revision.input_digest = ?
 """
+_FILE = """
+    SELECT 1 FROM registry_storedfile AS file
+    JOIN registry_caserevision_files AS link ON link.storedfile_id = file.id
+    WHERE file.digest = ? LIMIT 1
+"""
 
 
 class EmbeddedRegistry:
@@ -51,6 +56,9 @@ class EmbeddedRegistry:
         keys = name_key(workflow.strip()), name_key(case.name), case.input_digest
         return self._is_migrated() and bool(self._query(_INPUT, *keys))
 
+    def has_file(self, digest: str) -> bool:
+        return self._has_table("registry_caserevision_files") and bool(self._query(_FILE, digest))
+
     def close(self) -> None:
         if self._connection:
             self._connection.close()
@@ -58,8 +66,11 @@ class EmbeddedRegistry:
 
     def _is_migrated(self) -> bool:
         """Every release has the tables that are read here, and makes them in one transaction."""
-        query = "SELECT 1 FROM sqlite_master WHERE name = 'registry_caserevision'"
-        return self._path.exists() and bool(self._query(query))
+        return self._has_table("registry_caserevision")
+
+    def _has_table(self, name: str) -> bool:
+        query = "SELECT 1 FROM sqlite_master WHERE name = ?"
+        return self._path.exists() and bool(self._query(query, name))
 
     def _query(self, query: str, *values: str) -> list[Any]:
         import sqlite3

@@ -35,6 +35,11 @@ class Inbox:
         """Holds a large input that a journal refers to and the database lacks."""
         return self.path / "inputs" / digest
 
+    @property
+    def attachments(self) -> Path:
+        """Holds the files that the database lacks, each under its digest, until it has them."""
+        return self.path / "attachments"
+
     def names(self, *kinds: str) -> list[str]:
         """Lists the journals that have a file of one of these kinds, oldest first."""
         try:

@@ -8,11 +8,13 @@ from typing import Any, Protocol
 from evaluation.casefiles import CaseEntry
 from evaluation.cases.case import Case, name_key
 from evaluation.common.digests import short_digest
+from evaluation.common.files import replace_files
 from evaluation.common.jsontext import dumps
 from evaluation.engine.run import Run
 from evaluation.experiments.prompt import Prompt, derived_version
 from evaluation.suites.plan import Plan
 from evaluation.suites.suite import suite_error
+from providers import AttachmentError
 from registry.inbox import events
 from registry.inbox.folder import Inbox
 from registry.inbox.journal import Journal
@@ -30,6 +32,9 @@ class Registry(Protocol):
 
     def has_input(self, workflow: str, case: Case) -> bool:
         """Whether a revision of that case has this input. Revisions are never removed."""
+
+    def has_file(self, digest: str) -> bool:
+        """Whether a revision has this attachment."""
 
 
 def check_version(registry: Registry, plan: Plan) -> None:
@@ -51,6 +56,7 @@ def start_journal(registry: Registry, plan: Plan, kept: Iterable[Run]) -> Journa
     """Starts a journal with what an ingest needs to open the batch, and the kept answers."""
     journal = Journal(registry.inbox, "-".join(_marks(plan)), "suite", **opening_fields(plan))
     try:
+        _save_attachments(registry, plan)
         journal.write(_case_events(registry, plan))
         journal.write(events.answer_events(kept))
         with registry.inbox.locked():
@@ -98,6 +104,17 @@ def _case_events(registry: Registry, plan: Plan) -> Iterator[events.Event]:
             if not registry.has_input(plan.suite.workflow, case):
                 _save_input(registry.inbox.input_file(case.input_digest), text)
         yield event
+
+
+def _save_attachments(registry: Registry, plan: Plan) -> None:
+    """The inbox is asked first, because a file leaves it only once it is in the database."""
+    for digest, file in plan.suite.listed.files.named.items():
+        path = registry.inbox.attachments / digest
+        if not (path.exists() or registry.has_file(digest)):
+            try:
+                replace_files({path: file.read()})
+            except AttachmentError as error:
+                raise suite_error(plan.suite.path, {"cases": [str(error)]}) from None
 
 
 def _save_input(path: Path, text: str) -> None:

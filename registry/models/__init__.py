@@ -1,5 +1,6 @@
 from evaluation.experiments.settings import MANUAL
 from registry.models.accounts import ApiToken, Worker
+from registry.models.attachments import StoredFile
 from registry.models.baselines import Baseline, Snapshot, SnapshotCase
 from registry.models.batches import BatchCase, BatchStatus, EvaluationBatch, Runner
 from registry.models.cases import CaseRevision, EvaluationCase
@@ -38,6 +39,7 @@ __all__ = [
     "Runner",
     "Snapshot",
     "SnapshotCase",
+    "StoredFile",
     "Text",
     "Worker",
     "Workflow",

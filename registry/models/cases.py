@@ -8,6 +8,7 @@ from django.db import models
 from evaluation.cases.case import MAX_NAME_LENGTH, MAX_TASK_TYPE, Case, name_key
 from evaluation.common.digests import digest
 from evaluation.common.values import as_text
+from registry.models.attachments import StoredFile, StoredFiles
 from registry.models.base import OrderedJSONField, Timestamped
 from registry.models.texts import SharedJSONField, Text
 from registry.models.workflows import Workflow
@@ -73,6 +74,7 @@ class CaseRevision(models.Model):
     name = models.CharField(max_length=MAX_NAME_LENGTH)
     content = SharedJSONField(help_text="The input and the checks, under the API's field names.")
     texts = models.ManyToManyField(Text, editable=False, related_name="revisions")
+    files = models.ManyToManyField(StoredFile, editable=False, related_name="revisions")
     digest = models.CharField(max_length=64)
     input_digest = models.CharField(max_length=16)
     checks_digest = models.CharField(max_length=16)
@@ -91,7 +93,7 @@ class CaseRevision(models.Model):
     @cached_property
     def definition(self) -> Case:
         """The case. Only its scoring rules are validated again, so a stricter release reads it."""
-        return Case.stored(self.name, self.content)
+        return Case.stored(self.name, self.content, StoredFiles())
 
 
 def fold(text: str) -> str:
@@ -118,6 +120,7 @@ def _searched_values(case: Case) -> Iterator[str]:
     rules, checks = case.rules, case.custom_checks or ()
     without_keywords = {
         "messages": [_said(message.get("content")) for message in case.messages or ()],
+        "attachments": [file.name for file in case.attached],
         "scoringRules": [rules.critical_required_facts, rules.critical_forbidden_claims],
         "checks": [spec.get("value", spec.get("criterion")) for spec in checks],
     }
@@ -125,7 +128,7 @@ def _searched_values(case: Case) -> Iterator[str]:
 
 
 def _said(content: Any) -> Any:
-    return [part["text"] for part in content] if isinstance(content, list) else content
+    return [part.get("text") for part in content] if isinstance(content, list) else content
 
 
 def _leaves(value: Any) -> Iterator[str]:

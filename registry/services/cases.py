@@ -10,6 +10,7 @@ from evaluation.checks import Python
 from evaluation.common.digests import digest
 from evaluation.common.errors import InvalidInput
 from registry.models import CaseRevision, EvaluationCase, Workflow
+from registry.services.attachments import link_files, taken_in
 from registry.services.texts import create_sharing_texts
 from registry.services.validation import save_unique, validate
 
@@ -53,6 +54,7 @@ def draft_revision(definition: Case) -> CaseRevision:
 def save_revisions(revisions: Sequence[CaseRevision]) -> None:
     inputs = [(revision, revision.content["inputPayload"]) for revision in revisions]
     create_sharing_texts(CaseRevision, inputs)
+    link_files(revisions)
 
 
 def _save(case: EvaluationCase, fields: Mapping[str, Any]) -> EvaluationCase:
@@ -62,6 +64,7 @@ def _save(case: EvaluationCase, fields: Mapping[str, Any]) -> EvaluationCase:
     try:
         given = {key: fields[key] for key in FIELDS if key in fields}
         definition = Case.from_fields(given, may_name_code=_names_no_new_code(case, fields))
+        definition = taken_in(definition)
     except InvalidInput as error:
         validate(case, error.fields)
         raise

@@ -21,6 +21,7 @@ from registry.models import CaseRevision, EvaluationCase, Workflow
 from registry.models.cases import SEARCH_FIELDS, export_id
 from registry.queries.case_lists import ListedCase, listed_case
 from registry.queries.paging import pages
+from registry.services.attachments import store_files
 from registry.services.cases import draft_revision, lock_cases, save_revisions
 
 ORDERS_SAMPLED = 50
@@ -170,6 +171,7 @@ def import_cases(
     """Carries out an `ImportPlan`, all or nothing. Cases that the file leaves out stay."""
     lock_cases(workflow.pk)
     imported, plan = Imported(), ImportPlan(workflow, entries, keep=keep, matches=matches)
+    store_files(entries.files.named.values())
     for ids in chunks(plan.renamed):
         # Frees their names, which other rows may take. No real name starts with a space.
         unused = Concat(Value(" "), Cast("pk", CharField()))

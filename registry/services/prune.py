@@ -1,11 +1,11 @@
-"""The only code that deletes: old batches, and the answers and texts that only they used."""
+"""The only code that deletes: old batches, and the answers, texts and files that nothing uses."""
 
 import shutil
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +25,7 @@ from registry.models import (
     ResultSource,
     Snapshot,
     SnapshotCase,
+    StoredFile,
     Text,
 )
 from registry.queries import batch_figures
@@ -32,6 +33,8 @@ from registry.services.ingest.inbox import current_inbox
 
 # Longer than a waiting SQLite writer sleeps between its tries.
 LONGEST_PAUSE_SECONDS = 0.15
+# A file is stored just before the case that names it.
+FILES_ARE_NEW_FOR = timedelta(days=1)
 
 
 @dataclass(frozen=True)
@@ -119,6 +122,19 @@ def remove_unused_texts() -> int:
             free = Text.objects.filter(pk__in=ids).select_for_update(skip_locked=True)
             if held := list(free.values_list("pk", flat=True)):
                 removed += _delete(unused.filter(pk__in=held))
+    return removed
+
+
+def remove_unused_files() -> int:
+    """Removes the uploads that no revision names, and returns how many."""
+    unused = StoredFile.objects.filter(
+        ~Exists(CaseRevision.files.through.objects.filter(storedfile=OuterRef("pk"))),
+        sent_at__lt=timezone.now() - FILES_ARE_NEW_FOR,
+    )
+    removed = 0
+    for ids in chunks(list(unused.values_list("pk", flat=True)), 20):
+        with _short_transaction():
+            removed += _delete(unused.filter(pk__in=ids))
     return removed
 
 

@@ -1,4 +1,4 @@
-"""Trying a case that is not saved yet. Nothing is stored."""
+"""Trying a case that is not saved yet. Nothing is stored but its attachments."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -12,6 +12,8 @@ from evaluation.experiments.soundness import require_sound
 from evaluation.scoring import answer as scoring
 from providers import APPLICATIONS
 from registry.models import MANUAL, Answer, EvaluationRun, PromptVersion, Result, Workflow
+from registry.models.attachments import StoredFiles
+from registry.services.attachments import taken_in
 from registry.services.cases import draft_revision
 from registry.services.experiments import refuse_function, refuse_python_checks, validate_experiment
 from registry.services.results import draft_result
@@ -30,6 +32,7 @@ def try_case(
     case = Case.from_fields(
         {key: fields[key] for key in FIELDS if key in fields}, may_name_code=True
     )
+    case = taken_in(case).reading(StoredFiles())
     if case.needs_code:
         refuse_python_checks([case.name])
     run = EvaluationRun(workflow=workflow, revision=draft_revision(case), **experiment)
@@ -46,7 +49,7 @@ def try_case(
         raise InvalidInput({"modelName": ["Name a model, to decide the judge check."]})
     if raw_output is not None:
         run.provider, run.model_name, run.endpoint, run.run_config = MANUAL, "pasted", None, None
-    elif prompt_version is None and case.input_payload and run.provider not in APPLICATIONS:
+    elif prompt_version is None and case.is_prompted and run.provider not in APPLICATIONS:
         raise InvalidInput({"promptVersionId": ["Write a prompt first, or paste an answer."]})
     # The id only tells the validation that there is a prompt.
     run.prompt_version = prompt_version or PromptVersion(

@@ -19,6 +19,7 @@ from registry.models import Workflow
 AS_NAMED = "asNamed"
 TARGETS = {
     "input": "An input",
+    "attachments": "The names of images or PDFs",
     EXPECTED_ANSWER: "The expected answer",
     EXPECTED_LABEL: "The expected label, such as spam",
     "requiredFacts": "Required facts",

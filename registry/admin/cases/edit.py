@@ -46,7 +46,7 @@ from registry.models import (
     RunStatus,
     Workflow,
 )
-from registry.services import cases, trials
+from registry.services import attachments, cases, trials
 
 CASES = EvaluationCase.objects.select_related("workflow", "revision")
 RUNS_SHOWN = 30
@@ -85,7 +85,7 @@ def _as_text(revision: CaseRevision) -> str:
 
 
 class CaseFormPage(FormPage):
-    """The form for a case. Only Save stores anything; other buttons show it again as typed."""
+    """The form for a case. Only Save stores the case; other buttons show it again as typed."""
 
     template = "registry/case/form.html"
     section = "evaluationcase"
@@ -109,6 +109,9 @@ class CaseFormPage(FormPage):
         return {"initial": initial}
 
     def post(self, request: HttpRequest, **_: Any) -> HttpResponseBase:
+        if self.workflow and (errors := self._take_uploads(request)):
+            typed = CaseForm(request.POST, **self.form_options()).typed()
+            return self.show(form=CaseForm(initial=typed), upload_errors=errors)
         if self.workflow and "try" in request.POST:
             return self._try(CaseForm(request.POST, **self.form_options()))
         switched = request.POST.get("switch", "")
@@ -131,6 +134,22 @@ class CaseFormPage(FormPage):
             names = ", ".join(f"{{{{{name}}}}}" for name in missing)
             warning = f"Prompt {self.prompt} cannot run this case, which has no input for {names}."
             messages.warning(self.request, warning)
+
+    def _take_uploads(self, request: Any) -> list[str]:
+        """Stores each file at once and ticks it, since a page cannot show a file as chosen."""
+        uploads, errors = request.FILES.getlist("uploads"), []
+        if request.POST.get("has_uploads") and not uploads:
+            return ["The files did not arrive. Choose them again."]
+        request.POST = request.POST.copy()
+        for upload in uploads:
+            try:
+                reference = attachments.upload(name=upload.name, stream=upload).reference
+            except InvalidInput as error:
+                errors += error.fields["file"]
+            else:
+                if reference not in request.POST.getlist("attachments"):
+                    request.POST.appendlist("attachments", reference)
+        return errors
 
     def _switch(self, form: CaseForm, name: str) -> HttpResponseBase:
         try:

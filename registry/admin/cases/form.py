@@ -10,7 +10,7 @@ from evaluation.cases.case import FIELDS, Rules
 from evaluation.checks.matching import MatchMode
 from evaluation.common.specs import camel, fields_of, snake
 from evaluation.common.values import MISSING, nfc
-from providers import CODE_PROVIDERS
+from providers import CODE_PROVIDERS, Attachment
 from registry.admin.cases.check_rows import Checks
 from registry.admin.cases.rows import (
     MOST_ROWS,
@@ -38,6 +38,12 @@ MATCH_MODES = {
 }
 
 
+class References(forms.Field):
+    """The ticked files of a case."""
+
+    widget = forms.CheckboxSelectMultiple
+
+
 class CaseForm(ServiceForm):
     spec_fields = list(_BOXED.values())
 
@@ -46,6 +52,9 @@ class CaseForm(ServiceForm):
     enabled = forms.BooleanField(required=False, label="Enabled: new batches run this case")
     input_payload = Pairs(
         label="Input", add="Add an input", is_input=True, help_text="What the model is given."
+    )
+    attachments = References(
+        required=False, help_text="Images and PDFs for the model. Untick one to remove it."
     )
     messages = Turns(label="Earlier turns", help_text="Sent before the prompt.")
     tool_results = Pairs(
@@ -89,6 +98,9 @@ class CaseForm(ServiceForm):
     def other_fields(self) -> list[forms.BoundField]:
         """The fields that the template gives no place of their own."""
         return [self[name] for name in self.derived]
+
+    def attached(self) -> list[Attachment]:
+        return list(map(Attachment.of, self["attachments"].value() or ()))
 
     def clean(self) -> None:
         if isinstance(self["expected_output"].data, TypedRows):

@@ -28,7 +28,7 @@ from registry.admin.cases.preview import preview, tally
 from registry.admin.shared.forms import Lines, ServiceForm
 from registry.admin.shared.pages import AdminView, WorkflowFormPage, page_of
 from registry.models import Workflow
-from registry.services import imports, workflows
+from registry.services import attachments, imports, workflows
 from registry.services.logs import collect_cases
 
 MAPPING = "Column mapping"
@@ -111,7 +111,8 @@ class ImportCases(WorkflowFormPage):
         if unchosen := [choice.header for choice in self.choices if not choice.target]:
             return self.show(form=form, unchosen=unchosen)
         mapping |= {each.header: each.mapped_to for each in self.choices if each.target != AS_NAMED}
-        entries = read_cases(_content(upload), columns=mapping, **reading)
+        files = attachments.gathered(self.request.FILES.getlist("attachments"))
+        entries = read_cases(_content(upload), columns=mapping, files=files, **reading)
         options: dict[str, Any] = {"keep": not given["remove"], "matches": form.matches()}
         notice = entries.encoding and encoding_notice(upload.name, entries.encoding)
         if "confirm" not in self.request.POST:

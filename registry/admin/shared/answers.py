@@ -20,7 +20,7 @@ from evaluation.checks.matching import Passage, normalise, passages
 from evaluation.checks.parsing import ParseError, parse_output
 from evaluation.common.values import canonical, nfc
 from evaluation.scoring.answer import Answer
-from providers import CallUsage, Message, ModelCall, Step, ToolCall, ToolResult
+from providers import Attachment, CallUsage, Message, ModelCall, Step, ToolCall, ToolResult
 from providers.wire import read_request, steps_of
 from registry.admin.shared.markdown import rendered_markdown
 from registry.models import Result, ResultSource
@@ -39,6 +39,7 @@ class Line(NamedTuple):
     """The step that this line heads, in place of a text."""
     folded: bool = False
     """Whether it is a prompt, of which only the start is shown until it is opened."""
+    file: Attachment | None = None
 
 
 class Span(NamedTuple):
@@ -201,6 +202,8 @@ def message_lines(messages: Iterable[Message]) -> Iterator[Line]:
                 yield Line("called", part.arguments_text, part.name)
             elif isinstance(part, ToolResult):
                 yield Line("returned", part.text, part.name)
+            elif isinstance(part, Attachment):
+                yield Line(message.role, file=part)
             else:
                 yield Line(message.role, part.text)
 

@@ -39,6 +39,7 @@ from registry.queries.case_lists import listed_cases, stored_inputs
 from registry.queries.engine_runs import taken_places
 from registry.queries.repositories import batch_of_run
 from registry.services import workflows
+from registry.services.attachments import missing, store_content
 from registry.services.batch_status import close, lock_batch, settle
 from registry.services.batches import draft_run, list_cases
 from registry.services.cases import lock_cases
@@ -67,8 +68,11 @@ class SuiteIngest:
 
     def catch_up(self, *, deadline: float, renew: bool) -> bool:
         """Returns whether the journal has nothing more to give, now or later."""
-        if not self._batches.exists() and not _open_journal(self._inbox, self._name):
-            return self._complete
+        if not self._batches.exists():
+            if not _store_attachments(self._inbox, deadline):
+                return False
+            if not _open_journal(self._inbox, self._name):
+                return self._complete
         while time.monotonic() < deadline:
             batch = self._batches.select_related("prompt_version").get()
             if batch.cancel_requested_at:
@@ -166,6 +170,18 @@ class Replay:
 def _journal_token(name: str) -> str:
     """The token of the lease that a journal's writer holds on its batch."""
     return name[-32:]
+
+
+def _store_attachments(inbox: Inbox, deadline: float) -> bool:
+    """Returns whether all are stored. Each has its own transaction, so no writer waits long."""
+    for path in inbox.attachments.glob("[0-9a-f]*"):
+        if time.monotonic() >= deadline:
+            return False
+        with suppress(FileNotFoundError):  # another process has stored it
+            if missing([path.name]):
+                store_content(path.read_bytes())
+            path.unlink()
+    return True
 
 
 @transaction.atomic

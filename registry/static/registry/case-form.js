@@ -29,6 +29,10 @@
     if (target.matches("[data-remove]")) removeRow(target);
   });
   form.addEventListener("input", outdateTrial);
+  // A form that is sent again after a login has lost its files, and must not be saved without them.
+  form.elements.uploads.addEventListener("change", ({ target }) => {
+    form.elements.has_uploads.value = target.files.length || "";
+  });
   // Anywhere else, Enter saves the case.
   document.getElementById("trial").addEventListener("keydown", (event) => {
     if (event.key !== "Enter" || event.isComposing || !event.target.matches("input, select")) return;

@@ -75,7 +75,9 @@ def test_an_empty_install_has_every_page_and_says_what_to_do_first(root):
 def test_every_model_can_be_listed_searched_and_filtered(root):
     unlisted = set(apps.get_app_config("registry").get_models()) - set(site._registry)
     # A snapshot is part of its batch's comparison, and a request to a judge of the judge's page.
-    assert {model.__name__ for model in unlisted} - {"JudgeRequest"} == {"Snapshot", "SnapshotCase"}
+    # A file is shown with its cases.
+    shown_elsewhere = {"Snapshot", "SnapshotCase", "JudgeRequest", "StoredFile"}
+    assert {model.__name__ for model in unlisted} == shown_elsewhere
     crowd("needle", 1)
     for name in LISTS:
         page = root.get(url(name))

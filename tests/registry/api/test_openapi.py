@@ -81,6 +81,8 @@ def test_every_body_has_an_example_that_works(document, api, model):
     send("POST", f"{W}/evaluation-cases/import")
     send("POST", f"{W}/calibration")
     send("POST", "/api/pushes")
+    send("POST", "/api/attachments")
+    send("POST", "/api/attachments/missing")
     for method, path, _ in operations(document):
         if method == "PATCH":
             send(method, path)
