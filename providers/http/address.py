@@ -79,7 +79,7 @@ def resolve(variables: Variables, environment: Environment) -> Address:
         pair = unquote(f"{url.username}:{url.password or ''}")
         basic_auth = base64.b64encode(pair.encode(errors="replace")).decode()
     password = url.password or url.username or ""
-    tokens = [value for name, value in parse_qsl(query) if _SECRET_PARAMETER.search(name)]
+    tokens = secrets_in_query(query)
     secrets = [*filter(None, [key, basic_auth, user_info, password, unquote(password), *tokens])]
     # A header's last word is the secret of "Bearer …".
     secrets += [part for value in headers.values() for part in (value, value.split()[-1])]
@@ -91,6 +91,10 @@ def resolve(variables: Variables, environment: Environment) -> Address:
     return Address(
         variables, origin, url.path, query, key, basic_auth, tuple(secrets), headers, path
     )
+
+
+def secrets_in_query(query: str) -> list[str]:
+    return [value for name, value in parse_qsl(query) if _SECRET_PARAMETER.search(name)]
 
 
 def _keep_sources_apart(

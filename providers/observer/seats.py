@@ -16,6 +16,12 @@ if TYPE_CHECKING:
 
 # An SDK may stop reading a stream at its last word, just ahead of the usage and the end marker.
 TAIL_SECONDS = 0.5
+_DEFAULTS = {
+    # With a fixed seed, a set that is written into a prompt has the same order in every run.
+    "PYTHONHASHSEED": "0",
+    # OpenAI's Agents SDK posts traces to OpenAI's own address, which would look like an escape.
+    "OPENAI_AGENTS_DISABLE_TRACING": "1",
+}
 
 
 class Watch:
@@ -50,9 +56,7 @@ class Seat:
         for name, other in (("NO_PROXY", "no_proxy"), ("no_proxy", "NO_PROXY")):
             hosts = given.get(name) or given.get(other)
             direct[name] = hosts if hosts == "*" else ",".join(filter(None, [hosts, "127.0.0.1"]))
-        # With a fixed seed, a set that is written into a prompt has the same order in every run.
-        seed = {"PYTHONHASHSEED": "0"}
-        return {**seed, **given, **addresses, **direct, **hook_variables(given, self._path)}
+        return {**_DEFAULTS, **given, **addresses, **direct, **hook_variables(given, self._path)}
 
     def begin(self, request: Request | None, seconds: float) -> None:
         self.watch = Watch(request or Request(""), seconds)

@@ -15,6 +15,7 @@ from typing import Any
 from urllib.parse import quote, unquote
 
 from providers.contract import Environment, Failure, ProviderError
+from providers.http.address import secrets_in_query
 from providers.http.redaction import MASK, SHORTEST_GUESSED_SECRET, Redactor, secrets_in
 from providers.http.transport import Transport
 from providers.model_calls import Dialect
@@ -31,7 +32,7 @@ _CONNECTIONS = 256
 
 _ADDRESS = re.compile(r"/(\w+)/(\d{1,2})([/?].*)?")
 _DEPLOYMENT = re.compile(r"(?<=/openai/deployments/)[^/?]+")
-_KEY_HEADERS = ("authorization", "x-api-key", "api-key")
+_KEY_HEADER = re.compile(r"(?i)(?!.*idempotency).*(key|token|secret|auth|authorization)")
 # These describe one connection, or a body that is framed or decoded anew.
 _HOP_HEADERS = {
     *("connection", "keep-alive", "proxy-authorization", "proxy-connection", "te", "trailer"),
@@ -123,7 +124,9 @@ class _Handler(BaseHTTPRequestHandler):
         self._upstream, self._watch = observer.upstreams[int(found[2])], seat.watch
         self._target = self._upstream.target(f"/{(found[3] or '').removeprefix('/')}")
         self._has_replied, exchange = False, None
-        observer.hide(self.headers.get(name, "").rpartition(" ")[2] for name in _KEY_HEADERS)
+        keys = (value for name, value in self.headers.items() if _KEY_HEADER.fullmatch(name))
+        observer.hide(key.rpartition(" ")[2] for key in keys)
+        observer.hide(secrets_in_query(self._target.partition("?")[2]))
         try:
             if exchange := self._receive():
                 self._intercept(exchange)

@@ -181,6 +181,24 @@ def test_a_key_is_sent_and_never_kept(rig):
     assert seen.calls_redacted
 
 
+@pytest.mark.parametrize(
+    ("query", "headers"), [(f"?api-key={KEY}", {}), ("", {"Ocp-Apim-Subscription-Key": KEY})]
+)
+def test_a_key_in_a_query_or_a_gateway_s_header_is_not_kept_either(rig, query, headers):
+    rig.model.answer = Status(401, f"{KEY} has expired")
+    child = Child(rig)
+
+    child.send(question(), path=f"/chat/completions{query}", headers=headers).read()
+
+    assert "[redacted] has expired" in str(child.seat.finish().outage)
+
+
+def test_the_agents_sdk_sends_no_traces_unless_it_is_told_to(rig):
+    seat, name = rig.observer().seat(), "OPENAI_AGENTS_DISABLE_TRACING"
+
+    assert (seat.variables({})[name], seat.variables({name: "0"})[name]) == ("1", "0")
+
+
 def test_a_login_in_the_address_is_sent_and_not_shown_to_the_child(rig):
     rig.variables["OPENAI_BASE_URL"] = rig.model.url.replace("//", "//me:pass@") + "/v1"
     child = Child(rig)
