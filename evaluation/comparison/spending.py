@@ -13,7 +13,14 @@ from evaluation.common.text import clip
 from evaluation.comparison.results import CaseResult, Pair, Results
 from evaluation.experiments.prices import today
 from evaluation.experiments.spending import Billing, Spend, known_sum, rounded, unpacked
-from evaluation.experiments.thresholds import COST, JUDGE_COST, MODEL_CALLS, OF_LATENCY, OF_SPENDING
+from evaluation.experiments.thresholds import (
+    COST,
+    JUDGE_COST,
+    MODEL_CALLS,
+    OF_LATENCY,
+    OF_SPENDING,
+    limit_latency,
+)
 from providers import APPLICATIONS, CODE_PROVIDERS
 
 NOTABLE_CHANGE = 0.2
@@ -152,10 +159,12 @@ def compare_spending(
     means = [None if total is None else rounded(total / count) for total in sums]
     changes = list(map(Change, _METRICS, means, means[len(_METRICS) :]))
     changes = changes if judged else changes[:-1]
-    same_cases = count == len(baseline.cases) == len(candidate.cases)
+    # A baseline whose calls stood in a queue would leave room for a slower model.
+    is_timed = limit_latency(baseline.thresholds) or not limit_latency(candidate.thresholds)
+    comparable = is_timed and count == len(baseline.cases) == len(candidate.cases)
     old_usage, new_usage = ((s.first_usage or s.usage).as_fields() for s in (baseline, candidate))
     changes += [  # A percentile is known only for all of a run's cases.
-        Change(name, old_usage[name] if same_cases else None, new_usage[name])
+        Change(name, old_usage[name] if comparable else None, new_usage[name])
         for name in OF_LATENCY
     ]
     all_alike = len(moved) == count and Spending(changes).reasons

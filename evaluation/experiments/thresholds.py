@@ -68,6 +68,11 @@ class Threshold(Spec, frozen=True):
         return None
 
 
+def limit_latency(thresholds: Sequence[Threshold] | None) -> bool:
+    """Only such a run keeps its calls out of a server's queue, and so has a true latency."""
+    return any(each.metric in OF_LATENCY for each in thresholds or ())
+
+
 def unknown_names(thresholds: Sequence[Threshold] | None, cases: Collection[Groups]) -> list[str]:
     """A threshold on a metric or a tag that no case has would guard nothing."""
     metrics = {*BUILT_IN_METRICS, *(name for groups in cases for name in groups.metrics)}

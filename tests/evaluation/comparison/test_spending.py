@@ -42,9 +42,15 @@ def actions(ruling):
 @pytest.mark.parametrize("metric", ["cost", "inputTokens", "latencyP95Ms"])
 @pytest.mark.parametrize(("sent", "code"), [(10, 0), (1200, 0), (1201, 1)])
 def test_a_figure_may_rise_to_its_limit(metric, sent, code):
-    ruling = after(side({"a": 1000}), side({"a": sent}, limit=metric))
+    ruling = after(side({"a": 1000}, limit=metric), side({"a": sent}, limit=metric))
     assert ruling.exit_code == code
     assert ("(+20.1%)" in ruling.reasons[0]) if code else ruling.thresholds[0].met
+
+
+def test_a_baseline_that_was_not_held_to_a_latency_may_have_queued_and_sets_no_limit():
+    ruling = after(side({"a": 1000}), side({"a": 500}, limit="latencyP95Ms"))
+    assert ruling.exit_code == 3
+    assert Action.APPROVE in actions(ruling)
 
 
 def test_a_rise_can_be_approved_and_has_no_case_to_blame():
