@@ -6,7 +6,13 @@ If a row fails by a little, run the whole simulation in `benchmarks/` to see whe
 
 import pytest
 
-from benchmarks import auto_simulation, calibration_simulation, gate_simulation, pairwise_simulation
+from benchmarks import (
+    auto_simulation,
+    calibration_simulation,
+    gate_simulation,
+    grade_simulation,
+    pairwise_simulation,
+)
 
 pytestmark = pytest.mark.slow
 
@@ -53,6 +59,13 @@ def test_repeats_auto_meets_its_target(title, trials):
     scenario = titled(auto_simulation, title)
 
     rates = auto_simulation.simulate(scenario, trials=trials, seed=SEED)
+
+    assert rates.meets(scenario), rates
+
+
+@pytest.mark.parametrize("scenario", grade_simulation.SCENARIOS[2:], ids=lambda each: each.title)
+def test_both_meet_their_targets_with_partial_credit(scenario):
+    rates = grade_simulation.simulate(scenario, trials=10 if scenario.after else 100, seed=SEED)
 
     assert rates.meets(scenario), rates
 

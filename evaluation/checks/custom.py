@@ -247,8 +247,7 @@ class CustomCheck(Check):
         more = self.graded(subject, answer)
         if (grade := more.get("grade")) is not None and self.least:
             holds = grade >= self.least
-        if grade is not None and (self.least or 0 < grade < 1):
-            evidence = f"{evidence or ''} Its grade is {grades(grade, self.least or 1)[0]}.".strip()
+            evidence = f"{evidence or ''} Its grade is {grades(grade, self.least)[0]}.".strip()
         more["labels"] = None if self.labels is None else self.labels_of(subject)
         subject = self.shown(subject)
         if holds != self.negate:

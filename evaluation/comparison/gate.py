@@ -11,6 +11,7 @@ from evaluation.common.phrases import counted, listing, percent
 from evaluation.comparison.grades import lower_grades
 from evaluation.comparison.results import CaseResult, Pair
 from evaluation.comparison.statistics.figures import Statistics, names
+from evaluation.comparison.statistics.grades import TOGETHER
 from evaluation.comparison.statistics.paired import NOTABLE_SCORE_DROP
 from evaluation.comparison.statistics.signflip import SignFlip
 from evaluation.experiments.settings import MAX_REPEATS
@@ -156,7 +157,7 @@ def graded_lower(statistics: Statistics, pairs: Sequence[Pair]) -> list[str]:
     failing = [name for test in statistics.grades for name in test.worse_cases]
     if dropped := {test.label for test in statistics.grades if test.dropped}:
         falls = ((new.name, each) for old, new in pairs for each in lower_grades(old, new))
-        failing += [name for name, each in falls if each.after.label in dropped]
+        failing += [name for name, each in falls if dropped & {each.after.label, TOGETHER}]
     return failing
 
 

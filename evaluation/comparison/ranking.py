@@ -145,7 +145,7 @@ def _p_lower(best: Results, other: Results) -> float:
     # With unequal repeats the signs are not a fair coin, so the exact test of runs must agree.
     even = all(table.old_runs == table.new_runs for table in tables)
     of_passes = max(pass_rate_p_value(tables), 0 if even else pooled_p_drop(tables))
-    moved = [each for alike in moved_grades(pairs).values() for each in alike] if even else []
+    moved = max(moved_grades(pairs).values(), key=len, default=[]) if even else []
     if not moved:
         return of_passes
     tests = 1 + any(table.old_passes != table.new_passes for table in tables)

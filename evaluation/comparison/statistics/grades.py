@@ -3,6 +3,7 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from evaluation.comparison.grades import GradeChange, grade_changes
@@ -10,6 +11,8 @@ from evaluation.comparison.results import CaseResult, Pair
 from evaluation.comparison.statistics.figures import GradeTest
 from evaluation.comparison.statistics.signflip import SignFlip
 
+TOGETHER = "all checks together"
+"""Stands beside the labels of several checks, each of which may be in too few cases to tell."""
 _UNIT = 100_000
 _FEWEST_ORDERS = 20  # Three answers on each side, as fewer stand apart too often to tell anything.
 
@@ -34,7 +37,8 @@ def moved_grades(pairs: Iterable[Pair]) -> dict[str, list[Moved]]:
         for change in grade_changes(old, new):
             if min(each.lowest for each in change) < max(each.highest for each in change):
                 moved[change.after.label].append(Moved(old, new, change))
-    return dict(sorted(moved.items()))
+    together = {TOGETHER: list(chain(*moved.values()))} if len(moved) > 1 else {}
+    return dict(sorted(moved.items())) | together
 
 
 def differences(moved: Iterable[Moved]) -> list[int]:

@@ -106,6 +106,16 @@ def test_a_collapse_of_too_few_cases_to_prove_is_no_pass():
     assert verdict([9] * 8, [1] * 4 + [9] * 4, "significant") == "NO_VERDICT"
 
 
+def test_checks_that_no_two_cases_share_are_tested_together():
+    def own(given):
+        checks = ({"type": "set", "path": f"p{n}", "value": [1, 2, 3, 4]} for n in range(20))
+        text = json.dumps({f"p{n}": given for n in range(20)})
+        runs = (RunScore.of(score_output(make_case(checks=[each]), text)) for each in checks)
+        return batch(*(folded(run, name=str(n)) for n, run in enumerate(runs)))
+
+    assert len(compare_results(own([1, 2, 3]), own([1, 2]), gate="significant").failing) == 20
+
+
 def asked_again(old, answers, **options):
     """`answers` gives the right records of a case's answer, by the numbers of both."""
     baseline = side(*old, **options)

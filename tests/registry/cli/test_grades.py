@@ -2,9 +2,11 @@
 
 import json
 import sys
+from dataclasses import replace
 
 import pytest
 
+from evaluation.reports.format import dump_report, load_report
 from tests.registry.api.support import Api
 
 ITEMS = [{"sku": sku, "price": price} for price, sku in enumerate("abcde", 1)]
@@ -95,7 +97,23 @@ def test_a_refresh_does_not_hide_an_applications_lower_grade(invoices):
     )
 
 
-def test_a_functions_grade_is_gated_in_the_command_and_in_the_registry(invoices):
+@files_only
+def test_a_baseline_from_before_grades_gets_them_from_its_answers(invoices):
+    invoices.edit(checks=[{"type": "set", "path": "ids", "value": [1, 2, 3, 4]}])
+    invoices.model.answer = '{"ids": [1, 2, 3]}'
+    report = load_report(invoices.approved().baseline)
+    cases = [replace(case, grades=()) for case in report.results.cases]
+    old = replace(report, results=replace(report.results, ruleset_version="2", cases=cases))
+    invoices.baseline.write_text(dump_report(old))
+
+    invoices.run()
+    invoices.model.answer = '{"ids": [1]}'
+    assert "ids (set): 0.857 -> 0.4" in said(invoices.run(exits=1))
+    invoices.baseline.with_suffix(".answers.jsonl").unlink()
+    invoices.run(exits=3)
+
+
+def test_a_functions_grade_is_gated_in_the_command_and_after_a_push(invoices):
     code = (
         "def check(items, case):\n"
         "    right = sum(item in case['reference']['items'] for item in items)\n"
@@ -103,17 +121,22 @@ def test_a_functions_grade_is_gated_in_the_command_and_in_the_registry(invoices)
     )
     (invoices.folder / "checks.py").write_text(code)
     check = {"type": "python", "function": "checks.py:check", "path": "items"}
-    invoices.edit(python=sys.executable, checks=[check])
+    invoices.edit(python=sys.executable, checks=[check, RECORDS | {"min": 0.1}])
     invoices.approved().edit(promptText="Round the prices.")
     server = invoices.deployment.serve("--no-worker")
+    invoices.deployment.start_afresh(sqlite=True)
 
     assert "items (checks.py:check): 0.8 -> 0.6" in said(invoices.run(exits=1))
 
+    for report in invoices.reports:
+        invoices.evalreg("push", report, EVALREG_URL=server.url)
     api = Api(url=server.url)
     path = f"/{api.get()[0]['id']}/evaluation-batches"
-    old, new = sorted(batch["id"] for batch in api.get(path))
-    compared = api.get(f"{path}/compare?baselineBatchId={old}&candidateBatchId={new}")
-    assert compared["verdict"] == "REGRESSED"
+    *_, old, new = sorted(batch["id"] for batch in api.get(path))
+    (case,) = api.get(f"{path}/compare?baselineBatchId={old}&candidateBatchId={new}")[
+        "caseComparisons"
+    ]
+    assert "items (checks.py:check): 0.8 -> 0.6" in " ".join(case["regressionReasons"])
     invoices.model.answer = json.dumps({"items": []})
     invoices.run(exits=3)
     assert invoices.read()["cases"][0]["status"] == "ERROR"
