@@ -254,6 +254,9 @@ class _Handler(BaseHTTPRequestHandler):
         if url.path == "/api/show" and (capabilities := self.server.script.capabilities):
             self._send(200, json.dumps({"capabilities": capabilities}).encode())
             return
+        if url.path in self.server.script.side_replies:
+            self._send(*self.server.script.side_replies[url.path])
+            return
         if url.path != _APP and url.path not in _DIALECTS:
             self._send(404, b"404 page not found")
             return
@@ -360,6 +363,8 @@ class ModelServer:
         self.answer = '{"status": "OK"}'
         self.calls = []
         self.models = {}
+        self.side_replies = {}
+        """A status and a body, by the path that is posted to."""
         self.tags = None
         self.capabilities = None
         self._server = _Server(self)

@@ -215,7 +215,10 @@ def why_unknown(results: Results, metric: str) -> str:
 
 def _why_uncounted(billing: Billing, metric: str) -> str:
     if billing.observed:
-        return "A model's reply gave no tokens. A stream has them only under `include_usage`."
+        return (
+            "A model's reply gave no tokens. A stream has them only under `include_usage`, and a "
+            "call for an image or for audio has none."
+        )
     if billing.provider in CODE_PROVIDERS:
         return OBSERVE
     if billing.provider in APPLICATIONS:

@@ -8,6 +8,7 @@ import importlib.util
 import os
 from contextlib import suppress
 from datetime import UTC, date, datetime, time
+from decimal import Decimal
 from functools import lru_cache
 from typing import Annotated, NamedTuple, TypeVar
 
@@ -109,7 +110,8 @@ def _look_up(vendor: str, model: str, day: date) -> tuple[Rates, ...]:
     except LookupError:
         return ()
     listed = found.model_price
-    if listed.input_mtok is None or listed.output_mtok is None:
+    output = Decimal(0) if "embed" in model else listed.output_mtok
+    if listed.input_mtok is None or output is None:
         return ()
     if listed.requests_kcount or listed.output_reasoning_mtok:
         return ()  # The tokens that an answer keeps would give only a part of its cost.
@@ -118,7 +120,7 @@ def _look_up(vendor: str, model: str, day: date) -> tuple[Rates, ...]:
         price if isinstance(price, TieredPrices) else TieredPrices(price, [])
         for price in (
             listed.input_mtok,
-            listed.output_mtok,
+            output,
             _or(listed.cache_read_mtok, listed.input_mtok),
             written,
             _or(listed.cache_write_1h_mtok, written),

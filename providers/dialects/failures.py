@@ -19,6 +19,7 @@ _NO_QUOTA = (
     *("insufficient_quota", "credit balance", "billing_error", "billing_hard_limit_reached"),
     *("api usage limits", "enforced_spend_limit_reached"),
 )
+_BAD_KEY = ("api key not valid", "incorrect api key", "api key expired")
 # Gemini names the quota only in its details. OpenRouter's is free-models-per-day.
 _DAILY_QUOTA = ("PerDay", "-per-day")
 _WITHHELD = (
@@ -46,6 +47,10 @@ def withholds_answer(rejection: Rejection) -> bool:
     return by_status and (rejection.flagged or rejection.mentions(*_WITHHELD))
 
 
+def blames_the_account(rejection: Rejection) -> bool:
+    return rejection.mentions(*_NO_QUOTA, *_BAD_KEY)
+
+
 def advise(rejection: Rejection, variables: Variables) -> Advice:
     status = rejection.status
     if status == 402 or rejection.mentions(*_NO_QUOTA):
@@ -65,7 +70,7 @@ def advise(rejection: Rejection, variables: Variables) -> Advice:
         return Advice(
             Failure.SETUP, f"Redirects are not followed. Set {variables.url} to the final address."
         )
-    if status in (401, 403):
+    if status in (401, 403) or rejection.mentions(*_BAD_KEY):
         return Advice(Failure.SETUP, f"Check {variables.key or variables.url}.")
     if status == 407:
         return Advice(Failure.SETUP, "Check the credentials in HTTPS_PROXY or HTTP_PROXY.")

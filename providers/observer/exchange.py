@@ -11,12 +11,14 @@ from msgspec.structs import replace
 
 from providers.attachments import without_files
 from providers.contract import Failure, ProviderError
-from providers.conversation import Step
+from providers.conversation import CallUsage, Step
+from providers.dialects.failures import blames_the_account, withholds_answer
 from providers.http.redaction import MASK, MAX_MODEL_LENGTH, Redactor
 from providers.model_calls import NO_CALL, Dialect, ModelCall
 from providers.observer.carried import carried_calls
+from providers.observer.side_calls import input_tokens_in
 from providers.wire import Rejection, Unreadable, fold, is_streamed, steps_of
-from providers.wire.bodies import parse_model_reply
+from providers.wire.bodies import model_of, parse_model_reply
 
 # These refuse what was asked, which an application may handle. Other statuses are outages.
 _REFUSALS = (400, 413, 422)
@@ -33,7 +35,8 @@ _LEFT_OPEN = "The application answered without waiting for the end of a call to 
 class Exchange:
     """The server's thread fills this in, always before the application hears of it."""
 
-    dialect: Dialect
+    dialect: Dialect | None
+    """None for a side call, such as an embedding."""
     request: dict[str, Any]
     vendor: str | None
     origin: str = ""
@@ -51,7 +54,8 @@ class Exchange:
     @property
     def may_hold_calls(self) -> bool:
         """Whether the application got part of a stream, on which it may have acted."""
-        return self.status == 200 and bool(self.data) and is_streamed(self.dialect, self.request)
+        has_begun = self.status == 200 and bool(self.data)
+        return has_begun and self.dialect is not None and is_streamed(self.dialect, self.request)
 
     def has_stalled(self, whole: Iterable["Exchange"]) -> bool:
         """Whether it fell silent, and none of the `whole` calls has been answered since."""
@@ -62,13 +66,10 @@ class Exchange:
 
     def call(self) -> ModelCall:
         """Raises Rejection or Unreadable unless a whole reply has come."""
+        assert self.dialect is not None
         if self.recalled:
             return ModelCall(self.dialect, self.request, self.recalled.reply, replayed=True)
-        data = bytes(self.data)
-        if self.status is None:
-            raise Unreadable("never came")
-        if not 200 <= self.status < 300:
-            raise Rejection(self.status, data)
+        data = self._success()
         # Some servers stream whether or not they were asked to, and others never do.
         try:
             reply = parse_model_reply(data)
@@ -76,8 +77,30 @@ class Exchange:
             reply = fold(self.dialect, data)
         if not isinstance(reply, dict) or reply.get("done") is False:
             raise Unreadable("was aborted before its end")
-        latency_ms = round((self.last_heard - self.started) * 1000)
-        return ModelCall(self.dialect, self.request, reply, latency_ms)
+        return ModelCall(self.dialect, self.request, reply, self._latency_ms)
+
+    def side_step(self) -> Step:
+        """Raises as `call` does. Only embeddings are paid for by their input tokens alone."""
+        data = self._success()
+        if self.fault or self.given_up or not self.ended.is_set():
+            raise Unreadable("was aborted before its end")
+        sent = input_tokens_in(data)
+        return self.bare_step(CallUsage(self._latency_ms, sent, 0 if sent else None))
+
+    def bare_step(self, usage: CallUsage) -> Step:
+        """The step of a call in which no model spoke."""
+        return Step((), usage, model_of(self.request), calls_known=True)
+
+    @property
+    def _latency_ms(self) -> int:
+        return round(max(self.last_heard - self.started, 0) * 1000)
+
+    def _success(self) -> bytes:
+        if self.status is None:
+            raise Unreadable("never came")
+        if not 200 <= self.status < 300:
+            raise Rejection(self.status, bytes(self.data))
+        return bytes(self.data)
 
 
 class Seen(NamedTuple):
@@ -85,7 +108,7 @@ class Seen(NamedTuple):
 
     calls: Sequence[ModelCall]
     steps: Sequence[Step]
-    """One for each call, and then one that says why, if there may have been other calls."""
+    """One for each call, then those with no conversation, then one if calls may be missing."""
     outage: ProviderError | None
     """A failure of the model that the application did not get over. Its answer shows nothing."""
     calls_redacted: bool
@@ -106,45 +129,59 @@ def sum_up(
     `is_hooked` says that the application is one whose escapes would have been noted.
     """
     whole: dict[Exchange, ModelCall] = {}
+    aside: dict[Exchange, Step] = {}
     failed: dict[Exchange, Rejection | Unreadable] = {}
     for exchange in exchanges:
         try:
-            whole[exchange] = exchange.call()
+            if exchange.dialect:
+                whole[exchange] = exchange.call()
+            else:
+                aside[exchange] = exchange.side_step()
         except (Rejection, Unreadable) as error:
             failed[exchange] = error
-    outage, is_settled = None, True
+    outage, is_settled, answered = None, True, [*whole, *aside]
     for exchange, cause in failed.items():
-        later = (each for each in whole if each.started > exchange.started)
+        later = [each for each in answered if each.started > exchange.started]
         retried = any(each.request == exchange.request for each in later)
-        if exchange.status in _REFUSALS or (retried and not exchange.may_hold_calls):
+        if retried and not exchange.may_hold_calls:
+            continue
+        if isinstance(cause, Rejection) and _refuses_one_request(exchange, cause):
+            if any(each.dialect for each in later):
+                continue
+            if withholds_answer(cause):
+                aside[exchange] = exchange.bare_step(CallUsage(None, 0, 0))
+            else:
+                refusal = _outage(exchange, cause, redactor)
+                unseen = unseen or f"The application's last call was refused. {refusal}"
             continue
         is_settled = False
         if isinstance(cause, Unreadable) and (exchange.given_up or not exchange.ended.is_set()):
-            unseen = unseen or _LEFT_OPEN
-            if exchange.has_stalled(whole):
+            if exchange.dialect:
+                unseen = unseen or _LEFT_OPEN
+            else:
+                aside[exchange] = exchange.bare_step(CallUsage())
+            if exchange.has_stalled(answered):
                 outage = _outage(exchange, Unreadable("stalled"), redactor)
         elif retried:
             unseen = unseen or f"A stream from {exchange.origin} broke before it was asked again."
         else:
-            outage = _outage(exchange, cause, redactor)
+            outage = _with_fallback(_outage(exchange, cause, redactor), exchange, later, redactor)
     calls = [_redacted(call, redactor) for call in whole.values()]
     carried = carried_calls(calls, redactor.data(list(history)))
     steps = [
-        replace(
-            step,
-            messages=turns + step.messages,
-            model=_model(step, redactor),
-            vendor=exchange.vendor,
-            observed=True,
-        )
+        _observed(replace(step, messages=turns + step.messages), exchange, redactor)
         for exchange, turns, step in zip(whole, carried, steps_of(calls), strict=True)
     ]
+    # An embedding that was seen does not show that the application's chat would have been.
+    if not (unseen or any(exchange.dialect for exchange in (*whole, *aside))):
+        unseen = NO_CALL
+    steps += [_observed(step, exchange, redactor) for exchange, step in aside.items()]
     if any(carried) and not is_hooked:
         unseen = unseen or _CARRIED
     if not all(step.calls_known for step in steps):
         unseen = unseen or "A model's reply did not say which tools it called."
-    if unseen or not steps:
-        steps.append(Step(observed=True, unseen=redactor.quote(unseen or NO_CALL)))
+    if unseen:
+        steps.append(Step(observed=True, unseen=redactor.quote(unseen)))
     made = (call for step in steps for message in step.messages for call in message.calls)
     calls_redacted = any(MASK in call.name + call.arguments_text for call in made)
     return Seen(calls, steps, outage, calls_redacted, is_settled)
@@ -162,8 +199,26 @@ def _outage(exchange: Exchange, cause: Rejection | Unreadable, redactor: Redacto
     return ProviderError(f"The reply from {exchange.origin} {cause}.", Failure.REQUEST)
 
 
-def _model(step: Step, redactor: Redactor) -> str | None:
-    return step.model and redactor.quote(step.model)[:MAX_MODEL_LENGTH]
+def _refuses_one_request(exchange: Exchange, cause: Rejection) -> bool:
+    """Some vendors give a spent account or a bad key the status of a bad request."""
+    return exchange.status in _REFUSALS and not blames_the_account(cause)
+
+
+def _with_fallback(
+    outage: ProviderError, failed: Exchange, later: Sequence[Exchange], redactor: Redactor
+) -> ProviderError:
+    """A pass from a second model would let a change through that breaks the first."""
+    first = model_of(failed.request)
+    others = (model_of(each.request) for each in later if each.dialect and failed.dialect)
+    if not (first and (second := next((name for name in others if name and name != first), None))):
+        return outage
+    said = f"It went on with '{second}', whose answer does not test '{first}'."
+    return ProviderError(f"{outage} {redactor.quote(said)}", outage.kind)
+
+
+def _observed(step: Step, exchange: Exchange, redactor: Redactor) -> Step:
+    model = step.model and redactor.quote(step.model)[:MAX_MODEL_LENGTH]
+    return replace(step, model=model, vendor=exchange.vendor, observed=True)
 
 
 def _redacted(call: ModelCall, redactor: Redactor) -> ModelCall:

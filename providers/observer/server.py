@@ -22,6 +22,7 @@ from providers.model_calls import Dialect
 from providers.observer.escapes import asks_a_model, plain_host
 from providers.observer.exchange import Exchange, storable
 from providers.observer.seats import Seat
+from providers.observer.side_calls import is_side_call, side_request
 from providers.observer.upstreams import Upstream, upstreams
 from providers.wire import dialect_of, is_streamed, stream_of, stream_type
 
@@ -155,7 +156,9 @@ class _Handler(BaseHTTPRequestHandler):
             if watch:
                 watch.unseen = "The application opened a WebSocket, which cannot be observed."
             raise ProviderError("A WebSocket cannot be observed.", Failure.REQUEST)
-        if not (watch and dialect):
+        # A server that no vendor runs, such as Ollama, charges nothing for its embeddings.
+        is_aside = is_post and self._upstream.vendor and is_side_call(self._target)
+        if not (watch and (dialect or is_aside)):
             if watch and is_post and asks_a_model(self._target):
                 watch.unseen = (
                     "The application called a model in a format that evalreg cannot read."
@@ -177,9 +180,9 @@ class _Handler(BaseHTTPRequestHandler):
                     watch.unseen = "The application sent its model a request that cannot be read."
         return exchange
 
-    def _exchange(self, dialect: Dialect) -> Exchange | None:
+    def _exchange(self, dialect: Dialect | None) -> Exchange | None:
         try:
-            request = json.loads(self._body)
+            request = json.loads(self._body) if dialect else side_request(self._body)
         except (ValueError, RecursionError):
             return None
         if not isinstance(request, dict):
@@ -187,13 +190,13 @@ class _Handler(BaseHTTPRequestHandler):
         # On Azure it is the path that chooses the model.
         if deployment := _DEPLOYMENT.search(self._target):
             request["model"] = unquote(deployment[0])
-        address = self._upstream.address
-        return Exchange(dialect, request, self._upstream.vendor, address.origin if address else "")
+        origin = address.origin if (address := self._upstream.address) else ""
+        return Exchange(dialect, request, self._upstream.vendor, origin)
 
     def _intercept(self, exchange: Exchange) -> None:
         assert self._watch is not None
         hook, dialect = self._watch.request.interceptor, exchange.dialect
-        if hook is None:
+        if hook is None or dialect is None:
             return
         try:
             if (rewritten := hook.rewrite(dialect, exchange.request)) is not None:

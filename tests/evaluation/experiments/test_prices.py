@@ -33,6 +33,10 @@ def call(vendor, model, usage=MILLION):
     return Step((), usage, model, vendor=vendor, observed=True)
 
 
+def test_an_embedding_costs_its_input():
+    assert cost(call("openai", "text-embedding-3-large")) == 0.13
+
+
 def test_calls_that_were_added_up_cost_what_the_package_says_of_each():
     chance, steps, expected = random.Random(1), [], 0
     models = [("anthropic", "claude-sonnet-4-5"), ("openai", "gpt-5.4"), ("azure", "gpt-4o")]

@@ -159,6 +159,8 @@ def test_a_broken_stream_may_have_held_a_call_even_if_it_was_asked_again(rig):
         (Broken("Hi", Reset()), "broke before a whole reply came"),
         (Status(503, "Overloaded"), "answered 503: Overloaded."),
         (Status(401, "Bad key"), "answered 401: Bad key."),
+        (Status(400, "Your credit balance is too low"), "answered 400: Your credit"),
+        (Status(400, "API key not valid"), "answered 400: API key"),
     ],
 )
 def test_an_apology_for_a_failed_call_is_no_answer(rig, failure, cause):
@@ -185,6 +187,33 @@ def test_a_refused_request_is_the_application_s_to_handle(rig):
     answer = rig.function("def answer(case): return ask('long') and ask('short') and 'Hi'")()
 
     assert (prompts(answer), answer.unseen) == (["short"], None)
+
+
+@pytest.mark.parametrize("before", [[], ["Hello."]])
+def test_an_apology_for_a_refused_last_call_is_not_cheaper_and_free_of_calls(rig, before):
+    rig.model.answer = in_turn(*before, Status(400, "Invalid schema"))
+
+    answer = rig.function("def answer(case): return ask('a') and ask('b') and 'Sorry'")()
+
+    assert "last call was refused" in answer.unseen
+    assert "400: Invalid schema." in answer.unseen
+    assert (answer.raw_output, answer.calls, answer.usage.input_tokens) == ("Sorry", None, None)
+
+
+def test_a_request_that_a_content_filter_stopped_called_nothing(rig):
+    rig.model.answer = Status(400, "content_filter")
+
+    answer = rig.function("def answer(case): return ask('a') and 'I cannot help.'")()
+
+    assert (answer.calls, answer.unseen, answer.usage.input_tokens) == ([], None, 0)
+
+
+def test_a_second_model_s_answer_does_not_pass_for_the_first_s(rig):
+    rig.model.answer = in_turn(Status(503), "Hello.")
+    ask = rig.function("def answer(case): return ask('a') and ask('a', model='spare')")
+
+    with pytest.raises(ProviderError, match="with 'spare', whose answer does not test 'tiny'"):
+        ask()
 
 
 def test_a_function_s_error_begins_with_the_model_s(rig):

@@ -87,6 +87,48 @@ def test_another_path_passes_and_is_no_step(rig):
     assert [step.unseen for step in child.seat.finish().steps] == [None]
 
 
+EMBEDDED = 200, json.dumps({"data": [], "usage": {"prompt_tokens": 900}}).encode()
+
+
+@pytest.mark.parametrize(
+    ("path", "reply", "tokens"),
+    [("/embeddings", EMBEDDED, (900, 0)), ("/audio/speech", (200, b"\xff\xfb"), (None, None))],
+)
+def test_a_paid_call_with_no_conversation_is_a_step_with_no_text(rig, path, reply, tokens):
+    rig.model.side_replies[f"/v1{path}"] = reply
+    child = Child(rig)
+
+    assert child.send({"model": "side", "input": "private"}, path=path).read() == reply[1]
+    child.send(question()).read()
+    seen = child.seat.finish()
+
+    _, step = seen.steps
+    assert (step.model, step.vendor, step.call_count) == ("side", "openai", 0)
+    assert (step.usage.input_tokens, step.usage.output_tokens) == tokens
+    assert "private" not in repr(seen)
+
+
+def test_an_embedding_alone_does_not_show_that_no_tool_was_called(rig):
+    rig.model.side_replies["/v1/embeddings"] = EMBEDDED
+    child = Child(rig)
+
+    child.send({"model": "side"}, path="/embeddings").read()
+
+    assert child.seat.finish().steps[-1].unseen.startswith("No call to a model")
+
+
+@pytest.mark.parametrize("asks_again", [False, True])
+def test_an_embedding_that_failed_is_an_outage_unless_it_was_asked_again(rig, asks_again):
+    child = Child(rig)
+
+    for reply in [(503, b"busy"), EMBEDDED][: 1 + asks_again]:
+        rig.model.side_replies["/v1/embeddings"] = reply
+        child.send({"model": "side"}, path="/embeddings").read()
+    child.send(question()).read()
+
+    assert (child.seat.finish().outage is None) == asks_again
+
+
 def test_a_stream_is_passed_on_before_it_ends(rig):
     rig.model.answer = Broken("Hello.", Hang())
 
