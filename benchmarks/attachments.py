@@ -39,7 +39,9 @@ def figures(cases: int, delay: float) -> Iterator[Figure]:
         model.slots = slots = _Slots()
 
         def peak(act: str, *command: str) -> Figure:
-            cost = measure([EVALREG, *command], folder, environment(model, home))
+            # Each thread gets its own heap, as it would on a machine with many cores.
+            variables = environment(model, home) | {"MALLOC_ARENA_MAX": "256"}
+            cost = measure([EVALREG, *command], folder, variables)
             return Figure(f"peak MB at {cases:,} images of 1 MB: {act}", cost.peak_mb, MEMORY)
 
         def growth(when: str, before: float) -> Figure:

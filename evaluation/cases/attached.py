@@ -5,10 +5,9 @@ holds the digest of the bytes.
 """
 
 import base64
-import binascii
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import IO, NamedTuple
 
@@ -130,7 +129,7 @@ class GatheredFiles:
         try:
             found = _DATA_URL.fullmatch(url)
             content = base64.b64decode("".join(found[2].split()), validate=True) if found else b""
-        except (binascii.Error, ValueError):
+        except ValueError:
             content = b""
         if not (found and content):
             raise _fault(clip(url, 40), "is no whole data URL. Write data:TYPE;base64,DATA.")
@@ -175,8 +174,7 @@ def size_faults(sizes: Iterable[int]) -> dict[str, list[str]]:
 
 
 def distinct_files(cases: Iterable[Case]) -> Sequence[Attachment]:
-    files: Iterator[Attachment] = (file for case in cases for file in case.attached)
-    return [*{file.digest: file for file in files}.values()]
+    return [*{file.digest: file for case in cases for file in case.attached}.values()]
 
 
 def _media_type(name: str, content: bytes) -> str:

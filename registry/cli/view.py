@@ -66,6 +66,7 @@ def _page(sources: Sources, baseline_path: Path | None) -> str:
     """Stores the run and its baseline, as far as the registry lacks them."""
     open_registry()
     from registry.queries.repositories import batches_of_run, has_all_of, page_of_run
+    from registry.services.attachments import store_files
     from registry.services.ingest.pushes import attach_snapshot, receive_push
 
     report = sources.report
@@ -78,6 +79,7 @@ def _page(sources: Sources, baseline_path: Path | None) -> str:
             write_events(body, run_events(sources))
             write_events(body, baseline_events(sources, baseline_path))
             body.seek(0)
+            store_files(sources.plan().suite.listed.files.named.values())
             pushed = receive_push(body=body, sender=None)
             warn(*pushed.warnings)
             batch = pushed.batch

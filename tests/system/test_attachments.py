@@ -3,6 +3,7 @@
 import pytest
 import yaml
 
+from providers.attachments import digest_of
 from tests.attachments import BLUE, PDF, RED, data_url, picture, reference
 from tests.registry.api.support import Api
 from tests.registry.cli.conftest import project  # noqa: F401
@@ -53,4 +54,14 @@ def test_the_import_command_stores_the_files_beside_the_case_file(project):
     (project.folder / "cases.csv").write_text("name,attachments\none,a.png\n")
     project.evalreg("import", "cases.csv", "--workflow", "orders")
     files = Api(url=project.deployment.serve("--no-worker").url, base="/api/attachments")
-    assert files.send("GET", f"/{reference('', RED)[-64:]}").content == RED
+    assert files.send("GET", f"/{digest_of(RED)}").content == RED
+
+
+def test_a_report_from_elsewhere_is_viewed_with_its_files(project):
+    (project.folder / "a.png").write_bytes(RED)
+    project.edit(cases=[{"name": "one", "attachments": ["a.png"], "requiredFacts": ["OK"]}])
+    project.run()
+    project.deployment.start_afresh()
+    files = Api(url=project.deployment.serve("--no-worker").url, base="/api/attachments")
+    project.evalreg("view", "--no-browser")
+    assert files.send("GET", f"/{digest_of(RED)}").content == RED

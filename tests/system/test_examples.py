@@ -46,6 +46,7 @@ def test_the_prose_suite_holds_on_its_recorded_answers_and_verdicts(deployment, 
     [
         ("intents", "answers.jsonl", '["ask_hours"]', '["ask_price"]', "ask_hours as ask_price"),
         ("maths", "answers.jsonl", "has **18** left", "has **28** left", "final answer is 28"),
+        ("invoices", "app.py", "(-?", "(", "1 missing record"),
         ("rag", "app.py", "reverse=True", "reverse=False", "retrieval: 100% -> 0%"),
         (
             "agent",

@@ -1,0 +1,4 @@
+name: invoices
+extends: checks.yaml
+provider: PYTHON
+function: app.py:extract
