@@ -170,6 +170,8 @@ class Step(Struct, frozen=True):
     """Why the observer may have missed calls. Such a step stands for those, and has no figures."""
     listed: bool = False
     """Whether an application's own reply listed it, as one of its calls to a model."""
+    searches: int = 0
+    """How often the provider searched the web for it, at a fee."""
 
     @property
     def is_inner(self) -> bool:

@@ -34,6 +34,11 @@ def vendor_of_closed(model: str | None) -> str | None:
     return next((vendor for vendor, name in _CLOSED.items() if re.match(name, model or "")), None)
 
 
+def at_tier(vendor: str | None, tier: str | None) -> str | None:
+    """A tier of service has a list of prices of its own, such as `openai/priority`."""
+    return f"{vendor}/{tier}" if vendor and tier else vendor
+
+
 def vendor_at(url: str, variable: str | None = None) -> str | None:
     """Names the vendor at an address, which came from `variable`.
 

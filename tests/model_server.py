@@ -95,7 +95,7 @@ class Reset:
 
 @dataclass(frozen=True)
 class Broken:
-    """The stream of an answer without its last event. Then it closes, resets or hangs."""
+    """A stream that closes after its first event, or resets or hangs before its last."""
 
     answer: Any
     then: Reset | Hang | None = None
@@ -281,7 +281,7 @@ class _Handler(BaseHTTPRequestHandler):
                 self._stream(path, answer, streamed, None)
                 self.wfile.write(b"0\r\n\r\n")
             case Broken(whole, then):
-                self._stream(path, whole, streamed, -1)
+                self._stream(path, whole, streamed, -1 if then else 1)
                 self.close_connection = True
                 if then:
                     self._act(path, then)

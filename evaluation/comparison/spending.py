@@ -208,7 +208,7 @@ def why_unknown(results: Results, metric: str) -> str:
             return spend.unseen
         if None in ([spend.calls] if metric == MODEL_CALLS else tokens):
             return "The judge gave no tokens." if by_judge else _why_uncounted(billing, metric)
-        if metric in (COST, JUDGE_COST) and not billing.rates(spend, day):
+        if metric in (COST, JUDGE_COST) and spend.cost_at(billing.rates(spend, day)) is None:
             return no_price(spend.model, by_judge)
     return ""
 

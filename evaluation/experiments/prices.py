@@ -9,7 +9,7 @@ import os
 from contextlib import suppress
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Annotated, NamedTuple, TypeVar
 
 import msgspec
@@ -34,6 +34,8 @@ class Rates(NamedTuple):
     written: float
     written_for_an_hour: float
     above: int = -1
+    search: float | None = 0
+    """The fee for a million searches of the web, or None if it is not listed."""
 
 
 class Pricing(Spec, frozen=True):
@@ -102,14 +104,22 @@ def _look_up(vendor: str, model: str, day: date) -> tuple[Rates, ...]:
     from genai_prices import Usage, calc_price
     from genai_prices.types import TieredPrices
 
+    vendor, _, tier = vendor.partition("/")
     if vendor == "openai" and "gpt-oss" in model.lower():
         return ()  # OpenAI does not serve its open weights, so this is someone else's server.
     when = datetime.combine(day, _TIME_OF_DAY)
+    find = partial(calc_price, Usage(), model, provider_id=vendor, genai_request_timestamp=when)
     try:
-        found = calc_price(Usage(), model, provider_id=vendor, genai_request_timestamp=when)
+        usual = find().model_price
     except LookupError:
         return ()
-    listed = found.model_price
+    listed = usual
+    if tier:
+        listed = find(price_context={"service_tier": tier, "speed": tier}).model_price
+    if tier not in ("", "flex") and listed == usual:
+        return ()  # The list does not know how much more this tier costs.
+    fee = listed.web_searches_kcount
+    search = 1000 * float(fee) if isinstance(fee, Decimal) else None
     output = Decimal(0) if "embed" in model else listed.output_mtok
     if listed.input_mtok is None or output is None:
         return ()
@@ -129,7 +139,7 @@ def _look_up(vendor: str, model: str, day: date) -> tuple[Rates, ...]:
 
     def rates_above(size: int) -> Rates:
         reached = ([p.base, *(t.price for t in p.tiers if t.start <= size)] for p in prices)
-        return Rates._make([*(float(each[-1]) for each in reached), size])
+        return Rates._make([*(float(each[-1]) for each in reached), size, search])
 
     sizes = {-1, *(tier.start for price in prices for tier in price.tiers)}
     return tuple(map(rates_above, sorted(sizes, reverse=True)))

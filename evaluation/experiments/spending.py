@@ -36,6 +36,7 @@ class Spend(msgspec.Struct, frozen=True, gc=False, array_like=True, omit_default
     cached: Amount = 0
     written: Amount = 0
     written_for_an_hour: Amount = 0
+    searches: Amount = 0
 
     @property
     def source(self) -> "Source":
@@ -59,12 +60,15 @@ class Spend(msgspec.Struct, frozen=True, gc=False, array_like=True, omit_default
         if not rates or self.input_tokens is None or self.output_tokens is None:
             return None
         rate = rates[0] if len(rates) == 1 else next(r for r in rates if self.size > r.above)
+        if self.searches and rate.search is None:
+            return None
         return (
             (self.input_tokens - self.cached - self.written) * rate.input
             + self.output_tokens * rate.output
             + self.cached * rate.cached
             + (self.written - self.written_for_an_hour) * rate.written
             + self.written_for_an_hour * rate.written_for_an_hour
+            + self.searches * (rate.search or 0)
         ) / 1_000_000
 
 
@@ -210,6 +214,5 @@ def _spend(
     written = min(usage.cache_write_tokens or 0, sent - cached)
     for_an_hour = min(usage.hour_cache_write_tokens or 0, written)
     vendor, model = step.vendor or asked.vendor, step.model or asked.model
-    return Spend(
-        by_judge, vendor, model, None, calls, *_tokens(usage), cached, written, for_an_hour
-    )
+    figures = calls, *_tokens(usage), cached, written, for_an_hour, step.searches
+    return Spend(by_judge, vendor, model, None, *figures)

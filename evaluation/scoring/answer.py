@@ -77,6 +77,7 @@ class _StoredStep(
     """How many turns of the transcript an inner step has, since no result need end it."""
     unseen: Annotated[str, Meta(max_length=1000)] | None = None
     listed: bool = False
+    searches: Count = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -212,6 +213,7 @@ class Answer:
                 step.observed,
                 step.unseen,
                 step.listed,
+                step.searches,
             )
             for messages, step in zip(said, kept, strict=True)
         )
@@ -237,6 +239,7 @@ class Answer:
                     turns=len(_turns_in(step.messages)) if step.is_inner else 0,
                     unseen=step.unseen,
                     listed=step.listed,
+                    searches=step.searches,
                 )
                 for step in self.steps
             ]

@@ -17,8 +17,10 @@ from providers.http.redaction import MASK, MAX_MODEL_LENGTH, Redactor
 from providers.model_calls import NO_CALL, Dialect, ModelCall
 from providers.observer.carried import carried_calls
 from providers.observer.side_calls import input_tokens_in
+from providers.vendors import at_tier
 from providers.wire import Rejection, Unreadable, fold, is_streamed, steps_of
 from providers.wire.bodies import model_of, parse_model_reply
+from providers.wire.replies import tier_in
 
 # These refuse what was asked, which an application may handle. Other statuses are outages.
 _REFUSALS = (400, 413, 422)
@@ -74,7 +76,9 @@ class Exchange:
         try:
             reply = parse_model_reply(data)
         except Unreadable:
-            reply = fold(self.dialect, data)
+            # Some servers close a chat's stream without this mark, and SDKs accept that.
+            is_closed = self.dialect is Dialect.CHAT and self._has_ended_well
+            reply = fold(self.dialect, data + b"\n\ndata: [DONE]" if is_closed else data)
         if not isinstance(reply, dict) or reply.get("done") is False:
             raise Unreadable("was aborted before its end")
         return ModelCall(self.dialect, self.request, reply, self._latency_ms)
@@ -82,7 +86,7 @@ class Exchange:
     def side_step(self) -> Step:
         """Raises as `call` does. Only embeddings are paid for by their input tokens alone."""
         data = self._success()
-        if self.fault or self.given_up or not self.ended.is_set():
+        if not self._has_ended_well:
             raise Unreadable("was aborted before its end")
         sent = input_tokens_in(data)
         return self.bare_step(CallUsage(self._latency_ms, sent, 0 if sent else None))
@@ -90,6 +94,10 @@ class Exchange:
     def bare_step(self, usage: CallUsage) -> Step:
         """The step of a call in which no model spoke."""
         return Step((), usage, model_of(self.request), calls_known=True)
+
+    @property
+    def _has_ended_well(self) -> bool:
+        return self.ended.is_set() and not (self.fault or self.given_up)
 
     @property
     def _latency_ms(self) -> int:
@@ -169,8 +177,10 @@ def sum_up(
     calls = [_redacted(call, redactor) for call in whole.values()]
     carried = carried_calls(calls, redactor.data(list(history)))
     steps = [
-        _observed(replace(step, messages=turns + step.messages), exchange, redactor)
-        for exchange, turns, step in zip(whole, carried, steps_of(calls), strict=True)
+        _observed(replace(step, messages=turns + step.messages), exchange, redactor, call.reply)
+        for (exchange, call), turns, step in zip(
+            whole.items(), carried, steps_of(calls), strict=True
+        )
     ]
     # An embedding that was seen does not show that the application's chat would have been.
     if not (unseen or any(exchange.dialect for exchange in (*whole, *aside))):
@@ -216,9 +226,10 @@ def _with_fallback(
     return ProviderError(f"{outage} {redactor.quote(said)}", outage.kind)
 
 
-def _observed(step: Step, exchange: Exchange, redactor: Redactor) -> Step:
+def _observed(step: Step, exchange: Exchange, redactor: Redactor, reply: Any = None) -> Step:
     model = step.model and redactor.quote(step.model)[:MAX_MODEL_LENGTH]
-    return replace(step, model=model, vendor=exchange.vendor, observed=True)
+    vendor = at_tier(exchange.vendor, tier_in(reply))
+    return replace(step, model=model, vendor=vendor, observed=True)
 
 
 def _redacted(call: ModelCall, redactor: Redactor) -> ModelCall:

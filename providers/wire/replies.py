@@ -72,6 +72,20 @@ def usage_in(dialect: Dialect, body: Any) -> CallUsage:
     )
 
 
+def tier_in(body: Any) -> str | None:
+    """The tier that served a reply, if its tokens have other prices than usual."""
+    tier = dig(body, "service_tier") or dig(body, "usage", "speed")
+    return tier if tier in ("priority", "fast", "ultrafast", "flex") else None
+
+
+def searches_in(dialect: Dialect, body: Any) -> int:
+    """How often the provider searched the web, for which it charges a fee."""
+    if dialect is Dialect.RESPONSES and isinstance(output := dig(body, "output"), list):
+        made = (item for item in output if dig(item, "type") == "web_search_call")
+        return sum(dig(item, "action", "type") in ("search", None) for item in made)
+    return token_count(dig(body, "usage", "server_tool_use", "web_search_requests")) or 0
+
+
 def _chat(body: Any, common: dict[str, Any]) -> Reply:
     choices = objects_of(dig(body, "choices"), "choices")
     choice = choices[0] if choices else {}

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from providers.conversation import Message, Step, ToolCall, ToolResult
 from providers.model_calls import Dialect, ModelCall
 from providers.wire.bodies import Unreadable, model_of
-from providers.wire.replies import said_in, usage_in
+from providers.wire.replies import said_in, searches_in, usage_in
 from providers.wire.requests import read_request
 
 
@@ -44,7 +44,8 @@ def steps_of(calls: Sequence[ModelCall]) -> tuple[Step, ...]:
                 messages.append(Message("tool", (ToolResult(each.name, result.content),)))
         usage = replace(usage_in(call.dialect, call.reply), latency_ms=call.latency_ms)
         model = model_of(call.reply) or model_of(call.request)
-        steps.append(Step(tuple(messages), usage, model, said is not None, replayed=call.replayed))
+        step = Step(tuple(messages), usage, model, said is not None, replayed=call.replayed)
+        steps.append(replace(step, searches=searches_in(call.dialect, call.reply)))
     return tuple(steps)
 
 

@@ -37,6 +37,18 @@ def test_an_embedding_costs_its_input():
     assert cost(call("openai", "text-embedding-3-large")) == 0.13
 
 
+def test_a_tier_of_service_has_its_own_prices_or_none():
+    assert cost(call("openai/priority", "gpt-5")) == 2 * cost(call("openai", "gpt-5"))
+    fast, usual = (call(name, "claude-opus-5-6") for name in ("anthropic/fast", "anthropic"))
+    assert cost(fast) > cost(usual)
+    assert cost(call("anthropic/fast", "claude-sonnet-4-5")) is None
+
+
+def test_a_search_of_the_web_has_a_fee():
+    step = Step((), MILLION, "gpt-5", vendor="openai", observed=True, searches=3)
+    assert cost(step, step) == 2 * (1.25 + 0.03)
+
+
 def test_calls_that_were_added_up_cost_what_the_package_says_of_each():
     chance, steps, expected = random.Random(1), [], 0
     models = [("anthropic", "claude-sonnet-4-5"), ("openai", "gpt-5.4"), ("azure", "gpt-4o")]

@@ -9,7 +9,7 @@ import pytest
 
 from providers import Failure, ProviderError, ToolCall
 from providers.observer.escapes import Escape, find_escape
-from tests.model_server import INPUT_TOKENS, Broken, Hang, ModelServer, Reset, Status, Tools
+from tests.model_server import INPUT_TOKENS, Broken, Hang, ModelServer, Raw, Reset, Status, Tools
 
 REFUND = Tools([("refund", {"id": 7})])
 
@@ -45,6 +45,34 @@ def test_a_model_that_called_nothing_made_no_calls(rig):
     answer = rig.function("def answer(case): return ask('a') and 'Hi'")()
 
     assert (answer.calls, answer.unseen, answer.is_observed) == ([], None, True)
+
+
+SEARCHED = {"type": "web_search_call", "action": {"type": "search"}}
+FAST = {"speed": "fast", "server_tool_use": {"web_search_requests": 2}}
+
+
+@pytest.mark.parametrize(
+    ("path", "reply", "vendor"),
+    [
+        ("/responses", {"output": [SEARCHED] * 2, "service_tier": "priority"}, "openai/priority"),
+        ("/messages", {"content": [], "usage": FAST}, "openai/fast"),
+    ],
+)
+def test_a_step_keeps_its_tier_and_its_searches_for_the_bill(rig, path, reply, vendor):
+    rig.model.answer = Raw(json.dumps(reply).encode())
+
+    (step,) = rig.function(f"def answer(case): return ask('a', path='{path}', input='a')")().steps
+
+    assert (step.vendor, step.searches) == (vendor, 2)
+
+
+def test_a_chat_s_stream_that_was_closed_after_its_finish_needs_no_done(rig):
+    piece = {"choices": [{"delta": {"content": "Hi"}, "finish_reason": "stop"}]}
+    rig.model.answer = Raw(f"data: {json.dumps(piece)}\n\n".encode())
+
+    answer = rig.function("def answer(case): return ask('a', stream=True)")()
+
+    assert (answer.calls, answer.unseen) == ([], None)
 
 
 def test_reported_calls_count_once(rig):
