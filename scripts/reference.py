@@ -54,6 +54,7 @@ CASE_LINKS = {
     "messages": "conversations.md#messages",
     "toolResults": "conversations.md#tool-results",
     "tags": "metrics.md",
+    "attachments": "attachments.md",
 }
 CHECK_LINKS = {
     **{name: f"#{name.lower()}" for name in ("regex", "jsonSchema", "finalAnswer", "set", "judge")},

@@ -44,7 +44,9 @@ class TrialReplay:
                 self.mismatch = self.mismatch or Mismatch(cause)
                 return None
             self._unused.remove(call)
-            self._replayed.append(ModelCall(dialect, request, call.reply, replayed=True))
+            # A later request may go on from this one, and must then be sent its files.
+            kept = request if dialect is Dialect.RESPONSES else without_files(request)
+            self._replayed.append(ModelCall(dialect, kept, call.reply, replayed=True))
             return self._replayed[-1]
 
     def _match(self, dialect: Dialect, request: Body) -> ModelCall | None:
