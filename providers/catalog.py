@@ -12,7 +12,6 @@ from providers.dialects.openai import OpenAI
 from providers.dialects.openai_compatible import OpenAICompatible
 from providers.dialects.schemas import has_map
 from providers.dialects.sight import ollama_fault
-from providers.model_calls import Dialect
 from providers.run_config import run_config_faults
 
 PROVIDERS: dict[str, type[Provider]] = {
@@ -24,13 +23,6 @@ PROVIDERS: dict[str, type[Provider]] = {
 }
 
 PROVIDER_NAMES = tuple(PROVIDERS)
-
-DIALECTS = {
-    "OLLAMA": Dialect.OLLAMA,
-    "OPENAI": Dialect.RESPONSES,
-    "OPENAI_COMPATIBLE": Dialect.CHAT,
-    "ANTHROPIC": Dialect.ANTHROPIC,
-}
 
 PYTHON, COMMAND = "PYTHON", "COMMAND"
 CODE_PROVIDERS = (PYTHON, COMMAND)

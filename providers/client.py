@@ -8,8 +8,8 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 
-from providers.attachments import AttachmentError, without_files
-from providers.catalog import DIALECTS, PROVIDER_NAMES, PROVIDERS, attachment_fault, settings_faults
+from providers.attachments import AttachmentError
+from providers.catalog import PROVIDER_NAMES, PROVIDERS, attachment_fault, settings_faults
 from providers.contract import (
     Environment,
     Failure,
@@ -25,7 +25,6 @@ from providers.dialects.sight import shown_fault
 from providers.http.address import Variables, resolve
 from providers.http.pacing import Pace, backoff, retry_after
 from providers.http.redaction import Redactor
-from providers.model_calls import ModelCall
 from providers.run_config import timeout_seconds
 from providers.wire.bodies import Rejection, Unreadable, parse_json
 
@@ -50,7 +49,6 @@ class Client:
         self._fault: str | None = None
         self._shown: Any = None
         """What the server said of the model, once it has been asked."""
-        self._dialect = DIALECTS.get(settings.provider)
         try:
             self._provider = _provider(settings, environment)
             self._transport = Transport(
@@ -137,15 +135,12 @@ class Client:
         while True:
             attempt += 1
             body = self._encode(request)
-            if recalled := self._recall(request, body):
-                return recalled
             headers: Mapping[str, str] = {}
             try:
                 started = time.monotonic()
                 response = self._transport.send(self._path, body, deadline - started)
                 headers = response.headers
-                reply = self._read(request, response, round((time.monotonic() - started) * 1000))
-                return self._with_call(reply, request, body, response)
+                return self._read(request, response, round((time.monotonic() - started) * 1000))
             except ProviderError as error:
                 delay = retry_after(headers)
                 if not error.permanent and request.gives_way and request.gives_way():
@@ -167,35 +162,13 @@ class Client:
 
     def _encode(self, request: Request) -> bytes:
         try:
-            text = _ENCODER.encode(self._provider.full_body(request))
+            return _ENCODER.encode(self._provider.full_body(request)).encode()
         except AttachmentError as error:
             raise ProviderError(str(error), Failure.REQUEST) from None
         except (TypeError, ValueError, RecursionError):
             raise ProviderError(
                 "The request cannot be written as JSON. Check this case's input.", Failure.REQUEST
             ) from None
-        hook, dialect = request.interceptor, self._dialect
-        if hook and dialect and (rewritten := hook.rewrite(dialect, json.loads(text))):
-            text = _ENCODER.encode(rewritten)
-        return text.encode()
-
-    def _recall(self, request: Request, body: bytes) -> Reply | None:
-        hook, dialect = request.interceptor, self._dialect
-        if not (hook and dialect and (call := hook.recall(dialect, json.loads(body)))):
-            return None
-        reply = self._provider.reply_to(request, _ENCODER.encode(call.reply).encode())
-        replayed = ModelCall(dialect, without_files(call.request), call.reply, replayed=True)
-        return replace(reply, model_calls=[replayed])
-
-    def _with_call(
-        self, reply: Reply, request: Request, sent: bytes, response: "Response"
-    ) -> Reply:
-        """Only an intercepted call is recorded. Any other can be rebuilt from its case."""
-        if not (request.interceptor and self._dialect and response.status == 200):
-            return reply
-        bodies = without_files(json.loads(sent)), json.loads(response.body)
-        asked, said = map(self._redactor.data, bodies)
-        return replace(reply, model_calls=[ModelCall(self._dialect, asked, said, reply.latency_ms)])
 
     def _read(self, request: Request, response: "Response", latency_ms: int) -> Reply:
         try:

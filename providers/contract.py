@@ -64,6 +64,7 @@ class Request:
     may_expect_error: bool = False
     """Whether an application's reply that holds only an error goes to the checks, with no retry."""
     interceptor: Interceptor | None = field(default=None, repr=False, compare=False)
+    """The observer gives it each call that an application makes for this request."""
     gives_way: Callable[[], bool] | None = field(default=None, repr=False, compare=False)
     """It is asked after a failure that may pass. If it says yes, its owner does the retrying."""
     attachments: Sequence[Attachment] = ()
