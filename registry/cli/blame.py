@@ -56,7 +56,7 @@ def blame(
 ) -> None:
     """Find why cases regressed: a change, the code, the model, or chance.
 
-    Exits 0 when every case is explained, 2 for a bad file and 3 otherwise.
+    Exits 0 when every case has a proved or likely cause, 2 for a bad file and 3 otherwise.
     """
     suite = load_suite(suite_path)
     candidate = (
@@ -97,7 +97,8 @@ def blame(
     if as_json:
         paths = {"report": str(report_path), "baseline": str(baseline_path)}
         click.echo(json.dumps(rendered.fields | paths, indent=2))
-    if undecided or found.unexplained:
+    likely = sum(bool(case.likely_changes) for case in found.cases)
+    if undecided or found.unexplained > likely:
         raise click.exceptions.Exit(EXIT_UNDECIDED)
 
 

@@ -99,7 +99,7 @@ def test_with_100_cases_the_proved_culprit_leads_and_another_is_still_found(proj
     project.approved().edit(promptText="Be careful. Smile. Be careless. Rush.")
     project.run(exits=1)
 
-    done, short = blame(project, exits=3), blame(project, "--max-calls", 60, exits=3)
+    done, short = blame(project, exits=0), blame(project, "--max-calls", 60, exits=3)
 
     text = " ".join(done.stderr.split())
     assert "CULPRIT FOUND: proved for 4 of 100 cases and likely for 96 more" in text
