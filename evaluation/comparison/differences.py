@@ -100,7 +100,7 @@ def partial_reasons(results: Results) -> list[str]:
 def replay_reasons(results: Results) -> list[str]:
     if not (replayed := results.replayed):
         return []
-    share = f"{replayed.calls} of {counted(replayed.out_of, 'model call')}"
+    share = f"{replayed.calls:,} of {counted(replayed.out_of, 'model call')}"
     return [
         f"Replayed {share} from the baseline. Those cannot show drift in the model, or latency."
     ]

@@ -310,7 +310,7 @@ def _with_kept_answers(ruling: Ruling, kept: Kept, policy: Policy) -> Ruling:
     """A pass on an application's stored answers must not read as a pass by today's code."""
     reasons = [
         *ruling.reasons,
-        f"Kept {kept.answers} of {counted(kept.out_of, 'answer')} from {kept.source}.",
+        f"Kept {kept.answers:,} of {counted(kept.out_of, 'answer')} from {kept.source}.",
     ]
     if not (kept.answers and kept.of_application):
         return replace(ruling, reasons=reasons)

@@ -83,9 +83,9 @@ def _headline(blame: Blame) -> str:
         return f"EXPLAINED: {cases}, in {calls}."
     if proved := sum(case.cause is Cause.CHANGE for case in blame.cases):
         likely = sum(bool(case.likely_changes) for case in blame.cases)
-        more = f" and likely for {likely} more" if likely else ""
-        return f"CULPRIT FOUND: proved for {proved} of {cases}{more}, in {calls}."
-    return f"UNEXPLAINED: {blame.unexplained} of {cases}, after {calls}."
+        more = f" and likely for {likely:,} more" if likely else ""
+        return f"CULPRIT FOUND: proved for {proved:,} of {cases}{more}, in {calls}."
+    return f"UNEXPLAINED: {blame.unexplained:,} of {cases}, after {calls}."
 
 
 def _alike(blame: Blame) -> list[list[BlamedCase]]:

@@ -52,7 +52,7 @@ def headline(today: Figures) -> str:
     if not today.labelled:
         return "Today's judge has decided no labelled answer."
     agreed = today.labelled - today.false_passes - today.false_fails
-    return f"The judge agrees with {agreed} of {counted(today.labelled, 'label')}."
+    return f"The judge agrees with {agreed:,} of {counted(today.labelled, 'label')}."
 
 
 def figure_cells(figures: Figures) -> dict[str, str]:

@@ -96,7 +96,7 @@ def test_an_archive_past_the_limit_is_refused(monkeypatch):
         ("a.csv", b"input.q\n", b",", 2**25 + 1, "line 2 is over 32 MB"),
         ("a.csv", b"input.q\n", b",\n", 101, "over 100 blank rows"),
         ("a.csv", b"input.q\n", b"a\n", 101, "Over 100 cases have this input"),
-        ("a.jsonl", b"", b"x\n", 10**6, "10000 problems"),
+        ("a.jsonl", b"", b"x\n", 10**6, "10,000 problems"),
     ],
 )
 def test_a_flood_is_refused_early(monkeypatch, filename, start, piece, times, words):
