@@ -18,8 +18,8 @@ from evaluation.comparison.results import ERROR, FAILED, PASSED, CaseResult, Run
 from evaluation.comparison.ruling import Action, Ruling
 from evaluation.comparison.sequential.decision import every_run
 from evaluation.experiments.prompt import Prompt
+from evaluation.rendering.application import change_lines
 from evaluation.rendering.wrapping import wrap
-from evaluation.reports.application import application_changes
 from evaluation.reports.recorded import RecordedRun, RecordedRuns
 from evaluation.reports.report import Report
 from evaluation.scoring.result import PENDING, Result
@@ -79,7 +79,7 @@ class Findings:
 
     @cached_property
     def application_changes(self) -> list[str]:
-        return application_changes(self.baseline, self.runs) if self.baseline else []
+        return change_lines(self.baseline, self.runs) if self.baseline else []
 
     @property
     def shown(self) -> Sequence[CaseComparison]:

@@ -21,9 +21,9 @@ from evaluation.engine.run import NullRecorder, Run, Scored
 from evaluation.experiments.experiment import Experiment
 from evaluation.planner import Stored
 from evaluation.reports.answers import answers_if_any
-from evaluation.reports.application import sampled_calls
 from evaluation.reports.recorded import RecordedRun, RecordedRuns
 from evaluation.reports.report import Report
+from evaluation.reports.sample import sampled_calls
 from providers import Dialect, Environment
 
 CAUSES_SHOWN = 3

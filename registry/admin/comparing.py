@@ -28,7 +28,7 @@ from registry.admin.shared.verdicts import Mark, marked, missed_regression, reme
 from registry.errors import InvalidState
 from registry.models import Baseline, EvaluationBatch, Result, Workflow
 from registry.queries import review_queues
-from registry.queries.applications import both_sides
+from registry.queries.applications import application_changes
 from registry.queries.baselines import current_baselines
 from registry.queries.batch_figures import Lineage, checks_errored, descendants, lacks_cases
 from registry.services.reruns import rerun, rerun_all
@@ -76,7 +76,7 @@ class ComparisonPage(Page):
         cases = [each for each in marked(comparison) if outcome in ("", each[0])]
         current = current_baselines(candidate.workflow.baselines.all())
         outdated = pair.outdated(comparison)
-        sides = both_sides(pair.snapshot or pair.baseline, candidate)
+        edits = application_changes(pair.snapshot or pair.baseline, candidate)
         return _menu_choices(candidate.workflow, candidate, pair) | {
             "title": f"{candidate} against {pair.against}",
             "pair": pair,
@@ -99,7 +99,7 @@ class ComparisonPage(Page):
             "to_top_up": [batch for batch in pair.sides if batch.stopping_rule],
             "running": [(batch, pace(batch)) for batch in pair.sides if batch.is_open],
             "prompt_diff": prompt_diff(pair.baseline.prompt_version, candidate.prompt_version),
-            "application_diff": sides and application_diff(*sides),
+            "application_diff": edits and application_diff(edits),
             "settings_diff": settings_diff(pair.baseline, candidate),
             "found": found,
             "missed_regression": missed_regression(pair, found),

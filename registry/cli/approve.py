@@ -18,11 +18,11 @@ from evaluation.comparison.verdict import ALL_ZERO_WARNING, decide, scores_zero_
 from evaluation.comparison.with_pairwise import name_losses
 from evaluation.gating.shell import command
 from evaluation.gating.steps import folder_of, step_to_finish
+from evaluation.rendering.application import change_lines
 from evaluation.rendering.findings import changes
 from evaluation.rendering.text import change_rows, totals_rows
 from evaluation.rendering.wrapping import labelled, wrap
 from evaluation.reports.answers import answers_if_any, answers_path, find_answers, load_answers
-from evaluation.reports.application import application_changes
 from evaluation.reports.approved import conflict_sides, in_conflict, replace_baseline
 from evaluation.reports.calls import calls_path
 from evaluation.reports.format import load_report
@@ -114,7 +114,7 @@ def _what_changes(target: Path, report: Report, suite: Suite | None) -> Iterator
     if old:
         yield from (labelled("changed", change) for change in changes(old, report))
         if report.path and calls_path(report.path).exists():
-            found = application_changes(old, answers_if_any(report, report.path))
+            found = change_lines(old, answers_if_any(report, report.path))
             yield from (labelled(*row) for row in change_rows(found))
         old, report = comparable(old, report, suite)
         comparison = decide(old.results, report.results, Policy()).compared

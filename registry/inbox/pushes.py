@@ -7,14 +7,13 @@ from datetime import datetime
 
 import msgspec
 
-from evaluation.calls.fixed import fixed_parts
 from evaluation.checks.result import checks_ran
 from evaluation.engine.run import Run, Scored
 from evaluation.reports.answers import answers_if_any, load_answers
-from evaluation.reports.application import sampled_calls
 from evaluation.reports.format import case_lines, header_fields
 from evaluation.reports.recorded import RecordedRuns
 from evaluation.reports.report import Report, ReportError, run_id
+from evaluation.reports.sample import PackedSample, sampled_calls
 from evaluation.scoring.result import FAILED, Result
 from evaluation.suites.plan import Plan
 from evaluation.suites.sources import Sources
@@ -60,8 +59,8 @@ def snapshot_events(baseline: Report | None) -> Iterator[Event]:
     answers = answers_if_any(baseline, baseline.path)
     header, names = header_fields(baseline), {case.name for case in baseline.results.cases}
     if answers.has_calls:
-        parts = fixed_parts(sampled_calls(answers, names).values())
-        header["application"] = msgspec.to_builtins(parts)
+        sample = PackedSample.of(sampled_calls(answers, names))
+        header["application"] = msgspec.to_builtins(sample)
     yield {"event": "snapshot", "header": header, "notes": baseline.results.notes}
     for line in case_lines(baseline):
         runs = [run.as_fields() for run in answers.of_case(line["name"])]

@@ -1,27 +1,29 @@
-"""The fixed parts of an observed application's requests, on both sides of a comparison."""
+"""How an observed application changed between the two sides of a comparison."""
 
 from collections.abc import Collection
 
 import msgspec
 
-from evaluation.calls.fixed import FixedParts, fixed_parts, sampled
+from evaluation.blame.edits import Edit
+from evaluation.blame.overview import changes_between
+from evaluation.reports.sample import PackedSample, Sample, sampled
 from registry.models import Answer, EvaluationBatch, Snapshot
 
 
-def both_sides(
+def application_changes(
     against: EvaluationBatch | Snapshot, candidate: EvaluationBatch
-) -> tuple[FixedParts, FixedParts] | None:
-    """Two batches are read on the cases for which both have calls. A push brings its baseline's."""
+) -> list[Edit] | None:
+    """Gives None if no case has calls on both sides. A push brings its baseline's."""
     if not (new := _answers(candidate)):
         return None
     if isinstance(against, Snapshot):
-        before = msgspec.convert(against.header.get("application"), FixedParts | None)
-        names: Collection[str] = new.keys()
+        packed = msgspec.convert(against.header.get("application"), PackedSample | None)
+        before = packed.unpacked() if packed else {}
     else:
         old = _answers(against)
-        before = _fixed_parts(old, names := old.keys() & new.keys())
-    after = _fixed_parts(new, names)
-    return (before, after) if before and after else None
+        before = _calls(old, old.keys() & new.keys())
+    after = _calls(new, before.keys() & new.keys())
+    return changes_between(before, after) if after else None
 
 
 def _answers(batch: EvaluationBatch) -> dict[str, int]:
@@ -32,7 +34,7 @@ def _answers(batch: EvaluationBatch) -> dict[str, int]:
     return dict(runs.values_list("revision__name", "checks_result__answer"))
 
 
-def _fixed_parts(answers: dict[str, int], names: Collection[str]) -> FixedParts | None:
-    ids = [answers[name] for name in sampled(names)]
-    rows = Answer.objects.only("model_calls").in_bulk(ids)
-    return fixed_parts(rows[pk].calls for pk in ids)
+def _calls(answers: dict[str, int], names: Collection[str]) -> Sample:
+    ids = {name: answers[name] for name in sampled(names)}
+    rows = Answer.objects.only("model_calls").in_bulk(ids.values())
+    return {name: rows[pk].calls for name, pk in ids.items()}

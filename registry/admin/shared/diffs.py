@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from difflib import SequenceMatcher
 from typing import Any, NamedTuple
 
-from evaluation.calls.fixed import FixedParts
+from evaluation.blame.edits import Edit
 from evaluation.casefiles.columns import PREFIXES
 from evaluation.common.jsontext import dumps
 from evaluation.common.values import as_text
@@ -87,15 +87,12 @@ def whole_prompt(prompt: PromptVersion) -> str:
     return "".join(f"[{name}] {_spelt(value)}\n\n" for name, value in fields.items()) + text
 
 
-def application_diff(old: FixedParts, new: FixedParts) -> list[Piece]:
-    return text_diff(_whole_application(old), _whole_application(new))
-
-
-def _whole_application(parts: FixedParts) -> str:
-    lines = [f"[model] {', '.join(parts.models)}"]
-    lines += [f"[{name}] {', '.join(values)}" for name, values in parts.settings.items()]
-    lines += [f"[tool {name}] {_spelt(tool)}" for name, tool in parts.tools.items()]
-    return "\n".join([*lines, "", *parts.sentences])
+def application_diff(edits: list[Edit]) -> list[Piece]:
+    pieces = []
+    for field, *sides in (edit[:3] for edit in edits):
+        old, new = ("" if side is None else _spelt(side) for side in sides)
+        pieces += [Piece("same", f"[{field}] "), *text_diff(old, new), Piece("same", "\n")]
+    return pieces
 
 
 def _spelt(value: Any) -> str:

@@ -8,11 +8,11 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from decimal import Decimal
+from itertools import chain
 from typing import IO, Any
 
 import msgspec
 
-from evaluation.calls.fixed import FixedParts
 from evaluation.calls.pieces import unpacked_size
 from evaluation.cases.case import MAX_NAME_LENGTH, MAX_TASK_TYPE, Case, name_key
 from evaluation.checks import check_list_faults
@@ -30,6 +30,7 @@ from evaluation.experiments.prompt import Prompt
 from evaluation.experiments.settings import MAX_NAME, MAX_REPEATS, require_judge
 from evaluation.reports.answers import read_line
 from evaluation.reports.format import report_from_fields
+from evaluation.reports.sample import PackedSample
 from evaluation.scoring.pairs import WINNERS
 from evaluation.scoring.result import ERROR, FAILED, PASSED
 from registry.inbox import events
@@ -158,8 +159,7 @@ class _Checker:
         event["answer"] = read_line(fields | {"caseName": ""}).answer.as_dict()
         _require(_is(event["kept"], bool), "kept must be true or false.")
         if "calls" in event:
-            fits = unpacked_size(event["calls"], event["pieces"]) <= CALLS_LIMIT_MB * 2**20
-            _require(fits, f"Its calls to models are over {CALLS_LIMIT_MB} MB.")
+            _require_small(event["calls"], event["pieces"])
             events.answer_of(event)
 
     def _judgement(self, event: Event) -> None:
@@ -195,7 +195,9 @@ class _Checker:
     def _snapshot(self, event: Event) -> None:
         report = report_from_fields(event["header"], [])
         report.experiment.check()
-        msgspec.convert(event["header"].get("application"), FixedParts | None)
+        if sample := msgspec.convert(event["header"].get("application"), PackedSample | None):
+            _require_small([*chain(*sample.calls.values())], sample.pieces)
+            sample.unpacked()
         event["header"] = scrubbed_header(event["header"])
         _require(_are_texts(event["notes"]), "notes must be a list of strings.")
         self._names.clear()
@@ -228,6 +230,11 @@ def _check_storable(value: Any, levels: int) -> None:
             _check_storable(inner, levels - 1)
     else:
         check_storable(value)
+
+
+def _require_small(calls: list[str], pieces: dict[str, Any]) -> None:
+    fits = unpacked_size(calls, pieces) <= CALLS_LIMIT_MB * 2**20
+    _require(fits, f"Its calls to models are over {CALLS_LIMIT_MB} MB.")
 
 
 def _require(holds: object, fault: str) -> None:
