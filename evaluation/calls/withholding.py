@@ -6,13 +6,11 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from evaluation.calls.passed_on import SHORTEST_SOUGHT, PassedOn
 from evaluation.common.digests import short_digest
 from evaluation.common.withheld import is_withheld, withheld
 from evaluation.scoring.answer import Answer
 from providers import Message, ModelCall
-
-# A shorter result, such as "ok", is likely to be a word of the prompt too.
-SHORTEST_SOUGHT = 20
 
 _PROMPTS = ("messages", "input", "system", "instructions", "prompt")
 _HOLDERS = ("messages", "input", "output", "content")
@@ -30,17 +28,25 @@ def withheld_answer(answer: Answer) -> Answer:
 
 def withheld_calls(calls: Sequence[ModelCall]) -> tuple[ModelCall, ...]:
     """A result is also sought in the prompts, where an application may have pasted it."""
-    found: list[Any] = []
-    bodies = [(_marked(call.request, found), _marked(call.reply, found)) for call in calls]
-    texts = {text for text in _texts(found) if len(text) >= SHORTEST_SOUGHT}
-    pasted = sorted(texts, key=lambda text: (-len(text), text))
+    found: list[list[Any]] = [[] for _ in calls]
+    bodies = [
+        (_marked(call.request, results), _marked(call.reply, results))
+        for call, results in zip(calls, found, strict=True)
+    ]
+    texts = {text for results in found for text in _texts(results) if len(text) >= SHORTEST_SOUGHT}
+    pasted, passed_on = sorted(texts, key=lambda text: (-len(text), text)), PassedOn()
 
     def clean(body: dict[str, Any]) -> dict[str, Any]:
         return body | {key: _without(body[key], pasted) for key in _PROMPTS if key in body}
 
     return tuple(
-        replace(call, request=clean(sent), reply=clean(said), request_digest=request_digest(call))
-        for call, (sent, said) in zip(calls, bodies, strict=True)
+        replace(
+            call,
+            request=passed_on.masked(clean(sent), _texts(results)),
+            reply=clean(said),
+            request_digest=request_digest(call),
+        )
+        for call, (sent, said), results in zip(calls, bodies, found, strict=True)
     )
 
 

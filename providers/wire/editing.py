@@ -34,7 +34,7 @@ def authored(dialect: Dialect, request: Mapping[str, Any]) -> Authored:
         texts[role].append(text)
         return text
 
-    _with_texts(request, note)
+    with_texts(request, note)
     listed = request.get(_tools_key(request))
     tools = {
         read["name"]: tool
@@ -52,7 +52,7 @@ def with_authored(dialect: Dialect, request: Mapping[str, Any], new: Authored) -
     """A text that is made blank is left out. A request with no system text may be given one."""
     old = authored(dialect, request)
     texts = {"system": iter(new.system), "user": chain(new.user, [""])}
-    body = _with_texts(request, lambda role, _: next(texts[role]))
+    body = with_texts(request, lambda role, _: next(texts[role]))
     if system := "".join(texts["system"]):
         body |= _system(dialect, body, system)
     for name in {**old.settings, **new.settings}:
@@ -82,7 +82,7 @@ def _system(dialect: Dialect, body: Mapping[str, Any], text: str) -> dict[str, A
     return {"messages": [{"role": "system", "content": text}, *body["messages"]]}
 
 
-def _with_texts(request: Mapping[str, Any], edit: Callable[[str, str], str]) -> dict[str, Any]:
+def with_texts(request: Mapping[str, Any], edit: Callable[[str, str], str]) -> dict[str, Any]:
     """Gives a copy in which `edit`, called with a role and a text, has replaced each text."""
 
     def edited(value: Any, role: str | None) -> Any:

@@ -1,5 +1,6 @@
 """Recorded calls beside a report, and beside its baseline."""
 
+import json
 from dataclasses import replace
 from decimal import Decimal
 
@@ -49,6 +50,34 @@ def approve(folder, *answers, withhold=True):
 
 def calls_of(baseline):
     return [run.answer.model_calls for run in load_approved(baseline).answers]
+
+
+@every_dialect
+@pytest.mark.parametrize(
+    "passed_on",
+    [
+        lambda record: json.dumps([record], indent=1),
+        lambda record: json.dumps({"content": json.dumps(record)}),
+        lambda record: json.dumps(record, ensure_ascii=False, separators=(",", ":")),
+        lambda record: f"She lives at {record['buyer']['street']}.",
+        str,
+    ],
+    ids=["indented", "in a string", "compact", "one value", "as Python prints it"],
+)
+def test_a_result_that_the_code_writes_into_a_later_prompt_is_withheld(dialect, passed_on):
+    buyer = {"name": "Zoë Ash", "pin": 90210, "street": "12 Elm Street, Springfield"}
+    record, own = {"shop": "Spoke & Chain of Leeds", "buyer": buyer}, "Spoke & Chain of Leeds."
+    made = calls(dialect, system=own, result=json.dumps(record))
+    made += calls(dialect, system=own, question=f"Check this. {passed_on(record)}")[:1]
+
+    kept = withheld_calls(made)
+
+    text = json.dumps([call.request for call in kept])
+    assert not [private for private in ("Ash", "90210", "Elm") if private in text]
+    assert own in json.dumps(kept[-1].request)
+    assert "Check this." in text
+    assert withheld_calls(kept) == kept
+    assert [*map(request_digest, kept)] == [*map(request_digest, made)]
 
 
 def test_data_that_looks_like_a_reference_comes_back_as_it_was():
