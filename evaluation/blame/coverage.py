@@ -11,7 +11,9 @@ from evaluation.blame.guards import Guards
 from evaluation.blame.parts import ApplicationParts, PromptParts
 from evaluation.cases.case import Case
 from evaluation.common.phrases import counted, listing
-from evaluation.comparison.checks import counts_of_failure
+from evaluation.comparison.checks import added_up, counts_of_failure
+from evaluation.comparison.grades import Graded, folded_grades, grade_changes
+from evaluation.comparison.results import RunScore
 from evaluation.engine.engine import EngineOptions
 from evaluation.engine.run import Scored
 from evaluation.suites.suite import Suite
@@ -122,6 +124,8 @@ class _Noticing:
         self._asker = asker
         self._excused: dict[str, set[str | None]] = {}
         """The checks that each case fails anyway. None stands for an answer that none can read."""
+        self._whole: dict[str, Graded] = {}
+        """Each such case's grades under the whole prompt."""
 
     def ask(self, name: str, mixture: Mixture, times: int) -> Count:
         earlier = self._asker.crashes
@@ -133,29 +137,36 @@ class _Noticing:
         return count
 
     def holds(self, scored: Scored) -> bool | None:
-        if scored.result.passed:
+        graded = RunScore.of(scored.result).graded
+        if scored.result.passed and not graded.grades:
             return True
         name = scored.run.key
         if name not in self._excused and (always := self._always_failed(name)) is not None:
             self._excused[name] = always
         if (excused := self._excused.get(name)) is None:
             return None
+        if any(change.is_apart for change in grade_changes(self._whole[name], graded)):
+            return False
         return None in excused or _failed(scored) <= excused
 
     def notes(self) -> Iterator[str]:
-        failing = sorted(name for name, excused in self._excused.items() if excused)
+        always = (name for name, excused in self._excused.items() if excused)
+        failing = sorted(name for name in always if not self._whole[name].grades)
         for sentence in listing("failed even with the whole prompt", failing):
             yield f"{sentence} A check that fails anyway guards nothing."
 
     def _always_failed(self, name: str) -> set[str | None] | None:
         """Gives None if there were errors in place of answers."""
-        failures = []
+        failures, runs = [], []
         for _ in range(_ALWAYS):
             if not (answers := self._asker.answers(name, BASELINE, 1)):
                 return None
             failures.append(_failed(answers[0]))
-            if not set.intersection(*failures):
+            runs.append(RunScore.of(answers[0].result).graded)
+            if not (set.intersection(*failures) or runs[-1].grades):
                 break
+        checks = added_up([run.checks for run in runs])
+        self._whole[name] = Graded(folded_grades(runs), checks, len(runs))
         return set.intersection(*failures)
 
 

@@ -48,7 +48,7 @@ class Side(Protocol):
 
 
 class Graded(NamedTuple):
-    """One answer, as a side."""
+    """One or more answers, as a side."""
 
     grades: Grades | None
     checks: CheckCounts | None

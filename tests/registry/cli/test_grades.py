@@ -80,6 +80,22 @@ def test_a_threshold_names_a_figure_and_a_matrix_shows_grades(invoices):
 
 
 @files_only
+def test_coverage_counts_a_sentence_that_only_a_grade_guards(invoices):
+    def answer(call):
+        return json.dumps({"items": ITEMS[: 4 if "Copy" in call.prompt else 2]})
+
+    invoices.model.answer = answer
+    invoices.edit(promptText="Copy every line. Be brief.")
+
+    found = invoices.evalreg("coverage", "suite.yaml").stdout
+
+    untested, guarded = found.split("GUARDED")
+    assert "Be brief." in untested
+    assert "Copy every line." in guarded
+    assert "guards nothing" not in found
+
+
+@files_only
 def test_a_refresh_does_not_hide_an_applications_lower_grade(invoices):
     def app(count):
         code = f"def ask(case):\n    return {{'items': {ITEMS[:count]}}}\n"
