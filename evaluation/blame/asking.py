@@ -3,13 +3,14 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from itertools import count
 from typing import Protocol
 
 from evaluation.blame.bisection import BASELINE, Count, Halted, Mixture
 from evaluation.blame.losses import Loss
 from evaluation.blame.mixtures import Mixtures
-from evaluation.blame.rewriting import Rewriter
+from evaluation.blame.rewriting import Allowance, Rewriter
 from evaluation.cases.case import Case
 from evaluation.checks import Judge
 from evaluation.common.phrases import counted
@@ -86,15 +87,12 @@ class Asker(NullRecorder):
     ) -> list[Scored]:
         """Leaves out errors. Raises Halted. `rewriter` stands in for the mixture's own."""
         case, experiment = self._cases[name], self.mixtures.experiment(mixture)
-        options = replace(
-            self._options,
-            intercept=lambda _: rewriter() if rewriter else self.mixtures.rewriter(name, mixture),
-        )
+        make = rewriter or partial(self.mixtures.rewriter, name, mixture)
         self._scored = []
         while (missing := times - len(self._scored)) > 0:
             if self._halt:
                 raise Halted(self._halt)
-            self._run(experiment, case, min(missing, self._affordable(experiment, case)), options)
+            self._run(experiment, case, min(missing, self._affordable(experiment, case)), make)
         if mixture == BASELINE and not rewriter:
             steps = (step for run, _ in self._scored if run.answer for step in run.answer.steps)
             self.baseline_models.update(step.model for step in steps if step.model)
@@ -107,31 +105,48 @@ class Asker(NullRecorder):
 
     def _affordable(self, experiment: Experiment, case: Case) -> int:
         """An answer is begun only if its every step and judgement would fit."""
-        each = self.mixtures.most_steps(case.name, experiment) + judge_calls(
-            case, lost=case.name in self._losses
-        )
+        each = self.mixtures.most_steps(case.name, experiment) + self._other_calls(case)
         if (answers := (self.max_calls - self.calls) // each) > 0:
             return answers
-        self.ran_out = True
-        raise Halted(f"The limit of {counted(self.max_calls, 'call')} was reached.")
+        raise self._out_of_calls()
 
-    def _run(self, experiment: Experiment, case: Case, times: int, options: EngineOptions) -> None:
+    def _other_calls(self, case: Case) -> int:
+        return judge_calls(case, lost=case.name in self._losses)
+
+    def _out_of_calls(self) -> Halted:
+        self.ran_out = True
+        return Halted(f"The limit of {counted(self.max_calls, 'call')} was reached.")
+
+    def _run(
+        self, experiment: Experiment, case: Case, times: int, make: Callable[[], Rewriter | None]
+    ) -> None:
+        """An application may take more steps than it ever did, so each of its calls is counted."""
+        allowance = Allowance(self.max_calls - self.calls - times * self._other_calls(case))
+
+        def intercept(_: Run) -> Rewriter | None:
+            if rewriter := make():
+                rewriter.allowance = allowance
+            return rewriter
+
         self.asked.add(case.name)
         runs = [Run(case.name, case, next(self._repeats)) for _ in range(times)]
         loss = self._losses.get(case.name)
         engine = Engine(
             experiment,
             self,
-            options,
+            replace(self._options, intercept=intercept),
             unanswered=runs,
             more_questions=loss.questions if loss else None,
         )
         engine.run()
+        self.calls += allowance.taken
+        if allowance.ran_out:
+            raise self._out_of_calls()
         self._halt = self._halt or engine.gave_up or ("It was stopped." if engine.stopped else None)
 
     def record_answers(self, runs: Sequence[Run]) -> None:
         self._answers += len(runs)
-        self.calls += sum(map(_model_calls, runs))
+        self.calls += sum(_model_calls(run) for run in runs if not rewriter_of(run))
         failed = (rewriter_of(run) for run in runs if run.answer and run.answer.error)
         self.crashes += sum(not rewriter.fault for rewriter in failed if rewriter)
 
@@ -166,6 +181,4 @@ def _fault(scored: Scored) -> str | None:
 
 
 def _model_calls(run: Run) -> int:
-    if rewriter := rewriter_of(run):
-        return rewriter.live_calls
     return (len(run.answer.steps) or 1) if run.answer else 0  # a call that failed has no step

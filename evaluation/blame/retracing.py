@@ -5,6 +5,7 @@ asks something else, or makes another answer of the same replies, the code has c
 """
 
 import re
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -85,7 +86,7 @@ class _Retracer(Rewriter):
         self.differs: FirstStep | None = None
         self.varies: FirstStep | None = None
         """The first difference that may be new in each run, and so proves nothing."""
-        self._sources = mixtures.sources
+        self._sources, self._lock = mixtures.sources, threading.Lock()
         self._approved = mixtures.baseline[case].model_calls
         self._waiting = dict(enumerate(withheld_calls(self._approved)))
         self._made: list[ModelCall] = []
@@ -96,6 +97,9 @@ class _Retracer(Rewriter):
         ]
 
     def recall(self, dialect: Dialect, request: dict[str, Any]) -> ModelCall | None:
+        return self._retraced(dialect, request) or super().recall(dialect, request)
+
+    def _retraced(self, dialect: Dialect, request: dict[str, Any]) -> ModelCall | None:
         with self._lock:
             if self.differs:
                 return None
@@ -115,7 +119,6 @@ class _Retracer(Rewriter):
                 self.varies = self.varies or step
             del self._waiting[best]
             self._made.append(ModelCall(dialect, request, self._approved[best].reply))
-            self.live_calls -= 1
             return self._approved[best]
 
     def _edits(

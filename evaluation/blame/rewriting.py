@@ -1,5 +1,6 @@
 """Makes a mixture inside a running application, by undoing changes in its requests in flight."""
 
+import math
 import threading
 from collections.abc import Container, Sequence
 from difflib import SequenceMatcher
@@ -10,7 +11,7 @@ from evaluation.blame.edits import TEXTS, Pair, are_alike, joined, lined_up, mer
 from evaluation.blame.pairing import Paired, Sent
 from evaluation.common.sentences import sentences
 from evaluation.common.text import clip
-from providers import Dialect, ModelCall
+from providers import Dialect, Failure, ModelCall, ProviderError
 from providers.wire.editing import Authored, authored, with_authored
 
 _UNSEEN = (
@@ -25,6 +26,23 @@ class _Missing(Exception):
     """A live request lacks what the candidate sent. The message names that."""
 
 
+class Allowance:
+    """The live calls that some answers may make between them. They take them on any thread."""
+
+    def __init__(self, calls: float = math.inf) -> None:
+        self.taken = 0
+        self.ran_out = False
+        self._calls, self._lock = calls, threading.Lock()
+
+    def take(self) -> None:
+        """Raises if none is left, and the observer then refuses the application's call."""
+        with self._lock:
+            if self.taken >= self._calls:
+                self.ran_out = True
+                raise ProviderError("The limit on calls was reached.", Failure.REQUEST)
+            self.taken += 1
+
+
 class Rewriter:
     """Edits one answer's requests. What a live request fills in, such as a clock, stays in it.
 
@@ -32,9 +50,8 @@ class Rewriter:
     """
 
     def __init__(self, case: str, requests: Sequence[Paired], undone: Mixture) -> None:
-        self.live_calls = 0
+        self.allowance = Allowance()
         self._case, self._requests, self._undone = case, requests, undone
-        self._lock = threading.Lock()
         self._is_called = False
         self._is_known = not requests
         self._fault: str | None = None
@@ -48,9 +65,7 @@ class Rewriter:
         return self._fault if self._is_known else _STALE.format("any of the same prompts")
 
     def rewrite(self, dialect: Dialect, request: dict[str, Any]) -> dict[str, Any] | None:
-        with self._lock:
-            self._is_called = True
-            self.live_calls += 1
+        self._is_called = True
         live = Sent(dialect, authored(dialect, request))
         edited = live
         try:
@@ -66,6 +81,7 @@ class Rewriter:
         return None if edited.parts == live.parts else with_authored(dialect, request, edited.parts)
 
     def recall(self, dialect: Dialect, request: dict[str, Any]) -> ModelCall | None:
+        self.allowance.take()
         return None
 
     def _recorded(self, live: Sent) -> Paired | None:

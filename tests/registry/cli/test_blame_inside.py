@@ -59,6 +59,17 @@ def test_the_line_is_named_whatever_else_differs_by_case_or_run(shop, old, new, 
     assert "git bisect" not in done.stderr
 
 
+def test_an_application_that_takes_more_steps_than_it_did_stays_within_the_limit(shop):
+    shop.change("Be kind to", "Be curt to")
+    shop.run(exits=1)
+    shop.change("    tools = [", "    [ask(ROUTER, turns) for _ in range(20)]\n    tools = [")
+
+    done = blame(shop, "--max-calls", 30, exits=3)
+
+    assert done.json["calls"] == len(done.calls) == 30
+    assert "The limit of 30 calls was reached." in done.stderr
+
+
 def test_a_mixture_keeps_each_case_s_own_name_and_today_s_clock(shop):
     shop.change("Be kind to", "Be curt to")
     shop.change("Use no jargon.", "Use no slang.")
