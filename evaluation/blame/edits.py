@@ -145,9 +145,11 @@ def _by_likeness(old: Sequence[str], new: Sequence[str]) -> Iterator[Pair]:
     was, now = ([set(regex.findall(r"\w+", s.lower())) for s in side] for side in (old, new))
     best = [[0.0] * (len(new) + 1) for _ in range(len(old) + 1)]
     for i in reversed(range(len(old))):
+        words, row, below = was[i], best[i], best[i + 1]
         for j in reversed(range(len(new))):
-            likeness = (len(was[i] & now[j]) + 0.1) / (len(was[i] | now[j]) + 1)
-            best[i][j] = max(best[i + 1][j + 1] + likeness, best[i + 1][j], best[i][j + 1])
+            shared = len(words & now[j])
+            likeness = (shared + 0.1) / (len(words) + len(now[j]) - shared + 1)
+            row[j] = max(below[j + 1] + likeness, below[j], row[j + 1])
     i = j = 0
     while i < len(old) and j < len(new):
         dropped = best[i][j] == best[i + 1][j]

@@ -169,7 +169,7 @@ def _is_repeated(request: Paired, pair: Pair) -> bool:
     if MARK.search(pair.before + pair.after):
         return True
     heard = request.before.heard, request.after.heard
-    hunks = _hunks(pair)
+    hunks = _hunks(pair) if any(map(str.strip, heard)) else []
     return bool(hunks) and all(
         not words or f" {words} " in said
         for hunk in hunks
