@@ -92,11 +92,11 @@ class PairwiseFinding:
         }
 
 
-def shared_pairs(baseline: Results, candidate: Results) -> list[Pair]:
+def shared_pairs(baseline: Results, candidate: Results) -> Iterator[Pair]:
     """Both sides of each case that has the same name and input on both."""
     before = {case.name: case for case in baseline.cases}
     pairs = ((before.get(new.name), new) for new in candidate.cases)
-    return [(old, new) for old, new in pairs if old and old.input_digest == new.input_digest]
+    return ((old, new) for old, new in pairs if old and old.input_digest == new.input_digest)
 
 
 def paired_repeats(baseline: Results, candidate: Results) -> int:
@@ -104,9 +104,9 @@ def paired_repeats(baseline: Results, candidate: Results) -> int:
     return min(baseline.repeats, candidate.repeats)
 
 
-def controls_of(criterion: str, pairs: Sequence[Pair]) -> list[Control]:
+def controls_of(criterion: str, baseline: Results, candidate: Results) -> list[Control]:
     """Picks cases with different inputs and answers, and the same ones wherever it is asked."""
-    by_name = sorted((old for old, _ in pairs), key=attrgetter("name"))
+    by_name = sorted((old for old, _ in shared_pairs(baseline, candidate)), key=attrgetter("name"))
     chosen, taken = list[CaseResult](), {"", BLANK}
     for old in sorted(by_name, key=attrgetter("input_digest")):
         if taken.isdisjoint(own := (old.input_digest, old.paired.answer(0))):
@@ -142,9 +142,9 @@ def too_small(pairwise: Pairwise, cases: int, alpha: float) -> list[str]:
 def find(
     pairwise: Pairwise, baseline: Results, candidate: Results, alpha: float
 ) -> PairwiseFinding:
-    pairs, repeats = shared_pairs(baseline, candidate), range(paired_repeats(baseline, candidate))
+    repeats = range(paired_repeats(baseline, candidate))
     cases, asked, identical, weights = {}, Counter[PairOutcome](), True, set[str | None]()
-    for old, new in pairs:
+    for old, new in shared_pairs(baseline, candidate):
         outcomes = [_outcome(pairwise.criterion, old, new, repeat) for repeat in repeats]
         cases[new.name] = _over_repeats(outcomes)
         for repeat, each in enumerate(outcomes):
@@ -153,7 +153,8 @@ def find(
                 asked[each.outcome] += 1
                 weights.add(each.weights)
             identical = identical and answers[0] == answers[1]
-    controls = list(_judged_controls(pairwise.criterion, pairs, weights)) if asked else []
+    planted = controls_of(pairwise.criterion, baseline, candidate) if asked else []
+    controls = list(_judged_controls(planted, candidate, weights))
     counts = Counter(each.outcome for each in cases.values())
     found = PairwiseFinding(
         record=Record(counts[WIN], counts[LOSS], counts[TIE]),
@@ -204,11 +205,11 @@ def _over_repeats(outcomes: Sequence[CaseOutcome]) -> CaseOutcome:
 
 
 def _judged_controls(
-    criterion: str, pairs: Sequence[Pair], weights: set[str | None]
+    controls: Sequence[Control], candidate: Results, weights: set[str | None]
 ) -> Iterator[Preference]:
     """A control may have been asked twice. One that the judge ever got wrong has failed."""
-    found: dict[str, list[Preference]] = {each.key: [] for each in controls_of(criterion, pairs)}
-    for preference in (each for _, new in pairs for each in new.paired.preferences):
+    found: dict[str, list[Preference]] = {each.key: [] for each in controls}
+    for preference in (each for case in candidate.cases for each in case.paired.preferences):
         if preference.key in found and (
             preference.weights in weights or preference.outcome is UNJUDGED
         ):

@@ -53,6 +53,17 @@ class Preference(NamedTuple):
         reason = _clipped(second.reason) if outcome is PairOutcome.LOSS else None
         return cls(key, outcome, reason, _short(first.model_version))
 
+    @classmethod
+    def read(cls, text: str) -> "Preference":
+        """Reads what `str` gives, or raises ValueError."""
+        mark, outcome, *reason = text.split(" ", 2)
+        key, _, weights = mark.partition("@")
+        return cls(key, PairOutcome(outcome), _clipped("".join(reason)), _short(weights))
+
+    def __str__(self) -> str:
+        mark = f"{self.key}@{self.weights}" if self.weights else self.key
+        return " ".join(filter(None, (mark, self.outcome, self.reason)))
+
 
 def preferences_in(judgements: Mapping[str, Judgement]) -> Iterator[Preference]:
     unasked = Judgement(None)
@@ -96,23 +107,14 @@ class Paired(bytes):
 
     @classmethod
     def from_fields(cls, line: Mapping[str, Any]) -> "Paired":
-        if "answerDigests" not in line:
+        if "paired" not in line:
             return NOT_PAIRED
-        preferences = (
-            Preference(
-                str(each["key"]),
-                PairOutcome(each["outcome"]),
-                _clipped(each.get("reason")),
-                _short(each.get("weights")),
-            )
-            for each in line.get("pairs", ())
-        )
-        return cls.of([*map(str, line["answerDigests"])], preferences)
+        answers, *preferences = line["paired"]
+        return cls.of(answers.split(","), map(Preference.read, preferences))
 
     def as_fields(self) -> dict[str, Any]:
-        pairs = [{k: str(v) for k, v in each._asdict().items() if v} for each in self.preferences]
-        fields = {"answerDigests": self.answers, "pairs": pairs}
-        return {key: value for key, value in fields.items() if value}
+        """Plain strings, since a large report of nested objects takes too much memory to read."""
+        return {"paired": [",".join(self.answers), *map(str, self.preferences)]}
 
 
 NOT_PAIRED = Paired()
@@ -137,4 +139,4 @@ def _clipped(reason: str | None) -> str | None:
 
 
 def _short(version: str | None) -> str | None:
-    return version.removeprefix("sha256:")[:12] if version else None
+    return "".join(version.removeprefix("sha256:").split())[:12] if version else None

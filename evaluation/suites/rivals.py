@@ -60,7 +60,7 @@ class Pairing:
         self._repeats = paired_repeats(rivals.results, candidate)
         pairs = shared_pairs(rivals.results, candidate)
         self._before = {old.name: old.paired for old, _ in pairs}
-        self._controls = controls_of(self._criterion, pairs)
+        self._controls = controls_of(self._criterion, rivals.results, candidate)
 
     def __call__(self, run: Run) -> tuple[Run, list[Question]]:
         """The run loses its judgements against other baselines, or under another criterion."""

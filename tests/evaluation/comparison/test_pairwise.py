@@ -3,8 +3,8 @@ from dataclasses import replace
 
 import pytest
 
-from evaluation.comparison.pairwise import Doubt, controls_of, shared_pairs
-from evaluation.comparison.preferences import Paired
+from evaluation.comparison.pairwise import Doubt, controls_of
+from evaluation.comparison.preferences import Paired, PairOutcome, Preference
 from evaluation.comparison.ruling import Policy
 from evaluation.comparison.statistics.wins import Record
 from evaluation.comparison.verdict import decide
@@ -48,9 +48,7 @@ def ruling(outcomes, controls="w" * 10, *, alike=False, baseline_repeats=None):
         ]
     )
     planted, cases = {}, []
-    for control, letter in zip(
-        controls_of("It helps.", shared_pairs(old, new)), controls, strict=False
-    ):
+    for control, letter in zip(controls_of("It helps.", old, new), controls, strict=False):
         planted |= judgements(control.key, letter)
     for before, case, each in zip(old.cases, new.cases, outcomes, strict=True):
         paired = case.paired
@@ -182,3 +180,9 @@ def test_answers_are_the_same_only_if_the_judge_would_see_the_same():
     assert answer_digest(Answer("Done.", cut_off=True)) != plain
     assert answer_digest(Answer.reported("Done.", [ToolCall("refund", {})])) != plain
     assert (answer_digest(Answer(" \n")), answer_digest(Answer(error="down"))) == (BLANK, "")
+
+
+def test_a_line_of_a_report_gives_back_what_it_was_given():
+    lost = Preference("k1", PairOutcome.LOSS, "A is  kinder,\nsays a@b.", "0123abcd")
+    paired = Paired.of(["", BLANK, "d"], [lost, Preference("k2", PairOutcome.TIE)])
+    assert Paired.from_fields(paired.as_fields()) == paired
