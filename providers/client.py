@@ -4,6 +4,7 @@ import json
 import threading
 import time
 from collections.abc import Collection, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
@@ -36,6 +37,9 @@ MODEL_VERSION_SECONDS = 2
 SHOW_SECONDS = 10
 
 _ENCODER = json.JSONEncoder(allow_nan=False)
+# Writing a file into a request takes several times its size, and a thread's heap keeps that room.
+# So one thread writes all such requests, however many are in flight.
+_WRITER = ThreadPoolExecutor(1, "attachments")
 
 
 class Client:
@@ -161,6 +165,11 @@ class Client:
                     raise
 
     def _encode(self, request: Request) -> bytes:
+        if request.all_attachments:
+            return _WRITER.submit(self._written, request).result()
+        return self._written(request)
+
+    def _written(self, request: Request) -> bytes:
         try:
             return _ENCODER.encode(self._provider.full_body(request)).encode()
         except AttachmentError as error:
