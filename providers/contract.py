@@ -106,6 +106,8 @@ class Reply:
     """The model that the reply named."""
     vendor: str | None = None
     """Whose list of prices applies."""
+    tier: str | None = None
+    """The tier of service that the reply named, if it has prices of its own."""
     tool_calls: Sequence[ToolCall] | None = ()
     """This is None when an application did not say whether it called any."""
     calls_redacted: bool = False

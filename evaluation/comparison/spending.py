@@ -222,7 +222,8 @@ def _why_uncounted(billing: Billing, metric: str) -> str:
     if billing.provider in CODE_PROVIDERS:
         return OBSERVE
     if billing.provider in APPLICATIONS:
-        return "Give every reply its `usage`, or `steps` with the `usage` of each call to a model."
+        total = "" if metric == MODEL_CALLS else "its `usage`, or "
+        return f"Give every reply {total}`steps` with the `usage` of each call to a model."
     return f"Not every answer has its {'calls' if metric == MODEL_CALLS else 'tokens'} counted."
 
 

@@ -23,6 +23,7 @@ from evaluation.experiments.settings import (
     stored_judge,
     without_redacted_version,
 )
+from evaluation.experiments.thresholds import limit_latency
 from providers import APPLICATIONS, ModelSettings, Request, effective_config, without_secrets
 
 Version = Annotated[
@@ -45,7 +46,6 @@ _NOT_OF_THE_MODEL = {
     "thresholds",
     "stoppingRule",
 }
-_LATENCIES = ("latencyP50Ms", "latencyP95Ms")
 
 
 class Experiment(Settings, frozen=True, kw_only=True):
@@ -120,8 +120,8 @@ class Experiment(Settings, frozen=True, kw_only=True):
     @property
     def model_concurrency(self) -> Concurrency:
         """No reply says how long it was queued, so `auto` queues none whose time is gated."""
-        timed = any(each.metric in _LATENCIES for each in self.thresholds or ())
-        return 1 if timed and self.concurrency == AUTO else self.concurrency
+        is_timed = limit_latency(self.thresholds)
+        return 1 if is_timed and self.concurrency == AUTO else self.concurrency
 
     def asks_like(self, other: "Experiment") -> bool:
         """Whether the two would send the same request for the same case."""

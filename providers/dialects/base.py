@@ -11,7 +11,7 @@ from providers.conversation import Message, read_messages
 from providers.dialects.failures import Advice, withholds_answer
 from providers.http.address import Address, Variables
 from providers.run_config import effective_config
-from providers.vendors import vendor_at
+from providers.vendors import at_tier, vendor_at
 from providers.wire.bodies import Rejection
 
 
@@ -46,7 +46,7 @@ class Provider(ABC):
     def reply_to(self, request: Request, body: bytes) -> Reply:
         """Reads a 200. Only an application's reply cannot be read without its request."""
         reply = self.read(body)
-        return replace(reply, vendor=self.vendor) if self.vendor else reply
+        return replace(reply, vendor=at_tier(self.vendor, reply.tier)) if self.vendor else reply
 
     def withholds_answer(self, rejection: Rejection) -> bool:
         return withholds_answer(rejection)

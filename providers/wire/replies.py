@@ -26,7 +26,7 @@ from providers.wire.turns import read_turns
 def read_reply(dialect: Dialect, body: Any) -> Reply:
     """Reads a whole answer with the calls that its caller is to run, or raises."""
     common: dict[str, Any] = asdict(usage_in(dialect, body))
-    common |= {"latency_ms": 0, "model": model_of(body)}
+    common |= {"latency_ms": 0, "model": model_of(body), "tier": tier_in(body)}
     return _READERS[dialect](body, common)
 
 

@@ -179,3 +179,9 @@ def test_what_each_case_spent_comes_back_from_a_report():
 
     assert [case.spent for case in read] == [case.spent for case in cases]
     assert spent_fields([folded(PASS, spent=packed([Spend()]))]) is None
+
+
+def test_an_application_that_gives_only_its_total_is_asked_for_steps_to_count_its_calls():
+    service = {"provider": "HTTP", "modelName": "shop"}
+    results = side({"a": 1}, settings=service, calls=None, limit="modelCalls")
+    assert "Give every reply `steps`" in after(results, results).reasons[0]
