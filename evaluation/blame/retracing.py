@@ -150,7 +150,10 @@ class _Retracer(Rewriter):
                 yield Edit(field, then, today), False
 
     def _placed(self, edit: Edit) -> Edit:
-        return placed(edit, self._sources) if edit.field.startswith((RESULT, *TEXTS)) else edit
+        """A text that is sent as it is written was only chosen by code that stands elsewhere."""
+        is_filled_in = edit.field in TEXTS and edit.after and not self._sources.has(edit.after)
+        is_made_there = is_filled_in or edit.field.startswith(RESULT)
+        return placed(edit, self._sources) if is_made_there else edit
 
 
 def _results(call: ModelCall, history: Sequence[ModelCall]) -> list[_Result]:

@@ -110,7 +110,7 @@ def test_a_tool_is_blamed_at_its_new_sentence_and_a_removed_one_is_put_back(shop
             2,
             "systemPrompt",
             "A voucher covered half.",
-            "A vou",
+            None,
         ),
         (
             "NAMES[order]",
