@@ -1,19 +1,23 @@
 """Takes the results of real tools out of an answer, since they may be a customer's data."""
 
 import dataclasses
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from msgspec.structs import replace
 
 from evaluation.calls.passed_on import SHORTEST_SOUGHT, PassedOn
+from evaluation.checks import CheckResult
 from evaluation.common.digests import short_digest
 from evaluation.common.withheld import is_withheld, withheld
 from evaluation.scoring.answer import Answer
+from evaluation.scoring.result import Result
 from providers import Message, ModelCall
 
 _PROMPTS = ("messages", "input", "system", "instructions", "prompt")
 _HOLDERS = ("messages", "input", "output", "content")
+_JUDGES_REASON = re.compile(r"(?s)(The judge found that it does(?: not)?): .*")
 
 
 def request_digest(call: ModelCall) -> str:
@@ -24,6 +28,22 @@ def request_digest(call: ModelCall) -> str:
 def withheld_answer(answer: Answer) -> Answer:
     steps = tuple(replace(s, messages=tuple(map(_message, s.messages))) for s in answer.steps)
     return dataclasses.replace(answer, steps=steps, model_calls=withheld_calls(answer.model_calls))
+
+
+def withheld_reasons(result: Result) -> Result:
+    """A judge that saw the results may put them in its own words, so only its verdict is kept."""
+
+    def bare(text: Any) -> Any:
+        return _JUDGES_REASON.sub(r"\1.", text) if isinstance(text, str) else text
+
+    def cut(check: CheckResult) -> CheckResult:
+        words = {name: bare(getattr(check, name)) for name in ("reason", "detail", "actual")}
+        return replace(check, judge_reason=None, **words) if check.judge_saw_results else check
+
+    if not any(check.judge_saw_results for check in result.check_results):
+        return result
+    reasons, checks = map(bare, result.failure_reasons), map(cut, result.check_results)
+    return dataclasses.replace(result, failure_reasons=[*reasons], check_results=[*checks])
 
 
 def withheld_calls(calls: Sequence[ModelCall]) -> tuple[ModelCall, ...]:

@@ -137,6 +137,9 @@ class Judge(CustomCheck):
         more["holds"] = judgement.holds if judgement.error is None else None
         more |= {"question_key": key, "judge_reason": judgement.reason}
         more |= {f"judge_{name}": getattr(judgement, name) for name in OF_THE_CALL}
+        if answer.real_tools and self.reads_transcript:
+            has_results = any(turn.get("role") == "tool" for turn in answer.transcript)
+            more["judge_saw_results"] = has_results or None
         return super().result(answer, actual, reason, **more)
 
     def _judgement(self, answer: ParsedAnswer) -> tuple[str | None, Judgement]:

@@ -88,6 +88,8 @@ class CheckResult(Spec, frozen=True):
     judge_hour_cache_write_tokens: int | None = None
     judge_vendor: str | None = None
     judge_model: str | None = None
+    judge_saw_results: bool | None = None
+    """Whether the judge was shown what real tools returned, which its reason may repeat."""
 
     full_target: str | None = None
     """The label of a failed check with more of its value, when `target` had to shorten that."""

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from evaluation.calls.sameness import essence
-from evaluation.calls.withholding import withheld_answer
+from evaluation.calls.withholding import withheld_answer, withheld_reasons
 from evaluation.common import jsontext
 from evaluation.common.files import read_lines, replace_files
 from evaluation.common.specs import camel
@@ -114,6 +114,8 @@ def _as_committed(written: bytes, store: CallStore, withhold: bool) -> bytes:
         return written
     run = with_calls(RecordedRun.from_fields(jsontext.loads(written.decode("utf-8-sig"))), store)
     answer = withheld_answer(run.answer) if withhold else run.answer
+    if withhold and run.result:
+        run = replace(run, result=withheld_reasons(run.result))
     calls = [msgspec.structs.replace(call, replayed=False) for call in answer.model_calls]
     steps = tuple(msgspec.structs.replace(step, replayed=False) for step in answer.steps)
     run = replace(run, answer=replace(answer, steps=steps), call_names=store.add(calls))

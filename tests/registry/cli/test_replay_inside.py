@@ -1,9 +1,11 @@
 """An observed application's calls through a baseline's life, and `--replay` on them."""
 
+import json
 import subprocess
 
 import pytest
 
+from evaluation.reports.answers import answers_path
 from tests.registry.cli.shop import Shop, follow
 from tests.registry.cli.test_replay import YES, said
 
@@ -29,6 +31,24 @@ def add_case(shop, name):
     shop.edit(
         cases=[*shop.suite["cases"], {"name": name, "inputPayload": {"order": 3, "text": name}}]
     )
+
+
+def test_a_baseline_holds_no_reason_of_a_judge_that_saw_the_results(shop, model):
+    def judge(call):
+        reason = "Ada's parcel came." if "was delivered" in call.prompt else "It is short."
+        return json.dumps({"verdict": "no" if "saddle" in call.prompt else "yes", "reason": reason})
+
+    model.answer = lambda call: judge(call) if call.body["model"] == "judge" else follow(call)
+    shop.edit(checks=[*shop.suite["checks"], {"type": "judge", "criterion": "It is brief."}])
+    shop.approved()
+    before = committed(shop)
+
+    assert "parcel came" in answers_path(shop.folder / shop.report).read_text()
+    assert "parcel came" not in str(before) + shop.baseline.read_text()
+    assert "It is short." in str(before)
+    assert not shop.run("--replay").calls
+    shop.evalreg("approve", shop.report)
+    assert committed(shop) == before
 
 
 def test_a_baseline_holds_no_result_and_still_replays_with_its_judge(shop, model):
