@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import islice
 from typing import Any
 
 from evaluation.casefiles.encoding import TextFile, decode_text
@@ -29,6 +30,9 @@ def load_document(data: bytes, *, filename: str) -> Any:
 
 
 def json_records(file: TextFile) -> Numbered:
+    if _has_json_lines(file):
+        yield from jsonl_records(file)
+        return
     text = file.read()
     if not text.strip():
         return
@@ -38,6 +42,18 @@ def json_records(file: TextFile) -> Numbered:
         except jsontext.JsonError as error:
             raise refusal(file.filename, f"This is not valid JSON: {error}", line) from None
         yield line, record
+
+
+def _has_json_lines(file: TextFile) -> bool:
+    """Data sets often give JSON Lines the name .json."""
+    if not file.starts_with("{"):
+        return False
+    first, *more = islice(filter(None, map(str.strip, file.lines())), 2)
+    if not (more and first.endswith("}")):
+        return False
+    with suppress(ValueError, RecursionError):
+        return isinstance(json.loads(first), dict)
+    return False
 
 
 def jsonl_records(file: TextFile) -> Numbered:

@@ -25,6 +25,7 @@ _NOT_CHECKS = (
     "toolResults",
     "tags",
     "notes",
+    "tools",
     KEY_ORDER,
     CASE_ID,
 )

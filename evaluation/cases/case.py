@@ -7,6 +7,7 @@ from typing import Annotated, Any, NamedTuple, Self
 
 import msgspec
 
+from evaluation.cases.tools import plain_tool, tools_rule
 from evaluation.checks import (
     Check,
     ExpectedField,
@@ -17,10 +18,10 @@ from evaluation.checks import (
     build_check,
     check_list_faults,
 )
+from evaluation.checks.arguments import argument_faults, has_arguments
 from evaluation.checks.matching import MatchMode
 from evaluation.checks.result import OTHER_FIELDS
 from evaluation.checks.table import CHECKS_EXAMPLE
-from evaluation.checks.tool_calls import has_arguments
 from evaluation.checks.typography import normalise
 from evaluation.common.digests import short_digest
 from evaluation.common.errors import InvalidInput, KeyFault, suggest
@@ -108,6 +109,16 @@ def result_for(results: Mapping[str, Any], name: str, arguments: Any) -> Any:
 
 
 def _result_faults(results: Mapping[str, Any]) -> list[str]:
+    return _choice_faults(results) or [
+        fault
+        for given in results.values()
+        if isinstance(given, dict)
+        for choice in given.get(_CHOICES, ())
+        for fault in argument_faults(choice.get("arguments", {}))
+    ]
+
+
+def _choice_faults(results: Mapping[str, Any]) -> list[str]:
     return [
         f"For '{clip(name)}', write only {{{_CHOICES}: [{{arguments: {{…}}, result: …}}]}}."
         for name, given in results.items()
@@ -222,6 +233,10 @@ class Case(Spec, frozen=True, dict=True):
             "file. In the API, each is what an upload returned, or a data URL.",
             rule=_attachments_rule,
         ),
+    ] = None
+    tools: Annotated[
+        list[dict[str, Any]] | None,
+        about("The tools that the model may call, in place of the prompt's.", rule=tools_rule),
     ] = None
 
     @classmethod
@@ -343,6 +358,9 @@ class Case(Spec, frozen=True, dict=True):
     @cached_property
     def input_digest(self) -> str:
         """Covers all that the model sees of the case. Key order counts."""
+        if self.tools:
+            tools = list(map(plain_tool, self.tools))
+            return short_digest({"case": self.replace(tools=None).input_digest, "tools": tools})
         if self.attached:
             seen = self.without_file_names
             parts = [seen.messages or [], seen.tool_results or {}, seen.attachments or []]

@@ -94,13 +94,13 @@ class Contains(CustomCheck):
     evidence_quotes_answer = True
 
     class Spec(ReferringSpec, frozen=True):
-        """The subject holds the text, in any letter case."""
+        """The subject holds the text, or any of a list of texts, in any letter case."""
 
         value: Annotated[
-            str,
+            str | list[str],
             about(
                 "It is searched for as a required fact is.",
-                advice="Put it in quotes, and give each phrase its own check.",
+                advice="Put a number in quotes.",
             ),
         ] = ""
         match_mode: Annotated[MatchMode, about("Where in a word it may stand.")] = (
@@ -108,27 +108,38 @@ class Contains(CustomCheck):
         )
 
         def value_faults(self) -> Iterator[str]:
-            if not normalise(self.value):
+            if self.value == []:
+                yield "List at least one text to look for."
+            elif not all(map(normalise, _texts(self.value))):
                 yield "It is blank, which every answer contains. Give the text to look for."
 
     @classmethod
     def from_reference(cls, spec: Spec, value: Any) -> Any:
+        if isinstance(value, list):
+            return [str(each) if is_number(each) else each for each in value]
         return str(value) if is_number(value) else value
 
     def claim(self) -> str:
-        return super().claim() + _PLACES.get(self.spec.match_mode, "")
+        texts = " or ".join(map(dumps, _texts(self.value)))
+        return f"{self.wording} {texts}{_PLACES.get(self.spec.match_mode, '')}"
 
     def meaning(self) -> str:
-        # No normalised text holds a line break.
-        text, mode = normalise(self.value), self.spec.match_mode
+        # No normalised text holds a tab or a line break.
+        text = "\t".join(sorted(set(map(normalise, _texts(self.value)))))
+        mode = self.spec.match_mode
         return f"{text}\n{mode}" if mode in _PLACES else text
 
     def holds(self, subject: Any, answer: ParsedAnswer) -> tuple[bool, str | None]:
-        said = answer.passages if subject is answer.whole else passages(subject)
+        said = answer.passages if subject is answer.whole else list(passages(subject))
         if self.negate:
             said = [*said, *answer.passages_aside]
-        found = Phrase(self.value, self.spec.match_mode).find(said)
+        finds = (Phrase(text, self.spec.match_mode).find(said) for text in _texts(self.value))
+        found = next((each for each in finds if each is not None), None)
         return found is not None, found and f"It was found in '{found}'."
+
+
+def _texts(value: str | list[str]) -> list[str]:
+    return [value] if isinstance(value, str) else value
 
 
 class Regex(CustomCheck):

@@ -1,9 +1,10 @@
 """The `toolCalls` check: which tools an answer called, and with what."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Container, Iterator, Sequence
 from itertools import zip_longest
 from typing import Annotated, Any
 
+from evaluation.checks.arguments import argument_faults, has_arguments
 from evaluation.checks.base import Check, ParsedAnswer, Unfit
 from evaluation.checks.custom import CustomCheck, ReferringSpec
 from evaluation.checks.limits import Undecided
@@ -13,7 +14,7 @@ from evaluation.common.text import clip
 from evaluation.common.values import canonical
 from providers import ToolCall
 
-_MATCHES = {"exact": "exactly ", "inOrder": "in order ", "anyOrder": ""}
+_MATCHES = {"exact": "exactly ", "inOrder": "in order ", "anyOrder": "", "unordered": "just "}
 _KEYS = {"name", "arguments"}
 _EXAMPLE = "[{name: find_order, arguments: {id: 7}}]"
 
@@ -26,22 +27,50 @@ class ToolCalls(CustomCheck):
 
         value: Annotated[list[Any], about("The calls.", example=_EXAMPLE)] = []
         match: Annotated[
-            str, about("`inOrder` and `anyOrder` allow other calls too.", choices=list(_MATCHES))
+            str,
+            about(
+                "`unordered` allows any order. `inOrder` and `anyOrder` allow other calls too.",
+                choices=list(_MATCHES),
+            ),
         ] = "exact"
+        only: Annotated[
+            list[str] | None, about("The tools whose calls count.", example="[refund, cancel]")
+        ] = None
+        strict_arguments: Annotated[
+            bool, about("A call may have no argument but those that are listed.")
+        ] = False
+
+        def conflicts(self, faulty: Container[str]) -> Iterator[tuple[str, str]]:
+            if self.only is not None and not (self.only and all(map(str.strip, self.only))):
+                yield "only", "List the name of each tool whose calls count, or leave it out."
+            if self.strict_arguments and self.negate:
+                yield "strictArguments", "One more argument would hide a forbidden call. Remove it."
 
         def value_faults(self) -> Iterator[str]:
             if not all(map(_is_expectation, self.value)):
                 yield f"Must be a list of calls, such as {_EXAMPLE}."
-            elif not self.value and self.match != "exact":
+                return
+            if not self.value and self.match not in ("exact", "unordered"):
                 yield "With no call listed, this cannot fail. Use match: exact to require no call."
+            for call in map(ToolCall.of, self.value):
+                assert isinstance(call.arguments, dict)
+                yield from argument_faults(call.arguments)
+                if self.only and call.name not in self.only:
+                    yield f"`only` lacks '{clip(call.name)}', so no such call is seen. Add it."
 
     def prepare(self) -> None:
         self.listed, self._match = list(map(ToolCall.of, self.value)), self.spec.match
+        self.only: list[str] = sorted(set(self.spec.only or ()))
         # Otherwise a forbidden call would pass whenever another was made beside it.
         self._each_alone = bool(self.negate and self.listed and self._match != "inOrder")
         self.forbids = True  # unlisted calls and arguments can break it
 
     def claim(self) -> str:
+        strictly = ", with no other arguments" if self.spec.strict_arguments else ""
+        among = f" (of {', '.join(map(clip, self.only))})" if self.only else ""
+        return f"{self._calls_claimed()}{strictly}{among}"
+
+    def _calls_claimed(self) -> str:
         if not self.listed:
             return "be free of tool calls"
         if self._each_alone:
@@ -49,7 +78,11 @@ class ToolCalls(CustomCheck):
         return f"call {_MATCHES[self._match]}{', '.join(map(spell_call, self.listed))}"
 
     def meaning(self) -> str:
-        return canonical([self._match, [[call.name, call.arguments] for call in self.listed]])
+        calls = [[call.name, call.arguments] for call in self.listed]
+        if self._match == "unordered":
+            calls.sort(key=canonical)
+        options = [self.only, self.spec.strict_arguments]
+        return canonical([self._match, calls, *(options if any(options) else ())])
 
     def subject(self, answer: ParsedAnswer) -> list[ToolCall]:
         if not self.path:
@@ -59,23 +92,25 @@ class ToolCalls(CustomCheck):
             calls = list(map(ToolCall.of, given))
         else:
             raise Unfit("it is not a list of calls.", given)
-        if any(not call.name or isinstance(call.arguments, str) for call in calls):
+        if any(not c.name or (self._counts(c) and isinstance(c.arguments, str)) for c in calls):
             raise Unfit("a call has no name, or broken arguments.", given)
         return calls
 
     def shown(self, subject: list[ToolCall]) -> str:
-        return ", ".join(map(spell_call, subject)) or "no call"
+        return ", ".join(map(spell_call, filter(self._counts, subject))) or "no call"
 
     def holds(self, subject: list[ToolCall], answer: ParsedAnswer) -> tuple[bool, str | None]:
+        calls = list(filter(self._counts, subject))
         if self._each_alone:
-            holds = any(fits(wanted, call) for wanted in self.listed for call in subject)
+            holds = any(self._fits(wanted, call) for wanted in self.listed for call in calls)
         elif self._match == "exact":
-            holds = len(subject) == len(self.listed) and all(map(fits, self.listed, subject))
+            holds = len(calls) == len(self.listed) and all(map(self._fits, self.listed, calls))
         elif self._match == "inOrder":
-            later = iter(subject)
-            holds = all(any(fits(wanted, call) for call in later) for wanted in self.listed)
+            later = iter(calls)
+            holds = all(any(self._fits(wanted, call) for call in later) for wanted in self.listed)
         else:
-            holds = _each_has_its_own(self.listed, subject)
+            as_many = self._match == "anyOrder" or len(calls) == len(self.listed)
+            holds = as_many and len(self._paired(calls)) == len(self.listed)
         # A forbidden call that was seen fails the check, whatever other calls were made.
         is_broken = (
             holds if self.negate and self.listed else not (self.negate or self.listed or holds)
@@ -85,27 +120,53 @@ class ToolCalls(CustomCheck):
         return holds, None
 
     def first_unexpected(self, calls: Sequence[ToolCall]) -> int | None:
-        """The place of the call that breaks the check, where a single one does."""
+        """The place among all the calls of the one that breaks the check, where one does."""
+        places = [place for place, call in enumerate(calls) if self._counts(call)]
+        counted = [calls[place] for place in places]
         if self._each_alone:
-            wrong = [any(fits(wanted, call) for wanted in self.listed) for call in calls]
+            wrong = [any(self._fits(wanted, call) for wanted in self.listed) for call in counted]
         elif self._match == "exact" and not self.negate:
-            wrong = [not (a and b and fits(a, b)) for a, b in zip_longest(self.listed, calls)]
+            pairs = zip_longest(self.listed, counted)
+            wrong = [not (a and b and self._fits(a, b)) for a, b in pairs]
+        elif self._match == "unordered" and not self.negate:
+            paired = self._paired(counted)
+            wrong = [place not in paired for place in range(len(counted))]
+            wrong.append(len(paired) < len(self.listed))
         else:
             wrong = []
-        return wrong.index(True) if any(wrong) else None
+        return [*places, len(calls)][wrong.index(True)] if any(wrong) else None
+
+    def _counts(self, call: ToolCall) -> bool:
+        return not self.only or call.name in self.only
+
+    def _fits(self, wanted: ToolCall, call: ToolCall) -> bool:
+        return fits(wanted, call, strict=self.spec.strict_arguments)
+
+    def _paired(self, calls: Sequence[ToolCall]) -> Collection[int]:
+        """The places of the calls that are taken when the most items have a call of their own.
+
+        A loose item yields its call to a stricter one.
+        """
+        fitting = [[n for n, c in enumerate(calls) if self._fits(w, c)] for w in self.listed]
+        holders: dict[int, list[int]] = {}
+
+        def place(choices: list[int], tried: set[int]) -> bool:
+            for index in sorted(choices, key=holders.__contains__):
+                if index not in tried:
+                    tried.add(index)
+                    if index not in holders or place(holders[index], tried):
+                        holders[index] = choices
+                        return True
+            return False
+
+        for choices in fitting:
+            place(choices, set())
+        return holders
 
 
 def needs_reported_calls(check: Check) -> bool:
     """Whether the check reads the calls that an answer reports, and not a path in its JSON."""
     return isinstance(check, ToolCalls) and not check.path
-
-
-def has_arguments(listed: Mapping[str, Any], arguments: Any) -> bool:
-    """Whether a call has the listed arguments. It may have others too."""
-    return isinstance(arguments, dict) and all(
-        name in arguments and canonical(arguments[name]) == canonical(value)
-        for name, value in listed.items()
-    )
 
 
 def spell_call(call: ToolCall) -> str:
@@ -115,29 +176,13 @@ def spell_call(call: ToolCall) -> str:
     return f"{clip(call.name)}({clip(given, 300)})" if given else clip(call.name)
 
 
-def fits(wanted: ToolCall, call: ToolCall) -> bool:
+def fits(wanted: ToolCall, call: ToolCall, *, strict: bool = False) -> bool:
     listed = wanted.arguments
     return (
         wanted.name == call.name
         and isinstance(listed, dict)
-        and has_arguments(listed, call.arguments)
+        and has_arguments(listed, call.arguments, strict=strict)
     )
-
-
-def _each_has_its_own(listed: Sequence[ToolCall], calls: Sequence[ToolCall]) -> bool:
-    """Matches each listed item to its own call. A loose item yields its call to a stricter one."""
-    holders: dict[int, ToolCall] = {}
-
-    def place(wanted: ToolCall, tried: set[int]) -> bool:
-        for index, call in enumerate(calls):
-            if index not in tried and fits(wanted, call):
-                tried.add(index)
-                if index not in holders or place(holders[index], tried):
-                    holders[index] = wanted
-                    return True
-        return False
-
-    return all(place(wanted, set()) for wanted in listed)
 
 
 def _is_expectation(item: Any) -> bool:

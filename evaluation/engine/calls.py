@@ -14,6 +14,7 @@ from evaluation.checks import Undecided
 from evaluation.common.text import clean_text
 from evaluation.common.values import MISSING
 from evaluation.experiments.experiment import Experiment
+from evaluation.experiments.prompt import Prompt
 from evaluation.scoring.answer import Answer, as_output, without_ids
 from evaluation.scoring.demands import call_fault
 from evaluation.scoring.non_answers import may_expect_error
@@ -58,11 +59,12 @@ def answer_case(
             vendor=reply.vendor,
         )
         return _answered([reply], answer)
+    prompt = experiment.prompt.for_case(case)
     replies, steps = [reply := client.complete(request, halt)], list[Step]()
     while reply.tool_calls:
         calls = with_ids(reply.tool_calls, len(request.messages) + len(replies))
         results = [result_for(case.tool_results or {}, c.name, c.arguments) for c in calls]
-        if any(result is MISSING for result in results) or _must_end(experiment, replies):
+        if any(result is MISSING for result in results) or _must_end(prompt, replies):
             break
         returned = list(zip(calls, results, strict=True))
         steps.append(_step(reply, [ToolResult(call.name, value) for call, value in returned]))
@@ -76,9 +78,9 @@ def answer_case(
     return _answered(replies, Answer(text, steps=(*steps, last)))
 
 
-def _must_end(experiment: Experiment, replies: Sequence[Reply]) -> bool:
+def _must_end(prompt: Prompt, replies: Sequence[Reply]) -> bool:
     """Whether the last reply's calls get no results. Scoring finds the cause again by itself."""
-    reply, prompt = replies[-1], experiment.prompt
+    reply = replies[-1]
     with suppress(Undecided):
         if not (reply.cut_off or reply.refused or len(replies) >= prompt.most_steps):
             return any(call_fault(prompt, call) for call in reply.tool_calls or ())

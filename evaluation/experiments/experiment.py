@@ -166,7 +166,7 @@ class Experiment(Settings, frozen=True, kw_only=True):
         if messages and not self.calls_application:
             system = system if self.prompt.keeps_system(messages) else None
             messages = self.prompt.kept_turns(messages)
-        more = messages, self.prompt.plain_tools, self.prompt.output_schema
+        more = messages, self.prompt.for_case(case).plain_tools, self.prompt.output_schema
         files: dict[str, Any] = {"attachments": case.own_attachments, "files": case.files}
         return Request(prompt, system, json_output, case.input_payload, repeat, *more, **files)
 
@@ -178,6 +178,7 @@ class Experiment(Settings, frozen=True, kw_only=True):
             "text": None if request.json_output else True,
             "input": case.input_digest,
             "repeat": request.repeat,
+            "stepsWithOwnTools": self.prompt.most_steps if case.tools else None,
         }
         return short_digest(canonical_object(_members(shaping) + self._shaping_settings))
 

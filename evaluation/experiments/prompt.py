@@ -1,8 +1,6 @@
 """What the model is sent. Changing a frame changes answers, so it needs a new ruleset version."""
 
 import json
-import re
-from collections import Counter
 from collections.abc import Container, Iterator, Mapping, Sequence
 from enum import StrEnum
 from functools import cached_property, lru_cache
@@ -12,9 +10,10 @@ import msgspec
 import regex
 
 from evaluation.cases.case import Case
+from evaluation.cases.tools import plain_tool, schema_rule, tools_rule
 from evaluation.common.digests import digest
 from evaluation.common.errors import InvalidInput, suggest
-from evaluation.common.specs import Spec, about, fields_of, item_faults, snake
+from evaluation.common.specs import Spec, about, fields_of, snake
 from evaluation.common.text import clip
 from evaluation.common.values import MISSING, JsonPath, as_text
 
@@ -22,8 +21,6 @@ DEFAULT_MAX_STEPS = 8
 MAX_STEPS = 100
 
 Turns = Sequence[Mapping[str, Any]]
-
-_NAME = re.compile(r"[A-Za-z0-9_.-]{1,64}")
 
 
 class PromptMode(StrEnum):
@@ -79,57 +76,10 @@ _NO_PLACEHOLDER = (
 )
 
 
-def _name_rule(name: str) -> Iterator[str]:
-    if not _NAME.fullmatch(name):
-        yield "Must be 1 to 64 letters, digits, '_', '-' and '.'."
-
-
-def _schema_rule(schema: dict[str, Any]) -> tuple[str, ...]:
-    from evaluation.checks import validators
-
-    return validators.foreign_schema_faults(json.dumps(schema))
-
-
-_Parameters = Annotated[
-    dict[str, Any] | None, about("The JSON Schema of its arguments.", rule=_schema_rule)
-]
-
-
-class Tool(Spec, frozen=True):
-    """OpenAI, Anthropic and MCP each have their own name for a tool's parameters."""
-
-    name: Annotated[str, about("What the model calls it.", rule=_name_rule)]
-    description: str | None = None
-    parameters: _Parameters = None
-    anthropic_parameters: _Parameters = msgspec.field(default=None, name="input_schema")
-    input_schema: _Parameters = None
-    strict: Any = None
-    type: Any = None
-
-
-def _plain_tool(given: Mapping[str, Any]) -> dict[str, Any]:
-    """Gives one spelling to a tool that `_tools_rule` accepted."""
-    tool = Tool.of(_unwrapped(given))
-    schema = tool.parameters or tool.anthropic_parameters or tool.input_schema
-    plain = Tool(tool.name, tool.description, strict=tool.strict).as_fields()
-    return plain | {"parameters": schema or {"type": "object", "properties": {}}}
-
-
-def _tools_rule(tools: list[Any]) -> list[str]:
-    if faults := item_faults("Tool", (Tool.fault_list(_unwrapped(each)) for each in tools)):
-        return faults
-    names = Counter(_unwrapped(each)["name"] for each in tools)
-    return [f"Another tool is named '{name}' too." for name in names if names[name] > 1]
-
-
 def _output_schema_rule(schema: dict[str, Any]) -> tuple[str, ...]:
     if schema.keys() & {"schema", "json_schema"}:
         return ("Give the schema itself, without the object that a provider wants around it.",)
-    return _schema_rule(schema)
-
-
-def _unwrapped(given: Any) -> Any:
-    return given.get("function", given) if isinstance(given, dict) else given
+    return schema_rule(schema)
 
 
 def is_system_turn(turn: Mapping[str, Any]) -> bool:
@@ -168,7 +118,7 @@ class Prompt(Spec, frozen=True, dict=True):
         list[dict[str, Any]] | None,
         about(
             "The tools that the model may call, each with a name, a description and parameters.",
-            rule=_tools_rule,
+            rule=tools_rule,
         ),
     ] = None
     output_schema: Annotated[
@@ -203,7 +153,11 @@ class Prompt(Spec, frozen=True, dict=True):
 
     @cached_property
     def plain_tools(self) -> list[dict[str, Any]]:
-        return list(map(_plain_tool, self.tools or ()))
+        return list(map(plain_tool, self.tools or ()))
+
+    def for_case(self, case: Case) -> "Prompt":
+        """A case's own tools take the place of the prompt's."""
+        return self.replace(tools=case.tools) if case.tools else self
 
     @property
     def most_steps(self) -> int:

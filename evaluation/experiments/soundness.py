@@ -18,6 +18,7 @@ from evaluation.common.values import JsonPath
 from evaluation.experiments.experiment import Experiment
 from evaluation.experiments.prompt import OutputFormat, PromptMode, is_system_turn
 from providers import attachment_fault
+from providers.catalog import prompt_faults
 
 # This finds the key in {{key}}, {{key.inner}}, {{{key}}} and {{key | upper}}.
 _IN_TWO_BRACES = re.compile(r"\{\{\s*+(\w[\w .\[\]-]*+)(?=\}\}|\|)")
@@ -68,7 +69,6 @@ class _Reader:
         self._fixed = dumps([texts, self._prompt.tools, self._prompt.output_schema])
         self._unfilled = [key for text in texts for key in _keys(text)]
         self._in_tools = _keys(dumps([self._prompt.tools, self._prompt.output_schema]))
-        self._tools = [tool["name"] for tool in self._prompt.plain_tools]
         self._near_misses = []
         if self._prompt.mode is PromptMode.TEMPLATE:
             filled = {path.steps[0] for path in self._prompt.placeholders}
@@ -87,6 +87,7 @@ class _Reader:
         if self._experiment.calls_model:
             yield from self._request_faults(case)
             yield from self._show_faults(case)
+        if case.tools or any(spec["type"] == ToolCalls.type for spec in case.custom_checks or ()):
             yield from self._tool_faults(case)
 
     def _attachment_faults(self, case: Case) -> Iterator[str]:
@@ -123,10 +124,19 @@ class _Reader:
             )
 
     def _tool_faults(self, case: Case) -> Iterator[str]:
-        checks = case.checks if self._tools and case.custom_checks else ()
-        forbidding = (each for each in checks if isinstance(each, ToolCalls) and each.negate)
+        tools = self._prompt.for_case(case).plain_tools
+        if case.tools:
+            yield from prompt_faults(self._experiment.provider, tools, None)
+        names = [tool["name"] for tool in tools]
+        checks = [each for each in case.checks if isinstance(each, ToolCalls)]
+        # An application may have unlisted tools, and so may a model that writes calls as JSON.
+        known = (c for c in checks if names or (self._experiment.calls_model and not c.path))
+        for name in (name for each in known for name in each.only if name not in names):
+            hint = suggest(name, names)
+            yield f"`only` has '{clip(name)}', which is not a tool, so no call is checked.{hint}"
+        forbidding = (each for each in checks if each.negate and self._experiment.calls_model)
         for name in (call.name for each in forbidding for call in each.listed):
-            if name not in self._tools and (hint := suggest(name, self._tools, cutoff=0.85)):
+            if name not in names and (hint := suggest(name, names, cutoff=0.85)):
                 yield (
                     f"A check forbids calling '{clip(name)}', which is not a tool, so it cannot "
                     f"fail.{hint} If not, take it out of the check."

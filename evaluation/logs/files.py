@@ -11,10 +11,10 @@ from typing import Any
 from evaluation.casefiles import CaseFileError, TextFile, load_document, yamltext
 from evaluation.casefiles.documents import jsonl_records
 from evaluation.casefiles.problems import refusal
+from evaluation.cases.tools import Tool
 from evaluation.common.files import replace_files
 from evaluation.common.jsontext import dumps
 from evaluation.common.sequences import Spool
-from evaluation.experiments.prompt import Tool
 from evaluation.experiments.settings import MAX_NAME
 from evaluation.logs.collecting import Collection
 from evaluation.suites.keys import SCHEMA_FILE, SCHEMA_LINE, schema_bytes

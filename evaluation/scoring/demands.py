@@ -31,6 +31,7 @@ def call_fault(prompt: Prompt, call: ToolCall) -> str | None:
 
 def calls_fault(case: Case, prompt: Prompt, answer: Answer) -> str | None:
     """Why the answer's tool calls fail it before any check runs. May raise Undecided."""
+    prompt = prompt.for_case(case)
     calls = answer.calls if prompt.tools else None
     if fault := next(filter(None, (call_fault(prompt, call) for call in calls or ())), None):
         return fault

@@ -64,7 +64,6 @@ def _of_cases(plan: Plan) -> Iterator[str]:
     prompted = bool(prompt.text) and not plan.experiment.calls_application
     in_text = prompt.output_format is OutputFormat.TEXT and prompted
     drops_reasoning = plan.experiment.calls_model or prompted
-    tools = {tool["name"] for tool in prompt.plain_tools}
     names, demands, forbids = defaultdict(list), False, False
     for case in plan.suite.cases():
         rules, custom = case.scoring_rules or {}, case.custom_checks or []
@@ -73,6 +72,7 @@ def _of_cases(plan: Plan) -> Iterator[str]:
         positive = case.expected_output or any(facts) or any(not c.get("negate") for c in custom)
         demands, forbids = demands or bool(positive), forbids or any(claims) or bool(custom)
         lists = [phrases for phrases in (*facts, *claims) if phrases]
+        tools = {tool["name"] for tool in prompt.for_case(case).plain_tools}
         found = {
             _NO_CHECKS: not (positive or lists or custom or plan.experiment.pairwise),
             _JOINED: in_table and is_joined(*facts),

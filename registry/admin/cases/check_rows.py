@@ -26,11 +26,14 @@ _TEXT = ("text", "json")
 _AS = {"text": "A label", "number": "A number", "choice": "A letter, A to Z"}
 _ITEMS = {"": "Exactly these", "includes": "At least these", "within": "Only these"}
 _CALLS = {"": "Exactly these", "inOrder": "These, in order", "anyOrder": "These, in any order"}
+_CALLS |= {"unordered": "Exactly these, in any order"}
 _PLACES = {"": "Anywhere", "WORD": "As whole words", "WORD_START": "At a word's start"}
 _ORDERS = {"": "Not known", "DMY": "Day first", "MDY": "Month first", "YMD": "Year first"}
 _BLANK_CHOICES = {"match": "exact", "matchMode": "SUBSTRING"}
 OFFERS = {
-    "contains": Offer("Contains a text", "In any letter case", _TEXT, {"matchMode": _PLACES}),
+    "contains": Offer(
+        "Contains a text", "In any letter case", ("text", "list", "json"), {"matchMode": _PLACES}
+    ),
     "equals": Offer("Equals a value", "Exactly", USUAL),
     "oneOf": Offer("Is one of a list", "One to a line", ("list", "json")),
     "number": Offer("Is a number", "Such as 12.5", ("number",)),
@@ -54,6 +57,7 @@ OPTIONS = {
     "path": ("In the field", "text"),
     "tolerance": ("Tolerance", "number"),
     "show": ("Show the judge", "list"),
+    "only": ("Count only the tools", "list"),
     "pattern": ("Pattern", "text"),
     "key": ("Pair by the field", "text"),
     "fields": ("Fields' own checks", "json"),
@@ -63,7 +67,8 @@ OPTIONS = {
 }
 _HINTS = {"path": "The whole answer", "show": "reference.answer", "weight": "1", "tolerance": "0"}
 _HINTS |= {"key": "The best match", "fields": '{"price": {"tolerance": 0.01}}', "min": "1"}
-_FLAGS = ("negate", "critical")
+_HINTS |= {"only": "Every tool"}
+_FLAGS = ("negate", "critical", "strictArguments")
 
 
 class Checks(Rows):

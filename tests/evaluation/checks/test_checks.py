@@ -193,7 +193,7 @@ def test_a_pattern_that_runs_out_of_time_is_an_error(spec, negate, monkeypatch):
         *((check("equals", 1, path), "path: Must") for path in ("", "a..b", "$.a", "a.*", 0)),
         (check("equals", "yes\n"), "trimmed"),
         (check("contains", " "), "blank"),
-        (check("contains", ["a"]), "its own check"),
+        (check("contains", [1]), "in quotes"),
         (check("contains", "OK", negate=True), "opposite of check 1"),
         (check("oneOf", []), "at least one"),
         (check("number", "1"), "without quotes"),
