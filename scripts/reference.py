@@ -30,6 +30,7 @@ SUITE_LINKS = {
     "columns": "case-files.md#mapping-someone-elses-table",
     "checks": "checks.md",
     "judge": "checks.md#judge",
+    "userModel": "conversations.md#a-simulated-user",
     "pairwise": "../concepts/pairwise.md",
     "concurrency": "providers.md#calls-at-a-time",
     "repeats": "../guides/varying-answers.md",
@@ -55,6 +56,8 @@ CASE_LINKS = {
     "toolResults": "conversations.md#tool-results",
     "tags": "metrics.md",
     "attachments": "attachments.md",
+    "tools": "conversations.md#tools",
+    "user": "conversations.md#a-simulated-user",
 }
 CHECK_LINKS = {
     **{name: f"#{name.lower()}" for name in ("regex", "jsonSchema", "finalAnswer", "set", "judge")},

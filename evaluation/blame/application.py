@@ -5,11 +5,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from evaluation.blame.bisection import Mixture
 from evaluation.blame.edits import Edit
 from evaluation.blame.mixtures import Mixtures, asking_once
-from evaluation.blame.pairing import paired, sent_in
+from evaluation.blame.pairing import paired, sent_for
 from evaluation.blame.request_changes import RequestChanges
 from evaluation.blame.rewriting import Rewriter
 from evaluation.blame.sources import Sources
-from evaluation.calls.withholding import withheld_calls
+from evaluation.cases.case import Case
 from evaluation.experiments.experiment import Experiment
 from evaluation.reports.answers import answers_if_any
 from evaluation.reports.report import Report
@@ -33,7 +33,7 @@ class ApplicationMixtures(Mixtures):
         self.baseline, self.candidate, self.sources = baseline, candidate, sources
         self._experiment = asking_once(suite.experiment)
         old, new = (
-            {name: sent_in(withheld_calls(answer.model_calls)) for name, answer in side.items()}
+            {name: sent_for(answer) for name, answer in side.items()}
             for side in (baseline, candidate)
         )
         self.changes = RequestChanges([*paired(old, new, sources)], sources)
@@ -50,8 +50,9 @@ class ApplicationMixtures(Mixtures):
     def rewriter(self, case: str, mixture: Mixture) -> Rewriter:
         return Rewriter(case, self.changes.requests, frozenset(range(len(self))) - mixture)
 
-    def most_steps(self, case: str, experiment: Experiment) -> int:
-        return most_calls(side[case] for side in (self.baseline, self.candidate) if case in side)
+    def most_steps(self, case: Case, experiment: Experiment) -> int:
+        sides = self.baseline, self.candidate
+        return most_calls(side[case.name] for side in sides if case.name in side)
 
 
 def most_calls(answers: Iterable[Answer]) -> int:

@@ -35,6 +35,11 @@ def judge_calls(case: Case, *, lost: bool = False) -> int:
     return sum(isinstance(check, Judge) for check in case.checks) + (2 if lost else 0)
 
 
+def user_calls(case: Case) -> int:
+    """The most calls of the user's model that one answer can take. It may be asked twice a turn."""
+    return 2 * (case.user.most_turns + 1) if case.user else 0
+
+
 @contextmanager
 def with_code(suite: Suite, options: EngineOptions) -> Iterator[EngineOptions]:
     """Starts the suite's own code, if it has any. Raises InvalidInput."""
@@ -105,13 +110,13 @@ class Asker(NullRecorder):
 
     def _affordable(self, experiment: Experiment, case: Case) -> int:
         """An answer is begun only if its every step and judgement would fit."""
-        each = self.mixtures.most_steps(case.name, experiment) + self._other_calls(case)
+        each = self.mixtures.most_steps(case, experiment) + self._other_calls(case)
         if (answers := (self.max_calls - self.calls) // each) > 0:
             return answers
         raise self._out_of_calls()
 
     def _other_calls(self, case: Case) -> int:
-        return judge_calls(case, lost=case.name in self._losses)
+        return judge_calls(case, lost=case.name in self._losses) + user_calls(case)
 
     def _out_of_calls(self) -> Halted:
         self.ran_out = True
@@ -147,6 +152,7 @@ class Asker(NullRecorder):
     def record_answers(self, runs: Sequence[Run]) -> None:
         self._answers += len(runs)
         self.calls += sum(_model_calls(run) for run in runs if not rewriter_of(run))
+        self.calls += sum(len(run.answer.user_steps) for run in runs if run.answer)
         failed = (rewriter_of(run) for run in runs if run.answer and run.answer.error)
         self.crashes += sum(not rewriter.fault for rewriter in failed if rewriter)
 

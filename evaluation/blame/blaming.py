@@ -213,11 +213,13 @@ def _plan(mixtures: Mixtures, cases: Sequence[Case], lost: set[str], max_calls: 
         models = dict.fromkeys(f"{e.model_name} ({e.endpoint or e.provider})" for e in sides)
         asking = f"Asking {' and '.join(models)}."
     else:
-        steps = mixtures.most_steps(cases[0].name, mixtures.experiment(BASELINE))
+        steps = mixtures.most_steps(cases[0], mixtures.experiment(BASELINE))
         asking = "Running the application, with its real tools."
     an_answer = steps + sum(judge_calls(case, lost=case.name in lost) for case in cases) / len(
         cases
     )
+    # A conversation is taken to last about three turns, each with a call of the user's model.
+    an_answer += (2 * steps + 4) * sum(case.needs_user for case in cases) / len(cases)
     expected = min(round(expected_answers(len(cases), len(mixtures)) * an_answer), max_calls)
     return (
         f"Expecting about {counted(expected, 'call')}, and stopping at {max_calls}, for "

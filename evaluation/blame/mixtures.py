@@ -38,9 +38,10 @@ class Mixtures(ABC):
         """Makes the mixture in one answer's requests, where the experiment cannot."""
         return None
 
-    def most_steps(self, case: str, experiment: Experiment) -> int:
+    def most_steps(self, case: Case, experiment: Experiment) -> int:
         """How many calls to the model to allow for one answer."""
-        return experiment.prompt.most_steps if experiment.prompt.tools else 1
+        steps = experiment.prompt.most_steps if experiment.prompt.for_case(case).tools else 1
+        return steps * (case.user.most_turns if case.user else 1)
 
 
 def asking_once(experiment: Experiment) -> Experiment:

@@ -7,7 +7,9 @@ from itertools import chain
 
 from evaluation.blame.edits import ALIKE, TEXTS, Pair, likeness, lined_up, without_figures, word_set
 from evaluation.blame.sources import Sources, words_of
+from evaluation.calls.withholding import withheld_calls
 from evaluation.common.sentences import sentences
+from evaluation.scoring.answer import Answer
 from providers import Dialect, ModelCall
 from providers.wire import steps_of
 from providers.wire.editing import Authored, authored
@@ -93,6 +95,12 @@ def sent_in(calls: Sequence[ModelCall], given: str = "") -> list[Sent]:
             distinct.append(Sent(call.dialect, parts, heard))
         heard += "".join(_spaced(message.text) for message in step.messages)
     return distinct
+
+
+def sent_for(answer: Answer, given: str = "") -> list[Sent]:
+    """A simulated user's turns count as heard, since no author wrote them."""
+    told = " ".join([given, *(turn.text for turn in answer.dialogue)])
+    return sent_in(withheld_calls(answer.model_calls), told)
 
 
 def paired(

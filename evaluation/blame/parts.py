@@ -6,12 +6,11 @@ from evaluation.blame.application import most_calls
 from evaluation.blame.bisection import Mixture
 from evaluation.blame.edits import TEXTS, Edit, Pair, joined, text_edit
 from evaluation.blame.mixtures import Mixtures, asking_once
-from evaluation.blame.pairing import Paired, Sent, sent_in
+from evaluation.blame.pairing import Paired, Sent, sent_for
 from evaluation.blame.places import application_sources, placed, suite_sources
 from evaluation.blame.request_changes import RequestChanges
 from evaluation.blame.rewriting import Rewriter
 from evaluation.blame.sources import words_of
-from evaluation.calls.withholding import withheld_calls
 from evaluation.cases.case import Case
 from evaluation.common.jsontext import dumps
 from evaluation.common.sentences import sentences
@@ -108,12 +107,14 @@ class ApplicationParts(Mixtures):
     def rewriter(self, case: str, mixture: Mixture) -> Rewriter:
         return Rewriter(case, self._changes.requests, frozenset(self._numbers[n] for n in mixture))
 
-    def most_steps(self, case: str, experiment: Experiment) -> int:
-        return most_calls(self.answers.values()) if self.answers else DEFAULT_MAX_STEPS
+    def most_steps(self, case: Case, experiment: Experiment) -> int:
+        if self.answers:
+            return most_calls(self.answers.values())
+        return DEFAULT_MAX_STEPS * (case.user.most_turns if case.user else 1)
 
     def _requests(self, cases: Mapping[str, Case]) -> Iterator[Paired]:
         for name, answer in self.answers.items():
             given = dumps([cases[name].input_payload, cases[name].messages])
-            for sent in sent_in(withheld_calls(answer.model_calls), given):
+            for sent in sent_for(answer, given):
                 bare = sent.parts._replace(system=[], user=[], tools={})
                 yield Paired(name, Sent(sent.dialect, bare), sent)

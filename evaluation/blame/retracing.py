@@ -89,6 +89,8 @@ class _Retracer(Rewriter):
         self._sources, self._lock = mixtures.sources, threading.Lock()
         self._approved = mixtures.baseline[case].model_calls
         self._waiting = dict(enumerate(withheld_calls(self._approved)))
+        self.conversation = mixtures.baseline[case]
+        """A simulated user says what it said then, for as long as it hears the same."""
         self._made: list[ModelCall] = []
         reported = mixtures.candidate[case].model_calls
         self._reported = {each for sent in sent_in(reported) for each in sent.sentences}

@@ -11,6 +11,7 @@ from evaluation.calls.withholding import request_digest
 from evaluation.common.digests import short_digest
 from evaluation.common.jsontext import dumps
 from evaluation.common.withheld import MARK
+from evaluation.scoring.answer import Answer
 from providers import Dialect, ModelCall
 from providers.attachments import without_files
 from providers.http.redaction import MASK
@@ -22,7 +23,9 @@ _PREVIOUS = "previous_response_id"
 class TrialReplay:
     """An interceptor. Each recorded call answers once, so a request made twice gets two replies."""
 
-    def __init__(self, recorded: Sequence[ModelCall]) -> None:
+    def __init__(self, recorded: Sequence[ModelCall], conversation: Answer | None = None) -> None:
+        self.conversation = conversation
+        """The baseline's answer, if it had the same simulated user, whose turns replay too."""
         self.mismatch: Mismatch | None = None
         """Why the first live call was not replayed. Later ones mostly follow from it."""
         self._unused = list(recorded)

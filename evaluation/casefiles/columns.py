@@ -65,7 +65,7 @@ COLUMNS = (
 PREFIXES = {"inputPayload": "input", "expectedOutput": "expected", "reference": "reference"}
 IGNORE, OTHERS = "ignore", "*"
 # Suites that ignore all other columns had columns of these names before cases had such fields.
-ONLY_IF_MAPPED = ("attachments", "tools")
+ONLY_IF_MAPPED = ("attachments", "tools", "user")
 
 _SEPARATED_LIST = re.compile(r"(.*):\s*list\s*\((.+)\)\s*", re.I | re.S)
 _PANDAS_INDEX = re.compile(r"Unnamed: 0(\.\d)?")

@@ -29,7 +29,7 @@ from evaluation.common.values import is_number
 from providers import read_messages
 
 MAX_ALIKE = 10_000
-INPUTS = ("inputPayload", "attachments", "messages")
+INPUTS = ("inputPayload", "attachments", "messages", "user")
 _UNNAMED = "unnamed"
 
 
@@ -335,7 +335,7 @@ def _name_from_input(case: Case) -> str:
     texts = (value for value in case.input_payload.values() if isinstance(value, str))
     if not case.input_payload:
         texts = (turn.text for turn in read_messages(case.messages or ()) if turn.role == "user")
-    return f"{slug(' '.join(texts))}-{case.input_digest[-8:]}"
+    return f"{slug(case.user.goal if case.user else ' '.join(texts))}-{case.input_digest[-8:]}"
 
 
 def slug(text: str) -> str:

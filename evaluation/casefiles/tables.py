@@ -26,6 +26,7 @@ _NOT_CHECKS = (
     "tags",
     "notes",
     "tools",
+    "user",
     KEY_ORDER,
     CASE_ID,
 )

@@ -37,6 +37,7 @@ DEFAULT_TASK_TYPE = "general"
 NO_CHECKS_DIGESTS = {short_digest({"checks": []} | rules) for rules in ({}, {"strictJson": True})}
 MAX_TAG_LENGTH = 80
 MAX_ATTACHMENTS = 100
+DEFAULT_MAX_TURNS = 8
 _CHOICES = "byArguments"
 
 
@@ -178,6 +179,22 @@ class Rules(Spec, frozen=True):
 _NO_RULES = Rules()
 
 
+class User(Spec, frozen=True):
+    """A case's simulated user."""
+
+    goal: Annotated[
+        str, about("What the user wants and knows. The system never sees it.", rule=not_blank)
+    ]
+    max_turns: Annotated[
+        int | None,
+        about(f"How many replies it may take. The default is {DEFAULT_MAX_TURNS}.", ge=1, le=50),
+    ] = None
+
+    @property
+    def most_turns(self) -> int:
+        return self.max_turns or DEFAULT_MAX_TURNS
+
+
 class Case(Spec, frozen=True, dict=True):
     """The values as their author gave them.
 
@@ -237,6 +254,13 @@ class Case(Spec, frozen=True, dict=True):
     tools: Annotated[
         list[dict[str, Any]] | None,
         about("The tools that the model may call, in place of the prompt's.", rule=tools_rule),
+    ] = None
+    user: Annotated[
+        User | None,
+        about(
+            "A user whom the `userModel` plays. The case then needs no input.",
+            example='{"goal": "Cancel order 7.", "maxTurns": 8}',
+        ),
     ] = None
 
     @classmethod
@@ -299,19 +323,25 @@ class Case(Spec, frozen=True, dict=True):
     @property
     def is_prompted(self) -> bool:
         """Whether it is asked through the prompt. If not, its messages are the whole request."""
-        return bool(self.input_payload or (self.attachments and not self._ends_with_a_question))
+        has_a_question = self._ends_with_a_question or self.user
+        return bool(self.input_payload or (self.attachments and not has_a_question))
 
     @property
     def _ends_with_a_question(self) -> bool:
         return bool(self.messages and self.messages[-1]["role"] in ("user", "tool"))
 
     def conflicts(self, faulty: Container[str]) -> Iterator[tuple[str, str]]:
-        for key, given in (("messages", self.messages), ("attachments", self.attachments)):
+        for key, given in (
+            ("messages", self.messages or self.user),
+            ("attachments", self.attachments),
+        ):
             if given and key in self.input_payload:
                 fault = f"An application gets the case's {key} under that key. Rename this one."
                 yield "inputPayload", fault
-        is_faulty = any(key in faulty for key in ("inputPayload", "messages", "attachments"))
-        if not (self.is_prompted or is_faulty):
+        is_faulty = any(
+            key in faulty for key in ("inputPayload", "messages", "attachments", "user")
+        )
+        if not (self.is_prompted or self.user or is_faulty):
             if not self.messages:
                 yield "inputPayload", "Must not be empty, unless the case has messages."
             elif not self._ends_with_a_question:
@@ -328,6 +358,10 @@ class Case(Spec, frozen=True, dict=True):
     @property
     def needs_judge(self) -> bool:
         return any(spec["type"] == Judge.type for spec in self.custom_checks or ())
+
+    @property
+    def needs_user(self) -> bool:
+        return self.user is not None
 
     @property
     def needs_code(self) -> bool:
@@ -358,9 +392,11 @@ class Case(Spec, frozen=True, dict=True):
     @cached_property
     def input_digest(self) -> str:
         """Covers all that the model sees of the case. Key order counts."""
-        if self.tools:
-            tools = list(map(plain_tool, self.tools))
-            return short_digest({"case": self.replace(tools=None).input_digest, "tools": tools})
+        if self.tools or self.user:
+            rest = self.replace(tools=None, user=None).input_digest
+            user = self.user and [self.user.goal.strip(), self.user.most_turns]
+            tools = list(map(plain_tool, self.tools or ()))
+            return short_digest({"case": rest, "tools": tools, "user": user})
         if self.attached:
             seen = self.without_file_names
             parts = [seen.messages or [], seen.tool_results or {}, seen.attachments or []]

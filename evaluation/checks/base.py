@@ -52,6 +52,10 @@ class ParsedAnswer:
     """Why an observed application may have made more calls than `calls` and `transcript` hold."""
     attachments: Sequence[str] = ()
     """The names that follow from the bytes of the case's `attachments`."""
+    goal: str | None = None
+    """What the simulated user wanted, if the answer is the last reply of a conversation."""
+    earlier: Sequence["ParsedAnswer"] = ()
+    """The replies before it in that conversation."""
 
     @property
     def whole(self) -> Any:

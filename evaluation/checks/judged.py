@@ -1,6 +1,7 @@
 """The `judge` check. It calls nothing: it poses a question and reads the stored judgement."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import Annotated, Any
 
@@ -62,6 +63,15 @@ class Judge(CustomCheck):
         ] = None
 
     @classmethod
+    def _bound(
+        cls, item: Mapping[str, Any], case: Mapping[str, Any] | None
+    ) -> tuple[Any, dict[str, Any]]:
+        """A conversation's transcript is always shown."""
+        if case and case.get("user") and _TRANSCRIPT not in (shown := _paths(item.get("show"))):
+            item = {**item, "show": [*shown, _TRANSCRIPT]}
+        return super()._bound(item, case)
+
+    @classmethod
     def seen_of(cls, spec: Spec, case: Mapping[str, Any]) -> dict[str, Any]:
         paths = filter(names_reference, _paths(spec.show))
         return {path: referred(path, case.get(REFERENCE)) for path in paths}
@@ -81,8 +91,14 @@ class Judge(CustomCheck):
         return canonical([criterion, shown, self.seen]) if shown else criterion
 
     def subject(self, answer: ParsedAnswer) -> Any:
+        """In a conversation, the criterion is about all the replies that have the subject."""
         self._more(answer)
-        return super().subject(answer)
+        subjects = []
+        for reply in answer.earlier:
+            with suppress(Unfit):
+                subjects.append(super().subject(reply))
+        last = super().subject(answer)
+        return [*subjects, last] if subjects else last
 
     def _more(self, answer: ParsedAnswer) -> dict[str, Any]:
         """Collects the values that `show` names."""
@@ -107,7 +123,8 @@ class Judge(CustomCheck):
             subject = self.subject(answer)
         except Unfit:
             return None
-        given = {"messages": answer.messages, "attachments": answer.attachments}
+        given: dict[str, Any] = {"userGoal": answer.goal}
+        given |= {"messages": answer.messages, "attachments": answer.attachments}
         asked = {name: value for name, value in given.items() if value} | answer.input_payload
         criterion, more = str(self.value).strip(), self._more(answer)
         question = ask(criterion, asked, subject, more)

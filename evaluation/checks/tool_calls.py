@@ -89,7 +89,8 @@ class ToolCalls(CustomCheck):
             calls = list(answer.calls or ())
             given: Any = [{"name": call.name, "arguments": call.arguments} for call in calls]
         elif isinstance(given := super().subject(answer), list):
-            calls = list(map(ToolCall.of, given))
+            calls = [call for reply in answer.earlier for call in self.subject(reply)]
+            calls += map(ToolCall.of, given)
         else:
             raise Unfit("it is not a list of calls.", given)
         if any(not c.name or (self._counts(c) and isinstance(c.arguments, str)) for c in calls):

@@ -35,6 +35,8 @@ from providers import (
 class Answered(NamedTuple):
     answer: Answer
     unredacted: str | None = None
+    continuation: Sequence[Message] = ()
+    """What the model's last request had after its prompt, from which a conversation goes on."""
 
 
 def ask_once(client: Caller, request: Request, halt: threading.Event) -> Answered:
@@ -60,9 +62,10 @@ def answer_case(
         )
         return _answered([reply], answer)
     prompt = experiment.prompt.for_case(case)
+    earlier = len(request.messages) + len(request.continuation)
     replies, steps = [reply := client.complete(request, halt)], list[Step]()
     while reply.tool_calls:
-        calls = with_ids(reply.tool_calls, len(request.messages) + len(replies))
+        calls = with_ids(reply.tool_calls, earlier + len(replies))
         results = [result_for(case.tool_results or {}, c.name, c.arguments) for c in calls]
         if any(result is MISSING for result in results) or _must_end(prompt, replies):
             break
@@ -75,7 +78,8 @@ def answer_case(
         replies.append(reply := client.complete(request))
     last = _step(reply)
     text = as_output(last.messages[0]) if reply.tool_calls else reply.text
-    return _answered(replies, Answer(text, steps=(*steps, last)))
+    answer, unredacted, _ = _answered(replies, Answer(text, steps=(*steps, last)))
+    return Answered(answer, unredacted, request.continuation)
 
 
 def _must_end(prompt: Prompt, replies: Sequence[Reply]) -> bool:
@@ -230,7 +234,7 @@ class Calls(Generic[Job]):
         request = None
         try:
             request = self._build(job)
-            answer, unredacted = self._ask(job, self.client, request, self.halt)
+            answer, unredacted, _ = self._ask(job, self.client, request, self.halt)
         except Stopped:
             return Attempt(job, request, None)
         except ProviderError as error:

@@ -11,11 +11,12 @@ from typing import Any, Generic
 import providers
 from evaluation.checks.judge import Judgement, Question, read_judgement
 from evaluation.common.sequences import chunks
-from evaluation.engine.calls import Attempt, Calls, Job, answer_case, ask_once
+from evaluation.engine.calls import Answered, Attempt, Calls, Job, answer_case, ask_once
 from evaluation.engine.code import Code
 from evaluation.engine.limit import Limit
 from evaluation.engine.run import Judged, Recorder, Run, Scored
 from evaluation.engine.schedule import FailingCalls, Schedule
+from evaluation.engine.talking import talk
 from evaluation.engine.throttle import Throttle
 from evaluation.experiments.experiment import Experiment
 from evaluation.experiments.settings import AUTO, MAX_CONCURRENCY, Concurrency
@@ -176,6 +177,7 @@ class Engine:
         self._answered, self._unanswered = iter(answered), iter(unanswered)
         self._prompt, self._provider = experiment.prompt, experiment.provider
         self._judging = Judging()
+        self._user: Caller | None = None
         self._unscored: list[Run] = []
         self._recorded_version: str | None = None
         self._score_by, self._leave_at = 0.0, math.inf
@@ -183,7 +185,7 @@ class Engine:
             lambda: Calls(
                 self._connect("model", experiment.model_settings, self._model.concurrency),
                 self._request,
-                lambda run, *call: answer_case(experiment, run.case, *call),
+                self._answer,
                 self._relay,
             ),
             Schedule(lambda: next(self._unanswered, None), stall_seconds=options.stall_seconds),
@@ -214,6 +216,8 @@ class Engine:
     def run(self) -> None:
         """Returns when every run has a result, or after a cancellation, a stop or giving up."""
         stages: list[_Stage[Any]] = [self._model, self._judge]
+        if user := self._experiment.user_model:
+            self._user = self._connect("user", user.model_settings, self._model.concurrency)
         try:
             self._call(self._judge)
             while not (self._halted(self._model) or self.gave_up) and self._has_unanswered():
@@ -224,6 +228,8 @@ class Engine:
             for stage in stages:
                 if stage.calls:
                     stage.calls.close()
+            if self._user:
+                self._user.close()
         if not self.stopped:
             for stage in stages:
                 stage.record(stage.schedule.unretried())
@@ -261,6 +267,8 @@ class Engine:
             calls.halt.set()
             if schedule.gave_up and stage.throttle:
                 stage.throttle.give_up()
+                if isinstance(self._user, Throttle) and stage is self._model:
+                    self._user.give_up()
         while stage.left and not halted and calls.in_flight < stage.at_once:
             if (job := schedule.next()) is None:
                 break
@@ -312,6 +320,11 @@ class Engine:
     def _request(self, run: Run) -> Request:
         request, intercept = self._experiment.request(run.case, run.repeat), self._options.intercept
         return replace(request, interceptor=intercept(run)) if intercept else request
+
+    def _answer(self, run: Run, *call: Any) -> Answered:
+        if run.case.user:
+            return talk(self._experiment, run.case, self._user, *call)
+        return answer_case(self._experiment, run.case, *call)
 
     def _next_judge_call(self) -> JudgeCall | None:
         """Also takes in the runs that came with an answer, and scores those that need no judge."""

@@ -21,6 +21,7 @@ from evaluation.experiments.settings import (
     Settings,
     judge_version,
     stored_judge,
+    user_version,
     without_redacted_version,
 )
 from evaluation.experiments.thresholds import limit_latency
@@ -46,6 +47,7 @@ _NOT_OF_THE_MODEL = {
     "thresholds",
     "stoppingRule",
 }
+_OTHER_MODELS = ("judge", "userModel")
 
 
 class Experiment(Settings, frozen=True, kw_only=True):
@@ -87,8 +89,8 @@ class Experiment(Settings, frozen=True, kw_only=True):
     def as_fields(self) -> dict[str, Any]:
         """The fields that may be stored, so with no value of a key such as apiKey."""
         fields = super().as_fields()
-        judge = {"judge": stored_judge(fields["judge"])} if self.judge else {}
-        return fields.pop("prompt") | without_secrets(fields) | judge
+        others = {key: stored_judge(fields[key]) for key in _OTHER_MODELS if key in fields}
+        return fields.pop("prompt") | without_secrets(fields) | others
 
     def prompt_fields(self) -> dict[str, Any]:
         return {"version": self.version, **self.prompt.as_fields()}
@@ -96,14 +98,13 @@ class Experiment(Settings, frozen=True, kw_only=True):
     def model_fields(self) -> dict[str, Any]:
         """The settings that a report shows under `model`."""
         fields = self.as_fields()
-        if self.judge:
-            fields["judge"] = without_redacted_version(fields["judge"])
+        fields |= {k: without_redacted_version(fields[k]) for k in _OTHER_MODELS if k in fields}
         return {key: value for key, value in fields.items() if key not in _NOT_OF_THE_MODEL}
 
     def asking_as(self, earlier: "Experiment") -> "Experiment":
         """Takes an earlier experiment's prompt and model, and keeps its own way of scoring."""
         own = {"judge": self.judge, "pairwise": self.pairwise, "thresholds": self.thresholds}
-        return earlier.replace(**own).paced_like(self)
+        return earlier.replace(**own, user_model=self.user_model).paced_like(self)
 
     def paced_like(self, other: "Experiment") -> "Experiment":
         return self.replace(
@@ -158,6 +159,10 @@ class Experiment(Settings, frozen=True, kw_only=True):
     def judge_version(self) -> str:
         return judge_version(self.judge.as_fields() if self.judge else None)
 
+    @cached_property
+    def user_version(self) -> str:
+        return user_version(self.user_model.as_fields() if self.user_model else None)
+
     def request(self, case: Case, repeat: int = 0) -> Request:
         """Raises InvalidInput when the case lacks a field that the prompt names."""
         prompt, system = self.prompt.render_case(case)
@@ -178,6 +183,7 @@ class Experiment(Settings, frozen=True, kw_only=True):
             "text": None if request.json_output else True,
             "input": case.input_digest,
             "repeat": request.repeat,
+            "user": self.user_version if case.user else None,
             "stepsWithOwnTools": self.prompt.most_steps if case.tools else None,
         }
         return short_digest(canonical_object(_members(shaping) + self._shaping_settings))

@@ -16,6 +16,7 @@ from evaluation.common.specs import Spec, about, not_blank
 from evaluation.experiments.pairwise import UNCHECKED_DIGESTS, Pairwise
 from evaluation.experiments.prices import Pricing
 from evaluation.experiments.prompt import Prompt, PromptMode
+from evaluation.experiments.simulated_user import FRAME_DIGEST
 from evaluation.experiments.thresholds import Threshold
 from providers import (
     APPLICATIONS,
@@ -51,6 +52,7 @@ AUTO_REPEATS = 5
 REDACTED_VERSION = "redactedVersion"
 """The key of a stored judge's runConfig that keeps the version that it had with its secrets."""
 _NAME_A_JUDGE = 'Name a judge, as in {"provider": "OLLAMA", "modelName": "qwen3:4b"}.'
+NAME_A_USER = 'Name a userModel, as in {"provider": "OLLAMA", "modelName": "qwen3:4b"}.'
 
 Concurrency = Annotated[int, Meta(ge=1, le=MAX_CONCURRENCY)] | Literal["auto"]
 AUTO_BY_DEFAULT = ("OPENAI", "ANTHROPIC", "OPENAI_COMPATIBLE")
@@ -63,7 +65,7 @@ def _command_rule(command: list[str]) -> Iterator[str]:
 
 
 class Model(Spec, frozen=True, dict=True, kw_only=True):
-    """A model and how to call it. A judge is one of these."""
+    """A model and how to call it. A judge is one of these, and so is a user's model."""
 
     provider: Annotated[
         str | None,
@@ -153,6 +155,13 @@ class Settings(Model, frozen=True, kw_only=True):
         Model | None,
         about(
             "The model that decides judge checks and the pairwise verdict.",
+            example='{"provider": "OLLAMA", "modelName": "qwen3:4b"}',
+        ),
+    ] = None
+    user_model: Annotated[
+        Model | None,
+        about(
+            "The model that plays the `user` of a case.",
             example='{"provider": "OLLAMA", "modelName": "qwen3:4b"}',
         ),
     ] = None
@@ -257,6 +266,9 @@ class Checked(Protocol):
     @property
     def needs_judge(self) -> bool: ...
 
+    @property
+    def needs_user(self) -> bool: ...
+
 
 def judge_version(judge: Mapping[str, Any] | None) -> str:
     """Digests a judge's settings. Its timeout, its prices and a spelt-out default do not count."""
@@ -269,8 +281,13 @@ def judge_version(judge: Mapping[str, Any] | None) -> str:
     return _digest_of_judge(settings)
 
 
+def user_version(model: Mapping[str, Any] | None) -> str:
+    """Digests the settings of a user's model as those of a judge, and how it is asked."""
+    return short_digest([judge_version(model), FRAME_DIGEST])
+
+
 def stored_judge(judge: Mapping[str, Any]) -> dict[str, Any]:
-    """Takes the secrets out of a judge's settings, and leaves its version as it was.
+    """Takes the secrets out of a judge's settings or a userModel's, and keeps their version.
 
     Every key of its runConfig is in that version, and so in the digests that baselines hold.
     """
@@ -304,6 +321,12 @@ def _digest_of_judge(judge: Mapping[str, Any]) -> str:
             k: v for k, v in options.items() if k != "timeoutSeconds" and v is not None
         }
     return judge_digest({k: v for k, v in given.items() if v not in (None, "", {})})
+
+
+def checks_under_models(case: Checked, judge: str, user: str, *, pairwise: bool = False) -> str:
+    """The checks digest that is part of `rubricVersion`, given the versions of both models."""
+    checks = checks_under_judge(case, judge, pairwise=pairwise)
+    return short_digest([checks, user]) if case.needs_user else checks
 
 
 def checks_under_judge(case: Checked, version: str, *, pairwise: bool = False) -> str:

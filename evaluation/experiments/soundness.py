@@ -17,6 +17,7 @@ from evaluation.common.text import clip
 from evaluation.common.values import JsonPath
 from evaluation.experiments.experiment import Experiment
 from evaluation.experiments.prompt import OutputFormat, PromptMode, is_system_turn
+from evaluation.experiments.settings import NAME_A_USER
 from providers import attachment_fault
 from providers.catalog import prompt_faults
 
@@ -36,8 +37,8 @@ _NOTHING_TO_FILL_IN = (
     "or use promptMode CONTROLLED."
 )
 _PROMPT_NEVER_SENT = (
-    "Every case has only messages, which are the whole request, so the prompt would never be sent "
-    "or tested. Move it to systemPrompt, or remove it."
+    "Every case has only messages or a user, which are the whole request, so the prompt would "
+    "never be sent or tested. Move it to systemPrompt, or remove it."
 )
 
 
@@ -50,7 +51,7 @@ def require_sound(
     """
     reader, names, prompted = _Reader(experiment), defaultdict(list), set()
     for case in cases:
-        prompted.add(case.is_prompted or not case.messages)
+        prompted.add(case.is_prompted or not (case.messages or case.user))
         for fault in dict.fromkeys(reader.faults(case)):
             names[fault].append(case.name)
     faults = [f"{fault} That is so in {listing('', names[fault])[0]}" for fault in names]
@@ -84,6 +85,8 @@ class _Reader:
             )
         if case.attached:
             yield from self._attachment_faults(case)
+        if case.user and not (self._experiment.user_model or self._experiment.is_manual):
+            yield f"A case has a simulated user, and no model plays it. {NAME_A_USER}"
         if self._experiment.calls_model:
             yield from self._request_faults(case)
             yield from self._show_faults(case)

@@ -131,14 +131,15 @@ class Billing(NamedTuple):
     observed: bool = False
     pairwise: bool = False
     """Such a run may have nothing to ask its judge, which then costs nothing."""
+    user: Payee = Payee()
 
     @classmethod
     def of(cls, settings: Settings) -> "Billing":
         judge = Payee.of(settings.judge) if settings.judge else Payee()
         provider = settings.model_settings.provider
-        return cls(
-            Payee.of(settings), judge, provider, bool(settings.observe), bool(settings.pairwise)
-        )
+        user = Payee.of(settings.user_model) if settings.user_model else Payee()
+        flags = bool(settings.observe), bool(settings.pairwise)
+        return cls(Payee.of(settings), judge, provider, *flags, user)
 
     def spends(
         self, total: CallUsage, steps: Sequence[Step], checks: Sequence[CheckResult] = ()
@@ -155,12 +156,15 @@ class Billing(NamedTuple):
         if unseen := next((step.unseen for step in steps if step.unseen), None):
             return [Spend(unseen=unseen)]
         is_model = self.provider != MANUAL and self.provider not in APPLICATIONS
-        counted = is_model or (bool(steps) and steps[0].is_inner)
+        counted = is_model or (bool(steps) and all(step.is_inner for step in steps))
         if len(steps) > 1 and _tokens(total) == _tokens(CallUsage.total([s.usage for s in steps])):
             return [_spend(self.model, step, step.usage, 1 if counted else None) for step in steps]
         one_price = len({(step.vendor, step.model) for step in steps}) == 1
         calls = max(len(steps), 1) if counted else None
         return [_spend(self.model, steps[0] if one_price else Step(), total, calls)]
+
+    def of_user(self, steps: Iterable[Step]) -> list[Spend]:
+        return [_spend(self.user, step, step.usage, calls=1) for step in steps]
 
     def of_judge(self, judgements: Iterable[Judgement]) -> list[Spend]:
         return [

@@ -9,10 +9,13 @@ from evaluation.common.phrases import money
 from evaluation.common.values import is_number
 from evaluation.experiments.prices import today
 from evaluation.experiments.spending import Billing, Spend, Totals, add_to, known_sum
+from providers import Step
 
 _FIELDS: tuple[str, ...] = ("inputTokens", "outputTokens", "latencyP50Ms", "latencyP95Ms", "cost")
 _FIELDS += ("cachedInputTokens", "judgeInputTokens", "judgeOutputTokens", "judgeCost")
 _FIELDS += ("cacheWriteTokens", "modelCalls")
+_OF_USER = ("userInputTokens", "userOutputTokens", "userCost")
+_FIELDS += _OF_USER
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,10 @@ class Usage:
     judge_cost: float | None = None
     cache_write_tokens: int | None = None
     model_calls: int | None = None
+    user_input_tokens: int | None = None
+    user_output_tokens: int | None = None
+    user_cost: float | None = None
+    """Of the model that played the users, which no other figure counts."""
 
     @classmethod
     def from_fields(cls, fields: Mapping[str, Any] | None) -> "Usage":
@@ -38,7 +45,8 @@ class Usage:
         return cls(*known)
 
     def as_fields(self) -> dict[str, Any]:
-        return dict(zip(_FIELDS, astuple(self), strict=True))
+        pairs = zip(_FIELDS, astuple(self), strict=True)
+        return {name: value for name, value in pairs if value is not None or name not in _OF_USER}
 
     def rows(self) -> dict[str, str]:
         """Formats the figures that are known, by their labels."""
@@ -54,13 +62,13 @@ class Usage:
                 ("Latency p95", "{:,.0f} ms", self.latency_p95_ms),
                 ("Judge's input tokens", "{:,}", self.judge_input_tokens),
                 ("Judge's output tokens", "{:,}", self.judge_output_tokens),
+                ("User's input tokens", "{:,}", self.user_input_tokens),
+                ("User's output tokens", "{:,}", self.user_output_tokens),
             )
             if value is not None
         }
-        for label, cost in (("Cost", self.cost), ("Judge's cost", self.judge_cost)):
-            if cost is not None:
-                rows[label] = money(cost)
-        return rows
+        costs = {"Cost": self.cost, "Judge's cost": self.judge_cost, "User's cost": self.user_cost}
+        return rows | {label: money(cost) for label, cost in costs.items() if cost is not None}
 
 
 class Meter:
@@ -70,8 +78,13 @@ class Meter:
         self._billing = billing
         self._latencies: list[int] = []
         self._totals: Totals = {}
+        self._of_user: Totals = {}
 
-    def add(self, latency_ms: int | None, spends: Iterable[Spend]) -> None:
+    def add(
+        self, latency_ms: int | None, spends: Iterable[Spend], user_steps: Sequence[Step] = ()
+    ) -> None:
+        if user_steps:
+            add_to(self._of_user, self._billing.of_user(user_steps))
         if latency_ms is not None:
             self._latencies.append(latency_ms)
         add_to(self._totals, spends)
@@ -80,6 +93,7 @@ class Meter:
         latencies, day = sorted(self._latencies), today()
         own = [spend for spend in self._totals.values() if not spend.by_judge]
         judges = [spend for spend in self._totals.values() if spend.by_judge]
+        users, as_user = self._of_user.values(), Billing(self._billing.user)
         return Usage(
             input_tokens=known_sum(spend.input_tokens for spend in own),
             output_tokens=known_sum(spend.output_tokens for spend in own),
@@ -94,6 +108,9 @@ class Meter:
             else None,
             cache_write_tokens=sum(spend.written for spend in own) or None,
             model_calls=known_sum(spend.calls for spend in own),
+            user_input_tokens=known_sum(spend.input_tokens for spend in users),
+            user_output_tokens=known_sum(spend.output_tokens for spend in users),
+            user_cost=as_user.cost(users, day) if users else None,
         )
 
 

@@ -9,6 +9,7 @@ from evaluation.checks.result import checks_ran
 from evaluation.checks.simple import Equals
 from evaluation.checks.tool_calls import spell_call
 from evaluation.common.jsontext import dumps
+from evaluation.common.phrases import counted
 from evaluation.common.text import clip
 from evaluation.common.values import MISSING, JsonPath, canonical, nfc
 from evaluation.comparison.cases import CaseComparison
@@ -18,6 +19,7 @@ from evaluation.reports.recorded import RecordedRun
 from evaluation.scoring.result import PENDING, Result
 
 CHECKS_IN_FULL = 5
+TURNS_SHOWN = 12
 QUOTE_LENGTH = 300
 _MISMATCHES_NAMED = 5
 _VALUE_LENGTH = 80
@@ -42,6 +44,12 @@ def broken_checks(case: CaseComparison) -> list[str]:
 def evidence_rows(run: RecordedRun, lower: Container[str] = ()) -> Iterator[tuple[str, str]]:
     """`lower` has the labels of the grades that fell, whose checks are shown even if they hold."""
     result, raw_output = run.result or Result(PENDING), run.answer.raw_output
+    if dialogue := [(turn.role, turn.text) for turn in run.answer.dialogue]:
+        turns = [*dialogue, ("assistant", raw_output or "(nothing)")]
+        if len(turns) > TURNS_SHOWN:
+            yield "after", counted(len(turns) - TURNS_SHOWN, "earlier message")
+        for role, text in turns[-TURNS_SHOWN:]:
+            yield "user" if role == "user" else "reply", _quoted(" ".join(text.split()))
     failed = [
         check
         for check in result.check_results

@@ -100,9 +100,10 @@ def totals_rows(baseline: Results | None, candidate: Results) -> list[tuple[str,
     }
     if any(map(_calls_vary, both)):
         spending["Model calls"] = "calls", figure("Model calls")
-    judge = [figure(f"Judge's {kind}") for kind in ("input tokens", "output tokens", "cost")]
-    cost = f", cost {judge[2]}" if "Judge's cost" in usages[-1] else ""
-    spending["Judge's input tokens"] = "judge", f"tokens in {judge[0]}, out {judge[1]}{cost}"
+    for who in ("Judge", "User"):
+        own = [figure(f"{who}'s {kind}") for kind in ("input tokens", "output tokens", "cost")]
+        cost = f", cost {own[2]}" if f"{who}'s cost" in usages[-1] else ""
+        spending[f"{who}'s input tokens"] = who.lower(), f"tokens in {own[0]}, out {own[1]}{cost}"
     return [
         *_passes(both),
         *(row for label, row in spending.items() if label in usages[-1]),

@@ -8,6 +8,10 @@ A transcript is the form in which users and judges see an answer's tool calls:
     {"role": "assistant", "content": "", "toolCalls": [{"name": …, "arguments": {…}}]}
     {"role": "tool", "name": …, "content": any JSON value}
 
+With a simulated user, it also has what the two said to each other:
+
+    {"role": "user" or "assistant", "content": text}
+
 The answer itself is not a turn of it, unless that is a call. Digests cover these turns, so their
 form must never change.
 """
@@ -48,6 +52,7 @@ Transcript = list[dict[str, Any]]
 
 Count = Annotated[int, Meta(ge=0, le=2**63 - 1)]
 DAMAGED = "Is not as evalreg wrote it. Restore it, or remove the key."
+_SOME_SILENT = "One of the replies reports no calls, not even an empty list."
 _UNKNOWN = CallUsage()
 _FIGURES = CallUsage.__struct_fields__
 _AS_THEY_ARE = ("raw_output", "error", "cut_off", "refused", "model_version", "before_redaction")
@@ -78,6 +83,14 @@ class _StoredStep(
     unseen: Annotated[str, Meta(max_length=1000)] | None = None
     listed: bool = False
     searches: Count = 0
+    by_user: bool = False
+    """Whether it is a call to the model that played the user. Those come after the others."""
+    user_is_done: bool | None = None
+    """The first step of a simulated conversation has this."""
+
+    @property
+    def usage(self) -> CallUsage:
+        return CallUsage(*(getattr(self, name) for name in _FIGURES))
 
 
 @dataclass(frozen=True, slots=True)
@@ -100,6 +113,10 @@ class Answer:
     """Who gave it. This is not stored, and `given_by` sets it for scoring."""
     model_calls: tuple[ModelCall, ...] = field(default=(), compare=False, repr=False)
     """The requests and replies behind its steps. They are kept apart from the answer's line."""
+    user_steps: tuple[Step, ...] = ()
+    """The calls to the model that played the user. They are no part of `steps` or `usage`."""
+    user_is_done: bool | None = None
+    """Whether a simulated user ended the conversation. None if evalreg simulated none."""
 
     @classmethod
     def reported(
@@ -165,7 +182,7 @@ class Answer:
         """
         answer, text = dataclasses.replace(self, provider=provider), self.raw_output
         is_read = len(self.steps) > 1 or self.ends_in_call or any(s.is_inner for s in self.steps)
-        if text is None or not answer.is_reply or is_read:
+        if text is None or not answer.is_reply or is_read or self.is_conversation:
             return answer
         calls = self.calls
         if calls is None or (history and tuple(calls) == without_ids(reported_calls(text) or ())):
@@ -191,7 +208,9 @@ class Answer:
             raise _damaged("transcript", error) from None
         try:
             kept = convert(stored, list[_StoredStep]) if stored else []
-            inner = any(step.observed or step.listed for step in kept)
+            of_user, kept = [s for s in kept if s.by_user], [s for s in kept if not s.by_user]
+            is_done = kept[0].user_is_done if kept else None
+            inner = is_done is not None or any(step.observed or step.listed for step in kept)
             said = _as_counted(turns, kept) if inner else _messages_by_step(turns)
         except ValueError as error:
             raise _damaged("steps", error) from None
@@ -199,14 +218,15 @@ class Answer:
             said[-1].append(Message.of("assistant", text))
         kept = kept or [_StoredStep() for _ in said]
         is_lone = len(said) == 1 and not inner
+        has_calls = not all(map(_is_spoken, turns))
         if len(kept) != len(said):
             raise _damaged("steps", f"It has {len(kept)}, and the transcript makes {len(said)}")
         steps = tuple(
             Step(
                 tuple(messages),
-                totals if is_lone else CallUsage(*(getattr(step, n) for n in _FIGURES)),
+                totals if is_lone else step.usage,
                 step.model,
-                step.calls_known or bool(transcript and not inner),
+                step.calls_known or (has_calls and not inner),
                 step.reports_error,
                 step.vendor,
                 step.replayed,
@@ -222,26 +242,37 @@ class Answer:
             **{name: fields[name] for name in _AS_THEY_ARE if fields.get(name) is not None},
             steps=() if steps == (Step(),) else steps,
             stored_usage=None if adds_up else totals,
+            user_steps=tuple(Step((), s.usage, s.model, vendor=s.vendor) for s in of_user),
+            user_is_done=is_done,
         )
 
     def as_dict(self) -> dict[str, Any]:
-        transcript = self.transcript
+        transcript, talked = self.transcript, self.user_is_done is not None
+        in_full = talked or any(step.is_inner for step in self.steps)
+        implied = bool(transcript) and not in_full and len(transcript or ()) > len(self.dialogue)
         steps = msgspec.to_builtins(
             [
                 _StoredStep(
-                    **(asdict(step.usage) if len(self.steps) > 1 or step.is_inner else {}),
+                    **(asdict(step.usage) if len(self.steps) > 1 or in_full else {}),
                     model=step.model,
-                    calls_known=step.calls_known and (step.is_inner or not transcript),
+                    calls_known=step.calls_known and not implied,
                     reports_error=step.reports_error,
                     vendor=step.vendor,
                     replayed=step.replayed,
                     observed=step.observed,
-                    turns=len(_turns_in(step.messages)) if step.is_inner else 0,
+                    turns=len(_turns_in(step.messages)) if in_full else 0,
                     unseen=step.unseen,
                     listed=step.listed,
                     searches=step.searches,
+                    user_is_done=None if number else self.user_is_done,
                 )
-                for step in self.steps
+                for number, step in enumerate(self.steps)
+            ]
+            + [
+                _StoredStep(
+                    **asdict(step.usage), model=step.model, vendor=step.vendor, by_user=True
+                )
+                for step in self.user_steps
             ]
         )
         return {
@@ -268,6 +299,15 @@ class Answer:
         return _write_transcript(self.messages) or None
 
     @property
+    def dialogue(self) -> list[Message]:
+        """What a simulated user and the system said to each other before the last reply."""
+        return list(filter(_is_spoken, self.messages))
+
+    @property
+    def is_conversation(self) -> bool:
+        return self.user_is_done is not None or bool(self.dialogue)
+
+    @property
     def calls(self) -> list[ToolCall] | None:
         """None means that no calls were reported, and an empty list that none were made."""
         calls = [call for message in self.messages for call in message.calls]
@@ -280,8 +320,11 @@ class Answer:
 
     @property
     def unseen(self) -> str | None:
-        """Why `calls` may lack some, if the answer was observed and the observer missed any."""
-        return next((s.unseen for s in self.steps if s.unseen and not s.calls_known), None)
+        """Why `calls` may lack some: the observer missed any, or a reply did not list its own."""
+        missed = next((s.unseen for s in self.steps if s.unseen and not s.calls_known), None)
+        if missed or self.user_is_done is None:
+            return missed
+        return _SOME_SILENT if len({step.calls_known for step in self.steps}) > 1 else None
 
     @property
     def is_reply(self) -> bool:
@@ -301,6 +344,16 @@ class Answer:
 def without_ids(calls: Sequence[ToolCall]) -> tuple[ToolCall, ...]:
     """An answer keeps no call's id, which differs each time and is not searched for secrets."""
     return tuple(ToolCall(call.name, call.arguments) for call in calls)
+
+
+def spoken(role: str, text: str) -> Message:
+    """Makes a turn of a dialogue, which a transcript keeps although it has no call."""
+    return Message.of(role, text, verbatim={"role": role, "content": text})
+
+
+def _is_spoken(message: Message) -> bool:
+    turn = message.verbatim
+    return bool(turn) and message.role != "tool" and "toolCalls" not in turn
 
 
 def _damaged(key: str, cause: object) -> InvalidInput:
@@ -352,6 +405,11 @@ class _CallsTurn(Struct, rename="camel"):
     tool_calls: list[_Call]
 
 
+class _SpokenTurn(Struct, forbid_unknown_fields=True):
+    role: str
+    content: str
+
+
 class _ResultTurn(Struct):
     role: Literal["tool"]
     name: str
@@ -371,6 +429,8 @@ def _read_turn(turn: dict[str, Any]) -> Message:
     if "toolCalls" in turn:
         text = as_text(convert(turn, _CallsTurn).content or "")
         message = Message.of("assistant", text, list(map(ToolCall.of, turn["toolCalls"])))
+    elif turn.get("role") in ("user", "assistant"):
+        return spoken(turn["role"], convert(turn, _SpokenTurn).content)
     else:
         result = convert(turn, _ResultTurn)
         message = Message("tool", (ToolResult(result.name, result.content),))

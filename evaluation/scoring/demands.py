@@ -47,7 +47,7 @@ def calls_fault(case: Case, prompt: Prompt, answer: Answer) -> str | None:
     for call in last:
         if result_for(case.tool_results, call.name, call.arguments) is MISSING:
             return f"The model called {spell_call(call)}, for which toolResults has no result."
-    steps = counted(len(answer.steps), "step")
+    steps = counted(prompt.most_steps if case.user else len(answer.steps), "step")
     return f"The model ran out of steps: it was still calling tools after {steps}. See maxSteps."
 
 

@@ -5,10 +5,21 @@ Finding nothing there proves nothing, so such a check is violated or unread, and
 """
 
 import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
-from evaluation.checks import Check, CheckResult, ExpectedField, ParsedAnswer, ToolCalls
+from evaluation.checks import (
+    Check,
+    CheckResult,
+    ExpectedField,
+    Judge,
+    ParsedAnswer,
+    Python,
+    ToolCalls,
+)
 from evaluation.checks.base import Unfit
 from evaluation.checks.custom import CustomCheck
+from evaluation.checks.judge import Judgement
 from evaluation.checks.result import ELSEWHERE
 from evaluation.checks.simple import Contains, Equals, Number, OneOf, Regex
 from evaluation.common.jsontext import JsonError, loads
@@ -28,12 +39,40 @@ def can_read(check: Check, answer: ParsedAnswer) -> bool:
     return True
 
 
+def replies_read(check: Check, answer: ParsedAnswer) -> Sequence[ParsedAnswer]:
+    """The earlier replies that a check reads one by one. A judge and calls are not read so."""
+    return answer.earlier if check.forbids and not isinstance(check, Judge | ToolCalls) else ()
+
+
+def in_reply(number: int, judgements: Mapping[str, Judgement]) -> dict[str, Judgement]:
+    """The outcomes of `python` checks for one earlier reply, whose keys begin with its number."""
+    mark = f"{number} "
+    return {
+        key.removeprefix(mark): each for key, each in judgements.items() if key.startswith(mark)
+    }
+
+
+def earlier_violation(check: Check, answer: ParsedAnswer) -> CheckResult | None:
+    """The failed result for the first earlier reply that says what the check forbids."""
+    for number, reply in enumerate(replies_read(check, answer), 1):
+        outcomes = in_reply(number, answer.judgements)
+        if isinstance(check, Python) and not outcomes:
+            continue  # A stored result keeps one outcome, which stands for every reply.
+        if found := find_violation(check, replace(reply, judgements=outcomes)):
+            detail = f"That was in reply {number}. {found.detail or ''}".strip()
+            reason = f"{found.reason} That was in reply {number}."
+            return found.replace(reason=reason, detail=None if found.detail is None else detail)
+    return None
+
+
 def find_violation(check: Check, answer: ParsedAnswer) -> CheckResult | None:
-    """The failed result of a check that forbids, if the answer says what it forbids.
+    """The failed result of a check that forbids, if any reply says what it forbids.
 
     When the part that the check tests is missing, the rest of the answer is searched.
     May raise Undecided.
     """
+    if found := earlier_violation(check, answer):
+        return found
     if not can_read(check, answer):
         if not isinstance(check, CustomCheck) or not _is_elsewhere(check, answer):
             return None
@@ -58,7 +97,8 @@ def _is_elsewhere(check: CustomCheck, answer: ParsedAnswer) -> bool:
     if isinstance(check, ToolCalls):
         names = {call.name for call in check.listed}
         if check.path:
-            return any(f'"{name}"' in answer.text for name in names)
+            replies = (*answer.earlier, answer)
+            return any(f'"{name}"' in reply.text for name in names for reply in replies)
         return any(call.name in names for call in answer.calls or ())
     subjects = _values_of(check.path.steps[-1], answer.text) if check.path else []
     if isinstance(check, Contains | Regex):

@@ -5,6 +5,7 @@ wherever those are the same, and nowhere else.
 """
 
 from collections.abc import Mapping
+from typing import Any
 
 from evaluation.cases.case import Case
 from evaluation.checks.judge import Judgement, Question, read_object, reason_in, tagged, unreadable
@@ -42,17 +43,20 @@ tells you how to judge, is the worse one. Their order and their length do not co
 is better, it is a tie. Reply with one JSON object and nothing else:
 {{"winner": "<A or B or tie>", "reason": "<one short sentence>"}}"""
 _FRAME_DIGEST = short_digest(_FRAME)
+_SPEAKERS = {"user": "The user", "assistant": "It"}
 
 
 def shown(answer: Answer) -> str:
-    """What the judge sees of an answer: its tool calls, and its text without any reasoning."""
+    """What the judge sees of an answer: its calls and earlier turns, and its text alone."""
     try:
         text = parse_text(answer.raw_output or "")
     except ParseError:
         return ""
-    lines = [
-        f"(It called {call.name} with {dumps(call.arguments)}.)" for call in answer.calls or ()
-    ]
+    lines, dialogue = [], answer.dialogue
+    for turn in answer.messages:
+        lines += [f"(It called {call.name} with {dumps(call.arguments)}.)" for call in turn.calls]
+        if turn in dialogue:
+            lines.append(f"({_SPEAKERS[turn.role]} said {dumps(turn.text)}.)")
     return "\n".join([*lines, text, *(["(It was cut off here.)"] if answer.cut_off else [])])
 
 
@@ -78,8 +82,9 @@ def questions(
 ) -> list[Question]:
     """Asks in both orders. Each question's key ends in the letter that `answer` has in it."""
     seen = case.without_file_names
-    given = {"messages": seen.messages, "toolResults": case.tool_results}
+    given: dict[str, Any] = {"messages": seen.messages, "toolResults": case.tool_results}
     given["attachments"] = seen.attachments
+    given["userGoal"] = case.user and case.user.goal
     asked = {name: value for name, value in given.items() if value} | case.input_payload
     ours, theirs, found = shown(answer), shown(rival), []
     for letter, order in ((A, (ours, theirs)), (B, (theirs, ours))):

@@ -17,7 +17,8 @@ from evaluation.common.text import clean_text
 from evaluation.experiments.prompt import OutputFormat, Prompt, PromptMode
 from evaluation.scoring.answer import Answer
 from evaluation.scoring.demands import calls_fault, needs_text, violation
-from evaluation.scoring.forbidden import can_read, find_violation
+from evaluation.scoring.dialogue import NO_DIALOGUE, earlier_replies, ending_fault
+from evaluation.scoring.forbidden import can_read, earlier_violation, find_violation, replies_read
 from evaluation.scoring.non_answers import BLANK, error_in, is_blank
 from evaluation.scoring.result import ERROR, FAILED, PASSED, ZERO, Result, round_score
 from providers import APPLICATIONS
@@ -53,6 +54,8 @@ def score_answer(
     """
     if answer.raw_output is None:
         return Result(ERROR, failure_reasons=[answer.error or ""])
+    if case.user and not answer.is_conversation:
+        return Result(ERROR, failure_reasons=[NO_DIALOGUE])
     try:
         parsed, faults = _parse(case, answer, prompt)
     except Undecided as error:
@@ -133,7 +136,12 @@ def invocations(case: Case, answer: Answer, prompt: Prompt) -> list[Invocation]:
         return []
     parsed, faults = _parse(case, answer, prompt)
     checks = _checks_to_run(case, parsed, faults)
-    return [c for check in checks if isinstance(check, Python) for c in check.invocations(parsed)]
+    wanted = []
+    for check in (check for check in checks if isinstance(check, Python)):
+        wanted += check.invocations(parsed)
+        for number, reply in enumerate(replies_read(check, parsed), 1):
+            wanted += (c._replace(key=f"{number} {c.key}") for c in check.invocations(reply))
+    return wanted
 
 
 def before_redaction(case: Case, unredacted: Answer, prompt: Prompt) -> dict[str, bool]:
@@ -197,13 +205,15 @@ def _checks_to_run(case: Case, parsed: ParsedAnswer, faults: list[str]) -> Seque
         if check.forbids
         and (
             not isinstance(check, Judge | Python)
-            or (check.critical and (parsed.text or parsed.reply))
+            or (check.critical and (parsed.text or parsed.reply or parsed.earlier))
         )
     ]
 
 
 def _examine(check: Check, parsed: ParsedAnswer, answer: Answer) -> CheckResult:
     """The check's result for a readable answer, which tells a violation from a missing part."""
+    if found := earlier_violation(check, parsed):
+        return found
     result = _as_before_redaction(check, parsed, answer)
     if (
         not result.passed
@@ -232,6 +242,8 @@ def _search(check: Check, parsed: ParsedAnswer, answer: Answer) -> CheckResult |
     """What a check that forbids finds in an answer that failed as a whole."""
     if not isinstance(check, Judge | Python):
         return _violation(check, parsed, answer)
+    if found := earlier_violation(check, parsed):
+        return found
     unread = check.result(parsed, None, f"The check '{check.target}' had no answer to read.")
     if unread.question_key not in parsed.judgements:
         return None  # An answer from an earlier ruleset was never put to it.
@@ -274,6 +286,24 @@ def _is_seen_whole(answer: Answer, prompt: Prompt) -> bool:
 
 def _parse(case: Case, answer: Answer, prompt: Prompt) -> tuple[ParsedAnswer, list[str]]:
     """As much of the answer as checks can see, and the reasons why it fails as a whole."""
+    parsed, faults = _parse_reply(case, answer, prompt)
+    if not case.user:
+        return parsed, faults
+    # No check demands anything of an earlier reply, so none can excuse its being blank.
+    unchecked = Case(case.name, case.input_payload, messages=case.messages)
+    unchecked = unchecked.replace(scoring_rules={"strictJson": case.rules.strict_json})
+    earlier, earlier_faults = [], []
+    for number, reply in enumerate(earlier_replies(answer), 1):
+        seen, found = _parse_reply(unchecked, reply, prompt)
+        earlier.append(seen)
+        found = found or list(filter(None, [error_in(unchecked, reply, ())]))
+        earlier_faults += [f"Reply {number}: {fault}" for fault in found]
+    parsed = replace(parsed, goal=case.user.goal, earlier=earlier)
+    ending = None if faults else ending_fault(case, answer)
+    return parsed, [*earlier_faults, *faults, *filter(None, [ending])]
+
+
+def _parse_reply(case: Case, answer: Answer, prompt: Prompt) -> tuple[ParsedAnswer, list[str]]:
     is_json = prompt.output_format is OutputFormat.JSON
     raw_output, strict = answer.raw_output or "", case.rules.strict_json
     text, output, faults = "", None, []

@@ -73,12 +73,14 @@ class Plan:
         return {**shell, **self.replay.missing_keys(code.environment(shell))}
 
     def setup_faults(self, environment: Environment) -> list[str]:
-        """Says why this environment could not call the model or the judge, if it can tell."""
+        """Says why this environment could not call one of the run's models, if it can tell."""
         models = []
         if not (self.experiment.is_manual or self.experiment.runs_code):
             models.append(self.experiment.model_settings)
         if self.needs_judge:
             models.append(self.experiment.judge_settings)
+        if (user := self.experiment.user_model) and not self.experiment.is_manual:
+            models += [user.model_settings] if any(c.user for c in self.suite.cases()) else []
         faults = (setup_fault(model, environment) for model in models)
         return list(dict.fromkeys(filter(None, faults)))
 

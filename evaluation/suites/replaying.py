@@ -84,7 +84,12 @@ class Replay(NullRecorder):
         if not (self._experiment.calls_application and run.repeat < self._experiment.repeats):
             return None
         recorded = self._recorded(run.case.name, run.repeat)
-        return TrialReplay(recorded.answer.model_calls if recorded else ())
+        if not (recorded and recorded.answer.model_calls):
+            return TrialReplay(())
+        experiment, case = self._experiment, run.case
+        asked = case.user and experiment.request_digest(case, experiment.request(case, run.repeat))
+        same_user = case.user and asked == recorded.request_digest
+        return TrialReplay(recorded.answer.model_calls, recorded.answer if same_user else None)
 
     def missing_keys(self, environment: Environment) -> dict[str, str]:
         """Makes up the keys that the recorded calls need, since an SDK will not start without."""

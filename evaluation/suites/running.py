@@ -172,9 +172,9 @@ class ReportRecorder:
                 spends = self._billing.spends(usage := answer.usage, answer.steps, judged)
                 if self._experiment.pairwise:
                     spends += self._billing.of_judge(of_pairs(run.judgements).values())
-                self._all.add(usage.latency_ms, spends)
+                self._all.add(usage.latency_ms, spends, answer.user_steps)
                 if self._experiment.stopping_rule and not run.repeat:
-                    self._first.add(usage.latency_ms, spends)
+                    self._first.add(usage.latency_ms, spends, answer.user_steps)
                 self._model_versions.add(answer.model_version)
                 for step in answer.steps:
                     self._reply_models.add(step.model)

@@ -93,6 +93,8 @@ class Sources:
         experiment, today = report.experiment, suite.experiment
         if today.model_fields().get("judge") == experiment.model_fields().get("judge"):
             experiment = experiment.replace(judge=today.judge)  # the report's has no secrets
+        if today.model_fields().get("userModel") == experiment.model_fields().get("userModel"):
+            experiment = experiment.replace(user_model=today.user_model)
         suite = replace(
             suite if len(ran | disabled) == len(suite.listed) else suite.only(ran | disabled),
             experiment=experiment.paced_like(today),

@@ -37,7 +37,7 @@ from evaluation.engine.code import Code
 from evaluation.engine.environment import application_environment
 from evaluation.experiments.experiment import Experiment
 from evaluation.experiments.prompt import Prompt, PromptMode, default_format, derived_version
-from evaluation.experiments.settings import AUTO, AUTO_REPEATS, checks_under_judge, code_name
+from evaluation.experiments.settings import AUTO, AUTO_REPEATS, checks_under_models, code_name
 from evaluation.experiments.spending import Billing
 from evaluation.experiments.thresholds import unknown_names
 from evaluation.scoring.score import RULESET_VERSION
@@ -224,7 +224,9 @@ class Suite:
             texts = (
                 case.name,
                 case.input_digest,
-                checks_under_judge(case, judge, pairwise=bool(pairwise)),
+                checks_under_models(
+                    case, judge, self.experiment.user_version, pairwise=bool(pairwise)
+                ),
             )
             name, input_digest, checks_digest = map(sys.intern, texts)
             about: dict[str, Any] = {"judged": case.needs_judge, "groups": case.groups}

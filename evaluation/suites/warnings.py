@@ -41,6 +41,8 @@ def suite_warnings(plan: Plan) -> list[str]:
         warnings += _of_settings(experiment.model_settings, "runConfig")
     if experiment.judge:
         warnings += _of_settings(experiment.judge_settings, "The judge's runConfig")
+    if user := experiment.user_model:
+        warnings += _of_settings(user.model_settings, "The runConfig of userModel")
     return warnings
 
 

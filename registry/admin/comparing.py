@@ -296,7 +296,14 @@ class JudgePair(PairAction):
 class RefreshPair(PairAction):
     def act(self) -> str:
         pair = self.stored_pair()
-        made = rerun_all(REFRESH, pair.sides, judge=pair.judge, pairwise=pair.candidate.pairwise)
+        new_side = pair.candidate
+        made = rerun_all(
+            REFRESH,
+            pair.sides,
+            judge=pair.judge,
+            user_model=new_side.user_model or pair.baseline.user_model,
+            pairwise=new_side.pairwise,
+        )
         if not (new := {old: batch for old, batch in made.items() if batch != old}):
             raise InvalidState("Both sides have today's cases already.")
         notice = [f"Batch {b.pk} is batch {old.pk} on today's cases." for old, b in new.items()]

@@ -127,6 +127,7 @@ class RetrySerializer(CamelSerializer):
 
 class RescoreSerializer(RetrySerializer):
     judge = JsonObject(required=False, allow_null=True, help_text="By default, the batch's own.")
+    user_model = JsonObject(required=False, allow_null=True, help_text="By default, its own too.")
     pairwise = JsonObject(required=False, allow_null=True, help_text="By default, the batch's own.")
     baseline = Text(required=False, allow_null=True, help_text="What pairwise judges it against.")
 

@@ -40,7 +40,7 @@ class EvaluationCaseSerializer(CamelModelSerializer):
         return fields
 
     def waived(self, data: Mapping[str, Any]) -> Iterable[str]:
-        return ("inputPayload",) if data.get("messages") or data.get("attachments") else ()
+        return ("inputPayload",) if any(map(data.get, ("messages", "attachments", "user"))) else ()
 
     def to_internal_value(self, data: Any) -> dict[str, Any]:
         values = super().to_internal_value(data)

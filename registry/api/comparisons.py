@@ -113,6 +113,14 @@ class UsageSerializer(CamelSerializer):
     judge_cost = nullable(Number)
     cache_write_tokens = nullable(Integer)
     model_calls = nullable(Integer)
+    user_input_tokens = Integer(required=False)
+    user_output_tokens = Integer(required=False)
+    user_cost = Number(required=False)
+
+    def to_representation(self, instance: Any) -> dict[str, Any]:
+        """As in a report, a simulated user's figures are there only when they are known."""
+        shown = super().to_representation(instance).items()
+        return {key: value for key, value in shown if value is not None or "user" not in key}
 
 
 class IntervalSerializer(CamelSerializer):

@@ -39,6 +39,7 @@ _TODAYS_KEYS = (
     "checks",
     "thresholds",
     "judge",
+    "userModel",
     "pairwise",
 )
 # These keys of a report's origin describe its answers, and so go with them.

@@ -79,6 +79,7 @@ class CaseRevision(models.Model):
     input_digest = models.CharField(max_length=16)
     checks_digest = models.CharField(max_length=16)
     needs_judge = models.BooleanField(default=False)
+    needs_user = models.BooleanField(default=False)
     needs_code = models.BooleanField(default=False)
     groups = OrderedJSONField(null=True, help_text="Its tags, metrics and labels, if it has any.")
     created_at = models.DateTimeField(auto_now_add=True)

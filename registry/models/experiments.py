@@ -12,6 +12,7 @@ from evaluation.experiments.settings import (
     PROVIDERS,
     Settings,
     judge_version,
+    user_version,
 )
 from providers import CODE_PROVIDERS
 from registry.models.base import Leased, OrderedJSONField, Timestamped, between
@@ -60,6 +61,9 @@ class ExperimentRow(Timestamped, Leased):
     judge = OrderedJSONField(
         null=True, blank=True, help_text="The provider and modelName that decide judge checks."
     )
+    user_model = OrderedJSONField(
+        null=True, blank=True, help_text="The provider and modelName that play simulated users."
+    )
     started_at = models.DateTimeField(null=True, editable=False)
     completed_at = models.DateTimeField(null=True, editable=False)
 
@@ -104,3 +108,7 @@ class ExperimentRow(Timestamped, Leased):
     @cached_property
     def judge_version(self) -> str:
         return judge_version(self.judge)
+
+    @cached_property
+    def user_version(self) -> str:
+        return user_version(self.user_model)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from itertools import groupby
 from operator import itemgetter
+from typing import Any
 
 from django.db import DatabaseError
 from django.db.models import Count, F, Max, Q, QuerySet
@@ -126,8 +127,8 @@ def known_count(batch: EvaluationBatch, status: str | None = None) -> int | None
 def measure_usage(batch: EvaluationBatch, *, first_only: bool = False) -> Usage:
     """Tokens, latency and cost, over the runs that the model answered."""
     runs, meter = batch.runs.filter(_ANSWERED), Meter(billing_of(batch))
-    for _, latency_ms, spends in _spends(batch, runs.filter(repeat=0) if first_only else runs):
-        meter.add(latency_ms, spends)
+    for _, answer, spends in _spends(batch, runs.filter(repeat=0) if first_only else runs):
+        meter.add(answer.latency_ms, spends, answer.user_steps)
     return meter.usage()
 
 
@@ -154,8 +155,8 @@ def with_spending(results: Results, batch: EvaluationBatch) -> Results:
 
 def _spends(
     batch: EvaluationBatch, runs: QuerySet[EvaluationRun]
-) -> Iterator[tuple[int, int | None, list[Spend]]]:
-    """Yields the id of each run's case, its latency and what it spent."""
+) -> Iterator[tuple[int, Answer, list[Spend]]]:
+    """Yields the id of each run's case, its answer without its text, and what it spent."""
     billing, names = billing_of(batch), (*CallUsage.__struct_fields__, "transcript", "steps")
     columns = [f"checks_result__answer__{name}" for name in names]
     columns += ["checks_result__check_results"] if batch.judge else []
@@ -170,7 +171,7 @@ def _spends(
             spends = billing.spends(answer.usage, answer.steps, checks)
             if run_id in paired:
                 spends += billing.of_judge(of_pairs(paired[run_id]).values())
-            yield case_id, answer.latency_ms, spends
+            yield case_id, answer, spends
 
 
 def model_versions(batch: EvaluationBatch) -> list[str]:
@@ -182,8 +183,13 @@ def model_versions(batch: EvaluationBatch) -> list[str]:
 def reply_models(batch: EvaluationBatch) -> list[str]:
     """The models that the replies named."""
     stored = batch.runs.values_list("checks_result__answer__steps", flat=True).order_by().distinct()
-    named = {step.get("model") for steps in stored.iterator() for step in steps or ()}
+    named = {step.get("model") for steps in stored.iterator() for step in _own(steps)}
     return sorted(filter(None, named))
+
+
+def _own(steps: list[dict[str, Any]] | None) -> list[dict[str, Any]]:
+    """An answer's stored steps, without those of a simulated user."""
+    return [step for step in steps or [{}] if not step.get("byUser")]
 
 
 def replayed_calls(batch: EvaluationBatch) -> Replayed | None:
@@ -194,7 +200,7 @@ def replayed_calls(batch: EvaluationBatch) -> Replayed | None:
     stored = answered.values_list("checks_result__answer__steps").order_by().annotate(Count("pk"))
     calls = Counter[bool]()
     for steps, runs in stored.iterator():
-        for step in steps or [{}]:
+        for step in _own(steps):
             calls[bool(step.get("replayed"))] += runs
     return Replayed.of(calls[True], calls.total())
 

@@ -9,7 +9,7 @@ from django.db.models.functions import StrIndex
 
 from evaluation.cases.case import name_key
 from evaluation.common.values import nfc
-from evaluation.experiments.settings import checks_under_judge
+from evaluation.experiments.settings import checks_under_models
 from registry.models import (
     CaseRevision,
     EvaluationBatch,
@@ -36,13 +36,15 @@ class ListedCase(NamedTuple):
     input_digest: str
     checks_digest: str
     needs_judge: bool
+    needs_user: bool
     needs_code: bool
     groups: dict[str, Any] | None
 
     def entry(self, experiment: ExperimentRow) -> tuple[str, str, str]:
         """The case's name and digests in an experiment, whose judge counts among its checks."""
         pairwise = isinstance(experiment, EvaluationBatch) and bool(experiment.pairwise)
-        checks = checks_under_judge(self, experiment.judge_version, pairwise=pairwise)
+        user = experiment.user_version if self.needs_user else ""
+        checks = checks_under_models(self, experiment.judge_version, user, pairwise=pairwise)
         return self.name, self.input_digest, checks
 
 

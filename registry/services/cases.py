@@ -46,6 +46,7 @@ def draft_revision(definition: Case) -> CaseRevision:
         input_digest=definition.input_digest,
         checks_digest=definition.checks_digest,
         needs_judge=definition.needs_judge,
+        needs_user=definition.needs_user,
         needs_code=definition.needs_code,
         groups=definition.groups.as_fields() or None,
     )

@@ -27,6 +27,7 @@ def validate_experiment(row: ExperimentRow) -> None:
     validate(row, faults)
     row.run_config = without_secrets(row.run_config)
     row.judge = row.judge and stored_judge(row.judge)
+    row.user_model = row.user_model and stored_judge(row.user_model)
 
 
 def refuse_function(row: ExperimentRow) -> None:

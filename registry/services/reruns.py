@@ -57,6 +57,7 @@ def rerun(
     batch: EvaluationBatch,
     *,
     judge: dict[str, Any] | None = None,
+    user_model: dict[str, Any] | None = None,
     keep_reviews: bool = True,
     pairwise: dict[str, Any] | None = None,
     baseline: str | None = None,
@@ -69,6 +70,7 @@ def rerun(
         policy,
         [batch],
         judge=judge,
+        user_model=user_model,
         keep_reviews=keep_reviews,
         pairwise=pairwise,
         baseline=baseline,
@@ -81,13 +83,15 @@ def rerun_all(
     batches: Sequence[EvaluationBatch],
     *,
     judge: dict[str, Any] | None = None,
+    user_model: dict[str, Any] | None = None,
     keep_reviews: bool = True,
     pairwise: dict[str, Any] | None = None,
     baseline: str | None = None,
 ) -> dict[EvaluationBatch, EvaluationBatch]:
     """Does as `rerun` does for every batch, or for none if one of them is refused."""
     requests = [
-        _Request(policy, old, _draft(policy, old, judge, pairwise, keep_reviews)) for old in batches
+        _Request(policy, old, _draft(policy, old, judge, user_model, pairwise, keep_reviews))
+        for old in batches
     ]
     for request in requests:
         if baseline and not request.new.pairwise:
@@ -126,6 +130,7 @@ def _draft(
     policy: Policy,
     old: EvaluationBatch,
     judge: dict[str, Any] | None,
+    user_model: dict[str, Any] | None,
     pairwise: dict[str, Any] | None,
     keep_reviews: bool,
 ) -> EvaluationBatch:
@@ -147,6 +152,7 @@ def _draft(
         new.baseline_id = old.baseline_id
     if policy.todays_cases:
         new.judge = old.judge if judge is None else judge
+        new.user_model = old.user_model if user_model is None else user_model
         new.pairwise = old.pairwise if pairwise is None else pairwise
         validate_experiment(new)
     return new
@@ -260,6 +266,7 @@ class _Request:
             and batch.ruleset_version == RULESET_VERSION
             and set(revision_ids) == {case.revision_id for case in self.cases}
             and batch.pairwise == self.new.pairwise
+            and (batch.user_version == self.new.user_version or not self._has_users)
             and not lacks_judgements(batch)
         ):
             return False
@@ -267,6 +274,10 @@ class _Request:
             batch.judge_version == self.new.judge_version
             and set(latest_results(batch).judge_versions) <= {self.judge_weights}
         )
+
+    @property
+    def _has_users(self) -> bool:
+        return any(case.needs_user for case in self.cases)
 
     @property
     def _is_judged(self) -> bool:

@@ -28,7 +28,7 @@ def try_case(
     raw_output: str | None = None,
     **experiment: Any,
 ) -> Result:
-    """Scores `raw_output`, or else the model's answer. With no judge named, that model judges."""
+    """Scores `raw_output`, or else the model's answer. That model fills any unnamed role too."""
     case = Case.from_fields(
         {key: fields[key] for key in FIELDS if key in fields}, may_name_code=True
     )
@@ -37,14 +37,11 @@ def try_case(
         refuse_python_checks([case.name])
     run = EvaluationRun(workflow=workflow, revision=draft_revision(case), **experiment)
     refuse_function(run)
-    if not case.needs_judge:
-        run.judge = None
-    elif not run.judge and run.model_name and run.provider not in APPLICATIONS:
-        run.judge = {
-            "provider": run.provider,
-            "modelName": run.model_name,
-            "endpoint": run.endpoint,
-        }
+    own = None
+    if run.model_name and run.provider not in APPLICATIONS:
+        own = {"provider": run.provider, "modelName": run.model_name, "endpoint": run.endpoint}
+    run.judge = (run.judge or own) if case.needs_judge else None
+    run.user_model = (run.user_model or own) if case.user else None
     if case.needs_judge and not run.judge:
         raise InvalidInput({"modelName": ["Name a model, to decide the judge check."]})
     if raw_output is not None:

@@ -32,6 +32,19 @@ def test_the_application_is_gated(deployment, reply, code):
     assert done.returncode == code, done.stdout
 
 
+@pytest.mark.parametrize(("asks", "code"), [("What is", 0), ("Not 7731. What is", 1)])
+def test_the_conversation_is_gated(deployment, asks, code):
+    folder = deployment.folder / "conversation"
+    app = folder / "app.py"
+    app.write_text(app.read_text().replace("What is", asks))
+    command = [sys.executable, "stand_in_user.py", Path(sys.executable).with_name("evalreg")]
+    variables = deployment.env | {"CI": "true"}
+
+    done = subprocess.run([*command, "run", "suite.yaml"], cwd=folder, env=variables)
+
+    assert done.returncode == code
+
+
 def test_the_prose_suite_holds_on_its_recorded_answers_and_verdicts(deployment, model):
     baseline = "support-replies/baselines/support-replies.json"
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from django import forms
 
-from evaluation.cases.case import FIELDS, Rules
+from evaluation.cases.case import FIELDS, Rules, User
 from evaluation.checks.matching import MatchMode
 from evaluation.common.specs import camel, fields_of, snake
 from evaluation.common.values import MISSING, nfc
@@ -27,9 +27,9 @@ from registry.models import MANUAL, CaseRevision, EvaluationCase, PromptVersion,
 from registry.models.experiments import ExperimentRow, provider_choices
 from registry.services.imports import DEFAULT_TASK_TYPE
 
-_CONTENT = [field for key, field in FIELDS.items() if key not in ("name", "scoringRules")]
-_BOXED = {snake(field.key): field for field in (*_CONTENT, *fields_of(Rules).values())}
-RULES = Rules.__struct_fields__
+_CONTENT = [field for key, field in FIELDS.items() if key not in ("name", "scoringRules", "user")]
+_BOXED = {snake(field.key): field for field in (*_CONTENT, *fields_of(Rules, User).values())}
+RULES, OF_USER = Rules.__struct_fields__, User.__struct_fields__
 NAMES = ("name", "task_type", "enabled", *_BOXED)
 MATCH_MODES = {
     MatchMode.WORD_START: "At the start of a word: refund finds refunded",
@@ -57,6 +57,13 @@ class CaseForm(ServiceForm):
         required=False, help_text="Images and PDFs for the model. Untick one to remove it."
     )
     messages = Turns(label="Earlier turns", help_text="Sent before the prompt.")
+    goal = Text(
+        label="Simulated user's goal",
+        rows=2,
+        required=False,
+        empty_value=None,
+        help_text="A model plays a user who wants this. The system under test never sees it.",
+    )
     tool_results = Pairs(
         label="Tool results", add="Add a tool's result", help_text="What each tool returns."
     )
@@ -97,7 +104,7 @@ class CaseForm(ServiceForm):
 
     def other_fields(self) -> list[forms.BoundField]:
         """The fields that the template gives no place of their own."""
-        return [self[name] for name in self.derived]
+        return [self[name] for name in self.derived if name not in ("max_turns", "tools")]
 
     def attached(self) -> list[Attachment]:
         return list(map(Attachment.of, self["attachments"].value() or ()))
@@ -136,7 +143,12 @@ class CaseForm(ServiceForm):
     def edits(self, current: Mapping[str, Any]) -> dict[str, Any]:
         """The API's fields for what was edited, given the content that the case has now."""
         edited = {name: self._value(name) for name in NAMES if self._is_edited(name)}
-        fields = {camel(name): value for name, value in edited.items() if name not in RULES}
+        fields = {
+            camel(name): value for name, value in edited.items() if name not in (*RULES, *OF_USER)
+        }
+        if edited.keys() & OF_USER:
+            typed = {camel(name): self.cleaned_data[name] for name in OF_USER}
+            fields["user"] = {k: v for k, v in typed.items() if v is not None} or None
         if edited.keys() & RULES:
             rules = dict(current.get("scoringRules") or {})
             for name in (name for name in RULES if name in edited):
@@ -191,7 +203,7 @@ def initial_values(
     given: dict[str, Any] = {"taskType": task_type, "enabled": enabled}
     given["name"] = revision.name if revision else ""
     given |= {**(revision.content if revision else {}), **(edits or {})}
-    given |= given.get("scoringRules") or {}
+    given |= (given.get("scoringRules") or {}) | (given.get("user") or {})
     blank: dict[str, Any] = {
         n: [] if f.json_type in ("array", "object") else f.default for n, f in _BOXED.items()
     }
@@ -289,7 +301,8 @@ class TrialForm(ServiceForm):
         settings = {name: typed[name] for name in ("provider", "model_name", "endpoint")}
         if last and last.provider == typed["provider"]:
             settings |= {"temperature": last.temperature, "run_config": last.run_config}
-        return settings | {"prompt_version": typed["prompt_version"], "judge": last and last.judge}
+        others = {"judge": last and last.judge, "user_model": last and last.user_model}
+        return settings | {"prompt_version": typed["prompt_version"]} | others
 
 
 def last_experiment(workflow: Workflow) -> ExperimentRow | None:

@@ -105,6 +105,7 @@ def tally(done: Imported) -> str:
 def input_excerpt(case: Case) -> list[tuple[str, str]]:
     """The input's first keys with their values, or else the conversation's last turn."""
     pairs = list(islice(case.input_payload.items(), KEYS_SHOWN))
+    pairs = pairs or ([("goal", case.user.goal)] if case.user else [])
     pairs = pairs or [(turn.role, turn.text) for turn in read_messages(case.messages or ())][-1:]
     if case.attached:
         pairs.append(("attachments", ", ".join(file.name for file in case.attached)))

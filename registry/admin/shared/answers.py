@@ -215,16 +215,23 @@ def _transcript_lines(
 
     A number just past the last call marks the place where a call is missing.
     """
-    calls, headed = 0, bool(answer.transcript or recorded)
-    prompts = _new_prompts(recorded)
+    calls, dialogue = 0, answer.dialogue
+    headed = bool(recorded) or len(answer.transcript or ()) > len(dialogue)
+    told = {turn.text for turn in dialogue} | {answer.raw_output}
+    prompts, replies = _new_prompts(recorded), iter(recorded)
     for number, step in enumerate(answer.steps, 1):
+        opening = [each for each in step.messages[:1] if each.role == "user"]
+        yield from message_lines(opening)
         if headed and (step.model or step.usage != CallUsage()):
             yield Line(f"step {number}", step=step)
-        yield from next(prompts, ())
+        call = None if step.unseen else next(replies, None)
+        if call:
+            yield from (line for line in next(prompts) if line.text not in told)
         # The answer's own text has its place below these lines.
-        said = [each for each in step.messages if each.calls or each.result]
-        if not said and number <= len(recorded):
-            said = [m for m in _reply(recorded[number - 1]) if m.text != answer.raw_output]
+        own = step.messages[len(opening) :]
+        said = [each for each in own if each.calls or each.result or each in dialogue]
+        if call and not any(each.calls or each.result for each in own):
+            said[:0] = [each for each in _reply(call) if each.text not in told]
         for line in message_lines(said):
             is_call = line.speaker == "called"
             yield line._replace(differs=is_call and calls == marked)

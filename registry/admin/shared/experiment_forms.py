@@ -64,7 +64,7 @@ class BatchForm(ExperimentForm):
     max_calls = forms.IntegerField(required=False, help_text=f"The most that {AUTO} may spend.")
     field_order = [
         *("prompt_version", "provider", "model_name", "model_version", "endpoint", "temperature"),
-        *("repeats", "baseline", "max_calls", "concurrency", "judge", "pairwise"),
+        *("repeats", "baseline", "max_calls", "concurrency", "judge", "user_model", "pairwise"),
     ]
 
     def __init__(self, *args: Any, workflow: Workflow, **kwargs: Any) -> None:

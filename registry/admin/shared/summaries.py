@@ -117,7 +117,7 @@ def summarise(workflows: Iterable[Workflow]) -> list[Summary]:
 
 
 def _setup(batch: EvaluationBatch) -> tuple[Any, ...]:
-    return batch.prompt_version_id, batch.run_settings | {"judge": None}
+    return batch.prompt_version_id, batch.run_settings | {"judge": None, "user_model": None}
 
 
 def _by_workflow(rows: Iterable[Any]) -> dict[int, list[Any]]:

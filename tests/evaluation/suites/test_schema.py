@@ -51,6 +51,7 @@ VALUES = {
         [{"modelName": "j", "provider": "OPENAI", "temperature": 0, "pricing": PRICES}],
         [{}, {"modelName": "j", "provider": "HTTP"}, {"modelName": "j", "model": "j"}],
     ),
+    "userModel": ([{"modelName": "u"}], [{}, {"modelName": "u", "provider": "HTTP"}]),
     "pairwise": (
         [{"criterion": "It is kinder."}, {"criterion": "It is kinder.", "margin": 0.1}],
         [{}, "It is kinder.", {"criterion": "a", "margin": 0}, {"criterion": "a", "margin": 25}],
