@@ -291,6 +291,12 @@ class Answer:
         return self.usage.latency_ms
 
     @property
+    def model(self) -> str | None:
+        """The last model that wrote anything. An observed answer's embeddings come after it."""
+        wrote = [step for step in self.steps if step.usage.output_tokens] or self.steps
+        return wrote[-1].model if wrote else None
+
+    @property
     def messages(self) -> list[Message]:
         return [message for step in self.steps for message in step.messages]
 

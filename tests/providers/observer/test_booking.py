@@ -75,6 +75,16 @@ def test_a_chat_s_stream_that_was_closed_after_its_finish_needs_no_done(rig):
     assert (answer.calls, answer.unseen) == ([], None)
 
 
+def test_an_answer_s_model_is_not_the_one_that_made_its_embeddings(rig):
+    rig.model.side_replies["/v1/embeddings"] = 200, b'{"usage": {"prompt_tokens": 9}}'
+    ask = rig.function("def answer(case): return ask('a', path='/embeddings') and ask('b')")
+
+    answer = ask()
+
+    assert [step.model for step in answer.steps] == [answer.model, "tiny"]
+    assert answer.model != "tiny"
+
+
 def test_reported_calls_count_once(rig):
     rig.model.answer = REFUND
     ask = rig.function("""
