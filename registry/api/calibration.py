@@ -3,6 +3,7 @@
 from typing import Any
 
 from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import OpenApiResponse
 from rest_framework import serializers
 from rest_framework.parsers import MultiPartParser
 from rest_framework.response import Response
@@ -11,6 +12,7 @@ from evaluation.calibration.labels import GivenIn, Labels, read_labels
 from evaluation.casefiles import FORMATS
 from evaluation.rendering.calibration import calibration_json
 from registry.api.casefiles import RECORDS, UploadSerializer, WholeBody, sample, sent_file
+from registry.api.errors import ErrorSerializer
 from registry.api.fields import (
     CamelSerializer,
     Flag,
@@ -90,6 +92,10 @@ class CalibrationViewSet(RegistryViewSet):
         "Measure the judge against the reviews, and correct a batch's pass rate",
         operation_id="calibration_read",
         parameters=[CalibrationQuery],
+        responses={
+            200: CalibrationSerializer,
+            409: OpenApiResponse(ErrorSerializer, "The batch has no judge, or has not completed."),
+        },
     )
     def measure(self, *_: Any, **__: Any) -> Response:
         return self._show(self._calibrating(self.query(CalibrationQuery)))

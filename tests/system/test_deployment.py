@@ -28,6 +28,9 @@ READERS = re.compile(r"(^|\.)(environ|environment|env)\.\w+$|(^|\.)getenv$|^(Var
 # Made up at run time, or read by requests.
 INDIRECT = {f"EVALREG_ENDPOINT_MY_SERVER_{name}" for name in ("URL", "KEY", "HEADERS", "PATH")}
 INDIRECT |= {"HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY"}
+# These belong to other programs, or evalreg sets them itself.
+NOT_SETTINGS = {"DJANGO_SETTINGS_MODULE", "PYTHONPATH", "EVALREG_CONNECTIONS"}
+NOT_SETTINGS |= {"GITHUB_ACTIONS", "GITHUB_WORKSPACE", "AZURE_OPENAI_ENDPOINT"}
 
 needs_services = pytest.mark.skipif(
     not (POSTGRES and REDIS), reason="EVALREG_TEST_DATABASE_URL and _BROKER_URL are not set"
@@ -60,7 +63,7 @@ def test_env_example_lists_exactly_the_variables_that_are_read():
     }
     read |= set(re.findall(r"\$\{(\w+)", COMPOSE)) | INDIRECT
 
-    assert read - {"DJANGO_SETTINGS_MODULE", "PYTHONPATH"} == LISTED
+    assert read - NOT_SETTINGS == LISTED
 
 
 def test_the_docs_explain_every_variable():
