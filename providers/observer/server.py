@@ -125,13 +125,14 @@ class _Handler(BaseHTTPRequestHandler):
         self._upstream, self._watch = observer.upstreams[int(found[2])], seat.watch
         self._target = self._upstream.target(f"/{(found[3] or '').removeprefix('/')}")
         self._has_replied, exchange = False, None
-        keys = (value for name, value in self.headers.items() if _KEY_HEADER.fullmatch(name))
-        observer.hide(key.rpartition(" ")[2] for key in keys)
+        sent = (value for name, value in self.headers.items() if _KEY_HEADER.fullmatch(name))
+        observer.hide(keys := [value.rpartition(" ")[2] for value in sent])
         observer.hide(secrets_in_query(self._target.partition("?")[2]))
         try:
             if exchange := self._receive():
                 self._intercept(exchange)
             if not (exchange and exchange.recalled):
+                self._upstream.require_own_key(keys)
                 self._forward(exchange)
         except ProviderError as error:
             if exchange:

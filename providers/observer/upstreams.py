@@ -1,10 +1,11 @@
 """The variables that tell SDKs where their server is, and the address that each stands for."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from providers.contract import Environment, ProviderError
+from providers.contract import Environment, Failure, ProviderError
 from providers.http.address import Address, Variables, resolve
 from providers.vendors import vendor_at
 
@@ -19,14 +20,22 @@ class _Family(NamedTuple):
     key: str
     default_url: str | None = None
     """Without one, an unset variable stays unset, since setting it would turn something on."""
+    key_form: str | None = None
+    """The pattern of the keys that the vendor at `default_url` gives out."""
 
 
 _FAMILIES = (
-    _Family(("OPENAI_BASE_URL", "OPENAI_API_BASE"), "OPENAI_API_KEY", OPENAI_URL),
+    _Family(
+        ("OPENAI_BASE_URL", "OPENAI_API_BASE"),
+        "OPENAI_API_KEY",
+        OPENAI_URL,
+        r"sk-((proj|svcacct|admin)-|.*T3BlbkFJ).*",
+    ),
     _Family(
         ("ANTHROPIC_BASE_URL", "ANTHROPIC_API_URL", "ANTHROPIC_API_BASE"),
         "ANTHROPIC_API_KEY",
         ANTHROPIC_URL,
+        r"sk-ant-.*",
     ),
     _Family(("OLLAMA_HOST",), "OLLAMA_API_KEY", OLLAMA_URL),
     _Family(("OLLAMA_API_BASE",), "OLLAMA_API_KEY", OLLAMA_URL),
@@ -46,6 +55,22 @@ class Upstream:
     vendor: str | None = None
     fault: ProviderError | None = None
     """Why it has no address. That matters only to an application that uses the variable."""
+    guessed_from: _Family | None = None
+    """Set when the address is a vendor's default, because the user gave none."""
+
+    def require_own_key(self, keys: Sequence[str]) -> None:
+        """Code may read the variable with a default of its own, such as a company's gateway.
+
+        The observer cannot see that default, so a vendor gets only calls with its own keys.
+        """
+        family = self.guessed_from
+        if family and family.key_form and not any(re.fullmatch(family.key_form, k) for k in keys):
+            raise ProviderError(
+                f"The call was not sent, because {self.variable} is not set and the application "
+                f"has no key for {family.default_url}. Put such a key in {family.key}, or the "
+                f"server's address in {self.variable}.",
+                Failure.REQUEST,
+            )
 
     def behind(self, prefix: str) -> str:
         """The variable's value in a child. It ends as the real one does, since SDKs look there."""
@@ -81,4 +106,5 @@ def _upstream(name: str, source: str, family: _Family, environment: Environment)
         address = resolve(variables, environment)
     except ProviderError as error:
         return Upstream(name, None, fault=error)
-    return Upstream(name, address, vendor_at(address.origin, family.names[0]))
+    vendor = vendor_at(address.origin, family.names[0])
+    return Upstream(name, address, vendor, guessed_from=None if environment.get(source) else family)

@@ -10,8 +10,8 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from providers import Dialect, Environment, ModelCall, Request
-from providers.observer.upstreams import ANTHROPIC_URL, OLLAMA_URL, OPENAI_URL, upstreams
+from providers import Dialect, Environment, ModelCall, ProviderError, Request
+from providers.observer.upstreams import _FAMILIES, ANTHROPIC_URL, OLLAMA_URL, OPENAI_URL, upstreams
 from providers.wire import fold
 from tests.model_server import SERVED_MODEL, Broken, Hang, ModelServer, Raw, Reset, Status, Tools
 from tests.processes import eventually
@@ -395,6 +395,25 @@ def test_only_a_variable_with_a_default_is_set_unasked():
 )
 def test_no_call_changes_its_destination(shell, variable, destination):
     assert destinations(shell).get(variable) == destination
+
+
+@pytest.mark.parametrize(
+    ("key", "is_sent"),
+    [("sk-proj-abc", True), ("sk-abcT3BlbkFJdef", True), ("sk-or-v1-abc", False), ("", False)],
+)
+def test_a_vendor_s_default_address_gets_only_that_vendor_s_keys(rig, monkeypatch, key, is_sent):
+    openai = _FAMILIES[0]._replace(default_url=rig.variables["OPENAI_BASE_URL"])
+    monkeypatch.setattr("providers.observer.upstreams._FAMILIES", [openai])
+    rig.variables = {"PATH": rig.variables["PATH"]}
+    ask = rig.function("def answer(case): return ask('Hi', headers=case)")
+    headers = {"Authorization": f"Bearer {key}"} if key else {}
+
+    if is_sent:
+        ask(headers)
+    else:
+        with pytest.raises(ProviderError, match="not sent, because OPENAI_BASE_URL is not set"):
+            ask(headers)
+    assert len(rig.model.calls) == is_sent
 
 
 def test_an_address_in_dotenv_is_used_unless_the_key_is_the_shell_s():
