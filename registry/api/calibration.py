@@ -12,7 +12,6 @@ from evaluation.calibration.labels import GivenIn, Labels, read_labels
 from evaluation.casefiles import FORMATS
 from evaluation.rendering.calibration import calibration_json
 from registry.api.casefiles import RECORDS, UploadSerializer, WholeBody, sample, sent_file
-from registry.api.errors import ErrorSerializer
 from registry.api.fields import (
     CamelSerializer,
     Flag,
@@ -24,7 +23,7 @@ from registry.api.fields import (
     objects,
     texts,
 )
-from registry.api.schema import documented
+from registry.api.schema import ErrorSerializer, documented
 from registry.api.views import RegistryViewSet
 from registry.models import EvaluationBatch
 from registry.queries.calibration import Calibrating
