@@ -6,6 +6,7 @@ from contextlib import suppress
 from datetime import date
 from functools import cache, lru_cache
 from typing import Annotated, Any, NamedTuple
+from unicodedata import normalize
 
 from evaluation.checks.base import ParsedAnswer, Unfit
 from evaluation.checks.custom import CustomCheck, ReferringSpec
@@ -31,8 +32,38 @@ _IN_NUMBERS = re.compile(
 )
 _COMPACT = re.compile(r"(\d{4})(\d\d)(\d\d)")
 _NUMBER = re.compile(r"\d+")
-# The library would skip these.
-_HEDGE = re.compile(r"[^\w .,/-]|\b(?:about|and|by|from|one)\b", re.IGNORECASE)
+_WORD = re.compile(r"[^\W\d_]+")
+_ACCENT = re.compile(r"[\u0300-\u036f]")
+_IN_WORDS = re.compile(r"[\w .,/'-]+")
+# The library also skips words that change the meaning, such as "after" and "about".
+_JOINERS = {
+    "the",
+    "of",
+    "on",
+    "st",
+    "nd",
+    "rd",
+    "th",
+    "le",
+    "er",
+    "de",
+    "del",
+    "den",
+    "d",
+    "r",
+    "roku",
+}
+_JOINERS |= {
+    "\u0433",
+    "\u0433\u043e\u0434\u0430",
+    "\u0440",
+    "\u0440\u043e\u043a\u0443",
+}  # "year" in Russian and Ukrainian
+_WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+_MONTHS = (
+    *("january", "february", "march", "april", "may", "june", "july", "august", "september"),
+    *("october", "november", "december"),
+)
 _NO_DATE = "it is not one whole date, with a day, a month and a year of four digits"
 
 
@@ -54,7 +85,8 @@ def read_date(written: str, order: str | None) -> Reading:
         text = _TIME.sub("", " ".join(nfkc(written).split()).strip("\"'*.")).strip()
         for year, month, day in _parts(text, order):
             with suppress(ValueError):
-                dates.add(date(year, month, day))
+                if _has_only_its_names(text, found := date(year, month, day)):
+                    dates.add(found)
     if not dates:
         in_order = f" in the order {order}" if order else ""
         raise Unfit(f"{_NO_DATE}{in_order}: {clip(written)}", clip(written))
@@ -74,10 +106,31 @@ def _parts(text: str, order: str | None) -> Iterator[tuple[int, int, int]]:
                 yield third, first, second
         return
     numbers = sorted(_NUMBER.findall(text), key=len)
-    if [*map(len, numbers)] in ([1, 4], [2, 4]) and not _HEDGE.search(text):
+    if [*map(len, numbers)] in ([1, 4], [2, 4]) and _IN_WORDS.fullmatch(text):
         # With its numbers fixed, a spelling is looked up once for each month.
         month = _month_in(_NUMBER.sub(lambda n: "2001" if len(n[0]) == 4 else "21", text))
         yield int(numbers[1]), month, int(numbers[0])
+
+
+def _has_only_its_names(text: str, day: date) -> bool:
+    """Whether each word is the day's month or its weekday, or only joins them."""
+    return all(
+        word in _JOINERS or word in _names(_MONTHS[day.month - 1], _WEEKDAYS[day.weekday()])
+        for word in (() if _IN_NUMBERS.fullmatch(text) else _words(text))
+    )
+
+
+@cache
+def _names(*english: str) -> set[str]:
+    from dateparser.languages.loader import default_loader
+
+    known = (default_loader.get_locale(language).info for language in _LANGUAGES)
+    return {word for info in known for name in english for word in _words(" ".join(info[name]))}
+
+
+def _words(text: str) -> list[str]:
+    """People leave accents out."""
+    return _WORD.findall(_ACCENT.sub("", normalize("NFD", text.lower())))
 
 
 @lru_cache(maxsize=4096)

@@ -16,6 +16,7 @@ def status(text, value="2026-04-03", **options):
         *("3 April 2026", "April 3rd, 2026.", "the 3rd of April 2026", "03-Apr-2026", "3APR2026"),
         *("Fri, 03 Apr 2026 10:00:00 GMT", "April 3, 2026 at 9:15 pm", "**3 April 2026**"),
         *("3. April 2026", "3 avril 2026", "3 de abril de 2026", "3 апреля 2026 г."),
+        *("sexta-feira, 3 de abril de 2026", "le vendredi 3 avril 2026", "3 kwietnia 2026 r."),
         *("2026年4月3日", "2026년 4월 3일", "２０２６-０４-０３"),
     ],
 )
@@ -30,6 +31,7 @@ def test_one_day_passes_in_any_spelling_and_order(text):
         *("April 2026", "3 April", "2026", "3", "Friday", "today", "in 3 days", "2026-04"),
         *("03/04/26", "3 April 26", "3 or 4 April 2026", "3-5 April 2026", "3 April May 2026"),
         *("before 3 April 2026", "not 3 April 2026", "about 3 April 2026", "3 April 2026?"),
+        *("after April 3, 2026", "etwa 3. April 2026", "environ 3 avril 2026", "Mon 3 April 2026"),
         *("2026-04-03 or 2026-04-04", "31 February 2026", "0000-04-03", "2026-13-04"),
     ],
 )
@@ -63,3 +65,7 @@ def test_a_doubtful_or_partial_value_is_refused():
     assert "may be 2026-03-04 or 2026-04-03" in faults("03/04/2026")
     assert "not one whole date" in faults("April 2026")
     assert not faults("03/04/2026", order="DMY")
+
+
+def test_a_month_may_lack_its_accent():
+    assert status("3 fevrier 2026", "2026-02-03") == "PASSED"
