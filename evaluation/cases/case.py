@@ -45,7 +45,7 @@ class Groups(NamedTuple):
     tags: tuple[str, ...] = ()
     metrics: tuple[str, ...] = ()
     labels: tuple[tuple[str, tuple[str, ...]], ...] = ()
-    """For each check that has labels: its name, and those that it expects."""
+    """For each name under which checks count labels, all those that they expect."""
     fields: tuple[tuple[str, str, int], ...] = ()
     """For each field of a `records` check: the check's name, its own, and how many have it."""
 
@@ -58,7 +58,7 @@ class Groups(NamedTuple):
             if check.fields is not None:
                 fields += [(check.group, *each) for each in check.fields or [(OTHER_FIELDS, 0)]]
             if check.labels is not None:
-                labels.setdefault(check.group, check.labels)
+                labels[check.group] = (*labels.get(check.group, ()), *check.labels)
         named = {tag.strip() for tag in tags}
         counted = tuple(sorted(labels.items())), tuple(sorted(fields))
         return _shared(tuple(sorted(named)), tuple(sorted(metrics)), *counted)

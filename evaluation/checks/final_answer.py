@@ -10,7 +10,7 @@ import msgspec
 from evaluation.checks import patterns
 from evaluation.checks.base import ParsedAnswer, Unfit
 from evaluation.checks.custom import CustomCheck, ReferringSpec
-from evaluation.checks.result import Labels
+from evaluation.checks.result import Labels, as_label
 from evaluation.common.specs import about
 from evaluation.common.text import clip
 from evaluation.common.values import as_text, canonical
@@ -73,7 +73,7 @@ class FinalAnswer(CustomCheck):
         self._key: AnswerKey = self.spec.answer_key(list(map(_spelt, _listed(self.value))))
         self.value = [each.shown for each in self._key.accepted]
         if self.spec.kind != "number" and not self.negate:
-            self.labels = (clip(self.value[0]),)
+            self.labels = (as_label(self.value[0]),)
 
     def claim(self) -> str:
         claim = f"{self.wording} {' or '.join(self.value)}"
@@ -104,8 +104,8 @@ class FinalAnswer(CustomCheck):
 
     def labels_of(self, subject: "Taken") -> Labels:
         if match := self._key.match(subject):
-            return (clip(match.shown),), (clip(match.shown),)
-        return self.labels or (), (clip(subject.shown),)
+            return (as_label(match.shown),), (as_label(match.shown),)
+        return self.labels or (), (as_label(subject.shown),)
 
 
 def _texts(value: Any) -> Iterator[str]:

@@ -5,7 +5,9 @@ from typing import Annotated, Any, NotRequired, TypedDict
 
 import msgspec
 
+from evaluation.common.digests import digest
 from evaluation.common.specs import Spec, fields_of
+from evaluation.common.text import clip
 
 JUDGE, PYTHON = "judge", "python"
 UNREAD = "UNREAD"
@@ -140,6 +142,11 @@ def is_check_result(item: Any) -> bool:
     except msgspec.ValidationError:
         return False
     return result.passed or result.reason is not None
+
+
+def as_label(text: str) -> str:
+    """A digest tells apart long labels that begin alike, or a wrong one would count as right."""
+    return text if (short := clip(text)) == text else f"{short} ({digest(text)[:6]})"
 
 
 def group_of(metrics: Sequence[str] | None, path: str | None) -> str:

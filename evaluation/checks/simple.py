@@ -11,7 +11,7 @@ from evaluation.checks.base import ParsedAnswer, Unfit
 from evaluation.checks.custom import CustomCheck, GradedSpec, ReferringSpec
 from evaluation.checks.limits import time_limit
 from evaluation.checks.matching import MatchMode, Phrase, passages
-from evaluation.checks.result import Labels
+from evaluation.checks.result import Labels, as_label
 from evaluation.checks.typography import as_it_looks, normalise, unescaped
 from evaluation.common.jsontext import JsonError, dumps, loads
 from evaluation.common.specs import about
@@ -307,7 +307,7 @@ def _items(values: list[Any]) -> set[str]:
 
 
 def _labels(items: set[str]) -> tuple[str, ...]:
-    return tuple(sorted(map(clip, items)))
+    return tuple(sorted(map(as_label, items)))
 
 
 class JsonSchema(CustomCheck):

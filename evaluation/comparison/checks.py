@@ -96,7 +96,7 @@ class Marks(NamedTuple):
     def of(cls, results: Sequence[CheckResult]) -> "Marks | None":
         if not checks_ran(results):
             return None
-        failed, labels = set[str](), dict[str, Labelled]()
+        failed, labels = set[str](), list[Labelled]()
         fields, graded = list[FieldCount](), set[str]()
         for result in results:
             if result.metrics and not result.passed:
@@ -111,14 +111,12 @@ class Marks(NamedTuple):
                 ]
             if result.expected_labels is not None:
                 group, given = group_of(result.metrics, result.path), result.given_labels or ()
-                labels.setdefault(
-                    group, Labelled(group, tuple(result.expected_labels), tuple(given))
-                )
+                labels.append(Labelled(group, tuple(result.expected_labels), tuple(given)))
         if not (failed or labels or fields or graded):
             return NO_MARKS
         above = ((name, _mean_grade(results, name) - (name not in failed)) for name in graded)
         credit = tuple(sorted(each for each in above if each[1]))
-        return _shared_marks(frozenset(failed), tuple(labels.values()), tuple(fields), credit)
+        return _shared_marks(frozenset(failed), tuple(labels), tuple(fields), credit)
 
 
 def _mean_grade(results: Sequence[CheckResult], metric: str) -> float:

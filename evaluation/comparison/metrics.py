@@ -190,8 +190,11 @@ def _figures(
     for labelled, runs in sorted(answers.items()):
         wanted = set(labelled.expected)
         gave = {spelt(label, wanted) for label in labelled.given}
-        for counter, labels in ((right, wanted & gave), (expected, wanted), (given, gave)):
-            counter.update(dict.fromkeys(labels, runs))
+        # An unread answer stands for all its case's checks, so it may miss one label twice.
+        counts = (right, wanted & gave), (expected, labelled.expected), (given, gave)
+        for counter, labels in counts:
+            for label in labels:
+                counter[label] += runs
         missed, extra = _or_none(wanted - gave), _or_none(gave - wanted)
         if wanted != gave and len(missed) * len(extra) <= _MOST_PAIRS:
             confusions.update(dict.fromkeys(product(missed, extra), runs))

@@ -52,3 +52,25 @@ def test_an_unreadable_answer_fails_its_metrics_and_an_outage_does_not_count():
 
 def test_a_figure_is_never_rounded_to_the_limit_that_it_misses():
     assert HeldThreshold("passRate", min=0.9, value=0.89999).value_text == "0.89999"
+
+
+@pytest.mark.parametrize(
+    ("answer", "counts"), [('{"a": ["x"], "b": ["z"]}', (1, 3, 2)), (" ", (0, 3, 0))]
+)
+def test_every_check_of_a_metric_counts(answer, counts):
+    expected = {"a": ["x"], "b": ["x", "y"]}
+    checks = [{"type": "set", "path": p, "value": v, "metric": "m"} for p, v in expected.items()]
+    case = make_case(checks=checks)
+    run = RunScore.of(score_output(case, answer, output_format="TEXT"))
+    (figures,) = label_figures([folded(run, groups=case.groups)])
+    assert figures.overall[1:] == counts
+
+
+def test_long_labels_that_begin_alike_are_told_apart():
+    right, wrong = (f"{'shelf ' * 20}{end}" for end in ("north", "south"))
+    for check, pair in (
+        ({"type": "set"}, ([right], json.dumps([wrong]))),
+        ({"type": "finalAnswer", "as": "text"}, (right, wrong)),
+    ):
+        (figures,) = label_figures(results(check, pair).cases)
+        assert figures.overall.f1 == 0
