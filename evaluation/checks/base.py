@@ -56,6 +56,8 @@ class ParsedAnswer:
     """What the simulated user wanted, if the answer is the last reply of a conversation."""
     earlier: Sequence["ParsedAnswer"] = ()
     """The replies before it in that conversation."""
+    remarks: Sequence["ParsedAnswer"] = ()
+    """What the model said beside its tool calls in that conversation."""
 
     @property
     def whole(self) -> Any:

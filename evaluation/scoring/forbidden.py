@@ -40,8 +40,9 @@ def can_read(check: Check, answer: ParsedAnswer) -> bool:
 
 
 def replies_read(check: Check, answer: ParsedAnswer) -> Sequence[ParsedAnswer]:
-    """The earlier replies that a check reads one by one. A judge and calls are not read so."""
-    return answer.earlier if check.forbids and not isinstance(check, Judge | ToolCalls) else ()
+    """The earlier replies and then the remarks. A judge and calls do not read them one by one."""
+    reads_each = check.forbids and not isinstance(check, Judge | ToolCalls)
+    return (*answer.earlier, *answer.remarks) if reads_each else ()
 
 
 def in_reply(number: int, judgements: Mapping[str, Judgement]) -> dict[str, Judgement]:
@@ -59,8 +60,9 @@ def earlier_violation(check: Check, answer: ParsedAnswer) -> CheckResult | None:
         if isinstance(check, Python) and not outcomes:
             continue  # A stored result keeps one outcome, which stands for every reply.
         if found := find_violation(check, replace(reply, judgements=outcomes)):
-            detail = f"That was in reply {number}. {found.detail or ''}".strip()
-            reason = f"{found.reason} That was in reply {number}."
+            place = f"in reply {number}" if number <= len(answer.earlier) else "beside a tool call"
+            detail = f"That was {place}. {found.detail or ''}".strip()
+            reason = f"{found.reason} That was {place}."
             return found.replace(reason=reason, detail=None if found.detail is None else detail)
     return None
 

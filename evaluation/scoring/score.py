@@ -17,7 +17,7 @@ from evaluation.common.text import clean_text
 from evaluation.experiments.prompt import OutputFormat, Prompt, PromptMode
 from evaluation.scoring.answer import Answer
 from evaluation.scoring.demands import calls_fault, needs_text, violation
-from evaluation.scoring.dialogue import NO_DIALOGUE, earlier_replies, ending_fault
+from evaluation.scoring.dialogue import NO_DIALOGUE, earlier_replies, ending_fault, remarks
 from evaluation.scoring.forbidden import can_read, earlier_violation, find_violation, replies_read
 from evaluation.scoring.non_answers import BLANK, error_in, is_blank
 from evaluation.scoring.result import ERROR, FAILED, PASSED, ZERO, Result, round_score
@@ -298,7 +298,9 @@ def _parse(case: Case, answer: Answer, prompt: Prompt) -> tuple[ParsedAnswer, li
         earlier.append(seen)
         found = found or list(filter(None, [error_in(unchecked, reply, ())]))
         earlier_faults += [f"Reply {number}: {fault}" for fault in found]
-    parsed = replace(parsed, goal=case.user.goal, earlier=earlier)
+    beside = (_parse_reply(unchecked, each, _ANY_TEXT)[0] for each in remarks(answer))
+    said = [each for each in beside if each.text]
+    parsed = replace(parsed, goal=case.user.goal, earlier=earlier, remarks=said)
     ending = None if faults else ending_fault(case, answer)
     return parsed, [*earlier_faults, *faults, *filter(None, [ending])]
 
