@@ -45,6 +45,8 @@ class GatheredFiles:
         self._paths_of_uploads: dict[str, str] = {}
         self.named: dict[str, Attachment] = {}
         """The files that cases name and that are at hand, by their digests."""
+        self.paths: dict[Path, None] = {}
+        """The paths that were read, in order."""
 
     def upload(self, name: str, stream: IO[bytes]) -> Attachment:
         """Takes a file that was sent, or raises AttachmentError."""
@@ -113,6 +115,7 @@ class GatheredFiles:
         content = _read(name, str(path))
         file = self._checked(name, content)
         self._places.setdefault(file.digest, _Place(len(content), str(path)))
+        self.paths[folder / name] = None
         return file
 
     def _uploaded(self, name: str) -> Attachment:

@@ -4,12 +4,15 @@ import os
 import re
 import secrets
 import subprocess
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from evaluation.cases.attached import repository_of
+from evaluation.common.sequences import chunks
 from evaluation.common.text import clean_text
 from evaluation.comparison.results import Results
 from evaluation.experiments.experiment import Experiment
@@ -35,6 +38,8 @@ Origin = dict[str, Any]
 
 # CI checks out a commit and no branch. These are GitHub's and GitLab's names for it.
 _BRANCH_VARIABLES = ("GITHUB_HEAD_REF", "GITHUB_REF_NAME", "CI_COMMIT_REF_NAME")
+# A suite may name thousands of images, and Windows limits a command to 32,767 characters.
+_PATHS_A_COMMAND = 200
 
 
 class ReportError(ValueError):
@@ -75,9 +80,23 @@ def new_origin(files: Sequence[Path], overrides: Sequence[str]) -> Origin:
     commit, branch, prefix = said.decode(errors="replace").split("\n")[:3]
     if branch == "HEAD":
         branch = next(filter(None, map(os.environ.get, _BRANCH_VARIABLES)), "")
-    changes = git(folder, "status", "--porcelain", "--", *(file.absolute() for file in files))
+    changes = uncommitted(files)
     known = {"commit": commit, "branch": clean_text(branch), "uncommitted": bool(changes)}
     return origin | {key: value for key, value in known.items() if value} | {"folder": prefix}
+
+
+def uncommitted(files: Sequence[Path]) -> list[Path]:
+    """The files that are new or changed, each by the repository that it is in."""
+    real = {file: file.resolve() for file in files}
+    by_repository, changed = defaultdict(list), set[Path]()
+    for path in real.values():
+        if top := repository_of(path.parent):
+            by_repository[top].append(path.relative_to(top))
+    for top, paths in by_repository.items():
+        for some in chunks(paths, _PATHS_A_COMMAND):
+            said = git(top, "status", "--porcelain", "-z", "-uall", "--no-renames", "--", *some)
+            changed.update(top / os.fsdecode(line[3:]) for line in (said or b"").split(b"\0"))
+    return [file for file, path in real.items() if path in changed]
 
 
 def overrides_of(report: Report) -> list[str]:

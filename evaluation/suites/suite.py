@@ -296,9 +296,10 @@ def _suite(
     code = SuiteCode.of(path.parent, given, [*own, *keys.checks])
     auto = keys.repeats == AUTO
     experiment = Experiment.of(given | prompt | {"repeats": AUTO_REPEATS if auto else keys.repeats})
+    of_checks = dict.fromkeys(chain(*code.check_files.values()) if code else ())
     return Suite(
         path=path,
-        files=[*files, *sources, *dict.fromkeys(chain(*code.check_files.values()) if code else ())],
+        files=[*files, *sources, *of_checks, *attached.paths],
         name=keys.name,
         workflow=keys.workflow or keys.name,
         experiment=experiment if given.get("concurrency") else experiment.paced_by_provider(),

@@ -26,12 +26,14 @@ from evaluation.reports.answers import answers_if_any, answers_path, find_answer
 from evaluation.reports.approved import conflict_sides, in_conflict, replace_baseline
 from evaluation.reports.calls import calls_path
 from evaluation.reports.format import load_report
-from evaluation.reports.report import Report, ReportError, git
+from evaluation.reports.report import Report, ReportError, git, uncommitted
 from evaluation.suites.comparing import comparable
 from evaluation.suites.reuse import differs_from_suite
 from evaluation.suites.suite import Suite, baseline_path, load_suite
 from registry.cli.base import Refused
 from registry.cli.options import FILE, warn
+
+FILES_SHOWN = 10
 
 
 @click.command()
@@ -139,17 +141,13 @@ def _warn_about(suite: Suite, report: Report, *, merging: bool) -> None:
     refreshed = report.origin.get("purpose") == "refresh"
     if not refreshed and differs_from_suite(report, suite):
         warn("The suite's prompt or settings are not this report's. Put the report's in the suite.")
-    dirty = [str(file) for file in suite.files if _git(file, "status", "--porcelain")]
-    if dirty and not merging and not refreshed:
+    if not (merging or refreshed) and (dirty := uncommitted(suite.files)):
+        shown, more = ", ".join(map(str, dirty[:FILES_SHOWN])), len(dirty[FILES_SHOWN:])
         warn(
-            f"Uncommitted changes in {', '.join(dirty)}. Commit them first: a change and its "
-            "new baseline belong in separate commits."
+            f"Uncommitted changes in {shown}{f' and {more:,} more' if more else ''}. Commit them "
+            "first: a change and its new baseline belong in separate commits."
         )
 
 
 def _tracked(path: Path) -> bool:
-    return bool(_git(path, "ls-files"))
-
-
-def _git(path: Path, *arguments: str) -> bytes | None:
-    return git(path.parent, *arguments, "--", path.name)
+    return bool(git(path.parent, "ls-files", "--", path.name))
