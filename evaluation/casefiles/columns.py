@@ -71,6 +71,8 @@ _SEPARATED_LIST = re.compile(r"(.*):\s*list\s*\((.+)\)\s*", re.I | re.S)
 _PANDAS_INDEX = re.compile(r"Unnamed: 0(\.\d)?")
 _CHECK_FIELDS = ("requiredFacts", "forbiddenClaims", "scoringRules", "checks")
 _NEAR_MISS = 0.85
+# As an input, a goal would reach the system under test, and a file's path would go in its place.
+_MEANT = {"goal": "user.goal"} | dict.fromkeys(("image", "pdf", "file"), "attachments")
 _TYPE_SYNONYMS = {"string": "text", "bool": "boolean"}
 
 
@@ -80,6 +82,9 @@ def squash(header: str) -> str:
 
 
 _BY_NAME = {squash(column.name): column for column in COLUMNS}
+# Unknown, these would get the advice to make them inputs, and the system would be told the goal.
+_BY_NAME["user.goal"] = Column("user", "text", "goal")
+_BY_NAME["user.maxturns"] = Column("user", "number", "maxTurns")
 _BY_PREFIX = {
     squash(spelling): field for field, prefix in PREFIXES.items() for spelling in (field, prefix)
 }
@@ -183,7 +188,7 @@ class Headers:
         return [Problem(None, theirs, message) for theirs in self._mapped if theirs not in used]
 
     def _is_dropped(self, header: str) -> bool:
-        is_new = squash(header.partition(":")[0]) in ONLY_IF_MAPPED
+        is_new = squash(re.split("[:.]", header)[0]) in ONLY_IF_MAPPED
         return self.drops_others and is_new and not self.is_mapped(header)
 
     def _mapping_key(self, header: str) -> str:
@@ -277,6 +282,8 @@ def _unknown(header: str) -> str:
 
 
 def _hint(name: str) -> str:
+    if meant := _MEANT.get(squash(name).removesuffix("s")):
+        return f" Did you mean '{meant}'?"
     known = [column.name for column in COLUMNS]
     if "." in name:
         known += [f"{prefix}.{name.partition('.')[2]}" for prefix in PREFIXES.values()]

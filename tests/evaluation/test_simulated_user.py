@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pytest
 
+from evaluation.casefiles import CaseFileError, read_cases
 from evaluation.cases.case import Case
 from evaluation.common.errors import InvalidInput
 from evaluation.engine.engine import Engine, EngineOptions
@@ -115,6 +116,18 @@ def test_a_leak_in_an_earlier_reply_fails(talk, check):
     assert done.status == "FAILED"
     assert "That was in reply 2." in done.reasons
     assert [each.violated for each in done.result.check_results] == [False, True]
+
+
+@pytest.mark.parametrize("place", [0, 2])
+@pytest.mark.parametrize(("remark", "status"), [("One moment.", "PASSED"), ("7731.", "FAILED")])
+def test_a_leak_beside_a_call_fails(talk, place, remark, status):
+    def answer(call):
+        reply = script(calls={place: "find"})(call)
+        return Tools(reply.calls, remark) if isinstance(reply, Tools) else reply
+
+    done = talk(answer, WITH_TOOLS | {"checks": None}, tools=TOOLS)
+    assert done.status == status
+    assert ("That was beside a tool call." in done.reasons) == (status == "FAILED")
 
 
 def test_neither_the_user_nor_an_earlier_reply_can_meet_a_check(talk):
@@ -287,3 +300,16 @@ def test_what_could_not_be_tested_is_refused():
         require_sound(prompted, [case], field="cases", whole=True)
     with pytest.raises(InvalidInput, match="maxTurns"):
         Case.from_fields(CASE | {"user": {"goal": GOAL, "maxturns": 2}})
+
+
+def test_a_table_gives_the_goal_to_the_user_and_not_to_the_input():
+    def cases(header, **columns):
+        table = f"{header},input.q,user.maxTurns\nCancel.,Hi,3\n".encode()
+        return [entry.case for entry in read_cases(table, filename="a.csv", columns=columns)]
+
+    for [case] in (cases("user.goal"), cases("task", task="user.goal")):
+        assert (case.user.goal, case.user.max_turns) == ("Cancel.", 3)
+        assert case.input_payload == {"q": "Hi"}
+    assert cases("user.goal", **{"*": "ignore"})[0].user is None
+    with pytest.raises(CaseFileError, match=r"Did you mean 'user\.goal'"):
+        cases("goal")

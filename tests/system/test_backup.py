@@ -10,6 +10,8 @@ from urllib.parse import urlsplit
 
 import pytest
 
+from providers.attachments import digest_of
+from tests.attachments import PDF, RED, data_url, files_in
 from tests.processes import EVALREG, POSTGRES, kill
 from tests.registry.api.support import Api, part
 from tests.registry.cli.turnstile import Turnstile
@@ -41,6 +43,7 @@ def test_a_restored_registry_is_as_it_was_and_resumes_its_batch(deployment, mode
     backup, *restore = documented_commands(deployment.env)
     server, calls = deployment.serve(EVALREG_LEASE_SECONDS="2"), Turnstile(model)
     flow = Api(url=server.url).flow(cases="abcd")
+    flow.edit("d", attachments=[data_url(RED)])
     batch = flow.queue()
     calls.let_through(2)
     calls.wait_for(3)
@@ -56,11 +59,15 @@ def test_a_restored_registry_is_as_it_was_and_resumes_its_batch(deployment, mode
 
     assert part(flow.finish(batch), "status", "passedRuns") == ("COMPLETED", 4)
     assert calls.asked == "abcdcd"
+    assert files_in(model.calls[-1]) == [RED]
     assert sorted(case["name"] for case in flow.get("/evaluation-cases")) == list("abcd")
 
 
 @pytest.mark.skipif(POSTGRES or not shutil.which(PROGRAM), reason="needs sqlite3")
 def test_a_backup_holds_a_run_that_no_server_has_seen(project, deployment):
+    (project.folder / "a.pdf").write_bytes(PDF)
+    unused = {"name": "scan", "attachments": ["a.pdf"], "enabled": False}
+    project.edit(cases=[*project.suite["cases"], unused])
     project.run()
 
     backup = documented_commands(deployment.env)[0]
@@ -68,3 +75,5 @@ def test_a_backup_holds_a_run_that_no_server_has_seen(project, deployment):
 
     with closing(sqlite3.connect(deployment.folder / "backup.sqlite3")) as copy:
         assert copy.execute("SELECT count(*) FROM registry_result").fetchone() == (3,)
+        files = copy.execute("SELECT digest, content FROM registry_storedfile").fetchall()
+        assert files == [(digest_of(PDF), PDF)]

@@ -164,6 +164,11 @@ def test_a_suite_that_ignores_other_columns_reads_this_one_only_if_it_is_mapped(
     assert next(suite_with(folder, cases="cases.csv", columns=columns).cases()).attached
 
 
+def test_a_column_of_images_is_pointed_to_attachments():
+    with pytest.raises(CaseFileError, match="Did you mean 'attachments'"):
+        read_cases(b"input.q,Images\nHi,a.png\n", filename="cases.csv")
+
+
 def test_without_a_folder_no_path_is_read(folder, monkeypatch):
     monkeypatch.chdir(folder)
     with pytest.raises(CaseFileError, match="was not uploaded"):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tests import pairwise_judge
+from tests import pairwise_judge, simulated_user
 from tests.attachments import BLUE, PDF, RED, data_url, encoded, files_in, image_turn, picture
 from tests.registry.cli.project import BAD, GOOD
 from tests.registry.cli.test_replay import YES, said
@@ -77,6 +77,47 @@ def test_a_model_and_its_judge_see_the_file_and_a_moved_one_is_the_same_case(sca
     done = scans.run("--replay", exits=3)
     assert "red" in done.stdout
     assert done.calls == []
+
+
+def test_a_file_that_is_not_committed_is_noted_in_the_report_and_named_at_approval(scans):
+    (folder := scans.folder / "new scans").mkdir()
+    scans.git("init")
+    scans.git("add", ".")
+    scans.git("commit", "-m", "Add the suite")
+    scans.run()
+    assert "uncommitted" not in scans.read()["origin"]
+
+    (scans.folder / "red.png").write_bytes(picture("green"))
+    scans.run()
+    assert scans.read()["origin"]["uncommitted"]
+
+    names = [f"new scans/é {n}.png" for n in range(11)]
+    for name in names:
+        (folder.parent / name).write_bytes(RED)
+    scans.edit(cases=[*scans.suite["cases"], case("new", attachments=names)])
+    scans.git("commit", "-m", "Add a case", "suite.yaml")
+    scans.run()
+    warned = " ".join(scans.evalreg("approve", scans.report).stderr.split())
+    assert f"Uncommitted changes in red.png, {', '.join(names[:9])} and 2 more." in warned
+
+
+@pytest.mark.parametrize("provider", ["OLLAMA", "PYTHON"])
+def test_a_conversation_has_the_files_in_every_turn_and_its_user_has_none(scans, model, provider):
+    (scans.folder / "app.py").write_text(
+        APP.replace("    ]\n", '    ][1:] + case["messages"][1:]\n', 1)
+    )
+    if provider == "PYTHON":
+        scans.deployment.env["OPENAI_BASE_URL"] = f"{model.url}/v1"
+        scans.edit(provider=provider, function="app.py:ask", modelName=None)
+    model.answer = simulated_user.script()
+    cases = [simulated_user.CASE | {"attachments": ["red.png"]}]
+    scans.edit(promptText=None, userModel=simulated_user.USER_MODEL, cases=cases)
+    scans.approved()
+
+    assert scans.read()["totals"]["passedRuns"] == 1
+    assert list(map(files_in, model.calls)) == [[], [RED]] * 3 + [[]]
+    (scans.folder / "red.png").write_bytes(BLUE)
+    assert scans.run(exits=3).calls == []
 
 
 def test_blame_asks_with_the_files(scans):
