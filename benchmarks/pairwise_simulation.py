@@ -44,6 +44,8 @@ class Scenario(NamedTuple):
     """What the judge says whenever it does not look."""
     careless: float = 0
     """How often it does not look."""
+    left_out: float = 0
+    """The share of pairs, beside the wins and losses, in which the judge picks the first shown."""
     must_tell: bool = False
     """Whether the right verdict must come, as opposed to only the wrong one staying away."""
 
@@ -55,6 +57,9 @@ SCENARIOS = [
     Scenario("equal: 25% each way, 30 cases", 0.25, 0.25, 30),
     Scenario("equal: 25% each way, 3 repeats", 0.25, 0.25, repeats=3),
     Scenario("equal: 25% each way; the judge says A one time in 20", 0.25, 0.25, careless=0.05),
+    Scenario("equal: 20% each way, 10% left out", 0.2, 0.2, left_out=0.1),
+    Scenario("equal: 20% each way, 20% left out", 0.2, 0.2, left_out=0.2),
+    Scenario("worse: 35% losses that are all left out", 0, 0, left_out=0.35),
     Scenario("worse: 15% wins, 40% losses", 0.15, 0.4, must_tell=True),
     Scenario("worse: no wins, 25% losses", 0, 0.25, must_tell=True),
     Scenario("worse: 15% wins, 40% losses, 30 cases", 0.15, 0.4, 30),
@@ -106,13 +111,14 @@ def simulate(scenario: Scenario, *, trials: int, seed: int) -> Rates:
     cases = [runs[0].case for runs in new_runs]
     pairing = Pairing(ReportRivals(baseline, answers), candidate, lambda _: cases, lambda _: {})
     asked = [[pairing(run)[1] for run in runs] for runs in new_runs]
-    shares = scenario.wins, scenario.losses, 1 - scenario.wins - scenario.losses
+    shares = {"win": scenario.wins, "loss": scenario.losses, "first": scenario.left_out}
+    shares["tie"] = 1 - sum(shares.values())
 
     def reply(key: str, truth: str) -> str:
         """A question's key ends in the letter of the answer that `truth` is about."""
         if chance.random() < scenario.careless:
             return scenario.habit
-        return {"win": key[-1], "loss": B if key[-1] == A else A}.get(truth, TIE)
+        return {"win": key[-1], "loss": B if key[-1] == A else A, "first": A}.get(truth, TIE)
 
     verdicts: Counter[Verdict | None] = Counter()
     for _ in range(trials):
@@ -120,7 +126,7 @@ def simulate(scenario: Scenario, *, trials: int, seed: int) -> Rates:
         for result, of_case in zip(candidate.cases, asked, strict=True):
             paired = result.paired
             for repeat, questions in enumerate(of_case):
-                (truth,) = chance.choices(("win", "loss", "tie"), shares)
+                (truth,) = chance.choices(list(shares), list(shares.values()))
                 judgements = {
                     each.key: REPLIES[reply(each.key, truth if "\nnew " in each.prompt else "win")]
                     for each in questions
@@ -135,7 +141,7 @@ def simulate(scenario: Scenario, *, trials: int, seed: int) -> Rates:
 def target_of(scenario: Scenario, rates: Rates) -> tuple[str, bool]:
     """Returns the target in words, and whether it is met."""
     right, wrong = (
-        ("holds", "regressed") if scenario.wins == scenario.losses else ("regressed", "holds")
+        ("holds", "regressed") if scenario.title.startswith("equal") else ("regressed", "holds")
     )
     target, met = f"{wrong} at most {MOST_MISTAKES:.0%}", getattr(rates, wrong) <= MOST_MISTAKES
     if scenario.must_tell:

@@ -168,7 +168,7 @@ def find(
     )
     if gaps := _gaps(found, controls) or ([JUDGE_MOVED] if len(weights) > 1 else []):
         return replace(found, doubt=Doubt.UNJUDGED, reasons=gaps)
-    if faults := _judge_faults(found, asked, alpha):
+    if faults := _judge_faults(found, asked, len(repeats), alpha):
         return replace(found, doubt=Doubt.JUDGE, reasons=faults)
     return _tested(found, alpha, unproved=bool(asked and not controls))
 
@@ -228,7 +228,9 @@ def _gaps(found: PairwiseFinding, controls: Sequence[Preference]) -> list[str]:
     return [*gaps, *errors[:1]]
 
 
-def _judge_faults(found: PairwiseFinding, asked: Counter[PairOutcome], alpha: float) -> list[str]:
+def _judge_faults(
+    found: PairwiseFinding, asked: Counter[PairOutcome], repeats: int, alpha: float
+) -> list[str]:
     faults = []
     if found.controls_passed < (needed := math.ceil(CONTROLS_TO_PASS * found.controls)):
         faults.append(
@@ -236,14 +238,23 @@ def _judge_faults(found: PairwiseFinding, asked: Counter[PairOutcome], alpha: fl
             f"and must pass {needed}. Each sets a case's baseline answer against the answer to "
             "another case."
         )
+    record, margin, unknown = found.record, found.margin, asked[CONTRADICTORY]
+    opposed = (
+        f"The judge picked opposite winners in the two orders for {unknown} of "
+        f"{counted(asked.total(), 'pair')} of answers."
+    )
     # One changed answer is not to cost a large suite its verdict, if even a loss would hold.
-    worst = found.record._replace(losses=found.record.losses + found.contradictory)
-    harmless = worst.rules_out(found.margin, alpha) and not worst.is_worse(alpha)
-    if 2 * asked[CONTRADICTORY] > asked.total() and not harmless:
-        faults.append(
-            f"The judge picked opposite winners in the two orders for {asked[CONTRADICTORY]} of "
-            f"{counted(asked.total(), 'pair')} of answers."
-        )
+    worst = record._replace(losses=record.losses + found.contradictory)
+    if 2 * unknown > asked.total() and not worst.holds(margin, alpha):
+        faults.append(opposed)
+    elif unknown and record.holds(margin, alpha):
+        # A bad answer can be what confuses the judge, so the rest do not speak for these.
+        net_loss = (record.losses - record.wins + unknown / repeats) / len(found.cases)
+        if net_loss >= margin:
+            faults.append(
+                f"{opposed} If those were losses, the net loss would be {percent(net_loss)}, and "
+                f"the margin is {percent(margin)}."
+            )
     return faults
 
 

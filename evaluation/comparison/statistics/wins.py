@@ -38,6 +38,9 @@ class Record(NamedTuple):
         room = cases * margin - net - (1 + decided / cases) / 2
         return NormalDist().cdf(-room / spread) <= alpha
 
+    def holds(self, margin: float, alpha: float) -> bool:
+        return self.rules_out(margin, alpha) and not self.is_worse(alpha)
+
     def cases_for_verdict(self, margin: float, alpha: float) -> int:
         """How many cases would settle it either way, if they fell in the same shares."""
         had = size = max(sum(self), 1)

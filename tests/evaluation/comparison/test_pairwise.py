@@ -73,7 +73,12 @@ def ruling(outcomes, controls="w" * 10, *, alike=False, baseline_repeats=None):
         ("wl" * 25 + "t" * 50, "HOLDS", (25, 25, 50)),
         ("wl" * 5 + "t" * 10, "NO_VERDICT", (5, 5, 10)),
         ("c" * 9 + "t" * 11, "NO_VERDICT", (0, 0, 11)),
-        ("c" * 12 + "t" * 12, "HOLDS", (0, 0, 12)),
+        ("c" * 3 + "t" * 12, "HOLDS", (0, 0, 12)),
+        ("c" * 24 + "t" * 76, "HOLDS", (0, 0, 76)),
+        ("c" * 25 + "t" * 75, "NO_VERDICT", (0, 0, 75)),
+        ("c" * 22 + "l" * 4 + "t" * 74, "NO_VERDICT", (0, 4, 74)),
+        ("c" * 45 + "w" * 25 + "t" * 30, "HOLDS", (25, 0, 30)),
+        ("c" * 45 + "l" * 10 + "t" * 45, "REGRESSED", (0, 10, 45)),
         ("c" * 13 + "t" * 12 + "=" * 20, "NO_VERDICT", (0, 0, 32)),
         ("c" + "=" * 99, "HOLDS", (0, 0, 99)),
         ("m" + "t" * 99, "NO_VERDICT", (0, 0, 100)),
@@ -102,6 +107,13 @@ def test_with_no_control_to_plant_a_run_can_regress_and_cannot_hold():
     assert ruling("l" * 30, alike=True).verdict == "REGRESSED"
     assert "No control can test the judge" in ruling("t" * 30, alike=True).reasons[0]
     assert ruling("=" * 30, alike=True).verdict == "HOLDS"
+
+
+def test_contradictions_cannot_hide_among_the_ties_of_a_cases_other_repeats():
+    assert ruling(["ctttt"] * 40).verdict == "HOLDS"
+    found = ruling(["ct"] * 40)
+    assert (found.verdict, found.compared.pairwise.record) == ("NO_VERDICT", (0, 0, 40))
+    assert "the net loss would be 50%, and the margin is 25%" in found.reasons[0]
 
 
 def test_a_case_counts_once_and_only_the_repeats_that_both_sides_have():
