@@ -44,6 +44,7 @@ from registry.queries.batch_figures import (
     measure_usage,
 )
 from registry.queries.comparisons import latest_results
+from registry.queries.pairwise import size_warnings
 from registry.services import batches
 from registry.services.batch_status import cancel_batch
 from registry.services.reruns import rerun
@@ -101,6 +102,7 @@ class BatchPage(Page):
         return {
             "batch": batch,
             "pace": pace(batch),
+            "size_warnings": size_warnings(batch),
             "title": str(batch),
             "workflow": batch.workflow,
             "settings": settings_of(batch),

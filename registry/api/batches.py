@@ -45,6 +45,7 @@ from registry.api.views import RegistryViewSet, download
 from registry.models import EvaluationBatch
 from registry.queries.batch_figures import known_count
 from registry.queries.comparisons import decide_against, gated_results, report_of
+from registry.queries.pairwise import size_warnings
 from registry.queries.reasked import broken_since_parent
 from registry.services import batches, outputs
 from registry.services.batch_status import cancel_batch
@@ -92,6 +93,7 @@ class EvaluationBatchSerializer(ExperimentSerializer):
     origin = nullable(JsonObject, help_text="Of a suite's run: its commit, branch and gate.")
     verdict = nullable(Text, help_text="REGRESSED if a case got worse when it was asked again.")
     worse_cases = texts(read_only=True, help_text="Those cases, compared with the parent batch.")
+    warnings = texts(read_only=True, help_text="That it has too few cases for a pairwise verdict.")
 
     class Meta:
         model = EvaluationBatch
@@ -102,7 +104,7 @@ class EvaluationBatchSerializer(ExperimentSerializer):
             *(*BATCH_SETTINGS, "usage"),
             *("rubric_version", "ruleset_version", "parent_batch_id", "cancel_requested_at"),
             *("origin", "baseline", "alpha", "max_calls", "partial_of", "verdict", "worse_cases"),
-            *TIMES,
+            *("warnings", *TIMES),
         )
 
     def to_representation(self, instance: Any) -> dict[str, Any]:
@@ -110,7 +112,7 @@ class EvaluationBatchSerializer(ExperimentSerializer):
         if instance.worse_cases:
             asked_again = Policy(Refreshed(kept=0, asked=0, worse=instance.worse_cases))
             instance.verdict = decide(None, gated_results(instance), asked_again).verdict
-        rule = instance.rule
+        instance.warnings, rule = size_warnings(instance), instance.rule
         limits = {"alpha": rule and rule.alpha, "maxCalls": rule and rule.max_calls}
         return super().to_representation(instance) | limits
 

@@ -9,8 +9,11 @@ from django.db.models import QuerySet
 from evaluation.cases.case import Case
 from evaluation.checks.judge import Judgement
 from evaluation.common.sequences import chunks
+from evaluation.comparison.gate import DEFAULT_ALPHA
+from evaluation.comparison.pairwise import too_small
 from evaluation.comparison.preferences import Paired
 from evaluation.comparison.results import Results
+from evaluation.experiments.pairwise import Pairwise
 from evaluation.scoring.answer import Answer
 from evaluation.scoring.pairs import answer_digest
 from registry.models import Answer as AnswerRow
@@ -50,6 +53,13 @@ class RowRivals:
     def answer(self, case_name: str, repeat: int) -> Answer | None:
         pk = self.answer_ids.get((case_name, repeat))
         return AnswerRow.objects.get(pk=pk).value if pk else None
+
+
+def size_warnings(batch: EvaluationBatch) -> list[str]:
+    if not batch.pairwise:
+        return []
+    alpha = (batch.baseline and batch.baseline.alpha) or DEFAULT_ALPHA
+    return too_small(Pairwise.from_fields(batch.pairwise), batch.total_runs // batch.repeats, alpha)
 
 
 def cases_named(batch: EvaluationBatch, names: Collection[str]) -> Iterator[Case]:

@@ -44,6 +44,12 @@ def test_the_losses_come_first_with_their_reasons_and_no_page_shows_a_full_score
         assert "20 of 20" not in text_of(shown)
 
 
+def test_a_batch_that_is_too_small_says_so_while_it_can_be_cancelled(root, flow):
+    queued = flow.queue(pairwise=PAIRWISE | {"margin": 0.05})
+    page = root.get(page_of(EvaluationBatch.objects.get(pk=queued["id"])))
+    assert "That takes at least 70 cases" in text_of(page)
+
+
 def test_a_button_has_it_judged_against_a_newer_baseline(root, flow, model):
     batch = start(root, flow, "Reword.")
     assert "A net loss of 25% is ruled out" in text_of(comparison(root, batch))

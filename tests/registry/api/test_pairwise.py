@@ -151,6 +151,14 @@ def test_faulty_settings_are_refused(flow, fields, status, named):
     )
 
 
+def test_a_batch_that_is_too_small_says_so_before_any_call(flow, model):
+    assert flow.first["warnings"] == []
+    (warning,) = flow.queue(pairwise=PAIRWISE | {"margin": 0.05}, repeats=4)["warnings"]
+    assert "With 20 cases" in warning
+    assert "at least 70 cases" in warning
+    assert spent(model) == (0, 0)
+
+
 def test_a_named_baseline_must_have_todays_cases(flow):
     flow.edit("c00", inputPayload={"q": "topic99"})
     flow.refused(409, "POST", "/evaluation-batches", flow.settings | {"baseline": "prod"})
