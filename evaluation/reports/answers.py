@@ -14,6 +14,7 @@ from evaluation.common import jsontext
 from evaluation.common.errors import InvalidInput, suggest
 from evaluation.common.text import clean_text, clip
 from evaluation.reports.calls import CallStore
+from evaluation.reports.judgements import Arrivals
 from evaluation.reports.recorded import LINE_KEYS, AnswerLine, RecordedRun, RecordedRuns
 from evaluation.reports.report import Report, ReportError
 from evaluation.scoring.answer import calls_given
@@ -62,6 +63,9 @@ def load_answers(report: Report, report_path: Path) -> RecordedRuns:
         if report.answers_digest is None:
             source = stream.read().rpartition(b"\n")[0]  # a killed run may have left half a line
         read = (run for _, run in read_answers(source, filename=str(path), own=True))
+        if report.answers_digest is None:
+            arrivals = Arrivals(report_path)
+            read = (run.with_arrivals(arrivals) for run in read)
         runs = RecordedRuns((_with_version(run, report) for run in read), CallStore(report_path))
     digest = runs.digest(real_tools=report.experiment.calls_application)
     if report.answers_digest not in (None, digest):

@@ -199,7 +199,7 @@ def _essence(written: bytes, store: CallStore, *, with_steps: bool = True) -> by
             run["recordedCalls"] = essence(store.calls(run["recordedCalls"]))
         else:  # Only these show that an application which reports its usage sent another request.
             run["inputTokens"] = fields.get("inputTokens")
-        run.pop("pairJudgements", None)  # They are about the baseline that is being replaced.
+        run.pop("otherJudgements", None)  # They are about the baseline that is being replaced.
         if (steps := run.pop("steps", None)) and with_steps:
             run["steps"] = [_without(step, _OF_THE_CALL) for step in steps]
         if any("judgeReason" in check for check in run["checkResults"]):

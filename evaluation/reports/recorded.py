@@ -22,7 +22,7 @@ from evaluation.common.specs import Spec, about, fields_of
 from evaluation.common.withheld import withheld_transcript
 from evaluation.experiments.settings import MAX_NAME
 from evaluation.reports.calls import CallStore
-from evaluation.reports.pair_judgements import read_judgements, stored_judgements
+from evaluation.reports.judgements import Arrivals, read_judgements, stored_judgements
 from evaluation.scoring.answer import DAMAGED, Answer, Count, Transcript
 from evaluation.scoring.result import PENDING, Result
 from providers import ToolCall
@@ -45,8 +45,8 @@ class RecordedRun:
     """The version of the judge whose judgements are in the result."""
     call_names: Sequence[str] = ()
     """What its line calls its answer's `model_calls`, which are in the calls file."""
-    pair_judgements: Mapping[str, Judgement] = field(default_factory=dict)
-    """What that judge said of the answer beside a baseline's, by question."""
+    other_judgements: Mapping[str, Judgement] = field(default_factory=dict)
+    """By question, what that judge said of it beside a baseline's, or before it had a result."""
 
     @classmethod
     def from_fields(cls, fields: Mapping[str, Any]) -> "RecordedRun":
@@ -64,7 +64,7 @@ class RecordedRun:
             check_results=[check.as_fields(details=True) for check in result.check_results],
             request_digest=self.request_digest,
             judge_version=self.judge_version,
-            pair_judgements=stored_judgements(self.pair_judgements),
+            other_judgements=stored_judgements(self.other_judgements),
             recorded_calls=list(self.call_names) or None,
             **self.answer.as_dict(),
         )
@@ -73,10 +73,18 @@ class RecordedRun:
 
     def judgements(self, judge_version: str) -> dict[str, Judgement]:
         """Gives that judge's decisions by question, so that it need not be asked again."""
-        if not self.result or self.judge_version != judge_version:
+        if self.judge_version != judge_version:
             return {}
-        decided = {key: each for key, each in self.pair_judgements.items() if each.is_decided}
-        return judgements_in(self.result.check_results) | decided
+        decided = {key: each for key, each in self.other_judgements.items() if each.is_decided}
+        return judgements_in((self.result or _NO_RESULT).check_results) | decided
+
+    def with_arrivals(self, arrivals: Arrivals) -> "RecordedRun":
+        run = self
+        for each in arrivals.of(self.case_name, self.repeat):
+            judge = each.judge_version
+            known = run.judgements(judge) | read_judgements(each.judgements)
+            run = replace(run, result=None, judge_version=judge, other_judgements=known)
+        return run
 
 
 class AnswerLine(Spec, frozen=True, forbid_unknown_fields=True):
@@ -106,7 +114,7 @@ class AnswerLine(Spec, frozen=True, forbid_unknown_fields=True):
     transcript: list[dict[str, Any]] | None = None
     steps: list[dict[str, Any]] | None = None
     recorded_calls: list[str] | None = None
-    pair_judgements: dict[str, Any] | None = None
+    other_judgements: dict[str, Any] | None = None
     tool_calls: list[Any] | None = None
     """Only a script writes this: the calls that were made elsewhere, in any dialect's spelling."""
 
@@ -154,9 +162,9 @@ class AnswerLine(Spec, frozen=True, forbid_unknown_fields=True):
                 fields["transcript"] = reported["transcript"]
                 fields["steps"] = self.steps or reported["steps"]
         more = self.request_digest, self.judge_version, self.recorded_calls or ()
-        answer, pairs = Answer.from_dict(fields), read_judgements(self.pair_judgements)
+        answer, others = Answer.from_dict(fields), read_judgements(self.other_judgements)
         return RecordedRun(
-            self.case_name, answer, self.repeat, result, *more, pair_judgements=pairs
+            self.case_name, answer, self.repeat, result, *more, other_judgements=others
         )
 
 

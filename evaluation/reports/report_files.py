@@ -10,6 +10,7 @@ from evaluation.common.files import Appender, replace_files
 from evaluation.reports.answers import answers_path
 from evaluation.reports.calls import calls_path, piece_line
 from evaluation.reports.format import load_report, report_lines
+from evaluation.reports.judgements import Arrival, arrivals_path
 from evaluation.reports.recorded import RecordedRun, RecordedRuns, line
 from evaluation.reports.report import Report
 
@@ -45,10 +46,14 @@ class ReportFile:
                 self.path: map(str.encode, report_lines(report)),
             }
         )
+        arrivals_path(self.path).unlink(missing_ok=True)
 
     def append(self, runs: Iterable[RecordedRun]) -> None:
         lines = [line(self._with_calls_written(run).as_fields()) for run in runs]
         self._append(self._answers, lines)
+
+    def append_judgements(self, arrivals: Iterable[Arrival]) -> None:
+        self._append(arrivals_path(self.path), (each.line for each in arrivals))
 
     def close(self) -> None:
         while self._open:

@@ -1,10 +1,10 @@
 """Running a suite into a report. It needs no database."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from evaluation.comparison.results import Replayed, Results, RunScore
 from evaluation.comparison.sequential.course import Course
@@ -12,6 +12,7 @@ from evaluation.engine.engine import UNFINISHED, Engine, EngineOptions
 from evaluation.engine.run import Judged, Recorder, Recorders, Run, Scored
 from evaluation.experiments.spending import UNKNOWN, Billing, Spend, packed
 from evaluation.experiments.usage import Meter, Usage
+from evaluation.reports.judgements import Arrival, stored_judgements
 from evaluation.reports.recorded import RecordedRun, RecordedRuns
 from evaluation.reports.report import Report
 from evaluation.reports.report_files import ReportFile
@@ -153,14 +154,15 @@ class ReportRecorder:
     def record_answers(self, runs: Sequence[Run]) -> None:
         for run in runs:
             self._request_digests[run.key, run.repeat] = self._request_digest(run)
-        if self.fault is None:  # or these would follow half a line
-            try:
-                self._file.append(self._recorded(run, None) for run in runs)
-            except OSError as error:
-                self.fault = error
+        self._write(self._file.append, (self._recorded(run, None) for run in runs))
 
     def record_judgements(self, judged: Sequence[Judged]) -> None:
-        """A report holds them as part of their run's result."""
+        judge = self._experiment.judge_version
+        arrivals = (
+            Arrival(run.case.name, run.repeat, judge, stored_judgements({key: judgement}))
+            for run, key, judgement in judged
+        )
+        self._write(self._file.append_judgements, arrivals)
 
     def record_results(self, scored: Sequence[Scored]) -> None:
         for run, result in scored:
@@ -216,6 +218,13 @@ class ReportRecorder:
             failure_reasons=failure_reasons,
         )
 
+    def _write(self, append: Callable[[Iterable[Any]], None], lines: Iterable[Any]) -> None:
+        if self.fault is None:  # or these would follow half a line
+            try:
+                append(lines)
+            except OSError as error:
+                self.fault = error
+
     def _count(self, run: Run, score: RunScore, spends: list[Spend]) -> None:
         if self._experiment.stopping_rule:
             self._cases[run.key] = self._cases[run.key].with_run(run.repeat, score, packed(spends))
@@ -243,7 +252,7 @@ class ReportRecorder:
         judge = self._experiment.judge_version if pairwise or run.case.needs_judge else None
         pairs = of_pairs(run.judgements) if pairwise else {}
         return RecordedRun(
-            run.case.name, run.answer, run.repeat, result, digest, judge, pair_judgements=pairs
+            run.case.name, run.answer, run.repeat, result, digest, judge, other_judgements=pairs
         )
 
     def _request_digest(self, run: Run) -> str:

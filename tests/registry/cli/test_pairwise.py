@@ -1,13 +1,25 @@
 import json
 import subprocess
 import sys
+import threading
 from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
 
 from tests.model_server import CutOff, Status
-from tests.pairwise_judge import JUDGE, PAIRWISE, answer, cases, counts, fair, said, script
+from tests.pairwise_judge import (
+    JUDGE,
+    PAIRWISE,
+    answer,
+    cases,
+    counts,
+    fair,
+    is_judge,
+    said,
+    script,
+)
+from tests.processes import eventually, kill
 
 CURT, REWORDED = "Help. Be curt.", "Help. Reword."
 
@@ -121,6 +133,34 @@ def test_a_judge_that_errs_gives_no_verdict_until_it_has_answered(gated, reply):
 
     gated.model.answer = script()
     assert counts(gated.evalreg(*done.stdout.split("evalreg ")[-1].split()).calls) == (0, 2)
+
+
+def test_a_run_that_is_killed_twice_repeats_only_the_judgements_in_flight(suite, deployment, model):
+    go_on, stalls = threading.Event(), []
+
+    def judge(call):
+        if counts(model.calls)[1] in stalls:
+            go_on.wait(90)
+        return fair(call) if "answer-A" in call.prompt else '{"verdict": "yes", "reason": "So."}'
+
+    model.answer = script(judge)
+    suite.edit(checks=[{"type": "judge", "criterion": "It is polite."}], concurrency=1)
+    suite.approved().edit(promptText=REWORDED)
+    model.calls.clear()
+    for stall in (14, 50):  # among the controls, and among the cases
+        resume = ["--resume", suite.report] if stalls else []
+        stalls.append(stall)
+        process = deployment.start("run", "suite.yaml", *resume)
+        eventually(lambda stall=stall: counts(model.calls)[1] == stall)
+        kill(process)
+    go_on.set()
+    with suite.reports[-1].with_suffix(".judgements.jsonl").open("a") as cut_short:
+        cut_short.write('{"caseName": "c1')
+
+    assert record(suite.run("--resume", suite.report, "--json")) == (0, 0, 20)
+    asked = [call.prompt for call in model.calls if is_judge(call)]
+    assert (len(asked), len(set(asked)), counts(model.calls)[0]) == (82, 80, 20)
+    assert not suite.reports[-1].with_suffix(".judgements.jsonl").exists()
 
 
 @pytest.mark.parametrize("winner", ["A", "tie"])
