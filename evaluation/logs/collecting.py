@@ -26,7 +26,7 @@ from evaluation.logs.conversations import KEY_LENGTH, Conversation
 from evaluation.logs.feedback import BAD, Scales
 from evaluation.logs.formats import pieces_of
 from evaluation.logs.pieces import Piece, Unusable, answering_piece
-from evaluation.logs.placeholders import PLACEHOLDER, replaced
+from evaluation.logs.placeholders import PLACEHOLDER, replaced, replaced_throughout, unnumbered
 from evaluation.logs.records import read_records
 from evaluation.logs.sampling import by_variety
 from evaluation.logs.tally import Tally
@@ -111,12 +111,12 @@ class Collection:
         """Raises CaseFileError if nothing in the file can be used."""
         size, name = stream.seek(0, io.SEEK_END), re.split(r"[/\\]", filename)[-1]
         stream.seek(0)
-        before, skipped = self._pieces, Tally()
+        before, skipped, noted = self._pieces, Tally(), self._file_name(name)
         for count, (line, record) in enumerate(read_records(stream, filename)):
             if count % 500 == 0:
                 self._progress(f"Reading {name}", stream.tell(), size)
             try:
-                self._store(record, f"{name}, line {line}")
+                self._store(record, f"{noted}, line {line}")
             except Unusable as cause:
                 for tally in (self.tally, skipped):
                     tally.skip("line", str(cause), f"{name}, line {line}")
@@ -146,6 +146,9 @@ class Collection:
             except (InvalidInput, RecursionError):
                 tally.skip("conversation", "a value that no case can hold", joined.piece.place)
             else:
+                if case is None:
+                    tally.known += 1
+                    continue
                 self._note(joined)
                 yield case
         self._progress("Writing", total, total)
@@ -157,6 +160,10 @@ class Collection:
 
     def redacted(self, value: Any) -> Any:
         return replaced(value, self._number if self.tally.redacts else None)
+
+    def _file_name(self, name: str) -> str:
+        """A log may be named after its user, and the name goes into each case's notes."""
+        return unnumbered(name) if self.tally.redacts else name
 
     def _store(self, record: Mapping[str, Any] | None, place: str) -> None:
         name, pieces = pieces_of(record)
@@ -247,16 +254,28 @@ class Collection:
             turns[:0] = [*(turn for turn in asked if turn.role != "system"), *piece.said]
         return turns
 
-    def _case(self, key: str, joined: _Joined) -> Case:
+    def _case(self, key: str, joined: _Joined) -> Case | None:
+        """Gives None for a conversation that is known only once it has its placeholders."""
         piece, conversation, feedback = joined
-        fields = self.redacted(conversation.as_fields())
+        fields = conversation.as_fields()
+        if self.tally.redacts:
+            # One turn may ask for a telephone number, and the next be only the number.
+            said = " ".join([conversation.system, *(turn.text for turn in conversation.history)])
+            logged, fields = fields, replaced_throughout(fields, self._number, said)
+            if fields["messages"] != logged["messages"]:
+                # The key must not cover a value that only another turn gave away.
+                key = Conversation(read_turns(fields["messages"])).keys()[0]
+        else:
+            fields = replaced(fields, None)
+        if not self._sql("INSERT OR IGNORE INTO known VALUES (?)", (key,)).rowcount:
+            return None
         model = _model(piece)
         tags = map(_tag, self.redacted([f"model:{model}"] * bool(model) + feedback))
-        source = f"{piece.place}, id {clip(self.redacted(piece.id), 200)}" if piece.id else None
+        source = piece.place + (f", id {clip(self.redacted(piece.id), 200)}" if piece.id else "")
         fields |= {
             "name": f"{slug(fields['messages'][-1]['content'])}-{key}",
             "tags": list(dict.fromkeys(tags)) or None,
-            "notes": clean_text(f"Collected from {source or piece.place}. Key {key}."),
+            "notes": clean_text(f"Collected from {source}. Key {key}."),
         }
         return Case.from_fields(fields)
 

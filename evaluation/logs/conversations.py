@@ -6,7 +6,7 @@ from typing import Any
 
 from evaluation.common.values import canonical
 from evaluation.logs.payloads import MEDIA
-from evaluation.logs.pieces import Unusable
+from evaluation.logs.pieces import HAS_MEDIA, Unusable
 from evaluation.logs.placeholders import unnumbered
 from evaluation.scoring.answer import as_output
 from providers import Message, ToolCall, ToolResult
@@ -21,11 +21,11 @@ class Conversation:
     def __init__(self, turns: Sequence[Message]) -> None:
         self.system = "\n\n".join(turn.text for turn in turns if turn.role == "system")
         turns = _with_true_ids([turn for turn in turns if turn.role != "system"])
+        if any(MEDIA in turn.text for turn in turns):
+            raise Unusable(HAS_MEDIA)
         asked = [n for n, turn in enumerate(turns) if turn.role == "user"]
         if not asked or not turns[asked[-1]].text.strip():
             raise Unusable("no question from a user")
-        if any(MEDIA in turns[n].text for n in asked):
-            raise Unusable("an image, a sound or a file")
         self.history, self.answer = turns[: asked[-1] + 1], turns[asked[-1] + 1 :]
         self.question = self.history[-1].text
         said = [t for t in self.answer if t.role == "assistant" and (t.text.strip() or t.calls)]

@@ -18,7 +18,11 @@ _GOOD_WORDS = {
 }
 # A high score under such a name is a bad one.
 _HARM = re.compile(r"(?i)hallucinat|toxic|harmful|error|frustrat|dislike|down(?!.*up)")
-_WRITTEN = re.compile(r"(?i)comment|text|note|reason|user|id|name|time|timestamp|at")
+_WRITTEN = re.compile(
+    r"(?i)comments?|text|notes?|reason|(?:user)?(?:id|name)?|author|reviewer|annotator|rater|by"
+    r"|e?mail|phone|ip|time|timestamp|at"
+)
+_BEFORE_LAST_WORD = re.compile(r".*(?:[_. -]|[a-z](?=[A-Z]))")
 
 
 class Scales:
@@ -56,9 +60,9 @@ class Scales:
 
 
 def _scores(feedback: Iterable[Feedback]) -> Iterator[tuple[str, str | float]]:
-    """What people wrote freely is left out, since it is no tag and may name them."""
+    """What people wrote freely is left out, and so is who they are."""
     for name, value in feedback:
-        if _WRITTEN.fullmatch(name.rpartition("_")[2]):
+        if _WRITTEN.fullmatch(_BEFORE_LAST_WORD.sub("", name) or "score"):
             continue
         if isinstance(value, bool):
             yield name, str(value).lower()

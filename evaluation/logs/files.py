@@ -47,8 +47,9 @@ def collect_into(
     sample: int | None = None,
     outputs: Path | None = None,
 ) -> Written:
-    """No file changes until every log is read. Only `into` and `outputs` are ever replaced."""
+    """No file changes until every log is read, and then `into` and `outputs` only gain lines."""
     collection.know(_records(into))
+    answered = _answered(outputs, into) if outputs else set()
     for log in logs:
         with log.open("rb") as stream:
             collection.read(stream, str(log))
@@ -63,7 +64,8 @@ def collect_into(
     written = Written(cases=sum(1 for _ in _records(into)) + collection.tally.added)
     files: dict[Path, bytes | Iterable[bytes]] = {}
     if outputs:
-        files[outputs] = _lines(_outputs(chain(_records(into), added()), written))
+        lacking = (c for c in chain(_records(into), added()) if str(c.get("name")) not in answered)
+        files[outputs] = chain(_old_lines(outputs), _lines(_outputs(lacking, written)))
     if collection.tally.added:
         files[into] = chain(_old_lines(into), _lines(added()))
     files |= _beside(collection, into, written)
@@ -80,13 +82,25 @@ def _records(into: Path) -> Iterator[dict[str, Any]]:
             yield record
 
 
+def _answered(outputs: Path, into: Path) -> set[str]:
+    """The names of the cases that have a line in the outputs."""
+    names = set()
+    if outputs.exists():
+        for line, record in jsonl_records(TextFile(outputs.open("rb"), str(outputs))):
+            if not (into.exists() and isinstance(name := dig(record, "caseName"), str)):
+                fault = f"This is no answer to a case of {into}. Remove the file, or name another."
+                raise refusal(str(outputs), fault, line)
+            names.add(name)
+    return names
+
+
 def _is_input(key: str) -> bool:
     return key in ("name", "messages") or key.startswith("input")
 
 
-def _old_lines(into: Path) -> Iterator[bytes]:
-    if into.exists():
-        lines = TextFile(into.open("rb"), str(into)).lines()
+def _old_lines(path: Path) -> Iterator[bytes]:
+    if path.exists():
+        lines = TextFile(path.open("rb"), str(path)).lines()
         yield from (line.removesuffix("\n").encode() + b"\n" for line in lines if line)
 
 

@@ -21,8 +21,9 @@ _ROLES = {
 }
 _QUESTION_KEYS = ("input", "question", "query", "message", "prompt", "text")
 _ANSWER_KEYS = ("output", "answer", "response", "result", "completion", "content", "text")
+_IMAGE_TYPES = ("image", "input_image", "image_url", "computer_screenshot")
 _MEDIA_TYPES = (
-    *("image", "input_image", "image_url", "document", "file", "input_file"),
+    *(*_IMAGE_TYPES, "document", "file", "input_file"),
     *("audio", "input_audio", "blob", "uri", "binary"),
 )
 MEDIA = "\uffff"
@@ -44,6 +45,8 @@ def asked_in(given: Any) -> Asked:
     if isinstance(value, dict):
         if "messages" in value or ("model" in value and "prompt" in value):
             turns = _as_chat(decoded(value.get("messages")))
+            if any(value.get(key) for key in ("images", "audios", "videos")):
+                turns = [{"role": "user", "content": MEDIA}]
             return read_request(Dialect.CHAT, value | {"messages": turns})
         if "input" in value and ("model" in value or isinstance(value["input"], list)):
             return read_request(Dialect.RESPONSES, value | {"input": _as_chat(value["input"])})
@@ -131,6 +134,10 @@ def _turn(item: Mapping[str, Any]) -> Mapping[str, Any]:
     inner = item.get("kwargs") or item.get("data")
     fields = dict(inner if isinstance(inner, dict) else item)
     role = _ROLES.get(str(fields.get("role") or kind).lower())
+    if _holds_an_image(item.get("output")) or (
+        role == "tool" and _holds_an_image(fields.get("content"))
+    ):
+        return {"role": "user", "content": MEDIA}
     if role is None or item.get("type") in ("function", "function_call"):
         return item
     content = fields.get("content", fields.get("parts", fields.get("value")))
@@ -145,10 +152,16 @@ def _turn(item: Mapping[str, Any]) -> Mapping[str, Any]:
     return fields | {"role": role, "content": content}
 
 
+def _holds_an_image(result: Any) -> bool:
+    """A tool's own data may have parts of the other types, such as the files in a folder."""
+    parts = result if isinstance(result, list) else [result]
+    return any(isinstance(part, dict) and part.get("type") in _IMAGE_TYPES for part in parts)
+
+
 def _part(part: Any) -> Any:
     """Respells a part as OpenTelemetry writes it."""
     kind = part.get("type") if isinstance(part, dict) else "text"
-    if kind in _MEDIA_TYPES:
+    if kind in _MEDIA_TYPES or (kind == "tool_result" and _holds_an_image(part.get("content"))):
         return MEDIA
     if kind == "tool_call_response":
         returned = part.get("response", part.get("result"))

@@ -12,6 +12,7 @@ from providers.wire import Asked
 Feedback = tuple[str, Any]
 BATCH = "batch "
 """A request of a batch and its reply share a trace whose name begins so."""
+HAS_MEDIA = "an image, a sound or a file"
 
 
 class Unusable(Exception):

@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
+from evaluation.logs.pieces import HAS_MEDIA
 from evaluation.logs.placeholders import NOUNS
 
 
@@ -32,10 +33,16 @@ class Tally:
         self.skipped[what, why] = count + 1, first
 
     def skips(self) -> list[str]:
-        return [
+        said = [
             f"Skipped {_some(count, what)} with {why} ({'first at ' * (count > 1)}{place})."
             for (what, why), (count, place) in self.skipped.items()
         ]
+        if ("conversation", HAS_MEDIA) in self.skipped:
+            said.append(
+                "Images and files are never collected, since no placeholder can hide what they "
+                "show. To test with one, write a case that names it under attachments."
+            )
+        return said
 
     def sentences(self) -> list[str]:
         said = [f"Read {_some(self.conversations, 'conversation')} ({', '.join(self.formats)})."]

@@ -3,7 +3,7 @@ import pytest
 from evaluation.cases.case import result_for
 from evaluation.logs.sampling import by_variety
 from tests.evaluation.logs.support import chat, collect, questions, turns
-from tests.evaluation.logs.test_formats import CALL, MESSAGES, otlp
+from tests.evaluation.logs.test_formats import CALL, MESSAGES, SAID, otlp
 
 
 def test_duplicates_fall_away_and_the_one_with_bad_feedback_stays():
@@ -117,3 +117,23 @@ def test_collecting_again_knows_a_case_through_its_edits(sample):
     assert collect(log, sample=sample, known=cases)[0] == []
     new, _ = collect([chat("Phone bob@example.com", "No")], known=cases)
     assert questions(new) == ["Phone [EMAIL_2]"]
+
+
+IMAGE = {"type": "image", "source": {"data": "AAAA"}}
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        chat("Draw", ["Here", IMAGE]),
+        chat("<image>What is it?", "A cat", images=["cat.jpg"]),
+        {"request": {"model": "m", "prompt": "What?", "images": ["AAAA"]}}
+        | {"response": {"response": "A cat", "done": True}},
+        {"messages": [*MESSAGES[:5], {"role": "tool", "content": [IMAGE]}, SAID]},
+        {"messages": [*MESSAGES[:5], *turns([{"type": "tool_result", "content": [IMAGE]}], "A")]},
+    ],
+)
+def test_a_conversation_with_an_image_anywhere_is_skipped_with_the_reason(record):
+    cases, collection = collect([record, chat("Hi", "Hello")])
+    assert questions(cases) == ["Hi"]
+    assert "no placeholder can hide" in collection.tally.skips()[-1]

@@ -77,6 +77,17 @@ def test_collecting_again_adds_what_is_new_and_keeps_every_edit(project, folder)
     assert changed == {"log.jsonl.gz", "cases.jsonl", "logged.jsonl"}
 
 
+def test_collecting_again_keeps_the_outputs_that_were_written_by_hand(project, folder):
+    log(folder, chat("Hi"))
+    assert "Add a line for each" in project.evalreg(*COLLECT, *OUTPUTS).stderr
+    name = json.loads((folder / "evals/cases.jsonl").read_text())["name"]
+    (folder / "logged.jsonl").write_bytes(lines({"caseName": name, "rawOutput": "Mine"}))
+    log(folder, chat("Bye", "Goodbye"))
+    assert not project.evalreg(*COLLECT, *OUTPUTS).stderr
+    outputs = map(json.loads, (folder / "logged.jsonl").read_text().splitlines())
+    assert [each["rawOutput"] for each in outputs] == ["Mine", "Goodbye"]
+
+
 @pytest.mark.parametrize(
     ("words", "cause"),
     [
@@ -85,6 +96,7 @@ def test_collecting_again_adds_what_is_new_and_keeps_every_edit(project, folder)
         (("--into", "other.jsonl"), "This is not a case"),
         (("--into", "cases.csv"), "must name a .jsonl file"),
         (("other.jsonl", "--into", "a.jsonl", "--write-outputs", "other.jsonl"), "one of the logs"),
+        (("--into", "a.jsonl", "--write-outputs", "other.jsonl"), "no answer to a case of a.jsonl"),
         (("--into", "a.jsonl", "--write-outputs", "a.jsonl"), "different files"),
     ],
 )
