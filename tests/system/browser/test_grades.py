@@ -8,6 +8,7 @@ from tests.registry.api.support import Api
 from tests.system.browser.test_journey import MARKUP, click, log_in, says
 
 ITEMS = [{"sku": "pen", "price": 2}, {"sku": "ink", "price": 9.5}, {"sku": "cap", "price": 1}]
+RIGHT_EDGE = "element => element.getBoundingClientRect().right"
 
 
 def test_an_author_adds_the_checks_and_a_reviewer_sees_the_differences(page, deployment, model):
@@ -44,3 +45,7 @@ def test_an_author_adds_the_checks_and_a_reviewer_sees_the_differences(page, dep
     expect(differences).to_contain_text("repeated record")
     page.goto(f"{server.url}/admin/registry/evaluationrun/{flow.runs(new)[0]['id']}/change/")
     says(page, "grade 0.615")
+    page.set_viewport_size({"width": 1100, "height": 900})
+    table, check = page.locator("table.differences"), page.locator(".checks > li:has(table)")
+    assert table.evaluate(RIGHT_EDGE) <= check.evaluate(RIGHT_EDGE)
+    assert table.get_by_text("nothing").first.evaluate("word => word.getClientRects().length") == 1
