@@ -13,7 +13,7 @@ _QUOTE = r"""\\?["'`]"""
 
 PASSWORD_WORDS = r"passw(?:or)?[dt]|passphrase|contraseña|mot[ _]de[ _]passe|senha|пароль|密码"
 KEY_WORDS = r"(?:api|access|private|account|secret)[ _-]?key|secret|token"
-PHONE_WORDS = r"""
+_PHONE_WORDS = r"""
     (?<![a-z])(?: (?:tele|cell)?phones? | mobile | cell | tel | tlf | fax | whatsapp | msisdn
         | t[eé]l[eé](?:fon|foon|phon)[a-z]* | handy(?:nummer)? | rufnummer | m[oó]vil | cel+ulare?
         | puhelin[a-z]* | my[ ]number | mein[e ]+nummer | m(?:i|on|eu|io)[ ]n[uú]m[eé]ro
@@ -77,7 +77,7 @@ _DATE = re.compile(r"\d\d?([./-])\d\d?\1(?:\d{4}|\d\d(?![./-]))\b|\d{4}-\d\d-\d\
 _AMOUNT = re.compile(r"\+?(?:[\d ]+\.\d\d?|\d{1,3}\.\d{4,7}|\d\d?([ .])\d{3}\1\d{3})")
 _ISSUED = re.compile(r"2[2-7]\d{14}|3\d{13,18}|4\d{15,18}|[56]\d{12,18}")
 _AFTER_PHONE = re.compile(
-    rf"(?ix) (?:{PHONE_WORDS}) (?:[^0-9]{{0,30}} | .*\[PHONE_\d+\]\W{{1,3}})$"
+    rf"(?ix) (?:{_PHONE_WORDS}) (?:[^0-9]{{0,30}} | .*\[PHONE_\d+\]\W{{1,3}})$"
 )
 _AFTER_OTHER = re.compile(
     rf"""(?ix) (?<![a-z]) (?:{_OTHER_WORDS})

@@ -18,7 +18,6 @@ from evaluation.logs.finders import (
     GAP,
     KEY_WORDS,
     PASSWORD_WORDS,
-    PHONE_WORDS,
     Finder,
     finders_of,
     plain,
@@ -37,7 +36,9 @@ NOUNS = {
 PLACEHOLDER = re.compile(rf"\[({'|'.join(NOUNS)})_([0-9]{{1,9}})\]")
 _KEY_FIELD = re.compile(rf"(?i)(?:{KEY_WORDS}|key(?=s$)(?<=api.key)|^authorization)s?$")
 _PASSWORD_FIELD = re.compile(rf"(?i)(?:{PASSWORD_WORDS}|\b(?:pin|cv[cv]))$")
-_PHONE_FIELD = re.compile(rf"(?ix){PHONE_WORDS}")
+_INNER_FIELD = re.compile(
+    r"(?i)(?:id|number|value|home|work|office|main|primary|raw|e(?:164)?|(?:inter)?national)\b"
+)
 _WORD_BREAK = re.compile(r"_|(?<=[a-z])(?=[A-Z])|(?<=[a-z])[0-9]+$")
 _LAST_GROUP = re.compile(rf"{GAP}[A-Za-z0-9]+$")
 _CONTEXT = 50
@@ -95,8 +96,9 @@ def replaced(
 def _field(outer: str, name: str) -> str:
     """A field's name in words, after the outer one if that says what it is, as in "order id"."""
     words = _WORD_BREAK.sub(" ", name[-_CONTEXT:]).strip()
-    is_part = words in ("id", "number") or _PHONE_FIELD.search(outer)
-    return f"{outer[-_CONTEXT:]} {words}" if is_part else words
+    if words.lower().endswith((" at", " time", " timestamp")):
+        return ""  # phone_verified_at holds a time
+    return f"{outer[-_CONTEXT:]} {words}" if _INNER_FIELD.match(words) else words
 
 
 def _is_secret(field: str, value: Any) -> bool:

@@ -85,6 +85,7 @@ def test_context_helps_and_the_rest_is_kept(given, expected):
         "Install react@18.2.0, ask @ann, or read sk-learn-compatible-estimators",
         "My password is incorrect, and DE00370400440532013000 too",
         '{"a":1}',
+        {"phone": {"type": "integer", "maximum": 9999999999}, "phone_verified_at": 1767603600},
         "Order 0123456789, invoice no. 0451-234567, ISBN 0306406152, EAN 4000000000006",
         "My phone never came, order 12345678. It was 612 345 678 € or +1 234 567.89",
         "An iPhone 12345678 at +51.5073509 on 01-02-26 10 30, or 20260105103005, in logo@2x.png",
