@@ -247,4 +247,5 @@ def estimate(baseline: Results, planned: Results, trials: int) -> list[str]:
         judge = billing.cost(_spends(baseline.cases, by_judge=True), day)
         more = "an unknown amount" if judge is None else money(judge * trials / answers)
         said += f", and {more} for the judge"
+    said += ", without the simulated users" if billing.user.model else ""
     return [f"{said}{', before any case is asked again' if planned.stopping_rule else ''}."]

@@ -246,7 +246,7 @@ def _dry_run(baseline: Results | None, candidate: Results, policy: Policy, dry: 
         headline = "NO VERDICT: no run of this suite can meet its thresholds."
         return Ruling(Verdict.NO_VERDICT, headline, dry.unknown_figures, ran=False)
     size = f"{counted(len(candidate.cases), 'case')}, {counted(dry.calls, 'model call')}"
-    if candidate.stopping_rule:
+    if candidate.stopping_rule or (dry.calls and candidate.billing.user.model):
         size += " or more"
     return Ruling(None, f"DRY RUN: the suite is sound ({size}).", reasons, steps, ran=False)
 

@@ -139,3 +139,10 @@ def test_a_pairwise_judge_reads_whole_conversations(talking):
     talking.approved().edit(systemPrompt="Share codes.")
 
     assert json.loads(talking.run("--json", exits=1).stdout)["pairwise"]["losses"] == 6
+
+
+def test_a_dry_run_does_not_take_a_conversation_for_one_call(talking):
+    talking.edit(pricing=USER_MODEL["pricing"])
+    printed = " ".join(talking.approved().run("--dry-run").stdout.split())
+    assert "1 model call or more" in printed
+    assert f"about {3 * INPUT_TOKENS}.00, without the simulated users" in printed
