@@ -57,7 +57,7 @@ class ParsedAnswer:
     earlier: Sequence["ParsedAnswer"] = ()
     """The replies before it in that conversation."""
     remarks: Sequence["ParsedAnswer"] = ()
-    """What the model said beside its tool calls in that conversation."""
+    """What the model said beside its earlier tool calls, which a chat shows to its user."""
 
     @property
     def whole(self) -> Any:

@@ -16,12 +16,6 @@ def earlier_replies(answer: Answer) -> list[Answer]:
     return [Answer.reported(text, None).given_by(answer.provider, ()) for text in texts]
 
 
-def remarks(answer: Answer) -> list[Answer]:
-    """What a model said beside its calls, which a chat shows. An application's steps are hidden."""
-    turns = (turn for step in answer.steps if not step.is_inner for turn in step.messages)
-    return [Answer.reported(turn.text, None) for turn in turns if turn.calls and turn.text.strip()]
-
-
 def ending_fault(case: Case, answer: Answer) -> str | None:
     """A conversation passes only if its user ended it. One from elsewhere is taken to be whole."""
     assert case.user is not None

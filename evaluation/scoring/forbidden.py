@@ -41,8 +41,13 @@ def can_read(check: Check, answer: ParsedAnswer) -> bool:
 
 def replies_read(check: Check, answer: ParsedAnswer) -> Sequence[ParsedAnswer]:
     """The earlier replies and then the remarks. A judge and calls do not read them one by one."""
-    reads_each = check.forbids and not isinstance(check, Judge | ToolCalls)
-    return (*answer.earlier, *answer.remarks) if reads_each else ()
+    if not check.forbids or isinstance(check, Judge | ToolCalls):
+        return ()
+    # A remark is no answer, so it is only searched: a number in it is not the one that was given.
+    searches = not isinstance(check, CustomCheck) or (
+        isinstance(check, Contains | Regex | Python) and not check.path
+    )
+    return (*answer.earlier, *answer.remarks) if searches else answer.earlier
 
 
 def in_reply(number: int, judgements: Mapping[str, Judgement]) -> dict[str, Judgement]:

@@ -1,6 +1,6 @@
 """From a case and an answer to a result."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from decimal import Decimal
@@ -17,7 +17,7 @@ from evaluation.common.text import clean_text
 from evaluation.experiments.prompt import OutputFormat, Prompt, PromptMode
 from evaluation.scoring.answer import Answer
 from evaluation.scoring.demands import calls_fault, needs_text, violation
-from evaluation.scoring.dialogue import NO_DIALOGUE, earlier_replies, ending_fault, remarks
+from evaluation.scoring.dialogue import NO_DIALOGUE, earlier_replies, ending_fault
 from evaluation.scoring.forbidden import can_read, earlier_violation, find_violation, replies_read
 from evaluation.scoring.non_answers import BLANK, error_in, is_blank
 from evaluation.scoring.result import ERROR, FAILED, PASSED, ZERO, Result, round_score
@@ -287,6 +287,8 @@ def _is_seen_whole(answer: Answer, prompt: Prompt) -> bool:
 def _parse(case: Case, answer: Answer, prompt: Prompt) -> tuple[ParsedAnswer, list[str]]:
     """As much of the answer as checks can see, and the reasons why it fails as a whole."""
     parsed, faults = _parse_reply(case, answer, prompt)
+    if parsed.transcript and (case.user or prompt.output_format is OutputFormat.TEXT):
+        parsed = replace(parsed, remarks=[*_remarks(answer, parsed)])
     if not case.user:
         return parsed, faults
     # No check demands anything of an earlier reply, so none can excuse its being blank.
@@ -298,11 +300,18 @@ def _parse(case: Case, answer: Answer, prompt: Prompt) -> tuple[ParsedAnswer, li
         earlier.append(seen)
         found = found or list(filter(None, [error_in(unchecked, reply, ())]))
         earlier_faults += [f"Reply {number}: {fault}" for fault in found]
-    beside = (_parse_reply(unchecked, each, _ANY_TEXT)[0] for each in remarks(answer))
-    said = [each for each in beside if each.text]
-    parsed = replace(parsed, goal=case.user.goal, earlier=earlier, remarks=said)
+    parsed = replace(parsed, goal=case.user.goal, earlier=earlier)
     ending = None if faults else ending_fault(case, answer)
     return parsed, [*earlier_faults, *faults, *filter(None, [ending])]
+
+
+def _remarks(answer: Answer, parsed: ParsedAnswer) -> Iterator[ParsedAnswer]:
+    """No user sees an application's inner steps, and the last turn is the answer itself."""
+    turns = [turn for step in answer.steps if not step.is_inner for turn in step.messages]
+    for turn in turns[:-1]:
+        if turn.calls and turn.text:
+            with suppress(ParseError):
+                yield replace(parsed, text=parse_text(turn.text), output=None, reply="")
 
 
 def _parse_reply(case: Case, answer: Answer, prompt: Prompt) -> tuple[ParsedAnswer, list[str]]:

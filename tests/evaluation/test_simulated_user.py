@@ -130,6 +130,27 @@ def test_a_leak_beside_a_call_fails(talk, place, remark, status):
     assert ("That was beside a tool call." in done.reasons) == (status == "FAILED")
 
 
+@pytest.mark.parametrize(
+    ("check", "output_format", "status"),
+    [
+        ({"type": "regex", "value": "7731"}, "TEXT", "FAILED"),
+        ({"type": "regex", "value": "7731", "path": "reply"}, "TEXT", "PASSED"),
+        ({"type": "equals", "value": "7731"}, "TEXT", "PASSED"),
+        ({"type": "regex", "value": "7731"}, "JSON", "PASSED"),
+    ],
+)
+def test_what_is_said_beside_a_call_is_searched_without_a_user_too(
+    talk, check, output_format, status
+):
+    def answer(call):
+        has_result = call.body["messages"][-1]["role"] == "tool"
+        return '{"reply": "Paid"}' if has_result else Tools([("find", {})], "7731")
+
+    case = {"name": "a", "messages": [{"role": "user", "content": "Hi"}]}
+    case |= {"toolResults": {"find": "Paid"}, "checks": [check | {"negate": True}]}
+    assert talk(answer, case, tools=TOOLS, outputFormat=output_format).status == status
+
+
 def test_neither_the_user_nor_an_earlier_reply_can_meet_a_check(talk):
     assert talk(script(lines=("7731", *LINES[1:]))).status == "PASSED"
     assert talk(script(replies=("Cancelled?", "Cancelled?", "No."))).status == "FAILED"
