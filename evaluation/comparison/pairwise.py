@@ -247,8 +247,9 @@ def _judge_faults(
     worst = record._replace(losses=record.losses + found.contradictory)
     if 2 * unknown > asked.total() and not worst.holds(margin, alpha):
         faults.append(opposed)
-    elif unknown and record.holds(margin, alpha):
-        # A bad answer can be what confuses the judge, so the rest do not speak for these.
+    elif unknown and (record.holds(margin, alpha) or record.losses <= record.wins):
+        # A bad answer can be what confuses the judge, so the rest do not speak for these. With no
+        # more losses than wins, further cases would only lead here too.
         net_loss = (record.losses - record.wins + unknown / repeats) / len(found.cases)
         if net_loss >= margin:
             faults.append(
