@@ -47,17 +47,24 @@ _SPEAKERS = {"user": "The user", "assistant": "It"}
 
 
 def shown(answer: Answer) -> str:
-    """What the judge sees of an answer: its calls and earlier turns, and its text alone."""
-    try:
-        text = parse_text(answer.raw_output or "")
-    except ParseError:
+    """What the judge sees of an answer: its calls and all that it said, without its reasoning."""
+    if not (text := _visible(answer.raw_output or "")):
         return ""
     lines, dialogue = [], answer.dialogue
     for turn in answer.messages:
-        lines += [f"(It called {call.name} with {dumps(call.arguments)}.)" for call in turn.calls]
         if turn in dialogue:
             lines.append(f"({_SPEAKERS[turn.role]} said {dumps(turn.text)}.)")
+        elif turn.calls and (aside := _visible(turn.text)):
+            lines.append(f"(It said {dumps(aside)}.)")
+        lines += [f"(It called {call.name} with {dumps(call.arguments)}.)" for call in turn.calls]
     return "\n".join([*lines, text, *(["(It was cut off here.)"] if answer.cut_off else [])])
+
+
+def _visible(raw: str) -> str:
+    try:
+        return parse_text(raw)
+    except ParseError:
+        return ""
 
 
 def answer_digest(answer: Answer | None) -> str:

@@ -109,6 +109,11 @@ def test_with_no_control_to_plant_a_run_can_regress_and_cannot_hold():
     assert ruling("=" * 30, alike=True).verdict == "HOLDS"
 
 
+def test_more_cases_are_not_asked_for_where_contradictions_would_still_deny_a_verdict():
+    found = ruling("c" * 9 + "t" * 11).compared.pairwise
+    assert (found.doubt, found.cases_needed) == (Doubt.JUDGE, None)
+
+
 def test_contradictions_cannot_hide_among_the_ties_of_a_cases_other_repeats():
     assert ruling(["ctttt"] * 40).verdict == "HOLDS"
     found = ruling(["ct"] * 40)
@@ -192,6 +197,22 @@ def test_answers_are_the_same_only_if_the_judge_would_see_the_same():
     assert answer_digest(Answer("Done.", cut_off=True)) != plain
     assert answer_digest(Answer.reported("Done.", [ToolCall("refund", {})])) != plain
     assert (answer_digest(Answer(" \n")), answer_digest(Answer(error="down"))) == (BLANK, "")
+
+
+def test_what_is_said_beside_a_tool_call_is_part_of_the_answer():
+    def saying(text):
+        turn = {
+            "role": "assistant",
+            "content": text,
+            "toolCalls": [{"name": "find", "arguments": {}}],
+        }
+        return Answer.from_dict({"raw_output": "Done.", "transcript": [turn]})
+
+    rude, silent = saying("You fool."), saying("")
+    assert (
+        answer_digest(rude) != answer_digest(silent) == answer_digest(saying("<think>hm</think>"))
+    )
+    assert "You fool." in questions("k", "It helps.", make_case(), rude, silent)[0].prompt
 
 
 def test_a_line_of_a_report_gives_back_what_it_was_given():

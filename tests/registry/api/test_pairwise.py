@@ -11,7 +11,7 @@ from evaluation.suites.sources import Sources
 from registry.inbox import pushes
 from registry.models import EvaluationBatch
 from registry.queries.comparisons import decide_against
-from tests.model_server import INPUT_TOKENS, Status
+from tests.model_server import INPUT_TOKENS, Status, Tools
 from tests.pairwise_judge import JUDGE, PAIRWISE, cases, counts, fair, script
 from tests.processes import Deployment
 from tests.registry.api.support import part
@@ -124,6 +124,26 @@ def test_auto_judges_first_runs_and_a_top_up_the_rest(flow, model):
     assert (outcome(compared(flow, batch)), spent(model)) == (("REGRESSED", 0, 12, 8), (20, 44))
     topped = again(flow, batch, "top-up")
     assert (outcome(compared(flow, topped)), spent(model)) == (("REGRESSED", 0, 12, 8), (80, 96))
+
+
+def test_a_candidate_that_is_worse_only_beside_its_tool_calls_regresses(flow, model):
+    def agent(aside):
+        def reply(call):
+            if call.body["messages"][-1]["role"] == "tool":
+                return f"About {call.body['messages'][0]['content']}"
+            return Tools([("find", {})], aside)
+
+        return script(model=reply)
+
+    for name in flow.cases:
+        flow.edit(name, toolResults={"find": "found"})
+    fields = {"version": "agent", "promptText": "Help.", "outputFormat": "TEXT"}
+    version = flow.create("/prompt-versions", fields | {"tools": [{"name": "find"}]})
+    model.answer = agent("One moment.")
+    approve(flow, flow.batch(promptVersionId=version["id"]))
+    model.answer = agent("What a poor question.")
+    rude = flow.batch(promptVersionId=version["id"])
+    assert outcome(compared(flow, rude)) == ("REGRESSED", 0, 20, 0)
 
 
 def test_outputs_that_come_in_parts_share_one_set_of_controls(flow, model):
