@@ -8,7 +8,7 @@ from operator import add
 from statistics import fmean
 from typing import Any, NamedTuple
 
-from evaluation.cases.case import Groups
+from evaluation.cases.groups import Groups
 from evaluation.checks import CHECK_TYPES, CheckResult, ExpectedField, ForbiddenClaim, RequiredFact
 from evaluation.checks.result import ELSEWHERE, checks_ran, group_of
 from evaluation.checks.typography import normalise

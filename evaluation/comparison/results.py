@@ -7,7 +7,8 @@ from decimal import Decimal
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from evaluation.cases.case import NO_CHECKS_DIGESTS, NO_GROUPS, Groups
+from evaluation.cases.case import NO_CHECKS_DIGESTS
+from evaluation.cases.groups import NO_GROUPS, Groups
 from evaluation.common.phrases import counted
 from evaluation.comparison.checks import (
     ALL_HELD,

@@ -4,7 +4,7 @@ import math
 from collections.abc import Collection, Container, Iterator, Sequence
 from typing import Annotated
 
-from evaluation.cases.case import Groups
+from evaluation.cases.groups import Groups
 from evaluation.checks.custom import BUILT_IN_METRICS
 from evaluation.common.errors import suggest
 from evaluation.common.specs import Spec, about

@@ -18,7 +18,8 @@ from msgspec.structs import replace
 
 from evaluation.casefiles.entries import slug
 from evaluation.casefiles.problems import refusal
-from evaluation.cases.case import MAX_TAG_LENGTH, Case
+from evaluation.cases.case import Case
+from evaluation.cases.groups import MAX_TAG_LENGTH
 from evaluation.common.errors import InvalidInput
 from evaluation.common.jsontext import dumps
 from evaluation.common.text import clean_text, clip

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from evaluation.casefiles import CaseFileError, decode_text
-from evaluation.cases.case import Groups
+from evaluation.cases.groups import Groups
 from evaluation.common import jsontext
 from evaluation.common.values import canonical
 from evaluation.comparison.checks import (

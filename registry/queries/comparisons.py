@@ -14,7 +14,7 @@ from typing import Any
 from django.db.models import Case, F, OuterRef, Q, QuerySet, Subquery, When
 from django.db.models.functions import Coalesce
 
-from evaluation.cases.case import Groups
+from evaluation.cases.groups import Groups
 from evaluation.checks import CheckResult
 from evaluation.checks.judged import judgements_in
 from evaluation.common.errors import InvalidInput

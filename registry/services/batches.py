@@ -8,7 +8,8 @@ from django.db import connection, transaction
 from django.db.models import OuterRef, Subquery
 from django.utils import timezone
 
-from evaluation.cases.case import Case, Groups, rubric_version
+from evaluation.cases.case import Case, rubric_version
+from evaluation.cases.groups import Groups
 from evaluation.cases.references import absent_references
 from evaluation.common.errors import InvalidInput
 from evaluation.common.sequences import chunks

@@ -5,7 +5,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from evaluation.casefiles import CaseEntry
-from evaluation.cases.case import MAX_TAG_LENGTH, tag_faults
+from evaluation.cases.groups import MAX_TAG_LENGTH, tag_faults
 from evaluation.common.errors import InvalidInput
 from evaluation.common.sequences import chunks
 from registry.models import EvaluationCase, Workflow

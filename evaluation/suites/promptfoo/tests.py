@@ -11,7 +11,8 @@ from typing import Any
 from evaluation.casefiles import TextFile
 from evaluation.casefiles.documents import jsonl_records
 from evaluation.casefiles.problems import quote, refusal
-from evaluation.cases.case import MAX_NAME_LENGTH, name_key, tag_faults
+from evaluation.cases.case import MAX_NAME_LENGTH, name_key
+from evaluation.cases.groups import tag_faults
 from evaluation.common.jsontext import dumps
 from evaluation.common.text import clip
 from evaluation.common.values import as_text
