@@ -7,7 +7,11 @@ from typing import Annotated, Any, Self
 import msgspec
 
 from evaluation.cases.groups import NO_GROUPS, Groups, tag_faults
-from evaluation.cases.tools import plain_tool, tools_rule
+from evaluation.cases.tools import (
+    plain_tool,
+    results_rule,
+    tools_rule,
+)
 from evaluation.checks import (
     Check,
     ExpectedField,
@@ -18,15 +22,14 @@ from evaluation.checks import (
     build_check,
     check_list_faults,
 )
-from evaluation.checks.arguments import argument_faults, has_arguments
 from evaluation.checks.matching import MatchMode
 from evaluation.checks.table import CHECKS_EXAMPLE
 from evaluation.checks.typography import normalise
 from evaluation.common.digests import short_digest
 from evaluation.common.errors import InvalidInput, KeyFault, suggest
-from evaluation.common.specs import Spec, about, camel, fields_of, not_blank
+from evaluation.common.specs import Spec, about, fields_of, not_blank
 from evaluation.common.text import clip
-from evaluation.common.values import MISSING, canonical, nfc
+from evaluation.common.values import canonical, nfc
 from providers import Attachment, Files, message_faults
 from providers.conversation import attachments_in, with_each_file
 
@@ -36,48 +39,6 @@ DEFAULT_TASK_TYPE = "general"
 NO_CHECKS_DIGESTS = {short_digest({"checks": []} | rules) for rules in ({}, {"strictJson": True})}
 MAX_ATTACHMENTS = 100
 DEFAULT_MAX_TURNS = 8
-_CHOICES = "byArguments"
-
-
-def result_for(results: Mapping[str, Any], name: str, arguments: Any) -> Any:
-    """Returns the first stored result that fits a tool call, or MISSING."""
-    given = results.get(name, MISSING)
-    if not (isinstance(given, dict) and _CHOICES in given):
-        return given
-    fitting = (c for c in given[_CHOICES] if has_arguments(c.get("arguments") or {}, arguments))
-    return next((choice["result"] for choice in fitting), MISSING)
-
-
-def _result_faults(results: Mapping[str, Any]) -> list[str]:
-    return _choice_faults(results) or [
-        fault
-        for given in results.values()
-        if isinstance(given, dict)
-        for choice in given.get(_CHOICES, ())
-        for fault in argument_faults(choice.get("arguments", {}))
-    ]
-
-
-def _choice_faults(results: Mapping[str, Any]) -> list[str]:
-    return [
-        f"For '{clip(name)}', write only {{{_CHOICES}: [{{arguments: {{…}}, result: …}}]}}."
-        for name, given in results.items()
-        if isinstance(given, dict)
-        and any(camel(key).lower() in ("byarguments", "byargument", "byargs") for key in given)
-        and not _is_list_of_choices(given)
-    ]
-
-
-def _is_list_of_choices(given: dict[str, Any]) -> bool:
-    choices = given.get(_CHOICES)
-    if len(given) > 1 or not isinstance(choices, list) or not choices:
-        return False
-    return all(
-        isinstance(choice, dict)
-        and choice.keys() - {"arguments"} == {"result"}
-        and isinstance(choice.get("arguments", {}), dict)
-        for choice in choices
-    )
 
 
 def _name_rule(name: str) -> Iterator[str]:
@@ -176,7 +137,7 @@ class Case(Spec, frozen=True, dict=True):
         ),
     ] = None
     tool_results: Annotated[
-        dict[str, Any] | None, about("What each tool returns.", rule=_result_faults)
+        dict[str, Any] | None, about("What each tool returns.", rule=results_rule)
     ] = None
     tags: Annotated[
         list[str] | None, about("Each tag gets its own pass rate.", rule=tag_faults)

@@ -1,4 +1,4 @@
-"""The tools that a model may call, as a prompt or a case defines them."""
+"""The tools that a model may call, and the results that a case stores for them."""
 
 import json
 import re
@@ -8,9 +8,13 @@ from typing import Annotated, Any
 
 import msgspec
 
-from evaluation.common.specs import Spec, about, item_faults
+from evaluation.checks.arguments import argument_faults, has_arguments
+from evaluation.common.specs import Spec, about, camel, item_faults
+from evaluation.common.text import clip
+from evaluation.common.values import MISSING
 
 _NAME = re.compile(r"[A-Za-z0-9_.-]{1,64}")
+_CHOICES = "byArguments"
 
 
 def _name_rule(name: str) -> Iterator[str]:
@@ -58,3 +62,44 @@ def tools_rule(tools: list[Any]) -> list[str]:
 
 def _unwrapped(given: Any) -> Any:
     return given.get("function", given) if isinstance(given, dict) else given
+
+
+def result_for(results: Mapping[str, Any], name: str, arguments: Any) -> Any:
+    """Returns the first stored result that fits a tool call, or MISSING."""
+    given = results.get(name, MISSING)
+    if not (isinstance(given, dict) and _CHOICES in given):
+        return given
+    fitting = (c for c in given[_CHOICES] if has_arguments(c.get("arguments") or {}, arguments))
+    return next((choice["result"] for choice in fitting), MISSING)
+
+
+def results_rule(results: Mapping[str, Any]) -> list[str]:
+    return _choice_faults(results) or [
+        fault
+        for given in results.values()
+        if isinstance(given, dict)
+        for choice in given.get(_CHOICES, ())
+        for fault in argument_faults(choice.get("arguments", {}))
+    ]
+
+
+def _choice_faults(results: Mapping[str, Any]) -> list[str]:
+    return [
+        f"For '{clip(name)}', write only {{{_CHOICES}: [{{arguments: {{…}}, result: …}}]}}."
+        for name, given in results.items()
+        if isinstance(given, dict)
+        and any(camel(key).lower() in ("byarguments", "byargument", "byargs") for key in given)
+        and not _is_list_of_choices(given)
+    ]
+
+
+def _is_list_of_choices(given: dict[str, Any]) -> bool:
+    choices = given.get(_CHOICES)
+    if len(given) > 1 or not isinstance(choices, list) or not choices:
+        return False
+    return all(
+        isinstance(choice, dict)
+        and choice.keys() - {"arguments"} == {"result"}
+        and isinstance(choice.get("arguments", {}), dict)
+        for choice in choices
+    )

@@ -9,7 +9,8 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Generic, NamedTuple, TypeVar
 
-from evaluation.cases.case import Case, result_for
+from evaluation.cases.case import Case
+from evaluation.cases.tools import result_for
 from evaluation.checks import Undecided
 from evaluation.common.text import clean_text
 from evaluation.common.values import MISSING

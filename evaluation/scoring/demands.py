@@ -4,7 +4,8 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from evaluation.cases.case import Case, result_for
+from evaluation.cases.case import Case
+from evaluation.cases.tools import result_for
 from evaluation.checks import Check, Judge, Python, ToolCalls
 from evaluation.checks.tool_calls import spell_call
 from evaluation.common.errors import suggest

@@ -8,7 +8,8 @@ import pytest
 
 from evaluation.casefiles.problems import CaseFileError
 from evaluation.casefiles.reading import read_cases
-from evaluation.cases.case import Case, result_for
+from evaluation.cases.case import Case
+from evaluation.cases.tools import result_for
 from evaluation.common.errors import InvalidInput
 from evaluation.experiments.experiment import Experiment
 from evaluation.experiments.prompt import Prompt

@@ -1,6 +1,6 @@
 import pytest
 
-from evaluation.cases.case import result_for
+from evaluation.cases.tools import result_for
 from evaluation.logs.sampling import by_variety
 from tests.evaluation.logs.support import chat, collect, questions, turns
 from tests.evaluation.logs.test_formats import CALL, MESSAGES, SAID, otlp
