@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from config import environment
-from evaluation.suites.suite import SuiteCode
+from evaluation.suites.code import SuiteCode
 from providers import Environment
 from providers.python.pool import _Child
 from registry.cli.base import _Pipe
