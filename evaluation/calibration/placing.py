@@ -13,7 +13,7 @@ from evaluation.casefiles.problems import quote
 from evaluation.cases.case import name_key
 from evaluation.common import jsontext
 from evaluation.common.errors import InvalidInput, suggest
-from evaluation.scoring.answer import Transcript
+from evaluation.scoring.transcript import Transcript
 
 MOST_NAMES_SEARCHED = 200_000  # each suggestion searches every name
 

@@ -16,9 +16,10 @@ from evaluation.common.text import clean_text
 from evaluation.common.values import MISSING
 from evaluation.experiments.experiment import Experiment
 from evaluation.experiments.prompt import Prompt
-from evaluation.scoring.answer import Answer, as_output, without_ids
+from evaluation.scoring.answer import Answer
 from evaluation.scoring.demands import call_fault
 from evaluation.scoring.non_answers import may_expect_error
+from evaluation.scoring.transcript import as_output, without_ids
 from providers import (
     Caller,
     Failure,

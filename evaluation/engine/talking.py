@@ -14,7 +14,8 @@ from evaluation.engine.calls import Answered, answer_case
 from evaluation.experiments.experiment import Experiment
 from evaluation.experiments.settings import NAME_A_USER
 from evaluation.experiments.simulated_user import DONE, ask_user, has_mark, is_done
-from evaluation.scoring.answer import Answer, spoken
+from evaluation.scoring.answer import Answer
+from evaluation.scoring.transcript import spoken
 from providers import Caller, CallUsage, Failure, Message, ProviderError, Request, Step
 from providers.conversation import read_messages
 

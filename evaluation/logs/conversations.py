@@ -8,7 +8,7 @@ from evaluation.common.values import canonical
 from evaluation.logs.payloads import MEDIA
 from evaluation.logs.pieces import HAS_MEDIA, Unusable
 from evaluation.logs.placeholders import unnumbered
-from evaluation.scoring.answer import as_output
+from evaluation.scoring.transcript import as_output
 from providers import Message, ToolCall, ToolResult
 from providers.wire.steps import results_in
 

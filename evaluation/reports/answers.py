@@ -17,8 +17,8 @@ from evaluation.reports.calls import CallStore
 from evaluation.reports.judgements import Arrivals
 from evaluation.reports.recorded import LINE_KEYS, AnswerLine, RecordedRun, RecordedRuns
 from evaluation.reports.report import Report, ReportError
-from evaluation.scoring.answer import calls_given
 from evaluation.scoring.result import FAILED
+from evaluation.scoring.transcript import calls_given
 
 _ANSWERED = {
     *("", "passed", "pass", "ok", "200", "success", "succeeded", "successful"),

@@ -23,8 +23,9 @@ from evaluation.common.withheld import withheld_transcript
 from evaluation.experiments.settings import MAX_NAME
 from evaluation.reports.calls import CallStore
 from evaluation.reports.judgements import Arrivals, read_judgements, stored_judgements
-from evaluation.scoring.answer import DAMAGED, Answer, Count, Transcript
+from evaluation.scoring.answer import DAMAGED, Answer, Count
 from evaluation.scoring.result import PENDING, Result
+from evaluation.scoring.transcript import Transcript
 from providers import ToolCall
 
 _NO_RESULT = Result(PENDING)

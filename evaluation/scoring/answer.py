@@ -2,25 +2,13 @@
 
 An answers file, a journal and a row all store the totals and the transcript. Their `steps` add
 only what those two do not say, so a stored answer without `steps` is read in the same way.
-
-A transcript is the form in which users and judges see an answer's tool calls:
-
-    {"role": "assistant", "content": "", "toolCalls": [{"name": …, "arguments": {…}}]}
-    {"role": "tool", "name": …, "content": any JSON value}
-
-With a simulated user, it also has what the two said to each other:
-
-    {"role": "user" or "assistant", "content": text}
-
-The answer itself is not a turn of it, unless that is a call. Digests cover these turns, so their
-form must never change.
 """
 
 import dataclasses
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import msgspec
 from msgspec import Meta, Struct, convert
@@ -28,10 +16,18 @@ from msgspec.structs import asdict, replace
 
 from evaluation.checks.tool_calls import fits
 from evaluation.common.errors import InvalidInput
-from evaluation.common.jsontext import dumps
 from evaluation.common.text import clean_text, clip
-from evaluation.common.values import as_text
 from evaluation.experiments.settings import MANUAL
+from evaluation.scoring.transcript import (
+    Transcript,
+    as_output,
+    is_spoken,
+    read_turn,
+    spells_out_calls,
+    turns_in,
+    without_ids,
+    write_transcript,
+)
 from providers import (
     APPLICATIONS,
     CallUsage,
@@ -40,15 +36,12 @@ from providers import (
     Reply,
     Step,
     ToolCall,
-    ToolResult,
     reported_calls,
     reports_error,
 )
 from providers.http.redaction import MAX_MODEL_LENGTH
 from providers.model_calls import NO_CALL
 from providers.vendors import MAX_VENDOR_LENGTH
-
-Transcript = list[dict[str, Any]]
 
 Count = Annotated[int, Meta(ge=0, le=2**63 - 1)]
 DAMAGED = "Is not as evalreg wrote it. Restore it, or remove the key."
@@ -147,7 +140,7 @@ class Answer:
         The text and the time are the application's. As with a model, a step keeps what the model
         said only beside its calls.
         """
-        steps = [replace(step, messages=_turns_in(step.messages)) for step in reply.steps]
+        steps = [replace(step, messages=turns_in(step.messages)) for step in reply.steps]
         last, text = steps.pop(), reply.text
         seen = [call for step in reply.steps for each in step.messages for call in each.calls]
         messages = list(last.messages)
@@ -155,7 +148,7 @@ class Answer:
             messages.append(Message("assistant", more))
         if reply.tool_calls and not text.strip() and messages and messages[-1].calls:
             text = clean_text(as_output(messages[-1]))
-        if not _is_call(text, messages):
+        if not spells_out_calls(text, messages):
             messages.append(Message.of("assistant", text))
         # An application that needed no model is taken at its word, as it is when unobserved.
         known = last.calls_known or (last.unseen == NO_CALL and reply.tool_calls is not None)
@@ -203,7 +196,7 @@ class Answer:
         transcript, stored = fields.get("transcript"), fields.get("steps")
         totals = CallUsage(*map(fields.get, _FIGURES))
         try:
-            turns = list(map(_read_turn, transcript or ()))
+            turns = list(map(read_turn, transcript or ()))
         except ValueError as error:
             raise _damaged("transcript", error) from None
         try:
@@ -214,11 +207,11 @@ class Answer:
             said = _as_counted(turns, kept) if inner else _messages_by_step(turns)
         except ValueError as error:
             raise _damaged("steps", error) from None
-        if (text := fields.get("raw_output")) is not None and not _is_call(text, said[-1]):
+        if (text := fields.get("raw_output")) is not None and not spells_out_calls(text, said[-1]):
             said[-1].append(Message.of("assistant", text))
         kept = kept or [_StoredStep() for _ in said]
         is_lone = len(said) == 1 and not inner
-        has_calls = not all(map(_is_spoken, turns))
+        has_calls = not all(map(is_spoken, turns))
         if len(kept) != len(said):
             raise _damaged("steps", f"It has {len(kept)}, and the transcript makes {len(said)}")
         steps = tuple(
@@ -260,7 +253,7 @@ class Answer:
                     vendor=step.vendor,
                     replayed=step.replayed,
                     observed=step.observed,
-                    turns=len(_turns_in(step.messages)) if in_full else 0,
+                    turns=len(turns_in(step.messages)) if in_full else 0,
                     unseen=step.unseen,
                     listed=step.listed,
                     searches=step.searches,
@@ -302,12 +295,12 @@ class Answer:
 
     @property
     def transcript(self) -> Transcript | None:
-        return _write_transcript(self.messages) or None
+        return write_transcript(self.messages) or None
 
     @property
     def dialogue(self) -> list[Message]:
         """What a simulated user and the system said to each other before the last reply."""
-        return list(filter(_is_spoken, self.messages))
+        return list(filter(is_spoken, self.messages))
 
     @property
     def is_conversation(self) -> bool:
@@ -344,30 +337,11 @@ class Answer:
     @property
     def ends_in_call(self) -> bool:
         """Whether the answer is a message of tool calls, which `raw_output` spells out."""
-        return _is_call(self.raw_output, self.messages)
-
-
-def without_ids(calls: Sequence[ToolCall]) -> tuple[ToolCall, ...]:
-    """An answer keeps no call's id, which differs each time and is not searched for secrets."""
-    return tuple(ToolCall(call.name, call.arguments) for call in calls)
-
-
-def spoken(role: str, text: str) -> Message:
-    """Makes a turn of a dialogue, which a transcript keeps although it has no call."""
-    return Message.of(role, text, verbatim={"role": role, "content": text})
-
-
-def _is_spoken(message: Message) -> bool:
-    turn = message.verbatim
-    return bool(turn) and message.role != "tool" and "toolCalls" not in turn
+        return spells_out_calls(self.raw_output, self.messages)
 
 
 def _damaged(key: str, cause: object) -> InvalidInput:
     return InvalidInput({key: [f"{DAMAGED} {clip(str(cause), 200)}."]})
-
-
-def _is_call(raw_output: str | None, messages: Sequence[Message]) -> bool:
-    return bool(messages and messages[-1].calls) and raw_output == as_output(messages[-1])
 
 
 def _not_among(reported: Sequence[ToolCall], seen: Sequence[ToolCall]) -> tuple[ToolCall, ...]:
@@ -399,74 +373,3 @@ def _messages_by_step(turns: list[Message]) -> list[list[Message]]:
             if message.result:
                 steps.append([])
     return steps
-
-
-class _Call(Struct):
-    name: str
-    arguments: dict[str, Any] | str
-
-
-class _CallsTurn(Struct, rename="camel"):
-    content: Any
-    tool_calls: list[_Call]
-
-
-class _SpokenTurn(Struct, forbid_unknown_fields=True):
-    role: str
-    content: str
-
-
-class _ResultTurn(Struct):
-    role: Literal["tool"]
-    name: str
-    content: Any
-
-
-def _write_transcript(messages: Iterable[Message]) -> Transcript:
-    return list(map(_turn, _turns_in(messages)))
-
-
-def _turns_in(messages: Iterable[Message]) -> tuple[Message, ...]:
-    return tuple(each for each in messages if each.calls or each.result or each.verbatim)
-
-
-def _read_turn(turn: dict[str, Any]) -> Message:
-    """Raises ValueError for an unknown shape. A turn that a script wrote its way is kept whole."""
-    if "toolCalls" in turn:
-        text = as_text(convert(turn, _CallsTurn).content or "")
-        message = Message.of("assistant", text, list(map(ToolCall.of, turn["toolCalls"])))
-    elif turn.get("role") in ("user", "assistant"):
-        return spoken(turn["role"], convert(turn, _SpokenTurn).content)
-    else:
-        result = convert(turn, _ResultTurn)
-        message = Message("tool", (ToolResult(result.name, result.content),))
-    is_ours = repr(_write_transcript([message])) == repr([turn])  # the order of keys counts too
-    return message if is_ours else replace(message, verbatim=turn)
-
-
-def as_output(message: Message) -> str:
-    """Writes a message of calls as the answer's text, which any check can read."""
-    turn = _turn(message)
-    return dumps({key: turn[key] for key in ("content", "toolCalls") if turn[key]})
-
-
-def calls_given(listed: list[Any] | None, raw_output: str | None) -> list[Any] | None:
-    """The calls of an answer from elsewhere: those listed beside it, or else those inside it."""
-    if listed:
-        return listed
-    inside = reported_calls(raw_output or "")
-    if inside is None:
-        return [] if listed == [] else None
-    return _listed(inside)
-
-
-def _turn(message: Message) -> dict[str, Any]:
-    if result := message.result:
-        turn = {"role": "tool", "name": result.name, "content": result.content}
-    else:
-        turn = {"role": "assistant", "content": message.text, "toolCalls": _listed(message.calls)}
-    return message.verbatim or turn
-
-
-def _listed(calls: Iterable[ToolCall]) -> list[dict[str, Any]]:
-    return [{"name": call.name, "arguments": call.arguments} for call in calls]

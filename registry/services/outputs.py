@@ -12,7 +12,7 @@ from evaluation.common.jsontext import JsonError, check_storable
 from evaluation.common.sequences import chunks
 from evaluation.common.text import clean_text
 from evaluation.scoring import answer as scoring
-from evaluation.scoring.answer import calls_given
+from evaluation.scoring.transcript import calls_given
 from providers import ToolCall
 from registry.errors import InvalidState, NotFound
 from registry.models import (
