@@ -314,10 +314,6 @@ class Answer:
         return calls if calls or known else None
 
     @property
-    def is_observed(self) -> bool:
-        return bool(self.steps) and self.steps[0].observed
-
-    @property
     def unseen(self) -> str | None:
         """Why `calls` may lack some: the observer missed any, or a reply did not list its own."""
         missed = next((s.unseen for s in self.steps if s.unseen and not s.calls_known), None)

@@ -44,7 +44,7 @@ def test_each_call_is_a_step_and_the_text_and_time_are_the_function_s(rig):
 def test_a_model_that_called_nothing_made_no_calls(rig):
     answer = rig.function("def answer(case): return ask('a') and 'Hi'")()
 
-    assert (answer.calls, answer.unseen, answer.is_observed) == ([], None, True)
+    assert (answer.calls, answer.unseen, answer.steps[0].observed) == ([], None, True)
 
 
 SEARCHED = {"type": "web_search_call", "action": {"type": "search"}}
