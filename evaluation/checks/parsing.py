@@ -79,6 +79,14 @@ def parse_text(raw: str) -> str:
     return text.strip()
 
 
+def visible_text(raw: str) -> str | None:
+    """What `parse_text` gives, or None if the reply says nothing."""
+    try:
+        return parse_text(raw)
+    except ParseError:
+        return None
+
+
 def around_json(reply: str, text: str) -> str:
     """The reply without the JSON of its answer, which `parse_text` gave as `text`."""
     if reply == text and "```" not in text:

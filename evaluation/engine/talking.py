@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from evaluation.cases.case import Case
-from evaluation.checks.parsing import ParseError, parse_text
+from evaluation.checks.parsing import ParseError, parse_text, visible_text
 from evaluation.common.text import clip
 from evaluation.engine.calls import Answered, answer_case
 from evaluation.experiments.experiment import Experiment
@@ -126,7 +126,7 @@ class _User:
         old += [Message.of("user", DONE)] if recorded.user_is_done else []
         if len(old) <= len(own) or len(self.steps) >= len(recorded.user_steps):
             return None
-        if own != [{each.role: _without_reasoning(each.text)} for each in old[: len(own)]]:
+        if own != [{each.role: visible_text(each.text)} for each in old[: len(own)]]:
             return None
         self._recorded = recorded
         self.steps.append(recorded.user_steps[len(self.steps)])
@@ -137,19 +137,12 @@ def _failed(cause: str, kind: Failure = Failure.REQUEST) -> ProviderError:
     return ProviderError(f"The user's model {cause}", kind)
 
 
-def _without_reasoning(raw: str) -> str | None:
-    try:
-        return parse_text(raw)
-    except ParseError:
-        return None
-
-
 def _text_for_the_user(answered: Answered) -> str | None:
     """None for a reply that ends the conversation, so that the checks see it as the last one."""
     answer = answered.answer
     if answer.cut_off or answer.refused or answer.reports_error or answer.ends_in_call:
         return None
-    return None if answered.unredacted else _without_reasoning(answer.raw_output or "")
+    return None if answered.unredacted else visible_text(answer.raw_output or "")
 
 
 def _joined(turns: Sequence[tuple[str | None, Answered]], user: _User) -> Answer:

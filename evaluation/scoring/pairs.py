@@ -9,7 +9,7 @@ from typing import Any
 
 from evaluation.cases.case import Case
 from evaluation.checks.judge import Judgement, Question, read_object, reason_in, tagged, unreadable
-from evaluation.checks.parsing import ParseError, parse_text
+from evaluation.checks.parsing import visible_text
 from evaluation.common.digests import short_digest
 from evaluation.common.jsontext import dumps
 from evaluation.scoring.answer import Answer
@@ -48,23 +48,16 @@ _SPEAKERS = {"user": "The user", "assistant": "It"}
 
 def shown(answer: Answer) -> str:
     """What the judge sees of an answer: its calls and all that it said, without its reasoning."""
-    if not (text := _visible(answer.raw_output or "")):
+    if not (text := visible_text(answer.raw_output or "")):
         return ""
     lines, dialogue = [], answer.dialogue
     for turn in answer.messages:
         if turn in dialogue:
             lines.append(f"({_SPEAKERS[turn.role]} said {dumps(turn.text)}.)")
-        elif turn.calls and (aside := _visible(turn.text)):
+        elif turn.calls and (aside := visible_text(turn.text)):
             lines.append(f"(It said {dumps(aside)}.)")
         lines += [f"(It called {call.name} with {dumps(call.arguments)}.)" for call in turn.calls]
     return "\n".join([*lines, text, *(["(It was cut off here.)"] if answer.cut_off else [])])
-
-
-def _visible(raw: str) -> str:
-    try:
-        return parse_text(raw)
-    except ParseError:
-        return ""
 
 
 def answer_digest(answer: Answer | None) -> str:

@@ -9,7 +9,7 @@ from evaluation.cases.case import Case
 from evaluation.checks import Check, CheckResult, Judge, ParsedAnswer, Python, Undecided
 from evaluation.checks.base import Unfit
 from evaluation.checks.judge import Judgement, Question
-from evaluation.checks.parsing import ParseError, parse_object, parse_text
+from evaluation.checks.parsing import ParseError, parse_object, parse_text, visible_text
 from evaluation.checks.python import Invocation
 from evaluation.checks.result import ELSEWHERE, UNREAD, undecided
 from evaluation.checks.tool_calls import needs_reported_calls
@@ -309,9 +309,8 @@ def _remarks(answer: Answer, parsed: ParsedAnswer) -> Iterator[ParsedAnswer]:
     """No user sees an application's inner steps, and the last turn is the answer itself."""
     turns = [turn for step in answer.steps if not step.is_inner for turn in step.messages]
     for turn in turns[:-1]:
-        if turn.calls and turn.text:
-            with suppress(ParseError):
-                yield replace(parsed, text=parse_text(turn.text), output=None, reply="")
+        if turn.calls and (text := visible_text(turn.text)):
+            yield replace(parsed, text=text, output=None, reply="")
 
 
 def _parse_reply(case: Case, answer: Answer, prompt: Prompt) -> tuple[ParsedAnswer, list[str]]:
