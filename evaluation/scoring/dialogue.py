@@ -19,8 +19,9 @@ def earlier_replies(answer: Answer) -> list[Answer]:
 def ending_fault(case: Case, answer: Answer) -> str | None:
     """A conversation passes only if its user ended it. One from elsewhere is taken to be whole."""
     assert case.user is not None
-    replies, most = len(earlier_replies(answer)) + 1, case.user.most_turns
-    if replies <= most and (answer.user_is_done or answer.user_is_done is None):
+    replies = sum(turn.role == "assistant" for turn in answer.dialogue) + 1
+    most = case.user.most_turns
+    if replies <= most and answer.user_is_done is not False:
         return None
     if replies >= most:
         said = f"the user was not done after {counted(most, 'turn')}"

@@ -13,6 +13,7 @@ from evaluation.checks.parsing import visible_text
 from evaluation.common.digests import short_digest
 from evaluation.common.jsontext import dumps
 from evaluation.scoring.answer import Answer
+from evaluation.scoring.transcript import is_spoken
 
 A, B, TIE = WINNERS = "A", "B", "tie"
 BLANK = "blank"
@@ -50,9 +51,9 @@ def shown(answer: Answer) -> str:
     """What the judge sees of an answer: its calls and all that it said, without its reasoning."""
     if not (text := visible_text(answer.raw_output or "")):
         return ""
-    lines, dialogue = [], answer.dialogue
+    lines = []
     for turn in answer.messages:
-        if turn in dialogue:
+        if is_spoken(turn):
             lines.append(f"({_SPEAKERS[turn.role]} said {dumps(turn.text)}.)")
         elif turn.calls and (aside := visible_text(turn.text)):
             lines.append(f"(It said {dumps(aside)}.)")
