@@ -52,6 +52,10 @@ class Verdict(StrEnum):
     NO_VERDICT = "NO_VERDICT"
 
 
+WORST_FIRST = (Verdict.REGRESSED, Verdict.NO_VERDICT, None, Verdict.HOLDS)
+"""None is the verdict of a run that gated nothing."""
+
+
 @dataclass(frozen=True, slots=True)
 class Decision:
     """`failing` names cases, and is empty unless the verdict is REGRESSED."""

@@ -17,7 +17,7 @@ from evaluation.comparison.differences import (
     replay_reasons,
     version_differences,
 )
-from evaluation.comparison.gate import Gate, Verdict
+from evaluation.comparison.gate import WORST_FIRST, Gate, Verdict
 from evaluation.comparison.grades import has_credit
 from evaluation.comparison.metrics import (
     HeldThreshold,
@@ -62,7 +62,6 @@ from evaluation.experiments.settings import AUTO_REPEATS, MAX_REPEATS
 
 ALL_ZERO_WARNING = "Every case scores 0 in the baseline, so no answer can ever be worse."
 
-_WORST_FIRST = (Verdict.REGRESSED, Verdict.NO_VERDICT, None, Verdict.HOLDS)
 _ONLY_A_PART = "NO VERDICT: a baseline is required, and a partial run cannot pass."
 _MAKE_BASELINE = "To make this report the baseline"
 _FIX_THEN = "Fix the cause, then"
@@ -108,7 +107,7 @@ def decide(baseline: Results | None, candidate: Results, policy: Policy) -> Ruli
 
 def severity(ruling: Ruling) -> int:
     """Sorts the worst first. A suite that gated nothing comes before one that holds."""
-    return _WORST_FIRST.index(ruling.verdict)
+    return WORST_FIRST.index(ruling.verdict)
 
 
 def overall(rulings: Sequence[Ruling]) -> Ruling:

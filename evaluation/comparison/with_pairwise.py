@@ -6,12 +6,11 @@ from evaluation.common.phrases import counted, listing
 from evaluation.comparison.cases import CaseComparison, Outcome
 from evaluation.comparison.compare import UNCHANGED, Comparison
 from evaluation.comparison.differences import version_differences
-from evaluation.comparison.gate import NONE_WORSE, Verdict
+from evaluation.comparison.gate import NONE_WORSE, WORST_FIRST, Verdict
 from evaluation.comparison.pairwise import LOSS, Doubt, find
 from evaluation.comparison.results import Results, run_fault
 from evaluation.comparison.ruling import Action, NextStep
 
-_WORST_FIRST = Verdict.REGRESSED, Verdict.NO_VERDICT, Verdict.HOLDS
 _LOST = "It lost to the baseline's answer."
 _STEPS = {
     Doubt.UNJUDGED: "To ask the judge for what is missing, keeping the answers",
@@ -51,7 +50,7 @@ def with_pairwise(comparison: Comparison, *, allow_new_cases: bool) -> Compariso
     return replace(
         comparison,
         pairwise=found,
-        verdict=min(comparison.verdict, found.verdict, key=_WORST_FIRST.index),
+        verdict=min(comparison.verdict, found.verdict, key=WORST_FIRST.index),
         outcome=Outcome.REGRESSED if regressed else comparison.outcome,
         failing=list(failing.values()),
         reasons=[record, *merged(comparison.reasons)],
