@@ -43,7 +43,7 @@ from registry.queries.batch_figures import (
     lacks_cases,
     measure_usage,
 )
-from registry.queries.comparisons import latest_results
+from registry.queries.batch_results import latest_results
 from registry.queries.pairwise import size_warnings
 from registry.services import batches
 from registry.services.batch_status import cancel_batch

@@ -17,7 +17,7 @@ from registry.admin.shared.figures import RATES_SHOWN
 from registry.admin.shared.pages import Page, get_row, row_from_query, url
 from registry.admin.shared.pairs import BATCHES, recent_batches
 from registry.models import EvaluationBatch, EvaluationRun, ResultSource, Workflow
-from registry.queries.comparisons import latest_results
+from registry.queries.batch_results import latest_results
 
 Row = tuple[CaseResult, ...]
 """One case's result in each batch."""

@@ -44,7 +44,8 @@ from registry.api.schema import documented, listed
 from registry.api.views import RegistryViewSet, download
 from registry.models import EvaluationBatch
 from registry.queries.batch_figures import known_count
-from registry.queries.comparisons import decide_against, gated_results, report_of
+from registry.queries.batch_results import gated_results
+from registry.queries.comparisons import decide_against, report_of
 from registry.queries.pairwise import size_warnings
 from registry.queries.reasked import broken_since_parent
 from registry.services import batches, outputs

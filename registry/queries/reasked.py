@@ -13,12 +13,8 @@ from evaluation.comparison.results import CaseResult, Pair, Results, RunScore
 from evaluation.comparison.succession import broken_cases
 from evaluation.engine.run import Run
 from registry.models import EvaluationBatch, RunStatus
+from registry.queries.batch_results import has_grade
 from registry.queries.engine_runs import own_answer_ids
-
-
-def has_grade(check_results: str) -> Q:
-    """Finds the results that may have partial credit, which one that passed can have too."""
-    return Q(**{f"{check_results}__contains": '"grade"'})
 
 
 def broken_since_parent(

@@ -21,7 +21,8 @@ from evaluation.reports.report import NAME, NAME_RULE
 from registry.errors import InvalidState
 from registry.models import Baseline, EvaluationBatch, Result
 from registry.queries.baselines import current_baselines, default_gate
-from registry.queries.comparisons import baseline_results, decide_against, gated_results
+from registry.queries.batch_results import baseline_results, gated_results
+from registry.queries.comparisons import decide_against
 from registry.services.batch_status import lock_batch
 from registry.services.validation import validate
 

@@ -11,7 +11,7 @@ from evaluation.scoring.score import RULESET_VERSION
 from registry.inbox.folder import Inbox
 from registry.models import MANUAL, BatchStatus, EvaluationBatch
 from registry.queries.batch_figures import measure_usage, model_versions
-from registry.queries.comparisons import score_the_same
+from registry.queries.batch_results import score_the_same
 from registry.queries.engine_runs import captured
 from registry.services.results import score_captured
 from registry.services.validation import find

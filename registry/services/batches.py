@@ -32,8 +32,8 @@ from registry.models import (
     Workflow,
 )
 from registry.queries.baselines import named_baseline, other_cases, rival_baseline
+from registry.queries.batch_results import baseline_results
 from registry.queries.case_lists import ListedCase, listed_cases
-from registry.queries.comparisons import baseline_results
 from registry.queries.engine_runs import captured
 from registry.services.batch_status import lock_batch, settle
 from registry.services.experiments import (

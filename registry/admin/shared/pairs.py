@@ -31,6 +31,7 @@ from registry.models import (
 from registry.queries import comparisons
 from registry.queries.baselines import default_gate
 from registry.queries.batch_figures import cases_changed
+from registry.queries.batch_results import gated
 from registry.queries.repositories import gate_of_run, snapshot_runs
 from registry.services.results import draft_result
 
@@ -138,12 +139,12 @@ class Pair:
             listed = self.candidate.cases.filter(revision__in=revisions).first()
             runs = snapshot_runs(self.snapshot, listed.revision.name) if listed else []
             unsaved = [_unsaved(run, listed.revision) for run in runs if listed and run.result]
-            return unsaved, comparisons.gated(self.candidate.runs.filter(revision__in=revisions))
+            return unsaved, gated(self.candidate.runs.filter(revision__in=revisions))
         old, new = (b.runs.filter(revision__in=revisions) for b in (self.baseline, self.candidate))
         if self.approval:
-            frozen = comparisons.gated(old, up_to=self.approval.last_result_id)
-            return frozen, comparisons.gated(new)
-        read = comparisons.gated if self.candidate.stopping_rule else _latest
+            frozen = gated(old, up_to=self.approval.last_result_id)
+            return frozen, gated(new)
+        read = gated if self.candidate.stopping_rule else _latest
         return read(old), read(new)
 
     def outdated(self, comparison: Comparison) -> list[EvaluationBatch]:

@@ -7,7 +7,7 @@ import pytest
 from evaluation.planner import RESCORE
 from registry.admin.shared.pages import page_of
 from registry.models import Answer, EvaluationBatch
-from registry.queries.comparisons import gated_results
+from registry.queries.batch_results import gated_results
 from registry.services import baselines, cases, reruns
 from tests.factories import BatchFactory, CaseFactory, PromptVersionFactory, WorkflowFactory
 from tests.model_server import Status

@@ -13,7 +13,7 @@ from evaluation.suites.suite import load_suite
 from registry.admin.shared.pages import url
 from registry.inbox import pushes
 from registry.models import EvaluationBatch
-from registry.queries.comparisons import latest_results
+from registry.queries.batch_results import latest_results
 from tests.model_server import INPUT_TOKENS
 from tests.registry.admin.conftest import login, root  # noqa: F401
 from tests.registry.admin.support import text_of
