@@ -109,7 +109,7 @@ class EvaluationBatchSerializer(ExperimentSerializer):
         )
 
     def to_representation(self, instance: Any) -> dict[str, Any]:
-        instance.verdict, instance.worse_cases = None, broken_since_parent(instance, gated_results)
+        instance.verdict, instance.worse_cases = None, broken_since_parent(instance)
         if instance.worse_cases:
             asked_again = Policy(Refreshed(kept=0, asked=0, worse=instance.worse_cases))
             instance.verdict = decide(None, gated_results(instance), asked_again).verdict

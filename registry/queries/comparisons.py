@@ -162,9 +162,9 @@ def _broken(against: Against, candidate: EvaluationBatch) -> set[str]:
     """
     if (batch := _batch_of(against)) is None:
         return set()
-    names = broken_since_parent(candidate, gated_results) if candidate.parent == batch else []
+    names = broken_since_parent(candidate) if candidate.parent == batch else []
     if batch.parent_id and not Baseline.objects.filter(batch=batch).exists():
-        names += broken_since_parent(batch, gated_results)
+        names += broken_since_parent(batch)
     return set(names)
 
 

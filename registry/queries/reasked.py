@@ -1,7 +1,7 @@
 """The cases that broke when a refresh, a top-up or a retry asked them again."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from django.db.models import Q
 
@@ -9,17 +9,15 @@ from evaluation.checks import CheckResult
 from evaluation.checks.judged import judgements_in
 from evaluation.comparison.checks import counts_of_failure, violations_in
 from evaluation.comparison.grades import grades_in
-from evaluation.comparison.results import CaseResult, Pair, Results, RunScore
+from evaluation.comparison.results import CaseResult, Pair, RunScore
 from evaluation.comparison.succession import broken_cases
 from evaluation.engine.run import Run
 from registry.models import EvaluationBatch, RunStatus
-from registry.queries.batch_results import has_grade
+from registry.queries.batch_results import gated_results, has_grade
 from registry.queries.engine_runs import own_answer_ids
 
 
-def broken_since_parent(
-    batch: EvaluationBatch, results_of: Callable[[EvaluationBatch], Results]
-) -> list[str]:
+def broken_since_parent(batch: EvaluationBatch) -> list[str]:
     """Names the cases whose new answers are worse than those that the batch was made from."""
     # The later runs of a stopping rule are the gate's to judge, against their own baseline.
     if (parent := batch.parent) is None or batch.stopping_rule:
@@ -47,8 +45,8 @@ def broken_since_parent(
         return (list(_old_scores(parent, batch, *pair)) for pair in pairs)
 
     return broken_cases(
-        results_of(parent).cases,
-        results_of(batch).cases,
+        gated_results(parent).cases,
+        gated_results(batch).cases,
         of_model=batch.experiment.calls_model,
         asked=lambda case: asked.get(case.case_id, ()),
         score_old_answers=score_old_answers,
