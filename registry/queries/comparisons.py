@@ -27,7 +27,7 @@ from evaluation.reports.recorded import answers_digest
 from evaluation.reports.report import NAME, NAME_RULE, Report
 from evaluation.scoring.score import RULESET_VERSION
 from evaluation.suites.comparing import regressed_cases
-from evaluation.suites.rivals import Pairing, with_digests
+from evaluation.suites.rivals import with_digests
 from registry import __version__
 from registry.models import (
     Baseline,
@@ -49,7 +49,7 @@ from registry.queries.batch_results import (
     score_the_same,
     single_result,
 )
-from registry.queries.pairwise import RowRivals, cases_named, judged_in, with_pairs
+from registry.queries.pairwise import with_pairs
 from registry.queries.reasked import broken_since_parent
 from registry.queries.repositories import snapshot_runs
 
@@ -97,15 +97,6 @@ def _with_digests(against: Against, results: Results) -> Results:
 
 def _with_preferences(batch: EvaluationBatch, results: Results) -> Results:
     return with_pairs(results, gated(batch.runs.all()), batch.judge_version)
-
-
-def pairing_of(batch: EvaluationBatch) -> Pairing | None:
-    """What has the judge compare the batch's answers with its baseline's, if it asks for that."""
-    if not (batch.pairwise and batch.baseline):
-        return None
-    rivals = RowRivals.of(baseline_results(batch.baseline), approved(batch.baseline))
-    own = partial(cases_named, batch), partial(judged_in, batch)
-    return Pairing(rivals, gated_results(batch), *own)
 
 
 def lacks_judgements(batch: EvaluationBatch) -> bool:

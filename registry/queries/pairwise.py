@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 
 from django.db.models import QuerySet
 
@@ -16,8 +17,18 @@ from evaluation.comparison.results import Results
 from evaluation.experiments.pairwise import Pairwise
 from evaluation.scoring.answer import Answer
 from evaluation.scoring.pairs import answer_digest
+from evaluation.suites.rivals import Pairing
 from registry.models import Answer as AnswerRow
-from registry.models import EvaluationBatch, JudgeVerdict, Result
+from registry.models import (
+    EvaluationBatch,
+    JudgeVerdict,
+    Result,
+)
+from registry.queries.batch_results import (
+    approved,
+    baseline_results,
+    gated_results,
+)
 from registry.queries.engine_runs import judgement_in, judgements_of, own_answer_ids
 
 _SHOWN = ("raw_output", "cut_off", "transcript")
@@ -62,12 +73,12 @@ def size_warnings(batch: EvaluationBatch) -> list[str]:
     return too_small(Pairwise.from_fields(batch.pairwise), batch.total_runs // batch.repeats, alpha)
 
 
-def cases_named(batch: EvaluationBatch, names: Collection[str]) -> Iterator[Case]:
+def _cases_named(batch: EvaluationBatch, names: Collection[str]) -> Iterator[Case]:
     listed = batch.cases.filter(revision__name__in=names).select_related("revision")
     return (each.revision.definition for each in listed)
 
 
-def judged_in(batch: EvaluationBatch, keys: Collection[str]) -> dict[str, Judgement]:
+def _judged_in(batch: EvaluationBatch, keys: Collection[str]) -> dict[str, Judgement]:
     """The latest judgement of each of these questions, along with any of the batch's answers."""
     stored = JudgeVerdict.objects.filter(
         answer__in=own_answer_ids(batch), judge_version=batch.judge_version, question_key__in=keys
@@ -75,3 +86,12 @@ def judged_in(batch: EvaluationBatch, keys: Collection[str]) -> dict[str, Judgem
     return {
         row.question_key: judgement_in(row) for row in stored.exclude(winner=None).order_by("pk")
     }
+
+
+def pairing_of(batch: EvaluationBatch) -> Pairing | None:
+    """What has the judge compare the batch's answers with its baseline's, if it asks for that."""
+    if not (batch.pairwise and batch.baseline):
+        return None
+    rivals = RowRivals.of(baseline_results(batch.baseline), approved(batch.baseline))
+    own = partial(_cases_named, batch), partial(_judged_in, batch)
+    return Pairing(rivals, gated_results(batch), *own)

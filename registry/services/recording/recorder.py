@@ -18,8 +18,9 @@ from registry.inbox.events import answer_event, judgement_event
 from registry.inbox.folder import Inbox
 from registry.inbox.held import HeldAnswers
 from registry.models import BatchStatus, EvaluationBatch
-from registry.queries.comparisons import Rounds, pairing_of
+from registry.queries.comparisons import Rounds
 from registry.queries.engine_runs import answered_runs, captured, unanswered_runs
+from registry.queries.pairwise import pairing_of
 from registry.services.database import UNAVAILABLE, short_waits, with_retries
 from registry.services.queue.leases import Lease
 from registry.services.recording import store
