@@ -7,11 +7,7 @@ from typing import Annotated, Any, Self
 import msgspec
 
 from evaluation.cases.groups import NO_GROUPS, Groups, tag_faults
-from evaluation.cases.tools import (
-    plain_tool,
-    results_rule,
-    tools_rule,
-)
+from evaluation.cases.tools import plain_tool, results_rule, tools_rule
 from evaluation.checks import (
     Check,
     ExpectedField,

@@ -5,9 +5,7 @@ from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from evaluation.checks import (
-    Check,
-)
+from evaluation.checks import Check
 from evaluation.checks.result import OTHER_FIELDS
 
 MAX_TAG_LENGTH = 80

@@ -21,12 +21,7 @@ from msgspec.structs import replace
 
 from evaluation.common.jsontext import dumps
 from evaluation.common.values import as_text
-from providers import (
-    Message,
-    ToolCall,
-    ToolResult,
-    reported_calls,
-)
+from providers import Message, ToolCall, ToolResult, reported_calls
 
 Transcript = list[dict[str, Any]]
 

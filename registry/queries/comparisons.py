@@ -29,15 +29,8 @@ from evaluation.scoring.score import RULESET_VERSION
 from evaluation.suites.comparing import regressed_cases
 from evaluation.suites.rivals import with_digests
 from registry import __version__
-from registry.models import (
-    Baseline,
-    EvaluationBatch,
-    EvaluationRun,
-    Snapshot,
-)
-from registry.queries.batch_figures import (
-    with_spending,
-)
+from registry.models import Baseline, EvaluationBatch, EvaluationRun, Snapshot
+from registry.queries.batch_figures import with_spending
 from registry.queries.batch_results import (
     Reader,
     approved,

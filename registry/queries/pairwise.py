@@ -19,16 +19,8 @@ from evaluation.scoring.answer import Answer
 from evaluation.scoring.pairs import answer_digest
 from evaluation.suites.rivals import Pairing
 from registry.models import Answer as AnswerRow
-from registry.models import (
-    EvaluationBatch,
-    JudgeVerdict,
-    Result,
-)
-from registry.queries.batch_results import (
-    approved,
-    baseline_results,
-    gated_results,
-)
+from registry.models import EvaluationBatch, JudgeVerdict, Result
+from registry.queries.batch_results import approved, baseline_results, gated_results
 from registry.queries.engine_runs import judgement_in, judgements_of, own_answer_ids
 
 _SHOWN = ("raw_output", "cut_off", "transcript")
