@@ -9,6 +9,7 @@ from evaluation.casefiles import CaseFileError, Problem
 from evaluation.casefiles.cells import PARSERS, CellError
 from evaluation.casefiles.columns import squash
 from evaluation.casefiles.encoding import unify_line_ends
+from evaluation.casefiles.entries import is_blank
 from evaluation.casefiles.problems import MAX_PROBLEMS, quote, refusal
 from evaluation.casefiles.reading import read_records
 from evaluation.cases.case import name_key
@@ -100,7 +101,7 @@ def read_labels(source: IO[bytes] | bytes, *, filename: str) -> Labels:
             reported.update(faults)
         else:
             fields = {_OURS[squash(k)]: v for k, v in record.items() if squash(str(k)) in _OURS}
-            if "passed" in fields and _is_blank(fields["passed"]):
+            if "passed" in fields and is_blank(fields["passed"]):
                 blank += 1
                 continue
             try:
@@ -136,13 +137,9 @@ def _key_faults(keys: tuple[str, ...], is_row: bool) -> tuple[tuple[str, str], .
     return tuple(faults.items())
 
 
-def _is_blank(value: Any) -> bool:
-    return value is None or (isinstance(value, str) and not value.strip())
-
-
 def _typed(fields: dict[str, Any], *, is_row: bool) -> dict[str, Any]:
     """A table's cells are all text, and scripts write numbers for names and data for answers."""
-    typed = {key: value for key, value in fields.items() if not (is_row and _is_blank(value))}
+    typed = {key: value for key, value in fields.items() if not (is_row and is_blank(value))}
     if type(typed.get("caseName")) is int:
         typed["caseName"] = str(typed["caseName"])
     if not isinstance(typed.get("rawOutput"), str | None):
