@@ -30,11 +30,12 @@ from evaluation.reports.format import load_report
 from evaluation.reports.recorded import RecordedRuns
 from evaluation.reports.report import Report
 from evaluation.suites.comparing import beside_replayed, comparable
+from evaluation.suites.document import suite_error
 from evaluation.suites.figures import unknown_figures
 from evaluation.suites.plan import Plan, plan_new_run
 from evaluation.suites.reuse import ReportAnswers, load_outputs, reuse_answers, with_regressions
 from evaluation.suites.rivals import ReportRivals, rivals_in
-from evaluation.suites.suite import Suite, suite_error
+from evaluation.suites.suite import Suite
 from evaluation.suites.warnings import baseline_warnings, suite_warnings, usage_warnings
 
 if TYPE_CHECKING:

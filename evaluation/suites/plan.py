@@ -14,8 +14,9 @@ from evaluation.experiments.experiment import Experiment
 from evaluation.experiments.settings import require_fields, require_judge
 from evaluation.experiments.soundness import require_sound
 from evaluation.reports.report import Report, new_origin
+from evaluation.suites.document import suite_error
 from evaluation.suites.rivals import ReportRivals
-from evaluation.suites.suite import Suite, suite_error
+from evaluation.suites.suite import Suite
 from providers import Environment, ModelSettings, connect, setup_fault
 
 if TYPE_CHECKING:

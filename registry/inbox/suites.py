@@ -12,8 +12,8 @@ from evaluation.common.files import replace_files
 from evaluation.common.jsontext import dumps
 from evaluation.engine.run import Run
 from evaluation.experiments.prompt import Prompt, derived_version
+from evaluation.suites.document import suite_error
 from evaluation.suites.plan import Plan
-from evaluation.suites.suite import suite_error
 from providers import AttachmentError
 from registry.inbox import events
 from registry.inbox.folder import Inbox
