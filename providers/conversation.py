@@ -140,9 +140,9 @@ class CallUsage(Struct, frozen=True):
         if len(usages) == 1:
             return usages[0]
         return cls(
-            _sum([usage.latency_ms for usage in usages]),
-            _sum([usage.input_tokens for usage in usages]),
-            _sum([usage.output_tokens for usage in usages]),
+            known_sum([usage.latency_ms for usage in usages]),
+            known_sum([usage.input_tokens for usage in usages]),
+            known_sum([usage.output_tokens for usage in usages]),
             sum(usage.cached_input_tokens or 0 for usage in usages) or None,
             sum(usage.cache_write_tokens or 0 for usage in usages) or None,
             sum(usage.hour_cache_write_tokens or 0 for usage in usages) or None,
@@ -308,7 +308,8 @@ def _as_text(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
-def _sum(terms: Sequence[int | None]) -> int | None:
+def known_sum(terms: Sequence[int | None]) -> int | None:
+    """The sum is unknown if any term is, or if there is none."""
     return None if not terms or None in terms else sum(filter(None, terms))
 
 

@@ -12,7 +12,7 @@ from evaluation.common.phrases import listing, money
 from evaluation.common.text import clip
 from evaluation.comparison.results import CaseResult, Pair, Results
 from evaluation.experiments.prices import today
-from evaluation.experiments.spending import Billing, Spend, known_sum, rounded, unpacked
+from evaluation.experiments.spending import Billing, Spend, rounded, unpacked
 from evaluation.experiments.thresholds import (
     COST,
     JUDGE_COST,
@@ -22,6 +22,7 @@ from evaluation.experiments.thresholds import (
     limit_latency,
 )
 from providers import APPLICATIONS, CODE_PROVIDERS
+from providers.conversation import known_sum
 
 NOTABLE_CHANGE = 0.2
 OBSERVE = "To count the application's calls to models, add `observe: true` to the suite."

@@ -199,12 +199,6 @@ def rounded(figure: float) -> float:
     return float(f"{figure:.12g}")
 
 
-def known_sum(terms: Iterable[int | None]) -> int | None:
-    """A sum of nothing is unknown too."""
-    terms = list(terms)
-    return None if not terms or None in terms else sum(filter(None, terms))
-
-
 def _tokens(usage: CallUsage) -> tuple[int | None, int | None]:
     return usage.input_tokens, usage.output_tokens
 

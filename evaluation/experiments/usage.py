@@ -8,8 +8,9 @@ from typing import Any
 from evaluation.common.phrases import money
 from evaluation.common.values import is_number
 from evaluation.experiments.prices import today
-from evaluation.experiments.spending import Billing, Spend, Totals, add_to, known_sum
+from evaluation.experiments.spending import Billing, Spend, Totals, add_to
 from providers import Step
+from providers.conversation import known_sum
 
 _FIELDS: tuple[str, ...] = ("inputTokens", "outputTokens", "latencyP50Ms", "latencyP95Ms", "cost")
 _FIELDS += ("cachedInputTokens", "judgeInputTokens", "judgeOutputTokens", "judgeCost")
@@ -95,21 +96,21 @@ class Meter:
         judges = [spend for spend in self._totals.values() if spend.by_judge]
         users, as_user = self._of_user.values(), Billing(self._billing.user)
         return Usage(
-            input_tokens=known_sum(spend.input_tokens for spend in own),
-            output_tokens=known_sum(spend.output_tokens for spend in own),
+            input_tokens=known_sum([spend.input_tokens for spend in own]),
+            output_tokens=known_sum([spend.output_tokens for spend in own]),
             latency_p50_ms=_percentile(latencies, 50),
             latency_p95_ms=_percentile(latencies, 95),
             cost=self._billing.cost(own, day) if own else None,
             cached_input_tokens=sum(spend.cached for spend in own) or None,
-            judge_input_tokens=known_sum(spend.input_tokens for spend in judges),
-            judge_output_tokens=known_sum(spend.output_tokens for spend in judges),
+            judge_input_tokens=known_sum([spend.input_tokens for spend in judges]),
+            judge_output_tokens=known_sum([spend.output_tokens for spend in judges]),
             judge_cost=self._billing.cost(judges, day)
             if judges or self._billing.pairwise
             else None,
             cache_write_tokens=sum(spend.written for spend in own) or None,
-            model_calls=known_sum(spend.calls for spend in own),
-            user_input_tokens=known_sum(spend.input_tokens for spend in users),
-            user_output_tokens=known_sum(spend.output_tokens for spend in users),
+            model_calls=known_sum([spend.calls for spend in own]),
+            user_input_tokens=known_sum([spend.input_tokens for spend in users]),
+            user_output_tokens=known_sum([spend.output_tokens for spend in users]),
             user_cost=as_user.cost(users, day) if users else None,
         )
 
