@@ -39,7 +39,10 @@ class KeyFault(str):
 def suggest(name: str, known: Iterable[str], *, cutoff: float = 0.6) -> str:
     """A sentence to append to an "unknown name" message, or "" when nothing is close."""
     spellings = {_bare(option): option for option in known}
-    nearest = difflib.get_close_matches(_bare(name[:200]), spellings, n=1, cutoff=cutoff)
+    given = _bare(name[:200])
+    nearest = difflib.get_close_matches(given, spellings, n=2, cutoff=cutoff)
+    # People cut a name short more often than they drop its start.
+    nearest.sort(key=lambda option: option.endswith(given) and not option.startswith(given))
     return f" Did you mean '{spellings[nearest[0]]}'?" if nearest else ""
 
 
