@@ -159,7 +159,9 @@ def test_a_text_may_be_removed_or_used_again_after_it_was_listed(flow, monkeypat
     prompt = long_prompt(flow, text)
     assert service.remove_batch(flow.batch(promptVersionId=prompt)["id"])
 
-    def overtaken(listed):
+    def overtaken(listed, size=None):
+        if not listed:  # there are no files to remove
+            return []
         if used_again:
             flow.batch(promptVersionId=prompt)
         else:

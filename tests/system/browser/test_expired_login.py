@@ -45,7 +45,7 @@ def test_typed_text_and_a_chosen_file_outlast_the_login(tabs, deployment):
     # The preview is sent by a script, so this page stays and the login takes another tab.
     page.goto(f"{server.url}/admin/registry/evaluationcase/import/")
     tabs.clear_cookies(name="evalreg_session")
-    page.locator("[type=file]").set_input_files(CASES)
+    page.locator("[name=file]").set_input_files(CASES)
     link = page.get_by_role("link", name="Log in again in a new tab")
     log_in(other := tabs.new_page(), server, server.url + link.get_attribute("href"))
     says(other, "Orders")
