@@ -33,7 +33,8 @@ def collected_log(lines: int) -> Iterator[Figure]:
                 cost = measure(command, folder, dict(os.environ))
                 with (folder / "cases.jsonl").open() as cases:
                     count = sum(1 for _ in cases)
-                (folder / "cases.jsonl").unlink()
+                for written in ("cases.jsonl", "outputs.jsonl"):
+                    (folder / written).unlink(missing_ok=True)
                 require(count == (SAMPLE if SAMPLE in options else size), f"{act} gave {count}.")
                 times.append(cost.seconds * 1000 / size)
                 yield Figure(f"{act}: ms a line at {size:,}", times[-1])
