@@ -7,6 +7,7 @@ from typing import Any
 
 from evaluation.casefiles import CaseFileError
 from evaluation.common.errors import InvalidInput
+from evaluation.reports.repository import web_address
 from evaluation.suites.document import parse_override, recorded_overrides
 from providers import without_secrets
 
@@ -19,6 +20,8 @@ def scrubbed_header(header: dict[str, Any]) -> dict[str, Any]:
 
 
 def scrubbed_origin(origin: dict[str, Any]) -> dict[str, Any]:
+    if "repository" in origin:
+        origin = origin | {"repository": web_address(origin["repository"])}
     if not isinstance(overrides := origin.get("overrides"), list):
         return origin
     return origin | {"overrides": [_scrubbed_override(str(typed)) for typed in overrides]}

@@ -16,6 +16,7 @@ from evaluation.common.sequences import chunks
 from evaluation.common.text import clean_text
 from evaluation.comparison.results import Results
 from evaluation.experiments.experiment import Experiment
+from evaluation.reports.repository import address_in_ci, web_address
 
 NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9._-]{0,99}")
 NAME_RULE = "Use 1 to 100 letters, digits, '.', '_' and '-', not starting with '.' or '-'."
@@ -26,6 +27,7 @@ Origin = dict[str, Any]
     run          a random id, by which a registry knows a run that it already has
     startedAt    in UTC
     commit, branch, uncommitted    what git says, if the suite is in a repository
+    repository   that repository's web address, from CI's variables or its remote
     folder       the suite's folder in that repository
     overrides    each key that `--set` replaced, as KEY=VALUE
     baseline     the checksum of the baseline that it was compared with, or null for none
@@ -82,7 +84,13 @@ def new_origin(files: Sequence[Path], overrides: Sequence[str]) -> Origin:
         branch = next(filter(None, map(os.environ.get, _BRANCH_VARIABLES)), "")
     changes = uncommitted(files)
     known = {"commit": commit, "branch": clean_text(branch), "uncommitted": bool(changes)}
+    known["repository"] = address_in_ci(commit) or _address_of_remote(folder)
     return origin | {key: value for key, value in known.items() if value} | {"folder": prefix}
+
+
+def _address_of_remote(folder: Path) -> str | None:
+    said = git(folder, "ls-remote", "--get-url")  # This only reads the configuration.
+    return web_address((said or b"").decode(errors="replace"))
 
 
 def uncommitted(files: Sequence[Path]) -> list[Path]:
