@@ -178,7 +178,7 @@ def compare_results(
     spending = compare_spending(*priced, _answered(gated), day)
     notes += spending.reasons
     thresholds = held_to_thresholds(candidate, spending)
-    of_thresholds = threshold_reasons(candidate, thresholds)
+    of_thresholds = threshold_reasons(candidate, thresholds, spending)
     of_elsewhere = name_found_worse(candidate)
     further = [*of_elsewhere, *of_thresholds, *of_checks, *decision.reasons, *notes]
     return Comparison(

@@ -16,6 +16,7 @@ from evaluation.comparison.results import CaseResult, Results, Totals, as_number
 from evaluation.comparison.spending import Change, Spending, why_unknown
 from evaluation.experiments.thresholds import (
     AVERAGE_SCORE,
+    COST,
     GRADE,
     OF_LABELS,
     OF_LATENCY,
@@ -297,7 +298,18 @@ def held_to_thresholds(results: Results, spending: Spending | None = None) -> li
             _, old, new = spending.of(each.metric) if spending and whole else Change(each.metric)
             rise = HeldThreshold(each.metric, max_increase=each.max_increase)
             held.append(rise.replace(baseline_value=old, value=new))
-    return held
+    return [_in_doubt(each) if each.met and _is_hidden(each, spending) else each for each in held]
+
+
+def _is_hidden(threshold: HeldThreshold, spending: Spending | None) -> bool:
+    is_cost = threshold.metric == COST
+    return is_cost and spending is not None and spending.shift.hides(threshold.max_increase)
+
+
+def _in_doubt(threshold: HeldThreshold) -> HeldThreshold:
+    """A rise keeps the candidate's own figure, since an approval would settle it."""
+    is_rise = threshold.max_increase is not None
+    return threshold.replace(baseline_value=None) if is_rise else threshold.replace(value=None)
 
 
 def awaiting_baseline(results: Results) -> list[str]:
@@ -316,23 +328,28 @@ def threshold_verdict(
     return Verdict.NO_VERDICT if None in met else otherwise
 
 
-def threshold_reasons(results: Results, thresholds: Sequence[HeldThreshold]) -> list[str]:
+def threshold_reasons(
+    results: Results, thresholds: Sequence[HeldThreshold], spending: Spending | None = None
+) -> list[str]:
     if not thresholds or run_fault(results):
         return []
     return [
         f"A threshold was missed: {each.demand}. {each.finding}"
         if each.met is False
-        else f"A threshold's figure is unknown: {each.demand}. {_cause(results, each)}".rstrip()
+        else f"A threshold's figure is unknown: {each.demand}. "
+        f"{_cause(results, each, spending)}".rstrip()
         for each in thresholds
         if not each.met
     ]
 
 
-def _cause(results: Results, threshold: HeldThreshold) -> str:
+def _cause(results: Results, threshold: HeldThreshold, spending: Spending | None) -> str:
     if threshold.figure in OF_LABELS:
         return "Nothing was expected, and nothing was given."
     if threshold.value is None and _figure(results, threshold) is None:
         return why_unknown(results, threshold.metric)
+    if spending and _is_hidden(threshold, spending):
+        return str(spending.shift)
     return "The baseline has no such figure for these cases. Approve a run that has."
 
 

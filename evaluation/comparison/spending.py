@@ -1,5 +1,7 @@
 """What the two sides spent on the same cases, priced alike, and what is said when that moved."""
 
+import math
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
@@ -76,11 +78,33 @@ class Change(NamedTuple):
         return self._asdict() | {"change": self.share}
 
 
+class Shift(NamedTuple):
+    """The model whose use rose most, while one `pricing` stands for it and for another.
+
+    Whatever each really costs, the whole cost cannot have risen by much more than this share.
+    """
+
+    model: str = ""
+    share: float = 0
+
+    def hides(self, most: float | None) -> bool:
+        """Whether a limit on the rise may be missed unseen. Only a new model upsets a ceiling."""
+        return self.share == math.inf if most is None else self.share > most
+
+    def __str__(self) -> str:
+        how = "is new" if self.share == math.inf else f"is used {100 * self.share:,.0f}% more"
+        return (
+            f"'{clip(self.model)}' {how}, and `pricing` may be the price of another model. Correct "
+            "it, or remove it to use each model's listed price. If it is right, approve this run."
+        )
+
+
 @dataclass(frozen=True)
 class Spending:
     changes: Sequence[Change] = ()
     moved: Sequence[str] = ()
     """The cases whose own cost, tokens or calls moved notably, unless every case's did."""
+    shift: Shift = Shift()
 
     def of(self, metric: str) -> Change:
         return next((each for each in self.changes if each.metric == metric), Change(metric))
@@ -146,6 +170,9 @@ def compare_spending(
     )
     sums: list[float | None] = [0.0] * (2 * len(_METRICS))
     count, moved, judged = 0, [], False
+    pricing = candidate.billing.model.pricing
+    one_price = pricing is not None and pricing == baseline.billing.model.pricing
+    use = defaultdict[str, list[float]](lambda: [0, 0])
     for old, new in pairs:
         if old.errors or new.errors or old.passed is None or new.passed is None:
             continue
@@ -153,6 +180,8 @@ def compare_spending(
         terms = zip(sums, before + after, strict=True)
         sums = [None if a is None or b is None else a + b for a, b in terms]
         count, judged = count + 1, judged or new.judged
+        if one_price:
+            _add_use(use, old, new, baseline.billing, candidate.billing)
         if before != after and any(Change("", *p).is_notable for p in _of_a_case(before, after)):
             moved.append(new.name)
     if not count:
@@ -169,7 +198,28 @@ def compare_spending(
         for name in OF_LATENCY
     ]
     all_alike = len(moved) == count and Spending(changes).reasons
-    return Spending(changes, () if all_alike else sorted(moved))
+    return Spending(changes, () if all_alike else sorted(moved), _largest_shift(use))
+
+
+def _add_use(
+    use: dict[str, list[float]], old: CaseResult, new: CaseResult, *billings: Billing
+) -> None:
+    """Adds a trial's tokens on each side, by model. A name that was asked for counts as one."""
+    for side, (case, billing) in enumerate(zip((old, new), billings, strict=True)):
+        asked = billing.model.model and f"{billing.provider} {billing.model.model}"
+        for spend in unpacked(case.spent):
+            if not spend.by_judge:
+                tokens = (spend.input_tokens or 0) + (spend.output_tokens or 0)
+                use[asked or spend.model or ""][side] += tokens / case.runs
+
+
+def _largest_shift(use: dict[str, list[float]]) -> Shift:
+    shifts = [
+        Shift(model, round(new / old - 1, 9) if old else math.inf)
+        for model, (old, new) in use.items()
+        if new and len(use) > 1
+    ]
+    return max(shifts, key=lambda shift: shift.share, default=Shift())
 
 
 def _figures(billing: Billing, day: date, spent: bytes, trials: int) -> Figures:

@@ -109,6 +109,40 @@ def test_only_another_model_has_another_price(old, new, code):
     assert after(side({"a": 9}, settings=old), side({"a": 9}, settings=new)).exit_code == code
 
 
+@pytest.mark.parametrize("limit", [{"max_increase": 0.2}, {"max": 1}])
+@pytest.mark.parametrize("other", [{"modelName": "larger"}, {"provider": "OPENAI"}])
+def test_another_model_does_not_pass_at_the_price_of_the_first(other, limit):
+    old, new = (side({"a": 9}, settings=LOCAL | price(1) | each) for each in ({}, other))
+    new = replace(new, thresholds=[Threshold("cost", **limit)])
+
+    ruling = after(old, new)
+
+    assert ruling.exit_code == 3
+    assert "is new, and `pricing` may be the price of another model" in ruling.reasons[0]
+    assert after(new, new).exit_code == 0
+
+
+def application(**tokens):
+    """One case, which spent these tokens on each model."""
+    results = side({"a": 1}, settings={"provider": "HTTP", "modelName": "app"} | price(1))
+    spends = [Spend(False, None, model, None, 1, sent, 0) for model, sent in tokens.items()]
+    return replace(results, cases=[folded(PASS, name="a", spent=packed(spends))])
+
+
+@pytest.mark.parametrize(
+    ("tokens", "code"),
+    [
+        ({"small": 90, "large": 12}, 0),
+        ({"small": 100}, 0),
+        ({"small": 10, "large": 90}, 3),
+        ({"small": 90, "huge": 10}, 3),
+        ({"small": 90, "large": 90}, 1),
+    ],
+)
+def test_one_pricing_does_not_hide_work_that_moved_between_models(tokens, code):
+    assert after(application(small=90, large=10), application(**tokens)).exit_code == code
+
+
 def test_the_cost_that_a_baseline_recorded_is_not_used():
     old = side({"a": 100})
     ruling = after(replace(old, usage=replace(old.usage, cost=1e-9)), old)
