@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
@@ -104,7 +104,7 @@ class Spending:
     changes: Sequence[Change] = ()
     moved: Sequence[str] = ()
     """The cases whose own cost, tokens or calls moved notably, unless every case's did."""
-    shift: Shift = Shift()
+    shift: Shift = field(default_factory=Shift)
 
     def of(self, metric: str) -> Change:
         return next((each for each in self.changes if each.metric == metric), Change(metric))

@@ -8,15 +8,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from evaluation.common.phrases import counted, listing
-from evaluation.comparison.cases import Outcome, name_violations
+from evaluation.comparison import next_steps
+from evaluation.comparison.cases import name_violations
 from evaluation.comparison.compare import Comparison, compare_results, improved_cases
-from evaluation.comparison.differences import (
-    Differences,
-    is_older,
-    partial_reasons,
-    replay_reasons,
-    version_differences,
-)
+from evaluation.comparison.differences import partial_reasons, replay_reasons, version_differences
 from evaluation.comparison.gate import WORST_FIRST, Gate, Verdict
 from evaluation.comparison.grades import has_credit
 from evaluation.comparison.metrics import (
@@ -52,28 +47,13 @@ from evaluation.comparison.ruling import (
 from evaluation.comparison.sequential.course import too_few_runs
 from evaluation.comparison.spending import estimate
 from evaluation.comparison.succession import BROKE, name_found_worse
-from evaluation.comparison.with_pairwise import (
-    name_unchecked,
-    pairwise_headline,
-    pairwise_steps,
-    with_pairwise,
-)
-from evaluation.experiments.settings import AUTO_REPEATS, MAX_REPEATS
+from evaluation.comparison.with_pairwise import name_unchecked, pairwise_headline, with_pairwise
 
 ALL_ZERO_WARNING = "Every case scores 0 in the baseline, so no answer can ever be worse."
 
 _ONLY_A_PART = "NO VERDICT: a baseline is required, and a partial run cannot pass."
 _MAKE_BASELINE = "To make this report the baseline"
 _FIX_THEN = "Fix the cause, then"
-
-_FINISH = NextStep(Action.FINISH, "To finish the run, keeping its answers")
-_AFRESH = NextStep(Action.RUN_AFRESH, "To ask afresh")
-_FIX = NextStep(Action.RUN_AGAIN, "Fix the cause and run again")
-_EVERY_CASE = NextStep(Action.RUN_EVERY_CASE, "To run every case")
-_BE_STRICT = NextStep(Action.BE_STRICT, "To hold these answers to the strict gate")
-_REFRESH = NextStep(
-    Action.REFRESH, "To bring the baseline up to today's cases, under its own prompt"
-)
 
 
 def decide(baseline: Results | None, candidate: Results, policy: Policy) -> Ruling:
@@ -84,7 +64,7 @@ def decide(baseline: Results | None, candidate: Results, policy: Policy) -> Ruli
     match policy.occasion:
         case Stored() if baseline:
             ruling = _compared(baseline, candidate, policy)
-            steps = _steps_for_stored(ruling.compared, policy) if ruling.exit_code else ()
+            steps = next_steps.for_stored(ruling.compared, policy) if ruling.exit_code else ()
             return replace(ruling, steps=steps)
         case Stored():
             return _after_run(None, candidate, policy, Ran())
@@ -203,7 +183,7 @@ def _before_run(
         return refusal
     if planned.not_resumed:
         source, reason = planned.not_resumed
-        return _refusal(f"{source} cannot be resumed.", [reason], [_AFRESH])
+        return _refusal(f"{source} cannot be resumed.", [reason], [next_steps.AFRESH])
     return Ruling(None, "READY: the suite can run.", ran=False)
 
 
@@ -212,7 +192,7 @@ def _unfit_to_compare(
 ) -> Ruling | None:
     uncalled = "No model was called."
     differences = version_differences(baseline, candidate)
-    if steps := _steps_for_differences(differences, policy):
+    if steps := next_steps.for_differences(differences, policy):
         reasons = [*differences.reasons, *baseline.notes]
         refusal = _refusal(f"the suite no longer matches its baseline. {uncalled}", reasons, steps)
         return replace(refusal, comparison=_compared(baseline, candidate, policy).comparison)
@@ -257,7 +237,7 @@ def _after_run(baseline: Results | None, candidate: Results, policy: Policy, ran
         if ruling.compared.held_in_part and not policy.baseline_required:
             headline = f"PARTIAL: {_none_worse(ruling.compared)}."
             ruling = replace(ruling, verdict=None, headline=headline)
-        ruling = replace(ruling, steps=_steps_after_run(ruling, ran))
+        ruling = replace(ruling, steps=next_steps.after_run(ruling, ran))
     elif fault:
         reasons = [*policy.stop_reasons, *_about_calls(candidate)]
         ruling = Ruling(Verdict.NO_VERDICT, f"NO VERDICT: the run {fault}.", reasons)
@@ -270,7 +250,7 @@ def _after_run(baseline: Results | None, candidate: Results, policy: Policy, ran
         ruling = replace(ruling, reasons=reasons)
     ruling = replace(ruling, reasons=[*ruling.reasons, *ran.replay_notes])
     if fault:
-        ruling = replace(ruling, steps=[_FINISH if gap_in(candidate) else _FIX])
+        ruling = replace(ruling, steps=[next_steps.FINISH if gap_in(candidate) else next_steps.FIX])
     return _with_kept_answers(ruling, ran.kept, policy) if ran.kept else ruling
 
 
@@ -283,9 +263,9 @@ def _not_compared(candidate: Results, policy: Policy) -> Ruling:
         if policy.baseline_sought:
             reasons.append("No baseline has these cases.")
         if policy.baseline_required:
-            return Ruling(Verdict.NO_VERDICT, _ONLY_A_PART, reasons, [_EVERY_CASE])
-        return Ruling(None, f"PARTIAL: {what}", reasons, [_EVERY_CASE])
-    steps, lacking = _approval(_MAKE_BASELINE, candidate), _lacks_baseline(policy)
+            return Ruling(Verdict.NO_VERDICT, _ONLY_A_PART, reasons, [next_steps.EVERY_CASE])
+        return Ruling(None, f"PARTIAL: {what}", reasons, [next_steps.EVERY_CASE])
+    steps, lacking = next_steps.approval(_MAKE_BASELINE, candidate), _lacks_baseline(policy)
     if policy.baseline_required:
         return replace(lacking, steps=steps, ran=True)
     if policy.baseline_sought:
@@ -324,7 +304,7 @@ def _with_kept_answers(ruling: Ruling, kept: Kept, policy: Policy) -> Ruling:
         verdict=Verdict.NO_VERDICT,
         headline="NO VERDICT: the application was not called.",
         reasons=reasons,
-        steps=[_AFRESH],
+        steps=[next_steps.AFRESH],
     )
 
 
@@ -360,92 +340,9 @@ def _after_rescoring(candidate: Results, rescored: Rescored) -> Ruling:
         return Ruling(Verdict.NO_VERDICT, headline, [REPORT_CALLS, *rescored.notes])
     if fault := baseline_fault(candidate):
         reasons = [*rescored.notes, f"It {fault}, as the old report did."]
-        return Ruling(None, headline, reasons, [_FINISH])
+        return Ruling(None, headline, reasons, [next_steps.FINISH])
     return Ruling(None, headline, rescored.notes, [NextStep(Action.APPROVE, _MAKE_BASELINE)])
 
 
 def _about_calls(candidate: Results) -> list[str]:
     return [REPORT_CALLS] if candidate.hides_calls else []
-
-
-def _lacks_calls(comparison: Comparison) -> bool:
-    return comparison.candidate.hides_calls or any(case.lost_calls for case in comparison.cases)
-
-
-def _steps_for_differences(differences: Differences, policy: Policy) -> list[NextStep]:
-    """There are none if the two sides can be compared as they are."""
-    if not differences.only_added:
-        return [_REFRESH] if differences else []
-    only_old = "Or, to gate the old cases and list the new ones as ungated"
-    return [] if policy.allow_new_cases else [_REFRESH, NextStep(Action.ALLOW_NEW_CASES, only_old)]
-
-
-def _steps_for_stored(comparison: Comparison, policy: Policy) -> list[NextStep]:
-    candidate = comparison.candidate
-    differences = version_differences(comparison.baseline, candidate)
-    if gap_in(candidate):
-        return [_FINISH]
-    if _lacks_calls(comparison):
-        return []
-    if differences.ruleset_differs and is_older(candidate.ruleset_version):
-        purpose = "To score the candidate's stored answers under today's checks"
-        return [NextStep(Action.RESCORE, purpose)]
-    if steps := _steps_for_differences(differences, policy):
-        return steps
-    if (of_judge := pairwise_steps(comparison)) is not None:
-        return of_judge
-    helps = all(threshold.approval_helps for threshold in comparison.thresholds)
-    if not helps or candidate.partial_of or candidate.stopping_rule:
-        return []
-    if comparison.verdict is Verdict.REGRESSED or not all(t.met for t in comparison.thresholds):
-        return [NextStep(Action.APPROVE, "If this change is intended, approve it")]
-    return [] if candidate.checks_nothing or candidate.unseen else [_BE_STRICT]
-
-
-def _steps_after_run(ruling: Ruling, ran: Ran) -> list[NextStep]:
-    comparison, candidate = ruling.compared, ruling.compared.candidate
-    if version_differences(comparison.baseline, candidate).judge_differs:
-        return [_REFRESH]
-    if candidate.checks_nothing:
-        return []
-    if (of_judge := pairwise_steps(comparison)) is not None:
-        return of_judge
-    unmet = {threshold.met for threshold in ruling.thresholds} - {True}
-    if candidate.replayed and unmet == {None} and ruling.verdict is Verdict.NO_VERDICT:
-        return [NextStep(Action.RUN_AFRESH, "To measure every figure, run without replay")]
-    if _lacks_calls(comparison) or not all(each.approval_helps for each in ruling.thresholds):
-        return [_FIX]
-    if ruling.verdict is Verdict.REGRESSED:
-        can_blame = ran.can_blame and not ruling.only_missed
-        blame = [NextStep(Action.BLAME, "To find the change to blame")] if can_blame else []
-        intended = "Or, if the change is intended, make it the baseline"
-        return [*blame, _FIX, *_approval(intended, candidate)]
-    if unmet:
-        return _approval("To give the baseline the figures that it lacks", candidate)
-    if comparison.held_in_part:
-        return [_EVERY_CASE]
-    if ruling.verdict is Verdict.NO_VERDICT:
-        return _steps_in_doubt(comparison)
-    if any(case.outcome is Outcome.NOT_COMPARABLE for case in comparison.cases):
-        return _approval("To gate the new cases from now on", candidate)
-    better = comparison.outcome is Outcome.IMPROVED and improved_cases(comparison.cases, candidate)
-    if better and not any(case.new_critical_failure for case in comparison.cases):
-        return _approval("To protect the improvement, make it the baseline", candidate)
-    return []
-
-
-def _steps_in_doubt(comparison: Comparison) -> list[NextStep]:
-    if course := comparison.course:
-        more = {"maxCalls": 2 * (course.rule.max_calls or 0) + course.cases}
-        step = NextStep(Action.ALLOW_MORE_CALLS, "To allow more calls, keeping these answers", more)
-        return [step] if course.capped else []
-    # Approving today's prompt would make the very behaviour in doubt the baseline.
-    larger = "Or top the baseline up under its own prompt, and then raise `repeats` to match"
-    repeats = min(max(2 * comparison.baseline.repeats, AUTO_REPEATS), MAX_REPEATS)
-    return [_BE_STRICT, NextStep(Action.ENLARGE_BASELINE, larger, {"repeats": repeats})]
-
-
-def _approval(purpose: str, candidate: Results) -> list[NextStep]:
-    if candidate.partial_of or candidate.checks_nothing:
-        return []
-    return [NextStep(Action.TOP_UP if candidate.stopping_rule else Action.APPROVE, purpose)]
