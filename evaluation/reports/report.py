@@ -16,6 +16,7 @@ from evaluation.common.sequences import chunks
 from evaluation.common.text import clean_text
 from evaluation.comparison.results import Results
 from evaluation.experiments.experiment import Experiment
+from evaluation.reports.branch import branch_of
 from evaluation.reports.repository import address_in_ci, web_address
 
 NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9._-]{0,99}")
@@ -38,8 +39,6 @@ Origin = dict[str, Any]
     purpose      `refresh` or `matrix`, for a run that is no candidate for the gate
 """
 
-# CI checks out a commit and no branch. These are GitHub's and GitLab's names for it.
-_BRANCH_VARIABLES = ("GITHUB_HEAD_REF", "GITHUB_REF_NAME", "CI_COMMIT_REF_NAME")
 # A suite may name thousands of images, and Windows limits a command to 32,767 characters.
 _PATHS_A_COMMAND = 200
 
@@ -80,9 +79,7 @@ def new_origin(files: Sequence[Path], overrides: Sequence[str]) -> Origin:
     if said is None:
         return origin
     commit, branch, prefix = said.decode(errors="replace").split("\n")[:3]
-    if branch == "HEAD":
-        branch = next(filter(None, map(os.environ.get, _BRANCH_VARIABLES)), "")
-    changes = uncommitted(files)
+    branch, changes = branch_of(commit, branch), uncommitted(files)
     known = {"commit": commit, "branch": clean_text(branch), "uncommitted": bool(changes)}
     known["repository"] = address_in_ci(commit) or _address_of_remote(folder)
     return origin | {key: value for key, value in known.items() if value} | {"folder": prefix}
