@@ -65,7 +65,7 @@ class Command:
             variables, seat = self._variables, self._observer and self._observer.seat()
             if seat:
                 stack.callback(seat.leave)
-                variables = seat.variables(variables)
+                variables = seat.variables(variables, is_python=False)
                 seat.begin(request, seconds)
             started = time.perf_counter()
             code = self._wait(self._start(variables, given, said, printed), said, seconds)

@@ -42,11 +42,13 @@ class Seat:
         self._path = folder / secrets.token_hex(8)
         self._path.touch()
         self._notes_read = 0
+        self.tunnelled: list[str] = []
+        """The hosts that the child has reached by a tunnel since its last answer."""
         self.watch: Watch | None = None
         """None between answers, when a call belongs to no case."""
 
-    def variables(self, given: Mapping[str, str]) -> dict[str, str]:
-        """The child's environment."""
+    def variables(self, given: Mapping[str, str], *, is_python: bool) -> dict[str, str]:
+        """The child's environment. A command may be in any language."""
         prefix = f"http://{self._observer.host}/{self.token}"
         addresses = {
             upstream.variable: upstream.behind(f"{prefix}/{number}")
@@ -56,7 +58,10 @@ class Seat:
         for name, other in (("NO_PROXY", "no_proxy"), ("no_proxy", "NO_PROXY")):
             hosts = given.get(name) or given.get(other)
             direct[name] = hosts if hosts == "*" else ",".join(filter(None, [hosts, "127.0.0.1"]))
-        return {**_DEFAULTS, **given, **addresses, **direct, **hook_variables(given, self._path)}
+        proxy = f"http://evalreg:{self.token}@{self._observer.host}"
+        watching = self._observer.tunnels.variables(proxy, is_hooked=is_python)
+        watching |= hook_variables(given, self._path)
+        return {**_DEFAULTS, **given, **addresses, **direct, **watching}
 
     def begin(self, request: Request | None, seconds: float) -> None:
         self.watch = Watch(request or Request(""), seconds)
@@ -76,7 +81,8 @@ class Seat:
             notes = self._new_notes()
         except OSError:
             notes, unseen = "", "The observer's notes were removed from the temporary folder."
-        escape = find_escape(notes, *self._observer.hosts)
+        tunnelled, self.tunnelled = self.tunnelled, []
+        escape = find_escape("\n".join([*tunnelled, notes]), *self._observer.hosts)
         if escape:
             unseen = (
                 f"A call went round the observer, to {escape.host:.100}. Its address may be set in "

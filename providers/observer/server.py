@@ -1,5 +1,6 @@
 """The observer's server on loopback. It passes each call on unchanged, and keeps a copy."""
 
+import base64
 import json
 import re
 import socket
@@ -8,6 +9,7 @@ import threading
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
+from http.client import HTTPException
 from http.server import BaseHTTPRequestHandler
 from pathlib import Path
 from socketserver import ThreadingTCPServer
@@ -23,6 +25,7 @@ from providers.observer.escapes import asks_a_model, plain_host
 from providers.observer.exchange import Exchange, storable
 from providers.observer.seats import Seat
 from providers.observer.side_calls import is_side_call, side_request
+from providers.observer.tunnels import Tunnels, join
 from providers.observer.upstreams import Upstream, upstreams
 from providers.wire import dialect_of, is_streamed, stream_of, stream_type
 
@@ -43,12 +46,13 @@ _HOP_HEADERS = {
 
 
 class Observer:
-    """Serves only the children that hold a seat, and reaches only the environment's addresses."""
+    """Serves only children with a seat, and sends their calls only where the environment says."""
 
     def __init__(self, environment: Environment) -> None:
         self.upstreams = list(upstreams(environment))
         addresses = [upstream.address for upstream in self.upstreams if upstream.address]
         self.redactor = Redactor([*secrets_in(environment.shell), *secrets_in(environment.dotenv)])
+        self.tunnels = Tunnels(environment)
         self.seats: dict[str, Seat] = {}
         self._transports: dict[str, Transport] = {}
         self._lock = threading.Lock()
@@ -148,6 +152,22 @@ class _Handler(BaseHTTPRequestHandler):
                 exchange.ended.set()
 
     do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = do_HEAD = do_OPTIONS = _serve
+
+    def do_CONNECT(self) -> None:
+        observer, self.close_connection = self.server.observer, True
+        if not (seat := observer.seats.get(_password(self.headers.get("proxy-authorization", "")))):
+            ask = {"Proxy-Authenticate": 'Basic realm="evalreg"', "Content-Length": "0"}
+            self._write(_head(407, {**ask, "Connection": "close"}.items()))
+            return
+        seat.tunnelled.append(self.path)
+        try:
+            far = observer.tunnels.open(self.path)
+        except (OSError, ValueError, HTTPException):
+            self._send(502, "text/plain", b"The host cannot be reached.")
+            return
+        with far:
+            self._write(_head(200, ()))
+            join(self.connection, far)
 
     def _receive(self) -> Exchange | None:
         """Reads the request, and books it if it is a model call of the answer in hand."""
@@ -300,6 +320,13 @@ class _Handler(BaseHTTPRequestHandler):
     def _write(self, data: bytes) -> None:
         self._has_replied = True
         self.wfile.write(data)
+
+
+def _password(authorization: str) -> str:
+    try:
+        return base64.b64decode(authorization.rpartition(" ")[2]).decode().partition(":")[2]
+    except ValueError:
+        return ""
 
 
 def _end_to_end(fields: Iterable[tuple[str, str]]) -> Iterator[tuple[str, str]]:

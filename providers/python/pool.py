@@ -230,7 +230,8 @@ class _Child:
         self, python: str, folder: Path, variables: Mapping[str, str], seat: "Seat | None" = None
     ) -> None:
         self.loaded: set[str] = set()
-        self.seat, variables = seat, seat.variables(variables) if seat else variables
+        self.seat = seat
+        variables = seat.variables(variables, is_python=True) if seat else variables
         self._printed = tempfile.TemporaryFile("a+b")  # noqa: SIM115
         source = Path(__file__).with_name("child.py").read_text(encoding="utf-8")
         self._process: Any = subprocess.Popen(

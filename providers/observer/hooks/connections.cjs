@@ -5,6 +5,12 @@ const { Socket } = require("net");
 const notes = process.env.EVALREG_CONNECTIONS;
 const { connect, write } = Socket.prototype;
 
+// This hook sees more than the observer's proxy would, so the user's own setting comes back.
+for (const [name, value] of Object.entries(JSON.parse(process.env.EVALREG_OWN_PROXIES || "{}"))) {
+  if (value === null) delete process.env[name];
+  else process.env[name] = value;
+}
+
 function note(line) {
   try {
     appendFileSync(notes, `${line}\n`);

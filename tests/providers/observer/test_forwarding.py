@@ -31,7 +31,7 @@ class Child:
     def __init__(self, rig, observer=None, interceptor=None):
         self.observer = observer or rig.observer()
         self.seat = self.observer.seat()
-        self.variables = self.seat.variables(rig.variables)
+        self.variables = self.seat.variables(rig.variables, is_python=True)
         self.connection = HTTPConnection(self.observer.host, timeout=60)
         self.seat.begin(Request("", interceptor=interceptor), 60)
 
@@ -238,7 +238,8 @@ def test_a_key_in_a_query_or_a_gateway_s_header_is_not_kept_either(rig, query, h
 def test_the_agents_sdk_sends_no_traces_unless_it_is_told_to(rig):
     seat, name = rig.observer().seat(), "OPENAI_AGENTS_DISABLE_TRACING"
 
-    assert (seat.variables({})[name], seat.variables({name: "0"})[name]) == ("1", "0")
+    values = [seat.variables(given, is_python=True)[name] for given in ({}, {name: "0"})]
+    assert values == ["1", "0"]
 
 
 def test_a_login_in_the_address_is_sent_and_not_shown_to_the_child(rig):
