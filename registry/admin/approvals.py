@@ -1,5 +1,6 @@
 """Approving a batch as a baseline, retiring one, and the list of approvals."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from django import forms
@@ -10,7 +11,7 @@ from registry.admin.shared.forms import ServiceForm, Text
 from registry.admin.shared.lists import ReadOnlyList, excerpt, link
 from registry.admin.shared.pages import FormPage, page_of, row_from_query
 from registry.admin.shared.pairs import BATCHES, Pair
-from registry.models import Baseline, EvaluationBatch
+from registry.models import Baseline, EvaluationBatch, Snapshot
 from registry.queries.baselines import current_baselines, default_gate
 from registry.services import baselines
 from registry.services.accounts import Right
@@ -34,12 +35,36 @@ class ApprovalForm(ServiceForm):
         required=False, help_text=f"The significant gate's rate of false alarms, up to {MAX_ALPHA}."
     )
 
+    def __init__(self, *args: Any, current: Iterable[Baseline], **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        if said := [f"{b} is batch {b.batch_id}, under the {b.gate} gate" for b in current]:
+            replaces = "It replaces the baseline of this name, which stays as history."
+            self.fields["name"].help_text = f"{replaces} Now {'; '.join(said)}."
 
-def suggested_approval(batch: EvaluationBatch, replaced: Baseline | None = None) -> dict[str, Any]:
-    approvals = Baseline.objects.filter(workflow=batch.workflow_id).select_related("batch")
-    replaced = replaced or current_baselines(approvals).order_by("pk").last()
-    gate, alpha = default_gate(batch, replaced)
-    return {"name": replaced.name if replaced else "production", "gate": gate, "alpha": alpha}
+
+def approval_options(
+    batch: EvaluationBatch, against: Baseline | Snapshot | EvaluationBatch | None = None
+) -> dict[str, Any]:
+    """The form's options. It offers to replace the baseline that the batch is shown against."""
+    approvals = batch.workflow.baselines.select_related("batch").order_by("-pk")
+    current = {approval.name: approval for approval in current_baselines(approvals)}
+    sides = (against, batch, batch.snapshot, batch.baseline, *current.values())
+    names = (_name_of(side, current.values()) for side in sides if side)
+    name = next(filter(None, names), "production")
+    gate, alpha = default_gate(batch, current.get(name))
+    return {"initial": {"name": name, "gate": gate, "alpha": alpha}, "current": current.values()}
+
+
+def _name_of(
+    side: Baseline | Snapshot | EvaluationBatch, current: Iterable[Baseline]
+) -> str | None:
+    """A batch goes by the name under which it, or a batch that it was made from, is approved."""
+    if isinstance(side, Snapshot):
+        return str(side.header["name"])
+    if isinstance(side, Baseline):
+        return side.name
+    own = next((approval.name for approval in current if approval.batch_id == side.pk), None)
+    return own or (_name_of(side.parent, current) if side.parent else None)
 
 
 class Approve(FormPage):
@@ -57,7 +82,7 @@ class Approve(FormPage):
         }
 
     def form_options(self) -> dict[str, Any]:
-        return {"initial": suggested_approval(self.row)}
+        return approval_options(self.row)
 
     def save(self, form: ApprovalForm) -> str:
         author: Any = self.request.user

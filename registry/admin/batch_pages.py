@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from django.contrib import admin
-from django.forms import model_to_dict
 
 from evaluation.common.digests import digest
 from evaluation.common.text import clip
@@ -15,10 +14,7 @@ from evaluation.planner import RESCORE, RETRY, TOP_UP
 from registry.admin.approvals import Approve
 from registry.admin.shared.diffs import settings_of
 from registry.admin.shared.experiment_forms import (
-    BatchForm,
     RescoreForm,
-    last_settings,
-    recent_models,
 )
 from registry.admin.shared.figures import measures, pace
 from registry.admin.shared.lists import ReadOnlyList
@@ -27,25 +23,20 @@ from registry.admin.shared.pages import (
     FormPage,
     Fragment,
     Page,
-    WorkflowFormPage,
     page_of,
-    row_from_query,
 )
-from registry.admin.shared.pairs import BATCHES, Pair
+from registry.admin.shared.pairs import BATCHES
+from registry.admin.start_page import StartBatch
 from registry.models import MANUAL, EvaluationBatch, RunStatus
 from registry.queries import batch_figures, review_queues
-from registry.queries.baselines import current_baselines
 from registry.queries.batch_figures import (
     COUNTERS,
-    cases_changed,
     checks_errored,
     existing_retry,
-    lacks_cases,
     measure_usage,
 )
 from registry.queries.batch_results import latest_results
 from registry.queries.pairwise import size_warnings
-from registry.services import batches
 from registry.services.batch_status import cancel_batch
 from registry.services.reruns import rerun
 from registry.templatetags.workspace import words
@@ -181,40 +172,6 @@ class Progress(Fragment):
 
     def context(self) -> dict[str, Any]:
         return {"batch": self.row, "pace": pace(self.row), "workers": batch_figures.workers()}
-
-
-class StartBatch(WorkflowFormPage):
-    template = "registry/batch/form.html"
-    title = "Start a batch"
-    section = "evaluationbatch"
-    form_class = BatchForm
-    button = "Start batch"
-
-    def context(self) -> dict[str, Any]:
-        return super().context() | {
-            "cases": self.workflow.cases.filter(enabled=True).count(),
-            "models": recent_models(self.workflow),
-            "behind": self._behind(),
-        }
-
-    def _behind(self) -> Pair | None:
-        """The newest baseline against itself, if it does not have today's cases."""
-        last = current_baselines(self.workflow.baselines.all()).order_by("pk").last()
-        if last and (lacks_cases(last.batch) or cases_changed(last.batch)):
-            return Pair.of(last, last.batch)
-        return None
-
-    def form_options(self) -> dict[str, Any]:
-        initial = last_settings(self.workflow)
-        if old := row_from_query(self.request, "from", self.workflow.evaluationbatch_set.all()):
-            initial = model_to_dict(old) | {"repeats": old.given_repeats}
-        prompts = self.workflow.prompt_versions.all()
-        if prompt := row_from_query(self.request, "promptVersionId", prompts):
-            initial["prompt_version"] = prompt.pk
-        return {"workflow": self.workflow, "initial": initial}
-
-    def save(self, form: BatchForm) -> str:
-        return page_of(batches.create_batch(workflow=self.workflow, **form.cleaned_data))
 
 
 class Cancel(ActionPage):

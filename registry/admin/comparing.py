@@ -18,7 +18,7 @@ from evaluation.comparison.ruling import Action, Ruling
 from evaluation.comparison.sequential.course import spending_summary
 from evaluation.comparison.with_pairwise import pairwise_headline
 from evaluation.planner import REFRESH, RESCORE, RETRY, TOP_UP
-from registry.admin.approvals import ApprovalForm, suggested_approval
+from registry.admin.approvals import ApprovalForm, approval_options
 from registry.admin.shared.answers import shown_output
 from registry.admin.shared.diffs import application_diff, prompt_diff, settings_diff
 from registry.admin.shared.figures import interval_plot, measures, pace
@@ -112,7 +112,9 @@ class ComparisonPage(Page):
             "superseded": pair.approval and pair.approval not in current,
             "renews": _awaiting_approval(pair),
             "renewal_fault": baseline_fault(comparison.baseline),
-            "approval_form": ApprovalForm(initial=suggested_approval(candidate, pair.approval)),
+            "approval_form": ApprovalForm(
+                **approval_options(candidate, pair.snapshot or pair.approval or pair.baseline)
+            ),
             "approval_fault": baseline_fault(comparison.candidate)
             or (comparison.candidate.checks_nothing and "has no check in any case"),
         }

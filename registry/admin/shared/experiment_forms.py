@@ -1,19 +1,24 @@
 """The forms that start a batch or a single run, or rescore a batch."""
 
+import json
 from typing import Any
 
 from django import forms
 from django.db.models import QuerySet
+from django.forms import model_to_dict
 
 from evaluation.common.specs import Field, camel, fields_of
 from evaluation.experiments.settings import AUTO, Settings
 from providers import CODE_PROVIDERS
-from registry.admin.shared.forms import JsonObject, ServiceForm
+from registry.admin.shared.forms import ServiceForm
 from registry.models import EvaluationBatch, EvaluationRun, PromptVersion, Workflow
 from registry.models.experiments import ExperimentRow, provider_choices
+from registry.models.workflows import PromptStatus
 from registry.queries.baselines import current_baselines
 
-WITH_THE_MODEL = ("repeats", "concurrency", "pricing")
+IDENTITY = ("provider", "endpoint", "model_name")
+OF_ONE_MODEL = ("model_version", "pricing")
+"""These would misname another model's results, or make it look as cheap."""
 BATCHES_RECALLED = 100
 _OF_CODE = ("function", "command", "observe")
 
@@ -24,12 +29,27 @@ def _settings_of(model: type[ExperimentRow]) -> list[Field]:
     return [fields_of(Settings)[camel(name)] for name in names]
 
 
+class PromptChoice(forms.ModelChoiceField):
+    """A workflow's prompt versions. A deprecated one is marked, and is never the default."""
+
+    def __init__(self) -> None:
+        super().__init__(PromptVersion.objects.none(), empty_label=None, required=False)
+
+    def offer(self, workflow: Workflow) -> None:
+        self.queryset = prompts = workflow.prompt_versions.defer("prompt_text").order_by("-pk")
+        self.initial = prompts.exclude(status=PromptStatus.DEPRECATED).first()
+        self.empty_label = None if self.initial else "Choose one"
+
+    def label_from_instance(self, obj: PromptVersion) -> str:
+        return f"{obj} (deprecated)" if obj.status == PromptStatus.DEPRECATED else str(obj)
+
+
 class ExperimentForm(ServiceForm):
     spec_fields = _settings_of(EvaluationRun)
 
-    prompt_version = forms.ModelChoiceField(
-        PromptVersion.objects.none(), empty_label=None, required=False
-    )
+    filled_in = forms.JSONField(required=False, widget=forms.HiddenInput)
+    """The text of the model's boxes when its version and prices were filled in."""
+    prompt_version = PromptChoice()
     provider = forms.ChoiceField(
         choices=[choice for choice in provider_choices() if choice[0] not in CODE_PROVIDERS],
         help_text="MANUAL calls no model: reviewers paste the outputs.",
@@ -38,7 +58,31 @@ class ExperimentForm(ServiceForm):
     def __init__(self, *args: Any, workflow: Workflow, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         choice: Any = self.fields["prompt_version"]
-        choice.queryset = workflow.prompt_versions.defer("prompt_text").order_by("-pk")
+        choice.offer(workflow)
+        names = (name for name in (*IDENTITY, *OF_ONE_MODEL) if name in self.fields)
+        self.initial["filled_in"] = {
+            name: self.fields[name].prepare_value(self.initial.get(name)) for name in names
+        }
+
+    def clean(self) -> dict[str, Any]:
+        """Asks once about what was filled in for one model and is sent with another."""
+        before = self.cleaned_data.pop("filled_in", None)
+        if not (isinstance(before, dict) and before.get("model_name")):
+            return self.cleaned_data
+        sent = {name: self.data[name] for name in self.data}
+        same = {name for name in before if _words(before[name]) == _words(sent.get(name))}
+        if same.issuperset(IDENTITY):
+            return self.cleaned_data
+        advice = "Change or clear it, or send the form again if it is right for this model too."
+        for name in OF_ONE_MODEL:
+            if name in same and self.cleaned_data.get(name):
+                self.add_error(name, f"This was filled in for {before['model_name']}. {advice}")
+        self.data = sent | {"filled_in": json.dumps({name: sent.get(name) for name in before})}
+        return self.cleaned_data
+
+
+def _words(text: Any) -> list[str]:
+    return str(text or "").split()
 
 
 class NumberOrAuto(forms.IntegerField):
@@ -62,9 +106,13 @@ class BatchForm(ExperimentForm):
         required=False, help_text=f"What {AUTO} and pairwise compare it with."
     )
     max_calls = forms.IntegerField(required=False, help_text=f"The most that {AUTO} may spend.")
+    alpha = forms.FloatField(
+        required=False, help_text=f"The rate of false alarms under {AUTO}, if not the baseline's."
+    )
     field_order = [
         *("prompt_version", "provider", "model_name", "model_version", "endpoint", "temperature"),
-        *("repeats", "baseline", "max_calls", "concurrency", "judge", "user_model", "pairwise"),
+        *("repeats", "baseline", "max_calls", "alpha", "concurrency"),
+        *("judge", "user_model", "pairwise"),
     ]
 
     def __init__(self, *args: Any, workflow: Workflow, **kwargs: Any) -> None:
@@ -75,10 +123,11 @@ class BatchForm(ExperimentForm):
             choice.choices = [*zip(names, names, strict=True), ("", "None: five runs of each case")]
             choice.initial = names[0]
         else:
-            del self.fields["baseline"], self.fields["max_calls"]
+            del self.fields["baseline"], self.fields["max_calls"], self.fields["alpha"]
 
     def clean(self) -> dict[str, Any]:
         """Drops the baseline unless something will read it, since its menu always has a choice."""
+        super().clean()
         if self.cleaned_data.get("repeats") != AUTO and not self.cleaned_data.get("pairwise"):
             self.cleaned_data.pop("baseline", None)
         return self.cleaned_data
@@ -90,24 +139,35 @@ class RescoreForm(ServiceForm):
 
 def last_settings(workflow: Workflow) -> dict[str, Any]:
     last = _experiments(workflow).first()
-    return last.settings | _values(last, "repeats") if last else {}
+    return last.settings | {"repeats": last.given_repeats} if last else {}
+
+
+def all_settings(batch: EvaluationBatch) -> dict[str, Any]:
+    """What the form needs to start the same batch again."""
+    settings = model_to_dict(batch) | {"repeats": batch.given_repeats}
+    if batch.baseline:
+        settings["baseline"] = batch.baseline.name
+    if rule := batch.rule:
+        settings["max_calls"] = rule.max_calls
+        if not batch.baseline or rule.alpha != batch.baseline.alpha:
+            settings["alpha"] = rule.alpha
+    return settings
 
 
 def recent_models(workflow: Workflow) -> list[dict[str, Any]]:
     """Lists each recent model with the settings that it last ran with, newest first."""
     found: dict[tuple[Any, ...], dict[str, Any]] = {}
     for batch in _experiments(workflow)[:BATCHES_RECALLED]:
-        model = _values(batch, "provider", "endpoint", "model_name")
-        values = model | _values(batch, *WITH_THE_MODEL)
-        values["pricing"] = JsonObject().prepare_value(batch.pricing)
-        found.setdefault(tuple(model.values()), values)
+        values = {name: getattr(batch, name) for name in (*IDENTITY, *OF_ONE_MODEL, "concurrency")}
+        values["repeats"] = batch.given_repeats
+        found.setdefault(tuple(values[name] for name in IDENTITY), values)
     return list(found.values())
 
 
 def _experiments(workflow: Workflow) -> QuerySet[EvaluationBatch]:
-    """The batches, newest first, without the reruns, whose settings nobody chose just then."""
-    return workflow.evaluationbatch_set.filter(parent=None).order_by("-pk")
+    """The batches that the server could run, newest first.
 
-
-def _values(batch: EvaluationBatch, *names: str) -> dict[str, Any]:
-    return {name: getattr(batch, name.replace("repeats", "given_repeats")) for name in names}
+    Reruns are left out, since nobody chose their settings just then.
+    """
+    batches = workflow.evaluationbatch_set.exclude(provider__in=CODE_PROVIDERS)
+    return batches.filter(parent=None).order_by("-pk")

@@ -1,0 +1,54 @@
+"""Which baseline an approval offers to replace."""
+
+import pytest
+
+from evaluation.planner import RESCORE
+from registry.admin.shared.pages import page_of, url
+from registry.models import EvaluationBatch
+from registry.services import baselines
+from registry.services.reruns import rerun
+from tests.factories import BatchFactory
+from tests.registry.admin.support import GOOD, Form, answered, text_of
+
+
+@pytest.fixture
+def staging(scene):
+    """It is not the newest baseline, and has a gate of its own."""
+    own = {"name": "staging", "gate": "significant", "alpha": 0.01}
+    approval = baselines.approve_baseline(batch=scene.old, author=None, **own)
+    other = answered(scene.workflow, [GOOD] * 3)
+    baselines.approve_baseline(batch=other, name="production", author=None)
+    return approval
+
+
+def suggestion(page):
+    values = Form(page, "alpha").values
+    return values["name"], values["gate"], values["alpha"]
+
+
+def test_a_comparison_suggests_the_baseline_on_its_other_side(root, scene, staging):
+    rescored = rerun(RESCORE, scene.old)
+    sides = [
+        {"baselineId": staging.pk},
+        *({"baselineBatchId": b.pk} for b in (scene.old, rescored)),
+    ]
+    for side in sides:
+        page = root.get(url("compare", candidateBatchId=scene.new.pk, **side))
+        values = Form(page, "alpha").values
+        assert (values["name"], values["gate"]) == ("staging", "significant"), side
+
+
+def test_a_replaced_approval_suggests_the_gate_that_its_name_has_now(root, scene, staging):
+    baselines.approve_baseline(batch=scene.old, name="staging", gate="strict", author=None)
+    page = root.get(url("compare", candidateBatchId=scene.new.pk, baselineId=staging.pk))
+    assert suggestion(page)[:2] == ("staging", "strict")
+
+
+def test_a_batch_suggests_the_baseline_that_it_renews_or_was_held_to(root, scene, staging):
+    pairwise = {"pairwise": {"criterion": "It helps."}, "judge": {"modelName": "judge"}}
+    held = BatchFactory(workflow=scene.workflow, **pairwise)
+    EvaluationBatch.objects.filter(pk=held.pk).update(baseline=staging)
+    for batch in (scene.old, rerun(RESCORE, scene.old), held):
+        page = root.get(page_of(batch, "approve"))
+        assert suggestion(page) == ("staging", "significant", "0.01"), batch
+    assert f"staging is batch {scene.old.pk}, under the significant gate" in text_of(page)
