@@ -2,14 +2,15 @@
 
 from typing import Any
 
+from django.db.models import Prefetch
 from django.http import HttpResponse, HttpResponseBase
 from drf_spectacular.types import OpenApiTypes
-from drf_spectacular.utils import extend_schema_field, extend_schema_view
+from drf_spectacular.utils import extend_schema_field
+from rest_framework import serializers
 from rest_framework.fields import empty
 from rest_framework.response import Response
 
-from evaluation.comparison.ruling import Policy, Refreshed
-from evaluation.comparison.verdict import decide
+from evaluation.comparison.gate import Verdict
 from evaluation.experiments.settings import AUTO, Settings
 from evaluation.planner import REFRESH, RESCORE, RETRY, TOP_UP
 from evaluation.reports.format import dump_report
@@ -41,16 +42,15 @@ from registry.api.runs import (
     with_results,
 )
 from registry.api.schema import documented, listed
-from registry.api.views import RegistryViewSet, download
-from registry.models import EvaluationBatch
+from registry.api.views import PageQuery, RegistryViewSet, download
+from registry.models import EvaluationBatch, StoredComparison, VerdictState
 from registry.queries.batch_figures import known_count
-from registry.queries.batch_results import gated_results
 from registry.queries.comparisons import decide_against, report_of
 from registry.queries.pairwise import size_warnings
-from registry.queries.reasked import broken_since_parent
 from registry.services import batches, outputs
 from registry.services.batch_status import cancel_batch
 from registry.services.reruns import rerun
+from registry.services.verdicts import awaiting, ensure_verdict
 
 BATCH_SETTINGS = [
     name for name in EvaluationBatch.columns_of(Settings) if name not in EXPERIMENT_FIELDS
@@ -74,8 +74,19 @@ class Repeats(NumberOrAuto):
 
 
 class BaselineName(Text):
-    def get_attribute(self, instance: EvaluationBatch) -> Any:
+    def get_attribute(self, instance: EvaluationBatch | StoredComparison) -> Any:
         return instance.baseline and instance.baseline.name
+
+
+VERDICTS = [verdict.value for verdict in Verdict]
+
+
+class HeldToSerializer(CamelSerializer):
+    baseline = BaselineName(allow_null=True, help_text="Null for the one that came with a push.")
+    baseline_batch_id = Integer(source="baseline.batch_id", allow_null=True)
+    gate = Text()
+    alpha = Number()
+    verdict = serializers.ChoiceField(VERDICTS)
 
 
 class EvaluationBatchSerializer(ExperimentSerializer):
@@ -92,8 +103,15 @@ class EvaluationBatchSerializer(ExperimentSerializer):
     usage = UsageSerializer(source="known_usage", read_only=True)
     parent_batch_id = nullable(Integer, "parent_id")
     origin = nullable(JsonObject, help_text="Of a suite's run: its commit, branch and gate.")
-    verdict = nullable(Text, help_text="REGRESSED if a case got worse when it was asked again.")
-    worse_cases = texts(read_only=True, help_text="Those cases, compared with the parent batch.")
+    verdict = nullable(
+        serializers.ChoiceField, choices=VERDICTS, help_text="Null if nothing was gated."
+    )
+    verdict_pending = Flag(
+        source="awaits_verdict", read_only=True, help_text="Only in a list, after an upgrade."
+    )
+    verdict_reasons = texts(source="verdict_grounds", read_only=True)
+    held_to = HeldToSerializer(source="stored_comparisons", many=True, read_only=True)
+    worse_cases = texts(read_only=True, help_text="Those that broke when they were asked again.")
     warnings = texts(read_only=True, help_text="That it has too few cases for a pairwise verdict.")
 
     class Meta:
@@ -104,18 +122,23 @@ class EvaluationBatchSerializer(ExperimentSerializer):
             *("failed_runs", "errored_runs", "average_score", "failure_reasons"),
             *(*BATCH_SETTINGS, "usage"),
             *("rubric_version", "ruleset_version", "parent_batch_id", "cancel_requested_at"),
-            *("origin", "baseline", "alpha", "max_calls", "partial_of", "verdict", "worse_cases"),
+            *("origin", "baseline", "alpha", "max_calls", "partial_of", "branch", "commit"),
+            *("verdict", "verdict_pending", "verdict_reasons", "held_to", "worse_cases"),
             *("warnings", *TIMES),
         )
 
     def to_representation(self, instance: Any) -> dict[str, Any]:
-        instance.verdict, instance.worse_cases = None, broken_since_parent(instance)
-        if instance.worse_cases:
-            asked_again = Policy(Refreshed(kept=0, asked=0, worse=instance.worse_cases))
-            instance.verdict = decide(None, gated_results(instance), asked_again).verdict
+        # Whoever sees a new batch's final status also sees its verdict.
+        if instance.verdict_state == VerdictState.DUE:
+            ensure_verdict(instance)
         instance.warnings, rule = size_warnings(instance), instance.rule
         limits = {"alpha": rule and rule.alpha, "maxCalls": rule and rule.max_calls}
         return super().to_representation(instance) | limits
+
+
+class BatchesQuery(PageQuery):
+    branch = Text(required=False, help_text="The branch that a suite's run was made on.")
+    verdict = serializers.ChoiceField(VERDICTS, required=False)
 
 
 class ReportQuery(Query):
@@ -143,11 +166,25 @@ class OutputSerializer(CamelSerializer):
     toolCalls = objects(required=False, help_text="Each has a name and arguments.")
 
 
-@extend_schema_view(list=listed("List batches, newest first"), retrieve=documented("Read a batch"))
 class BatchViewSet(RegistryViewSet):
     queryset = EvaluationBatch.objects.select_related("baseline", "parent")
     serializer_class = EvaluationBatchSerializer
     lookup_url_kwarg = "batchId"
+
+    @listed("List batches, newest first", query=BatchesQuery)
+    def list(self, *_: Any, **__: Any) -> HttpResponseBase:
+        query = self.query(BatchesQuery)
+        rows = self.rows().filter(**{"branch": query["branch"]} if "branch" in query else {})
+        if "verdict" in query:
+            for batch in awaiting(rows, VerdictState.DUE).order_by("ended_at"):
+                ensure_verdict(batch)
+            rows = rows.filter(verdict=query["verdict"])
+        held_to = StoredComparison.objects.select_related("baseline").defer("findings")
+        return self.show_all(rows.prefetch_related(Prefetch("comparisons", held_to)), page=query)
+
+    @documented("Read a batch")
+    def retrieve(self, *_: Any, **__: Any) -> Response:
+        return self.show(ensure_verdict(self.get_object()))
 
     @documented("Queue a batch over the enabled cases", example=EXAMPLE_SETTINGS)
     def create(self, *_: Any, **__: Any) -> Response:

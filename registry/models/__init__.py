@@ -2,8 +2,9 @@ from evaluation.experiments.settings import MANUAL
 from registry.models.accounts import ApiToken, Worker
 from registry.models.attachments import StoredFile
 from registry.models.baselines import Baseline, Snapshot, SnapshotCase
-from registry.models.batches import BatchCase, BatchStatus, EvaluationBatch, Runner
+from registry.models.batches import BatchCase, BatchStatus, EvaluationBatch, Runner, VerdictState
 from registry.models.cases import CaseRevision, EvaluationCase
+from registry.models.comparisons import ComparisonPart, StoredComparison
 from registry.models.experiments import ExperimentRow
 from registry.models.judge_requests import JudgeRequest
 from registry.models.runs import (
@@ -25,6 +26,7 @@ __all__ = [
     "BatchCase",
     "BatchStatus",
     "CaseRevision",
+    "ComparisonPart",
     "EvaluationBatch",
     "EvaluationCase",
     "EvaluationRun",
@@ -39,8 +41,10 @@ __all__ = [
     "Runner",
     "Snapshot",
     "SnapshotCase",
+    "StoredComparison",
     "StoredFile",
     "Text",
+    "VerdictState",
     "Worker",
     "Workflow",
     "WorkflowStatus",

@@ -1,4 +1,5 @@
 from decimal import Decimal
+from typing import TYPE_CHECKING
 
 from django.db import models
 
@@ -9,6 +10,11 @@ from evaluation.scoring.result import round_score
 from registry.models.base import OrderedJSONField, between
 from registry.models.cases import CaseRevision
 from registry.models.experiments import ExperimentRow
+
+if TYPE_CHECKING:
+    from registry.models.comparisons import StoredComparison
+
+MAX_REF = 300
 
 
 class BatchStatus(models.TextChoices):
@@ -27,7 +33,15 @@ class Runner(models.TextChoices):
     NOBODY = "NOBODY"
 
 
+class VerdictState(models.TextChoices):
+    DUE = "DUE"
+    OLD = "OLD", "Due, and it ended before verdicts were stored"
+    STORED = "STORED"
+
+
 class EvaluationBatch(ExperimentRow):
+    VERDICT_DUE = {"verdict": None, "verdict_state": VerdictState.DUE}
+    """The values that have a verdict worked out again, because what it rests on has changed."""
     OPEN = (BatchStatus.QUEUED, BatchStatus.RUNNING, BatchStatus.CANCEL_REQUESTED)
     COMPLETE = (BatchStatus.COMPLETED, BatchStatus.COMPLETED_WITH_FAILURES)
 
@@ -125,9 +139,31 @@ class EvaluationBatch(ExperimentRow):
     snapshot = models.ForeignKey(
         "Snapshot", models.PROTECT, null=True, editable=False, related_name="batches"
     )
+    branch = models.CharField(max_length=MAX_REF, null=True, editable=False)
+    commit = models.CharField(max_length=MAX_REF, null=True, editable=False)
+    ended_at = models.DateTimeField(
+        null=True, editable=False, help_text="When it ended here. A pushed run completed earlier."
+    )
+    command_verdict = OrderedJSONField(
+        null=True, editable=False, help_text="What the command that ran it said, if that is known."
+    )
+    verdict = models.CharField(max_length=10, null=True, editable=False)
+    verdict_headline = models.TextField(default="", editable=False)
+    verdict_reasons = OrderedJSONField(default=list, editable=False)
+    worse_cases = OrderedJSONField(
+        default=list, editable=False, help_text="Those that broke when they were asked again."
+    )
+    verdict_state = models.CharField(
+        max_length=6, choices=VerdictState, default=VerdictState.DUE, editable=False, db_index=True
+    )
+    verdict_tries = models.IntegerField(
+        default=0, editable=False, help_text="Workers that began to work its verdict out."
+    )
+    verdict_tried_at = models.DateTimeField(null=True, editable=False)
 
     class Meta:
         default_permissions = ()
+        indexes = [models.Index(fields=["workflow", "branch"], name="batches_by_branch")]
         verbose_name = "batch"
         verbose_name_plural = "batches"
 
@@ -178,6 +214,22 @@ class EvaluationBatch(ExperimentRow):
     @property
     def is_complete(self) -> bool:
         return self.status in self.COMPLETE
+
+    @property
+    def awaits_verdict(self) -> bool:
+        """Whether it has ended, and its verdict is still being worked out."""
+        return not self.is_open and self.verdict_state != VerdictState.STORED
+
+    @property
+    def verdict_grounds(self) -> list[str]:
+        """The stored verdict's headline, and then its reasons."""
+        is_stored = self.verdict_state == VerdictState.STORED
+        return [self.verdict_headline, *self.verdict_reasons] if is_stored else []
+
+    @property
+    def stored_comparisons(self) -> list["StoredComparison"]:
+        """The comparisons behind the stored verdict, worst first."""
+        return [*self.comparisons.all()] if self.verdict_state == VerdictState.STORED else []
 
 
 class BatchCase(models.Model):

@@ -83,6 +83,7 @@ def end(
     batch.status, batch.failure_reasons = status, list(reasons)
     if not batch.completed_at:
         batch.completed_at, batch.usage = timezone.now(), measure_usage(batch).as_fields()
+        batch.ended_at = batch.completed_at
         answered = batch.experiment.answered_by(model_versions(batch))
         batch.detected_model_version = answered.detected_model_version
     batch.lease_token = batch.lease_expires_at = None

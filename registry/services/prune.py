@@ -18,6 +18,7 @@ from registry.models import (
     Answer,
     Baseline,
     CaseRevision,
+    ComparisonPart,
     EvaluationBatch,
     EvaluationRun,
     JudgeVerdict,
@@ -79,7 +80,9 @@ def remove_batch(batch_id: int) -> bool:
         answer_ids.update(results.values_list("answer", flat=True))
         # A kept batch may share the answer, and with it what the judge said about it.
         JudgeVerdict.objects.filter(run__in=runs).update(run=None)
-        for rows in (results, runs, locked.cases.all(), batch):
+        comparisons = locked.comparisons.order_by()
+        parts = ComparisonPart.objects.filter(comparison__batch=locked)
+        for rows in (parts, comparisons, results, runs, locked.cases.all(), batch):
             _delete(rows)
         for ids in chunks(sorted(answer_ids)):
             _remove_unused_answers(ids)

@@ -50,6 +50,7 @@ from registry.services.runs import execution_slot
 from registry.services.shared_reviews import same_case
 
 _UNDER_WAY = (BatchStatus.QUEUED, BatchStatus.RUNNING)
+_OF_ONE_RUN = ("run", "startedAt", "pushedBy")
 _START_AFRESH = "Start a new batch, which asks every case again."
 
 
@@ -146,16 +147,21 @@ def _draft(
         partial_of=None if policy is REFRESH else old.partial_of,
         is_experiment=old.is_experiment,
         detected_model_version=old.detected_model_version,
+        snapshot_id=old.snapshot_id,
+        origin=old.origin and {k: v for k, v in old.origin.items() if k not in _OF_ONE_RUN},
+        branch=old.branch,
+        commit=old.commit,
         **old.settings,
     )
     if policy is RETRY:
         new.repeats, new.stopping_rule = old.repeats, old.stopping_rule
-        new.baseline_id = old.baseline_id
     if policy.todays_cases:
         new.judge = old.judge if judge is None else judge
         new.user_model = old.user_model if user_model is None else user_model
         new.pairwise = old.pairwise if pairwise is None else pairwise
         validate_experiment(new)
+    if policy is RETRY or not new.pairwise:  # Otherwise it needs one that has its cases.
+        new.baseline_id = old.baseline_id
     return new
 
 

@@ -126,6 +126,6 @@ def append(results: Sequence[Result], *, as_checks: bool = False) -> None:
         updated_at=now,
     )
     if results[0].run.batch_id:
-        batch.update(
-            **{field: F(field) + change for field, change in changes.items()}, updated_at=now
-        )
+        totals = {field: F(field) + change for field, change in changes.items()}
+        due = EvaluationBatch.VERDICT_DUE if changes["gated_writes"] else {}
+        batch.update(**totals, **due, updated_at=now)

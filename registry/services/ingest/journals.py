@@ -33,8 +33,10 @@ from registry.models import (
     EvaluationRun,
     PromptVersion,
     Runner,
+    VerdictState,
     Workflow,
 )
+from registry.models.batches import MAX_REF
 from registry.queries.case_lists import listed_cases, stored_inputs
 from registry.queries.engine_runs import taken_places
 from registry.queries.repositories import batch_of_run
@@ -226,6 +228,7 @@ def _open_journal(inbox: Inbox, name: str) -> bool:
         journal_offset=offset,
         run_key=origin.get("run"),
         origin=origin or None,
+        **{key: origin[key][:MAX_REF] for key in ("branch", "commit") if origin.get(key)},
         partial_of=header.get("partialOf"),
         is_experiment=not header.get("partialOf") and origin.get("purpose") != "refresh",
         suite_checks=header.get("suiteChecks") or None,
@@ -268,6 +271,7 @@ def _reopen(batch: EvaluationBatch) -> None:
     cancelled = batch.cancel_requested_at is not None
     batch.status = BatchStatus.CANCEL_REQUESTED if cancelled else BatchStatus.RUNNING
     batch.failure_reasons, batch.completed_at, batch.usage = [], None, None
+    batch.ended_at, batch.verdict, batch.verdict_state = None, None, VerdictState.DUE
     batch.save()
 
 
@@ -277,7 +281,7 @@ def _end(batch: EvaluationBatch, event: Event) -> None:
     if status == BatchStatus.RUNNING:
         _await_outputs(batch)
         return
-    cancelled = status == BatchStatus.CANCELLED
+    cancelled, batch.command_verdict = status == BatchStatus.CANCELLED, event.get("verdict")
     batch.status = BatchStatus.CANCEL_REQUESTED if cancelled else BatchStatus.RUNNING
     if cancelled:
         batch.cancel_requested_at = batch.cancel_requested_at or _time_of(event)

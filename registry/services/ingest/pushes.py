@@ -33,7 +33,9 @@ from registry.models import (
     EvaluationCase,
     Snapshot,
     SnapshotCase,
+    VerdictState,
 )
+from registry.queries.batch_figures import descendants
 from registry.queries.case_lists import iter_listed_cases
 from registry.queries.comparisons import decide_against
 from registry.queries.repositories import (
@@ -135,7 +137,9 @@ def attach_snapshot(batch: EvaluationBatch, path: Path) -> list[str]:
     batch.snapshot, created = Snapshot.objects.select_for_update(no_key=True).get_or_create(
         digest=digest, defaults={"header": first["header"], "notes": first["notes"]}
     )
-    EvaluationBatch.objects.filter(pk=batch.pk).update(snapshot=batch.snapshot)
+    family = EvaluationBatch.objects.filter(pk__in=[b.pk for b in (batch, *descendants(batch))])
+    family.update(snapshot=batch.snapshot)
+    family.filter(verdict_state=VerdictState.STORED).update(**EvaluationBatch.VERDICT_DUE)
     if created:
         for chunk in chunks(lines, 200):
             SnapshotCase.objects.bulk_create(

@@ -21,7 +21,7 @@ from evaluation.common.errors import InvalidInput
 from evaluation.common.jsontext import check_storable
 from evaluation.common.specs import camel, fields_of, snake
 from evaluation.common.text import clip
-from evaluation.comparison.gate import DEFAULT_ALPHA, check_gate
+from evaluation.comparison.gate import DEFAULT_ALPHA, Verdict, check_gate
 from evaluation.comparison.pairwise import MOST_CONTROLS
 from evaluation.comparison.results import StoppingRule
 from evaluation.comparison.sequential.course import LONGEST_STREAK
@@ -190,6 +190,10 @@ class _Checker:
         # An open batch would be work for this server.
         _require(event["status"] in _ENDINGS, f"status must be one of {', '.join(_ENDINGS)}.")
         _require(_are_texts(event["reasons"]), "reasons must be a list of strings.")
+        if (said := event.get("verdict")) is not None:
+            _require(said["verdict"] in (None, *Verdict), "verdict is no verdict's name.")
+            texts = _is(said["headline"], str) and _are_texts(said["reasons"])
+            _require(texts, "A verdict has a headline and a list of reasons.")
         _require(self._running, "Every case is disabled.")
 
     def _snapshot(self, event: Event) -> None:

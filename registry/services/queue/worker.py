@@ -34,6 +34,7 @@ from registry.services.recording.recorder import DatabaseRecorder
 from registry.services.reruns import moved_model_fault
 from registry.services.results import score_captured
 from registry.services.runs import free_abandoned_runs
+from registry.services.verdicts import store_due_verdicts
 
 log = logging.getLogger(__name__)
 
@@ -45,7 +46,7 @@ _busy = threading.Lock()
 
 def start_sweeping() -> None:
     """Each duty has its own thread, so that a long batch delays none of the others."""
-    for duty in (beat, ingest_inbox, tidy, run_queued_batches):
+    for duty in (beat, ingest_inbox, tidy, run_queued_batches, store_due_verdicts):
         threading.Thread(target=_repeat, args=[duty], name=duty.__name__, daemon=True).start()
 
 

@@ -1,0 +1,164 @@
+"""Works out a batch's verdict: what it is held to, and what `decide` says of each part."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import msgspec
+from django.db.models import Max
+from django.utils import timezone
+
+from evaluation.comparison.gate import WORST_FIRST, Gate, Verdict
+from evaluation.comparison.ruling import Policy, Refreshed, Ruling
+from evaluation.comparison.succession import marks_in
+from evaluation.comparison.verdict import decide
+from registry.models import Baseline, ComparisonPart, EvaluationBatch, Snapshot, StoredComparison
+from registry.queries.batch_results import gated_results
+from registry.queries.comparisons import decide_against
+from registry.queries.findings import Fresh
+from registry.queries.reasked import broken_since_parent
+from registry.queries.repositories import gate_of_run
+
+LACKS_SNAPSHOT = Ruling(
+    Verdict.NO_VERDICT,
+    "NO VERDICT: its baseline is in a repository, and did not come with the run.",
+    ["To add it, give the run's report to `evalreg view` or `evalreg push`."],
+)
+
+
+class Held(NamedTuple):
+    """A baseline that a batch is held to, with its gate."""
+
+    against: Baseline | Snapshot
+    gate: Gate
+    alpha: float
+
+
+@dataclass
+class Worked:
+    """A verdict that is not stored yet."""
+
+    ruling: Ruling
+    """The worst of all that the batch was held to. It has no `comparison`."""
+    worse_cases: list[str] = field(default_factory=list)
+    comparisons: list[tuple[StoredComparison, list[ComparisonPart]]] = field(default_factory=list)
+
+
+def work_out(batch: EvaluationBatch) -> Worked:
+    """Only reads, and takes as long as the comparisons do."""
+    compared = [_compare(batch, each) for each in held_to(batch) if not is_own(each.against, batch)]
+    compared.sort(key=lambda each: WORST_FIRST.index(each[0].verdict))
+    rulings = [ruling for ruling, _, _ in compared] or [_alone(batch)]
+    if said := batch.command_verdict:
+        verdict = said["verdict"] and Verdict(said["verdict"])
+        rulings.append(Ruling(verdict, said["headline"], said["reasons"]))
+    elif _has_own_baseline(batch) and not batch.snapshot_id:
+        rulings.append(LACKS_SNAPSHOT)
+    worse = broken_since_parent(batch)
+    if broken := worse or _still_broken(batch):
+        asked_again = Policy(Refreshed(kept=0, asked=0, notes=[], worse=broken))
+        ruling = decide(None, gated_results(batch), asked_again)
+        rulings.append(Ruling(ruling.verdict, ruling.headline, ruling.reasons[:1]))
+    gated = [each for each in rulings if each.verdict] or rulings[-1:]
+    worst = min(gated, key=lambda each: WORST_FIRST.index(each.verdict))
+    return Worked(worst, broken, [(row, parts) for _, row, parts in compared])
+
+
+def held_to(batch: EvaluationBatch) -> list[Held]:
+    """It follows from rows that never change, so it is the same whenever it is asked."""
+    pushed = [Held(batch.snapshot, **gate_of_run(batch))] if batch.snapshot else []
+    if batch.baseline and (batch.stopping_rule or batch.pairwise):
+        return [*pushed, held_by(batch.baseline, batch)]
+    if pushed or _has_own_baseline(batch) or _refreshes_a_file(batch):
+        return pushed
+    current = {each.name: each for each in _baselines_at_end(batch)}
+    inherited = held_to(batch.parent) if batch.parent else []
+    kept = [_renewed(each, current.get(str(each.against)), batch) for each in inherited]
+    return kept or [held_by(each, batch) for each in current.values()]
+
+
+def held_by(approval: Baseline, batch: EvaluationBatch) -> Held:
+    """The approval with its own gate, unless the batch's stopping rule has one."""
+    if rule := batch.rule:
+        return Held(approval, Gate.SIGNIFICANT, rule.alpha)
+    return Held(approval, Gate(approval.gate), approval.alpha)
+
+
+def is_own(against: Baseline | Snapshot, batch: EvaluationBatch) -> bool:
+    """Whether both come from one experiment, so that they differ only by chance or by checks."""
+    return isinstance(against, Baseline) and _first(against.batch) == _first(batch)
+
+
+def _first(batch: EvaluationBatch) -> EvaluationBatch:
+    while batch.parent:
+        batch = batch.parent
+    return batch
+
+
+def _renewed(held: Held, today: Baseline | None, batch: EvaluationBatch) -> Held:
+    """A parent's baseline gives way only to its own update, or to an approval of that parent."""
+    old = held.against
+    if today is None or today == old or not isinstance(old, Baseline):
+        return held
+    return held_by(today, batch) if is_own(today, old.batch) or is_own(today, batch) else held
+
+
+def _baselines_at_end(batch: EvaluationBatch) -> list[Baseline]:
+    moment = batch.ended_at or timezone.now()
+    approvals = Baseline.objects.filter(workflow=batch.workflow_id, created_at__lte=moment)
+    latest = approvals.values("name").annotate(last=Max("pk")).values("last")
+    current = approvals.filter(pk__in=latest).exclude(retired_at__lte=moment)
+    return list(current.select_related("batch").order_by("-pk"))
+
+
+def _has_own_baseline(batch: EvaluationBatch) -> bool:
+    """Whether it is a suite's run that was gated by a file, or reuses answers that were."""
+    return bool((batch.origin or {}).get("baseline") or marks_in(batch.origin))
+
+
+def _refreshes_a_file(batch: EvaluationBatch) -> bool:
+    return (batch.origin or {}).get("purpose") == "refresh"
+
+
+def _compare(
+    batch: EvaluationBatch, held: Held
+) -> tuple[Ruling, StoredComparison, list[ComparisonPart]]:
+    """Keeps nothing of the two sides, so that several baselines need the memory of one."""
+    against, gate, alpha = held
+    ruling = decide_against(against, batch, gate=gate, alpha=alpha)
+    is_approval = isinstance(against, Baseline)
+    fresh = Fresh(ruling, against.batch if isinstance(against, Baseline) else against, batch)
+    row = StoredComparison(
+        batch=batch,
+        gate=gate,
+        alpha=alpha,
+        verdict=ruling.compared.verdict,
+        findings=msgspec.to_builtins(fresh.found),
+        **{"baseline" if is_approval else "snapshot": against},
+    )
+    if ruling.compared.held_in_part:  # As in the command, a part that holds gates nothing.
+        brief = Ruling(None, "PARTIAL: no case that it ran got worse.", ruling.reasons)
+    else:
+        brief = Ruling(ruling.verdict, ruling.headline, ruling.reasons)
+    return brief, row, fresh.parts()
+
+
+def _alone(batch: EvaluationBatch) -> Ruling:
+    """The verdict of the thresholds, on a batch that is compared with nothing."""
+    if not batch.thresholds or _refreshes_a_file(batch):
+        return Ruling(None, "NOT COMPARED: it was held to no baseline and no threshold.")
+    stop_reasons = [] if batch.is_complete else batch.failure_reasons
+    ruling = decide(None, gated_results(batch), Policy(stop_reasons=stop_reasons))
+    if ruling.verdict is None and ruling.thresholds and not batch.partial_of:
+        met = "HOLDS: it met its thresholds, and was compared with no baseline."
+        return Ruling(Verdict.HOLDS, met, ruling.reasons)
+    return ruling
+
+
+def _still_broken(batch: EvaluationBatch) -> list[str]:
+    """The cases that broke in an ancestor that nobody approved, and that still do not pass."""
+    names, ancestor = set[str](), batch.parent
+    while ancestor and not ancestor.baselines.exists():
+        names.update(broken_since_parent(ancestor))
+        ancestor = ancestor.parent
+    cases = gated_results(batch).cases if names else ()
+    return sorted(case.name for case in cases if case.name in names and not case.passed)

@@ -1,0 +1,115 @@
+"""Storing a batch's verdict, once.
+
+A batch's end only makes its verdict due. Whoever needs it first works it out with no lock held,
+and stores it if it is still due. So a process that dies on the way loses nothing.
+"""
+
+import logging
+import threading
+from datetime import timedelta
+
+from django.conf import settings
+from django.db import transaction
+from django.db.models import F, Q, QuerySet
+from django.db.models.functions import Now
+
+from evaluation.comparison.gate import Verdict
+from evaluation.comparison.ruling import Ruling
+from registry.models import ComparisonPart, EvaluationBatch, VerdictState
+from registry.queries.verdicts import Worked, work_out
+from registry.services.batch_status import lock_batch
+from registry.services.database import UNAVAILABLE, limit_locks, stopping, with_retries
+
+log = logging.getLogger(__name__)
+
+MOST_TRIES = 10
+# A comparison holds both its sides in memory, so a process makes one at a time.
+_working = threading.Lock()
+
+
+def awaiting(batches: QuerySet[EvaluationBatch], state: VerdictState) -> QuerySet[EvaluationBatch]:
+    return batches.filter(verdict_state=state).exclude(status__in=EvaluationBatch.OPEN)
+
+
+def ensure_verdict(batch: EvaluationBatch) -> EvaluationBatch:
+    """Gives an ended batch its verdict, in place. Call it outside any transaction."""
+    while batch.awaits_verdict:
+        with _working:
+            batch.refresh_from_db()
+            if batch.awaits_verdict:
+                _store(batch, _worked_out(batch))
+        batch.refresh_from_db()
+    return batch
+
+
+def store_due_verdicts() -> None:
+    """The worker's duty. New batches go first, in the order they ended, and then the newest old."""
+    while not stopping.is_set() and (batch := _take_next()):
+        if batch.verdict_tries > MOST_TRIES:
+            _store(batch, _failed(f"{MOST_TRIES} workers in a row died on it."))
+        else:
+            ensure_verdict(batch)
+
+
+def _take_next() -> EvaluationBatch | None:
+    """Other workers leave it alone for as long as a lease. Two at once would only waste time."""
+    lapse = Now() - timedelta(seconds=settings.EVALREG_LEASE_SECONDS)
+    free = EvaluationBatch.objects.filter(Q(verdict_tried_at=None) | Q(verdict_tried_at__lt=lapse))
+    for state, order in ((VerdictState.DUE, "ended_at"), (VerdictState.OLD, "-pk")):
+        waiting = awaiting(free, state)
+        while pk := waiting.order_by(order, "pk").values_list("pk", flat=True).first():
+            taken = {"verdict_tried_at": Now(), "verdict_tries": F("verdict_tries") + 1}
+            if waiting.filter(pk=pk).update(**taken):
+                return EvaluationBatch.objects.get(pk=pk)
+    return None
+
+
+def _worked_out(batch: EvaluationBatch) -> Worked:
+    try:
+        return work_out(batch)
+    except UNAVAILABLE:
+        raise
+    except Exception as error:
+        log.exception("batch=%s has no verdict, because working it out broke", batch.pk)
+        return _failed(f"It broke inside evalreg ({type(error).__name__}). See its log.")
+
+
+def _failed(reason: str) -> Worked:
+    return Worked(Ruling(Verdict.NO_VERDICT, "NO VERDICT: it could not be worked out.", [reason]))
+
+
+def _store(seen: EvaluationBatch, worked: Worked) -> None:
+    """The one transaction that stores a verdict. It does nothing if the batch has moved on."""
+
+    @transaction.atomic
+    def store() -> None:
+        limit_locks()
+        batch = lock_batch(seen.pk)
+        basis = ("ended_at", "gated_writes", "snapshot_id")
+        if not batch.awaits_verdict or any(getattr(batch, n) != getattr(seen, n) for n in basis):
+            return
+        ComparisonPart.objects.filter(comparison__batch=batch).delete()
+        batch.comparisons.all().delete()
+        for comparison, parts in worked.comparisons:
+            comparison.pk = None  # A transaction that is repeated has given it one.
+            comparison.save()
+            ComparisonPart.objects.bulk_create(
+                ComparisonPart(comparison=comparison, number=part.number, packed=part.packed)
+                for part in parts
+            )
+        ruling = worked.ruling
+        batch.verdict, batch.worse_cases = ruling.verdict, worked.worse_cases
+        batch.verdict_headline, batch.verdict_reasons = ruling.headline, list(ruling.reasons)
+        # Here `verdict_state` still says whether the batch ended before the upgrade.
+        batch.verdict_state = VerdictState.STORED
+        batch.verdict_tries, batch.verdict_tried_at = 0, None
+        batch.save(update_fields=_STORED)
+        log.info("batch=%s verdict %s", batch.pk, batch.verdict)
+
+    with_retries(store)
+
+
+_STORED = (
+    *("verdict", "verdict_headline", "verdict_reasons", "worse_cases"),
+    *("verdict_state", "verdict_tries", "verdict_tried_at"),
+)
