@@ -151,6 +151,8 @@ SPECTACULAR_SETTINGS = {
     "DISABLE_DOCSTRING_DESCRIPTIONS": True,
     "SERVE_INCLUDE_SCHEMA": False,
     "SERVE_AUTHENTICATION": [],
+    # The admin's cookie works too, but a browser does not let anyone type one in.
+    "AUTHENTICATION_WHITELIST": ["registry.api.access.BearerAuthentication"],
     "SORT_OPERATIONS": False,
     "SWAGGER_UI_DIST": "SIDECAR",
     "SWAGGER_UI_FAVICON_HREF": "SIDECAR",

@@ -53,6 +53,13 @@ def plain_tool(given: Mapping[str, Any]) -> dict[str, Any]:
     return plain | {"parameters": schema or {"type": "object", "properties": {}}}
 
 
+def tools_in(document: Any) -> Any:
+    """The tools of a document, which may be their list, one tool, or a request that has them."""
+    if not (isinstance(document, dict) and document):
+        return document
+    return document.get("tools", document.get("functions", [document]))
+
+
 def tools_rule(tools: list[Any]) -> list[str]:
     if faults := item_faults("Tool", (Tool.fault_list(_unwrapped(each)) for each in tools)):
         return faults

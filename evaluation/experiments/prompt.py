@@ -70,6 +70,8 @@ _MARKUP = regex.compile(
     """,
     regex.VERBOSE,
 )
+# This also finds what only another language of templates could fill in.
+_LIKE_A_PLACEHOLDER = regex.compile(r"\{\{\{?\s*+\w[^{}\n]*+\}\}\}?")
 _NO_PLACEHOLDER = (
     "A TEMPLATE with no placeholder never shows the model the case. Add one such as "
     "{{message}}, or use promptMode CONTROLLED."
@@ -191,6 +193,20 @@ class Prompt(Spec, frozen=True, dict=True):
     @property
     def placeholders(self) -> list[JsonPath]:
         return [path for template in self._templates.values() for path in template.paths]
+
+    @property
+    def unfilled(self) -> str | None:
+        """The first thing that looks like a placeholder, if the mode fills in none."""
+        if self.mode is PromptMode.TEMPLATE:
+            return None
+        found = _LIKE_A_PLACEHOLDER.search(f"{self.text}\n{self.system or ''}")
+        return clip(found[0]) if found else None
+
+    @property
+    def warnings(self) -> list[str]:
+        advice = "To fill it in from each case, add `promptMode: TEMPLATE`."
+        held = self.unfilled
+        return [f"The prompt holds {held}, which is sent as it stands. {advice}"] if held else []
 
     @property
     def fixed_texts(self) -> list[str]:

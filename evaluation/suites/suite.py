@@ -24,6 +24,7 @@ from evaluation.casefiles import (
 from evaluation.cases.attached import GatheredFiles, repository_of
 from evaluation.cases.case import Case, rubric_version
 from evaluation.cases.references import absent_references, shared_check_faults
+from evaluation.cases.tools import tools_in
 from evaluation.checks.table import value_faults
 from evaluation.common.errors import InvalidInput
 from evaluation.common.specs import fields_of
@@ -232,8 +233,7 @@ def _prompt(folder: Path, given: dict[str, Any], files: list[Path]) -> dict[str,
         if isinstance(prompt.get(key), str):
             data, name = read(key)
             content = load_document(data, filename=name)
-            wrapped = key == "tools" and isinstance(content, dict)
-            prompt[key] = content.get("tools", content) if wrapped else content
+            prompt[key] = tools_in(content) if key == "tools" else content
             if not prompt[key]:
                 raise InvalidInput({key: [f"{name} holds nothing."]})
     for text_key, file_key in FILE_KEYS.items():

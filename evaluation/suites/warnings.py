@@ -1,6 +1,5 @@
 """What is allowed in a suite, but is probably not what its author meant."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 
@@ -12,13 +11,12 @@ from evaluation.common.phrases import listing
 from evaluation.common.text import clip
 from evaluation.comparison.spending import OBSERVE
 from evaluation.experiments.experiment import Experiment
-from evaluation.experiments.prompt import OutputFormat, PromptMode
+from evaluation.experiments.prompt import OutputFormat
 from evaluation.experiments.thresholds import OF_SPENDING
 from evaluation.reports.report import Report
 from evaluation.suites.plan import Plan
 from providers import APPLICATIONS, ModelSettings, unsent_keys, without_secrets
 
-_PLACEHOLDER = re.compile(r"\{\{\s*(\w[\w .\[\]-]*?)\s*\}\}")
 _CASE_WARNINGS = {
     "with no checks": "Such a case always fails, so it cannot get worse. Add a check.",
     "with ; or | in a list of one phrase": "It is matched as one phrase. Put each on its own "
@@ -108,12 +106,7 @@ def _of_prompt(experiment: Experiment) -> Iterator[str]:
             "Some servers call no tool under a schema, so outputSchema is checked and is sent "
             "only to api.openai.com. If yours takes both, put response_format in extraBody."
         )
-    found = _PLACEHOLDER.search(f"{prompt.text}\n{prompt.system or ''}")
-    if found and prompt.mode is not PromptMode.TEMPLATE:
-        yield (
-            f"The prompt holds {clip(found[0])}, which is sent as it stands. To fill it in from "
-            "each case, add `promptMode: TEMPLATE`."
-        )
+    yield from prompt.warnings
 
 
 def _of_settings(settings: ModelSettings, place: str) -> Iterator[str]:

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any
 
 from django import forms
-from django.contrib import admin
+from django.contrib import admin, messages
 
 from evaluation.common.specs import fields_of
 from evaluation.common.text import clip
@@ -14,8 +14,17 @@ from registry.admin.shared.diffs import prompt_diff, whole_prompt
 from registry.admin.shared.forms import ServiceForm, Text
 from registry.admin.shared.lists import ReadOnlyList
 from registry.admin.shared.pages import FormPage, Page, WorkflowFormPage, page_of, row_from_query
-from registry.models import PromptStatus, PromptVersion
+from registry.models import PromptStatus, PromptVersion, Workflow
 from registry.services import workflows
+
+CASES_READ = 50
+_SAVED_AS: dict[str, str] = {
+    PromptMode.CONTROLLED: "Each case's input is added to the text.",
+    PromptMode.TEMPLATE: "Its placeholders are filled in from each case.",
+    PromptMode.NONE: "It has no text.",
+    OutputFormat.JSON: "An answer must be a JSON object.",
+    OutputFormat.TEXT: "An answer may be any text.",
+}
 
 
 class PromptPage(Page):
@@ -54,20 +63,44 @@ class PromptForm(PromptNotesForm):
         help_text="Once saved, the text cannot change.",
     )
     prompt_mode = forms.ChoiceField(
+        required=False,
         choices=[
+            ("", "Automatic: a template if it has a {{field}}, and otherwise controlled"),
             (PromptMode.CONTROLLED.value, "Controlled: a fixed frame adds the case's input"),
             (PromptMode.TEMPLATE.value, "Template: sent as written, with {{field}} filled in"),
             (PromptMode.NONE.value, "No text: for an application, or for whole conversations"),
-        ]
+        ],
     )
     output_format = forms.ChoiceField(
-        choices=[(OutputFormat.JSON.value, "A JSON object"), (OutputFormat.TEXT.value, "Text")]
+        required=False,
+        choices=[
+            ("", "Automatic: JSON if the text, a schema or the cases ask for it"),
+            (OutputFormat.JSON.value, "A JSON object"),
+            (OutputFormat.TEXT.value, "Text"),
+        ],
     )
     system_prompt = Text(code=True, strip=False, required=False, empty_value=None)
+    own_direction = ("prompt_text", "system_prompt", "change_notes")
     field_order = [
-        *("version", "prompt_mode", "system_prompt", "system_from", "prompt_text"),
-        *("output_format", "tools", "output_schema", "max_steps"),
+        *("version", "system_prompt", "prompt_text", "prompt_mode", "output_format"),
+        *("tools", "output_schema", "max_steps", "system_from"),
     ]
+
+
+def _typed_mode(fields: dict[str, Any]) -> PromptMode:
+    prompt = Prompt(fields["prompt_text"], system=fields["system_prompt"])
+    if not prompt.text and (prompt.system or fields["tools"]):
+        return PromptMode.NONE
+    return PromptMode.TEMPLATE if prompt.unfilled else PromptMode.CONTROLLED
+
+
+def _typed_format(fields: dict[str, Any], workflow: Workflow) -> OutputFormat:
+    said = f"{fields['system_prompt'] or ''} {fields['prompt_text']}"
+    cases = workflow.cases.select_related("revision").order_by("-pk")[:CASES_READ]
+    asks = fields["output_schema"] or re.search("(?i)(?<![a-z])json(?![a-z])", said)
+    if asks or any(case.current.definition.expected_output for case in cases):
+        return OutputFormat.JSON
+    return OutputFormat.TEXT
 
 
 class AddPrompt(WorkflowFormPage):
@@ -88,10 +121,18 @@ class AddPrompt(WorkflowFormPage):
     def form_options(self) -> dict[str, Any]:
         last = self.workflow.prompt_versions.order_by("pk").last()
         initial = forms.model_to_dict(self.source, list(PROMPT_COLUMNS)) if self.source else {}
+        if initial and initial["prompt_mode"] == _typed_mode(initial):
+            del initial["prompt_mode"]  # so that it follows the edits to the text
         return {"initial": initial | {"version": _next_version(last.version) if last else "v1"}}
 
     def save(self, form: PromptForm) -> str:
-        return page_of(workflows.create_prompt_version(workflow=self.workflow, **form.cleaned_data))
+        fields = form.cleaned_data
+        mode = fields["prompt_mode"] = fields["prompt_mode"] or _typed_mode(fields).value
+        kind = fields["output_format"] or _typed_format(fields, self.workflow).value
+        fields["output_format"] = kind
+        prompt = workflows.create_prompt_version(workflow=self.workflow, **fields)
+        messages.success(self.request, f"Saved {prompt}. {_SAVED_AS[mode]} {_SAVED_AS[kind]}")
+        return page_of(prompt)
 
 
 def _next_version(version: str) -> str:

@@ -44,7 +44,8 @@ class BearerScheme(OpenApiAuthenticationExtension):
     name = "token"
 
     def get_security_definition(self, auto_schema: AutoSchema) -> dict[str, str]:
-        return {"type": "http", "scheme": "bearer"}
+        advice = "Make one with `evalreg token create`, or in the admin under API tokens."
+        return {"type": "http", "scheme": "bearer", "description": advice}
 
 
 class Schema(AutoSchema):

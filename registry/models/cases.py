@@ -1,3 +1,4 @@
+import re
 from collections.abc import Iterator
 from datetime import datetime
 from functools import cached_property
@@ -6,6 +7,7 @@ from typing import Any
 from django.db import models
 
 from evaluation.cases.case import MAX_NAME_LENGTH, MAX_TASK_TYPE, Case, name_key
+from evaluation.cases.tools import plain_tool
 from evaluation.common.digests import digest
 from evaluation.common.values import as_text
 from registry.models.attachments import StoredFile, StoredFiles
@@ -17,6 +19,7 @@ SEARCH_FIELDS = ("tag_text", "has_long_value", "search_text")
 TAG_SEPARATOR = "|"
 # The rest of a longer value is searched where it is stored, so that it is still stored once.
 LONGEST_COPIED = 2000
+_KEY_OF_A_LOG = re.compile(r"Key [0-9a-f]{12}\.")
 
 
 class EvaluationCase(Timestamped):
@@ -121,7 +124,10 @@ def _searched_values(case: Case) -> Iterator[str]:
     rules, checks = case.rules, case.custom_checks or ()
     without_keywords = {
         "messages": [_said(message.get("content")) for message in case.messages or ()],
-        "attachments": [file.name for file in case.attached],
+        "attachments": [file.name for file in case.attached if file.name != file.neutral_name],
+        "tools": [[t["name"], t.get("description")] for t in map(plain_tool, case.tools or ())],
+        "user": case.user and case.user.goal,
+        "notes": case.notes and _KEY_OF_A_LOG.sub("", case.notes),
         "scoringRules": [rules.critical_required_facts, rules.critical_forbidden_claims],
         "checks": [spec.get("value", spec.get("criterion")) for spec in checks],
     }

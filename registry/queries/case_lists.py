@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from django.db.models import Q, QuerySet, Value
-from django.db.models.functions import StrIndex
+from django.db.models import F, Q, QuerySet, TextField, Value
+from django.db.models.functions import Replace, Right, StrIndex
 
 from evaluation.cases.case import name_key
 from evaluation.common.values import nfc
@@ -19,6 +19,7 @@ from registry.models import (
     Workflow,
 )
 from registry.models.cases import TAG_SEPARATOR, fold
+from registry.queries.searching import DIGEST_AT_END, may_hit_a_digest
 
 MOST_TERMS = 10
 LONGEST_SEARCH = 1000
@@ -74,9 +75,20 @@ def stored_inputs(workflow: Workflow, digests: Mapping[str, str]) -> dict[str, A
 def search_cases(cases: Cases, search: str) -> Cases:
     """Keeps the cases that hold every word and every quoted phrase."""
     terms = [phrase or word for phrase, word in _TERM.findall(search[:LONGEST_SEARCH])]
+    name: Any = F("name_key")  # the stubs allow only a constant
+    cases = cases.alias(beside_name=Replace("search_text", name, output_field=TextField()))
     for term in list(filter(fold, terms))[:MOST_TERMS]:
-        cases = cases.filter(Q(search_text__contains=fold(term)) | _in_long_values(term))
+        cases = cases.filter(_in_copied_values(fold(term)) | _in_long_values(term))
     return cases
+
+
+def _in_copied_values(term: str) -> Q:
+    """A generated name adds only its digest to the words of the input."""
+    matches = Q(search_text__contains=term)
+    if may_hit_a_digest(term):
+        of_input = Q(name_key__contains=Right("revision__input_digest", 8))
+        matches &= Q(beside_name__contains=term) | ~(of_input | Q(name_key__regex=DIGEST_AT_END))
+    return matches
 
 
 def _in_long_values(term: str) -> Q:

@@ -170,7 +170,6 @@ class CaseFormPage(FormPage):
             result = trials.try_case(
                 workflow=self.workflow,
                 fields=fields,
-                raw_output=trial_form.cleaned_data["raw_output"],
                 **trial_form.settings(self.run or last_experiment(self.workflow)),
             )
         except REFUSALS as error:

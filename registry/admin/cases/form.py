@@ -10,6 +10,7 @@ from evaluation.cases.case import FIELDS, Rules, User
 from evaluation.checks.matching import MatchMode
 from evaluation.common.specs import camel, fields_of, snake
 from evaluation.common.values import MISSING, nfc
+from evaluation.experiments.settings import Settings
 from providers import CODE_PROVIDERS, Attachment
 from registry.admin.cases.check_rows import Checks
 from registry.admin.cases.rows import (
@@ -266,6 +267,7 @@ def _placeholders(prompt: PromptVersion | None) -> dict[str, Any]:
 
 class TrialForm(ServiceForm):
     prefix = "trial"
+    spec_fields = [fields_of(Settings)[key] for key in ("judge", "userModel")]
     # Saving the case must not wait for these.
     use_required_attribute = False
     own_direction = ("prompt_version", "model_name", "raw_output")
@@ -296,13 +298,11 @@ class TrialForm(ServiceForm):
         choice.queryset = workflow.prompt_versions.order_by("-pk")
 
     def settings(self, last: ExperimentRow | None) -> dict[str, Any]:
-        """What was typed, with the last experiment's judge, and its options if they still apply."""
-        typed = self.cleaned_data
-        settings = {name: typed[name] for name in ("provider", "model_name", "endpoint")}
-        if last and last.provider == typed["provider"]:
+        """What was typed, with the last experiment's options if they still apply."""
+        settings = dict(self.cleaned_data)
+        if last and last.provider == settings["provider"]:
             settings |= {"temperature": last.temperature, "run_config": last.run_config}
-        others = {"judge": last and last.judge, "user_model": last and last.user_model}
-        return settings | {"prompt_version": typed["prompt_version"]} | others
+        return settings
 
 
 def last_experiment(workflow: Workflow) -> ExperimentRow | None:

@@ -1,16 +1,20 @@
 """Forms only parse what was typed. The services validate it, and the forms show their errors."""
 
 import json
-from collections.abc import Sequence
-from contextlib import suppress
+import re
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
 from django import forms
+from django.forms.utils import pretty_name
 
-from evaluation.casefiles import CaseFileError, load_document
+from evaluation.casefiles import CaseFileError
+from evaluation.casefiles.pasted import read_items, read_tools
 from evaluation.common import jsontext
 from evaluation.common.errors import KeyFault
-from evaluation.common.specs import Field, camel, snake
+from evaluation.common.specs import Field, camel, fields_of, snake
+
+_IN_BOXES = ("judge", "userModel", "pairwise")
 
 
 class ServiceForm(forms.Form):
@@ -38,7 +42,9 @@ class ServiceForm(forms.Form):
             return
         for field, messages in faults.items():
             for message in messages:
-                if field in names:
+                if isinstance(group := self.fields.get(names.get(field, "")), Boxes):
+                    self.add_error(names[field], group.worded(message))
+                elif field in names:
                     self.add_error(names[field], message)
                 elif isinstance(message, KeyFault) and message.key in names:
                     self.add_error(names[message.key], message.message)
@@ -104,10 +110,12 @@ class JsonObject(Text):
 
 
 class Mappings(Text):
-    """A list of objects, one to a line, in JSON or in a suite's YAML."""
+    """A list of objects in JSON or YAML. It is shown with one to a line."""
+
+    read: Callable[[str], list[Any]] = staticmethod(read_items)
 
     def __init__(self, **options: Any) -> None:
-        super().__init__(code=True, required=False, **options)
+        super().__init__(code=True, required=False, strip=False, **options)
 
     def prepare_value(self, value: Any) -> Any:
         if not isinstance(value, list):
@@ -115,22 +123,89 @@ class Mappings(Text):
         return "\n".join(json.dumps(item, ensure_ascii=False) for item in value)
 
     def clean(self, value: Any) -> list[Any]:
-        lines = [line for line in super().clean(value).split("\n") if line.strip()]
-        return [self._read(line, number) for number, line in enumerate(lines, 1)]
-
-    def _read(self, line: str, number: int) -> Any:
-        with suppress(jsontext.JsonError):
-            return jsontext.loads(line)
         try:
-            return load_document(line.encode(), filename="line.yaml")
+            return self.read(super().clean(value))
         except CaseFileError as error:
-            raise forms.ValidationError(f"Line {number}: {error.problems[0].message}") from None
+            problem = error.problems[0]
+            raise forms.ValidationError(f"Line {problem.row or 1}: {problem.message}") from None
+
+
+class Tools(Mappings):
+    read = staticmethod(read_tools)
+
+    def prepare_value(self, value: Any) -> Any:
+        if not isinstance(value, list):
+            return value
+        return json.dumps(value, indent=2, ensure_ascii=False) if value else ""
+
+
+class Number(forms.FloatField):
+    """Keeps 0 apart from 0.0, since a judge's version is a digest of what was written."""
+
+    def to_python(self, value: Any) -> Any:
+        number = super().to_python(value)
+        return int(value) if re.fullmatch("[0-9]{1,15}", str(value).strip()) else number
+
+
+class BoxesWidget(forms.Widget):
+    template_name = "registry/parts/boxes.html"
+
+    def __init__(self, boxes: dict[str, forms.Field]) -> None:
+        super().__init__()
+        self.boxes = boxes
+
+    def value_from_datadict(self, data: Any, files: Any, name: str) -> dict[str, Any] | None:
+        sent = {camel(box): data.get(f"{name}-{box}") for box in self.boxes}
+        return {key: text for key, text in sent.items() if text is not None} or None
+
+    def get_context(self, name: str, value: Any, attrs: Any) -> dict[str, Any]:
+        initial = {snake(key): each for key, each in (value or {}).items()}
+        form = forms.Form(prefix=name, initial=initial, label_suffix="")
+        form.fields = self.boxes
+        return {"boxes": form}
+
+
+class Boxes(forms.Field):
+    """An object with a box for each field of its specification. With all blank, there is none."""
+
+    is_wanted = False
+    """Whether its boxes are in view even while they are blank."""
+
+    def __init__(self, field: Field) -> None:
+        assert field.inner is not None
+        self._example, self._boxes = field.about.example, dict[str, forms.Field]()
+        for key, inner in fields_of(field.inner).items():
+            box = self._boxes[snake(key)] = _box_for(inner)
+            box.label = f"{pretty_name(snake(field.key))}: {snake(key).replace('_', ' ')}"
+            box.required, box.initial = False, None
+            box.widget.attrs |= {"placeholder": inner.default or False}
+        text = field.about.description.replace("`", "")
+        super().__init__(required=False, widget=BoxesWidget(self._boxes), help_text=text)
+
+    def clean(self, value: Any) -> dict[str, Any] | None:
+        given = {}
+        for key, text in (value or {}).items():
+            try:
+                given[key] = self._boxes[snake(key)].clean(text)
+            except forms.ValidationError as error:
+                raise forms.ValidationError(self.worded(KeyFault(key, error.messages[0]))) from None
+        return {key: each for key, each in given.items() if each not in (None, "")} or None
+
+    def worded(self, message: str) -> str:
+        """Names a box by its label, and leaves out the JSON that a suite's author would write."""
+        if isinstance(message, KeyFault):
+            return f"{pretty_name(snake(message.key))}: {message.message}"
+        return message.replace(f", as in {self._example}", "")
 
 
 def _box_for(field: Field) -> forms.Field:
     """The form's field for a field of a specification."""
     is_list, text = field.json_type == "array", field.about.description.replace("`", "")
     example = field.about.example.strip("[]")
+    if field.key in _IN_BOXES:
+        return Boxes(field)
+    if field.key == "tools":
+        return Tools(help_text=f"{text} Paste a list in JSON or YAML, in any provider's form.")
     if is_list:
         text += f" Give one to a line, such as {example}." if example else " Give one to a line."
         return Lines(help_text=text) if field.lists_text else Mappings(help_text=text)
@@ -145,7 +220,7 @@ def _box_for(field: Field) -> forms.Field:
         return forms.TypedChoiceField(choices=choices, empty_value=None, **options)
     if field.json_type == "string":
         return forms.CharField(empty_value=field.default, **options)
-    numbers = {"integer": forms.IntegerField, "number": forms.FloatField}
+    numbers = {"integer": forms.IntegerField, "number": Number}
     return numbers.get(field.json_type or "", JsonObject)(**options)
 
 

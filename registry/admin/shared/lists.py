@@ -6,6 +6,8 @@ from functools import cached_property
 from typing import Any
 
 from django.contrib import admin
+from django.contrib.admin.options import IncorrectLookupParameters
+from django.contrib.admin.views.main import ChangeList
 from django.core.exceptions import PermissionDenied
 from django.core.paginator import Paginator
 from django.db.models import Field, Model, Q, QuerySet, TextField
@@ -18,6 +20,7 @@ from registry.admin.shared.pages import AdminView, IdConverter, Page, page_of, r
 from registry.models import Text
 from registry.models.base import OrderedJSONField
 from registry.models.texts import SharesTexts
+from registry.queries.searching import in_json_values, in_name
 from registry.services.accounts import Right
 from registry.templatetags.workspace import badge, when
 
@@ -37,6 +40,21 @@ class BoundedPaginator(Paginator):
     def count(self) -> int:
         rows: Any = self.object_list
         return rows.order_by().values("pk")[: self.limit].count()
+
+
+class NearestPageList(ChangeList):
+    """Shows the last page in place of one that is gone, as after an action has emptied it.
+
+    Django would go back to the first page, and drop the filters and the search.
+    """
+
+    def get_results(self, request: HttpRequest) -> None:
+        try:
+            super().get_results(request)
+        except IncorrectLookupParameters:
+            pages = self.model_admin.get_paginator(request, self.queryset, self.list_per_page)
+            self.page_num = pages.num_pages if self.page_num > 1 else 1
+            super().get_results(request)
 
 
 class RecordPage(Page):
@@ -122,6 +140,9 @@ class ReadOnlyList(admin.ModelAdmin):
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return False
 
+    def get_changelist(self, request: HttpRequest, **_: Any) -> type[ChangeList]:
+        return NearestPageList
+
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
         return super().get_queryset(request).prefetch_related(*self.prefetch)
 
@@ -181,8 +202,12 @@ def excerpt(text: str | None, length: int) -> str:
 def _containing(model: Any, field: str, word: str) -> Q:
     name, _, rest = field.partition("__")
     if not rest:
-        matches = Q(**{f"{name}__icontains": word})
-        if isinstance(model._meta.get_field(name), SharesTexts):
+        column, matches = model._meta.get_field(name), Q(**{f"{name}__icontains": word})
+        if isinstance(column, OrderedJSONField):
+            matches = in_json_values(name, word)
+        elif name in ("name", "version"):
+            matches = in_name(name, word)
+        if isinstance(column, SharesTexts):
             texts = Text.objects.filter(content__icontains=word)
             links = model.texts.through.objects.filter(text__in=texts)
             matches |= Q(pk__in=links.values(model._meta.model_name))

@@ -59,3 +59,35 @@ def test_a_selection_is_tagged_filtered_and_disabled(root, login):
     assert found(root, enabled__exact=0) == ["a"]
     assert "Removed 'vip' from 1 case." in act(root, "remove_tag", [b, c], tag="vip")
     assert found(root, tag="vip") == ["a"]
+
+
+def listed(client, model, word):
+    page = client.get(url(f"registry_{model}_changelist", q=word))
+    return page.context["cl"].result_count
+
+
+def test_no_search_matches_a_digest_or_a_key_by_chance(root):
+    workflow = WorkflowFactory()
+    records = [{"inputPayload": {"question": "Where? " + "z" * n}} for n in range(60)]
+    imports.import_cases(workflow=workflow, entries=cases_from_records(records, source="s"))
+    generated = workflow.cases.first().name
+    CaseFactory(workflow=workflow, name="Order 20260407", inputPayload={"m": "Hi"})
+    CaseFactory(workflow=workflow, name="seat-3fa4b2c1", inputPayload={"m": "Seat 7"})
+
+    assert listed(root, "evaluationcase", "7") == 2
+    assert listed(root, "caserevision", generated[-8:-3]) == 0
+    assert listed(root, "caserevision", "question") == 0
+    assert listed(root, "caserevision", "where") == 60
+    for model in ("evaluationcase", "caserevision"):
+        assert [listed(root, model, word) for word in (generated, generated[-8:])] == [1, 1]
+
+
+def test_an_action_that_empties_the_last_page_keeps_the_filters(root):
+    workflow = WorkflowFactory()
+    records = [{"name": f"late {n}", "inputPayload": {"n": n}} for n in range(101)]
+    imports.import_cases(workflow=workflow, entries=cases_from_records(records, source="s"))
+    CaseFactory(workflow=workflow, name="other")
+    address = url("registry_evaluationcase_changelist", q="late", enabled__exact=1, p=3)
+    chosen = {"action": "disable", "index": 0, "_selected_action": workflow.cases.first().pk}
+    shown = root.post(address, chosen, follow=True).context["cl"]
+    assert (shown.query, shown.result_count, shown.page_num) == ("late", 100, 2)

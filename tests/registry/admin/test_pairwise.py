@@ -26,7 +26,8 @@ def flow(model, settings, root):
 def start(root, flow, text):
     version = prompt(flow, text)["promptVersionId"]
     form = Form(root.get(url("registry_evaluationbatch_add", workflowId=flow.id)), "repeats")
-    assert [json.loads(form.values[name]) for name in ("judge", "pairwise")] == [JUDGE, PAIRWISE]
+    assert form.values["judge-model_name"] == JUDGE["modelName"]
+    assert form.values["pairwise-criterion"] == PAIRWISE["criterion"]
     form.send(prompt_version=version)
     worker.run_queued_batches()
     return EvaluationBatch.objects.latest("pk")

@@ -60,7 +60,7 @@ def test_a_batch_that_now_needs_a_judge_asks_for_one(root, scene, judge):
     cases.update_case(case=scene.cases[0], fields={"checks": [POLITE]})
     asked = root.post(page_of(scene.new, "rescore"), follow=True)
     assert "Name a judge" in text_of(asked)
-    Form(asked, "judge").send(judge='{"modelName": "judge-a"}')
+    Form(asked, "judge-model_name").send(**{"judge-model_name": "judge-a"})
     assert EvaluationBatch.objects.get(parent=scene.new).judge == {"modelName": "judge-a"}
 
 

@@ -36,7 +36,7 @@ def test_an_author_attaches_files_and_a_reviewer_sees_them(page, deployment, mod
     [case] = flow.get("/evaluation-cases")
     page.goto(f"{cases}{case['id']}/edit/")
     page.get_by_role("checkbox", name="terms.pdf").uncheck()
-    page.get_by_label("Model name").fill("test-model")
+    page.get_by_label("Model name", exact=True).fill("test-model")
     page.keyboard.press("Enter")
     says(page, "Score 100.00")
     assert files_in(model.calls[0]) == [RED]

@@ -31,7 +31,7 @@ def test_an_author_writes_tries_imports_and_disables_cases(page, deployment, mod
         click(page, check)
         page.keyboard.type(value)
     page.get_by_label("More checks: kind of value").last.select_option("reference")
-    page.get_by_label("Model name").fill("test-model")
+    page.get_by_label("Model name", exact=True).fill("test-model")
     page.keyboard.press("Enter")
     says(page, "Score 50.00")
     page.get_by_label("More checks: remove this row").first.click()

@@ -36,8 +36,9 @@ def test_a_conversation_is_written_started_and_read(page, deployment, model):
     flow.patch(f"/evaluation-cases/{case['id']}", {"toolResults": WITH_TOOLS["toolResults"]})
 
     page.goto(f"{admin}/evaluationbatch/add/")
-    page.get_by_label("Model name").fill("shop")
-    page.get_by_label("User model").fill('{"modelName": "user"}')
+    page.get_by_label("Model name", exact=True).fill("shop")
+    page.get_by_text("The model that plays").click()
+    page.get_by_label("User model: model name").fill("user")
     page.get_by_role("button", name="Start batch").click()
     page.wait_for_url("**/evaluationbatch/*/change/**")
     (run,) = flow.runs(flow.finish(flow.get("/evaluation-batches")[0]))

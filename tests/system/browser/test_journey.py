@@ -63,7 +63,7 @@ def test_from_an_empty_install_to_an_approved_baseline(page, deployment, model):
     page.get_by_label("Prompt text").fill("Answer the customer.")
     click(page, "Save version")
     click(page, "Start a batch")
-    page.get_by_label("Model name").fill("test-model")
+    page.get_by_label("Model name", exact=True).fill("test-model")
     click(page, "Start batch")
     says(page, "1 of 3 runs done")
     go_on.set()
@@ -106,7 +106,7 @@ def test_from_an_empty_install_to_an_approved_baseline(page, deployment, model):
     says(page, "Generous on purpose.")
 
     click(page, "Start a batch")
-    page.get_by_label("Provider").select_option("MANUAL")
+    page.get_by_label("Provider", exact=True).select_option("MANUAL")
     click(page, "Start batch")
     click(page, "Review 3 pending")
     expect(page.get_by_label("Paste the output")).to_be_focused()

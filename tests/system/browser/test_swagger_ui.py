@@ -3,6 +3,7 @@
 from playwright.sync_api import expect
 
 from tests.registry.api.support import Api
+from tests.system.browser.test_journey import log_in
 
 
 def test_swagger_ui_loads_offline_and_its_example_can_be_sent(page, deployment):
@@ -11,7 +12,12 @@ def test_swagger_ui_loads_offline_and_its_example_can_be_sent(page, deployment):
         lambda url: not url.startswith(server.url),
         lambda route: (elsewhere.append(route.request.url), route.abort()),
     )
-    page.goto(f"{server.url}/swagger-ui/index.html")
+    log_in(page, server, server.url)
+    page.get_by_text("Browse", exact=True).click()
+    page.get_by_role("link", name="API reference").click()
+    page.get_by_role("button", name="Authorize", exact=True).click()
+    expect(page.locator(".auth-container").first).to_contain_text("Bearer")
+    page.get_by_role("button", name="Close").click()
     operation = page.locator("#operations-workflows-workflows_create")
     operation.get_by_text("Create a workflow").click()
     operation.get_by_role("button", name="Try it out").click()
