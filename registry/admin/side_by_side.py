@@ -1,16 +1,20 @@
 """Any number of batches side by side, with a grid of their cases."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import combinations
+from typing import Any, NamedTuple
 
 from django.http import Http404
 
 from evaluation.common.errors import InvalidInput
-from evaluation.common.phrases import percent
+from evaluation.common.phrases import money, percent
 from evaluation.comparison.metrics import rates
 from evaluation.comparison.ranking import rank
 from evaluation.comparison.results import CaseResult, Results
+from evaluation.comparison.spending import Change
+from evaluation.experiments.thresholds import COST
 from providers import Attachment
 from registry.admin.shared.diffs import settings_of
 from registry.admin.shared.figures import RATES_SHOWN
@@ -18,11 +22,24 @@ from registry.admin.shared.pages import Page, get_row, row_from_query, url
 from registry.admin.shared.pairs import BATCHES, recent_batches
 from registry.models import EvaluationBatch, EvaluationRun, ResultSource, Workflow
 from registry.queries.batch_results import latest_results
+from registry.queries.costs import Costs, costs_of
 
 Row = tuple[CaseResult, ...]
 """One case's result in each batch."""
 
 CHECKS_ALONE = "This page ranks by the checks alone, and leaves out the pairwise verdict."
+
+
+class Cost(NamedTuple):
+    amount: str
+    change: str
+    """From the first batch's cost, if both are known."""
+
+
+class Cell(NamedTuple):
+    case: CaseResult
+    reviewed: list[EvaluationRun]
+    cost: Cost
 
 
 class SideBySide(Page):
@@ -38,24 +55,18 @@ class SideBySide(Page):
             raise Http404("These batches belong to different workflows, so they share no cases.")
         if not (workflow := batches[0].workflow if batches else named):
             raise Http404("Name a workflowId, or a batchId for each batch.")
-        offered = {*batches, *recent_batches(workflow)}
+        offered = sorted({*batches, *recent_batches(workflow)}, key=lambda batch: -batch.pk)
         return {
             "workflow": workflow,
             "batches": batches,
-            "offered": sorted(offered, key=lambda batch: -batch.pk),
+            "offered": _comparable(offered),
             **(self._compared(batches) if batches else {}),
         }
 
     def _compared(self, batches: list[EvaluationBatch]) -> dict[str, Any]:
-        versions = defaultdict(list)
-        for batch in batches:
-            versions[batch.rubric_version, batch.ruleset_version].append(batch)
-        if len(versions) > 1:
-            groups = [
-                (*key, alike, url("side_by_side", batchId=[batch.pk for batch in alike]))
-                for key, alike in versions.items()
-            ]
-            refusal = "They ran different cases, or under other rules."
+        if len(alike := _comparable(batches)) > 1:
+            groups = [(each, url("side_by_side", batchId=[b.pk for b in each])) for each in alike]
+            refusal = "They ran different cases, or under other rules. These belong together:"
             return {"refusal": [refusal], "groups": groups}
         results = [latest_results(batch) for batch in batches]
         try:
@@ -66,6 +77,10 @@ class SideBySide(Page):
         differing = [row for row in rows if _differs(row)]
         everything = self.request.GET.get("cases") == "all" or not differing
         page = self.paged(sorted(rows if everything else differing, key=_widest_first))
+        costs = costs_of(batches, results, {row[0].case_id for row in page})
+        means = _spelt([each.mean for each in costs])
+        # A mean over other cases than the first batch's says nothing about a change.
+        whole = [each.passed_runs + each.failed_runs == each.total_runs for each in batches]
         return {
             "standings": list(zip(batches, ranking.standings, strict=True)),
             "notes": [*ranking.notes, *([CHECKS_ALONE] if batches[0].pairwise else ())],
@@ -74,13 +89,27 @@ class SideBySide(Page):
                 for rate in (standing.pass_rate for standing in ranking.standings)
             ],
             "settings": _settings(batches),
-            "figures": _figures(results),
+            "figures": _figures(results, costs),
+            "is_priced": any(c is not None for each in costs for c in each.by_case.values()),
+            "means": [
+                mean if whole[0] and is_whole else mean._replace(change="")
+                for mean, is_whole in zip(means, whole, strict=True)
+            ],
+            "cost_notes": list(_cost_notes(batches, costs)),
             "cases": len(rows),
             "differing": len(differing),
             "everything": everything,
             "page": page,
-            "grid": zip(_files(page, batches[0]), _with_reviews(page, batches), strict=True),
+            "grid": zip(_files(page, batches[0]), _cells(page, batches, costs), strict=True),
         }
+
+
+def _comparable(batches: Sequence[EvaluationBatch]) -> list[list[EvaluationBatch]]:
+    """Groups the batches that ran the same cases under the same rules."""
+    versions = defaultdict(list)
+    for batch in batches:
+        versions[batch.rubric_version, batch.ruleset_version].append(batch)
+    return list(versions.values())
 
 
 def _settings(batches: Sequence[EvaluationBatch]) -> list[tuple[str, list[Any]]]:
@@ -93,14 +122,37 @@ def _settings(batches: Sequence[EvaluationBatch]) -> list[tuple[str, list[Any]]]
     ]
 
 
-def _figures(results: Sequence[Results]) -> list[tuple[str, list[Any]]]:
+def _figures(results: Sequence[Results], costs: Sequence[Costs]) -> list[tuple[str, list[Any]]]:
     """Metrics and tags, then latency, tokens and cost."""
     tags = {case.name: case.groups.tags for case in results[-1].cases if case.groups.tags}
     measured = [
         {f"{kind.capitalize()} {name}": str(rate) for (kind, name), rate in sorted(found.items())}
         for found in (rates(each.cases, tags) for each in results)
     ]
-    return [*_across(measured)[:RATES_SHOWN], *_across([each.usage.rows() for each in results])]
+    usages = [
+        each.usage if cost.total is None else replace(each.usage, cost=cost.total)
+        for each, cost in zip(results, costs, strict=True)
+    ]
+    return [*_across(measured)[:RATES_SHOWN], *_across([usage.rows() for usage in usages])]
+
+
+def _spelt(costs: Sequence[float | None]) -> list[Cost]:
+    def spelt(place: int, cost: float | None) -> Cost:
+        share = Change(COST, costs[0], cost).share if place else None
+        change = "" if share is None else f"{share:+,.0%}" if round(share, 2) else "0%"
+        amount = "unknown" if cost is None else money(cost)
+        return Cost(amount, change.replace("-", "\N{MINUS SIGN}"))
+
+    return [spelt(*each) for each in enumerate(costs)]
+
+
+def _cost_notes(batches: Sequence[EvaluationBatch], costs: Sequence[Costs]) -> Iterator[str]:
+    for batch, cost in zip(batches, costs, strict=True):
+        if cost.why_unknown:
+            yield f"The cost of batch {batch.pk} is unknown. {cost.why_unknown}"
+    for one, other in combinations(batches, 2):
+        if one.pricing and one.pricing == other.pricing and one.model_name != other.model_name:
+            yield f"{other} has the prices of batch {one.pk}, which asked another model."
 
 
 def _across(columns: Sequence[dict[str, Any]]) -> list[tuple[str, list[Any]]]:
@@ -121,10 +173,9 @@ def _files(rows: Sequence[Row], batch: EvaluationBatch) -> list[Sequence[Attachm
     return [files.get(row[0].case_id or 0, ()) for row in rows]
 
 
-def _with_reviews(
-    rows: Sequence[Row], batches: Sequence[EvaluationBatch]
-) -> list[list[tuple[CaseResult, list[EvaluationRun]]]]:
-    """Pairs each cell with those of its runs that a reviewer decided."""
+def _cells(
+    rows: Sequence[Row], batches: Sequence[EvaluationBatch], costs: Sequence[Costs]
+) -> Iterator[list[Cell]]:
     runs = EvaluationRun.objects.filter(
         batch__in=batches,
         evaluation_case__in={case.case_id for row in rows for case in row},
@@ -133,10 +184,10 @@ def _with_reviews(
     reviewed: dict[tuple[int | None, int | None], list[EvaluationRun]] = defaultdict(list)
     for run in runs.select_related("result__author").order_by("pk"):
         reviewed[run.batch_id, run.evaluation_case_id].append(run)
-    return [
-        [(case, reviewed[batch.pk, case.case_id]) for batch, case in zip(batches, row, strict=True)]
-        for row in rows
-    ]
+    for row in rows:
+        case_id = row[0].case_id
+        of_reviewers = (reviewed[batch.pk, case_id] for batch in batches)
+        yield list(map(Cell, row, of_reviewers, _spelt([c.by_case.get(case_id) for c in costs])))
 
 
 def _differs(row: Row) -> bool:

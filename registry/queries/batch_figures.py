@@ -16,12 +16,19 @@ from evaluation.checks import CheckResult
 from evaluation.common.sequences import chunks
 from evaluation.comparison.results import Replayed, Results
 from evaluation.experiments.settings import Settings
-from evaluation.experiments.spending import Billing, Spend, packed
+from evaluation.experiments.spending import Billing, Spend, Totals, add_to, packed
 from evaluation.experiments.usage import Meter, Usage
 from evaluation.scoring.answer import Answer
 from evaluation.scoring.pairs import of_pairs
 from providers import CallUsage
-from registry.models import EvaluationBatch, EvaluationCase, EvaluationRun, RunStatus, Worker
+from registry.models import (
+    CaseRevision,
+    EvaluationBatch,
+    EvaluationCase,
+    EvaluationRun,
+    RunStatus,
+    Worker,
+)
 from registry.queries.engine_runs import judgements_of
 
 COUNTERS: dict[str, str] = {
@@ -136,9 +143,25 @@ def billing_of(batch: EvaluationBatch) -> Billing:
     return Billing.of(Settings.of(batch.fields_of(Settings)))
 
 
-def with_spending(results: Results, batch: EvaluationBatch) -> Results:
-    """Adds what each case spent, which only a comparison and a report need."""
-    runs = batch.runs.filter(repeat=0) if batch.stopping_rule else batch.runs.all()
+def total_spending(batch: EvaluationBatch) -> tuple[list[Spend], int]:
+    """What the answered runs that `with_spending` counts spent in all, and their number."""
+    totals: Totals = {}
+    runs = _counted_runs(batch).filter(_ANSWERED)
+    for _, _, spends in _spends(batch, runs):
+        add_to(totals, spends)
+    return list(totals.values()), runs.count()
+
+
+def _counted_runs(batch: EvaluationBatch) -> QuerySet[EvaluationRun]:
+    return batch.runs.filter(repeat=0) if batch.stopping_rule else batch.runs.all()
+
+
+def with_spending(results: Results, batch: EvaluationBatch, *, few: bool = False) -> Results:
+    """Adds what each case spent. With `few`, the batch's other cases are not read."""
+    runs = _counted_runs(batch)
+    if few:  # A batch's runs are indexed by revision, not by case.
+        revisions = CaseRevision.objects.filter(case__in=[case.case_id for case in results.cases])
+        runs = runs.filter(revision__in=revisions)
     uncounted = {f"checks_result__answer__{key}__isnull": True for key in ("input_tokens", "steps")}
     if not (batch.judge or runs.exclude(**uncounted).exists()):
         return results

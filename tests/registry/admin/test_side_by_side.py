@@ -1,3 +1,4 @@
+from evaluation.experiments.spending import Billing
 from registry.admin.shared.pages import page_of, url
 from registry.models import EvaluationBatch
 from registry.services.queue import worker
@@ -38,13 +39,60 @@ def test_models_are_ranked_with_their_metrics_cost_and_a_grid_of_cases(root, mod
         "Latency p50",
         "Cost 0.110 0.110 0.110 0.0990",
         "That differ 9 All 10",
-        "case0 Passed 100 Failed 0 Failed 0 Error case1",
+        "case0 Passed 100 Cost 0.0110 Failed 0 Cost 0.0110 0% Failed 0 Cost 0.0110 0% Error",
+        "has the prices of batch",
     ):
         assert row in text_of(page)
     assert page_of(batches[2].runs.get(revision__name="case1")) in page.content.decode()
     assert len(side_by_side(root, *batches, cases="all").context["page"]) == 10
     for address in (url("registry_evaluationbatch_changelist"), page_of(workflow)):
         assert " ms 0.110" in text_of(root.get(address))
+
+
+def test_each_case_has_its_cost_and_the_change_whatever_the_repeats(root, scene, model):
+    model.answer = lambda call: (
+        Status(400) if call.body["model"] == "down" and "mended" in call.prompt else GOOD
+    )
+
+    def batch(name, price, **more):
+        pricing = price and {"inputPerMillion": price, "outputPerMillion": 0}
+        return BatchFactory(workflow=scene.workflow, model_name=name, pricing=pricing, **more)
+
+    batches = [batch("small", 1000), batch("large", 3000, repeats=3), batch("local", None)]
+    batches.append(batch("down", 500))
+    worker.run_queued_batches()
+
+    text = text_of(side_by_side(root, *batches, cases="all"))
+    cells = "Passed 100 Cost 0.0110 3/3 passed 100 Cost 0.0330 +200% Passed 100 Cost unknown"
+    assert f"steady {cells} Passed 100 Cost 0.00550 \N{MINUS SIGN}50%" in text
+    assert f"mended {cells} Error Cost unknown" in text
+    assert "Cost 0.0330 0.297 — 0.0110" in text
+    assert f"from batch {batches[0].pk} 0.0110 0.0330 +200% unknown 0.00550 The cost of" in text
+    assert "No price is known for" in text
+    assert "Cost" not in text_of(side_by_side(root, scene.old, scene.new))
+
+
+def test_a_corrected_price_is_no_change_in_cost(root, scene, model):
+    batches = [
+        BatchFactory(workflow=scene.workflow, pricing={"inputPerMillion": p, "outputPerMillion": 0})
+        for p in (1000, 2000)
+    ]
+    worker.run_queued_batches()
+    text = text_of(side_by_side(root, *batches))
+    assert "Cost 0.0660 0.0660" in text
+    assert text.count("0.0220 0%") == 4
+
+
+def test_another_page_reads_the_spending_of_its_own_cases_alone(root, model, monkeypatch):
+    workflow = WorkflowFactory()
+    CaseFactory.create_batch(52, workflow=workflow)
+    batch = BatchFactory(workflow=workflow, pricing={"inputPerMillion": 1, "outputPerMillion": 0})
+    worker.run_queued_batches()
+    side_by_side(root, batch)
+    read, spends = [], Billing.spends
+    monkeypatch.setattr(Billing, "spends", lambda *given: read.append(1) or spends(*given))
+    assert text_of(side_by_side(root, batch, page=2)).count("0.0000110") == 3
+    assert len(read) == 2
 
 
 def test_batches_of_other_cases_rules_or_workflows_are_not_compared(root, scene):
