@@ -6,6 +6,7 @@ from registry.models.batches import BatchCase, BatchStatus, EvaluationBatch, Run
 from registry.models.cases import CaseRevision, EvaluationCase
 from registry.models.comparisons import ComparisonPart, StoredComparison
 from registry.models.experiments import ExperimentRow
+from registry.models.figures import BatchFigure, BatchReading
 from registry.models.judge_requests import JudgeRequest
 from registry.models.runs import (
     Answer,
@@ -24,6 +25,8 @@ __all__ = [
     "ApiToken",
     "Baseline",
     "BatchCase",
+    "BatchFigure",
+    "BatchReading",
     "BatchStatus",
     "CaseRevision",
     "ComparisonPart",

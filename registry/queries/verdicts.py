@@ -1,6 +1,8 @@
 """Works out a batch's verdict: what it is held to, and what `decide` says of each part."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cache
 from typing import NamedTuple
 
 import msgspec
@@ -8,6 +10,7 @@ from django.db.models import Max
 from django.utils import timezone
 
 from evaluation.comparison.gate import WORST_FIRST, Gate, Verdict
+from evaluation.comparison.results import Results
 from evaluation.comparison.ruling import Policy, Refreshed, Ruling
 from evaluation.comparison.succession import marks_in
 from evaluation.comparison.verdict import decide
@@ -17,6 +20,7 @@ from registry.queries.comparisons import decide_against
 from registry.queries.findings import Fresh
 from registry.queries.reasked import broken_since_parent
 from registry.queries.repositories import gate_of_run
+from registry.queries.trend_figures import TrendFigures
 
 LACKS_SNAPSHOT = Ruling(
     Verdict.NO_VERDICT,
@@ -41,13 +45,15 @@ class Worked:
     """The worst of all that the batch was held to. It has no `comparison`."""
     worse_cases: list[str] = field(default_factory=list)
     comparisons: list[tuple[StoredComparison, list[ComparisonPart]]] = field(default_factory=list)
+    trend: TrendFigures | None = None
 
 
 def work_out(batch: EvaluationBatch) -> Worked:
     """Only reads, and takes as long as the comparisons do."""
     compared = [_compare(batch, each) for each in held_to(batch) if not is_own(each.against, batch)]
     compared.sort(key=lambda each: WORST_FIRST.index(each[0].verdict))
-    rulings = [ruling for ruling, _, _ in compared] or [_alone(batch)]
+    read = cache(lambda: gated_results(batch))
+    rulings = [ruling for ruling, *_ in compared] or [_alone(batch, read)]
     if said := batch.command_verdict:
         verdict = said["verdict"] and Verdict(said["verdict"])
         rulings.append(Ruling(verdict, said["headline"], said["reasons"]))
@@ -56,11 +62,12 @@ def work_out(batch: EvaluationBatch) -> Worked:
     worse = broken_since_parent(batch)
     if broken := worse or _still_broken(batch):
         asked_again = Policy(Refreshed(kept=0, asked=0, notes=[], worse=broken))
-        ruling = decide(None, gated_results(batch), asked_again)
+        ruling = decide(None, read(), asked_again)
         rulings.append(Ruling(ruling.verdict, ruling.headline, ruling.reasons[:1]))
     gated = [each for each in rulings if each.verdict] or rulings[-1:]
     worst = min(gated, key=lambda each: WORST_FIRST.index(each.verdict))
-    return Worked(worst, broken, [(row, parts) for _, row, parts in compared])
+    trend = compared[0][-1] if compared else TrendFigures.of(batch, read())
+    return Worked(worst, broken, [(row, parts) for _, row, parts, _ in compared], trend)
 
 
 def held_to(batch: EvaluationBatch) -> list[Held]:
@@ -121,7 +128,7 @@ def _refreshes_a_file(batch: EvaluationBatch) -> bool:
 
 def _compare(
     batch: EvaluationBatch, held: Held
-) -> tuple[Ruling, StoredComparison, list[ComparisonPart]]:
+) -> tuple[Ruling, StoredComparison, list[ComparisonPart], TrendFigures]:
     """Keeps nothing of the two sides, so that several baselines need the memory of one."""
     against, gate, alpha = held
     ruling = decide_against(against, batch, gate=gate, alpha=alpha)
@@ -139,15 +146,15 @@ def _compare(
         brief = Ruling(None, "PARTIAL: no case that it ran got worse.", ruling.reasons)
     else:
         brief = Ruling(ruling.verdict, ruling.headline, ruling.reasons)
-    return brief, row, fresh.parts()
+    return brief, row, fresh.parts(), TrendFigures.of(batch, ruling.compared.candidate)
 
 
-def _alone(batch: EvaluationBatch) -> Ruling:
+def _alone(batch: EvaluationBatch, read: Callable[[], Results]) -> Ruling:
     """The verdict of the thresholds, on a batch that is compared with nothing."""
     if not batch.thresholds or _refreshes_a_file(batch):
         return Ruling(None, "NOT COMPARED: it was held to no baseline and no threshold.")
     stop_reasons = [] if batch.is_complete else batch.failure_reasons
-    ruling = decide(None, gated_results(batch), Policy(stop_reasons=stop_reasons))
+    ruling = decide(None, read(), Policy(stop_reasons=stop_reasons))
     if ruling.verdict is None and ruling.thresholds and not batch.partial_of:
         met = "HOLDS: it met its thresholds, and was compared with no baseline."
         return Ruling(Verdict.HOLDS, met, ruling.reasons)

@@ -17,6 +17,7 @@ from evaluation.common.sequences import chunks
 from registry.models import (
     Answer,
     Baseline,
+    BatchReading,
     CaseRevision,
     ComparisonPart,
     EvaluationBatch,
@@ -82,7 +83,8 @@ def remove_batch(batch_id: int) -> bool:
         JudgeVerdict.objects.filter(run__in=runs).update(run=None)
         comparisons = locked.comparisons.order_by()
         parts = ComparisonPart.objects.filter(comparison__batch=locked)
-        for rows in (parts, comparisons, results, runs, locked.cases.all(), batch):
+        trend = locked.figures.all(), BatchReading.objects.filter(batch=locked)
+        for rows in (*trend, parts, comparisons, results, runs, locked.cases.all(), batch):
             _delete(rows)
         for ids in chunks(sorted(answer_ids)):
             _remove_unused_answers(ids)

@@ -15,7 +15,8 @@ from django.db.models.functions import Now
 
 from evaluation.comparison.gate import Verdict
 from evaluation.comparison.ruling import Ruling
-from registry.models import ComparisonPart, EvaluationBatch, VerdictState
+from registry.models import BatchFigure, BatchReading, ComparisonPart, EvaluationBatch, VerdictState
+from registry.queries.trend_figures import TrendFigures
 from registry.queries.verdicts import Worked, work_out
 from registry.services.batch_status import lock_batch
 from registry.services.database import UNAVAILABLE, limit_locks, stopping, with_retries
@@ -97,6 +98,7 @@ def _store(seen: EvaluationBatch, worked: Worked) -> None:
                 ComparisonPart(comparison=comparison, number=part.number, packed=part.packed)
                 for part in parts
             )
+        _store_figures(batch, worked.trend)
         ruling = worked.ruling
         batch.verdict, batch.worse_cases = ruling.verdict, worked.worse_cases
         batch.verdict_headline, batch.verdict_reasons = ruling.headline, list(ruling.reasons)
@@ -107,6 +109,15 @@ def _store(seen: EvaluationBatch, worked: Worked) -> None:
         log.info("batch=%s verdict %s", batch.pk, batch.verdict)
 
     with_retries(store)
+
+
+def _store_figures(batch: EvaluationBatch, trend: TrendFigures | None) -> None:
+    BatchReading.objects.filter(batch=batch).delete()
+    batch.figures.all().delete()
+    if trend:
+        BatchReading.objects.create(batch=batch, **trend.reading)
+        rows = (BatchFigure(batch=batch, **figure._asdict()) for figure in trend.figures)
+        BatchFigure.objects.bulk_create(rows)
 
 
 _STORED = (
