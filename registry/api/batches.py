@@ -99,6 +99,7 @@ class EvaluationBatchSerializer(ExperimentSerializer):
     max_calls = Integer(required=False, allow_null=True, help_text="For repeats: auto.")
     completed_runs = Integer(read_only=True)
     average_score = nullable(Number)
+    pass_rate = nullable(Number, help_text="From 0 to 1. Under repeats: auto, it is by case.")
     failure_reasons = texts(read_only=True)
     usage = UsageSerializer(source="known_usage", read_only=True)
     parent_batch_id = nullable(Integer, "parent_id")
@@ -119,7 +120,7 @@ class EvaluationBatchSerializer(ExperimentSerializer):
         fields = (
             *EXPERIMENT_FIELDS,
             *("repeats", "total_runs", "completed_runs", "passed_runs"),
-            *("failed_runs", "errored_runs", "average_score", "failure_reasons"),
+            *("failed_runs", "errored_runs", "average_score", "pass_rate", "failure_reasons"),
             *(*BATCH_SETTINGS, "usage"),
             *("rubric_version", "ruleset_version", "parent_batch_id", "cancel_requested_at"),
             *("origin", "baseline", "alpha", "max_calls", "partial_of", "branch", "commit"),

@@ -19,7 +19,7 @@ from registry.services import workflows
 class WorkflowSerializer(CamelModelSerializer):
     class Meta:
         model = Workflow
-        fields = ("id", "name", "description", "status", "created_at", "updated_at")
+        fields = ("id", "name", "description", "status", "main_branch", "created_at", "updated_at")
 
 
 class PromptVersionSerializer(CamelModelSerializer):

@@ -192,6 +192,15 @@ class EvaluationBatch(ExperimentRow):
         return round_score(Decimal(self.score_sum) / 100 / answered) if answered else None
 
     @property
+    def pass_rate(self) -> float | None:
+        """The share of the answered runs that passed, in which every case weighs the same.
+
+        The totals leave out a stopping rule's later runs. A pairwise batch has no rate.
+        """
+        answered = self.passed_runs + self.failed_runs
+        return self.passed_runs / answered if answered and not self.pairwise else None
+
+    @property
     def rule(self) -> StoppingRule | None:
         return StoppingRule.from_fields(self.stopping_rule)
 

@@ -32,6 +32,12 @@ class Workflow(Timestamped):
     name_key = models.TextField(unique=True, editable=False)
     description = models.CharField(max_length=1000, null=True, blank=True)
     status = models.CharField(max_length=20, choices=WorkflowStatus, default=WorkflowStatus.ACTIVE)
+    main_branch = models.CharField(
+        max_length=300,
+        null=True,
+        blank=True,
+        help_text="The branch that the overview leads with, if it is neither main nor master.",
+    )
     import_choices = OrderedJSONField(
         null=True, editable=False, help_text="What was chosen for each header in earlier imports."
     )

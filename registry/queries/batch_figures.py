@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from itertools import groupby
-from operator import itemgetter
+from operator import attrgetter, itemgetter
 from typing import Any
 
 from django.db import DatabaseError
@@ -53,20 +53,37 @@ def descendants(batch: EvaluationBatch) -> list[EvaluationBatch]:
 class Lineage:
     """Groups batches into experiments: each original with its retries and rescores."""
 
+    READS = (
+        *("id", "parent_id", "workflow_id", "status", "is_experiment"),
+        *("total_runs", "passed_runs", "failed_runs"),
+    )
+
     def __init__(self, workflow_ids: Collection[int]) -> None:
-        batches = EvaluationBatch.objects.filter(workflow__in=workflow_ids).order_by("pk")
-        unanswered = F("total_runs") - F("passed_runs") - F("failed_runs")
         self._origins: dict[int, int] = {}
+        self._parents: dict[int, int] = {}
+        self._gaps: dict[int, int] = {}
         self._old_gaps: dict[int, int] = {}
         self._workflows: dict[int, int] = {}
         self._complete: list[int] = []
-        gaps: dict[int | None, int] = {}
-        for pk, parent, workflow, status, counts, gap in batches.values_list(
-            "pk", "parent", "workflow", "status", "is_experiment", unanswered
-        ):
-            self._workflows[pk], gaps[pk] = workflow, gap
+        if workflow_ids:
+            batches = EvaluationBatch.objects.filter(workflow__in=workflow_ids)
+            self._add(batches.order_by("pk").values_list(*self.READS))
+
+    @classmethod
+    def of(cls, batches: Iterable[EvaluationBatch]) -> "Lineage":
+        """Takes batches that are already read, oldest first."""
+        lineage = cls([])
+        lineage._add(map(attrgetter(*cls.READS), batches))
+        return lineage
+
+    def _add(self, rows: Iterable[tuple[Any, ...]]) -> None:
+        for pk, parent, workflow, status, counts, total, passed, failed in rows:
+            self._workflows[pk] = workflow
+            self._gaps[pk] = gap = total - passed - failed
             self._origins[pk] = self._origins.get(parent, pk)
-            self._old_gaps[pk] = min(gap, gaps.get(parent, gap))
+            self._old_gaps[pk] = min(gap, self._gaps.get(parent, gap))
+            if parent:
+                self._parents[pk] = parent
             if counts and status in EvaluationBatch.COMPLETE:
                 self._complete.append(pk)
 
@@ -74,22 +91,27 @@ class Lineage:
         """The batch that first asked the model."""
         return self._origins.get(batch_id, batch_id)
 
+    def ancestors(self, batch_id: int) -> list[int]:
+        parent = self._parents.get(batch_id)
+        return [parent, *self.ancestors(parent)] if parent else []
+
+    def in_order(self, batch_ids: Iterable[int]) -> list[int]:
+        """Sorts by experiment, oldest first. Each ends with the batch that stands for it.
+
+        That is its newest batch, unless this repeats errors which a retry mended.
+        """
+        return sorted(batch_ids, key=lambda pk: (self.origin(pk), -self._old_gaps.get(pk, 0), pk))
+
     def finished(self) -> dict[int, list[int]]:
         """By workflow, the complete batch that stands for each experiment, oldest first."""
         found: dict[int, list[int]] = {}
-        for pk in self._experiments(self._complete):
+        for pk in self.standing_for(self._complete):
             found.setdefault(self._workflows[pk], []).append(pk)
         return found
 
-    def latest(self) -> dict[int, int]:
-        """By workflow, the batch that stands for its newest experiment, whatever its status."""
-        return {self._workflows[pk]: pk for pk in self._experiments(self._origins)}
-
-    def _experiments(self, batch_ids: Iterable[int]) -> list[int]:
-        """Picks each origin's newest batch, unless that repeats errors which a retry mended."""
-        ranked = sorted(batch_ids, key=lambda pk: (-self._old_gaps[pk], pk))
-        chosen = {self.origin(pk): pk for pk in ranked}
-        return [chosen[origin] for origin in sorted(chosen)]
+    def standing_for(self, batch_ids: Iterable[int]) -> list[int]:
+        """Of these batches, the one that stands for each experiment, oldest first."""
+        return [*{self.origin(pk): pk for pk in self.in_order(batch_ids)}.values()]
 
 
 def checks_errored(batch: EvaluationBatch) -> bool:

@@ -52,6 +52,7 @@ def remember_import_choices(*, workflow: Workflow, choices: dict[str, Any]) -> N
 
 def _save_workflow(workflow: Workflow) -> Workflow:
     workflow.name = workflow.name.strip()
+    workflow.main_branch = (workflow.main_branch or "").strip() or None
     workflow.name_key = name_key(workflow.name)
     validate(workflow)
     save_unique(workflow, field="name", message=f"A workflow named '{workflow.name}' exists.")

@@ -82,7 +82,8 @@ class Summary:
 def summarise(workflows: Iterable[Workflow]) -> list[Summary]:
     ids = [workflow.pk for workflow in workflows]
     lineage = Lineage(ids)
-    latest = lineage.latest()
+    owners = dict(EvaluationBatch.objects.filter(workflow__in=ids).values_list("pk", "workflow"))
+    latest = {owners[pk]: pk for pk in lineage.standing_for(owners)}
     finished = {pk: each[-BATCHES_PLOTTED:] for pk, each in lineage.finished().items()}
     rows = EvaluationBatch.objects.select_related("prompt_version")
     batches = rows.defer("prompt_version__prompt_text").in_bulk(

@@ -230,7 +230,7 @@ def _open_journal(inbox: Inbox, name: str) -> bool:
         origin=origin or None,
         **{key: origin[key][:MAX_REF] for key in ("branch", "commit") if origin.get(key)},
         partial_of=header.get("partialOf"),
-        is_experiment=not header.get("partialOf") and origin.get("purpose") != "refresh",
+        is_experiment=not (header.get("partialOf") or origin.get("purpose")),
         suite_checks=header.get("suiteChecks") or None,
     )
     list_cases(batch, cases)
