@@ -110,7 +110,7 @@ def _refuse_differences(variants: Sequence[Results]) -> None:
         if first and other is not first and (differences := version_differences(first, other)):
             raise InvalidInput({"variants": differences.reasons})
     if len({each.pairwise for each in variants}) > 1:
-        raise InvalidInput({"variants": ["Their `pairwise` differs."]})
+        raise InvalidInput({"variants": ["They were not all judged pairwise in the same way."]})
 
 
 def _rate(results: Results) -> Fraction | None:

@@ -48,7 +48,8 @@ def approval_options(
     """The form's options. It offers to replace the baseline that the batch is shown against."""
     approvals = batch.workflow.baselines.select_related("batch").order_by("-pk")
     current = {approval.name: approval for approval in current_baselines(approvals)}
-    sides = (against, batch, batch.snapshot, batch.baseline, *current.values())
+    held_to = (each.baseline for each in batch.stored_comparisons)
+    sides = (against, batch, *held_to, batch.snapshot, batch.baseline, *current.values())
     names = (_name_of(side, current.values()) for side in sides if side)
     name = next(filter(None, names), "production")
     gate, alpha = default_gate(batch, current.get(name))

@@ -103,7 +103,8 @@ class BatchForm(ExperimentForm):
         initial=1, help_text=f"Calls at a time. {AUTO} finds how many the server can take."
     )
     baseline = forms.ChoiceField(
-        required=False, help_text=f"What {AUTO} and pairwise compare it with."
+        required=False,
+        help_text=f"For {AUTO} and pairwise. Any other batch is held to every baseline.",
     )
     max_calls = forms.IntegerField(required=False, help_text=f"The most that {AUTO} may spend.")
     alpha = forms.FloatField(

@@ -63,8 +63,8 @@ def test_other_cases_rules_or_judges_are_refused():
     one = variant("++")
     judged = [replace(one, judge_versions=[version]) for version in "ab"]
     for others, cause in (
-        ([variant("+++")], "rubricVersion"),
-        ([replace(one, ruleset_version="2")], "rulesetVersion"),
+        ([variant("+++")], "cases are not the same"),
+        ([replace(one, ruleset_version="2")], "rules are not the same"),
         (judged, "judge changed"),
     ):
         with pytest.raises(InvalidInput, match=cause):
