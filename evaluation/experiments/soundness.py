@@ -5,10 +5,12 @@ Only a new run is held to this. A stored run is asked again in the way that it w
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
+from functools import cache
 from typing import Any
 
 from evaluation.cases.case import Case
+from evaluation.cases.tools import plain_tool
 from evaluation.checks import Judge, ToolCalls
 from evaluation.common.errors import InvalidInput, suggest
 from evaluation.common.jsontext import dumps
@@ -43,13 +45,22 @@ _PROMPT_NEVER_SENT = (
 
 
 def require_sound(
-    experiment: Experiment, cases: Iterable[Case], *, field: str, whole: bool = False
+    experiment: Experiment,
+    cases: Iterable[Case],
+    *,
+    field: str,
+    whole: bool = False,
+    known_tools: Callable[[], Collection[str]] = tuple,
+    other_tools: Collection[str] = (),
 ) -> None:
     """Raises InvalidInput with each fault, what to write instead, and the cases that have it.
 
     `whole` says that these are all the cases, so at least one of them must test the prompt.
+    `known_tools` gives those that an application has beside the prompt's, and is asked only if a
+    case checks its calls. `other_tools` are names that someone has confirmed.
     """
-    reader, names, prompted = _Reader(experiment), defaultdict(list), set()
+    reader = _Reader(experiment, cache(known_tools), other_tools)
+    names, prompted = defaultdict(list), set()
     for case in cases:
         prompted.add(case.is_prompted or not (case.messages or case.user))
         for fault in dict.fromkeys(reader.faults(case)):
@@ -61,11 +72,26 @@ def require_sound(
         raise InvalidInput({field: faults[:_FAULTS_SHOWN]})
 
 
+def unknown_tools(case: Case, known: Collection[str]) -> list[str]:
+    """The names in its checks and its tool results that are neither known nor its own tools."""
+    named = [*(case.tool_results or ())]
+    for check in (each for each in case.checks if isinstance(each, ToolCalls)):
+        named += [*(call.name for call in check.listed), *check.only]
+    own = [plain_tool(tool)["name"] for tool in case.tools or ()]
+    return [name for name in dict.fromkeys(named) if name not in known and name not in own]
+
+
 class _Reader:
     """Reads the prompt once, and then holds each case against it."""
 
-    def __init__(self, experiment: Experiment) -> None:
+    def __init__(
+        self,
+        experiment: Experiment,
+        known_tools: Callable[[], Collection[str]],
+        other_tools: Collection[str],
+    ) -> None:
         self._experiment, self._prompt = experiment, experiment.prompt
+        self._known_tools, self._other_tools = known_tools, other_tools
         texts = self._prompt.fixed_texts
         self._fixed = dumps([texts, self._prompt.tools, self._prompt.output_schema])
         self._unfilled = [key for text in texts for key in _keys(text)]
@@ -132,17 +158,24 @@ class _Reader:
             yield from prompt_faults(self._experiment.provider, tools, None)
         names = [tool["name"] for tool in tools]
         checks = [each for each in case.checks if isinstance(each, ToolCalls)]
+        calls_model = self._experiment.calls_model
         # An application may have unlisted tools, and so may a model that writes calls as JSON.
-        known = (c for c in checks if names or (self._experiment.calls_model and not c.path))
+        known = [c for c in checks if names or (calls_model and not c.path)]
+        seen = () if calls_model else [*self._known_tools(), *self._other_tools]
+        names += seen
         for name in (name for each in known for name in each.only if name not in names):
             hint = suggest(name, names)
             yield f"`only` has '{clip(name)}', which is not a tool, so no call is checked.{hint}"
-        forbidding = (each for each in checks if each.negate and self._experiment.calls_model)
-        for name in (call.name for each in forbidding for call in each.listed):
-            if name not in names and (hint := suggest(name, names, cutoff=0.85)):
+        # A tool that nobody offers may be rightly forbidden, so only a near miss is refused.
+        guarded = [call.name for each in checks if each.negate for call in each.listed]
+        guarded += (name for each in checks if each not in known for name in each.only)
+        advice = "take it out of the check" if calls_model else "add it to otherTools"
+        for name in guarded if calls_model or seen else ():
+            is_known = name in names or name in self._other_tools
+            if not is_known and (hint := suggest(name, names, cutoff=0.85)):
                 yield (
-                    f"A check forbids calling '{clip(name)}', which is not a tool, so it cannot "
-                    f"fail.{hint} If not, take it out of the check."
+                    f"A check watches for a call to '{clip(name)}', which is not a tool, so it "
+                    f"cannot fail.{hint} If not, {advice}."
                 )
 
     def _show_faults(self, case: Case) -> Iterator[str]:

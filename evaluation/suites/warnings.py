@@ -4,14 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from evaluation.casefiles.cells import is_joined
-from evaluation.cases.case import Case
-from evaluation.checks import ToolCalls
 from evaluation.checks.reasoning import names_a_tag
 from evaluation.common.phrases import listing
 from evaluation.common.text import clip
 from evaluation.comparison.spending import OBSERVE
 from evaluation.experiments.experiment import Experiment
 from evaluation.experiments.prompt import OutputFormat
+from evaluation.experiments.soundness import unknown_tools
 from evaluation.experiments.thresholds import OF_SPENDING
 from evaluation.reports.report import Report
 from evaluation.suites.plan import Plan
@@ -80,7 +79,7 @@ def _of_cases(plan: Plan) -> Iterator[str]:
             _REASONING: drops_reasoning
             and names_a_tag(str([claims, [c for c in custom if c.get("negate")]])),
             _UNPROMPTED: prompted and not case.is_prompted,
-            _NO_TOOL: tools and _tools_named(case) - tools,
+            _NO_TOOL: tools and unknown_tools(case, tools),
         }
         for kind in filter(found.get, found):
             names[kind].append(case.name)
@@ -90,11 +89,6 @@ def _of_cases(plan: Plan) -> Iterator[str]:
             "Every check only forbids something, so an answer that says nothing useful passes. "
             "Add a check for what a good answer has."
         )
-
-
-def _tools_named(case: Case) -> set[str]:
-    calls = (call for check in case.checks if isinstance(check, ToolCalls) for call in check.listed)
-    return {*(case.tool_results or ()), *(call.name for call in calls)}
 
 
 def _of_prompt(experiment: Experiment) -> Iterator[str]:

@@ -9,7 +9,7 @@ from drf_spectacular.utils import extend_schema_view
 from rest_framework.response import Response
 
 from evaluation.experiments.prompt import PROMPT_COLUMNS, Prompt, PromptMode
-from registry.api.fields import CamelModelSerializer, Integer
+from registry.api.fields import CamelModelSerializer, Integer, texts
 from registry.api.schema import documented, listed
 from registry.api.views import RegistryViewSet
 from registry.models import PromptVersion, Workflow
@@ -17,15 +17,29 @@ from registry.services import workflows
 
 
 class WorkflowSerializer(CamelModelSerializer):
+    other_tools = texts(required=False, allow_null=True, help_text="Tools that no prompt lists.")
+
     class Meta:
         model = Workflow
-        fields = ("id", "name", "description", "status", "main_branch", "created_at", "updated_at")
+        fields = (
+            "id",
+            "name",
+            "description",
+            "status",
+            "other_tools",
+            "main_branch",
+            "created_at",
+            "updated_at",
+        )
 
 
 class PromptVersionSerializer(CamelModelSerializer):
     spec = Prompt
 
     workflow_id = Integer(read_only=True)
+    warnings = texts(
+        source="prompt.warnings", read_only=True, help_text="A placeholder that is not filled in."
+    )
 
     def waived(self, data: Mapping[str, Any]) -> Iterable[str]:
         return ("promptText",) if data.get("promptMode") == PromptMode.NONE else ()
@@ -34,7 +48,7 @@ class PromptVersionSerializer(CamelModelSerializer):
         model = PromptVersion
         fields = (
             *("id", "workflow_id", "version", *PROMPT_COLUMNS),
-            *("change_notes", "status", "created_at", "updated_at"),
+            *("change_notes", "status", "warnings", "created_at", "updated_at"),
         )
         extra_kwargs = {"prompt_text": {"required": True}}
 

@@ -38,6 +38,9 @@ class Workflow(Timestamped):
         blank=True,
         help_text="The branch that the overview leads with, if it is neither main nor master.",
     )
+    other_tools = OrderedJSONField(
+        null=True, blank=True, help_text="The names of tools that no prompt lists."
+    )
     import_choices = OrderedJSONField(
         null=True, editable=False, help_text="What was chosen for each header in earlier imports."
     )

@@ -16,7 +16,6 @@ from evaluation.common.sequences import chunks
 from evaluation.comparison.gate import Gate, check_gate
 from evaluation.comparison.sequential.course import max_calls_faults, stopping_rule, too_few_runs
 from evaluation.experiments.settings import AUTO, AUTO_REPEATS, require_judge
-from evaluation.experiments.soundness import require_sound
 from evaluation.experiments.thresholds import unknown_names
 from evaluation.scoring.score import RULESET_VERSION
 from registry.errors import InvalidState
@@ -41,6 +40,7 @@ from registry.services.experiments import (
     refuse_function,
     refuse_python_checks,
     require_prompt_fields,
+    require_sound_cases,
     validate_experiment,
 )
 from registry.services.queue.broker import wake_worker
@@ -74,7 +74,7 @@ def create_batch(
     require_prompt_fields(batch, enabled)
     contents = enabled.values_list("name", "revision__content").iterator()
     stored = starmap(Case.stored, contents)
-    require_sound(batch.experiment, stored, field="promptVersionId", whole=True)
+    require_sound_cases(batch, stored, whole=True)
     cases = listed_cases(enabled)
     groups = {Groups.from_fields(case.groups) for case in cases}
     if faults := unknown_names(batch.experiment.thresholds, groups):

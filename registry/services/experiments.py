@@ -1,16 +1,20 @@
 """What creating a run and creating a batch have in common."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import partial
 
 from django.db.models import QuerySet
 
+from evaluation.cases.case import Case
 from evaluation.checks.table import ONLY_IN_A_SUITE
 from evaluation.common.errors import InvalidInput
 from evaluation.common.phrases import listing
 from evaluation.experiments.settings import Settings, require_fields, stored_judge
+from evaluation.experiments.soundness import require_sound
 from providers import APPLICATIONS, without_secrets
 from registry.errors import InvalidState
 from registry.models import EvaluationCase, ExperimentRow, PromptVersion
+from registry.queries.tools import known_tools
 from registry.services.validation import find, validate
 from registry.services.workflows import ensure_no_prompt
 
@@ -57,3 +61,17 @@ def require_prompt_fields(row: ExperimentRow, cases: QuerySet[EvaluationCase]) -
     contents = cases.values_list("name", "revision__content").iterator()
     inputs = ((name, content["inputPayload"]) for name, content in contents)
     require_fields(row.prompt_version.prompt, row.provider, inputs, field="promptVersionId")
+
+
+def require_sound_cases(
+    row: ExperimentRow, cases: Iterable[Case], *, whole: bool = False, confirmed: Sequence[str] = ()
+) -> None:
+    """Holds the cases to `require_sound`, with the workflow's tools and any that are confirmed."""
+    require_sound(
+        row.experiment,
+        cases,
+        field="promptVersionId",
+        whole=whole,
+        known_tools=partial(known_tools, row.workflow),
+        other_tools=[*(row.workflow.other_tools or ()), *confirmed],
+    )

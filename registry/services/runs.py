@@ -15,7 +15,6 @@ from evaluation.engine.engine import Engine, EngineOptions
 from evaluation.engine.run import NullRecorder, Run, Scored
 from evaluation.experiments.experiment import Experiment
 from evaluation.experiments.settings import require_fields, require_judge
-from evaluation.experiments.soundness import require_sound
 from evaluation.scoring.answer import Answer
 from registry.errors import Busy, InvalidState
 from registry.models import MANUAL, EvaluationCase, EvaluationRun, ResultSource, RunStatus, Workflow
@@ -23,6 +22,7 @@ from registry.services.experiments import (
     attach_prompt,
     refuse_function,
     refuse_python_checks,
+    require_sound_cases,
     validate_experiment,
 )
 from registry.services.queue.leases import Lease, LeaseLost, free_ids
@@ -50,7 +50,7 @@ def create_run(*, workflow: Workflow, **fields: Any) -> EvaluationRun:
             refuse_python_checks([case.name])
         inputs = [(case.name, case.input_payload)]
         require_fields(run.prompt_version.prompt, run.provider, inputs, field="promptVersionId")
-        require_sound(run.experiment, [case], field="promptVersionId")
+        require_sound_cases(run, [case])
         if case.needs_judge:
             require_judge(run.judge, [case.name])
     run.save()

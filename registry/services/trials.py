@@ -1,6 +1,6 @@
 """Trying a case that is not saved yet. Nothing is stored but its attachments."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from evaluation.cases.case import FIELDS, Case
@@ -8,14 +8,18 @@ from evaluation.common.errors import InvalidInput
 from evaluation.engine.run import Run
 from evaluation.experiments.prompt import OutputFormat, PromptMode
 from evaluation.experiments.settings import require_fields
-from evaluation.experiments.soundness import require_sound
 from evaluation.scoring import answer as scoring
 from providers import APPLICATIONS
 from registry.models import MANUAL, Answer, EvaluationRun, PromptVersion, Result, Workflow
 from registry.models.attachments import StoredFiles
 from registry.services.attachments import taken_in
 from registry.services.cases import draft_revision
-from registry.services.experiments import refuse_function, refuse_python_checks, validate_experiment
+from registry.services.experiments import (
+    refuse_function,
+    refuse_python_checks,
+    require_sound_cases,
+    validate_experiment,
+)
 from registry.services.results import draft_result
 from registry.services.runs import score_unsaved
 
@@ -26,6 +30,7 @@ def try_case(
     fields: Mapping[str, Any],
     prompt_version: PromptVersion | None,
     raw_output: str | None = None,
+    confirmed_tools: Sequence[str] = (),
     **experiment: Any,
 ) -> Result:
     """Scores `raw_output`, or else the model's answer. That model fills any unnamed role too."""
@@ -56,7 +61,7 @@ def try_case(
     if raw_output is None:
         inputs = [(case.name, case.input_payload)]
         require_fields(run.prompt_version.prompt, run.provider, inputs, field="promptVersionId")
-        require_sound(run.experiment, [case], field="promptVersionId")
+        require_sound_cases(run, [case], confirmed=confirmed_tools)
     pasted = None if raw_output is None else scoring.Answer.pasted(raw_output, case.messages)
     tried, score = score_unsaved(run.experiment, Run(None, case, answer=pasted))
     assert tried.answer is not None

@@ -50,10 +50,18 @@ def remember_import_choices(*, workflow: Workflow, choices: dict[str, Any]) -> N
     row.update(import_choices=known | choices)
 
 
+@transaction.atomic
+def add_other_tools(*, workflow: Workflow, names: list[str]) -> None:
+    workflow = Workflow.objects.select_for_update(no_key=True).get(pk=workflow.pk)
+    workflow.other_tools = [*(workflow.other_tools or ()), *names]
+    _save_workflow(workflow)
+
+
 def _save_workflow(workflow: Workflow) -> Workflow:
     workflow.name = workflow.name.strip()
     workflow.main_branch = (workflow.main_branch or "").strip() or None
     workflow.name_key = name_key(workflow.name)
+    workflow.other_tools = list(dict.fromkeys(workflow.other_tools or ())) or None
     validate(workflow)
     save_unique(workflow, field="name", message=f"A workflow named '{workflow.name}' exists.")
     return workflow

@@ -25,6 +25,7 @@ from registry.admin.cases.form import (
     with_blank_inputs,
 )
 from registry.admin.cases.rows import Rows, as_typed, same
+from registry.admin.cases.tool_names import ToolNames
 from registry.admin.shared.answers import shown_output
 from registry.admin.shared.diffs import conflict_notice, differences, text_diff
 from registry.admin.shared.figures import plot
@@ -41,6 +42,7 @@ from registry.models import (
     CaseRevision,
     EvaluationCase,
     EvaluationRun,
+    PromptStatus,
     PromptVersion,
     Result,
     RunStatus,
@@ -99,8 +101,12 @@ class CaseFormPage(FormPage):
 
     @cached_property
     def prompt(self) -> PromptVersion | None:
-        newest = self.workflow.prompt_versions.order_by("pk")
-        return self.run.prompt_version if self.run else newest.last()
+        usable = self.workflow.prompt_versions.exclude(status=PromptStatus.DEPRECATED)
+        return self.run.prompt_version if self.run else usable.order_by("pk").last()
+
+    @cached_property
+    def tools(self) -> ToolNames:
+        return ToolNames(self.workflow)
 
     def form_options(self) -> dict[str, Any]:
         initial = initial_values(self.case, self.opened)
@@ -126,7 +132,17 @@ class CaseFormPage(FormPage):
             sent = TrialForm(self.request.POST, workflow=self.workflow)
             initial |= {field.name: field.data for field in sent if field.data is not None}
             more["trial_form"] = TrialForm(workflow=self.workflow, initial=initial)
-        return super().show(sections=sections(more["form"], self.prompt), **more)
+        form = more["form"]
+        return super().show(sections=sections(form, self.prompt), **self.tools.shown(form), **more)
+
+    def typed_fields(self, form: CaseForm) -> dict[str, Any]:
+        """The whole case as it stands in the form, which may have no name yet."""
+        content = self.opened.content if self.opened else {}
+        return content | form.edits(content) | {"name": form.cleaned_data["name"] or "New case"}
+
+    def settle_tools(self, form: CaseForm) -> None:
+        if warning := self.tools.settle(form, self.typed_fields(form)):
+            messages.warning(self.request, warning)
 
     def warn_of_missing_inputs(self, case: EvaluationCase) -> None:
         payload = case.current.definition.input_payload
@@ -164,12 +180,12 @@ class CaseFormPage(FormPage):
         shown = {"form": form, "trial_form": trial_form, "tried": True}
         if not (form.is_valid() and trial_form.is_valid()):
             return self.show(**shown)
-        content = self.opened.content if self.opened else {}
-        fields = content | form.edits(content) | {"name": form.cleaned_data["name"] or "New case"}
         try:
+            fields = self.typed_fields(form)
             result = trials.try_case(
                 workflow=self.workflow,
                 fields=fields,
+                confirmed_tools=self.tools.check(form, fields),
                 **trial_form.settings(self.run or last_experiment(self.workflow)),
             )
         except REFUSALS as error:
@@ -182,9 +198,11 @@ class CaseFormPage(FormPage):
 class AddCase(CaseFormPage, WorkflowFormPage):
     title = "New case"
 
+    @transaction.atomic
     def save(self, form: CaseForm) -> str:
         fields = {"taskType": form.cleaned_data["task_type"]} | form.edits({})
         case = cases.create_case(workflow=self.workflow, fields=fields)
+        self.settle_tools(form)
         self.warn_of_missing_inputs(case)
         return page_of(case)
 
@@ -228,7 +246,9 @@ class EditCase(CaseFormPage):
                 if theirs := differences(self._as_opened(form), _fields(case, case.current)):
                     again = self._on_top(form, case)
                     return self.show(form=again, conflict=conflict_notice("case"), theirs=theirs)
-                self.warn_of_missing_inputs(cases.update_case(case=case, fields=edits))
+                case = cases.update_case(case=case, fields=edits)
+                self.settle_tools(form)
+                self.warn_of_missing_inputs(case)
         notice = "Saved. Earlier runs keep their results until their batch is rescored."
         messages.success(self.request, notice if edits else "Nothing was changed.")
         back = self.request.GET.get("next", "")

@@ -23,6 +23,7 @@ from registry.admin.cases.rows import (
     same,
     to_box,
 )
+from registry.admin.shared.experiment_forms import PromptChoice
 from registry.admin.shared.forms import Lines, ServiceForm, Text, one_line
 from registry.models import MANUAL, CaseRevision, EvaluationCase, PromptVersion, Workflow
 from registry.models.experiments import ExperimentRow, provider_choices
@@ -39,8 +40,8 @@ MATCH_MODES = {
 }
 
 
-class References(forms.Field):
-    """The ticked files of a case."""
+class Ticked(forms.Field):
+    """The values that are ticked, of those that the template offers."""
 
     widget = forms.CheckboxSelectMultiple
 
@@ -54,7 +55,7 @@ class CaseForm(ServiceForm):
     input_payload = Pairs(
         label="Input", add="Add an input", is_input=True, help_text="What the model is given."
     )
-    attachments = References(
+    attachments = Ticked(
         required=False, help_text="Images and PDFs for the model. Untick one to remove it."
     )
     messages = Turns(label="Earlier turns", help_text="Sent before the prompt.")
@@ -92,6 +93,7 @@ class CaseForm(ServiceForm):
         label="Phrases match", choices=[(mode.value, text) for mode, text in MATCH_MODES.items()]
     )
     strict_json = forms.BooleanField(required=False, label="Strict JSON: refuse a code fence")
+    other_tools = Ticked(required=False)
     # A revision holds neither the task type nor `enabled`, so the form carries their old values.
     opened_task_type = forms.CharField(widget=forms.HiddenInput, required=False)
     opened_enabled = forms.NullBooleanField(widget=forms.HiddenInput)
@@ -272,9 +274,7 @@ class TrialForm(ServiceForm):
     use_required_attribute = False
     own_direction = ("prompt_version", "model_name", "raw_output")
 
-    prompt_version = forms.ModelChoiceField(
-        PromptVersion.objects.none(), empty_label=None, required=False
-    )
+    prompt_version = PromptChoice()
     provider = forms.ChoiceField(
         choices=[
             choice for choice in provider_choices() if choice[0] not in (*CODE_PROVIDERS, MANUAL)
@@ -295,7 +295,7 @@ class TrialForm(ServiceForm):
     def __init__(self, *args: Any, workflow: Workflow, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         choice: Any = self.fields["prompt_version"]
-        choice.queryset = workflow.prompt_versions.order_by("-pk")
+        choice.offer(workflow)
 
     def settings(self, last: ExperimentRow | None) -> dict[str, Any]:
         """What was typed, with the last experiment's options if they still apply."""

@@ -4,10 +4,11 @@ import json
 from typing import Any
 
 from django import forms
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.forms import model_to_dict
 
 from evaluation.common.specs import Field, camel, fields_of
+from evaluation.experiments.prompt import PromptMode
 from evaluation.experiments.settings import AUTO, Settings
 from providers import CODE_PROVIDERS
 from registry.admin.shared.forms import ServiceForm
@@ -34,14 +35,19 @@ class PromptChoice(forms.ModelChoiceField):
 
     def __init__(self) -> None:
         super().__init__(PromptVersion.objects.none(), empty_label=None, required=False)
+        self._unfilled: dict[int, str | None] = {}
 
     def offer(self, workflow: Workflow) -> None:
         self.queryset = prompts = workflow.prompt_versions.defer("prompt_text").order_by("-pk")
         self.initial = prompts.exclude(status=PromptStatus.DEPRECATED).first()
         self.empty_label = None if self.initial else "Choose one"
+        braced = Q(prompt_text__contains="{{") | Q(system_prompt__contains="{{")
+        doubtful = workflow.prompt_versions.filter(braced).exclude(prompt_mode=PromptMode.TEMPLATE)
+        self._unfilled = {each.pk: each.prompt.unfilled for each in doubtful}
 
     def label_from_instance(self, obj: PromptVersion) -> str:
-        return f"{obj} (deprecated)" if obj.status == PromptStatus.DEPRECATED else str(obj)
+        label = f"{obj} (deprecated)" if obj.status == PromptStatus.DEPRECATED else str(obj)
+        return f"{label} (sends {held} unfilled)" if (held := self._unfilled.get(obj.pk)) else label
 
 
 class ExperimentForm(ServiceForm):
@@ -59,6 +65,9 @@ class ExperimentForm(ServiceForm):
         super().__init__(*args, **kwargs)
         choice: Any = self.fields["prompt_version"]
         choice.offer(workflow)
+        judged = workflow.cases.filter(enabled=True, revision__needs_judge=True)
+        judge: Any = self.fields["judge"]
+        judge.is_wanted = judged.exists()
         names = (name for name in (*IDENTITY, *OF_ONE_MODEL) if name in self.fields)
         self.initial["filled_in"] = {
             name: self.fields[name].prepare_value(self.initial.get(name)) for name in names

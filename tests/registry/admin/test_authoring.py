@@ -52,6 +52,8 @@ def test_a_placeholder_that_is_not_filled_in_is_named_wherever_it_is_sent(root, 
     tried = form.send(**{"try": "", "trial-model_name": "m"})
     for page in (saved, tried):
         assert "{{question}} is sent as it stands" in text_of(page)
+    start = root.get(url("registry_evaluationbatch_add"))
+    assert "v1 (sends {{question}} unfilled)" in text_of(start)
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,37 @@
+"""The tools that a workflow is known to have."""
+
+from collections.abc import Iterator
+
+from evaluation.cases.tools import plain_tool
+from evaluation.scoring.transcript import read_turn
+from providers import APPLICATIONS
+from providers.wire import read_request
+from registry.models import MANUAL, Answer, EvaluationRun, Workflow
+
+# The case form asks on every view, so only some answers of the last batches are read.
+BATCHES_READ = 5
+ANSWERS_READ = 200
+REQUESTS_READ = 5
+
+
+def known_tools(workflow: Workflow) -> list[str]:
+    """Those of its prompts, those that its applications listed or called, and its other tools."""
+    lists = workflow.prompt_versions.filter(tools__isnull=False).values_list("tools", flat=True)
+    offered = (plain_tool(tool)["name"] for tools in lists.distinct() for tool in tools or ())
+    return sorted({*offered, *_seen(workflow), *(workflow.other_tools or ())} - {""})
+
+
+def _seen(workflow: Workflow) -> Iterator[str]:
+    """A model's calls do not count, since it may make up a tool."""
+    elsewhere = {"workflow": workflow, "provider__in": (*APPLICATIONS, MANUAL)}
+    batches = workflow.evaluationbatch_set.filter(parent=None, **elsewhere).order_by("-pk")
+    groups = [batch.runs.all() for batch in batches.only("pk")[:BATCHES_READ]]
+    for runs in (*groups, EvaluationRun.objects.filter(batch=None, **elsewhere)):
+        ids = list(runs.order_by("-pk").values_list("answer", flat=True)[:ANSWERS_READ])
+        answers = Answer.objects.filter(pk__in=ids)
+        calling = answers.filter(transcript__isnull=False)
+        for transcript in calling.values_list("transcript", flat=True):
+            yield from (call.name for turn in transcript or () for call in read_turn(turn).calls)
+        for answer in answers.filter(model_calls__isnull=False)[:REQUESTS_READ]:
+            for call in answer.calls:
+                yield from (tool["name"] for tool in read_request(call.dialect, call.request).tools)

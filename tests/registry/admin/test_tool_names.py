@@ -1,0 +1,90 @@
+"""A misspelt tool makes a check that cannot fail, so names are held against the known tools."""
+
+import pytest
+
+from evaluation.common.errors import InvalidInput
+from registry.admin.shared.pages import page_of, url
+from registry.models import EvaluationCase
+from registry.services import outputs, workflows
+from tests.factories import BatchFactory, CaseFactory, PromptVersionFactory, WorkflowFactory
+from tests.registry.admin.support import Form, text_of
+from tests.registry.admin.test_case_form import row
+
+TOOLS = [{"name": "refund_order"}, {"type": "function", "function": {"name": "find_order"}}]
+FORBID = {"type": "toolCalls", "kind": "tools", "negate": "on"}
+
+
+def new_case(client, name="c"):
+    form = Form(client.get(url("registry_evaluationcase_add")), "name")
+    form.values |= {"name": name, "input_payload-0-value": "Hello"}
+    return form
+
+
+@pytest.mark.parametrize("button", [{}, {"try": "", "trial-raw_output": "Hi"}])
+@pytest.mark.parametrize(
+    "typed",
+    [
+        row("checks", 0, **FORBID, value="refnd"),
+        row("checks", 0, type="toolCalls", kind="json", value='[{"name": "refnd"}]'),
+        row("checks", 0, type="toolCalls", kind="tools", value="", only="refnd"),
+        row("tool_results", 0, key="refnd", kind="text", value="Done"),
+    ],
+)
+def test_an_unknown_tool_is_refused_with_the_nearest_name(root, typed, button):
+    PromptVersionFactory(tools=TOOLS)
+    page = new_case(root).send(**typed, **button)
+    assert "'refnd' is not a known tool. Did you mean 'refund_order'?" in text_of(page)
+    assert not EvaluationCase.objects.exists()
+
+
+def test_a_tool_that_nobody_offers_is_confirmed_once_and_then_offered(root):
+    PromptVersionFactory(tools=TOOLS)
+    forbid = row("checks", 0, **FORBID, value="delete_account")
+    refused = new_case(root).send(**forbid)
+    assert "delete_account is spelt right" in text_of(refused)
+    Form(refused, "name").send(other_tools="delete_account")
+    new_case(root, "second").send(**forbid)
+    assert EvaluationCase.objects.count() == 2
+
+    page = root.get(page_of(EvaluationCase.objects.first(), "edit"))
+    assert "Add a known tool delete_account find_order refund_order" in text_of(page)
+    edited = Form(page, "name").send(**{"checks-0-value": "delete_acount"})
+    assert "Did you mean 'delete_account'?" in text_of(edited)
+    assert EvaluationCase.objects.first().revisions.count() == 1
+
+
+def test_with_no_known_tool_a_name_is_taken_with_a_warning(root):
+    WorkflowFactory()
+    forbid = row("checks", 0, **FORBID, value="refund")
+    assert "check the spelling of refund" in text_of(new_case(root).send(**forbid))
+    own = new_case(root, "second").send(**forbid, tools="name: refund_order")
+    assert "Did you mean 'refund_order'?" in text_of(own)
+
+
+def test_the_tools_that_an_application_called_are_known(root):
+    case = CaseFactory()
+    workflow, called = case.workflow, [{"name": "refund_order", "arguments": {}}]
+    answer = {"evaluationCaseId": case.pk, "rawOutput": "Done", "toolCalls": called}
+    outputs.submit_outputs(
+        batch=BatchFactory(workflow=workflow, provider="MANUAL"), outputs=[answer]
+    )
+    refused = new_case(root).send(**row("checks", 0, **FORBID, value="refund_ordr"))
+    assert "Did you mean 'refund_order'?" in text_of(refused)
+
+    check = {"type": "toolCalls", "value": [{"name": "refund_orders"}], "negate": True}
+    CaseFactory(workflow=workflow, checks=[check])
+    application = {"workflow": workflow, "provider": "HTTP", "endpoint": "app"}
+    with pytest.raises(InvalidInput, match=r"Did you mean 'refund_order'.*otherTools"):
+        BatchFactory(**application)
+    workflow = workflows.update_workflow(workflow=workflow, other_tools=["refund_orders"])
+    assert BatchFactory(**application | {"workflow": workflow}).total_runs == 2
+
+
+def test_a_confirmed_name_that_is_nearly_another_tool_can_be_tried_and_run(root, model):
+    prompt = PromptVersionFactory(tools=TOOLS)
+    form = new_case(root)
+    form.values |= row("checks", 0, **FORBID, value="bind_order") | {"other_tools": "bind_order"}
+    assert "Passed Score 100.00" in text_of(form.send(**{"try": "", "trial-model_name": "m"}))
+    form.send()
+    prompt.workflow.refresh_from_db()
+    assert BatchFactory(workflow=prompt.workflow, prompt_version=prompt).total_runs == 1
