@@ -16,7 +16,7 @@ from registry.admin.shared.diffs import settings_of
 from registry.admin.shared.experiment_forms import (
     RescoreForm,
 )
-from registry.admin.shared.figures import measures, pace
+from registry.admin.shared.figures import pace
 from registry.admin.shared.lists import ReadOnlyList
 from registry.admin.shared.pages import (
     ActionPage,
@@ -36,6 +36,7 @@ from registry.queries.batch_figures import (
     measure_usage,
 )
 from registry.queries.batch_results import latest_results
+from registry.queries.measures import measures
 from registry.queries.pairwise import size_warnings
 from registry.services.batch_status import cancel_batch
 from registry.services.reruns import rerun

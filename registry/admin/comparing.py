@@ -1,6 +1,5 @@
 """The comparison page: what it offers, what it shows, and making its sides fit to compare."""
 
-from collections import Counter
 from dataclasses import replace
 from typing import Any
 
@@ -8,33 +7,23 @@ from django.contrib import messages
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponseBase, HttpResponseRedirect
 
-from evaluation.comparison.cases import CaseComparison, Outcome
-from evaluation.comparison.compare import Comparison
-from evaluation.comparison.differences import version_differences
-from evaluation.comparison.gate import Gate, Verdict
-from evaluation.comparison.pairwise import Doubt
-from evaluation.comparison.results import Results, baseline_fault, run_fault
-from evaluation.comparison.ruling import Action, Ruling
-from evaluation.comparison.sequential.course import spending_summary
-from evaluation.comparison.with_pairwise import pairwise_headline
+from evaluation.comparison.gate import WORST_FIRST, Gate, Verdict
 from evaluation.planner import REFRESH, RESCORE, RETRY, TOP_UP
 from registry.admin.approvals import ApprovalForm, approval_options
+from registry.admin.queues import remember_queue
 from registry.admin.shared.answers import shown_output
 from registry.admin.shared.diffs import application_diff, prompt_diff, settings_diff
-from registry.admin.shared.figures import interval_plot, measures, pace
+from registry.admin.shared.figures import interval_plot, pace
 from registry.admin.shared.pages import ActionPage, Fragment, Page, page_of, row_from_query, url
 from registry.admin.shared.pairs import BATCHES, Pair, recent_batches
-from registry.admin.shared.verdicts import Mark, marked, missed_regression, remember
 from registry.errors import InvalidState
 from registry.models import Baseline, EvaluationBatch, Result, Workflow
 from registry.queries import review_queues
-from registry.queries.applications import application_changes
 from registry.queries.baselines import current_baselines
 from registry.queries.batch_figures import Lineage, checks_errored, descendants, lacks_cases
+from registry.queries.findings import CaseList
 from registry.services.reruns import rerun, rerun_all
-
-MOST_NAMES = 50
-ORDER = {mark: place for place, mark in enumerate(Mark)}
+from registry.services.verdicts import ensure_verdict
 
 
 class ComparisonPage(Page):
@@ -56,8 +45,8 @@ class ComparisonPage(Page):
         if candidate and candidate.snapshot_id:
             pair = Pair.of_push(candidate).with_gate_from(request)
             return self.show(**self._compared(pair))
-        if candidate and (against := _default_baseline(candidate)):
-            return HttpResponseRedirect(Pair.of(against, candidate).with_gate_from(request).url)
+        if candidate and (usual := _usual_pair(candidate)):
+            return HttpResponseRedirect(usual.with_gate_from(request).url)
         if candidate:
             return self.show(**_menu_choices(candidate.workflow, candidate))
         if workflow := row_from_query(request, "workflowId", Workflow.objects.all()):
@@ -68,61 +57,60 @@ class ComparisonPage(Page):
         return self.show(workflows=workflows)
 
     def _compared(self, pair: Pair) -> dict[str, Any]:
-        ruling, candidate = pair.decide(), pair.candidate
-        comparison = ruling.compared
-        found = remember(pair, comparison)
+        found, candidate = pair.compared.found, pair.candidate
         outcome = self.request.GET.get("outcome", "")
         outcome = outcome if found.cases.get(outcome) else ""
-        cases = [each for each in marked(comparison) if outcome in ("", each[0])]
         current = current_baselines(candidate.workflow.baselines.all())
-        outdated = pair.outdated(comparison)
-        edits = application_changes(pair.snapshot or pair.baseline, candidate)
+        outdated, is_unjudged = pair.outdated(), found.judged and found.judged["is_unjudged"]
+        superseded = pair.approval and pair.approval not in current
+        todays = superseded and _todays_baseline(candidate)
+        strict = found.suggests_strict and found.gate is not Gate.STRICT
         return _menu_choices(candidate.workflow, candidate, pair) | {
             "title": f"{candidate} against {pair.against}",
             "pair": pair,
-            "comparison": comparison,
-            "reasons": comparison.verdict_reasons if candidate.rule else _reasons(comparison),
-            "buttons": _buttons(pair, ruling),
-            "pairwise_headline": pairwise_headline(comparison),
-            "may_judge": pair.approval in current and _is_unjudged(comparison),
-            "is_unjudged": _is_unjudged(comparison),
-            "noise": comparison.statistics.summary(first_runs=bool(comparison.course)),
-            "spending": comparison.course and spending_summary(comparison.course),
+            "found": found,
+            "strict_url": strict and replace(pair, gate=Gate.STRICT).url,
+            "may_judge": pair.approval in current and is_unjudged,
+            "is_unjudged": is_unjudged,
             "gates": [(gate, replace(pair, gate=gate).url) for gate in Gate],
-            "interval": interval_plot(comparison.statistics),
-            "usage": _usage(comparison),
-            "measures": measures(comparison.baseline, comparison.candidate, comparison.thresholds),
-            "refusal": _refusal(pair, comparison),
+            "interval": interval_plot(found.interval),
+            "measures": found.measures,
+            "refusal": _refusal(pair),
             "outdated": outdated,
             "rescorable": outdated and not any(batch.stopping_rule for batch in outdated),
             "lacks_cases": not pair.snapshot and lacks_cases(candidate),
             "to_top_up": [batch for batch in pair.sides if batch.stopping_rule],
             "running": [(batch, pace(batch)) for batch in pair.sides if batch.is_open],
             "prompt_diff": prompt_diff(pair.baseline.prompt_version, candidate.prompt_version),
-            "application_diff": edits and application_diff(edits),
+            "application_diff": found.edits and application_diff(found.edits),
             "settings_diff": settings_diff(pair.baseline, candidate),
-            "found": found,
-            "missed_regression": missed_regression(pair, found),
-            "counts": [_case_counts(side) for side in (comparison.baseline, comparison.candidate)],
+            "worse_verdict": _worse_verdict(pair),
             "outcome": outcome,
-            "page": self.paged(sorted(cases, key=_severity)),
-            "to_review": len(set(found.runs.values())),
+            "case_count": sum(found.cases.values()),
+            "page": self.paged(CaseList(pair.compared, outcome)),
+            "to_review": len(set(remember_queue(pair).values())),
             "failed_by_reviewers": (pair.approval or pair.snapshot)
             and review_queues.failed_by_reviewers([candidate.pk]).count(),
-            "superseded": pair.approval and pair.approval not in current,
+            "superseded": superseded,
+            "todays": todays and Pair.of(todays, candidate),
             "renews": _awaiting_approval(pair),
-            "renewal_fault": baseline_fault(comparison.baseline),
             "approval_form": ApprovalForm(
                 **approval_options(candidate, pair.snapshot or pair.approval or pair.baseline)
             ),
-            "approval_fault": baseline_fault(comparison.candidate)
-            or (comparison.candidate.checks_nothing and "has no check in any case"),
+            "approval_fault": found.candidate.fault
+            or (found.checks_nothing and "has no check in any case"),
         }
 
 
-def _default_baseline(candidate: EvaluationBatch) -> Baseline | EvaluationBatch | None:
-    if candidate.baseline:
-        return candidate.baseline
+def _usual_pair(candidate: EvaluationBatch) -> Pair | None:
+    """The comparison that decided the batch's verdict, or else the likeliest one."""
+    if row := next(iter(ensure_verdict(candidate).stored_comparisons), None):
+        return Pair.of_stored(row, candidate)
+    against = candidate.baseline or _todays_baseline(candidate)
+    return Pair.of(against, candidate) if against else None
+
+
+def _todays_baseline(candidate: EvaluationBatch) -> Baseline | EvaluationBatch | None:
     approvals = current_baselines(candidate.workflow.baselines.exclude(batch=candidate))
     if approval := approvals.order_by("pk").last():
         return approval
@@ -130,6 +118,18 @@ def _default_baseline(candidate: EvaluationBatch) -> Baseline | EvaluationBatch 
     experiments = lineage.finished().get(candidate.workflow_id, [])
     earlier = [pk for pk in experiments if lineage.origin(pk) < lineage.origin(candidate.pk)]
     return BATCHES.get(pk=earlier[-1]) if earlier else None
+
+
+def _worse_verdict(pair: Pair) -> dict[str, Any] | None:
+    """The batch's own verdict, if this comparison with a baseline looks better than that."""
+    candidate, shown = pair.candidate, pair.compared.found.verdict
+    if not (pair.approval or pair.snapshot) or pair.is_one_experiment or not candidate.verdict:
+        return None
+    if WORST_FIRST.index(Verdict(candidate.verdict)) >= WORST_FIRST.index(shown):
+        return None
+    deciding = (row for row in candidate.stored_comparisons if row.verdict == candidate.verdict)
+    row = next(deciding, None)
+    return {"pair": row and Pair.of_stored(row, candidate)}
 
 
 def _awaiting_approval(pair: Pair) -> Baseline | None:
@@ -166,61 +166,13 @@ def _newest_first(rows: set[Any]) -> list[Any]:
     return sorted(filter(None, rows), key=lambda row: -row.pk)
 
 
-def _buttons(pair: Pair, ruling: Ruling) -> list[tuple[str, str]]:
-    """The label and address of each next step for which the page has no standing form."""
-    links = {Action.BE_STRICT: ("Hold to the strict gate", replace(pair, gate=Gate.STRICT).url)}
-    found = (links[step.action] for step in ruling.steps if step.action in links)
-    return [(label, address) for label, address in found if address != pair.url]
-
-
-def _is_unjudged(comparison: Comparison) -> bool:
-    found = comparison.pairwise
-    return bool(found and found.doubt is Doubt.UNJUDGED and not run_fault(comparison.candidate))
-
-
-def _reasons(comparison: Comparison) -> list[str]:
-    """Prefers the outcome's briefer reasons, as long as they explain the strict verdict."""
-    looks_fine = comparison.outcome in (Outcome.UNCHANGED, Outcome.IMPROVED)
-    if comparison.gate is Gate.STRICT and (comparison.verdict is Verdict.HOLDS or not looks_fine):
-        return comparison.reasons
-    return comparison.verdict_reasons
-
-
-def _usage(comparison: Comparison) -> list[tuple[str, str | None, str | None]]:
-    before, after = (side.usage.rows() for side in comparison.priced)
-    return [(label, before.get(label), after.get(label)) for label in before | after]
-
-
-def _case_counts(results: Results) -> Counter[str]:
-    """Counts the cases by status. A case has passed when all its runs have."""
-    return Counter(case.status for case in results.checked.cases)
-
-
-def _severity(row: tuple[Mark, CaseComparison]) -> tuple[Any, ...]:
-    mark, case = row
-    change = abs(float(case.score_delta or 0))
-    return not case.lost, ORDER[mark], not case.violations, not case.answered_worse, -change
-
-
-def _refusal(pair: Pair, comparison: Comparison) -> dict[str, Any] | None:
+def _refusal(pair: Pair) -> dict[str, Any] | None:
     """Which cases keep the two sides from being compared, and what can be done about it."""
-    kinds = {
-        "Changed": comparison.changed,
-        "Added": comparison.added,
-        "Removed": comparison.removed,
-    }
-    found = version_differences(comparison.baseline, comparison.candidate)
-    if not (found.ruleset_differs or found.judge_differs or any(kinds.values())):
+    found = pair.compared.found
+    if not (found.rules_differ or found.judges_differ or found.differing):
         return None
-    ids = {case.name: case.case_id for case in comparison.cases}
-    return {
-        "lists": [
-            (kind, [(name, ids.get(name)) for name in names[:MOST_NAMES]], len(names[MOST_NAMES:]))
-            for kind, names in kinds.items()
-            if names
-        ],
-        "judges_differ": found.judge_differs or any(map(pair.had_another_judge, pair.sides)),
-    }
+    judges_differ = found.judges_differ or any(map(pair.had_another_judge, pair.sides))
+    return {"lists": found.differing, "judges_differ": judges_differ}
 
 
 class CaseOutputs(Fragment):
@@ -318,7 +270,7 @@ class RescorePair(PairAction):
         pair = self.stored_pair()
         new = rerun_all(
             RESCORE,
-            pair.outdated(pair.decide().compared),
+            pair.outdated(),
             judge=pair.judge,
             pairwise=pair.candidate.pairwise,
         )

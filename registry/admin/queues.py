@@ -1,19 +1,20 @@
-"""The review queues. None is stored: each page works its queue out from its query parameters."""
+"""The review queues. Each page finds its queue from its query parameters."""
 
 from dataclasses import dataclass
 from typing import Any
 
+from django.core.cache import cache
 from django.db.models import QuerySet
 from django.http import Http404, HttpRequest, HttpResponseBase, HttpResponseRedirect
 from django.utils.http import urlencode
 
+from evaluation.common.digests import digest
 from evaluation.common.phrases import counted
 from registry.admin.shared.pages import Page, active_workflows, page_of, row_from_query, url
 from registry.admin.shared.pairs import Pair
 from registry.admin.shared.summaries import summarise
-from registry.admin.shared.verdicts import regression_queue
 from registry.models import EvaluationBatch, EvaluationRun, Workflow
-from registry.queries.review_queues import failures, of_batch, outdated, pending
+from registry.queries.review_queues import failures, of_batch, outdated, pending, reviewed
 
 TITLES = {
     "pending": "Pending manual runs",
@@ -68,6 +69,38 @@ class Queue:
 
     def _page(self, run_id: int | None) -> str | None:
         return url("registry_evaluationrun_change", run_id, **self.parameters) if run_id else None
+
+
+def regression_queue(pair: Pair) -> dict[int, int]:
+    """The runs to review, each with its case.
+
+    Between two batches every review moves the comparison. The queue only drops the reviewed runs
+    until it is empty, or each save would wait for a new comparison.
+    """
+    last = None if pair.stored else cache.get(_key(pair))
+    return (last and _unreviewed(last, pair)) or remember_queue(pair)
+
+
+def remember_queue(pair: Pair) -> dict[int, int]:
+    """The queue of the pair's comparison as it is now, which is cached unless it is stored."""
+    if not pair.stored:
+        cache.set(_key(pair), pair.compared.queue, timeout=None)
+    return _unreviewed(pair.compared.queue, pair)
+
+
+def _unreviewed(runs: dict[int, int], pair: Pair) -> dict[int, int]:
+    done = reviewed(pair.candidate) if runs else None
+    return {run: case for run, case in runs.items() if run not in done} if done else runs
+
+
+def _key(pair: Pair) -> str:
+    """A review changes a batch's `updated_at`, and its `gated_writes` only if no check ran."""
+    against = pair.approval.created_at if pair.approval else pair.baseline.updated_at
+    parts = [pair.query, pair.gate, pair.alpha, against]
+    for batch in (pair.baseline, pair.candidate):
+        state = batch.is_complete or batch.status
+        parts += [batch.created_at, state, batch.ruleset_version, batch.gated_writes]
+    return f"queue-{digest(list(map(str, parts)))}"
 
 
 def _ids(runs: QuerySet[EvaluationRun]) -> list[int]:

@@ -10,13 +10,13 @@ from django.http import HttpResponseBase
 from evaluation.casefiles import FORMATS
 from registry.admin.cases.importing import ExportCases
 from registry.admin.judge_pages import JudgePage, RandomQueue
+from registry.admin.queues import remember_queue
 from registry.admin.shared.diffs import conflict_notice, differences
 from registry.admin.shared.forms import ServiceForm, Text
 from registry.admin.shared.lists import ReadOnlyList, excerpt
 from registry.admin.shared.pages import FormPage, Fragment, Page, active_workflows, page_of
 from registry.admin.shared.pairs import Pair
 from registry.admin.shared.summaries import summarise
-from registry.admin.shared.verdicts import findings_of, missed_regression
 from registry.models import Workflow, WorkflowStatus
 from registry.services import workflows
 
@@ -42,9 +42,10 @@ class VerdictFragment(Fragment):
 
     def context(self) -> dict[str, Any]:
         pair = Pair.from_request(self.request)
-        found = findings_of(pair)
-        to_review = len(set(found.to_review(pair.candidate).values()))
-        earlier = missed_regression(pair, found)
+        found, to_review = pair.compared.found, len(set(remember_queue(pair).values()))
+        own = pair.candidate.stopping_rule and pair.candidate.baseline
+        missed = own and found.verdict != "REGRESSED" and pair.candidate.verdict == "REGRESSED"
+        earlier = own and missed and Pair.of(own, pair.candidate)
         return {"pair": pair, "found": found, "to_review": to_review, "missed_regression": earlier}
 
 

@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from difflib import SequenceMatcher
 from typing import Any, NamedTuple
 
-from evaluation.blame.edits import Edit
 from evaluation.casefiles.columns import PREFIXES
 from evaluation.common.jsontext import dumps
 from evaluation.common.values import as_text
@@ -87,9 +86,9 @@ def whole_prompt(prompt: PromptVersion) -> str:
     return "".join(f"[{name}] {_spelt(value)}\n\n" for name, value in fields.items()) + text
 
 
-def application_diff(edits: list[Edit]) -> list[Piece]:
+def application_diff(edits: list[tuple[str, Any, Any]]) -> list[Piece]:
     pieces = []
-    for field, *sides in (edit[:3] for edit in edits):
+    for field, *sides in edits:
         old, new = ("" if side is None else _spelt(side) for side in sides)
         pieces += [Piece("same", f"[{field}] "), *text_diff(old, new), Piece("same", "\n")]
     return pieces

@@ -1,6 +1,6 @@
 """The figures that several pages show: metrics, the pace of a batch, and plots of scores."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal
@@ -10,37 +10,15 @@ from typing import Any, NamedTuple
 from django.utils import timezone
 
 from evaluation.common.phrases import points
-from evaluation.comparison.metrics import HeldThreshold, label_figures, metric_rows
-from evaluation.comparison.results import Results
-from evaluation.comparison.statistics import Statistics
 from evaluation.experiments.settings import AUTO, MAX_CONCURRENCY
 from providers.run_config import timeout_seconds
 from registry.admin.shared.pages import page_of
 from registry.models import BatchStatus, EvaluationBatch, ExperimentRow, Runner, RunStatus
 
-RATES_SHOWN = 100
-LABELS_SHOWN = 200
 # A page reports a silence once it is this long, and this many times the usual wait for an answer.
 QUIET_SECONDS, QUIET_WAITS = 5, 3
 TOP, BOTTOM = 34, 124
 LABEL_WIDTH = 16  # percent
-
-
-def measures(
-    baseline: Results | None, candidate: Results, thresholds: Sequence[HeldThreshold]
-) -> dict[str, Any]:
-    """The metrics, labels and thresholds of a batch, beside its baseline's if it has one."""
-    rows = sorted(metric_rows(baseline, candidate), key=lambda row: (row.kind, row.change))
-    before = {each.group: each for each in label_figures(baseline.cases if baseline else ())}
-    groups = []
-    for figures in label_figures(candidate.cases):
-        old = before.get(figures.group)
-        old_rows = {row.label: row for row in old.rows} if old else {}
-        labels = [(row, old_rows.get(row.label)) for row in figures.worst[:LABELS_SHOWN]]
-        groups.append({"figures": figures, "old": old, "labels": labels})
-    shown = {"rates": rows[:RATES_SHOWN], "groups": groups, "thresholds": thresholds}
-    more = {"compared": baseline is not None, "more_rates": len(rows[RATES_SHOWN:])}
-    return shown | more if any(shown.values()) else {}
 
 
 def pace(batch: EvaluationBatch) -> dict[str, Any]:
@@ -124,10 +102,9 @@ class Tick(NamedTuple):
     label: str
 
 
-def interval_plot(statistics: Statistics) -> dict[str, Tick] | None:
+def interval_plot(values: dict[str, float] | None) -> dict[str, Tick] | None:
     """The mean difference and its interval, with zero in the middle and room for labels."""
-    if statistics.interval is None or statistics.mean_difference is None:
+    if values is None:
         return None
-    values = {"mean": statistics.mean_difference, **statistics.interval._asdict()}
     reach = max(map(abs, values.values())) or 1
     return {name: Tick(round(50 + 36 * v / reach, 2), points(v)) for name, v in values.items()}

@@ -1,6 +1,7 @@
 """The two sides of a comparison, as the query parameters name them."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 from django.db.models import QuerySet
@@ -8,9 +9,7 @@ from django.http import Http404, HttpRequest
 from django.utils.http import urlencode
 
 from evaluation.common.specs import camel
-from evaluation.comparison.compare import Comparison
 from evaluation.comparison.gate import DEFAULT_ALPHA, MAX_ALPHA, Gate, check_gate
-from evaluation.comparison.ruling import Ruling
 from evaluation.experiments.experiment import Experiment
 from evaluation.experiments.prompt import PROMPT_COLUMNS
 from evaluation.experiments.settings import judge_version
@@ -26,14 +25,18 @@ from registry.models import (
     PromptVersion,
     Result,
     Snapshot,
+    StoredComparison,
     Workflow,
 )
 from registry.queries import comparisons
 from registry.queries.baselines import default_gate
 from registry.queries.batch_figures import cases_changed
 from registry.queries.batch_results import gated
+from registry.queries.findings import Compared, Fresh, Stored
 from registry.queries.repositories import gate_of_run, snapshot_runs
+from registry.queries.verdicts import held_by, is_own
 from registry.services.results import draft_result
+from registry.services.verdicts import ensure_verdict
 
 BATCHES = EvaluationBatch.objects.select_related("workflow", "prompt_version")
 BATCHES_OFFERED = 100
@@ -53,14 +56,14 @@ class Pair:
     @classmethod
     def of(cls, against: Baseline | EvaluationBatch, candidate: EvaluationBatch) -> "Pair":
         """Pairs them under the gate of `against`, unless the candidate's stopping rule has one."""
-        if rule := candidate.rule:
-            gate, alpha = Gate.SIGNIFICANT, rule.alpha
-        elif isinstance(against, Baseline):
-            gate, alpha = Gate(against.gate), against.alpha
-        else:
-            gate, alpha = default_gate(against)
         if isinstance(against, Baseline):
+            _, gate, alpha = held_by(against, candidate)
+            # More runs of a flaky case fail now and then, which the strict gate would call worse.
+            if candidate.repeats > against.batch.repeats and is_own(against, candidate):
+                gate = Gate.SIGNIFICANT
             return cls(against.batch, candidate, against, gate, alpha)
+        rule = candidate.rule
+        gate, alpha = (Gate.SIGNIFICANT, rule.alpha) if rule else default_gate(against)
         return cls(against, candidate, None, gate, alpha)
 
     @classmethod
@@ -77,6 +80,11 @@ class Pair:
             **EvaluationBatch.values_of(experiment),
         )
         return cls(baseline, candidate, snapshot=candidate.snapshot, **gate_of_run(candidate))
+
+    @classmethod
+    def of_stored(cls, row: StoredComparison, candidate: EvaluationBatch) -> "Pair":
+        pair = cls.of(row.baseline, candidate) if row.baseline else cls.of_push(candidate)
+        return replace(pair, gate=Gate(row.gate), alpha=row.alpha)
 
     def with_sides(self, against: Baseline | EvaluationBatch, candidate: EvaluationBatch) -> "Pair":
         return replace(self.of(against, candidate), gate=self.gate, alpha=self.alpha)
@@ -127,9 +135,28 @@ class Pair:
     def url(self) -> str:
         return url("compare", **self.parameters)
 
-    def decide(self) -> Ruling:
+    @cached_property
+    def stored(self) -> Stored | None:
+        """The comparison that came with the candidate's verdict, if this is one."""
+        if not (self.snapshot or self.approval) or self.candidate.is_open:
+            return None
+        rows = ensure_verdict(self.candidate).comparisons.filter(gate=self.gate, alpha=self.alpha)
+        row = rows.filter(baseline=self.approval, snapshot=self.snapshot).first()
+        return Stored(row) if row else None
+
+    @cached_property
+    def compared(self) -> Compared:
+        """Any pair but a stored one is compared now, which is slow for large batches."""
+        if self.stored:
+            return self.stored
         against = self.snapshot or self.approval or self.baseline
-        return comparisons.decide_against(against, self.candidate, gate=self.gate, alpha=self.alpha)
+        gate: dict[str, Any] = {"gate": self.gate, "alpha": self.alpha}
+        ruling = comparisons.decide_against(against, self.candidate, **gate)
+        return Fresh(ruling, self.snapshot or self.baseline, self.candidate)
+
+    @cached_property
+    def is_one_experiment(self) -> bool:
+        return bool(self.approval and is_own(self.approval, self.candidate))
 
     def results(self, case_id: int) -> tuple[QuerySet[Result] | list[Result], QuerySet[Result]]:
         """The results that the verdict uses for one case, for each side."""
@@ -147,11 +174,11 @@ class Pair:
         read = gated if self.candidate.stopping_rule else _latest
         return read(old), read(new)
 
-    def outdated(self, comparison: Comparison) -> list[EvaluationBatch]:
+    def outdated(self) -> list[EvaluationBatch]:
         """The finished sides that today's cases, rules and `judge` could score differently."""
         if self.snapshot:  # It cannot be rescored, and one side alone would not match it.
             return []
-        old, new = comparison.baseline, comparison.candidate
+        old, new = self.compared.found.baseline, self.compared.found.candidate
         # Only the judge's server knows which version is today's, so both sides are rescored.
         moved = len({*old.judge_versions, *new.judge_versions}) > 1
         rulesets = {self.baseline: old.ruleset_version, self.candidate: new.ruleset_version}
