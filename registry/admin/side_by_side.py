@@ -17,12 +17,12 @@ from evaluation.comparison.spending import Change
 from evaluation.experiments.thresholds import COST
 from providers import Attachment
 from registry.admin.shared.diffs import settings_of
-from registry.admin.shared.figures import RATES_SHOWN
 from registry.admin.shared.pages import Page, get_row, row_from_query, url
 from registry.admin.shared.pairs import BATCHES, recent_batches
 from registry.models import EvaluationBatch, EvaluationRun, ResultSource, Workflow
 from registry.queries.batch_results import latest_results
 from registry.queries.costs import Costs, costs_of
+from registry.queries.measures import RATES_SHOWN
 
 Row = tuple[CaseResult, ...]
 """One case's result in each batch."""

@@ -4,9 +4,9 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
+from evaluation.comparison.verdict import decide
 from evaluation.planner import RESCORE
 from registry.admin.shared.pages import page_of, url
-from registry.admin.shared.pairs import Pair
 from registry.queries import review_queues
 from registry.services import baselines, reruns, reviews
 from tests.factories import BatchFactory, CaseFactory, WorkflowFactory
@@ -75,8 +75,10 @@ def test_what_the_significant_gate_cannot_decide_is_left_to_a_reviewer(root, sce
 
 @pytest.fixture
 def comparisons(monkeypatch):
-    made, compare = [], Pair.decide
-    monkeypatch.setattr(Pair, "decide", lambda pair: made.append(pair) or compare(pair))
+    made = []
+    monkeypatch.setattr(
+        "registry.queries.comparisons.decide", lambda *sides: made.append(sides) or decide(*sides)
+    )
     return made
 
 
