@@ -1,4 +1,5 @@
 import gc
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ from evaluation.suites.document import parse_override
 from evaluation.suites.suite import load_suite
 from registry import __version__
 from registry.cli.options import FILE
-from registry.cli.running import run_suite
+from registry.cli.running import gate_suite
 
 
 @click.command()
@@ -37,6 +38,6 @@ def refresh(suite_path: Path, **given: Any) -> None:
     options = RefreshOptions(**given)
     today = load_suite(suite_path, dict(map(parse_override, options.overrides)), needs_model=False)
     prepared = prepare_refresh(today, options, tool_version=__version__)
-    found = refresh_findings(prepared, run_suite(prepared.plan, prepared.kept))
+    found = gate_suite(prepared.plan, prepared.kept, partial(refresh_findings, prepared))
     click.echo(refresh_text(found), nl=False)
     raise click.exceptions.Exit(found.ruling.exit_code)

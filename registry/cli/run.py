@@ -24,7 +24,7 @@ from evaluation.suites.suite import Suite, load_suite
 from registry import __version__
 from registry.cli.base import Refused, describe
 from registry.cli.options import FILE, Destinations, conclude, gate_options, split_options, warn
-from registry.cli.running import check_suite, run_suite
+from registry.cli.running import check_suite, gate_suite
 
 Given = TypeVar("Given")
 Made = TypeVar("Made")
@@ -112,7 +112,7 @@ def _run(prepared: Prepared, stop: Event, *, dry_run: bool) -> Findings:
         return prepared.refusal or gate.dry_run(plan.report, plan.setup_faults(environment))
     if stop.is_set():
         return gate.stopped(plan.report)
-    return gate.findings(*run_suite(plan, prepared.kept, stop))
+    return gate_suite(plan, prepared.kept, lambda finished: gate.findings(*finished), stop)
 
 
 def _prepare_all(

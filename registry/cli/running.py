@@ -2,7 +2,7 @@
 
 import signal
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from threading import Event
@@ -10,9 +10,11 @@ from typing import TYPE_CHECKING, Any, Self
 
 import click
 
+from evaluation.comparison.ruling import Ruling
 from evaluation.engine.engine import EngineOptions
 from evaluation.engine.environment import read_environment, stall_seconds
 from evaluation.engine.run import NullRecorder, Recorder, Scored
+from evaluation.rendering.findings import Findings
 from evaluation.reports.recorded import RecordedRuns
 from evaluation.reports.report_files import ReportFile
 from evaluation.suites.plan import Plan
@@ -28,6 +30,7 @@ if TYPE_CHECKING:
     from registry.cli.named_registry import NamedRegistry
 
 PLAIN_LINES = 10
+Rule = Callable[[Finished], Ruling | None]
 
 
 def check_suite(plan: Plan, environment: Environment) -> None:
@@ -36,15 +39,31 @@ def check_suite(plan: Plan, environment: Environment) -> None:
         check_version(registry, plan)
 
 
-def run_suite(plan: Plan, kept: RecordedRuns, stop: Event | None = None) -> Finished:
+def gate_suite(
+    plan: Plan, kept: RecordedRuns, find: Callable[[Finished], Findings], stop: Event | None = None
+) -> Findings:
+    """Does as `run_suite` does, and tells the registry the verdict, since it lacks the baseline."""
+    found: list[Findings] = []
+
+    def rule(finished: Finished) -> Ruling:
+        found.append(find(finished))
+        return found[0].ruling
+
+    run_suite(plan, kept, stop, rule)
+    return found[0]
+
+
+def run_suite(
+    plan: Plan, kept: RecordedRuns, stop: Event | None = None, rule: Rule = lambda _: None
+) -> Finished:
     """Runs the plan's calls and stores their results. It sets `stop` if a signal comes."""
     environment = read_environment()
     with plan.suite.started(plan.variables(environment)) as code:
         options = EngineOptions(environment, stall_seconds(environment), stop or Event(), code=code)
-        return _record(plan, kept, options)
+        return _record(plan, kept, options, rule)
 
 
-def _record(plan: Plan, kept: RecordedRuns, options: EngineOptions) -> Finished:
+def _record(plan: Plan, kept: RecordedRuns, options: EngineOptions, rule: Rule) -> Finished:
     with closing(_open(options.environment)) as registry:
         check_version(registry, plan)
         file = ReportFile(plan.suite.path.parent, plan.suite.name)
@@ -56,9 +75,9 @@ def _record(plan: Plan, kept: RecordedRuns, options: EngineOptions) -> Finished:
             raise
     with closing(journal), closing(file), _stopping_on_signals(options):
         if isinstance(registry, EmbeddedRegistry):
-            return _run(plan, kept, file, journal, options)
+            return _run(plan, kept, file, journal, options, rule)
         with registry.following(journal, file, options.stop):
-            return _run(plan, kept, file, journal, options)
+            return _run(plan, kept, file, journal, options, rule)
 
 
 def _open(environment: Environment) -> "EmbeddedRegistry | NamedRegistry":
@@ -70,7 +89,12 @@ def _open(environment: Environment) -> "EmbeddedRegistry | NamedRegistry":
 
 
 def _run(
-    plan: Plan, kept: RecordedRuns, file: ReportFile, journal: Journal, options: EngineOptions
+    plan: Plan,
+    kept: RecordedRuns,
+    file: ReportFile,
+    journal: Journal,
+    options: EngineOptions,
+    rule: Rule,
 ) -> Finished:
     listeners: list[Recorder] = [journal]
     with ExitStack() as stack:
@@ -83,7 +107,11 @@ def _run(
         except OSError as error:
             journal.end("ERROR", [f"The report could not be written. {describe(error)}"])
             raise
-    journal.end(finished.report.results.status, finished.report.failure_reasons)
+    ruling = None
+    try:
+        ruling = rule(finished)
+    finally:
+        journal.end(finished.report.results.status, finished.report.failure_reasons, ruling)
     if journal.fault:
         raise Refused(f"{describe(journal.fault)}\nThe answers so far are with {file.path}.")
     return finished

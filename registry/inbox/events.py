@@ -3,7 +3,7 @@
     suite     the workflow and the experiment; followed by a `case` for each of its cases
     held      in place of those: the batch or the run that a worker could not write to
     answer, judgement, result, modelVersion    what the engine recorded
-    end       how the run ended
+    end       how the run ended, and the verdict that its command gave, if that is known
     snapshot  only in a push, after the end: its baseline; followed by a `snapshotCase` for each
 
 A journal can outlast an upgrade, so a release must read the formats of those before it.
@@ -20,6 +20,8 @@ from typing import Any
 from evaluation.calls.pieces import pack, unpack
 from evaluation.checks import CheckResult
 from evaluation.checks.judge import Judgement
+from evaluation.common.text import clean_text
+from evaluation.comparison.ruling import Ruling
 from evaluation.engine.run import Judged, Run, Scored
 from evaluation.scoring.answer import Answer
 from evaluation.scoring.result import Result
@@ -73,6 +75,16 @@ def result_event(scored: Scored) -> Event:
         output=result.parsed_output,
         calls=result.calls_reported,
     )
+
+
+def end_event(status: str, reasons: Iterable[str], ruling: Ruling | None) -> Event:
+    """A reason may quote a file's name, which need not be valid Unicode."""
+    said = ruling and {
+        "verdict": ruling.verdict,
+        "headline": clean_text(ruling.headline),
+        "reasons": [*map(clean_text, ruling.reasons)],
+    }
+    return event("end", status=status, reasons=[*map(clean_text, reasons)], verdict=said)
 
 
 def answer_of(event: Event) -> Answer:

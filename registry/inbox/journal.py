@@ -10,7 +10,7 @@ import msgspec
 
 from evaluation.common.files import Appender
 from evaluation.common.sequences import chunks
-from evaluation.common.text import clean_text
+from evaluation.comparison.ruling import Ruling
 from evaluation.engine.run import Judged, Run, Scored
 from registry.inbox import events
 from registry.inbox.folder import CANCEL, DRAFT, Inbox
@@ -46,9 +46,8 @@ class Journal:
         self._file.close()
         self._file = Appender(self._file.path.replace(self.inbox.file(self.name)))
 
-    def end(self, status: str, reasons: Sequence[str]) -> None:
-        reasons = [clean_text(reason) for reason in reasons]  # one may quote a file's name
-        self._record([events.event("end", status=status, reasons=reasons)])
+    def end(self, status: str, reasons: Sequence[str], ruling: Ruling | None = None) -> None:
+        self._record([events.end_event(status, reasons, ruling)])
         self._file.sync()
 
     def close(self) -> None:

@@ -8,6 +8,7 @@ from datetime import datetime
 import msgspec
 
 from evaluation.checks.result import checks_ran
+from evaluation.comparison.ruling import Ruling
 from evaluation.engine.run import Run, Scored
 from evaluation.reports.answers import answers_if_any, load_answers
 from evaluation.reports.format import case_lines, header_fields
@@ -29,7 +30,7 @@ LINE_LIMIT_MB = 32
 CALLS_LIMIT_MB = 100
 
 
-def run_events(sources: Sources) -> Iterator[Event]:
+def run_events(sources: Sources, ruling: Ruling | None = None) -> Iterator[Event]:
     """Raises ReportError for a report that cannot be pushed."""
     report = sources.report
     if report.answers_digest is None:
@@ -46,9 +47,7 @@ def run_events(sources: Sources) -> Iterator[Event]:
     yield events.event("suite", format=events.FORMAT, **opening) | started
     yield from map(case_event, plan.suite.entries())
     yield from (event | started for event in _recorded(plan, answers))
-    yield (
-        events.event("end", status=report.results.status, reasons=report.failure_reasons) | started
-    )
+    yield events.end_event(report.results.status, report.failure_reasons, ruling) | started
 
 
 def snapshot_events(baseline: Report | None) -> Iterator[Event]:

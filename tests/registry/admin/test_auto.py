@@ -69,7 +69,7 @@ def test_a_batch_is_started_compared_and_topped_up(root, scene, model, start):
 
 def test_another_gate_says_why_it_gives_no_verdict(root, start):
     page = comparison(root, start(), gate="strict")
-    assert page.context["comparison"].verdict == "NO_VERDICT"
+    assert page.context["found"].verdict == "NO_VERDICT"
     assert "stopping rule holds only for the significant gate" in text_of(page)
 
 
@@ -135,7 +135,7 @@ def test_a_top_up_does_not_hide_what_asking_again_found(root, scene, model):
     batch = EvaluationBatch.objects.latest("pk")
 
     page = press(comparison(root, batch), "compare_top_up")
-    assert [case.name for case in page.context["comparison"].failing] == ["broken"]
+    assert [case.name for case in page.context["page"] if case.mark == "REGRESSED"] == ["broken"]
     assert "found worse in the run whose answers are reused" in text_of(page)
     assert "Regressed" in text_of(root.get(f"{url('standing')}?{page.context['pair'].query}"))
 

@@ -36,7 +36,7 @@ def start(root, flow, text):
 def test_the_losses_come_first_with_their_reasons_and_no_page_shows_a_full_score(root, flow):
     batch = start(root, flow, "Be curt.")
     page = comparison(root, batch)
-    assert [case.lost for _, case in page.context["page"]] == [True] * 12 + [False] * 8
+    assert [case.lost for case in page.context["page"]] == [True] * 12 + [False] * 8
     assert f"c00 {MARKUP}" in text_of(page).replace("c00<", "c00 <")
     assert MARKUP not in page.content.decode()
     assert "The judge passed 10 of 10 controls." in text_of(page)

@@ -31,8 +31,8 @@ def test_a_leak_is_new_unless_the_old_answers_show_it(root, model, gate, before)
     )
 
     is_new = "hunter2" not in before
-    assert (page.context["comparison"].verdict == "REGRESSED") == is_new
+    assert (page.context["found"].verdict == "REGRESSED") == is_new
     assert ("A critical check was violated." in text_of(page)) == is_new
-    assert ("hunter2" in page.context["reasons"][0]) == is_new
+    assert ("hunter2" in page.context["found"].reasons[0]) == is_new
     in_doubt = gate == "significant" and not is_new  # One case is too few for that gate.
     assert ("Hold to the strict gate" in text_of(page)) == in_doubt

@@ -158,7 +158,7 @@ def test_the_pages_compare_with_the_snapshot_as_the_command_did(repository, root
     root.defaults["HTTP_HOST"] = "localhost"
     page = root.get(push(repository.events).json()["page"])
     batch, text = EvaluationBatch.objects.get(), text_of(page)
-    assert page.context["comparison"].verdict == "REGRESSED"
+    assert page.context["found"].verdict == "REGRESSED"
     assert page.context["pair"].alpha == 0.1
     for said in ("against orders in the repository", "added and not gated", "careless"):
         assert said in text

@@ -1,0 +1,41 @@
+"""The registry says of a command's run what the command said."""
+
+from tests.registry.api.support import Api
+from tests.registry.cli.project import CASES
+
+
+def verdicts(server):
+    api = Api(url=server.url)
+    batches = api.get(f"/{api.get()[0]['id']}/evaluation-batches")
+    return [batch["verdict"] for batch in reversed(batches)]
+
+
+def test_a_local_run_has_the_verdict_of_its_command(project, deployment):
+    project.approved()
+    project.run()
+    project.run("--only", "early")
+    project.run("--only", "early", "--require-baseline", exits=3)
+    project.edit(promptText="Be careless.", thresholds=[{"metric": "passRate", "min": 0.5}])
+    project.run(exits=1)
+    project.edit(cases=[*CASES, CASES[0] | {"name": "new"}])
+    project.evalreg("refresh", "suite.yaml")
+
+    said = [None, "HOLDS", None, "NO_VERDICT", "REGRESSED", None]
+    assert verdicts(deployment.serve("--no-worker")) == said
+
+
+def test_a_pushed_run_has_the_verdict_of_its_command(project, deployment, tmp_path):
+    server = deployment.serve()
+    runner = {"EVALREG_URL": server.url, "EVALREG_HOME": str(tmp_path / "runner")}
+    project.run("--no-compare", **runner)
+    project.evalreg("approve", project.report, **runner)
+
+    project.run("--push", "--only", "early", **runner)
+    project.run("--push", "--only", "early", "--require-baseline", exits=3, **runner)
+    project.edit(cases=[*CASES, CASES[0] | {"name": "new"}])
+    project.run("--push", "--allow-new-cases", **runner)
+    project.edit(promptText="Be careless.", cases=CASES, gate="significant")
+    project.run(exits=3, **runner)
+    project.evalreg("push", project.report, **runner)
+
+    assert verdicts(server) == [None, "NO_VERDICT", "HOLDS", "NO_VERDICT"]
