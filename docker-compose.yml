@@ -5,7 +5,7 @@ x-evalreg: &evalreg
   build: .
   init: true
   restart: unless-stopped
-  # Brings in named endpoints and the other settings, whose names this file cannot know.
+  # Brings in named endpoints, webhooks and the other settings, whose names this file cannot know.
   env_file:
     - path: .env
       required: false

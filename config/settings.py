@@ -14,6 +14,7 @@ EVALREG_REQUIRE_AUTH = env.switch("EVALREG_REQUIRE_AUTH")
 EVALREG_ON_LOOPBACK = False
 EVALREG_ALLOWED_HOSTS = env.items("EVALREG_ALLOWED_HOSTS")
 EVALREG_TRUSTED_PROXIES = env.networks("EVALREG_TRUSTED_PROXIES")
+EVALREG_PUBLIC_URL = env.origins("EVALREG_PUBLIC_URL")
 EVALREG_LEASE_SECONDS = seconds(env.environment, "EVALREG_LEASE_SECONDS", 15)
 EVALREG_STALL_SECONDS = stall_seconds(env.environment)
 EVALREG_BROKER_URL = env.broker_url()
@@ -175,5 +176,7 @@ LOGGING = {
         "registry": {"level": "INFO"},
         # A 4xx reply is the client's mistake, so it is not logged.
         "django.request": {"level": "ERROR"},
+        # Its warnings quote whole addresses, and a webhook's address is a secret.
+        "urllib3": {"level": "ERROR"},
     },
 }

@@ -22,7 +22,7 @@ MIN_SECRET_LENGTH = 8
 SHORTEST_GUESSED_SECRET = 16
 """A value that only its place marks as a secret may be an ordinary word if it is shorter."""
 
-_SECRET_NAME = re.compile(r".*(KEY|TOKEN|SECRET|PASSWORD)")
+_SECRET_NAME = re.compile(r".*(KEY|TOKEN|SECRET|PASSWORD)|EVALREG_WEBHOOK_.*_URL")
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 _SPACE_OR_CONTROL = re.compile(r"[\s\x00-\x1f\x7f-\x9f]+")
 

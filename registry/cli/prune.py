@@ -29,6 +29,7 @@ def prune(days: int, yes: bool) -> None:
     from registry.services.prune import (
         old_batches,
         remove_batch,
+        remove_sent_events,
         remove_unused_files,
         remove_unused_texts,
         shrink_database,
@@ -44,6 +45,7 @@ def prune(days: int, yes: bool) -> None:
     if kept := old.kept + len(old.removable) - removed:
         click.echo(f"Keeping {_batches(kept)} that a baseline, a review or a kept batch needs.")
     if yes:
+        remove_sent_events()
         remove_unused_texts()
         if files := remove_unused_files():
             click.echo(f"Removed {counted(files, 'uploaded file')} that no case has had.")

@@ -25,7 +25,11 @@ def serve(host: str, port: int, example: bool, no_worker: bool) -> None:
     from registry.cli.webserver import listen
     from registry.services import accounts
     from registry.services.queue.broker import prepare_embedded_broker
+    from registry.services.webhooks.deliveries import register
+    from registry.services.webhooks.receivers import read_receivers
 
+    # Known from now on, they are owed every event, whenever a worker comes to send it.
+    register(receivers := read_receivers(settings.EVALREG_ENVIRONMENT))
     accounts.note_bound_address(host)
     try:
         server, port = listen(host, port)
@@ -40,6 +44,8 @@ def serve(host: str, port: int, example: bool, no_worker: bool) -> None:
         "Swagger UI": f"{base}/swagger-ui/index.html",
         "Data": str(settings.EVALREG_HOME),
     }
+    if receivers:
+        lines["Webhooks"] = f"{base}/admin/webhooks/ ({', '.join(each.name for each in receivers)})"
     if example:
         from registry.services.example import load_example
 

@@ -20,16 +20,20 @@ RELISTEN_SECONDS = 5
 def worker(until_stdin_closes: bool) -> None:
     """Run queued batches, one at a time."""
     start_django()
+    from django.conf import settings
+
     from registry import tasks  # noqa: F401
     from registry.services.database import migrate, stopping, with_retries
     from registry.services.queue import worker as service
+    from registry.services.webhooks.receivers import read_receivers
 
+    receivers = read_receivers(settings.EVALREG_ENVIRONMENT)
     with_retries(migrate)
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _stop)
     if until_stdin_closes:
         threading.Thread(target=_stop_with_parent, daemon=True).start()
-    service.start_sweeping()
+    service.start_sweeping(receivers)
     # Celery listens on a thread: on the main one, it would answer a signal by waiting for a
     # whole batch or for a broker that is down.
     threading.Thread(target=_listen, name="celery", daemon=True).start()

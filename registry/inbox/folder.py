@@ -109,4 +109,10 @@ class Inbox:
                 with FileLock(self.path / "serving").acquire(blocking=False):
                     return None
             except Timeout:
-                return (self.path / "address").read_text()
+                return self.last_address()
+
+    def last_address(self) -> str | None:
+        """Returns where a server from this home listens, or did when it last ran."""
+        with suppress(FileNotFoundError):
+            return (self.path / "address").read_text()
+        return None

@@ -17,6 +17,7 @@ from registry.models.runs import (
     RunStatus,
 )
 from registry.models.texts import Text
+from registry.models.webhooks import DeliveryStatus, WebhookDelivery, WebhookEvent, WebhookReceiver
 from registry.models.workflows import PromptStatus, PromptVersion, Workflow, WorkflowStatus
 
 __all__ = [
@@ -30,6 +31,7 @@ __all__ = [
     "BatchStatus",
     "CaseRevision",
     "ComparisonPart",
+    "DeliveryStatus",
     "EvaluationBatch",
     "EvaluationCase",
     "EvaluationRun",
@@ -48,6 +50,9 @@ __all__ = [
     "StoredFile",
     "Text",
     "VerdictState",
+    "WebhookDelivery",
+    "WebhookEvent",
+    "WebhookReceiver",
     "Worker",
     "Workflow",
     "WorkflowStatus",

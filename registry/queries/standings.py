@@ -36,6 +36,7 @@ _READ = (
     *(*_SETUP, "created_at", "origin", "branch", "commit"),
     *("verdict", "verdict_state", "worse_cases", "partial_of", *Lineage.READS),
 )
+ALL = Q()
 
 
 class State(StrEnum):
@@ -93,18 +94,20 @@ def approvals_of(workflows: Sequence[Workflow]) -> dict[int, Approvals]:
     return {pk: Approvals(each) for pk, each in found.items()}
 
 
-def standing_of(batch: EvaluationBatch) -> Standing | None:
+def standing_of(batch: EvaluationBatch, among: Q = ALL) -> Standing | None:
     """Where the batch's branch stands. It is None while no batch speaks for that branch."""
     workflow = batch.workflow
     branch = branch_of(workflow, batch.branch, batch.commit)
-    return standings({workflow: [branch]}, approvals_of([workflow])).get((workflow.pk, branch))
+    found = standings({workflow: [branch]}, approvals_of([workflow]), among)
+    return found.get((workflow.pk, branch))
 
 
 def standings(
-    wanted: dict[Workflow, list[Branch]], approvals: dict[int, Approvals]
+    wanted: dict[Workflow, list[Branch]], approvals: dict[int, Approvals], among: Q = ALL
 ) -> dict[tuple[int, Branch], Standing]:
     """By workflow and branch, in three queries for any number of them."""
-    histories = {key: _History(rows, approvals[key[0]]) for key, rows in _batches(wanted).items()}
+    batches = _batches(wanted, among)
+    histories = {key: _History(rows, approvals[key[0]]) for key, rows in batches.items()}
     stands_on = {key: each.stands_on() for key, each in histories.items() if each.entries}
     compared = StoredComparison.objects.filter(batch__in=[e.batch for e in stands_on.values()])
     held_to = defaultdict[int, set[int | None]](set)
@@ -116,7 +119,7 @@ def standings(
     }
 
 
-def _batches(wanted: dict[Workflow, list[Branch]]) -> dict[tuple[int, Branch], list[Any]]:
+def _batches(wanted: dict[Workflow, list[Branch]], among: Q) -> dict[tuple[int, Branch], list[Any]]:
     """Each branch's batches, oldest first. Main's go back only as far as they can matter."""
     of_main = Q(pk__in=[])
     for workflow, branches in wanted.items():
@@ -137,7 +140,9 @@ def _batches(wanted: dict[Workflow, list[Branch]]) -> dict[tuple[int, Branch], l
         if MAIN in branches:
             chosen |= on_branch(workflow, MAIN) & since.get(workflow.pk, Q())
         chosen |= on_branch(workflow, *filter(None, branches))
-    rows = EvaluationBatch.objects.filter(chosen, SPEAKS_FOR_BRANCH).only(*_READ).order_by("pk")
+    rows = (
+        EvaluationBatch.objects.filter(chosen, among, SPEAKS_FOR_BRANCH).only(*_READ).order_by("pk")
+    )
     compared = Exists(StoredComparison.objects.filter(batch=OuterRef("pk")))
     owners, found = {workflow.pk: workflow for workflow in wanted}, defaultdict(list)
     for row in rows.annotate(is_compared=compared):

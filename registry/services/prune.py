@@ -29,6 +29,8 @@ from registry.models import (
     SnapshotCase,
     StoredFile,
     Text,
+    WebhookDelivery,
+    WebhookEvent,
 )
 from registry.queries import batch_figures
 from registry.services.ingest.inbox import current_inbox
@@ -128,6 +130,19 @@ def remove_unused_texts() -> int:
             if held := list(free.values_list("pk", flat=True)):
                 removed += _delete(unused.filter(pk__in=held))
     return removed
+
+
+def remove_sent_events() -> None:
+    """Removes the webhooks of pruned batches. A branch's last says if a recovery is news."""
+    later = WebhookEvent.objects.filter(
+        workflow=OuterRef("workflow"), branch=OuterRef("branch"), pk__gt=OuterRef("pk")
+    )
+    sent = WebhookEvent.objects.filter(
+        Exists(later), ~Exists(EvaluationBatch.objects.filter(pk=OuterRef("batch_id")))
+    ).exclude(deliveries__status__in=WebhookDelivery.OWED)
+    for ids in chunks(list(sent.filter(is_addressed=True).values_list("pk", flat=True))):
+        with _short_transaction():
+            WebhookEvent.objects.filter(pk__in=ids).delete()
 
 
 def remove_unused_files() -> int:

@@ -20,6 +20,7 @@ from registry.queries.trend_figures import TrendFigures
 from registry.queries.verdicts import Worked, work_out
 from registry.services.batch_status import lock_batch
 from registry.services.database import UNAVAILABLE, limit_locks, stopping, with_retries
+from registry.services.webhooks.events import announce
 
 log = logging.getLogger(__name__)
 
@@ -102,10 +103,12 @@ def _store(seen: EvaluationBatch, worked: Worked) -> None:
         ruling = worked.ruling
         batch.verdict, batch.worse_cases = ruling.verdict, worked.worse_cases
         batch.verdict_headline, batch.verdict_reasons = ruling.headline, list(ruling.reasons)
-        # Here `verdict_state` still says whether the batch ended before the upgrade.
+        is_history = batch.verdict_state == VerdictState.OLD
         batch.verdict_state = VerdictState.STORED
         batch.verdict_tries, batch.verdict_tried_at = 0, None
         batch.save(update_fields=_STORED)
+        if not is_history:
+            announce(batch)
         log.info("batch=%s verdict %s", batch.pk, batch.verdict)
 
     with_retries(store)

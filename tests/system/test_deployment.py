@@ -27,6 +27,7 @@ LISTED = set(re.findall(r"^(?:# )?([A-Z_]+)=", (ROOT / ".env.example").read_text
 READERS = re.compile(r"(^|\.)(environ|environment|env)\.\w+$|(^|\.)getenv$|^(Variables|seconds)$")
 # Made up at run time, or read by requests.
 INDIRECT = {f"EVALREG_ENDPOINT_MY_SERVER_{name}" for name in ("URL", "KEY", "HEADERS", "PATH")}
+INDIRECT |= {f"EVALREG_WEBHOOK_MY_CHAT_{name}" for name in ("URL", "SECRET")}
 INDIRECT |= {"HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY"}
 # These belong to other programs, or evalreg sets them itself.
 NOT_SETTINGS = {"DJANGO_SETTINGS_MODULE", "PYTHONPATH", "EVALREG_CONNECTIONS"}
@@ -71,8 +72,9 @@ def test_env_example_lists_exactly_the_variables_that_are_read():
 
 def test_the_docs_explain_every_variable():
     page = (ROOT / "docs" / "reference" / "configuration.md").read_text()
+    general = [re.sub("MY_SERVER|MY_CHAT", "<NAME>", name) for name in LISTED]
 
-    assert [name for name in LISTED if f"`{name.replace('MY_SERVER', '<NAME>')}`" not in page] == []
+    assert [name for name in general if f"`{name}`" not in page] == []
 
 
 def test_compose_is_safe_by_default():

@@ -95,7 +95,7 @@ def without_the_sweep(deployment, tmp_path, monkeypatch):
             from config.main import main
             from registry.services.queue import worker
             app.conf.task_default_queue = "{uuid.uuid4().hex}"
-            worker.start_sweeping = lambda: None
+            worker.start_sweeping = lambda receivers: None
             main()
             """)
     )

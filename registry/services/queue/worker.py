@@ -4,9 +4,10 @@ import logging
 import os
 import socket
 import threading
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Sequence
 from datetime import timedelta
-from functools import partial
+from functools import partial, update_wrapper
 
 from django.conf import settings
 from django.db import connection, transaction
@@ -35,26 +36,44 @@ from registry.services.reruns import moved_model_fault
 from registry.services.results import score_captured
 from registry.services.runs import free_abandoned_runs
 from registry.services.verdicts import store_due_verdicts
+from registry.services.webhooks.deliveries import address_events, deliver, register
+from registry.services.webhooks.receivers import Receiver
 
 log = logging.getLogger(__name__)
 
 MOST_TAKEOVERS = 5
 
 SWEEP_SECONDS = 2
+MOST_WAIT_FOR_RECEIVERS_SECONDS = 3
 _busy = threading.Lock()
+_senders: list[threading.Thread] = []
 
 
-def start_sweeping() -> None:
-    """Each duty has its own thread, so that a long batch delays none of the others."""
-    for duty in (beat, ingest_inbox, tidy, run_queued_batches, store_due_verdicts):
-        threading.Thread(target=_repeat, args=[duty], name=duty.__name__, daemon=True).start()
+def start_sweeping(receivers: Sequence[Receiver]) -> None:
+    """Each duty has its own thread, so that a long batch or a slow receiver delays no other."""
+    with_retries(partial(register, receivers))
+    for duty in (beat, ingest_inbox, tidy, run_queued_batches, store_due_verdicts, address_events):
+        _start(duty)
+    _senders.extend(_start(update_wrapper(partial(deliver, each), deliver)) for each in receivers)
+
+
+def _start(duty: Callable[[], object]) -> threading.Thread:
+    thread = threading.Thread(target=_repeat, args=[duty], name=duty.__name__, daemon=True)
+    thread.start()
+    return thread
 
 
 def finish() -> None:
-    """Once `stopping` is set, waits for the batch in hand to be set aside."""
+    """Once `stopping` is set, waits for the batch in hand to be set aside.
+
+    A webhook in flight gets a moment too, since one whose reply is missed must be sent again.
+    """
+    deadline = time.monotonic() + MOST_WAIT_FOR_RECEIVERS_SECONDS
     if _busy.acquire(timeout=GRACE_SECONDS + 2 * MOST_WAIT_WHILE_STOPPING_SECONDS + 2):
         attempt(ingest_held_answers)
         attempt(beat)
+    for sender in _senders:
+        sender.join(max(deadline - time.monotonic(), 0))
 
 
 def attempt(duty: Callable[[], object]) -> None:

@@ -77,6 +77,7 @@ def test_every_model_can_be_listed_searched_and_filtered(root):
     # A snapshot is part of its batch's comparison, and a request to a judge of the judge's page.
     # A file is shown with its cases.
     shown_elsewhere = {"Snapshot", "SnapshotCase", "JudgeRequest", "StoredFile"}
+    shown_elsewhere |= {"WebhookReceiver", "WebhookEvent", "WebhookDelivery"}  # on one page
     assert {model.__name__ for model in unlisted} == shown_elsewhere
     crowd("needle", 1)
     for name in LISTS:
