@@ -4,6 +4,7 @@ import ast
 import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from decimal import Decimal
 from typing import Any
 
 from evaluation.casefiles.problems import quote
@@ -20,6 +21,14 @@ _BOOLEANS = {
     **dict.fromkeys(("false", "no", "n", "off", "0"), False),
 }
 
+# As a spreadsheet shows money and percentages. Brackets make an amount negative.
+_AMOUNT = re.compile(
+    r"(?P<open>\()?(?P<sign>-?)\s?(?P<before>[$€£¥₹]?)\s?(?P<late_sign>-?)"
+    r"(?P<digits>[0-9][0-9.,]{0,40})\s?(?P<after>[$€£%]?)(?(open)\))"
+)
+_COMMA_GROUPS = re.compile(r"[1-9][0-9]{0,2}(,[0-9]{3})+(\.[0-9]+)?")
+_POINT_GROUPS = re.compile(r"[1-9][0-9]{0,2}(\.[0-9]{3})+(,[0-9]+)?")
+
 _SEPARATED = re.compile(r"[^\s;|]\s*[;|]\s*[^\s;|]")
 
 
@@ -29,7 +38,7 @@ class CellError(ValueError):
 
 def _number(text: str) -> Any:
     text = text.strip()
-    match = _NUMBER.fullmatch(text.replace(",", ".") if _DECIMAL_COMMA.fullmatch(text) else text)
+    match = _NUMBER.fullmatch(_with_a_point(text)) or _NUMBER.fullmatch(_amount(text))
     if not match:
         raise CellError(
             f"{quote(text)} is not a plain number. Write it like 1234.5, with no unit and "
@@ -40,6 +49,26 @@ def _number(text: str) -> Any:
         return jsontext.loads(f"{sign.strip('+')}{whole or 0}{fraction.rstrip('.')}{exponent}")
     except jsontext.JsonError:
         raise CellError(f"{quote(text)} is too large for a number. Make the column text.") from None
+
+
+def _with_a_point(text: str) -> str:
+    return text.replace(",", ".") if _DECIMAL_COMMA.fullmatch(text) else text
+
+
+def _amount(text: str) -> str:
+    """The number that a spreadsheet holds where it shows `$1,200.50` or `20%`, or else ""."""
+    found = _AMOUNT.fullmatch(text)
+    if not found or bool(found["before"]) == bool(found["after"]):
+        return ""
+    digits = found["digits"]
+    if _COMMA_GROUPS.fullmatch(digits) and ("." in digits or found["before"] not in ("", "€")):
+        digits = digits.replace(",", "")
+    elif _POINT_GROUPS.fullmatch(digits):
+        digits = digits.replace(".", "").replace(",", ".") if "," in digits else ""
+    if not _NUMBER.fullmatch(digits := _with_a_point(digits)):
+        return ""
+    number = Decimal(digits).scaleb(-2 if found["after"] == "%" else 0).normalize()
+    return f"{'-' if any(found.group('open', 'sign', 'late_sign')) else ''}{number:f}"
 
 
 def _boolean(text: str) -> bool:
@@ -91,6 +120,19 @@ PARSERS: dict[str, Callable[[str], Any]] = {
     "list": _list,
     "json": _json,
 }
+
+
+def retyped(text: str, kind: str) -> Any:
+    """Reads a cell of an export that is not of its column's type, which its author never chose.
+
+    Returns None where it may as well be a slip, as `1,234` and `{"a": 1` may.
+    """
+    bare = text.strip()
+    if kind == "json" and bare.lower() in ("true", "false"):
+        return _boolean(bare)
+    if bare[0].isalpha():
+        return text
+    return quoted if (quoted := _quoted(text)) != text else None
 
 
 def is_joined(*lists: Sequence[str] | None) -> bool:

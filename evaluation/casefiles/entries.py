@@ -8,7 +8,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple, overload
 
-from evaluation.casefiles.cells import PARSERS, CellError
+from evaluation.casefiles.cells import PARSERS, CellError, retyped
 from evaluation.casefiles.columns import (
     CASE_ID,
     EXPECTED_ANSWER,
@@ -17,6 +17,7 @@ from evaluation.casefiles.columns import (
     PREFIXES,
     Column,
 )
+from evaluation.casefiles.edited import mended
 from evaluation.casefiles.expected_answers import LABEL, check_for
 from evaluation.casefiles.problems import MAX_PROBLEMS, CaseFileError, Problem, quote
 from evaluation.cases.attached import GatheredFiles
@@ -56,6 +57,8 @@ class CaseList(Sequence[CaseEntry]):
         """What the file has columns for, blank or not: each a field, and a key in it or None."""
         self.case_ids: dict[str, str] = {}
         """The `evalregId` of each case that has one, by the case's name."""
+        self.is_table = False
+        """Whether it has rows, and so may have been through a spreadsheet."""
         self.names: list[str] = []
         self._spool = Spool()
 
@@ -110,7 +113,6 @@ class Collector:
         self._entries = CaseList(files)
         self._unnamed: dict[str, list[int]] = defaultdict(list)
         self._rows_by_name: dict[str, tuple[str, int]] = {}
-        self._rows_by_id: dict[str, int] = {}
 
     def begin(
         self, source: str, unit: str, encoding: str | None = None, folder: Path | None = None
@@ -118,6 +120,7 @@ class Collector:
         """Names the file that the following rows are from. Their paths start at `folder`."""
         self.raise_problems()
         self._source, self._unit, self._folder = source, unit, folder
+        self._entries.is_table = unit == "row"
         self._entries.encoding = encoding or self._entries.encoding
 
     def report(self, row: int | None, column: str | None, message: str) -> None:
@@ -131,7 +134,8 @@ class Collector:
 
     def add(self, row: int, cells: list[Cell]) -> None:
         problems_before = len(self.problems)
-        fields = self._fields(row, cells)
+        is_exported = any(cell.column.field == CASE_ID for cell in cells)
+        fields = self._fields(row, cells, is_exported=is_exported)
         if len(self.problems) > problems_before:
             return
         task_type, enabled = fields.pop("taskType", None), fields.pop("enabled", None)
@@ -139,7 +143,7 @@ class Collector:
         self._note_columns(cells, fields)
         errors = _registry_errors(task_type, enabled)
         try:
-            case = Case.from_fields({"name": _UNNAMED, **fields}, may_name_code=self._may_name_code)
+            case = self._case({"name": _UNNAMED, **fields}, cells if is_exported else None)
             case = self._entries.files.take_in(case, self._folder)
         except InvalidInput as error:
             errors |= error.fields
@@ -150,8 +154,11 @@ class Collector:
                 self.report(row, _header_of(field, cells), message)
         if errors:
             return
-        if case_id is not None:
-            self._claim_id(row, str(case_id), case.name if "name" in fields else None)
+        if case_id is not None and "name" in fields:
+            self._entries.case_ids[case.name] = str(case_id)
+        elif case_id is not None:
+            advice = "Give it one, or clear the id to make it a new case."
+            self.report(row, CASE_ID, f"A case with an id needs its name too. {advice}")
         if "name" in fields:
             self._claim_name(row, case.name, cells)
         else:
@@ -169,7 +176,18 @@ class Collector:
         self._name_the_unnamed()
         return self._entries
 
-    def _fields(self, row: int, cells: list[Cell]) -> dict[str, Any]:
+    def _case(self, fields: dict[str, Any], exported: list[Cell] | None) -> Case:
+        """Only a row that would be refused is mended, so a valid file means what it says."""
+        try:
+            return Case.from_fields(fields, may_name_code=self._may_name_code)
+        except InvalidInput:
+            if exported is None:
+                raise
+        blank = {cell.column.name for cell in exported if is_blank(cell.value)}
+        fields = mended(fields, blank, may_name_code=self._may_name_code)
+        return Case.from_fields(fields, may_name_code=self._may_name_code)
+
+    def _fields(self, row: int, cells: list[Cell], *, is_exported: bool) -> dict[str, Any]:
         fields: dict[str, Any] = {}
         merged = {c.column.name for c in cells if c.column.mapped and c.column.kind == "list"}
         cells = _inputs_gathered(cells, merged) if merged else cells
@@ -179,7 +197,8 @@ class Collector:
                 continue
             try:
                 merges = bool(merged) and column.name in merged
-                _store(fields, column, _parse(column, raw), merges=merges)
+                value = _parse_edited(column, raw) if is_exported else _parse(column, raw)
+                _store(fields, column, value, merges=merges)
             except CellError as error:
                 message = str(error)
                 if column.name == "reference" and not column.mapped:
@@ -206,16 +225,6 @@ class Collector:
                 columns.add((column.field, column.key))
             if column.adds_check:
                 columns.add((EXPECTED_ANSWER, None))
-
-    def _claim_id(self, row: int, case_id: str, name: str | None) -> None:
-        first = self._rows_by_id.setdefault(case_id, row)
-        if first != row:
-            advice = "Clear it in the copy, which then becomes a new case."
-            self.report(row, CASE_ID, f"It is also the id in {self._unit} {first}. {advice}")
-        elif name is None:
-            self.report(row, CASE_ID, "A case with an id needs its name too.")
-        else:
-            self._entries.case_ids[name] = case_id
 
     def _claim_name(self, row: int, name: str, cells: list[Cell]) -> None:
         key = name_key(name)
@@ -271,17 +280,36 @@ def is_blank(value: Any) -> bool:
     return value is None or (isinstance(value, str) and not value.strip())
 
 
+def _parse_edited(column: Column, raw: Any) -> Any:
+    """An export's column has the type of what it held, so a cell may be given another."""
+    try:
+        return _parse(column, raw)
+    except CellError as error:
+        if column.key is None or column.field not in PREFIXES or column.kind == "list":
+            raise
+        text = raw if column.field == "inputPayload" else raw.strip()
+        if (value := retyped(text, column.kind)) is not None:
+            return value
+        if column.name == "reference.answer" and text[0] not in '{["':
+            return text  # Its check reads a number from text, or the case is refused.
+        raise CellError(f"{error} If it is text, put it in double quotes.") from None
+
+
 def _parse(column: Column, raw: Any) -> Any:
     if not isinstance(raw, str):
         is_numbered = column.key is None and column.kind == "text" and type(raw) is int
         value = str(raw) if is_numbered else raw
     elif column.separator:
         value = [item.strip() for item in raw.split(column.separator) if item.strip()]
+    elif column.field == "reference" and column.kind == "number" and raw.strip().endswith("%"):
+        value = raw.strip()  # To `finalAnswer`, 20% is 20, where a spreadsheet holds 0.2.
     else:
         # An input reaches the model as typed. In a check, a stray space would only make it fail.
         value = PARSERS[column.kind](raw if column.field == "inputPayload" else raw.strip())
     if column.kind != "list":
         return value
+    if column.field == "tags" and isinstance(raw, str) and not raw.lstrip().startswith("["):
+        value = [tag.strip() for each in value for tag in re.split("[,;|]", each) if tag.strip()]
     items = [value] if is_number(value) else value
     if column.field in PREFIXES or not isinstance(items, list):
         return items

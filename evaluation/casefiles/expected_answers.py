@@ -1,7 +1,7 @@
 """The check that a right answer passes, even when the model words it as a sentence."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from evaluation.cases.case import Case
@@ -21,6 +21,9 @@ _MEANING = {
 }
 ANSWER_CHECKS: tuple[dict[str, Any], ...] = (_NUMBER, _CHOICE, LABEL, _PHRASE, _MEANING)
 
+_COUNTING = ("critical", "weight", "metric")
+
+_QUANTITY = re.compile(r"[-+]?[$€£]? ?-?[0-9.][0-9.,]*(/[0-9]+)? ?[%€]?")
 _AMOUNT = re.compile(r"-?[$€£]?([0-9]{1,3}(,[0-9]{3})+|[0-9]+)(\.[0-9]+)?%?")
 # A year comes with a day or another year, and then an answer has no one final number.
 # Whole hundreds are more often amounts.
@@ -48,13 +51,51 @@ def phrase_of(case: Case) -> str | None:
     return as_text((case.reference or {})["answer"]) if is_searched else None
 
 
-def refitted(case: Case, stored: Case) -> Case:
-    """Changes the check if a case's phrase became one like `No`, which wrong answers hold too."""
-    old, new = phrase_of(stored), phrase_of(case)
-    if old is None or new is None or check_for(old) != _PHRASE or check_for(new) == _PHRASE:
+def answer_of(case: Case) -> Any:
+    return (case.reference or {}).get("answer", "")
+
+
+def kind_of(spec: Mapping[str, Any]) -> dict[str, Any] | None:
+    """Which of `ANSWER_CHECKS` a check is, however much it counts."""
+    bare = {key: value for key, value in spec.items() if key not in _COUNTING}
+    return bare if bare in ANSWER_CHECKS else None
+
+
+def of_kind(spec: Mapping[str, Any], kind: dict[str, Any]) -> dict[str, Any]:
+    return kind | {key: value for key, value in spec.items() if key in _COUNTING}
+
+
+def suits(spec: Mapping[str, Any], answer: Any) -> bool:
+    """`contains` does not suit `No`, which wrong answers hold too, nor a number `Route 66`."""
+    kind, text = kind_of(spec), as_text(answer)
+    if kind == _NUMBER:
+        from evaluation.checks.answers.number_words import in_digits
+
+        return _QUANTITY.fullmatch(in_digits(text)) is not None
+    if kind == _CHOICE:
+        return re.fullmatch("[A-Za-z]", text) is not None
+    return kind != _PHRASE or check_for(answer) == _PHRASE
+
+
+def fitted(spec: dict[str, Any], answer: Any) -> dict[str, Any]:
+    return spec if answer == "" or suits(spec, answer) else of_kind(spec, check_for(answer))
+
+
+def refitted(checks: list[Any], reference: Mapping[str, Any], old: Mapping[str, Any]) -> list[Any]:
+    """Replaces each check that suited the answer among the `old` fields and not the new one."""
+    answer, earlier = reference.get("answer", ""), (old.get("reference") or {}).get("answer", "")
+    if answer == earlier:
+        return checks
+    suited = [kind_of(spec) for spec in old.get("checks") or () if suits(spec, earlier)]
+    return [fitted(spec, answer) if kind_of(spec) in suited else spec for spec in checks]
+
+
+def refitted_case(case: Case, old: Case) -> Case:
+    """Returns `case` itself if its checks need no change."""
+    if not (case.custom_checks and case.reference):
         return case
-    checks = [check_for(new) if spec == _PHRASE else spec for spec in case.custom_checks or ()]
-    return Case.from_fields(case.as_fields() | {"checks": checks}, may_name_code=True)
+    checks = refitted(case.custom_checks, case.reference, old.as_fields())
+    return case if checks == case.custom_checks else case.replace(custom_checks=checks)
 
 
 def nested(phrases: Collection[str]) -> tuple[str, str] | None:

@@ -30,6 +30,7 @@ _NOT_CHECKS = (
     KEY_ORDER,
     CASE_ID,
 )
+_TEXT_KINDS = ("text", "quoted", "list")
 _POINT_THOUSANDS = re.compile(r"\s*[-+]?[1-9][0-9]{0,2}\.[0-9]{3}\s*")
 _SPREADSHEET_ERROR = re.compile(r"\s*#(N/A|(REF|VALUE|DIV/0|NUM|NULL|SPILL|CALC)!|NAME\?)\s*")
 
@@ -40,6 +41,8 @@ class CellFault:
 
     message: str
     only_as_text: bool = False
+    shown: str | None = None
+    """An amount as its format shows it, such as `20%`, which is what a column of text reads."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -104,6 +107,7 @@ class _Table:
         self._columns: dict[int, Column] = {}
         collector.problems += headers.unused_mappings(self._names.values())
         self._resolve(headers)
+        self._is_export = any(column.field == CASE_ID for column in self._columns.values())
 
     def check_title(self, above: Sequence[Row]) -> None:
         """Rows above the header are skipped, so they must not be cases that sorting moved."""
@@ -127,7 +131,7 @@ class _Table:
         problems = self._collector.problems
         before = len(problems)
         cells = [
-            Cell(self._names[index], column, row.cells[index] if index < len(row.cells) else "")
+            Cell(self._names[index], column, self._text(row, index, column))
             for index, column in self._columns.items()
         ]
         if message := self._width_fault(row, cells):
@@ -143,6 +147,14 @@ class _Table:
                 replace(problem, message=f"{problem.message} (Line {row.line} in an editor.)")
                 for problem in problems[before:]
             ]
+
+    def _text(self, row: Row, index: int, column: Column) -> str:
+        if (fault := row.faults.get(index)) and fault.shown:
+            # The author of an export's answer typed the amount, whatever the column held before.
+            is_answer = self._is_export and column.name == "reference.answer"
+            if column.kind in _TEXT_KINDS or (is_answer and fault.shown.endswith("%")):
+                return fault.shown
+        return row.cells[index] if index < len(row.cells) else ""
 
     def _resolve(self, headers: Headers) -> None:
         report, number = self._collector.report, self._header.number or None
@@ -205,7 +217,7 @@ class _Table:
 
     def _cell_fault(self, cell: Cell, fault: CellFault | None) -> str | None:
         kind, text = cell.column.kind, cell.value
-        if fault and (kind in ("text", "quoted", "list") or not fault.only_as_text):
+        if fault and not fault.shown and (kind in _TEXT_KINDS or not fault.only_as_text):
             return fault.message
         if kind == "number" and self._separator == ";" and _POINT_THOUSANDS.fullmatch(text):
             text = text.strip()

@@ -24,6 +24,11 @@ _FORMULA = re.compile(rb"<(?:\w+:)?f[\s>/]")
 _MERGED = re.compile(rb"""<(?:\w+:)?mergeCell\s+ref=["']([A-Z]+[0-9]+:[A-Z]+[0-9]+)""")
 _ESCAPED_CONTROL = re.compile(r"_x(00[01][0-9A-Fa-f])_")
 _DIGITS_FORMAT = re.compile(r"(0+)(?:\.(0+))?")
+# Colours, padding, quotes and escapes, and the brackets and locale around a currency's sign.
+_DECORATION = re.compile(r'\[\$([^-\]]*)[^\]]*\]|\[[A-Za-z]+\]|[_*].|["\\]')
+_AMOUNT_FORMAT = re.compile(
+    r"(?P<before>[$€£¥₹] ?)?(?P<groups>#,##)?0(?:\.(?P<decimals>0+))?(?P<after>\s?[%€$£])?"
+)
 
 
 def read_rows(data: bytes, filename: str, sheet: str | None) -> list[Row]:
@@ -229,4 +234,16 @@ def _read_number(value: float, number_format: str) -> tuple[str, CellFault | Non
         f"The cell holds {text} but shows it in the format {quote(number_format)}, so its text "
         f"is ambiguous. {retype}"
     )
-    return text, CellFault(message, only_as_text=True)
+    return text, CellFault(message, only_as_text=True, shown=_as_amount(number, number_format))
+
+
+def _as_amount(number: Decimal, number_format: str) -> str | None:
+    """Money, a percentage or a grouped number as it is shown, unless that rounds it."""
+    for_positives = _DECORATION.sub(r"\1", number_format.partition(";")[0])
+    if not (parts := _AMOUNT_FORMAT.fullmatch(for_positives.strip())):
+        return None
+    before, groups, decimals, after = parts.groups("")
+    size = abs(number) * (100 if "%" in after else 1)
+    digits = f"{size:{',' if groups else ''}.{len(decimals)}f}"
+    is_whole = Decimal(digits.replace(",", "")) == size
+    return f"{'-' if number < 0 else ''}{before}{digits}{after}" if is_whole else None

@@ -22,6 +22,8 @@ from registry.api.schema import documented
 from registry.api.views import RegistryViewSet, download
 from registry.models import EvaluationCase
 from registry.services import attachments, imports
+from registry.services.import_outcome import Note
+from registry.services.import_plan import Options, Side
 from registry.services.logs import collect_cases
 
 FORMAT_OF = {media_type: name for name, media_type in FORMATS.items()}
@@ -41,6 +43,9 @@ def sample(schema: Any, value: Any, media_type: str) -> OpenApiRequest:
 
 class ImportQuery(Query):
     dry_run = serializers.BooleanField(default=False, help_text="Count, but store nothing.")
+    overwrite = serializers.BooleanField(
+        default=False, help_text="Take the file's row where the registry has changed the case too."
+    )
     format = serializers.ChoiceField(
         list(FORMATS), required=False, help_text="By default, from Content-Type or the file name."
     )
@@ -83,6 +88,18 @@ class SameInputSerializer(CamelSerializer):
     existing_name = Text()
 
 
+class RenamedInputSerializer(CamelSerializer):
+    key = Text()
+    new_key = Text()
+
+
+class ImportNoticeSerializer(CamelSerializer):
+    kind = serializers.ChoiceField(list(map(str, Note)))
+    message = Text()
+    count = Integer()
+    cases = texts(help_text=f"The names of the first {imports.MOST_NAMED:,}.")
+
+
 class ImportedSerializer(CamelSerializer):
     created = Integer()
     updated = Integer()
@@ -96,6 +113,12 @@ class ImportedSerializer(CamelSerializer):
     )
     same_input = SameInputSerializer(
         many=True, required=False, help_text="The new cases that have an existing case's input."
+    )
+    renamed_inputs = RenamedInputSerializer(
+        many=True, required=False, help_text="The inputs whose columns were renamed."
+    )
+    notices = ImportNoticeSerializer(
+        many=True, required=False, help_text="What to know of some cases, such as a lost check."
     )
     log_summary = texts(required=False, help_text="What became of a log's records, in sentences.")
     system_prompt = Text(required=False, help_text="A log's commonest, which its cases leave out.")
@@ -117,7 +140,7 @@ class CaseFileViewSet(RegistryViewSet):
     parser_classes = (MultiPartParser, WholeBody)
 
     @documented(
-        "Import cases by name, all or nothing",
+        "Import cases by id or name, all or nothing",
         operation_id="evaluation_cases_import",
         parameters=[ImportQuery],
         request={
@@ -147,9 +170,13 @@ class CaseFileViewSet(RegistryViewSet):
             columns, sheet = parse_mapping(query["map"]), query.get("sheet")
             files = attachments.gathered(self.request.FILES.getlist("attachments"))
             entries = read_cases(file, filename=filename, columns=columns, sheet=sheet, files=files)
-        imported = imports.import_cases(
-            workflow=workflow, entries=entries, dry_run=query["dry_run"]
-        )
+        options = Options(otherwise=Side.FILE if query["overwrite"] else None)
+        try:
+            imported = imports.import_cases(
+                workflow=workflow, entries=entries, dry_run=query["dry_run"], options=options
+            )
+        except imports.Conflicts as conflicts:
+            raise conflicts.advising("overwrite=true") from None
         notices = {
             "encoding": entries.encoding,
             "log_summary": log and log.tally.sentences(),
@@ -160,6 +187,18 @@ class CaseFileViewSet(RegistryViewSet):
             ],
             "same_input": [
                 {"name": new, "existing_name": old} for new, old in imported.same_input.items()
+            ],
+            "renamed_inputs": [
+                {"key": old, "new_key": new} for old, new in imported.renamed_inputs.items()
+            ],
+            "notices": [
+                {
+                    "kind": notice.kind,
+                    "message": notice.message,
+                    "count": len(notice.cases),
+                    "cases": notice.cases[: imports.MOST_NAMED],
+                }
+                for notice in imported.notices
             ],
         }
         given = {name: notice for name, notice in notices.items() if notice}

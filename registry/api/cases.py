@@ -7,6 +7,7 @@ from drf_spectacular.utils import extend_schema_view
 from rest_framework.fields import Field
 from rest_framework.response import Response
 
+from evaluation.casefiles.columns import CASE_ID
 from evaluation.cases.case import FIELDS
 from evaluation.common.specs import camel
 from registry.api.fields import CamelModelSerializer, Integer, from_spec
@@ -38,6 +39,10 @@ class EvaluationCaseSerializer(CamelModelSerializer):
                 options |= {"required": False, "allow_null": True}
             fields[field.key] = kind(source=f"revision.content.{field.key}", **options)
         return fields
+
+    def ignored(self) -> Iterable[str]:
+        """A case of an export can be sent as it is."""
+        return (*super().ignored(), CASE_ID)
 
     def waived(self, data: Mapping[str, Any]) -> Iterable[str]:
         return ("inputPayload",) if any(map(data.get, ("messages", "attachments", "user"))) else ()

@@ -6,7 +6,7 @@ from evaluation.casefiles import matching_files, parse_mapping, read_case_files
 from evaluation.casefiles.problems import quote
 from evaluation.common.phrases import counted, listing
 from evaluation.rendering.wrapping import wrap
-from registry.cli.base import open_registry
+from registry.cli.base import Refused, open_registry
 from registry.cli.options import FILE, warn
 
 
@@ -21,9 +21,17 @@ from registry.cli.options import FILE, warn
     help="Such as text=input.message, or id=ignore. Repeatable.",
 )
 @click.option("--sheet", help="The sheet to read, in a workbook with several.")
+@click.option(
+    "--overwrite", is_flag=True, help="Take the file's row where the registry changed the case too."
+)
 @click.option("--dry-run", is_flag=True, help="Print the counts and store nothing.")
 def import_cases(
-    path: Path, workflow: str, mapping: tuple[str, ...], sheet: str | None, dry_run: bool
+    path: Path,
+    workflow: str,
+    mapping: tuple[str, ...],
+    sheet: str | None,
+    overwrite: bool,
+    dry_run: bool,
 ) -> None:
     """Load a case file into the registry, matching cases by id or name."""
     entries = read_case_files(
@@ -33,10 +41,15 @@ def import_cases(
     from django.db import transaction
 
     from registry.services import imports, workflows
+    from registry.services.import_plan import Options, Side
 
+    options = Options(otherwise=Side.FILE if overwrite else None)
     with transaction.atomic():
         into = workflows.ensure_workflow(name=workflow)
-        imported = imports.import_cases(workflow=into, entries=entries)
+        try:
+            imported = imports.import_cases(workflow=into, entries=entries, options=options)
+        except imports.Conflicts as conflicts:
+            raise Refused(wrap(str(conflicts.advising("--overwrite")))) from None
         transaction.set_rollback(dry_run)
     counts = ", ".join(f"{count} {fate}" for fate, count in imported.counts.items())
     ending = " Nothing was stored (dry run)." if dry_run else ""
@@ -45,5 +58,9 @@ def import_cases(
         critical = " That includes a critical check." if column in imported.critical_columns else ""
         removed = f"{'would be' if dry_run else 'was'} removed from {counted(count, 'case')}"
         warn(f"The file has no column {quote(column)}, so that {removed}.{critical}")
+    for old, new in imported.renamed_inputs.items():
+        warn(f"The input {quote(old)} {'would be' if dry_run else 'was'} renamed to {quote(new)}.")
+    for notice in imported.notices:
+        warn(notice.message)
     for doubles in listing("added with an existing case's input", list(imported.same_input)):
-        warn(f"{doubles} To rename a case, edit an export from the admin, which has its id.")
+        warn(f"{doubles} To rename a case, edit an export, which has its id.")

@@ -1,6 +1,6 @@
 import json
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -13,6 +13,7 @@ from evaluation.casefiles import (
     FORMATS,
     CaseEntry,
     CaseFileError,
+    CaseList,
     cases_from_records,
     load_document,
     read_cases,
@@ -98,7 +99,8 @@ def _pull_cases(path: Path, workflow: str, everything: bool, dry_run: bool) -> N
 
     files = Pulled(remote, path, ours)
     if differs := bool(merged.added or merged.changed):
-        content = write_cases(map(files.with_paths, merged.entries), file_format=file_format)
+        entries = _with_ids(merged, ours, theirs)
+        content = write_cases(map(files.with_paths, entries), file_format=file_format)
         if not dry_run:
             files.fetch()
             replace_files({path.resolve(): content})
@@ -112,10 +114,18 @@ def _pull_cases(path: Path, workflow: str, everything: bool, dry_run: bool) -> N
         click.echo(wrap("The suite's own `checks` are left out, since it adds them to every case."))
 
 
-def _cases_in(path: Path, file_format: str) -> Sequence[CaseEntry]:
+def _with_ids(merged: Merged, ours: CaseList, theirs: CaseList) -> Iterator[CaseEntry]:
+    """In a file that is an export, each case has the id of the side that it came from."""
+    taken = {*merged.added, *(new.case.name for _, new in merged.changed)}
+    for entry in merged.entries:
+        side = theirs if entry.case.name in taken and ours.case_ids else ours
+        yield replace(entry, case_id=side.case_ids.get(entry.case.name))
+
+
+def _cases_in(path: Path, file_format: str) -> CaseList:
     """Refuses a file that holds more than would be written back."""
     if not path.exists() or not path.stat().st_size:
-        return []
+        return CaseList()
     elsewhere = "Pull into a new file, and copy what you need."
     if file_format in ("json", "yaml"):
         with suppress(CaseFileError):
@@ -143,7 +153,7 @@ def _route_of(remote: Remote, name: str) -> str:
     return f"/api/workflows/{found[0]}"
 
 
-def _fetch(remote: Remote, name: str) -> tuple[Sequence[CaseEntry], Edits]:
+def _fetch(remote: Remote, name: str) -> tuple[CaseList, Edits]:
     cases = f"{_route_of(remote, name)}/evaluation-cases"
     records = [
         json.loads(line) for line in remote.text(f"{cases}/export?format=jsonl").splitlines()

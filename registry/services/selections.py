@@ -10,7 +10,8 @@ from evaluation.common.errors import InvalidInput
 from evaluation.common.sequences import chunks
 from registry.models import EvaluationCase, Workflow
 from registry.services.cases import lock_cases
-from registry.services.imports import Change, store_changes
+from registry.services.import_plan import Change
+from registry.services.imports import store_changes
 
 
 @transaction.atomic

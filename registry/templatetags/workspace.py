@@ -20,7 +20,7 @@ LOOKS = {
     ("good", "+"): ("NEW",),
     ("bad", "✕"): ("FAILED", "MISSED"),
     ("bad", "↓"): ("REGRESSED", "WORSE"),
-    ("warn", "!"): ("ERROR", "COMPLETED_WITH_FAILURES"),
+    ("warn", "!"): ("ERROR", "CONFLICT", "COMPLETED_WITH_FAILURES"),
     ("warn", "?"): ("NO_VERDICT", "NOT_COMPARABLE", "UNDECIDED", "UNKNOWN", "NOT_RANKED"),
     ("busy", "●"): ("RUNNING", "OUTPUT_CAPTURED", "CANCEL_REQUESTED", "UPDATED"),
     ("plain", "="): ("UNCHANGED",),

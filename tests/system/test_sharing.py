@@ -129,6 +129,18 @@ def test_corrections_come_back_to_the_case_file(project, registry):
     assert registry.get(f"/1/evaluation-cases/{ids['late']}")["inputPayload"] == {"order": "later"}
 
 
+def test_a_pull_into_an_export_keeps_it_one(project, registry):
+    flow, file = registry.flow("Orders"), project.folder / "export.csv"
+    flow.case("a")
+    file.write_bytes(flow.send("GET", "/evaluation-cases/export?format=csv").content)
+    flow.edit("a", notes="Changed in the registry.")
+    assert "1 changed" in project.evalreg("pull", "--workflow", "Orders", file).stdout
+    assert file.read_text("utf-8-sig").count("-r") == 1
+
+    edited = file.read_bytes().replace(b"Changed in the registry.", b"Changed again.")
+    assert flow.post("/evaluation-cases/import", edited, media_type="text/csv")["updated"] == 1
+
+
 def test_a_pull_follows_renames_and_keeps_a_case_that_both_sides_changed(project, registry):
     file = project.folder / "cases.yaml"
     file.write_text(yaml.safe_dump(CASES))

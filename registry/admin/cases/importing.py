@@ -9,11 +9,13 @@ from django.contrib import messages
 from django.core.files.uploadedfile import TemporaryUploadedFile
 from django.db import transaction
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, HttpResponseRedirect
+from django.utils.html import format_html
 from django.utils.http import content_disposition_header
 
 from evaluation.casefiles import (
     FORMATS,
     CaseFileError,
+    CaseList,
     encoding_notice,
     parse_mapping,
     read_cases,
@@ -24,14 +26,20 @@ from evaluation.casefiles.reading import survey
 from evaluation.logs.collecting import MAX_SAMPLE
 from evaluation.logs.formats import is_log
 from registry.admin.cases.choices import AS_NAMED, KEYED, KINDS, TARGETS, Choice, choices
-from registry.admin.cases.preview import preview, tally
+from registry.admin.cases.preview import SIDES, preview, tally
 from registry.admin.shared.forms import Lines, ServiceForm
 from registry.admin.shared.pages import AdminView, WorkflowFormPage, page_of
 from registry.models import Workflow
 from registry.services import attachments, imports, workflows
+from registry.services.import_plan import Options, Side
 from registry.services.logs import collect_cases
 
 MAPPING = "Column mapping"
+_UNDECIDED = "Nothing was imported. Choose what becomes of each conflict."
+_OUTDATED = (
+    "Nothing was imported, because someone changed these cases after your preview. This is the "
+    "preview as it is now."
+)
 
 
 class ImportForm(ServiceForm):
@@ -66,6 +74,13 @@ class ImportForm(ServiceForm):
     remove = forms.BooleanField(
         required=False, label="Remove from its cases whatever the file has no column for"
     )
+    conflicts = forms.TypedChoiceField(
+        label="For each conflict that has no choice of its own",
+        choices=[("", "Choose…"), *SIDES.items()],
+        coerce=Side,
+        empty_value=None,
+        required=False,
+    )
     own_direction = ("sheet", "columns")
 
     def clean_columns(self) -> list[str]:
@@ -79,10 +94,17 @@ class ImportForm(ServiceForm):
             items += (word.removeprefix("--map=") for word in words if word != "--map")
         return items
 
-    def matches(self) -> dict[str, str]:
-        """The id of the case that each ticked row is to update, by the row's name."""
+    def options(self, *, keep: bool) -> Options:
+        """Takes the ticks and the choices that were made in the preview."""
         data: Any = self.data
-        return {name: pk for pk, _, name in (each.partition(" ") for each in data.getlist("match"))}
+        ticks = (each.partition(" ") for each in data.getlist("match"))
+        sides = {name: data[name] for name in data if name.startswith("side-")}
+        return Options(
+            keep=keep,
+            matches={name: case_id for case_id, _, name in ticks},
+            choices={n.removeprefix("side-"): Side(v) for n, v in sides.items() if v in SIDES},
+            otherwise=self.cleaned_data["conflicts"],
+        )
 
 
 class ImportCases(WorkflowFormPage):
@@ -113,19 +135,8 @@ class ImportCases(WorkflowFormPage):
         mapping |= {each.header: each.mapped_to for each in self.choices if each.target != AS_NAMED}
         files = attachments.gathered(self.request.FILES.getlist("attachments"))
         entries = read_cases(_content(upload), columns=mapping, files=files, **reading)
-        options: dict[str, Any] = {"keep": not given["remove"], "matches": form.matches()}
         notice = entries.encoding and encoding_notice(upload.name, entries.encoding)
-        if "confirm" not in self.request.POST:
-            shown = preview(self.workflow, entries, **options)
-            return self.show(form=form, preview=shown, encoding_notice=notice)
-        with transaction.atomic():
-            done = imports.import_cases(workflow=self.workflow, entries=entries, **options)
-            chosen = {squash(c.header): c.remembered for c in self.choices if c.is_remembered}
-            workflows.remember_import_choices(workflow=self.workflow, choices=chosen)
-        if notice:
-            messages.warning(self.request, notice)
-        messages.success(self.request, f"Imported: {tally(done)}.")
-        return page_of(self.workflow)
+        return self._import(form, entries, keep=not given["remove"], encoding_notice=notice)
 
     def _collect(self, form: ImportForm) -> str | HttpResponseBase:
         given, upload = form.cleaned_data, form.cleaned_data["file"]
@@ -136,13 +147,39 @@ class ImportCases(WorkflowFormPage):
             sample=given["sample"],
             redact=not given["no_redact"],
         )
-        options: dict[str, Any] = {"keep": True, "matches": form.matches()}
-        if "confirm" not in self.request.POST:
-            shown = preview(self.workflow, log.entries, **options)
-            return self.show(form=form, preview=shown, log=log)
-        done = imports.import_cases(workflow=self.workflow, entries=log.entries, **options)
+        return self._import(form, log.entries, keep=True, log=log)
+
+    def _import(
+        self, form: ImportForm, entries: CaseList, *, keep: bool, **more: Any
+    ) -> str | HttpResponseBase:
+        options, held_back = form.options(keep=keep), None
+        seen = self.request.POST.get("confirm")  # The button has the digest of its preview.
+        if seen is not None and not (held_back := self._store(entries, options, seen)):
+            if notice := more.get("encoding_notice"):
+                messages.warning(self.request, notice)
+            if "in_place" in self.request.POST:
+                return HttpResponse(format_html('<a id="done" href="{}">', page_of(self.workflow)))
+            return page_of(self.workflow)
+        shown = preview(self.workflow, entries, options)
+        if seen and seen != shown["seen"]:
+            held_back = _OUTDATED
+        return self.show(form=form, preview=shown, held_back=held_back, **more)
+
+    @transaction.atomic
+    def _store(self, entries: CaseList, options: Options, seen: str) -> str | None:
+        """Imports just what the preview showed, or says why it cannot."""
+        try:
+            done = imports.import_cases(workflow=self.workflow, entries=entries, options=options)
+        except imports.Conflicts:
+            return _UNDECIDED
+        if seen and seen != done.seen:
+            transaction.set_rollback(True)
+            return _OUTDATED
+        if self.choices:
+            chosen = {squash(c.header): c.remembered for c in self.choices if c.is_remembered}
+            workflows.remember_import_choices(workflow=self.workflow, choices=chosen)
         messages.success(self.request, f"Imported: {tally(done)}.")
-        return page_of(self.workflow)
+        return None
 
 
 def _content(upload: Any) -> IO[bytes]:
@@ -158,7 +195,7 @@ class ExportCases(AdminView):
     def get(self, request: HttpRequest, **_: Any) -> HttpResponseBase:
         file_format = request.GET.get("format", "csv")
         try:
-            entries = imports.export_cases(workflow=self.row, with_ids=True)
+            entries = imports.export_cases(workflow=self.row)
             content = write_cases(entries, file_format=file_format)
         except CaseFileError as error:
             messages.error(request, str(error))

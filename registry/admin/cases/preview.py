@@ -1,16 +1,16 @@
 """What an import would change, with each case before and after."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
 from itertools import islice
 from typing import Any, NamedTuple
 
-from evaluation.casefiles import CaseList
+from evaluation.casefiles import CaseEntry, CaseList
 from evaluation.casefiles.columns import EXPECTED_ANSWER
 from evaluation.casefiles.expected_answers import nested, phrase_of
 from evaluation.cases.case import Case
-from evaluation.checks import CHECK_TYPES
+from evaluation.checks import build_check
 from evaluation.checks.result import JUDGE
 from evaluation.common.text import clip
 from evaluation.common.values import as_text
@@ -19,7 +19,9 @@ from providers import read_messages
 from registry.admin.shared.diffs import Difference, differences
 from registry.models import EvaluationCase, Workflow
 from registry.models.cases import fold
-from registry.services.imports import Change, Imported, ImportPlan
+from registry.services.import_outcome import Imported, Note, loses_a_check
+from registry.services.import_plan import Change, ImportPlan, Options, Side
+from registry.services.import_rows import marked_id, stored_entry
 
 KEYS_SHOWN = 3
 EXCERPT_LENGTH = 120
@@ -31,42 +33,65 @@ LIKENESS = 0.85
 MOST_PHRASES = 500
 
 
+SIDES = {
+    Side.REGISTRY: "Keep the registry's case",
+    Side.BOTH: "Add the file's edits to it",
+    Side.FILE: "Replace it with the file's row",
+}
+# In this order, the rows that ask for a decision or a look come before the others.
+_GRAVE = [note for note in Note if note not in (Note.KEPT, Note.RESPELT)]
+_GROUPS = ("conflict", "matched", "doubled", *_GRAVE, "updated", "created", "kept")
+_TONES = {Note.WEAKENED: "bad", Note.UNSUITED: "bad", Note.GIVEN_CHECKS: "", Note.KEPT: ""}
+# A check's words hold these keys' values.
+_SPOKEN = ("type", "value", "valueFrom", "criterion", "path", "negate", "critical", "matchMode")
+
+
+class Offer(NamedTuple):
+    """One way to settle a conflict, and what it would do to the case."""
+
+    side: Side
+    label: str
+    differences: list[Difference]
+    is_chosen: bool
+    weakens: bool
+
+
 class Shown(NamedTuple):
     badge: str
     case: Case
     differences: list[Difference]
-    same_input: str | None
-    twin: EvaluationCase | None
+    """What the row changes, or else what the registry has changed since the export."""
+    same_input: str | None = None
+    twin: EvaluationCase | None = None
     """A case that the file leaves out, and that this row may be a correction of."""
-    is_matched: bool
+    is_matched: bool = False
+    offers: Sequence[Offer] = ()
+    marked_id: str = ""
+    is_kept: bool = False
 
 
-def preview(
-    workflow: Workflow, entries: CaseList, *, keep: bool, matches: Mapping[str, str]
-) -> dict[str, Any]:
-    plan, done = ImportPlan(workflow, entries, keep=keep, matches=matches), Imported()
-    groups: dict[str, list[Change]] = {
-        name: [] for name in ("matched", "doubled", "weakened", "updated", "created")
-    }
-    unchecked = judged = weakened = 0
+def preview(workflow: Workflow, entries: CaseList, options: Options) -> dict[str, Any]:
+    plan, done = ImportPlan(workflow, entries, options), Imported()
+    groups: dict[str, list[Change]] = {name: [] for name in _GROUPS}
+    unchecked = judged = conflicts = listed = 0
     phrases: dict[str, None] = {}
     prompt, missing_inputs = workflow.prompt_versions.order_by("pk").last(), Counter[str]()
     for changes in plan:
         for change in changes:
-            done.add(change)
+            notes = done.add(change)
             case = change.entry.case
             unchecked += not case.checks
             judged += case.needs_judge
+            conflicts += change.conflict is not None
             if prompt:
                 missing_inputs.update(prompt.prompt.missing_fields(case.input_payload))
             if len(phrases) < MOST_PHRASES and (phrase := phrase_of(case)):
                 phrases[phrase] = None
-            is_weakened = _loses_a_check(change)
-            weakened += is_weakened
-            name = _group(change, matches, is_weakened)
-            if name in groups and len(groups[name]) < MOST_SHOWN:
-                groups[name].append(change)
-    left_out = plan.left_out()
+            if (name := _group(change, options.matches or {}, notes)) in groups:
+                listed += 1
+                if len(groups[name]) < MOST_SHOWN:
+                    groups[name].append(change)
+    left_out = plan.rows.left_out()
     others = EvaluationCase.objects.filter(pk__in=left_out[-MOST_COMPARED:])
     twins = {_gist(case.current.definition): case for case in others.select_related("revision")}
     rows = [
@@ -75,18 +100,22 @@ def preview(
         for change in changes
     ]
     # Those that ask for a decision come first.
-    rows.sort(key=lambda row: not (row.twin or row.same_input))
+    rows.sort(key=lambda row: not (row.offers or row.twin or row.same_input))
     wants_json = prompt and prompt.output_format == OutputFormat.JSON
     expects_prose = (EXPECTED_ANSWER, None) in entries.columns
     return {
         "json_prompt": prompt if wants_json and expects_prose else None,
         "tally": tally(done),
         "total": len(entries),
-        "changed": len(done.created) + len(done.updated),
+        "listed": listed,
+        "seen": done.seen,
+        "conflicts": conflicts,
+        "undecided": len(done.undecided),
+        "notices": [(_TONES.get(each.kind, "warn"), each) for each in done.notices],
+        "renamed_inputs": plan.renamed_inputs.items(),
         "rows": rows[:MOST_SHOWN],
-        "unchecked": unchecked,
+        "unchecked": unchecked if unchecked > len(done.noted[Note.UNCHECKED]) else 0,
         "judged": judged,
-        "weakened": weakened,
         "nested": nested(phrases),
         "missing_inputs": missing_inputs.most_common(),
         "doubled": len(done.same_input),
@@ -99,7 +128,8 @@ def preview(
 
 
 def tally(done: Imported) -> str:
-    return "{created:,} new, {updated:,} updated, {unchanged:,} unchanged".format(**done.counts)
+    counts = "{created:,} new, {updated:,} updated, {unchanged:,} unchanged".format(**done.counts)
+    return f"{counts}, {len(done.undecided):,} to decide" if done.undecided else counts
 
 
 def input_excerpt(case: Case) -> list[tuple[str, str]]:
@@ -112,46 +142,69 @@ def input_excerpt(case: Case) -> list[tuple[str, str]]:
     return [(clip(key, 40), clip(as_text(value), EXCERPT_LENGTH)) for key, value in pairs]
 
 
-def _group(change: Change, matches: Mapping[str, str], is_weakened: bool) -> str:
+def _group(change: Change, matches: Mapping[str, str], notes: list[Note]) -> str:
+    if change.conflict:
+        return "conflict"
     if change.entry.case.name in matches:
         return "matched"
     if change.same_input:
         return "doubled"
-    return "weakened" if is_weakened else change.fate
-
-
-def _loses_a_check(change: Change) -> bool:
-    """Whether the case is left with fewer checks, or fewer critical ones."""
-    if change.stored is None or change.fate == "unchanged":
-        return False
-    old, new = change.stored.current.definition.checks, change.entry.case.checks
-    return len(new) < len(old) or sum(c.critical for c in new) < sum(c.critical for c in old)
+    return next(
+        (note for note in _GRAVE if note in notes), "kept" if change.exported else change.fate
+    )
 
 
 def _shown(change: Change, twins: Mapping[str, EvaluationCase], *, is_matched: bool) -> Shown:
     entry, stored = change.entry, change.stored
     if stored is None:
         near = get_close_matches(_gist(entry.case), twins, n=1, cutoff=LIKENESS)
+        fields = entry.case.all_fields() | {"name": None, "checks": _in_words(entry.case, None)}
         twin = twins[near[0]] if near else None
-        # Checks are shown in words, since one that the import adds was never written as JSON.
-        checks = [_in_words(check) for check in entry.case.checks if check.type in CHECK_TYPES]
-        found = differences({}, entry.case.all_fields() | {"name": None, "checks": checks})
-        return Shown("NEW", entry.case, found, change.same_input, twin, False)
-    before = {"taskType": stored.task_type, "enabled": stored.enabled}
-    given = {"taskType": entry.task_type, "enabled": entry.enabled}
+        return Shown("NEW", entry.case, differences({}, fields), change.same_input, twin)
+    now = stored_entry(stored)
+    since = _between(change.exported, now) if change.exported else []
+    if conflict := change.conflict:
+        offers = [
+            Offer(
+                *(side, SIDES[side], _between(now, each)),
+                *(side == conflict.chosen, loses_a_check(now.case, each.case)),
+            )
+            for side, each in conflict.sides.items()
+        ]
+        return Shown("CONFLICT", now.case, since, offers=offers, marked_id=marked_id(stored))
+    if change.exported:
+        return Shown("UNCHANGED", now.case, since, is_kept=True)
+    twin = stored if is_matched else None
+    return Shown(change.fate.upper(), entry.case, _between(now, entry), None, twin, is_matched)
+
+
+def _between(old: CaseEntry, new: CaseEntry) -> list[Difference]:
+    before: dict[str, Any] = {"taskType": old.task_type, "enabled": old.enabled}
+    given = {"taskType": new.task_type, "enabled": new.enabled}
     after = before | {name: value for name, value in given.items() if value is not None}
-    found = differences(
-        stored.current.definition.all_fields() | before, entry.case.all_fields() | after
-    )
-    return Shown(
-        change.fate.upper(), entry.case, found, None, stored if is_matched else None, is_matched
-    )
+    said, says = _in_words(old.case, new.case), _in_words(new.case, old.case)
+    if said != says:  # JSON shows a change that no words do.
+        before["checks"], after["checks"] = said, says
+    return differences(old.case.all_fields() | before, new.case.all_fields() | after)
 
 
-def _in_words(check: Any) -> str:
-    """Describes a check. A judge's criterion is given whole, since its target is clipped."""
-    is_plain_criterion = check.type == JUDGE and not (check.negate or check.path)
-    return f"by the judge: {check.value}" if is_plain_criterion else check.target
+def _in_words(case: Case, other: Case | None) -> list[str]:
+    """Describes a case's `checks`, with each option that the other side's check does not share."""
+    lines, fields = [], case.as_fields()
+    for spec in case.custom_checks or ():
+        check: Any = build_check(spec, fields)
+        # A judge's criterion is given whole, since its target is clipped.
+        is_plain_criterion = check.type == JUDGE and not (check.negate or check.path)
+        words = f"by the judge: {check.value}" if is_plain_criterion else check.target
+        alike = [s for s in (other and other.custom_checks) or () if s["type"] == spec["type"]]
+        options = ["critical"] if check.critical else []
+        options += [
+            f"{key}: {as_text(value)}"
+            for key, value in spec.items()
+            if key not in _SPOKEN and alike and all(each.get(key) != value for each in alike)
+        ]
+        lines.append(f"{words} ({', '.join(options)})" if options else words)
+    return lines
 
 
 def _gist(case: Case) -> str:

@@ -20,13 +20,16 @@
     preview.querySelector("[name=confirm]")?.remove();
   }
 
-  async function send() {
-    const html = await fetchHtml(location.href, { method: "POST", body: new FormData(form) });
+  async function send(seen) {
+    const body = new FormData(form);
+    if (seen) body.set("confirm", seen);
+    body.set("in_place", "");
+    const html = await fetchHtml(location.href, { method: "POST", body });
     return new DOMParser().parseFromString(html, "text/html");
   }
 
   // One request at a time, since each reads the whole file.
-  async function refresh() {
+  async function refresh(seen) {
     outdate();
     if (sending || !form.elements.file.files.length) return;
     sending = true;
@@ -35,11 +38,15 @@
       let page, sent;
       do {
         sent = asked;
-        page = await send();
+        page = await send(seen);
+        seen = null;
+        if (page.getElementById("done")) return location.assign(page.getElementById("done").getAttribute("href"));
       } while (sent !== asked);
       // Left alone otherwise, so that the box in use keeps the focus.
       const parts = newColumns || !columns.firstElementChild ? [columns, preview] : [preview];
+      const focused = document.activeElement.id;
       for (const part of parts) part.replaceChildren(...page.getElementById(part.id).childNodes);
+      document.getElementById(focused)?.focus({ preventScroll: true });
       newColumns = false;
       if (!columns.firstElementChild) document.getElementById("options").open = true;
     } catch (error) {
@@ -56,9 +63,9 @@
     if (target.name === "file") preview.replaceChildren();
     refresh();
   });
+  // The import goes this way too, so the file and the choices are still there if it is held back.
   form.addEventListener("submit", (event) => {
-    if (event.submitter?.name) return;
     event.preventDefault();
-    refresh();
+    refresh(event.submitter?.value);
   });
 }

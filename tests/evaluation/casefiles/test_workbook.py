@@ -55,7 +55,7 @@ def test_typed_cells_become_text(value, number_format, text):
 @pytest.mark.parametrize(
     ("value", "number_format", "words"),
     [
-        (0.15, "0%", "ambiguous"),
+        (0.155, "0%", "ambiguous"),
         (4111111111111111, None, "more digits"),
         ("#DIV/0!", None, "shows the error"),
         ("=1+1", None, "no saved result"),
@@ -67,6 +67,22 @@ def test_doubtful_cells_are_refused_unless_ignored(value, number_format, words):
     assert places(error) == [(2, "expected.a")]
     assert words in error.problems[0].message
     assert expected(data, columns={"expected.a": "ignore"}) == [None]
+
+
+@pytest.mark.parametrize(
+    ("value", "number_format", "text"),
+    [
+        (0.2, "0%", "20%"),
+        (0.125, "0.00%", "12.50%"),
+        (12.5, r'"$"#,##0.00_);[Red]\("$"#,##0.00\)', "$12.50"),
+        (-1200, r"[$$-409]#,##0.00;[RED]\-[$$-409]#,##0.00", "-$1,200.00"),
+        (12.5, r'_("$"* #,##0.00_);_("$"* \(#,##0.00\);_("$"* "-"??_);_(@_)', "$12.50"),
+        (9, r"#,##0\ [$€-407]", "9 €"),
+        (1200, "#,##0", "1,200"),
+    ],
+)
+def test_an_amount_is_read_as_it_is_shown(value, number_format, text):
+    assert expected(one_cell(value, number_format)) == [{"a": text}]
 
 
 def test_a_number_column_takes_the_stored_value():

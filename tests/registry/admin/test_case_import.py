@@ -100,7 +100,7 @@ def test_a_label_inside_another_is_pointed_out_and_can_be_told_apart(root):
     load(root, workflow, sheet)
 
     as_labels = Form(page, "sheet").values | {"column-1-target": "expectedLabel"}
-    assert "would pass" not in text_of(send(root, workflow, sheet, as_labels))
+    assert "would pass where" not in text_of(send(root, workflow, sheet, as_labels))
     load(root, workflow, sheet, **as_labels)
     assert [len(content["checks"]) for content in contents(workflow).values()] == [1, 1]
     right, wrong = ["valid", "The answer is Not valid."], ["not valid", "valid"]
@@ -135,7 +135,7 @@ def test_a_case_that_loses_a_check_is_counted_and_shown_first(root, monkeypatch,
     first["forbiddenClaims"] = "apologies"
     last |= {"criticalForbiddenClaims": "", "forbiddenClaims": moved}
     preview = text_of(send(root, workflow, as_csv(rows)))
-    assert "1 case would have fewer checks, or fewer critical ones." in preview
+    assert "1 case left with fewer checks, or fewer critical ones" in preview
     assert "criticalForbiddenClaims refund nothing" in preview
 
 
@@ -179,7 +179,7 @@ def test_an_edited_export_renames_swaps_and_doubles_nothing(root):
     a, b, c, d = rows = exported(root, workflow)
     a["name"], b["name"], c["name"], c["input.message"] = "b", "a", "renamed", "mended"
     rows.append(d | {"name": "c"})
-    assert "It is also the id in row 5" in load(root, workflow, as_csv(rows))
+    assert "1 new, 3 updated" in text_of(send(root, workflow, as_csv(rows)))
     assert "Another case has this name" in load(root, workflow, as_csv([a]))
 
     rows[-1]["evalregId"] = ""

@@ -96,7 +96,11 @@ def test_an_export_imports_back_unchanged(api, flow, file_format):
 
     copy = api.flow("Copy")
     copy.post(IMPORT, body, **options)
-    assert copy.get("/evaluation-cases/export") == flow.get("/evaluation-cases/export")
+    ours, theirs = (each.get("/evaluation-cases/export") for each in (flow, copy))
+    assert [case | {"evalregId": None} for case in ours] == [
+        case | {"evalregId": None} for case in theirs
+    ]
+    api.flow("One by one").create("/evaluation-cases", ours[0])
 
 
 def test_the_list_of_cases_imports_as_it_is(flow):

@@ -40,3 +40,21 @@ def test_removed_checks_and_doubled_inputs_are_reported(project):
         "'criticalForbiddenClaims', so that was removed from 1 case. That includes a crit" in said
     )
     assert "1 case added with an existing case's input: 'b'" in said
+
+
+def test_a_conflict_is_refused_until_the_file_is_told_to_overwrite(project):
+    table, load = project.folder / "a.csv", ("import", "a.csv", "--workflow", "w")
+    table.write_text("name,input.q,requiredFacts\na,Capital?,Paris\n")
+    project.evalreg(*load)
+    script = "from registry.models import *; print(EvaluationCase.objects.get().export_id)"
+    case_id = project.evalreg("manage", "shell", "-v0", "-c", script).stdout.strip()
+    table.write_text("name,input.q,requiredFacts\na,Capital?,Bern\n")
+    project.evalreg(*load)
+
+    table.write_text(f"name,input.q,requiredFacts,evalregId\na,Capital?,,{case_id}\n")
+    refusal = " ".join(project.evalreg(*load, exits=2).stderr.split())
+    assert "1 case changed both in the file and in the registry: 'a'." in refusal
+    assert "add --overwrite" in refusal
+    done = project.evalreg(*load, "--overwrite")
+    assert "1 updated" in done.stdout
+    assert "1 case left with fewer checks" in done.stderr
