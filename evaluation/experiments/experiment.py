@@ -103,7 +103,10 @@ class Experiment(Settings, frozen=True, kw_only=True):
 
     def asking_as(self, earlier: "Experiment") -> "Experiment":
         """Takes an earlier experiment's prompt and model, and keeps its own way of scoring."""
-        own = {"judge": self.judge, "pairwise": self.pairwise, "thresholds": self.thresholds}
+        limits = self.thresholds
+        if self.lacks_timing_in(earlier):  # A limit would vouch for the earlier answers' times.
+            limits = [each for each in limits or () if not limit_latency([each])] or None
+        own = {"judge": self.judge, "pairwise": self.pairwise, "thresholds": limits}
         return earlier.replace(**own, user_model=self.user_model).paced_like(self)
 
     def paced_like(self, other: "Experiment") -> "Experiment":
@@ -123,6 +126,11 @@ class Experiment(Settings, frozen=True, kw_only=True):
         """No reply says how long it was queued, so `auto` queues none whose time is gated."""
         is_timed = limit_latency(self.thresholds)
         return 1 if is_timed and self.concurrency == AUTO else self.concurrency
+
+    def lacks_timing_in(self, earlier: "Experiment") -> bool:
+        """Whether this one limits latency, and the earlier one's calls may have queued."""
+        is_new = limit_latency(self.thresholds) and not limit_latency(earlier.thresholds)
+        return is_new and self.concurrency == AUTO
 
     def asks_like(self, other: "Experiment") -> bool:
         """Whether the two would send the same request for the same case."""

@@ -41,6 +41,8 @@ from evaluation.suites.warnings import baseline_warnings, suite_warnings, usage_
 if TYPE_CHECKING:
     from evaluation.suites.replaying import Replay
 
+_UNTIMED = "Its calls may have stood in a queue, since it had no threshold on latency."
+
 
 @dataclass(frozen=True)
 class SuiteGate:
@@ -168,7 +170,9 @@ def prepare(suite: Suite, options: RunOptions, *, tool_version: str, offline: bo
         if options.no_compare and (named := stored.origin.get("baselineFile")):
             sought = suite.path.parent / str(named)
         plan = with_regressions(plan, stored, kept, sought)
-        not_resumed = (str(options.resume), reuse.refusal) if reuse.refusal else None
+        untimed = plan.experiment.lacks_timing_in(stored.experiment)
+        refusal = _UNTIMED if untimed else reuse.refusal
+        not_resumed = (str(options.resume), refusal) if refusal else None
     if not offline and plan.suite.listed.files.named:
         plan.require_sight(read_environment())
     planned, resumed = plan.report, len(kept)

@@ -217,6 +217,20 @@ def test_an_input_that_the_old_prompt_needs_is_named(project):
     assert "no input for {{order}}" in refresh(project, exits=2).said
 
 
+def test_times_that_may_have_queued_do_not_become_a_limit_on_latency(project):
+    project.edit(concurrency="auto")
+    queued = project.approved().report
+    project.edit(thresholds=[{"metric": "latencyP95Ms", "maxIncrease": 9}])
+
+    resumed = project.evalreg("run", "suite.yaml", "--resume", queued, exits=3)
+    refresh(project)
+    project.evalreg("approve", project.report)
+
+    assert "stood in a queue" in resumed.stdout
+    done = project.evalreg("run", "suite.yaml", exits=3)
+    assert "baseline has no such figure" in " ".join(done.stdout.split())
+
+
 def test_approving_the_same_answers_changes_no_line_of_them(project):
     answers = project.approved().baseline.with_suffix(".answers.jsonl")
     runs = [json.loads(line) | {"latencyMs": 98765} for line in answers.read_text().splitlines()]
