@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from django.contrib import admin
+from django.db.models import Q
+from django.template.loader import render_to_string
 
 from evaluation.common.digests import digest
 from evaluation.common.text import clip
@@ -12,6 +14,7 @@ from evaluation.comparison.metrics import held_to_thresholds
 from evaluation.experiments.settings import AUTO_REPEATS
 from evaluation.planner import RESCORE, RETRY, TOP_UP
 from registry.admin.approvals import Approve
+from registry.admin.batch_filters import BranchFilter, CommitFilter, VerdictFilter
 from registry.admin.shared.diffs import settings_of
 from registry.admin.shared.experiment_forms import (
     RescoreForm,
@@ -30,7 +33,6 @@ from registry.admin.start_page import StartBatch
 from registry.models import MANUAL, EvaluationBatch, RunStatus
 from registry.queries import batch_figures, review_queues
 from registry.queries.batch_figures import (
-    COUNTERS,
     checks_errored,
     existing_retry,
     measure_usage,
@@ -43,7 +45,7 @@ from registry.services.reruns import rerun
 from registry.templatetags.workspace import words
 
 GROUPS_SHOWN = 12
-FAILED_BY_REVIEWERS = "FAILED_BY_REVIEWERS"
+FAILED_BY_REVIEWERS, ASKED_AGAIN = "FAILED_BY_REVIEWERS", "ASKED_AGAIN"
 # An open batch's page is fetched again every few seconds, so it reads no more runs than this.
 MOST_RUNS_READ = 5000
 
@@ -76,8 +78,10 @@ class BatchPage(Page):
             runs = runs.filter(pk__in=chosen.run_ids)
         elif status == FAILED_BY_REVIEWERS:
             runs = runs.filter(pk__in=overruled)
+        elif status == ASKED_AGAIN:
+            runs = runs.filter(repeat__gt=0)
         elif status in RunStatus.values:
-            runs = runs.filter(status=status)
+            runs = runs.filter(_counted(batch), status=status)
         tabs = {
             RunStatus.FAILED: batch.failed_runs,
             FAILED_BY_REVIEWERS: overruled.count(),
@@ -85,8 +89,9 @@ class BatchPage(Page):
             RunStatus.PASSED: batch.passed_runs,
             RunStatus.PENDING: batch.runs.filter(status=RunStatus.PENDING).count(),
         }
-        if batch.stopping_rule:  # its totals leave out the later runs, and the list has them
-            tabs |= {status: batch.runs.filter(status=status).count() for status in COUNTERS}
+        if batch.stopping_rule:
+            tabs[RunStatus.ERROR] = batch.runs.filter(status=RunStatus.ERROR).count()
+            tabs[ASKED_AGAIN] = batch.runs.filter(repeat__gt=0).count()
         unsuccessful = batch.failed_runs + batch.errored_runs
         measurable = batch.is_open and batch.completed_runs <= MOST_RUNS_READ
         errored = batch.is_complete and checks_errored(batch)
@@ -120,6 +125,11 @@ class BatchPage(Page):
         }
 
 
+def _counted(batch: EvaluationBatch) -> Q:
+    """Only doubtful cases are asked again, so their later answers would skew every count."""
+    return Q(repeat=0) | Q(status=RunStatus.ERROR) if batch.stopping_rule else Q()
+
+
 def _is_short_of_runs(batch: EvaluationBatch) -> bool:
     """Whether it needs more runs to be approved, or to be a baseline for `repeats: auto`."""
     short = batch.repeats < AUTO_REPEATS and batch.provider != MANUAL
@@ -136,9 +146,9 @@ def _measures(batch: EvaluationBatch) -> dict[str, Any]:
 
 def _failure_groups(batch: EvaluationBatch) -> list[FailureGroup]:
     """Groups the runs by the checks that they failed, with the largest group first."""
-    runs = batch.runs.filter(status__in=(RunStatus.FAILED, RunStatus.ERROR)).order_by("pk")
+    runs = batch.runs.filter(_counted(batch), status__in=(RunStatus.FAILED, RunStatus.ERROR))
     own = (f"checks_result__{name}" for name in ("status", "failure_reasons", "check_results"))
-    rows = runs.values_list("pk", "status", *own)[:MOST_RUNS_READ]
+    rows = runs.order_by("pk").values_list("pk", "status", *own)[:MOST_RUNS_READ]
     groups: dict[tuple[str, str], FailureGroup] = {}
     for pk, *result in rows:
         for kind, target, critical in _causes(*result):
@@ -220,11 +230,11 @@ class Rescore(FormPage):
 
 class BatchAdmin(ReadOnlyList):
     list_display = (
-        *("__str__", "workflow", "prompt_version", "model_name"),
-        *("state", "passed", "score", "latency", "cost", "created"),
+        *("__str__", "workflow", "ref", "prompt_version", "model_name"),
+        *("state", "gated", "passed", "score", "latency", "cost", "created"),
     )
-    list_filter = ("workflow", "status", "provider")
-    search_fields = ("model_name", "prompt_version__version", "workflow__name")
+    list_filter = ("workflow", VerdictFilter, BranchFilter, CommitFilter, "status", "provider")
+    search_fields = ("model_name", "prompt_version__version", "workflow__name", "branch", "commit")
     prefetch = ("workflow", "prompt_version")
     pages = {
         "add": ("add/", StartBatch),
@@ -236,6 +246,15 @@ class BatchAdmin(ReadOnlyList):
         "rescore": ("<id:pk>/rescore/", Rescore),
         "approve": ("<id:pk>/approve/", Approve),
     }
+
+    @admin.display(description="branch")
+    def ref(self, batch: EvaluationBatch) -> str | None:
+        known = batch.branch or batch.commit
+        return known and render_to_string("registry/batch/ref.html", {"batch": batch})
+
+    @admin.display(description="verdict")
+    def gated(self, batch: EvaluationBatch) -> str:
+        return render_to_string("registry/batch/verdict.html", {"batch": batch})
 
     @admin.display(description="runs passed")
     def passed(self, batch: EvaluationBatch) -> str:

@@ -36,7 +36,7 @@ class RegistrySite(admin.AdminSite):
 
     def get_urls(self) -> list[Any]:
         return [
-            route(self, "standing/", VerdictFragment, "standing"),
+            route(self, "standing/<id:pk>/", VerdictFragment, "standing"),
             route(self, "compare/", ComparisonPage, "compare"),
             route(self, "compare/case/<id:pk>/", CaseOutputs, "compare_case"),
             route(self, "compare/rescore/", RescorePair, "compare_rescore"),

@@ -10,18 +10,18 @@ from django.http import HttpResponseBase
 from evaluation.casefiles import FORMATS
 from registry.admin.cases.importing import ExportCases
 from registry.admin.judge_pages import JudgePage, RandomQueue
-from registry.admin.queues import remember_queue
 from registry.admin.shared.diffs import conflict_notice, differences
 from registry.admin.shared.forms import ServiceForm, Text
 from registry.admin.shared.lists import ReadOnlyList, excerpt
 from registry.admin.shared.pages import FormPage, Fragment, Page, active_workflows, page_of
-from registry.admin.shared.pairs import Pair
 from registry.admin.shared.summaries import summarise
 from registry.models import Workflow, WorkflowStatus
 from registry.services import workflows
+from registry.services.verdicts import ensure_verdict
 
 ROWS_SHOWN = 10
-FIELDS = ("name", "description", "status")
+BRANCHES_A_PAGE = 20
+FIELDS = ("name", "description", "status", "main_branch")
 
 
 class Overview(Page):
@@ -36,17 +36,17 @@ class Overview(Page):
 
 
 class VerdictFragment(Fragment):
-    """A workflow's verdict, fetched after the page because its first look compares two batches."""
+    """The main branch's standing, for a page that was drawn before a worker stored its verdict."""
 
-    template = "registry/workflow/verdict.html"
+    template = "registry/workflow/standing.html"
+    rows = Workflow.objects.all()
 
     def context(self) -> dict[str, Any]:
-        pair = Pair.from_request(self.request)
-        found, to_review = pair.compared.found, len(set(remember_queue(pair).values()))
-        own = pair.candidate.stopping_rule and pair.candidate.baseline
-        missed = own and found.verdict != "REGRESSED" and pair.candidate.verdict == "REGRESSED"
-        earlier = own and missed and Pair.of(own, pair.candidate)
-        return {"pair": pair, "found": found, "to_review": to_review, "missed_regression": earlier}
+        (summary,) = summarise([self.row])
+        while (line := summary.main) and line.awaits_verdict:
+            ensure_verdict(line.batch)
+            (summary,) = summarise([self.row])
+        return {"summary": summary, "line": line}
 
 
 class WorkflowPage(Page):
@@ -57,7 +57,9 @@ class WorkflowPage(Page):
     def context(self) -> dict[str, Any]:
         workflow = self.row
         batches = workflow.evaluationbatch_set.select_related("prompt_version")
-        (summary,) = summarise([workflow])
+        (summary,) = summarise(
+            [workflow], branches=BRANCHES_A_PAGE, page=self.request.GET.get("page")
+        )
         return {
             "title": workflow.name,
             "summary": summary,
@@ -65,8 +67,8 @@ class WorkflowPage(Page):
             "prompts": workflow.prompt_versions.order_by("-pk")[:ROWS_SHOWN],
             "approvals": [
                 approval
-                for age, approval in enumerate(summary.approvals)
-                if age < ROWS_SHOWN or approval in summary.baselines
+                for age, approval in enumerate(summary.approvals.all)
+                if age < ROWS_SHOWN or approval in summary.approvals.current
             ],
             "judged": workflow.cases.filter(revision__needs_judge=True).exists(),
             "formats": list(FORMATS),
@@ -82,6 +84,11 @@ class WorkflowForm(ServiceForm):
 class EditWorkflowForm(WorkflowForm):
     status = forms.ChoiceField(
         choices=WorkflowStatus.choices, help_text="An archived workflow leaves the overview."
+    )
+    main_branch = forms.CharField(
+        required=False,
+        empty_value=None,
+        help_text="The overview leads with it. Leave it empty for main or master.",
     )
     opened = forms.JSONField(widget=forms.HiddenInput, required=False)
 

@@ -34,12 +34,14 @@ def branch_of(workflow: Workflow, name: str | None, commit: str | None = None) -
 def on_branch(workflow: Workflow, *branches: Branch) -> Q:
     """Finds the workflow's batches of these branches, which are as `branch_of` gives them."""
     names = [name for each in branches for name in ([each] if each else main_names(workflow))]
-    found = Q(branch__in=names)
-    if MAIN in branches:
-        found |= Q(branch=None, commit=None)
-    if DETACHED in names:
-        found |= Q(branch=None, commit__isnull=False)
+    found = named(*names) | Q(branch=None, commit=None) if MAIN in branches else named(*names)
     return found & Q(workflow=workflow)
+
+
+def named(*names: str) -> Q:
+    """Finds the batches that ran on a branch of exactly one of these names."""
+    detached = Q(branch=None, commit__isnull=False) if DETACHED in names else Q()
+    return Q(branch__in=names) | detached
 
 
 def other_branches(workflows: Sequence[Workflow]) -> dict[int, list[str]]:

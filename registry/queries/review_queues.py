@@ -27,17 +27,22 @@ def pending(workflow_ids: Collection[int]) -> QuerySet[EvaluationRun]:
     return runs.filter(status=RunStatus.PENDING, provider=MANUAL)
 
 
-def failures(workflow_ids: Collection[int]) -> QuerySet[EvaluationRun]:
+def failures(
+    workflow_ids: Collection[int], latest: list[int] | None = None
+) -> QuerySet[EvaluationRun]:
     """Unreviewed failures among single runs and in each workflow's latest experiment."""
-    runs = _single_or_in(_latest_batches(workflow_ids), workflow_ids)
+    runs = _single_or_in(_latest_batches(workflow_ids) if latest is None else latest, workflow_ids)
     return runs.filter(UNREVIEWED, status=RunStatus.FAILED)
 
 
-def outdated(workflow_ids: Collection[int]) -> QuerySet[EvaluationRun]:
+def outdated(
+    workflow_ids: Collection[int], latest: list[int] | None = None
+) -> QuerySet[EvaluationRun]:
     """The runs whose case changed after their review, among single runs and the latest batches."""
     # Adding 0 leaves the database only the small index of outdated reviews to choose.
     runs = EvaluationRun.objects.alias(owner=F("workflow") + 0, within=F("batch") + 0)
-    current = Q(within=None) | Q(within__in=_latest_batches(workflow_ids))
+    latest = _latest_batches(workflow_ids) if latest is None else latest
+    current = Q(within=None) | Q(within__in=latest)
     return runs.filter(current, owner__in=workflow_ids, outdated_review__isnull=False)
 
 
@@ -53,10 +58,11 @@ def regressions(candidate: EvaluationBatch, cases: Iterable[CaseComparison]) -> 
     }
 
 
-def reviewed(batch: EvaluationBatch) -> set[int]:
+def reviewed(*batches: EvaluationBatch | int) -> set[int]:
     """The runs that show a review in place of the checks' result."""
     # Without the statuses, SQLite picks another index and reads every run of the batch.
-    runs = batch.runs.filter(REVIEWED, status__in=(RunStatus.PASSED, RunStatus.FAILED))
+    statuses = RunStatus.PASSED, RunStatus.FAILED
+    runs = EvaluationRun.objects.filter(REVIEWED, batch__in=batches, status__in=statuses)
     return set(runs.values_list("pk", flat=True))
 
 

@@ -11,18 +11,22 @@ from django.urls import reverse
 from django.utils import dateformat, timezone
 from django.utils.html import format_html
 
+from evaluation.common.phrases import percent
+
 register = template.Library()
+register.filter(percent)
 
 # Every status has a word and a sign, so that nobody depends on seeing its colour.
 LOOKS = {
-    ("good", "✓"): ("PASSED", "COMPLETED", "HOLDS", "ACTIVE", "ENABLED", "MET", "BEST"),
+    ("good", "✓"): ("PASSED", "COMPLETED", "HOLDS", "ACTIVE", "ENABLED", "MET", "BEST", "APPROVED"),
     ("good", "↑"): ("IMPROVED",),
     ("good", "+"): ("NEW",),
     ("bad", "✕"): ("FAILED", "MISSED"),
     ("bad", "↓"): ("REGRESSED", "WORSE"),
     ("warn", "!"): ("ERROR", "CONFLICT", "COMPLETED_WITH_FAILURES"),
     ("warn", "?"): ("NO_VERDICT", "NOT_COMPARABLE", "UNDECIDED", "UNKNOWN", "NOT_RANKED"),
-    ("busy", "●"): ("RUNNING", "OUTPUT_CAPTURED", "CANCEL_REQUESTED", "UPDATED"),
+    ("warn", "↻"): ("OUTDATED",),
+    ("busy", "●"): ("RUNNING", "NO_VERDICT_YET", "OUTPUT_CAPTURED", "CANCEL_REQUESTED", "UPDATED"),
     ("plain", "="): ("UNCHANGED",),
     ("plain", "≈"): ("WITHIN_CHANCE",),
 }

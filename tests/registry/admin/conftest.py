@@ -4,6 +4,7 @@ from django.test import Client
 
 from tests.factories import make_user
 from tests.registry.admin.support import Scene
+from tests.registry.admin.team import Team
 
 
 @pytest.fixture(autouse=True)
@@ -32,3 +33,9 @@ def root(login):
 @pytest.fixture
 def scene():
     return Scene()
+
+
+@pytest.fixture
+def team(root, model, settings, tmp_path):
+    settings.EVALREG_REQUIRE_AUTH, root.defaults["HTTP_HOST"] = False, "localhost"
+    return Team(root, model, settings.EVALREG_ENVIRONMENT, tmp_path)

@@ -13,6 +13,7 @@ from registry.admin.shared.pages import page_of, url
 from registry.models import Worker
 from registry.services import accounts, baselines, cases, outputs, reviews, runs
 from registry.services.queue import worker
+from registry.services.verdicts import store_due_verdicts
 from tests.factories import BatchFactory, CaseFactory, PromptVersionFactory, WorkflowFactory
 
 GOOD = json.dumps({"status": "OK", "reply": "It arrives on Monday."})
@@ -112,6 +113,7 @@ def crowd(text, size):
             )
         manual = BatchFactory(workflow=workflow, provider="MANUAL", **settings)
 
+    store_due_verdicts()
     pairs = [
         {"baselineBatchId": old.pk, "candidateBatchId": new.pk},
         {"baselineId": approval.pk, "candidateBatchId": new.pk},
@@ -121,7 +123,7 @@ def crowd(text, size):
     rows = (workflow, prompt, made[0], made[0].current, new, manual, run, run.answer, approval)
     return [
         *(url("index"), url("review"), url("compare"), url("compare", **inside)),
-        *(url(name, **pair) for pair in pairs for name in ("compare", "standing")),
+        *(url("standing", workflow.pk), *(url("compare", **pair) for pair in pairs)),
         *(url("compare_case", case.pk, **pair) for pair in pairs for case in (made[0], made[-1])),
         *(url(f"{m._meta.app_label}_{m._meta.model_name}_changelist") for m in site._registry),
         *(page_of(row) for row in (*rows, run.results.last(), author)),
@@ -147,6 +149,13 @@ def text_of(response):
     html = response.content.decode()
     html = re.sub(r"</?(mark|ins|del|b)\b[^>]*>", "", html)
     return " ".join(unescape(re.sub(r"<[^>]+>", " ", html)).split())
+
+
+def overview(client):
+    """The only workflow's main branch and the overview's text, once a worker has caught up."""
+    store_due_verdicts()
+    page = client.get(url("index"))
+    return page.context["summaries"][0].main, text_of(page)
 
 
 class Form(HTMLParser):

@@ -9,7 +9,7 @@ from registry.services import baselines, cases, reruns
 from registry.services.queue import worker
 from tests.factories import BatchFactory, CaseFactory
 from tests.model_server import Status
-from tests.registry.admin.support import BAD, GOOD, Form, text_of
+from tests.registry.admin.support import BAD, GOOD, Form, overview, text_of
 
 
 @pytest.fixture
@@ -65,6 +65,18 @@ def test_a_batch_is_started_compared_and_topped_up(root, scene, model, start):
     assert f"Approve batch {topped.pk} as a baseline" in text
     assert root.post(page_of(batch, "top_up")).url == page_of(topped)
     assert len(model.calls) == 15
+
+
+def test_the_pass_rate_counts_each_case_once(root, start):
+    batch = start()
+    page = text_of(root.get(page_of(batch)))
+    assert "Runs All Failed 1 Passed 2 Asked again 4" in page
+    assert "Pass rate by case 66.7%" in page
+    assert "1 Required fact monday" in page
+    listed = (root.get(page_of(batch, status=tab)) for tab in ("FAILED", "ASKED_AGAIN"))
+    assert [[run.repeat for run in each.context["page"]] for each in listed] == [[0], [1, 2, 3, 4]]
+    address = f"/api/workflows/{batch.workflow_id}/evaluation-batches/{batch.pk}"
+    assert root.get(address).json()["passRate"] == 2 / 3
 
 
 def test_another_gate_says_why_it_gives_no_verdict(root, start):
@@ -137,15 +149,15 @@ def test_a_top_up_does_not_hide_what_asking_again_found(root, scene, model):
     page = press(comparison(root, batch), "compare_top_up")
     assert [case.name for case in page.context["page"] if case.mark == "REGRESSED"] == ["broken"]
     assert "found worse in the run whose answers are reused" in text_of(page)
-    assert "Regressed" in text_of(root.get(f"{url('standing')}?{page.context['pair'].query}"))
+    assert "Regressed" in overview(root)[1]
 
 
 def test_a_refreshed_baseline_does_not_hide_what_asking_again_found(root, scene, start):
     batch = start()
     CaseFactory(workflow=scene.workflow, name="added")
     behind = root.get(start_page(root, scene).context["behind"].url)
-    (pair,) = Form(press(behind, "compare_refresh"), "note").send().context["summary"].pairs
-    text = text_of(root.get(f"{url('standing')}?{pair.query}"))
-    assert "No verdict" in text
-    assert f"that it ran under, batch {batch.pk} regressed" in text
+    Form(press(behind, "compare_refresh"), "note").send()
+    text = overview(root)[1]
+    assert f"Regressed {batch} against prod" in text
+    assert "that baseline has been replaced" in text
     assert "Top the batch up to compare it with another" in text_of(comparison(root, batch))

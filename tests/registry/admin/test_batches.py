@@ -10,7 +10,7 @@ from registry.services import baselines, reviews
 from registry.services.queue import worker
 from tests.factories import BatchFactory, CaseFactory, WorkflowFactory
 from tests.model_server import INPUT_TOKENS, Status
-from tests.registry.admin.support import BAD, GOOD, Form, answered, text_of
+from tests.registry.admin.support import BAD, GOOD, Form, answered, overview, text_of
 
 
 def start_form(client, workflow, **query):
@@ -112,19 +112,18 @@ def test_one_case_runs_from_its_page(root, scene, model):
 
 
 def test_the_overview_shows_each_workflows_verdict_and_plot(root, scene):
-    approval = baselines.approve_baseline(batch=scene.old, name="production", author=None)
+    baselines.approve_baseline(batch=scene.old, name="production", author=None)
     WorkflowFactory(name="Shelved", status="ARCHIVED")
     page = root.get(url("index"))
     (summary,) = page.context["summaries"]
-    assert summary.latest == scene.new
+    assert summary.main.latest == scene.new
     assert [(point.version, str(point.score)) for point in summary.plot["points"]] == [
         ("full", "66.67"),
         ("brief", "66.67"),
     ]
-    standing = url("standing", baselineId=approval.pk, candidateBatchId=scene.new.pk)
-    assert standing.replace("&", "&amp;") in page.content.decode()
-    assert "Regressed" in text_of(root.get(standing))
-    assert "1 regression to review" in text_of(root.get(standing))
+    batch = answered(scene.workflow, [GOOD, GOOD, BAD])
+    text = overview(root)[1]
+    assert f"Regressed {batch} against production (0.00) 1 regression to review" in text
 
 
 def test_a_stopped_worker_is_plain_to_see(root):

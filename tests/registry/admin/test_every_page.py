@@ -78,6 +78,7 @@ def test_every_model_can_be_listed_searched_and_filtered(root):
     # A file is shown with its cases.
     shown_elsewhere = {"Snapshot", "SnapshotCase", "JudgeRequest", "StoredFile"}
     shown_elsewhere |= {"WebhookReceiver", "WebhookEvent", "WebhookDelivery"}  # on one page
+    shown_elsewhere |= {"StoredComparison", "ComparisonPart", "BatchReading", "BatchFigure"}
     assert {model.__name__ for model in unlisted} == shown_elsewhere
     crowd("needle", 1)
     for name in LISTS:

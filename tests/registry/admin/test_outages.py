@@ -13,7 +13,7 @@ from registry.services.recording.recorder import DatabaseRecorder
 from tests.factories import BatchFactory
 from tests.model_server import Status
 from tests.processes import eventually
-from tests.registry.admin.support import BAD, GOOD, text_of
+from tests.registry.admin.support import BAD, GOOD, overview, text_of
 
 
 def outage(scene, model, error):
@@ -93,7 +93,7 @@ def test_an_outage_is_no_lower_score_and_is_retried_once(root, scene, model):
     batch.refresh_from_db()
     pair = {"baselineId": approval.pk, "candidateBatchId": batch.pk}
 
-    for address in (url("index"), url("standing", **pair), url("compare", **pair), page_of(batch)):
+    for address in (url("compare", **pair), url("index"), page_of(batch)):
         text = text_of(root.get(address))
         assert "2 errored, retry" in text, address
         assert not any(wrong in text for wrong in ("33.33", "−", "Regressed")), address
@@ -112,8 +112,7 @@ def test_an_outage_is_no_lower_score_and_is_retried_once(root, scene, model):
     assert page_of(batch, "retry") not in page
 
     reruns.rerun(RESCORE, batch)
-    (shown,) = root.get(url("index")).context["summaries"][0].pairs
-    assert page_of(shown.candidate) == retried
+    assert page_of(overview(root)[0].latest) == retried
 
 
 def test_a_retry_from_the_comparison_returns_to_it_and_pays_once(root, login, scene, model):

@@ -5,7 +5,7 @@ from registry.models import Baseline, EvaluationBatch
 from registry.services import baselines, cases
 from registry.services.queue import worker
 from tests.factories import BatchFactory, CaseFactory, PromptVersionFactory, WorkflowFactory
-from tests.registry.admin.support import BAD, GOOD, Form, text_of
+from tests.registry.admin.support import BAD, GOOD, Form, overview, text_of
 
 
 def test_only_new_inputs_are_paid_for_and_the_regression_stays_in_view(login, model):
@@ -25,7 +25,7 @@ def test_only_new_inputs_are_paid_for_and_the_regression_stays_in_view(login, mo
     worker.run_queued_batches()
     pair = {"baselineId": approval.pk, "candidateBatchId": new.pk}
     refresh, model.calls[:] = url("compare_refresh", **pair), []
-    assert "No verdict" in text_of(editor.get(url("standing", **pair)))
+    assert "No verdict" in overview(editor)[1]
     assert "Bring up to today's cases" in text_of(editor.get(url("compare", **pair)))
     assert approver.post(refresh).status_code == 403
 
@@ -46,7 +46,7 @@ def test_only_new_inputs_are_paid_for_and_the_regression_stays_in_view(login, mo
     assert (renewed.name, renewed.batch.parent, renewed.alpha) == ("prod", old, 0.1)
     assert (back.context["pair"].approval, back.context["pair"].candidate) == (renewed, new)
     assert "1 case regressed: 'broken'" in text_of(back)
-    assert editor.get(url("index")).context["summaries"][0].pairs == [back.context["pair"]]
+    assert overview(editor)[0].unseen == [(renewed, back.context["pair"].url)]
 
 
 def test_both_sides_are_refreshed_or_neither(root, scene):

@@ -10,7 +10,7 @@ from registry.models import EvaluationBatch
 from registry.services import baselines, cases, reruns
 from registry.services.queue import worker
 from tests.factories import BatchFactory, CaseFactory, WorkflowFactory
-from tests.registry.admin.support import GOOD, Form, text_of
+from tests.registry.admin.support import GOOD, Form, overview, text_of
 
 POLITE = {"type": "judge", "criterion": "It is polite."}
 
@@ -84,11 +84,12 @@ def test_rescoring_either_side_does_not_hide_a_regression(root, scene, side, app
     rescored = reruns.rerun(RESCORE, reruns.rerun(RESCORE, getattr(scene, side)))
     candidate = rescored if side == "new" else scene.new
 
+    main, text = overview(root)
+    assert main.batch == candidate
+    assert "Holds" not in text
     summary = root.get(url("index")).context["summaries"][0]
-    (pair,) = summary.pairs
-    assert pair.candidate == candidate
     assert len(summary.plot["points"]) == 2
     queue = root.get(url("review", queue="failures", workflowId=scene.workflow.pk), follow=True)
     assert queue.context["run"] == candidate.runs.get(status="FAILED")
-    assert "Regressed" in text_of(root.get(url("standing", **pair.parameters)))
-    assert root.get(url("compare", candidateBatchId=candidate.pk)).url == pair.url
+    compared = root.get(url("compare", candidateBatchId=candidate.pk), follow=True)
+    assert "Regressed" in text_of(compared)

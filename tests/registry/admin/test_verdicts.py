@@ -10,6 +10,7 @@ from registry.admin.shared.pages import page_of, url
 from registry.queries import review_queues
 from registry.services import baselines, reruns, reviews
 from tests.factories import BatchFactory, CaseFactory, WorkflowFactory
+from tests.registry.admin import support
 from tests.registry.admin.support import BAD, GOOD, Form, answered, text_of
 
 
@@ -22,9 +23,9 @@ def review(run, passed, **fields):
 
 
 def overview(client):
-    """The only workflow's pair, and the verdict that the overview fetches for it."""
-    (pair,) = client.get(url("index")).context["summaries"][0].pairs
-    return pair, text_of(client.get(url("standing", **pair.parameters)))
+    """The comparison behind the only workflow's verdict, and the overview's text."""
+    main, text = support.overview(client)
+    return next(iter(main.held), None), text
 
 
 def test_noise_holds_and_a_break_is_counted_in_cases_under_the_baselines_gate(root):
@@ -38,9 +39,8 @@ def test_noise_holds_and_a_break_is_counted_in_cases_under_the_baselines_gate(ro
         return answered(workflow, answers, repeats=5)
 
     old = batch(4, 4, 3)
-    batch(3, 3, 4)
-    assert "Holds" in overview(root)[1], "also before any approval"
     Form(root.get(page_of(old, "approve")), "gate").send()
+    batch(3, 3, 4)
     pair, verdict = overview(root)
     assert "Holds" in verdict
     assert "against production (−2.00, within chance) significant gate" in verdict
@@ -61,12 +61,13 @@ def test_noise_holds_and_a_break_is_counted_in_cases_under_the_baselines_gate(ro
     assert "Runs of 1 worse case: 5 left" in text_of(queue)
 
     approve(old, gate="strict")
-    assert "2 regressions to review" in overview(root)[1]
+    assert "that baseline has been replaced" in overview(root)[1]
     assert "has been replaced" in text_of(root.get(pair.url))
 
 
 def test_what_the_significant_gate_cannot_decide_is_left_to_a_reviewer(root, scene):
     approve(scene.old, gate="significant")
+    answered(scene.workflow, [GOOD, GOOD, BAD])
     pair, verdict = overview(root)
     assert "No verdict" in verdict
     assert "1 worse case to review" in verdict
@@ -86,34 +87,32 @@ def comparisons(monkeypatch):
 def test_a_queue_is_worked_through_on_one_comparison(root, scene, comparisons, approved):
     if approved:
         approve(scene.old)
-    answered(scene.workflow, [GOOD] * 3)
-    answered(scene.workflow, [BAD, GOOD, BAD])
-    pair, _ = overview(root)
-    page = root.get(url("review", queue="regressions", **pair.parameters), follow=True)
+    good = answered(scene.workflow, [GOOD] * 3)
+    new = answered(scene.workflow, [BAD, GOOD, BAD])
+    held, _ = overview(root)
+    pair = held.parameters if held else {"baselineBatchId": good.pk, "candidateBatchId": new.pk}
+    comparisons.clear()
+    page = root.get(url("review", queue="regressions", **pair), follow=True)
 
     page = Form(page, "score").send(passed="pass", score=100)
 
     assert "Regressions: 1 left" in text_of(page)
-    assert len(comparisons) == 1
-    assert "1 regression to review" in overview(root)[1]
-    assert len(comparisons) == (1 if approved else 2)
+    assert ("1 regression to review" in overview(root)[1]) == approved
+    assert len(comparisons) == (0 if approved else 1)
 
 
-def test_a_verdict_follows_a_review_of_either_batch_and_a_new_baseline(root, scene):
-    assert "Regressed" in overview(root)[1]
+def test_the_comparison_of_two_batches_follows_a_review_of_either(root, scene):
+    def verdict():
+        return root.get(scene.comparison).context["found"].verdict
+
+    assert verdict() == "REGRESSED"
     review(scene.regressed, True)
-    assert "Holds" in overview(root)[1]
+    assert verdict() == "HOLDS"
     review(scene.new.runs.get(revision__name="mended"), False)
     review(scene.old.runs.get(revision__name="mended"), False)
-    assert "Holds" in overview(root)[1]
+    assert verdict() == "HOLDS"
     review(scene.old.runs.get(revision__name="mended"), True)
-    assert "Regressed" in overview(root)[1]
-
-    approve(answered(scene.workflow, [BAD] * 3))
-    answered(scene.workflow, [BAD, GOOD, GOOD])
-    assert "Holds" in overview(root)[1]
-    approve(scene.old)
-    assert "Regressed" in overview(root)[1]
+    assert verdict() == "REGRESSED"
 
 
 def test_a_verdict_follows_a_review_that_stands_in_for_the_checks(root, scene):
@@ -160,19 +159,17 @@ def test_the_overview_counts_cases_without_reading_or_sorting_them(scene, root):
     assert "COVERING INDEX cases_by_enabled" in step
 
 
-def test_rescoring_or_rerunning_the_baseline_leaves_a_regression_in_view(root, scene, monkeypatch):
-    monkeypatch.setattr("registry.admin.shared.summaries.BATCHES_PLOTTED", 2)
+def test_rescoring_or_rerunning_the_baseline_leaves_a_regression_in_view(root, scene):
     approve(scene.old)
+    new = answered(scene.workflow, [GOOD, GOOD, BAD])
     for _ in range(2):
         rescored = reruns.rerun(RESCORE, scene.old)
     approve(rescored)
-    assert root.get(url("index")).context["summaries"][0].latest == scene.new
-    assert root.get(url("compare")).context["candidate"] == scene.new
-    assert overview(root)[0].candidate == scene.new
+    assert support.overview(root)[0].latest == new
+    assert root.get(url("compare")).context["candidate"] == new
 
     approve(answered(scene.workflow, [GOOD, BAD, GOOD], prompt_version=scene.v1))
-    pair, verdict = overview(root)
-    assert (pair.candidate, "Regressed" in verdict) == (scene.new, True)
+    assert f"Regressed {new} against production" in overview(root)[1]
 
     approve(answered(scene.workflow, [GOOD] * 3))
     assert "is the baseline production" in text_of(root.get(url("index")))
@@ -189,4 +186,3 @@ def test_an_approver_retires_a_baseline(login, scene):
 
     current.refresh_from_db()
     assert current.retired_by == approver.user
-    assert overview(approver)[0].approval is None

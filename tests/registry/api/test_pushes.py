@@ -27,7 +27,7 @@ from registry.services.ingest.inbox import ingest_journal
 from registry.services.prune import remove_batch
 from tests.model_server import Tools
 from tests.registry.admin.conftest import login, root  # noqa: F401
-from tests.registry.admin.support import text_of
+from tests.registry.admin.support import overview, text_of
 from tests.registry.api.support import Api, error_of
 
 MARKUP = "<xss onload=a>"
@@ -182,10 +182,9 @@ def test_the_pages_compare_with_the_snapshot_as_the_command_did(repository, root
 def test_the_overview_gives_the_verdict_that_the_command_gave(repository, root):  # noqa: F811
     root.defaults["HTTP_HOST"] = "localhost"
     push(repository.events)
-    page = root.get(url("index"))
-    (pair,) = page.context["summaries"][0].pairs
-    assert "No baseline is approved" not in text_of(page)
-    verdict = text_of(root.get(url("standing", **pair.parameters)))
+    main, verdict = overview(root)
+    (pair,) = main.held
+    assert "No baseline is approved" not in verdict
     assert "Regressed Batch" in verdict
     assert "against orders in the repository" in verdict
     assert 'type="hidden" name="gate"' not in root.get(pair.url).content.decode()
