@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -19,6 +19,7 @@ from evaluation.casefiles.columns import (
 )
 from evaluation.casefiles.edited import mended
 from evaluation.casefiles.expected_answers import LABEL, check_for
+from evaluation.casefiles.naming import readable_name, suite_name
 from evaluation.casefiles.problems import MAX_PROBLEMS, CaseFileError, Problem, quote
 from evaluation.cases.attached import GatheredFiles
 from evaluation.cases.case import MAX_TASK_TYPE, Case, name_key
@@ -27,7 +28,6 @@ from evaluation.common.errors import InvalidInput
 from evaluation.common.jsontext import check_storable
 from evaluation.common.sequences import Spool
 from evaluation.common.values import is_number
-from providers import read_messages
 
 MAX_ALIKE = 10_000
 INPUTS = ("inputPayload", "attachments", "messages", "user")
@@ -60,6 +60,7 @@ class CaseList(Sequence[CaseEntry]):
         self.is_table = False
         """Whether it has rows, and so may have been through a spreadsheet."""
         self.names: list[str] = []
+        self._generated: list[int] = []
         self._spool = Spool()
 
     def append(self, entry: CaseEntry) -> None:
@@ -71,8 +72,16 @@ class CaseList(Sequence[CaseEntry]):
         """Whether all its cases can be held in memory at once, in a few megabytes."""
         return len(self) <= 2000 and self._spool.size <= 2 * 2**20
 
-    def rename(self, index: int, name: str) -> None:
-        self.names[index] = name
+    def give_name(self, index: int, generated: str) -> None:
+        self.names[index] = generated
+        self._generated.append(index)
+
+    def spell_out_names(self, kept: Container[str]) -> None:
+        """Gives the generated names the letters of every script, but for those with these keys."""
+        taken = set(map(name_key, self.names)) if self._generated else ()
+        for index in (at for at in self._generated if name_key(self.names[at]) not in kept):
+            if name_key(name := readable_name(self[index].case)) not in taken:
+                self.names[index] = name
 
     def __len__(self) -> int:
         return len(self.names)
@@ -162,7 +171,7 @@ class Collector:
         if "name" in fields:
             self._claim_name(row, case.name, cells)
         else:
-            alike = self._unnamed[_name_from_input(case)]
+            alike = self._unnamed[suite_name(case)]
             alike.append(len(self._entries))
             if len(alike) > MAX_ALIKE:
                 fault = f"Over {MAX_ALIKE:,} cases have this input and no name. Remove the copies."
@@ -249,7 +258,7 @@ class Collector:
             names = (f"{stem}-{number}" if number > 1 else stem for number in count(1))
             free = (name for name in names if name_key(name) not in self._rows_by_name)
             for index, name in zip(indexes, free, strict=False):
-                self._entries.rename(index, name)
+                self._entries.give_name(index, name)
 
 
 def _inputs_gathered(cells: list[Cell], merged: set[str]) -> list[Cell]:
@@ -356,17 +365,3 @@ def _header_of(field: str, cells: Iterable[Cell]) -> str:
 def _content(entry: CaseEntry) -> tuple[str, ...]:
     case = entry.case
     return case.input_digest, case.checks_digest, entry.task_type or "", str(entry.enabled)
-
-
-def _name_from_input(case: Case) -> str:
-    """Baselines store these names: a change here changes users' rubric versions."""
-    texts = (value for value in case.input_payload.values() if isinstance(value, str))
-    if not case.input_payload:
-        texts = (turn.text for turn in read_messages(case.messages or ()) if turn.role == "user")
-    return f"{slug(case.user.goal if case.user else ' '.join(texts))}-{case.input_digest[-8:]}"
-
-
-def slug(text: str) -> str:
-    """ASCII only, because what counts as a letter elsewhere depends on the version of Python."""
-    words = re.findall(r"[A-Za-z0-9]+", text[:200])
-    return "-".join(words).lower()[:40].rstrip("-") or "case"

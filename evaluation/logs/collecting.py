@@ -16,7 +16,7 @@ from typing import IO, Any, NamedTuple, Self
 
 from msgspec.structs import replace
 
-from evaluation.casefiles.entries import slug
+from evaluation.casefiles.naming import slug
 from evaluation.casefiles.problems import refusal
 from evaluation.cases.case import Case
 from evaluation.cases.groups import MAX_TAG_LENGTH

@@ -15,9 +15,11 @@ from registry.admin.shared.forms import ServiceForm, Text
 from registry.admin.shared.lists import ReadOnlyList
 from registry.admin.shared.pages import FormPage, Page, WorkflowFormPage, page_of, row_from_query
 from registry.models import PromptStatus, PromptVersion, Workflow
+from registry.queries.tools import stray_tools
 from registry.services import workflows
 
 CASES_READ = 50
+STRAYS_SHOWN = 5
 _SAVED_AS: dict[str, str] = {
     PromptMode.CONTROLLED: "Each case's input is added to the text.",
     PromptMode.TEMPLATE: "Its placeholders are filled in from each case.",
@@ -60,7 +62,7 @@ class PromptForm(PromptNotesForm):
         code=True,
         strip=False,
         required=False,
-        help_text="Once saved, the text cannot change.",
+        help_text="Write {{question}} where an input goes. Once saved, the text cannot change.",
     )
     prompt_mode = forms.ChoiceField(
         required=False,
@@ -132,6 +134,8 @@ class AddPrompt(WorkflowFormPage):
         fields["output_format"] = kind
         prompt = workflows.create_prompt_version(workflow=self.workflow, **fields)
         messages.success(self.request, f"Saved {prompt}. {_SAVED_AS[mode]} {_SAVED_AS[kind]}")
+        if prompt.tools and (strays := stray_tools(self.workflow)):
+            messages.warning(self.request, " ".join(strays[:STRAYS_SHOWN]))
         return page_of(prompt)
 
 

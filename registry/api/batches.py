@@ -113,7 +113,7 @@ class EvaluationBatchSerializer(ExperimentSerializer):
     verdict_reasons = texts(source="verdict_grounds", read_only=True)
     held_to = HeldToSerializer(source="stored_comparisons", many=True, read_only=True)
     worse_cases = texts(read_only=True, help_text="Those that broke when they were asked again.")
-    warnings = texts(read_only=True, help_text="That it has too few cases for a pairwise verdict.")
+    warnings = texts(read_only=True, help_text="Of an unfilled placeholder, or too few cases.")
 
     class Meta:
         model = EvaluationBatch
@@ -132,7 +132,8 @@ class EvaluationBatchSerializer(ExperimentSerializer):
         # Whoever sees a new batch's final status also sees its verdict.
         if instance.verdict_state == VerdictState.DUE:
             ensure_verdict(instance)
-        instance.warnings, rule = size_warnings(instance), instance.rule
+        instance.warnings = [*instance.prompt_version.prompt.warnings, *size_warnings(instance)]
+        rule = instance.rule
         limits = {"alpha": rule and rule.alpha, "maxCalls": rule and rule.max_calls}
         return super().to_representation(instance) | limits
 
@@ -168,7 +169,9 @@ class OutputSerializer(CamelSerializer):
 
 
 class BatchViewSet(RegistryViewSet):
-    queryset = EvaluationBatch.objects.select_related("baseline", "parent")
+    queryset = EvaluationBatch.objects.select_related("baseline", "parent").prefetch_related(
+        "prompt_version"
+    )
     serializer_class = EvaluationBatchSerializer
     lookup_url_kwarg = "batchId"
 

@@ -3,6 +3,9 @@
 from collections.abc import Iterator
 
 from evaluation.cases.tools import plain_tool
+from evaluation.common.errors import suggest
+from evaluation.common.text import clip
+from evaluation.experiments.soundness import unknown_tools
 from evaluation.scoring.transcript import read_turn
 from providers import APPLICATIONS
 from providers.wire import read_request
@@ -12,6 +15,7 @@ from registry.models import MANUAL, Answer, EvaluationRun, Workflow
 BATCHES_READ = 5
 ANSWERS_READ = 200
 REQUESTS_READ = 5
+CASES_READ = 1000
 
 
 def known_tools(workflow: Workflow) -> list[str]:
@@ -19,6 +23,18 @@ def known_tools(workflow: Workflow) -> list[str]:
     lists = workflow.prompt_versions.filter(tools__isnull=False).values_list("tools", flat=True)
     offered = (plain_tool(tool)["name"] for tools in lists.distinct() for tool in tools or ())
     return sorted({*offered, *_seen(workflow), *(workflow.other_tools or ())} - {""})
+
+
+def stray_tools(workflow: Workflow) -> list[str]:
+    """Names each unknown tool of the latest cases, which may be older than any known tool."""
+    known, strays = known_tools(workflow), dict[str, str]()
+    cases = workflow.cases.filter(enabled=True).select_related("revision").order_by("-pk")
+    for case in cases[:CASES_READ].iterator():
+        strays |= dict.fromkeys(unknown_tools(case.current.definition, known), case.name)
+    return [
+        f"The case '{case}' names '{clip(name)}', which is not a known tool.{suggest(name, known)}"
+        for name, case in strays.items()
+    ]
 
 
 def _seen(workflow: Workflow) -> Iterator[str]:

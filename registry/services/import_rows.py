@@ -63,6 +63,7 @@ class Rows:
         self._cases, self._entries = workflow.cases.all(), entries
         self.ids = ids_by_name(workflow)
         """The ids of the stored cases, by the keys of the names that they have now."""
+        entries.spell_out_names(kept=self.ids)
         self.by_id: dict[str, int] = {}
         """The case of each row whose own id names one, by the row's name."""
         self.moved: dict[str, int] = {}

@@ -9,6 +9,7 @@ from django.db.models.functions import Cast, Concat
 from django.utils import timezone
 
 from evaluation.casefiles import CaseEntry, CaseList
+from evaluation.casefiles.naming import readable_name
 from evaluation.cases.case import DEFAULT_TASK_TYPE, name_key
 from evaluation.common.phrases import listing
 from evaluation.common.sequences import chunks
@@ -83,7 +84,11 @@ def store_suite_cases(*, workflow: Workflow, entries: Iterable[CaseEntry]) -> li
     lock_cases(workflow.pk)
     ids, listed = ids_by_name(workflow), list[ListedCase]()
     for chunk in chunks(entries):
-        pks = [ids.get(name_key(entry.case.name), 0) for entry in chunk]
+        # An import of the suite's own file may have given a case its readable name.
+        pks = [
+            ids.get(name_key(entry.case.name)) or ids.get(name_key(readable_name(entry.case)), 0)
+            for entry in chunk
+        ]
         stored = EvaluationCase.objects.in_bulk(filter(None, pks))
         changes = [Change(entry, stored.get(pk)) for entry, pk in zip(chunk, pks, strict=True)]
         store_changes(workflow, changes, from_suite=True)

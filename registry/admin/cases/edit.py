@@ -28,6 +28,7 @@ from registry.admin.cases.rows import Rows, as_typed, same
 from registry.admin.cases.tool_names import ToolNames
 from registry.admin.shared.answers import shown_output
 from registry.admin.shared.diffs import conflict_notice, differences, text_diff
+from registry.admin.shared.experiment_forms import IDENTITY
 from registry.admin.shared.figures import plot
 from registry.admin.shared.pages import (
     REFUSALS,
@@ -37,6 +38,7 @@ from registry.admin.shared.pages import (
     get_row,
     page_of,
     row_from_query,
+    url,
 )
 from registry.models import (
     CaseRevision,
@@ -55,6 +57,9 @@ RUNS_SHOWN = 30
 REVISIONS_SHOWN = 10
 # Turns answer one another, so two editors' conversations are not mixed.
 _WHOLE = ("messages",)
+_NAMING_MODELS = [
+    f"trial-{role}{box}" for role in ("", "judge-", "user_model-") for box in IDENTITY
+]
 
 
 class CasePage(Page):
@@ -129,7 +134,7 @@ class CaseFormPage(FormPage):
         if "trial_form" not in more:
             last = self.run or last_experiment(self.workflow)
             initial = (last.settings if last else {}) | {"prompt_version": self.prompt}
-            sent = TrialForm(self.request.POST, workflow=self.workflow)
+            sent = TrialForm(self.request.POST or self.request.GET, workflow=self.workflow)
             initial |= {field.name: field.data for field in sent if field.data is not None}
             more["trial_form"] = TrialForm(workflow=self.workflow, initial=initial)
         form = more["form"]
@@ -204,7 +209,13 @@ class AddCase(CaseFormPage, WorkflowFormPage):
         case = cases.create_case(workflow=self.workflow, fields=fields)
         self.settle_tools(form)
         self.warn_of_missing_inputs(case)
-        return page_of(case)
+        if "another" not in self.request.POST:
+            return page_of(case)
+        messages.success(self.request, f"Saved {case}.")
+        # Until there is a batch for Try to start from, it keeps the models that were typed.
+        names = () if last_experiment(self.workflow) else _NAMING_MODELS
+        models = {name: self.request.POST.get(name) or None for name in names}
+        return url("registry_evaluationcase_add", workflowId=self.workflow.pk, **models)
 
 
 class EditCase(CaseFormPage):

@@ -63,7 +63,8 @@
       showTrying("Nothing is saved.");
     } else {
       form.replaceChildren(...page.querySelector(".case-form").childNodes);
-      (form.querySelector("[aria-invalid]") ?? document.getElementById("outcome")).focus();
+      document.getElementById("outcome").focus();
+      form.querySelector(".fault, .errorlist")?.scrollIntoView({ block: "center" });
     }
   }
 

@@ -112,3 +112,12 @@ def test_a_try_has_a_judge_of_its_own(root, model):
     page = form.send(**typed)
     assert "Score 100.00 Your pasted answer, judged by j" in text_of(page)
     assert Form(page, "name").values["trial-judge-model_name"] == "j"
+
+
+def test_the_next_case_keeps_the_models_to_try(root):
+    workflow = WorkflowFactory()
+    models = {"trial-model_name": "m", "trial-judge-model_name": "j"}
+    typed = {"name": "first", "input_payload-0-value": "Hello", "another": ""}
+    page = Form(root.get(url("registry_evaluationcase_add")), "name").send(**typed, **models)
+    assert workflow.cases.get().name == "first"
+    assert Form(page, "name").values.items() >= (models | {"name": ""}).items()

@@ -8,6 +8,7 @@ from registry.models import EvaluationCase
 from registry.services import outputs, workflows
 from tests.factories import BatchFactory, CaseFactory, PromptVersionFactory, WorkflowFactory
 from tests.registry.admin.support import Form, text_of
+from tests.registry.admin.test_authoring import new_prompt
 from tests.registry.admin.test_case_form import row
 
 TOOLS = [{"name": "refund_order"}, {"type": "function", "function": {"name": "find_order"}}]
@@ -59,6 +60,8 @@ def test_with_no_known_tool_a_name_is_taken_with_a_warning(root):
     assert "check the spelling of refund" in text_of(new_case(root).send(**forbid))
     own = new_case(root, "second").send(**forbid, tools="name: refund_order")
     assert "Did you mean 'refund_order'?" in text_of(own)
+    prompt = new_prompt(root, prompt_text="Help.", tools="name: refund_order")
+    assert "'c' names 'refund', which is not a known tool. Did you" in text_of(prompt)
 
 
 def test_the_tools_that_an_application_called_are_known(root):

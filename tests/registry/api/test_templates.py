@@ -16,6 +16,13 @@ def test_the_defaults_are_the_controlled_prompt(flow):
     assert defaults == ("CONTROLLED", None, "JSON")
 
 
+def test_a_placeholder_that_the_default_mode_leaves_unfilled_is_named(api):
+    flow = api.flow(cases="a")
+    prompt = use(flow, promptText="Answer {{query}}")
+    for made in (prompt, flow.queue()):
+        assert "holds {{query}}, which is sent as it stands" in made["warnings"][0]
+
+
 def test_a_template_is_sent_as_written_and_prose_is_checked(api, model):
     flow = api.flow()
     use(
