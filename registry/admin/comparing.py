@@ -7,7 +7,7 @@ from django.contrib import messages
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponseBase, HttpResponseRedirect
 
-from evaluation.comparison.gate import WORST_FIRST, Gate, Verdict
+from evaluation.comparison.gate import WORST_FIRST, Gate
 from evaluation.planner import REFRESH, RESCORE, RETRY, TOP_UP
 from registry.admin.approvals import ApprovalForm, approval_options
 from registry.admin.queues import remember_queue
@@ -125,7 +125,7 @@ def _worse_verdict(pair: Pair) -> dict[str, Any] | None:
     candidate, shown = pair.candidate, pair.compared.found.verdict
     if not (pair.approval or pair.snapshot) or pair.is_one_experiment or not candidate.verdict:
         return None
-    if WORST_FIRST.index(Verdict(candidate.verdict)) >= WORST_FIRST.index(shown):
+    if WORST_FIRST.index(candidate.verdict) >= WORST_FIRST.index(shown):
         return None
     deciding = (row for row in candidate.stored_comparisons if row.verdict == candidate.verdict)
     row = next(deciding, None)

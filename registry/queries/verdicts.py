@@ -9,11 +9,12 @@ import msgspec
 from django.db.models import Max
 from django.utils import timezone
 
-from evaluation.comparison.gate import WORST_FIRST, Gate, Verdict
+from evaluation.comparison import batch_verdict
+from evaluation.comparison.gate import Gate
 from evaluation.comparison.results import Results
-from evaluation.comparison.ruling import Policy, Refreshed, Ruling
+from evaluation.comparison.ruling import Ruling
 from evaluation.comparison.succession import marks_in
-from evaluation.comparison.verdict import decide
+from evaluation.comparison.verdict import severity
 from registry.models import Baseline, ComparisonPart, EvaluationBatch, Snapshot, StoredComparison
 from registry.queries.batch_results import gated_results
 from registry.queries.comparisons import decide_against
@@ -21,12 +22,6 @@ from registry.queries.findings import Fresh
 from registry.queries.reasked import broken_since_parent
 from registry.queries.repositories import gate_of_run
 from registry.queries.trend_figures import TrendFigures
-
-LACKS_SNAPSHOT = Ruling(
-    Verdict.NO_VERDICT,
-    "NO VERDICT: its baseline is in a repository, and did not come with the run.",
-    ["To add it, give the run's report to `evalreg view` or `evalreg push`."],
-)
 
 
 class Held(NamedTuple):
@@ -51,21 +46,16 @@ class Worked:
 def work_out(batch: EvaluationBatch) -> Worked:
     """Only reads, and takes as long as the comparisons do."""
     compared = [_compare(batch, each) for each in held_to(batch) if not is_own(each.against, batch)]
-    compared.sort(key=lambda each: WORST_FIRST.index(each[0].verdict))
+    compared.sort(key=lambda each: severity(each[0]))
     read = cache(lambda: gated_results(batch))
     rulings = [ruling for ruling, *_ in compared] or [_alone(batch, read)]
-    if said := batch.command_verdict:
-        verdict = said["verdict"] and Verdict(said["verdict"])
-        rulings.append(Ruling(verdict, said["headline"], said["reasons"]))
+    if batch.command_verdict:
+        rulings.append(batch_verdict.of_command(batch.command_verdict))
     elif _has_own_baseline(batch) and not batch.snapshot_id:
-        rulings.append(LACKS_SNAPSHOT)
-    worse = broken_since_parent(batch)
-    if broken := worse or _still_broken(batch):
-        asked_again = Policy(Refreshed(kept=0, asked=0, notes=[], worse=broken))
-        ruling = decide(None, read(), asked_again)
-        rulings.append(Ruling(ruling.verdict, ruling.headline, ruling.reasons[:1]))
-    gated = [each for each in rulings if each.verdict] or rulings[-1:]
-    worst = min(gated, key=lambda each: WORST_FIRST.index(each.verdict))
+        rulings.append(batch_verdict.LACKS_BASELINE)
+    if broken := broken_since_parent(batch) or _still_broken(batch):
+        rulings.append(batch_verdict.of_broken_cases(read(), broken))
+    worst = batch_verdict.worst_of(rulings)
     trend = compared[0][-1] if compared else TrendFigures.of(batch, read())
     return Worked(worst, broken, [(row, parts) for _, row, parts, _ in compared], trend)
 
@@ -142,23 +132,19 @@ def _compare(
         findings=msgspec.to_builtins(fresh.found),
         **{"baseline" if is_approval else "snapshot": against},
     )
-    if ruling.compared.held_in_part:  # As in the command, a part that holds gates nothing.
-        brief = Ruling(None, "PARTIAL: no case that it ran got worse.", ruling.reasons)
-    else:
-        brief = Ruling(ruling.verdict, ruling.headline, ruling.reasons)
-    return brief, row, fresh.parts(), TrendFigures.of(batch, ruling.compared.candidate)
+    return (
+        batch_verdict.of_comparison(ruling),
+        row,
+        fresh.parts(),
+        TrendFigures.of(batch, ruling.compared.candidate),
+    )
 
 
 def _alone(batch: EvaluationBatch, read: Callable[[], Results]) -> Ruling:
     """The verdict of the thresholds, on a batch that is compared with nothing."""
     if not batch.thresholds or _refreshes_a_file(batch):
-        return Ruling(None, "NOT COMPARED: it was held to no baseline and no threshold.")
-    stop_reasons = [] if batch.is_complete else batch.failure_reasons
-    ruling = decide(None, read(), Policy(stop_reasons=stop_reasons))
-    if ruling.verdict is None and ruling.thresholds and not batch.partial_of:
-        met = "HOLDS: it met its thresholds, and was compared with no baseline."
-        return Ruling(Verdict.HOLDS, met, ruling.reasons)
-    return ruling
+        return batch_verdict.NOT_GATED
+    return batch_verdict.of_thresholds(read(), [] if batch.is_complete else batch.failure_reasons)
 
 
 def _still_broken(batch: EvaluationBatch) -> list[str]:

@@ -13,8 +13,7 @@ from django.db import transaction
 from django.db.models import F, Q, QuerySet
 from django.db.models.functions import Now
 
-from evaluation.comparison.gate import Verdict
-from evaluation.comparison.ruling import Ruling
+from evaluation.comparison.batch_verdict import not_worked_out
 from registry.models import BatchFigure, BatchReading, ComparisonPart, EvaluationBatch, VerdictState
 from registry.queries.trend_figures import TrendFigures
 from registry.queries.verdicts import Worked, work_out
@@ -48,7 +47,7 @@ def store_due_verdicts() -> None:
     """The worker's duty. New batches go first, in the order they ended, and then the newest old."""
     while not stopping.is_set() and (batch := _take_next()):
         if batch.verdict_tries > MOST_TRIES:
-            _store(batch, _failed(f"{MOST_TRIES} workers in a row died on it."))
+            _store(batch, Worked(not_worked_out(f"{MOST_TRIES} workers in a row died on it.")))
         else:
             ensure_verdict(batch)
 
@@ -73,11 +72,8 @@ def _worked_out(batch: EvaluationBatch) -> Worked:
         raise
     except Exception as error:
         log.exception("batch=%s has no verdict, because working it out broke", batch.pk)
-        return _failed(f"It broke inside evalreg ({type(error).__name__}). See its log.")
-
-
-def _failed(reason: str) -> Worked:
-    return Worked(Ruling(Verdict.NO_VERDICT, "NO VERDICT: it could not be worked out.", [reason]))
+        reason = f"It broke inside evalreg ({type(error).__name__}). See its log."
+        return Worked(not_worked_out(reason))
 
 
 def _store(seen: EvaluationBatch, worked: Worked) -> None:
