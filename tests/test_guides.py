@@ -51,6 +51,18 @@ def flaky_shop():
     return answer
 
 
+def drifting_shop():
+    """The third run is too generous."""
+    asked = Counter()
+
+    def answer(call):
+        asked[call.prompt] += 1
+        drifts = "wrong" in call.prompt.rpartition("Message:")[2] and asked[call.prompt] == 3
+        return '{"decision": "REFUND"}' if drifts else shop(call)
+
+    return answer
+
+
 def intents(call):
     if "charged" in call.prompt:
         return "fees"
@@ -101,6 +113,7 @@ def test_a_page_shows_what_its_commands_print(page, deployment, model):
         "agent": agent,
         "choose-a-model": sums,
         "cost": priced_capitals,
+        "drift": drifting_shop(),
         "judge": judged,
         "labelled-data": intents,
         "promptfoo": capitals,

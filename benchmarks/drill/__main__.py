@@ -1,4 +1,4 @@
-"""Injects 110 faults for each seed into running work.
+"""Injects 124 faults for each seed into running work.
 
     python -m benchmarks.drill
 

@@ -9,6 +9,7 @@ from typing import Any
 import psycopg
 
 from benchmarks.drill.checks import Run, Stored
+from benchmarks.drill.news import StoredVerdict
 
 _RUN = """r.id, v.name, a.raw_output, r.status, s.id, s.score,
     (SELECT count(*) FROM registry_result WHERE run_id = r.id)"""
@@ -33,8 +34,8 @@ class Database:
         """Whether an open transaction keeps others from writing the batch."""
         raise NotImplementedError
 
-    def set_trap(self) -> None:
-        """From now on, a transaction that stores a result gets no further."""
+    def set_trap(self, table: str) -> None:
+        """From now on, a transaction that adds a row to the table gets no further."""
         raise NotImplementedError
 
     def is_trapped(self) -> bool:
@@ -73,6 +74,20 @@ class Database:
             WHERE r.batch_id IS NULL AND r.model_name = '{model}'""")
         return Stored(None, (), [Run(*row) for row in rows])
 
+    def verdict(self, batch: int) -> StoredVerdict:
+        (row,) = self.query(f"""
+            SELECT verdict_state = 'STORED', verdict,
+                (SELECT count(*) FROM registry_storedcomparison WHERE batch_id = b.id)
+            FROM registry_evaluationbatch b WHERE id = {batch:d}""")
+        return StoredVerdict(*row)
+
+    def owes_events(self) -> bool:
+        return bool(
+            self.query("""
+                SELECT id FROM registry_webhookevent WHERE NOT is_addressed UNION ALL
+                SELECT id FROM registry_webhookdelivery WHERE status IN ('QUEUED', 'RETRYING')""")
+        )
+
     def has_lapsed(self, batch: int) -> bool:
         """Whether the lease on the batch has run out."""
         lapsed = f"id = {batch:d} AND lease_expires_at < {self.NOW}"
@@ -104,11 +119,11 @@ class Sqlite(Database):
     def is_locked(self, batch: int) -> bool:
         return self._stays_locked(0)
 
-    def set_trap(self) -> None:
+    def set_trap(self, table: str) -> None:
         """SQLite cannot lock one table, so a trigger counts without end."""
         endless = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i FROM n) SELECT i FROM n"
         self.query(f"""
-            CREATE TRIGGER trap AFTER INSERT ON registry_result
+            CREATE TRIGGER trap AFTER INSERT ON registry_{table}
             BEGIN SELECT count(*) FROM ({endless}); END""")
 
     def is_trapped(self) -> bool:
@@ -151,11 +166,12 @@ class Postgresql(Database):
         row = f"SELECT 1 FROM registry_evaluationbatch WHERE id = {batch:d}"
         return not self.query(f"{row} FOR NO KEY UPDATE SKIP LOCKED")
 
-    def set_trap(self) -> None:
-        self._lock("LOCK registry_result IN SHARE MODE")
+    def set_trap(self, table: str) -> None:
+        self._trapped = f"registry_{table}"
+        self._lock(f"LOCK {self._trapped} IN SHARE MODE")
 
     def is_trapped(self) -> bool:
-        waiting = "relation = 'registry_result'::regclass AND NOT granted"
+        waiting = f"relation = '{self._trapped}'::regclass AND NOT granted"
         return bool(self.query(f"SELECT 1 FROM pg_locks WHERE {waiting}"))
 
     def remove_trap(self) -> None:

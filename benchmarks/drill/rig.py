@@ -1,7 +1,7 @@
 """One deployment under drill: its processes, and ways to look inside it."""
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
@@ -14,11 +14,40 @@ from benchmarks.drill.script import CASES, Script
 from benchmarks.drill.servers import Postgres, Redis
 from tests.model_server import Call, ModelServer
 from tests.processes import Deployment, Shortcuts, kill
+from tests.webhook_server import WebhookServer
 
 EXPECTED = {"taskType": "status", "expectedOutput": {"status": "OK"}}
+GOOD = '{"status": "OK"}'
 SHORT_LEASE_SECONDS = 3
 STALL_SECONDS = 4
 QUEUE = "evalreg"
+
+
+class Flow:
+    """A workflow with one prompt version and these cases, on whichever server the rig has now."""
+
+    def __init__(self, rig: "Rig", name: str, cases: Iterable[str]) -> None:
+        self._rig, self._base = rig, "/api/workflows"
+        self._base += f"/{self.post('', name=name)['id']}"
+        self.prompt = self.post("/prompt-versions", version="v1", promptText="Answer.")["id"]
+        self.case_ids = {case: self._add_case(case) for case in cases}
+
+    def post(self, path: str, **body: Any) -> Any:
+        reply = requests.post(self._rig.server.url + self._base + path, json=body, timeout=120)
+        reply.raise_for_status()
+        return reply.json()
+
+    def get(self, path: str) -> Any:
+        reply = requests.get(self._rig.server.url + self._base + path, timeout=60)
+        reply.raise_for_status()
+        return reply.json()
+
+    def queue(self, **fields: Any) -> int:
+        return self.post("/evaluation-batches", promptVersionId=self.prompt, **fields)["id"]
+
+    def _add_case(self, name: str) -> int:
+        fields = {"name": name, "inputPayload": {"message": name}, **EXPECTED}
+        return self.post("/evaluation-cases", **fields)["id"]
 
 
 class Rig:
@@ -32,13 +61,17 @@ class Rig:
             self.redis = stack.enter_context(Redis())
         self.model = stack.enter_context(ModelServer())
         self.scripts: dict[str, Script] = {}
+        self.answer: object = GOOD
+        """What the model says to work that has no script."""
         self.model.answer = self._answer
+        self.receiver = stack.enter_context(WebhookServer())
         self.deployment = stack.enter_context(Deployment(root, self.model, shortcuts))
         self.home = Path(self.deployment.env["EVALREG_HOME"])
         self.deployment.env |= {
             "EVALREG_DATABASE_URL": self.postgres.url if team else "",
             "EVALREG_BROKER_URL": self.redis.url if team else "",
             "EVALREG_STALL_SECONDS": str(STALL_SECONDS),
+            **self.receiver.variables,
         }
         self.database: Database = (
             Postgresql(self.postgres.url) if team else Sqlite(self.home / "registry.sqlite3")
@@ -47,23 +80,7 @@ class Rig:
         self.server: Any = None
         self.workers: list[Any] = []
         self.restart()
-        self._base = "/api/workflows"
-        self._base += f"/{self.post('', name='Drill')['id']}"
-        self.prompt = self.post("/prompt-versions", version="v1", promptText="Answer.")["id"]
-        self.case_ids = {name: self._add_case(name) for name in CASES}
-
-    def post(self, path: str, **body: Any) -> Any:
-        reply = requests.post(self.server.url + self._base + path, json=body, timeout=120)
-        reply.raise_for_status()
-        return reply.json()
-
-    def get(self, path: str) -> Any:
-        reply = requests.get(self.server.url + self._base + path, timeout=60)
-        reply.raise_for_status()
-        return reply.json()
-
-    def queue(self, **fields: Any) -> int:
-        return self.post("/evaluation-batches", promptVersionId=self.prompt, **fields)["id"]
+        self.flow = Flow(self, "Drill", CASES)
 
     def restart(self, *, default_lease: bool = False) -> None:
         """Replaces the server and the workers. The lease holds for every later process too."""
@@ -76,7 +93,9 @@ class Rig:
     def start_server(self) -> None:
         if self.server and self.server.poll() is None:
             kill(self.server)
-        self.server = self.deployment.serve("--no-worker")
+        self.server = self.deployment.serve(
+            "--no-worker", **dict.fromkeys(self.receiver.variables, "")
+        )
 
     def start_worker(self) -> Any:
         self.workers.append(worker := self.deployment.worker())
@@ -117,13 +136,9 @@ class Rig:
             return self.redis.ask("LLEN", QUEUE)
         return len(list(self.home.glob("broker/*.msg")))
 
-    def _add_case(self, name: str) -> int:
-        fields = {"name": name, "inputPayload": {"message": name}, **EXPECTED}
-        return self.post("/evaluation-cases", **fields)["id"]
-
     def _answer(self, call: Call) -> object:
         script = self.scripts.get(call.body["model"])
-        return script.answer(call) if script else '{"status": "OK"}'
+        return script.answer(call) if script else self.answer
 
     def _folders(self) -> dict[str, str]:
         names = ("data_folder_in", "data_folder_out", "control_folder")

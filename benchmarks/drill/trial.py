@@ -63,7 +63,7 @@ class Trial:
 
     def queue_another(self) -> None:
         """A batch behind this one, which must finish too."""
-        self._followers.append(self.rig.queue(modelName="follower", concurrency=8))
+        self._followers.append(self.rig.flow.queue(modelName="follower", concurrency=8))
 
     def resume(self, batch: Batch, bring_back: Callable[[], Any]) -> Any:
         """Times from the call of `bring_back` to the next stored answer or result."""

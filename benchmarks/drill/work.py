@@ -58,7 +58,7 @@ class Batch(Work):
 
     def start(self, **run_config: Any) -> None:
         settings = {"modelName": self.script.model, "concurrency": self.concurrency}
-        self.id = self.rig.queue(**settings, runConfig=run_config)
+        self.id = self.rig.flow.queue(**settings, runConfig=run_config)
 
     def stored(self) -> Stored:
         return self.rig.database.batch(self.id)
@@ -127,12 +127,16 @@ class Executions(Work):
 
     def start(self) -> None:
         rig, threads = self.rig, ThreadPoolExecutor(EXECUTIONS)
-        settings = {"promptVersionId": rig.prompt, "modelName": self.script.model}
+        settings = {"promptVersionId": rig.flow.prompt, "modelName": self.script.model}
         runs = [
-            rig.post("/evaluation-runs", evaluationCaseId=rig.case_ids[case], **settings)["id"]
+            rig.flow.post("/evaluation-runs", evaluationCaseId=rig.flow.case_ids[case], **settings)[
+                "id"
+            ]
             for case in self.cases
         ]
-        self._replies = [threads.submit(rig.post, f"/evaluation-runs/{pk}/execute") for pk in runs]
+        self._replies = [
+            threads.submit(rig.flow.post, f"/evaluation-runs/{pk}/execute") for pk in runs
+        ]
         threads.shutdown(wait=False)
         expect("the executions' calls", lambda: len(self.script.calls) == EXECUTIONS)
         self.mark()

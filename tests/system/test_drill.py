@@ -7,9 +7,11 @@ import pytest
 
 from benchmarks.drill.checks import COMPLETE, Evidence, Run, Served, Stored, Told, violations
 from benchmarks.drill.faults import FAULTS, strike
+from benchmarks.drill.news import News, StoredVerdict, unheard
 from benchmarks.drill.rig import QUEUE, deployed
 from benchmarks.drill.servers import missing_programs
 from tests.processes import eventually
+from tests.webhook_server import Post
 
 BY_NAME = {fault.name: fault for fault in FAULTS}
 EMBEDDED = [
@@ -82,8 +84,42 @@ def test_each_check_can_fail(damage, words):
     assert words in " ".join(violations(replace(SOUND, **damage)))
 
 
-def test_a_seed_has_110_faults():
-    assert sum(fault.team + fault.embedded for fault in FAULTS) == 110
+def test_no_event_is_lost_around_a_verdict(shortcuts):
+    with deployed(shortcuts, team=False) as rig:
+        for name in ("SIGKILL between the verdict and its event", "receiver down"):
+            strike(rig, BY_NAME[f"webhook: {name}"], seed=name)  # It raises what it finds.
+        assert len(rig.receiver.taken) >= 4
+
+
+WANTED = {1: "REGRESSED", 2: "HOLDS", 3: "HOLDS"}
+VERDICTS = {pk: StoredVerdict(True, verdict, 1) for pk, verdict in WANTED.items()}
+WORSE, MENDED, STILL = (
+    Post(f"msg_{pk}", 0, "/", {"batchId": pk, "verdict": verdict}, True, 200)
+    for pk, verdict in WANTED.items()
+)
+HEARD = News(WANTED, VERDICTS, [WORSE._replace(status=503), WORSE, WORSE, MENDED])
+
+
+@pytest.mark.parametrize(
+    ("damage", "words"),
+    [
+        ({"posts": [WORSE._replace(status=503), MENDED]}, "were lost: [(1, 'REGRESSED')]"),
+        ({"posts": [WORSE, MENDED, WORSE]}, "was owed"),
+        ({"posts": [WORSE, MENDED, STILL]}, "was owed"),
+        ({"posts": [WORSE._replace(id="other", status=503), WORSE, MENDED]}, "one to one"),
+        ({"posts": [WORSE, MENDED._replace(id=WORSE.id)]}, "one to one"),
+        ({"posts": [WORSE, MENDED._replace(is_signed=False)]}, "does not verify"),
+        ({"stored": VERDICTS | {3: StoredVerdict(False, None, 0)}}, "one right verdict: [3]"),
+        ({"stored": VERDICTS | {3: StoredVerdict(True, "HOLDS", 2)}}, "one right verdict: [3]"),
+    ],
+)
+def test_each_check_of_events_can_fail(damage, words):
+    assert list(unheard(HEARD)) == []
+    assert words in " ".join(unheard(HEARD._replace(**damage)))
+
+
+def test_a_seed_has_124_faults():
+    assert sum(fault.team + fault.embedded for fault in FAULTS) == 124
 
 
 @needs_servers

@@ -18,8 +18,9 @@ from benchmarks.drill.faults.outages import (
     stop_while_locked,
 )
 from benchmarks.drill.faults.provider import limit_rate, spoil_calls
+from benchmarks.drill.faults.verdicts import kill_at_write, kill_in_delivery, take_receiver_out
 from benchmarks.drill.faults.workers import end_worker, pause_worker, race_cancel
-from benchmarks.drill.rig import Rig
+from benchmarks.drill.rig import GOOD, Rig
 from benchmarks.drill.trial import Trial
 from benchmarks.drill.waiting import Missed
 from tests.model_server import Drip, Hang, Reset
@@ -37,6 +38,7 @@ class Fault(NamedTuple):
 _kill = partial(end_worker, how=signal.SIGKILL)
 _pause_locked = partial(pause_worker, in_transaction=True)
 _long_lock = partial(hold_lock, seconds=LONG_LOCK_SECONDS)
+_kill_at = partial(partial, kill_at_write)
 FAULTS = [
     Fault("worker SIGKILL", _kill, 4, 4),
     Fault("worker SIGKILL, default lease", _kill, 1, 1, default_lease=True),
@@ -65,6 +67,15 @@ FAULTS = [
     Fault("application killed in mid-stream", kill_application, 2, 2),
     Fault("observer killed in mid-stream", kill_observer, 1, 2),
     Fault("provider killed in mid-stream", kill_provider, 1, 2),
+    Fault("webhook: SIGKILL before the verdict", _kill_at(table="storedcomparison"), 1, 1),
+    Fault(
+        "webhook: SIGKILL between the verdict and its event", _kill_at(table="webhookevent"), 1, 1
+    ),
+    Fault("webhook: SIGKILL after the verdict", _kill_at(table="webhookdelivery"), 1, 1),
+    Fault("webhook: SIGKILL in the delivery", kill_in_delivery, 1, 1),
+    Fault("webhook: receiver down", partial(take_receiver_out, how="down"), 1, 1),
+    Fault("webhook: receiver failing", partial(take_receiver_out, how="failing"), 1, 1),
+    Fault("webhook: receiver hanging", partial(take_receiver_out, how="hanging"), 1, 1),
 ]
 
 
@@ -80,6 +91,8 @@ def strike(rig: Rig, fault: Fault, seed: str) -> tuple[list[Evidence], float | N
             raise Missed("The worker or the server died.")
     finally:
         trial.release()
+        rig.answer, rig.receiver.answer = GOOD, 200
+        rig.receiver.start()
         # Processes that came through stay for the next fault, so that damage would add up.
         if sound and not fault.default_lease:
             rig.keep_only(rig.worker)

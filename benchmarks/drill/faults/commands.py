@@ -35,7 +35,7 @@ def kill_ingest(trial: Trial, *, victim: str) -> None:
     rig = trial.rig
     command = trial.begin_command(named=victim == "run")
     rig.keep_only(None)
-    rig.database.set_trap()
+    rig.database.set_trap("result")
     process = command.process
     try:
         trial.release()

@@ -61,7 +61,7 @@ def restart_postgres(trial: Trial) -> None:
     with _postgres_down(trial):
         time.sleep(trial.chance.uniform(0, SHORT_LEASE_SECONDS + 1))
     # The server's first request must work, on whatever connections it has.
-    trial.resume(batch, lambda: rig.get(f"/evaluation-batches/{batch.id}"))
+    trial.resume(batch, lambda: rig.flow.get(f"/evaluation-batches/{batch.id}"))
 
 
 def outlast_the_lease(trial: Trial) -> None:

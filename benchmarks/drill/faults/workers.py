@@ -44,5 +44,5 @@ def race_cancel(trial: Trial) -> None:
     if trial.chance.random() < 0.7:
         trial.release()
         time.sleep(trial.chance.uniform(0, 0.015 * batch.concurrency))
-    if trial.rig.post(f"/evaluation-batches/{batch.id}/cancel")["status"] != batch.ending:
+    if trial.rig.flow.post(f"/evaluation-batches/{batch.id}/cancel")["status"] != batch.ending:
         batch.ending = "CANCELLED"

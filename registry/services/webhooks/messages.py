@@ -8,6 +8,7 @@ from typing import Any
 from django.conf import settings
 from django.urls import reverse
 
+from evaluation.common.phrases import counted
 from evaluation.common.text import clip
 from registry.models import EvaluationBatch, WebhookEvent
 from registry.services.ingest.inbox import current_inbox
@@ -32,12 +33,7 @@ def message_of(
     The verdict's reasons are left out, because they can quote an answer, an error or a judge.
     """
     where = _name(batch.workflow.name) + (f" on {_name(batch.branch)}" if batch.branch else "")
-    label, _, rest = batch.verdict_headline.partition(": ")
-    headline = _inert(f"Missed {rest}" if label == "MISSED" else rest, HEADLINE_LENGTH)
-    lines = [
-        f"{_OPENINGS[str(batch.verdict)]}: {where}, batch {batch.pk}.",
-        headline[:1].upper() + headline[1:],
-    ]
+    lines = [f"{_OPENINGS[str(batch.verdict)]}: {where}, batch {batch.pk}.", _headline(batch)]
     if shown := worse[:NAMES_SHOWN]:
         more = count - len(shown)
         lines.append(f"Worse: {', '.join(map(_name, shown))}{f' and {more:,} more' * (more > 0)}.")
@@ -51,6 +47,15 @@ def message_of(
         "page": page,
         "text": "\n".join(filter(None, lines)),
     }
+
+
+def _headline(batch: EvaluationBatch) -> str:
+    if batch.verdict == "NO_VERDICT" and batch.errored_runs:
+        return f"{batch.errored_runs:,} of {counted(batch.total_runs, 'trial')} ended in an error."
+    label, _, rest = batch.verdict_headline.partition(": ")
+    # A headline can name a model's versions, or have come with a push.
+    said = _inert(f"Missed {rest}" if label == "MISSED" else rest, HEADLINE_LENGTH)
+    return said[:1].upper() + said[1:]
 
 
 def message_of_test() -> dict[str, Any]:
