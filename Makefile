@@ -21,7 +21,7 @@ help:
 	@echo "make format        fix what ruff can"
 	@echo "make docs          rewrite the generated reference and the output in the guides"
 	@echo "make smoke MODEL=  try a running server on a real model; ARGS go to scripts/smoke.py"
-	@echo "make drill         inject 110 faults into running work"
+	@echo "make drill         inject 124 faults into running work"
 	@echo "make bench         time evalreg beside promptfoo and Inspect; needs Node 22; try ARGS=--help"
 	@echo "make bench-scale   measure 100,000 cases and a million runs; try ARGS=--help"
 	@echo "make constraints   pin the newest versions in constraints.txt"
