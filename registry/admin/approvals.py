@@ -6,7 +6,7 @@ from typing import Any
 from django import forms
 from django.contrib import admin, messages
 
-from evaluation.comparison.gate import MAX_ALPHA
+from evaluation.comparison.gate import MAX_ALPHA, Verdict
 from registry.admin.shared.forms import ServiceForm, Text
 from registry.admin.shared.lists import ReadOnlyList, excerpt, link
 from registry.admin.shared.pages import FormPage, page_of, row_from_query
@@ -15,6 +15,7 @@ from registry.models import Baseline, EvaluationBatch, Snapshot
 from registry.queries.baselines import current_baselines, default_gate
 from registry.services import baselines
 from registry.services.accounts import Right
+from registry.services.verdicts import ensure_verdict
 from registry.templatetags.workspace import when
 
 
@@ -48,7 +49,7 @@ def approval_options(
     """The form's options. It offers to replace the baseline that the batch is shown against."""
     approvals = batch.workflow.baselines.select_related("batch").order_by("-pk")
     current = {approval.name: approval for approval in current_baselines(approvals)}
-    held_to = (each.baseline for each in batch.stored_comparisons)
+    held_to = (each.baseline for each in batch.stored_comparisons[:1])  # the worst
     sides = (against, batch, *held_to, batch.snapshot, batch.baseline, *current.values())
     names = (_name_of(side, current.values()) for side in sides if side)
     name = next(filter(None, names), "production")
@@ -69,6 +70,7 @@ def _name_of(
 
 
 class Approve(FormPage):
+    template = "registry/batch/approve.html"
     section = "evaluationbatch"
     right = right_to_write = Right.APPROVE
     form_class = ApprovalForm
@@ -76,21 +78,31 @@ class Approve(FormPage):
     rows = BATCHES
 
     def context(self) -> dict[str, Any]:
+        regressed = self.row.comparisons.filter(verdict=Verdict.REGRESSED)
         return {
+            "regressed": [
+                Pair.of_stored(each, self.row)
+                for each in regressed.select_related("baseline__batch")
+            ],
             "title": f"Approve batch {self.row.pk} as a baseline",
             "workflow": self.row.workflow,
             "lead": "This freezes the checks' results. Later batches are compared with them.",
         }
 
     def form_options(self) -> dict[str, Any]:
-        return approval_options(self.row)
+        return approval_options(ensure_verdict(self.row))
 
     def save(self, form: ApprovalForm) -> str:
         author: Any = self.request.user
         others = BATCHES.filter(workflow=self.row.workflow)
         candidate = row_from_query(self.request, "candidateBatchId", others)
+        named = self.row.workflow.baselines.filter(name=form.cleaned_data["name"])
+        earlier = current_baselines(named).first()
         baseline = baselines.approve_baseline(batch=self.row, author=author, **form.cleaned_data)
         messages.success(self.request, f"{self.row} is now the baseline {baseline.name}.")
+        if earlier and earlier.gate != baseline.gate:
+            changed = f"Its gate is now {baseline.gate}, where it was {earlier.gate}."
+            messages.warning(self.request, changed)
         for warning in baselines.approval_warnings(baseline):
             messages.warning(self.request, warning)
         if candidate and candidate != self.row:

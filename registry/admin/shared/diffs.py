@@ -11,11 +11,13 @@ from evaluation.casefiles.columns import PREFIXES
 from evaluation.common.jsontext import dumps
 from evaluation.common.values import as_text
 from registry.models import EvaluationBatch, PromptVersion
+from registry.templatetags.workspace import words
 
 CONTEXT_LINES = 2
 # Matching is quadratic at worst, so a longer rewrite is shown as one removal and one addition.
 MOST_TOKENS = 3000
 LONGEST_SIDE = 600
+_CHOICES = ("promptMode", "outputFormat", "systemFrom")
 _TOKEN = re.compile(r"\w+|\s+|.")
 
 
@@ -83,7 +85,8 @@ def whole_prompt(prompt: PromptVersion) -> str:
     fields = prompt.as_fields()
     del fields["version"]
     text = fields.pop("promptText")
-    return "".join(f"[{name}] {_spelt(value)}\n\n" for name, value in fields.items()) + text
+    fields |= {name: words(fields[name]) for name in _CHOICES if name in fields}
+    return "".join(f"[{words(name)}] {_spelt(value)}\n\n" for name, value in fields.items()) + text
 
 
 def application_diff(edits: list[tuple[str, Any, Any]]) -> list[Piece]:
@@ -101,18 +104,22 @@ def _spelt(value: Any) -> str:
 def settings_of(batch: EvaluationBatch) -> dict[str, Any]:
     """The settings that can shape a batch's results, by their labels."""
     settings = batch.settings | {"model_version": batch.known_model_version}
+    settings["repeats"] = batch.given_repeats
     if batch.function == batch.model_name:
         del settings["function"]
     if batch.command and shlex.join(batch.command) == batch.model_name:
         del settings["command"]
-    named = {
-        name.removesuffix("_name").replace("_", " ").capitalize(): dumps(value)
-        if isinstance(value, dict | list)
-        else value
-        for name, value in (settings | {"repeats": batch.given_repeats}).items()
-        if name not in ("run_config", "concurrency", "pricing", "thresholds")
-    }
-    named |= {f"runConfig.{key}": dumps(value) for key, value in (batch.run_config or {}).items()}
+    named: dict[str, Any] = {}
+    for name, value in settings.items():
+        label = words(name.removesuffix("_name"))
+        if name in ("judge", "user_model", "pairwise"):
+            parts = (value or {}).items()
+            named |= {
+                f"{label}: {words(key).lower()}": as_text(v) for key, v in parts if v is not None
+            }
+        elif name not in ("run_config", "concurrency", "pricing", "thresholds"):
+            named[label] = dumps(value) if isinstance(value, list) else value
+    named |= {f"Run config: {key}": dumps(value) for key, value in (batch.run_config or {}).items()}
     return {label: value for label, value in named.items() if value is not None}
 
 

@@ -1,6 +1,5 @@
 """The forms that start a batch or a single run, or rescore a batch."""
 
-import json
 from typing import Any
 
 from django import forms
@@ -11,15 +10,12 @@ from evaluation.common.specs import Field, camel, fields_of
 from evaluation.experiments.prompt import PromptMode
 from evaluation.experiments.settings import AUTO, Settings
 from providers import CODE_PROVIDERS
-from registry.admin.shared.forms import ServiceForm
+from registry.admin.shared.model_boxes import IDENTITY, OF_ONE_MODEL, FormOfModels
 from registry.models import EvaluationBatch, EvaluationRun, PromptVersion, Workflow
 from registry.models.experiments import ExperimentRow, provider_choices
 from registry.models.workflows import PromptStatus
 from registry.queries.baselines import current_baselines
 
-IDENTITY = ("provider", "endpoint", "model_name")
-OF_ONE_MODEL = ("model_version", "pricing")
-"""These would misname another model's results, or make it look as cheap."""
 BATCHES_RECALLED = 100
 _OF_CODE = ("function", "command", "observe")
 
@@ -50,11 +46,9 @@ class PromptChoice(forms.ModelChoiceField):
         return f"{label} (sends {held} unfilled)" if (held := self._unfilled.get(obj.pk)) else label
 
 
-class ExperimentForm(ServiceForm):
+class ExperimentForm(FormOfModels):
     spec_fields = _settings_of(EvaluationRun)
 
-    filled_in = forms.JSONField(required=False, widget=forms.HiddenInput)
-    """The text of the model's boxes when its version and prices were filled in."""
     prompt_version = PromptChoice()
     provider = forms.ChoiceField(
         choices=[choice for choice in provider_choices() if choice[0] not in CODE_PROVIDERS],
@@ -68,30 +62,6 @@ class ExperimentForm(ServiceForm):
         judged = workflow.cases.filter(enabled=True, revision__needs_judge=True)
         judge: Any = self.fields["judge"]
         judge.is_wanted = judged.exists()
-        names = (name for name in (*IDENTITY, *OF_ONE_MODEL) if name in self.fields)
-        self.initial["filled_in"] = {
-            name: self.fields[name].prepare_value(self.initial.get(name)) for name in names
-        }
-
-    def clean(self) -> dict[str, Any]:
-        """Asks once about what was filled in for one model and is sent with another."""
-        before = self.cleaned_data.pop("filled_in", None)
-        if not (isinstance(before, dict) and before.get("model_name")):
-            return self.cleaned_data
-        sent = {name: self.data[name] for name in self.data}
-        same = {name for name in before if _words(before[name]) == _words(sent.get(name))}
-        if same.issuperset(IDENTITY):
-            return self.cleaned_data
-        advice = "Change or clear it, or send the form again if it is right for this model too."
-        for name in OF_ONE_MODEL:
-            if name in same and self.cleaned_data.get(name):
-                self.add_error(name, f"This was filled in for {before['model_name']}. {advice}")
-        self.data = sent | {"filled_in": json.dumps({name: sent.get(name) for name in before})}
-        return self.cleaned_data
-
-
-def _words(text: Any) -> list[str]:
-    return str(text or "").split()
 
 
 class NumberOrAuto(forms.IntegerField):
@@ -121,7 +91,16 @@ class BatchForm(ExperimentForm):
     )
     field_order = [
         *("prompt_version", "provider", "model_name", "model_version", "endpoint", "temperature"),
-        *("repeats", "baseline", "max_calls", "alpha", "concurrency"),
+        *(
+            "run_config",
+            "pricing",
+            "repeats",
+            "baseline",
+            "max_calls",
+            "alpha",
+            "concurrency",
+            "thresholds",
+        ),
         *("judge", "user_model", "pairwise"),
     ]
 
@@ -143,7 +122,7 @@ class BatchForm(ExperimentForm):
         return self.cleaned_data
 
 
-class RescoreForm(ServiceForm):
+class RescoreForm(FormOfModels):
     spec_fields = [fields_of(Settings)[key] for key in ("judge", "pairwise")]
 
 

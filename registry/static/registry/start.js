@@ -22,8 +22,9 @@
   }
 
   function noteFilledIn() {
-    const names = [...IDENTITY, ...OF_ONE_MODEL].filter((name) => fields[name]);
-    fields.filled_in.value = JSON.stringify(Object.fromEntries(names.map((name) => [name, fields[name].value])));
+    const texts = JSON.parse(fields.filled_in.value);
+    for (const name of [...IDENTITY, ...OF_ONE_MODEL]) texts[name] = fields[name]?.value;
+    fields.filled_in.value = JSON.stringify(texts);
   }
 
   fields.model_name.setAttribute("list", list.id);

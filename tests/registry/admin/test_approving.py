@@ -3,12 +3,13 @@
 import pytest
 
 from evaluation.planner import RESCORE
+from registry.admin.approvals import approval_options
 from registry.admin.shared.pages import page_of, url
-from registry.models import EvaluationBatch
+from registry.models import EvaluationBatch, Snapshot
 from registry.services import baselines
 from registry.services.reruns import rerun
 from tests.factories import BatchFactory
-from tests.registry.admin.support import GOOD, Form, answered, text_of
+from tests.registry.admin.support import BAD, GOOD, Form, answered, text_of
 
 
 @pytest.fixture
@@ -52,3 +53,17 @@ def test_a_batch_suggests_the_baseline_that_it_renews_or_was_held_to(root, scene
         page = root.get(page_of(batch, "approve"))
         assert suggestion(page) == ("staging", "significant", "0.01"), batch
     assert f"staging is batch {scene.old.pk}, under the significant gate" in text_of(page)
+
+
+def test_the_approver_hears_of_a_regression_and_of_a_gate_that_changes(root, scene, staging):
+    page = root.get(page_of(answered(scene.workflow, [GOOD, BAD, GOOD]), "approve"))
+    assert "This batch regressed against production" in text_of(page)
+    assert "against staging" not in text_of(page)
+    assert suggestion(page)[0] == "production"
+    done = Form(page, "alpha").send(name="staging")
+    assert "Its gate is now strict, where it was significant." in text_of(done)
+
+
+def test_a_pushed_run_suggests_the_name_of_the_baseline_that_came_with_it(scene, staging):
+    scene.new.snapshot = Snapshot(header={"name": "nightly"})
+    assert approval_options(scene.new)["initial"]["name"] == "nightly"

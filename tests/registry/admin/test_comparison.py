@@ -37,7 +37,7 @@ def test_a_changed_system_prompt_is_a_change(root, scene):
     )
     batch = answered(scene.workflow, [GOOD] * 3, prompt_version=prompt)
     page = root.get(url("compare", baselineBatchId=scene.old.pk, candidateBatchId=batch.pk))
-    assert "<ins>[systemPrompt] Be rude." in page.content.decode()
+    assert "<ins>[System prompt] Be rude." in page.content.decode()
 
 
 def test_a_case_opens_to_both_outputs_with_their_marks(root, scene):

@@ -76,6 +76,17 @@ def test_a_single_run_does_not_take_another_models_version(root, scene, small):
     assert "This was filled in for small" in text_of(page)
 
 
+@pytest.mark.parametrize("rescoring", [False, True])
+def test_another_judge_does_not_take_the_prices_of_the_last(root, scene, rescoring):
+    judge = {"modelName": "cheap", "pricing": PRICING}
+    old = answered(scene.workflow, [GOOD] * 3, judge=judge)
+    page = root.get(page_of(old, "rescore")) if rescoring else start_page(root, scene.workflow)
+    page = Form(page, "judge-model_name").send(**{"judge-model_name": "dear"})
+    assert "Pricing: This was filled in for cheap" in text_of(page)
+    Form(page, "judge-model_name").send()
+    assert newest().judge == judge | {"modelName": "dear"}
+
+
 def test_a_deprecated_prompt_is_chosen_only_on_purpose(root, scene):
     latest = PromptVersionFactory(workflow=scene.workflow, version="rash")
     deprecate(latest)
