@@ -103,7 +103,8 @@ def _spelt(value: Any) -> str:
 
 def settings_of(batch: EvaluationBatch) -> dict[str, Any]:
     """The settings that can shape a batch's results, by their labels."""
-    settings = batch.settings | {"model_version": batch.known_model_version}
+    settings = batch.settings
+    settings["model_version"] = batch.known_model_version
     settings["repeats"] = batch.given_repeats
     if batch.function == batch.model_name:
         del settings["function"]
