@@ -102,6 +102,12 @@ def around_json(reply: str, text: str) -> str:
     return f"{before}\n{after}".strip()
 
 
+def json_source(text: str) -> str:
+    """The part of what `parse_text` returned that `parse_value` reads as JSON."""
+    fenced = [] if text.startswith(("{", "[")) else _attempts(list(_blocks(text)))
+    return fenced[0].content if fenced else text
+
+
 def _attempts(blocks: list[_Block]) -> list[_Block]:
     return [b for b in blocks if b.language == "json" or b.content.startswith("{")]
 

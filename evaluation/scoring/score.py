@@ -157,6 +157,11 @@ def before_redaction(case: Case, unredacted: Answer, prompt: Prompt) -> dict[str
     return held
 
 
+def as_checks_read(case: Case, answer: Answer) -> ParsedAnswer:
+    """What a check is given of the answer, under a prompt that demands nothing of it."""
+    return _parse(case, answer, _ANY_TEXT)[0]
+
+
 def can_be_scored(case: Case, answer: Answer) -> bool:
     """False when only a new call can decide the case's checks."""
     if answer.reports_error and score_answer(case, answer, _ANY_TEXT).status == ERROR:

@@ -31,6 +31,10 @@ OTHER_OUTPUT = (
     "Nothing was saved, because the result was for another output. "
     "Read this one, and then save again."
 )
+_NO_RESULT: dict[str, Any] = {
+    **dict.fromkeys(("passed", "score", "suggested_passed", "suggested_score")),
+    "suggested": [],
+}
 
 
 class Entry(NamedTuple):
@@ -52,14 +56,21 @@ class ReviewForm(ServiceForm):
     result_for = forms.CharField(widget=forms.HiddenInput, required=False)
     # What the judge said of a paste, signed, so that saving stores it without asking again.
     judgements = forms.CharField(widget=forms.HiddenInput, required=False)
-    # The reasons that the form was filled with, to tell them from the reviewer's own.
+    # The reasons, result and score that the form was filled with, to tell the reviewer's own.
     suggested = Lines()
+    suggested_passed = forms.CharField(widget=forms.HiddenInput, required=False)
+    suggested_score = forms.CharField(widget=forms.HiddenInput, required=False)
 
     REVIEW = ("passed", "score", "confidence", "failure_reasons", "reviewer_notes")
 
     def clean(self) -> None:
         if self.cleaned_data.get("blank") and self.cleaned_data.get("raw_output", "").strip():
             self.add_error("raw_output", "Clear this, or untick that the output was blank.")
+        passed, score = self.cleaned_data.get("passed"), self.cleaned_data.get("score")
+        if (passed, score) == (True, 0):
+            self.add_error("score", "A pass cannot score 0. Give a higher score, or choose Fail.")
+        elif (passed, score) == (False, 100):
+            self.add_error("score", "A failure cannot score 100. Give less, or choose Pass.")
 
     def pasted(self, known: str | None) -> str | None:
         """Returns the pasted output if it is new. A stray newline or the `known` output is not."""
@@ -210,7 +221,7 @@ class RunPage(FormPage):
             more |= {"trial": paste.result, "output": shown_output(paste.result)}
             prefill["judgements"] = _signed(paste.judgements, self.row)
             if not self.row.revision.definition.checks:
-                prefill |= {"passed": None, "score": None, "suggested": []}
+                prefill |= _NO_RESULT
         prefill["failure_reasons"] = [*prefill["suggested"], *form.own_reasons()]
         return self.show(form=ReviewForm(initial=self.request.POST.dict() | prefill), **more)
 
@@ -279,13 +290,11 @@ def latest_run(run: EvaluationRun) -> EvaluationRun:
 def _prefill_from(result: Result | None) -> dict[str, Any]:
     """The form's initial values, so that a reviewer who agrees only has to save."""
     output = result.answer.raw_output if result else None
-    values: dict[str, Any] = {"passed": None, "score": None, "suggested": []}
+    values = _NO_RESULT
     if result and result.status != RunStatus.ERROR:
-        values = {
-            "passed": "pass" if result.passed else "fail",
-            "score": f"{result.score.normalize():f}",
-            "suggested": result.failure_reasons,
-        }
+        passed, score = "pass" if result.passed else "fail", f"{result.score.normalize():f}"
+        values = {"passed": passed, "score": score, "suggested": result.failure_reasons}
+        values |= {"suggested_passed": passed, "suggested_score": score}
     return values | {
         "failure_reasons": values["suggested"],
         "result_for": "" if output is None else digest(output),

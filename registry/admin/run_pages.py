@@ -1,5 +1,6 @@
 """The list of runs, and creating, executing and rescoring one."""
 
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -13,9 +14,11 @@ from registry.admin.review import RunPage, latest_run
 from registry.admin.shared.experiment_forms import ExperimentForm, last_settings
 from registry.admin.shared.lists import ReadOnlyList, link
 from registry.admin.shared.pages import ActionPage, FormPage, page_of, row_from_query
-from registry.models import MANUAL, EvaluationCase, EvaluationRun, Result
+from registry.admin.shared.pairs import Pair
+from registry.models import MANUAL, EvaluationBatch, EvaluationCase, EvaluationRun, Result
+from registry.queries.batch_figures import cases_changed
 from registry.services import runs
-from registry.services.reruns import rerun, rescore_run
+from registry.services.reruns import rerun, rerun_all, rescore_run
 from registry.services.shared_reviews import same_case
 
 
@@ -63,24 +66,52 @@ class RescoreRun(ActionPage):
         return self._page(self.row)
 
     def act(self) -> str:
-        run = latest_run(self.row)
-        if run != self.row and same_case(run.revision, run.evaluation_case.current):
+        run, pair = latest_run(self.row), self._pair()
+        today = run.evaluation_case.current
+        if run != self.row and same_case(run.revision, today) and not pair:
             return self._page(run)  # someone got there first
         if run.batch is None:
             rescore_run(run=run)
             messages.success(self.request, "Rescored. The history has the old result too.")
             return self.origin()
-        if run.evaluation_case.current.needs_judge and not run.batch.judge:
+        if today.needs_judge and not run.batch.judge:
             messages.warning(self.request, "The case now needs a judge. Name one to rescore.")
             return page_of(run.batch, "rescore")
-        batch = rerun(RESCORE, run.batch)
-        tense = "is being" if batch.is_open else "was"
-        messages.success(self.request, f"{run.batch} {tense} rescored as batch {batch.pk}.")
+        if pair:
+            pair = self._rescored(pair)
+            batch = pair.candidate
+        else:
+            batch = rerun(RESCORE, run.batch)
+            self._tell({run.batch: batch})
         same = batch.runs.filter(revision=run.evaluation_case.revision_id, repeat=run.repeat)
-        return self._page(found) if (found := same.first()) else page_of(batch)
+        if found := same.first():
+            return self._page(found, pair)
+        return pair.url if pair else page_of(batch)
 
-    def _page(self, run: EvaluationRun) -> str:
-        """The run's page. A batch's queue goes on in the batch that takes its place."""
+    def _pair(self) -> Pair | None:
+        in_queue = self.request.GET.get("queue") == "regressions"
+        return Pair.from_request(self.request) if in_queue else None
+
+    def _rescored(self, pair: Pair) -> Pair:
+        """Rescores both sides, since one alone could no longer be compared with the other."""
+        old = pair.candidate
+        sides = [side for side in pair.sides if side == old or cases_changed(side)]
+        judge = latest_run(self.row).judge or pair.judge
+        new = rerun_all(RESCORE, sides, judge=judge, pairwise=old.pairwise)
+        self._tell(new)
+        if pair.snapshot:
+            return replace(pair, candidate=new[old])
+        return pair.with_sides(new.get(pair.baseline) or pair.approval or pair.baseline, new[old])
+
+    def _tell(self, rescored: dict[EvaluationBatch, EvaluationBatch]) -> None:
+        for old, new in rescored.items():
+            tense = "is being" if new.is_open else "was"
+            messages.success(self.request, f"{old} {tense} rescored as batch {new.pk}.")
+
+    def _page(self, run: EvaluationRun, pair: Pair | None = None) -> str:
+        """The run's page. A queue goes on in the batches that take the old ones' places."""
+        if pair:
+            return page_of(run, queue="regressions", **pair.parameters)
         query = self.request.GET.copy()
         query.pop("saved", None)
         if "batchId" in query and run != self.row:

@@ -91,9 +91,18 @@ class Calibrating:
 
     @cached_property
     def judged_by(self) -> ExperimentRow | None:
-        """The row that names today's judge: the batch, or else the latest single run with one."""
-        singles = self.workflow.evaluationrun_set.filter(batch=None).exclude(judge=None)
-        return self.batch or singles.order_by("pk").last()
+        """The row that names today's judge: the batch, or else the latest of any with a judge.
+
+        Pasted answers are reviewed one by one, long before their batch is complete.
+        """
+        if self.batch:
+            return self.batch
+        kinds = (
+            self.workflow.evaluationrun_set.filter(batch=None),
+            self.workflow.evaluationbatch_set,
+        )
+        latest = (rows.exclude(judge=None).order_by("pk").last() for rows in kinds)
+        return max(filter(None, latest), key=lambda row: row.created_at, default=None)
 
     def case_of(self, name: str) -> TodaysCase:
         return self.cases[name_key(name)]

@@ -8,11 +8,12 @@ from django import template
 from django.utils.html import escape, format_html
 from django.utils.safestring import SafeString, mark_safe
 
-from evaluation.checks import CheckResult
+from evaluation.checks import CheckResult, ToolCalls
 from evaluation.common.phrases import grades
 from evaluation.rendering import evidence
 from providers import read_messages
-from registry.admin.shared.answers import Line, message_lines
+from registry.admin.shared.answers import Line, Output, message_lines
+from registry.admin.shared.expected_calls import ExpectedCalls
 from registry.models import EvaluationBatch, Result
 from registry.queries.review_queues import of_batch
 
@@ -47,6 +48,16 @@ def why(result: Result | None) -> str:
 @register.filter
 def mismatches(check: dict[str, Any], result: Result) -> list[str]:
     return evidence.mismatches(CheckResult.of(check), result.parsed_output)
+
+
+@register.filter
+def listed_calls(check: ToolCalls, output: Output | None) -> ExpectedCalls:
+    return (output and output.expected_calls.get(check.target)) or ExpectedCalls(check)
+
+
+@register.filter
+def calls_in(check: dict[str, Any], output: Output) -> ExpectedCalls | None:
+    return output.expected_calls.get(check["target"]) if check["type"] == ToolCalls.type else None
 
 
 @register.filter

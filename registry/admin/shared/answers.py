@@ -1,33 +1,24 @@
-"""An answer as the pages show it: its tool calls, its fields and the phrases that checks found.
+"""An answer as the pages show it: its tool calls, its fields and the phrases that checks found."""
 
-Text is cut into spans, so that templates can mark it and still escape all of it.
-"""
-
-import json
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import zip_longest
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import regex
-from django.template.loader import render_to_string
-from django.utils.html import escape
-
-from evaluation.checks import Check, ForbiddenClaim, PhraseCheck, ToolCalls
-from evaluation.checks.matching import Passage, normalise, passages
-from evaluation.checks.parsing import ParseError, parse_output
-from evaluation.common.values import canonical, nfc
+from evaluation.checks import CheckResult, PhraseCheck, ToolCalls
+from evaluation.common.values import canonical
 from evaluation.scoring.answer import Answer
 from providers import Attachment, CallUsage, Message, ModelCall, Step, ToolCall, ToolResult
 from providers.wire import read_request, steps_of
-from registry.admin.shared.markdown import rendered_markdown
+from registry.admin.shared.expected_calls import ExpectedCalls
+from registry.admin.shared.json_layout import Field, Layout
+from registry.admin.shared.markdown import Markdown, rendered_markdown
+from registry.admin.shared.spans import Span, marked_html, spans_of
 from registry.models import Result, ResultSource
 
 LONGEST_SHOWN = 50_000
 FOLDED_BEYOND = 160
-_CONTEXT = 3  # as far as matching looks around a phrase, for the edge of a word or a number
 
 
 class Line(NamedTuple):
@@ -42,72 +33,58 @@ class Line(NamedTuple):
     file: Attachment | None = None
 
 
-class Span(NamedTuple):
-    text: str
-    mark: str = ""  # required, forbidden or none
-    edge: str = ""  # start or end, around a text of its own direction
-
-
-_START, _END = Span("", edge="start"), Span("", edge="end")
-
-
-class Field(NamedTuple):
-    spans: list[Span]
-    differs: bool
-
-
 @dataclass(frozen=True)
 class Output:
     result: Result
     checked: Result | None
     """The checks' result for this same answer, if they gave one."""
-    fields: list[Field]
-    """The fields of a JSON object. Any other output has none, and is shown by `text`."""
     text: list[Span]
+    """The answer exactly as it was written."""
+    fields: list[Field]
+    """The same laid out, if it is a JSON object or array."""
+    markdown: Markdown | None
+    """The same rendered, if it is not JSON and has any formatting."""
     clipped: bool
     turns: list[Line]
     is_call: bool
     """Whether the last turn is the answer."""
-    markdown: str | None = None
-    """`text` as safe HTML, if it has any formatting."""
+    expected_calls: dict[str, ExpectedCalls]
+    """By the target of each `toolCalls` check that has a result."""
 
 
 def shown_output(result: Result, other: Result | None = None) -> Output:
-    """Marks the phrases that the checks found, and the fields that differ from `other`'s."""
-    checked = _checked(result)
-    found = {
-        (each["type"], each["target"])
-        for each in (checked.check_results if checked else ())
-        if each.get("actual") is not None
-    }
-    phrases = [
-        check
-        for check in result.run.revision.definition.checks
-        if isinstance(check, PhraseCheck) and (check.type, check.target) in found
-    ]
-    raw, answer = result.answer.raw_output or "", result.answer.value
-    if other and other.answer.raw_output is not None:
-        marked = _first_difference(answer, other.answer.value)
-    else:
-        marked = _first_unexpected(answer, result.run.revision.definition.checks)
-    turns = list(_transcript_lines(answer, marked, result.answer.calls))
-    is_call, clipped = answer.ends_in_call, len(raw) > LONGEST_SHOWN
-    if clipped or not (parsed := _object_of(result)):
-        text = list(_text(raw[:LONGEST_SHOWN], phrases))
-        is_prose = not (clipped or raw.lstrip().startswith(("{", "[{")))
-        markdown = rendered_markdown(raw, partial(_marked, phrases)) if is_prose else None
-        return Output(result, checked, [], text, clipped, turns, is_call, markdown)
+    """Marks what the checks found, and the fields and the first call that differ from `other`'s."""
+    checked, case = _checked(result), result.run.revision.definition
+    outcomes = map(CheckResult.of, checked.check_results if checked else ())
+    by_target = {(each.type, each.target): each for each in outcomes}
+    ran = [(c, found) for c in case.checks if (found := by_target.get((c.type, c.target)))]
+    phrases = [c for c, found in ran if isinstance(c, PhraseCheck) and found.actual is not None]
 
-    theirs = _object_of(other) if other else None
-    others = {nfc(key): canonical(value) for key, value in (theirs or {}).items()}
-    fields = [
-        Field(
-            list(_key_value(key, value, phrases, "")),
-            differs=theirs is not None and others.get(nfc(key)) != canonical(value),
-        )
-        for key, value in parsed.items()
-    ]
-    return Output(result, checked, fields, [], False, turns, is_call)
+    answer = _as_scored(result)
+    expected = {
+        check.target: ExpectedCalls.in_answer(check, found, case, answer)
+        for check, found in ran
+        if isinstance(check, ToolCalls)
+    }
+    if other and other.answer.raw_output is not None:
+        marked = _first_difference(answer, _as_scored(other))
+    else:
+        marked = {place for each in expected.values() for place in each.places}
+
+    raw, layout = answer.raw_output or "", _layout(result)
+    clipped = len(raw) > LONGEST_SHOWN
+    is_prose = not (clipped or layout or raw.lstrip().startswith(("{", "[{")))
+    return Output(
+        result,
+        checked,
+        text=list(spans_of(raw[:LONGEST_SHOWN], phrases)),
+        fields=layout.fields(phrases, _layout(other) if other else None) if layout else [],
+        markdown=rendered_markdown(raw, partial(marked_html, phrases)) if is_prose else None,
+        clipped=clipped,
+        turns=list(_transcript_lines(answer, marked, result.answer.calls)),
+        is_call=answer.ends_in_call,
+        expected_calls=expected,
+    )
 
 
 def _checked(result: Result) -> Result | None:
@@ -120,79 +97,15 @@ def _checked(result: Result) -> Result | None:
     return results.filter(run__revision=result.run.revision_id, earlier_revision=None).last()
 
 
-def _marked(phrases: Sequence[PhraseCheck], text: str) -> str:
-    spans = list(_text(text, phrases))
-    if not any(span.mark for span in spans):
-        return escape(text)
-    return render_to_string("registry/parts/spans.html", {"spans": spans})
+def _as_scored(result: Result) -> Answer:
+    run = result.run
+    return result.answer.value.given_by(run.provider, run.revision.definition.messages or ())
 
 
-def _object_of(result: Result) -> dict[str, Any] | None:
-    """An application's object is shown by its fields too, though it was scored as text."""
-    raw = result.answer.raw_output or ""
-    with suppress(ParseError):
-        if not result.parsed_output and raw.startswith("{") and len(raw) <= LONGEST_SHOWN:
-            return parse_output(raw, strict=True)
-    return result.parsed_output
-
-
-def _key_value(key: str, value: Any, phrases: Sequence[PhraseCheck], indent: str) -> Iterator[Span]:
-    yield from (_START, Span(key, _mark(next(passages({key: value}), None), phrases)), _END)
-    yield Span(": ")
-    yield from _value(value, phrases, indent)
-
-
-def _value(value: Any, phrases: Sequence[PhraseCheck], indent: str) -> Iterator[Span]:
-    deeper = f"{indent}  "
-    if isinstance(value, str):
-        yield from (_START, Span('"'), *_text(value, phrases), Span('"'), _END)
-    elif isinstance(value, dict) and value:
-        yield Span("{")
-        for key, child in value.items():
-            yield from (Span(f"\n{deeper}"), *_key_value(key, child, phrases, deeper))
-        yield Span(f"\n{indent}}}")
-    elif isinstance(value, list) and value:
-        yield Span("[")
-        for child in value:
-            yield from (Span(f"\n{deeper}"), *_value(child, phrases, deeper))
-        yield Span(f"\n{indent}]")
-    else:
-        yield Span(json.dumps(value), _mark(next(passages(value), None), phrases))
-
-
-def _mark(passage: Passage | None, phrases: Sequence[PhraseCheck]) -> str:
-    kinds = {_kind(check) for check in phrases if passage and check.phrase.find([passage])}
-    return min(kinds, default="")
-
-
-def _kind(check: PhraseCheck) -> str:
-    return "forbidden" if isinstance(check, ForbiddenClaim) else "required"
-
-
-def _text(text: str, phrases: Sequence[PhraseCheck]) -> Iterator[Span]:
-    marks = [""] * len(text)
-    for check in sorted(phrases, key=_kind, reverse=True):  # forbidden last, so that it shows
-        if check.phrase.find(passages(text)):
-            for start, end in list(_places(text, check)) or [(0, len(text))]:
-                marks[start:end] = [_kind(check)] * (end - start)
-    start = 0
-    for end in range(1, len(text) + 1):
-        if end == len(text) or marks[end] != marks[start]:
-            yield Span(text[start:end], marks[start])
-            start = end
-
-
-def _places(text: str, check: PhraseCheck) -> Iterator[tuple[int, int]]:
-    """The phrase's positions in the original text. The check matches only normalised text."""
-    folded, origins = [], []
-    for letter in regex.finditer(r"\s+|\X", text):
-        normalised = normalise(letter[0]) or " "
-        folded.append(normalised)
-        origins += [letter.span()] * len(normalised)
-    for hit in regex.finditer(regex.escape(check.phrase.text), "".join(folded)):
-        start, end = origins[hit.start()][0], origins[hit.end() - 1][1]
-        if check.phrase.find(passages(text[max(start - _CONTEXT, 0) : end + _CONTEXT])):
-            yield start, end
+def _layout(result: Result) -> Layout | None:
+    if len(raw := result.answer.raw_output or "") > LONGEST_SHOWN:
+        return None
+    return Layout.of(raw, scored_as_json=bool(result.parsed_output))
 
 
 def message_lines(messages: Iterable[Message]) -> Iterator[Line]:
@@ -209,9 +122,9 @@ def message_lines(messages: Iterable[Message]) -> Iterator[Line]:
 
 
 def _transcript_lines(
-    answer: Answer, marked: int | None, recorded: Sequence[ModelCall]
+    answer: Answer, marked: Container[int], recorded: Sequence[ModelCall]
 ) -> Iterator[Line]:
-    """Lists the steps and calls, and marks call number `marked`, counted from 0.
+    """Lists the steps and calls, and marks the calls whose numbers are `marked`, counted from 0.
 
     A number just past the last call marks the place where a call is missing.
     """
@@ -234,12 +147,12 @@ def _transcript_lines(
             said[:0] = [each for each in _reply(call) if each.text not in told]
         for line in message_lines(said):
             is_call = line.speaker == "called"
-            yield line._replace(differs=is_call and calls == marked)
+            yield line._replace(differs=is_call and calls in marked)
             if is_call:
                 calls += 1
         if step.unseen and not step.calls_known:
             yield Line("unknown", step.unseen)
-    if marked == calls and not answer.unseen:
+    if calls in marked and not answer.unseen:
         yield Line("called", "nothing more" if calls else "nothing", differs=True)
 
 
@@ -259,12 +172,6 @@ def _reply(call: ModelCall) -> Sequence[Message]:
     return steps_of([call])[0].messages
 
 
-def _first_difference(ours: Answer, theirs: Answer) -> int | None:
+def _first_difference(ours: Answer, theirs: Answer) -> set[int]:
     sides = ([canonical([c.name, c.arguments]) for c in a.calls or ()] for a in (ours, theirs))
-    return next((number for number, (a, b) in enumerate(zip_longest(*sides)) if a != b), None)
-
-
-def _first_unexpected(answer: Answer, checks: Sequence[Check]) -> int | None:
-    calls = answer.calls or []
-    found = (c.first_unexpected(calls) for c in checks if isinstance(c, ToolCalls) and not c.path)
-    return min((number for number in found if number is not None), default=None)
+    return next(({number} for number, (a, b) in enumerate(zip_longest(*sides)) if a != b), set())

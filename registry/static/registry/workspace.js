@@ -94,9 +94,10 @@
     control.click();
   });
 
-  // data-source switches every Markdown answer on the page, and data-copy copies a part's text.
+  // data-source switches the view of every answer on the page, and data-copy copies a part's text.
   document.addEventListener("click", async ({ target }) => {
-    if (target.closest("[data-source]")) document.body.classList.toggle("source");
+    const label = target.closest("[data-source]")?.querySelector(".when-source");
+    if (label) document.body.dataset.view = getComputedStyle(label).display === "none" ? "source" : "rendered";
     const button = target.closest("[data-copy]");
     if (!button) return;
     const part = document.getElementById(button.dataset.copy);

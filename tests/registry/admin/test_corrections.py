@@ -6,11 +6,11 @@ import pytest
 
 from evaluation.planner import RESCORE
 from registry.admin.shared.pages import page_of, url
-from registry.services import cases, reruns, reviews, runs
+from registry.services import baselines, cases, reruns, reviews, runs
 from registry.services.queue import worker
 from tests.factories import BatchFactory, CaseFactory, WorkflowFactory
 from tests.model_server import Status
-from tests.registry.admin.support import BAD, GOOD, Form, text_of
+from tests.registry.admin.support import BAD, GOOD, Form, answered, text_of
 
 LOOSE = {"expectedOutput": None, "requiredFacts": ["promise"], "forbiddenClaims": []}
 POLITE = {"type": "judge", "criterion": "It is polite."}
@@ -51,6 +51,24 @@ def test_a_batch_is_rescored_from_its_run_which_then_shows_both_results(root, sc
     assert "History ✓ Passed 100.00 The checks" in text_of(page)
     assert "Failed 0.00 outdated The checks" in text_of(page)
     assert f"under today's case, in run {new.pk}" in text_of(root.get(page_of(run)))
+
+
+@pytest.mark.parametrize("approved", [False, True])
+def test_a_rescore_from_the_regressions_queue_goes_on_in_the_new_batch(root, scene, approved):
+    batch = answered(scene.workflow, [BAD] * 3)
+    query = {"queue": "regressions", "candidateBatchId": batch.pk}
+    if approved:
+        query["baselineId"] = baselines.approve_baseline(batch=scene.old, name="a", author=None).pk
+    else:
+        query["baselineBatchId"] = scene.old.pk
+    cases.update_case(case=scene.cases[0], fields={"forbiddenClaims": []})
+
+    for _ in range(2):  # the second time is a colleague's, who was still in the old batch
+        page = rescore(root, batch.runs.earliest("pk"), **query)
+        new = batch.children.get()
+        assert page.context["run"].batch == new
+        assert "Regressions: 2 left" in text_of(page)
+        assert root.get(page.context["next"]).context["run"].batch == new
 
 
 def test_pressing_rescore_twice_makes_one_batch(root, scene):

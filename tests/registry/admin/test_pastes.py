@@ -9,6 +9,7 @@ from registry.admin.shared.pages import page_of
 from registry.models import Answer, EvaluationBatch
 from registry.queries.batch_results import gated_results
 from registry.services import baselines, cases, reruns
+from registry.services.queue import worker
 from tests.factories import BatchFactory, CaseFactory, PromptVersionFactory, WorkflowFactory
 from tests.model_server import Status
 from tests.registry.admin.support import BAD, GOOD, Form, text_of
@@ -91,6 +92,26 @@ def test_the_judge_is_asked_about_a_paste_once(root, judged, model):
     assert "The judge: Read." in text_of(form(tried).send())
     assert reruns.rerun(RESCORE, EvaluationBatch.objects.get()).status == "COMPLETED"
     assert len(model.calls) == 1
+
+
+def test_a_paste_counts_in_the_judges_agreement_before_its_batch_is_complete(root, judged):
+    CaseFactory(workflow=judged.workflow)
+    batch = BatchFactory(workflow=judged.workflow, provider="MANUAL", judge={"modelName": "k"})
+    form(root.get(page_of(batch.runs.earliest("pk")))).send(raw_output=GOOD, passed="fail", score=0)
+    text = text_of(root.get(page_of(judged.workflow, "agreement")))
+    assert "The judge agrees with 0 of 1 label" in text
+
+
+def test_a_paste_and_the_answer_that_it_replaces_both_count_in_the_agreement(root, judged, model):
+    verdict = model.answer
+    model.answer = lambda call: verdict(call) if call.body["model"] == "j" else GOOD
+    batch = BatchFactory(workflow=judged.workflow, judge={"modelName": "j"})
+    worker.run_queued_batches()
+    address = page_of(batch.runs.get())
+    form(root.get(address)).send()
+    other = GOOD.replace("Monday", "time")
+    form(form(root.get(address)).send(raw_output=other, **TRY)).send()
+    assert "agrees with 2 of 2" in text_of(root.get(page_of(judged.workflow, "agreement")))
 
 
 def test_the_judge_is_asked_again_about_a_changed_paste(root, judged):

@@ -117,6 +117,8 @@ def test_a_trial_that_needs_the_judge_leaves_no_result_ticked(root, scene):
     [
         ({"passed": ""}, "Choose Pass or Fail"),
         ({"raw_output": ""}, "has no output yet"),
+        ({"score": "0.00"}, "A pass cannot score 0"),
+        ({"passed": "fail"}, "A failure cannot score 100"),
         ({"score": "NaN"}, "Enter a number"),
         ({"score": "1e999"}, "less than or equal to 100"),
         ({"reviewer_notes": "x" * 2001}, "at most 2000 characters"),

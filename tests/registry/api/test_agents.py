@@ -85,7 +85,7 @@ def test_an_agent_is_gated_and_its_turns_are_shown(api, model, root):  # noqa: F
         marked = (
             root.get(address, SERVER_NAME="localhost")
             .content.decode()
-            .split('title="The first call that differs"')
+            .split('title="A call that differs"')
         )
         assert marked[-1].partition("<b>")[2].startswith("pay")
 

@@ -1,6 +1,7 @@
 """A reviewer's work in a real browser."""
 
 import json
+import re
 
 import pytest
 from playwright.sync_api import expect
@@ -20,6 +21,12 @@ READS_LEFTWARDS = """(element, words) => {
     return range.getBoundingClientRect().left;
   };
   return left(words.length - 1) < left(words.length - 2);
+}"""
+
+LINES_TAKEN = """(element) => {
+  const range = new Range();
+  range.selectNodeContents(element);
+  return range.getClientRects().length;
 }"""
 
 # Of each key hint against what lies behind it. axe-core passes no verdict on a single letter.
@@ -133,6 +140,95 @@ def test_markdown_loads_nothing_and_its_source_is_one_key_away(page, server, flo
     expect(page.locator(".output")).to_be_visible()
     expect(page.locator(".output")).to_have_text(model.answer)
     assert all(url.startswith(server.url) for url in requests)
+
+
+def test_code_is_shown_as_written_arrays_are_laid_out_and_numbers_stay_whole(
+    page, server, flow, model
+):
+    code = "class A:\n    def __init__(self, *a, **b):\n        self.c = a*b*c"
+    table = f"| {'| '.join('abcd')}|\n{'|-' * 4}|\n| {'word ' * 60}{'| 1 234 567.89 ' * 3}|"
+    answers = {"code": code, "table": table, "array": '[{"price": 1.10}, {"price": 1e3}]'}
+    for name in answers:
+        flow.case(name, expectedOutput=None, requiredFacts=["Monday"])
+    model.answer = lambda call: answers[call.prompt.split()[-1]]
+    log_in(page, server, address(server, "batch", flow.batch(promptVersionId=text_prompt(flow))))
+    click(page, "Review 3 failures")
+    shown = page.locator(".answered :is(.output, .markdown, .when-source:is(pre)):visible")
+    for _ in answers:
+        name = page.locator("h1 bdi").inner_text()
+        if name == "code":
+            assert shown.inner_text() == code
+            press(page, "m")
+            expect(page.locator(".markdown")).to_be_visible()
+        elif name == "table":
+            assert page.locator(".markdown td").last.evaluate(LINES_TAKEN) == 1
+        else:
+            assert "price: 1.10\n" in shown.inner_text()
+            press(page, "m")
+            assert shown.inner_text() == answers[name]
+        with page.expect_navigation():
+            press(page, "j")
+
+
+def test_the_score_follows_the_result_after_an_error_a_conflict_and_going_back(
+    page, server, flow, model
+):
+    flow.case("a")
+    model.answer = BAD
+    (run,) = flow.runs(flow.batch())
+    log_in(page, server, address(server, "run", run))
+    score, reasons = page.get_by_label("Score"), page.get_by_label("Reasons")
+    page.get_by_label("Confidence").fill("101")
+    press(page, "Control+Enter")
+    says(page, "Nothing was saved")
+    press(page, "p")
+    expect(score).to_have_value("100", timeout=2000)
+    expect(reasons).to_have_value("")
+
+    page.get_by_label("Confidence").fill("")
+    flow.review(run, passed=False, score=10)
+    press(page, "Control+Enter")
+    says(page, "while you had it open")
+    press(page, "f")
+    expect(score).to_have_value("0")
+    reasons.fill("Curt.")
+    press(page, "Escape", "p", "e")
+    expect(page).to_have_url(re.compile("/edit/"))
+    page.goto(address(server, "run", run))
+    press(page, "e")
+    expect(page).to_have_url(re.compile("/edit/"))
+    page.go_back()
+    expect(reasons).to_have_value("Curt.")
+    expect(score).to_have_value("100")
+    press(page, "Control+Enter")
+    expect(page.locator("#history li").first).to_contain_text("Passed 100.00")
+
+
+def test_keys_judge_a_paste_and_none_discards_it(page, server, flow):
+    for name in "ab":
+        flow.case(name)
+    flow.queue(provider="MANUAL")
+    page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+    log_in(page, server, f"{server.url}/admin/review/?queue=pending&batchId=1")
+    paste = page.get_by_label("Paste the output")
+    expect(paste).to_be_visible()
+    page.evaluate("(text) => navigator.clipboard.writeText(text)", BAD)
+    press(page, "Control+v", "p")
+    expect(paste).to_have_value(BAD, timeout=2000)
+    expect(page.get_by_role("radio", name="Pass")).to_be_checked()
+
+    press(page, "n", "x", "Escape", "e")
+    click(page, "Save case")
+    says(page, "What you typed here earlier is back")
+    press(page, "j")
+    expect(paste).to_have_value("")
+    press(page, "k")
+    expect(paste).to_have_value(BAD)
+    press(page, "f", "Control+Enter")
+    says(page, "as failed")
+    press(page, "k")
+    expect(page.locator("#history li").first).to_contain_text(re.compile(r"Failed 0.00[\s\S]*x"))
+    expect(paste).to_have_value("")
 
 
 def test_each_piece_of_text_has_its_own_direction(page, server, flow, model):
