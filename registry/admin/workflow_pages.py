@@ -11,7 +11,7 @@ from evaluation.casefiles import FORMATS
 from registry.admin.cases.importing import ExportCases
 from registry.admin.judge_pages import JudgePage, RandomQueue
 from registry.admin.shared.diffs import conflict_notice, differences
-from registry.admin.shared.forms import ServiceForm, Text
+from registry.admin.shared.forms import Lines, ServiceForm, Text
 from registry.admin.shared.lists import ReadOnlyList, excerpt
 from registry.admin.shared.pages import FormPage, Fragment, Page, active_workflows, page_of
 from registry.admin.shared.summaries import summarise
@@ -21,7 +21,7 @@ from registry.services.verdicts import ensure_verdict
 
 ROWS_SHOWN = 10
 BRANCHES_A_PAGE = 20
-FIELDS = ("name", "description", "status", "main_branch")
+FIELDS = ("name", "description", "status", "main_branch", "other_tools")
 
 
 class Overview(Page):
@@ -90,6 +90,7 @@ class EditWorkflowForm(WorkflowForm):
         empty_value=None,
         help_text="The overview leads with it. Leave it empty for main or master.",
     )
+    other_tools = Lines(help_text="Tools that cases may name and no prompt lists, one to a line.")
     opened = forms.JSONField(widget=forms.HiddenInput, required=False)
 
     def as_opened(self, workflow: Workflow) -> dict[str, Any]:

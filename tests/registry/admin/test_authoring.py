@@ -50,9 +50,9 @@ def test_a_placeholder_that_is_not_filled_in_is_named_wherever_it_is_sent(root, 
     saved = new_prompt(root, prompt_text="Answer {{question}}", prompt_mode="CONTROLLED")
     form = Form(root.get(page_of(case, "edit")), "name")
     tried = form.send(**{"try": "", "trial-model_name": "m"})
-    for page in (saved, tried):
-        assert "{{question}} is sent as it stands" in text_of(page)
     start = root.get(url("registry_evaluationbatch_add"))
+    for page in (saved, tried, Form(start, "model_name").send(model_name="m")):
+        assert "{{question}} is sent as it stands" in text_of(page)
     assert "v1 (sends {{question}} unfilled)" in text_of(start)
 
 

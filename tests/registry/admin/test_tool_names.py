@@ -53,6 +53,11 @@ def test_a_tool_that_nobody_offers_is_confirmed_once_and_then_offered(root):
     assert "Did you mean 'delete_account'?" in text_of(edited)
     assert EvaluationCase.objects.first().revisions.count() == 1
 
+    form = Form(root.get(page_of(EvaluationCase.objects.first().workflow, "edit")), "other_tools")
+    assert form.values["other_tools"] == "delete_account"
+    form.send(other_tools="")
+    assert "is not a known tool" in text_of(new_case(root, "third").send(**forbid))
+
 
 def test_with_no_known_tool_a_name_is_taken_with_a_warning(root):
     WorkflowFactory()
