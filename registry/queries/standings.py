@@ -10,6 +10,8 @@ on the first of these that it has:
 1. its latest regression that is not settled, whatever was started, stopped or retired since
 2. its latest batch that is neither sound nor settled
 3. its latest batch
+
+A partial run counts only if it regressed.
 """
 
 from collections import defaultdict
@@ -25,7 +27,7 @@ from evaluation.comparison.gate import Verdict
 from evaluation.experiments.settings import Settings
 from registry.models import Baseline, EvaluationBatch, ExperimentRow, StoredComparison, Workflow
 from registry.queries.batch_figures import Lineage
-from registry.queries.branches import MAIN, SPEAKS_FOR_BRANCH, Branch, branch_of, on_branch
+from registry.queries.branches import MAIN, Branch, branch_of, on_branch
 
 # These settings decide the answers. The judge and the simulated user belong to the cases.
 _SETUP = [
@@ -140,9 +142,8 @@ def _batches(wanted: dict[Workflow, list[Branch]], among: Q) -> dict[tuple[int, 
         if MAIN in branches:
             chosen |= on_branch(workflow, MAIN) & since.get(workflow.pk, Q())
         chosen |= on_branch(workflow, *filter(None, branches))
-    rows = (
-        EvaluationBatch.objects.filter(chosen, among, SPEAKS_FOR_BRANCH).only(*_READ).order_by("pk")
-    )
+    no_refresh = Q(is_experiment=True) | Q(partial_of__isnull=False)
+    rows = EvaluationBatch.objects.filter(chosen, among, no_refresh).only(*_READ).order_by("pk")
     compared = Exists(StoredComparison.objects.filter(batch=OuterRef("pk")))
     owners, found = {workflow.pk: workflow for workflow in wanted}, defaultdict(list)
     for row in rows.annotate(is_compared=compared):
@@ -218,7 +219,9 @@ class _History:
         self.entries: list[_Entry] = []
         for pk in reversed(lineage.in_order(by_id)):
             batch, first = by_id[pk], by_id[lineage.origin(pk)]
-            if first.parent_id and not first.partial_of:  # Its experiment was settled long ago.
+            if first.parent_id:  # Its experiment was settled long ago, and was not read.
+                continue
+            if batch.partial_of and batch.verdict != Verdict.REGRESSED:
                 continue
             approval = approved.get(first.pk)
             if approval and batch.worse_cases and pk > approval.batch_id:

@@ -125,8 +125,11 @@ def test_only_a_later_whole_run_of_the_repository_clears_a_commits_regression(te
         assert team.main == "Regressed"
     team.push("")
     assert team.main == "Holds"
-    team.push("b", only="b")
+    part = team.push("b", only="b")
     assert team.main == "Regressed", "a part is enough to show one"
+    team.push("")
+    team.again("top_up", part)
+    assert team.main == "Holds"
 
 
 @pytest.mark.parametrize("topped_up", [False, True])

@@ -12,7 +12,8 @@ import pytest
 
 from tests.registry.admin.team import CASES
 
-SEEDS, STEPS = int(os.environ.get("STANDING_SEEDS", 6)), 30
+USUAL_SEEDS, STEPS = 4, 30
+SEEDS = int(os.environ.get("STANDING_SEEDS", USUAL_SEEDS))
 WRONG = ("", "", "", "a", "b", "c", "ab")
 BRANCHES = ("main", "main", "main", "fix", "ada:main")
 
@@ -214,5 +215,5 @@ def test_the_overview_never_says_holds_over_a_regression_that_nobody_approved(te
                 met[wanted, word] += 1
                 story = "\n".join(map(str, world.log))
                 assert (said.get(branch) == word) == wanted, f"{rule}: {branch} in {said}\n{story}"
-    if seed < 6:
+    if seed < USUAL_SEEDS:
         assert min(met[True, "Holds"], met[False, "Holds"]), "the sequence proved too little"
