@@ -48,8 +48,11 @@ class EvaluationCase(Timestamped):
         constraints = [
             models.UniqueConstraint(fields=["workflow", "name_key"], name="unique_case_name")
         ]
-        # The overview counts a workflow's enabled cases without reading them.
-        indexes = [models.Index(fields=["workflow", "enabled"], name="cases_by_enabled")]
+        # Pages count a workflow's enabled cases, and find the edited ones, without reading all.
+        indexes = [
+            models.Index(fields=["workflow", "enabled"], name="cases_by_enabled"),
+            models.Index(fields=["workflow", "updated_at"], name="cases_by_edit"),
+        ]
 
     def __str__(self) -> str:
         return self.name

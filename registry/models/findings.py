@@ -3,6 +3,7 @@
 It is stored as JSON and must open in every later release, so a new field needs a default.
 """
 
+from datetime import datetime
 from decimal import Decimal
 from enum import StrEnum
 from typing import Any
@@ -65,6 +66,8 @@ class Side(Struct, frozen=True):
     fault: str | None
     """Why it cannot be a baseline."""
     is_mixed: bool
+    unchanged_at: datetime | None = None
+    """A time when its batch had the workflow's cases as they then were, if it did."""
 
 
 class Findings(Struct, frozen=True):

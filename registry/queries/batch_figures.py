@@ -120,12 +120,26 @@ def checks_errored(batch: EvaluationBatch) -> bool:
     return bool(batch.errored_runs) or reviewed.exists()
 
 
-def cases_changed(batch: EvaluationBatch) -> bool:
-    """Whether one of the batch's cases has been edited or disabled since it ran."""
+def cases_changed(batch: EvaluationBatch, since: datetime | None = None) -> bool:
+    """Whether one of the batch's cases has been edited or disabled since it ran.
+
+    With `since`, which is what `unchanged_at` gave, only the cases edited later are read.
+    """
     changed = batch.cases.exclude(
         revision=F("revision__case__revision"), revision__case__enabled=True
     )
+    if since:
+        edited = EvaluationCase.objects.filter(workflow=batch.workflow_id, updated_at__gt=since)
+        revisions = CaseRevision.objects.filter(case__in=edited)
+        return edited.exists() and changed.filter(revision__in=revisions).exists()
     return changed.exists()
+
+
+def unchanged_at(batch: EvaluationBatch) -> datetime | None:
+    """The time of the workflow's last edit of a case, if the batch has today's cases."""
+    cases = EvaluationCase.objects.filter(workflow=batch.workflow_id)
+    last = cases.aggregate(last=Max("updated_at"))["last"]
+    return None if cases_changed(batch) else last
 
 
 def lacks_cases(batch: EvaluationBatch) -> bool:

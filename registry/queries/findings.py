@@ -21,6 +21,7 @@ from registry.models import ComparisonPart, EvaluationBatch, Snapshot, StoredCom
 from registry.models.findings import CaseSide, ComparedCase, Findings, Mark, Side
 from registry.queries import review_queues
 from registry.queries.applications import application_changes
+from registry.queries.batch_figures import unchanged_at
 from registry.queries.measures import measures
 
 CASES_A_PART = 500
@@ -76,8 +77,8 @@ class Fresh:
             verdict=comparison.verdict,
             gate=comparison.gate,
             reasons=_reasons(comparison),
-            baseline=_side(old),
-            candidate=_side(new),
+            baseline=_side(old, self.against),
+            candidate=_side(new, self.candidate),
             order=order,
             score_delta=None if has_gaps else comparison.score_delta,
             errored=[(pk, count) for pk, count in errors.items() if count],
@@ -195,7 +196,7 @@ def _reasons(comparison: Comparison) -> list[str]:
     return comparison.verdict_reasons
 
 
-def _side(results: Results) -> Side:
+def _side(results: Results, source: EvaluationBatch | Snapshot) -> Side:
     checked = results.checked
     return Side(
         cases=dict(Counter(case.status for case in checked.cases)),
@@ -204,6 +205,7 @@ def _side(results: Results) -> Side:
         judge_versions=list(results.judge_versions),
         fault=baseline_fault(results),
         is_mixed=bool(results.mixture),
+        unchanged_at=None if isinstance(source, Snapshot) else unchanged_at(source),
     )
 
 

@@ -181,15 +181,15 @@ class Pair:
         old, new = self.compared.found.baseline, self.compared.found.candidate
         # Only the judge's server knows which version is today's, so both sides are rescored.
         moved = len({*old.judge_versions, *new.judge_versions}) > 1
-        rulesets = {self.baseline: old.ruleset_version, self.candidate: new.ruleset_version}
+        found = {self.baseline: old, self.candidate: new}
         return [
             batch
             for batch in self.sides
             if batch.is_complete
             and (
                 moved
-                or rulesets[batch] != RULESET_VERSION
-                or cases_changed(batch)
+                or found[batch].ruleset_version != RULESET_VERSION
+                or cases_changed(batch, found[batch].unchanged_at)
                 or self.had_another_judge(batch)
             )
         ]
