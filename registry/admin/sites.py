@@ -24,6 +24,7 @@ from registry.admin.login import LoginForm, keep_unsent_form, stale_form
 from registry.admin.queues import QueuePage
 from registry.admin.shared.pages import route
 from registry.admin.side_by_side import SideBySide
+from registry.admin.webhooks import RemoveReceiver, SendAgain, SendTest, WebhooksPage
 from registry.admin.workflow_pages import Overview, VerdictFragment
 from registry.queries import batch_figures
 
@@ -46,6 +47,10 @@ class RegistrySite(admin.AdminSite):
             route(self, "compare/refresh/", RefreshPair, "compare_refresh"),
             route(self, "compare/batches/", SideBySide, "side_by_side"),
             route(self, "review/", QueuePage, "review"),
+            route(self, "webhooks/", WebhooksPage, "webhooks"),
+            route(self, "webhooks/<id:pk>/test/", SendTest, "webhook_test"),
+            route(self, "webhooks/<id:pk>/again/", SendAgain, "webhook_again"),
+            route(self, "webhooks/<id:pk>/remove/", RemoveReceiver, "webhook_remove"),
             path(
                 "attachments/<slug:digest>",
                 self.admin_view(AttachmentFile.as_view(site=self), cacheable=True),

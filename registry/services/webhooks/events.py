@@ -12,7 +12,7 @@ from registry.queries.findings import CaseList, Stored
 from registry.queries.standings import State, standing_of
 from registry.services.webhooks.messages import NAMES_SHOWN, message_of
 
-BAD_NEWS = (Verdict.REGRESSED, Verdict.NO_VERDICT)
+BAD_NEWS = ("REGRESSED", "NO_VERDICT")
 ANNOUNCING_LOCK = 0x686F6F6B
 _DUE = Q(verdict_state=VerdictState.DUE)
 
@@ -60,7 +60,7 @@ def _holding(batch: EvaluationBatch) -> EvaluationBatch | None:
     standing = standing_of(batch, among=~_DUE)
     if not standing or standing.state not in (State.HOLDS, State.APPROVED):
         return None
-    return EvaluationBatch.objects.filter(pk=standing.batch_id, verdict=Verdict.HOLDS).first()
+    return EvaluationBatch.objects.filter(pk=standing.batch_id, verdict="HOLDS").first()
 
 
 def _write(batch: EvaluationBatch, branch: Branch, *, is_outdated: bool = False) -> None:
