@@ -13,16 +13,16 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from benchmarks import logs, memory
 from benchmarks.figures import Figure, print_figures
 from benchmarks.harness import require
-from benchmarks.stack import Process, Stack, case_file
+from benchmarks.stack import REAL_CASES, Process, Stack, case_file
 from benchmarks.workspace import cost_of_screens
 
 CONCURRENCY, PAGE, REQUESTS, COMPARISONS = 8, 50, 200, 5
 SLOW_CASES, SLOW_DELAY = 50, 0.2
-REAL_CASES = 500
 PARTS = {
     "long": "memory and storage with 2,000 cases of 50 KB, always on SQLite",
     "memory": "peak memory of a run, an import and a comparison, always on SQLite",
@@ -30,7 +30,7 @@ PARTS = {
     "logs": "memory and time to collect a log of --lines lines",
     "pages": "the time for a page among --runs stored runs",
     "list": "the time and memory to list them all",
-    "screens": "the time for the admin's overview and a page of the regressions queue",
+    "screens": "the time for a verdict, and for the overview, the trend and a comparison",
     "size": "how the time for a case grows from a tenth of --cases",
     "workers": "three workers against one",
 }
@@ -67,7 +67,7 @@ def cost_of_cases(stack: Stack, cases: int, costs: Costs) -> Iterator[Figure]:
     yield Figure(f"worker's peak MB at {cases:,}", worker.peak_mb, memory.MEMORY)
     worker.stop()
 
-    stack.multiply_batch(width=1, batches=2)
+    stack.seed("grow", 1, 2)
     pair = {"baselineBatchId": 1, "candidateBatchId": 2}
     for _ in range(COMPARISONS):
         with timed("comparison", stack.server):
@@ -75,20 +75,6 @@ def cost_of_cases(stack: Stack, cases: int, costs: Costs) -> Iterator[Figure]:
     found = reply.json()
     compared = found["verdict"], len(found["caseComparisons"])
     require(compared == ("REGRESSED", cases), f"the comparison gave {compared}.")
-
-
-def store_runs(stack: Stack, cases: int, batches: int) -> None:
-    """Runs a small batch, and multiplies it inside the database."""
-    stack.serve_workflow()
-    stack.log_in()
-    stack.import_cases(case_file(REAL_CASES))
-    worker = stack.start_worker()
-    stack.finish(stack.create_batch(concurrency=CONCURRENCY), cases=REAL_CASES)
-    worker.stop()
-    stack.multiply_batch(width=cases // REAL_CASES, batches=batches)
-    stack.serve()
-    stored = int(stack.send("GET", "/1/evaluation-runs?limit=1").headers["X-Total-Count"])
-    require(stored == cases * batches, f"{stored} runs are stored.")
 
 
 def cost_of_pages(stack: Stack, cases: int, batches: int) -> Iterator[Figure]:
@@ -175,16 +161,16 @@ def figures(options: argparse.Namespace) -> Iterator[Figure]:
         yield from memory.pushed_cases(options.cases, options.postgres)
     if "logs" in parts:
         yield from logs.collected_log(options.lines)
-    if parts & {"pages", "list", "screens"}:
-        batches = max(options.runs // options.cases, 2)
+    batches = max(options.runs // options.cases, 2)
+    if parts & {"pages", "list"}:
         with Stack(options.postgres, options.redis) as stack:
-            store_runs(stack, options.cases, batches)
+            stack.store_runs(options.cases, batches)
             if "pages" in parts:
                 yield from cost_of_pages(stack, options.cases, batches)
             if "list" in parts:
                 yield from cost_of_list(stack, options.cases * batches)
-            if "screens" in parts:
-                yield from cost_of_screens(stack, options.cases, batches)
+    if "screens" in parts:
+        yield from cost_of_screens(options.cases, batches, options.postgres, options.keep)
     if "size" in parts:
         yield from cost_of_size(options)
     if "workers" in parts and options.postgres and options.redis:
@@ -198,6 +184,7 @@ def main() -> int:
     parser.add_argument("--cases", type=int, default=100_000, help="the larger of the two sizes")
     parser.add_argument("--runs", type=int, default=1_000_000, help="stored while pages are read")
     parser.add_argument("--lines", type=int, default=1_000_000, help="in the larger log")
+    parser.add_argument("--keep", type=Path, metavar="FOLDER", help="reuses the rows of screens")
     described = "; ".join(f"{name}: {what}" for name, what in PARTS.items())
     parser.add_argument("--only", nargs="+", choices=PARTS, metavar="PART", help=described)
     options = parser.parse_args()

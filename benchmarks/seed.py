@@ -1,20 +1,22 @@
-"""Multiplies the registry's only batch inside the database.
+"""Prepares a benchmark's rows inside the database.
 
-    python benchmarks/seed.py WIDTH BATCHES
+    python benchmarks/seed.py STEP NUMBER...
 
-The batch gets WIDTH times its cases and runs. It is then copied until there are BATCHES, and each
-copy fails one more case in 50. The scale benchmark uses this to get a million runs without a
-million calls. It skips the services: use a scratch database.
+The scale benchmark uses this to get a million runs without a million calls. A step is one of the
+functions in STEPS. They skip the services, so use a scratch database.
 """
 
 import os
 import sys
+import time
 from typing import Any
 
 import django
 from django.apps import apps
+from django.core.management.color import no_style
 from django.db import connection, transaction
 from django.db.models import Count, F, Max, Q, Sum
+from django.utils import timezone
 
 RUN_TABLES = ("BatchCase", "Answer", "EvaluationRun", "Result")
 
@@ -50,11 +52,18 @@ def _copy_rows(model: Any, number: int, sizes: dict[Any, int]) -> None:
         )
 
 
-def fail_more(batch: int) -> None:
-    runs = table("EvaluationRun").objects.filter(batch=batch).alias(rest=F("pk") % 50)
-    broken = runs.filter(rest=0)
-    table("Result").objects.filter(pk__in=broken.values("result")).update(status="FAILED", score=0)
+def fail(batch: int, one_in: int) -> None:
+    """Gives runs that passed the result and the answer of one that really failed."""
+    runs = table("EvaluationRun").objects.filter(batch=batch)
+    failed = runs.filter(status="FAILED").order_by("pk").first().result
+    broken = runs.alias(rest=F("pk") % one_in).filter(rest=0, status="PASSED")
+    copied = ("status", "score", "check_results", "failure_reasons", "parsed_output")
+    results = table("Result").objects.filter(pk__in=broken.values("result"))
+    results.update(**{name: getattr(failed, name) for name in copied})
+    answers = table("Answer").objects.filter(pk__in=broken.values("answer"))
+    answers.update(raw_output=failed.answer.raw_output)
     broken.update(status="FAILED")
+    recount(batch)
 
 
 def recount(batch: int) -> None:
@@ -70,17 +79,66 @@ def recount(batch: int) -> None:
     )
 
 
-if __name__ == "__main__":
-    os.environ["DJANGO_SETTINGS_MODULE"] = "config.settings"
-    django.setup()
+def grow(width: int, batches: int) -> None:
+    """Gives the only batch `width` times its cases and runs, and copies it to make `batches`.
+
+    Each copy fails one more case in 50.
+    """
     # Checking the copies' foreign keys would take longer than making them.
     connection.disable_constraint_checking()
     if connection.vendor == "postgresql":
         connection.cursor().execute("SET session_replication_role = replica")
-    width, batches = map(int, sys.argv[1:])
+    # It was held to nothing, and no timed request should have to find that out.
+    table("EvaluationBatch").objects.update(verdict_state="STORED")
     multiply(("EvaluationCase", "CaseRevision", *RUN_TABLES), width)
     recount(1)
     multiply(("EvaluationBatch", *RUN_TABLES), batches)
     for copy in range(2, batches + 1):
-        fail_more(copy)
-        recount(copy)
+        fail(copy, 50)
+    with connection.cursor() as cursor:
+        for statement in connection.ops.sequence_reset_sql(no_style(), apps.get_models()):
+            cursor.execute(statement)
+        if connection.vendor == "postgresql":  # Its autovacuum would have done this by now.
+            cursor.execute("VACUUM ANALYZE")
+
+
+def end(batch: int) -> None:
+    """Has the batch end now, and prints the seconds and the bytes that its verdict takes."""
+    from registry.services.verdicts import ensure_verdict
+
+    rows = table("EvaluationBatch").objects.filter(pk=batch)
+    rows.update(ended_at=timezone.now(), **rows.model.VERDICT_DUE)
+    size, start = _database_bytes(), time.perf_counter()
+    ensure_verdict(rows.get())
+    print(time.perf_counter() - start, _database_bytes() - size)
+
+
+def _database_bytes() -> int:
+    used = "(page_count - freelist_count) * page_size"
+    query = f"SELECT {used} FROM pragma_page_count, pragma_freelist_count, pragma_page_size"
+    if connection.vendor == "postgresql":
+        query = "SELECT pg_database_size(current_database())"
+    with connection.cursor() as cursor:
+        cursor.execute(query)
+        return cursor.fetchone()[0]
+
+
+@transaction.atomic
+def history(batch: int, copies: int) -> None:
+    """Fills the branch `nightly` with copies of the batch and its figures, without its runs."""
+    row = table("EvaluationBatch").objects.get(pk=batch)
+    stored = [row.reading, *row.figures.all(), *row.comparisons.all()]
+    for number in range(copies):
+        row.pk, row.branch, row.commit = None, "nightly", f"{number:040x}"
+        row.save()
+        for each in stored:
+            each.pk, each.batch_id = None, row.pk
+            each.save()
+
+
+STEPS = {step.__name__: step for step in (grow, fail, end, history)}
+
+if __name__ == "__main__":
+    os.environ["DJANGO_SETTINGS_MODULE"] = "config.settings"
+    django.setup()
+    STEPS[sys.argv[1]](*map(int, sys.argv[2:]))

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -18,6 +19,8 @@ import psycopg
 import requests
 
 from benchmarks.harness import EVALREG, PROMPT, Model, case, environment, measure, passing, require
+
+REAL_CASES = 500
 
 
 class Process:
@@ -51,16 +54,25 @@ class Process:
 
 
 class Stack(ExitStack):
-    """`postgres` names a server, on which a database is made and dropped. None means SQLite."""
+    """`postgres` names a server, on which a database is made and dropped. None means SQLite.
+
+    It starts with a copy of what `keep` put in the folder `kept`, if that is given.
+    """
 
     server: Process
 
     def __init__(
-        self, postgres: str | None = None, redis: str | None = None, *, delay: float = 0
+        self,
+        postgres: str | None = None,
+        redis: str | None = None,
+        *,
+        delay: float = 0,
+        kept: Path | None = None,
     ) -> None:
         super().__init__()
         self._postgres, self._redis, self._delay = postgres, redis, delay
         self._workers: list[Process] = []
+        self._kept = kept
 
     def __enter__(self) -> "Stack":
         try:
@@ -69,8 +81,12 @@ class Stack(ExitStack):
             self.model = self.enter_context(Model(self._delay))
             self.env = environment(self.model, self.home)
             self.env["EVALREG_BROKER_URL"] = self._redis or ""
+            if self._kept:
+                shutil.copytree(self._kept, self.home, dirs_exist_ok=True)
             if self._postgres:
-                self.env["EVALREG_DATABASE_URL"] = self.enter_context(_database(self._postgres))
+                template = (self.home / "template").read_text() if self._kept else "template1"
+                database = _database(self._postgres, template)
+                self.env["EVALREG_DATABASE_URL"] = self.enter_context(database)
             self._session = self.enter_context(requests.Session())
             self._session.trust_env = False
         except BaseException:
@@ -78,19 +94,30 @@ class Stack(ExitStack):
             raise
         return self
 
+    def keep(self, folder: Path) -> None:
+        """Stops the server, and copies the home. PostgreSQL keeps its copy as a database."""
+        self.server.stop()
+        if self._postgres:
+            name = urlsplit(self.env["EVALREG_DATABASE_URL"]).path[1:]
+            with psycopg.connect(self._postgres, autocommit=True) as connection:
+                connection.execute(f"CREATE DATABASE {name}_kept TEMPLATE {name}")
+            (self.home / "template").write_text(f"{name}_kept")
+        unfinished = folder.with_suffix(".unfinished")
+        shutil.copytree(self.home, unfinished, dirs_exist_ok=True).rename(folder)
+
     def run(self, *arguments: object) -> float:
         """Runs a command, and returns its peak MB."""
         return measure([EVALREG, *arguments], self.folder, self.env).peak_mb
 
-    def serve(self) -> None:
+    def serve(self, *, warm: bool = True) -> None:
         """Replaces any earlier server, so that the peak memory is that of what follows."""
         if hasattr(self, "server"):
             self.server.stop()
         self.server = Process(self, "serve", "--port", "0", "--no-worker", ready="Ctrl-C stops")
         port = re.findall(r":(\d+)/admin/", self.server.log.read_text())[0]
         self.url = f"http://127.0.0.1:{port}"
-        # Loads the broker's client, whose one-off cost would flatter the growth figures.
-        self._session.get(f"{self.url}/healthz")
+        if warm:  # Loads the broker's client, whose one-off cost would flatter the growth figures.
+            self._session.get(f"{self.url}/healthz")
 
     def serve_workflow(self) -> None:
         """Starts the server with workflow 1 and prompt version 1."""
@@ -101,7 +128,9 @@ class Stack(ExitStack):
 
     def log_in(self) -> None:
         """Only the first server on a database shows the password."""
-        password = re.findall(r"admin / (\S+)", self.server.log.read_text())[0]
+        if not (file := self.home / "password").exists():
+            file.write_text(re.findall(r"admin / (\S+)", self.server.log.read_text())[0])
+        password = file.read_text()
         self._browser = self.enter_context(requests.Session())
         self._browser.trust_env = False
         self.admin_page("/login/")
@@ -110,7 +139,9 @@ class Stack(ExitStack):
         self._browser.post(f"{self.url}/admin/login/", form, allow_redirects=False)
 
     def admin_page(self, path: str, **options: Any) -> str:
-        return self._browser.get(f"{self.url}/admin{path}", **options).text
+        reply = self._browser.get(f"{self.url}/admin{path}", **options)
+        require(reply.ok, f"{path} gave {reply.status_code}.")
+        return reply.text
 
     def start_worker(self) -> Process:
         self._workers.append(Process(self, "worker", ready="The worker is ready"))
@@ -151,20 +182,37 @@ class Stack(ExitStack):
         totals = batch["completedRuns"], batch["passedRuns"]
         require(totals == (cases, len(passing(cases))), f"the batch ended as {batch}")
 
-    def multiply_batch(self, *, width: int, batches: int) -> None:
-        command = [sys.executable, Path(__file__).with_name("seed.py"), width, batches]
-        subprocess.run(list(map(str, command)), cwd=self.folder, env=self.env, check=True)
+    def seed(self, step: str, *numbers: int) -> str:
+        """Takes a step of seed.py, and returns what it printed."""
+        command = [sys.executable, Path(__file__).with_name("seed.py"), step, *numbers]
+        return subprocess.check_output(
+            [*map(str, command)], cwd=self.folder, env=self.env, text=True
+        )
+
+    def store_runs(self, cases: int, batches: int, *, tags: int = 0) -> None:
+        """Runs a small batch, and multiplies it inside the database."""
+        self.serve_workflow()
+        self.log_in()
+        self.import_cases(case_file(REAL_CASES, tags))
+        worker = self.start_worker()
+        self.finish(self.create_batch(concurrency=8), cases=REAL_CASES)
+        worker.stop()
+        self.seed("grow", cases // REAL_CASES, batches)
+        self.serve()
+        stored = int(self.send("GET", "/1/evaluation-runs?limit=1").headers["X-Total-Count"])
+        require(stored == cases * batches, f"{stored} runs are stored.")
 
 
-def case_file(cases: int) -> bytes:
-    return "".join(f"{json.dumps(case(number))}\n" for number in range(cases)).encode()
+def case_file(cases: int, tags: int = 0) -> bytes:
+    made = (case(n) | ({"tags": [f"tag-{n % tags}"]} if tags else {}) for n in range(cases))
+    return "".join(f"{json.dumps(each)}\n" for each in made).encode()
 
 
 @contextmanager
-def _database(server: str) -> Iterator[str]:
+def _database(server: str, template: str) -> Iterator[str]:
     name = f"evalreg_bench_{uuid.uuid4().hex}"
     with psycopg.connect(server, autocommit=True) as connection:
-        connection.execute(f"CREATE DATABASE {name}")
+        connection.execute(f"CREATE DATABASE {name} TEMPLATE {template}")
         try:
             yield urlsplit(server)._replace(path=name).geturl()
         finally:

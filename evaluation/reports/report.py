@@ -33,6 +33,7 @@ Origin = dict[str, Any]
     overrides    each key that `--set` replaced, as KEY=VALUE
     baseline     the checksum of the baseline that it was compared with, or null for none
     baselineFile the path of that baseline from the suite's folder, if `--baseline` named it
+    continues    the id of the run whose answers it resumed or rescored
     regressed    a mark for each case that had regressed in the report whose answers it reused
     gate, alpha, allowNewCases     how it was compared
     target       true if a test's function gave the answers, which no command can call

@@ -13,7 +13,7 @@ from evaluation.comparison.sequential.course import stopping_rule
 from evaluation.experiments.experiment import Experiment
 from evaluation.experiments.settings import require_fields, require_judge
 from evaluation.experiments.soundness import require_sound
-from evaluation.reports.report import Report, new_origin
+from evaluation.reports.report import Report, new_origin, run_id
 from evaluation.suites.document import suite_error
 from evaluation.suites.rivals import ReportRivals
 from evaluation.suites.suite import Suite
@@ -62,6 +62,10 @@ class Plan:
         """Records the gate in the report. `options` are those of `compare_results`."""
         gate = {camel(name): value for name, value in options.items()}
         return self.with_origin(baseline=baseline and baseline.checksum, **gate)
+
+    def continuing(self, stored: Report) -> "Plan":
+        """Records whose answers it reuses, so that a trend shows the two as one experiment."""
+        return self.with_origin(continues=stored.origin.get("continues") or run_id(stored))
 
     def with_origin(self, **fields: Any) -> "Plan":
         return replace(self, report=replace(self.report, origin=self.report.origin | fields))

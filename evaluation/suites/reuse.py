@@ -116,6 +116,7 @@ def with_regressions(plan: Plan, stored: Report, kept: RecordedRuns, baseline_pa
 
     Other repeats or another gate could lose the proof, so the new report records it.
     """
+    plan = plan.continuing(stored) if len(kept) else plan
     marks, origin = marks_in(stored.origin), plan.report.origin
     try:
         baseline = load_baseline(baseline_path)

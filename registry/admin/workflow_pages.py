@@ -15,6 +15,7 @@ from registry.admin.shared.forms import Lines, ServiceForm, Text
 from registry.admin.shared.lists import ReadOnlyList, excerpt
 from registry.admin.shared.pages import FormPage, Fragment, Page, active_workflows, page_of
 from registry.admin.shared.summaries import summarise
+from registry.admin.trend_page import TrendPage
 from registry.models import Workflow, WorkflowStatus
 from registry.services import workflows
 from registry.services.verdicts import ensure_verdict
@@ -154,6 +155,7 @@ class WorkflowAdmin(ReadOnlyList):
         "change": ("<id:pk>/change/", WorkflowPage),
         "edit": ("<id:pk>/edit/", EditWorkflow),
         "agreement": ("<id:pk>/agreement/", JudgePage),
+        "trend": ("<id:pk>/trend/", TrendPage),
         "label": ("<id:pk>/label/", RandomQueue),
         "export": ("<id:pk>/export/", ExportCases),
     }

@@ -128,4 +128,4 @@ def _plan(today: Suite, old: Report, path: Path) -> tuple[Plan, Reuse]:
     if plan.experiment.pairwise and today.baseline_path.exists():
         approved = comparable(load_baseline(today.baseline_path), plan.report, plan.suite)[0]
         plan = plan.judged_against(rivals_in(approved))
-    return plan.with_origin(**lasting), reuse
+    return plan.continuing(old).with_origin(**lasting), reuse

@@ -12,6 +12,7 @@ from django.utils import dateformat, timezone
 from django.utils.html import format_html
 
 from evaluation.common.phrases import percent
+from evaluation.reports.repository import commit_address
 
 register = template.Library()
 register.filter(percent)
@@ -115,3 +116,11 @@ def entries(mapping: dict[str, Any]) -> list[tuple[str, Any]]:
 @register.filter
 def page(row: Any, name: str = "change") -> str:
     return reverse(f"admin:registry_{row._meta.model_name}_{name}", args=[row.pk])
+
+
+@register.filter
+def commit_url(batch: Any) -> str:
+    """Leads to the commit in its repository, or else to the workflow's batches of that commit."""
+    address = commit_address((batch.origin or {}).get("repository"), batch.commit or "")
+    among = {"workflow__id__exact": batch.workflow_id, "commit": batch.commit}
+    return address or reverse("admin:registry_evaluationbatch_changelist", query=among)

@@ -29,7 +29,6 @@ from registry.admin.cases.tool_names import ToolNames
 from registry.admin.shared.answers import shown_output
 from registry.admin.shared.diffs import conflict_notice, differences, text_diff
 from registry.admin.shared.experiment_forms import IDENTITY
-from registry.admin.shared.figures import plot
 from registry.admin.shared.pages import (
     REFUSALS,
     FormPage,
@@ -40,6 +39,7 @@ from registry.admin.shared.pages import (
     row_from_query,
     url,
 )
+from registry.admin.shared.plots import Dot, Scale, plot
 from registry.models import (
     CaseRevision,
     EvaluationCase,
@@ -51,6 +51,7 @@ from registry.models import (
     Workflow,
 )
 from registry.services import attachments, cases, trials
+from registry.templatetags.workspace import tone
 
 CASES = EvaluationCase.objects.select_related("workflow", "revision")
 RUNS_SHOWN = 30
@@ -79,12 +80,18 @@ class CasePage(Page):
             "workflow": case.workflow,
             "case": case,
             "runs": runs,
-            "plot": plot((run, run.result.score) for run in answered),
+            "plot": plot([*map(_dot, answered)], Scale(0, 100, "{:g}".format)),
             "revisions": [
                 (revision, earlier and text_diff(_as_text(earlier), _as_text(revision)))
                 for revision, earlier in zip_longest(revisions, revisions[1:])
             ][:REVISIONS_SHOWN],
         }
+
+
+def _dot(run: Any) -> Dot:
+    score, version = run.result.score, run.prompt_version.version
+    title = f"{run}, prompt {version}: {score}"
+    return Dot(float(score), title, page_of(run), run.created_at, version, tone(run.status))
 
 
 def _as_text(revision: CaseRevision) -> str:

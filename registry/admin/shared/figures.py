@@ -1,10 +1,5 @@
 """The figures that several pages show: metrics, the pace of a batch, and plots of scores."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
-from datetime import datetime
-from decimal import Decimal
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 from django.utils import timezone
@@ -12,13 +7,10 @@ from django.utils import timezone
 from evaluation.common.phrases import points
 from evaluation.experiments.settings import AUTO, MAX_CONCURRENCY
 from providers.run_config import timeout_seconds
-from registry.admin.shared.pages import page_of
-from registry.models import BatchStatus, EvaluationBatch, ExperimentRow, Runner, RunStatus
+from registry.models import BatchStatus, EvaluationBatch, Runner, RunStatus
 
 # A page reports a silence once it is this long, and this many times the usual wait for an answer.
 QUIET_SECONDS, QUIET_WAITS = 5, 3
-TOP, BOTTOM = 34, 124
-LABEL_WIDTH = 16  # percent
 
 
 def pace(batch: EvaluationBatch) -> dict[str, Any]:
@@ -49,51 +41,6 @@ def _times(batch: EvaluationBatch) -> dict[str, Any]:
     if quiet > max(QUIET_SECONDS, QUIET_WAITS * each * at_once):
         return {"quiet_seconds": quiet, "timeout": timeout_seconds(batch.run_config)}
     return {"seconds_left": each * (batch.total_runs - batch.completed_runs) or None}
-
-
-@dataclass
-class Point:
-    x: float
-    y: float
-    score: Decimal
-    version: str
-    name: str
-    url: str
-    at: datetime
-    starts_version: bool
-    label_y: int | None = None
-
-
-def plot(scored: Iterable[tuple[ExperimentRow, Decimal | None]]) -> dict[str, Any] | None:
-    """Lays out the scores of batches or runs, which are given oldest first."""
-    rows = [(row, score) for row, score in scored if score is not None]
-    if not rows:
-        return None
-    points: list[Point] = []
-    free_from = {11: 0.0, 24: 0.0}  # two lines of labels, by their y
-    for index, (row, score) in enumerate(rows):
-        version = row.prompt_version.version
-        point = Point(
-            x=round(9 + 86 * (index + 0.5) / len(rows), 2),
-            y=round(BOTTOM - (BOTTOM - TOP) * float(score) / 100, 1),
-            score=score,
-            version=version,
-            name=str(row),
-            url=page_of(row),
-            at=row.created_at,
-            starts_version=not points or points[-1].version != version,
-        )
-        if point.starts_version:
-            point.label_y = next((y for y, x in free_from.items() if x <= point.x), None)
-            if point.label_y:
-                free_from[point.label_y] = point.x + LABEL_WIDTH
-        points.append(point)
-    return {
-        "points": points,
-        "segments": list(pairwise(points)),
-        "grid": [(100, TOP), (50, (TOP + BOTTOM) // 2), (0, BOTTOM)],
-        "bottom": BOTTOM,
-    }
 
 
 class Tick(NamedTuple):

@@ -2,22 +2,19 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
-from itertools import chain
 from typing import Any
 
 from django.core.paginator import Page, Paginator
 from django.db.models import Count, F, QuerySet
 
 from registry.admin.shared.branch_lines import BranchLine, branch_lines
-from registry.admin.shared.figures import plot
+from registry.admin.shared.trends import small_plots
 from registry.models import EvaluationBatch, EvaluationCase, PromptVersion, Workflow
 from registry.queries import review_queues
 from registry.queries.batch_figures import Lineage
 from registry.queries.branches import MAIN, main_names, other_branches
 from registry.queries.standings import Approvals, approvals_of
 
-BATCHES_PLOTTED = 30
 BRANCHES_LISTED = 5
 # Counting failed cases reads each failed run, so a batch that has more gives only its total.
 MOST_FAILURES_READ = 5000
@@ -30,10 +27,8 @@ class Summary:
     branches: list[BranchLine]
     """The other branches that are on `branch_page`."""
     branch_page: Page
-    experiments: list[EvaluationBatch]
-    """The last few experiments that finished, oldest first."""
     approvals: Approvals
-    lineage: Lineage
+    plot: dict[str, Any] | None
     cases: int
     prompts: int
     pending: int
@@ -52,11 +47,6 @@ class Summary:
     def awaits_review(self) -> bool:
         return bool(self.pending or self.failures or self.many_failures or self.outdated_reviews)
 
-    @cached_property
-    def plot(self) -> dict[str, Any] | None:
-        """A batch with errors is left out, since an outage says nothing about the model."""
-        return plot((b, None if b.errored_runs else b.telling_score) for b in self.experiments)
-
 
 def summarise(
     workflows: Iterable[Workflow], *, branches: int = BRANCHES_LISTED, page: str | None = None
@@ -69,11 +59,8 @@ def summarise(
     lines = branch_lines({each: [MAIN, *pages[each.pk]] for each in workflows}, approvals)
     leading = [line.batch.pk for (_, branch), line in lines.items() if branch is MAIN]
 
-    lineage = Lineage(ids)
-    finished = {pk: each[-BATCHES_PLOTTED:] for pk, each in lineage.finished().items()}
-    rows = EvaluationBatch.objects.select_related("prompt_version")
-    batches = rows.defer("prompt_version__prompt_text").in_bulk({*chain(*finished.values())})
-    latest = {pk: each[-1] for pk, each in finished.items()}
+    plots = small_plots(workflows)
+    latest = {pk: each[-1] for pk, each in Lineage(ids).finished().items()}
     large = EvaluationBatch.objects.filter(
         pk__in=latest.values(), failed_runs__gt=MOST_FAILURES_READ
     )
@@ -92,9 +79,8 @@ def summarise(
             main=lines.get((pk, MAIN)),
             branches=[lines[pk, name] for name in pages[pk] if (pk, name) in lines],
             branch_page=pages[pk],
-            experiments=[batches[each] for each in finished.get(pk, ()) if each in batches],
             approvals=approvals[pk],
-            lineage=lineage,
+            plot=plots.get(pk),
             cases=cases.get(pk, 0),
             prompts=prompts.get(pk, 0),
             pending=pending.get(pk, 0),

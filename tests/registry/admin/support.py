@@ -130,6 +130,7 @@ def crowd(text, size):
         *(page_of(row, "edit") for row in (workflow, prompt)),
         page_of(made[0], "edit", runId=run.pk),
         page_of(new, "approve"),
+        page_of(workflow, "trend"),
         page_of(approval, "retire"),
         url("side_by_side", batchId=[old.pk, new.pk]),
         page_of(new, "progress"),

@@ -8,6 +8,7 @@ from registry.admin.shared.pages import page_of, url
 from registry.models import EvaluationBatch, EvaluationRun, Worker
 from registry.services import baselines, reviews
 from registry.services.queue import worker
+from registry.services.verdicts import store_due_verdicts
 from tests.factories import BatchFactory, CaseFactory, WorkflowFactory
 from tests.model_server import INPUT_TOKENS, Status
 from tests.registry.admin.support import BAD, GOOD, Form, answered, overview, text_of
@@ -114,12 +115,13 @@ def test_one_case_runs_from_its_page(root, scene, model):
 def test_the_overview_shows_each_workflows_verdict_and_plot(root, scene):
     baselines.approve_baseline(batch=scene.old, name="production", author=None)
     WorkflowFactory(name="Shelved", status="ARCHIVED")
+    store_due_verdicts()
     page = root.get(url("index"))
     (summary,) = page.context["summaries"]
     assert summary.main.latest == scene.new
-    assert [(point.version, str(point.score)) for point in summary.plot["points"]] == [
-        ("full", "66.67"),
-        ("brief", "66.67"),
+    assert [(point.version, point.value) for point in summary.plot["dots"]] == [
+        ("full", 2 / 3),
+        ("brief", 2 / 3),
     ]
     batch = answered(scene.workflow, [GOOD, GOOD, BAD])
     text = overview(root)[1]

@@ -92,7 +92,7 @@ def test_saving_never_leads_to_another_site(root, scene):
 def test_a_case_shows_its_revisions_and_its_results_over_time(root, scene):
     page = case_form(root, scene.cases[2]).send(required_facts="tuesday")
     assert "<del>monday</del><ins>tuesday</ins>" in page.content.decode()
-    assert [point.score for point in page.context["plot"]["points"]] == [100, 0]
+    assert [point.value for point in page.context["plot"]["dots"]] == [100, 0]
 
 
 def upload(client, workflow, name, content, **more):

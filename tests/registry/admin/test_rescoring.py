@@ -88,7 +88,7 @@ def test_rescoring_either_side_does_not_hide_a_regression(root, scene, side, app
     assert main.batch == candidate
     assert "Holds" not in text
     summary = root.get(url("index")).context["summaries"][0]
-    assert len(summary.plot["points"]) == 2
+    assert len(summary.plot["dots"]) == 2
     queue = root.get(url("review", queue="failures", workflowId=scene.workflow.pk), follow=True)
     assert queue.context["run"] == candidate.runs.get(status="FAILED")
     compared = root.get(url("compare", candidateBatchId=candidate.pk), follow=True)

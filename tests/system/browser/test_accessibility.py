@@ -67,7 +67,7 @@ def main_pages(server, model):
     rows = (
         f"evaluationbatch/{old['id']}/approve/",
         *(f"{name}/" for name in LISTS),
-        *(f"workflow/{flow.id}/{part}/" for part in ("change", "agreement", "label")),
+        *(f"workflow/{flow.id}/{part}/" for part in ("change", "trend", "agreement", "label")),
         *(f"evaluationbatch/{each['id']}/change/" for each in (new, errored, auto)),
         *(f"evaluationcase/{case}/{part}/" for part in ("change", "edit")),
         *(f"evaluationrun/{run['id']}/change/" for run in (manual, reviewed[0])),
