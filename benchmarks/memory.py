@@ -58,6 +58,15 @@ def many_cases(cases: int) -> Iterator[Figure]:
             require(stack.import_cases(body, workflow) == cases, "the import lost cases.")
         yield peak("import in the API", stack.server.peak_mb)
 
+        export = stack.send("GET", f"/{workflow}/evaluation-cases/export?format=jsonl").content
+        edited = export.replace(b'"enabled": true', b'"enabled": false')
+        stack.serve()
+        reply = stack.send(
+            "POST", f"/{workflow}/evaluation-cases/import?format=jsonl", data=edited
+        ).json()
+        require(reply["updated"] == cases, "the edited export did not update every case.")
+        yield peak("import of an edited export in the API", stack.server.peak_mb)
+
         stack.run("approve", reports[1])
         yield peak("run --replay", stack.run("run", "suite.json", "--replay"))
         stack.model.require_calls(0)

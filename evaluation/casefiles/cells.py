@@ -130,7 +130,7 @@ def retyped(text: str, kind: str) -> Any:
     bare = text.strip()
     if kind == "json" and bare.lower() in ("true", "false"):
         return _boolean(bare)
-    if bare[0].isalpha():
+    if bare[0].isalpha() and bare.lower() not in ("nan", "inf"):  # as pandas writes no number
         return text
     return quoted if (quoted := _quoted(text)) != text else None
 

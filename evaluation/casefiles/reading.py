@@ -275,7 +275,9 @@ def _table(rows: Iterable[Row], headers: Headers) -> Iterable[tuple[str, str]]:
         names = {at: cell.strip() for at, cell in enumerate(top[start].cells) if cell.strip()}
         yield from ((name, "") for name in names.values())
         for row in top[start + 1 :]:
-            yield from ((names[at], cell) for at, cell in enumerate(row.cells) if at in names)
+            amounts = {at: fault.shown for at, fault in row.faults.items() if fault.shown}
+            cells = dict(enumerate(row.cells)) | amounts
+            yield from ((names[at], cell) for at, cell in cells.items() if at in names)
 
 
 def _records(numbered: Iterable[tuple[int, Any]]) -> Iterable[tuple[str, Any]]:

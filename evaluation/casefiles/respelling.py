@@ -14,8 +14,10 @@ _NUMBER = re.compile(
     r"(?P<after>%?)\s*"
 )
 _SHORTEST = re.compile(r"-?(0|[1-9]\d*)(\.\d*[1-9])?")
-_ISO_DATE = re.compile(r"(\d{4})-(\d\d)-(\d\d)")
-_LOCAL_DATE = re.compile(r"(\d\d?)[/.](\d\d?)[/.](\d\d|\d{4})")
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_DAY = rf"(?:\d\d?|(?:{'|'.join(_MONTHS)})[a-z]{{0,6}})"
+_DATE = re.compile(rf"(?:(\d{{4}})-)?({_DAY})[-/. ]({_DAY})(?:,?[-/. ](\d\d|\d{{4}}))?", re.I)
+_SAVED_DATE = re.compile(r"\d+[-/.]\d+[-/.]\d+|\d\d?-[A-Z][a-z]{2}(-\d\d)?")
 _TIME = re.compile(r"0?(\d\d?:\d\d)(:00)?( AM)?")
 # A spreadsheet shows this many characters of a number, and keeps this many digits.
 _WIDTH, _DIGITS = 11, 15
@@ -45,13 +47,28 @@ def _is_respelt(old: Any, new: Any) -> bool:
     old, new = as_text(old), as_text(new)
     if old == new:
         return False
-    if date := _ISO_DATE.fullmatch(old):
-        local = _LOCAL_DATE.fullmatch(new)
-        days = local and sorted(map(int, local.groups()[:2])) == sorted(map(int, date.groups()[1:]))
-        return bool(local and days and date[1].endswith(local[3]))
+    if _SAVED_DATE.fullmatch(new):
+        return _is_same_date(old, new)
+    if bracketed := re.fullmatch(r"\(([\d.]+)\)", old):
+        return new == f"-{bracketed[1]}"
     if time := _TIME.fullmatch(old):
         return (other := _TIME.fullmatch(new)) is not None and other[1] == time[1]
     return new == old.upper() if new in ("TRUE", "FALSE") else _is_same_number(old, new)
+
+
+def _is_same_date(old: str, new: str) -> bool:
+    """A spreadsheet also makes a date of `1/2` and of `March 3`, in the current year."""
+    first, second = _DATE.fullmatch(old), _DATE.fullmatch(new)
+    if not (first and second) or _NUMBER.fullmatch(old):
+        return False
+    was, now = (
+        [int(p) if p.isdigit() else _MONTHS.index(p[:3].lower()) + 1 for p in date.group(2, 3)]
+        for date in (first, second)
+    )
+    year, new_year = ((date[1] or date[4] or "")[-2:] for date in (first, second))
+    # Between two dates of one form, swapping the day and the month is an edit.
+    is_one_form = (first[1] and second[1]) or (first[4] and second[4] and old[0].isdigit())
+    return year in ("", new_year) and (was == now or (not is_one_form and was == now[::-1]))
 
 
 def _is_same_number(old: str, new: str) -> bool:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from evaluation.casefiles.expected_answers import refitted_case
 from evaluation.cases.case import Case
-from evaluation.common.phrases import listing
+from evaluation.common.phrases import counted, listing
 from registry.services.import_plan import Change, Side
 from registry.services.import_rows import Mark
 
@@ -56,7 +56,10 @@ class Notice(NamedTuple):
     @property
     def message(self) -> str:
         what, _, advice = WORDS[self.kind].partition(". ")
-        return f"{listing(what, self.cases)[0]}{f' {advice}.' if advice else ''}"
+        (said,) = listing(what, self.cases)
+        if self.kind == Note.RESPELT and len(self.cases) > 1:  # often every row
+            said = f"{counted(len(self.cases), 'case')} {what}, as in '{self.cases[0]}'."
+        return f"{said} {advice}." if advice else said
 
 
 @dataclass

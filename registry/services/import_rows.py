@@ -15,7 +15,7 @@ from evaluation.common.digests import digest
 from registry.models import CaseRevision, EvaluationCase, Workflow
 from registry.models.cases import export_id
 
-ORDERS_SAMPLED = 200
+ORDERS_SAMPLED, ORDERS_TRIED = 200, 20
 _MARK = re.compile(r"(.*)-r([0-9a-f]{10})([0-9a-f]{4})([yn])")
 _GENERATED = re.compile(r".*-([0-9a-f]{8})(-[0-9]{1,5})?")
 
@@ -159,7 +159,8 @@ def key_orders(cases: QuerySet[EvaluationCase]) -> list[tuple[str, ...]]:
 def _under_other_keys(case: Case, orders: list[tuple[str, ...]]) -> Iterator[Case]:
     yield case
     payload = case.input_payload
-    for order in islice((order for order in orders if len(order) == len(payload)), 20):
+    alike = (order for order in orders if len(order) == len(payload) and order != tuple(payload))
+    for order in islice(alike, ORDERS_TRIED):
         others = (value for key, value in payload.items() if key not in order)
         values = {key: payload[key] if key in payload else next(others) for key in order}
         yield case.replace(input_payload=values)

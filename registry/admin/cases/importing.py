@@ -75,7 +75,7 @@ class ImportForm(ServiceForm):
         required=False, label="Remove from its cases whatever the file has no column for"
     )
     conflicts = forms.TypedChoiceField(
-        label="For each conflict that has no choice of its own",
+        label="Choose for all of them",
         choices=[("", "Choose…"), *SIDES.items()],
         coerce=Side,
         empty_value=None,

@@ -41,7 +41,7 @@ SIDES = {
 # In this order, the rows that ask for a decision or a look come before the others.
 _GRAVE = [note for note in Note if note not in (Note.KEPT, Note.RESPELT)]
 _GROUPS = ("conflict", "matched", "doubled", *_GRAVE, "updated", "created", "kept")
-_TONES = {Note.WEAKENED: "bad", Note.UNSUITED: "bad", Note.GIVEN_CHECKS: "", Note.KEPT: ""}
+_TONES = {Note.WEAKENED: "bad", Note.UNSUITED: "bad", Note.GIVEN_CHECKS: "good", Note.KEPT: "good"}
 # A check's words hold these keys' values.
 _SPOKEN = ("type", "value", "valueFrom", "criterion", "path", "negate", "critical", "matchMode")
 
@@ -110,7 +110,6 @@ def preview(workflow: Workflow, entries: CaseList, options: Options) -> dict[str
         "listed": listed,
         "seen": done.seen,
         "conflicts": conflicts,
-        "undecided": len(done.undecided),
         "notices": [(_TONES.get(each.kind, "warn"), each) for each in done.notices],
         "renamed_inputs": plan.renamed_inputs.items(),
         "rows": rows[:MOST_SHOWN],

@@ -61,6 +61,7 @@
     newColumns ||= ["file", "sheet", "columns", "holds"].includes(target.name);
     // A tick is about one file's rows.
     if (target.name === "file") preview.replaceChildren();
+    if (target.name === "conflicts") for (const side of preview.querySelectorAll("[type=radio]")) side.checked = false;
     refresh();
   });
   // The import goes this way too, so the file and the choices are still there if it is held back.

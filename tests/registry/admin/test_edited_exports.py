@@ -232,7 +232,7 @@ def test_an_expected_field_is_read_as_it_was_meant(root, column, typed, value):
     assert repr(contents(workflow)["a"]["expectedOutput"][column[9]]) == repr(value)
 
 
-@pytest.mark.parametrize("typed", ["1,234", "1.200 €", "12.5O", "$5%"])
+@pytest.mark.parametrize("typed", ["1,234", "1.200 €", "12.5O", "$5%", "NaN"])
 def test_a_doubtful_number_is_refused(root, typed):
     workflow = CaseFactory(expectedOutput={"a": 8}).workflow
     (row,) = exported(root, workflow)
@@ -282,11 +282,20 @@ def test_what_a_spreadsheet_respells_is_no_edit(root):
         "12.50": "12.5",
         "true": "TRUE",
         "2026-01-05": "1/5/2026",
+        "1/2": "2-Jan",
+        "March 3": "03/03/26",
+        "(5)": "-5",
         "09:30": "9:30",
         "20%": "20.00%",
         "4111111111111111": "4.11111E+15",
     }
-    edited = {"7": "007", "2026-01-06": "1/7/2026", "0.14": "0.1", "12.5": "$12.50"}
+    edited = {
+        "7": "007",
+        "2026-01-06": "1/7/2026",
+        "3/4/2026": "4/3/2026",
+        "0.14": "0.1",
+        "12.5": "$12.50",
+    }
     workflow = WorkflowFactory()
     for text in respelt | edited:
         CaseFactory(workflow=workflow, inputPayload={"q": text}, requiredFacts=[text])
@@ -297,7 +306,7 @@ def test_what_a_spreadsheet_respells_is_no_edit(root):
     load(root, workflow, as_csv(rows))
     found = [(c["inputPayload"]["q"], *c["requiredFacts"]) for c in contents(workflow).values()]
     assert found == [(text, text) for text in (*respelt, *edited.values())]
-    assert "7 cases with a value that a spreadsheet respelt" in preview
+    assert "10 cases with a value that a spreadsheet respelt" in preview
 
 
 def test_a_new_row_gets_its_neighbours_check_or_is_said_to_have_none(root, workflow):
