@@ -38,10 +38,15 @@ def named_baseline(batch: EvaluationBatch, name: str) -> Baseline:
 def rival_baseline(
     batch: EvaluationBatch, rubric_version: str, name: str | None
 ) -> Baseline | None:
-    """What a pairwise batch is judged against: by default the newest baseline with its cases."""
+    """What a pairwise batch is judged against: by default a baseline with its cases.
+
+    Of several, that is the one whose name its parent was judged against, or else the newest.
+    """
     if not name:
         alike = batch.workflow.baselines.filter(batch__rubric_version=rubric_version)
-        return current_baselines(alike).order_by("pk").last()
+        offered = current_baselines(alike).order_by("pk")
+        kept = batch.parent and batch.parent.baseline
+        return (kept and offered.filter(name=kept.name).last()) or offered.last()
     if (found := named_baseline(batch, name)).batch.rubric_version != rubric_version:
         raise other_cases(name)
     return found

@@ -7,6 +7,8 @@ from functools import cached_property
 from itertools import groupby
 from typing import Any
 
+import msgspec
+
 from evaluation.comparison.cases import CaseComparison, Outcome
 from evaluation.comparison.compare import Comparison
 from evaluation.comparison.differences import version_differences
@@ -77,8 +79,8 @@ class Fresh:
             verdict=comparison.verdict,
             gate=comparison.gate,
             reasons=_reasons(comparison),
-            baseline=_side(old, self.against),
-            candidate=_side(new, self.candidate),
+            baseline=_side(old),
+            candidate=_side(new),
             order=order,
             score_delta=None if has_gaps else comparison.score_delta,
             errored=[(pk, count) for pk, count in errors.items() if count],
@@ -107,6 +109,14 @@ class Fresh:
     def queue(self) -> dict[int, int]:
         worse = (case for mark, case in self._listed if mark in TO_REVIEW)
         return review_queues.regressions(self.candidate, worse)
+
+    def findings_to_store(self) -> Any:
+        """The findings as JSON, with what spares a later view from reading every case."""
+        fields = msgspec.to_builtins(self.found)
+        for side, source in (("baseline", self.against), ("candidate", self.candidate)):
+            if isinstance(source, EvaluationBatch):
+                fields[side]["unchanged_at"] = msgspec.to_builtins(unchanged_at(source))
+        return fields
 
     def parts(self) -> list[ComparisonPart]:
         """The unsaved rows that `Stored` reads."""
@@ -196,7 +206,7 @@ def _reasons(comparison: Comparison) -> list[str]:
     return comparison.verdict_reasons
 
 
-def _side(results: Results, source: EvaluationBatch | Snapshot) -> Side:
+def _side(results: Results) -> Side:
     checked = results.checked
     return Side(
         cases=dict(Counter(case.status for case in checked.cases)),
@@ -205,7 +215,6 @@ def _side(results: Results, source: EvaluationBatch | Snapshot) -> Side:
         judge_versions=list(results.judge_versions),
         fault=baseline_fault(results),
         is_mixed=bool(results.mixture),
-        unchanged_at=None if isinstance(source, Snapshot) else unchanged_at(source),
     )
 
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import NamedTuple
 
-import msgspec
 from django.db.models import Max
 from django.utils import timezone
 
@@ -129,7 +128,7 @@ def _compare(
         gate=gate,
         alpha=alpha,
         verdict=ruling.compared.verdict,
-        findings=msgspec.to_builtins(fresh.found),
+        findings=fresh.findings_to_store(),
         **{"baseline" if is_approval else "snapshot": against},
     )
     return (

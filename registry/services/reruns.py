@@ -160,7 +160,7 @@ def _draft(
         new.user_model = old.user_model if user_model is None else user_model
         new.pairwise = old.pairwise if pairwise is None else pairwise
         validate_experiment(new)
-    if policy is RETRY or not new.pairwise:  # Otherwise it needs one that has its cases.
+    if not (new.pairwise and policy.todays_cases):  # The judge needs one that has those cases.
         new.baseline_id = old.baseline_id
     return new
 

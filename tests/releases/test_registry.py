@@ -219,6 +219,27 @@ def test_an_answer_gets_the_model_version_of_the_run_that_asked_for_it(release, 
     assert deployment.run("manage", "shell", "-v0", "-c", code).stdout.split() == ["True", "True"]
 
 
+def test_the_worker_gives_every_old_batch_its_verdict(release, deployment):
+    api = release.api(deployment.serve("--no-worker"), "viewer")
+
+    def batches():
+        lists = (api.get(f"/{each['id']}/evaluation-batches") for each in release.replies[""])
+        return {batch["id"]: batch for listed in lists for batch in listed}
+
+    assert all(each["verdictPending"] for each in batches().values() if each["completedAt"])
+    deployment.worker()
+    eventually(lambda: not any(each["verdictPending"] for each in batches().values()))
+
+    found = batches()
+    assert "could not be worked out" not in json.dumps(found)
+    # Batches 1 and 2 ended before any approval, 3 has an error, 4 is its retry, and 6 was stopped.
+    expected = {1: None, 2: None, 3: "NO_VERDICT", 4: "HOLDS", 5: "REGRESSED", 6: "NO_VERDICT"}
+    if release.folder.name == "9413a54":  # These two asked again, and the last was pushed.
+        expected |= {21: "HOLDS", 22: "REGRESSED", 32: "REGRESSED"}
+    assert {pk: found[pk]["verdict"] for pk in expected} == expected
+    assert part(found[5]["heldTo"][0], "baseline", "baselineBatchId") == ("production", 2)
+
+
 @only("9413a54")
 def test_a_pushed_run_is_still_held_to_its_snapshot(release, deployment):
     (batch,) = release.replies[release.workflow("Pushed") + "/evaluation-batches"]

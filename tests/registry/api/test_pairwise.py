@@ -237,3 +237,11 @@ def test_pushed_judgements_do_not_stand_for_other_answers(pushed):
 def test_a_malformed_pushed_judgement_is_refused(pushed, change):
     judgements(pushed)[0]["judgement"] |= change
     assert push(pushed).status_code == 400
+
+
+@pytest.mark.parametrize("action", ["rescore", "top-up"])
+def test_a_derived_batch_is_judged_against_its_parents_baseline(flow, action):
+    worse = flow.batch(**prompt(flow, "Be curt."))
+    approve(flow, worse, "curt")
+
+    assert part(again(flow, worse, action), "baseline", "verdict") == ("prod", "REGRESSED")

@@ -10,6 +10,7 @@ from registry.models import ComparisonPart, EvaluationBatch, StoredComparison
 from registry.queries import findings
 from registry.services import verdicts
 from registry.services.baselines import approve_baseline
+from registry.services.cases import update_case
 from registry.services.prune import remove_batch
 from registry.services.reviews import record_result
 from tests.factories import BatchFactory, CaseFactory
@@ -98,6 +99,21 @@ def test_a_verdict_that_a_new_result_overtook_is_not_stored(workflow, monkeypatc
     verdicts.store_due_verdicts()
 
     assert (verdict_of(batch), batch.comparisons.count()) == ("REGRESSED", 1)
+
+
+@pytest.mark.parametrize("edit", [{"requiredFacts": ["tuesday"]}, {"enabled": False}])
+def test_a_stored_comparison_notices_a_later_edit(workflow, root, edit):
+    batch = answered(workflow, [GOOD] * 3)
+
+    def is_outdated():
+        page = root.get(url("compare", candidateBatchId=batch.pk), follow=True)
+        return "The checks have changed since" in text_of(page)
+
+    assert not is_outdated()
+    CaseFactory(workflow=workflow)
+    assert not is_outdated()
+    update_case(case=workflow.cases.first(), fields=edit)
+    assert is_outdated()
 
 
 def test_the_page_and_the_queue_read_what_was_stored(workflow, root, monkeypatch):
