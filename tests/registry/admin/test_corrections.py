@@ -71,6 +71,16 @@ def test_a_rescore_from_the_regressions_queue_goes_on_in_the_new_batch(root, sce
         assert root.get(page.context["next"]).context["run"].batch == new
 
 
+def test_a_pushed_runs_regressions_go_on_against_the_baseline_that_came_with_it(root, team):
+    batch = team.push("ab")
+    run = batch.runs.get(revision__name="a")
+    cases.update_case(case=run.evaluation_case, fields={"forbiddenClaims": ["lawsuit"]})
+    query = {"queue": "regressions", "snapshot": batch.snapshot_id, "candidateBatchId": batch.pk}
+    page = rescore(root, run, **query)
+    following = root.get(page.context["next"]).context["run"]
+    assert (following.batch, following.revision.name) == (batch.children.get(), "b")
+
+
 def test_pressing_rescore_twice_makes_one_batch(root, scene):
     cases.update_case(case=scene.cases[2], fields=LOOSE)
     first, second = (rescore(root, scene.regressed).context["run"] for _ in range(2))
