@@ -1,5 +1,7 @@
 """Lists of objects as people paste them: from a suite, a request or a provider's manual."""
 
+import ast
+import json
 import re
 from contextlib import suppress
 from textwrap import dedent
@@ -26,6 +28,10 @@ def read_items(text: str) -> list[Any]:
         text = f"[{_BETWEEN_LINES.sub('},', text)}]"
     with suppress(CaseFileError):
         return _as_list(load_document(text.encode(), filename="pasted.json"))
+    if "None" in text:  # YAML reads the rest of Python's spelling, but would take this for text
+        with suppress(ValueError, TypeError, SyntaxError, MemoryError, RecursionError):
+            written = json.dumps(ast.literal_eval(text.strip()))
+            return _as_list(load_document(written.encode(), filename="pasted.json"))
     return _as_list(load_document(text.encode(), filename="pasted.yaml"))
 
 

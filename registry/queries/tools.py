@@ -14,7 +14,7 @@ from registry.models import MANUAL, Answer, EvaluationRun, Workflow
 # The case form asks on every view, so only some answers of the last batches are read.
 BATCHES_READ = 5
 ANSWERS_READ = 200
-REQUESTS_READ = 5
+REQUESTS_READ = 20
 CASES_READ = 1000
 
 
@@ -41,13 +41,13 @@ def _seen(workflow: Workflow) -> Iterator[str]:
     """A model's calls do not count, since it may make up a tool."""
     elsewhere = {"workflow": workflow, "provider__in": (*APPLICATIONS, MANUAL)}
     batches = workflow.evaluationbatch_set.filter(parent=None, **elsewhere).order_by("-pk")
-    groups = [batch.runs.all() for batch in batches.only("pk")[:BATCHES_READ]]
-    for runs in (*groups, EvaluationRun.objects.filter(batch=None, **elsewhere)):
-        ids = list(runs.order_by("-pk").values_list("answer", flat=True)[:ANSWERS_READ])
-        answers = Answer.objects.filter(pk__in=ids)
-        calling = answers.filter(transcript__isnull=False)
-        for transcript in calling.values_list("transcript", flat=True):
-            yield from (call.name for turn in transcript or () for call in read_turn(turn).calls)
-        for answer in answers.filter(model_calls__isnull=False)[:REQUESTS_READ]:
-            for call in answer.calls:
-                yield from (tool["name"] for tool in read_request(call.dialect, call.request).tools)
+    runs, ids = EvaluationRun.objects.order_by("-pk"), list[int | None]()
+    groups = [runs.filter(batch=batches.values("pk")[n : n + 1]) for n in range(BATCHES_READ)]
+    for group in (*groups, runs.filter(batch=None, **elsewhere)):
+        ids += group.values_list("answer", flat=True)[:ANSWERS_READ]
+    answers = Answer.objects.filter(pk__in=ids).order_by("-pk")
+    for turns in answers.filter(transcript__isnull=False).values_list("transcript", flat=True):
+        yield from (call.name for turn in turns or () for call in read_turn(turn).calls)
+    for answer in answers.filter(model_calls__isnull=False)[:REQUESTS_READ]:
+        for call in answer.calls:
+            yield from (tool["name"] for tool in read_request(call.dialect, call.request).tools)

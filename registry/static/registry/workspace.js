@@ -77,9 +77,10 @@
     if (form.ariaBusy) event.preventDefault();
     form.ariaBusy = "true";
   });
-  window.addEventListener("pageshow", () => {
-    for (const form of document.forms) form.ariaBusy = null;
-  });
+  // A form can be sent again after going back to it, or after stopping the browser's wait.
+  const freeForms = () => { for (const form of document.forms) form.ariaBusy = null; };
+  window.addEventListener("pageshow", freeForms);
+  window.navigation?.addEventListener("navigateerror", freeForms);
 
   // data-once: a form's reply. Reloading it opens the form, and does not send it again.
   if (document.querySelector("[data-once]")) history.replaceState(null, "", location.href);

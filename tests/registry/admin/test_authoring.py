@@ -10,7 +10,7 @@ from tests.factories import BatchFactory, CaseFactory, PromptVersionFactory, Wor
 from tests.registry.admin.support import Form, text_of
 
 POLITE = {"type": "judge", "criterion": "It is polite."}
-SCHEMA = {"type": "object", "properties": {"id": {"type": "string"}}}
+SCHEMA = {"type": "object", "properties": {"id": {"type": "string", "default": None}}}
 FIND = {"name": "find", "parameters": SCHEMA}
 OPENAI = {"type": "function", "function": FIND | {"strict": True}}
 ANTHROPIC = {"name": "cancel", "input_schema": SCHEMA}

@@ -87,3 +87,12 @@ def test_a_slow_try_is_stopped_or_outrun_and_the_form_stays(page, deployment, mo
     says(page, "This case has not run yet")
     says(page, "typed meanwhile")
     says(page, "Where is it?")
+
+    go_on.clear()
+    click(page, "Run this case")
+    page.get_by_label("Model name", exact=True).fill("slow")
+    page.evaluate("document.querySelector('main .primary').click(); setTimeout(stop, 300)")
+    expect(page.locator("main form")).not_to_have_attribute("aria-busy", "true")
+    go_on.set()
+    click(page, "Run")
+    says(page, "Soon.")
