@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from django.db.models import Q
+
 from evaluation.cases.tools import plain_tool
 from evaluation.common.errors import suggest
 from evaluation.common.text import clip
@@ -41,13 +43,17 @@ def _seen(workflow: Workflow) -> Iterator[str]:
     """A model's calls do not count, since it may make up a tool."""
     elsewhere = {"workflow": workflow, "provider__in": (*APPLICATIONS, MANUAL)}
     batches = workflow.evaluationbatch_set.filter(parent=None, **elsewhere).order_by("-pk")
-    runs, ids = EvaluationRun.objects.order_by("-pk"), list[int | None]()
+    runs = EvaluationRun.objects.all()
     groups = [runs.filter(batch=batches.values("pk")[n : n + 1]) for n in range(BATCHES_READ)]
-    for group in (*groups, runs.filter(batch=None, **elsewhere)):
-        ids += group.values_list("answer", flat=True)[:ANSWERS_READ]
-    answers = Answer.objects.filter(pk__in=ids).order_by("-pk")
-    for turns in answers.filter(transcript__isnull=False).values_list("transcript", flat=True):
+    first, *others = (
+        runs.filter(pk__in=group.order_by("-pk").values("pk")[:ANSWERS_READ]).values("answer")
+        for group in (*groups, runs.filter(batch=None, **elsewhere))
+    )
+    answers = Answer.objects.filter(pk__in=first.union(*others)).order_by("-pk")
+    marked, observed = answers.annotate(has_calls=Q(model_calls__isnull=False)), []
+    for pk, turns, has_calls in marked.values_list("pk", "transcript", "has_calls"):
         yield from (call.name for turn in turns or () for call in read_turn(turn).calls)
-    for answer in answers.filter(model_calls__isnull=False)[:REQUESTS_READ]:
+        observed += [pk] if has_calls else []
+    for answer in Answer.objects.filter(pk__in=observed[:REQUESTS_READ]):
         for call in answer.calls:
             yield from (tool["name"] for tool in read_request(call.dialect, call.request).tools)

@@ -18,6 +18,7 @@ from evaluation.suites.suite import load_suite
 from registry.admin.shared.pages import page_of, url
 from registry.inbox import pushes
 from registry.models import Answer, EvaluationBatch, Text
+from registry.queries.tools import known_tools
 from registry.services.prune import remove_batch, remove_unused_texts
 from tests.evaluation.calls.recordings import RESULT, SYSTEM, calls, observed
 from tests.registry.admin.conftest import login  # noqa: F401
@@ -98,6 +99,11 @@ def test_the_pages_show_the_steps_and_how_the_application_changed(events_of, roo
         assert MARKUP not in page.content.decode() + review.content.decode()
     same = root.get(url("compare", candidateBatchId=old.pk))
     assert "requests are the same" in text_of(same)
+
+
+def test_the_tools_that_an_application_lists_are_known(events_of):
+    batch = pushed(events_of(tools=[{"name": "never_called"}]))
+    assert known_tools(batch.workflow) == ["find", "never_called"]
 
 
 def test_a_replayed_batch_says_so_and_has_no_latency(events_of, root):
