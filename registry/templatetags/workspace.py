@@ -20,13 +20,14 @@ register.filter(percent)
 # Every status has a word and a sign, so that nobody depends on seeing its colour.
 LOOKS = {
     ("good", "✓"): ("PASSED", "COMPLETED", "HOLDS", "ACTIVE", "ENABLED", "MET", "BEST", "APPROVED"),
+    ("good", "→"): ("DELIVERED",),
     ("good", "↑"): ("IMPROVED",),
     ("good", "+"): ("NEW",),
     ("bad", "✕"): ("FAILED", "MISSED"),
     ("bad", "↓"): ("REGRESSED", "WORSE"),
     ("warn", "!"): ("ERROR", "CONFLICT", "COMPLETED_WITH_FAILURES"),
     ("warn", "?"): ("NO_VERDICT", "NOT_COMPARABLE", "UNDECIDED", "UNKNOWN", "NOT_RANKED"),
-    ("warn", "↻"): ("OUTDATED",),
+    ("warn", "↻"): ("OUTDATED", "RETRYING"),
     ("busy", "●"): ("RUNNING", "NO_VERDICT_YET", "OUTPUT_CAPTURED", "CANCEL_REQUESTED", "UPDATED"),
     ("plain", "="): ("UNCHANGED",),
     ("plain", "≈"): ("WITHIN_CHANCE",),

@@ -79,6 +79,7 @@ def main_pages(server, model):
     return [
         "",
         "review/",
+        "webhooks/",
         *(f"compare/{each}" for each in compared),
         *(f"registry/{row}" for row in rows),
     ]
