@@ -65,9 +65,9 @@ def _separator_with_no_header(
 
 def write_rows(rows: list[list[str]], separator: str) -> bytes:
     """Writes a byte-order mark first, without which Excel misreads UTF-8."""
-    output = io.StringIO()
+    output = io.TextIOWrapper(content := io.BytesIO(), "utf-8-sig", newline="", write_through=True)
     csv.writer(output, delimiter=separator, quoting=csv.QUOTE_ALL).writerows(rows)
-    return output.getvalue().encode("utf-8-sig")
+    return content.getvalue()
 
 
 def _is_unquoted(rows: Callable[..., Iterator[Row]]) -> bool:

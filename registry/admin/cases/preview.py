@@ -110,10 +110,14 @@ def preview(workflow: Workflow, entries: CaseList, options: Options) -> dict[str
         "listed": listed,
         "seen": done.seen,
         "conflicts": conflicts,
-        "notices": [(_TONES.get(each.kind, "warn"), each) for each in done.notices],
+        "notices": [
+            (_TONES.get(each.kind, "warn"), each)
+            for each in done.notices
+            if each.kind != Note.UNCHECKED  # The page counts them with the older cases.
+        ],
         "renamed_inputs": plan.renamed_inputs.items(),
         "rows": rows[:MOST_SHOWN],
-        "unchecked": unchecked if unchecked > len(done.noted[Note.UNCHECKED]) else 0,
+        "unchecked": unchecked,
         "judged": judged,
         "nested": nested(phrases),
         "missing_inputs": missing_inputs.most_common(),

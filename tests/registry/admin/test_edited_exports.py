@@ -319,7 +319,7 @@ def test_a_new_row_gets_its_neighbours_check_or_is_said_to_have_none(root, workf
     load(root, workflow, as_csv(rows))
     assert list(types(workflow).values())[3:] == [["finalAnswer"], ["contains"], []]
     assert "2 cases given a check like those of the rows nearby: 'sum', 'town'." in preview
-    assert "1 case with no check, which no answer passes without a reviewer: 'bare'." in preview
+    assert "bare It has no check." in preview
     assert "0 updated, 6 unchanged" in load(root, workflow, as_csv(rows))
 
 
