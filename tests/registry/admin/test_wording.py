@@ -75,6 +75,7 @@ def test_no_page_about_a_verdict_has_an_internal_name(root, scene, ran):
     for batch in batches:
         addresses += [page_of(batch), url("side_by_side", batchId=[approved.pk, batch.pk])]
         addresses.append(url("compare", baselineId=approval.pk, candidateBatchId=batch.pk))
+    addresses.append(url("compare", baselineBatchId=batches[1].pk, candidateBatchId=batches[1].pk))
     for old, new in permutations([batches[0], batches[4], judged], 2):
         addresses.append(url("compare", baselineBatchId=old.pk, candidateBatchId=new.pk))
     said = {address: text_of(root.get(address, follow=True)) for address in addresses}
