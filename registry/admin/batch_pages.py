@@ -7,6 +7,7 @@ from typing import Any
 from django.contrib import admin
 from django.db.models import Q
 from django.template.loader import render_to_string
+from django.utils.html import format_html
 
 from evaluation.common.digests import digest
 from evaluation.common.text import clip
@@ -230,8 +231,8 @@ class Rescore(FormPage):
 
 class BatchAdmin(ReadOnlyList):
     list_display = (
-        *("__str__", "workflow", "ref", "prompt_version", "model_name"),
-        *("state", "gated", "passed", "score", "latency", "cost", "created"),
+        *("__str__", "source", "prompt_version", "model_name"),
+        *("outcome", "passed", "score", "latency", "cost", "created"),
     )
     list_filter = ("workflow", VerdictFilter, BranchFilter, CommitFilter, "status", "provider")
     search_fields = ("model_name", "prompt_version__version", "workflow__name", "branch", "commit")
@@ -247,14 +248,15 @@ class BatchAdmin(ReadOnlyList):
         "approve": ("<id:pk>/approve/", Approve),
     }
 
-    @admin.display(description="branch")
-    def ref(self, batch: EvaluationBatch) -> str | None:
-        known = batch.branch or batch.commit
-        return known and render_to_string("registry/batch/ref.html", {"batch": batch})
+    @admin.display(description="workflow and branch", ordering="workflow")
+    def source(self, batch: EvaluationBatch) -> str:
+        ref = render_to_string("registry/batch/ref.html", {"batch": batch})
+        return format_html('<bdi>{}</bdi><div class="quiet">{}</div>', batch.workflow, ref)
 
-    @admin.display(description="verdict")
-    def gated(self, batch: EvaluationBatch) -> str:
-        return render_to_string("registry/batch/verdict.html", {"batch": batch})
+    @admin.display(description="verdict and status", ordering="verdict")
+    def outcome(self, batch: EvaluationBatch) -> str:
+        verdict = render_to_string("registry/batch/verdict.html", {"batch": batch})
+        return format_html('{}<div class="quiet">{}</div>', verdict, words(batch.status))
 
     @admin.display(description="runs passed")
     def passed(self, batch: EvaluationBatch) -> str:

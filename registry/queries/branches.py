@@ -9,7 +9,6 @@ from collections.abc import Sequence
 
 from django.db.models import Max, Q
 
-from evaluation.comparison.gate import Verdict
 from evaluation.reports.branch import DETACHED, USUAL_MAIN
 from registry.models import EvaluationBatch, Workflow
 
@@ -17,7 +16,7 @@ MAIN = None
 """Stands for the main branch, whatever its name."""
 Branch = str | None
 
-SPEAKS_FOR_BRANCH = Q(is_experiment=True) | Q(partial_of__isnull=False, verdict=Verdict.REGRESSED)
+SPEAKS_FOR_BRANCH = Q(is_experiment=True) | Q(partial_of__isnull=False, verdict="REGRESSED")
 """A partial run can show a regression, and nothing else."""
 
 

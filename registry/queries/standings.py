@@ -129,7 +129,7 @@ def _batches(wanted: dict[Workflow, list[Branch]], among: Q) -> dict[tuple[int, 
             of_main |= on_branch(workflow, MAIN)
     # A commit that held to its own baseline settles all that began and arrived before it.
     settling = EvaluationBatch.objects.filter(
-        of_main, is_experiment=True, parent=None, verdict=Verdict.HOLDS
+        of_main, is_experiment=True, parent=None, verdict="HOLDS"
     ).exclude(Q(commit=None) | Q(snapshot=None))
     since = {
         pk: Q(pk__gte=last) | Q(created_at__gte=began)

@@ -82,7 +82,9 @@ class World:
 
     def run(self):
         wrong, manual = self.random.choice(WRONG), self.random.random() < 0.3
-        setups = [(a.experiment.wrong, a.experiment.is_manual) for a in self.current.values()]
+        baselines = [each.experiment for each in self.current.values()]
+        # A push brings a prompt version of its own, which no batch here runs again.
+        setups = [(each.wrong, each.is_manual) for each in baselines if not each.is_pushed]
         if setups and self.random.random() < 0.2:
             wrong, manual = self.random.choice(setups)
         experiment = Experiment(wrong, is_manual=manual, repeats_baseline=(wrong, manual) in setups)
@@ -121,7 +123,8 @@ class World:
 
     def _ended(self, batch, row, answered):
         batch.row, batch.is_open, experiment = row, False, batch.experiment
-        batch.answered = "".join(sorted({*batch.answered, *answered}))
+        if not experiment.is_partial:
+            batch.answered = "".join(sorted({*batch.answered, *answered}))
         if not experiment.held_to:
             experiment.held_to = [a for a in self.current.values() if a.experiment != experiment]
 
