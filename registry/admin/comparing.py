@@ -60,12 +60,13 @@ class ComparisonPage(Page):
         found, candidate = pair.compared.found, pair.candidate
         outcome = self.request.GET.get("outcome", "")
         outcome = outcome if found.cases.get(outcome) else ""
-        current = current_baselines(candidate.workflow.baselines.all())
+        menus = _menu_choices(candidate.workflow, candidate, pair)
+        current = menus["current"]
         outdated, is_unjudged = pair.outdated(), found.judged and found.judged["is_unjudged"]
         superseded = pair.approval and pair.approval not in current
         todays = superseded and _todays_baseline(candidate)
         strict = found.suggests_strict and found.gate is not Gate.STRICT
-        return _menu_choices(candidate.workflow, candidate, pair) | {
+        return menus | {
             "title": f"{candidate} against {pair.against}",
             "pair": pair,
             "found": found,
@@ -145,7 +146,8 @@ def _menu_choices(
 ) -> dict[str, Any]:
     """The menus' choices. They include the two sides being compared, however old those are."""
     batches = {*recent_batches(workflow), candidate, *(pair.sides if pair else ())}
-    approvals = {*current_baselines(workflow.baselines.all()), pair and pair.approval}
+    current = [*current_baselines(workflow.baselines.all())]
+    approvals = {*current, pair and pair.approval}
     offered, named = _newest_first(batches), _newest_first(approvals)
     likely = sorted(offered, key=lambda batch: not batch.is_complete)
     if not candidate:  # the newest experiment, whichever batch was rescored since
@@ -157,6 +159,7 @@ def _menu_choices(
         "workflow": workflow,
         "offered": offered,
         "approvals": named,
+        "current": current,
         "candidate": candidate,
         "against": against,
     }

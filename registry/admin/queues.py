@@ -83,9 +83,10 @@ def regression_queue(pair: Pair) -> dict[int, int]:
 
 def remember_queue(pair: Pair) -> dict[int, int]:
     """The queue of the pair's comparison as it is now, which is cached unless it is stored."""
-    if not pair.stored:
-        cache.set(_key(pair), pair.compared.queue, timeout=None)
-    return _unreviewed(pair.compared.queue, pair)
+    if pair.stored:
+        return _unreviewed(pair.stored.queue, pair)
+    cache.set(_key(pair), pair.compared.queue, timeout=None)
+    return pair.compared.queue
 
 
 def _unreviewed(runs: dict[int, int], pair: Pair) -> dict[int, int]:
