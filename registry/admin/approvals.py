@@ -6,7 +6,7 @@ from typing import Any
 from django import forms
 from django.contrib import admin, messages
 
-from evaluation.comparison.gate import MAX_ALPHA, Verdict
+from evaluation.comparison.gate import MAX_ALPHA
 from registry.admin.shared.forms import ServiceForm, Text
 from registry.admin.shared.lists import ReadOnlyList, excerpt, link
 from registry.admin.shared.pages import FormPage, page_of, row_from_query
@@ -78,7 +78,7 @@ class Approve(FormPage):
     rows = BATCHES
 
     def context(self) -> dict[str, Any]:
-        regressed = self.row.comparisons.filter(verdict=Verdict.REGRESSED)
+        regressed = self.row.comparisons.filter(verdict="REGRESSED")
         return {
             "regressed": [
                 Pair.of_stored(each, self.row)
