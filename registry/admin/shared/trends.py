@@ -65,6 +65,8 @@ OF_GROUP = {
     TAG: Kind("Pass rate of the tag", percent),
 }
 KINDS = OF_RUN | OF_GROUP
+# A plot stands beside its branch's standing, which an old point must not seem to contradict.
+_PAST = {"HOLDS": "It held", "REGRESSED": "It regressed"}
 
 
 class Entry(NamedTuple):
@@ -132,7 +134,8 @@ def trend_plot(
 def _dot(entry: Entry, with_commit: bool) -> Dot:
     point, batch = entry.point, entry.point.batch
     address, look, version = page_of(batch), tone(batch.verdict or ""), batch.prompt_version.version
-    title = f"{batch}, prompt {version}: {entry.figure or entry.why_none}. {entry.verdict}."
+    verdict = _PAST.get(batch.verdict or "", entry.verdict)
+    title = f"{batch}, prompt {version}: {entry.figure or entry.why_none}. {verdict}."
     marks = [Mark(lane, f"{batch}: {said}.", address) for lane, said in entry.events]
     if point.value is None:
         marks.append(Mark(NO_FIGURE, title, address, look))
