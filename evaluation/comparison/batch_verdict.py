@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from evaluation.common.phrases import counted, listing
 from evaluation.comparison.gate import Verdict
 from evaluation.comparison.results import Results
 from evaluation.comparison.ruling import Policy, Refreshed, Ruling
@@ -11,8 +12,8 @@ from evaluation.comparison.verdict import decide, severity
 NOT_GATED = Ruling(None, "NOT COMPARED: it was held to no baseline and no threshold.")
 LACKS_BASELINE = Ruling(
     Verdict.NO_VERDICT,
-    "NO VERDICT: its baseline is in a repository, and did not come with the run.",
-    ["To add it, view or push the run's report."],
+    "NO VERDICT: its baseline is a file that the registry has not seen. Run the suite again, or "
+    "give the run's report to evalreg view or evalreg push.",
 )
 
 
@@ -40,6 +41,14 @@ def of_thresholds(results: Results, stop_reasons: Sequence[str]) -> Ruling:
 def of_broken_cases(results: Results, names: Sequence[str]) -> Ruling:
     ruling = decide(None, results, Policy(Refreshed(kept=0, asked=0, worse=names)))
     return Ruling(ruling.verdict, ruling.headline, ruling.reasons[:1])
+
+
+def of_doubtful_cases(names: Sequence[str]) -> Ruling:
+    doubt = f"{counted(len(names), 'case')} did worse when asked again, which may be chance."
+    advice = "Approve this batch only if the model or the application is as it was."
+    return Ruling(
+        Verdict.NO_VERDICT, f"NO VERDICT: {doubt}", [*listing("did worse", names), advice]
+    )
 
 
 def of_command(said: Mapping[str, Any]) -> Ruling:

@@ -89,7 +89,7 @@ def decide_strict(
     """`blockers` says what is missing or not comparable. Any one keeps a gate from holding."""
     if worse:
         reasons = ["The strict gate fails on any worse case."]
-        if statistics.flaky_cases and not (certain or _proof(statistics)):
+        if statistics.flaky_cases and not (certain or proof_of(statistics)):
             reasons.append(
                 "Some cases are flaky, so this may be chance. The significant gate allows for that."
             )
@@ -110,7 +110,7 @@ def decide_significant(
     blockers: list[str],
 ) -> Decision:
     """`lower` lost passes or points. `check_falls` says which checks fell too far for a pass."""
-    if proof := _proof(statistics):
+    if proof := proof_of(statistics):
         failing = [*names(statistics.worse_cases), *_critical(statistics, convincing=True)]
         if statistics.score_dropped or statistics.pass_rate_dropped:
             failing += lower
@@ -199,7 +199,7 @@ def _broke(pairs: Sequence[Pair]) -> list[str]:
     return sorted(new.name for old, new in pairs if old.passed and not new.passes)
 
 
-def _proof(statistics: Statistics) -> list[str]:
+def proof_of(statistics: Statistics) -> list[str]:
     reasons = score_proof(statistics)
     old, new = statistics.baseline_pass_rate, statistics.candidate_pass_rate
     if statistics.pass_rate_dropped and old and new:
@@ -233,7 +233,7 @@ def _suspicions(statistics: Statistics) -> list[str]:
             f"That is never a pass. Telling it from chance takes {CONVINCING_REPEATS} repeats on "
             "both sides.",
         ]
-    if _proof(statistics):
+    if proof_of(statistics):
         return reasons
 
     # A flaky case's score swings this far by chance, so it is only named.

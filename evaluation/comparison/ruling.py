@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct
 
+from evaluation.common.text import clean_text
 from evaluation.comparison.cases import CaseComparison
 from evaluation.comparison.compare import Comparison
 from evaluation.comparison.gate import Verdict
@@ -157,6 +158,11 @@ class Ruling:
     @property
     def exit_code(self) -> int:
         return _EXIT_CODES[self.verdict]
+
+    def as_said(self) -> dict[str, Any]:
+        """What a registry is told. A reason may quote a file's name, which need not be Unicode."""
+        reasons = [*map(clean_text, self.reasons)]
+        return {"verdict": self.verdict, "headline": clean_text(self.headline), "reasons": reasons}
 
     @property
     def compared(self) -> Comparison:

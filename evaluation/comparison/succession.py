@@ -12,9 +12,11 @@ from typing import Any
 from evaluation.common.digests import short_digest
 from evaluation.common.phrases import counted, listing
 from evaluation.comparison.checks import worse_checks
+from evaluation.comparison.gate import DEFAULT_ALPHA, proof_of
 from evaluation.comparison.grades import lower_grades
 from evaluation.comparison.results import FAILED, PASSED, CaseResult, Pair, Results, RunScore
 from evaluation.comparison.sequential.course import baseline_digest
+from evaluation.comparison.statistics.paired import measure
 
 REGRESSED_KEY = "regressed"
 """The key of a run's origin that holds the marks of the regressions in the answers it reused."""
@@ -111,11 +113,13 @@ def broken_cases(
     of_model: bool,
     asked: Callable[[CaseResult], Sequence[RunScore]],
     score_old_answers: Callable[[Sequence[Pair]], Iterable[Sequence[RunScore]]],
+    beyond_chance: bool = False,
 ) -> list[str]:
     """Names the cases that were asked again under their old prompt, and broke.
 
     `asked` gives the results of a new case's answers that the old side did not have.
     `score_old_answers` puts the answers of each pair's old case through its new case's checks.
+    With `beyond_chance`, a case is left out if it may only be flaky.
     """
     succession = Succession(old, new)
     pairs = [
@@ -126,12 +130,22 @@ def broken_cases(
         # A model and its prompt are the same on both sides, so an edited input is the cause.
         if not of_model or before.input_digest == case.input_digest
     ]
-    broken = {
-        case.name
-        for (before, case), scores in zip(pairs, score_old_answers(pairs), strict=True)
-        if _broke(_under_todays_checks(before, scores), case, asked(case), of_model)
-    }
-    return sorted(broken)
+    scored = zip(pairs, score_old_answers(pairs), strict=True)
+    pairs = [(_under_todays_checks(before, scores), case) for (before, case), scores in scored]
+    certain = {case.name for before, case in pairs if _is_unsafe(before, case, asked(case))}
+    # Nothing else gates an application's further answers, since its old code cannot be called.
+    fell = [
+        (before, case)
+        for before, case in pairs
+        if _collapsed(before, asked(case)) or (not of_model and _fell(before, case))
+    ]
+    worse = {case.name for _, case in fell}
+    if beyond_chance and worse and not _has_dropped(succession, new, pairs):
+        worse = {case.name for before, case in fell if _always_worse(before, case, asked(case))}
+        others = (_fluke(old, case, asked(case)) for old, case in pairs if case.name not in worse)
+        if sum(others) > DEFAULT_ALPHA * len(worse):
+            worse = set()
+    return sorted(certain | worse)
 
 
 def _under_todays_checks(old: CaseResult, scores: Sequence[RunScore]) -> CaseResult:
@@ -143,17 +157,46 @@ def _under_todays_checks(old: CaseResult, scores: Sequence[RunScore]) -> CaseRes
     return replace(today, status=PASSED) if old.passed and not all_fail else today
 
 
-def _broke(old: CaseResult, new: CaseResult, asked: Sequence[RunScore], of_model: bool) -> bool:
+def _is_unsafe(old: CaseResult, new: CaseResult, asked: Sequence[RunScore]) -> bool:
+    """Whether it violates a critical check, or a check of its calls could not fail any more."""
     fresh = new.with_runs(asked, len(asked))
-    if fresh.violations_beyond(old) or (old.passed and fresh.status == FAILED and not fresh.passes):
-        return True
-    if new.stopped_reporting_calls(old):  # A check of its calls could not fail any more.
-        return True
-    # Nothing else gates an application's further answers, since its old code cannot be called.
-    same_question = not of_model and old.input_digest == new.input_digest
-    if not (same_question and old.answers and new.answers):
+    return bool(fresh.violations_beyond(old)) or new.stopped_reporting_calls(old)
+
+
+def _collapsed(old: CaseResult, asked: Sequence[RunScore]) -> bool:
+    fresh = old.with_runs(asked, len(asked))
+    return bool(old.passed) and fresh.status == FAILED and not fresh.passes
+
+
+def _fell(old: CaseResult, new: CaseResult) -> bool:
+    if not (old.input_digest == new.input_digest and old.answers and new.answers):
         return False
     return standing(new) < standing(old) or bool(lower_grades(old, new))
+
+
+def _always_worse(old: CaseResult, new: CaseResult, asked: Sequence[RunScore]) -> bool:
+    """Whether the old answers were steady, and no new answer was as good."""
+    answers = [new.with_runs([run], 1) for run in asked if run.status in (PASSED, FAILED)]
+    is_steady = old.passes in (0, old.answers) and bool(answers)
+    return _collapsed(old, asked) or (is_steady and all(_fell(old, each) for each in answers))
+
+
+def _fluke(old: CaseResult, new: CaseResult, asked: Sequence[RunScore]) -> float:
+    """How often a case as flaky as this passes every old trial and fails every new one."""
+    rate = new.passes / max(new.answers, 1)
+    return rate**old.answers * (1 - rate) ** len(asked) if rate else 0
+
+
+def _has_dropped(succession: Succession, new: Sequence[CaseResult], scored: Sequence[Pair]) -> bool:
+    """Whether the significant gate proves a regression, from the cases that rose too."""
+    todays = {case.name: before for before, case in scored}
+    pairs = [
+        (todays.get(case.name, before), case)
+        for case in new
+        for before in succession.known(case)[:1]
+        if before.input_digest == case.input_digest and before.answers and case.answers
+    ]
+    return bool(proof_of(measure(pairs, DEFAULT_ALPHA)))
 
 
 def shared_cases(baseline: Results, candidate: Results) -> tuple[Results, Results] | None:

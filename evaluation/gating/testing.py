@@ -29,6 +29,7 @@ from evaluation.rendering.findings import Findings
 from evaluation.rendering.text import render_text, warning
 from evaluation.reports.recorded import RecordedRuns
 from evaluation.reports.report_files import ReportFile
+from evaluation.reports.verdict_line import note_verdict
 from evaluation.suites.document import recorded_overrides, typed_override
 from evaluation.suites.plan import Plan
 from evaluation.suites.running import Finished, SuiteRun
@@ -104,6 +105,8 @@ def run(
             *_run(prepared.plan, prepared.kept, target)
         )
         found = replace(found, warnings=prepared.warnings)
+    if report := found.paths.get("report"):
+        note_verdict(report, found.ruling)
     if target:
         calls = map(spell_for_a_target, found.ruling.steps, found.steps)
         found = replace(found, steps=[*filter(None, calls)])

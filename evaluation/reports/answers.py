@@ -17,6 +17,7 @@ from evaluation.reports.calls import CallStore
 from evaluation.reports.judgements import Arrivals
 from evaluation.reports.recorded import LINE_KEYS, AnswerLine, RecordedRun, RecordedRuns
 from evaluation.reports.report import Report, ReportError
+from evaluation.reports.verdict_line import without_verdict
 from evaluation.scoring.result import FAILED
 from evaluation.scoring.transcript import calls_given
 
@@ -35,9 +36,11 @@ def answers_path(report_path: Path) -> Path:
 
 def aside_path(report_path: Path, content: Path) -> Path:
     """Where answers wait while a baseline is replaced. `content` holds their report's bytes."""
-    with content.open("rb") as stream:
-        digest = hashlib.file_digest(stream, "sha256").hexdigest()[:16]
-    return report_path.with_name(f"{answers_path(report_path).name}.{digest}.aside")
+    digest = hashlib.sha256()
+    for each in without_verdict(content):
+        digest.update(each)
+    name = f"{answers_path(report_path).name}.{digest.hexdigest()[:16]}.aside"
+    return report_path.with_name(name)
 
 
 def find_answers(report_path: Path) -> Path | None:

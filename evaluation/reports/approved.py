@@ -29,6 +29,7 @@ from evaluation.reports.calls import CallStore, calls_path, piece_line
 from evaluation.reports.format import load_report
 from evaluation.reports.recorded import RecordedRun, RecordedRuns, line, with_calls
 from evaluation.reports.report import Report, ReportError, git
+from evaluation.reports.verdict_line import without_verdict
 from providers import CallUsage
 
 OURS, THEIRS = "ours", "theirs"
@@ -92,7 +93,7 @@ def replace_baseline(
             files[final_calls] = _calls_lines(store, names)
             files[calls] = _calls_lines(store, names, beside=CallStore(path))
     # All is written before anything is moved, so that a full disk changes nothing.
-    replace_files({**files, draft: read_lines(report)})
+    replace_files({**files, draft: without_verdict(report)})
     if in_place.exists() and old and old != new:
         in_place.replace(old)
     in_place.unlink(missing_ok=True)

@@ -28,6 +28,7 @@ Origin = dict[str, Any]
     run          a random id, by which a registry knows a run that it already has
     startedAt    in UTC
     commit, branch, uncommitted    what git says, if the suite is in a repository
+    committedAt  that commit's time, in seconds since 1970
     repository   that repository's web address, from CI's variables or its remote
     folder       the suite's folder in that repository
     overrides    each key that `--set` replaced, as KEY=VALUE
@@ -66,6 +67,8 @@ class Report:
     checksum: str | None = field(default=None, compare=False)
     """The checksum of that file."""
     origin: Origin = field(default_factory=dict, compare=False)
+    verdict: dict[str, Any] | None = field(default=None, compare=False)
+    """What its command said, if that failed the run. Only `note_verdict` writes it."""
 
 
 def new_origin(files: Sequence[Path], overrides: Sequence[str]) -> Origin:
@@ -83,7 +86,13 @@ def new_origin(files: Sequence[Path], overrides: Sequence[str]) -> Origin:
     branch, changes = branch_of(commit, branch), uncommitted(files)
     known = {"commit": commit, "branch": clean_text(branch), "uncommitted": bool(changes)}
     known["repository"] = address_in_ci(commit) or _address_of_remote(folder)
+    known["committedAt"] = _time_of_commit(folder)
     return origin | {key: value for key, value in known.items() if value} | {"folder": prefix}
+
+
+def _time_of_commit(folder: Path) -> int | None:
+    found = re.search(rb"^committer .* (\d+) ", git(folder, "cat-file", "-p", "HEAD") or b"", re.M)
+    return int(found[1]) if found else None
 
 
 def _address_of_remote(folder: Path) -> str | None:

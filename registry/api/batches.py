@@ -1,5 +1,7 @@
 """The endpoints that start, read, rerun and compare batches."""
 
+import time
+from functools import cached_property
 from typing import Any
 
 from django.db.models import Prefetch
@@ -79,6 +81,11 @@ class BaselineName(Text):
 
 
 VERDICTS = [verdict.value for verdict in Verdict]
+OLD_VERDICTS_SECONDS = 2
+_PENDING = {
+    "verdict": "NO_VERDICT",
+    "verdictReasons": ["NO VERDICT: it has not been worked out since the upgrade."],
+}
 
 
 class HeldToSerializer(CamelSerializer):
@@ -130,12 +137,19 @@ class EvaluationBatchSerializer(ExperimentSerializer):
 
     def to_representation(self, instance: Any) -> dict[str, Any]:
         # Whoever sees a new batch's final status also sees its verdict.
-        if instance.verdict_state == VerdictState.DUE:
+        if instance.verdict_state == VerdictState.DUE or time.monotonic() < self._patience:
             ensure_verdict(instance)
         instance.warnings = [*instance.prompt_version.prompt.warnings, *size_warnings(instance)]
         rule = instance.rule
         limits = {"alpha": rule and rule.alpha, "maxCalls": rule and rule.max_calls}
-        return super().to_representation(instance) | limits
+        # Null would say that nothing was gated.
+        pending = _PENDING if instance.awaits_verdict else {}
+        return super().to_representation(instance) | limits | pending
+
+    @cached_property
+    def _patience(self) -> float:
+        """Until when this reply works out the verdicts of batches from before an upgrade."""
+        return time.monotonic() + OLD_VERDICTS_SECONDS
 
 
 class BatchesQuery(PageQuery):
@@ -180,7 +194,7 @@ class BatchViewSet(RegistryViewSet):
         query = self.query(BatchesQuery)
         rows = self.rows().filter(**{"branch": query["branch"]} if "branch" in query else {})
         if "verdict" in query:
-            for batch in awaiting(rows, VerdictState.DUE).order_by("ended_at"):
+            for batch in awaiting(rows, VerdictState.DUE, VerdictState.OLD).order_by("ended_at"):
                 ensure_verdict(batch)
             rows = rows.filter(verdict=query["verdict"])
         held_to = StoredComparison.objects.select_related("baseline").defer("findings")

@@ -12,7 +12,6 @@ import click
 
 from evaluation.cases.attached import distinct_files
 from evaluation.common.sequences import chunks
-from evaluation.comparison.ruling import Ruling
 from evaluation.engine.environment import read_environment
 from evaluation.gating.shell import command
 from evaluation.rendering.findings import Findings
@@ -55,23 +54,18 @@ def with_link(found: Findings, suite: Suite) -> Findings:
         return found
     baseline = found.paths.get("baseline")
     try:
-        return replace(found, link=_send(report, baseline, suite, found.ruling))
+        return replace(found, link=_send(report, baseline, suite))
     except Exception as error:
         warn(f"The run was not pushed. {describe(error)}")
         click.echo(f"{_again(report, baseline, suite.path)}\n", err=True)
         return replace(found, warnings=[*found.warnings, "The run was not pushed. See the log."])
 
 
-def _send(
-    report_path: Path,
-    baseline_path: Path | None,
-    suite: Suite | Path | None,
-    ruling: Ruling | None = None,
-) -> str:
+def _send(report_path: Path, baseline_path: Path | None, suite: Suite | Path | None) -> str:
     """Returns the run's link, and prints the registry's warnings."""
     remote = Remote(read_environment())
     sources = Sources(load_report(report_path), suite)
-    body = _packed(sources, baseline_path, ruling)
+    body = _packed(sources, baseline_path)
     send_files(remote, distinct_files(entry.case for entry in sources.plan().suite.entries()))
     headers = {"Content-Type": pushes.MEDIA_TYPE, "Content-Encoding": "gzip"}
     reply = remote.json(pushes.PATH, body, headers)
@@ -101,10 +95,10 @@ def baseline_events(sources: Sources, given: Path | None) -> Iterator[Event]:
     return pushes.snapshot_events(baseline)
 
 
-def _packed(sources: Sources, baseline_path: Path | None, ruling: Ruling | None) -> bytes:
+def _packed(sources: Sources, baseline_path: Path | None) -> bytes:
     body = io.BytesIO()
     with gzip.GzipFile(fileobj=body, mode="wb", compresslevel=6) as packed:
-        write_events(packed, pushes.run_events(sources, ruling))
+        write_events(packed, pushes.run_events(sources))
         write_events(packed, baseline_events(sources, baseline_path))
     if body.tell() > pushes.BODY_LIMIT_MB * 2**20:
         raise Refused(f"Packed, the run is over the limit of {pushes.BODY_LIMIT_MB} MB.")

@@ -17,6 +17,7 @@ from evaluation.engine.run import NullRecorder, Recorder, Scored
 from evaluation.rendering.findings import Findings
 from evaluation.reports.recorded import RecordedRuns
 from evaluation.reports.report_files import ReportFile
+from evaluation.reports.verdict_line import note_verdict
 from evaluation.suites.plan import Plan
 from evaluation.suites.running import Finished, SuiteRun, kept_runs
 from providers import Environment
@@ -109,7 +110,8 @@ def _run(
             raise
     ruling = None
     try:
-        ruling = rule(finished)
+        if ruling := rule(finished):
+            note_verdict(finished.path, ruling)
     finally:
         journal.end(finished.report.results.status, finished.report.failure_reasons, ruling)
     if journal.fault:

@@ -21,7 +21,6 @@ from evaluation.calls.pieces import pack, unpack
 from evaluation.checks import CheckResult
 from evaluation.checks.judge import Judgement
 from evaluation.common.text import clean_text
-from evaluation.comparison.ruling import Ruling
 from evaluation.engine.run import Judged, Run, Scored
 from evaluation.scoring.answer import Answer
 from evaluation.scoring.result import Result
@@ -77,13 +76,8 @@ def result_event(scored: Scored) -> Event:
     )
 
 
-def end_event(status: str, reasons: Iterable[str], ruling: Ruling | None) -> Event:
+def end_event(status: str, reasons: Iterable[str], said: Mapping[str, Any] | None) -> Event:
     """A reason may quote a file's name, which need not be valid Unicode."""
-    said = ruling and {
-        "verdict": ruling.verdict,
-        "headline": clean_text(ruling.headline),
-        "reasons": [*map(clean_text, ruling.reasons)],
-    }
     return event("end", status=status, reasons=[*map(clean_text, reasons)], verdict=said)
 
 

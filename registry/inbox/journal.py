@@ -47,7 +47,7 @@ class Journal:
         self._file = Appender(self._file.path.replace(self.inbox.file(self.name)))
 
     def end(self, status: str, reasons: Sequence[str], ruling: Ruling | None = None) -> None:
-        self._record([events.end_event(status, reasons, ruling)])
+        self._record([events.end_event(status, reasons, ruling.as_said() if ruling else None)])
         self._file.sync()
 
     def close(self) -> None:

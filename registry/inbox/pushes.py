@@ -8,7 +8,6 @@ from datetime import datetime
 import msgspec
 
 from evaluation.checks.result import checks_ran
-from evaluation.comparison.ruling import Ruling
 from evaluation.engine.run import Run, Scored
 from evaluation.reports.answers import answers_if_any, load_answers
 from evaluation.reports.format import case_lines, header_fields
@@ -30,7 +29,7 @@ LINE_LIMIT_MB = 32
 CALLS_LIMIT_MB = 100
 
 
-def run_events(sources: Sources, ruling: Ruling | None = None) -> Iterator[Event]:
+def run_events(sources: Sources) -> Iterator[Event]:
     """Raises ReportError for a report that cannot be pushed."""
     report = sources.report
     if report.answers_digest is None:
@@ -43,11 +42,12 @@ def run_events(sources: Sources, ruling: Ruling | None = None) -> Iterator[Event
     started = {}
     with suppress(KeyError, TypeError, ValueError):
         started["time"] = datetime.fromisoformat(report.origin["startedAt"]).timestamp()
-    opening = opening_fields(plan) | {"origin": report.origin | {"run": run_id(report)}}
+    opening = opening_fields(plan)
+    opening["origin"] = report.origin | {"run": run_id(report), "suite": report.name}
     yield events.event("suite", format=events.FORMAT, **opening) | started
     yield from map(case_event, plan.suite.entries())
     yield from (event | started for event in _recorded(plan, answers))
-    yield events.end_event(report.results.status, report.failure_reasons, ruling) | started
+    yield events.end_event(report.results.status, report.failure_reasons, report.verdict) | started
 
 
 def snapshot_events(baseline: Report | None) -> Iterator[Event]:

@@ -77,7 +77,7 @@ def opening_fields(plan: Plan) -> dict[str, Any]:
         "experiment": plan.experiment.as_fields(),
         "rubricVersion": results.rubric_version,
         "rulesetVersion": results.ruleset_version,
-        "origin": plan.report.origin,
+        "origin": plan.report.origin | {"suite": plan.report.name},
         "partialOf": results.partial_of,
         "suiteChecks": [with_digest(spec) for spec in suite.shared_checks],
     }

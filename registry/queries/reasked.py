@@ -17,7 +17,7 @@ from registry.queries.batch_results import gated_results, has_grade
 from registry.queries.engine_runs import own_answer_ids
 
 
-def broken_since_parent(batch: EvaluationBatch) -> list[str]:
+def broken_since_parent(batch: EvaluationBatch, *, beyond_chance: bool = True) -> list[str]:
     """Names the cases whose new answers are worse than those that the batch was made from."""
     # The later runs of a stopping rule are the gate's to judge, against their own baseline.
     if (parent := batch.parent) is None or batch.stopping_rule:
@@ -50,6 +50,7 @@ def broken_since_parent(batch: EvaluationBatch) -> list[str]:
         of_model=batch.experiment.calls_model,
         asked=lambda case: asked.get(case.case_id, ()),
         score_old_answers=score_old_answers,
+        beyond_chance=beyond_chance,
     )
 
 

@@ -11,14 +11,15 @@ on the first of these that it has:
 2. its latest batch that is neither sound nor settled
 3. its latest batch
 
-A partial run counts only if it regressed.
+A partial run counts only if it regressed. The manual has a table of the objections.
 """
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import or_
 from typing import Any
 
 from django.db.models import Exists, Max, OuterRef, Q
@@ -39,6 +40,9 @@ _READ = (
     *("verdict", "verdict_state", "worse_cases", "partial_of", *Lineage.READS),
 )
 ALL = Q()
+_OWED = Q(origin__isnull=False) & (
+    Q(verdict__in=["REGRESSED", "NO_VERDICT"]) | Q(verdict_state="DUE")
+)
 
 
 class State(StrEnum):
@@ -107,10 +111,19 @@ def standing_of(batch: EvaluationBatch, among: Q = ALL) -> Standing | None:
 def standings(
     wanted: dict[Workflow, list[Branch]], approvals: dict[int, Approvals], among: Q = ALL
 ) -> dict[tuple[int, Branch], Standing]:
-    """By workflow and branch, in three queries for any number of them."""
-    batches = _batches(wanted, among)
+    """By workflow and branch, usually in three queries for any number of them."""
+    starts = _last_held([workflow for workflow, branches in wanted.items() if MAIN in branches])
+    batches = _batches(wanted, starts, among)
     histories = {key: _History(rows, approvals[key[0]]) for key, rows in batches.items()}
     stands_on = {key: each.stands_on() for key, each in histories.items() if each.entries}
+    for workflow, start in starts.items():
+        # A batch that was not read may have settled an old failure.
+        entry = stands_on.get(key := (workflow.pk, MAIN))
+        if entry and (entry.first.pk < start or entry.first.parent_id):
+            histories[key] = _History(
+                _batches({workflow: [MAIN]}, {}, among)[key], approvals[key[0]]
+            )
+            stands_on[key] = histories[key].stands_on()
     compared = StoredComparison.objects.filter(batch__in=[e.batch for e in stands_on.values()])
     held_to = defaultdict[int, set[int | None]](set)
     for batch_id, approval_id in compared.values_list("batch", "baseline"):
@@ -121,26 +134,23 @@ def standings(
     }
 
 
-def _batches(wanted: dict[Workflow, list[Branch]], among: Q) -> dict[tuple[int, Branch], list[Any]]:
-    """Each branch's batches, oldest first. Main's go back only as far as they can matter."""
-    of_main = Q(pk__in=[])
-    for workflow, branches in wanted.items():
-        if MAIN in branches:
-            of_main |= on_branch(workflow, MAIN)
-    # A commit that held to its own baseline settles all that began and arrived before it.
-    settling = EvaluationBatch.objects.filter(
-        of_main, is_experiment=True, parent=None, verdict="HOLDS"
-    ).exclude(Q(commit=None) | Q(snapshot=None))
-    since = {
-        pk: Q(pk__gte=last) | Q(created_at__gte=began)
-        for pk, last, began in settling.values_list("workflow").annotate(
-            Max("pk"), Max("created_at")
-        )
-    }
+def _last_held(workflows: Sequence[Workflow]) -> dict[Workflow, int]:
+    """The last commit of each main branch that held. Before it, only a suite's failures matter."""
+    of_main = reduce(or_, (on_branch(each, MAIN) for each in workflows), Q(pk__in=[]))
+    held = EvaluationBatch.objects.filter(of_main, is_experiment=True, parent=None, verdict="HOLDS")
+    held = held.exclude(Q(commit=None) | Q(snapshot=None))
+    last = dict(held.values_list("workflow").annotate(Max("pk")))
+    return {each: last[each.pk] for each in workflows if each.pk in last}
+
+
+def _batches(
+    wanted: dict[Workflow, list[Branch]], starts: dict[Workflow, int], among: Q
+) -> dict[tuple[int, Branch], list[Any]]:
+    """Each branch's batches, oldest first."""
     chosen = Q(pk__in=[])
     for workflow, branches in wanted.items():
         if MAIN in branches:
-            chosen |= on_branch(workflow, MAIN) & since.get(workflow.pk, Q())
+            chosen |= on_branch(workflow, MAIN) & (Q(pk__gte=starts.get(workflow, 0)) | _OWED)
         chosen |= on_branch(workflow, *filter(None, branches))
     no_refresh = Q(is_experiment=True) | Q(partial_of__isnull=False)
     rows = EvaluationBatch.objects.filter(chosen, among, no_refresh).only(*_READ).order_by("pk")
@@ -192,17 +202,51 @@ class _Entry:
         old, is_kin = earlier.batch, self.first is earlier.first
         if not is_kin and self.repeats_baseline and self.setup != earlier.setup:
             return "only ran the baseline again"
-        if self.approval or not (earlier.regressed or old.awaits_verdict):
+        if self.approval:
+            return None
+        if elsewhere := _other_subject(self.first, earlier.first):
+            return elsewhere
+        if not (earlier.regressed or old.awaits_verdict):
             return None
         if is_kin:
             return None if old.pk in self.ancestors else "lacks its answers"
         if earlier.has_baseline and not self.has_baseline:
             return "was held only to thresholds"
-        if old.commit and not self.batch.commit:
-            return "did not run the repository's code"
-        if old.commit and self.first.created_at < earlier.first.created_at:
-            return "was run before it"
+        return _other_code(self.first, earlier.first) if old.commit else None
+
+
+def _other_subject(new: EvaluationBatch, old: EvaluationBatch) -> str | None:
+    """Says why one suite's run is no news of another, whatever became of that."""
+    now, then = new.origin or {}, old.origin or {}
+    known = {"suite", "folder"} & now.keys() & then.keys()
+    # A suite that was moved or renamed is known by its baseline.
+    same_baseline = now.get("baseline") and now["baseline"] == then.get("baseline")
+    if not same_baseline and any(now[key] != then[key] for key in known):
+        return "ran another suite"
+    # A commit that is dated in the future would otherwise outrank all that follow it.
+    made = min(then.get("committedAt", 0), old.created_at.timestamp() // 1)
+    if now.get("committedAt", made) < made:
+        return "ran an earlier commit"
+    is_older = new.created_at < old.created_at
+    return "was run before it" if new.commit and old.commit and is_older else None
+
+
+def _other_code(new: EvaluationBatch, old: EvaluationBatch) -> str | None:
+    """Says why a batch does not show that a commit's regression is gone."""
+    now, then = new.origin or {}, old.origin or {}
+    if not new.commit:
+        return "did not run the repository's code"
+    if then.get("uncommitted"):
         return None
+    if now.get("uncommitted"):
+        return "had uncommitted changes"
+    if new.commit == old.commit and _options(now) != _options(then):
+        return "ran the same commit with other options"
+    return None
+
+
+def _options(origin: dict[str, Any]) -> list[Any]:
+    return [origin.get("overrides"), origin.get("baselineFile"), bool(origin.get("baseline"))]
 
 
 class _History:
@@ -219,11 +263,13 @@ class _History:
         self.entries: list[_Entry] = []
         for pk in reversed(lineage.in_order(by_id)):
             batch, first = by_id[pk], by_id[lineage.origin(pk)]
-            if first.parent_id:  # Its experiment was settled long ago, and was not read.
+            if first.parent_id and not _has_failed(
+                batch
+            ):  # Its experiment is old, and was not read.
                 continue
             if batch.partial_of and batch.verdict != Verdict.REGRESSED:
                 continue
-            approval = approved.get(first.pk)
+            approval = None if first.parent_id else approved.get(first.pk)
             if approval and batch.worse_cases and pk > approval.batch_id:
                 approval = None  # Nobody has approved what broke when it was asked again.
             self.entries.append(_Entry(batch, first, lineage.ancestors(pk), approval, approvals))
@@ -277,6 +323,10 @@ class _History:
             accepted_id=accepted,
             unseen=unseen,
         )
+
+
+def _has_failed(batch: EvaluationBatch) -> bool:
+    return batch.verdict in ("REGRESSED", "NO_VERDICT") and bool(batch.origin)
 
 
 def _setup(batch: EvaluationBatch) -> list[Any]:

@@ -54,6 +54,8 @@ def work_out(batch: EvaluationBatch) -> Worked:
         rulings.append(batch_verdict.LACKS_BASELINE)
     if broken := broken_since_parent(batch) or _still_broken(batch):
         rulings.append(batch_verdict.of_broken_cases(read(), broken))
+    elif not compared and (doubtful := _perhaps_broken(batch)):
+        rulings.append(batch_verdict.of_doubtful_cases(doubtful))
     worst = batch_verdict.worst_of(rulings)
     trend = compared[0][-1] if compared else TrendFigures.of(batch, read())
     return Worked(worst, broken, [(row, parts) for _, row, parts, _ in compared], trend)
@@ -146,11 +148,17 @@ def _alone(batch: EvaluationBatch, read: Callable[[], Results]) -> Ruling:
     return batch_verdict.of_thresholds(read(), [] if batch.is_complete else batch.failure_reasons)
 
 
-def _still_broken(batch: EvaluationBatch) -> list[str]:
+def _perhaps_broken(batch: EvaluationBatch) -> list[str]:
+    """The cases that did worse when they were asked again, even if that may be chance."""
+    now = broken_since_parent(batch, beyond_chance=False)
+    return now or _still_broken(batch, beyond_chance=False)
+
+
+def _still_broken(batch: EvaluationBatch, *, beyond_chance: bool = True) -> list[str]:
     """The cases that broke in an ancestor that nobody approved, and that still do not pass."""
     names, ancestor = set[str](), batch.parent
     while ancestor and not ancestor.baselines.exists():
-        names.update(broken_since_parent(ancestor))
+        names.update(broken_since_parent(ancestor, beyond_chance=beyond_chance))
         ancestor = ancestor.parent
     cases = gated_results(batch).cases if names else ()
     return sorted(case.name for case in cases if case.name in names and not case.passed)

@@ -14,6 +14,7 @@ from django.db import transaction
 
 from evaluation.common.errors import InvalidInput
 from evaluation.common.phrases import listing
+from evaluation.comparison.gate import Verdict
 from evaluation.engine.engine import Engine, EngineOptions
 from evaluation.experiments.settings import AUTO_REPEATS
 from evaluation.planner import (
@@ -153,6 +154,8 @@ def _draft(
         commit=old.commit,
         **old.settings,
     )
+    if _keeps_command_verdict(policy, old):
+        new.command_verdict = old.command_verdict
     if policy is RETRY:
         new.repeats, new.stopping_rule = old.repeats, old.stopping_rule
     if policy.todays_cases:
@@ -163,6 +166,16 @@ def _draft(
     if not (new.pairwise and policy.todays_cases):  # The judge needs one that has those cases.
         new.baseline_id = old.baseline_id
     return new
+
+
+def _keeps_command_verdict(policy: Policy, old: EvaluationBatch) -> bool:
+    """Whether its command failed it for something that the new batch can neither see nor mend."""
+    said, origin = (old.command_verdict or {}).get("verdict"), old.origin or {}
+    if said == Verdict.REGRESSED:
+        return origin.get("purpose") == "refresh"
+    # More answers can mend errors, too few trials and an application that was never called.
+    is_whole = said == Verdict.NO_VERDICT and old.is_complete and not checks_errored(old)
+    return is_whole and (policy is RESCORE or not origin.get("baseline"))
 
 
 def _check_state(policy: Policy, old: EvaluationBatch) -> None:

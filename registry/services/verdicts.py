@@ -28,8 +28,8 @@ MOST_TRIES = 10
 _working = threading.Lock()
 
 
-def awaiting(batches: QuerySet[EvaluationBatch], state: VerdictState) -> QuerySet[EvaluationBatch]:
-    return batches.filter(verdict_state=state).exclude(status__in=EvaluationBatch.OPEN)
+def awaiting(rows: QuerySet[EvaluationBatch], *states: VerdictState) -> QuerySet[EvaluationBatch]:
+    return rows.filter(verdict_state__in=states).exclude(status__in=EvaluationBatch.OPEN)
 
 
 def ensure_verdict(batch: EvaluationBatch) -> EvaluationBatch:

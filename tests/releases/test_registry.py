@@ -219,14 +219,13 @@ def test_an_answer_gets_the_model_version_of_the_run_that_asked_for_it(release, 
     assert deployment.run("manage", "shell", "-v0", "-c", code).stdout.split() == ["True", "True"]
 
 
-def test_the_worker_gives_every_old_batch_its_verdict(release, deployment):
+def test_every_old_batch_gets_its_verdict(release, deployment):
     api = release.api(deployment.serve("--no-worker"), "viewer")
 
     def batches():
         lists = (api.get(f"/{each['id']}/evaluation-batches") for each in release.replies[""])
         return {batch["id"]: batch for listed in lists for batch in listed}
 
-    assert all(each["verdictPending"] for each in batches().values() if each["completedAt"])
     deployment.worker()
     eventually(lambda: not any(each["verdictPending"] for each in batches().values()))
 

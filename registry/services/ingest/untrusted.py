@@ -134,6 +134,7 @@ class _Checker:
         _require(_is_text(origin["run"], 64), "origin.run is no id.")
         for key in ("commit", "branch"):
             _require(key not in origin or _is_text(origin[key], 300), f"origin.{key} is no name.")
+        _require(_is(origin.get("committedAt", 0), int), "origin.committedAt is no time.")
         check_gate(origin.get("gate", "strict"), origin.get("alpha", DEFAULT_ALPHA))
         event["experiment"], event["origin"] = experiment.as_fields(), scrubbed_origin(origin)
 

@@ -1,5 +1,6 @@
 """Following a case through edits."""
 
+import random
 from dataclasses import replace
 
 import pytest
@@ -38,6 +39,32 @@ def test_which_cases_broke(of_model, edit, old_answer, asked, broke):
     )
 
     assert broken == ([new.name] if broke else [])
+
+
+def topped_up(*trials, of_model=False):
+    """The cases that broke beyond chance. Each string is a case's trials, the old one first."""
+    runs = {str(n): [PASS if t == "+" else fail() for t in each] for n, each in enumerate(trials)}
+    return broken_cases(
+        [folded(each[0], name=name, input_digest=name) for name, each in runs.items()],
+        [folded(*each, name=name, input_digest=name) for name, each in runs.items()],
+        of_model=of_model,
+        asked=lambda case: runs[case.name][1:],
+        score_old_answers=lambda pairs: [runs[old.name][:1] for old, _ in pairs],
+        beyond_chance=True,
+    )
+
+
+def test_a_flaky_case_is_not_broken_unless_many_fell_together():
+    assert topped_up("++-+-", "+++++") == []
+    assert topped_up("+----", "++-+-") == ["0"]
+    assert len(topped_up(*["++-+-"] * 20)) == 20
+
+
+@pytest.mark.parametrize("of_model", [True, False])
+def test_chance_seldom_breaks_a_suite_of_flaky_cases(of_model):
+    chance = random.Random(1)
+    suites = (["".join(chance.choices("+-", k=5)) for _ in range(30)] for _ in range(60))
+    assert sum(bool(topped_up(*suite, of_model=of_model)) for suite in suites) <= 3
 
 
 def test_a_failing_case_that_replaces_none_is_not_worse():

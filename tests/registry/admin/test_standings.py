@@ -87,6 +87,22 @@ def test_topping_up_a_flaky_baseline_does_not_read_regressed(team, model):
     assert f"Approved {first} is the baseline prod" in team.overview()
 
 
+def test_a_flaky_applications_top_up_is_in_doubt_and_a_broken_ones_regresses(team, model):
+    answers = iter([GOOD, BAD, GOOD, BAD, GOOD])
+    model.answer = lambda call: next(answers) if "case-a" in call.prompt else GOOD
+    team.approve(first := team.run(provider="HTTP", endpoint="app"))
+    topped_up = team.again("top_up", first)
+    assert (topped_up.verdict, topped_up.worse_cases, team.main) == ("NO_VERDICT", [], "Approved")
+    assert "1 case did worse: 'a'" in text_of(team.browser.get(page_of(topped_up)))
+    assert team.again("rescore", topped_up).verdict == "NO_VERDICT"
+
+    model.answer = GOOD
+    team.approve(second := team.run(provider="HTTP", endpoint="app"))
+    model.answer = BAD
+    team.again("top_up", second)
+    assert team.main == "Regressed"
+
+
 def test_a_baseline_that_breaks_when_it_is_topped_up_is_not_called_approved(team, prod, model):
     model.answer = BAD
     team.again("top_up", prod.batch)
@@ -129,6 +145,43 @@ def test_only_a_later_whole_run_of_the_repository_clears_a_commits_regression(te
     assert team.main == "Regressed", "a part is enough to show one"
     team.push("")
     team.again("top_up", part)
+    assert team.main == "Holds"
+
+
+@pytest.mark.parametrize(
+    ("other", "why"),
+    [
+        ({"commit": "older", "committedAt": 100}, "ran an earlier commit"),
+        ({"folder": "billing/", "baseline": "c"}, "ran another suite"),
+        ({"uncommitted": True}, "had uncommitted changes"),
+        ({"overrides": ["modelName=large"]}, "ran the same commit with other options"),
+    ],
+)
+def test_a_run_of_something_else_does_not_clear_a_commits_regression(team, other, why):
+    usual = {"commit": "bad", "committedAt": 200, "folder": "orders/"}
+    team.push("a", **usual)
+    for _ in range(2):  # Only the last one that held is read at first.
+        later = team.push("", **usual | other)
+        assert team.main == "Regressed"
+    assert f"{later} came later, but {why}" in team.overview()
+    team.push("", **usual | {"commit": "fix", "committedAt": 300})
+    assert team.main == "Holds"
+    team.push("", **usual | {"commit": "next", "committedAt": 400} | other)
+    assert team.main == "Holds"
+
+
+def test_another_suite_does_not_hide_that_one_has_no_verdict(team):
+    team.push("", folder="orders/", outage=True)
+    team.push("", folder="billing/", baseline="c")
+    assert team.main == "No verdict"
+    team.push("", folder="moved/")
+    assert team.main == "Holds"
+
+
+def test_a_commit_from_the_future_does_not_keep_its_branch_red(team):
+    now = int(timezone.now().timestamp())
+    team.push("a", committedAt=now + 10**6)
+    team.push("", committedAt=now + 60)
     assert team.main == "Holds"
 
 

@@ -5,6 +5,7 @@ from itertools import count
 
 import pytest
 
+from registry.models import EvaluationBatch
 from tests.model_server import Status
 from tests.registry.admin.conftest import login, root  # noqa: F401
 from tests.registry.admin.support import text_of
@@ -171,3 +172,17 @@ def test_a_run_has_no_verdict_until_its_baseline_comes(api, repository):
 
     (batch,) = api.get(f"{path}?verdict=REGRESSED")
     assert part(batch["heldTo"][0], "baseline", "gate", "alpha") == (None, "strict", 0.1)
+
+
+def test_a_list_never_gives_an_old_batch_a_null_that_it_has_not_earned(flow, run, monkeypatch):
+    approve(flow, run())
+    worse = run({"a": BAD})
+
+    def after_upgrade(query=""):
+        EvaluationBatch.objects.update(verdict=None, verdict_state="OLD")
+        return flow.get(f"/evaluation-batches{query}")
+
+    assert [batch["verdict"] for batch in after_upgrade()] == ["REGRESSED", None]
+    monkeypatch.setattr("registry.api.batches.OLD_VERDICTS_SECONDS", -1)
+    assert part(after_upgrade()[0], "verdict", "verdictPending") == ("NO_VERDICT", True)
+    assert ids(after_upgrade("?verdict=REGRESSED")) == [worse["id"]]

@@ -16,7 +16,9 @@ def test_it_shows_what_changes(project):
 
     assert "3 of 3 -> 2 of 3" in said
     assert "now worse: 'late'" in said
-    assert project.baseline.read_bytes() == project.reports[-1].read_bytes()
+    report = project.reports[-1].read_text().splitlines()
+    assert report.pop(1).startswith('  "verdict": {"verdict": "REGRESSED"')
+    assert project.baseline.read_text().splitlines() == report
     project.run()
 
 

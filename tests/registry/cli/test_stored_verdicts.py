@@ -1,5 +1,6 @@
 """The registry says of a command's run what the command said."""
 
+from tests.processes import eventually
 from tests.registry.api.support import Api
 from tests.registry.cli.project import CASES
 
@@ -39,3 +40,32 @@ def test_a_pushed_run_has_the_verdict_of_its_command(project, deployment, tmp_pa
     project.evalreg("push", project.report, **runner)
 
     assert verdicts(server) == [None, "NO_VERDICT", "HOLDS", "NO_VERDICT"]
+
+
+def test_a_later_push_and_its_rescore_know_what_only_the_command_knew(
+    project, deployment, tmp_path
+):
+    server = deployment.serve()
+    runner = {"EVALREG_URL": server.url, "EVALREG_HOME": str(tmp_path / "runner")}
+    app = project.folder / "app.py"
+    app.write_text("def ask(case):\n    return {'status': 'OK'}\n")
+    project.edit(provider="PYTHON", function="app.py:ask", modelName=None, promptText=None)
+    project.edit(thresholds=[{"metric": "passRate", "min": 0.5}])
+
+    def pushed(*arguments, exits):
+        project.evalreg(*arguments, "suite.yaml", exits=exits, **runner)
+        project.evalreg("push", project.report, **runner)
+
+    pushed("run", "--require-baseline", exits=3)
+    project.evalreg("approve", project.report, **runner)
+    assert "verdict" not in project.read(project.baseline)
+    pushed("run", "--require-baseline", "--resume", project.report, exits=3)
+    app.write_text("def ask(case):\n    return {'status': 'NO'}\n")
+    pushed("refresh", "--set", "repeats=2", exits=1)
+
+    api = Api(url=server.url)
+    batches = f"/{api.get()[0]['id']}/evaluation-batches"
+    for batch in reversed(api.get(batches)):
+        api.create(f"{batches}/{batch['id']}/rescore")
+    eventually(lambda: all(batch["completedAt"] for batch in api.get(batches)))
+    assert verdicts(server) == ["NO_VERDICT", "NO_VERDICT", "REGRESSED"] * 2
