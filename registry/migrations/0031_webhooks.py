@@ -99,7 +99,6 @@ class Migration(migrations.Migration):
                             ("RETRYING", "Retrying"),
                             ("DELIVERED", "Delivered"),
                             ("FAILED", "Failed"),
-                            ("OVERTAKEN", "Overtaken"),
                         ],
                         db_index=True,
                         default="QUEUED",
@@ -110,8 +109,10 @@ class Migration(migrations.Migration):
                 ("cause", models.TextField(default="", help_text="Why the last attempt failed.")),
                 ("failing_since", models.DateTimeField(null=True)),
                 (
-                    "refused_since",
-                    models.DateTimeField(help_text="While each attempt is turned down.", null=True),
+                    "gives_way",
+                    models.BooleanField(
+                        default=False, help_text="Whether later events may go first."
+                    ),
                 ),
                 ("tried_at", models.DateTimeField(null=True)),
                 (

@@ -50,14 +50,13 @@ class DeliveryStatus(models.TextChoices):
     RETRYING = "RETRYING"
     DELIVERED = "DELIVERED"
     FAILED = "FAILED"
-    OVERTAKEN = "OVERTAKEN"
+    """Only a test is given up on."""
 
 
 class WebhookDelivery(models.Model):
     """One event on its way to one receiver."""
 
-    OPEN = (DeliveryStatus.QUEUED, DeliveryStatus.RETRYING)
-    OWED = (*OPEN, DeliveryStatus.FAILED)
+    OWED = (DeliveryStatus.QUEUED, DeliveryStatus.RETRYING)
 
     event = models.ForeignKey(WebhookEvent, models.CASCADE, related_name="deliveries")
     receiver = models.ForeignKey(WebhookReceiver, models.CASCADE, related_name="deliveries")
@@ -67,7 +66,7 @@ class WebhookDelivery(models.Model):
     attempts = models.IntegerField(default=0)
     cause = models.TextField(default="", help_text="Why the last attempt failed.")
     failing_since = models.DateTimeField(null=True)
-    refused_since = models.DateTimeField(null=True, help_text="While each attempt is turned down.")
+    gives_way = models.BooleanField(default=False, help_text="Whether later events may go first.")
     tried_at = models.DateTimeField(null=True)
     due_at = models.DateTimeField(null=True, help_text="Its next attempt, if that must wait.")
 

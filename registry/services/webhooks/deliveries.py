@@ -1,13 +1,13 @@
 """Getting each event to each receiver at least once, and a branch's events in their order.
 
-A receiver's open deliveries for one branch make a line, in which each waits for the one before it.
+What a receiver is owed for one branch makes a line, in which each event waits for the one before
+it. One that keeps failing gives way, and says that it is old when it does arrive.
 """
 
 import logging
-from collections import defaultdict
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
-from datetime import datetime, timedelta
+from collections.abc import Iterable, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from datetime import timedelta
 from functools import partial
 
 from django.db import transaction
@@ -21,15 +21,15 @@ from registry.queries.webhooks import receivers
 from registry.services.database import stopping, with_retries
 from registry.services.queue.leases import Lease, LeaseLost, free_ids
 from registry.services.webhooks.messages import body_of, message_of_test
-from registry.services.webhooks.receivers import Receiver
+from registry.services.webhooks.receivers import Outcome, Receiver
 
 log = logging.getLogger(__name__)
 
 FIRST_PAUSE, LONGEST_PAUSE = timedelta(seconds=5), timedelta(hours=4)
-GIVE_UP_AFTER = timedelta(days=5)
 NEWS_FOR = timedelta(days=1)
 """A new receiver gets the events that no worker has seen yet, if they are no older than this."""
 RENEW_SECONDS = 0.5
+MOST_AT_ONCE = 32
 
 
 def register(named: Sequence[Receiver]) -> None:
@@ -63,88 +63,92 @@ def deliver(receiver: Receiver) -> None:
     rows = WebhookReceiver.objects.filter(name=receiver.name)
     if not rows.update(seen_at=Now()):
         register([receiver])
-    if not (_due_lines(receiver) and (free := free_ids(rows))):
+    if not (_next_due(receiver) and (free := free_ids(rows))):
         return
     if not (lease := Lease.take(rows, free[0])):
         return
     try:
-        for line in with_retries(partial(_due_lines, receiver)):
-            for delivery in line:
-                if stopping.is_set() or not _attempt(delivery, receiver, lease):
-                    break
+        _send_all(receiver, lease)
     except LeaseLost:
         log.warning("webhook=%s was taken over; leaving it", receiver.name)
     finally:
         with_retries(lease.release)
 
 
-def _due_lines(receiver: Receiver) -> list[list[WebhookDelivery]]:
-    waiting = WebhookDelivery.objects.filter(
-        receiver__name=receiver.name, status__in=WebhookDelivery.OPEN
+def _send_all(receiver: Receiver, lease: Lease) -> None:
+    """Sends one event at a time, but does not let a slow reply hold up another branch's."""
+    sent: dict[Future[Outcome], WebhookDelivery] = {}
+    with ThreadPoolExecutor(MOST_AT_ONCE) as threads:
+        while True:
+            with_retries(partial(lease.hold, seen_at=Now()))
+            has_room = len(sent) < MOST_AT_ONCE and not stopping.is_set()
+            if has_room and (due := with_retries(partial(_next_due, receiver, sent.values()))):
+                body = body_of(due.event, with_retries(partial(_overtaken_by, due)))
+                sent[threads.submit(receiver.post, str(due.event), body)] = due
+            if not sent:
+                return
+            for reply in wait(sent, RENEW_SECONDS, FIRST_COMPLETED).done:
+                delivery, outcome = sent.pop(reply), reply.result()
+                if cause := outcome.cause:
+                    batch = delivery.event.batch_id
+                    log.warning("webhook=%s batch=%s %s", receiver.name, batch, cause)
+                _note_attempt(delivery, outcome)
+                with_retries(partial(_record, delivery, lease))
+
+
+def _next_due(receiver: Receiver, sent: Iterable[WebhookDelivery] = ()) -> WebhookDelivery | None:
+    owed = WebhookDelivery.objects.filter(
+        receiver__name=receiver.name, status__in=WebhookDelivery.OWED
     )
-    lines = defaultdict(list)
-    for delivery in waiting.select_related("event").order_by("event"):
-        lines[delivery.event.workflow_id, delivery.event.branch].append(delivery)
+    held = {(each.event.workflow_id, each.event.branch) for each in sent}
+    columns = "pk", "attempts", "due_at", "gives_way", "event__workflow", "event__branch"
+    now, due = timezone.now(), {}
+    for pk, attempts, due_at, gives_way, *of in owed.order_by("event").values_list(*columns):
+        if (line := tuple(of)) in held:
+            continue
+        if is_due := (due_at or now) <= now:
+            # A first retry is promised within a minute, and fresh news goes before old failures.
+            due[pk] = attempts != 1, attempts
+        if is_due or not gives_way:
+            held.add(line)
+    return owed.select_related("event").get(pk=min(due, key=due.__getitem__)) if due else None
+
+
+def _overtaken_by(delivery: WebhookDelivery) -> WebhookEvent | None:
+    """The branch's latest event that the receiver has, if it is later than this one."""
+    later = _of_branch(delivery.event).filter(
+        receiver=delivery.receiver_id, event__gt=delivery.event_id, status=DeliveryStatus.DELIVERED
+    )
+    return WebhookEvent.objects.filter(deliveries__in=later).order_by("pk").last()
+
+
+def _note_attempt(delivery: WebhookDelivery, outcome: Outcome) -> None:
     now = timezone.now()
-    due = [line for line in lines.values() if (line[0].due_at or now) <= now]
-    # Each old failure can cost a whole timeout, so the fresh lines go first.
-    return sorted(due, key=lambda line: line[0].attempts)
-
-
-def _attempt(delivery: WebhookDelivery, receiver: Receiver, lease: Lease) -> bool:
-    """Returns whether the next in its line may go."""
-    event, hold = delivery.event, partial(with_retries, partial(lease.hold, seen_at=Now()))
-    hold()
-    with ThreadPoolExecutor(1) as thread:
-        sent = thread.submit(receiver.post, str(event), body_of(event))
-        while not wait([sent], RENEW_SECONDS).done:
-            hold()
-    outcome, now = sent.result(), timezone.now()
-    if outcome.cause:
-        log.warning("webhook=%s batch=%s %s", receiver.name, event.batch_id, outcome.cause)
     delivery.attempts, delivery.tried_at, delivery.cause = delivery.attempts + 1, now, outcome.cause
-    _schedule(delivery, now)
-    patience = _patience(outcome.status)
-    delivery.refused_since = (delivery.refused_since or now) if patience else None
-    with_retries(partial(_record, delivery, lease))
-    if patience and delivery.refused_since and now - delivery.refused_since >= patience:
-        return True
-    return delivery.status != DeliveryStatus.RETRYING
-
-
-def _schedule(delivery: WebhookDelivery, now: datetime) -> None:
-    delivery.status, delivery.due_at = DeliveryStatus.DELIVERED, None
-    if not delivery.cause:
-        return
-    delivery.failing_since = delivery.failing_since or now
-    failing_for, is_test = now - delivery.failing_since, delivery.event.verdict is None
-    if failing_for >= GIVE_UP_AFTER or is_test:
+    if not outcome.cause:
+        delivery.status, delivery.due_at = DeliveryStatus.DELIVERED, None
+    elif delivery.event.verdict is None:
         delivery.status = DeliveryStatus.FAILED
     else:
+        delivery.failing_since = delivery.failing_since or now
+        failing_for = now - delivery.failing_since
         # Waiting for as long as it has been failing doubles each pause.
         pause = min(max(failing_for, FIRST_PAUSE), LONGEST_PAUSE)
         delivery.status, delivery.due_at = DeliveryStatus.RETRYING, now + pause
+        delivery.gives_way = failing_for >= _patience(outcome.status)
 
 
-def _patience(status: int | None) -> timedelta | None:
-    """How long a line waits behind an event that gets this status, if it could be a refusal.
-
-    A 500 is more often an outage, which must cost no event, so it is believed only much later.
-    """
+def _patience(status: int | None) -> timedelta:
+    """How long a line waits behind an event: briefly for a refusal, and long for an outage."""
     if status in range(400, 500) and status not in (408, 429):
         return timedelta(seconds=30)
-    return timedelta(hours=1) if status == 500 else None
+    return timedelta(hours=1) if status == 500 else timedelta(days=1)
 
 
 @transaction.atomic
 def _record(delivery: WebhookDelivery, lease: Lease) -> None:
     lease.hold()
     delivery.save()
-    if delivery.status == DeliveryStatus.DELIVERED:
-        # Sent after this one, an earlier event would pass for the branch's latest.
-        _of_branch(delivery.event).filter(
-            receiver=lease.pk, event__lt=delivery.event_id, status__in=WebhookDelivery.OWED
-        ).update(status=DeliveryStatus.OVERTAKEN, due_at=None)
 
 
 def _of_branch(event: WebhookEvent) -> QuerySet[WebhookDelivery]:

@@ -44,6 +44,7 @@ def message_of(
         "workflow": batch.workflow.name,
         "batchId": batch.pk,
         "branch": batch.branch,
+        "outdated": is_outdated,
         "page": page,
         "text": "\n".join(filter(None, lines)),
     }
@@ -60,19 +61,24 @@ def _headline(batch: EvaluationBatch) -> str:
 
 def message_of_test() -> dict[str, Any]:
     return dict.fromkeys(("verdict", "workflow", "batchId", "branch")) | {
+        "outdated": False,
         "page": reverse("admin:index"),
         "text": "This is a test from evalreg. Check that this link opens the overview:",
     }
 
 
-def body_of(event: WebhookEvent) -> bytes:
+def body_of(event: WebhookEvent, overtaken_by: WebhookEvent | None) -> bytes:
     """The address is added only now, since the process that wrote the event may not know it."""
     page = public_address() + event.message["page"]
-    sent = {
+    sent: dict[str, Any] = {
         "page": page,
         "text": f"{event.message['text']}\n{page}",
-        "createdAt": f"{event.created_at:%Y-%m-%dT%H:%M:%SZ}",
+        "createdAt": f"{event.created_at:%Y-%m-%dT%H:%M:%S.%fZ}",
     }
+    if overtaken_by:
+        latest = f"{_OPENINGS[str(overtaken_by.verdict)]}, batch {overtaken_by.batch_id}"
+        late = f"Old news from {event.created_at:%Y-%m-%d %H:%M} UTC. The latest is: {latest}."
+        sent |= {"outdated": True, "text": f"{late}\n{sent['text']}"}
     return json.dumps(event.message | sent).encode()
 
 

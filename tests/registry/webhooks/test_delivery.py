@@ -1,5 +1,6 @@
 """The outbox: retries, order, several receivers and several workers."""
 
+import re
 import threading
 from datetime import timedelta
 
@@ -53,19 +54,18 @@ def test_each_attempt_is_signed_at_its_own_time(team, write):
     assert team.server.posts[0].is_signed  # The library refuses a time that is five minutes old.
 
 
-def test_the_pauses_grow_for_five_days_and_a_failed_event_can_be_sent_again(team, write, later):
+def test_the_pauses_grow_to_four_hours_and_the_attempts_never_end(team, write, later):
     team.server.stop()
     write(1)
     pauses = []
-    while not team.sweep() and (delivery := WebhookDelivery.objects.get()).due_at:
+    while sum(pauses) < 7 * 86400:
+        team.sweep()
+        delivery = WebhookDelivery.objects.get()
         pauses.append((delivery.due_at - delivery.tried_at).total_seconds())
         later(seconds=pauses[-1])
 
     assert (pauses == sorted(pauses), pauses[0], pauses[-1]) == (True, 5, 4 * 3600)
-    assert (sum(pauses) // 86400, statuses()) == (5, ["FAILED"])
     team.server.start()
-    assert team.heard() == []
-    deliveries.send_again(receiver=WebhookReceiver.objects.get())
     assert team.heard() == [1]
 
 
@@ -81,24 +81,11 @@ def test_an_outage_keeps_every_event_and_their_order(team, write, later, status,
     later(hours=4)
 
     assert team.heard() == [1, 2, 3]
+    assert "Old news" not in str(team.server.taken)
 
 
-def test_one_refusal_as_a_receiver_comes_back_costs_no_event(team, write, later):
-    team.server.stop()
-    write(1), write(2)
-    team.sweep()
-    team.server.start()
-    team.server.answer = lambda post: 200 if team.server.posts else 404
-
-    for _ in range(2):
-        later(hours=4)
-        team.sweep()
-
-    assert team.heard() == [1, 2]
-
-
-@pytest.mark.parametrize(("status", "seconds"), [(400, 31), (500, 3601)])
-def test_an_event_that_is_always_refused_is_overtaken_and_never_follows(
+@pytest.mark.parametrize(("status", "seconds"), [(400, 31), (500, 3601), (502, 86401)])
+def test_an_event_that_keeps_failing_gives_way_and_then_arrives_as_old_news(
     team, write, later, status, seconds
 ):
     team.server.answer = lambda post: status if post.message["batchId"] == 1 else 200
@@ -109,8 +96,44 @@ def test_an_event_that_is_always_refused_is_overtaken_and_never_follows(
     assert team.heard() == [3, 2]
 
     team.server.answer = 200
-    deliveries.send_again(receiver=WebhookReceiver.objects.get())
-    assert (team.heard(), statuses()) == ([3, 2], ["OVERTAKEN", "DELIVERED", "DELIVERED"])
+    later(hours=4)
+    assert (team.heard(), statuses()) == ([3, 2, 1], ["DELIVERED"] * 3)
+    _, newer, late = team.server.taken
+    assert re.match(r"Old news from .* The latest is: Regressed, batch 2\.\n", late["text"])
+    assert (late["outdated"], late["createdAt"] < newer["createdAt"]) == (True, True)
+
+
+def test_an_event_behind_a_refused_one_is_retried_at_its_own_time(team, write, later):
+    team.server.answer = 400
+    write(1)
+    for _ in range(2):
+        later(hours=3)
+        team.sweep()
+    write(2)
+    team.sweep()
+    team.server.answer = lambda post: 400 if post.message["batchId"] == 1 else 200
+
+    later(seconds=6)
+
+    assert team.heard() == [2]
+
+
+def test_a_request_that_hangs_holds_up_no_retry_of_another_branch(team, write, monkeypatch):
+    retried, in_time = threading.Event(), []
+
+    def answer(post):
+        if post.message["batchId"] == 1:
+            in_time.append(retried.wait(10))
+        elif not team.server.posts:
+            return 503
+        retried.set()
+        return 200
+
+    team.server.answer = answer
+    write(1, "hangs"), write(2)
+    monkeypatch.setattr(deliveries, "FIRST_PAUSE", timedelta())
+
+    assert (sorted(team.heard()), in_time) == ([1, 2], [True])
 
 
 @pytest.mark.parametrize("by", ["the next event", "a restart"])

@@ -73,6 +73,7 @@ def test_the_message_names_the_cases_and_its_page_opens_the_verdict(gate, root):
         "workflow": "Orders",
         "batchId": batch,
         "branch": "next",
+        "outdated": False,
         "page": page,
         "text": f"Regressed: `Orders` on `next`, batch {batch}.\n"
         f"2 of 2 cases got worse.\nWorse: `a`, `b`.\n{page}",
@@ -146,6 +147,7 @@ def test_an_old_regression_that_is_scored_again_says_that_it_is_past(gate):
 
     assert gate.heard() == [("R", worse), ("H", mended), ("R", again)]
     assert "A later batch on this branch holds." in gate.messages()[-1]["text"]
+    assert [message["outdated"] for message in gate.messages()] == [False, False, True]
 
 
 def test_the_first_batch_to_hold_after_an_approval_is_a_recovery(gate):

@@ -49,18 +49,18 @@ def test_a_failure_shows_with_its_cause_and_no_secret_until_it_is_sent_again(
     assert NOTICE not in text_of(editor.get(url("index")))
 
 
-def test_a_test_is_tried_once_and_one_that_arrives_clears_the_notice(login, team):
+def test_a_test_is_tried_once_and_one_that_fails_leaves_no_notice(login, team):
     editor, team.server.answer = login("editor"), 500
     press(editor, "test")
     team.sweep()
     assert re.search("Failed to TEAM Test .* answered 500.", text_of(editor.get(url("webhooks"))))
+    assert NOTICE not in text_of(editor.get(url("index")))
 
     team.server.answer = 200
     press(editor, "test")
 
     (message,) = team.sweep()
     assert (message["verdict"], message["page"][-7:]) == (None, "/admin/")
-    assert NOTICE not in text_of(editor.get(url("index")))
 
 
 def test_a_receiver_that_no_worker_has_is_noticed_and_can_be_removed(team, root):
