@@ -56,7 +56,7 @@ class Seat:
         }
         direct = {}
         for name, other in (("NO_PROXY", "no_proxy"), ("no_proxy", "NO_PROXY")):
-            hosts = given.get(name) or given.get(other)
+            hosts = given.get(name) or given.get(other) or self._observer.tunnels.direct
             direct[name] = hosts if hosts == "*" else ",".join(filter(None, [hosts, "127.0.0.1"]))
         proxy = f"http://evalreg:{self.token}@{self._observer.host}"
         watching = self._observer.tunnels.variables(proxy, is_hooked=is_python)

@@ -167,7 +167,7 @@ class _Handler(BaseHTTPRequestHandler):
             return
         with far:
             self._write(_head(200, ()))
-            join(self.connection, far)
+            join(self.connection, self.rfile, far)
 
     def _receive(self) -> Exchange | None:
         """Reads the request, and books it if it is a model call of the answer in hand."""

@@ -6,7 +6,9 @@ const notes = process.env.EVALREG_CONNECTIONS;
 const { connect, write } = Socket.prototype;
 
 // This hook sees more than the observer's proxy would, so the user's own setting comes back.
-for (const [name, value] of Object.entries(JSON.parse(process.env.EVALREG_OWN_PROXIES || "{}"))) {
+const { observer, own = {} } = JSON.parse(process.env.EVALREG_OWN_PROXIES || "{}");
+for (const [name, value] of Object.entries(own)) {
+  if (process.env[name] !== observer) continue; // A script on the way has chosen another.
   if (value === null) delete process.env[name];
   else process.env[name] = value;
 }

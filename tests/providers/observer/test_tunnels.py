@@ -1,11 +1,16 @@
 """A program that no hook can see into. Python's `-I` stands for another language."""
 
+import base64
 import shutil
+import socket
 import ssl
+from contextlib import closing
 from http.client import HTTPConnection
 
 import pytest
 
+from providers import Environment
+from providers.observer.server import Observer
 from tests.model_server import ModelServer
 
 POSTS_ELSEWHERE = """
@@ -75,7 +80,7 @@ def test_only_the_proxies_that_are_needed_and_can_be_followed_are_replaced(
 
     variables = seat.variables(rig.variables, is_python=is_python)
 
-    assert {name for name, value in variables.items() if f"{seat.token}@" in value} == replaced
+    assert {n for n, value in variables.items() if value.startswith("http://evalreg:")} == replaced
 
 
 @pytest.mark.skipif(not shutil.which("node"), reason="Node is not installed")
@@ -84,3 +89,46 @@ def test_node_keeps_its_own_proxy(rig):
     source = "console.log(process.env.HTTPS_PROXY, process.env.https_proxy)"
 
     assert rig.command(["node", "-e", source])().raw_output == "http://localhost:1 undefined"
+
+
+@pytest.mark.skipif(not shutil.which("node"), reason="Node is not installed")
+def test_node_keeps_the_proxy_that_a_script_gives_it(rig):
+    source = "console.log(process.env.HTTPS_PROXY, process.env.https_proxy)"
+    command = ["env", "HTTPS_PROXY=http://localhost:1", "node", "-e", source]
+
+    assert rig.command(command)().raw_output == "http://localhost:1 undefined"
+
+
+@pytest.mark.parametrize("name", ["grpc_proxy", "http_proxy"])
+def test_a_proxy_that_only_grpc_reads_stays_with_grpc_and_gets_no_https(rig, secure, name):
+    company = rig.observer()
+    seat = company.seat()
+    rig.variables[name] = f"http://me:{seat.token}@{company.host}"
+
+    answer = rig.script(POSTS_ELSEWHERE, "-I")({"url": f"{secure}/v1/chat/completions"})
+
+    assert (answer.raw_output, seat.tunnelled) == ("200", [])
+    assert rig.observer().seat().variables({}, is_python=True)["grpc_proxy"] == rig.variables[name]
+
+
+def test_the_hosts_that_a_dotenv_keeps_from_its_proxy_stay_direct():
+    file = {"HTTPS_PROXY": "http://localhost:1", "NO_PROXY": "inside.example"}
+    with closing(Observer(Environment({}, file))) as observer:
+        variables = observer.seat().variables({}, is_python=False)
+
+    assert variables["NO_PROXY"] == variables["no_proxy"] == "inside.example,127.0.0.1"
+
+
+def test_bytes_that_are_sent_before_the_tunnel_is_open_arrive(rig):
+    observer = rig.observer()
+    login = base64.b64encode(f"me:{observer.seat().token}".encode()).decode()
+    with (
+        socket.create_server(("127.0.0.1", 0)) as far,
+        socket.create_connection(observer.host.split(":")) as near,
+    ):
+        head = f"CONNECT 127.0.0.1:{far.getsockname()[1]} HTTP/1.1"
+        near.sendall(f"{head}\r\nProxy-Authorization: Basic {login}\r\n\r\nhello".encode())
+        near.shutdown(socket.SHUT_WR)
+
+        with far.accept()[0] as reached:
+            assert reached.recv(9) == b"hello"
