@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from evaluation.common.phrases import grades, money, percent
+from evaluation.common.phrases import counted, grades, money, percent
 from evaluation.comparison.metrics import METRIC, TAG
 from evaluation.experiments.thresholds import COST, GRADE, JUDGE_COST, PASS_RATE
 from registry.admin.shared.pages import page_of
@@ -105,10 +105,11 @@ class Entry(NamedTuple):
 
     @property
     def notes(self) -> list[str]:
-        missing = [] if self.figure else [self.why_none]
+        errors = self.point.batch.errored_runs
+        left_out = errors and f"Its figures leave out {counted(errors, 'errored trial')}"
         replayed = self.point.reading and self.point.reading.replayed
-        said = [*missing, *(event for _, event in self.events)]
-        return [f"{each}." for each in said] + (["It replayed model calls."] if replayed else [])
+        said = [left_out if self.figure else self.why_none, *(event for _, event in self.events)]
+        return [f"{each}." for each in (*said, replayed and "It replayed model calls") if each]
 
 
 def small_plots(workflows: Sequence[Workflow]) -> dict[int, Any]:

@@ -19,7 +19,19 @@ def test_what_is_unknown_is_left_out_and_a_free_answer_is_not():
     assert figures(results, **replayed) == {("passRate", ""): 0.5}
 
 
-def test_a_run_with_an_error_or_that_stopped_has_no_figures():
+def test_a_rare_error_is_left_out_and_is_a_gap_only_for_a_small_group():
+    common, rare = Groups(tags=("all",)), Groups(tags=("all", "rare"))
+    cases = [folded(PASS, name=str(number), groups=common) for number in range(48)]
+    lost = folded(ERROR, name="lost", groups=Groups(tags=("all", "rare", "alone")))
+    results = batch(*cases, folded(PASS, name="kept", groups=rare), lost)
+
+    found = figures(results, usage=Usage(cost=98))
+
+    assert found == {("passRate", ""): 1, ("tag", "all"): 1, ("cost", ""): 2}
+    assert not figures(batch(*cases, lost))
+
+
+def test_a_run_with_an_outage_or_that_stopped_has_no_figures():
     assert not figures(batch(folded(PASS), folded(ERROR, name="b")))
     assert not figures(batch(folded(PASS), status="CANCELLED"))
 

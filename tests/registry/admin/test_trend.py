@@ -118,6 +118,22 @@ def test_an_outage_and_a_stop_are_gaps_and_a_retry_or_a_rescore_is_no_new_point(
     assert shop.trend().context["entries"][1].point.at == outage.created_at
 
 
+def test_one_error_among_many_trials_leaves_the_point_and_its_cost(shop):
+    CaseFactory(workflow=shop.workflow, name="e")
+    priced = {"repeats": 10, "pricing": {"inputPerMillion": 1000, "outputPerMillion": 1000}}
+    shop.run(settings=priced)
+    replies = iter([Status(400)])
+    shop.model.answer = lambda call: next(replies, GOOD)
+    BatchFactory(workflow=shop.workflow, **priced)
+    worker.run_queued_batches()
+    store_due_verdicts()
+
+    assert shop.figures() == ["100%", "100%"]
+    assert shop.notes() == ["", "Its figures leave out 1 errored trial."]
+    before, after = shop.figures(figure="cost")
+    assert before == after is not None
+
+
 def test_no_line_joins_other_checks_other_rules_or_a_tag_with_other_cases(shop):
     shop.run()
     cases.update_case(case=shop.cases[2], fields={"tags": ["a:b"]})
