@@ -107,6 +107,15 @@ class Migration(migrations.Migration):
         ),
         migrations.AddField(
             model_name="evaluationbatch",
+            name="is_history",
+            field=models.BooleanField(
+                default=False,
+                editable=False,
+                help_text="Whether it ended before verdicts were stored.",
+            ),
+        ),
+        migrations.AddField(
+            model_name="evaluationbatch",
             name="verdict_tried_at",
             field=models.DateTimeField(editable=False, null=True),
         ),

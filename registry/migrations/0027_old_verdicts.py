@@ -10,7 +10,7 @@ def prepare_batches(apps: Any, _: Any) -> None:
     """Leaves the verdicts to the worker. A derived batch gets what its parent came with."""
     batches = apps.get_model("registry", "EvaluationBatch").objects
     ended = batches.exclude(status__in=OPEN)
-    ended.update(verdict_state="OLD", ended_at=models.F("completed_at"))
+    ended.update(verdict_state="OLD", is_history=True, ended_at=models.F("completed_at"))
     of_suites: dict[int, Any] = {}
     rows = batches.order_by("pk").values_list("pk", "parent", "origin", "snapshot")
     for pk, parent, origin, snapshot in list(rows):

@@ -40,7 +40,13 @@ class VerdictState(models.TextChoices):
 
 
 class EvaluationBatch(ExperimentRow):
-    VERDICT_DUE = {"verdict": None, "verdict_state": VerdictState.DUE}
+    VERDICT_DUE = {
+        "verdict": None,
+        "verdict_state": models.Case(
+            models.When(is_history=True, then=models.Value(VerdictState.OLD)),
+            default=models.Value(VerdictState.DUE),
+        ),
+    }
     """The values that have a verdict worked out again, because what it rests on has changed."""
     OPEN = (BatchStatus.QUEUED, BatchStatus.RUNNING, BatchStatus.CANCEL_REQUESTED)
     COMPLETE = (BatchStatus.COMPLETED, BatchStatus.COMPLETED_WITH_FAILURES)
@@ -155,6 +161,9 @@ class EvaluationBatch(ExperimentRow):
     )
     verdict_state = models.CharField(
         max_length=6, choices=VerdictState, default=VerdictState.DUE, editable=False, db_index=True
+    )
+    is_history = models.BooleanField(
+        default=False, editable=False, help_text="Whether it ended before verdicts were stored."
     )
     verdict_tries = models.IntegerField(
         default=0, editable=False, help_text="Workers that began to work its verdict out."

@@ -272,6 +272,7 @@ def _reopen(batch: EvaluationBatch) -> None:
     batch.status = BatchStatus.CANCEL_REQUESTED if cancelled else BatchStatus.RUNNING
     batch.failure_reasons, batch.completed_at, batch.usage = [], None, None
     batch.ended_at, batch.verdict, batch.verdict_state = None, None, VerdictState.DUE
+    batch.is_history = False
     batch.save()
 
 

@@ -179,11 +179,12 @@ def test_a_batch_that_is_still_open_holds_no_recovery_back(gate):
 
 
 def test_neither_history_nor_a_verdict_that_is_worked_out_again_is_news(gate):
-    EvaluationBatch.objects.filter(pk=gate.run("R")).update(verdict_state=VerdictState.OLD)
+    old = EvaluationBatch.objects.filter(pk=gate.run("R"))
+    old.update(verdict_state=VerdictState.OLD, is_history=True)
     worse = gate.run("R")
     assert gate.heard() == [("R", worse)]
 
-    EvaluationBatch.objects.filter(pk=worse).update(**EvaluationBatch.VERDICT_DUE)
+    EvaluationBatch.objects.update(**EvaluationBatch.VERDICT_DUE)
 
     assert gate.heard() == [("R", worse)]
     assert EvaluationBatch.objects.filter(verdict="REGRESSED").count() == 2
