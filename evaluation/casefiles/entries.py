@@ -57,8 +57,8 @@ class CaseList(Sequence[CaseEntry]):
         """What the file has columns for, blank or not: each a field, and a key in it or None."""
         self.case_ids: dict[str, str] = {}
         """The `evalregId` of each case that has one, by the case's name."""
-        self.is_table = False
-        """Whether it has rows, and so may have been through a spreadsheet."""
+        self.may_be_respelt = False
+        """Whether a spreadsheet may have read numbers or dates in its cells."""
         self.names: list[str] = []
         self._generated: list[int] = []
         self._spool = Spool()
@@ -129,8 +129,10 @@ class Collector:
         """Names the file that the following rows are from. Their paths start at `folder`."""
         self.raise_problems()
         self._source, self._unit, self._folder = source, unit, folder
-        self._entries.is_table = unit == "row"
         self._entries.encoding = encoding or self._entries.encoding
+
+    def doubt_spelling(self) -> None:
+        self._entries.may_be_respelt = True
 
     def report(self, row: int | None, column: str | None, message: str) -> None:
         self.problems.append(Problem(row, column, message))

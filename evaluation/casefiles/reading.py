@@ -150,6 +150,8 @@ def _read(
 ) -> None:
     file = _open_file(source, filename, headers, sheet)
     collector.begin(filename, "row" if file.is_table else "line", file.encoding, folder)
+    if file.may_be_respelt:
+        collector.doubt_spelling()
     if file.is_table:
         read_table(file.rows, headers, collector, file.separator)
     else:
@@ -162,6 +164,7 @@ class _OpenFile(NamedTuple):
     """A table's rows, or else records with their lines."""
     encoding: str | None = None
     separator: str | None = None
+    may_be_respelt: bool = False
 
 
 def _open_file(
@@ -176,7 +179,8 @@ def _open_file(
         from evaluation.casefiles import workbook
 
         stream = _unpacked(stream, filename)
-        return _OpenFile(True, workbook.read_rows(stream.read(), filename, sheet))
+        cells = workbook.read_rows(stream.read(), filename, sheet)
+        return _OpenFile(True, cells, may_be_respelt=not all(row.is_as_typed for row in cells))
     if sheet is not None:
         raise refusal(filename, "Only an .xlsx workbook has sheets. Leave 'sheet' out.")
     file = TextFile(within_limits(stream, filename), filename)
@@ -185,7 +189,7 @@ def _open_file(
     if extension in _RECORD_READERS:
         return _OpenFile(False, _RECORD_READERS[extension](file), file.encoding)
     rows, separator = delimited.read_rows(file, headers)
-    return _OpenFile(True, rows, file.encoding, separator)
+    return _OpenFile(True, rows, file.encoding, separator, may_be_respelt=True)
 
 
 def within_limits(stream: IO[bytes], filename: str) -> IO[bytes]:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from evaluation.casefiles.columns import EXPECTED_ANSWER, PREFIXES, Column
 from evaluation.casefiles.entries import CaseEntry
 from evaluation.casefiles.expected_answers import ANSWER_CHECKS
+from evaluation.casefiles.naming import readable_name
 from evaluation.cases.case import DEFAULT_TASK_TYPE, Case, name_key
 from evaluation.common.jsontext import dumps
 from evaluation.common.values import nfc
@@ -97,7 +98,32 @@ def merge(
     file: Sequence[CaseEntry], registry: Iterable[CaseEntry], edits: Edits, *, everything: bool
 ) -> Merged:
     """Takes people's edits, or `everything`, without the checks that a suite added."""
-    merged, theirs = Merged(), {name_key(entry.case.name): entry for entry in registry}
+    theirs = {name_key(entry.case.name): entry for entry in registry}
+    earlier = (case.name for cases in edits.earlier.values() for case in cases)
+    imported = _imported_names(file, {*theirs, *map(name_key, earlier)})
+    merged = _merge([_named(entry, imported) for entry in file], theirs, edits, everything)
+    # The file keeps its names, by which baselines know its cases.
+    own = {new: old for old, new in imported.items()}
+    merged.entries = [_named(entry, own) for entry in merged.entries]
+    return merged
+
+
+def _imported_names(file: Sequence[CaseEntry], stored: Collection[str]) -> dict[str, str]:
+    """Maps each generated name to the one with every letter, if an import has stored that."""
+    ours = {name_key(entry.case.name) for entry in file}
+    pairs = ((entry.case.name, readable_name(entry.case)) for entry in file)
+    return {old: new for old, new in pairs if name_key(new) in stored and name_key(new) not in ours}
+
+
+def _named(entry: CaseEntry, names: Mapping[str, str]) -> CaseEntry:
+    name = names.get(entry.case.name)
+    return replace(entry, case=entry.case.replace(name=name)) if name else entry
+
+
+def _merge(
+    file: Sequence[CaseEntry], theirs: dict[str, CaseEntry], edits: Edits, everything: bool
+) -> Merged:
+    merged = Merged()
     renamed = _renamed({name_key(entry.case.name) for entry in file}, edits)
     for old in file:
         key = name_key(old.case.name)

@@ -6,6 +6,7 @@ from typing import Any
 
 from evaluation.casefiles.columns import PREFIXES
 from evaluation.cases.case import Case
+from evaluation.common.jsontext import dumps
 from evaluation.common.values import as_text, is_number
 
 _NUMBER = re.compile(
@@ -23,18 +24,23 @@ _TIME = re.compile(r"0?(\d\d?:\d\d)(:00)?( AM)?")
 _WIDTH, _DIGITS = 11, 15
 
 
-def as_exported(case: Case, exported: Case) -> Case:
-    """Puts back each value that a spreadsheet respelt. With none, it returns `case` itself."""
-    fields, old, changed = case.as_fields(), exported.as_fields(), False
+def as_exported(case: Case, exported: Case, stored: Case) -> Case:
+    """Puts back each value that a spreadsheet may have respelt, unless `stored` has it so too.
+
+    With none, it returns `case` itself.
+    """
+    fields, old, now = case.as_fields(), exported.as_fields(), stored.as_fields()
+    changed = False
     for field in fields.keys() & old.keys():
         if field in (*PREFIXES, "scoringRules"):
             cells = {
                 key: old[field][key]
                 for key, value in fields[field].items()
-                if key in old[field] and _is_respelt(old[field][key], value)
+                if _is_respelt(old[field].get(key), value)
+                and dumps(now.get(field, {}).get(key)) != dumps(value)
             }
             fields[field], changed = fields[field] | cells, changed or bool(cells)
-        elif _is_respelt(old[field], fields[field]):
+        elif _is_respelt(old[field], fields[field]) and now.get(field) != fields[field]:
             fields[field], changed = old[field], True
     return Case.stored(fields["name"], fields, case.files) if changed else case
 

@@ -53,6 +53,8 @@ class Row:
     line: int
     cells: list[str]
     faults: dict[int, CellFault] = field(default_factory=dict)
+    is_as_typed: bool = False
+    """Whether its cells are known to be text, which a spreadsheet leaves alone."""
 
     @property
     def filled(self) -> list[str]:

@@ -114,7 +114,8 @@ class _Workbook:
         formulas = self._formulas(sheet.title) if _FORMULA.search(xml) else set()
         rows = []
         for number, cells in self._scan(sheet):
-            row = Row(number, number, [])
+            is_text = all(isinstance(cell.value, str | None) for cell in cells)
+            row = Row(number, number, [], is_as_typed=is_text)
             for index, cell in enumerate(cells):
                 text, fault = _read_cell(cell, (number, index) in formulas)
                 row.cells.append(text)

@@ -50,16 +50,16 @@ def require_sound(
     *,
     field: str,
     whole: bool = False,
-    known_tools: Callable[[], Collection[str]] = tuple,
+    known_tools: Callable[[], Collection[str]] | None = None,
     other_tools: Collection[str] = (),
 ) -> None:
     """Raises InvalidInput with each fault, what to write instead, and the cases that have it.
 
     `whole` says that these are all the cases, so at least one of them must test the prompt.
-    `known_tools` gives those that an application has beside the prompt's, and is asked only if a
-    case checks its calls. `other_tools` are names that someone has confirmed.
+    `known_tools` gives a workflow's tools, and is asked only if a case checks its calls.
+    `other_tools` are names that someone has confirmed. A suite has neither.
     """
-    reader = _Reader(experiment, cache(known_tools), other_tools)
+    reader = _Reader(experiment, known_tools and cache(known_tools), other_tools)
     names, prompted = defaultdict(list), set()
     for case in cases:
         prompted.add(case.is_prompted or not (case.messages or case.user))
@@ -81,13 +81,22 @@ def unknown_tools(case: Case, known: Collection[str]) -> list[str]:
     return [name for name in dict.fromkeys(named) if name not in known and name not in own]
 
 
+def watched_tools(case: Case) -> list[str]:
+    """The names under which a check passes when no call has them, and so when they are misspelt."""
+    if all(spec["type"] != ToolCalls.type for spec in case.custom_checks or ()):
+        return []
+    checks = [each for each in case.checks if isinstance(each, ToolCalls)]
+    forbidden = (call.name for each in checks if each.negate for call in each.listed)
+    return list(dict.fromkeys([*forbidden, *(name for each in checks for name in each.only)]))
+
+
 class _Reader:
     """Reads the prompt once, and then holds each case against it."""
 
     def __init__(
         self,
         experiment: Experiment,
-        known_tools: Callable[[], Collection[str]],
+        known_tools: Callable[[], Collection[str]] | None,
         other_tools: Collection[str],
     ) -> None:
         self._experiment, self._prompt = experiment, experiment.prompt
@@ -160,23 +169,25 @@ class _Reader:
         checks = [each for each in case.checks if isinstance(each, ToolCalls)]
         calls_model = self._experiment.calls_model
         # An application may have unlisted tools, and so may a model that writes calls as JSON.
-        known = [c for c in checks if names or (calls_model and not c.path)]
-        seen = () if calls_model else [*self._known_tools(), *self._other_tools]
-        names += seen
-        for name in (name for each in known for name in each.only if name not in names):
+        closed = [c for c in checks if names or (calls_model and not c.path)]
+        of_workflow = [*self._known_tools(), *self._other_tools] if self._known_tools else []
+        names += () if calls_model else of_workflow
+        unseen = [name for each in closed for name in each.only if name not in names]
+        for name in unseen:
             hint = suggest(name, names)
             yield f"`only` has '{clip(name)}', which is not a tool, so no call is checked.{hint}"
-        # A tool that nobody offers may be rightly forbidden, so only a near miss is refused.
-        guarded = [call.name for each in checks if each.negate for call in each.listed]
-        guarded += (name for each in checks if each not in known for name in each.only)
-        advice = "take it out of the check" if calls_model else "add it to otherTools"
-        for name in guarded if calls_model or seen else ():
-            is_known = name in names or name in self._other_tools
-            if not is_known and (hint := suggest(name, names, cutoff=0.85)):
-                yield (
-                    f"A check watches for a call to '{clip(name)}', which is not a tool, so it "
-                    f"cannot fail.{hint} If not, {advice}."
-                )
+        # A workflow can confirm a name that its model is not offered. Elsewhere, such a name may
+        # be rightly forbidden, so only a near miss is refused.
+        is_strict = bool(calls_model and tools and self._known_tools)
+        advice = "add it to otherTools" if self._known_tools else "take it out of the check"
+        for name in watched_tools(case) if calls_model or of_workflow else ():
+            if name not in (*names, *of_workflow, *unseen):
+                hint = suggest(name, names, cutoff=0.6 if is_strict else 0.85)
+                if hint or is_strict:
+                    yield (
+                        f"A check watches for a call to '{clip(name)}', which is not a tool, so "
+                        f"it cannot fail.{hint} If the name is right, {advice}."
+                    )
 
     def _show_faults(self, case: Case) -> Iterator[str]:
         judged = case.checks if case.needs_judge else ()

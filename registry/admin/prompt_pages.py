@@ -19,7 +19,6 @@ from registry.queries.tools import stray_tools
 from registry.services import workflows
 
 CASES_READ = 50
-STRAYS_SHOWN = 5
 _SAVED_AS: dict[str, str] = {
     PromptMode.CONTROLLED: "Each case's input is added to the text.",
     PromptMode.TEMPLATE: "Its placeholders are filled in from each case.",
@@ -135,7 +134,7 @@ class AddPrompt(WorkflowFormPage):
         prompt = workflows.create_prompt_version(workflow=self.workflow, **fields)
         messages.success(self.request, f"Saved {prompt}. {_SAVED_AS[mode]} {_SAVED_AS[kind]}")
         if prompt.tools and (strays := stray_tools(self.workflow)):
-            messages.warning(self.request, " ".join(strays[:STRAYS_SHOWN]))
+            messages.warning(self.request, " ".join(strays))
         return page_of(prompt)
 
 

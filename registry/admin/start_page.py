@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
+from django.contrib import messages
+
 from registry.admin.shared.experiment_forms import (
     BatchForm,
     all_settings,
@@ -16,6 +18,7 @@ from registry.models import EvaluationBatch, PromptVersion
 from registry.models.workflows import PromptStatus
 from registry.queries.baselines import current_baselines
 from registry.queries.batch_figures import cases_changed, lacks_cases
+from registry.queries.tools import stray_tools
 from registry.services import batches
 
 
@@ -72,4 +75,7 @@ class StartBatch(WorkflowFormPage):
         return {"workflow": self.workflow, "initial": initial}
 
     def save(self, form: BatchForm) -> str:
-        return page_of(batches.create_batch(workflow=self.workflow, **form.cleaned_data))
+        batch = batches.create_batch(workflow=self.workflow, **form.cleaned_data)
+        if strays := stray_tools(self.workflow):
+            messages.warning(self.request, " ".join(strays))
+        return page_of(batch)

@@ -23,7 +23,7 @@ from registry.api.views import RegistryViewSet, download
 from registry.models import EvaluationCase
 from registry.services import attachments, imports
 from registry.services.import_outcome import Note
-from registry.services.import_plan import Options, Side
+from registry.services.import_plan import Options, Side, Spelling
 from registry.services.logs import collect_cases
 
 FORMAT_OF = {media_type: name for name, media_type in FORMATS.items()}
@@ -45,6 +45,9 @@ class ImportQuery(Query):
     dry_run = serializers.BooleanField(default=False, help_text="Count, but store nothing.")
     overwrite = serializers.BooleanField(
         default=False, help_text="Take the file's row where the registry has changed the case too."
+    )
+    spelling = serializers.ChoiceField(
+        list(Spelling), required=False, help_text="Which to store where a table has 7 for 007."
     )
     format = serializers.ChoiceField(
         list(FORMATS), required=False, help_text="By default, from Content-Type or the file name."
@@ -170,13 +173,19 @@ class CaseFileViewSet(RegistryViewSet):
             columns, sheet = parse_mapping(query["map"]), query.get("sheet")
             files = attachments.gathered(self.request.FILES.getlist("attachments"))
             entries = read_cases(file, filename=filename, columns=columns, sheet=sheet, files=files)
-        options = Options(otherwise=Side.FILE if query["overwrite"] else None)
+        options = Options(
+            otherwise=Side.FILE if query["overwrite"] else None,
+            spelling=query.get("spelling"),
+            author=self.request.user.get_username(),
+        )
         try:
             imported = imports.import_cases(
                 workflow=workflow, entries=entries, dry_run=query["dry_run"], options=options
             )
         except imports.Conflicts as conflicts:
             raise conflicts.advising("overwrite=true") from None
+        except imports.Respelt as respelt:
+            raise respelt.advising("spelling=") from None
         notices = {
             "encoding": entries.encoding,
             "log_summary": log and log.tally.sentences(),

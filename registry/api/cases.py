@@ -10,10 +10,11 @@ from rest_framework.response import Response
 from evaluation.casefiles.columns import CASE_ID
 from evaluation.cases.case import FIELDS
 from evaluation.common.specs import camel
-from registry.api.fields import CamelModelSerializer, Integer, from_spec
+from registry.api.fields import CamelModelSerializer, Integer, from_spec, texts
 from registry.api.schema import documented, listed
 from registry.api.views import RegistryViewSet
 from registry.models import EvaluationCase
+from registry.queries.tools import Strays
 from registry.services import cases
 
 CONTENT = [field for key, field in FIELDS.items() if key != "name"]
@@ -23,12 +24,13 @@ CONTENT = [field for key, field in FIELDS.items() if key != "name"]
 class EvaluationCaseSerializer(CamelModelSerializer):
     workflow_id = Integer(read_only=True)
     revision_id = Integer(read_only=True)
+    warnings = texts(read_only=True, help_text="Only after a save that forbids an unknown tool.")
 
     class Meta:
         model = EvaluationCase
         fields = (
             *("id", "workflow_id", "name", "task_type", "enabled"),
-            *("revision_id", "created_at", "updated_at"),
+            *("revision_id", "warnings", "created_at", "updated_at"),
         )
 
     def get_fields(self) -> dict[str, Field]:
@@ -76,8 +78,14 @@ class CaseViewSet(RegistryViewSet):
         },
     )
     def create(self, *_: Any, **__: Any) -> Response:
-        return self.show(cases.create_case(workflow=self.workflow, fields=self.body()), status=201)
+        return self._saved(cases.create_case(workflow=self.workflow, fields=self.body()), 201)
 
     @documented("Edit a case; earlier runs keep their revision", example={"enabled": False})
     def partial_update(self, *_: Any, **__: Any) -> Response:
-        return self.show(cases.update_case(case=self.get_object(), fields=self.body(partial=True)))
+        case = cases.update_case(case=self.get_object(), fields=self.body(partial=True))
+        return self._saved(case, 200)
+
+    def _saved(self, case: Any, status: int) -> Response:
+        if warnings := Strays(self.workflow, [case.current.definition]).sentences():
+            case.warnings = warnings
+        return self.show(case, status=status)

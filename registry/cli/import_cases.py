@@ -24,6 +24,11 @@ from registry.cli.options import FILE, warn
 @click.option(
     "--overwrite", is_flag=True, help="Take the file's row where the registry changed the case too."
 )
+@click.option(
+    "--spelling",
+    type=click.Choice(["exported", "file"]),
+    help="Which to store where an exported table now has 7 for 007.",
+)
 @click.option("--dry-run", is_flag=True, help="Print the counts and store nothing.")
 def import_cases(
     path: Path,
@@ -31,6 +36,7 @@ def import_cases(
     mapping: tuple[str, ...],
     sheet: str | None,
     overwrite: bool,
+    spelling: str | None,
     dry_run: bool,
 ) -> None:
     """Load a case file into the registry, matching cases by id or name."""
@@ -41,15 +47,21 @@ def import_cases(
     from django.db import transaction
 
     from registry.services import imports, workflows
-    from registry.services.import_plan import Options, Side
+    from registry.services.import_plan import Options, Side, Spelling
 
-    options = Options(otherwise=Side.FILE if overwrite else None)
+    options = Options(
+        otherwise=Side.FILE if overwrite else None,
+        spelling=Spelling(spelling) if spelling else None,
+        author=path.resolve().as_uri(),  # The command has no login.
+    )
     with transaction.atomic():
         into = workflows.ensure_workflow(name=workflow)
         try:
             imported = imports.import_cases(workflow=into, entries=entries, options=options)
         except imports.Conflicts as conflicts:
             raise Refused(wrap(str(conflicts.advising("--overwrite")))) from None
+        except imports.Respelt as respelt:
+            raise Refused(wrap(str(respelt.advising("--spelling=")))) from None
         transaction.set_rollback(dry_run)
     counts = ", ".join(f"{count} {fate}" for fate, count in imported.counts.items())
     ending = " Nothing was stored (dry run)." if dry_run else ""

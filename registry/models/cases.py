@@ -37,6 +37,12 @@ class EvaluationCase(Timestamped):
         editable=False,
         help_text="Written by a suite and not edited since, so the suite may update it.",
     )
+    last_import = models.CharField(
+        max_length=16,
+        default="",
+        editable=False,
+        help_text="A digest of who last imported it from an export, and of the result.",
+    )
     # Copied from the revision, and folded in Python: SQLite folds only ASCII.
     tag_text = models.TextField(default="", editable=False)
     has_long_value = models.BooleanField(default=False, editable=False)

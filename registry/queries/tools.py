@@ -1,13 +1,17 @@
 """The tools that a workflow is known to have."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import cache, partial
+from itertools import islice
 
 from django.db.models import Q
 
+from evaluation.cases.case import Case
 from evaluation.cases.tools import plain_tool
+from evaluation.checks import ToolCalls
 from evaluation.common.errors import suggest
 from evaluation.common.text import clip
-from evaluation.experiments.soundness import unknown_tools
+from evaluation.experiments.soundness import unknown_tools, watched_tools
 from evaluation.scoring.transcript import read_turn
 from providers import APPLICATIONS
 from providers.wire import read_request
@@ -18,6 +22,11 @@ BATCHES_READ = 5
 ANSWERS_READ = 200
 REQUESTS_READ = 20
 CASES_READ = 1000
+STRAYS_SHOWN = 5
+_ADVICE = (
+    "A check that forbids a misspelt tool cannot fail, so correct the name or add it to the "
+    "workflow's other tools."
+)
 
 
 def known_tools(workflow: Workflow) -> list[str]:
@@ -27,16 +36,35 @@ def known_tools(workflow: Workflow) -> list[str]:
     return sorted({*offered, *_seen(workflow), *(workflow.other_tools or ())} - {""})
 
 
+class Strays:
+    """Gathers the unknown tools that checks watch for, since such a check may never fail."""
+
+    def __init__(self, workflow: Workflow, cases: Iterable[Case] = ()) -> None:
+        self._known = cache(partial(known_tools, workflow))
+        self._cases: dict[str, str] = {}
+        for case in cases:
+            self.add(case)
+
+    def add(self, case: Case) -> bool:
+        watched = watched_tools(case)
+        names = [name for name in watched if name in unknown_tools(case, self._known())]
+        self._cases |= dict.fromkeys(names, case.name)
+        return bool(names)
+
+    def sentences(self) -> list[str]:
+        said = [
+            f"The case '{case}' names '{clip(name)}', which is not a known tool."
+            + suggest(name, self._known())
+            for name, case in islice(self._cases.items(), STRAYS_SHOWN)
+        ]
+        return [*said, _ADVICE] if said else []
+
+
 def stray_tools(workflow: Workflow) -> list[str]:
-    """Names each unknown tool of the latest cases, which may be older than any known tool."""
-    known, strays = known_tools(workflow), dict[str, str]()
-    cases = workflow.cases.filter(enabled=True).select_related("revision").order_by("-pk")
-    for case in cases[:CASES_READ].iterator():
-        strays |= dict.fromkeys(unknown_tools(case.current.definition, known), case.name)
-    return [
-        f"The case '{case}' names '{clip(name)}', which is not a known tool.{suggest(name, known)}"
-        for name, case in strays.items()
-    ]
+    """Warns of the latest cases that check calls, which may be older than any known tool."""
+    cases = workflow.cases.filter(enabled=True, revision__content__icontains=ToolCalls.type)
+    latest = cases.select_related("revision").order_by("-pk")[:CASES_READ]
+    return Strays(workflow, (case.current.definition for case in latest.iterator())).sentences()
 
 
 def _seen(workflow: Workflow) -> Iterator[str]:

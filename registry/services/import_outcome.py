@@ -6,12 +6,15 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import StrEnum
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from evaluation.casefiles.expected_answers import refitted_case
 from evaluation.cases.case import Case
-from evaluation.common.phrases import counted, listing
-from registry.services.import_plan import Change, Side
+from evaluation.common.phrases import listing
+from registry.models import Workflow
+from registry.queries.tools import Strays
+from registry.services.import_plan import Change, Options, Side, Spelling
 from registry.services.import_rows import Mark
 
 _SEVERAL_PHRASES = re.compile(r"[^\W\d]\s*[,;|]\s*\w|[,;|]\s*[^\W\d]")
@@ -21,51 +24,60 @@ class Note(StrEnum):
     """The gravest come first."""
 
     WEAKENED = "weakened"
+    UNKNOWN_TOOL = "unknownTool"
     UNSUITED = "unsuited"
     JOINED = "joined"
     UNCHECKED = "unchecked"
     REVERTED = "reverted"
     OVERWRITTEN = "overwritten"
+    RESPELT = "respelt"
+    EDITED_AGAIN = "editedAgain"
     RECHECKED = "rechecked"
     GIVEN_CHECKS = "givenChecks"
     KEPT = "kept"
-    RESPELT = "respelt"
 
 
 # Each follows a number of cases, and so holds for one and for many, before the import and after.
 WORDS = {
     Note.WEAKENED: "left with fewer checks, or fewer critical ones",
+    Note.UNKNOWN_TOOL: "with a check that watches for an unknown tool",
     Note.UNSUITED: "with a new answer that the old check does not suit, so a wrong one could pass",
     Note.JOINED: "with a comma or a semicolon in a forbidden claim, which makes it one phrase. "
     "For several, put each on its own line",
     Note.UNCHECKED: "with no check, which no answer passes without a reviewer",
     Note.REVERTED: "taken back to an earlier revision, which undoes later edits",
     Note.OVERWRITTEN: "in which the file replaces edits made in the registry",
+    Note.RESPELT: "with a value that a spreadsheet may have respelt, as it makes 7 of 007",
+    Note.EDITED_AGAIN: "in which the file replaces what you imported earlier",
     Note.RECHECKED: "with a check or a rule replaced by another",
     Note.GIVEN_CHECKS: "given a check like those of the rows nearby",
     Note.KEPT: "changed in the registry since the export, and left as the registry has it",
-    Note.RESPELT: "with a value that a spreadsheet respelt, such as 007 into 7, and that stays as "
-    "it was. If you meant the change, make it in the case's form",
+}
+_SPELT = {
+    Spelling.EXPORTED: "The exported spelling stays.",
+    Spelling.FILE: "The file's spelling is taken.",
+    None: "",
 }
 
 
 class Notice(NamedTuple):
     kind: Note
     cases: list[str]
+    detail: str = ""
 
     @property
     def message(self) -> str:
         what, _, advice = WORDS[self.kind].partition(". ")
         (said,) = listing(what, self.cases)
-        if self.kind == Note.RESPELT and len(self.cases) > 1:  # often every row
-            said = f"{counted(len(self.cases), 'case')} {what}, as in '{self.cases[0]}'."
-        return f"{said} {advice}." if advice else said
+        return " ".join(filter(None, (said, advice and f"{advice}.", self.detail)))
 
 
 @dataclass
 class Imported:
     """The names of the file's cases, by what became of them."""
 
+    workflow: Workflow
+    options: Options
     created: list[str] = field(default_factory=list)
     updated: list[str] = field(default_factory=list)
     unchanged: list[str] = field(default_factory=list)
@@ -87,7 +99,21 @@ class Imported:
 
     @property
     def notices(self) -> list[Notice]:
-        return [Notice(note, self.noted[note]) for note in Note if self.noted.get(note)]
+        details = {
+            Note.UNKNOWN_TOOL: " ".join(self._strays.sentences()),
+            Note.RESPELT: _SPELT[self.options.spelling],
+        }
+        notes = (note for note in Note if self.noted.get(note))
+        return [Notice(note, self.noted[note], details.get(note, "")) for note in notes]
+
+    @property
+    def in_doubt(self) -> list[str]:
+        """The cases with a respelt value, until someone says which spelling to store."""
+        return [] if self.options.spelling else self.noted[Note.RESPELT]
+
+    @cached_property
+    def _strays(self) -> Strays:
+        return Strays(self.workflow)
 
     @property
     def seen(self) -> str:
@@ -106,6 +132,8 @@ class Imported:
             if critical:
                 self.critical_columns.add(column.name)
         notes = list(_notes(change, fate))
+        if fate != "unchanged" and self._strays.add(change.entry.case):
+            notes.append(Note.UNKNOWN_TOOL)
         for note in notes:
             self.noted[note].append(name)
         return notes
@@ -127,6 +155,8 @@ def _notes(change: Change, fate: str) -> Iterator[Note]:
         yield Note.JOINED
     if change.is_earlier:
         yield Note.REVERTED
+    if change.is_edited_again:
+        yield Note.EDITED_AGAIN
     if change.conflict and change.conflict.chosen == Side.FILE:
         yield Note.OVERWRITTEN
     if change.was_given_checks:

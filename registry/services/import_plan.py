@@ -20,6 +20,7 @@ from evaluation.casefiles.expected_answers import refitted_case
 from evaluation.casefiles.reconciling import Lacking, changed_fields, completed, lacking
 from evaluation.casefiles.respelling import as_exported
 from evaluation.cases.case import Case, name_key
+from evaluation.common.digests import short_digest
 from evaluation.common.errors import InvalidInput
 from evaluation.common.sequences import chunks
 from evaluation.common.values import canonical
@@ -36,6 +37,13 @@ class Side(StrEnum):
 
     REGISTRY = "registry"
     BOTH = "both"
+    FILE = "file"
+
+
+class Spelling(StrEnum):
+    """Which to store where a person or a spreadsheet may have made 7 of 007."""
+
+    EXPORTED = "exported"
     FILE = "file"
 
 
@@ -62,6 +70,10 @@ class Change:
     was_given_checks: bool = False
     is_earlier: bool = False
     """Whether a row with no id takes its case back to an earlier revision."""
+    is_edited_again: bool = False
+    """Whether it replaces what its author imported earlier."""
+    source: str | None = None
+    """Who imports which row of an export, if the case will hold nobody else's edit."""
 
     @cached_property
     def revision(self) -> CaseRevision:
@@ -91,6 +103,10 @@ class Options:
     """Settles conflicts by the case's `marked_id`, so a choice lapses when the case is edited."""
     otherwise: Side | None = None
     """Settles the other conflicts."""
+    spelling: Spelling | None = None
+    """With none, a file that has a respelt value is not imported."""
+    author: str = ""
+    """Tells those who import apart, so that nobody's row conflicts with their own earlier one."""
 
 
 class ImportPlan:
@@ -145,10 +161,33 @@ class ImportPlan:
             self.renamed_inputs = found | self.renamed_inputs
         for index, (at, change) in enumerate(zip(places, changes, strict=True)):
             if change.stored is None:
-                changes[index] = self._added(at, change)
+                changes[index] = self._signed(self._added(at, change), change)
             elif change.fate == "updated":
-                changes[index] = self._update(at, change, change.stored, history)
+                row = self._spelt(change, change.stored, history)
+                made = self._signed(self._update(at, row, change.stored, history), change)
+                changes[index] = made if row is change else replace(made, was_respelt=True)
         return changes
+
+    def _source(self, row: Change) -> str:
+        return f"{self._options.author} {self._entries.case_ids.get(row.entry.case.name)}"
+
+    def _signed(self, change: Change, row: Change) -> Change:
+        is_mixed = change.conflict and change.conflict.chosen != Side.FILE
+        if is_mixed or not self.rows.by_id:
+            return change
+        return replace(change, source=self._source(row))
+
+    def _spelt(self, row: Change, stored: EvaluationCase, history: "_History") -> Change:
+        """Returns `row` itself unless a spreadsheet may have respelt it."""
+        case = row.entry.case
+        if not (self._entries.may_be_respelt and case.name in self.rows.by_id):
+            return row
+        versions = history.origin(stored, case), stored.current.definition
+        origin, now = (with_inputs_renamed(each, self.renamed_inputs) for each in versions)
+        if (restored := as_exported(case, origin, now)) is case:
+            return row
+        chosen = restored if self._options.spelling == Spelling.EXPORTED else case
+        return Change(replace(row.entry, case=chosen), stored)
 
     def _added(self, at: int, change: Change) -> Change:
         row = change.entry.case
@@ -159,11 +198,13 @@ class ImportPlan:
 
     def _update(self, at: int, row: Change, stored: EvaluationCase, history: "_History") -> Change:
         name, now = row.entry.case.name, stored_entry(stored)
+        is_own = stored.last_import == import_digest(self._source(row), Mark.of(stored))
         if self.rows.is_added(name):
             # Its author did not see this case, which someone has made or changed since.
             change = self._fitted(at, self._added(at, row), now.case, now.case)
-            is_ticked = name in self.rows.moved
-            return change if is_ticked else self._settled(change, stored, None)
+            if name in self.rows.moved:  # Its author has ticked it.
+                return change
+            return _again(change) if is_own else self._settled(change, stored, None)
         exported = history.exported(stored, row.entry)
         origin = history.origin(stored, row.entry.case)
         change = self._fitted(at, row, origin, now.case)
@@ -173,15 +214,20 @@ class ImportPlan:
             digests = history.digests[stored.pk].keys() - {stored.current.digest}
             return replace(change, is_earlier=change.revision.digest in digests)
         if exported is None:
+            if is_own:
+                return _again(change)
             as_stored = replace(change, entry=replace(change.entry, case=now.case))
             is_untouched = len(history.digests[stored.pk]) == 1 and as_stored.fate == "unchanged"
             return change if is_untouched else self._settled(change, stored, None)
         mine = _filled(self._fitted(at, row, origin, origin).entry, exported)
         both = _merged(exported, mine, now)
-        if both and _same(both, now):
+        # An edit of one's own that the row lacks was undone, or made in another copy of the file.
+        if both and _same(both, now) and not is_own:
             return Change(now, stored, exported=exported)
         if (reverse := _merged(exported, now, mine)) and _same(reverse, mine):
             return change  # The row has the registry's edits too, as after its own first import.
+        if is_own and _edits_again(exported, mine, now, _filled(change.entry, now)):
+            return _again(change)
         return self._settled(replace(change, exported=exported), stored, both)
 
     def _fitted(self, at: int, row: Change, origin: Case, old: Case) -> Change:
@@ -189,8 +235,6 @@ class ImportPlan:
         case, keep = row.entry.case, self._options.keep
         has_id = case.name in self.rows.by_id
         origin, old = (with_inputs_renamed(each, self.renamed_inputs) for each in (origin, old))
-        restored = as_exported(case, origin) if has_id and self._entries.is_table else case
-        was_respelt, case = restored is not case, restored
         lacks = tuple(lacking(old, self._entries.columns))
         try:
             if keep and lacks:
@@ -209,9 +253,7 @@ class ImportPlan:
         if case.custom_checks and canonical(case.custom_checks) == canonical(old.custom_checks):
             case = case.replace(custom_checks=old.custom_checks)  # an editor may sort their keys
         entry = replace(row.entry, case=case)
-        return Change(
-            entry, row.stored, lacks, was_respelt=was_respelt, was_given_checks=was_given_checks
-        )
+        return Change(entry, row.stored, lacks, was_given_checks=was_given_checks)
 
     def _settled(self, change: Change, stored: EvaluationCase, both: CaseEntry | None) -> Change:
         if change.fate == "unchanged":
@@ -219,10 +261,11 @@ class ImportPlan:
         now, options = stored_entry(stored), self._options
         sides = {Side.REGISTRY: now, Side.FILE: _filled(change.entry, now)}
         chosen = (options.choices or {}).get(marked_id(stored), options.otherwise)
-        if both and not _same(both, sides[Side.FILE]):
+        twin = next((side for side in sides if both and _same(both, sides[side])), None)
+        if both and not twin:
             sides = {Side.REGISTRY: now, Side.BOTH: both} | sides
         elif chosen == Side.BOTH:
-            chosen = Side.FILE if both else None
+            chosen = twin
         conflict = Conflict(sides, chosen)
         if chosen == Side.FILE:
             return replace(change, conflict=conflict)
@@ -283,6 +326,24 @@ class _History:
         mark = digests and self._rows.mark_of(row.name)
         found = (pk for digest, pk in digests.items() if mark and digest.startswith(mark.revision))
         return next(found, None)
+
+
+def import_digest(source: str, result: Mark) -> str:
+    """It no longer matches the case after anyone's edit."""
+    return short_digest([source, *result])
+
+
+def _again(change: Change) -> Change:
+    return replace(change, is_edited_again=True)
+
+
+def _edits_again(base: CaseEntry, mine: CaseEntry, earlier: CaseEntry, whole: CaseEntry) -> bool:
+    """Whether `mine` edits each cell of `base` that `earlier` did, and so merges into `whole`."""
+    as_typed = earlier.case.replace(custom_checks=base.case.custom_checks)
+    if refitted_case(as_typed, base.case).custom_checks == earlier.case.custom_checks:
+        earlier = replace(earlier, case=as_typed)  # Its checks only followed its answer.
+    both = _merged(base, mine, earlier)
+    return both is not None and _same(both, whole)
 
 
 def _filled(entry: CaseEntry, old: CaseEntry) -> CaseEntry:

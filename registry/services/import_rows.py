@@ -28,8 +28,8 @@ class Mark(NamedTuple):
     enabled: bool
 
     @classmethod
-    def of(cls, case: EvaluationCase) -> "Mark":
-        return cls(case.current.digest[:10], _short(case.task_type), case.enabled)
+    def of(cls, case: EvaluationCase, revision: CaseRevision | None = None) -> "Mark":
+        return cls((revision or case.current).digest[:10], _short(case.task_type), case.enabled)
 
     @classmethod
     def read(cls, text: str) -> tuple[str, "Mark | None"]:

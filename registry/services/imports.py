@@ -20,15 +20,15 @@ from registry.queries.case_lists import ListedCase, listed_case
 from registry.queries.paging import pages
 from registry.services.attachments import store_files
 from registry.services.cases import lock_cases, save_revisions
-from registry.services.import_outcome import Imported
-from registry.services.import_plan import Change, ImportPlan, Options
-from registry.services.import_rows import ids_by_name, marked_id, stored_entry
+from registry.services.import_outcome import WORDS, Imported, Note
+from registry.services.import_plan import Change, ImportPlan, Options, import_digest
+from registry.services.import_rows import Mark, ids_by_name, marked_id, stored_entry
 
 MOST_NAMED = 1000
 
 IMPORTED_FIELDS = (
     *("name", "name_key", "task_type", "enabled", "revision", "follows_suite", "updated_at"),
-    *SEARCH_FIELDS,
+    *("last_import", *SEARCH_FIELDS),
 )
 
 
@@ -50,6 +50,23 @@ class Conflicts(InvalidState):
         return error
 
 
+class Respelt(InvalidState):
+    """Only its author knows whether these values of a table were edited."""
+
+    def __init__(self, names: Sequence[str]) -> None:
+        (cases,) = listing(WORDS[Note.RESPELT], names)
+        super().__init__(f"{cases} Nothing was imported.")
+        self.names = names
+
+    def advising(self, option: str) -> InvalidState:
+        error = InvalidState(
+            f"{self} If you made those changes, add {option}file. If a spreadsheet did, add "
+            f"{option}exported. The admin's import shows the values."
+        )
+        error.fields = {"respelt": list(self.names[:MOST_NAMED])}
+        return error
+
+
 @transaction.atomic
 def import_cases(
     *,
@@ -60,7 +77,7 @@ def import_cases(
 ) -> Imported:
     """Carries out an `ImportPlan`, all or nothing. Cases that the file leaves out stay."""
     lock_cases(workflow.pk)
-    imported, plan = Imported(), ImportPlan(workflow, entries, options)
+    imported, plan = Imported(workflow, options), ImportPlan(workflow, entries, options)
     store_files(entries.files.named.values())
     for ids in chunks(plan.renamed):
         # Frees their names, which other rows may take. No real name starts with a space.
@@ -69,8 +86,10 @@ def import_cases(
     for changes in plan:
         for change in changes:
             imported.add(change)
-        if not imported.undecided:
+        if not (imported.undecided or imported.in_doubt):
             store_changes(workflow, [change for change in changes if change.fate != "unchanged"])
+    if imported.in_doubt:
+        raise Respelt(imported.in_doubt)
     if imported.undecided:
         raise Conflicts(imported.undecided)
     imported.renamed_inputs = plan.renamed_inputs
@@ -116,6 +135,8 @@ def store_changes(
         case.name, case.name_key = entry.case.name, name_key(entry.case.name)
         case.task_type = entry.task_type or case.task_type or DEFAULT_TASK_TYPE
         case.enabled = case.enabled if entry.enabled is None else entry.enabled
+        if change.source:
+            case.last_import = import_digest(change.source, Mark.of(case, change.revision))
         if change.stored is None:
             case.index(entry.case)
     new = EvaluationCase.objects.bulk_create([case for case in cases if case.pk is None])

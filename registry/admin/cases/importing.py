@@ -31,11 +31,12 @@ from registry.admin.shared.forms import Lines, ServiceForm
 from registry.admin.shared.pages import AdminView, WorkflowFormPage, page_of
 from registry.models import Workflow
 from registry.services import attachments, imports, workflows
-from registry.services.import_plan import Options, Side
+from registry.services.import_plan import Options, Side, Spelling
 from registry.services.logs import collect_cases
 
 MAPPING = "Column mapping"
 _UNDECIDED = "Nothing was imported. Choose what becomes of each conflict."
+_IN_DOUBT = "Nothing was imported. Say who changed the spelling."
 _OUTDATED = (
     "Nothing was imported, because someone changed these cases after your preview. This is the "
     "preview as it is now."
@@ -81,6 +82,17 @@ class ImportForm(ServiceForm):
         empty_value=None,
         required=False,
     )
+    spelling = forms.TypedChoiceField(
+        label="Who changed the spelling?",
+        choices=[
+            ("", "Choose…"),
+            (Spelling.FILE, "I did: take the file's"),
+            (Spelling.EXPORTED, "A spreadsheet: keep the old"),
+        ],
+        coerce=Spelling,
+        empty_value=None,
+        required=False,
+    )
     own_direction = ("sheet", "columns")
 
     def clean_columns(self) -> list[str]:
@@ -94,7 +106,7 @@ class ImportForm(ServiceForm):
             items += (word.removeprefix("--map=") for word in words if word != "--map")
         return items
 
-    def options(self, *, keep: bool) -> Options:
+    def options(self, *, keep: bool, author: str) -> Options:
         """Takes the ticks and the choices that were made in the preview."""
         data: Any = self.data
         ticks = (each.partition(" ") for each in data.getlist("match"))
@@ -104,6 +116,8 @@ class ImportForm(ServiceForm):
             matches={name: case_id for case_id, _, name in ticks},
             choices={n.removeprefix("side-"): Side(v) for n, v in sides.items() if v in SIDES},
             otherwise=self.cleaned_data["conflicts"],
+            spelling=self.cleaned_data["spelling"],
+            author=author,
         )
 
 
@@ -152,7 +166,8 @@ class ImportCases(WorkflowFormPage):
     def _import(
         self, form: ImportForm, entries: CaseList, *, keep: bool, **more: Any
     ) -> str | HttpResponseBase:
-        options, held_back = form.options(keep=keep), None
+        options = form.options(keep=keep, author=self.request.user.get_username())
+        held_back = None
         seen = self.request.POST.get("confirm")  # The button has the digest of its preview.
         if seen is not None and not (held_back := self._store(entries, options, seen)):
             if notice := more.get("encoding_notice"):
@@ -172,6 +187,8 @@ class ImportCases(WorkflowFormPage):
             done = imports.import_cases(workflow=self.workflow, entries=entries, options=options)
         except imports.Conflicts:
             return _UNDECIDED
+        except imports.Respelt:
+            return _IN_DOUBT
         if seen and seen != done.seen:
             transaction.set_rollback(True)
             return _OUTDATED

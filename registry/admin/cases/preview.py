@@ -39,9 +39,12 @@ SIDES = {
     Side.FILE: "Replace it with the file's row",
 }
 # In this order, the rows that ask for a decision or a look come before the others.
-_GRAVE = [note for note in Note if note not in (Note.KEPT, Note.RESPELT)]
+_GRAVE = [note for note in Note if note != Note.KEPT]
 _GROUPS = ("conflict", "matched", "doubled", *_GRAVE, "updated", "created", "kept")
-_TONES = {Note.WEAKENED: "bad", Note.UNSUITED: "bad", Note.GIVEN_CHECKS: "good", Note.KEPT: "good"}
+_TONES = {
+    **dict.fromkeys((Note.WEAKENED, Note.UNKNOWN_TOOL, Note.UNSUITED), "bad"),
+    **dict.fromkeys((Note.EDITED_AGAIN, Note.GIVEN_CHECKS, Note.KEPT), "good"),
+}
 # A check's words hold these keys' values.
 _SPOKEN = ("type", "value", "valueFrom", "criterion", "path", "negate", "critical", "matchMode")
 
@@ -71,7 +74,7 @@ class Shown(NamedTuple):
 
 
 def preview(workflow: Workflow, entries: CaseList, options: Options) -> dict[str, Any]:
-    plan, done = ImportPlan(workflow, entries, options), Imported()
+    plan, done = ImportPlan(workflow, entries, options), Imported(workflow, options)
     groups: dict[str, list[Change]] = {name: [] for name in _GROUPS}
     unchecked = judged = conflicts = listed = 0
     phrases: dict[str, None] = {}
@@ -152,9 +155,9 @@ def _group(change: Change, matches: Mapping[str, str], notes: list[Note]) -> str
         return "matched"
     if change.same_input:
         return "doubled"
-    return next(
-        (note for note in _GRAVE if note in notes), "kept" if change.exported else change.fate
-    )
+    if change.fate == "unchanged":
+        return "kept" if change.exported else change.fate
+    return next((note for note in _GRAVE if note in notes), change.fate)
 
 
 def _shown(change: Change, twins: Mapping[str, EvaluationCase], *, is_matched: bool) -> Shown:

@@ -110,6 +110,46 @@ def test_an_author_goes_on_editing_the_file_that_was_imported(root, workflow):
     assert types(workflow)["town"] == ["judge"]
 
 
+@pytest.mark.parametrize("written", [list, unmarked])
+def test_a_cell_is_edited_again_and_again_in_one_file(root, workflow, written):
+    city, *_ = written(exported(root, workflow))
+    new = city | {"name": "new", "input.question": "Which?", "evalregId": ""}
+    for answer, check in (("No", "judge"), ("Rome", "contains"), ("4", "finalAnswer")):
+        file = as_csv([city | {ANSWER: answer}, new | {ANSWER: answer}])
+        preview = text_of(send(root, workflow, file))
+        assert "Imported:" in load(root, workflow, file)
+        for name in ("city", "new"):
+            assert contents(workflow)[name]["reference"] == {"answer": answer}
+            assert types(workflow)[name] == [check]
+    assert "2 cases in which the file replaces what you imported earlier" in preview
+
+
+def test_only_ones_own_last_import_is_replaced_unasked(root, login, workflow):
+    city, *_ = exported(root, workflow)
+    load(login("editor"), workflow, as_csv([city | {ANSWER: "Bern"}]))
+    mine = as_csv([city | {ANSWER: "Rome"}])
+    assert "1 to decide" in load(root, workflow, mine)
+    load(root, workflow, mine, conflicts="file")
+    edit(workflow, "city", reference={"answer": "Oslo"})
+    assert "1 to decide" in load(root, workflow, as_csv([city | {ANSWER: "Lima"}]))
+
+
+def test_a_colleagues_edit_that_was_merged_in_is_still_theirs(root, workflow):
+    city, *_ = exported(root, workflow)
+    edit(workflow, "city", enabled=False)
+    load(root, workflow, as_csv([city | {ANSWER: "Rome"}]), conflicts="both")
+    assert "1 to decide" in load(root, workflow, as_csv([city | {ANSWER: "Oslo", "enabled": "no"}]))
+
+
+@pytest.mark.parametrize("more", [{}, {"taskType": "maps"}])
+def test_an_edit_that_is_taken_back_is_asked_about(root, workflow, more):
+    city, *_ = exported(root, workflow)
+    load(root, workflow, as_csv([city | {ANSWER: "Rome"}]))
+    assert "1 to decide" in load(root, workflow, as_csv([city | more]))
+    load(root, workflow, as_csv([city | more]), conflicts="file")
+    assert contents(workflow)["city"]["reference"] == {"answer": "Paris"}
+
+
 def test_an_edit_after_the_preview_holds_the_import_back(root, workflow):
     sheet = SHEET.replace("Paris", "Rome")
     page = send(root, workflow, sheet)
@@ -276,7 +316,8 @@ def test_amounts_typed_into_a_workbook_are_read_as_they_show(root, workflow):
     assert answers == ["$12.50", "20%", "Seine"]
 
 
-def test_what_a_spreadsheet_respells_is_no_edit(root):
+@pytest.mark.parametrize("spelling", ["exported", "file"])
+def test_the_author_says_who_respelt_a_value(root, spelling):
     respelt = {
         "007": "7",
         "12.50": "12.5",
@@ -302,11 +343,14 @@ def test_what_a_spreadsheet_respells_is_no_edit(root):
     rows = exported(root, workflow)
     for row in rows:
         row["input.q"] = row["requiredFacts"] = (respelt | edited)[row["input.q"]]
-    preview = text_of(send(root, workflow, as_csv(rows)))
-    load(root, workflow, as_csv(rows))
+    before, refused = contents(workflow), load(root, workflow, as_csv(rows))
+    assert contents(workflow) == before
+    load(root, workflow, as_csv(rows), spelling=spelling)
     found = [(c["inputPayload"]["q"], *c["requiredFacts"]) for c in contents(workflow).values()]
-    assert found == [(text, text) for text in (*respelt, *edited.values())]
-    assert "10 cases with a value that a spreadsheet respelt" in preview
+    kept = respelt.values() if spelling == "file" else respelt
+    assert found == [(text, text) for text in (*kept, *edited.values())]
+    assert "10 cases with a value that a spreadsheet may have respelt" in refused
+    assert ("Imported: 0 new, 0 updated" in load(root, workflow, as_csv(rows))) == (kept != respelt)
 
 
 def test_a_new_row_gets_its_neighbours_check_or_is_said_to_have_none(root, workflow):

@@ -1,5 +1,7 @@
 """A misspelt tool makes a check that cannot fail, so names are held against the known tools."""
 
+import json
+
 import pytest
 
 from evaluation.common.errors import InvalidInput
@@ -10,6 +12,7 @@ from tests.factories import BatchFactory, CaseFactory, PromptVersionFactory, Wor
 from tests.registry.admin.support import Form, text_of
 from tests.registry.admin.test_authoring import new_prompt
 from tests.registry.admin.test_case_form import row
+from tests.registry.admin.test_case_import import as_csv, load, send
 
 TOOLS = [{"name": "refund_order"}, {"type": "function", "function": {"name": "find_order"}}]
 FORBID = {"type": "toolCalls", "kind": "tools", "negate": "on"}
@@ -86,6 +89,31 @@ def test_the_tools_that_an_application_called_are_known(root):
         BatchFactory(**application)
     workflow = workflows.update_workflow(workflow=workflow, other_tools=["refund_orders"])
     assert BatchFactory(**application | {"workflow": workflow}).total_runs == 2
+
+
+def forbidding(name):
+    return [{"type": "toolCalls", "value": [name], "negate": True}]
+
+
+def test_a_models_batch_refuses_any_forbidden_name_that_nobody_has_confirmed(db):
+    prompt = PromptVersionFactory(tools=TOOLS)
+    PromptVersionFactory(workflow=prompt.workflow, tools=[{"name": "cancel"}])
+    for name in ("refund", "cancel"):
+        CaseFactory(workflow=prompt.workflow, checks=forbidding(name))
+    with pytest.raises(InvalidInput, match=r"'refund'.*Did you mean 'refund_order'.*otherTools"):
+        BatchFactory(workflow=prompt.workflow, prompt_version=prompt)
+    workflow = workflows.update_workflow(workflow=prompt.workflow, other_tools=["refund"])
+    assert BatchFactory(workflow=workflow, prompt_version=prompt).total_runs == 2
+
+
+def test_an_import_and_an_applications_batch_name_an_unknown_tool(root):
+    workflow, said = WorkflowFactory(), "The case 'c' names 'refnd', which is not a known tool."
+    PromptVersionFactory(workflow=workflow, tools=TOOLS)
+    file = as_csv([{"name": "c", "input.q": "Hi", "checks": json.dumps(forbidding("refnd"))}])
+    assert f"{said} Did you mean 'refund_order'?" in text_of(send(root, workflow, file))
+    load(root, workflow, file)
+    start = Form(root.get(url("registry_evaluationbatch_add")), "model_name")
+    assert said in text_of(start.send(provider="MANUAL", model_name="app"))
 
 
 def test_a_confirmed_name_that_is_nearly_another_tool_can_be_tried_and_run(root, model):

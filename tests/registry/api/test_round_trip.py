@@ -140,6 +140,30 @@ def test_no_edit_is_lost_unasked_and_twice_is_once(api, file_format, seed):
     assert (again["created"], again["updated"], stored(flow)) == (0, 0, once)
 
 
+@pytest.mark.parametrize("file_format", FORMATS)
+def test_a_respelt_value_is_asked_about_only_where_a_spreadsheet_could_do_it(api, file_format):
+    flow = api.flow("Prices")
+    flow.case("a", inputPayload={"q": "12.50"})
+    body = content(flow.send("GET", f"{CASES}/export?format={file_format}"))
+    file = (Table if file_format in ("csv", "tsv", "xlsx") else Records)(body, file_format)
+    file.put(file.rows[0], "input.q", "12.5")
+    sent, route = {"body": file.saved(), "media_type": FORMATS[file_format]}, IMPORT
+    if file_format in ("csv", "tsv"):
+        assert flow.refused(409, "POST", IMPORT, **sent)["fields"] == {"respelt": ["a"]}
+        assert flow.post(f"{IMPORT}?spelling=exported", **sent)["unchanged"] == 1
+        route += "?spelling=file"
+    flow.post(route, **sent)
+    assert flow.get(CASES)[0]["inputPayload"] == {"q": "12.5"}
+
+
+def test_a_workbook_that_holds_numbers_may_have_respelt_them(api):
+    flow = api.flow("Prices")
+    flow.case("a", inputPayload={"q": "007"})
+    file = Table(content(flow.send("GET", f"{CASES}/export?format=xlsx")), "xlsx")
+    file.rows[0]["input.q"] = 7
+    flow.refused(409, "POST", IMPORT, body=file.saved(), media_type=FORMATS["xlsx"])
+
+
 def _clash(mine, theirs):
     """Whether each side has an edit that the other lacks."""
     pairs = ((mine, theirs), (theirs, mine))

@@ -58,3 +58,9 @@ def test_a_conflict_is_refused_until_the_file_is_told_to_overwrite(project):
     done = project.evalreg(*load, "--overwrite")
     assert "1 updated" in done.stdout
     assert "1 case left with fewer checks" in done.stderr
+
+    table.write_text(f"name,input.q,requiredFacts,evalregId\na,Capital?,007,{case_id}\n")
+    assert "replaces what you imported earlier" in project.evalreg(*load).stderr
+    table.write_text(table.read_text().replace(",007,", ",7,"))
+    assert "--spelling=exported" in project.evalreg(*load, exits=2).stderr
+    assert "1 updated" in project.evalreg(*load, "--spelling=file").stdout

@@ -1,7 +1,8 @@
 import pytest
 
 from evaluation.casefiles import cases_from_records
-from registry.services import imports
+from evaluation.casefiles.reconciling import Edits, merge
+from registry.services import cases, imports
 from tests.factories import WorkflowFactory
 
 pytestmark = pytest.mark.django_db
@@ -23,6 +24,18 @@ def test_an_import_keeps_every_letter_and_is_known_again_by_a_suite():
     assert imports.import_cases(workflow=workflow, entries=sheet()).unchanged == names
     imports.store_suite_cases(workflow=workflow, entries=sheet())
     assert [case.name for case in workflow.cases.order_by("pk")] == names
+
+
+def test_a_pull_knows_the_cases_that_an_import_named_and_keeps_the_files_names():
+    workflow = WorkflowFactory()
+    names = imports.import_cases(workflow=workflow, entries=sheet()).created
+    case = workflow.cases.get(name=names[1])
+    earlier = {case.name: [case.current.definition]}
+    cases.update_case(case=case, fields={"notes": "Edited."})
+    theirs, edits = imports.export_cases(workflow=workflow), Edits(names, names, earlier, ())
+    merged = merge(sheet(), theirs, edits, everything=False)
+    assert [entry.case.name for entry in merged.entries] == sheet().names
+    assert [entry.case.notes for entry in merged.entries] == [None, "Edited.", None, None]
 
 
 def test_the_names_that_baselines_and_registries_know_stay():
