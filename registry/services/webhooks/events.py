@@ -2,7 +2,6 @@
 
 from django.db import connection
 from django.db.models import Q
-from django.urls import reverse
 
 from evaluation.comparison.gate import Verdict
 from registry.models import EvaluationBatch, VerdictState, WebhookEvent
@@ -65,11 +64,12 @@ def _holding(batch: EvaluationBatch) -> EvaluationBatch | None:
 
 def _write(batch: EvaluationBatch, branch: Branch, *, is_outdated: bool = False) -> None:
     worst = next(iter(batch.stored_comparisons), None)
-    page = reverse("admin:registry_evaluationbatch_change", args=[batch.pk])
+    # `reverse` would make a worker import every page, while it holds SQLite's one write lock.
+    page = f"/admin/registry/evaluationbatch/{batch.pk}/change/"
     worse, count = batch.worse_cases, len(batch.worse_cases)
     # The verdict may be owed to something else, such as a threshold, which the batch's page shows.
     if worst and worst.verdict == batch.verdict:
-        page = reverse("admin:compare", query={"candidateBatchId": batch.pk})
+        page = f"/admin/compare/?candidateBatchId={batch.pk}"
         if batch.verdict == Verdict.REGRESSED:
             cases = CaseList(Stored(worst), Mark.REGRESSED)
             worse, count = [case.name for case in cases[:NAMES_SHOWN]], len(cases)

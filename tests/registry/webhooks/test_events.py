@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from registry.admin.shared.pages import page_of
 from registry.models import EvaluationBatch, VerdictState, WebhookEvent
 from registry.services import prune, verdicts
 from registry.services.queue import worker
@@ -87,7 +88,7 @@ def test_a_missed_threshold_is_told_with_the_batchs_page(flow, team):
     batch = flow.batch(thresholds=[{"metric": "passRate", "min": 1}])
 
     (message,) = team.sweep()
-    assert message["page"].endswith(f"/evaluationbatch/{batch['id']}/change/")
+    assert message["page"].endswith(page_of(EvaluationBatch.objects.get(pk=batch["id"])))
     assert "Missed 1 of 1 threshold." in message["text"]
 
 
