@@ -5,6 +5,7 @@ import io
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import IO
 
@@ -14,8 +15,10 @@ from evaluation.cases.attached import distinct_files
 from evaluation.common.sequences import chunks
 from evaluation.engine.environment import read_environment
 from evaluation.gating.shell import command
+from evaluation.gating.suite_gate import Prepared
 from evaluation.rendering.findings import Findings
 from evaluation.reports.format import load_report
+from evaluation.suites.plan import Plan
 from evaluation.suites.sources import Sources
 from evaluation.suites.suite import Suite
 from registry.cli.base import Refused, describe
@@ -48,25 +51,33 @@ def push(report_path: Path, suite_path: Path | None, baseline_path: Path | None)
         raise Refused(f"{error}\n{_again(report_path, baseline_path, suite_path)}") from None
 
 
-def with_link(found: Findings, suite: Suite) -> Findings:
-    """Push the run. A push that fails is a warning, and leaves the verdict as it is."""
-    if not (report := found.paths.get("report")):
+def with_link(found: Findings, prepared: Prepared) -> Findings:
+    """Push the run, or its refusal. A push that fails is a warning, and leaves the verdict."""
+    plan, report, baseline = prepared.plan, found.paths.get("report"), found.paths.get("baseline")
+    if not (report or prepared.refusal):
         return found
-    baseline = found.paths.get("baseline")
     try:
-        return replace(found, link=_send(report, baseline, suite))
+        if report:
+            return replace(found, link=_send(report, baseline, plan.suite))
+        refused = _packed(pushes.refusal_events(plan, found.ruling))
+        return replace(found, link=_post(Remote(read_environment()), plan, refused))
     except Exception as error:
         warn(f"The run was not pushed. {describe(error)}")
-        click.echo(f"{_again(report, baseline, suite.path)}\n", err=True)
+        if report:
+            click.echo(f"{_again(report, baseline, plan.suite.path)}\n", err=True)
         return replace(found, warnings=[*found.warnings, "The run was not pushed. See the log."])
 
 
 def _send(report_path: Path, baseline_path: Path | None, suite: Suite | Path | None) -> str:
-    """Returns the run's link, and prints the registry's warnings."""
     remote = Remote(read_environment())
     sources = Sources(load_report(report_path), suite)
-    body = _packed(sources, baseline_path)
-    send_files(remote, distinct_files(entry.case for entry in sources.plan().suite.entries()))
+    body = _packed(chain(pushes.run_events(sources), baseline_events(sources, baseline_path)))
+    return _post(remote, sources.plan(), body)
+
+
+def _post(remote: Remote, plan: Plan, body: bytes) -> str:
+    """Returns the run's link, and prints the registry's warnings."""
+    send_files(remote, distinct_files(entry.case for entry in plan.suite.entries()))
     headers = {"Content-Type": pushes.MEDIA_TYPE, "Content-Encoding": "gzip"}
     reply = remote.json(pushes.PATH, body, headers)
     # The link goes into a terminal and a Markdown summary.
@@ -92,14 +103,13 @@ def baseline_events(sources: Sources, given: Path | None) -> Iterator[Event]:
     baseline = sources.baseline(given)
     if baseline is None and sources.report.origin.get("baseline"):
         warn("The baseline that this run was compared with was not found. Add it with --baseline.")
-    return pushes.snapshot_events(baseline)
+    yield from pushes.snapshot_events(baseline)
 
 
-def _packed(sources: Sources, baseline_path: Path | None) -> bytes:
+def _packed(written: Iterator[Event]) -> bytes:
     body = io.BytesIO()
     with gzip.GzipFile(fileobj=body, mode="wb", compresslevel=6) as packed:
-        write_events(packed, pushes.run_events(sources))
-        write_events(packed, baseline_events(sources, baseline_path))
+        write_events(packed, written)
     if body.tell() > pushes.BODY_LIMIT_MB * 2**20:
         raise Refused(f"Packed, the run is over the limit of {pushes.BODY_LIMIT_MB} MB.")
     return body.getvalue()

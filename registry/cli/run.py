@@ -81,10 +81,10 @@ def run(paths: tuple[Path, ...], dry_run: bool, blame: bool, push: bool, **given
             from registry.cli.blame import with_blame
 
             findings = with_blame(findings, prepared.plan.suite)
-        if push:
+        if push and not dry_run:
             from registry.cli.push import with_link
 
-            findings = with_link(findings, prepared.plan.suite)
+            findings = with_link(findings, prepared)
         found.append(findings)
     conclude(Several([*found, *unclaimed]) if several else found[0], destinations)
 

@@ -8,6 +8,7 @@ from datetime import datetime
 import msgspec
 
 from evaluation.checks.result import checks_ran
+from evaluation.comparison.ruling import Ruling
 from evaluation.engine.run import Run, Scored
 from evaluation.reports.answers import answers_if_any, load_answers
 from evaluation.reports.format import case_lines, header_fields
@@ -48,6 +49,13 @@ def run_events(sources: Sources) -> Iterator[Event]:
     yield from map(case_event, plan.suite.entries())
     yield from (event | started for event in _recorded(plan, answers))
     yield events.end_event(report.results.status, report.failure_reasons, report.verdict) | started
+
+
+def refusal_events(plan: Plan, ruling: Ruling) -> Iterator[Event]:
+    """A run that was refused before its first call, as a batch with no trials."""
+    yield events.event("suite", format=events.FORMAT, **opening_fields(plan))
+    yield from map(case_event, plan.suite.entries())
+    yield events.end_event("ERROR", ["The command refused to start this run."], ruling.as_said())
 
 
 def snapshot_events(baseline: Report | None) -> Iterator[Event]:

@@ -69,3 +69,21 @@ def test_a_later_push_and_its_rescore_know_what_only_the_command_knew(
         api.create(f"{batches}/{batch['id']}/rescore")
     eventually(lambda: all(batch["completedAt"] for batch in api.get(batches)))
     assert verdicts(server) == ["NO_VERDICT", "NO_VERDICT", "REGRESSED"] * 2
+
+
+def test_a_run_that_is_refused_before_any_call_is_pushed_with_no_verdict(
+    project, deployment, tmp_path
+):
+    server = deployment.serve("--no-worker")
+    runner = {"EVALREG_URL": server.url, "EVALREG_HOME": str(tmp_path / "runner")}
+    project.run("--no-compare", **runner)
+    project.evalreg("approve", project.report, **runner)
+    project.edit(cases=CASES[1:])
+
+    project.run("--push", "--dry-run", exits=3, **runner)
+    project.run("--push", exits=3, **runner)
+
+    api = Api(url=server.url)
+    (batch,) = api.get(f"/{api.get()[0]['id']}/evaluation-batches")
+    assert (batch["verdict"], batch["completedRuns"]) == ("NO_VERDICT", 0)
+    assert "no longer matches its baseline" in str(batch)
