@@ -8,7 +8,7 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 TOP, LANE_HEIGHT = 34, 18
-LABEL_WIDTH = 24  # percent
+LABEL_WIDTH = 35  # percent, on a phone
 _ROUND = "M-4 0a4 4 0 1 0 8 0a4 4 0 1 0-8 0"
 # Each tone has its own shape, so that nobody depends on seeing its colour.
 SHAPES = {
