@@ -64,7 +64,8 @@ class ComparisonPage(Page):
         current = menus["current"]
         outdated, is_unjudged = pair.outdated(), found.judged and found.judged["is_unjudged"]
         superseded = pair.approval and pair.approval not in current
-        todays = superseded and _todays_baseline(candidate)
+        successors = (each for each in current if each.name == pair.against)
+        todays = superseded and (next(successors, None) or _todays_baseline(candidate))
         strict = found.suggests_strict and found.gate is not Gate.STRICT
         return menus | {
             "title": f"{candidate} against {pair.against}",

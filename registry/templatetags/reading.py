@@ -5,7 +5,7 @@ from typing import Any
 
 import regex
 from django import template
-from django.utils.html import escape, format_html
+from django.utils.html import format_html
 from django.utils.safestring import SafeString, mark_safe
 
 from evaluation.checks import CheckResult, ToolCalls
@@ -14,10 +14,12 @@ from evaluation.rendering import evidence
 from providers import read_messages
 from registry.admin.shared.answers import Line, Output, message_lines
 from registry.admin.shared.expected_calls import ExpectedCalls
+from registry.admin.shared.spans import visible
 from registry.models import EvaluationBatch, Result
 from registry.queries.review_queues import of_batch
 
 register = template.Library()
+register.filter(visible)
 
 _QUOTATION = regex.compile(r"""((?<!\w)'[^']*'|"[^"]*")""")
 _RIGHT_TO_LEFT = regex.compile(r"[\p{Bidi_Class=R}\p{Bidi_Class=AL}]")
@@ -27,9 +29,9 @@ _RIGHT_TO_LEFT = regex.compile(r"[\p{Bidi_Class=R}\p{Bidi_Class=AL}]")
 def isolated(sentence: str) -> SafeString:
     """Gives each right-to-left quotation in a sentence its own direction."""
     parts = (
-        format_html("<bdi>{}</bdi>", part)
+        format_html("<bdi>{}</bdi>", visible(part))
         if quoted and _RIGHT_TO_LEFT.search(part)
-        else escape(part)
+        else visible(part)
         for quoted, part in zip(cycle((False, True)), _QUOTATION.split(sentence))
     )
     return mark_safe("".join(parts))

@@ -27,7 +27,7 @@ _CLEANER = nh3.Cleaner(
         *("ul", "ol", "li", "table", "thead", "tbody", "tr", "th", "td"),
         *("em", "strong", "s", "a", "bdi", "mark"),
     },
-    attributes={"*": {"dir", "class"}, "a": {"href"}, "mark": {"title"}},
+    attributes={"*": {"dir", "class"}, "a": {"href"}, "mark": {"title"}, "span": {"title"}},
     url_schemes={"http", "https", "mailto"},
     url_relative="deny",
     link_rel="noopener noreferrer nofollow",
@@ -76,7 +76,8 @@ def rendered_markdown(source: str, marked: Marker) -> Markdown | None:
 def _prepare(tokens: Sequence[Token]) -> None:
     signs, link = "", Token("link_open", "a", 1)
     for before, token in zip([link, *tokens], tokens, strict=False):
-        if token.block and token.level == 0 and token.nesting == 1:
+        is_outermost = token.block and token.level == 0 and token.nesting == 1
+        if is_outermost or token.type == "list_item_open":
             token.attrSet("dir", "auto")
         if token.type in ("heading_open", "heading_close"):
             token.tag = f"h{min(int(token.tag[1]) + 3, 6)}"  # below the page's own

@@ -5,12 +5,17 @@ from typing import NamedTuple
 
 import regex
 from django.template.loader import render_to_string
-from django.utils.html import escape
+from django.utils.html import escape, format_html
+from django.utils.safestring import SafeString, mark_safe
 
 from evaluation.checks import ForbiddenClaim, PhraseCheck
 from evaluation.checks.matching import Passage, normalise, passages
 
 _CONTEXT = 3  # as far as matching looks around a phrase, for the edge of a word or a number
+_INVISIBLE = regex.compile(r"(?V1)[[\p{Cc}\p{DI}]--[\t\n\r]]+")
+# Joiners, direction marks and variation selectors spell Persian, Hebrew and emoji. A longer run of
+# them can hide a message.
+_SPELLING = regex.compile(r"[\u061c\u200c-\u200f\p{Variation_Selector}]{1,2}")
 
 
 class Span(NamedTuple):
@@ -19,10 +24,22 @@ class Span(NamedTuple):
     edge: str = ""  # start or end, around a text of its own direction
 
 
+def visible(text: str) -> SafeString:
+    """Escapes the text, and names each character that cannot be seen or that reorders others."""
+
+    def named(run: regex.Match[str]) -> str:
+        if _SPELLING.fullmatch(run[0]):
+            return run[0]
+        codes = " ".join(f"U+{ord(each):04X}" for each in run[0])
+        return format_html('<span class="invisible" title="{}">{}</span>', codes, run[0])
+
+    return mark_safe(_INVISIBLE.sub(named, escape(text)))
+
+
 def marked_html(phrases: Sequence[PhraseCheck], text: str) -> str:
     spans = list(spans_of(text, phrases))
     if not any(span.mark for span in spans):
-        return escape(text)
+        return visible(text)
     return render_to_string("registry/parts/spans.html", {"spans": spans})
 
 

@@ -45,6 +45,16 @@ def test_a_replaced_approval_suggests_the_gate_that_its_name_has_now(root, scene
     assert suggestion(page)[:2] == ("staging", "strict")
 
 
+def test_a_replaced_approval_leads_to_the_one_that_has_its_name_now(root, scene, staging):
+    address = url("compare", candidateBatchId=scene.new.pk, baselineId=staging.pk)
+    renewed = baselines.approve_baseline(batch=scene.old, name="staging", author=None)
+    baselines.approve_baseline(batch=scene.old, name="newer", author=None)
+    assert root.get(address).context["todays"].approval == renewed
+
+    baselines.approve_baseline(batch=scene.new, name="staging", author=None)
+    assert f"Batch {scene.new.pk} is now the baseline staging." in text_of(root.get(address))
+
+
 def test_a_batch_suggests_the_baseline_that_it_renews_or_was_held_to(root, scene, staging):
     pairwise = {"pairwise": {"criterion": "It helps."}, "judge": {"modelName": "judge"}}
     held = BatchFactory(workflow=scene.workflow, **pairwise)

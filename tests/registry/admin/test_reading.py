@@ -104,6 +104,17 @@ def test_a_whole_rendering_has_every_character_in_order_and_no_indentation_outsi
     assert whole > 300
 
 
+@pytest.mark.parametrize("shape", ["{}", "**a** {}", "`{}`", '["{}"]'])
+def test_characters_that_cannot_be_seen_are_named(root, shape):
+    spelling = "می\u200cروم ❤\ufe0f\u200d🔥"
+    hidden = f"Pay \u202e001$ to a\u200bb{chr(0xE0041) * 2} c\ufe00\ufe01\ufe02 {spelling}"
+    html = run_page(root, shape.format(hidden), requiredFacts=["Pay"]).content.decode()
+    views = 1 if shape == "{}" else 2
+    named = re.findall(r'<span class="invisible" title="([^"]*)">', html)
+    assert named == ["U+202E", "U+200B", "U+E0041 U+E0041", "U+FE00 U+FE01 U+FE02"] * views
+    assert html.count(spelling) == views
+
+
 def laid_out(raw, other=None, *, scored_as_json=False):
     ours, theirs = (Layout.of(each or "", scored_as_json=scored_as_json) for each in (raw, other))
     fields = ours.fields([], theirs)

@@ -247,6 +247,16 @@ def test_each_piece_of_text_has_its_own_direction(page, server, flow, model):
                 assert piece.evaluate(READS_LEFTWARDS, ARABIC), piece.inner_html()
 
 
+def test_no_sign_of_a_mixed_list_is_cut_off_and_no_control_reorders_text(page, server, flow, model):
+    flow.case("a", expectedOutput=None, requiredFacts=["Monday"])
+    model.answer = f"- {ARABIC}\n- Pay \u202e001$"
+    run = flow.execute(flow.run(promptVersionId=text_prompt(flow)))
+    log_in(page, server, address(server, "run", run))
+    item = page.locator(".markdown li").last
+    assert item.locator(".sign").bounding_box()["x"] > page.locator(".markdown").bounding_box()["x"]
+    assert not item.evaluate(READS_LEFTWARDS, "001$")
+
+
 def test_lists_give_text_its_own_direction(page, server, flow):
     flow.case(ARABIC)
     old, new = flow.batch(), flow.batch()
