@@ -79,6 +79,8 @@ def test_a_pushed_runs_regressions_go_on_against_the_baseline_that_came_with_it(
     page = rescore(root, run, **query)
     following = root.get(page.context["next"]).context["run"]
     assert (following.batch, following.revision.name) == (batch.children.get(), "b")
+    comparison = root.get(page.context["queue"].origin)
+    assert "Make the same changes to the suite there" in text_of(comparison)
 
 
 def test_pressing_rescore_twice_makes_one_batch(root, scene):
