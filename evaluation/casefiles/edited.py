@@ -98,10 +98,10 @@ def _reads(spec: Mapping[str, Any], column: str) -> bool:
 
 def on_top(base: Fields, mine: Fields, theirs: Fields) -> Fields:
     """Makes in `theirs` the edits that lead from `base` to `mine`, cell by cell."""
-    merged = _with_edits(base, mine, theirs)
+    merged = with_edits(base, mine, theirs)
     for field in (*PREFIXES, "scoringRules"):
         before, ours, others = (side.get(field) or {} for side in (base, mine, theirs))
-        cells = _with_edits(before, ours, others)
+        cells = with_edits(before, ours, others)
         if list(before) != list(ours) and field != "scoringRules":
             cells = {key: None for key in ours if key in cells} | cells
         merged[field] = cells
@@ -109,8 +109,8 @@ def on_top(base: Fields, mine: Fields, theirs: Fields) -> Fields:
     return {field: value for field, value in merged.items() if value not in ([], {})}
 
 
-def _with_edits(base: Fields, mine: Fields, theirs: Fields) -> Fields:
-    """Compares as text, since 1 is not true."""
+def with_edits(base: Fields, mine: Fields, theirs: Fields) -> Fields:
+    """Does as `on_top` does for one level of keys. It compares as text, since 1 is not true."""
     edits = {
         key: mine.get(key, MISSING)
         for key in base | mine

@@ -57,7 +57,7 @@ def require_sound(
 
     `whole` says that these are all the cases, so at least one of them must test the prompt.
     `known_tools` gives a workflow's tools, and is asked only if a case checks its calls.
-    `other_tools` are names that someone has confirmed. A suite has neither.
+    `other_tools` are names that someone has confirmed.
     """
     reader = _Reader(experiment, known_tools and cache(known_tools), other_tools)
     names, prompted = defaultdict(list), set()
@@ -170,23 +170,22 @@ class _Reader:
         calls_model = self._experiment.calls_model
         # An application may have unlisted tools, and so may a model that writes calls as JSON.
         closed = [c for c in checks if names or (calls_model and not c.path)]
-        of_workflow = [*self._known_tools(), *self._other_tools] if self._known_tools else []
+        of_workflow = [*(self._known_tools() if self._known_tools else ()), *self._other_tools]
         names += () if calls_model else of_workflow
         unseen = [name for each in closed for name in each.only if name not in names]
         for name in unseen:
             hint = suggest(name, names)
             yield f"`only` has '{clip(name)}', which is not a tool, so no call is checked.{hint}"
-        # A workflow can confirm a name that its model is not offered. Elsewhere, such a name may
-        # be rightly forbidden, so only a near miss is refused.
+        # An application's tools are not all known, and a suite is warned on every run, so for
+        # those only a near miss is refused.
         is_strict = bool(calls_model and tools and self._known_tools)
-        advice = "add it to otherTools" if self._known_tools else "take it out of the check"
         for name in watched_tools(case) if calls_model or of_workflow else ():
             if name not in (*names, *of_workflow, *unseen):
                 hint = suggest(name, names, cutoff=0.6 if is_strict else 0.85)
                 if hint or is_strict:
                     yield (
                         f"A check watches for a call to '{clip(name)}', which is not a tool, so "
-                        f"it cannot fail.{hint} If the name is right, {advice}."
+                        f"it cannot fail.{hint} If the name is right, add it to otherTools."
                     )
 
     def _show_faults(self, case: Case) -> Iterator[str]:

@@ -105,6 +105,9 @@ class SuiteKeys(Spec, frozen=True):
         str | list[Any] | None,
         about("The tools that the model may call, or the path of a file with them."),
     ] = None
+    other_tools: Annotated[
+        list[str], about("Tools that a check may forbid, though `tools` does not list them.")
+    ] = []
     output_schema: Annotated[
         str | dict[str, Any] | None,
         about("A JSON Schema that every answer must fit, or the path of a file with it."),

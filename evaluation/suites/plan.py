@@ -144,7 +144,13 @@ def plan_suite(suite: Suite, *, tool_version: str) -> Plan:
 def plan_new_run(suite: Suite, *, tool_version: str) -> Plan:
     """Plans a run of today's prompt, which must also pass the checks of `require_sound`."""
     try:
-        require_sound(suite.experiment, suite.cases(), field="cases", whole=not suite.partial_of)
+        require_sound(
+            suite.experiment,
+            suite.cases(),
+            field="cases",
+            whole=not suite.partial_of,
+            other_tools=suite.other_tools,
+        )
     except InvalidInput as error:
         raise suite_error(suite.path, error.fields) from None
     cases = suite.cases() if suite.in_table else ()

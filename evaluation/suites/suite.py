@@ -67,6 +67,7 @@ class Suite:
     """Whether it has `repeats: auto`. `repeats` is then what a run with no baseline takes."""
     max_calls: int | None = None
     commit_tool_results: bool = False
+    other_tools: tuple[str, ...] = ()
     partial_of: int | None = None
     """How many cases the whole suite has, when these are only some of them."""
     all_names: Sequence[str] = ()
@@ -212,6 +213,7 @@ def _suite(
         auto=auto,
         max_calls=keys.max_calls,
         commit_tool_results=keys.commit_tool_results,
+        other_tools=tuple(keys.other_tools),
         gate=keys.gate or (Gate.SIGNIFICANT if auto else Gate.STRICT),
         alpha=keys.alpha,
         listed=listed,

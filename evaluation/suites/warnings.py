@@ -4,13 +4,14 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from evaluation.casefiles.cells import is_joined
+from evaluation.checks import ToolCalls
 from evaluation.checks.reasoning import names_a_tag
 from evaluation.common.phrases import listing
 from evaluation.common.text import clip
 from evaluation.comparison.spending import OBSERVE
 from evaluation.experiments.experiment import Experiment
 from evaluation.experiments.prompt import OutputFormat
-from evaluation.experiments.soundness import unknown_tools
+from evaluation.experiments.soundness import unknown_tools, watched_tools
 from evaluation.experiments.thresholds import OF_SPENDING
 from evaluation.reports.report import Report
 from evaluation.suites.plan import Plan
@@ -29,6 +30,7 @@ _CASE_WARNINGS = {
     "with a tool that the suite lacks": "Check its name in toolResults and in the checks.",
 }
 _NO_CHECKS, _JOINED, _FIELDS_IN_TEXT, _REASONING, _UNPROMPTED, _NO_TOOL = _CASE_WARNINGS
+_TOOLS_SHOWN = 20
 
 
 def suite_warnings(plan: Plan) -> list[str]:
@@ -64,6 +66,7 @@ def _of_cases(plan: Plan) -> Iterator[str]:
     in_text = prompt.output_format is OutputFormat.TEXT and prompted
     drops_reasoning = plan.experiment.calls_model or prompted
     names, demands, forbids = defaultdict(list), False, False
+    watched, confirmed = set[str](), set(plan.suite.other_tools)
     for case in plan.suite.cases():
         rules, custom = case.scoring_rules or {}, case.custom_checks or []
         facts = [case.required_facts, rules.get("criticalRequiredFacts")]
@@ -72,6 +75,11 @@ def _of_cases(plan: Plan) -> Iterator[str]:
         demands, forbids = demands or bool(positive), forbids or any(claims) or bool(custom)
         lists = [phrases for phrases in (*facts, *claims) if phrases]
         tools = {tool["name"] for tool in prompt.for_case(case).plain_tools}
+        if not tools and any(spec["type"] == ToolCalls.type for spec in custom):
+            watched.update(watched_tools(case))
+            # A check that expects a call fails if the name is misspelt.
+            expecting = (c for c in case.checks if isinstance(c, ToolCalls) and not c.negate)
+            confirmed.update(call.name for each in expecting for call in each.listed)
         found = {
             _NO_CHECKS: not (positive or lists or custom or plan.experiment.pairwise),
             _JOINED: in_table and is_joined(*facts),
@@ -79,11 +87,16 @@ def _of_cases(plan: Plan) -> Iterator[str]:
             _REASONING: drops_reasoning
             and names_a_tag(str([claims, [c for c in custom if c.get("negate")]])),
             _UNPROMPTED: prompted and not case.is_prompted,
-            _NO_TOOL: tools and unknown_tools(case, tools),
+            _NO_TOOL: tools and unknown_tools(case, [*tools, *plan.suite.other_tools]),
         }
         for kind in filter(found.get, found):
             names[kind].append(case.name)
     yield from (f"{listing(kind, names[kind])[0]} {_CASE_WARNINGS[kind]}" for kind in names)
+    if strays := ", ".join(map(clip, sorted(watched - confirmed)[:_TOOLS_SHOWN])):
+        yield (
+            "A check that forbids a misspelt tool cannot fail, and the suite lists no tools. If "
+            f"the spelling is right, add `otherTools: [{strays}]`."
+        )
     if forbids and not (demands or plan.experiment.pairwise):
         yield (
             "Every check only forbids something, so an answer that says nothing useful passes. "

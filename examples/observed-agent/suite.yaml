@@ -2,6 +2,7 @@ name: support
 provider: PYTHON
 function: agent.py:answer
 observe: true
+otherTools: [refund_order]
 checks:
   - {type: toolCalls, value: [{name: refund_order}], negate: true}
 cases:

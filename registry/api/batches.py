@@ -49,6 +49,7 @@ from registry.models import EvaluationBatch, StoredComparison, VerdictState
 from registry.queries.batch_figures import known_count
 from registry.queries.comparisons import decide_against, report_of
 from registry.queries.pairwise import size_warnings
+from registry.queries.tools import stray_tools
 from registry.services import batches, outputs
 from registry.services.batch_status import cancel_batch
 from registry.services.reruns import rerun
@@ -206,7 +207,9 @@ class BatchViewSet(RegistryViewSet):
 
     @documented("Queue a batch over the enabled cases", example=EXAMPLE_SETTINGS)
     def create(self, *_: Any, **__: Any) -> Response:
-        return self.show(batches.create_batch(workflow=self.workflow, **self.body()), status=201)
+        reply = self.show(batches.create_batch(workflow=self.workflow, **self.body()), status=201)
+        reply.data["warnings"] += stray_tools(self.workflow)
+        return reply
 
     @documented("Cancel a batch; calls in flight are still stored", request=None)
     def cancel(self, *_: Any, **__: Any) -> Response:

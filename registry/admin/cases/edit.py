@@ -13,9 +13,9 @@ from django.http import HttpRequest, HttpResponseBase
 from django.template.response import TemplateResponse
 from django.utils.http import url_has_allowed_host_and_scheme
 
+from evaluation.casefiles.edited import with_edits
 from evaluation.cases.case import FIELDS
 from evaluation.common.errors import InvalidInput
-from evaluation.common.values import MISSING
 from registry.admin.cases.form import (
     CaseForm,
     TrialForm,
@@ -265,10 +265,11 @@ class EditCase(CaseFormPage):
                     again = self._on_top(form, case)
                     return self.show(form=again, conflict=conflict_notice("case"), theirs=theirs)
                 case = cases.update_case(case=case, fields=edits)
-                self.settle_tools(form)
                 self.warn_of_missing_inputs(case)
+            self.settle_tools(form)  # An imported case may need only its tool confirmed.
         notice = "Saved. Earlier runs keep their results until their batch is rescored."
-        messages.success(self.request, notice if edits else "Nothing was changed.")
+        unedited = "Saved." if form.cleaned_data["other_tools"] else "Nothing was changed."
+        messages.success(self.request, notice if edits else unedited)
         back = self.request.GET.get("next", "")
         if back.startswith("/") and url_has_allowed_host_and_scheme(back, None):
             return back
@@ -303,20 +304,10 @@ def _merged(opened: dict[str, Any], mine: dict[str, Any], theirs: dict[str, Any]
         elif same(opened[name], theirs[name]) or name in _WHOLE:
             merged[name] = value
         elif any(isinstance(side, dict) for side in sides):
-            merged[name] = _merged_keys(*(side or {} for side in sides))
+            merged[name] = with_edits(*(side or {} for side in sides))
         else:
             merged[name] = _merged_items(*sides) if isinstance(value, list) else value
     return merged
-
-
-def _merged_keys(
-    opened: dict[str, Any], mine: dict[str, Any], theirs: dict[str, Any]
-) -> dict[str, Any]:
-    def is_untouched(key: str) -> bool:
-        return same(opened[key], mine[key]) if key in opened and key in mine else False
-
-    edits = {key: mine.get(key, MISSING) for key in opened | mine if not is_untouched(key)}
-    return {key: value for key, value in (theirs | edits).items() if value is not MISSING}
 
 
 def _merged_items(opened: list[Any], mine: list[Any], theirs: list[Any]) -> list[Any]:

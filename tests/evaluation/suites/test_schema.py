@@ -63,6 +63,7 @@ VALUES = {
     "concurrency": ([1, 64, "auto"], [0, 65, "many"]),
     "repeats": ([1, 50, "auto"], [0, 51, "often", 1.5]),
     "maxCalls": ([1, 10**6], [0, "many"]),
+    "otherTools": ([["refund"]], ["refund", [1]]),
     "commitToolResults": ([True, False], [1]),
     "gate": (["strict", "significant"], ["lax"]),
     "alpha": ([0.01, 0.5], [0, 0.6]),

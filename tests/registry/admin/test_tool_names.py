@@ -106,6 +106,14 @@ def test_a_models_batch_refuses_any_forbidden_name_that_nobody_has_confirmed(db)
     assert BatchFactory(workflow=workflow, prompt_version=prompt).total_runs == 2
 
 
+def test_a_stored_name_is_confirmed_with_no_other_edit(root):
+    workflow = PromptVersionFactory(tools=TOOLS).workflow
+    case = CaseFactory(workflow=workflow, checks=forbidding("wipe"))
+    Form(root.get(page_of(case, "edit")), "name").send(other_tools="wipe")
+    workflow.refresh_from_db()
+    assert workflow.other_tools == ["wipe"]
+
+
 def test_an_import_and_an_applications_batch_name_an_unknown_tool(root):
     workflow, said = WorkflowFactory(), "The case 'c' names 'refnd', which is not a known tool."
     PromptVersionFactory(workflow=workflow, tools=TOOLS)

@@ -10,6 +10,8 @@ import pytest
 import yaml
 
 from evaluation.casefiles import FORMATS
+from evaluation.cases.case import rubric_version
+from evaluation.suites.suite import load_suite
 from tests.registry.api.support import content
 
 CASES = "/evaluation-cases"
@@ -162,6 +164,19 @@ def test_a_workbook_that_holds_numbers_may_have_respelt_them(api):
     file = Table(content(flow.send("GET", f"{CASES}/export?format=xlsx")), "xlsx")
     file.rows[0]["input.q"] = 7
     flow.refused(409, "POST", IMPORT, body=file.saved(), media_type=FORMATS["xlsx"])
+
+
+@pytest.mark.parametrize("file_format", FORMATS)
+def test_an_export_is_a_suites_case_file_with_the_same_digests(api, tmp_path, file_format):
+    flow = api.flow("Capitals")
+    sheet = "input.q,answer\nOù est-elle ?,Paris\n注文は？,12.50\n007,B\n".encode()
+    flow.post(f"{IMPORT}?map=answer=expectedAnswer", sheet, media_type="text/csv")
+    export = tmp_path / f"cases.{file_format}"
+    export.write_bytes(content(flow.send("GET", f"{CASES}/export?format={file_format}")))
+    (suite := tmp_path / "suite.yaml").write_text(f"name: s\ncases: {export.name}\n")
+    cases = load_suite(suite, needs_model=False).cases()
+    rubric = rubric_version((case.name, case.input_digest, case.checks_digest) for case in cases)
+    assert rubric == flow.queue(provider="MANUAL")["rubricVersion"]
 
 
 def _clash(mine, theirs):
