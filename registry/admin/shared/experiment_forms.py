@@ -136,8 +136,6 @@ def all_settings(batch: EvaluationBatch) -> dict[str, Any]:
     settings = model_to_dict(batch) | {"repeats": batch.given_repeats}
     if batch.baseline:
         settings["baseline"] = batch.baseline.name
-    elif batch.given_repeats == AUTO:
-        settings["baseline"] = ""
     if rule := batch.rule:
         settings["max_calls"] = rule.max_calls
         if not batch.baseline or rule.alpha != batch.baseline.alpha:

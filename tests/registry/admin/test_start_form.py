@@ -136,14 +136,6 @@ def test_start_from_this_keeps_every_setting(root, scene, approvals, model):
         assert list(new.run_config or ()) == list(old.run_config or ())
 
 
-def test_start_from_this_keeps_the_choice_of_no_baseline(root, scene, approvals):
-    assert start_form(root, scene.workflow, scene.old).values["baseline"] == "new"
-    unheld = BatchFactory(workflow=scene.workflow, repeats="auto")
-    start_form(root, scene.workflow, unheld).send()
-    assert newest() != unheld
-    assert stored(newest()) == stored(unheld)
-
-
 def stored(batch):
     row = EvaluationBatch.objects.values().get(pk=batch.pk)
     return {name: row[name] for name in row.keys() - {"id", "created_at", "updated_at"}}
