@@ -44,8 +44,8 @@ class VerdictFragment(Fragment):
 
     def context(self) -> dict[str, Any]:
         (summary,) = summarise([self.row])
-        while (line := summary.main) and line.awaits_verdict:
-            ensure_verdict(line.batch)
+        while (line := summary.main) and (line.awaits_verdict or line.latest.awaits_verdict):
+            ensure_verdict(line.batch if line.awaits_verdict else line.latest)
             (summary,) = summarise([self.row])
         return {"summary": summary, "line": line}
 

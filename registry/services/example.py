@@ -62,9 +62,9 @@ def _fill(workflow: Workflow, recording: dict[str, Any]) -> Pair:
     import_cases(workflow=workflow, entries=entries)
     first, second = yaml.safe_load((FOLDER / "prompts.yaml").read_bytes())
     baseline = _replay(workflow, first, recording, PromptStatus.ACTIVE)
-    candidate = _replay(workflow, second, recording, PromptStatus.DRAFT)
     approve_baseline(batch=baseline, name="production", author=None, note="Part of the example.")
-    return baseline, candidate
+    # A batch is held to the baselines of the moment when it ends.
+    return baseline, _replay(workflow, second, recording, PromptStatus.DRAFT)
 
 
 def _replay(

@@ -57,6 +57,15 @@ def test_the_page_compares_nothing_and_fetches_a_verdict_that_is_due(team, prod,
     assert team.main == "Regressed"
 
 
+def test_the_page_fetches_the_verdict_that_may_clear_a_regression(team, prod):
+    team.run("a")
+    fix = team.start("")
+    worker.run_queued_batches()
+    assert b"data-wait" in team.browser.get(page_of(fix)).content
+    (address,) = re.findall(r'data-load="([^"]*)', team.browser.get(url("index")).content.decode())
+    assert "Holds" in text_of(team.browser.get(address))
+
+
 def test_running_the_baseline_again_does_not_flip_the_overview(team, prod):
     regressed, again = team.run("a"), team.run("c")
     assert "Holds" not in team.overview()

@@ -9,6 +9,7 @@ from registry.services import example
 from registry.services.batches import create_batch
 from registry.services.example import load_example
 from registry.services.reruns import rerun
+from registry.services.verdicts import ensure_verdict
 from registry.services.workflows import create_workflow, update_workflow
 
 RECORDING = json.loads((example.FOLDER / "recording.json").read_bytes())
@@ -73,3 +74,7 @@ def test_a_load_that_fails_leaves_nothing(db, monkeypatch):
 
     assert not Workflow.objects.exists()
     assert not EvaluationRun.objects.exists()
+
+
+def test_the_example_shows_a_newcomer_a_verdict(db):
+    assert ensure_verdict(load_example()[1]).verdict == "REGRESSED"
