@@ -136,7 +136,54 @@ def history(batch: int, copies: int) -> None:
             each.save()
 
 
-STEPS = {step.__name__: step for step in (grow, fail, end, history)}
+@transaction.atomic
+def team(batch: int, workflows: int, batches: int) -> None:
+    """Adds workflows whose batches are copies of this one, without its runs.
+
+    Every other workflow's batches are pushed, half of them from the main branch and the rest from
+    branches of five. The others' are started in the admin. One batch in ten regressed.
+    """
+    model = table("EvaluationBatch").objects.get(pk=batch)
+    rate, compared = model.figures.get(kind="passRate"), model.comparisons.get()
+    snapshot = table("Snapshot").objects.create(digest="", header={"name": "bench"}, notes=[])
+
+    def copy(row: Any, **changes: Any) -> Any:
+        fields = row._meta.concrete_fields
+        kept = {each.attname: getattr(row, each.attname) for each in fields if not each.primary_key}
+        return type(row)(**kept | changes)
+
+    def batch_fields(number: int, pushed: bool) -> dict[str, Any]:
+        verdict = "HOLDS" if number % 10 != 5 else "REGRESSED"
+        if not pushed:
+            return {"verdict": verdict, "model_name": f"model-{number}"}
+        branch = "main" if number % 2 else f"change-{number // 10}"
+        place = {"branch": branch, "commit": f"{number:040x}"}
+        origin = place | {"baseline": "checksum"}
+        return {"verdict": verdict, "snapshot_id": snapshot.pk, "origin": origin, **place}
+
+    for number in range(workflows):
+        name, pushed = f"team-{number}", bool(number % 2)
+        owner = {"workflow_id": table("Workflow").objects.create(name=name, name_key=name).pk}
+        rows = type(model).objects.bulk_create(
+            copy(model, **owner, **batch_fields(each, pushed)) for each in range(batches)
+        )
+        against = {"baseline_id": None, "snapshot_id": snapshot.pk}
+        if not pushed:
+            (approval := copy(compared.baseline, batch_id=rows[0].pk, **owner)).save()
+            type(approval).objects.filter(pk=approval.pk).update(created_at=model.created_at)
+            against = {"baseline_id": approval.pk}
+        for stored, changes, owners in (
+            (model.reading, {}, rows),
+            (rate, {}, rows),
+            # Findings are large, and no page that is timed shows an old batch's.
+            (compared, against | {"findings": {}}, rows[:-10]),
+            (compared, against, rows[-10:]),
+        ):
+            copies = (copy(stored, batch_id=row.pk, **changes) for row in owners)
+            type(stored).objects.bulk_create(copies)
+
+
+STEPS = {step.__name__: step for step in (grow, fail, end, history, team)}
 
 if __name__ == "__main__":
     os.environ["DJANGO_SETTINGS_MODULE"] = "config.settings"

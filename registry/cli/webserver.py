@@ -5,12 +5,14 @@ import json
 import socket
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from django.core.servers.basehttp import get_internal_wsgi_application
 from django.db import connection
 from django.db.backends.signals import connection_created
-from django.urls import get_resolver
+from django.template.loader import get_template
+from django.urls import get_resolver, reverse
 from waitress.server import create_server
 from waitress.utilities import RequestEntityTooLarge
 
@@ -26,6 +28,7 @@ THREADS = MOST_EXECUTIONS + 16
 
 def listen(host: str, port: int) -> tuple[Any, int]:
     get_resolver().check()  # loads the routes now, so that a broken install fails at the start
+    _prepare_pages()
     gc.freeze()  # so that garbage collections skip those modules, and do not stall requests
     _pool_connections(most=2 * THREADS)  # a request may have a helper thread
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
@@ -44,6 +47,14 @@ def listen(host: str, port: int) -> tuple[Any, int]:
     )
     server.task_dispatcher.shutdown = partial(_shut_down, server.task_dispatcher.shutdown)
     return server, listener.getsockname()[1]
+
+
+def _prepare_pages() -> None:
+    """Django compiles routes and templates on their first use, which would slow a first view."""
+    reverse("admin:index")
+    folder = Path(__file__).parents[1] / "templates"
+    for file in folder.glob("registry/**/*.html"):
+        get_template(file.relative_to(folder).as_posix())
 
 
 def _shut_down(stop_threads: Callable[[], object]) -> None:

@@ -58,7 +58,9 @@ class Lineage:
         *("total_runs", "passed_runs", "failed_runs"),
     )
 
-    def __init__(self, workflow_ids: Collection[int]) -> None:
+    def __init__(self, workflow_ids: Collection[int], among: Q | None = None) -> None:
+        """`among` narrows down their batches. An experiment that began outside it is left out."""
+        self.failed_runs: dict[int, int] = {}
         self._origins: dict[int, int] = {}
         self._parents: dict[int, int] = {}
         self._gaps: dict[int, int] = {}
@@ -66,8 +68,9 @@ class Lineage:
         self._workflows: dict[int, int] = {}
         self._complete: list[int] = []
         if workflow_ids:
-            batches = EvaluationBatch.objects.filter(workflow__in=workflow_ids)
-            self._add(batches.order_by("pk").values_list(*self.READS))
+            batches = EvaluationBatch.objects.filter(among or Q(workflow__in=workflow_ids))
+            rows = batches.order_by("pk").values_list(*self.READS)
+            self._add(row for row in rows if not row[1] or row[1] in self._origins)
 
     @classmethod
     def of(cls, batches: Iterable[EvaluationBatch]) -> "Lineage":
@@ -78,7 +81,7 @@ class Lineage:
 
     def _add(self, rows: Iterable[tuple[Any, ...]]) -> None:
         for pk, parent, workflow, status, counts, total, passed, failed in rows:
-            self._workflows[pk] = workflow
+            self._workflows[pk], self.failed_runs[pk] = workflow, failed
             self._gaps[pk] = gap = total - passed - failed
             self._origins[pk] = self._origins.get(parent, pk)
             self._old_gaps[pk] = min(gap, self._gaps.get(parent, gap))

@@ -7,7 +7,7 @@ no known branch could be any pull request, so those commits make a branch of the
 
 from collections.abc import Sequence
 
-from django.db.models import Max, Q
+from django.db.models import F, Max, OuterRef, Q, Subquery
 
 from evaluation.reports.branch import DETACHED, USUAL_MAIN
 from registry.models import EvaluationBatch, Workflow
@@ -32,9 +32,35 @@ def branch_of(workflow: Workflow, name: str | None, commit: str | None = None) -
 
 def on_branch(workflow: Workflow, *branches: Branch) -> Q:
     """Finds the workflow's batches of these branches, which are as `branch_of` gives them."""
+    return _of_branches(workflow, branches) & Q(workflow=workflow)
+
+
+def on_branch_of_each(workflows: Sequence[Workflow], branch: Branch) -> Q:
+    """Workflows that call the main branch the same share a condition, which keeps it short."""
+    found = Q(pk__in=[])
+    for name, one in {each.main_branch: each for each in workflows}.items():
+        alike = [each.pk for each in workflows if each.main_branch == name]
+        found |= _of_branches(one, [branch]) & Q(workflow__in=alike)
+    return found
+
+
+def _of_branches(workflow: Workflow, branches: Sequence[Branch]) -> Q:
     names = [name for each in branches for name in ([each] if each else main_names(workflow))]
-    found = named(*names) | Q(branch=None, commit=None) if MAIN in branches else named(*names)
-    return found & Q(workflow=workflow)
+    return named(*names) | Q(branch=None, commit=None) if MAIN in branches else named(*names)
+
+
+def start_of_last(count: int, workflows: Sequence[Workflow], counted: Q) -> dict[int, int]:
+    """By workflow, the batch that began the last `count` such experiments of its main branch.
+
+    It is 0 if there are fewer. No older batch is read, so a long history costs nothing.
+    """
+    # Adding 0 leaves the database only the index on workflow, which it can read backwards.
+    firsts = EvaluationBatch.objects.alias(made_from=F("parent") + 0).filter(made_from=None)
+    firsts = firsts.filter(on_branch_of_each(workflows, MAIN), counted, is_experiment=True)
+    newest = firsts.filter(workflow=OuterRef("pk")).order_by("-pk").values("pk")
+    owners = Workflow.objects.filter(pk__in=[each.pk for each in workflows])
+    found = owners.values_list("pk", Subquery(newest[count - 1 : count]))
+    return {pk: start or 0 for pk, start in found}
 
 
 def named(*names: str) -> Q:

@@ -4,19 +4,23 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from functools import reduce
 from itertools import chain
-from operator import or_
 from typing import Any
 
-from django.db.models import Case, Q, When
+from django.db.models import Case, F, FilteredRelation, Q, When
 
 from evaluation.common.text import clip
-from registry.models import Baseline, BatchFigure, BatchReading, EvaluationBatch, Workflow
+from registry.models import Baseline, BatchReading, EvaluationBatch, Workflow
 from registry.queries.batch_figures import Lineage
-from registry.queries.branches import Branch, on_branch
+from registry.queries.branches import Branch, on_branch_of_each, start_of_last
 
 _PLACE = ("workflow", "branch")
+_CONTINUES = Q(origin__contains='"continues"')
+_SHOWN = (
+    *(*_PLACE, "commit", "origin", "created_at", "status", "verdict", "verdict_state"),
+    *("passed_runs", "failed_runs", "errored_runs", "rubric_version"),
+    *("model_name", "model_version", "prompt_version__version", "reading"),
+)
 
 
 @dataclass
@@ -42,14 +46,24 @@ class Point:
         return _spelt(served) if served else self.batch.model_name
 
 
+def recent(workflows: Sequence[Workflow], count: int) -> Q:
+    """Finds each workflow's batches since the last `count` whole runs of its main branch."""
+    whole = Q(status__in=EvaluationBatch.COMPLETE) & ~_CONTINUES
+    found = Q(pk__in=[])
+    for workflow, start in start_of_last(count, workflows, whole).items():
+        found |= Q(workflow=workflow, pk__gte=start)
+    return found
+
+
 class Experiments(Lineage):
     """Also joins a command's resume or rescore to the run that it continues on its branch."""
 
-    def __init__(self, workflows: Sequence[Workflow]) -> None:
-        super().__init__([each.pk for each in workflows])
-        self._of = workflows
+    def __init__(self, workflows: Sequence[Workflow], among: Q | None = None) -> None:
+        super().__init__([each.pk for each in workflows], among)
         batches = EvaluationBatch.objects.filter(workflow__in=workflows)
-        later = batches.filter(origin__contains='"continues"')
+        self._of = workflows
+        self._batches = EvaluationBatch.objects.filter(among) if among else batches
+        later = self._batches.filter(_CONTINUES)
         wanted = {
             pk: (workflow, branch, str(origin.get("continues")))
             for pk, workflow, branch, origin in later.values_list("pk", *_PLACE, "origin")
@@ -67,13 +81,13 @@ class Experiments(Lineage):
 
         One that was stopped, met an outage or was not gated displaces none that tells more.
         """
-        of_branch = reduce(or_, (on_branch(each, branch) for each in self._of), Q(pk=None))
-        batches = EvaluationBatch.objects.filter(of_branch, is_experiment=True)
+        batches = self._batches.filter(on_branch_of_each(self._of, branch), is_experiment=True)
         whole = Q(status__in=EvaluationBatch.COMPLETE, errored_runs=0)
         judged = Q(verdict="REGRESSED") | Q(whole, verdict__isnull=False)
         tells = Case(When(judged, then=2), When(whole, then=1), default=0)
         ended = batches.exclude(status__in=EvaluationBatch.OPEN).annotate(tells=tells)
-        rows = list(ended.order_by("tells").values_list("pk", "workflow", "tells"))
+        read = ended.order_by("tells").values_list("pk", "workflow", "tells")
+        rows = [row for row in read if row[0] in self._origins]
         most = {self.origin(pk): told for pk, _, told in rows}
         owners = {pk: owner for pk, owner, told in rows if told == most[self.origin(pk)]}
         found = defaultdict(list)
@@ -87,22 +101,21 @@ def trends(
 ) -> list[list[Point]]:
     """The points of one figure, for each list of batch ids. The lists are oldest first."""
     ids = set(chain(*series))
-    rows = EvaluationBatch.objects.select_related("prompt_version", "reading")
-    batches = rows.defer("prompt_version__prompt_text").in_bulk(ids)
-    firsts = EvaluationBatch.objects.filter(pk__in=[*map(lineage.origin, ids)])
-    began = dict(firsts.values_list("pk", "created_at"))
-    stored = BatchFigure.objects.filter(batch__in=ids, kind=kind, name=name)
-    figures = {row[0]: row[1:] for row in stored.values_list("batch", "value", "members")}
+    figure = FilteredRelation("figures", condition=Q(figures__kind=kind, figures__name=name))
+    rows = EvaluationBatch.objects.select_related("prompt_version", "reading").only(*_SHOWN)
+    batches: dict[int, Any] = rows.annotate(
+        figure=figure, value=F("figure__value"), members=F("figure__members")
+    ).in_bulk({*ids, *map(lineage.origin, ids)})
     approvals = defaultdict(list)
     workflows = {batch.workflow_id for batch in batches.values()}
     for approval in Baseline.objects.filter(workflow__in=workflows).order_by("pk"):
         approvals[lineage.origin(approval.batch_id)].append(approval)
 
-    def point(batch: EvaluationBatch) -> Point:
+    def point(batch: Any) -> Point:
         first = lineage.origin(batch.pk)
         reading = None if batch.awaits_verdict else getattr(batch, "reading", None)
-        value, members = (reading and figures.get(batch.pk)) or (None, None)
-        at = began.get(first, batch.created_at)
+        value, members = (batch.value, batch.members) if reading else (None, None)
+        at = batches.get(first, batch).created_at
         return Point(batch, at, reading, value, members, approvals[first])
 
     found = [[point(batches[pk]) for pk in each if pk in batches] for each in series]

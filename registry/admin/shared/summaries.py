@@ -5,15 +5,16 @@ from dataclasses import dataclass
 from typing import Any
 
 from django.core.paginator import Page, Paginator
-from django.db.models import Count, F, QuerySet
+from django.db.models import Count, F, QuerySet, Value
 
 from registry.admin.shared.branch_lines import BranchLine, branch_lines
-from registry.admin.shared.trends import small_plots
-from registry.models import EvaluationBatch, EvaluationCase, PromptVersion, Workflow
+from registry.admin.shared.trends import SMALL_PLOT_POINTS, small_plots
+from registry.models import EvaluationCase, PromptVersion, Workflow
 from registry.queries import review_queues
 from registry.queries.batch_figures import Lineage
 from registry.queries.branches import MAIN, main_names, other_branches
 from registry.queries.standings import Approvals, approvals_of
+from registry.queries.trends import Experiments, recent
 
 BRANCHES_LISTED = 5
 # Counting failed cases reads each failed run, so a batch that has more gives only its total.
@@ -59,20 +60,20 @@ def summarise(
     lines = branch_lines({each: [MAIN, *pages[each.pk]] for each in workflows}, approvals)
     leading = [line.batch.pk for (_, branch), line in lines.items() if branch is MAIN]
 
-    plots = small_plots(workflows)
-    latest = {pk: each[-1] for pk, each in Lineage(ids).finished().items()}
-    large = EvaluationBatch.objects.filter(
-        pk__in=latest.values(), failed_runs__gt=MOST_FAILURES_READ
-    )
-    many = dict(large.values_list("workflow", "failed_runs"))
+    among = recent(workflows, SMALL_PLOT_POINTS)
+    plots, lineage = small_plots(Experiments(workflows, among)), Lineage(ids, among)
+    latest = {pk: each[-1] for pk, each in lineage.finished().items()}
+    failed_runs = {pk: lineage.failed_runs[batch] for pk, batch in latest.items()}
+    many = {pk: runs for pk, runs in failed_runs.items() if runs > MOST_FAILURES_READ}
     failed = review_queues.failures(ids, [pk for owner, pk in latest.items() if owner not in many])
-
-    cases = _counts(EvaluationCase.objects.filter(workflow__in=ids, enabled=True))
-    prompts = _counts(PromptVersion.objects.filter(workflow__in=ids))
-    pending = _run_counts(review_queues.pending(ids))
-    failures = _run_counts(failed, Count("evaluation_case", distinct=True))
-    overruled = _run_counts(review_queues.failed_by_reviewers(leading))
-    outdated = _run_counts(review_queues.outdated(ids, [*latest.values()]))
+    counts = _counts(
+        cases=_by_workflow(EvaluationCase.objects.filter(workflow__in=ids, enabled=True)),
+        prompts=_by_workflow(PromptVersion.objects.filter(workflow__in=ids)),
+        pending=_runs_by_workflow(review_queues.pending(ids)),
+        failures=_runs_by_workflow(failed, Count("evaluation_case", distinct=True)),
+        failed_by_reviewers=_runs_by_workflow(review_queues.failed_by_reviewers(leading)),
+        outdated_reviews=_runs_by_workflow(review_queues.outdated(ids, [*latest.values()])),
+    )
     return [
         Summary(
             workflow=workflow,
@@ -81,23 +82,26 @@ def summarise(
             branch_page=pages[pk],
             approvals=approvals[pk],
             plot=plots.get(pk),
-            cases=cases.get(pk, 0),
-            prompts=prompts.get(pk, 0),
-            pending=pending.get(pk, 0),
-            failures=failures.get(pk, 0),
             many_failures=many.get(pk, 0),
-            failed_by_reviewers=overruled.get(pk, 0),
-            outdated_reviews=outdated.get(pk, 0),
+            **{name: each.get(pk, 0) for name, each in counts.items()},
         )
         for pk, workflow in zip(ids, workflows, strict=True)
     ]
 
 
-def _counts(rows: QuerySet[Any]) -> dict[int, int]:
-    return dict(rows.values_list("workflow").annotate(rows=Count("*")))
+def _counts(**queries: QuerySet[Any]) -> dict[str, dict[int, int]]:
+    """Makes them all as one query. Each gives workflows with their counts."""
+    first, *others = (rows.annotate(counted=Value(name)) for name, rows in queries.items())
+    found: dict[str, dict[int, int]] = {name: {} for name in queries}
+    for workflow, count, name in first.union(*others, all=True):
+        found[name][workflow] = count
+    return found
 
 
-def _run_counts(runs: QuerySet[Any], count: Count | None = None) -> dict[int, int]:
+def _by_workflow(rows: QuerySet[Any]) -> QuerySet[Any]:
+    return rows.values_list("workflow").annotate(rows=Count("*"))
+
+
+def _runs_by_workflow(runs: QuerySet[Any], count: Count | None = None) -> QuerySet[Any]:
     # Adding 0 stops the database from using the index on workflow, which reads all its rows.
-    owners = runs.values_list(F("workflow") + 0)
-    return dict(owners.annotate(rows=count or Count("pk")))
+    return runs.values_list(F("workflow") + 0).annotate(rows=count or Count("pk"))

@@ -9,7 +9,6 @@ from evaluation.comparison.metrics import METRIC, TAG
 from evaluation.experiments.thresholds import COST, GRADE, JUDGE_COST, PASS_RATE
 from registry.admin.shared.pages import page_of
 from registry.admin.shared.plots import Dot, Mark, Scale, plot
-from registry.models import Workflow
 from registry.queries.branches import MAIN
 from registry.queries.trends import Experiments, Point, trends
 from registry.templatetags.workspace import commit_url, tone, words
@@ -112,9 +111,8 @@ class Entry(NamedTuple):
         return [f"{each}." for each in (*said, replayed and "It replayed model calls") if each]
 
 
-def small_plots(workflows: Sequence[Workflow]) -> dict[int, Any]:
+def small_plots(lineage: Experiments) -> dict[int, Any]:
     """By workflow, the plot of its main branch's pass rate, if it has one."""
-    lineage = Experiments(workflows)
     ended, kind = lineage.ended(MAIN), KINDS[PASS_RATE]
     series = trends([ids[-SMALL_PLOT_POINTS:] for ids in ended.values()], lineage, PASS_RATE)
     return {
