@@ -115,6 +115,8 @@ def pushed_cases(cases: int, postgres: str | None) -> Iterator[Figure]:
         yield Figure(f"{title}: the server that gets it", receiver.server.peak_mb, MEMORY)
         (batch,) = receiver.send("GET", "/1/evaluation-batches").json()
         receiver.finish(batch["id"], cases=cases)
+        require(batch["verdict"] == "HOLDS", f"the pushed run's verdict is {batch['verdict']}.")
+        yield Figure(f"{title}: that server, with its verdict", receiver.server.peak_mb, MEMORY)
 
         receiver.log_in()
         receiver.serve()

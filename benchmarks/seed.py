@@ -102,6 +102,12 @@ def grow(width: int, batches: int) -> None:
             cursor.execute("VACUUM ANALYZE")
 
 
+def due(batch: int) -> None:
+    """Has the batch's verdict worked out again."""
+    rows = table("EvaluationBatch").objects.filter(pk=batch)
+    rows.update(**rows.model.VERDICT_DUE)
+
+
 def end(batch: int) -> None:
     """Has the batch end now, and prints the seconds and the bytes that its verdict takes."""
     from registry.services.verdicts import ensure_verdict
@@ -183,7 +189,7 @@ def team(batch: int, workflows: int, batches: int) -> None:
             type(stored).objects.bulk_create(copies)
 
 
-STEPS = {step.__name__: step for step in (grow, fail, end, history, team)}
+STEPS = {step.__name__: step for step in (grow, fail, due, end, history, team)}
 
 if __name__ == "__main__":
     os.environ["DJANGO_SETTINGS_MODULE"] = "config.settings"

@@ -5,16 +5,19 @@ import re
 import statistics
 import time
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from itertools import cycle, islice
 from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.figures import Figure
 from benchmarks.harness import require
+from benchmarks.memory import MEMORY
 from benchmarks.stack import Stack
 
 REQUESTS, TAGS, HISTORY = 20, 250, 200
 LEAST_BATCHES = 4
+WORKFLOWS, BATCHES_OF_EACH = 20, 2000
 TARGET = ("under", 300)
 TREND = "/registry/workflow/1/trend/"
 
@@ -61,8 +64,14 @@ def cost_of_screens(
         }
         for title, views in pages.items():
             yield from _first_and_later(stack, f"{title}, {cases:,} cases", views)
+        yield from _beside_a_verdict(stack, 2, [views[-1] for views in pages.values()])
         for title, batch in (("a few regressions", 2), ("a mass regression", last)):
             yield from _reviewing(stack, title, comparison(batch), pages["the overview"][0])
+        stack.seed("team", 2, WORKFLOWS - 1, BATCHES_OF_EACH)
+        crowded = View("/", f"(?s)({plotted}.*?See the trend.*?){{{WORKFLOWS}}}")
+        seconds = [_fetch(stack, crowded)[0] for _ in range(REQUESTS)]
+        title = f"the overview, {WORKFLOWS} workflows of {BATCHES_OF_EACH:,} batches"
+        yield _p95(title, seconds)._replace(target=None)
 
 
 def _approval(batch: int, last: int) -> int:
@@ -98,6 +107,20 @@ def _first_and_later(stack: Stack, title: str, views: Sequence[View]) -> Iterato
         later.append(_fetch(stack, view)[0])
     yield _p95(f"{title}, first view after a restart", first)
     yield _p95(f"{title}, later views", later)
+
+
+def _beside_a_verdict(stack: Stack, batch: int, views: Sequence[View]) -> Iterator[Figure]:
+    """A worker works the batch's verdict out, and a program waits for it in the API."""
+    worker, seconds = stack.start_worker(), []
+    stack.seed("due", batch)
+    with ThreadPoolExecutor() as pool:
+        waiting = pool.submit(stack.send, "GET", f"/1/evaluation-batches/{batch}")
+        while not waiting.done():
+            seconds += [_fetch(stack, view)[0] for view in views]
+    require(waiting.result().json()["verdict"] == "REGRESSED", "the worker gave another verdict.")
+    yield _p95("those pages while a worker works out a verdict", seconds)
+    yield Figure("that worker's peak MB", worker.peak_mb, MEMORY)
+    worker.stop()
 
 
 def _reviewing(stack: Stack, title: str, comparison: View, overview: View) -> Iterator[Figure]:

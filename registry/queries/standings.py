@@ -18,17 +18,23 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from functools import cached_property, reduce
-from operator import or_
+from functools import cached_property
 from typing import Any
 
-from django.db.models import Exists, Max, OuterRef, Q
+from django.db.models import Exists, OuterRef, Q
 
 from evaluation.comparison.gate import Verdict
 from evaluation.experiments.settings import Settings
 from registry.models import Baseline, EvaluationBatch, ExperimentRow, StoredComparison, Workflow
 from registry.queries.batch_figures import Lineage
-from registry.queries.branches import MAIN, Branch, branch_of, on_branch
+from registry.queries.branches import (
+    MAIN,
+    Branch,
+    branch_of,
+    on_branch,
+    on_branch_of_each,
+    start_of_last,
+)
 
 # These settings decide the answers. The judge and the simulated user belong to the cases.
 _SETUP = [
@@ -40,8 +46,15 @@ _READ = (
     *("verdict", "verdict_state", "worse_cases", "partial_of", *Lineage.READS),
 )
 ALL = Q()
-_OWED = Q(origin__isnull=False) & (
-    Q(verdict__in=["REGRESSED", "NO_VERDICT"]) | Q(verdict_state="DUE")
+RECENT = 10
+"""The experiments of a main branch that are read first."""
+_PARENTS = EvaluationBatch.objects.filter(parent__isnull=False).values("parent")
+# Older batches that may still be unsettled, and those that show which experiment a batch is of.
+_KEPT = (
+    Q(verdict__in=["REGRESSED", "NO_VERDICT"])
+    | ~Q(verdict_state="STORED")
+    | Q(parent__isnull=False)
+    | Q(pk__in=_PARENTS)
 )
 
 
@@ -112,18 +125,16 @@ def standings(
     wanted: dict[Workflow, list[Branch]], approvals: dict[int, Approvals], among: Q = ALL
 ) -> dict[tuple[int, Branch], Standing]:
     """By workflow and branch, usually in three queries for any number of them."""
-    starts = _last_held([workflow for workflow, branches in wanted.items() if MAIN in branches])
+    leading = [workflow for workflow, branches in wanted.items() if MAIN in branches]
+    starts = start_of_last(RECENT, leading, among)
     batches = _batches(wanted, starts, among)
     histories = {key: _History(rows, approvals[key[0]]) for key, rows in batches.items()}
-    stands_on = {key: each.stands_on() for key, each in histories.items() if each.entries}
-    for workflow, start in starts.items():
-        # A batch that was not read may have settled an old failure.
-        entry = stands_on.get(key := (workflow.pk, MAIN))
-        if entry and (entry.first.pk < start or entry.first.parent_id):
-            histories[key] = _History(
-                _batches({workflow: [MAIN]}, {}, among)[key], approvals[key[0]]
-            )
-            stands_on[key] = histories[key].stands_on()
+    for workflow in leading:
+        key, start = (workflow.pk, MAIN), starts[workflow.pk]
+        if start and histories[key].may_rest_before(start):
+            whole = _batches({workflow: [MAIN]}, {}, among)[key]
+            histories[key] = _History(whole, approvals[workflow.pk])
+    stands_on = {key: each.stands_on for key, each in histories.items() if each.entries}
     compared = StoredComparison.objects.filter(batch__in=[e.batch for e in stands_on.values()])
     held_to = defaultdict[int, set[int | None]](set)
     for batch_id, approval_id in compared.values_list("batch", "baseline"):
@@ -134,24 +145,16 @@ def standings(
     }
 
 
-def _last_held(workflows: Sequence[Workflow]) -> dict[Workflow, int]:
-    """The last commit of each main branch that held. Before it, only a suite's failures matter."""
-    of_main = reduce(or_, (on_branch(each, MAIN) for each in workflows), Q(pk__in=[]))
-    held = EvaluationBatch.objects.filter(of_main, is_experiment=True, parent=None, verdict="HOLDS")
-    held = held.exclude(Q(commit=None) | Q(snapshot=None))
-    last = dict(held.values_list("workflow").annotate(Max("pk")))
-    return {each: last[each.pk] for each in workflows if each.pk in last}
-
-
 def _batches(
-    wanted: dict[Workflow, list[Branch]], starts: dict[Workflow, int], among: Q
+    wanted: dict[Workflow, list[Branch]], starts: dict[int, int], among: Q
 ) -> dict[tuple[int, Branch], list[Any]]:
-    """Each branch's batches, oldest first."""
-    chosen = Q(pk__in=[])
+    """Each branch's batches, oldest first. Before main's start, only some of them are read."""
+    chosen = on_branch_of_each([each for each in wanted if each.pk in starts], MAIN) & _KEPT
     for workflow, branches in wanted.items():
         if MAIN in branches:
-            chosen |= on_branch(workflow, MAIN) & (Q(pk__gte=starts.get(workflow, 0)) | _OWED)
-        chosen |= on_branch(workflow, *filter(None, branches))
+            chosen |= on_branch(workflow, MAIN) & Q(pk__gte=starts.get(workflow.pk, 0))
+        if others := [*filter(None, branches)]:
+            chosen |= on_branch(workflow, *others)
     no_refresh = Q(is_experiment=True) | Q(partial_of__isnull=False)
     rows = EvaluationBatch.objects.filter(chosen, among, no_refresh).only(*_READ).order_by("pk")
     compared = Exists(StoredComparison.objects.filter(batch=OuterRef("pk")))
@@ -263,13 +266,11 @@ class _History:
         self.entries: list[_Entry] = []
         for pk in reversed(lineage.in_order(by_id)):
             batch, first = by_id[pk], by_id[lineage.origin(pk)]
-            if first.parent_id and not _has_failed(
-                batch
-            ):  # Its experiment is old, and was not read.
-                continue
+            if first.parent_id and batch.verdict == Verdict.HOLDS:
+                continue  # Its first batch was left out, so what it settles is unknown.
             if batch.partial_of and batch.verdict != Verdict.REGRESSED:
                 continue
-            approval = None if first.parent_id else approved.get(first.pk)
+            approval = approved.get(first.pk)
             if approval and batch.worse_cases and pk > approval.batch_id:
                 approval = None  # Nobody has approved what broke when it was asked again.
             self.entries.append(_Entry(batch, first, lineage.ancestors(pk), approval, approvals))
@@ -280,6 +281,14 @@ class _History:
         went_back = lineage.origin(today) < lineage.origin(approval.batch_id)
         return bool(approval.retired_at) or went_back
 
+    def may_rest_before(self, start: int) -> bool:
+        """Whether an older batch that was not read could settle a failure, or be unsettled."""
+        if self.stands_on.first.pk < start:
+            return True
+        recent = (each for each in self.entries if each.first.pk >= start and each.is_sound)
+        return self.stands_on.is_sound and all(each.repeats_baseline for each in recent)
+
+    @cached_property
     def stands_on(self) -> _Entry:
         sound, unsettled = list[_Entry](), list[_Entry]()
         for entry in self.entries:
@@ -323,10 +332,6 @@ class _History:
             accepted_id=accepted,
             unseen=unseen,
         )
-
-
-def _has_failed(batch: EvaluationBatch) -> bool:
-    return batch.verdict in ("REGRESSED", "NO_VERDICT") and bool(batch.origin)
 
 
 def _setup(batch: EvaluationBatch) -> list[Any]:

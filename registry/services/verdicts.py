@@ -6,6 +6,7 @@ and stores it if it is still due. So a process that dies on the way loses nothin
 
 import logging
 import threading
+import time
 from datetime import timedelta
 
 from django.conf import settings
@@ -15,6 +16,7 @@ from django.db.models.functions import Now
 
 from evaluation.comparison.batch_verdict import not_worked_out
 from registry.models import BatchFigure, BatchReading, ComparisonPart, EvaluationBatch, VerdictState
+from registry.queries.batch_figures import workers
 from registry.queries.trend_figures import TrendFigures
 from registry.queries.verdicts import Worked, work_out
 from registry.services.batch_status import lock_batch
@@ -24,6 +26,8 @@ from registry.services.webhooks.events import announce
 log = logging.getLogger(__name__)
 
 MOST_TRIES = 10
+LARGE = 10_000
+"""A batch of more trials than this takes seconds to compare."""
 # A comparison holds both its sides in memory, so a process makes one at a time.
 _working = threading.Lock()
 
@@ -34,6 +38,21 @@ def awaiting(rows: QuerySet[EvaluationBatch], *states: VerdictState) -> QuerySet
 
 def ensure_verdict(batch: EvaluationBatch) -> EvaluationBatch:
     """Gives an ended batch its verdict, in place. Call it outside any transaction."""
+    while is_left_to_worker(batch) and not stopping.is_set():
+        time.sleep(0.25)
+        batch.refresh_from_db()
+    return _give_verdict(batch)
+
+
+def is_left_to_worker(batch: EvaluationBatch) -> bool:
+    """A large comparison would slow all of a server's pages, so a live worker is waited for."""
+    is_next = batch.verdict_state == VerdictState.DUE or batch.verdict_tried_at
+    if not (batch.awaits_verdict and is_next and batch.total_runs > LARGE):
+        return False
+    return bool((found := workers()) and found.alive)
+
+
+def _give_verdict(batch: EvaluationBatch) -> EvaluationBatch:
     while batch.awaits_verdict:
         with _working:
             batch.refresh_from_db()
@@ -49,7 +68,7 @@ def store_due_verdicts() -> None:
         if batch.verdict_tries > MOST_TRIES:
             _store(batch, Worked(not_worked_out(f"{MOST_TRIES} workers in a row died on it.")))
         else:
-            ensure_verdict(batch)
+            _give_verdict(batch)
 
 
 def _take_next() -> EvaluationBatch | None:

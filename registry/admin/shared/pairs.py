@@ -212,8 +212,10 @@ class Pair:
 
 
 def recent_batches(workflow: Workflow) -> QuerySet[EvaluationBatch]:
-    """The batches that a menu of sides offers."""
-    batches = BATCHES.filter(workflow=workflow).defer("prompt_version__prompt_text")
+    """The batches that a menu of sides offers, with only what it shows of them."""
+    shown = ("status", "model_name", "errored_runs", "rubric_version", "ruleset_version")
+    batches = EvaluationBatch.objects.filter(workflow=workflow).select_related("prompt_version")
+    batches = batches.only(*shown, "prompt_version__version")
     return batches.order_by("-pk")[:BATCHES_OFFERED]
 
 

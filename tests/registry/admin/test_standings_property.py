@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 
 import pytest
 
+from registry.queries import standings
 from tests.registry.admin.team import CASES
 
 USUAL_SEEDS, STEPS = 4, 30
@@ -204,7 +205,9 @@ class World:
 
 
 @pytest.mark.parametrize("seed", range(SEEDS))
-def test_the_overview_never_says_holds_over_a_regression_that_nobody_approved(team, seed):
+def test_the_overview_never_says_holds_over_a_regression_that_nobody_approved(
+    team, seed, monkeypatch
+):
     world, met = World(team, seed), Counter()
     first = Experiment("c")
     first.batches.append(Batch(team.run("c", model_name="m"), first, CASES))
@@ -212,6 +215,12 @@ def test_the_overview_never_says_holds_over_a_regression_that_nobody_approved(te
     world.approve()
     for _ in range(STEPS):
         world.act()
+        # However little of the main branch is read first, it stands as if all of it had been.
+        found = []
+        for recent in (1, STEPS + 1, 2):
+            monkeypatch.setattr(standings, "RECENT", recent)
+            found.append(standings.standing_of(first.batches[0].row))
+        assert found[0] == found[1] == found[2], world.log
         said = team.badges()
         for branch in (None, *set(BRANCHES) - {"main"}):
             for rule, word, wanted in world.demands(branch):

@@ -237,3 +237,12 @@ def test_an_old_batch_gets_its_figures_and_no_page_reads_its_runs(shop):
     assert not re.search("registry_(evaluationrun|result|answer|batchcase)", read)
     assert remove_batch(batch.pk)
     assert shop.figures() == []
+
+
+def test_the_overview_reads_only_recent_runs_and_takes_no_old_rescore_for_one(shop, monkeypatch):
+    monkeypatch.setattr("registry.admin.shared.summaries.SMALL_PLOT_POINTS", 2)
+    oldest, _, *last = (shop.run(), shop.run(), shop.run(), shop.run(a=BAD))
+    shop.finish(reruns.rerun(RESCORE, oldest))
+    page = shop.client.get(url("index"))
+    assert plotted(page)[0] == [batch.pk for batch in last]
+    assert page.context["summaries"][0].failures == 1

@@ -6,12 +6,13 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from registry.admin.shared.pages import url
-from registry.models import ComparisonPart, EvaluationBatch, StoredComparison
+from registry.models import ComparisonPart, EvaluationBatch, StoredComparison, Worker
 from registry.queries import findings
 from registry.services import verdicts
 from registry.services.baselines import approve_baseline
 from registry.services.cases import update_case
 from registry.services.prune import remove_batch
+from registry.services.queue import worker
 from registry.services.reviews import record_result
 from tests.factories import BatchFactory, CaseFactory
 from tests.registry.admin.conftest import login, root, scene  # noqa: F401
@@ -36,6 +37,24 @@ def meanwhile(monkeypatch, act):
     """Has `act` see each batch just after its verdict is worked out."""
     work_out = verdicts.work_out
     monkeypatch.setattr(verdicts, "work_out", lambda b: (work_out(b), act(b))[0])
+
+
+@pytest.mark.parametrize("survives", [True, False])
+def test_a_request_leaves_a_large_batch_to_a_worker_while_one_lives(
+    workflow, monkeypatch, survives
+):
+    batch, steps = answered(workflow, [BAD] * 3), []
+    monkeypatch.setattr(verdicts, "LARGE", 2)
+    meanwhile(monkeypatch, lambda _: steps.append("compared"))
+    worker.beat()
+
+    def wait(_):
+        steps.append("waited")
+        verdicts.store_due_verdicts() if survives else Worker.objects.update(stopped=True)
+
+    monkeypatch.setattr(verdicts.time, "sleep", wait)
+    assert verdicts.ensure_verdict(batch).verdict == "REGRESSED"
+    assert steps == ["waited", "compared"]
 
 
 def test_new_batches_go_before_old_ones_and_those_go_newest_first(workflow, monkeypatch):
