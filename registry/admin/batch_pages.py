@@ -105,7 +105,7 @@ class BatchPage(Page):
             "workflow": batch.workflow,
             "settings": settings_of(batch),
             "usage": measure_usage(batch) if measurable else batch.known_usage,
-            "measures": _measures(batch) if measurable or not batch.is_open else {},
+            "measures": _shown_measures(batch),
             "errored": errored,
             "has_gaps": has_gaps,
             "may_rescore": batch.is_complete and not batch.stopping_rule,
@@ -137,12 +137,18 @@ def _is_short_of_runs(batch: EvaluationBatch) -> bool:
     return short and bool(batch.stopping_rule or batch.baselines.exists())
 
 
+def _shown_measures(batch: EvaluationBatch) -> dict[str, Any]:
+    """Measuring reads every result, so a large batch's page fetches them afterwards."""
+    is_large = batch.completed_runs > MOST_RUNS_READ
+    groups = batch.cases.filter(revision__groups__isnull=False)
+    if (is_large and batch.is_open) or not (batch.thresholds or groups.exists()):
+        return {}
+    return {"address": page_of(batch, "measures")} if is_large else _measures(batch)
+
+
 def _measures(batch: EvaluationBatch) -> dict[str, Any]:
-    """Measuring reads every result, so it is skipped without thresholds or groups."""
-    if batch.thresholds or batch.cases.filter(revision__groups__isnull=False).exists():
-        results = latest_results(batch)
-        return measures(None, results, held_to_thresholds(results))
-    return {}
+    results = latest_results(batch)
+    return measures(None, results, held_to_thresholds(results))
 
 
 def _failure_groups(batch: EvaluationBatch) -> list[FailureGroup]:
@@ -184,6 +190,14 @@ class Progress(Fragment):
 
     def context(self) -> dict[str, Any]:
         return {"batch": self.row, "pace": pace(self.row), "workers": batch_figures.workers()}
+
+
+class Measures(Fragment):
+    template = "registry/parts/measures.html"
+    rows = BATCHES
+
+    def context(self) -> dict[str, Any]:
+        return {"measures": _measures(self.row)}
 
 
 class Cancel(ActionPage):
@@ -241,6 +255,7 @@ class BatchAdmin(ReadOnlyList):
         "add": ("add/", StartBatch),
         "change": ("<id:pk>/change/", BatchPage),
         "progress": ("<id:pk>/progress/", Progress),
+        "measures": ("<id:pk>/measures/", Measures),
         "cancel": ("<id:pk>/cancel/", Cancel),
         "retry": ("<id:pk>/retry/", Retry),
         "top_up": ("<id:pk>/top-up/", TopUp),

@@ -22,8 +22,8 @@ from registry.queries import review_queues
 from registry.queries.baselines import current_baselines
 from registry.queries.batch_figures import Lineage, checks_errored, descendants, lacks_cases
 from registry.queries.findings import CaseList
+from registry.services import verdicts
 from registry.services.reruns import rerun, rerun_all
-from registry.services.verdicts import ensure_verdict
 
 
 class ComparisonPage(Page):
@@ -42,10 +42,14 @@ class ComparisonPage(Page):
         if given.get("baselineId") or given.get("baselineBatchId"):
             return self.show(**self._compared(Pair.from_request(request)))
         candidate = row_from_query(request, "candidateBatchId", BATCHES)
+        if candidate and verdicts.is_left_to_worker(candidate):
+            return self.show(candidate=candidate, awaits_worker=True)
         if candidate and candidate.snapshot_id:
             pair = Pair.of_push(candidate).with_gate_from(request)
             return self.show(**self._compared(pair))
         if candidate and (usual := _usual_pair(candidate)):
+            if candidate.total_runs > verdicts.LARGE and not (candidate.is_open or usual.stored):
+                return self.show(**_menu_choices(candidate.workflow, candidate, usual), slow=True)
             return HttpResponseRedirect(usual.with_gate_from(request).url)
         if candidate:
             return self.show(**_menu_choices(candidate.workflow, candidate))
@@ -106,7 +110,7 @@ class ComparisonPage(Page):
 
 def _usual_pair(candidate: EvaluationBatch) -> Pair | None:
     """The comparison that decided the batch's verdict, or else the likeliest one."""
-    if row := next(iter(ensure_verdict(candidate).stored_comparisons), None):
+    if row := next(iter(verdicts.ensure_verdict(candidate).stored_comparisons), None):
         return Pair.of_stored(row, candidate)
     against = candidate.baseline or _todays_baseline(candidate)
     return Pair.of(against, candidate) if against else None

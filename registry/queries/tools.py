@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from functools import cache, partial
 from itertools import islice
 
-from django.db.models import Q
+from django.db.models import F, Q
 
 from evaluation.cases.case import Case
 from evaluation.cases.tools import plain_tool
@@ -69,13 +69,17 @@ def stray_tools(workflow: Workflow) -> list[str]:
 
 def _seen(workflow: Workflow) -> Iterator[str]:
     """A model's calls do not count, since it may make up a tool."""
-    elsewhere = {"workflow": workflow, "provider__in": (*APPLICATIONS, MANUAL)}
-    batches = workflow.evaluationbatch_set.filter(parent=None, **elsewhere).order_by("-pk")
+    elsewhere = (*APPLICATIONS, MANUAL)
+    batches = workflow.evaluationbatch_set.filter(parent=None, provider__in=elsewhere).order_by(
+        "-pk"
+    )
     runs = EvaluationRun.objects.all()
     groups = [runs.filter(batch=batches.values("pk")[n : n + 1]) for n in range(BATCHES_READ)]
+    # Adding 0 makes the database use the index on batch, not the far larger one on workflow.
+    single = runs.alias(owner=F("workflow") + 0).filter(owner=workflow.pk, batch=None)
     first, *others = (
         runs.filter(pk__in=group.order_by("-pk").values("pk")[:ANSWERS_READ]).values("answer")
-        for group in (*groups, runs.filter(batch=None, **elsewhere))
+        for group in (*groups, single.filter(provider__in=elsewhere))
     )
     answers = Answer.objects.filter(pk__in=first.union(*others)).order_by("-pk")
     marked, observed = answers.annotate(has_calls=Q(model_calls__isnull=False)), []
