@@ -206,7 +206,8 @@ def _add_use(
     """Adds a trial's tokens on each side, by model. A name that was asked for counts as one."""
     for side, (case, billing) in enumerate(zip((old, new), billings, strict=True)):
         asked = billing.model.model and f"{billing.provider} {billing.model.model}"
-        for spend in unpacked(case.spent):
+        # An older baseline has no tokens for a case, but it does name its model.
+        for spend in unpacked(case.spent) or ([Spend()] if asked else []):
             if not spend.by_judge:
                 tokens = (spend.input_tokens or 0) + (spend.output_tokens or 0)
                 use[asked or spend.model or ""][side] += tokens / case.runs

@@ -122,6 +122,14 @@ def test_another_model_does_not_pass_at_the_price_of_the_first(other, limit):
     assert after(new, new).exit_code == 0
 
 
+@pytest.mark.parametrize(("model", "code"), [("qwen3", 0), ("larger", 3)])
+def test_a_baseline_with_no_tokens_for_its_cases_still_shows_a_change_of_model(model, code):
+    old = replace(side({"a": 9}, settings=LOCAL | price(1)), cases=[folded(PASS, name="a")])
+    new = side({"a": 9}, settings=LOCAL | price(1) | {"modelName": model})
+
+    assert after(old, replace(new, thresholds=[Threshold("cost", max=1)])).exit_code == code
+
+
 def application(**tokens):
     """One case, which spent these tokens on each model."""
     results = side({"a": 1}, settings={"provider": "HTTP", "modelName": "app"} | price(1))
