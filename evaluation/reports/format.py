@@ -92,14 +92,16 @@ def load_report(path: str | os.PathLike[str]) -> Report:
     if version > FORMAT_VERSION:
         raise ReportError(f"{path} has format {version}, from a newer evalreg. Upgrade this one.")
     checksum, lines = content.pop("checksum", None), content.pop("cases", None)
-    verdict = content.pop("verdict", None)
+    said = content.pop("verdict", None)
     if not isinstance(lines, list) or checksum != _checksum(content, lines):
         raise ReportError(
             f"{path} fails its checksum: it was edited after it was written. "
             "Restore it, or approve a new report."
         )
     try:
-        return replace(_report(content, lines), path=Path(path), checksum=checksum, verdict=verdict)
+        return replace(
+            _report(content, lines), path=Path(path), checksum=checksum, command_said=said
+        )
     except (AttributeError, KeyError, TypeError, ValueError, ArithmeticError) as error:
         raise ReportError(f"{path} is not a report that evalreg wrote ({error!r}).") from None
 

@@ -67,8 +67,8 @@ class Report:
     checksum: str | None = field(default=None, compare=False)
     """The checksum of that file."""
     origin: Origin = field(default_factory=dict, compare=False)
-    verdict: dict[str, Any] | None = field(default=None, compare=False)
-    """What its command said, if that failed the run. Only `note_verdict` writes it."""
+    command_said: dict[str, Any] | None = field(default=None, compare=False)
+    """The verdict of its command, if that failed the run. Only `note_verdict` writes it."""
 
 
 def new_origin(files: Sequence[Path], overrides: Sequence[str]) -> Origin:

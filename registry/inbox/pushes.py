@@ -48,7 +48,10 @@ def run_events(sources: Sources) -> Iterator[Event]:
     yield events.event("suite", format=events.FORMAT, **opening) | started
     yield from map(case_event, plan.suite.entries())
     yield from (event | started for event in _recorded(plan, answers))
-    yield events.end_event(report.results.status, report.failure_reasons, report.verdict) | started
+    yield (
+        events.end_event(report.results.status, report.failure_reasons, report.command_said)
+        | started
+    )
 
 
 def refusal_events(plan: Plan, ruling: Ruling) -> Iterator[Event]:

@@ -271,8 +271,8 @@ class _History:
             if batch.partial_of and batch.verdict != Verdict.REGRESSED:
                 continue
             approval = approved.get(first.pk)
-            if approval and batch.worse_cases and pk > approval.batch_id:
-                approval = None  # Nobody has approved what broke when it was asked again.
+            if approval and pk > approval.batch_id and _is_news_to(approval, batch):
+                approval = None
             self.entries.append(_Entry(batch, first, lineage.ancestors(pk), approval, approvals))
 
     def _is_withdrawn(self, approval: Baseline, lineage: Lineage) -> bool:
@@ -332,6 +332,12 @@ class _History:
             accepted_id=accepted,
             unseen=unseen,
         )
+
+
+def _is_news_to(approval: Baseline, later: EvaluationBatch) -> bool:
+    """Whether a batch that was made after the approval shows a regression that nobody saw."""
+    fell = later.verdict == Verdict.REGRESSED and approval.batch.verdict == Verdict.HOLDS
+    return fell or bool(later.worse_cases)
 
 
 def _setup(batch: EvaluationBatch) -> list[Any]:

@@ -112,6 +112,14 @@ def test_a_flaky_applications_top_up_is_in_doubt_and_a_broken_ones_regresses(tea
     assert team.main == "Regressed"
 
 
+def test_an_approval_does_not_accept_a_regression_that_was_found_after_it(team, prod, model):
+    team.approve(held := team.run(""), "next")
+    answers = iter([BAD, GOOD, GOOD, GOOD])
+    model.answer = lambda call: next(answers) if "case-a" in call.prompt else GOOD
+    assert team.again("top_up", held).verdict == "REGRESSED"
+    assert team.main == "Regressed"
+
+
 def test_a_baseline_that_breaks_when_it_is_topped_up_is_not_called_approved(team, prod, model):
     model.answer = BAD
     team.again("top_up", prod.batch)

@@ -39,6 +39,8 @@ class Experiment:
     is_pushed: bool = False
     is_partial: bool = False
     repeats_baseline: bool = False
+    suite: str | None = None
+    is_old_commit: bool = False
     in_repository: str | None = None
     """What its repository's baseline gets wrong."""
     held_to: list | None = None
@@ -48,6 +50,11 @@ class Experiment:
     def is_worse_than(self, wrong):
         seen = {name for batch in self.batches if not batch.is_open for name in batch.answered}
         return bool(seen & set(self.wrong) - set(wrong))
+
+    def is_beside(self, other):
+        """Whether both are pushes, and this one is of another suite or an older commit."""
+        differs = self.suite != other.suite or self.is_old_commit > other.is_old_commit
+        return self.is_pushed and other.is_pushed and differs
 
     @property
     def limits(self):
@@ -143,12 +150,16 @@ class World:
         wrong, branch = self.random.choice(WRONG), self.random.choice(BRANCHES)
         baseline = self.random.choice(("", "", "a"))
         only, outage = self.random.choice([(None, False)] * 5 + [("b", False), (None, True)])
-        row = self.team.push(wrong, branch=branch, baseline=baseline, only=only, outage=outage)
+        suite, is_old = self.random.choice([("a", False)] * 4 + [("a", True), ("b", False)])
+        baseline = "c" if suite == "b" else baseline
+        origin = {"branch": branch, "folder": suite, "committedAt": 1 if is_old else 2}
+        row = self.team.push(wrong, baseline=baseline, only=only, outage=outage, **origin)
         experiment = Experiment(wrong, None if branch == "main" else branch, is_pushed=True)
         experiment.in_repository, experiment.is_partial = baseline, bool(only)
+        experiment.suite, experiment.is_old_commit = suite, is_old
         experiment.batches.append(Batch(row, experiment, only or CASES[: -1 if outage else None]))
         self.experiments.append(experiment)
-        return wrong, branch, baseline, only, outage, row.pk
+        return wrong, origin, baseline, only, outage, row.pk
 
     def approve(self):
         fit = [each for each in self.batches if each.is_whole and each.row.is_complete]
@@ -180,7 +191,7 @@ class World:
                 debt.is_manual,
             ):
                 return False
-            return later in self.approved or not later.regressed
+            return later in self.approved or not (later.regressed or later.is_beside(debt))
 
         for debt in debts:
             since = [each for each in mine[mine.index(debt) + 1 :] if each in whole]
@@ -193,6 +204,8 @@ class World:
         if latest not in whole:
             yield "an unfinished experiment never holds", "Holds", False
 
+        has_failed = (each for each in mine if each.regressed or each not in whole)
+        others = [each for each in has_failed if each is not latest and each.is_pushed]
         is_done = all(each.is_whole and each.row.is_complete for each in latest.batches)
         if not is_done or latest.repeats_baseline:
             return
@@ -200,6 +213,8 @@ class World:
             yield "an approval is shown", "Approved", True
         elif latest.limits and not latest.regressed and latest not in self.approved:
             owes = any(each.is_pushed and each.regressed for each in mine)
+            if any(map(latest.is_beside, others)):
+                return
             if latest.is_pushed or (latest.held_to == today and not owes):
                 yield "what holds is said to hold", "Holds", True
 
