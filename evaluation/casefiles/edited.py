@@ -1,11 +1,10 @@
-"""An edited export: the checks that follow from its edits, and merging those with later ones."""
+"""An edited export: the checks and the renamed inputs that follow from its edits."""
 
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
-from evaluation.casefiles.columns import PREFIXES
 from evaluation.casefiles.expected_answers import (
     LABEL,
     answer_of,
@@ -13,14 +12,12 @@ from evaluation.casefiles.expected_answers import (
     fitted,
     kind_of,
     of_kind,
-    refitted,
     suits,
 )
 from evaluation.cases.case import Case
 from evaluation.checks import check_list_faults
 from evaluation.common.errors import InvalidInput
 from evaluation.common.jsontext import dumps
-from evaluation.common.values import MISSING
 
 Fields = dict[str, Any]
 _CRITICAL_FIELDS = "criticalExpectedFields"
@@ -94,29 +91,6 @@ def _reads(spec: Mapping[str, Any], column: str) -> bool:
     shown = spec.get("show")
     paths = [spec.get("valueFrom"), *(shown if isinstance(shown, list) else ())]
     return any(f"{path}.".startswith((f"{column}.", f"{column}[")) for path in paths)
-
-
-def on_top(base: Fields, mine: Fields, theirs: Fields) -> Fields:
-    """Makes in `theirs` the edits that lead from `base` to `mine`, cell by cell."""
-    merged = with_edits(base, mine, theirs)
-    for field in (*PREFIXES, "scoringRules"):
-        before, ours, others = (side.get(field) or {} for side in (base, mine, theirs))
-        cells = with_edits(before, ours, others)
-        if list(before) != list(ours) and field != "scoringRules":
-            cells = {key: None for key in ours if key in cells} | cells
-        merged[field] = cells
-    merged["checks"] = refitted(merged.get("checks") or [], merged["reference"], theirs)
-    return {field: value for field, value in merged.items() if value not in ([], {})}
-
-
-def with_edits(base: Fields, mine: Fields, theirs: Fields) -> Fields:
-    """Does as `on_top` does for one level of keys. It compares as text, since 1 is not true."""
-    edits = {
-        key: mine.get(key, MISSING)
-        for key in base | mine
-        if key not in base or key not in mine or dumps(base[key]) != dumps(mine[key])
-    }
-    return {key: value for key, value in (theirs | edits).items() if value is not MISSING}
 
 
 def renamed_inputs(pairs: Sequence[tuple[Case, Case]], columns: Collection[Any]) -> dict[str, str]:

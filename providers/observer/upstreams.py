@@ -43,7 +43,6 @@ _FAMILIES = (
     _Family(("AZURE_OPENAI_ENDPOINT", "AZURE_API_BASE"), "AZURE_OPENAI_API_KEY"),
     _Family(("GOOGLE_GEMINI_BASE_URL", "GOOGLE_VERTEX_BASE_URL"), "GEMINI_API_KEY"),
 )
-VARIABLES = tuple(name for family in _FAMILIES for name in family.names)
 
 
 @dataclass(frozen=True)

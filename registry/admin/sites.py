@@ -11,16 +11,9 @@ from django.template.response import TemplateResponse
 from django.urls import path
 
 from registry.admin.attachments import AttachmentFile
-from registry.admin.comparing import (
-    CaseOutputs,
-    ComparisonPage,
-    JudgePair,
-    RefreshPair,
-    RescorePair,
-    RetryPair,
-    TopUpPair,
-)
+from registry.admin.comparing import CaseOutputs, ComparisonPage
 from registry.admin.login import LoginForm, keep_unsent_form, stale_form
+from registry.admin.pair_actions import JudgePair, RefreshPair, RescorePair, RetryPair, TopUpPair
 from registry.admin.queues import QueuePage
 from registry.admin.shared.pages import route
 from registry.admin.side_by_side import SideBySide

@@ -22,8 +22,8 @@ from registry.api.schema import documented
 from registry.api.views import RegistryViewSet, download
 from registry.models import EvaluationCase
 from registry.services import attachments, imports
+from registry.services.import_changes import Options, Side, Spelling
 from registry.services.import_outcome import Note
-from registry.services.import_plan import Options, Side, Spelling
 from registry.services.logs import collect_cases
 
 FORMAT_OF = {media_type: name for name, media_type in FORMATS.items()}

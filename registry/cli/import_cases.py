@@ -47,7 +47,7 @@ def import_cases(
     from django.db import transaction
 
     from registry.services import imports, workflows
-    from registry.services.import_plan import Options, Side, Spelling
+    from registry.services.import_changes import Options, Side, Spelling
 
     options = Options(
         otherwise=Side.FILE if overwrite else None,

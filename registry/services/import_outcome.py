@@ -14,7 +14,7 @@ from evaluation.cases.case import Case
 from evaluation.common.phrases import listing
 from registry.models import Workflow
 from registry.queries.tools import Strays
-from registry.services.import_plan import Change, Options, Side, Spelling
+from registry.services.import_changes import Change, Options, Side, Spelling
 from registry.services.import_rows import Mark
 
 _SEVERAL_PHRASES = re.compile(r"[^\W\d]\s*[,;|]\s*\w|[,;|]\s*[^\W\d]")

@@ -20,8 +20,9 @@ from registry.queries.case_lists import ListedCase, listed_case
 from registry.queries.paging import pages
 from registry.services.attachments import store_files
 from registry.services.cases import lock_cases, save_revisions
+from registry.services.import_changes import Change, Options
 from registry.services.import_outcome import WORDS, Imported, Note
-from registry.services.import_plan import Change, ImportPlan, Options, import_digest
+from registry.services.import_plan import ImportPlan, import_digest
 from registry.services.import_rows import Mark, ids_by_name, marked_id, stored_entry
 
 MOST_NAMED = 1000

@@ -10,7 +10,7 @@ from evaluation.common.errors import InvalidInput
 from evaluation.common.sequences import chunks
 from registry.models import EvaluationCase, Workflow
 from registry.services.cases import lock_cases
-from registry.services.import_plan import Change
+from registry.services.import_changes import Change
 from registry.services.imports import store_changes
 
 

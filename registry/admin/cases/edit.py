@@ -13,7 +13,7 @@ from django.http import HttpRequest, HttpResponseBase
 from django.template.response import TemplateResponse
 from django.utils.http import url_has_allowed_host_and_scheme
 
-from evaluation.casefiles.edited import with_edits
+from evaluation.casefiles.merging import with_edits
 from evaluation.cases.case import FIELDS
 from evaluation.common.errors import InvalidInput
 from registry.admin.cases.form import (

@@ -31,7 +31,7 @@ from registry.admin.shared.forms import Lines, ServiceForm
 from registry.admin.shared.pages import AdminView, WorkflowFormPage, page_of
 from registry.models import Workflow
 from registry.services import attachments, imports, workflows
-from registry.services.import_plan import Options, Side, Spelling
+from registry.services.import_changes import Options, Side, Spelling
 from registry.services.logs import collect_cases
 
 MAPPING = "Column mapping"

@@ -19,8 +19,9 @@ from providers import read_messages
 from registry.admin.shared.diffs import Difference, differences
 from registry.models import EvaluationCase, Workflow
 from registry.models.cases import fold
+from registry.services.import_changes import Change, Options, Side
 from registry.services.import_outcome import Imported, Note, loses_a_check
-from registry.services.import_plan import Change, ImportPlan, Options, Side
+from registry.services.import_plan import ImportPlan
 from registry.services.import_rows import marked_id, stored_entry
 
 KEYS_SHOWN = 3

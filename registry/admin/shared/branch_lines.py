@@ -19,7 +19,7 @@ _UNCOMPARED = (State.APPROVED, State.NOT_GATED, State.NO_VERDICT_YET)
 
 
 @dataclass
-class Held:
+class ComparisonLine:
     """One comparison behind a verdict."""
 
     row: StoredComparison
@@ -57,7 +57,7 @@ class BranchLine:
     batch: EvaluationBatch
     latest: EvaluationBatch
     approvals: Approvals
-    held: list[Held] = field(default_factory=list)
+    held: list[ComparisonLine] = field(default_factory=list)
     """The comparisons that gave the verdict. Only the main branch's are read."""
 
     @property
@@ -109,7 +109,7 @@ def _add_comparisons(lines: dict[int, BranchLine]) -> None:
         # A baseline that holds is left out beside one that does not, so nothing contradicts.
         if row.verdict != Verdict.HOLDS or line.batch.verdict == Verdict.HOLDS:
             worse = sum(count for mark, count in row.found.order if mark in TO_REVIEW)
-            line.held.append(held := Held(row, line.approvals, worse))
+            line.held.append(held := ComparisonLine(row, line.approvals, worse))
             if 0 < worse <= MOST_FOLLOWED:
                 followed[row.pk] = held
     reviewed = review_queues.reviewed(*{held.row.batch_id for held in followed.values()})

@@ -1,4 +1,4 @@
-"""The figures that several pages show: metrics, the pace of a batch, and plots of scores."""
+"""The figures that several pages show: the pace of a batch, and the interval of a difference."""
 
 from typing import Any, NamedTuple
 
