@@ -58,6 +58,11 @@ def many_cases(cases: int) -> Iterator[Figure]:
             require(stack.import_cases(body, workflow) == cases, "the import lost cases.")
         yield peak("import in the API", stack.server.peak_mb)
 
+        stack.serve()
+        table = stack.send("GET", f"/{workflow}/evaluation-cases/export?format=csv").content
+        require(table.count(b'"case-') == cases, "the CSV export lost cases.")
+        yield peak("CSV export in the API", stack.server.peak_mb)
+
         export = stack.send("GET", f"/{workflow}/evaluation-cases/export?format=jsonl").content
         edited = export.replace(b'"enabled": true', b'"enabled": false')
         stack.serve()

@@ -1,6 +1,7 @@
 """Writes case files that read back as the same cases."""
 
 import json
+import pickle
 import re
 from collections import Counter
 from collections.abc import Iterable
@@ -14,6 +15,7 @@ from evaluation.casefiles.entries import CaseEntry
 from evaluation.casefiles.problems import quote, refusal
 from evaluation.casefiles.tables import is_spreadsheet_error
 from evaluation.common.jsontext import dumps
+from evaluation.common.sequences import chunks
 
 FORMATS = {
     "json": "application/json",
@@ -25,7 +27,7 @@ FORMATS = {
 }
 _MAX_SPREAD_KEYS = 100
 
-_ABSENT: Any = object()
+_ABSENT: Any = ...  # It is no JSON value, and it stays itself when it is pickled.
 _KINDS: dict[frozenset[type], str] = {frozenset({bool}): "boolean", frozenset({str}): "quoted"}
 _PLAIN_KEY = re.compile(r"\w([\w .\-]{0,100}\w)?")
 # Control characters but tab and line feed, what XML forbids, and the workbook's own _x000D_.
@@ -40,15 +42,17 @@ def write_cases(entries: Iterable[CaseEntry], *, file_format: str) -> bytes:
     if file_format not in FORMATS:
         message = f"{quote(file_format)} is not a format. Use one of {', '.join(FORMATS)}."
         raise refusal("The export", message)
-    records = [_record(entry) for entry in entries]
+    records = map(_record, entries)
     if file_format == "json":
-        return (json.dumps(records, ensure_ascii=False, indent=2) + "\n").encode()
+        alone = (json.dumps([record], ensure_ascii=False, indent=2) for record in records)
+        items = b",\n".join(text[2:-2].encode() for text in alone)
+        return b"[\n%b\n]\n" % items if items else b"[]\n"
     if file_format == "jsonl":
-        return "".join(dumps(record) + "\n" for record in records).encode()
+        return b"".join(f"{dumps(record)}\n".encode() for record in records)
     if file_format == "yaml":
         from evaluation.casefiles import yamltext
 
-        return yamltext.dump(records).encode()
+        return yamltext.dump(list(records)).encode()
     rows = _to_rows(records)
     if file_format == "xlsx":
         from evaluation.casefiles import workbook
@@ -67,12 +71,18 @@ def _record(entry: CaseEntry) -> dict[str, Any]:
     }
 
 
-def _to_rows(records: list[dict[str, Any]]) -> list[list[str]]:
+def _to_rows(records: Iterable[dict[str, Any]]) -> list[list[str]]:
     """The header, then a row for each record."""
     table: dict[str, list[str]] = {}
-    own_orders: list[list[str]] = [[] for _ in records]
+    # As objects, all the values would take many times the room, so one column is open at a time.
+    packed, count = [list[bytes]() for _ in COLUMNS], 0
+    for some in chunks(records):
+        count += len(some)
+        for column, parts in zip(COLUMNS, packed, strict=True):
+            parts.append(pickle.dumps([_value(record, column) for record in some]))
+    own_orders: list[list[str]] = [[] for _ in range(count)]
     for column in COLUMNS:
-        values = [_value(record, column) for record in records]
+        values = [value for part in packed.pop(0) for value in pickle.loads(part)]
         if column.field == KEY_ORDER:
             values = [order or _ABSENT for order in own_orders]
         if column.field in PREFIXES and (keys := _spread_keys(values)):
@@ -122,7 +132,9 @@ def _add(table: dict[str, list[str]], column: Column, values: list[Any]) -> None
         types = {type(value) for value in present}
         kind = "number" if types <= {int, float} else _KINDS.get(frozenset(types), "json")
     header = column.name if kind == column.kind else f"{column.name}:{kind}"
-    table[header] = ["" if value is _ABSENT else _cell(value, kind, column) for value in values]
+    cells = ("" if value is _ABSENT else _cell(value, kind, column) for value in values)
+    shared: dict[str, str] = {}  # Many columns repeat a few texts, which are then held once.
+    table[header] = [shared.setdefault(cell, cell) for cell in cells]
 
 
 def _cell(value: Any, kind: str, column: Column) -> str:
