@@ -26,7 +26,7 @@ def worker_fault() -> str | None:
     from django.db.models.functions import Now
 
     from registry.models import Worker
-    from registry.queries.batch_figures import SILENCE
+    from registry.queries.workers import SILENCE
 
     ours = Worker.objects.filter(name__startswith=f"{socket.gethostname()}:", stopped=False)
     try:

@@ -180,3 +180,9 @@ class Ruling:
     def only_missed(self) -> bool:
         """Whether a threshold failed the gate, and no case did."""
         return self.verdict is Verdict.REGRESSED and not self.regressed
+
+
+def without_label(headline: str) -> str:
+    """What a headline says after its label. "MISSED" is its sentence's verb, so it stays."""
+    label, _, said = headline.partition(": ")
+    return f"missed {said}" if label == "MISSED" else said

@@ -32,15 +32,13 @@ from registry.admin.shared.pages import (
 from registry.admin.shared.pairs import BATCHES
 from registry.admin.start_page import StartBatch
 from registry.models import MANUAL, EvaluationBatch, RunStatus
-from registry.queries import batch_figures, review_queues
-from registry.queries.batch_figures import (
-    checks_errored,
-    existing_retry,
-    measure_usage,
-)
+from registry.queries import review_queues
+from registry.queries.batch_figures import checks_errored, measure_usage
 from registry.queries.batch_results import latest_results
+from registry.queries.lineage import existing_retry
 from registry.queries.measures import measures
 from registry.queries.pairwise import size_warnings
+from registry.queries.workers import count_workers
 from registry.services.batch_status import cancel_batch
 from registry.services.reruns import rerun
 from registry.templatetags.workspace import words
@@ -189,7 +187,7 @@ class Progress(Fragment):
     rows = EvaluationBatch.objects.all()
 
     def context(self) -> dict[str, Any]:
-        return {"batch": self.row, "pace": pace(self.row), "workers": batch_figures.workers()}
+        return {"batch": self.row, "pace": pace(self.row), "workers": count_workers()}
 
 
 class Measures(Fragment):

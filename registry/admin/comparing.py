@@ -17,8 +17,9 @@ from registry.admin.shared.pairs import BATCHES, Pair, recent_batches
 from registry.models import Baseline, EvaluationBatch, Result, Workflow
 from registry.queries import review_queues
 from registry.queries.baselines import current_baselines
-from registry.queries.batch_figures import Lineage, descendants, lacks_cases
+from registry.queries.batch_figures import lacks_cases
 from registry.queries.findings import CaseList
+from registry.queries.lineage import Lineage, descendants
 from registry.services import verdicts
 
 
@@ -118,7 +119,7 @@ def _todays_baseline(candidate: EvaluationBatch) -> Baseline | EvaluationBatch |
         return approval
     lineage = Lineage([candidate.workflow_id])
     experiments = lineage.finished().get(candidate.workflow_id, [])
-    earlier = [pk for pk in experiments if lineage.origin(pk) < lineage.origin(candidate.pk)]
+    earlier = [pk for pk in experiments if lineage.original(pk) < lineage.original(candidate.pk)]
     return BATCHES.get(pk=earlier[-1]) if earlier else None
 
 

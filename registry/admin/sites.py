@@ -19,7 +19,7 @@ from registry.admin.shared.pages import route
 from registry.admin.side_by_side import SideBySide
 from registry.admin.webhooks import RemoveReceiver, SendAgain, SendTest, WebhooksPage
 from registry.admin.workflow_pages import Overview, VerdictFragment
-from registry.queries import batch_figures
+from registry.queries.workers import count_workers
 
 
 class RegistrySite(admin.AdminSite):
@@ -56,7 +56,7 @@ class RegistrySite(admin.AdminSite):
         return Overview.as_view(site=self)(request)
 
     def each_context(self, request: HttpRequest) -> dict[str, Any]:
-        workers = batch_figures.workers() if self.has_permission(request) else None
+        workers = count_workers() if self.has_permission(request) else None
         return super().each_context(request) | {"workers": workers}
 
     def admin_view(self, view: Callable[..., Any], cacheable: bool = False) -> Any:

@@ -7,7 +7,7 @@ from rest_framework.views import APIView
 
 from registry.api.fields import CamelSerializer, nullable
 from registry.api.schema import documented
-from registry.queries.batch_figures import workers
+from registry.queries.workers import count_workers
 from registry.services.queue.broker import broker_is_up
 
 
@@ -28,7 +28,7 @@ class HealthView(APIView):
         responses={200: HealthSerializer, 503: HealthSerializer},
     )
     def get(self, request: Request) -> Response:
-        seen = workers()
+        seen = count_workers()
         parts = {"database": bool(seen), "broker": broker_is_up(), "worker": seen and seen.alive}
         health = {
             "status": "UP" if all(parts.values()) else "DEGRADED" if seen else "DOWN",

@@ -1,16 +1,14 @@
-"""Figures about batches: their counts, their retries and rescores, and the queue's health."""
+"""Figures about batches: their counts, what they spent, and whether their cases have changed."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass, replace
-from datetime import datetime, timedelta
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import datetime
 from itertools import groupby
-from operator import attrgetter, itemgetter
+from operator import itemgetter
 from typing import Any
 
-from django.db import DatabaseError
 from django.db.models import Count, F, Max, Q, QuerySet
-from django.db.models.functions import Now
 
 from evaluation.checks import CheckResult
 from evaluation.common.sequences import chunks
@@ -21,14 +19,7 @@ from evaluation.experiments.usage import Meter, Usage
 from evaluation.scoring.answer import Answer
 from evaluation.scoring.pairs import of_pairs
 from providers import CallUsage
-from registry.models import (
-    CaseRevision,
-    EvaluationBatch,
-    EvaluationCase,
-    EvaluationRun,
-    RunStatus,
-    Worker,
-)
+from registry.models import CaseRevision, EvaluationBatch, EvaluationCase, EvaluationRun, RunStatus
 from registry.queries.engine_runs import judgements_of
 
 COUNTERS: dict[str, str] = {
@@ -36,85 +27,7 @@ COUNTERS: dict[str, str] = {
     RunStatus.FAILED: "failed_runs",
     RunStatus.ERROR: "errored_runs",
 }
-# A worker that has missed several heartbeats is taken for dead.
-SILENCE = timedelta(seconds=15)
 _ANSWERED = Q(checks_result__answer__raw_output__isnull=False)
-
-
-def descendants(batch: EvaluationBatch) -> list[EvaluationBatch]:
-    """The batches that were made from this one, however indirectly, newest first."""
-    found: list[EvaluationBatch] = []
-    generation = [batch]
-    while generation := list(EvaluationBatch.objects.filter(parent__in=generation)):
-        found += generation
-    return sorted(found, key=lambda each: -each.pk)
-
-
-class Lineage:
-    """Groups batches into experiments: each original with its retries and rescores."""
-
-    READS = (
-        *("id", "parent_id", "workflow_id", "status", "is_experiment"),
-        *("total_runs", "passed_runs", "failed_runs"),
-    )
-
-    def __init__(self, workflow_ids: Collection[int], among: Q | None = None) -> None:
-        """`among` narrows down their batches. An experiment that began outside it is left out."""
-        self.failed_runs: dict[int, int] = {}
-        self._origins: dict[int, int] = {}
-        self._parents: dict[int, int] = {}
-        self._gaps: dict[int, int] = {}
-        self._old_gaps: dict[int, int] = {}
-        self._workflows: dict[int, int] = {}
-        self._complete: list[int] = []
-        if workflow_ids:
-            batches = EvaluationBatch.objects.filter(among or Q(workflow__in=workflow_ids))
-            rows = batches.order_by("pk").values_list(*self.READS)
-            self._add(row for row in rows if not row[1] or row[1] in self._origins)
-
-    @classmethod
-    def of(cls, batches: Iterable[EvaluationBatch]) -> "Lineage":
-        """Takes batches that are already read, oldest first."""
-        lineage = cls([])
-        lineage._add(map(attrgetter(*cls.READS), batches))
-        return lineage
-
-    def _add(self, rows: Iterable[tuple[Any, ...]]) -> None:
-        for pk, parent, workflow, status, counts, total, passed, failed in rows:
-            self._workflows[pk], self.failed_runs[pk] = workflow, failed
-            self._gaps[pk] = gap = total - passed - failed
-            self._origins[pk] = self._origins.get(parent, pk)
-            self._old_gaps[pk] = min(gap, self._gaps.get(parent, gap))
-            if parent:
-                self._parents[pk] = parent
-            if counts and status in EvaluationBatch.COMPLETE:
-                self._complete.append(pk)
-
-    def origin(self, batch_id: int) -> int:
-        """The batch that first asked the model."""
-        return self._origins.get(batch_id, batch_id)
-
-    def ancestors(self, batch_id: int) -> list[int]:
-        parent = self._parents.get(batch_id)
-        return [parent, *self.ancestors(parent)] if parent else []
-
-    def in_order(self, batch_ids: Iterable[int]) -> list[int]:
-        """Sorts by experiment, oldest first. Each ends with the batch that stands for it.
-
-        That is its newest batch, unless this repeats errors which a retry mended.
-        """
-        return sorted(batch_ids, key=lambda pk: (self.origin(pk), -self._old_gaps.get(pk, 0), pk))
-
-    def finished(self) -> dict[int, list[int]]:
-        """By workflow, the complete batch that stands for each experiment, oldest first."""
-        found: dict[int, list[int]] = {}
-        for pk in self.standing_for(self._complete):
-            found.setdefault(self._workflows[pk], []).append(pk)
-        return found
-
-    def standing_for(self, batch_ids: Iterable[int]) -> list[int]:
-        """Of these batches, the one that stands for each experiment, oldest first."""
-        return [*{self.origin(pk): pk for pk in self.in_order(batch_ids)}.values()]
 
 
 def checks_errored(batch: EvaluationBatch) -> bool:
@@ -149,16 +62,6 @@ def lacks_cases(batch: EvaluationBatch) -> bool:
     """Whether more cases are enabled today than the batch ran, unless a filter chose them."""
     enabled = EvaluationCase.objects.filter(workflow=batch.workflow_id, enabled=True)
     return not batch.partial_of and enabled.count() > batch.cases.count()
-
-
-def existing_retry(batch: EvaluationBatch) -> EvaluationBatch | None:
-    """The newest descendant that asks the model again for what errored or is missing."""
-    errors = batch.runs.filter(checks_result__answer__error__isnull=False)
-    for child in descendants(batch):
-        # A rescore keeps the errors along with the answers.
-        if not child.runs.filter(answer__in=errors.values("checks_result__answer")).exists():
-            return child
-    return None
 
 
 def known_count(batch: EvaluationBatch, status: str | None = None) -> int | None:
@@ -265,21 +168,3 @@ def replayed_calls(batch: EvaluationBatch) -> Replayed | None:
         for step in _own(steps):
             calls[bool(step.get("replayed"))] += runs
     return Replayed.of(calls[True], calls.total())
-
-
-@dataclass(frozen=True)
-class Workers:
-    alive: int
-    last_seen_at: datetime | None
-
-
-def workers() -> Workers | None:
-    """Counts the live workers, or returns None when the database does not answer."""
-    alive = Q(stopped=False, seen_at__gte=Now() - SILENCE)
-    try:
-        found = Worker.objects.aggregate(
-            alive=Count("pk", filter=alive), last_seen_at=Max("seen_at")
-        )
-    except DatabaseError:
-        return None
-    return Workers(**found)

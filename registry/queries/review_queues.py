@@ -11,7 +11,7 @@ from registry.models import (
     EvaluationRun,
     RunStatus,
 )
-from registry.queries.batch_figures import Lineage
+from registry.queries.lineage import Lineage
 
 UNREVIEWED = Q(result=F("checks_result"))
 # Spelt as the condition of the index runs_reviewed, so that only such runs are read.

@@ -26,7 +26,6 @@ from django.db.models import Exists, OuterRef, Q
 from evaluation.comparison.gate import Verdict
 from evaluation.experiments.settings import Settings
 from registry.models import Baseline, EvaluationBatch, ExperimentRow, StoredComparison, Workflow
-from registry.queries.batch_figures import Lineage
 from registry.queries.branches import (
     MAIN,
     Branch,
@@ -35,6 +34,7 @@ from registry.queries.branches import (
     on_branch_of_each,
     start_of_last,
 )
+from registry.queries.lineage import Lineage
 
 # These settings decide the answers. The judge and the simulated user belong to the cases.
 _SETUP = [
@@ -259,13 +259,13 @@ class _History:
         self._approvals = approvals
         by_id, lineage = {batch.pk: batch for batch in batches}, Lineage.of(batches)
         approved = {
-            lineage.origin(each.batch_id): each
+            lineage.original(each.batch_id): each
             for each in reversed(approvals.all)
             if not self._is_withdrawn(each, lineage)
         }
         self.entries: list[_Entry] = []
         for pk in reversed(lineage.in_order(by_id)):
-            batch, first = by_id[pk], by_id[lineage.origin(pk)]
+            batch, first = by_id[pk], by_id[lineage.original(pk)]
             if first.parent_id and batch.verdict == Verdict.HOLDS:
                 continue  # Its first batch was left out, so what it settles is unknown.
             if batch.partial_of and batch.verdict != Verdict.REGRESSED:
@@ -278,7 +278,7 @@ class _History:
     def _is_withdrawn(self, approval: Baseline, lineage: Lineage) -> bool:
         """Whether it was retired, or its name has gone back to an earlier experiment."""
         today = self._approvals.last[approval.name].batch_id
-        went_back = lineage.origin(today) < lineage.origin(approval.batch_id)
+        went_back = lineage.original(today) < lineage.original(approval.batch_id)
         return bool(approval.retired_at) or went_back
 
     def may_rest_before(self, start: int) -> bool:

@@ -11,8 +11,8 @@ from django.db.models import Case, F, FilteredRelation, Q, When
 
 from evaluation.common.text import clip
 from registry.models import Baseline, BatchReading, EvaluationBatch, Workflow
-from registry.queries.batch_figures import Lineage
 from registry.queries.branches import Branch, on_branch_of_each, start_of_last
+from registry.queries.lineage import Lineage
 
 _PLACE = ("workflow", "branch")
 _CONTINUES = Q(origin__contains='"continues"')
@@ -72,8 +72,8 @@ class Experiments(Lineage):
         runs = {row[1:]: row[0] for row in earlier.values_list("pk", *_PLACE, "run_key")}
         self._continued = {pk: runs[run] for pk, run in wanted.items() if run in runs}
 
-    def origin(self, batch_id: int) -> int:
-        first = super().origin(batch_id)
+    def original(self, batch_id: int) -> int:
+        first = super().original(batch_id)
         return self._continued.get(first, first)
 
     def ended(self, branch: Branch) -> dict[int, list[int]]:
@@ -87,9 +87,9 @@ class Experiments(Lineage):
         tells = Case(When(judged, then=2), When(whole, then=1), default=0)
         ended = batches.exclude(status__in=EvaluationBatch.OPEN).annotate(tells=tells)
         read = ended.order_by("tells").values_list("pk", "workflow", "tells")
-        rows = [row for row in read if row[0] in self._origins]
-        most = {self.origin(pk): told for pk, _, told in rows}
-        owners = {pk: owner for pk, owner, told in rows if told == most[self.origin(pk)]}
+        rows = [row for row in read if row[0] in self._originals]
+        most = {self.original(pk): told for pk, _, told in rows}
+        owners = {pk: owner for pk, owner, told in rows if told == most[self.original(pk)]}
         found = defaultdict(list)
         for pk in self.standing_for(owners):
             found[owners[pk]].append(pk)
@@ -105,14 +105,14 @@ def trends(
     rows = EvaluationBatch.objects.select_related("prompt_version", "reading").only(*_SHOWN)
     batches: dict[int, Any] = rows.annotate(
         figure=figure, value=F("figure__value"), members=F("figure__members")
-    ).in_bulk({*ids, *map(lineage.origin, ids)})
+    ).in_bulk({*ids, *map(lineage.original, ids)})
     approvals = defaultdict(list)
     workflows = {batch.workflow_id for batch in batches.values()}
     for approval in Baseline.objects.filter(workflow__in=workflows).order_by("pk"):
-        approvals[lineage.origin(approval.batch_id)].append(approval)
+        approvals[lineage.original(approval.batch_id)].append(approval)
 
     def point(batch: Any) -> Point:
-        first = lineage.origin(batch.pk)
+        first = lineage.original(batch.pk)
         reading = None if batch.awaits_verdict else getattr(batch, "reading", None)
         value, members = (batch.value, batch.members) if reading else (None, None)
         at = batches.get(first, batch).created_at

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache
+from itertools import takewhile
 from typing import NamedTuple
 
 from django.db.models import Max
@@ -18,6 +19,7 @@ from registry.models import Baseline, ComparisonPart, EvaluationBatch, Snapshot,
 from registry.queries.batch_results import gated_results
 from registry.queries.comparisons import decide_against
 from registry.queries.findings import Fresh
+from registry.queries.lineage import ancestors, original
 from registry.queries.reasked import broken_since_parent
 from registry.queries.repositories import gate_of_run
 from registry.queries.trend_figures import TrendFigures
@@ -50,7 +52,7 @@ def work_out(batch: EvaluationBatch) -> Worked:
     rulings = [ruling for ruling, *_ in compared] or [_alone(batch, read)]
     if batch.command_verdict:
         rulings.append(batch_verdict.of_command(batch.command_verdict))
-    elif _has_own_baseline(batch) and not batch.snapshot_id:
+    elif _is_gated_by_a_file(batch) and not batch.snapshot_id:
         rulings.append(batch_verdict.LACKS_BASELINE)
     if broken := broken_since_parent(batch) or _still_broken(batch):
         rulings.append(batch_verdict.of_broken_cases(read(), broken))
@@ -66,7 +68,7 @@ def held_to(batch: EvaluationBatch) -> list[Held]:
     pushed = [Held(batch.snapshot, **gate_of_run(batch))] if batch.snapshot else []
     if batch.baseline and (batch.stopping_rule or batch.pairwise):
         return [*pushed, held_by(batch.baseline, batch)]
-    if pushed or _has_own_baseline(batch) or _refreshes_a_file(batch):
+    if pushed or _is_gated_by_a_file(batch) or _refreshes_a_file(batch):
         return pushed
     current = {each.name: each for each in _baselines_at_end(batch)}
     inherited = held_to(batch.parent) if batch.parent else []
@@ -83,13 +85,7 @@ def held_by(approval: Baseline, batch: EvaluationBatch) -> Held:
 
 def is_own(against: Baseline | Snapshot, batch: EvaluationBatch) -> bool:
     """Whether both come from one experiment, so that they differ only by chance or by checks."""
-    return isinstance(against, Baseline) and _first(against.batch) == _first(batch)
-
-
-def _first(batch: EvaluationBatch) -> EvaluationBatch:
-    while batch.parent:
-        batch = batch.parent
-    return batch
+    return isinstance(against, Baseline) and original(against.batch) == original(batch)
 
 
 def _renewed(held: Held, today: Baseline | None, batch: EvaluationBatch) -> Held:
@@ -108,7 +104,7 @@ def _baselines_at_end(batch: EvaluationBatch) -> list[Baseline]:
     return list(current.select_related("batch").order_by("-pk"))
 
 
-def _has_own_baseline(batch: EvaluationBatch) -> bool:
+def _is_gated_by_a_file(batch: EvaluationBatch) -> bool:
     """Whether it is a suite's run that was gated by a file, or reuses answers that were."""
     return bool((batch.origin or {}).get("baseline") or marks_in(batch.origin))
 
@@ -156,9 +152,8 @@ def _perhaps_broken(batch: EvaluationBatch) -> list[str]:
 
 def _still_broken(batch: EvaluationBatch, *, beyond_chance: bool = True) -> list[str]:
     """The cases that broke in an ancestor that nobody approved, and that still do not pass."""
-    names, ancestor = set[str](), batch.parent
-    while ancestor and not ancestor.baselines.exists():
+    names = set[str]()
+    for ancestor in takewhile(lambda each: not each.baselines.exists(), ancestors(batch)):
         names.update(broken_since_parent(ancestor, beyond_chance=beyond_chance))
-        ancestor = ancestor.parent
     cases = gated_results(batch).cases if names else ()
     return sorted(case.name for case in cases if case.name in names and not case.passed)

@@ -7,7 +7,7 @@ from django.db.models import Count, Max, Q, QuerySet
 from django.db.models.functions import Now
 
 from registry.models import DeliveryStatus, WebhookDelivery, WebhookReceiver
-from registry.queries.batch_figures import SILENCE
+from registry.queries.workers import SILENCE
 
 LATE_AFTER = timedelta(minutes=2)
 

@@ -32,7 +32,7 @@ from registry.models import (
     WebhookDelivery,
     WebhookEvent,
 )
-from registry.queries import batch_figures
+from registry.queries.workers import count_workers
 from registry.services.ingest.inbox import current_inbox
 
 # Longer than a waiting SQLite writer sleeps between its tries.
@@ -195,7 +195,7 @@ def shrink_database() -> str | None:
 
 
 def _is_in_use() -> bool:
-    workers = batch_figures.workers()
+    workers = count_workers()
     if workers is None or workers.alive or current_inbox().names():
         return True
     now = timezone.now()

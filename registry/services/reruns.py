@@ -33,11 +33,12 @@ from evaluation.scoring.score import RULESET_VERSION
 from evaluation.suites.plan import ask_version
 from registry.errors import InvalidState
 from registry.models import MANUAL, BatchStatus, EvaluationBatch, EvaluationRun, RunStatus
-from registry.queries.batch_figures import checks_errored, descendants
+from registry.queries.batch_figures import checks_errored
 from registry.queries.batch_results import latest_results
 from registry.queries.case_lists import ListedCase, listed_case, listed_cases
 from registry.queries.comparisons import lacks_judgements
 from registry.queries.engine_runs import RowAnswers, own_answer_ids, wanted_runs
+from registry.queries.lineage import descendants
 from registry.services.batch_status import lock_batch
 from registry.services.batches import attach_rival, open_batch
 from registry.services.experiments import (

@@ -16,9 +16,9 @@ from django.db.models.functions import Now
 
 from evaluation.comparison.batch_verdict import not_worked_out
 from registry.models import BatchFigure, BatchReading, ComparisonPart, EvaluationBatch, VerdictState
-from registry.queries.batch_figures import workers
 from registry.queries.trend_figures import TrendFigures
 from registry.queries.verdicts import Worked, work_out
+from registry.queries.workers import count_workers
 from registry.services.batch_status import lock_batch
 from registry.services.database import UNAVAILABLE, limit_locks, stopping, with_retries
 from registry.services.webhooks.events import announce
@@ -49,7 +49,7 @@ def is_left_to_worker(batch: EvaluationBatch) -> bool:
     is_next = batch.verdict_state == VerdictState.DUE or batch.verdict_tried_at
     if not (batch.awaits_verdict and is_next and batch.total_runs > LARGE):
         return False
-    return bool((found := workers()) and found.alive)
+    return bool((found := count_workers()) and found.alive)
 
 
 def _give_verdict(batch: EvaluationBatch) -> EvaluationBatch:

@@ -3,6 +3,7 @@
 from django import template
 from django.utils.text import capfirst
 
+from evaluation.comparison.ruling import without_label
 from evaluation.reports.branch import DETACHED
 
 register = template.Library()
@@ -16,5 +17,4 @@ def branch_name(branch: str) -> str:
 @register.filter
 def finding(headline: str) -> str:
     """A verdict's headline without its label, which the badge beside it gives."""
-    label, _, said = headline.partition(": ")
-    return capfirst(f"missed {said}" if label == "MISSED" else said or label)
+    return capfirst(without_label(headline) or headline)

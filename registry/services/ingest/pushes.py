@@ -35,9 +35,9 @@ from registry.models import (
     SnapshotCase,
     VerdictState,
 )
-from registry.queries.batch_figures import descendants
 from registry.queries.case_lists import iter_listed_cases
 from registry.queries.comparisons import decide_against
+from registry.queries.lineage import descendants
 from registry.queries.repositories import (
     batch_of_run,
     finished_runs,

@@ -7,9 +7,11 @@ from typing import Any
 
 from django.conf import settings
 from django.urls import reverse
+from django.utils.text import capfirst
 
 from evaluation.common.phrases import counted
 from evaluation.common.text import clip
+from evaluation.comparison.ruling import without_label
 from registry.models import EvaluationBatch, WebhookEvent
 from registry.services.ingest.inbox import current_inbox
 
@@ -53,10 +55,8 @@ def message_of(
 def _headline(batch: EvaluationBatch) -> str:
     if batch.verdict == "NO_VERDICT" and batch.errored_runs:
         return f"{batch.errored_runs:,} of {counted(batch.total_runs, 'trial')} ended in an error."
-    label, _, rest = batch.verdict_headline.partition(": ")
     # A headline can name a model's versions, or have come with a push.
-    said = _inert(f"Missed {rest}" if label == "MISSED" else rest, HEADLINE_LENGTH)
-    return said[:1].upper() + said[1:]
+    return capfirst(_inert(without_label(batch.verdict_headline), HEADLINE_LENGTH))
 
 
 def message_of_test() -> dict[str, Any]:
