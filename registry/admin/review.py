@@ -67,7 +67,10 @@ class ReviewForm(ServiceForm):
         if self.cleaned_data.get("blank") and self.cleaned_data.get("raw_output", "").strip():
             self.add_error("raw_output", "Clear this, or untick that the output was blank.")
         passed, score = self.cleaned_data.get("passed"), self.cleaned_data.get("score")
-        if (passed, score) == (True, 0):
+        is_untouched = self.data.get("score") == self.cleaned_data.get("suggested_score")
+        if is_untouched and (passed, score) in ((True, 0), (False, 100)):
+            self.cleaned_data["score"] = 100 - score  # The script does this, where it runs.
+        elif (passed, score) == (True, 0):
             self.add_error("score", "A pass cannot score 0. Give a higher score, or choose Fail.")
         elif (passed, score) == (False, 100):
             self.add_error("score", "A failure cannot score 100. Give less, or choose Pass.")
