@@ -54,8 +54,10 @@ def test_typed_text_and_a_chosen_file_outlast_the_login(tabs, deployment):
 
     tabs.clear_cookies(name="evalreg_session")
     click(page, "Import 1 case")
-    page.get_by_label("Choose cases.csv again").set_input_files(CASES)
-    log_in_and_send(page, server)
+    log_in(other, server, server.url + link.get_attribute("href"))
+    says(other, "Orders")
+    click(page, "Preview")
+    click(page, "Import 1 case")
     says(page, "Imported: 1 new")
 
     api = Api(url=server.url)

@@ -84,7 +84,7 @@ def test_from_an_empty_install_to_an_approved_baseline(page, deployment, model):
     last = page.locator("details.case").last
     last.locator("summary").click()
     expect(last.locator(".output").last).to_contain_text(f"{MARKUP} Soon")
-    expect(page.locator("details.case mark.forbidden[title]")).to_have_text("refund")
+    expect(page.locator("details.case mark.forbidden[title]:visible")).to_have_text("refund")
 
     click(page, "Review 2 regressions")
     says(page, "Regressions: 2 left")
@@ -109,6 +109,7 @@ def test_from_an_empty_install_to_an_approved_baseline(page, deployment, model):
     page.get_by_label("Provider", exact=True).select_option("MANUAL")
     click(page, "Start batch")
     click(page, "Review 3 pending")
+    page.keyboard.press("o")
     expect(page.get_by_label("Paste the output")).to_be_focused()
     page.keyboard.insert_text('{"status": "LOST"}')
     press(page, "Control+Enter")
