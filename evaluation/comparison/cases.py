@@ -152,7 +152,7 @@ def _case_obstacles(baseline: CaseResult, candidate: CaseResult, same_ruleset: b
         if baseline.checks_digest != candidate.checks_digest:
             reasons.append("The case's checks changed.")
     if not same_ruleset:
-        reasons.append("The runs were scored under different rules.")
+        reasons.append("The runs were scored under different ruleset versions.")
     if baseline.status == ERROR:
         reasons.append(_errored("Baseline", baseline))
     return reasons

@@ -50,13 +50,13 @@ class Differences:
             *listing("with changed checks", self.changed_checks),
         ]
         if reasons or self.rubric_differs:
-            reasons.insert(0, "The cases are not the same.")
+            reasons.insert(0, "The rubricVersion differs: the cases are not the same.")
         if self.ruleset_differs:
-            reasons.append("The scoring rules are not the same.")
+            reasons.append("The rulesetVersion differs: the scoring rules are not the same.")
         if self.judge_differs:
             reasons.append("The judge changed: its server has other weights under that name.")
         if self.pairwise_dropped:
-            reasons.append("The baseline was judged pairwise, and the candidate was not.")
+            reasons.append("The baseline has `pairwise`, and the candidate no longer does.")
         return reasons
 
 
@@ -123,11 +123,11 @@ def carried_over(results: Results, rescored: Sequence[CaseResult], side: str) ->
     """`rescored` has the same cases under today's rules. If any differs, the version stays."""
     pairs = zip(results.cases, rescored, strict=True)
     if corrected := sorted(old.name for old, new in pairs if _summary(old) != _summary(new)):
-        what = f"in the {side} with a result that today's rules correct"
+        what = f"in the {side} with a result that ruleset {RULESET_VERSION} corrects"
         return replace(results, notes=listing(what, corrected))
     note = (
-        f"The {side} was scored under older rules. Its answers were scored again "
-        "under today's, and every result is the same."
+        f"The {side} is from ruleset {results.ruleset_version}. Its answers were scored again "
+        f"under ruleset {RULESET_VERSION}, and every result is the same."
     )
     return replace(results, ruleset_version=RULESET_VERSION, cases=rescored, notes=[note])
 

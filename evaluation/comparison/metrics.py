@@ -23,7 +23,6 @@ from evaluation.experiments.thresholds import (
     OF_USAGE,
     PASS_RATE,
     Threshold,
-    in_words,
 )
 
 METRIC, TAG = "metric", "tag"
@@ -251,22 +250,13 @@ class HeldThreshold(Threshold, frozen=True):
 
     @property
     def demand(self) -> str:
-        figure = self.figure and self.figure.replace("macroF1", "macro F1")
-        return self._demand(in_words(self.metric), figure)
-
-    @property
-    def test_name(self) -> str:
-        """The demand in a suite's keys, since a CI server follows a test by its name."""
-        return self._demand(self.metric, self.figure)
-
-    def _demand(self, metric: str, figure: str | None) -> str:
         if self.max_increase is not None:
-            return f"{metric} at most {100 * self.max_increase:g}% above the baseline"
+            return f"{self.metric} at most {100 * self.max_increase:g}% above the baseline"
         limits = {"at least": self.min, "at most": self.max}
         said = " and ".join(
             f"{how} {limit:g}" for how, limit in limits.items() if limit is not None
         )
-        name = f"{figure} of {metric}" if figure else metric
+        name = f"{self.figure} of {self.metric}" if self.figure else self.metric
         return f"{name}{f' of the tag {self.tag}' if self.tag else ''} {said}"
 
     @property
@@ -324,10 +314,8 @@ def _in_doubt(threshold: HeldThreshold) -> HeldThreshold:
 
 def awaiting_baseline(results: Results) -> list[str]:
     """Names the limits that a run with no baseline was not held to."""
-    names = dict.fromkeys(
-        in_words(t.metric) for t in results.thresholds if t.max_increase is not None
-    )
-    return [f"With no baseline, no limit on a rise applies: {', '.join(names)}."] if names else []
+    names = dict.fromkeys(t.metric for t in results.thresholds if t.max_increase is not None)
+    return [f"With no baseline, no maxIncrease applies: {', '.join(names)}."] if names else []
 
 
 def threshold_verdict(

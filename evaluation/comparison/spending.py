@@ -21,7 +21,6 @@ from evaluation.experiments.thresholds import (
     MODEL_CALLS,
     OF_LATENCY,
     OF_SPENDING,
-    in_words,
     limit_latency,
 )
 from providers import APPLICATIONS, CODE_PROVIDERS
@@ -30,6 +29,9 @@ from providers.conversation import known_sum
 NOTABLE_CHANGE = 0.2
 OBSERVE = "To count the application's calls to models, add `observe: true` to the suite."
 
+_LABELS = dict(
+    zip(OF_SPENDING, ("cost", "input tokens", "output tokens", "model calls"), strict=True)
+)
 _METRICS = (*OF_SPENDING, JUDGE_COST)
 
 Figures = tuple[float | None, ...]
@@ -92,9 +94,8 @@ class Shift(NamedTuple):
     def __str__(self) -> str:
         how = "is new" if self.share == math.inf else f"is used {100 * self.share:,.0f}% more"
         return (
-            f"'{clip(self.model)}' {how}, and the pricing may be the price of another model. "
-            "Correct it, or remove it to use each model's listed price. If it is right, approve "
-            "this run."
+            f"'{clip(self.model)}' {how}, and `pricing` may be the price of another model. Correct "
+            "it, or remove it to use each model's listed price. If it is right, approve this run."
         )
 
 
@@ -110,8 +111,8 @@ class Spending:
 
     @property
     def reasons(self) -> list[str]:
-        notable = [each for each in self.changes if each.metric in OF_SPENDING and each.is_notable]
-        said = "; ".join(f"{in_words(each.metric)} {each.spelt()}" for each in notable)
+        notable = [each for each in self.changes if each.metric in _LABELS and each.is_notable]
+        said = "; ".join(f"{_LABELS[each.metric]} {each.spelt()}" for each in notable)
         return [
             *([f"The spending for a case moved by a fifth or more: {said}."] if said else []),
             *listing("whose cost, tokens or calls moved by a fifth or more", self.moved),
@@ -280,7 +281,7 @@ def _why_uncounted(billing: Billing, metric: str) -> str:
 
 def no_price(model: str | None, by_judge: bool) -> str:
     of = f"'{clip(model)}' at this address" if model else "a model that is not named"
-    return f"No price is known for {of}. Add pricing{' to the judge' if by_judge else ''}."
+    return f"No price is known for {of}. Add `pricing`{' inside `judge`' if by_judge else ''}."
 
 
 def estimate(baseline: Results, planned: Results, trials: int) -> list[str]:

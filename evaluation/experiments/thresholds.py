@@ -18,21 +18,6 @@ OF_USAGE = (*OF_SPENDING, JUDGE_COST, *OF_LATENCY)
 _MOST_INCREASE = 10
 GRADE = "grade"
 OF_LABELS = ("f1", "precision", "recall", "macroF1")
-_IN_WORDS = {
-    PASS_RATE: "pass rate",
-    AVERAGE_SCORE: "average score",
-    JUDGE_COST: "judge's cost",
-    MODEL_CALLS: "model calls",
-    "inputTokens": "input tokens",
-    "outputTokens": "output tokens",
-    "latencyP50Ms": "latency p50 in ms",
-    "latencyP95Ms": "latency p95 in ms",
-}
-
-
-def in_words(metric: str) -> str:
-    """Spells a built-in metric for a sentence. A user's own metric keeps its name."""
-    return _IN_WORDS.get(metric, metric)
 
 
 class Threshold(Spec, frozen=True):

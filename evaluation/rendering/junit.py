@@ -94,7 +94,7 @@ def _elements(tests: _Tests) -> Iterator[Element]:
             SubElement(test, "system-out").text = details
         yield test
     for threshold, (tag, message) in zip(findings.ruling.thresholds, tests.thresholds, strict=True):
-        name = printable(threshold.test_name)
+        name = printable(threshold.demand)
         test = Element("testcase", classname=f"{suite}.thresholds", time="0.000", name=name)
         if tag:
             SubElement(test, tag, message=message)

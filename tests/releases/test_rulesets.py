@@ -14,7 +14,7 @@ from tests.releases.test_suites import Suite
 
 MISREAD = Path(__file__).parent / "7402a96" / "misread"
 SUITES = MISREAD.with_name("suites")
-SAME = "scored again under today's, and every result is the same"
+SAME = "scored again under ruleset 3, and every result is the same"
 
 
 def words(text):
@@ -61,7 +61,7 @@ def test_a_corrected_result_is_named_with_the_command_that_mends_the_baseline(de
     refused = deployment.run(*run)
 
     assert refused.returncode == 3
-    assert "1 case in the baseline with a result that today's rules correct: 'bold'" in words(
+    assert "1 case in the baseline with a result that ruleset 3 corrects: 'bold'" in words(
         refused.stdout
     )
     rescored = deployment.run(*refused.stdout.splitlines()[-1].split()[1:])
@@ -115,7 +115,7 @@ def test_an_old_batch_is_scored_again_for_a_comparison(flow, score, verdict):  #
     ):
         compared = flow.get(f"{path}candidateBatchId={new['id']}")
         assert compared["verdict"] == verdict
-        assert (SAME if score == 100 else "correct: 'a'") in compared["verdictReasons"][-1]
+        assert (SAME if score == 100 else "corrects: 'a'") in compared["verdictReasons"][-1]
     assert (flow.read(old)["rulesetVersion"], Result.objects.count()) == ("1", 4)
     ids = "baselineRunId={}&candidateRunId={}".format(*(flow.runs(b)[0]["id"] for b in (old, new)))
     outcome = flow.get(f"/evaluation-runs/compare?{ids}")["outcome"]

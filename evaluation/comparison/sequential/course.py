@@ -61,14 +61,14 @@ def too_few_runs(baseline: Results) -> str | None:
     if baseline.repeats >= AUTO_REPEATS:
         return None
     return (
-        f"has {counted(baseline.repeats, 'run')} a case, and automatic repeats need {AUTO_REPEATS}"
+        f"has {counted(baseline.repeats, 'run')} a case, and `repeats: auto` needs {AUTO_REPEATS}"
     )
 
 
 def pairing_faults(baseline: Results, candidate: Results, gate: Gate, alpha: float) -> list[str]:
     if (rule := candidate.stopping_rule) is None:
         return []
-    held = "The candidate ran with automatic repeats, whose stopping rule holds only for"
+    held = "The candidate ran with `repeats: auto`, whose stopping rule holds only for"
     faults = {
         f"{held} the baseline that it ran against.": rule.baseline != baseline_digest(baseline),
         f"{held} the significant gate.": gate is not Gate.SIGNIFICANT,

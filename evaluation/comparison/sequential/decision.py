@@ -125,7 +125,7 @@ def _how_it_broke(suspect: Suspect) -> str:
 
 def _unfinished(course: Course) -> list[str]:
     if course.capped:
-        limit = f"The next runs would pass the limit of {course.rule.max_calls:,} calls"
+        limit = f"The next runs would pass maxCalls ({course.rule.max_calls:,})"
         reason = f"{limit}, and the verdict is still in doubt."
     elif course.wanted:
         reason = "The run stopped while the verdict was still in doubt."

@@ -101,8 +101,8 @@ def test_a_real_regression_shows_through_other_trouble(candidate):
     [
         (suite(a=PASS), suite("CANCELLED", a=PASS), "Candidate batch is CANCELLED"),
         (suite("RUNNING", a=PASS), suite(a=PASS), "Baseline batch is RUNNING"),
-        (suite(a=PASS), suite(ruleset="2", a=fail()), "rules are not the same"),
-        (suite(a=PASS), replace(suite(a=PASS), rubric_version="x"), "cases are not the same"),
+        (suite(a=PASS), suite(ruleset="2", a=fail()), "rulesetVersion"),
+        (suite(a=PASS), replace(suite(a=PASS), rubric_version="x"), "rubricVersion"),
         (suite(a=PASS, b=fail()), suite(a=PASS), "1 case removed: 'b'."),
         (suite(a=PASS), suite(a=PASS, b=PASS), "1 case added: 'b'."),
         (suite(), suite(), "no cases"),

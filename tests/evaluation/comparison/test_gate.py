@@ -205,8 +205,8 @@ def test_an_error_elsewhere_does_not_excuse_a_drop():
         (ERROR, {}, "errored in the candidate"),
         (WAITING, {}, "without a result"),
         (PASS, {"status": "CANCELLED"}, "not completed"),
-        (PASS, {"ruleset_version": "2"}, "rules are not the same"),
-        (PASS, {"rubric_version": "other"}, "cases are not the same"),
+        (PASS, {"ruleset_version": "2"}, "rulesetVersion differs"),
+        (PASS, {"rubric_version": "other"}, "rubricVersion differs"),
     ],
 )
 def test_what_is_missing_or_not_comparable_never_holds(gate, last, changes, cause):

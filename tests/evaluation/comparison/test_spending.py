@@ -118,7 +118,7 @@ def test_another_model_does_not_pass_at_the_price_of_the_first(other, limit):
     ruling = after(old, new)
 
     assert ruling.exit_code == 3
-    assert "is new, and the pricing may be the price of another model" in ruling.reasons[0]
+    assert "is new, and `pricing` may be the price of another model" in ruling.reasons[0]
     assert after(new, new).exit_code == 0
 
 
@@ -174,7 +174,7 @@ def test_an_unknown_figure_on_either_side_never_holds(old, new, words, action):
 def test_a_first_run_can_be_approved_unless_it_lacks_the_figure():
     first = after(None, side({"a": 1}), baseline_sought="b.json")
     assert (first.exit_code, actions(first)) == (0, [Action.APPROVE])
-    assert "no limit on a rise applies: cost" in first.reasons[-1]
+    assert "no maxIncrease applies: cost" in first.reasons[-1]
 
     unseen = after(None, side({"a": None}, settings={"provider": "PYTHON", "modelName": "f"}))
     assert unseen.exit_code == 3

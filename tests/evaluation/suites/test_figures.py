@@ -16,11 +16,11 @@ ADDRESSES = {
 @pytest.mark.parametrize(
     ("metric", "settings", "judged", "output", "words"),
     [
-        ("cost", {}, False, None, "Add pricing"),
+        ("cost", {}, False, None, "Add `pricing`"),
         ("cost", PRICED, False, None, None),
         ("cost", {"provider": "OPENAI"}, False, None, "No price is known for 'm'"),
         ("cost", {"provider": "OPENAI", "modelName": "gpt-4o"}, False, None, None),
-        ("cost", {"provider": "OPENAI", "endpoint": "local"}, False, None, "Add pricing"),
+        ("cost", {"provider": "OPENAI", "endpoint": "local"}, False, None, "Add `pricing`"),
         ("cost", {"provider": "OPENAI", "endpoint": "azure"}, False, None, None),
         ("cost", {"provider": "OPENAI", "endpoint": "not-set-here"}, False, None, None),
         ("cost", PRICED | {"provider": "MANUAL"}, False, CallUsage(5), "inputTokens"),
@@ -28,7 +28,7 @@ ADDRESSES = {
         ("modelCalls", {"provider": "MANUAL"}, False, CallUsage(5, 1, 1), "how many calls"),
         ("latencyP95Ms", {"provider": "MANUAL"}, False, CallUsage(), "latencyMs"),
         ("latencyP95Ms", {"provider": "HTTP"}, False, None, None),
-        ("judgeCost", PRICED | {"judge": JUDGE}, True, None, "to the judge"),
+        ("judgeCost", PRICED | {"judge": JUDGE}, True, None, "inside `judge`"),
         ("judgeCost", {"judge": JUDGE | PRICED}, False, None, "No case has a judge"),
         ("judgeCost", {"judge": JUDGE | PRICED}, True, None, None),
     ],

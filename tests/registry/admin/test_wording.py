@@ -11,6 +11,7 @@ from registry.models import EvaluationBatch
 from registry.services import baselines, cases
 from registry.services.batch_status import cancel_batch
 from registry.services.queue import worker
+from registry.templatetags.standings import in_words
 from tests.factories import BatchFactory, CaseFactory, PromptVersionFactory
 from tests.model_server import Status
 from tests.registry.admin.support import BAD, GOOD, text_of
@@ -91,10 +92,16 @@ def test_no_page_about_a_verdict_has_an_internal_name(root, scene, ran):
         "A threshold was missed: pass rate at least 1.",
         "A threshold's figure is unknown: cost",
         "may be the price of another model",
-        "would pass the limit of 4 calls",
+        "would pass the limit on calls (4)",
         "holds only for the baseline that it ran against",
-        "The baseline was judged pairwise",
+        "The baseline has a pairwise verdict",
         "No case got worse",
         "errored, retry",
     ):
         assert any(sentence in text for text in said.values()), sentence
+
+
+def test_a_name_that_is_spelt_like_a_key_stays_as_it_is():
+    said = "The baseline's passRate and my_passRate fell in 'passRate' and \"it's passRate\"."
+
+    assert in_words(said) == said.replace("baseline's passRate", "baseline's pass rate")

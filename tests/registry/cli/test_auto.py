@@ -106,7 +106,7 @@ def test_max_calls_in_doubt_is_no_verdict_and_can_be_raised(auto):
     auto.model.answer = failing(3)
     done = auto.run(exits=3)
     assert len(done.calls) == 13
-    assert "would pass the limit of 13 calls" in done.stdout
+    assert "would pass maxCalls (13)" in done.stdout
     assert len(auto.evalreg(*next_command(done, "--resume"), exits=1).calls) == 3
 
 

@@ -302,4 +302,4 @@ def test_a_judge_that_is_not_asked_costs_nothing(suite):
     suite.edit(judge=JUDGE | {"pricing": prices}, thresholds=[{"metric": "judgeCost", "max": 0.5}])
     suite.approved().run()
     suite.edit(promptText=REWORDED)
-    assert "judge's cost at most 0.5. It is 0.66." in suite.run(exits=1).stdout
+    assert "judgeCost at most 0.5. It is 0.66." in suite.run(exits=1).stdout

@@ -53,7 +53,7 @@ def test_a_threshold_holds_through_an_approval_and_needs_no_baseline(measured):
 
 def test_an_unknown_figure_is_no_verdict(measured):
     measured.edit(thresholds=[{"metric": "cost", "max": 0.00001}])
-    assert "Add pricing." in " ".join(measured.run(exits=3).stdout.split())
+    assert "Add `pricing`." in " ".join(measured.run(exits=3).stdout.split())
     assert "cost would be unknown" in measured.run("--dry-run", exits=3).stdout
     measured.edit(pricing={"inputPerMillion": 1, "outputPerMillion": 1})
     measured.run("--dry-run")
