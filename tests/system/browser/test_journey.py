@@ -109,7 +109,7 @@ def test_from_an_empty_install_to_an_approved_baseline(page, deployment, model):
     page.get_by_label("Provider", exact=True).select_option("MANUAL")
     click(page, "Start batch")
     click(page, "Review 3 pending")
-    page.keyboard.press("o")
+    press(page, "o")
     expect(page.get_by_label("Paste the output")).to_be_focused()
     page.keyboard.insert_text('{"status": "LOST"}')
     press(page, "Control+Enter")
