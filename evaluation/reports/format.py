@@ -158,6 +158,9 @@ def _report(content: dict[str, Any], lines: list[Any]) -> Report:
     rule = StoppingRule.from_fields(content.get("stoppingRule"))
     if not NAME.fullmatch(content["name"]):
         raise ValueError("its name is not a file name")
+    for key in ("rubricVersion", "rulesetVersion", "status"):
+        if not isinstance(content[key], str):
+            raise ValueError(f"its {key} is not text")
     prompt = content["promptVersion"]
     prompt = prompt | {key: "".join(prompt[key]) for key in _TEXTS if key in prompt}
     repeats = 1 if rule else int(content["repeats"])

@@ -117,7 +117,7 @@ def _batch_of(against: Against) -> EvaluationBatch | None:
 def _sides(against: Against, candidate: EvaluationBatch) -> tuple[Results, Results]:
     read: Reader = latest_results if _counts_reviews(against, candidate) else gated_results
     if isinstance(against, Snapshot):
-        old = _snapshot_results(against)
+        old = snapshot_results(against)
         return old, beside_ruleset(candidate, read, old.ruleset_version, "candidate")
     if isinstance(against, Baseline):
         batch, old = against.batch, baseline_results(against, candidate.ruleset_version)
@@ -164,7 +164,7 @@ def compare_runs(*, baseline: EvaluationRun, candidate: EvaluationRun) -> CaseCo
     return compare_case(old, new, same_ruleset=same_ruleset, same_judge=same_judge)
 
 
-def _snapshot_results(snapshot: Snapshot) -> Results:
+def snapshot_results(snapshot: Snapshot) -> Results:
     lines: Any = snapshot.cases.order_by("pk").values_list("line", flat=True).iterator()
     # A bad line ends the reading early. PostgreSQL's cursor must close before the rollback.
     with closing(lines):

@@ -36,12 +36,11 @@ from registry.models import (
     VerdictState,
 )
 from registry.queries.case_lists import iter_listed_cases
-from registry.queries.comparisons import decide_against
+from registry.queries.comparisons import snapshot_results
 from registry.queries.lineage import descendants
 from registry.queries.repositories import (
     batch_of_run,
     finished_runs,
-    gate_of_run,
     has_all_of,
     parted_cases,
     revisions_past_edits,
@@ -148,15 +147,14 @@ def attach_snapshot(batch: EvaluationBatch, path: Path) -> list[str]:
                 )
                 for e in chunk
             )
-        _try_out(batch.snapshot, batch)
+        _check_snapshot(batch.snapshot)
     return []
 
 
-def _try_out(snapshot: Snapshot, batch: EvaluationBatch) -> None:
-    """What would break the comparison's page is refused now, while the sender can still be told."""
+def _check_snapshot(snapshot: Snapshot) -> None:
+    """One that cannot be read, or be a baseline, is refused while the sender can still be told."""
     with refusing("snapshot"):
-        comparison = decide_against(snapshot, batch, **gate_of_run(batch)).compared
-        if fault := baseline_fault(comparison.baseline):
+        if fault := baseline_fault(snapshot_results(snapshot)):
             raise ValueError(f"The baseline {fault}.")
 
 

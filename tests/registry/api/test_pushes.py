@@ -220,7 +220,7 @@ def test_a_bad_body_is_refused_and_leaves_nothing(repository, monkeypatch):
     def without(kind):
         return [event for index, event in enumerate(good) if index != first[kind]]
 
-    line = good[first["snapshotCase"]]["line"]
+    header, line = good[first["snapshot"]]["header"], good[first["snapshotCase"]]["line"]
     for sent, fault in [
         (b"", "empty"),
         (b"{not json\n", "line 1"),
@@ -239,10 +239,8 @@ def test_a_bad_body_is_refused_and_leaves_nothing(repository, monkeypatch):
         (changed("end", status="RUNNING"), "status must be"),
         (changed("end", status="COMPLETED"), "COMPLETED_WITH_FAILURES"),
         (changed("snapshotCase", line=line | {"runs": 0}), "runs is out of range"),
-        (
-            changed("snapshot", header=good[first["snapshot"]]["header"] | {"status": "ERROR"}),
-            "unfinished",
-        ),
+        (changed("snapshot", header=header | {"status": "ERROR"}), "unfinished"),
+        (changed("snapshot", header=header | {"rulesetVersion": 1.5}), "is not text"),
     ]:
         assert fault in error_of(push(sent), 400)["message"]
     answer = good[first["answer"]]
