@@ -24,7 +24,9 @@ CONTENT = [field for key, field in FIELDS.items() if key != "name"]
 class EvaluationCaseSerializer(CamelModelSerializer):
     workflow_id = Integer(read_only=True)
     revision_id = Integer(read_only=True)
-    warnings = texts(read_only=True, help_text="Only after a save that forbids an unknown tool.")
+    warnings = texts(
+        read_only=True, default=list, help_text="A save's reply names unknown tools here."
+    )
 
     class Meta:
         model = EvaluationCase
@@ -86,6 +88,5 @@ class CaseViewSet(RegistryViewSet):
         return self._saved(case, 200)
 
     def _saved(self, case: Any, status: int) -> Response:
-        if warnings := Strays(self.workflow, [case.current.definition]).sentences():
-            case.warnings = warnings
+        case.warnings = Strays(self.workflow, [case.current.definition]).sentences()
         return self.show(case, status=status)
