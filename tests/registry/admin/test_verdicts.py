@@ -155,7 +155,8 @@ def test_the_overview_counts_cases_without_reading_or_sorting_them(scene, root):
     with CaptureQueriesContext(connection) as queries:
         root.get("/admin/")
     [count] = [q["sql"] for q in queries if 'FROM "registry_evaluationcase"' in q["sql"]]
-    [(*_, step)] = connection.cursor().execute(f"EXPLAIN QUERY PLAN {count}").fetchall()
+    plan = connection.cursor().execute(f"EXPLAIN QUERY PLAN {count}").fetchall()
+    [step] = [step for *_, step in plan if "registry_evaluationcase" in step]
     assert "COVERING INDEX cases_by_enabled" in step
 
 

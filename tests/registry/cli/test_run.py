@@ -62,6 +62,7 @@ def test_one_changed_result_changes_one_case_line(project, model):
     project.run(exits=1)
 
     old, new = (p.read_text().splitlines() for p in (project.baseline, project.reports[-1]))
+    new = [line for line in new if not line.lstrip().startswith('"verdict"')]  # no baseline has it
     changed = [after for before, after in zip(old, new, strict=True) if before != after]
     changed = [line for line in changed if '"usage"' not in line]  # latency varies by itself
     assert [line.split('"')[1] for line in changed] == [

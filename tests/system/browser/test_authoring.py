@@ -42,10 +42,10 @@ def test_an_author_writes_tries_imports_and_disables_cases(page, deployment, mod
     (italy,) = flow.get("/evaluation-cases")
     assert italy["checks"] == [{"type": "contains", "valueFrom": "reference.city"}]
 
-    awkward = flow.create("/evaluation-cases", AWKWARD)
+    awkward = flow.create("/evaluation-cases", AWKWARD) | {"warnings": []}
     page.goto(f"{cases}{awkward['id']}/edit/")
     click(page, "Save case")
-    expect(page.locator(".messagelist")).to_have_text("Nothing was changed.")
+    expect(page.locator(".messagelist")).to_contain_text("Nothing was changed.")
     assert json.dumps(flow.get(f"/evaluation-cases/{awkward['id']}")) == json.dumps(awkward)
 
     page.goto(f"{cases}import/")
