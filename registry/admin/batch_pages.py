@@ -243,8 +243,8 @@ class Rescore(FormPage):
 
 class BatchAdmin(ReadOnlyList):
     list_display = (
-        *("__str__", "source", "prompt_version", "model_name"),
-        *("outcome", "passed", "score", "latency", "cost", "created"),
+        *("__str__", "outcome", "source", "prompt_version", "model_name"),
+        *("passed", "score", "latency", "cost", "created"),
     )
     list_filter = ("workflow", VerdictFilter, BranchFilter, CommitFilter, "status", "provider")
     search_fields = ("model_name", "prompt_version__version", "workflow__name", "branch", "commit")
