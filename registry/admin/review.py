@@ -69,7 +69,8 @@ class ReviewForm(ServiceForm):
         passed, score = self.cleaned_data.get("passed"), self.cleaned_data.get("score")
         is_untouched = self.data.get("score") == self.cleaned_data.get("suggested_score")
         if is_untouched and (passed, score) in ((True, 0), (False, 100)):
-            self.cleaned_data["score"] = 100 - score  # The script does this, where it runs.
+            # The page's script does the same, where it runs.
+            self.cleaned_data["score"] = 100 - self.cleaned_data["score"]
         elif (passed, score) == (True, 0):
             self.add_error("score", "A pass cannot score 0. Give a higher score, or choose Fail.")
         elif (passed, score) == (False, 100):
