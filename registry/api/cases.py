@@ -10,7 +10,7 @@ from rest_framework.response import Response
 from evaluation.casefiles.columns import CASE_ID
 from evaluation.cases.case import FIELDS
 from evaluation.common.specs import camel
-from registry.api.fields import CamelModelSerializer, Integer, from_spec, texts
+from registry.api.fields import CamelModelSerializer, Integer, from_spec
 from registry.api.schema import documented, listed
 from registry.api.views import RegistryViewSet
 from registry.models import EvaluationCase
@@ -24,15 +24,12 @@ CONTENT = [field for key, field in FIELDS.items() if key != "name"]
 class EvaluationCaseSerializer(CamelModelSerializer):
     workflow_id = Integer(read_only=True)
     revision_id = Integer(read_only=True)
-    warnings = texts(
-        read_only=True, default=list, help_text="A save's reply names unknown tools here."
-    )
 
     class Meta:
         model = EvaluationCase
         fields = (
             *("id", "workflow_id", "name", "task_type", "enabled"),
-            *("revision_id", "warnings", "created_at", "updated_at"),
+            *("revision_id", "created_at", "updated_at"),
         )
 
     def get_fields(self) -> dict[str, Field]:
@@ -46,7 +43,7 @@ class EvaluationCaseSerializer(CamelModelSerializer):
 
     def ignored(self) -> Iterable[str]:
         """A case of an export can be sent as it is."""
-        return (*super().ignored(), CASE_ID)
+        return (*super().ignored(), CASE_ID, "warnings")
 
     def waived(self, data: Mapping[str, Any]) -> Iterable[str]:
         return ("inputPayload",) if any(map(data.get, ("messages", "attachments", "user"))) else ()
@@ -88,5 +85,8 @@ class CaseViewSet(RegistryViewSet):
         return self._saved(case, 200)
 
     def _saved(self, case: Any, status: int) -> Response:
-        case.warnings = Strays(self.workflow, [case.current.definition]).sentences()
-        return self.show(case, status=status)
+        """Warnings are no field of a case, so that a list of cases can be imported as it is."""
+        reply = self.show(case, status=status)
+        if warnings := Strays(self.workflow, [case.current.definition]).sentences():
+            reply.data["warnings"] = warnings
+        return reply

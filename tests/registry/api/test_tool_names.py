@@ -16,4 +16,4 @@ def test_each_way_to_store_a_case_names_an_unknown_tool(api):
     assert flow.send(*edit).json()["warnings"][0] == SAID
     assert SAID in flow.queue(provider="MANUAL")["warnings"]
     flow.send("PATCH", "", {"otherTools": ["refnd"]})
-    assert flow.send(*edit).json()["warnings"] == []
+    assert "warnings" not in flow.send(*edit).json()

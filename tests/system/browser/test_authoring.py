@@ -42,7 +42,7 @@ def test_an_author_writes_tries_imports_and_disables_cases(page, deployment, mod
     (italy,) = flow.get("/evaluation-cases")
     assert italy["checks"] == [{"type": "contains", "valueFrom": "reference.city"}]
 
-    awkward = flow.create("/evaluation-cases", AWKWARD) | {"warnings": []}
+    awkward = flow.create("/evaluation-cases", AWKWARD)
     page.goto(f"{cases}{awkward['id']}/edit/")
     click(page, "Save case")
     expect(page.locator(".messagelist")).to_contain_text("Nothing was changed.")
