@@ -11,8 +11,7 @@ from evaluation.comparison.gate import Verdict
 from registry.admin.shared.pages import row_from_query
 from registry.models import EvaluationBatch, Workflow
 from registry.queries.branches import named
-from registry.templatetags.standings import branch_name
-from registry.templatetags.workspace import words
+from registry.templatetags.workspace import branch_name, words
 
 BRANCHES_OFFERED = 15
 

@@ -118,11 +118,11 @@ def _store(seen: EvaluationBatch, worked: Worked) -> None:
         ruling = worked.ruling
         batch.verdict, batch.worse_cases = ruling.verdict, worked.worse_cases
         batch.verdict_headline, batch.verdict_reasons = ruling.headline, list(ruling.reasons)
-        is_history = batch.verdict_state == VerdictState.OLD
+        ended_before_upgrade = batch.verdict_state == VerdictState.OLD
         batch.verdict_state = VerdictState.STORED
         batch.verdict_tries, batch.verdict_tried_at = 0, None
         batch.save(update_fields=_STORED)
-        if not is_history:
+        if not ended_before_upgrade:
             announce(batch)
         log.info("batch=%s verdict %s", batch.pk, batch.verdict)
 

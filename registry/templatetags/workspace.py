@@ -12,6 +12,7 @@ from django.utils import dateformat, timezone
 from django.utils.html import format_html
 
 from evaluation.common.phrases import percent
+from evaluation.reports.branch import DETACHED
 from evaluation.reports.repository import commit_address
 
 register = template.Library()
@@ -117,6 +118,11 @@ def entries(mapping: dict[str, Any]) -> list[tuple[str, Any]]:
 @register.filter
 def page(row: Any, name: str = "change") -> str:
     return reverse(f"admin:registry_{row._meta.model_name}_{name}", args=[row.pk])
+
+
+@register.filter
+def branch_name(branch: str) -> str:
+    return "Commits on no branch" if branch == DETACHED else branch
 
 
 @register.filter

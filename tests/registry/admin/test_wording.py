@@ -11,7 +11,7 @@ from registry.models import EvaluationBatch
 from registry.services import baselines, cases
 from registry.services.batch_status import cancel_batch
 from registry.services.queue import worker
-from registry.templatetags.standings import in_words
+from registry.templatetags.verdicts import in_words
 from tests.factories import BatchFactory, CaseFactory, PromptVersionFactory
 from tests.model_server import Status
 from tests.registry.admin.support import BAD, GOOD, text_of

@@ -1,4 +1,4 @@
-"""How the pages spell a branch and a stored verdict."""
+"""How the pages spell a verdict's sentences."""
 
 import re
 
@@ -6,7 +6,6 @@ from django import template
 from django.utils.text import capfirst
 
 from evaluation.comparison.ruling import without_label
-from evaluation.reports.branch import DETACHED
 
 register = template.Library()
 
@@ -41,11 +40,6 @@ _QUOTED_OR_TERM = re.compile(
 def in_words(sentence: str) -> str:
     """A verdict's sentence in the reader's words. What it quotes is a user's text, and stays."""
     return _QUOTED_OR_TERM.sub(lambda found: _IN_WORDS.get(found[1], found[0]), sentence)
-
-
-@register.filter
-def branch_name(branch: str) -> str:
-    return "Commits on no branch" if branch == DETACHED else branch
 
 
 @register.filter
