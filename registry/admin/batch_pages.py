@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from django.contrib import admin
+from django.core.cache import cache
 from django.db.models import Q
 from django.template.loader import render_to_string
 from django.utils.html import format_html
@@ -195,7 +196,10 @@ class Measures(Fragment):
     rows = BATCHES
 
     def context(self) -> dict[str, Any]:
-        return {"measures": _measures(self.row)}
+        """They take seconds to work out, so they are kept until a result changes."""
+        batch = self.row
+        key = f"measures-{digest([batch.pk, str(batch.created_at), str(batch.updated_at)])}"
+        return {"measures": cache.get_or_set(key, lambda: _measures(batch), timeout=None)}
 
 
 class Cancel(ActionPage):
