@@ -48,6 +48,11 @@ class Summary:
     def awaits_review(self) -> bool:
         return bool(self.pending or self.failures or self.many_failures or self.outdated_reviews)
 
+    @property
+    def has_regressions(self) -> bool:
+        """Whether the main branch's own line shows something to review."""
+        return any(held.to_review for held in self.main.held) if self.main else False
+
 
 def summarise(
     workflows: Iterable[Workflow], *, branches: int = BRANCHES_LISTED, page: str | None = None

@@ -77,6 +77,14 @@ def test_running_the_baseline_again_does_not_flip_the_overview(team, prod):
     assert team.main == "Holds"
 
 
+def test_a_regression_to_review_does_not_stand_beside_nothing_to_review(team):
+    team.approve(team.run(""))
+    team.run("a")
+    team.run("")  # The baseline again, which clears nothing and has no failure of its own.
+    assert "1 regression to review" in team.overview()
+    assert "To review Nothing but the regressions" in team.overview()
+
+
 def test_the_baseline_run_again_shows_drift_and_its_end(team, prod, model):
     steady, model.answer = model.answer, BAD
     team.run("c")
