@@ -11,6 +11,12 @@ def verdicts(server):
     return [batch["verdict"] for batch in reversed(batches)]
 
 
+def runner_for(server, folder):
+    """The variables of a CI job, which reaches the registry only by a push."""
+    own = {"EVALREG_HOME": str(folder / "runner"), "EVALREG_DATABASE_URL": ""}
+    return own | {"EVALREG_URL": server.url}
+
+
 def test_a_local_run_has_the_verdict_of_its_command(project, deployment):
     project.approved()
     project.run()
@@ -27,7 +33,7 @@ def test_a_local_run_has_the_verdict_of_its_command(project, deployment):
 
 def test_a_pushed_run_has_the_verdict_of_its_command(project, deployment, tmp_path):
     server = deployment.serve()
-    runner = {"EVALREG_URL": server.url, "EVALREG_HOME": str(tmp_path / "runner")}
+    runner = runner_for(server, tmp_path)
     project.run("--no-compare", **runner)
     project.evalreg("approve", project.report, **runner)
 
@@ -46,7 +52,7 @@ def test_a_later_push_and_its_rescore_know_what_only_the_command_knew(
     project, deployment, tmp_path
 ):
     server = deployment.serve()
-    runner = {"EVALREG_URL": server.url, "EVALREG_HOME": str(tmp_path / "runner")}
+    runner = runner_for(server, tmp_path)
     app = project.folder / "app.py"
     app.write_text("def ask(case):\n    return {'status': 'OK'}\n")
     project.edit(provider="PYTHON", function="app.py:ask", modelName=None, promptText=None)
@@ -75,7 +81,7 @@ def test_a_run_that_is_refused_before_any_call_is_pushed_with_no_verdict(
     project, deployment, tmp_path
 ):
     server = deployment.serve("--no-worker")
-    runner = {"EVALREG_URL": server.url, "EVALREG_HOME": str(tmp_path / "runner")}
+    runner = runner_for(server, tmp_path)
     project.run("--no-compare", **runner)
     project.evalreg("approve", project.report, **runner)
     project.edit(cases=CASES[1:])
