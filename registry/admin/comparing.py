@@ -6,7 +6,7 @@ from typing import Any
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponseBase, HttpResponseRedirect
 
-from evaluation.comparison.gate import WORST_FIRST, Gate
+from evaluation.comparison.gate import WORST_FIRST, Gate, Verdict
 from registry.admin.approvals import ApprovalForm, approval_options
 from registry.admin.queues import remember_queue
 from registry.admin.shared.answers import shown_output
@@ -87,6 +87,8 @@ class ComparisonPage(Page):
             "prompt_diff": prompt_diff(pair.baseline.prompt_version, candidate.prompt_version),
             "application_diff": found.edits and application_diff(found.edits),
             "settings_diff": settings_diff(pair.baseline, candidate),
+            # A batch that is compared with itself can still miss a threshold, or have errors.
+            "tests_nothing": pair.baseline == candidate and found.verdict is Verdict.HOLDS,
             "worse_verdict": _worse_verdict(pair),
             "outcome": outcome,
             "case_count": sum(found.cases.values()),

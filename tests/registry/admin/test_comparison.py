@@ -83,6 +83,7 @@ def test_the_picker_leads_to_the_pair_and_a_lone_candidate_finds_its_baseline(ro
 def test_a_batch_against_itself_says_that_it_tests_nothing(root, scene):
     itself = url("compare", baselineBatchId=scene.new.pk, candidateBatchId=scene.new.pk)
     assert "this tests nothing" in text_of(root.get(itself))
+    assert "Holds" not in text_of(root.get(itself))
     assert "this tests nothing" not in text_of(root.get(scene.comparison))
 
 
