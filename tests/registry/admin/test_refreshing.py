@@ -49,6 +49,20 @@ def test_only_new_inputs_are_paid_for_and_the_regression_stays_in_view(login, mo
     assert overview(editor)[0].unseen == [(renewed, back.context["pair"].url)]
 
 
+def test_after_a_case_was_added_a_rescore_is_not_offered_as_enough(root, scene):
+    approval = baselines.approve_baseline(batch=scene.old, name="prod", author=None)
+    cases.update_case(case=scene.cases[0], fields={"requiredFacts": ["arrives"]})
+    CaseFactory(workflow=scene.workflow, name="added")
+    pair = {"baselineId": approval.pk, "candidateBatchId": scene.new.pk}
+
+    page = root.get(url("compare", **pair)).content.decode()
+    assert """class="btn primary">Bring up to today's cases""" in page
+    assert 'class="btn">Rescore' in page
+    rescored = root.post(url("compare_rescore", **pair)).url
+    worker.run_queued_batches()
+    assert "an update of prod without the newest cases" in text_of(root.get(rescored))
+
+
 def test_both_sides_are_refreshed_or_neither(root, scene):
     template = PromptVersionFactory(
         workflow=scene.workflow, prompt_mode="TEMPLATE", prompt_text="{{message}}"
