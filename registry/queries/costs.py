@@ -30,13 +30,14 @@ class Costs:
 def costs_of(
     batches: Sequence[EvaluationBatch], results: Sequence[Results], case_ids: Collection[int | None]
 ) -> list[Costs]:
-    """The batches come oldest first. Those of one model all get the newest one's prices."""
+    """The batches come oldest first. Those of one model all get the newest `pricing` among them."""
     day = today()
     parts = (replace(r, cases=[c for c in r.cases if c.case_id in case_ids]) for r in results)
     shown = [with_spending(*both, few=True) for both in zip(parts, batches, strict=True)]
+    with_pricing = [each for each in shown if each.billing.model.pricing]
     priced = [
-        reduce(lambda own, later: priced_alike(own, later, day)[0], shown[place:])
-        for place in range(len(shown))
+        reduce(lambda own, other: priced_alike(own, other, day)[0], with_pricing, each)
+        for each in shown
     ]
     return [_costs(batch, each, day) for batch, each in zip(batches, priced, strict=True)]
 

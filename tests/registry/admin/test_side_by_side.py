@@ -83,6 +83,16 @@ def test_a_corrected_price_is_no_change_in_cost(root, scene, model):
     assert text.count("0.0220 0%") == 4
 
 
+def test_a_batch_with_no_pricing_takes_the_newest_that_its_model_has(root, scene, model):
+    prices = [{"inputPerMillion": p, "outputPerMillion": 0} for p in (1000, 2000)]
+    batches = [BatchFactory(workflow=scene.workflow, pricing=each) for each in (*prices, None)]
+    worker.run_queued_batches()
+    text = text_of(side_by_side(root, *batches))
+    assert "Cost 0.0660 0.0660 0.0660" in text
+    assert "unknown" not in text
+    assert text_of(side_by_side(root, batches[0], batches[2])).count("Cost 0.0110 0%") == 3
+
+
 def test_another_page_reads_the_spending_of_its_own_cases_alone(root, model, monkeypatch):
     workflow = WorkflowFactory()
     CaseFactory.create_batch(52, workflow=workflow)
