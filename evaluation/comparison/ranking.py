@@ -63,13 +63,17 @@ class Ranking:
     notes: list[str]
 
 
-def rank(variants: Sequence[Results], alpha: float = DEFAULT_ALPHA) -> Ranking:
+def rank(
+    variants: Sequence[Results], alpha: float = DEFAULT_ALPHA, *, judge_follows: bool = False
+) -> Ranking:
     """Raises InvalidInput unless all the variants have the same cases, rules and judge.
 
     The best is chosen after the fact, so any variant could have been tested against any other.
     Alpha is therefore shared among all ordered pairs, which keeps the chance of calling any
     variant worse than its equal within alpha. The best has the highest rate, and of those
     that share it the highest grades.
+
+    With no checks, none is ranked. With `judge_follows` they are left level, for `rank_pairwise`.
     """
     check_gate(Gate.SIGNIFICANT, alpha)
     _refuse_differences(variants)
@@ -77,6 +81,10 @@ def rank(variants: Sequence[Results], alpha: float = DEFAULT_ALPHA) -> Ranking:
     faults = [baseline_fault(each) or (None if each.cases else "has no case") for each in variants]
     rates = [_rate(each.checked) for each in variants]
     sound = {at: each for at, each in enumerate(variants) if not faults[at]}
+    notes = []
+    if not judge_follows and all(each.checked.checks_nothing for each in sound.values()):
+        notes = [NOTHING_CHECKED] if any(not each.pairwise for each in sound.values()) else []
+        faults, sound = [fault or "has no check in any case" for fault in faults], {}
     ranked = {
         at: (rates[at] or 0, _grades_ahead(each, sound.values())) for at, each in sound.items()
     }
@@ -92,10 +100,7 @@ def rank(variants: Sequence[Results], alpha: float = DEFAULT_ALPHA) -> Ranking:
         p_value = min(1.0, pairs * _p_lower(variants[best], variants[at]))
         return Standing(Place.WORSE if p_value <= alpha else Place.WITHIN_CHANCE, shown, p_value)
 
-    notes = []
-    if pairs and variants[best].checks_nothing:
-        notes = [NOTHING_CHECKED]
-    elif pairs and len(variants[best].cases) < (needed := cases_needed(alpha / pairs)):
+    if pairs and len(variants[best].cases) < (needed := cases_needed(alpha / pairs)):
         notes = [
             f"With {counted(len(variants[best].cases), 'case')}, no difference can be told from "
             f"chance. {len(ranked)} variants take at least {needed} cases."

@@ -41,6 +41,11 @@ class Cell(NamedTuple):
     reviewed: list[EvaluationRun]
     cost: Cost
 
+    @property
+    def is_only_answered(self) -> bool:
+        """Whether it passed with no check to pass, and no reviewer has given it a result."""
+        return self.case.is_unchecked and bool(self.case.passed) and not self.reviewed
+
 
 class SideBySide(Page):
     template = "registry/side_by_side/page.html"

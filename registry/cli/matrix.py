@@ -62,7 +62,7 @@ MAX_VARIANTS = 100
 def matrix(suite_path: Path, overrides: tuple[str, ...], afresh: bool, as_json: bool) -> None:
     """Run every combination of models, prompts or settings, and rank them.
 
-    It gates nothing, and always calls an application. Exits 3 when a variant lacks an answer.
+    It gates nothing, and always calls an application. Exits 3 when a variant is not ranked.
     """
     gc.set_threshold(100_000)
     combinations = _combinations(overrides)
@@ -93,9 +93,11 @@ def matrix(suite_path: Path, overrides: tuple[str, ...], afresh: bool, as_json: 
             )
         variants.append(variant)
 
-    ranking = rank([variant.report.results for variant in variants], alpha)
+    findings = [variant.pairwise for variant in variants if variant.pairwise]
+    results = [variant.report.results for variant in variants]
+    ranking = rank(results, alpha, judge_follows=bool(findings))
     notes = []
-    if findings := [variant.pairwise for variant in variants if variant.pairwise]:
+    if findings:
         ranking = rank_pairwise(ranking, findings, alpha)
         notes.append(f"The wins, losses and ties are against {whose} answers.")
     kept = sum(variant.kept for variant in variants)

@@ -3,8 +3,10 @@ from dataclasses import replace
 
 import pytest
 
+from evaluation.cases.case import NO_CHECKS_DIGESTS
 from evaluation.common.errors import InvalidInput
 from evaluation.comparison.ranking import rank
+from evaluation.comparison.results import NOTHING_CHECKED
 from tests.evaluation.builders import ERROR, PASS, batch, fail, folded
 
 RUNS = {"+": PASS, "-": fail(), "!": ERROR}
@@ -57,6 +59,16 @@ def test_an_outage_on_the_hard_cases_does_not_make_a_variant_best():
     assert ranking.notes == [
         "With 4 cases, no difference can be told from chance. 2 variants take at least 6 cases."
     ]
+
+
+def test_variants_with_no_checks_are_not_ranked_unless_a_reviewer_scored_one():
+    bare, reviewed = (
+        batch(folded(run, checks_digest=min(NO_CHECKS_DIGESTS))) for run in (fail(), PASS)
+    )
+
+    assert places(bare, bare) == ["NOT_RANKED", "NOT_RANKED"]
+    assert rank([bare, bare]).notes == [NOTHING_CHECKED]
+    assert places(bare, reviewed) == ["WITHIN_CHANCE", "BEST"]
 
 
 def test_other_cases_rules_or_judges_are_refused():

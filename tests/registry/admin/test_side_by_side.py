@@ -1,9 +1,11 @@
 from evaluation.experiments.spending import Billing
 from registry.admin.shared.pages import page_of, url
 from registry.models import EvaluationBatch
+from registry.services import reviews
 from registry.services.queue import worker
 from tests.factories import BatchFactory, CaseFactory, WorkflowFactory
 from tests.model_server import Status
+from tests.pairwise_judge import JUDGE, PAIRWISE
 from tests.registry.admin.support import BAD, GOOD, Scene, answered, text_of
 
 
@@ -47,6 +49,19 @@ def test_models_are_ranked_with_their_metrics_cost_and_a_grid_of_cases(root, mod
     assert len(side_by_side(root, *batches, cases="all").context["page"]) == 10
     for address in (url("registry_evaluationbatch_changelist"), page_of(workflow)):
         assert " ms 0.110" in text_of(root.get(address))
+
+
+def test_pairwise_batches_with_no_checks_are_only_answered_and_are_not_ranked(root, model):
+    workflow = CaseFactory(name="bare", expectedOutput=None).workflow
+    model.answer = GOOD
+    batches = BatchFactory.create_batch(2, workflow=workflow, judge=JUDGE, pairwise=PAIRWISE)
+    worker.run_queued_batches()
+    text = text_of(side_by_side(root, *batches))
+    assert text.count("Not ranked It has no check in any case.") == 2
+    assert "bare Answered Answered" in text
+
+    reviews.record_result(run=batches[1].runs.get(), author=None, passed=True, score=80)
+    assert "bare Answered Passed 80" in text_of(side_by_side(root, *batches))
 
 
 def test_each_case_has_its_cost_and_the_change_whatever_the_repeats(root, scene, model):
