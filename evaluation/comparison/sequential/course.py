@@ -210,7 +210,8 @@ class Course:
         """The name and repeat of each run that it needs next. Empty once it has ended."""
         self.capped = False
         """Whether it ended because the next runs would pass `max_calls`."""
-        self.cases = self.calls = len(candidate.cases)
+        self.cases = len(candidate.cases)
+        self.calls = sum(case.status != PENDING for case in candidate.cases)
         self.looks = 0
         """How many runs of every case it has looked at."""
         self.p_value = 1.0

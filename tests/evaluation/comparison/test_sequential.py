@@ -300,6 +300,14 @@ def test_an_outage_is_not_asked_again():
     assert (len(trial.rounds), trial.verdict) == (1, "NO_VERDICT")
 
 
+def test_a_run_that_stopped_in_its_first_round_counts_only_the_calls_that_it_made():
+    trial = Trial(baseline_of(7), {})
+
+    trial.give(trial.course.wanted[:4])
+
+    assert trial.course.calls == 4
+
+
 def test_runs_that_it_did_not_ask_for_are_ignored():
     trial = Trial(baseline_of(), {"a": [PASS, FAIL]}).finish()
 
