@@ -80,6 +80,7 @@ class ComparisonPage(Page):
             "measures": found.measures,
             "refusal": _refusal(pair),
             "outdated": outdated,
+            "only_rules_changed": outdated and pair.only_rules_changed(),
             "rescorable": outdated and not any(batch.stopping_rule for batch in outdated),
             "lacks_cases": not pair.snapshot and lacks_cases(candidate),
             "to_top_up": [batch for batch in pair.sides if batch.stopping_rule],

@@ -194,6 +194,14 @@ class Pair:
             )
         ]
 
+    def only_rules_changed(self) -> bool:
+        """Whether a side was scored under another ruleset, and none of the cases was edited."""
+        old, new = self.compared.found.baseline, self.compared.found.candidate
+        found = {self.baseline: old, self.candidate: new}
+        return any(found[batch].ruleset_version != RULESET_VERSION for batch in self.sides) and (
+            not any(cases_changed(batch, found[batch].unchanged_at) for batch in self.sides)
+        )
+
     @property
     def sides(self) -> list[EvaluationBatch]:
         """The sides that are stored batches."""

@@ -6,7 +6,7 @@ import pytest
 
 from evaluation.planner import RESCORE
 from registry.admin.shared.pages import page_of, url
-from registry.models import EvaluationBatch
+from registry.models import EvaluationBatch, Result
 from registry.services import baselines, cases, reruns
 from registry.services.queue import worker
 from tests.factories import BatchFactory, CaseFactory, WorkflowFactory
@@ -54,6 +54,14 @@ def test_a_corrected_case_is_offered_for_rescoring_though_the_sides_are_alike(ro
     assert "1 case regressed" not in text_of(
         root.post(url("compare_rescore", **scene.pair), follow=True)
     )
+
+
+def test_an_older_ruleset_is_not_called_a_change_of_the_checks(root, scene):
+    EvaluationBatch.objects.update(ruleset_version="2")
+    Result.objects.update(ruleset_version="2")
+    assert "The scoring rules have changed since" in text_of(root.get(scene.comparison))
+    cases.update_case(case=scene.cases[0], fields={"requiredFacts": ["arrives"]})
+    assert "The checks have changed since" in text_of(root.get(scene.comparison))
 
 
 def test_a_batch_that_now_needs_a_judge_asks_for_one(root, scene, judge):
