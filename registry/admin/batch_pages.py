@@ -12,6 +12,7 @@ from django.utils.html import format_html
 
 from evaluation.common.digests import digest
 from evaluation.common.text import clip
+from evaluation.comparison.gate import Verdict
 from evaluation.comparison.metrics import held_to_thresholds
 from evaluation.experiments.settings import AUTO_REPEATS
 from evaluation.planner import RESCORE, RETRY, TOP_UP
@@ -98,6 +99,8 @@ class BatchPage(Page):
         has_gaps = errored or not (batch.is_open or batch.is_complete)
         return {
             "batch": batch,
+            "passed_by_reviewers": batch.verdict == Verdict.REGRESSED
+            and review_queues.passed_by_reviewers(batch).count(),
             "pace": pace(batch),
             "size_warnings": size_warnings(batch),
             "title": str(batch),

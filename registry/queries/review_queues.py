@@ -72,6 +72,12 @@ def failed_by_reviewers(batch_ids: Collection[int]) -> QuerySet[EvaluationRun]:
     return runs.filter(checks_result__status=RunStatus.PASSED)
 
 
+def passed_by_reviewers(batch: EvaluationBatch) -> QuerySet[EvaluationRun]:
+    """Runs that the checks failed, so that a comparison with a baseline still sees a failure."""
+    runs = EvaluationRun.objects.filter(REVIEWED, batch=batch, status=RunStatus.PASSED)
+    return runs.filter(checks_result__status=RunStatus.FAILED)
+
+
 def of_batch(batch: EvaluationBatch, kind: str) -> QuerySet[EvaluationRun]:
     if kind == "failures":
         return batch.runs.filter(UNREVIEWED, status=RunStatus.FAILED)

@@ -9,6 +9,7 @@ from evaluation.planner import RESCORE
 from registry.admin.shared.pages import page_of, url
 from registry.queries import review_queues
 from registry.services import baselines, reruns, reviews
+from registry.services.verdicts import store_due_verdicts
 from tests.factories import BatchFactory, CaseFactory, WorkflowFactory
 from tests.registry.admin import support
 from tests.registry.admin.support import BAD, GOOD, Form, answered, text_of
@@ -140,13 +141,27 @@ def test_the_overview_says_when_reviewers_failed_what_the_checks_passed(root, sc
     assert "Rude." in text_of(listed)
 
 
+def test_a_regressed_batch_says_when_reviewers_passed_what_the_checks_failed(root, scene):
+    approve(scene.old)
+    worse, same = (answered(scene.workflow, [GOOD, *two]) for two in ([GOOD, BAD], [BAD, GOOD]))
+    store_due_verdicts()
+    assert "Reviewers passed" not in text_of(root.get(page_of(worse)))
+    for batch in (worse, same):
+        review(batch.runs.get(status="FAILED"), True)
+    store_due_verdicts()
+
+    assert "Reviewers passed 1 run that the checks failed" in text_of(root.get(page_of(worse)))
+    assert "Reviewers passed" not in text_of(root.get(page_of(same)))
+
+
 @pytest.mark.skipif(connection.vendor != "sqlite", reason="PostgreSQL plans by a table's size")
 def test_finding_the_reviewed_runs_reads_no_others(scene):
     with CaptureQueriesContext(connection) as queries:
         review_queues.reviewed(scene.new)
         review_queues.failed_by_reviewers([scene.new.pk]).count()
+        review_queues.passed_by_reviewers(scene.new).count()
     plans = [connection.cursor().execute(f"EXPLAIN QUERY PLAN {q['sql']}") for q in list(queries)]
-    assert ["runs_reviewed" in str(plan.fetchall()) for plan in plans] == [True, True]
+    assert ["runs_reviewed" in str(plan.fetchall()) for plan in plans] == [True] * 3
     assert "runs_with_outdated_review" in review_queues.outdated([scene.workflow.pk]).explain()
 
 
