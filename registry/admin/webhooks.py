@@ -4,10 +4,11 @@ from typing import Any
 
 from django.contrib import messages
 from django.core.exceptions import PermissionDenied
+from django.db.models import Exists, OuterRef
 
 from evaluation.common.phrases import counted
 from registry.admin.shared.pages import ActionPage, Page, url
-from registry.models import WebhookDelivery, WebhookReceiver
+from registry.models import EvaluationBatch, WebhookDelivery, WebhookReceiver
 from registry.queries import webhooks
 from registry.services.webhooks import deliveries
 
@@ -19,6 +20,8 @@ class WebhooksPage(Page):
     def context(self) -> dict[str, Any]:
         only_owed = self.request.GET.get("show") == "undelivered"
         rows = WebhookDelivery.objects.select_related("event", "receiver").order_by("-pk")
+        batch = EvaluationBatch.objects.filter(pk=OuterRef("event__batch_id"))
+        rows = rows.annotate(has_batch=Exists(batch))
         if only_owed:
             rows = rows.filter(status__in=WebhookDelivery.OWED)
         return {"receivers": webhooks.receivers(), "page": self.paged(rows), "only_owed": only_owed}

@@ -9,6 +9,7 @@ from django.utils import timezone
 
 from registry.admin.shared.pages import url
 from registry.models import WebhookDelivery, WebhookEvent, WebhookReceiver
+from tests.factories import BatchFactory, CaseFactory
 from tests.registry.admin.support import text_of
 from tests.webhook_server import PATH, SECRET
 
@@ -47,6 +48,17 @@ def test_a_failure_shows_with_its_cause_and_no_secret_until_it_is_sent_again(
     assert "will send TEAM 1 event" in text_of(press(editor, "again"))
     assert team.heard() == [7]
     assert NOTICE not in text_of(editor.get(url("index")))
+
+
+def test_a_batch_that_is_gone_is_named_without_a_link(team, write, root):
+    kept = BatchFactory(workflow=CaseFactory().workflow, provider="MANUAL").pk
+    for batch in (kept, kept + 1):
+        write(batch)
+    team.sweep()
+
+    page = root.get(url("webhooks"))
+    assert f"Batch {kept + 1}" in text_of(page)
+    assert re.findall(r">Batch (\d+)</a>", page.content.decode()) == [str(kept)]
 
 
 def test_a_test_is_tried_once_and_one_that_fails_leaves_no_notice(login, team):
