@@ -7,7 +7,7 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from datetime import timedelta
-from functools import partial, update_wrapper
+from functools import cache, partial, update_wrapper
 
 from django.conf import settings
 from django.db import connection, transaction
@@ -51,8 +51,13 @@ _senders: list[threading.Thread] = []
 
 def start_sweeping(receivers: Sequence[Receiver]) -> None:
     """Each duty has its own thread, so that a long batch or a slow receiver delays no other."""
-    with_retries(partial(register, receivers))
-    for duty in (beat, ingest_inbox, tidy, run_queued_batches, store_due_verdicts, address_events):
+    register_once = cache(partial(register, receivers))
+
+    def address() -> None:
+        register_once()  # An event goes only to the receivers that the database knows by then.
+        address_events()
+
+    for duty in (beat, ingest_inbox, tidy, run_queued_batches, store_due_verdicts, address):
         _start(duty)
     _senders.extend(_start(update_wrapper(partial(deliver, each), deliver)) for each in receivers)
 
