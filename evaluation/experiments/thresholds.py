@@ -46,6 +46,15 @@ class Threshold(Spec, frozen=True):
         if not faulty and (fault := self._limit_fault()):
             yield "", fault
 
+    def implies(self, other: "Threshold") -> bool:
+        """Whether a run that meets this one must meet the other too."""
+        ceilings = (self.max, other.max), (self.max_increase, other.max_increase)
+        return (
+            (self.metric, self.tag, self.figure) == (other.metric, other.tag, other.figure)
+            and (self.min or 0) >= (other.min or 0)
+            and all(old is None or (new is not None and new <= old) for new, old in ceilings)
+        )
+
     def _limit_fault(self) -> str | None:
         limits = [limit for limit in (self.min, self.max) if limit is not None]
         most = math.inf if self.metric in OF_USAGE else 100 if self.metric == AVERAGE_SCORE else 1

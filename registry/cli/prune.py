@@ -24,7 +24,7 @@ MOST_DAYS = 36_500
 )
 @click.option("--yes", is_flag=True, help="Remove them. Without it, they are only listed.")
 def prune(days: int, yes: bool) -> None:
-    """Remove old batches that no baseline, review or kept batch depends on."""
+    """Remove old batches that no baseline, review, branch or kept batch depends on."""
     open_registry()
     from registry.services.prune import (
         old_batches,
@@ -43,7 +43,8 @@ def prune(days: int, yes: bool) -> None:
             removed += 1
     click.echo(f"{'Removed' if yes else 'Would remove'} {_batches(removed)}.")
     if kept := old.kept + len(old.removable) - removed:
-        click.echo(f"Keeping {_batches(kept)} that a baseline, a review or a kept batch needs.")
+        needs = "a baseline, a review, a branch's verdict or a kept batch needs"
+        click.echo(f"Keeping {_batches(kept)} that {needs}.")
     if yes:
         remove_sent_events()
         remove_unused_texts()

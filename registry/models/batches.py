@@ -156,6 +156,9 @@ class EvaluationBatch(ExperimentRow):
     verdict = models.CharField(max_length=10, null=True, editable=False)
     verdict_headline = models.TextField(default="", editable=False)
     verdict_reasons = OrderedJSONField(default=list, editable=False)
+    verdict_gates = OrderedJSONField(
+        null=True, editable=False, help_text="What it was held to, and which of that it failed."
+    )
     worse_cases = OrderedJSONField(
         default=list, editable=False, help_text="Those that broke when they were asked again."
     )

@@ -1,5 +1,7 @@
 """Finding a baseline, and the gate that it holds batches to."""
 
+from collections.abc import Iterable, Sequence
+
 from django.db.models import Max, QuerySet
 
 from evaluation.comparison.gate import DEFAULT_ALPHA, Gate
@@ -67,3 +69,26 @@ def default_gate(batch: EvaluationBatch, earlier: Baseline | None = None) -> tup
     if earlier and (earlier.batch.repeats > 1) == (batch.repeats > 1):
         return Gate(earlier.gate), earlier.alpha
     return Gate.SIGNIFICANT if batch.repeats > 1 else Gate.STRICT, DEFAULT_ALPHA
+
+
+class Approvals:
+    """One workflow's approvals."""
+
+    def __init__(self, rows: Iterable[Baseline]) -> None:
+        self.all = sorted(rows, key=lambda each: -each.pk)
+        self.last = {each.name: each for each in reversed(self.all)}
+        self.current = [a for a in self.all if self.last[a.name] is a and not a.retired_at]
+
+    def current_when(self, batch: EvaluationBatch) -> list[Baseline]:
+        """The baselines of the moment when the batch was started."""
+        moment = batch.created_at
+        last = {each.name: each for each in reversed(self.all) if each.created_at <= moment}
+        return [each for each in last.values() if not each.retired_at or each.retired_at > moment]
+
+
+def approvals_of(workflows: Sequence[Workflow]) -> dict[int, Approvals]:
+    rows = Baseline.objects.filter(workflow__in=workflows).select_related("batch", "approved_by")
+    found: dict[int, list[Baseline]] = {workflow.pk: [] for workflow in workflows}
+    for row in rows:
+        found[row.workflow_id].append(row)
+    return {pk: Approvals(each) for pk, each in found.items()}

@@ -1,6 +1,6 @@
 """Works out a batch's verdict: what it is held to, and what `decide` says of each part."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from itertools import takewhile
@@ -10,12 +10,23 @@ from django.db.models import Max
 from django.utils import timezone
 
 from evaluation.comparison import batch_verdict
-from evaluation.comparison.gate import Gate
+from evaluation.comparison.cases import CaseComparison
+from evaluation.comparison.gate import Gate, Verdict
+from evaluation.comparison.metrics import HeldThreshold
 from evaluation.comparison.results import Results
 from evaluation.comparison.ruling import Ruling
 from evaluation.comparison.succession import marks_in
 from evaluation.comparison.verdict import severity
-from registry.models import Baseline, ComparisonPart, EvaluationBatch, Snapshot, StoredComparison
+from evaluation.experiments.thresholds import OF_USAGE, Threshold
+from registry.models import (
+    Baseline,
+    ComparisonPart,
+    EvaluationBatch,
+    RunStatus,
+    Snapshot,
+    StoredComparison,
+)
+from registry.models.gates import Gates
 from registry.queries.batch_results import gated_results
 from registry.queries.comparisons import decide_against
 from registry.queries.findings import Fresh
@@ -42,14 +53,16 @@ class Worked:
     worse_cases: list[str] = field(default_factory=list)
     comparisons: list[tuple[StoredComparison, list[ComparisonPart]]] = field(default_factory=list)
     trend: TrendFigures | None = None
+    gates: Gates = field(default_factory=Gates)
 
 
 def work_out(batch: EvaluationBatch) -> Worked:
     """Only reads, and takes as long as the comparisons do."""
-    compared = [_compare(batch, each) for each in held_to(batch) if not is_own(each.against, batch)]
+    held, gates = [each for each in held_to(batch) if not is_own(each.against, batch)], Gates()
+    compared = [_compare(batch, each, gates) for each in held]
     compared.sort(key=lambda each: severity(each[0]))
     read = cache(lambda: gated_results(batch))
-    rulings = [ruling for ruling, *_ in compared] or [_alone(batch, read)]
+    rulings = [ruling for ruling, *_ in compared] or [_alone(batch, read, gates)]
     if batch.command_verdict:
         rulings.append(batch_verdict.of_command(batch.command_verdict))
     elif _is_gated_by_a_file(batch) and not batch.snapshot_id:
@@ -60,7 +73,7 @@ def work_out(batch: EvaluationBatch) -> Worked:
         rulings.append(batch_verdict.of_doubtful_cases(doubtful))
     worst = batch_verdict.worst_of(rulings)
     trend = compared[0][-1] if compared else TrendFigures.of(batch, read())
-    return Worked(worst, broken, [(row, parts) for _, row, parts, _ in compared], trend)
+    return Worked(worst, broken, [(row, parts) for _, row, parts, _ in compared], trend, gates)
 
 
 def held_to(batch: EvaluationBatch) -> list[Held]:
@@ -114,18 +127,23 @@ def _refreshes_a_file(batch: EvaluationBatch) -> bool:
 
 
 def _compare(
-    batch: EvaluationBatch, held: Held
+    batch: EvaluationBatch, held: Held, gates: Gates
 ) -> tuple[Ruling, StoredComparison, list[ComparisonPart], TrendFigures]:
     """Keeps nothing of the two sides, so that several baselines need the memory of one."""
     against, gate, alpha = held
     ruling = decide_against(against, batch, gate=gate, alpha=alpha)
-    is_approval = isinstance(against, Baseline)
+    comparison, is_approval = ruling.compared, isinstance(against, Baseline)
+    if is_approval:
+        gates.baselines[str(against)] = comparison.verdict
+    if comparison.pairwise and comparison.pairwise.verdict is Verdict.REGRESSED:
+        gates.lost_pairwise = True
+    _note_failures(gates, batch, comparison.thresholds, comparison.failing)
     fresh = Fresh(ruling, against.batch if isinstance(against, Baseline) else against, batch)
     row = StoredComparison(
         batch=batch,
         gate=gate,
         alpha=alpha,
-        verdict=ruling.compared.verdict,
+        verdict=comparison.verdict,
         findings=fresh.findings_to_store(),
         **{"baseline" if is_approval else "snapshot": against},
     )
@@ -133,15 +151,33 @@ def _compare(
         batch_verdict.of_comparison(ruling),
         row,
         fresh.parts(),
-        TrendFigures.of(batch, ruling.compared.candidate),
+        TrendFigures.of(batch, comparison.candidate),
     )
 
 
-def _alone(batch: EvaluationBatch, read: Callable[[], Results]) -> Ruling:
+def _alone(batch: EvaluationBatch, read: Callable[[], Results], gates: Gates) -> Ruling:
     """The verdict of the thresholds, on a batch that is compared with nothing."""
     if not batch.thresholds or _refreshes_a_file(batch):
         return batch_verdict.NOT_GATED
-    return batch_verdict.of_thresholds(read(), [] if batch.is_complete else batch.failure_reasons)
+    ruling = batch_verdict.of_thresholds(read(), [] if batch.is_complete else batch.failure_reasons)
+    _note_failures(gates, batch, ruling.thresholds, ())
+    return ruling
+
+
+def _note_failures(
+    gates: Gates,
+    batch: EvaluationBatch,
+    thresholds: Sequence[HeldThreshold],
+    failing: Sequence[CaseComparison],
+) -> None:
+    missed = [Threshold.of(each.as_fields()) for each in thresholds if each.met is False]
+    gates.missed += [each for each in missed if each not in gates.missed]
+    if missed or failing:
+        unchecked = batch.runs.filter(status=RunStatus.FAILED, checks_result=None)
+        cases = set(unchecked.values_list("evaluation_case", flat=True))
+        is_counted = any(each.metric not in OF_USAGE for each in missed)
+        if cases and (is_counted or any(case.case_id in cases for case in failing)):
+            gates.failed_by_reviewer = True
 
 
 def _perhaps_broken(batch: EvaluationBatch) -> list[str]:

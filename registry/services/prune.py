@@ -2,7 +2,7 @@
 
 import shutil
 import time
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -31,9 +31,12 @@ from registry.models import (
     Text,
     WebhookDelivery,
     WebhookEvent,
+    Workflow,
 )
+from registry.queries.standings import needed_for_standings
 from registry.queries.workers import count_workers
 from registry.services.ingest.inbox import current_inbox
+from registry.services.verdicts import ensure_verdict
 
 # Longer than a waiting SQLite writer sleeps between its tries.
 LONGEST_PAUSE_SECONDS = 0.15
@@ -53,12 +56,19 @@ def old_batches(*, finished_before: datetime) -> OldBatches:
     old = old.exclude(status__in=EvaluationBatch.OPEN)
     candidates = _without_baseline_or_review(old).select_related("workflow")
     removable = {batch.pk: batch for batch in candidates.order_by("-pk")}
-    # A child is newer than its parent, so one pass from the newest keeps whole chains.
-    children = EvaluationBatch.objects.exclude(parent=None).order_by("-pk")
-    for child, parent in children.values_list("pk", "parent"):
-        if child not in removable:
-            removable.pop(parent, None)
+    for batch in reversed(removable.values()):
+        ensure_verdict(batch)
+    for workflow in {batch.workflow for batch in removable.values()}:
+        while needed := _needed(workflow, removable) & removable.keys():
+            removable = {pk: batch for pk, batch in removable.items() if pk not in needed}
     return OldBatches(list(removable.values()), kept=old.count() - len(removable))
+
+
+def _needed(workflow: Workflow, removable: Container[int]) -> set[int]:
+    """The batches that the workflow's other batches were made from, or that its branches need."""
+    parents = EvaluationBatch.objects.filter(workflow=workflow).values_list("pk", "parent")
+    kept = {pk: parent for pk, parent in parents if pk not in removable}
+    return {*filter(None, kept.values()), *needed_for_standings(workflow, kept)}
 
 
 def _without_baseline_or_review(batches: QuerySet[EvaluationBatch]) -> QuerySet[EvaluationBatch]:

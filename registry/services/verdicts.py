@@ -9,6 +9,7 @@ import threading
 import time
 from datetime import timedelta
 
+import msgspec
 from django.conf import settings
 from django.db import transaction
 from django.db.models import F, Q, QuerySet
@@ -118,6 +119,7 @@ def _store(seen: EvaluationBatch, worked: Worked) -> None:
         ruling = worked.ruling
         batch.verdict, batch.worse_cases = ruling.verdict, worked.worse_cases
         batch.verdict_headline, batch.verdict_reasons = ruling.headline, list(ruling.reasons)
+        batch.verdict_gates = msgspec.to_builtins(worked.gates)
         ended_before_upgrade = batch.verdict_state == VerdictState.OLD
         batch.verdict_state = VerdictState.STORED
         batch.verdict_tries, batch.verdict_tried_at = 0, None
@@ -139,6 +141,6 @@ def _store_figures(batch: EvaluationBatch, trend: TrendFigures | None) -> None:
 
 
 _STORED = (
-    *("verdict", "verdict_headline", "verdict_reasons", "worse_cases"),
+    *("verdict", "verdict_headline", "verdict_reasons", "verdict_gates", "worse_cases"),
     *("verdict_state", "verdict_tries", "verdict_tried_at"),
 )

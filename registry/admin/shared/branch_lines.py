@@ -9,9 +9,10 @@ from registry.admin.shared.figures import pace
 from registry.admin.shared.pages import page_of, url
 from registry.models import Baseline, ComparisonPart, EvaluationBatch, StoredComparison, Workflow
 from registry.queries import review_queues
+from registry.queries.baselines import Approvals
 from registry.queries.branches import MAIN, Branch
 from registry.queries.findings import TO_REVIEW
-from registry.queries.standings import Approvals, Standing, State, standings
+from registry.queries.standings import Standing, State, standings
 
 # With more worse cases than this, the reviewed ones are not taken off, as that reads them all.
 MOST_FOLLOWED = 2000
@@ -76,7 +77,7 @@ class BranchLine:
 
     @property
     def unseen(self) -> list[tuple[Baseline, str]]:
-        """Each baseline that came too late for the verdict, with its comparison's address."""
+        """Each baseline that is no part of the verdict, with its comparison's address."""
         late = () if self.state in (State.APPROVED, State.NO_VERDICT_YET) else self.standing.unseen
         return [(a, url("compare", baselineId=a.pk, candidateBatchId=self.batch.pk)) for a in late]
 

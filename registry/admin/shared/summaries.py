@@ -11,9 +11,9 @@ from registry.admin.shared.branch_lines import BranchLine, branch_lines
 from registry.admin.shared.trends import SMALL_PLOT_POINTS, small_plots
 from registry.models import EvaluationCase, PromptVersion, Workflow
 from registry.queries import review_queues
+from registry.queries.baselines import Approvals, approvals_of
 from registry.queries.branches import MAIN, main_names, other_branches
 from registry.queries.lineage import Lineage
-from registry.queries.standings import Approvals, approvals_of
 from registry.queries.trends import Experiments, recent
 
 BRANCHES_LISTED = 5

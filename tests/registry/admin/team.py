@@ -23,7 +23,7 @@ from evaluation.suites.suite import load_suite
 from registry.admin.shared.pages import page_of, url
 from registry.inbox import events, pushes
 from registry.models import EvaluationBatch
-from registry.services import baselines, outputs, workflows
+from registry.services import baselines, outputs, prune, workflows
 from registry.services.queue import worker
 from registry.services.verdicts import store_due_verdicts
 from tests.factories import BatchFactory, CaseFactory
@@ -110,6 +110,11 @@ class Team:
 
     def retire(self, approval):
         self.browser.post(page_of(approval, "retire"))
+
+    def prune(self):
+        """Removes all that may go, and gives their ids."""
+        old = prune.old_batches(finished_before=timezone.now()).removable
+        return {batch.pk for batch in old if prune.remove_batch(batch.pk)}
 
     def push(self, wrong="", *, branch="main", baseline="", only=None, outage=False, **origin):
         """`baseline` names the cases that the repository's baseline gets wrong, if it has one."""

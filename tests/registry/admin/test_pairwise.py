@@ -7,6 +7,7 @@ import pytest
 from registry.admin.shared.pages import page_of, url
 from registry.models import EvaluationBatch
 from registry.services.queue import worker
+from registry.services.verdicts import store_due_verdicts
 from tests.pairwise_judge import JUDGE, PAIRWISE, counts, fair, said, script
 from tests.registry.admin.support import Form, text_of
 from tests.registry.admin.test_auto import comparison, press
@@ -43,6 +44,17 @@ def test_the_losses_come_first_with_their_reasons_and_no_page_shows_a_full_score
     for shown in (page, root.get(page_of(batch.workflow)), root.get(url("index"))):
         assert "100.00" not in text_of(shown)
         assert "20 of 20" not in text_of(shown)
+
+
+def test_running_it_again_with_no_pairwise_verdict_does_not_clear_its_losses(root, flow):
+    for case in flow.cases.values():
+        flow.send("PATCH", f"/evaluation-cases/{case['id']}", {"forbiddenClaims": ["never said"]})
+    approve(flow, flow.batch(**prompt(flow, "Help them."), pairwise=None))
+    curt = prompt(flow, "Be curt.")
+    flow.batch(**curt)
+    flow.batch(**curt, pairwise=None)
+    store_due_verdicts()
+    assert "came later, but had no pairwise verdict" in text_of(root.get(url("index")))
 
 
 def test_a_batch_that_is_too_small_says_so_while_it_can_be_cancelled(root, flow):

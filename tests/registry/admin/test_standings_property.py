@@ -16,6 +16,7 @@ from tests.registry.admin.team import CASES
 USUAL_SEEDS, STEPS = 4, 30
 SEEDS = int(os.environ.get("STANDING_SEEDS", USUAL_SEEDS))
 WRONG = ("", "", "", "a", "b", "c", "ab")
+GREEN = ("Holds", "Approved")
 BRANCHES = ("main", "main", "main", "fix", "ada:main")
 
 
@@ -242,5 +243,11 @@ def test_the_overview_never_says_holds_over_a_regression_that_nobody_approved(
                 met[wanted, word] += 1
                 story = "\n".join(map(str, world.log))
                 assert (said.get(branch) == word) == wanted, f"{rule}: {branch} in {said}\n{story}"
+    team.prune()
+    for branch, word in team.badges().items():
+        was_bad = said[branch] == "Regressed"
+        assert (word == "Regressed") == was_bad, f"a prune moved {branch} from {said} to {word}"
+        assert word not in GREEN or said[branch] in (*GREEN, "Outdated"), (branch, said, word)
+    assert None in team.badges() or said.get(None) != "Regressed"
     if seed < USUAL_SEEDS:
         assert min(met[True, "Holds"], met[False, "Holds"]), "the sequence proved too little"

@@ -126,7 +126,7 @@ def test_a_stored_comparison_notices_a_later_edit(workflow, root, edit):
 
     def is_outdated():
         page = root.get(url("compare", candidateBatchId=batch.pk), follow=True)
-        return "The checks have changed since" in text_of(page)
+        return "checks have changed" in text_of(page)
 
     assert not is_outdated()
     CaseFactory(workflow=workflow)
