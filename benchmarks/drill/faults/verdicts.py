@@ -18,12 +18,11 @@ class Story:
     def __init__(self, trial: Trial) -> None:
         self.rig = trial.rig
         self._flow = Flow(self.rig, uuid.uuid4().hex, ["a", "b"])
-        first = self._flow.queue(modelName="m")
+        self._first = first = self._flow.queue(modelName="m")
         expect("the first batch", lambda: self.rig.database.verdict(first).is_stored)
         self._flow.post("/baselines", batchId=first, name="live")
         self._to_come = [trial.chance.choice(["REGRESSED", "NO_VERDICT"]), "HOLDS", "HOLDS"]
         self._wanted: dict[int, str] = {}
-        self._earlier_posts = len(self.rig.receiver.posts)
         # So the fault strikes the bad news or the recovery.
         if trial.chance.random() < 0.5:
             self.queue()
@@ -53,7 +52,8 @@ class Story:
         self.finish_batches()
         self.await_delivery()
         stored = {pk: self.rig.database.verdict(pk) for pk in self._wanted}
-        posts = self.rig.receiver.posts[self._earlier_posts :]
+        # The last fault's batch may be news too, and its event may arrive only now.
+        posts = [p for p in self.rig.receiver.posts if p.message["batchId"] >= self._first]
         if problems := list(unheard(News(self._wanted, stored, posts))):
             raise Missed(" ".join(problems))
 
