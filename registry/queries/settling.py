@@ -16,12 +16,13 @@ A partial run counts only if it regressed. The manual has a table of the objecti
 
 from collections.abc import Container, Iterator
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cached_property
 from typing import Any
 
 import msgspec
 
-from evaluation.comparison.gate import Verdict
+from evaluation.comparison.gate import Gate, Verdict
 from evaluation.experiments.settings import Settings
 from evaluation.experiments.thresholds import Threshold
 from registry.models import Baseline, EvaluationBatch, ExperimentRow
@@ -72,8 +73,21 @@ class Entry:
         batch = self.batch
         if not batch.awaits_verdict:
             return msgspec.convert(batch.verdict_gates or {}, Gates)
-        names = dict.fromkeys(map(str, self.approvals.current_when(batch)), Verdict.REGRESSED)
-        return Gates(names, [*map(Threshold.of, batch.thresholds or ())], bool(batch.pairwise))
+        names = map(str, self.approvals.current_when(batch))
+        return Gates(
+            baselines=dict.fromkeys(names, Verdict.REGRESSED),
+            missed=[*map(Threshold.of, batch.thresholds or ())],
+            lost_pairwise=bool(batch.pairwise),
+        )
+
+    def failed_after(self, moment: datetime) -> bool:
+        failed_at = self.gates.last_failed_at if self.regressed else None
+        return failed_at is not None and failed_at > moment
+
+    def has_answers_of(self, kin: "Entry") -> bool:
+        if kin.gates.answers_of and kin.gates.answers_of == self.gates.answers_of:
+            return True
+        return kin.batch.pk in self.ancestors and not kin.failed_after(self.batch.created_at)
 
     @cached_property
     def setup(self) -> list[Any]:
@@ -90,29 +104,34 @@ class Entry:
         old, is_kin = earlier.batch, self.first is earlier.first
         if not is_kin and self.repeats_baseline and self.setup != earlier.setup:
             return "only ran the baseline again"
+        may_regress = earlier.regressed or old.awaits_verdict
+        if is_kin and may_regress and not self.has_answers_of(earlier):
+            return "lacks its answers"
         if self.approval:
             return None
         if elsewhere := _other_subject(self.first, earlier.first):
             return elsewhere
-        if not (earlier.regressed or old.awaits_verdict):
+        if not may_regress:
             return None
-        if is_kin and old.pk not in self.ancestors:
-            return "lacks its answers"
+        if (earlier.has_baseline or old.worse_cases) and not self.has_baseline:
+            return "was held only to thresholds"
         if is_kin and earlier.gates.failed_by_reviewer:
             return "left to the checks what a reviewer had failed"
-        if is_kin:
-            return self._missing_gate(earlier.gates)
-        if earlier.has_baseline and not self.has_baseline:
-            return "was held only to thresholds"
-        if old.commit and (other := _other_code(self.first, earlier.first)):
+        if not is_kin and old.commit and (other := _other_code(self.first, earlier.first)):
             return other
         # A suite's file says what its gates are, so a change to that file may drop one.
-        return None if self.first.origin else self._missing_gate(earlier.gates)
+        is_new_file = not is_kin and self.first.origin and earlier.first.origin
+        return None if is_new_file else self._missing_gate(earlier.gates)
 
     def _missing_gate(self, failed: Gates) -> str | None:
-        for name in map(str, self.approvals.current):
-            if failed.baselines.get(name) == Verdict.REGRESSED and name not in self.gates.baselines:
+        for baseline in self.approvals.current:
+            if failed.baselines.get(name := baseline.name) != Verdict.REGRESSED:
+                continue
+            if name not in self.gates.baselines:
                 return f"was not held to {name}"
+            is_milder = name in self.gates.significant and name not in failed.significant
+            if is_milder and baseline.gate == Gate.STRICT:
+                return f"was not held to the strict gate of {name}"
         if failed.lost_pairwise and not self.batch.pairwise:
             return "had no pairwise verdict"
         own = [*map(Threshold.of, self.batch.thresholds or ())]
@@ -173,16 +192,17 @@ class History:
                 continue  # Its first batch was left out, so what it settles is unknown.
             if batch.partial_of and batch.verdict != Verdict.REGRESSED:
                 continue
-            approval = approved.get(first.pk)
-            if approval and pk > approval.batch_id and _is_news_to(approval, batch):
-                approval = None
-            self.entries.append(Entry(batch, first, lineage.ancestors(pk), approval, approvals))
+            entry = Entry(batch, first, lineage.ancestors(pk), approved.get(first.pk), approvals)
+            if entry.approval and _is_news_to(entry.approval, entry, lineage):
+                entry.approval = None
+            self.entries.append(entry)
 
     def _is_withdrawn(self, approval: Baseline, lineage: Lineage) -> bool:
-        """Whether it was retired, or its name has gone back to an earlier experiment."""
-        today = self._approvals.last[approval.name].batch_id
-        went_back = lineage.original(today) < lineage.original(approval.batch_id)
-        return bool(approval.retired_at) or went_back
+        """Whether its experiment was retired, or its name went back to an earlier one."""
+        own = lineage.original(approval.batch_id)
+        named = (each for each in self._approvals.all if each.name == approval.name)
+        since = [(lineage.original(a.batch_id), a.retired_at) for a in named if a.pk >= approval.pk]
+        return any(first < own or (first == own and retired) for first, retired in since)
 
     def may_rest_before(self, start: int) -> bool:
         """Whether an older batch that was not read could settle a failure, or be unsettled."""
@@ -218,6 +238,8 @@ class History:
         for entry in self.entries:
             if entry.is_sound:
                 sound.append(entry)
+            elif unsettled and not entry.regressed:
+                continue
             elif all(later.objection(entry) for later in reversed(sound)):
                 if entry.regressed:
                     return entry
@@ -225,10 +247,12 @@ class History:
         return (unsettled or sound)[0]
 
 
-def _is_news_to(approval: Baseline, later: EvaluationBatch) -> bool:
-    """Whether a batch that was made after the approval shows a regression that nobody saw."""
-    fell = later.verdict == Verdict.REGRESSED and approval.batch.verdict == Verdict.HOLDS
-    return fell or bool(later.worse_cases)
+def _is_news_to(approval: Baseline, kin: Entry, lineage: Lineage) -> bool:
+    """Whether a batch of the approved experiment shows a regression that the approver did not."""
+    if kin.batch.pk in (approval.batch_id, *lineage.ancestors(approval.batch_id)):
+        return kin.failed_after(approval.created_at)
+    fell = kin.regressed and approval.batch.verdict == Verdict.HOLDS
+    return fell or bool(kin.batch.worse_cases)
 
 
 def _setup(batch: EvaluationBatch) -> list[Any]:

@@ -19,6 +19,7 @@ from evaluation.comparison.succession import marks_in
 from evaluation.comparison.verdict import severity
 from evaluation.experiments.thresholds import OF_USAGE, Threshold
 from registry.models import (
+    MANUAL,
     Baseline,
     ComparisonPart,
     EvaluationBatch,
@@ -27,8 +28,9 @@ from registry.models import (
     StoredComparison,
 )
 from registry.models.gates import Gates
-from registry.queries.batch_results import gated_results
+from registry.queries.batch_results import gated, gated_results
 from registry.queries.comparisons import decide_against
+from registry.queries.engine_runs import own_answer_ids
 from registry.queries.findings import Fresh
 from registry.queries.lineage import ancestors, original
 from registry.queries.reasked import broken_since_parent
@@ -72,6 +74,7 @@ def work_out(batch: EvaluationBatch) -> Worked:
     elif not compared and (doubtful := _perhaps_broken(batch)):
         rulings.append(batch_verdict.of_doubtful_cases(doubtful))
     worst = batch_verdict.worst_of(rulings)
+    _note_answers(gates, batch)
     trend = compared[0][-1] if compared else TrendFigures.of(batch, read())
     return Worked(worst, broken, [(row, parts) for _, row, parts, _ in compared], trend, gates)
 
@@ -135,6 +138,7 @@ def _compare(
     comparison, is_approval = ruling.compared, isinstance(against, Baseline)
     if is_approval:
         gates.baselines[str(against)] = comparison.verdict
+        gates.significant += [str(against)] if gate is Gate.SIGNIFICANT else []
     if comparison.pairwise and comparison.pairwise.verdict is Verdict.REGRESSED:
         gates.lost_pairwise = True
     _note_failures(gates, batch, comparison.thresholds, comparison.failing)
@@ -178,6 +182,17 @@ def _note_failures(
         is_counted = any(each.metric not in OF_USAGE for each in missed)
         if cases and (is_counted or any(case.case_id in cases for case in failing)):
             gates.failed_by_reviewer = True
+
+
+def _note_answers(gates: Gates, batch: EvaluationBatch) -> None:
+    answered = batch.runs.exclude(answer=None)
+    for ancestor in ancestors(batch):
+        if answered.exclude(answer__in=own_answer_ids(ancestor)).exists():
+            break
+        gates.answers_of = ancestor.pk
+    if batch.provider == MANUAL:
+        failed = gated(batch.runs.all()).filter(status=RunStatus.FAILED)
+        gates.last_failed_at = failed.aggregate(last=Max("created_at"))["last"]
 
 
 def _perhaps_broken(batch: EvaluationBatch) -> list[str]:

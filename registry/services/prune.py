@@ -33,6 +33,7 @@ from registry.models import (
     WebhookEvent,
     Workflow,
 )
+from registry.queries.lineage import Lineage
 from registry.queries.standings import needed_for_standings
 from registry.queries.workers import count_workers
 from registry.services.ingest.inbox import current_inbox
@@ -47,7 +48,8 @@ FILES_ARE_NEW_FOR = timedelta(days=1)
 @dataclass(frozen=True)
 class OldBatches:
     removable: list[EvaluationBatch]
-    """They are newest first, so that a retry or a rescore comes before its parent."""
+    """The oldest experiment is first, so that no interruption leaves a regression without the
+    batch that cleared it. Within one, a retry or a rescore comes before its parent."""
     kept: int
 
 
@@ -61,7 +63,9 @@ def old_batches(*, finished_before: datetime) -> OldBatches:
     for workflow in {batch.workflow for batch in removable.values()}:
         while needed := _needed(workflow, removable) & removable.keys():
             removable = {pk: batch for pk, batch in removable.items() if pk not in needed}
-    return OldBatches(list(removable.values()), kept=old.count() - len(removable))
+    lineage = Lineage({batch.workflow_id for batch in removable.values()})
+    in_order = sorted(removable.values(), key=lambda each: (lineage.original(each.pk), -each.pk))
+    return OldBatches(in_order, kept=old.count() - len(removable))
 
 
 def _needed(workflow: Workflow, removable: Container[int]) -> set[int]:

@@ -147,7 +147,7 @@ def _draft(
         prompt_version=old.prompt_version,
         repeats=AUTO_REPEATS if old.stopping_rule or policy is TOP_UP else old.repeats,
         partial_of=None if policy is REFRESH else old.partial_of,
-        is_experiment=old.is_experiment,
+        is_experiment=old.is_experiment or bool(policy is REFRESH and old.partial_of),
         detected_model_version=old.detected_model_version,
         snapshot_id=old.snapshot_id,
         origin=old.origin and {k: v for k, v in old.origin.items() if k not in _OF_ONE_RUN},
