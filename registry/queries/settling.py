@@ -37,7 +37,8 @@ _SETUP = [
 ]
 READS = (
     *(*_SETUP, "created_at", "origin", "commit", "partial_of", "thresholds", "pairwise"),
-    *("verdict", "verdict_state", "verdict_gates", "worse_cases", *Lineage.READS),
+    *("verdict", "verdict_state", "verdict_gates", "worse_cases", "rubric_version"),
+    *Lineage.READS,
 )
 """The columns that these rules read."""
 
@@ -121,9 +122,10 @@ class Entry:
             return other
         # A suite's file says what its gates are, so a change to that file may drop one.
         is_new_file = not is_kin and self.first.origin and earlier.first.origin
-        return None if is_new_file else self._missing_gate(earlier.gates)
+        return None if is_new_file else self._missing_gate(earlier)
 
-    def _missing_gate(self, failed: Gates) -> str | None:
+    def _missing_gate(self, earlier: "Entry") -> str | None:
+        failed = earlier.gates
         for baseline in self.approvals.current:
             if failed.baselines.get(name := baseline.name) != Verdict.REGRESSED:
                 continue
@@ -137,6 +139,10 @@ class Entry:
         own = [*map(Threshold.of, self.batch.thresholds or ())]
         if not all(any(each.implies(missed) for each in own) for missed in failed.missed):
             return "was not held to the threshold that it missed"
+        # To hold against a baseline, its cases must have been approved.
+        is_edited = self.batch.rubric_version != earlier.batch.rubric_version
+        if failed.missed and is_edited and not self.gates.baselines:
+            return "met the threshold with other cases or checks"
         return None
 
 

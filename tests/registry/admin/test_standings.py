@@ -1,5 +1,6 @@
 """What the overview says of each branch, rule by rule."""
 
+import json
 import re
 from datetime import timedelta
 from html import unescape
@@ -267,6 +268,23 @@ def test_dropping_or_lowering_a_missed_threshold_does_not_clear_it(team, has_bas
     assert "was not held to the threshold that it missed" in team.overview()
     team.run("", thresholds=[{"metric": "passRate", "min": 0.95}])
     assert team.main == "Holds"
+
+
+@pytest.mark.parametrize("edit", [{"enabled": False}, {"expectedOutput": json.loads(BAD)}])
+def test_editing_the_failing_case_clears_a_missed_threshold_only_by_approval(team, edit):
+    thresholds = [{"metric": "passRate", "min": 0.9}]
+    missed = team.run("a", thresholds=thresholds)
+    cases.update_case(case=team.workflow.cases.get(name="a"), fields=edit)
+    for act in (
+        lambda: team.again("rescore", missed),
+        lambda: team.run("a", thresholds=thresholds),
+    ):
+        later = act()
+        assert team.main == "Regressed"
+    assert later.verdict == "HOLDS"
+    assert f"{later} came later, but met the threshold with other cases" in team.overview()
+    team.approve(later)
+    assert team.main == "Approved"
 
 
 def test_a_rescore_does_not_clear_what_a_reviewer_failed_in_place_of_the_checks(team):
