@@ -7,13 +7,13 @@ from datetime import datetime
 
 from msgspec import Struct
 
-from evaluation.comparison.gate import Verdict
 from evaluation.experiments.thresholds import Threshold
 
 
 class Gates(Struct, omit_defaults=True):
-    baselines: dict[str, Verdict] = {}
-    """The verdict against each approved baseline that it was held to, by name."""
+    baselines: list[str] = []
+    """The names of the approved baselines that it was held to."""
+    regressed_against: list[str] = []
     significant: list[str] = []
     """The names of those that it was held to under the significant gate."""
     missed: list[Threshold] = []

@@ -74,9 +74,10 @@ class Entry:
         batch = self.batch
         if not batch.awaits_verdict:
             return msgspec.convert(batch.verdict_gates or {}, Gates)
-        names = map(str, self.approvals.current_when(batch))
+        names = [*map(str, self.approvals.current_when(batch))]
         return Gates(
-            baselines=dict.fromkeys(names, Verdict.REGRESSED),
+            baselines=names,
+            regressed_against=names,
             missed=[*map(Threshold.of, batch.thresholds or ())],
             lost_pairwise=bool(batch.pairwise),
         )
@@ -127,7 +128,7 @@ class Entry:
     def _missing_gate(self, earlier: "Entry") -> str | None:
         failed = earlier.gates
         for baseline in self.approvals.current:
-            if failed.baselines.get(name := baseline.name) != Verdict.REGRESSED:
+            if (name := baseline.name) not in failed.regressed_against:
                 continue
             if name not in self.gates.baselines:
                 return f"was not held to {name}"

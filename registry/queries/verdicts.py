@@ -137,8 +137,9 @@ def _compare(
     ruling = decide_against(against, batch, gate=gate, alpha=alpha)
     comparison, is_approval = ruling.compared, isinstance(against, Baseline)
     if is_approval:
-        gates.baselines[str(against)] = comparison.verdict
-        gates.significant += [str(against)] if gate is Gate.SIGNIFICANT else []
+        gates.baselines.append(name := str(against))
+        gates.regressed_against += [name] if comparison.verdict is Verdict.REGRESSED else []
+        gates.significant += [name] if gate is Gate.SIGNIFICANT else []
     if comparison.pairwise and comparison.pairwise.verdict is Verdict.REGRESSED:
         gates.lost_pairwise = True
     _note_failures(gates, batch, comparison.thresholds, comparison.failing)
