@@ -1,6 +1,7 @@
 """Finding a baseline, and the gate that it holds batches to."""
 
 from collections.abc import Iterable, Sequence
+from datetime import datetime
 
 from django.db.models import Max, QuerySet
 
@@ -79,11 +80,11 @@ class Approvals:
         self.last = {each.name: each for each in reversed(self.all)}
         self.current = [a for a in self.all if self.last[a.name] is a and not a.retired_at]
 
-    def current_when(self, batch: EvaluationBatch) -> list[Baseline]:
-        """The baselines of the moment when the batch was started."""
-        moment = batch.created_at
+    def current_at(self, moment: datetime) -> list[Baseline]:
+        """The baselines that were in use then, newest first."""
         last = {each.name: each for each in reversed(self.all) if each.created_at <= moment}
-        return [each for each in last.values() if not each.retired_at or each.retired_at > moment]
+        latest = (each for each in self.all if last.get(each.name) is each)
+        return [each for each in latest if not each.retired_at or each.retired_at > moment]
 
 
 def approvals_of(workflows: Sequence[Workflow]) -> dict[int, Approvals]:

@@ -74,7 +74,7 @@ class Entry:
         batch = self.batch
         if not batch.awaits_verdict:
             return msgspec.convert(batch.verdict_gates or {}, Gates)
-        names = [*map(str, self.approvals.current_when(batch))]
+        names = [*map(str, self.approvals.current_at(batch.created_at))]
         return Gates(
             baselines=names,
             regressed_against=names,
@@ -98,7 +98,7 @@ class Entry:
     @cached_property
     def repeats_baseline(self) -> bool:
         """A suite's run never does: it shows its files as they are, if only after a revert."""
-        baselines = () if self.first.origin else self.approvals.current_when(self.first)
+        baselines = () if self.first.origin else self.approvals.current_at(self.first.created_at)
         return any(_setup(each.batch) == self.setup for each in baselines)
 
     def objection(self, earlier: "Entry") -> str | None:

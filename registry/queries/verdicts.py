@@ -28,6 +28,7 @@ from registry.models import (
     StoredComparison,
 )
 from registry.models.gates import Gates
+from registry.queries.baselines import Approvals
 from registry.queries.batch_results import gated, gated_results
 from registry.queries.comparisons import decide_against
 from registry.queries.engine_runs import own_answer_ids
@@ -86,7 +87,8 @@ def held_to(batch: EvaluationBatch) -> list[Held]:
         return [*pushed, held_by(batch.baseline, batch)]
     if pushed or _is_gated_by_a_file(batch) or _refreshes_a_file(batch):
         return pushed
-    current = {each.name: each for each in _baselines_at_end(batch)}
+    approvals = Approvals(batch.workflow.baselines.select_related("batch"))
+    current = {each.name: each for each in approvals.current_at(batch.ended_at or timezone.now())}
     inherited = held_to(batch.parent) if batch.parent else []
     kept = [_renewed(each, current.get(str(each.against)), batch) for each in inherited]
     return kept or [held_by(each, batch) for each in current.values()]
@@ -110,14 +112,6 @@ def _renewed(held: Held, today: Baseline | None, batch: EvaluationBatch) -> Held
     if today is None or today == old or not isinstance(old, Baseline):
         return held
     return held_by(today, batch) if is_own(today, old.batch) or is_own(today, batch) else held
-
-
-def _baselines_at_end(batch: EvaluationBatch) -> list[Baseline]:
-    moment = batch.ended_at or timezone.now()
-    approvals = Baseline.objects.filter(workflow=batch.workflow_id, created_at__lte=moment)
-    latest = approvals.values("name").annotate(last=Max("pk")).values("last")
-    current = approvals.filter(pk__in=latest).exclude(retired_at__lte=moment)
-    return list(current.select_related("batch").order_by("-pk"))
 
 
 def _is_gated_by_a_file(batch: EvaluationBatch) -> bool:
