@@ -28,6 +28,7 @@ from registry.models import (
     StoredComparison,
     Workflow,
 )
+from registry.models.findings import Side
 from registry.queries import comparisons
 from registry.queries.baselines import default_gate
 from registry.queries.batch_figures import cases_changed
@@ -181,26 +182,29 @@ class Pair:
         old, new = self.compared.found.baseline, self.compared.found.candidate
         # Only the judge's server knows which version is today's, so both sides are rescored.
         moved = len({*old.judge_versions, *new.judge_versions}) > 1
-        found = {self.baseline: old, self.candidate: new}
         return [
             batch
-            for batch in self.sides
+            for batch, found in self._found_of_sides()
             if batch.is_complete
             and (
                 moved
-                or found[batch].ruleset_version != RULESET_VERSION
-                or cases_changed(batch, found[batch].unchanged_at)
+                or found.ruleset_version != RULESET_VERSION
+                or cases_changed(batch, found.unchanged_at)
                 or self.had_another_judge(batch)
             )
         ]
 
     def only_rules_changed(self) -> bool:
         """Whether a side was scored under another ruleset, and none of the cases was edited."""
-        old, new = self.compared.found.baseline, self.compared.found.candidate
-        found = {self.baseline: old, self.candidate: new}
-        return any(found[batch].ruleset_version != RULESET_VERSION for batch in self.sides) and (
-            not any(cases_changed(batch, found[batch].unchanged_at) for batch in self.sides)
+        sides = self._found_of_sides()
+        return any(found.ruleset_version != RULESET_VERSION for _, found in sides) and (
+            not any(cases_changed(batch, found.unchanged_at) for batch, found in sides)
         )
+
+    def _found_of_sides(self) -> list[tuple[EvaluationBatch, Side]]:
+        found = self.compared.found
+        by_side = {self.baseline: found.baseline, self.candidate: found.candidate}
+        return [(batch, by_side[batch]) for batch in self.sides]
 
     @property
     def sides(self) -> list[EvaluationBatch]:
