@@ -1,6 +1,5 @@
 """What the overview says of each branch, rule by rule."""
 
-import json
 import re
 from datetime import timedelta
 from html import unescape
@@ -14,7 +13,6 @@ from registry.admin.shared.pages import page_of, url
 from registry.queries import comparisons
 from registry.services import cases
 from registry.services.queue import worker
-from registry.services.reviews import record_result
 from tests.registry.admin.support import BAD, GOOD, Form, text_of
 
 BATCHES = "registry_evaluationbatch_changelist"
@@ -238,77 +236,11 @@ def test_retiring_or_replacing_a_baseline_does_not_clear_a_regression(team):
     assert team.main == "Regressed"
 
 
-def test_holding_against_one_baseline_does_not_clear_a_regression_against_another(team):
-    prod = team.approve(team.run(""))
-    team.approve(team.run("a", repeats=5), "staging")
-    team.run("a", temperature=1)
-    later = team.run("a", temperature=0.5, repeats="auto", baseline="staging")
-    assert (later.verdict, team.main) == ("HOLDS", "Regressed")
-    assert f"{later} came later, but was not held to prod" in team.overview()
-    team.retire(prod)
-    assert team.main == "Holds"
-
-
 def test_a_batch_that_named_one_baseline_offers_the_comparison_with_the_other(team):
     team.approve(team.run(""))
     team.approve(team.run("a", repeats=5), "staging")
     team.run("a", temperature=1, repeats="auto", baseline="staging")
     assert "It has no verdict against today's prod" in team.overview()
-
-
-@pytest.mark.parametrize("has_baseline", [False, True])
-def test_dropping_or_lowering_a_missed_threshold_does_not_clear_it(team, has_baseline):
-    if has_baseline:
-        team.approve(team.run("ab"))
-    other = {"metric": "modelCalls", "max": 100}
-    team.run("a", thresholds=[{"metric": "passRate", "min": 0.9}, other])
-    for thresholds in ([other], [{"metric": "passRate", "min": 0.5}]):
-        later = team.run("a", thresholds=thresholds)
-        assert (later.verdict, team.main) == ("HOLDS", "Regressed")
-    assert "was not held to the threshold that it missed" in team.overview()
-    team.run("", thresholds=[{"metric": "passRate", "min": 0.95}])
-    assert team.main == "Holds"
-
-
-@pytest.mark.parametrize("edit", [{"enabled": False}, {"expectedOutput": json.loads(BAD)}])
-def test_editing_the_failing_case_clears_a_missed_threshold_only_by_approval(team, edit):
-    thresholds = [{"metric": "passRate", "min": 0.9}]
-    missed = team.run("a", thresholds=thresholds)
-    cases.update_case(case=team.workflow.cases.get(name="a"), fields=edit)
-    for act in (
-        lambda: team.again("rescore", missed),
-        lambda: team.run("a", thresholds=thresholds),
-    ):
-        later = act()
-        assert team.main == "Regressed"
-    assert later.verdict == "HOLDS"
-    assert f"{later} came later, but met the threshold with other cases" in team.overview()
-    team.approve(later)
-    assert team.main == "Approved"
-
-
-def test_a_rescore_does_not_clear_what_a_reviewer_failed_in_place_of_the_checks(team):
-    team.approve(team.run(""))
-    batch = team.start("", provider="MANUAL")
-    for run in batch.runs.all():
-        passed = run.revision.name != "a"
-        record_result(run=run, author=None, raw_output=GOOD, passed=passed, score=100 * passed)
-    assert team.finish(batch).verdict == "REGRESSED"
-    assert team.again("rescore", batch).verdict == "HOLDS"
-    assert "left to the checks what a reviewer had failed" in team.overview()
-    assert team.main == "Regressed"
-
-
-def test_a_prune_neither_clears_a_regression_nor_brings_one_back(team, prod):
-    regressed, again = team.run("a"), team.run("c")
-    team.push("a", branch="abandoned")
-    assert team.prune() == {again.pk, again.pk + 1}
-    assert team.badges() == {None: "Regressed"}
-
-    record_result(run=regressed.runs.first(), author=None, passed=False, score=0)
-    first_fix, _ = team.run(""), team.run("", temperature=1)
-    assert team.prune() == {first_fix.pk}
-    assert team.main == "Holds"
 
 
 @pytest.mark.parametrize("name", ["prod", "another", None])

@@ -120,19 +120,27 @@ def test_a_verdict_that_a_new_result_overtook_is_not_stored(workflow, monkeypatc
     assert (verdict_of(batch), batch.comparisons.count()) == ("REGRESSED", 1)
 
 
-@pytest.mark.parametrize("edit", [{"requiredFacts": ["tuesday"]}, {"enabled": False}])
-def test_a_stored_comparison_notices_a_later_edit(workflow, root, edit):
+@pytest.mark.parametrize(
+    ("edit", "heading"),
+    [
+        (
+            {"requiredFacts": ["tuesday"]},
+            "Cases have been added since, and the checks have changed",
+        ),
+        ({"enabled": False}, "The checks have changed since"),
+    ],
+)
+def test_a_stored_comparison_notices_a_later_edit(workflow, root, edit, heading):
     batch = answered(workflow, [GOOD] * 3)
 
-    def is_outdated():
-        page = root.get(url("compare", candidateBatchId=batch.pk), follow=True)
-        return "checks have changed" in text_of(page)
+    def page():
+        return text_of(root.get(url("compare", candidateBatchId=batch.pk), follow=True))
 
-    assert not is_outdated()
+    assert "checks have changed" not in page()
     CaseFactory(workflow=workflow)
-    assert not is_outdated()
+    assert "checks have changed" not in page()
     update_case(case=workflow.cases.first(), fields=edit)
-    assert is_outdated()
+    assert heading in page()
 
 
 def test_the_page_and_the_queue_read_what_was_stored(workflow, root, monkeypatch):
